@@ -1,0 +1,29 @@
+# All that `reins operator` needs. It has no right to workloads: it reaches them only as an Environment's service account.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: reins-operator}
+rules:
+- apiGroups: [reins.dev]
+  resources: [services, environments, pipelines, pipelineruns]
+  verbs: [get, list, watch]
+- apiGroups: [reins.dev]
+  resources: [pipelineruns] # for the finalizer of an active run
+  verbs: [patch]
+- apiGroups: [reins.dev]
+  resources: [services/status, environments/status, pipelines/status, pipelineruns/status]
+  verbs: [patch, update]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  verbs: [get, list, watch, impersonate]
+- apiGroups: [""]
+  resources: [secrets] # frozen plans, and what expressions may read
+  verbs: [get, create]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
