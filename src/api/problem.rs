@@ -1,0 +1,68 @@
+//! What is wrong with something a user wrote, and where.
+
+/// The message says what is wrong and how to mend it.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{field}: {message}")]
+pub struct Problem {
+    /// A field's path, or `file:line`.
+    pub field: String,
+    pub message: String,
+}
+
+impl Problem {
+    pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { field: field.into(), message: message.into() }
+    }
+}
+
+/// Advice after an unknown name: the nearest known one, or else the choices.
+pub fn suggest<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = S>) -> String {
+    let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    let wrong = shorten(wrong, 100).to_lowercase();
+    let distance = |name: &str| match strsim::damerau_levenshtein(&wrong, name) {
+        edits if wrong.len() >= 3 && name.starts_with(&wrong) => edits.min(2),
+        edits => edits,
+    };
+    let nearest = known.iter().map(|name| (distance(&name.to_lowercase()), name)).min();
+    match nearest {
+        None => "there are none".to_owned(),
+        Some((distance, name)) if distance <= 1 + wrong.len() / 3 => format!("did you mean {name}?"),
+        Some(_) => format!("use one of: {}", list(&known)),
+    }
+}
+
+/// A comma-separated list, short enough for a message.
+pub fn list<S: AsRef<str>>(items: &[S]) -> String {
+    const SHOWN: usize = 16;
+    let shown = items.iter().take(SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    match items.len().saturating_sub(SHOWN) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// `text` in at most `bytes` bytes, ending in an ellipsis if it was cut.
+pub fn shorten(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    format!("{}...", &text[..text.floor_char_boundary(bytes.saturating_sub(3))])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_near_name_is_offered_and_a_far_one_gets_the_list() {
+        assert_eq!(suggest("replcias", ["image", "replicas"]), "did you mean replicas?");
+        assert_eq!(suggest("zzz", ["image", "replicas"]), "use one of: image, replicas");
+        assert_eq!(suggest("zzz", Vec::<String>::new()), "there are none");
+    }
+
+    #[test]
+    fn shortening_never_splits_a_character() {
+        assert_eq!(shorten("ééééé", 8), "éé...");
+        assert_eq!(shorten("abc", 3), "abc");
+    }
+}

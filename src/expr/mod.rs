@@ -1,0 +1,62 @@
+//! The `<+ ... >` language: its parser and evaluator, input declarations, and secrets.
+
+mod ast;
+mod eval;
+pub mod input;
+mod methods;
+mod operators;
+mod parse;
+mod redact;
+mod secrets;
+#[cfg(test)]
+mod tests;
+
+pub use eval::{Entry, Evaluator, Piece, Scope, all};
+pub use operators::as_text;
+pub use parse::{check_syntax, has_expression};
+pub use redact::Redactor;
+pub use secrets::{SecretValue, Secrets, StoredSecret};
+
+use crate::api::Problem;
+
+/// Why an expression has no value.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Error {
+    Invalid(Problem),
+    /// It needs the result of a step that has not run yet.
+    Later,
+    /// It reads this Secret. Add it to the [`Secrets`] and evaluate again.
+    NeedsSecret(String),
+}
+
+impl From<Problem> for Error {
+    fn from(problem: Problem) -> Self {
+        Self::Invalid(problem)
+    }
+}
+
+impl Error {
+    /// An error whose place the caller knows better; see [`Error::at`].
+    pub fn unplaced(message: impl Into<String>) -> Self {
+        Problem::new("", message).into()
+    }
+
+    /// Gives the error a place, unless it arose in another field that this one refers to.
+    pub fn at(self, place: &str) -> Self {
+        match self {
+            Self::Invalid(problem) if problem.field.is_empty() => Problem::new(place, problem.message).into(),
+            other => other,
+        }
+    }
+
+    /// For a caller that needs the value now.
+    pub fn into_problem(self, place: &str) -> Problem {
+        match self.at(place) {
+            Self::Invalid(problem) => problem,
+            Self::Later => {
+                Problem::new(place, "it uses the result of a step that has not run; use a variable or input")
+            }
+            Self::NeedsSecret(name) => Problem::new(place, format!("Secret {name} cannot be read here")),
+        }
+    }
+}
