@@ -1,8 +1,11 @@
 //! Continuous delivery as Kubernetes resources.
 #![allow(dead_code, unused_imports)]
 mod api;
+mod engine;
 mod expr;
+mod plan;
 mod render;
+mod workload;
 
 /// Property tests use a fixed seed, so that a failure repeats. `PROPTEST_RNG_SEED` tries another.
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Evaluates expressions against a [`Scope`].
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
@@ -80,20 +81,26 @@ type Outcome = Result<Option<Value>, Fault>;
 pub struct Evaluator<'a> {
     scope: &'a dyn Scope,
     secrets: Option<&'a Secrets>,
+    work: Rc<Work>,
+}
+
+/// Shared across scopes, so that limits and cycles are seen whole.
+#[derive(Default)]
+struct Work {
     secret_reads: Cell<usize>,
     open_fields: RefCell<Vec<String>>,
-    fuel: Cell<usize>,
+    spent: Cell<usize>,
 }
 
 impl<'a> Evaluator<'a> {
     /// Without `secrets`, reading one is an error: for fields whose values show in status.
     pub fn new(scope: &'a dyn Scope, secrets: Option<&'a Secrets>) -> Self {
-        Self { scope, secrets, secret_reads: Cell::new(0), open_fields: RefCell::default(), fuel: Cell::new(FUEL) }
+        Self { scope, secrets, work: Rc::default() }
     }
 
     /// An evaluator for another scope, with the same access to secrets.
     pub fn with_scope<'b>(&'b self, scope: &'b dyn Scope) -> Evaluator<'b> {
-        Evaluator::new(scope, self.secrets)
+        Evaluator { scope, secrets: self.secrets, work: self.work.clone() }
     }
 
     /// A field's value. One whole expression keeps its type.
@@ -142,7 +149,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn enter(&self, place: &str, evaluate: impl FnOnce() -> Outcome) -> Result<Value, Error> {
-        let mut open = self.open_fields.borrow_mut();
+        let mut open = self.work.open_fields.borrow_mut();
         if open.iter().any(|field| field == place) {
             return Err(Error::unplaced(format!("it refers to itself: {} -> {place}", open.join(" -> "))).at(place));
         }
@@ -152,7 +159,7 @@ impl<'a> Evaluator<'a> {
         open.push(place.to_owned());
         drop(open);
         let outcome = evaluate();
-        self.open_fields.borrow_mut().pop();
+        self.work.open_fields.borrow_mut().pop();
         settle(outcome).map_err(|error| error.at(place))
     }
 
@@ -190,9 +197,11 @@ impl<'a> Evaluator<'a> {
         if size > MAX_TEXT {
             return Err(methods::too_long());
         }
-        let left = self.fuel.get().checked_sub(size + 256);
-        self.fuel.set(left.unwrap_or(0));
-        left.map(drop).ok_or_else(|| "the expressions take too much work; simplify them".to_owned())
+        self.work.spent.update(|spent| spent + size + 256);
+        if self.work.spent.get() > FUEL {
+            return Err("the expressions take too much work; simplify them".to_owned());
+        }
+        Ok(())
     }
 
     fn evaluate(&self, expr: &Expr) -> Outcome {
@@ -241,13 +250,13 @@ impl<'a> Evaluator<'a> {
     }
 
     fn access(&self, base: &Expr, accessors: &[Accessor]) -> Outcome {
-        let reads = self.secret_reads.get();
+        let reads = self.work.secret_reads.get();
         let mut accessors = accessors.iter();
         let mut value = if *base == Expr::Root { self.look_up(&mut accessors)? } else { self.evaluate(base)? };
         loop {
             // What is made from a secret is secret too.
             if let (Some(secrets), Some(Value::String(text))) = (self.secrets, &value)
-                && self.secret_reads.get() > reads
+                && self.work.secret_reads.get() > reads
             {
                 secrets.redactor().add_derived(text);
             }
@@ -322,7 +331,7 @@ impl<'a> Evaluator<'a> {
                 let secrets = self.secrets.ok_or_else(|| {
                     "a secret cannot be used here, because this value shows in status; use it in values".to_owned()
                 })?;
-                self.secret_reads.set(self.secret_reads.get() + 1);
+                self.work.secret_reads.set(self.work.secret_reads.get() + 1);
                 defer(secrets.read(&as_text(reference), self.scope.environment()).map(Value::from))
             }
             _ => {

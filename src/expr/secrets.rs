@@ -29,11 +29,17 @@ pub struct Secrets {
     /// `None` is a Secret that does not exist.
     fetched: BTreeMap<String, Option<StoredSecret>>,
     redactor: Redactor,
+    deferred: bool,
 }
 
 impl Secrets {
     pub fn new(project: &str, redactor: Redactor) -> Self {
-        Self { project: project.to_owned(), fetched: BTreeMap::new(), redactor }
+        Self { project: project.to_owned(), fetched: BTreeMap::new(), redactor, deferred: false }
+    }
+
+    /// For a check that must not read Secrets: each value counts as one that comes later.
+    pub fn deferred() -> Self {
+        Self { deferred: true, ..Self::new("", Redactor::default()) }
     }
 
     pub fn insert(&mut self, name: String, secret: Option<StoredSecret>) {
@@ -49,6 +55,9 @@ impl Secrets {
         let Some((name, key)) = reference.split_once('/').filter(|(name, _)| names::is_object_name(name)) else {
             return refuse(format!("\"{reference}\" does not name a key of a Secret; write \"secret/key\""));
         };
+        if self.deferred {
+            return Err(Error::Later);
+        }
         let fetched = self.fetched.get(name).ok_or_else(|| Error::NeedsSecret(name.to_owned()))?;
         // One message for both cases, so that it does not tell which Secrets exist.
         let Some(secret) = fetched.as_ref().filter(|secret| secret.readable) else {

@@ -1,0 +1,108 @@
+//! Generates `crds/`, and checks it. `make crds` rewrites the files.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use kube::CustomResourceExt;
+use serde_json::{Value, json};
+
+use super::{Condition, Reason, encode, environment, pipeline, run, service};
+
+fn all() -> Vec<Value> {
+    let crds =
+        [service::Service::crd(), environment::Environment::crd(), pipeline::Pipeline::crd(), run::PipelineRun::crd()];
+    crds.iter().map(|crd| finish(encode(crd))).collect()
+}
+
+fn finish(mut crd: Value) -> Value {
+    let is_definition = crd["spec"]["names"]["kind"] != "PipelineRun";
+    let version = &mut crd["spec"]["versions"][0];
+    // Until the operator has seen an object, kstatus must not take it for ready.
+    let pending = [("Ready", "Unknown"), ("Reconciling", "True")];
+    let message = "waiting for the operator";
+    let conditions = Condition::set(&[], &pending, Reason::Pending, message, Timestamp::UNIX_EPOCH);
+    let mut unseen = json!({"observedGeneration": -1, "conditions": conditions});
+    if is_definition {
+        let ready = |field| format!(".status.conditions[?(@.type==\"Ready\")].{field}");
+        let mut columns = version["additionalPrinterColumns"].as_array().cloned().unwrap_or_default();
+        columns.extend([
+            json!({"name": "Ready", "type": "string", "jsonPath": ready("status")}),
+            json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}),
+            json!({"name": "Message", "type": "string", "jsonPath": ready("message")}),
+        ]);
+        version["additionalPrinterColumns"] = columns.into();
+    } else {
+        unseen["phase"] = "Pending".into();
+        unseen["message"] = message.into();
+    }
+    let schema = &mut version["schema"]["openAPIV3Schema"];
+    schema["properties"]["status"]["default"] = unseen;
+    tidy(schema);
+    crd
+}
+
+fn children(schema: &mut Value) -> Vec<&mut Value> {
+    let Some(schema) = schema.as_object_mut() else { return Vec::new() };
+    let nested = schema.iter_mut().flat_map(|(key, value)| match (key.as_str(), value) {
+        ("properties", Value::Object(properties)) => properties.values_mut().collect(),
+        ("items" | "additionalProperties", value @ Value::Object(_)) => vec![value],
+        _ => Vec::new(),
+    });
+    nested.collect()
+}
+
+fn tidy(schema: &mut Value) {
+    children(schema).into_iter().for_each(tidy);
+    let fields = schema.as_object_mut().unwrap();
+    // The server then drops a null, as an empty YAML key gives, before the rules see it.
+    fields.remove("nullable");
+    if let Some(Value::Array(choices)) = fields.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
+    }
+    if fields.get("format").is_some_and(|format| format == "uint32" || format == "uint64") {
+        fields.insert("format".into(), "int64".into());
+    }
+    // The server's own message for `oneOf` does not say what to write.
+    if let Some(Value::Array(choices)) = fields.remove("oneOf") {
+        let keys: Vec<&str> = choices.iter().map(|choice| choice["required"][0].as_str().unwrap()).collect();
+        let count: Vec<String> = keys.iter().map(|key| format!("(has(self.{key}) ? 1 : 0)")).collect();
+        let rule = json!({
+            "rule": format!("{} == 1", count.join(" + ")),
+            "message": format!("set exactly one of {}; write {{}} for one without fields", keys.join(", ")),
+        });
+        fields.entry("x-kubernetes-validations").or_insert(json!([])).as_array_mut().unwrap().push(rule);
+    }
+}
+
+#[test]
+fn the_files_in_crds_are_current() {
+    for crd in all() {
+        let name = format!("crds/{}.yaml", crd["spec"]["names"]["plural"].as_str().unwrap());
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(&name);
+        let text = format!("# Generated from src/api by `make crds`.\n{}", crate::render::to_yaml(&crd));
+        if std::env::var_os("UPDATE_CRDS").is_some() {
+            std::fs::write(&path, &text).unwrap();
+        }
+        assert!(std::fs::read_to_string(&path).is_ok_and(|stored| stored == text), "{name} is stale; run `make crds`");
+    }
+}
+
+#[test]
+fn each_crd_fits_in_the_annotation_that_kubectl_apply_writes() {
+    for crd in all() {
+        assert!(crd.to_string().len() < 250 * 1024);
+    }
+}
+
+#[test]
+fn every_field_has_a_description() {
+    fn check(schema: &mut Value) {
+        for (name, property) in schema.get("properties").and_then(Value::as_object).into_iter().flatten() {
+            assert!(property["description"].is_string(), "{name} has no description");
+        }
+        children(schema).into_iter().for_each(check);
+    }
+    for mut crd in all() {
+        check(&mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]);
+    }
+}

@@ -1,0 +1,91 @@
+//! The Environment kind.
+
+use std::collections::BTreeMap;
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::fields::{NamespaceName, ObjectName};
+use super::{DefinitionStatus, File, FreeForm, Name, Variables, is_default};
+
+/// Where to deploy, as whom, and with which overrides.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(group = "reins.dev", version = "v1beta1", kind = "Environment", namespaced, status = "DefinitionStatus")]
+#[kube(shortname = "renv", category = "reins", doc = "An Environment is where to deploy.")]
+#[kube(printcolumn(name = "Type", type_ = "string", json_path = ".spec.type"))]
+#[serde(rename_all = "camelCase")]
+pub struct EnvironmentSpec {
+    /// Production or PreProduction, read as <+env.type>.
+    #[serde(default)]
+    pub r#type: EnvironmentType,
+    /// The namespaces to deploy into.
+    #[schemars(length(min = 1, max = 200))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub infrastructures: Vec<Infrastructure>,
+    /// Strings, integers or booleans, read as <+env.variables.NAME>. They override a Service's variables.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub variables: Variables,
+    /// Settings for some services or infrastructures. Weakest first: no selector, service, infrastructure, both.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 500))]
+    pub overrides: Vec<Override>,
+    /// How many revisions to keep for each service. The default is 10.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(range(min = 1, max = 100))]
+    pub history_limit: Option<u32>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum EnvironmentType {
+    #[default]
+    PreProduction,
+    Production,
+}
+
+/// A namespace, and the account that deploys there.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Infrastructure {
+    /// Its name within the Environment.
+    #[schemars(with = "Name")]
+    pub name: String,
+    /// The namespace of objects that name none, and of the revision history.
+    #[schemars(with = "NamespaceName")]
+    pub namespace: String,
+    /// The ServiceAccount, in the Environment's own namespace, that makes every call to the target.
+    #[schemars(with = "ObjectName")]
+    pub service_account_name: String,
+    /// Other namespaces that manifests may name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Vec<NamespaceName>", length(max = 100))]
+    pub additional_namespaces: Vec<String>,
+}
+
+/// Settings that are laid over a Service's.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Override {
+    /// Only for the Service of this name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<ObjectName>")]
+    pub service: Option<String>,
+    /// Only for the infrastructure of this name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<Name>")]
+    pub infrastructure: Option<String>,
+    /// Variables that replace the Service's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub variables: Variables,
+    /// Files of values, laid over the Service's values.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 50))]
+    pub values_files: Vec<File>,
+    /// Values, laid over this override's files.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub values: FreeForm,
+    /// Config files that replace the Service's of the same name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(extend("maxProperties" = 50))]
+    pub config_files: BTreeMap<String, File>,
+}

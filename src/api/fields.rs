@@ -1,0 +1,92 @@
+//! Field types that several kinds share.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// Gives a type a hand-written schema.
+macro_rules! schema {
+    ($type:ty, $schema:tt) => {
+        impl JsonSchema for $type {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!($schema)
+            }
+        }
+    };
+}
+
+/// Another object in the same namespace.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Ref {
+    /// The object's name.
+    #[schemars(length(min = 1, max = 512))]
+    pub name: String,
+}
+
+/// The schema of the name of a stage, step or infrastructure.
+pub struct Name;
+schema!(Name, {"type": "string", "maxLength": 63, "pattern": "^[A-Za-z_][A-Za-z0-9_-]{0,62}$"});
+
+/// The schema of a namespace's name.
+pub struct NamespaceName;
+schema!(NamespaceName, {"type": "string", "maxLength": 63, "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"});
+
+/// The schema of another object's name, where it cannot be an expression.
+pub struct ObjectName;
+schema!(ObjectName, {"type": "string", "maxLength": 253, "pattern": "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"});
+
+/// The schema of a timestamp.
+pub struct Time;
+schema!(Time, {"type": "string", "format": "date-time"});
+
+impl Time {
+    /// `start` plus `duration`, or the end of time.
+    pub fn after(start: Timestamp, duration: jiff::SignedDuration) -> Timestamp {
+        start.checked_add(duration).unwrap_or(Timestamp::MAX)
+    }
+}
+
+/// A duration or an expression.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DurationText(pub String);
+schema!(DurationText, {
+    "type": "string",
+    "maxLength": 200,
+    "x-kubernetes-validations": [{
+        "rule": "self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')",
+        "message": "write a duration like 500ms, 90s, 1m30s, 1d 2h or 1w",
+    }],
+});
+
+/// A whole number or an expression.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a whole number or an expression")]
+pub enum Count {
+    Number(i64),
+    Text(String),
+}
+schema!(Count, {"x-kubernetes-int-or-string": true, "minimum": 1, "pattern": "^[0-9]+$|<[+]"});
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a string, an integer or a boolean (put other values in quotes)")]
+pub enum Scalar {
+    Flag(bool),
+    Number(i64),
+    Text(String),
+}
+schema!(Scalar, {"x-kubernetes-preserve-unknown-fields": true});
+
+pub type Variables = BTreeMap<String, Scalar>;
+
+/// A map of any shape.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FreeForm(pub Map<String, Value>);
+schema!(FreeForm, {"type": "object", "x-kubernetes-preserve-unknown-fields": true});

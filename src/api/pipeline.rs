@@ -1,0 +1,97 @@
+//! The Pipeline kind.
+
+use std::collections::BTreeMap;
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{DefinitionStatus, DurationText, Name, Ref, Step, Variables, is_default};
+
+/// The stages and steps that take services through environments.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(group = "reins.dev", version = "v1beta1", kind = "Pipeline", namespaced, status = "PipelineStatus")]
+#[kube(shortname = "rpl", category = "reins", doc = "A Pipeline is the stages and steps of a release.")]
+#[serde(rename_all = "camelCase")]
+pub struct PipelineSpec {
+    /// Strings, integers or booleans, read as <+pipeline.variables.NAME>.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub variables: Variables,
+    /// The longest that a run may take. By default only its steps have limits.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timeout: Option<DurationText>,
+    /// The stages, in order.
+    #[schemars(length(min = 1, max = 100))]
+    #[schemars(extend("x-kubernetes-validations" = [
+        {"rule": "self.all(a, self.exists_one(b, a.name == b.name))", "message": "give each stage its own name"},
+    ]))]
+    pub stages: Vec<Stage>,
+}
+
+/// Steps that run together. With services and environments it is a deploy stage.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "!(has(self.services) && has(self.useFromStage))", "message": "set either services or useFromStage, not both"},
+    {
+        "rule": "(has(self.services) || has(self.useFromStage)) == has(self.environments)",
+        "message": "a deploy stage needs environments, and one of services and useFromStage",
+    },
+]))]
+pub struct Stage {
+    /// The stage's name.
+    #[schemars(with = "Name")]
+    pub name: String,
+    /// The Service to deploy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(min = 1, max = 1))]
+    pub services: Vec<Ref>,
+    /// Deploy the services of this earlier stage, with their inputs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<Name>")]
+    pub use_from_stage: Option<String>,
+    /// The Environment to deploy to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(min = 1, max = 1))]
+    pub environments: Vec<StageEnvironment>,
+    /// Values for the <+input> fields of the stage's services and environments.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inputs: BTreeMap<String, String>,
+    /// Strings, integers or booleans, read as <+stage.variables.NAME>.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub variables: Variables,
+    /// The longest that the stage's steps may take together.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timeout: Option<DurationText>,
+    /// The steps, in order. A deploy stage without any has one rollingDeploy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 100))]
+    pub steps: Vec<Step>,
+    /// The steps that run after a failure. The default undoes what the stage did.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 100))]
+    pub rollback_steps: Option<Vec<Step>>,
+}
+
+/// An Environment, and which of its infrastructures to use.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StageEnvironment {
+    /// The Environment's name.
+    #[schemars(length(min = 1, max = 512))]
+    pub name: String,
+    /// The infrastructure's name. It may be left out where the Environment has only one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 1))]
+    pub infrastructures: Vec<String>,
+}
+
+/// Whether the Pipeline can be run.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PipelineStatus {
+    #[serde(flatten)]
+    pub definition: DefinitionStatus,
+    /// The last <+pipeline.sequenceId> given to a run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_sequence_id: i64,
+}

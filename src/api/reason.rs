@@ -1,0 +1,43 @@
+//! The fixed words that serve as the reason of a status, a condition and an Event.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reason {
+    Valid,
+    Pending,
+    Running,
+    Succeeded,
+    MissingReference,
+    WaitingForLock,
+
+    InvalidDefinition,
+    InvalidManifest,
+    RolloutFailed,
+    HistoryLost,
+    PlanLost,
+    Timeout,
+    PolicyEvaluationFailure,
+    Authentication,
+    Authorization,
+    Connectivity,
+
+    Deleted,
+    Superseded,
+
+    #[serde(other)]
+    Unknown,
+}
+
+impl Reason {
+    /// Whether what ends for this reason is Cancelled and not Failed.
+    pub fn cancels(self) -> bool {
+        matches!(self, Self::Deleted | Self::Superseded)
+    }
+}
+
+impl std::fmt::Display for Reason {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Debug::fmt(self, formatter)
+    }
+}

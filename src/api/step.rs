@@ -1,0 +1,107 @@
+//! Steps and their fields.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Count, DurationText, Name, is_default};
+
+/// One piece of work. It has exactly one of the keys that name a kind of step.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Step {
+    /// The step's name. The default is its key, then key_2, key_3.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<Name>")]
+    pub name: Option<String>,
+    /// The longest that the step may take. The default is 10m. A wait gets its duration on top.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timeout: Option<DurationText>,
+    #[serde(flatten)]
+    pub kind: StepKind,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum StepKind {
+    /// Apply the manifests and wait until the workloads are ready. It promotes a canary.
+    RollingDeploy(RollingDeploy),
+    /// Undo what this stage deployed. In a stage that deployed nothing, go back one revision.
+    RollingRollback {},
+    /// Run the new version beside the stable one, as <name>-canary.
+    CanaryDeploy(CanaryDeploy),
+    /// Remove the canary.
+    CanaryDelete {},
+    /// Let time pass.
+    Wait(Wait),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RollingDeploy {
+    /// After success, delete the release's objects that are no longer in the manifests.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prune: bool,
+    /// Do not have the API server check the objects before the first write.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skip_dry_run: bool,
+    /// Do not add harness.io/track: stable. A Deployment that has the label keeps it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skip_track_label: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "has(self.count) != has(self.percentage)", "message": "set exactly one of count and percentage"},
+]))]
+pub struct CanaryDeploy {
+    /// How many canary pods to run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub count: Option<Count>,
+    /// Canary pods as a percentage of the stable ones, rounded up.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(extend("maximum" = 100))]
+    pub percentage: Option<Count>,
+    /// Which Deployment, as Deployment/NAME. It may be left out where there is one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub workload: Option<String>,
+    /// Also run as many fresh pods of the old version, as <name>-baseline.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub baseline: bool,
+    /// Do not have the API server check the objects before the first write.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skip_dry_run: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Wait {
+    /// How long to wait.
+    pub duration: DurationText,
+}
+
+impl StepKind {
+    pub fn key(&self) -> &'static str {
+        match self {
+            Self::RollingDeploy(_) => "rollingDeploy",
+            Self::RollingRollback {} => "rollingRollback",
+            Self::CanaryDeploy(_) => "canaryDeploy",
+            Self::CanaryDelete {} => "canaryDelete",
+            Self::Wait(_) => "wait",
+        }
+    }
+
+    /// Whether it works on a target, and so only in a deploy stage.
+    pub fn needs_target(&self) -> bool {
+        !matches!(self, Self::Wait(_))
+    }
+
+    /// The names of its outputs.
+    pub fn outputs(&self) -> Vec<String> {
+        let names: &[&str] = match self {
+            Self::RollingDeploy(_) => &["revision"],
+            Self::CanaryDeploy(_) => &["workload", "replicas"],
+            _ => &[],
+        };
+        names.iter().map(|name| (*name).to_owned()).collect()
+    }
+}

@@ -1,0 +1,90 @@
+//! The objects that planning reads. Planning says which it needs, and its caller fetches them.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::api::{self, Problem, names};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Service,
+    Environment,
+    Pipeline,
+    ConfigMap,
+    ServiceAccount,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Reference {
+    pub kind: Kind,
+    pub name: String,
+}
+
+impl Reference {
+    pub fn new(kind: Kind, name: &str) -> Self {
+        Self { kind, name: name.to_owned() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Error {
+    Invalid(Problem),
+    /// A reference to an object that does not exist, perhaps only not yet.
+    Missing(Problem),
+    /// Add these to the [`Definitions`] and try again.
+    Fetch(Vec<Reference>),
+}
+
+impl From<Problem> for Error {
+    fn from(problem: Problem) -> Self {
+        Self::Invalid(problem)
+    }
+}
+
+/// Objects of one namespace. `None` is one that does not exist.
+#[derive(Debug, Clone, Default)]
+pub struct Definitions(BTreeMap<Reference, Option<Value>>);
+
+impl Definitions {
+    pub fn insert(&mut self, reference: Reference, object: Option<Value>) {
+        self.0.insert(reference, object);
+    }
+
+    /// Asks for all of `references` at once, which spares a round of planning for each.
+    pub(super) fn prefetch(&self, references: impl IntoIterator<Item = Reference>) -> Result<(), Error> {
+        let mut wanted: Vec<Reference> = references.into_iter().collect();
+        wanted.retain(|reference| names::is_object_name(&reference.name) && !self.0.contains_key(reference));
+        wanted.sort();
+        wanted.dedup();
+        if wanted.is_empty() { Ok(()) } else { Err(Error::Fetch(wanted)) }
+    }
+
+    /// The object that the field at `place` refers to.
+    pub(super) fn object(&self, place: &str, kind: Kind, name: &str) -> Result<&Value, Error> {
+        if !names::is_object_name(name) {
+            let message = format!("\"{name}\" cannot name a {kind:?}; use lower-case letters, digits, - and .");
+            return Err(Problem::new(place, message).into());
+        }
+        let reference = Reference::new(kind, name);
+        let missing = || format!("{kind:?} {name} does not exist in this namespace; create it, or correct the name");
+        let found = self.0.get(&reference).ok_or(Error::Fetch(vec![reference]))?;
+        found.as_ref().ok_or_else(|| Error::Missing(Problem::new(place, missing())))
+    }
+
+    pub(super) fn spec<T: DeserializeOwned>(&self, place: &str, kind: Kind, name: &str) -> Result<T, Error> {
+        Ok(api::decode(&format!("{kind:?} {name}: spec"), &self.object(place, kind, name)?["spec"])?)
+    }
+
+    pub(super) fn files(&self, place: &str, name: &str) -> Result<BTreeMap<String, String>, Error> {
+        let object = self.object(place, Kind::ConfigMap, name)?;
+        // kubectl puts a file that is not UTF-8 there, and passing over a manifest would prune its objects.
+        let mut binary = object["binaryData"].as_object().into_iter().flat_map(|files| files.keys());
+        if let Some(key) = binary.find(|key| [".yaml", ".yml", ".json"].iter().any(|end| key.ends_with(end))) {
+            let message = format!("{key} in ConfigMap {name} is not UTF-8 text; save it as UTF-8");
+            return Err(Problem::new(place, message).into());
+        }
+        Ok(api::decode::<Option<_>>(place, &object["data"])?.unwrap_or_default())
+    }
+}

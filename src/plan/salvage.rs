@@ -1,0 +1,30 @@
+//! A plan for a run that has lost its own. It is good only for undoing what the run did.
+
+use super::{FORMAT, Plan, RunInfo, StagePlan, StepPlan, Target};
+use crate::api::{Infrastructure, RollingDeploy, RunStatus, StageStatus, StepKind};
+
+impl Plan {
+    /// Status says where each stage deployed, and the history there says what to undo.
+    pub fn salvage(run: RunInfo, status: &RunStatus) -> Self {
+        Self { format: FORMAT, run, stages: status.stages.iter().map(stage).collect(), ..Self::default() }
+    }
+}
+
+fn stage(status: &StageStatus) -> StagePlan {
+    let infrastructure = Infrastructure {
+        name: status.infrastructure.clone(),
+        namespace: status.namespace.clone(),
+        service_account_name: status.service_account_name.clone(),
+        additional_namespaces: Vec::new(),
+    };
+    let target = Target { service: status.service.clone(), environment: status.environment.clone(), infrastructure };
+    // These never run. Their kind makes the engine assume the most that they could have done.
+    let unknown = StepPlan::bare(StepKind::RollingDeploy(RollingDeploy::default()));
+    StagePlan {
+        name: status.name.clone(),
+        stage: status.stage.clone(),
+        target: (!status.service.is_empty()).then_some(target),
+        steps: status.steps.iter().map(|step| StepPlan { name: step.name.clone(), ..unknown.clone() }).collect(),
+        ..StagePlan::default()
+    }
+}

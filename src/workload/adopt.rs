@@ -1,0 +1,82 @@
+//! Takes over the fields that kubectl or Helm wrote, so that one dropped from a manifest goes from the object.
+
+use serde_json::{Map, Value, json};
+
+use super::Object;
+
+pub const MANAGER: &str = "reins";
+
+/// Tools that deploy whole manifests. Controllers, and edits such as `kubectl annotate`, keep their fields.
+const PREDECESSORS: [&str; 8] = [
+    MANAGER,
+    "kubectl",
+    "kubectl-client-side-apply",
+    "kubectl-create",
+    "kubectl-last-applied",
+    "kubectl-replace",
+    "before-first-apply",
+    "helm",
+];
+
+/// The `managedFields` that `live` must have before `object` is applied, if they differ from its own.
+pub fn managed_fields(object: &Object, live: &Object) -> Option<Vec<Value>> {
+    let is_taken = |entry: &&Value| {
+        entry["subresource"].is_null() && entry["manager"].as_str().is_some_and(|name| PREDECESSORS.contains(&name))
+    };
+    let (taken, others): (Vec<&Value>, Vec<&Value>) = live.items("/metadata/managedFields").iter().partition(is_taken);
+    let first = *taken.first()?;
+    let mut fields = Object(json!({}));
+    taken.iter().for_each(|entry| merge(&mut fields.0, &entry["fieldsV1"]));
+    // Applying without a field that we own would reset it to 1. Once nobody owns it, it stays.
+    if object.at("/spec/replicas").is_null() && !object.id().is_custom() {
+        fields.remove("/f:spec", "f:replicas");
+    }
+    if taken.len() == 1 && first["manager"] == MANAGER && first["operation"] == "Apply" && first["fieldsV1"] == fields.0 {
+        return None;
+    }
+    let ours = json!({
+        "manager": MANAGER,
+        "operation": "Apply",
+        "apiVersion": first["apiVersion"],
+        "time": first["time"],
+        "fieldsType": "FieldsV1",
+        "fieldsV1": fields,
+    });
+    Some(others.into_iter().cloned().chain([ours]).collect())
+}
+
+fn merge(into: &mut Value, fields: &Value) {
+    let (Some(into), Some(fields)) = (into.as_object_mut(), fields.as_object()) else { return };
+    for (key, nested) in fields {
+        merge(into.entry(key).or_insert_with(|| Map::new().into()), nested);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn live(entries: &[(&str, &str, Value)]) -> Object {
+        let entry = |(manager, operation, fields): &(&str, &str, Value)| json!({"manager": manager, "operation": operation, "fieldsV1": fields});
+        Object(json!({"metadata": {"managedFields": entries.iter().map(entry).collect::<Vec<_>>()}}))
+    }
+
+    #[test]
+    fn the_fields_of_deploy_tools_become_ours_and_those_of_controllers_stay() {
+        let live = live(&[
+            ("helm", "Update", json!({"f:data": {"f:a": {}}})),
+            ("injector", "Update", json!({"f:data": {"f:b": {}}})),
+            ("kubectl-client-side-apply", "Update", json!({"f:data": {"f:c": {}}})),
+        ]);
+        let entries = managed_fields(&Object::default(), &live).unwrap();
+        assert_eq!(entries.iter().map(|entry| &entry["manager"]).collect::<Vec<_>>(), ["injector", "reins"]);
+        assert_eq!(entries[1]["fieldsV1"], json!({"f:data": {"f:a": {}, "f:c": {}}}));
+    }
+
+    #[test]
+    fn replicas_are_let_go_before_they_are_left_out() {
+        let live = live(&[("reins", "Apply", json!({"f:spec": {"f:replicas": {}, "f:paused": {}}}))]);
+        assert_eq!(managed_fields(&Object(json!({"spec": {"replicas": 2}})), &live), None);
+        assert_eq!(managed_fields(&Object::default(), &live).unwrap()[0]["fieldsV1"], json!({"f:spec": {"f:paused": {}}}));
+    }
+}

@@ -1,0 +1,95 @@
+//! Makes a canary, and its baseline, from a Deployment.
+
+use super::track::{POD_LABELS, SELECTOR};
+use super::{Object, ObjectId};
+use crate::api::{self, labels, names};
+use crate::plan::CanarySize;
+
+pub const CANARY: &str = "canary";
+pub const BASELINE: &str = "baseline";
+
+/// The Deployment that `wanted` names, or the only one.
+pub fn choose<'a>(objects: &'a [Object], wanted: Option<&str>) -> Result<&'a Object, String> {
+    let all: Vec<&Object> = objects.iter().filter(|object| object.id().is("apps", "Deployment")).collect();
+    let choices = api::list(&Vec::from_iter(all.iter().map(|object| object.id().to_string())));
+    let fits = |object: &&Object| match wanted {
+        Some(wanted) => wanted == object.name() || wanted.eq_ignore_ascii_case(&object.id().to_string()),
+        None => all.len() == 1 || object.is_awaited(),
+    };
+    match (all.iter().copied().filter(fits).collect::<Vec<_>>().as_slice(), wanted) {
+        _ if all.is_empty() => Err("the manifests have no Deployment to make a canary of; use rollingDeploy alone".to_owned()),
+        ([only], _) => Ok(only),
+        ([], Some(wanted)) => Err(format!("the manifests have no Deployment {wanted}; set workload to one of: {choices}")),
+        _ => Err(format!("the manifests have several Deployments; set workload to one of: {choices}")),
+    }
+}
+
+pub fn replicas(size: CanarySize, manifest: &Object, live: Option<&Object>) -> u64 {
+    match size {
+        CanarySize::Count(count) => count.into(),
+        CanarySize::Percentage(percentage) => {
+            let stable = live.unwrap_or(manifest).at("/spec/replicas").as_u64().unwrap_or(1);
+            stable.saturating_mul(percentage.into()).div_ceil(100).max(1)
+        }
+    }
+}
+
+pub fn id(stable: &ObjectId, track: &str) -> ObjectId {
+    let limit = if stable.name.len() <= names::LABEL { names::LABEL } else { names::OBJECT };
+    ObjectId { name: names::with_suffix(&stable.name, track, limit), ..stable.clone() }
+}
+
+/// `<name>-<track>`, whose selector cannot match the stable pods.
+pub fn on_track(stable: &Object, track: &str, replicas: u64) -> Object {
+    let mut object = stable.clone();
+    object.drop_server_fields();
+    for key in ["ownerReferences", "finalizers"] {
+        object.remove("/metadata", key);
+    }
+    object.remove("/metadata/annotations", labels::DIRECT_APPLY);
+    object.remove("/spec", "paused");
+    object.set("/metadata", "name", id(&stable.id(), track).name);
+    object.set("/spec", "replicas", replicas);
+    for path in ["/metadata/labels", SELECTOR, POD_LABELS] {
+        object.set(path, labels::TRACK, track);
+    }
+    object
+}
+
+/// Whether a live Deployment is on `track`. One that merely has the name is someone's application.
+pub fn is_on_track(live: &Object, track: &str) -> bool {
+    live.at(SELECTOR)[labels::TRACK] == track
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn deployment(name: &str, replicas: u64) -> Object {
+        Object::from_yaml(&format!("{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: {name}}}, spec: {{replicas: {replicas}}}}}"))
+    }
+
+    #[test]
+    fn a_percentage_is_of_the_live_count_rounded_up_and_at_least_one() {
+        for (percentage, live, expected) in [(25, None, 1), (25, Some(9), 3), (1, Some(0), 1), (100, Some(7), 7)] {
+            let live = live.map(|count| deployment("web", count));
+            assert_eq!(replicas(CanarySize::Percentage(percentage), &deployment("web", 4), live.as_ref()), expected);
+        }
+    }
+
+    #[test]
+    fn several_deployments_need_a_choice() {
+        let objects = [deployment("a", 1), deployment("b", 1)];
+        assert!(choose(&objects, None).unwrap_err().ends_with("one of: Deployment/a, Deployment/b"));
+        assert_eq!(choose(&objects, Some("Deployment/b")).unwrap().name(), "b");
+        assert!(choose(&objects, Some("c")).unwrap_err().contains("no Deployment c"));
+        assert!(choose(&[], None).unwrap_err().contains("no Deployment"));
+    }
+
+    #[test]
+    fn a_canary_has_its_track_in_its_selector_and_on_its_pods() {
+        let canary = on_track(&deployment("web", 4), CANARY, 2);
+        assert_eq!((canary.name(), canary.number("/spec/replicas")), ("web-canary", 2));
+        assert!(is_on_track(&canary, CANARY) && canary.at(POD_LABELS)[labels::TRACK] == CANARY);
+    }
+}

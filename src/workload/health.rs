@@ -1,0 +1,134 @@
+//! Whether an object is steady, judged from its own status.
+
+use serde_json::Value;
+
+use super::Object;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Health {
+    Steady,
+    Progressing(String),
+    Failed(String),
+}
+
+/// Whether the status describes the object's current spec.
+pub fn is_observed(object: &Object) -> bool {
+    object.number("/status/observedGeneration") >= object.number("/metadata/generation")
+}
+
+pub fn judge(object: &Object) -> Health {
+    let id = object.id();
+    if object.is_deleted() {
+        return Health::Failed("it is being deleted; run again when it is gone".to_owned());
+    }
+    if (id.is_workload() || !object.at("/status/observedGeneration").is_null()) && !is_observed(object) {
+        return Health::Progressing("its controller has not seen the change yet".to_owned());
+    }
+    let count = |field: &str| object.number(&format!("/status/{field}"));
+    let wanted = object.at("/spec/replicas").as_i64().unwrap_or(1);
+    let on_delete = object.text("/spec/updateStrategy/type") == "OnDelete";
+    match id.kind.as_str() {
+        _ if !id.is_workload() => kstatus(object),
+        "Deployment" => {
+            let old = count("replicas") - count("updatedReplicas");
+            match rollout(wanted, count("updatedReplicas"), count("availableReplicas"), old) {
+                Health::Progressing(_) if *object.at("/spec/paused") == true => {
+                    Health::Failed("it is paused; resume it with kubectl rollout resume".to_owned())
+                }
+                Health::Steady if count("replicas") > wanted => Health::Progressing("spare pods are stopping".to_owned()),
+                health => health,
+            }
+        }
+        "StatefulSet" => {
+            let held_back = if on_delete { wanted } else { object.number("/spec/updateStrategy/rollingUpdate/partition") };
+            let updated = count("updatedReplicas").saturating_add(held_back).min(wanted);
+            rollout(wanted, updated, count("availableReplicas"), count("replicas") - updated)
+        }
+        _ => {
+            let wanted = count("desiredNumberScheduled");
+            rollout(wanted, if on_delete { wanted } else { count("updatedNumberScheduled") }, count("numberAvailable"), 0)
+        }
+    }
+}
+
+fn rollout(wanted: i64, updated: i64, available: i64, old: i64) -> Health {
+    if updated >= wanted && available >= wanted && old <= 0 {
+        return Health::Steady;
+    }
+    let old = if old > 0 { format!(", {old} old") } else { String::new() };
+    Health::Progressing(format!("{updated}/{wanted} pods updated, {available} ready{old}"))
+}
+
+/// A custom resource without these conditions is steady, as kstatus has it.
+fn kstatus(object: &Object) -> Health {
+    let is_current = |condition: &Value| {
+        condition["observedGeneration"].as_i64().is_none_or(|seen| seen >= object.number("/metadata/generation"))
+    };
+    let condition = |kind, status: &str| object.condition(kind).filter(|condition| condition["status"] == status);
+    if let Some(stalled) = condition("Stalled", "True").filter(|stalled| is_current(stalled)) {
+        return Health::Failed(describe(stalled));
+    }
+    let not_ready = object.condition("Ready").filter(|ready| ready["status"] != "True" || !is_current(ready));
+    condition("Reconciling", "True").or(not_ready).map_or(Health::Steady, |condition| Health::Progressing(describe(condition)))
+}
+
+pub fn describe(condition: &Value) -> String {
+    let parts = ["reason", "message"].into_iter().filter_map(|key| condition[key].as_str().filter(|text| !text.is_empty()));
+    match parts.collect::<Vec<_>>().join(": ") {
+        text if text.is_empty() => format!("{} is {}", condition["type"], condition["status"]).replace('"', ""),
+        text => text,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn health(kind: &str, spec: &str, status: &str) -> Health {
+        let version = if kind == "Widget" { "example.com/v1" } else { "apps/v1" };
+        judge(&Object::from_yaml(&format!(
+            "{{apiVersion: {version}, kind: {kind}, metadata: {{generation: 2}}, spec: {{{spec}}}, status: {{{status}}}}}"
+        )))
+    }
+
+    fn is_progressing(health: Health) -> bool {
+        matches!(health, Health::Progressing(_))
+    }
+
+    #[test]
+    fn a_status_of_the_generation_before_is_not_steady() {
+        let ready = "replicas: 2, updatedReplicas: 2, availableReplicas: 2";
+        for kind in ["Deployment", "StatefulSet", "DaemonSet", "Widget"] {
+            assert!(is_progressing(health(kind, "replicas: 2", &format!("observedGeneration: 1, {ready}"))));
+            assert_eq!(health(kind, "replicas: 2", &format!("observedGeneration: 2, {ready}")), Health::Steady);
+        }
+    }
+
+    #[test]
+    fn ready_old_pods_do_not_stand_in_for_new_ones() {
+        let status = "observedGeneration: 2, replicas: 3, updatedReplicas: 2, availableReplicas: 2";
+        assert_eq!(health("Deployment", "replicas: 2", status), Health::Progressing("2/2 pods updated, 2 ready, 1 old".into()));
+        assert!(matches!(health("Deployment", "replicas: 2, paused: true", status), Health::Failed(_)));
+        let daemons = "observedGeneration: 2, desiredNumberScheduled: 2, updatedNumberScheduled: 1, numberAvailable: 2";
+        assert!(is_progressing(health("DaemonSet", "", daemons)));
+    }
+
+    #[test]
+    fn pods_that_a_strategy_holds_back_are_not_awaited() {
+        let status = "observedGeneration: 2, replicas: 3, updatedReplicas: 1, availableReplicas: 3";
+        assert!(is_progressing(health("StatefulSet", "replicas: 3", status)));
+        for strategy in ["rollingUpdate: {partition: 2}", "type: OnDelete"] {
+            assert_eq!(health("StatefulSet", &format!("replicas: 3, updateStrategy: {{{strategy}}}"), status), Health::Steady);
+        }
+    }
+
+    #[test]
+    fn a_custom_resource_is_judged_by_its_conditions() {
+        let with = |condition: &str| health("Widget", "", &format!("conditions: [{{{condition}}}]"));
+        assert_eq!(health("Widget", "", ""), Health::Steady);
+        assert_eq!(with("type: Ready, status: 'False'"), Health::Progressing("Ready is False".into()));
+        assert!(is_progressing(with("type: Ready, status: 'True', observedGeneration: 1")));
+        assert!(is_progressing(with("type: Reconciling, status: 'True'")));
+        assert_eq!(with("type: Stalled, status: 'True', reason: Bad, message: no size"), Health::Failed("Bad: no size".into()));
+    }
+}

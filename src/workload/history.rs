@@ -1,0 +1,213 @@
+//! What a release has deployed, and what the latest run changed. It is stored at the target, and written before each
+//! change, so that a rollback needs nothing else.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Object, ObjectId};
+use crate::api::Blob;
+
+/// The version of the stored forms of [`History`] and [`Manifests`].
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct History {
+    pub format: u32,
+    /// The number of the last revision made. It never goes back.
+    pub counter: u64,
+    /// Revisions that succeeded, oldest first. The last is the current one.
+    pub revisions: Vec<Revision>,
+    /// All that the release has written and not deleted, canaries apart.
+    pub owned: BTreeSet<ObjectId>,
+    /// The configuration copies among `owned`.
+    pub copies: BTreeSet<ObjectId>,
+    pub canaries: BTreeSet<ObjectId>,
+    /// The latest run that wrote.
+    pub writer: Writer,
+    /// What each stage of that run did, oldest first.
+    pub changes: Vec<Change>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Revision {
+    pub number: u64,
+    pub manifests: Blob,
+    pub copies: BTreeSet<ObjectId>,
+    pub artifacts: BTreeMap<String, String>,
+    pub run: String,
+    pub time: Timestamp,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Writer {
+    pub run: String,
+    pub uid: String,
+    pub rank: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Change {
+    pub stage: String,
+    /// The counter when it began: revisions above it are its own.
+    pub counter: u64,
+    /// The revision that was current.
+    pub previous: Option<Blob>,
+    /// Objects as they were live, where `previous` does not have them.
+    pub snapshots: Vec<Blob>,
+    pub adopted: BTreeSet<ObjectId>,
+    /// Objects that did not exist.
+    pub added: BTreeSet<ObjectId>,
+    /// What it last applied to the stable workloads. `None` while it has only run a canary.
+    pub applied: Option<Blob>,
+}
+
+/// The content of a revision or a snapshot.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Manifests {
+    pub format: u32,
+    pub objects: Vec<Object>,
+    /// Secret values in the objects, to be masked by whoever applies them again.
+    pub masked: Vec<String>,
+}
+
+impl History {
+    /// The later run that has written here, if any.
+    pub fn superseder(&self, writer: &Writer) -> Option<&str> {
+        (self.writer.uid != writer.uid && self.writer.rank > writer.rank).then_some(&self.writer.run)
+    }
+
+    pub fn change(&self, writer: &Writer, stage: &str) -> Option<&Change> {
+        self.changes.iter().find(|change| self.writer.uid == writer.uid && change.stage == stage)
+    }
+
+    /// The stage's change, begun if it is new.
+    pub fn open(&mut self, writer: &Writer, stage: &str) -> &mut Change {
+        if self.writer.uid != writer.uid {
+            self.changes.clear();
+        }
+        (self.format, self.writer) = (FORMAT, writer.clone());
+        let position = self.changes.iter().position(|change| change.stage == stage).unwrap_or_else(|| {
+            let previous = self.revisions.last().map(|revision| revision.manifests.clone());
+            self.changes.push(Change { stage: stage.to_owned(), counter: self.counter, previous, ..Change::default() });
+            self.changes.len() - 1
+        });
+        &mut self.changes[position]
+    }
+
+    /// Makes `revision` the current one, unless it is already, and returns its number.
+    pub fn commit(&mut self, stage: &str, revision: Revision, limit: usize) -> u64 {
+        let began = self.changes.iter().find(|change| change.stage == stage).map_or(self.counter, |change| change.counter);
+        if let Some(current) = self.revisions.last().filter(|current| current.number > began && current.manifests == revision.manifests) {
+            return current.number;
+        }
+        self.counter += 1;
+        self.revisions.push(Revision { number: self.counter, ..revision });
+        // A revision that this run may still go back to is kept beyond the limit.
+        while self.revisions.len() > limit.max(1) && !self.may_return_to(&self.revisions[0], &self.revisions[1]) {
+            self.revisions.remove(0);
+        }
+        self.counter
+    }
+
+    fn may_return_to(&self, revision: &Revision, next: &Revision) -> bool {
+        self.changes.iter().any(|change| revision.number <= change.counter && change.counter < next.number)
+    }
+
+    /// Forgets the stage's change and those after it, once they are undone.
+    pub fn undo(&mut self, stage: &str) {
+        let Some(position) = self.changes.iter().position(|change| change.stage == stage) else { return };
+        let counter = self.changes[position].counter;
+        self.revisions.retain(|revision| revision.number <= counter);
+        for change in self.changes.split_off(position) {
+            self.forget(&change.adopted);
+        }
+    }
+
+    pub fn forget(&mut self, gone: &BTreeSet<ObjectId>) {
+        for set in [&mut self.owned, &mut self.copies, &mut self.canaries] {
+            set.retain(|id| !gone.contains(id));
+        }
+    }
+
+    /// Copies that neither of the last two revisions uses.
+    pub fn spare_copies(&self) -> BTreeSet<ObjectId> {
+        let in_use = |id: &&ObjectId| self.revisions.iter().rev().take(2).any(|revision| revision.copies.contains(id));
+        self.copies.iter().filter(|id| !in_use(id)).cloned().collect()
+    }
+
+    /// What the release owns beyond `current`, copies apart.
+    pub fn leftovers(&self, current: &[Object]) -> BTreeSet<ObjectId> {
+        let current: BTreeSet<ObjectId> = current.iter().map(Object::id).collect();
+        self.owned.iter().filter(|id| !current.contains(id) && !self.copies.contains(id)).cloned().collect()
+    }
+
+    /// All stored content that is still of use.
+    pub fn blobs(&self) -> BTreeSet<&Blob> {
+        let of_changes = self.changes.iter().flat_map(|change| change.previous.iter().chain(&change.snapshots).chain(&change.applied));
+        self.revisions.iter().map(|revision| &revision.manifests).chain(of_changes).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn writer(rank: u8) -> Writer {
+        Writer { run: format!("run-{rank}"), uid: rank.to_string(), rank: rank.to_string() }
+    }
+
+    fn copy(version: u8) -> ObjectId {
+        ObjectId::new("v1", "ConfigMap", "ns", &format!("c-{version}"))
+    }
+
+    fn deploy(history: &mut History, version: u8, limit: usize) -> u64 {
+        history.open(&writer(version), "s");
+        history.copies.insert(copy(version));
+        let revision = Revision {
+            number: 0,
+            manifests: Blob { hash: version.to_string(), parts: 1 },
+            copies: [copy(version)].into(),
+            artifacts: BTreeMap::new(),
+            run: String::new(),
+            time: Timestamp::UNIX_EPOCH,
+        };
+        history.commit("s", revision, limit)
+    }
+
+    fn numbers(history: &History) -> Vec<u64> {
+        history.revisions.iter().map(|revision| revision.number).collect()
+    }
+
+    #[test]
+    fn committing_again_after_a_restart_makes_no_second_revision() {
+        let mut history = History::default();
+        assert_eq!([1, 1, 2].map(|version| deploy(&mut history, version, 10)), [1, 1, 2]);
+    }
+
+    #[test]
+    fn the_limit_drops_old_revisions_but_never_the_way_back() {
+        let mut history = History::default();
+        (1..=5).for_each(|version| drop(deploy(&mut history, version, 3)));
+        assert_eq!(numbers(&history), [3, 4, 5]);
+        assert_eq!(history.spare_copies(), [1, 2, 3].map(copy).into());
+        deploy(&mut history, 6, 1);
+        assert_eq!(numbers(&history), [5, 6]);
+        history.undo("s");
+        assert_eq!(numbers(&history), [5]);
+        assert_eq!(history.blobs().len(), 1);
+        assert_eq!(deploy(&mut history, 7, 3), 7);
+    }
+
+    #[test]
+    fn only_a_later_run_supersedes_even_after_its_rollback() {
+        let mut history = History::default();
+        deploy(&mut history, 2, 10);
+        history.undo("s");
+        assert_eq!([1, 2, 3].map(|rank| history.superseder(&writer(rank))), [Some("run-2"), None, None]);
+    }
+}

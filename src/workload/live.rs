@@ -1,0 +1,84 @@
+//! Fits an object that is about to be applied to the one that is live.
+
+use serde_json::{Value, json};
+
+use super::track::POD_LABELS;
+use super::{Object, ObjectId};
+use crate::api::labels::TRACK;
+
+/// Keeps the live selector, and leaves the replica count to an autoscaler.
+pub fn reconcile(object: &mut Object, live: Option<&Object>, autoscaled: bool) -> Result<(), String> {
+    let Some(live) = live else { return Ok(()) };
+    // An autoscaler never lifts a workload from zero.
+    if autoscaled && live.number("/spec/replicas") > 0 {
+        object.remove("/spec", "replicas");
+    }
+    if !object.id().is_workload() {
+        return Ok(());
+    }
+    let (wanted, current) = (object.at("/spec/selector"), live.at("/spec/selector"));
+    if apart_from_track(wanted) != apart_from_track(current) {
+        return Err(format!(
+            "spec.selector cannot change from {current} to {wanted}; keep the live selector, or give the {} a new name",
+            object.id().kind
+        ));
+    }
+    if let Some(track) = current["matchLabels"][TRACK].as_str() {
+        object.set(POD_LABELS, TRACK, track);
+    }
+    object.set("/spec", "selector", current.clone());
+    Ok(())
+}
+
+fn apart_from_track(selector: &Value) -> Value {
+    let mut labels = selector["matchLabels"].as_object().cloned().unwrap_or_default();
+    labels.remove(TRACK);
+    let expressions = selector["matchExpressions"].as_array().into_iter().flatten().map(|expression| {
+        json!([expression["key"], expression["operator"], expression["values"].as_array().cloned().unwrap_or_default()])
+    });
+    json!([labels, expressions.collect::<Vec<_>>()])
+}
+
+/// Whether `autoscaler` scales the object `id`.
+pub fn scales(autoscaler: &Object, id: &ObjectId) -> bool {
+    let target = autoscaler.at("/spec/scaleTargetRef");
+    autoscaler.text("/metadata/namespace") == id.namespace
+        && target["name"] == *id.name
+        && target["kind"].as_str().unwrap_or("Deployment") == id.kind
+}
+
+/// The merge patch that must come before a switch to Recreate, which server-side apply cannot make.
+pub fn strategy_patch(object: &Object, live: &Object) -> Option<Value> {
+    let switches = object.id().is("apps", "Deployment")
+        && object.text("/spec/strategy/type") == "Recreate"
+        && !live.at("/spec/strategy/rollingUpdate").is_null();
+    switches.then(|| json!({"spec": {"strategy": {"type": "Recreate", "rollingUpdate": null}}}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn deployment(spec: &str) -> Object {
+        Object::from_yaml(&format!("{{apiVersion: apps/v1, kind: Deployment, spec: {{{spec}}}}}"))
+    }
+
+    #[test]
+    fn a_changed_selector_is_refused_by_name() {
+        let live = deployment("selector: {matchLabels: {app: a}}");
+        let error = reconcile(&mut deployment("selector: {matchLabels: {app: b}}"), Some(&live), false).unwrap_err();
+        assert!(error.starts_with("spec.selector cannot change"), "{error}");
+        let mut same = deployment("selector: {matchLabels: {app: a, harness.io/track: stable}, matchExpressions: []}");
+        reconcile(&mut same, Some(&live), false).unwrap();
+        assert_eq!(same, live);
+    }
+
+    #[test]
+    fn an_autoscaler_keeps_its_count_unless_that_is_zero() {
+        for (live, autoscaled, expected) in [(7, true, json!(null)), (0, true, json!(2)), (7, false, json!(2))] {
+            let mut object = deployment("replicas: 2");
+            reconcile(&mut object, Some(&deployment(&format!("replicas: {live}"))), autoscaled).unwrap();
+            assert_eq!(*object.at("/spec/replicas"), expected);
+        }
+    }
+}
