@@ -1,0 +1,171 @@
+//! Builds a tree that keeps each scalar's line, style and source text.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, Tag};
+use serde_json::Value;
+
+use super::{Allowance, Fault, MAX_DEPTH, scalar};
+
+pub struct Node {
+    pub line: usize,
+    pub content: Content,
+    /// Levels below this node, through aliases too.
+    height: usize,
+}
+
+pub enum Content {
+    /// `typed` is the null, boolean or number that the text spells. `plain` means unquoted and untagged.
+    Scalar {
+        text: String,
+        typed: Option<Value>,
+        plain: bool,
+    },
+    List(Vec<Rc<Node>>),
+    Map(BTreeMap<Rc<str>, Rc<Node>>),
+}
+
+impl Node {
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        if let Content::Map(entries) = &self.content { entries.get(key).map(Rc::as_ref) } else { None }
+    }
+
+    pub fn items(&self) -> Option<&[Rc<Node>]> {
+        if let Content::List(items) = &self.content { Some(items) } else { None }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        if let Content::Scalar { text, .. } = &self.content { Some(text) } else { None }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.content, Content::Scalar { typed: Some(Value::Null), .. })
+    }
+}
+
+/// A list or map whose end is still to come. A map's children are keys and values in turn.
+struct Open {
+    line: usize,
+    anchor: usize,
+    children: Vec<Rc<Node>>,
+}
+
+/// The documents in `text`, without the empty ones.
+pub fn parse(text: &str, allowance: &mut Allowance) -> Result<Vec<Rc<Node>>, Fault> {
+    let mut options = Options::default();
+    options.set_emit_comments(false);
+    let (mut roots, mut open, mut anchors) = (Vec::new(), Vec::<Open>::new(), HashMap::new());
+    for event in Parser::new_from_str_with_options(text, options) {
+        let (event, span) = event.map_err(|error| explain(&error, text))?;
+        let line = span.start.line();
+        let fault = |message: &str| Fault { line, message: message.to_owned() };
+        let (anchor, node) = match event {
+            Event::Scalar(text, style, anchor, tag) => {
+                allowance.spend(text.len()).map_err(fault)?;
+                let content = read_scalar(text.into_owned(), style, tag.as_deref()).map_err(fault)?;
+                (anchor, Rc::new(Node { line, content, height: 0 }))
+            }
+            Event::Alias(anchor) => {
+                let node: &Rc<Node> =
+                    anchors.get(&anchor).ok_or_else(|| fault("an alias is inside its own anchor; move it out"))?;
+                allowance.spend(node.text().map_or(0, str::len)).map_err(fault)?;
+                (0, node.clone())
+            }
+            Event::SequenceStart(_, anchor, _) | Event::MappingStart(_, anchor, _) => {
+                allowance.spend(0).map_err(fault)?;
+                open.push(Open { line, anchor, children: Vec::new() });
+                continue;
+            }
+            Event::SequenceEnd | Event::MappingEnd => {
+                let Some(Open { line, anchor, children }) = open.pop() else { continue };
+                let height = 1 + children.iter().map(|child| child.height).max().unwrap_or(0);
+                if height > MAX_DEPTH {
+                    return Err(Fault { line, message: format!("the YAML nests over {MAX_DEPTH} deep; flatten it") });
+                }
+                let is_map = event == Event::MappingEnd;
+                let content = if is_map { read_map(&children, allowance)? } else { Content::List(children) };
+                (anchor, Rc::new(Node { line, content, height }))
+            }
+            _ => continue,
+        };
+        if anchor != 0 {
+            anchors.insert(anchor, node.clone());
+        }
+        match open.last_mut() {
+            Some(parent) => parent.children.push(node),
+            None if node.is_null() => {}
+            None => roots.push(node),
+        }
+    }
+    Ok(roots)
+}
+
+fn read_scalar(text: String, style: ScalarStyle, tag: Option<&Tag>) -> Result<Content, &'static str> {
+    let plain = style == ScalarStyle::Plain && tag.is_none();
+    let typed = match tag.and_then(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")).as_deref() {
+        None if plain && scalar::is_not_finite(&text) => return Err("JSON has no such number; put it in quotes"),
+        None if plain => scalar::resolve(&text),
+        Some(name @ ("int" | "float" | "bool" | "null")) => {
+            let fits = |value: &Value| match value {
+                Value::Null => name == "null",
+                Value::Bool(_) => name == "bool",
+                number => name == "float" || name == "int" && !number.is_f64(),
+            };
+            Some(scalar::resolve(&text).filter(fits).ok_or("the value does not fit its !! tag; remove the tag")?)
+        }
+        Some("binary") => {
+            let bytes = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
+            let bytes = bytes.map_err(|_| "the !!binary value is not base64; remove the tag")?;
+            return Ok(Content::Scalar { text: String::from_utf8_lossy(&bytes).into(), typed: None, plain });
+        }
+        _ => None,
+    };
+    Ok(Content::Scalar { text, typed, plain })
+}
+
+fn read_map(children: &[Rc<Node>], allowance: &mut Allowance) -> Result<Content, Fault> {
+    let (mut entries, mut written) = (BTreeMap::new(), BTreeSet::new());
+    for [key, value] in children.as_chunks().0 {
+        let fault = |message: &str| Fault { line: key.line, message: message.to_owned() };
+        let name: Rc<str> = match &key.content {
+            // As in kubectl, a merge replaces the keys above it, and the first of several maps wins.
+            Content::Scalar { text, plain: true, .. } if text == "<<" => {
+                for source in value.items().unwrap_or(std::slice::from_ref(value)).iter().rev() {
+                    let Content::Map(merged) = &source.content else {
+                        return Err(fault("<< merges only maps; give it an alias of a map, or a list of those"));
+                    };
+                    allowance.spend(0).map_err(fault)?;
+                    for (name, value) in merged {
+                        allowance.spend(name.len()).map_err(fault)?;
+                        entries.insert(name.clone(), value.clone());
+                    }
+                }
+                continue;
+            }
+            Content::Scalar { typed: Some(Value::Null), .. } => return Err(fault("a key is null; put it in quotes")),
+            Content::Scalar { typed: Some(typed), .. } => typed.to_string().into(),
+            Content::Scalar { text, .. } => text.as_str().into(),
+            _ => return Err(fault("a key is a list or map; put text that starts with { or [ in quotes")),
+        };
+        if !written.insert(name.clone()) {
+            return Err(fault(&format!("the key {name} appears twice; remove one, or put --- between objects")));
+        }
+        entries.insert(name, value.clone());
+    }
+    Ok(Content::Map(entries))
+}
+
+fn explain(error: &ScanError, text: &str) -> Fault {
+    let line = error.marker().line();
+    let indented_by_tab = |line: usize| {
+        text.lines().nth(line.saturating_sub(1)).is_some_and(|text| text.trim_start_matches(' ').starts_with('\t'))
+    };
+    // A tab that ends a plain scalar is reported where the scalar starts.
+    let last = if *error.kind() == ErrorKind::TabInPlainScalar { line + 1 } else { line };
+    match (line..=last).find(|line| indented_by_tab(*line)) {
+        Some(line) => Fault { line, message: "the line is indented with a tab; use spaces".into() },
+        None => Fault { line, message: format!("not valid YAML: {}; check indentation and quotes", error.info()) },
+    }
+}
