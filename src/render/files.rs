@@ -12,7 +12,7 @@ use crate::expr::{Error, Piece, Redactor, all};
 
 const SKIP_MARK: &str = "# harness.io/skip-file-for-deploy";
 /// Templates recurse, and the caller's stack may be small. Only the pages in use take memory.
-const STACK_BYTES: usize = 64 << 20;
+pub(super) const STACK_BYTES: usize = 64 << 20;
 const MAX_MESSAGE: usize = 1000;
 
 #[derive(Debug, Clone, PartialEq)]

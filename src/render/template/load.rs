@@ -2,25 +2,18 @@
 
 use std::rc::Rc;
 
-use gotmpl::TemplateError;
-use gotmpl::parse::{Expr, ListNode, Node, Parser, PipeNode};
+use gotmpl::parse::{Expr, ListNode, Node, PipeNode};
 
-use super::{Engine, Template, at_line, functions};
+use super::{Engine, Template, at_line, functions, syntax};
 use crate::expr::Error;
 
 impl Engine<'_> {
     pub(super) fn parse(&mut self, path: Option<Rc<str>>, text: &str) -> Result<Template, Error> {
         // A parsed action takes far more memory than its text.
         self.budget.spend(text.len() + 16 * action_bytes(text)).map_err(Error::unplaced)?;
-        let (body, definitions) =
-            Parser::new(text, "{{", "}}").and_then(Parser::parse).map_err(|error| match error {
-                TemplateError::Parse { line, message, .. } | TemplateError::Lex { line, message, .. } => {
-                    let message =
-                        format!("not a valid template: {message}; for literal braces write {}", r#"{{ "{{" }}"#);
-                    at_line(Error::unplaced(message), path.as_deref(), line)
-                }
-                other => Error::unplaced(other.to_string()),
-            })?;
+        let (body, definitions) = syntax::parse(text).map_err(|(line, message)| {
+            at_line(Error::unplaced(format!("not a valid template: {message}")), path.as_deref(), line)
+        })?;
         self.check_list(&body, path.as_deref())?;
         for definition in definitions {
             self.check_list(&definition.body, path.as_deref())?;

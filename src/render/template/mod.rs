@@ -9,6 +9,7 @@ mod functions;
 mod load;
 mod output;
 mod pipeline;
+mod syntax;
 #[cfg(test)]
 mod tests;
 mod value;

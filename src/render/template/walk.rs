@@ -5,6 +5,7 @@ use gotmpl::parse::{BranchNode, Expr, ListNode, Node, PipeNode, SmolStr};
 
 use super::budget::{STEP, Weight};
 use super::pipeline::Gaps;
+use super::syntax::line;
 use super::value::{Found, printed};
 use super::{Engine, Rendered, Template, at_line};
 use crate::api::suggest;
@@ -183,17 +184,5 @@ impl Engine<'_> {
             frame.variables.truncate(declared);
         }
         Ok(Flow::Next)
-    }
-}
-
-fn line(node: &Node) -> usize {
-    match node {
-        Node::List(list) => list.pos.line,
-        Node::Text(text) => text.pos.line,
-        Node::Action(action) => action.pos.line,
-        Node::If(branch) | Node::With(branch) | Node::Range(branch) => branch.pos.line,
-        Node::Template(call) => call.pos.line,
-        Node::Define(definition) => definition.pos.line,
-        Node::Break(at) | Node::Continue(at) => at.line,
     }
 }
