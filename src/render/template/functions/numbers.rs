@@ -23,7 +23,7 @@ pub const FUNCTIONS: &[Function] = &[
     (&["max", "biggest"], ANY, |a| wholes(a, |x, y| Some(x.max(y)))),
     (&["min"], ANY, |a| wholes(a, |x, y| Some(x.min(y)))),
     (&["add1f"], 1, |a| Ok(Float(decimal(real(a.get(0)?) + 1.0)))),
-    (&["addf"], ANY, |a| reals(a, |x, y| sum(x, y))),
+    (&["addf"], ANY, |a| reals(a, sum)),
     (&["subf"], ANY, |a| reals(a, |x, y| sum(x, -y))),
     (&["mulf"], ANY, |a| reals(a, |x, y| decimal(x * y))),
     (&["divf"], ANY, |a| reals(a, |x, y| rounded(x / y, 16))),
