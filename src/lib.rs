@@ -1,11 +1,22 @@
-//! Continuous delivery as Kubernetes resources.
-#![allow(dead_code, unused_imports)]
+//! Continuous delivery as Kubernetes resources. The product is the `reins` program; this crate offers only its entry.
+
+// A module imports only from those above it in docs/architecture.md.
 mod api;
+mod cli;
 mod engine;
 mod expr;
+mod operator;
 mod plan;
 mod render;
+mod steps;
+mod store;
+mod target;
 mod workload;
+
+/// Runs the `reins` command with the process's arguments.
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}
 
 /// Property tests use a fixed seed, so that a failure repeats. `PROPTEST_RNG_SEED` tries another.
 #[cfg(test)]

@@ -10,6 +10,8 @@ pub const RELEASE: &str = "reins.dev/release";
 pub const COPY_OF: &str = "reins.dev/copy-of";
 /// On a Secret of Reins's own: `plan`, `history` or `revision`.
 pub const STORES: &str = "reins.dev/stores";
+/// On a Secret that stores history or a revision: its release.
+pub const STORED_FOR: &str = "reins.dev/stored-for";
 /// On a workload: how long a pod may show a fault that can pass.
 pub const FAILURE_GRACE: &str = "reins.dev/failure-grace";
 /// The finalizer of an active run.

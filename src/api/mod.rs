@@ -18,7 +18,7 @@ mod step;
 pub use condition::{Condition, DefinitionStatus};
 pub use environment::{EnvironmentSpec, Infrastructure, Override};
 pub use fields::{Count, DurationText, FreeForm, Name, Ref, Time, Variables};
-pub use pipeline::{PipelineSpec, Stage};
+pub use pipeline::{PipelineSpec, PipelineStatus, Stage};
 pub use problem::{Problem, list, shorten, suggest};
 pub use reason::Reason;
 pub use run::{Blob, Phase, PipelineRunSpec, RunStatus, StageStatus, StepStatus};

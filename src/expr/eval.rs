@@ -26,12 +26,14 @@ pub trait Scope {
     fn config_file(&self, name: &str, evaluator: &Evaluator) -> Result<String, Error>;
 }
 
+type Compute<'a> = Box<dyn FnOnce(&Evaluator) -> Result<Value, Error> + 'a>;
+
 pub enum Entry<'a> {
     Value(Value),
     /// A field that may hold expressions itself, with its place.
     Field(String, Value),
     /// A value that the scope works out.
-    Computed(Box<dyn FnOnce(&Evaluator) -> Result<Value, Error> + 'a>),
+    Computed(Compute<'a>),
     /// Names that Reins defines.
     Group(Vec<String>),
     /// Names that users define. Only these may be absent before `??`.

@@ -15,7 +15,7 @@ pub use eval::{Entry, Evaluator, Piece, Scope, all};
 pub use operators::as_text;
 pub use parse::{check_syntax, has_expression};
 pub use redact::Redactor;
-pub use secrets::{SecretValue, Secrets, StoredSecret};
+pub use secrets::{Secrets, StoredSecret};
 
 use crate::api::Problem;
 

@@ -25,6 +25,7 @@ pub use check::{check_environment, check_service};
 pub use definitions::{Definitions, Error, Kind, Reference};
 pub use deployment::Deployment;
 pub use fields::{CanarySize, canary_size, duration, step_budget};
+pub use names::AnyRun;
 pub use scope::RunScope;
 
 use crate::api::{self, DurationText, EnvironmentSpec, Infrastructure, ServiceSpec, StepKind, Variables};
@@ -132,6 +133,11 @@ impl ReleaseKey {
 }
 
 impl Plan {
+    pub fn uses_sequence_id(&self) -> bool {
+        let Self { variables, services, environments, config_maps, stages, .. } = self;
+        api::encode(&(variables, services, environments, config_maps, stages)).to_string().contains("sequenceId")
+    }
+
     pub fn release(&self, stage: &StagePlan) -> Option<ReleaseKey> {
         stage.target.as_ref().map(|target| ReleaseKey {
             project: self.run.project.clone(),
@@ -154,6 +160,12 @@ impl StagePlan {
             List::Rollback => self.rollback_steps.as_deref().unwrap_or(&*UNDO),
             List::Cleanup => &*CLEANUP,
         }
+    }
+
+    /// Whether one of its steps renders the manifests.
+    pub fn renders(&self) -> bool {
+        let mut steps = self.steps.iter().chain(self.rollback_steps.iter().flatten());
+        self.target.is_some() && steps.any(|step| matches!(step.kind, StepKind::RollingDeploy(_) | StepKind::CanaryDeploy(_)))
     }
 
     /// The path that messages give for a step's fields.

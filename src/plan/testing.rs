@@ -1,0 +1,71 @@
+//! Builds plans from YAML, for the tests of every pure module.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::{Definitions, Error, Kind, Plan, Reference, Request, RunInfo, build};
+use crate::expr::Piece;
+use crate::render::{self, File};
+
+pub fn yaml(text: &str) -> Value {
+    let file = File { path: "test.yaml".into(), pieces: vec![Piece::Text(text.to_owned())] };
+    render::read_values(&file).unwrap().into()
+}
+
+/// The objects of a project. Every ServiceAccount but `absent` exists.
+#[derive(Clone)]
+pub struct Project(BTreeMap<Reference, Value>);
+
+impl Project {
+    /// Service `web`, Environments `dev`, `qa` and `prod`, and the Pipeline `p` with this spec.
+    pub fn new(pipeline: &str) -> Self {
+        let web = "{manifests: {inline: {a.yaml: '{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}'}}}";
+        let project = Self(BTreeMap::new()).with(Kind::Pipeline, "p", pipeline).with(Kind::Service, "web", web);
+        ["dev", "qa", "prod"].into_iter().fold(project, |project, name| {
+            let spec = format!("infrastructures: [{{name: main, namespace: {name}, serviceAccountName: deployer}}]");
+            project.with(Kind::Environment, name, &spec)
+        })
+    }
+
+    /// Lays `fields` over an object's spec, or over a ConfigMap's data.
+    pub fn with(mut self, kind: Kind, name: &str, fields: &str) -> Self {
+        let object = self.0.entry(Reference::new(kind, name)).or_default();
+        let part = &mut object[if kind == Kind::ConfigMap { "data" } else { "spec" }];
+        for (key, value) in yaml(fields).as_object().unwrap() {
+            part[key] = value.clone();
+        }
+        self
+    }
+
+    pub fn resolve<T>(&self, work: impl Fn(&Definitions) -> Result<T, Error>) -> Result<T, String> {
+        let mut definitions = Definitions::default();
+        loop {
+            match work(&definitions) {
+                Ok(result) => return Ok(result),
+                Err(Error::Invalid(problem)) => return Err(problem.to_string()),
+                Err(Error::Missing(problem)) => return Err(format!("not yet: {problem}")),
+                Err(Error::Fetch(references)) => references.into_iter().for_each(|reference| {
+                    let account = (reference.kind == Kind::ServiceAccount && reference.name != "absent").then_some(Value::Null);
+                    definitions.insert(reference.clone(), self.0.get(&reference).cloned().or(account));
+                }),
+            }
+        }
+    }
+
+    fn request(&self, inputs: Option<BTreeMap<String, String>>) -> Result<Plan, String> {
+        let run = RunInfo { project: "shop".into(), pipeline: "p".into(), name: "p-1".into(), uid: "u1".into(), ..RunInfo::default() };
+        let request = Request { run, inputs };
+        self.resolve(|definitions| build(&request, definitions))
+    }
+
+    /// Plans a run with these inputs, given as a YAML map.
+    pub fn plan(&self, inputs: &str) -> Result<Plan, String> {
+        self.request(Some(serde_json::from_value(yaml(inputs)).unwrap()))
+    }
+
+    /// Checks the Pipeline as its Ready condition does.
+    pub fn check(&self) -> Result<Plan, String> {
+        self.request(None)
+    }
+}

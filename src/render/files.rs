@@ -61,6 +61,15 @@ pub fn render_manifests(
     values: &Map<String, Value>,
     redactor: &Redactor,
 ) -> Result<Vec<Document>, Error> {
+    process(files, Some(values), redactor)
+}
+
+/// Parses the templates without running them, for when their values are not known yet.
+pub fn check_templates(files: &[File]) -> Result<(), Error> {
+    process(files, None, &Redactor::default()).map(drop)
+}
+
+fn process(files: &[File], values: Option<&Map<String, Value>>, redactor: &Redactor) -> Result<Vec<Document>, Error> {
     let mut tokens = Tokens::new();
     let texts: Vec<_> = files.iter().map(|file| (file.path.as_str(), tokens.hide(file))).collect();
     let outcome = std::thread::scope(|scope| {
@@ -75,11 +84,11 @@ pub fn render_manifests(
 
 fn render(
     texts: &[(&str, String)],
-    values: &Map<String, Value>,
+    values: Option<&Map<String, Value>>,
     tokens: &Tokens,
     redactor: &Redactor,
 ) -> Result<Vec<Document>, Error> {
-    let mut engine = Engine::new(values, tokens, redactor);
+    let mut engine = Engine::new(values.unwrap_or(&Map::new()), tokens, redactor);
     let mut manifests = Vec::new();
     for (path, text) in texts {
         match role(path, text) {
@@ -88,6 +97,9 @@ fn render(
             Role::Definitions => drop(engine.load(path, text)?),
             Role::Manifest => manifests.push((path, engine.load(path, text)?)),
         }
+    }
+    if values.is_none() {
+        return Ok(Vec::new());
     }
     let (mut allowance, mut builder) = (Allowance::new(), Builder::new(tokens));
     let documents = all(manifests.iter().map(|(path, template)| {

@@ -2,6 +2,7 @@
 
 mod files;
 mod objects;
+mod release;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -9,6 +10,8 @@ mod tokens;
 mod yaml;
 
 pub use files::{Document, File, merge_values, read_values, render_manifests};
+pub use release::{check_plan, check_source, render_stage};
+#[cfg(test)]
 pub use yaml::to_yaml;
 
 /// The most that one release may render to.

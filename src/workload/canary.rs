@@ -8,17 +8,17 @@ use crate::plan::CanarySize;
 pub const CANARY: &str = "canary";
 pub const BASELINE: &str = "baseline";
 
-/// The Deployment that `wanted` names, or the only one.
-pub fn choose<'a>(objects: &'a [Object], wanted: Option<&str>) -> Result<&'a Object, String> {
-    let all: Vec<&Object> = objects.iter().filter(|object| object.id().is("apps", "Deployment")).collect();
-    let choices = api::list(&Vec::from_iter(all.iter().map(|object| object.id().to_string())));
-    let fits = |object: &&Object| match wanted {
+/// The position of the Deployment that `wanted` names, or of the only one.
+pub fn choose<'a>(objects: impl IntoIterator<Item = &'a Object>, wanted: Option<&str>) -> Result<usize, String> {
+    let all: Vec<(usize, &Object)> = objects.into_iter().enumerate().filter(|(_, object)| object.id().is("apps", "Deployment")).collect();
+    let choices = api::list(&Vec::from_iter(all.iter().map(|(_, object)| object.id().to_string())));
+    let fits = |(_, object): &&(usize, &Object)| match wanted {
         Some(wanted) => wanted == object.name() || wanted.eq_ignore_ascii_case(&object.id().to_string()),
         None => all.len() == 1 || object.is_awaited(),
     };
-    match (all.iter().copied().filter(fits).collect::<Vec<_>>().as_slice(), wanted) {
+    match (all.iter().filter(fits).collect::<Vec<_>>().as_slice(), wanted) {
         _ if all.is_empty() => Err("the manifests have no Deployment to make a canary of; use rollingDeploy alone".to_owned()),
-        ([only], _) => Ok(only),
+        ([(position, _)], _) => Ok(*position),
         ([], Some(wanted)) => Err(format!("the manifests have no Deployment {wanted}; set workload to one of: {choices}")),
         _ => Err(format!("the manifests have several Deployments; set workload to one of: {choices}")),
     }
@@ -34,7 +34,7 @@ pub fn replicas(size: CanarySize, manifest: &Object, live: Option<&Object>) -> u
     }
 }
 
-pub fn id(stable: &ObjectId, track: &str) -> ObjectId {
+fn id(stable: &ObjectId, track: &str) -> ObjectId {
     let limit = if stable.name.len() <= names::LABEL { names::LABEL } else { names::OBJECT };
     ObjectId { name: names::with_suffix(&stable.name, track, limit), ..stable.clone() }
 }
@@ -81,7 +81,7 @@ mod tests {
     fn several_deployments_need_a_choice() {
         let objects = [deployment("a", 1), deployment("b", 1)];
         assert!(choose(&objects, None).unwrap_err().ends_with("one of: Deployment/a, Deployment/b"));
-        assert_eq!(choose(&objects, Some("Deployment/b")).unwrap().name(), "b");
+        assert_eq!(choose(&objects, Some("Deployment/b")), Ok(1));
         assert!(choose(&objects, Some("c")).unwrap_err().contains("no Deployment c"));
         assert!(choose(&[], None).unwrap_err().contains("no Deployment"));
     }

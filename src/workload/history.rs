@@ -64,6 +64,9 @@ pub struct Change {
     pub added: BTreeSet<ObjectId>,
     /// What it last applied to the stable workloads. `None` while it has only run a canary.
     pub applied: Option<Blob>,
+    /// What its canary step applies.
+    pub canary: Option<Blob>,
+    pub undone: bool,
 }
 
 /// The content of a revision or a snapshot.
@@ -90,6 +93,7 @@ impl History {
         if self.writer.uid != writer.uid {
             self.changes.clear();
         }
+        self.changes.retain(|change| !(change.undone && change.stage == stage));
         (self.format, self.writer) = (FORMAT, writer.clone());
         let position = self.changes.iter().position(|change| change.stage == stage).unwrap_or_else(|| {
             let previous = self.revisions.last().map(|revision| revision.manifests.clone());
@@ -100,8 +104,16 @@ impl History {
     }
 
     /// Makes `revision` the current one, unless it is already, and returns its number.
-    pub fn commit(&mut self, stage: &str, revision: Revision, limit: usize) -> u64 {
-        let began = self.changes.iter().find(|change| change.stage == stage).map_or(self.counter, |change| change.counter);
+    pub fn commit(&mut self, writer: &Writer, stage: &str, revision: Revision, limit: usize) -> u64 {
+        // If someone has deleted the history, this starts a new one, which cannot say how to undo the change.
+        if self.change(writer, stage).is_none() {
+            *self = Self { format: FORMAT, writer: writer.clone(), changes: Vec::new(), ..self.clone() };
+        }
+        let change = self.changes.iter_mut().find(|change| change.stage == stage);
+        let began = change.map_or(0, |change| {
+            change.canary = None;
+            change.counter
+        });
         if let Some(current) = self.revisions.last().filter(|current| current.number > began && current.manifests == revision.manifests) {
             return current.number;
         }
@@ -115,16 +127,17 @@ impl History {
     }
 
     fn may_return_to(&self, revision: &Revision, next: &Revision) -> bool {
-        self.changes.iter().any(|change| revision.number <= change.counter && change.counter < next.number)
+        self.changes.iter().any(|change| !change.undone && revision.number <= change.counter && change.counter < next.number)
     }
 
-    /// Forgets the stage's change and those after it, once they are undone.
+    /// Records that the stage's change is undone, and with it those that came after.
     pub fn undo(&mut self, stage: &str) {
         let Some(position) = self.changes.iter().position(|change| change.stage == stage) else { return };
         let counter = self.changes[position].counter;
         self.revisions.retain(|revision| revision.number <= counter);
         for change in self.changes.split_off(position) {
             self.forget(&change.adopted);
+            self.changes.push(Change { stage: change.stage, undone: true, ..Change::default() });
         }
     }
 
@@ -148,7 +161,7 @@ impl History {
 
     /// All stored content that is still of use.
     pub fn blobs(&self) -> BTreeSet<&Blob> {
-        let of_changes = self.changes.iter().flat_map(|change| change.previous.iter().chain(&change.snapshots).chain(&change.applied));
+        let of_changes = self.changes.iter().flat_map(|change| change.previous.iter().chain(&change.snapshots).chain(&change.applied).chain(&change.canary));
         self.revisions.iter().map(|revision| &revision.manifests).chain(of_changes).collect()
     }
 }
@@ -176,7 +189,7 @@ mod tests {
             run: String::new(),
             time: Timestamp::UNIX_EPOCH,
         };
-        history.commit("s", revision, limit)
+        history.commit(&writer(version), "s", revision, limit)
     }
 
     fn numbers(history: &History) -> Vec<u64> {

@@ -66,6 +66,21 @@ impl ObjectId {
         self.group().contains('.') && !self.group().ends_with(".k8s.io")
     }
 
+    /// Lower comes first.
+    pub fn apply_order(&self) -> u8 {
+        match self.kind.as_str() {
+            _ if self.is_autoscaler() => 6,
+            _ if self.is_custom() => 4,
+            "Namespace" | "CustomResourceDefinition" => 0,
+            "ResourceQuota" | "LimitRange" | "PriorityClass" | "StorageClass" | "RuntimeClass" | "NetworkPolicy" => 1,
+            "ServiceAccount" | "Role" | "ClusterRole" | "ConfigMap" | "Secret" | "PersistentVolume" => 2,
+            "RoleBinding" | "ClusterRoleBinding" | "PersistentVolumeClaim" | "Service" => 3,
+            // These send requests to pods of the release, so the pods come first.
+            "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration" | "APIService" => 7,
+            _ => 5,
+        }
+    }
+
     fn key(&self) -> (&str, &str, &str, &str) {
         (self.group(), &self.kind, &self.namespace, &self.name)
     }
@@ -200,20 +215,7 @@ fn as_map(value: &mut Value) -> Option<&mut Map<String, Value>> {
 
 /// Puts objects after those that they may depend on, and otherwise keeps their order.
 pub fn sort_for_apply(objects: &mut [Object]) {
-    objects.sort_by_cached_key(|object| {
-        let id = object.id();
-        match id.kind.as_str() {
-            _ if id.is_autoscaler() => 6,
-            _ if id.is_custom() => 4,
-            "Namespace" | "CustomResourceDefinition" => 0,
-            "ResourceQuota" | "LimitRange" | "PriorityClass" | "StorageClass" | "RuntimeClass" | "NetworkPolicy" => 1,
-            "ServiceAccount" | "Role" | "ClusterRole" | "ConfigMap" | "Secret" | "PersistentVolume" => 2,
-            "RoleBinding" | "ClusterRoleBinding" | "PersistentVolumeClaim" | "Service" => 3,
-            // These send requests to pods of the release, so the pods come first.
-            "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration" | "APIService" => 7,
-            _ => 5,
-        }
-    });
+    objects.sort_by_cached_key(|object| object.id().apply_order());
 }
 
 #[cfg(test)]

@@ -35,8 +35,8 @@ pub fn selector(workload: &Object) -> String {
 }
 
 /// The ReplicaSet that has the Deployment's current template.
-pub fn new_replica_set<'a>(deployment: &Object, candidates: &'a [Object]) -> Option<&'a Object> {
-    candidates.iter().filter(|candidate| candidate.is_owned_by(deployment)).find(|candidate| {
+pub fn new_replica_set<'a>(deployment: &Object, candidates: impl IntoIterator<Item = &'a Object>) -> Option<&'a Object> {
+    candidates.into_iter().filter(|candidate| candidate.is_owned_by(deployment)).find(|candidate| {
         let mut template = Object(candidate.at("/spec/template").clone());
         template.remove("/metadata/labels", "pod-template-hash");
         template.0 == *deployment.at("/spec/template")

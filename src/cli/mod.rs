@@ -1,0 +1,34 @@
+//! The command line.
+
+mod operator;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Continuous delivery as Kubernetes resources.
+#[derive(Parser)]
+#[command(name = "reins", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the controller, on a kubeconfig or in a pod.
+    Operator(operator::Options),
+}
+
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Operator(options) => operator::run(options),
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("reins: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

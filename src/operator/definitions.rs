@@ -1,0 +1,123 @@
+//! Keeps the Ready condition of each Service, Environment and Pipeline.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::StreamExt;
+use futures::stream::{FuturesUnordered, select_all};
+use kube::runtime::watcher::Event;
+use tokio::sync::mpsc;
+
+use super::{DEFINITIONS, Operator, REFERENCED, now};
+use crate::api::{self, Condition, DefinitionStatus, Reason};
+use crate::expr::{self, Secrets};
+use crate::plan::{self, Definitions, Kind, Reference, Request, RunInfo};
+use crate::store::{self, Reply, Selection, Subscription};
+use crate::workload::Object;
+use crate::render;
+
+const AT_ONCE: usize = 4;
+const RETRY: std::time::Duration = std::time::Duration::from_secs(2);
+
+type Key = (String, Reference);
+
+pub(super) async fn control(operator: &Operator, namespace: &str) {
+    let watch = |kind: &Kind| {
+        let kind = *kind;
+        operator.follow(store::collection_of(kind, namespace), &Selection::Metadata).map(move |event| (kind, event))
+    };
+    let mut events = select_all(DEFINITIONS.iter().chain(&REFERENCED).map(watch));
+    let (wake, mut woken) = mpsc::unbounded_channel::<Key>();
+    // Only these small facts are cached: the version last seen, and what each definition refers to.
+    let mut seen: BTreeMap<Key, (String, i64)> = BTreeMap::new();
+    let mut subscriptions: BTreeMap<Key, Subscription> = BTreeMap::new();
+    let (mut due, mut busy) = (BTreeSet::<Key>::new(), BTreeSet::<Key>::new());
+    let mut checks = FuturesUnordered::new();
+    loop {
+        while checks.len() < AT_ONCE
+            && let Some(key) = due.difference(&busy).next().cloned()
+        {
+            due.remove(&key);
+            busy.insert(key.clone());
+            let (wake, woken_key) = (wake.clone(), key.clone());
+            let mut subscription = operator.store.changes.subscribe(move || drop(wake.send(woken_key.clone())));
+            checks.push(async move { (check(operator, &key, &mut subscription).await, key, subscription) });
+        }
+        tokio::select! {
+            Some((kind, event)) = events.next() => match event {
+                Event::Init => {}
+                Event::InitDone => {
+                    operator.store.changes.announce_all(kind);
+                    due.extend(seen.keys().filter(|key| key.1.kind == kind && subscriptions.contains_key(key)).cloned());
+                }
+                Event::Apply(ref object) | Event::InitApply(ref object) | Event::Delete(ref object) => {
+                    let key = (object.text("/metadata/namespace").to_owned(), Reference::new(kind, object.name()));
+                    if DEFINITIONS.contains(&kind) {
+                        let version = (object.text("/metadata/uid").to_owned(), object.number("/metadata/generation"));
+                        // A change of status alone, as our own writes make, concerns nobody.
+                        if seen.insert(key.clone(), version.clone()) == Some(version) && !matches!(event, Event::Delete(_)) {
+                            continue;
+                        }
+                        due.insert(key.clone());
+                    }
+                    operator.store.changes.announce(&key.0, key.1);
+                }
+            },
+            Some(key) = woken.recv() => drop(due.insert(key)),
+            Some((outcome, key, subscription)) = checks.next() => {
+                busy.remove(&key);
+                match outcome {
+                    Ok(true) => drop(subscriptions.insert(key, subscription)),
+                    Ok(false) => drop((seen.remove(&key), subscriptions.remove(&key))),
+                    Err(error) if error.code == 409 => drop(due.insert(key)),
+                    Err(error) => {
+                        tracing::warn!(namespace = key.0, kind = ?key.1.kind, name = key.1.name, %error, "the check failed; trying again");
+                        let wake = wake.clone();
+                        tokio::spawn(async move {
+                            tokio::time::sleep(RETRY).await;
+                            wake.send(key).ok();
+                        });
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Checks one definition and writes its status. Returns whether it exists.
+async fn check(operator: &Operator, (namespace, reference): &Key, subscription: &mut Subscription) -> Reply<bool> {
+    let Some(object) = operator.store.definition(namespace, reference).await? else { return Ok(false) };
+    let mut definitions = Definitions::default();
+    definitions.insert(reference.clone(), Some(object.0.clone()));
+    let (project, subject) = (namespace.clone(), reference.clone());
+    let work = move |definitions: &Definitions| judge(&project, &subject, definitions);
+    let (wanted, reason, message): (&[_], _, _) = match operator.store.with_definitions(namespace, subscription, definitions, work).await? {
+        Err(plan::Error::Invalid(problem)) => (&[("Ready", "False"), ("Stalled", "True")], Reason::InvalidDefinition, problem.to_string()),
+        Err(plan::Error::Missing(problem)) => (&[("Ready", "False"), ("Reconciling", "True")], Reason::MissingReference, problem.to_string()),
+        _ => (&[("Ready", "True")], Reason::Valid, "ready to use".to_owned()),
+    };
+    let before: DefinitionStatus = api::decode("", object.at("/status")).unwrap_or_default();
+    let conditions = Condition::set(&before.conditions, wanted, reason, &api::shorten(&message, 4096), now());
+    let after = DefinitionStatus { observed_generation: object.number("/metadata/generation"), conditions };
+    if after != before {
+        let mut status = Object(object.at("/status").clone());
+        status.set("", "observedGeneration", after.observed_generation);
+        status.set("", "conditions", api::encode(&after.conditions));
+        operator.store.set_definition_status(reference.kind, object, status.0).await?;
+        tracing::info!(namespace, kind = ?reference.kind, name = reference.name, %reason, detail = message, "checked");
+    }
+    Ok(true)
+}
+
+fn judge(project: &str, Reference { kind, name }: &Reference, definitions: &Definitions) -> Result<(), plan::Error> {
+    match kind {
+        Kind::Service => Ok(render::check_source(&plan::check_service(name, definitions)?)?),
+        Kind::Environment => plan::check_environment(name, definitions),
+        _ => {
+            let run = RunInfo { project: project.to_owned(), pipeline: name.clone(), name: name.clone(), ..RunInfo::default() };
+            match render::check_plan(&plan::build(&Request { run, inputs: None }, definitions)?, &Secrets::deferred()) {
+                Err(expr::Error::Invalid(problem)) => Err(problem.into()),
+                _ => Ok(()),
+            }
+        }
+    }
+}

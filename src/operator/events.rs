@@ -1,0 +1,69 @@
+//! Logs and Kubernetes Events. They come from stored status, so they hold nothing that it masks.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::json;
+use tracing::Instrument;
+
+use crate::api::{Phase, RunStatus, StageStatus, StepStatus};
+use crate::store::{Event, Store};
+use crate::workload::Object;
+
+/// The Events for a change of status. Steps are too many for Events, and are only logged.
+pub fn between(before: &RunStatus, after: &RunStatus) -> Vec<Event> {
+    let mut events = Vec::new();
+    for (index, stage) in after.stages.iter().enumerate() {
+        let earlier = before.stages.get(index);
+        log_steps(earlier, stage);
+        if earlier.map_or(Phase::Pending, |earlier| earlier.phase) != stage.phase && stage.phase != Phase::Skipped {
+            let word = if stage.phase == Phase::Running { "Started".to_owned() } else { format!("{:?}", stage.phase) };
+            let detail = if stage.message.is_empty() { word.to_lowercase() } else { stage.message.clone() };
+            events.push(event(stage.phase, format!("Stage{word}"), format!("stage {}: {detail}", stage.name)));
+        }
+    }
+    if after.phase.is_finished() {
+        events.push(event(after.phase, format!("{:?}", after.phase), after.message.clone()));
+    } else if let Some(reason) = after.reason.filter(|_| after.phase == Phase::Pending && after.message != before.message) {
+        events.push(event(after.phase, reason.to_string(), after.message.clone()));
+    }
+    events
+}
+
+fn event(phase: Phase, reason: String, message: String) -> Event {
+    Event { warning: phase.is_failure() || phase == Phase::RollingBack, reason, message }
+}
+
+fn log_steps(before: Option<&StageStatus>, after: &StageStatus) {
+    fn all(stage: &StageStatus) -> impl Iterator<Item = &StepStatus> {
+        stage.steps.iter().chain(&stage.rollback_steps).chain(&stage.cleanup_steps)
+    }
+    let earlier = before.into_iter().flat_map(all).map(|step| step.phase).chain(std::iter::repeat(Phase::Pending));
+    for (step, _) in all(after).zip(earlier).filter(|(step, phase)| step.phase != *phase && step.phase != Phase::Skipped) {
+        tracing::info!(stage = after.name, step = step.name, phase = ?step.phase, detail = step.message, "step");
+    }
+}
+
+pub fn gave_up() -> Event {
+    let message = "the deleted run did not finish rolling back in time; check its targets".to_owned();
+    Event { warning: true, reason: "GaveUp".to_owned(), message }
+}
+
+/// Never holds up the run: an Event that cannot be written is only logged.
+pub fn publish(store: &Arc<Store>, run: &Object, events: Vec<Event>) {
+    if events.is_empty() {
+        return;
+    }
+    for Event { warning, reason, message } in &events {
+        if *warning { tracing::warn!(reason, "{message}") } else { tracing::info!(reason, "{message}") }
+    }
+    let (store, run) = (store.clone(), Object(json!({"metadata": run.at("/metadata")})));
+    let write = async move {
+        for event in &events {
+            if let Err(error) = store.publish(&run, event, Timestamp::now()).await {
+                tracing::debug!(%error, "an Event was not written");
+            }
+        }
+    };
+    tokio::spawn(write.in_current_span());
+}

@@ -1,0 +1,169 @@
+//! One run at a time on a release, oldest first.
+//!
+//! The table is only in memory. A stage's status says whether it holds its lock, and a restart reads that back.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::Notify;
+
+use crate::engine::Lock;
+use crate::plan::ReleaseKey;
+
+/// Sorts oldest first.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ticket {
+    pub project: String,
+    pub rank: String,
+    pub name: String,
+}
+
+#[derive(Clone, Default)]
+pub struct Locks(Arc<Mutex<Table>>);
+
+#[derive(Default)]
+struct Table {
+    queues: BTreeMap<ReleaseKey, Queue>,
+    /// Runs that have not yet said which locks they want.
+    arriving: BTreeMap<Ticket, Arc<Notify>>,
+}
+
+#[derive(Default)]
+struct Queue {
+    holder: Option<Ticket>,
+    waiters: BTreeMap<Ticket, Arc<Notify>>,
+}
+
+/// One run's place in the table. Dropping it frees all that the run holds.
+pub struct Claims {
+    locks: Locks,
+    pub ticket: Ticket,
+    wanted: BTreeSet<ReleaseKey>,
+    /// Notified when the answer of [`Claims::request`] or [`Claims::is_first_to_arrive`] may have changed.
+    pub changed: Arc<Notify>,
+}
+
+impl Locks {
+    fn table(&self) -> MutexGuard<'_, Table> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Enters a run, with the locks that its status says it holds.
+    pub fn enter(&self, ticket: Ticket, held: BTreeSet<ReleaseKey>) -> Claims {
+        let changed = Arc::new(Notify::new());
+        let mut table = self.table();
+        table.arriving.insert(ticket.clone(), changed.clone());
+        for key in &held {
+            table.queues.entry(key.clone()).or_default().holder.get_or_insert_with(|| ticket.clone());
+        }
+        Claims { locks: self.clone(), ticket, wanted: held, changed }
+    }
+}
+
+impl Table {
+    fn first_arriving(&self, project: &str) -> Option<(&Ticket, &Arc<Notify>)> {
+        let start = Ticket { project: project.to_owned(), rank: String::new(), name: String::new() };
+        self.arriving.range(start..).next().filter(|(ticket, _)| ticket.project == project)
+    }
+}
+
+impl Claims {
+    /// Whether every older run of the project has had its turn to ask.
+    pub fn is_first_to_arrive(&self) -> bool {
+        self.locks.table().first_arriving(&self.ticket.project).is_none_or(|(first, _)| *first >= self.ticket)
+    }
+
+    /// Lets younger runs ask for their locks.
+    pub fn arrived(&self) {
+        let mut table = self.locks.table();
+        if table.arriving.remove(&self.ticket).is_some() {
+            table.first_arriving(&self.ticket.project).inspect(|(_, next)| next.notify_one());
+        }
+    }
+
+    /// Queues for `keys` too, and says where the run stands with each lock that it wants.
+    pub fn request(&mut self, keys: &BTreeSet<ReleaseKey>) -> BTreeMap<ReleaseKey, Lock> {
+        self.wanted.extend(keys.iter().cloned());
+        let mut table = self.locks.table();
+        let stand = |key: &ReleaseKey| {
+            let queue = table.queues.entry(key.clone()).or_default();
+            if queue.holder.as_ref() != Some(&self.ticket) {
+                queue.waiters.insert(self.ticket.clone(), self.changed.clone());
+            }
+            if queue.holder.is_none() && queue.waiters.keys().next() == Some(&self.ticket) {
+                queue.holder = queue.waiters.pop_first().map(|(ticket, _)| ticket);
+            }
+            // Naming the run just ahead keeps one change of holder from rewriting every waiter's status.
+            let ahead = queue.waiters.range(..&self.ticket).next_back().map(|(ticket, _)| ticket).or(queue.holder.as_ref());
+            let ahead = ahead.filter(|_| queue.holder.as_ref() != Some(&self.ticket));
+            (key.clone(), ahead.map_or(Lock::Held, |ticket| Lock::Behind(ticket.name.clone())))
+        };
+        self.wanted.iter().map(stand).collect()
+    }
+
+    /// Frees, or stops waiting for, all locks but `keys`.
+    pub fn keep_only(&mut self, keys: &BTreeSet<ReleaseKey>) {
+        let mut table = self.locks.table();
+        for key in self.wanted.extract_if(.., |key| !keys.contains(key)) {
+            let Some(queue) = table.queues.get_mut(&key) else { continue };
+            queue.holder.take_if(|holder| *holder == self.ticket);
+            queue.waiters.remove(&self.ticket);
+            let (first, behind) = (queue.waiters.values().next(), queue.waiters.range(&self.ticket..).next());
+            first.into_iter().chain(behind.map(|(_, waiter)| waiter)).for_each(|waiter| waiter.notify_one());
+            if queue.holder.is_none() && queue.waiters.is_empty() {
+                table.queues.remove(&key);
+            }
+        }
+    }
+}
+
+impl Drop for Claims {
+    fn drop(&mut self) {
+        self.arrived();
+        self.keep_only(&BTreeSet::new());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    fn web() -> BTreeSet<ReleaseKey> {
+        [ReleaseKey { project: "p".into(), service: "web".into(), environment: "dev".into(), namespace: "n".into() }].into()
+    }
+
+    fn enter(locks: &Locks, rank: u8, held: BTreeSet<ReleaseKey>) -> Claims {
+        locks.enter(Ticket { project: "p".into(), rank: rank.to_string(), name: format!("run-{rank}") }, held)
+    }
+
+    fn stand(claims: &mut Claims) -> Lock {
+        claims.request(&web()).pop_first().unwrap().1
+    }
+
+    #[test]
+    fn a_holder_keeps_its_lock_across_a_restart_and_then_the_oldest_waiter_gets_it() {
+        let locks = Locks::default();
+        let [mut old, mut young] = [1, 3].map(|rank| enter(&locks, rank, BTreeSet::new()));
+        let mut holder = enter(&locks, 2, web());
+        assert_eq!(stand(&mut young), Lock::Behind("run-2".into()));
+        assert_eq!(stand(&mut old), Lock::Behind("run-2".into()));
+        assert_eq!(stand(&mut holder), Lock::Held);
+        drop(holder);
+        assert!(old.changed.notified().now_or_never().is_some());
+        assert_eq!(stand(&mut young), Lock::Behind("run-1".into()));
+        assert_eq!(stand(&mut old), Lock::Held);
+        drop((old, young));
+        assert!(locks.table().queues.is_empty() && locks.table().arriving.is_empty());
+    }
+
+    #[test]
+    fn a_younger_run_lets_an_older_one_ask_first() {
+        let locks = Locks::default();
+        let [old, young] = [1, 2].map(|rank| enter(&locks, rank, BTreeSet::new()));
+        assert!(old.is_first_to_arrive() && !young.is_first_to_arrive());
+        old.arrived();
+        assert!(young.is_first_to_arrive() && young.changed.notified().now_or_never().is_some());
+    }
+}

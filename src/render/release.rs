@@ -1,0 +1,85 @@
+//! Renders what a stage deploys: its values, level by level, and then its manifests.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Map, Value};
+
+use super::files::check_templates;
+use super::{Document, File, merge_values, read_values, render_manifests};
+use crate::api::Problem;
+use crate::expr::{self, Error, Evaluator, Secrets};
+use crate::plan::{AnyRun, Deployment, Plan, RunScope};
+
+const OWN_VALUES: [&str; 3] = ["values.yaml", "values.yml", "values.json"];
+
+/// Renders each deploy stage, so that a mistake in the last is found before the first one writes.
+pub fn check_plan(plan: &Plan, secrets: &Secrets) -> Result<(), Error> {
+    for (index, stage) in plan.stages.iter().enumerate().filter(|(_, stage)| stage.renders()) {
+        match render_stage(&RunScope::planning(plan, Some(index)), secrets) {
+            Ok(_) | Err(Error::Later) => {}
+            Err(Error::Invalid(Problem { field, message })) => {
+                return Err(Problem::new(format!("stage {}: {field}", stage.name), message).into());
+            }
+            Err(other) => return Err(other),
+        }
+    }
+    Ok(())
+}
+
+/// Finds the mistakes in a Service's templates that do not depend on a run.
+pub fn check_source(files: &BTreeMap<String, String>) -> Result<(), Problem> {
+    let secrets = Secrets::deferred();
+    let evaluator = Evaluator::new(&AnyRun, Some(&secrets));
+    match check_templates(&Vec::from_iter(files.iter().map(|(path, text)| file(&evaluator, path, text)))) {
+        Err(Error::Invalid(problem)) => Err(problem),
+        _ => Ok(()),
+    }
+}
+
+pub fn render_stage(scope: &RunScope, secrets: &Secrets) -> Result<Vec<Document>, Error> {
+    let deployment = scope.deployment().ok_or_else(|| Error::unplaced("the stage has no service to render"))?;
+    let evaluator = Evaluator::new(scope, Some(secrets));
+    let mut manifests: BTreeMap<&str, &str> =
+        deployment.manifest_files(&evaluator)?.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect();
+    let values = values(&deployment, &evaluator, &mut manifests);
+    let files: Vec<File> = manifests.iter().map(|(path, text)| file(&evaluator, path, text)).collect();
+    if values == Err(Error::Later) {
+        check_templates(&files)?;
+    }
+    let documents = render_manifests(&files, &values?, secrets.redactor())?;
+    if documents.is_empty() {
+        let place = format!("{}.manifests", deployment.service_place());
+        return Err(Problem::new(place, "the files give no objects; put manifests in files that end in .yaml, .yml or .json").into());
+    }
+    Ok(documents)
+}
+
+/// Merges the values. The files that it reads them from leave `manifests`.
+fn values(deployment: &Deployment, evaluator: &Evaluator, manifests: &mut BTreeMap<&str, &str>) -> Result<Map<String, Value>, Error> {
+    let mut read = BTreeSet::new();
+    let mut layers = Vec::new();
+    for (path, text) in OWN_VALUES.iter().filter_map(|name| manifests.get_key_value(name)) {
+        read.insert((*path, *text));
+        layers.push(read_values(&file(evaluator, path, text)));
+    }
+    for layer in deployment.layers() {
+        for (number, values_file) in layer.values_files.iter().enumerate() {
+            if let Some((path, text)) = deployment.read(&format!("{}.valuesFiles.{number}", layer.place), values_file, evaluator)? {
+                read.insert((path, text));
+                layers.push(read_values(&file(evaluator, path, text)));
+            }
+        }
+        if let Some(values) = layer.values {
+            let values = evaluator.tree(&format!("{}.values", layer.place), &values.0.clone().into());
+            layers.push(values.map(|values| if let Value::Object(map) = values { map } else { Map::new() }));
+        }
+    }
+    manifests.retain(|path, text| !read.contains(&(*path, *text)));
+    let mut merged = Map::new();
+    expr::all(layers)?.into_iter().for_each(|layer| merge_values(&mut merged, layer));
+    Ok(merged)
+}
+
+fn file(evaluator: &Evaluator, path: &str, text: &str) -> File {
+    File { path: path.to_owned(), pieces: evaluator.pieces(text) }
+}

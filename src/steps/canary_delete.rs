@@ -1,0 +1,33 @@
+//! `canaryDelete`: removes the canary and its baseline. It is also the cleanup at the end of a stage.
+
+use serde_json::Value;
+
+use super::rolling_rollback::remove_added;
+use super::{Cx, Poll, Progress, Step, change};
+use crate::plan::List;
+use crate::target::Purpose;
+
+pub struct CanaryDelete;
+
+impl Step for CanaryDelete {
+    type State = Value;
+
+    async fn poll(&mut self, cx: &mut Cx, _: &Value) -> Poll<Value> {
+        let mut ledger = change::ledger(cx).await?;
+        let change = ledger.history.change(&cx.writer(), &cx.stage().name);
+        // What came with a canary that was never promoted belongs to no revision.
+        if cx.attempt.list == List::Cleanup && change.is_some_and(|change| change.applied.is_none()) {
+            return remove_added(cx).await;
+        }
+        let patient = cx.is_patient();
+        let target = cx.target().await?;
+        let canaries = target.canaries(&ledger.history).await?;
+        let removal = target.remove(&canaries, Purpose::Undo, patient).await?;
+        if let Some(message) = removal.waiting {
+            return Ok(cx.wait_patiently(message));
+        }
+        ledger.history.forget(&removal.gone);
+        target.save(&mut ledger).await?;
+        Ok(Progress::done("the canary is gone"))
+    }
+}

@@ -1,0 +1,83 @@
+//! `canaryDeploy`: runs the new version beside the stable one, and changes nothing that stable pods use.
+
+use std::collections::BTreeSet;
+
+use super::change::{self, Change};
+use super::rollout::{Rollout, State};
+use super::{Cx, Poll, Progress, Step};
+use crate::api::{self, Problem, Reason, labels};
+use crate::plan;
+use crate::target::{Failure, Item};
+use crate::workload::canary::{self, BASELINE, CANARY};
+use crate::workload::track::{self, Stable};
+use crate::workload::Object;
+
+pub struct CanaryDeploy {
+    spec: api::CanaryDeploy,
+    rollout: Rollout,
+}
+
+impl CanaryDeploy {
+    pub fn new(spec: api::CanaryDeploy) -> Self {
+        Self { spec, rollout: Rollout::default() }
+    }
+
+    async fn check(&mut self, cx: &mut Cx) -> Poll<State> {
+        let place = format!("{}.canaryDeploy.workload", cx.place());
+        let size = cx.evaluate(|_, evaluator| plan::canary_size(evaluator, &cx.place(), &self.spec))?;
+        let wanted = cx.evaluate(|_, evaluator| self.spec.workload.as_ref().map(|text| evaluator.text(&place, text)).transpose())?;
+        let mut items = change::render(cx).await?;
+        let position = canary::choose(items.iter().map(|item| &item.object), wanted.as_deref());
+        let stable = items.remove(position.map_err(|message| Problem::new(place, message))?);
+        // A canary that could never be promoted is refused before it starts.
+        items.iter().chain([&stable]).try_for_each(|item| item.fitted().map(drop))?;
+
+        let replicas = canary::replicas(size, &stable.object, stable.live.as_ref());
+        let mut tracks = vec![(CANARY, &stable.object)];
+        tracks.extend(stable.live.as_ref().filter(|_| self.spec.baseline).map(|live| (BASELINE, live)));
+        let mut added = Vec::new();
+        for (name, source) in tracks {
+            added.push(on_track(cx, &stable, canary::on_track(source, name, replicas), name).await?);
+        }
+        let canaries: BTreeSet<_> = added.iter().map(|item| item.object.id()).collect();
+        items.retain(|item| item.live.is_none() && !item.object.id().is_autoscaler());
+        let skips_label = cx.stage().steps.iter().any(|step| matches!(&step.kind, api::StepKind::RollingDeploy(rolling) if rolling.skip_track_label));
+        for item in &mut items {
+            track::mark_stable(&mut item.object, None, if skips_label { Stable::Skip } else { Stable::InSelector });
+        }
+        items.extend(added);
+        items.sort_by_key(|item| item.object.id().apply_order());
+        let change = Change { items: &mut items, canaries, dry_run: !self.spec.skip_dry_run, prune: false };
+        let stored = change::begin(cx, change).await?;
+        Ok(self.rollout.begin(vec![stored], Some(items)))
+    }
+}
+
+async fn on_track(cx: &mut Cx, stable: &Item, mut object: Object, track: &str) -> Result<Item, Failure> {
+    let target = cx.target().await?;
+    target.claim(&mut object);
+    let item = target.read_live(vec![object], true).await?.pop();
+    let mut item = item.ok_or_else(|| Failure::new(Reason::Unknown, "the canary could not be read"))?;
+    item.source.clone_from(&stable.source);
+    if item.live.as_ref().is_some_and(|live| !canary::is_on_track(live, track)) {
+        return Err(item.invalid(&format!("it exists and is not a {track}; rename or delete it")));
+    }
+    Ok(item)
+}
+
+impl Step for CanaryDeploy {
+    type State = State;
+
+    async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
+        if state.manifests.is_none() {
+            return self.check(cx).await;
+        }
+        if let Some(progress) = self.rollout.poll(cx, state).await? {
+            return Ok(progress);
+        }
+        let canary = self.rollout.objects().iter().rfind(|object| object.label(labels::TRACK) == Some(CANARY)).cloned().unwrap_or_default();
+        let (workload, replicas) = (canary.id().to_string(), canary.number("/spec/replicas").to_string());
+        let message = format!("{workload} is ready with {replicas} {}", if replicas == "1" { "pod" } else { "pods" });
+        Ok(Progress::Done { message, outputs: [("workload".to_owned(), workload), ("replicas".to_owned(), replicas)].into() })
+    }
+}

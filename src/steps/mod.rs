@@ -1,0 +1,64 @@
+//! One file for each kind of step, all behind [`Step`].
+
+mod canary_delete;
+mod canary_deploy;
+mod change;
+mod context;
+mod rolling_deploy;
+mod rolling_rollback;
+mod rollout;
+mod runner;
+mod wait;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use context::{Cx, RunContext};
+pub use runner::{Link, Message};
+
+use crate::api::StepKind;
+use crate::target::Failure;
+
+/// Polled in a task of its own. The engine owns deadlines and what follows a failure.
+///
+/// A restart makes a new value and polls it with the last saved state, so every poll must be safe to repeat.
+trait Step: Send {
+    type State: Default + Serialize + DeserializeOwned + Send + Sync;
+
+    fn poll(&mut self, cx: &mut Cx, state: &Self::State) -> impl Future<Output = Poll<Self::State>> + Send;
+
+    /// Ends work that would go on by itself. What the step has deployed is for the rollback to undo.
+    fn stop(&mut self, _cx: &mut Cx, _state: &Self::State) -> impl Future<Output = Result<(), Failure>> + Send {
+        async { Ok(()) }
+    }
+}
+
+type Poll<S> = Result<Progress<S>, Failure>;
+
+enum Progress<S> {
+    /// Poll again once this state is in the run's status.
+    Save(S),
+    /// Poll again when something that the step looked at changes, or at `until`.
+    Wait { message: String, until: Option<Timestamp> },
+    Done { message: String, outputs: BTreeMap<String, String> },
+}
+
+impl<S> Progress<S> {
+    fn done(message: impl Into<String>) -> Self {
+        Self::Done { message: message.into(), outputs: BTreeMap::new() }
+    }
+}
+
+/// Runs one attempt until it has reported its end.
+pub async fn run(cx: Cx, link: Link) {
+    match cx.step().kind.clone() {
+        StepKind::RollingDeploy(spec) => runner::drive(rolling_deploy::RollingDeploy::new(spec), cx, link).await,
+        StepKind::RollingRollback {} => runner::drive(rolling_rollback::RollingRollback::default(), cx, link).await,
+        StepKind::CanaryDeploy(spec) => runner::drive(canary_deploy::CanaryDeploy::new(spec), cx, link).await,
+        StepKind::CanaryDelete {} => runner::drive(canary_delete::CanaryDelete, cx, link).await,
+        StepKind::Wait(spec) => runner::drive(wait::Wait(spec), cx, link).await,
+    }
+}

@@ -1,0 +1,138 @@
+//! Applies stored objects and waits until they are steady. Deploying and rolling back are both this.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Cx, Progress};
+use crate::api::{Blob, Reason, labels};
+use crate::target::{self, Failure, Item};
+use crate::workload::{self, Object, ObjectId, config};
+
+/// The saved state of a step that rolls out. Runs in flight hold it across upgrades.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct State {
+    /// What to apply. `None` until the step has checked and recorded its change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manifests: Option<Vec<Blob>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    applied: Option<Applied>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Applied {
+    image_marks: Vec<String>,
+    /// The positions of the objects to apply once the rest is steady.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    late: Vec<usize>,
+}
+
+/// What a rollout remembers between polls. After a restart it reads it all again.
+#[derive(Default)]
+pub struct Rollout {
+    pub restores: bool,
+    objects: Option<Vec<Object>>,
+    /// Just read by the check, which spares reading them again.
+    items: Option<Vec<Item>>,
+    steady: bool,
+}
+
+impl Rollout {
+    pub fn restoring() -> Self {
+        Self { restores: true, ..Self::default() }
+    }
+
+    pub fn begin(&mut self, manifests: Vec<Blob>, items: Option<Vec<Item>>) -> Progress<State> {
+        self.objects = items.as_ref().map(|items| items.iter().map(|item| item.object.clone()).collect());
+        self.items = items;
+        Progress::Save(State { manifests: Some(manifests), applied: None })
+    }
+
+    pub fn objects(&self) -> &[Object] {
+        self.objects.as_deref().unwrap_or_default()
+    }
+
+    /// `None` once everything is applied and steady.
+    pub async fn poll(&mut self, cx: &mut Cx, state: &State) -> Result<Option<Progress<State>>, Failure> {
+        if self.steady {
+            return Ok(None);
+        }
+        if self.objects.is_none() {
+            self.objects = Some(self.load(cx, state.manifests.as_deref().unwrap_or_default()).await?);
+        }
+        let Some(applied) = &state.applied else {
+            let applied = Some(self.apply(cx).await?);
+            return Ok(Some(Progress::Save(State { applied, ..state.clone() })));
+        };
+        let redactor = cx.run.redactor.clone();
+        let rollout = target::Rollout { objects: self.objects(), marks: &applied.image_marks, restores: self.restores, redactor: &redactor };
+        let target = cx.target().await?;
+        if let Some(unsteady) = target.unsteady(&rollout, Timestamp::now()).await? {
+            return Ok(Some(Progress::Wait { message: unsteady.message, until: unsteady.check_at }));
+        }
+        let late = applied.late.iter().filter_map(|position| self.objects().get(*position).cloned()).collect();
+        for item in target.read_live(late, false).await? {
+            target.apply_one(&item).await?;
+        }
+        target.forget();
+        self.steady = true;
+        Ok(None)
+    }
+
+    async fn load(&self, cx: &mut Cx, blobs: &[Blob]) -> Result<Vec<Object>, Failure> {
+        let mut objects = Vec::new();
+        for blob in blobs {
+            let manifests = cx.target().await?.load(blob).await?;
+            manifests.masked.iter().for_each(|value| cx.run.redactor.add(value));
+            objects.extend(manifests.objects);
+        }
+        objects.retain(|object| !self.restores || can_go_back(object));
+        workload::sort_for_apply(&mut objects);
+        Ok(objects)
+    }
+
+    async fn apply(&mut self, cx: &mut Cx) -> Result<Applied, Failure> {
+        let target = cx.target().await?;
+        let items = match self.items.take() {
+            Some(items) => items,
+            None => {
+                let mut items = target.read_live(self.objects().to_vec(), false).await?;
+                target.find_autoscalers(&mut items).await?;
+                items
+            }
+        };
+        let late = if self.restores { Vec::new() } else { still_mounted(&items) };
+        let (mut image_marks, mut refused) = (Vec::new(), None);
+        for (_, item) in items.iter().enumerate().filter(|(position, _)| !late.contains(position)) {
+            match target.apply_one(item).await {
+                Ok(applied) if item.object.is_awaited() => image_marks.extend(target::image_mark(&applied)),
+                Ok(_) => {}
+                Err(failure) if failure.cause.reason == Reason::InvalidManifest && target.has_own_schema(item) && !self.restores => {
+                    return Err(failure.transient());
+                }
+                // A rollback restores all that it can.
+                Err(failure) if self.restores => refused = refused.or(Some(failure)),
+                Err(failure) => return Err(failure),
+            }
+        }
+        refused.map_or(Ok(Applied { image_marks, late }), Err)
+    }
+}
+
+/// Going back must not run a Job again, and cannot take back a volume's size or a CRD's stored versions.
+pub fn can_go_back(object: &Object) -> bool {
+    let id = object.id();
+    !(id.is("batch", "Job") || id.is("", "PersistentVolumeClaim") || id.is_crd())
+}
+
+/// Originals that adopted pods use directly. Changing them first would reach the old version.
+fn still_mounted(items: &[Item]) -> Vec<usize> {
+    let original = |item: &Item| Some(ObjectId { name: item.object.annotation(labels::COPY_OF)?.to_owned(), ..item.object.id() });
+    let copied: BTreeSet<ObjectId> = items.iter().filter_map(original).collect();
+    let mounted: BTreeSet<ObjectId> = items.iter().filter_map(|item| item.live.as_ref()).flat_map(config::used_by).collect();
+    let is_late = |item: &Item| item.live.is_some() && copied.contains(&item.object.id()) && mounted.contains(&item.object.id());
+    (0..items.len()).filter(|position| is_late(&items[*position])).collect()
+}

@@ -1,0 +1,108 @@
+//! Content that is too large or too private for a status: compressed, split over Secrets, and named by its hash.
+
+use std::io::{Read, Write};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::{CallError, Collection, Reply, Rest};
+use crate::api::{self, Blob, names};
+
+/// A Secret holds 1 MiB.
+const PART_BYTES: usize = 1000 * 1000;
+const MAX_PARTS: u32 = 64;
+const MAX_BYTES: u64 = 128 << 20;
+const KEY: &str = "content";
+
+/// Where one owner's blobs are.
+pub struct Shelf<'a> {
+    pub rest: &'a Rest,
+    pub namespace: &'a str,
+    pub prefix: String,
+    /// The labels and owners of each Secret.
+    pub metadata: Value,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error(transparent)]
+    Call(#[from] CallError),
+    #[error("{0}")]
+    Lost(String),
+}
+
+impl Shelf<'_> {
+    fn secrets(&self) -> Collection {
+        Collection::regular("v1", "Secret", self.namespace)
+    }
+
+    pub fn names(&self, blob: &Blob) -> impl Iterator<Item = String> {
+        let hash = blob.hash.get(..16).unwrap_or_default();
+        (1..=blob.parts.min(MAX_PARTS)).map(move |part| names::with_suffix(&self.prefix, &format!("{hash}-{part}"), names::OBJECT))
+    }
+
+    /// Storing the same content again changes nothing.
+    pub async fn store(&self, content: &impl Serialize) -> Reply<Blob> {
+        let json = serde_json::to_vec(content).unwrap_or_default();
+        let packed = pack(&json);
+        let blob = Blob { hash: names::digest(&json), parts: u32::try_from(packed.len().div_ceil(PART_BYTES)).unwrap_or(u32::MAX) };
+        if blob.parts > MAX_PARTS || json.len() as u64 > MAX_BYTES {
+            return Err(CallError { code: 413, message: "there is over 128 MiB to store; split it".to_owned() });
+        }
+        for (name, part) in self.names(&blob).zip(packed.chunks(PART_BYTES)) {
+            let mut secret = secret(&name, self.metadata.clone(), part);
+            secret["immutable"] = true.into();
+            match self.rest.create(&self.secrets(), &secret).await {
+                Ok(_) | Err(CallError { code: 409, .. }) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(blob)
+    }
+
+    pub async fn load<T: DeserializeOwned>(&self, blob: &Blob, format: u32) -> Result<T, LoadError> {
+        let mut packed = Vec::new();
+        for name in self.names(blob) {
+            let secret = self.rest.get(&self.secrets(), &name).await?;
+            packed.extend(content(&secret.ok_or_else(|| LoadError::Lost(format!("Secret {name} is gone")))?.0));
+        }
+        let name = self.names(blob).next().unwrap_or_default();
+        let json = unpack(&packed).filter(|json| names::digest(json) == blob.hash);
+        let json = json.ok_or_else(|| LoadError::Lost(format!("Secret {name} was changed")))?;
+        open(&json, format).map_err(|why| LoadError::Lost(format!("Secret {name} {why}")))
+    }
+}
+
+pub fn secret(name: &str, mut metadata: Value, content: &[u8]) -> Value {
+    metadata["name"] = name.into();
+    json!({"apiVersion": "v1", "kind": "Secret", "type": "reins.dev/state", "metadata": metadata, "data": {KEY: BASE64_STANDARD.encode(content)}})
+}
+
+pub fn content(secret: &Value) -> Vec<u8> {
+    BASE64_STANDARD.decode(secret["data"][KEY].as_str().unwrap_or_default()).unwrap_or_default()
+}
+
+pub fn pack(json: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Compression::fast());
+    // Writing to memory cannot fail.
+    encoder.write_all(json).and_then(|()| encoder.finish()).unwrap_or_default()
+}
+
+pub fn unpack(packed: &[u8]) -> Option<Vec<u8>> {
+    let mut json = Vec::new();
+    flate2::read::GzDecoder::new(packed).take(MAX_BYTES).read_to_end(&mut json).ok().map(|_| json)
+}
+
+/// Reads a stored format, up to version `format`. The error completes a sentence about the Secret.
+pub fn open<T: DeserializeOwned>(json: &[u8], format: u32) -> Result<T, String> {
+    let value: Value = serde_json::from_slice(json).map_err(|_| "is damaged".to_owned())?;
+    match value["format"].as_u64() {
+        Some(stored) if stored > format.into() => Err(format!("has format {stored}, from a newer Reins; upgrade the operator")),
+        // The decoder's own words could quote a secret.
+        Some(_) => api::decode("", &value).map_err(|problem| format!("is damaged at {}", problem.field)),
+        None => Err("is damaged".to_owned()),
+    }
+}

@@ -1,0 +1,299 @@
+//! Calls to an API server, on JSON, each bounded in time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use http::Method;
+use kube::api::{ApiResource, DynamicObject};
+use kube::core::PartialObjectMeta;
+use kube::runtime::watcher;
+use kube::{Api, Client};
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+
+use crate::api;
+use crate::workload::Object;
+use crate::workload::adopt::MANAGER;
+
+/// A little over the longest that an admission webhook may take.
+const CALL_TIME: Duration = Duration::from_secs(35);
+const PAGE: u32 = 100;
+const JSON: &str = "application/json";
+
+/// The objects of one kind, in one namespace or in all.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Collection {
+    pub api_version: String,
+    pub kind: String,
+    pub plural: String,
+    /// Empty for all namespaces, or for a cluster-scoped kind.
+    pub namespace: String,
+}
+
+impl Collection {
+    pub fn new(api_version: &str, kind: &str, plural: &str, namespace: &str) -> Self {
+        Self { api_version: api_version.into(), kind: kind.into(), plural: plural.into(), namespace: namespace.into() }
+    }
+
+    /// For the kinds that Reins itself names, whose plurals are regular.
+    pub fn regular(api_version: &str, kind: &str, namespace: &str) -> Self {
+        Self::new(api_version, kind, &format!("{}s", kind.to_lowercase()), namespace)
+    }
+
+    pub fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+
+    fn path(&self, name: &str) -> String {
+        let namespace = if self.namespace.is_empty() { String::new() } else { format!("/namespaces/{}", escape(&self.namespace)) };
+        let name = if name.is_empty() { String::new() } else { format!("/{}", escape(name)) };
+        format!("{}{namespace}/{}{name}", version_path(&self.api_version), escape(&self.plural))
+    }
+
+    fn api_resource(&self) -> ApiResource {
+        ApiResource {
+            group: self.group().to_owned(),
+            version: self.api_version.rsplit('/').next().unwrap_or_default().to_owned(),
+            api_version: self.api_version.clone(),
+            kind: self.kind.clone(),
+            plural: self.plural.clone(),
+        }
+    }
+}
+
+fn version_path(api_version: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
+        None => format!("/api/{}", escape(api_version)),
+    }
+}
+
+/// Keeps a user's text within one segment or parameter of a URL.
+fn escape(text: &str) -> String {
+    let only_dots = text.bytes().all(|byte| byte == b'.');
+    let escaped = |byte: u8| match byte {
+        b'.' if only_dots => "%252E".to_owned(),
+        b'.' | b'-' | b'_' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    text.bytes().map(escaped).collect()
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct CallError {
+    /// The HTTP status, or 0 if no reply came.
+    pub code: u16,
+    pub message: String,
+}
+
+impl CallError {
+    /// Whether the same call may succeed a moment later.
+    pub fn is_transient(&self) -> bool {
+        // The server answers 500 to an applied object that does not fit its schema.
+        matches!(self.code, 0 | 408 | 409 | 410 | 429 | 500..) && !self.message.contains("failed to create typed patch object")
+    }
+}
+
+impl From<kube::Error> for CallError {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self { code: status.code, message: status.message },
+            other => Self { code: 0, message: format!("cannot reach the API server: {other}") },
+        }
+    }
+}
+
+impl From<watcher::Error> for CallError {
+    fn from(error: watcher::Error) -> Self {
+        use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
+        match error {
+            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
+            WatchError(status) => kube::Error::Api(status).into(),
+            other => Self { code: 0, message: other.to_string() },
+        }
+    }
+}
+
+pub type Reply<T = Object> = Result<T, CallError>;
+
+/// Turns "not found" into `None`.
+pub fn found<T>(reply: Reply<T>) -> Reply<Option<T>> {
+    match reply {
+        Err(CallError { code: 404, .. }) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Which objects of a collection to watch.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Selection {
+    All,
+    /// All, but only their metadata.
+    Metadata,
+    Labels(String),
+    Name(String),
+}
+
+pub type Watch = BoxStream<'static, Reply<watcher::Event<Object>>>;
+
+#[derive(Clone)]
+pub struct Rest {
+    client: Client,
+    /// Each call in flight holds a connection.
+    slots: Arc<Semaphore>,
+}
+
+impl Rest {
+    pub fn new(client: Client, slots: Arc<Semaphore>) -> Self {
+        Self { client, slots }
+    }
+
+    async fn send(&self, request: http::request::Builder, body: Option<&Value>) -> Reply<String> {
+        let request = request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default());
+        let request = request.map_err(|error| CallError { code: 400, message: error.to_string() })?;
+        let _slot = self.slots.acquire().await;
+        let late = |_| CallError { code: 0, message: format!("the API server did not answer in {}s", CALL_TIME.as_secs()) };
+        Ok(tokio::time::timeout(CALL_TIME, self.client.request_text(request)).await.map_err(late)??)
+    }
+
+    async fn call(&self, method: Method, url: String, content_type: &str, body: Option<&Value>) -> Reply {
+        let request = http::Request::builder().method(method).uri(url).header("Content-Type", content_type);
+        parse(&self.send(request, body).await?)
+    }
+
+    async fn write(&self, method: Method, path: String, content_type: &str, body: &Value, options: &str) -> Reply {
+        self.call(method, format!("{path}?fieldManager={MANAGER}{options}"), content_type, Some(body)).await
+    }
+
+    pub async fn get(&self, collection: &Collection, name: &str) -> Reply<Option<Object>> {
+        found(self.call(Method::GET, collection.path(name), JSON, None).await)
+    }
+
+    /// The kinds that the server has in one API version.
+    pub async fn discover(&self, api_version: &str) -> Reply<Option<Object>> {
+        found(self.call(Method::GET, version_path(api_version), JSON, None).await)
+    }
+
+    /// Calls `each` on every object, holding one page at a time.
+    pub async fn list(&self, collection: &Collection, labels: &str, metadata_only: bool, mut each: impl FnMut(Object)) -> Reply<()> {
+        let accept = if metadata_only { "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1" } else { JSON };
+        let mut next = String::new();
+        loop {
+            let url = format!("{}?limit={PAGE}&labelSelector={}&continue={}", collection.path(""), escape(labels), escape(&next));
+            let mut page = parse(&self.send(http::Request::get(url).header("Accept", accept), None).await?)?;
+            if let Some(Value::Array(items)) = page.remove("", "items") {
+                items.into_iter().for_each(|item| each(typed(item, collection)));
+            }
+            page.text("/metadata/continue").clone_into(&mut next);
+            if next.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    pub async fn create(&self, collection: &Collection, object: &Value) -> Reply {
+        self.write(Method::POST, collection.path(""), JSON, object, "").await
+    }
+
+    pub async fn replace(&self, collection: &Collection, object: &Object, dry_run: bool) -> Reply {
+        self.write(Method::PUT, collection.path(object.name()), JSON, &object.0, strict(dry_run)).await
+    }
+
+    pub async fn replace_status(&self, collection: &Collection, object: &Object) -> Reply {
+        self.write(Method::PUT, collection.path(object.name()) + "/status", JSON, &object.0, "").await
+    }
+
+    pub async fn merge(&self, collection: &Collection, name: &str, patch: &Value) -> Reply {
+        self.write(Method::PATCH, collection.path(name), "application/merge-patch+json", patch, "").await
+    }
+
+    pub async fn apply(&self, collection: &Collection, object: &Object, dry_run: bool) -> Reply {
+        let options = format!("&force=true{}", strict(dry_run));
+        self.write(Method::PATCH, collection.path(object.name()), "application/apply-patch+yaml", &object.0, &options).await
+    }
+
+    /// Deletes exactly `object`, not another that has taken its name. In the foreground, it stays until its pods are gone.
+    pub async fn delete(&self, collection: &Collection, object: &Object, foreground: bool) -> Reply<()> {
+        let options = json!({
+            "propagationPolicy": if foreground { "Foreground" } else { "Background" },
+            "preconditions": {"uid": object.text("/metadata/uid")},
+        });
+        found(self.call(Method::DELETE, collection.path(object.name()), JSON, Some(&options)).await).map(drop)
+    }
+
+    pub async fn log_tail(&self, pod: &Object, container: &str, previous: bool, lines: u32) -> Reply<String> {
+        let pods = Collection::regular("v1", "Pod", pod.text("/metadata/namespace"));
+        let options = format!("container={}&previous={previous}&tailLines={lines}&limitBytes=65536", escape(container));
+        self.send(http::Request::get(format!("{}/log?{options}", pods.path(pod.name()))), None).await
+    }
+
+    /// Lists and then follows changes. After an error it starts again at once, so the caller must pause.
+    pub fn watch(&self, collection: &Collection, selection: &Selection) -> Watch {
+        let config = watcher::Config::default().page_size(PAGE);
+        match selection {
+            Selection::All => self.watch_as::<DynamicObject>(collection, config),
+            Selection::Metadata => self.watch_as::<PartialObjectMeta<DynamicObject>>(collection, config),
+            Selection::Labels(labels) => self.watch_as::<DynamicObject>(collection, config.labels(labels)),
+            Selection::Name(name) => self.watch_as::<DynamicObject>(collection, config.fields(&format!("metadata.name={name}"))),
+        }
+    }
+
+    /// Objects stay JSON, so one that does not fit its type cannot fail the whole watch.
+    fn watch_as<K>(&self, collection: &Collection, config: watcher::Config) -> Watch
+    where
+        K: kube::Resource<DynamicType = ApiResource, Scope = kube::core::DynamicResourceScope>,
+        K: Clone + std::fmt::Debug + serde::Serialize + serde::de::DeserializeOwned + Send + 'static,
+    {
+        let (client, resource) = (self.client.clone(), collection.api_resource());
+        let objects: Api<K> = match collection.namespace.as_str() {
+            "" => Api::all_with(client, &resource),
+            namespace => Api::namespaced_with(client, namespace, &resource),
+        };
+        let collection = collection.clone();
+        let events = watcher(objects, config).map(move |event| {
+            let convert = |mut object: K| {
+                object.meta_mut().managed_fields = None;
+                typed(api::encode(&object), &collection)
+            };
+            Ok(match event? {
+                watcher::Event::Apply(object) => watcher::Event::Apply(convert(object)),
+                watcher::Event::Delete(object) => watcher::Event::Delete(convert(object)),
+                watcher::Event::InitApply(object) => watcher::Event::InitApply(convert(object)),
+                watcher::Event::Init => watcher::Event::Init,
+                watcher::Event::InitDone => watcher::Event::InitDone,
+            })
+        });
+        events.boxed()
+    }
+}
+
+fn strict(dry_run: bool) -> &'static str {
+    if dry_run { "&fieldValidation=Strict&dryRun=All" } else { "&fieldValidation=Strict" }
+}
+
+fn parse(text: &str) -> Reply {
+    serde_json::from_str(text).map_err(|_| CallError { code: 0, message: "the API server's reply is not JSON".to_owned() })
+}
+
+/// The items of a list come without their type.
+fn typed(item: Value, collection: &Collection) -> Object {
+    let mut object = Object(item);
+    object.set("", "apiVersion", collection.api_version.as_str());
+    object.set("", "kind", collection.kind.as_str());
+    object
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_leave_its_segment_of_the_path() {
+        let roles = Collection::regular("rbac.authorization.k8s.io/v1", "Role", "shop");
+        assert_eq!(roles.path("a:b/../c?d"), "/apis/rbac.authorization.k8s.io/v1/namespaces/shop/roles/a%3Ab%2F..%2Fc%3Fd");
+        assert_eq!(version_path("../v1/x"), "/apis/%252E%252E/v1%2Fx");
+    }
+}

@@ -1,0 +1,88 @@
+//! Reads and writes a PipelineRun: its status, finalizer, frozen plan and Events.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::blob::{LoadError, Shelf};
+use super::{Collection, Reply, Store};
+use crate::api::{self, API_VERSION, Blob, RunStatus, labels, names};
+use crate::plan::{self, Plan};
+use crate::workload::Object;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Event {
+    pub warning: bool,
+    pub reason: String,
+    pub message: String,
+}
+
+pub fn runs_in(namespace: &str) -> Collection {
+    Collection::regular(API_VERSION, "PipelineRun", namespace)
+}
+
+fn namespace(run: &Object) -> &str {
+    run.text("/metadata/namespace")
+}
+
+fn reference(run: &Object) -> Value {
+    json!({"apiVersion": API_VERSION, "kind": "PipelineRun", "name": run.name(), "uid": run.text("/metadata/uid")})
+}
+
+impl Store {
+    pub async fn run(&self, namespace: &str, name: &str) -> Reply<Option<Object>> {
+        self.rest.get(&runs_in(namespace), name).await
+    }
+
+    /// Fails with a conflict if `run` has changed since it was read, so a stale copy can repeat nothing.
+    pub async fn set_run_status(&self, run: &Object, status: &RunStatus) -> Reply {
+        let mut metadata = Object(run.at("/metadata").clone());
+        metadata.remove("", "managedFields");
+        let update = json!({"apiVersion": API_VERSION, "kind": "PipelineRun", "metadata": metadata, "status": status});
+        self.rest.replace_status(&runs_in(namespace(run)), &Object(update)).await
+    }
+
+    pub async fn set_finalizer(&self, run: &Object, present: bool) -> Reply {
+        let others = run.items("/metadata/finalizers").iter().filter(|name| *name != labels::FINALIZER).cloned();
+        let finalizers: Vec<Value> = others.chain(present.then(|| labels::FINALIZER.into())).collect();
+        let patch = json!({"metadata": {"resourceVersion": run.text("/metadata/resourceVersion"), "finalizers": finalizers}});
+        self.rest.merge(&runs_in(namespace(run)), run.name(), &patch).await
+    }
+
+    fn plans<'a>(&'a self, run: &'a Object) -> Shelf<'a> {
+        Shelf {
+            rest: &self.rest,
+            namespace: namespace(run),
+            prefix: format!("reins-plan-{}", run.name()),
+            metadata: json!({"labels": {labels::STORES: "plan"}, "ownerReferences": [reference(run)]}),
+        }
+    }
+
+    pub async fn freeze(&self, run: &Object, plan: &Plan) -> Reply<Blob> {
+        self.plans(run).store(plan).await
+    }
+
+    pub async fn thaw(&self, run: &Object, blob: &Blob) -> Result<Plan, LoadError> {
+        self.plans(run).load(blob, plan::FORMAT).await
+    }
+
+    /// Each is its own Event: kube's recorder would merge those that differ only in their message.
+    pub async fn publish(&self, run: &Object, event: &Event, now: Timestamp) -> Reply<()> {
+        let mut involved = reference(run);
+        involved["namespace"] = namespace(run).into();
+        let suffix = format!("{:x}-{}", now.as_microsecond(), names::short_digest(&event.message));
+        let body = json!({
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {"name": names::with_suffix(run.name(), &suffix, names::OBJECT)},
+            "involvedObject": involved,
+            "type": if event.warning { "Warning" } else { "Normal" },
+            "reason": event.reason,
+            "message": api::shorten(&event.message, 1024),
+            "source": {"component": "reins"},
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        });
+        self.rest.create(&Collection::regular("v1", "Event", namespace(run)), &body).await.map(drop)
+    }
+}

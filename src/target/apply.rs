@@ -1,0 +1,67 @@
+//! Server-side apply, with adoption.
+
+use serde_json::json;
+
+use super::{Failure, Item, Target};
+use crate::store::{CallError, Reply};
+use crate::workload::{Object, adopt, live};
+
+/// Controllers write to a workload all the time, so a write that names its version may need a few tries.
+const TRIES: usize = 5;
+
+pub(super) fn is_changed_job(item: &Item, error: &CallError) -> bool {
+    item.object.id().is("batch", "Job") && error.code == 422 && error.message.contains("field is immutable")
+}
+
+impl Target {
+    /// Applies an item, and returns the object as the server has it.
+    pub async fn apply_one(&self, item: &Item) -> Result<Object, Failure> {
+        self.go_on()?;
+        if item.live.as_ref().is_some_and(Object::is_deleted) {
+            return Err(item.invalid("it is being deleted; run again when it is gone").transient());
+        }
+        self.write(item, &item.fitted()?).await.map_err(|error| self.explain_write(error, item))
+    }
+
+    async fn write(&self, item: &Item, object: &Object) -> Reply {
+        let Some(live) = &item.live else { return self.rest.apply(&item.collection, object, false).await };
+        self.adopt(item, object, live.clone()).await?;
+        match self.rest.apply(&item.collection, object, false).await {
+            Err(error) if is_changed_job(item, &error) => {
+                self.rest.delete(&item.collection, live, false).await?;
+                self.rest.apply(&item.collection, object, false).await
+            }
+            reply => reply,
+        }
+    }
+
+    async fn adopt(&self, item: &Item, object: &Object, mut live: Object) -> Reply<()> {
+        if let Some(patch) = live::strategy_patch(object, &live) {
+            live = self.rest.merge(&item.collection, object.name(), &patch).await?;
+        }
+        let mut tries = 0;
+        while let Some(entries) = adopt::managed_fields(object, &live) {
+            let patch = json!({"metadata": {"resourceVersion": live.text("/metadata/resourceVersion"), "managedFields": entries}});
+            tries += 1;
+            match self.rest.merge(&item.collection, object.name(), &patch).await {
+                Err(CallError { code: 409, .. }) if tries < TRIES => {
+                    live = self.rest.get(&item.collection, object.name()).await?.unwrap_or_default();
+                }
+                reply => return reply.map(drop),
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn explain_write(&self, error: CallError, item: &Item) -> Failure {
+        // The server takes a moment to serve a CRD that the release has just applied.
+        let too_early = error.code == 404 && self.defines(&item.object.id());
+        let failure = self.explain(error, &item.collection, item);
+        if too_early { failure.transient() } else { failure }
+    }
+
+    /// Whether the release brings the CRD of this item, whose new schema the server may not use yet.
+    pub fn has_own_schema(&self, item: &Item) -> bool {
+        self.defines(&item.object.id())
+    }
+}

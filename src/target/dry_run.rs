@@ -1,0 +1,92 @@
+//! Has the API server check every object before any is written.
+
+use std::collections::BTreeSet;
+
+use super::apply::is_changed_job;
+use super::{Failure, Item, Target};
+use crate::api::names;
+use crate::store::{CallError, Reply};
+use crate::workload::{Object, adopt, live, pods};
+
+impl Target {
+    /// Checks `items`, with the server too if `dry_run`. It writes only new Namespaces and CRDs, without which the server
+    /// can neither check the rest nor hold the history.
+    pub async fn validate(&self, items: &[Item], dry_run: bool) -> Result<(), Failure> {
+        for item in items {
+            item.fitted()?;
+            pods::grace(&item.object).map_err(|message| item.invalid(&message))?;
+        }
+        let is_new = |item: &&Item| item.live.is_none();
+        let prerequisites: Vec<&Item> = items
+            .iter()
+            .filter(is_new)
+            .filter(|item| item.object.id().is("", "Namespace") || item.object.id().is_crd())
+            .collect();
+        let waits = |item: &&Item| {
+            let id = item.object.id();
+            prerequisites
+                .iter()
+                .any(|first| first.object.name() == id.namespace && first.object.id().kind == "Namespace")
+                || self.defines(&id)
+        };
+        let checked = if dry_run { items } else { &[] };
+        let mut changing_kinds = BTreeSet::new();
+        for item in checked.iter().filter(|item| !waits(item)) {
+            let result = self.check(item, items).await?;
+            if item.object.id().is_crd()
+                && item.live.as_ref().is_some_and(|live| live.at("/spec") != result.at("/spec"))
+            {
+                changing_kinds.insert((item.object.text("/spec/group"), item.object.text("/spec/names/kind")));
+            }
+        }
+        for item in &prerequisites {
+            self.apply_one(item).await?;
+        }
+        // The live schema says nothing about a resource that is written for the next one.
+        for item in checked
+            .iter()
+            .filter(waits)
+            .filter(|item| !changing_kinds.contains(&(item.collection.group(), &item.collection.kind)))
+        {
+            self.check(item, items).await?;
+        }
+        Ok(())
+    }
+
+    async fn check(&self, item: &Item, release: &[Item]) -> Result<Object, Failure> {
+        self.go_on()?;
+        let object = item.fitted()?;
+        let reply = match (self.rest.apply(&item.collection, &object, true).await, &item.live) {
+            (Err(error), Some(_)) if is_changed_job(item, &error) => self.check_as_new(item, object).await,
+            // Merged with fields that will be ours only after adoption, a valid object can look invalid.
+            (Err(error @ CallError { code: 422, .. }), Some(live))
+                if adopt::managed_fields(&object, live).is_some() || live::strategy_patch(&object, live).is_some() =>
+            {
+                self.rest
+                    .replace(&item.collection, &replacement(object, live), true)
+                    .await
+                    .map_err(|other| if other.is_transient() || other.code == 422 { other } else { error })
+            }
+            (Err(error), _) if lacks_part_of(release, &error) => Ok(object),
+            (reply, _) => reply,
+        };
+        reply.map_err(|error| self.explain_write(error, item))
+    }
+
+    async fn check_as_new(&self, item: &Item, mut object: Object) -> Reply {
+        object.set("/metadata", "name", names::with_suffix(item.object.name(), "dry-run", names::LABEL));
+        self.rest.apply(&item.collection, &object, true).await
+    }
+}
+
+fn replacement(mut object: Object, live: &Object) -> Object {
+    object.set("/metadata", "resourceVersion", live.text("/metadata/resourceVersion"));
+    object
+}
+
+/// Whether the server only misses an object that the release is about to create, such as a binding's Role.
+fn lacks_part_of(release: &[Item], error: &CallError) -> bool {
+    let new = release.iter().filter(|item| item.live.is_none() && item.object.id().kind != "Namespace");
+    matches!(error.code, 403 | 404)
+        && new.into_iter().any(|item| error.message.ends_with(&format!("\"{}\" not found", item.object.name())))
+}

@@ -1,0 +1,106 @@
+//! Keeps a release's history and revisions in Secrets at the target.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::{Failure, Target};
+use crate::api::{Blob, Reason, labels};
+use crate::store::Collection;
+use crate::store::blob::{self, LoadError, Shelf};
+use crate::workload::Object;
+use crate::workload::history::{FORMAT, History, Manifests};
+
+/// A history as it was read. Saving fails if another has written since.
+pub struct Ledger {
+    pub history: History,
+    stored: Option<(String, History)>,
+}
+
+impl Target {
+    pub(super) fn secrets(&self) -> Collection {
+        Collection::regular("v1", "Secret", &self.release.namespace)
+    }
+
+    fn metadata(&self, stores: &str) -> Value {
+        json!({"labels": {labels::STORES: stores, labels::STORED_FOR: self.release_id}})
+    }
+
+    fn revisions(&self) -> Shelf<'_> {
+        let prefix = format!("reins-revision-{}", self.release_id);
+        Shelf { rest: &self.rest, namespace: &self.release.namespace, prefix, metadata: self.metadata("revision") }
+    }
+
+    fn history_name(&self) -> String {
+        format!("reins-history-{}", self.release_id)
+    }
+
+    fn explain_history(&self, error: crate::store::CallError) -> Failure {
+        self.explain(error, &self.secrets(), "the revision history")
+    }
+
+    pub async fn ledger(&self) -> Result<Ledger, Failure> {
+        let name = self.history_name();
+        let Some(secret) = self.rest.get(&self.secrets(), &name).await.map_err(|error| self.explain_history(error))?
+        else {
+            return Ok(Ledger { history: History::default(), stored: None });
+        };
+        let history: History = blob::open(&blob::unpack(&blob::content(&secret.0)).unwrap_or_default(), FORMAT)
+            .map_err(|why| {
+                let remedy =
+                    format!("to start a new history, run: kubectl -n {} delete secret {name}", self.release.namespace);
+                Failure::new(Reason::HistoryLost, format!("Secret {name} {why}; {remedy}"))
+            })?;
+        Ok(Ledger { stored: Some((secret.text("/metadata/resourceVersion").to_owned(), history.clone())), history })
+    }
+
+    pub async fn save(&self, ledger: &mut Ledger) -> Result<(), Failure> {
+        if ledger.stored.as_ref().map_or(ledger.history == History::default(), |(_, stored)| *stored == ledger.history)
+        {
+            return Ok(());
+        }
+        let packed = blob::pack(&serde_json::to_vec(&ledger.history).unwrap_or_default());
+        let mut secret = Object(blob::secret(&self.history_name(), self.metadata("history"), &packed));
+        let reply = match &ledger.stored {
+            None => self.rest.create(&self.secrets(), &secret.0).await,
+            Some((version, _)) => {
+                secret.set("/metadata", "resourceVersion", version.as_str());
+                self.rest.replace(&self.secrets(), &secret, false).await
+            }
+        };
+        let saved = reply.map_err(|error| self.explain_history(error))?;
+        ledger.stored = Some((saved.text("/metadata/resourceVersion").to_owned(), ledger.history.clone()));
+        Ok(())
+    }
+
+    pub async fn store(&self, objects: Vec<Object>, masked: Vec<String>) -> Result<Blob, Failure> {
+        self.revisions()
+            .store(&Manifests { format: FORMAT, objects, masked })
+            .await
+            .map_err(|error| self.explain_history(error))
+    }
+
+    pub async fn load(&self, blob: &Blob) -> Result<Manifests, Failure> {
+        self.revisions().load(blob, FORMAT).await.map_err(|error| match error {
+            LoadError::Call(error) => self.explain_history(error),
+            LoadError::Lost(why) => Failure::new(
+                Reason::HistoryLost,
+                format!("a stored revision is lost: {why}; deploy again with a new run"),
+            ),
+        })
+    }
+
+    /// Deletes the stored revisions that `history` no longer names.
+    pub async fn collect_revisions(&self, history: &History) -> Result<(), Failure> {
+        let shelf = self.revisions();
+        let kept: BTreeSet<String> = history.blobs().into_iter().flat_map(|blob| shelf.names(blob)).collect();
+        let selector = format!("{}=revision,{}={}", labels::STORES, labels::STORED_FOR, self.release_id);
+        let mut spare = Vec::new();
+        let note = |secret: Object| spare.extend((!kept.contains(secret.name())).then_some(secret));
+        self.rest.list(&self.secrets(), &selector, true, note).await.map_err(|error| self.explain_history(error))?;
+        for secret in &spare {
+            self.rest.delete(&self.secrets(), secret, false).await.map_err(|error| self.explain_history(error))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,145 @@
+//! Gives rendered objects their place in the cluster, and sets each beside what is live.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+use super::failure::denied_verb;
+use super::{Failure, Target};
+use crate::api::{self, Reason, labels};
+use crate::render::Document;
+use crate::store::Collection;
+use crate::workload::{Object, ObjectId, live};
+
+/// An object to apply.
+#[derive(Debug, Clone)]
+pub struct Item {
+    /// As a revision stores it.
+    pub object: Object,
+    pub live: Option<Object>,
+    pub collection: Collection,
+    /// The file and line that it came from, if known.
+    pub source: Option<String>,
+    pub(super) autoscaled: bool,
+}
+
+impl Item {
+    pub fn is_scalable(&self) -> bool {
+        !self.object.at("/spec/replicas").is_null()
+    }
+
+    /// The object as it is sent.
+    pub fn fitted(&self) -> Result<Object, Failure> {
+        let mut object = self.object.clone();
+        live::reconcile(&mut object, self.live.as_ref(), self.autoscaled).map_err(|message| self.invalid(&message))?;
+        Ok(object)
+    }
+
+    pub fn invalid(&self, message: &str) -> Failure {
+        Failure::new(Reason::InvalidManifest, format!("{self}: {message}"))
+    }
+}
+
+impl std::fmt::Display for Item {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.source {
+            Some(source) => write!(formatter, "{source}: {}", self.object.id()),
+            None => self.object.id().fmt(formatter),
+        }
+    }
+}
+
+impl Target {
+    /// Sets each object's namespace, and refuses those that the Environment does not allow. Returns their sources too.
+    pub async fn place(
+        &mut self,
+        documents: Vec<Document>,
+    ) -> Result<(Vec<Object>, BTreeMap<ObjectId, String>), Failure> {
+        let (places, mut objects): (Vec<String>, Vec<Object>) =
+            documents.into_iter().map(|document| (document.place, Object(document.object))).unzip();
+        self.learn_kinds(&objects);
+        let mut sources = BTreeMap::new();
+        for (object, place) in objects.iter_mut().zip(places) {
+            let id = object.id();
+            let refuse =
+                |message: String| Err(Failure::new(Reason::InvalidManifest, format!("{place}: {id}: {message}")));
+            if !self.served(&id).await?.ok_or_else(|| self.unserved(&id, &place))?.namespaced {
+                object.remove("/metadata", "namespace");
+            } else if id.namespace.is_empty() {
+                object.set("/metadata", "namespace", self.release.namespace.as_str());
+            } else if !self.namespaces.contains(&id.namespace) {
+                let allowed = api::list(&Vec::from_iter(&self.namespaces));
+                return refuse(format!(
+                    "namespace {} is outside the infrastructure; use {allowed}, or add it to the Environment's additionalNamespaces",
+                    id.namespace
+                ));
+            }
+            object.drop_server_fields();
+            encode_string_data(object);
+            if let Some(first) = sources.insert(object.id(), place.clone()) {
+                return refuse(format!("it is already defined at {first}; keep one"));
+            }
+        }
+        Ok((objects, sources))
+    }
+
+    pub fn claim(&self, object: &mut Object) {
+        object.set("/metadata/labels", labels::RELEASE, self.release_id.as_str());
+    }
+
+    pub(super) fn owns(&self, live: &Object) -> bool {
+        live.label(labels::RELEASE) == Some(&self.release_id)
+    }
+
+    /// Reads what is live. With `rights_unchecked`, an object that may not be read counts as new, for `check_rights` to report.
+    pub async fn read_live(&mut self, objects: Vec<Object>, rights_unchecked: bool) -> Result<Vec<Item>, Failure> {
+        self.learn_kinds(&objects);
+        let mut items = Vec::new();
+        for object in objects {
+            self.go_on()?;
+            let id = object.id();
+            let collection = self.collection(&id).await?;
+            let live = match self.rest.get(&collection, &id.name).await {
+                Err(error) if rights_unchecked && denied_verb(&error) == Some("get") => None,
+                reply => reply.map_err(|error| self.explain(error, &collection, &id))?,
+            };
+            items.push(Item { object, live, collection, source: None, autoscaled: false });
+        }
+        Ok(items)
+    }
+
+    /// Marks the items whose replica count an autoscaler controls.
+    pub async fn find_autoscalers(&self, items: &mut [Item]) -> Result<(), Failure> {
+        let mut autoscalers: Vec<Object> =
+            items.iter().map(|item| &item.object).filter(|object| object.id().is_autoscaler()).cloned().collect();
+        let scalable = items.iter().filter(|item| item.is_scalable() && item.live.is_some());
+        for namespace in BTreeSet::from_iter(scalable.map(|item| item.collection.namespace.clone()))
+            .iter()
+            .filter(|name| !name.is_empty())
+        {
+            let collection = Collection::regular("autoscaling/v2", "HorizontalPodAutoscaler", namespace);
+            let listed = self.rest.list(&collection, "", false, |autoscaler| autoscalers.push(autoscaler)).await;
+            listed.map_err(|error| self.explain(error, &collection, "the autoscalers"))?;
+        }
+        for item in items {
+            let id = item.object.id();
+            item.autoscaled = autoscalers.iter().any(|autoscaler| live::scales(autoscaler, &id));
+        }
+        Ok(())
+    }
+}
+
+/// The server does not keep `stringData`, so a key dropped from it would stay in `data`.
+fn encode_string_data(object: &mut Object) {
+    let is_text =
+        |entries: &serde_json::Map<String, Value>| entries.values().all(|value| value.is_string() || value.is_null());
+    if object.id().is("", "Secret")
+        && let Some(entries) = object.at("/stringData").as_object().filter(|entries| is_text(entries)).cloned()
+    {
+        object.remove("", "stringData");
+        for (key, value) in &entries {
+            object.set("/data", key, BASE64_STANDARD.encode(value.as_str().unwrap_or_default()));
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Waits for steady state, and fails early where it cannot come.
+
+use jiff::Timestamp;
+
+use super::{Failure, Target};
+use crate::api::{self, Reason, labels, names};
+use crate::expr::Redactor;
+use crate::store::{Collection, Selection};
+use crate::workload::health::{self, Health};
+use crate::workload::pods::{self, Fault};
+use crate::workload::{Object, config};
+
+const LOG_LINES: u32 = 10;
+const LOG_BYTES: usize = 1000;
+
+/// What was applied, and how to judge it.
+pub struct Rollout<'a> {
+    pub objects: &'a [Object],
+    /// The [`image_mark`] of each awaited workload.
+    pub marks: &'a [String],
+    /// Whether this is a rollback, which replaces pods that block a StatefulSet.
+    pub restores: bool,
+    pub redactor: &'a Redactor,
+}
+
+pub struct Unsteady {
+    pub message: String,
+    /// When a fault will have outlasted its grace.
+    pub check_at: Option<Timestamp>,
+}
+
+/// A short hash of a workload's images, as admission left them. It shows if someone else deploys meanwhile.
+pub fn image_mark(object: &Object) -> Option<String> {
+    let images: Vec<_> =
+        object.items("/spec/template/spec/containers").iter().map(|container| &container["image"]).collect();
+    object.id().is_workload().then(|| names::short_digest(api::encode(&images).to_string())[..6].to_owned())
+}
+
+impl Target {
+    /// `None` once all is steady. The watches open after the apply, so they never show an earlier generation.
+    pub async fn unsteady(&mut self, rollout: &Rollout<'_>, now: Timestamp) -> Result<Option<Unsteady>, Failure> {
+        self.learn_kinds(rollout.objects);
+        let mut marks = rollout.marks.iter();
+        let mut waiting = Vec::new();
+        let mut check_at: Option<Timestamp> = None;
+        for object in rollout.objects.iter().filter(|object| object.is_awaited()) {
+            let id = object.id();
+            let fail = |message: &str| Err(Failure::new(Reason::RolloutFailed, format!("{id}: {message}")));
+            let selection = if self.owns(object) { self.own_objects() } else { Selection::Name(id.name.clone()) };
+            let collection = self.collection(&id).await?;
+            let Some(live) = self.look(&collection, selection).await?.get(&id.name).cloned() else {
+                return fail("someone deleted it or took it over during the rollout; run again");
+            };
+            if image_mark(&live).is_some_and(|now| marks.next().is_some_and(|applied| *applied != now)) {
+                return fail("someone changed its image during the rollout; run again");
+            }
+            let mut message = match health::judge(&live) {
+                Health::Steady => continue,
+                Health::Failed(message) => return fail(&message),
+                Health::Progressing(message) => message,
+            };
+            if id.is_workload() && health::is_observed(&live) {
+                let mut faults = self.faults(&live, rollout, now).await?;
+                faults.sort_by_key(|(fault, _)| fault.fatal_at.unwrap_or(Timestamp::MAX));
+                if let Some((fault, pod)) =
+                    faults.first().filter(|(fault, _)| fault.fatal_at.is_some_and(|time| time <= now))
+                {
+                    return fail(&format!("{}{}", fault.message, self.log_tail(pod, fault, rollout.redactor).await));
+                }
+                check_at = faults.iter().filter_map(|(fault, _)| fault.fatal_at).chain(check_at).min();
+                if let Some((fault, _)) = faults.iter().find(|(fault, _)| !fault.message.is_empty()) {
+                    message = format!("{message}; {}", fault.message);
+                }
+            }
+            waiting.push(format!("{id}: {message}"));
+        }
+        let more = if waiting.len() > 1 { format!(" (and {} more)", waiting.len() - 1) } else { String::new() };
+        Ok(waiting.first().map(|first| Unsteady { message: format!("{first}{more}"), check_at }))
+    }
+
+    pub(super) fn own_objects(&self) -> Selection {
+        Selection::Labels(format!("{}={}", labels::RELEASE, self.release_id))
+    }
+
+    /// What is wrong with the new version's pods, each with the pod.
+    async fn faults(
+        &mut self,
+        workload: &Object,
+        rollout: &Rollout<'_>,
+        now: Timestamp,
+    ) -> Result<Vec<(Fault, Object)>, Failure> {
+        let id = workload.id();
+        let grace = pods::grace(workload).unwrap_or_default();
+        let selection = Selection::Labels(pods::selector(workload));
+        let mut faults = Vec::new();
+        let mut owner = workload.clone();
+        if id.kind == "Deployment" {
+            let replica_sets =
+                self.look(&Collection::regular("apps/v1", "ReplicaSet", &id.namespace), selection.clone()).await?;
+            let Some(new) = pods::new_replica_set(workload, replica_sets.values()) else { return Ok(faults) };
+            faults.extend(pods::replica_set_fault(workload, new, grace).map(|fault| (fault, Object::default())));
+            owner = new.clone();
+        }
+        let collection = Collection::regular("v1", "Pod", &id.namespace);
+        let all = self.look(&collection, selection).await?.values();
+        let unready: Vec<Object> =
+            all.filter(|pod| pod.is_owned_by(&owner) && !pods::is_ready(pod) && !pod.is_deleted()).cloned().collect();
+        let mut config_checked = false;
+        for pod in unready {
+            if !pods::is_new(&pod, &owner) {
+                // A StatefulSet waits for its failed pod to become ready before it replaces it, which is never.
+                if rollout.restores
+                    && id.kind == "StatefulSet"
+                    && workload.text("/spec/updateStrategy/type") != "OnDelete"
+                {
+                    self.rest
+                        .delete(&collection, &pod, false)
+                        .await
+                        .map_err(|error| self.explain(error, &collection, pod.id()))?;
+                }
+            } else if let Some(fault) = pods::pod_fault(&pod, grace) {
+                faults.push((fault, pod));
+            } else if pods::is_being_set_up(&pod) && !std::mem::replace(&mut config_checked, true) {
+                faults.extend(
+                    self.missing_config(&pod, pods::grace_end(&pod, grace), now).await?.map(|fault| (fault, pod)),
+                );
+            }
+        }
+        Ok(faults)
+    }
+
+    /// A pod whose volume lacks its ConfigMap or Secret only says that it is being created.
+    async fn missing_config(
+        &self,
+        pod: &Object,
+        grace_end: Timestamp,
+        now: Timestamp,
+    ) -> Result<Option<Fault>, Failure> {
+        let fault = |message| Ok(Some(Fault { message, fatal_at: Some(grace_end), log: None }));
+        if now < grace_end {
+            return fault(String::new());
+        }
+        for id in config::needed_by(pod) {
+            match self.get(&id).await {
+                Ok(None) => {
+                    return fault(format!(
+                        "pod {}: FailedMount: {id} not found; create it, or add it to the manifests",
+                        pod.name()
+                    ));
+                }
+                Err(failure) if failure.transient => return Err(failure),
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// Empty if the log cannot be read: the fault matters more.
+    async fn log_tail(&self, pod: &Object, fault: &Fault, redactor: &Redactor) -> String {
+        let Some((container, previous)) = &fault.log else { return String::new() };
+        for previous in [*previous, !*previous] {
+            // Masking comes before cutting, which could leave half a secret.
+            let log =
+                redactor.redact(&self.rest.log_tail(pod, container, previous, LOG_LINES).await.unwrap_or_default());
+            let lines = log.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" | ");
+            let lines: String = lines.chars().filter(|character| !character.is_control()).collect();
+            // The kubelet answers so, with a success code, for a container that it has just removed.
+            if !lines.is_empty() && !lines.starts_with("unable to retrieve container logs") {
+                return format!(
+                    "; last log lines: {}",
+                    &lines[lines.ceil_char_boundary(lines.len().saturating_sub(LOG_BYTES))..]
+                );
+            }
+        }
+        String::new()
+    }
+}
