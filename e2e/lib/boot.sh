@@ -1,0 +1,49 @@
+# shellcheck shell=bash disable=SC2154 # the variables are from common.sh and config.sh
+# The sandbox's first process, which starts the parts of Kubernetes in order.
+
+daemon() { "$@" &>"$state/logs/$1.log" & }
+
+start_api() {
+  # On tmpfs, etcd never waits for a disk.
+  daemon etcd --data-dir=/run/etcd --listen-peer-urls=http://127.0.0.1:2380 \
+    --listen-client-urls=http://127.0.0.1:2379 --advertise-client-urls=http://127.0.0.1:2379
+  daemon kube-apiserver --etcd-servers=http://127.0.0.1:2379 --cert-dir=/run/kubernetes \
+    --advertise-address="$node_address" --service-cluster-ip-range="$service_range" \
+    --tls-cert-file=pki/server.crt --tls-private-key-file=pki/server.key \
+    --client-ca-file=pki/ca.crt --authorization-mode=RBAC \
+    --service-account-issuer=https://kubernetes.default.svc \
+    --service-account-key-file=pki/tokens.key --service-account-signing-key-file=pki/tokens.key \
+    --kubelet-client-certificate=pki/admin.crt --kubelet-client-key=pki/admin.key \
+    --kubelet-preferred-address-types=InternalIP
+}
+
+start_controllers() {
+  local alone=(--kubeconfig=kubeconfig --leader-elect=false --secure-port=0)
+  # Scenarios make and delete namespaces faster than the default request rate allows.
+  daemon kube-controller-manager "${alone[@]}" --kube-api-qps=400 --kube-api-burst=800 \
+    --root-ca-file=pki/ca.crt --service-account-private-key-file=pki/tokens.key
+  daemon kube-scheduler "${alone[@]}"
+}
+
+start_node() {
+  daemon kubelet --kubeconfig=kubeconfig --config=kubelet.yaml --node-ip="$node_address"
+  # The size of the connection table is a setting of the whole host; 0 leaves it alone.
+  daemon kube-proxy --kubeconfig=kubeconfig --proxy-mode=iptables --cluster-cidr="$pod_range" \
+    --conntrack-max-per-core=0 --oom-score-adj=0
+}
+
+boot() {
+  isolate
+  cd "$state" || exit
+  start_api
+  daemon containerd --config containerd.toml
+  retry 60 ctr --address "$runtime_socket" version
+  import_busybox
+  retry 90 kubectl get --raw /readyz
+  start_controllers
+  start_node
+  retry 90 kubectl wait "node/$node_name" --for=condition=Ready --timeout=2s
+  retry 30 kubectl get serviceaccount/default configmap/kube-root-ca.crt
+  touch booted
+  wait
+}
