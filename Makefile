@@ -1,0 +1,43 @@
+# The demo and the scenarios run in a sandbox cluster, or with CONTEXT=NAME on that kube context. See docs/testing.md.
+# Only the command line may name one: an unrelated CONTEXT in the environment must not pick a cluster.
+CONTEXT :=
+export CONTEXT
+
+SCRIPTS := .ci/run e2e/cluster e2e/demo e2e/run e2e/sandbox e2e/third-party e2e/lib/*.sh
+
+.PHONY: help demo demo-stop test tools lint unit e2e crds bench
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
+
+demo: ## Deploy the quickstart, then a bad release that rolls back
+	@e2e/demo start
+
+demo-stop: ## Stop what the demo started
+	@e2e/demo stop
+
+test: tools lint unit e2e ## Get the tools and run every check
+
+tools: ## Get the programs that the demo and the tests need
+	e2e/cluster tools
+
+lint: ## Check formatting, and run clippy and shellcheck
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --test e2e -- -D warnings
+	bash -c 'source e2e/lib/common.sh && shellcheck --external-sources --source-path=e2e $(SCRIPTS)'
+
+unit: ## Run the tests that need no cluster
+	cargo test --locked
+
+e2e: tools ## Run the scenarios, or with ONLY=TEXT those that have it in their name
+	e2e/run $(ONLY)
+
+crds: ## Generate crds/ from the Rust types
+	UPDATE_CRDS=1 cargo test --lib crds
+
+bench: tools ## Measure the release build's idle memory and its time to roll back
+	cargo build --locked --release
+	REINS_E2E_OPERATOR=$(abspath $(or $(CARGO_TARGET_DIR),target))/release/reins \
+		e2e/run bench:: --ignored --nocapture --test-threads=1
