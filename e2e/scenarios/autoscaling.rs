@@ -1,0 +1,32 @@
+//! A replica count that an autoscaler controls is left alone.
+
+use crate::support::*;
+
+#[test]
+fn the_autoscalers_count_survives_a_deployment_a_rollback_and_dropping_replicas() {
+    let s = Scenario::new();
+    // With no CPU request the real autoscaler never acts, so it cannot hide a reset by scaling up again.
+    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+    let autoscaler =
+        object("HorizontalPodAutoscaler", "web", json!({"spec": {"scaleTargetRef": target, "maxReplicas": 10}}));
+    let release = |deployment: Value| {
+        let all_at_once = deployment.with("/spec/strategy/rollingUpdate/maxSurge", "100%");
+        [all_at_once.with("/spec/replicas", 2), autoscaler.clone()]
+    };
+    s.deploy(&release(web("1"))).succeeds();
+    s.target.patch("Deployment", "web/scale", json!({"spec": {"replicas": 7}}));
+
+    let [unsized_deployment, _] = release(web("2"));
+    let releases = [
+        (release(web("2")), "Succeeded"),
+        (release(broken("3")), "RolledBack"),
+        ([unsized_deployment.without("/spec/replicas"), autoscaler.clone()], "Succeeded"),
+    ];
+    for (objects, phase) in releases {
+        s.deploy(&objects).wait(phase, |run| {
+            assert_eq!(s.target.get("Deployment", "web")["spec"]["replicas"], 7);
+            run["status"]["phase"] == phase
+        });
+        assert_eq!(s.target.version(), "2");
+    }
+}

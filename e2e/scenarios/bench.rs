@@ -1,0 +1,52 @@
+//! The figures that `make bench` prints and holds to their limits. Only these assert durations.
+
+use std::time::Instant;
+
+use crate::support::*;
+
+const MOST_MIB: f64 = 15.0;
+const MOST_SECONDS: f64 = 20.0;
+
+fn resident_mib(operator: &Operator) -> f64 {
+    let kib: f64 = cluster().shell(&format!("ps -o rss= -p {}", operator.pid())).trim().parse().unwrap();
+    kib / 1024.0
+}
+
+#[test]
+#[ignore = "needs the release build and a quiet machine: make bench"]
+fn the_operator_idles_in_little_memory() {
+    let s = Scenario::alone();
+    s.service(manifests(&[web("1"), web_service()]));
+    s.operator.start();
+    s.project.wait("Pipeline", "web", "ready", |pipeline| pipeline.is("Ready"));
+    let fresh = resident_mib(&s.operator);
+    s.start().succeeds();
+    let used = resident_mib(&s.operator);
+
+    println!(
+        "\nidle resident memory: {fresh:.1} MiB after the start, {used:.1} MiB after a deployment (limit {MOST_MIB})"
+    );
+    assert!(fresh.max(used) < MOST_MIB);
+}
+
+#[test]
+#[ignore = "needs the release build and a quiet machine: make bench"]
+fn a_release_that_cannot_start_is_rolled_back_soon() {
+    let s = Scenario::new();
+    s.deploy(&[web("1")]).succeeds();
+    let mut slowest = 0.0_f64;
+    println!();
+    for (fault, doomed) in [
+        ("missing image", missing_image("2")),
+        ("crash loop", crashing("3")),
+        ("missing ConfigMap", missing_config("4")),
+    ] {
+        s.service(manifests(&[doomed]));
+        let created = Instant::now();
+        s.start().reaches("RolledBack");
+        let seconds = created.elapsed().as_secs_f64();
+        println!("{fault}: RolledBack after {seconds:.1} s (limit {MOST_SECONDS})");
+        slowest = slowest.max(seconds);
+    }
+    assert!(slowest < MOST_SECONDS);
+}

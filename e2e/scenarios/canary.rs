@@ -1,0 +1,113 @@
+//! The canary: its size, what it leaves alone, and its end.
+
+use crate::support::*;
+
+fn canary_size(s: &Scenario) -> Value {
+    s.target.get("Deployment", "web-canary")["spec"]["replicas"].clone()
+}
+
+#[test]
+fn a_first_canary_is_sized_from_the_manifest_and_a_later_step_resizes_it() {
+    let s = Scenario::new();
+    s.steps(json!([{"canaryDeploy": {"percentage": 21}}, {"canaryDeploy": {"count": 3}}, {"canaryDelete": {}}]));
+    let run = s.deploy(&[gated(web("1")).with("/spec/replicas", 5)]);
+
+    let canary = s.target.wait("Deployment", "web-canary", "made", |_| true);
+    assert_eq!(canary["spec"]["replicas"], 2, "21% of 5, rounded up");
+    assert_eq!(canary["spec"]["selector"]["matchLabels"], json!({"app": "web", "harness.io/track": "canary"}));
+    s.target.open_gate(CANARY);
+    s.target.open_gate(CANARY);
+
+    run.at_step("canaryDeploy_2");
+    let resized = s.target.wait("Deployment", "web-canary", "resized", |canary| canary["spec"]["replicas"] == 3);
+    assert_eq!(resized["metadata"]["uid"], canary["metadata"]["uid"]);
+    assert_eq!(resized["spec"]["template"], canary["spec"]["template"]);
+    s.target.open_gate(CANARY);
+
+    run.succeeds();
+    assert_eq!(s.target.inventory(), [""; 0]);
+}
+
+#[test]
+fn a_percentage_is_of_the_live_replicas_and_a_baseline_matches_it() {
+    let s = Scenario::new();
+    s.deploy(&[web("1").with("/spec/replicas", 3)]).succeeds();
+    s.steps(json!([{"canaryDeploy": {"percentage": 50, "baseline": true}}, hold(), {"canaryDelete": {}}]));
+    let run = s.deploy(&[web("2").with("/spec/replicas", 10)]);
+    run.at_step("hold");
+
+    assert_eq!(canary_size(&s), 2);
+    assert_eq!(s.target.pods("version=2").len(), 2);
+    assert_eq!(s.target.pods(STABLE).len(), 3);
+    assert_eq!(s.target.pods("version=1").len(), 3 + 2);
+
+    run.delete();
+    assert_eq!(s.target.inventory(), ["Deployment/web"]);
+}
+
+#[test]
+fn a_promoted_canary_is_gone_when_the_stage_ends() {
+    let s = Scenario::new();
+    s.deploy(&[web("1"), web_service()]).succeeds();
+    let stable = s.target.get("Deployment", "web");
+    s.steps(json!([{"canaryDeploy": {"percentage": 1}}, {"rollingDeploy": {}}]));
+    let run = s.deploy(&[gated(web("2")), web_service().labelled("edition", "2"), page("extra", "2")]);
+
+    s.target.running_pod(CANARY);
+    assert_eq!(canary_size(&s), 1);
+    assert_eq!(s.target.get("Deployment", "web")["spec"], stable["spec"]);
+    assert!(s.target.get("Service", "web")["metadata"]["labels"]["edition"].is_null(), "stable pods use the Service");
+    assert!(s.target.has("ConfigMap", "extra"), "a new object comes with the canary");
+    s.target.open_gate(CANARY);
+    s.target.open_gate(&format!("{STABLE},version=2"));
+
+    run.succeeds();
+    assert_eq!(s.target.inventory(), ["ConfigMap/extra", "Deployment/web", "Service/web"]);
+    assert_eq!(s.target.get("Service", "web")["metadata"]["labels"]["edition"], "2");
+    s.serves(&s.target, "2");
+}
+
+#[test]
+fn a_stable_pod_that_is_replaced_beside_a_canary_reads_the_old_configuration() {
+    let s = Scenario::new();
+    let read_page = |pod: &Value| s.target.kubectl(&["exec", pod.name(), "--", "cat", "/www/index.html"]);
+    s.deploy(&[page("page", "old"), mounting(web("1"), "page")]).succeeds();
+    let before = s.target.inventory();
+    s.steps(json!([{"canaryDeploy": {"count": 1}}, {"rollingDeploy": {}}]));
+    let run = s.deploy(&[page("page", "new"), gated(mounting(web("1"), "page"))]);
+    let canary = s.target.running_pod(CANARY);
+    assert_eq!(read_page(&canary), "new");
+
+    s.target.delete("Pod", s.target.running_pod(STABLE).name());
+    assert_eq!(read_page(&s.target.running_pod(STABLE)), "old");
+    s.target.kubectl(&["set", "image", &format!("pod/{}", canary.name()), &format!("web={MISSING_IMAGE}")]);
+
+    run.reports("RolledBack", "RolloutFailed", &[canary.name()]);
+    assert_eq!(s.target.get("ConfigMap", "page")["data"]["index.html"], "old");
+    assert_eq!(s.target.inventory(), before);
+}
+
+#[test]
+fn the_canary_serves_until_a_failed_primary_is_restored() {
+    let s = Scenario::new();
+    // Recreate takes all stable pods away, so the canary is all that serves.
+    let recreated = |version| draining(web(version)).with("/spec/strategy/type", "Recreate");
+    let first = s.deploy(&[gated(recreated("1")), web_service()]);
+    s.target.open_gate("version=1");
+    first.succeeds();
+    let load = s.load("1");
+
+    s.steps(json!([{"canaryDeploy": {"count": 1}}, {"rollingDeploy": {}}]));
+    let only_as_canary = format!("case $HOSTNAME in web-canary-*) ;; *) exit 1 ;; esac; {SERVE}");
+    let run = s.deploy(&[running(recreated("2"), &only_as_canary), web_service()]);
+    run.reaches("RollingBack");
+    s.target.running_pod("version=1");
+    s.let_operator_catch_up();
+    assert_eq!(run.phase(), "RollingBack");
+    assert_eq!(s.target.pods(CANARY).len(), 1);
+
+    s.target.open_gate("version=1");
+    run.reports("RolledBack", "RolloutFailed", &[]);
+    assert!(!s.target.has("Deployment", "web-canary"));
+    load.assert_only_saw(&["1", "2"]);
+}

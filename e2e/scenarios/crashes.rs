@@ -1,0 +1,93 @@
+//! The operator is killed after every one of a run's writes.
+
+use std::collections::BTreeMap;
+
+use crate::support::*;
+
+/// Far more than a run needs. An operator that writes anew at each start would otherwise go on for ever.
+const MOST_WRITES: usize = 150;
+
+/// Each step and rollback step of the run, by name.
+fn steps(run: &Value) -> impl Iterator<Item = (String, &Value)> {
+    ["steps", "rollbackSteps"].into_iter().flat_map(move |list| {
+        let steps = run.items(&format!("/status/stages/0/{list}")).iter();
+        steps.map(move |step| (format!("{list}/{}", step.text("/name")), step))
+    })
+}
+
+fn is_over(run: &Value) -> bool {
+    run.is("Finished") && run.items("/metadata/finalizers").is_empty()
+}
+
+/// Sees the run to its end, with a kill and a restart after each write.
+fn crash_through(s: &Scenario, proxy: &Proxy, run: &Run) {
+    let mut deadlines = BTreeMap::new();
+    let mut writes = Vec::new();
+    while let Some(write) = eventually("a write, or the end", || match proxy.trapped_write() {
+        None => is_over(&run.get()).then_some(None),
+        write => Some(write),
+    }) {
+        s.operator.kill();
+        writes.push(write);
+        assert!(writes.len() < MOST_WRITES, "the run makes no headway: {writes:#?}");
+        for (name, step) in steps(&run.get()).filter(|(_, step)| step["deadline"].is_string()) {
+            let first = deadlines.entry(name.clone()).or_insert_with(|| step["deadline"].clone());
+            assert_eq!(*first, step["deadline"], "the deadline of {name} moved: {writes:#?}");
+        }
+        proxy.trap_next_write();
+        s.operator.spawn();
+    }
+    assert!(writes.iter().any(|write| write.contains("/deployments")), "the proxy missed the deployment: {writes:#?}");
+    assert!(!deadlines.is_empty(), "no step had a deadline");
+}
+
+/// Deploys `release` over a first one, and describes all that it leaves.
+fn end_state(pipeline: &Value, release: &[Value], crash: bool) -> Value {
+    let s = Scenario::without_operator();
+    let proxy = s.operator.behind_proxy();
+    s.deploy(&[page("page", "1"), page("dropped", "1"), mounting(idle("1"), "page")]).succeeds();
+    s.steps(pipeline.clone());
+    if crash {
+        proxy.trap_next_write();
+    }
+    let run = s.deploy(release);
+    if crash {
+        crash_through(&s, &proxy, &run);
+    }
+    let ended = s.project.wait("PipelineRun", &run.name, "over", is_over);
+    let records = |namespace: &Namespace| namespace.list("Secret", "reins.dev/stores").len();
+    let deployment = s.target.get("Deployment", "web");
+    json!({
+        "phase": ended["status"]["phase"],
+        "reason": ended["status"]["reason"],
+        "steps": steps(&ended).map(|(name, step)| (name, json!([step["phase"], step["attempts"]]))).collect::<Value>(),
+        "objects": s.target.inventory(),
+        "page": s.target.get("ConfigMap", "page")["data"],
+        "version": s.target.version(),
+        "replicas": deployment["spec"]["replicas"],
+        "pod": deployment["spec"]["template"]["spec"],
+        "rollouts": deployment["metadata"]["annotations"]["deployment.kubernetes.io/revision"],
+        "records": [records(&s.project), records(&s.target)],
+    })
+}
+
+#[test]
+fn a_canary_run_ends_as_if_undisturbed() {
+    let pipeline =
+        json!([{"canaryDeploy": {"count": 1}}, {"wait": {"duration": "1s"}}, {"rollingDeploy": {"prune": true}}]);
+    let release = [page("page", "2"), mounting(web("2"), "page"), web_service()];
+
+    let undisturbed = end_state(&pipeline, &release, false);
+    assert_eq!(undisturbed["phase"], "Succeeded");
+    assert_eq!(end_state(&pipeline, &release, true), undisturbed);
+}
+
+#[test]
+fn a_failing_run_rolls_back_as_if_undisturbed() {
+    let pipeline = json!([{"rollingDeploy": {}}]);
+    let release = [page("page", "2"), mounting(broken("2"), "page"), web_service()];
+
+    let undisturbed = end_state(&pipeline, &release, false);
+    assert_eq!((undisturbed.text("/phase"), undisturbed.text("/version")), ("RolledBack", "1"));
+    assert_eq!(end_state(&pipeline, &release, true), undisturbed);
+}

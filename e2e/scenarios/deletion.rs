@@ -1,0 +1,47 @@
+//! Deleting a run that is active.
+
+use crate::support::*;
+
+#[test]
+fn a_deleted_run_rolls_back_first_and_frees_the_release() {
+    let s = Scenario::new();
+    s.deploy(&[idle("1")]).succeeds();
+    s.steps(json!([{"canaryDeploy": {"count": 1}}, {"rollingDeploy": {}}, hold()]));
+    let run = s.deploy(&[idle("2"), page("added", "2")]);
+    run.at_step("hold");
+    assert_eq!(run.get()["metadata"]["finalizers"], json!(["reins.dev/cancel"]));
+
+    run.delete();
+    assert_eq!(s.target.version(), "1");
+    assert_eq!(s.target.inventory(), ["Deployment/web"]);
+
+    s.stages(json!([stage("dev")]));
+    s.deploy(&[idle("3")]).succeeds();
+}
+
+#[test]
+fn deleting_a_run_that_waits_for_the_lock_touches_nothing() {
+    let s = Scenario::new();
+    s.steps(json!([{"rollingDeploy": {}}, hold()]));
+    let holder = s.deploy(&[idle("1")]);
+    holder.at_step("hold");
+    let before = s.target.fingerprint();
+    let waiter = s.deploy(&[idle("2")]);
+    waiter.reports("Waiting", "WaitingForLock", &[&holder.name]);
+
+    waiter.delete();
+    assert_eq!(s.target.fingerprint(), before);
+    holder.at_step("hold");
+}
+
+#[test]
+fn an_active_run_does_not_keep_its_namespace_from_going() {
+    let s = Scenario::new();
+    s.steps(json!([{"rollingDeploy": {}}, hold()]));
+    s.deploy(&[idle("1")]).at_step("hold");
+
+    // The run's plan and account go at the same time, so the rollback may or may not get through.
+    cluster().objects().delete("Namespace", &s.project.name);
+    cluster().objects().wait_gone("Namespace", &s.project.name);
+    assert_eq!(s.operator.exit_status(), None);
+}

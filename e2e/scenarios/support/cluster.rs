@@ -1,0 +1,158 @@
+//! The cluster, as its administrator. Objects go straight to the API, since a kubectl process for each poll costs too much.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde_json::{Value, json};
+use tokio::runtime::Runtime;
+
+use super::{Json, Namespace};
+
+/// Where the operator's service account lives.
+pub(super) const OPERATOR_NAMESPACE: &str = "reins-e2e";
+
+pub(super) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// Never the user's own kubeconfig: scenarios change CRDs and delete namespaces.
+fn kubeconfig() -> PathBuf {
+    std::env::var_os("REINS_E2E_KUBECONFIG").expect("no cluster was named: run the scenarios with `make e2e`").into()
+}
+
+/// Runs a program against the cluster, and returns its output or its complaint.
+fn execute(program: &str, arguments: &[&str], input: &str) -> Result<String, String> {
+    let mut child = Command::new(program)
+        .args(arguments)
+        .env("KUBECONFIG", kubeconfig())
+        .current_dir(repository())
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap_or_else(|error| panic!("cannot start {program} ({error}): run `make tools`"));
+    // A program that stops reading has failed, and says why below.
+    let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+}
+
+/// The command lines that a user would type, for the cluster or in one namespace.
+pub trait Kubectl {
+    fn scope(&self) -> Vec<&str>;
+
+    fn try_kubectl(&self, arguments: &[&str], input: &str) -> Result<String, String> {
+        execute("kubectl", &[&self.scope(), arguments].concat(), input)
+    }
+
+    #[track_caller]
+    fn kubectl(&self, arguments: &[&str]) -> String {
+        self.try_kubectl(arguments, "").unwrap_or_else(|error| panic!("kubectl {arguments:?}: {error}"))
+    }
+
+    /// A client-side `kubectl apply`, with the field manager and annotation that it leaves.
+    fn kubectl_apply(&self, object: &Value) -> Result<String, String> {
+        self.try_kubectl(&["apply", "-f", "-"], &object.to_string())
+    }
+
+    #[track_caller]
+    fn helm(&self, arguments: &[&str]) -> String {
+        execute("helm", &[&self.scope(), arguments].concat(), "").unwrap_or_else(|error| panic!("helm: {error}"))
+    }
+}
+
+pub struct Cluster {
+    pub(super) config: kube::Config,
+    pub(super) client: kube::Client,
+    /// The `cluster` entry of a kubeconfig.
+    pub(super) address: Value,
+    pub(super) operator_token: String,
+}
+
+struct Installer;
+
+impl Kubectl for Installer {
+    fn scope(&self) -> Vec<&str> {
+        Vec::new()
+    }
+}
+
+impl Kubectl for Cluster {
+    fn scope(&self) -> Vec<&str> {
+        Vec::new()
+    }
+}
+
+/// The first call installs the CRDs, and an account that has the operator's role and nothing else.
+pub fn cluster() -> &'static Cluster {
+    static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
+        Installer.kubectl(&["apply", "-f", "crds/", "-f", "config/rbac/operator.yaml"]);
+        Installer.kubectl(&["wait", "-f", "crds/", "--for=condition=Established"]);
+        let account = json!({"apiVersion": "v1", "kind": "List", "items": [
+            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": OPERATOR_NAMESPACE}},
+            {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "operator", "namespace": OPERATOR_NAMESPACE}},
+            {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": {"name": "reins-e2e"},
+             "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "reins-operator"},
+             "subjects": [{"kind": "ServiceAccount", "name": "operator", "namespace": OPERATOR_NAMESPACE}]},
+        ]});
+        Installer.kubectl_apply(&account).unwrap();
+        let token = Installer.kubectl(&["create", "token", "operator", "-n", OPERATOR_NAMESPACE, "--duration=2h"]);
+        let view = Installer.kubectl(&["config", "view", "--minify", "--flatten", "--output=json"]);
+        let address = serde_json::from_str::<Value>(&view).unwrap().at("/clusters/0/cluster").clone();
+        RUNTIME.block_on(async {
+            let file = Kubeconfig::read_from(kubeconfig()).unwrap();
+            let config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.unwrap();
+            let client = kube::Client::try_from(config.clone()).unwrap();
+            Cluster { config, client, address, operator_token: token.trim().into() }
+        })
+    });
+    &CLUSTER
+}
+
+impl Cluster {
+    /// The objects that are in no namespace.
+    pub fn objects(&self) -> Namespace {
+        Namespace::named("")
+    }
+
+    pub fn is_sandbox(&self) -> bool {
+        std::env::var_os("REINS_E2E_SANDBOX").is_some()
+    }
+
+    /// Runs a command line as a user would paste it.
+    #[track_caller]
+    pub fn shell(&self, line: &str) -> String {
+        execute("sh", &["-c", line], "").unwrap_or_else(|error| panic!("{line}: {error}"))
+    }
+
+    pub(super) fn call(&self, method: &str, path: &str, content_type: &str, body: &Value) -> kube::Result<Value> {
+        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
+        let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
+        RUNTIME.block_on(self.client.request(request.body(body).unwrap()))
+    }
+}
+
+/// The API version and plural of a kind. As on the command line, `Service` is the core kind and `rsvc` is ours.
+pub(super) fn resource(kind: &str) -> (&'static str, String) {
+    let version = match kind {
+        "rsvc" => return ("reins.dev/v1beta1", "services".into()),
+        "Environment" | "Pipeline" | "PipelineRun" => "reins.dev/v1beta1",
+        "ConfigMap" | "Event" | "Namespace" | "PersistentVolumeClaim" | "Pod" => "v1",
+        "Secret" | "Service" | "ServiceAccount" => "v1",
+        "DaemonSet" | "Deployment" | "ReplicaSet" | "StatefulSet" => "apps/v1",
+        "Job" => "batch/v1",
+        "HorizontalPodAutoscaler" => "autoscaling/v2",
+        "ClusterRole" | "ClusterRoleBinding" | "Role" | "RoleBinding" => "rbac.authorization.k8s.io/v1",
+        "CustomResourceDefinition" => "apiextensions.k8s.io/v1",
+        "ValidatingAdmissionPolicy" | "ValidatingAdmissionPolicyBinding" => "admissionregistration.k8s.io/v1",
+        _ => panic!("add {kind} to the table of resources"),
+    };
+    let lower = kind.to_lowercase();
+    (version, lower.strip_suffix('y').map_or_else(|| format!("{lower}s"), |stem| format!("{stem}ies")))
+}

@@ -1,0 +1,138 @@
+//! Manifests to deploy. Scenarios change them with [`Json::with`].
+
+use serde_json::{Value, json};
+
+use super::Json;
+use super::cluster::resource;
+
+/// An image that the sandbox and the public registry both have.
+pub const IMAGE: &str = "busybox:1";
+pub const MISSING_IMAGE: &str = "busybox:no-such-tag";
+pub const GATE: &str = "e2e.reins.dev/open";
+pub const CANARY: &str = "harness.io/track=canary";
+pub const STABLE: &str = "harness.io/track=stable";
+
+/// Serves the variable PAGE, or else the file that [`mounting`] provides.
+pub const SERVE: &str = r#"trap "exit 0" TERM; printf %s "$PAGE" >/tmp/index.html; [ -d /www ] && cd /www || cd /tmp; httpd -f -p 8080 & wait"#;
+
+/// An object of any kind in the table of resources; `body` holds its other top-level fields.
+pub fn object(kind: &str, name: &str, body: Value) -> Value {
+    let version = resource(kind).0;
+    let kind = if kind == "rsvc" { "Service" } else { kind };
+    body.with("/apiVersion", version).with("/kind", kind).with("/metadata/name", name)
+}
+
+/// The Deployment `web`: one pod, labelled `version`, that serves that version as its page.
+pub fn web(version: &str) -> Value {
+    let pod = json!({
+        "terminationGracePeriodSeconds": 1,
+        "automountServiceAccountToken": false,
+        "containers": [{
+            "name": "web",
+            "image": IMAGE,
+            "command": ["sh", "-c", SERVE],
+            "env": [{"name": "PAGE", "value": version}],
+            "readinessProbe": {"httpGet": {"port": 8080, "path": "/"}, "periodSeconds": 1, "timeoutSeconds": 5},
+        }],
+    });
+    let template = json!({"metadata": {"labels": {"app": "web", "version": version}}, "spec": pod});
+    let spec = json!({"replicas": 1, "selector": {"matchLabels": {"app": "web"}}, "template": template});
+    object("Deployment", "web", json!({"spec": spec}))
+}
+
+/// [`web`] with no pods, for where they do not matter.
+pub fn idle(version: &str) -> Value {
+    web(version).with("/spec/replicas", 0)
+}
+
+/// [`web`] with an image name that can never be valid: the quickest way to fail after a write.
+pub fn broken(version: &str) -> Value {
+    in_container(web(version), "/image", "Not::An::Image")
+}
+
+/// Its pods are not ready until `Namespace::open_gate`, which holds a run at that step.
+pub fn gated(workload: Value) -> Value {
+    in_pod(workload, "/readinessGates", json!([{"conditionType": GATE}]))
+}
+
+/// Its pods serve on until the node has stopped sending them requests.
+pub fn draining(workload: Value) -> Value {
+    let workload = in_pod(workload, "/terminationGracePeriodSeconds", 10);
+    in_container(workload, "/lifecycle", json!({"preStop": {"sleep": {"seconds": 4}}}))
+}
+
+/// Its pods serve the ConfigMap from [`page`].
+pub fn mounting(workload: Value, config_map: &str) -> Value {
+    let workload = in_pod(workload, "/volumes", json!([{"name": "www", "configMap": {"name": config_map}}]));
+    in_container(workload, "/volumeMounts", json!([{"name": "www", "mountPath": "/www"}]))
+}
+
+pub fn running(workload: Value, script: &str) -> Value {
+    in_container(workload, "/command", json!(["sh", "-c", script]))
+}
+
+pub fn in_pod(workload: Value, pointer: &str, value: impl Into<Value>) -> Value {
+    workload.with(&format!("/spec/template/spec{pointer}"), value)
+}
+
+pub fn in_container(workload: Value, pointer: &str, value: impl Into<Value>) -> Value {
+    in_pod(workload, &format!("/containers/0{pointer}"), value)
+}
+
+pub fn container(workload: &Value) -> &Value {
+    workload.at("/spec/template/spec/containers/0")
+}
+
+/// The core Service in front of [`web`].
+pub fn web_service() -> Value {
+    object("Service", "web", json!({"spec": {"selector": {"app": "web"}, "ports": [{"port": 80, "targetPort": 8080}]}}))
+}
+
+pub fn config_map(name: &str, data: Value) -> Value {
+    object("ConfigMap", name, json!({"data": data}))
+}
+
+pub fn page(name: &str, text: &str) -> Value {
+    config_map(name, json!({"index.html": text}))
+}
+
+pub fn secret(name: &str, data: Value) -> Value {
+    object("Secret", name, json!({"stringData": data}))
+}
+
+/// The spec of a Reins Service that deploys these objects.
+pub fn manifests(objects: &[Value]) -> Value {
+    // Indented, so that two closing braces never meet and read as the end of a template action.
+    let documents: Vec<String> = objects.iter().map(|object| format!("{object:#}\n")).collect();
+    json!({"manifests": {"inline": {"web.yaml": documents.join("---\n")}}})
+}
+
+/// A stage that deploys the Service `web` to the Environment of the same name as the stage.
+pub fn stage(name: &str) -> Value {
+    json!({"name": name, "services": [{"name": "web"}], "environments": [{"name": name}]})
+}
+
+/// A step that holds a run until it is deleted or times out.
+pub fn hold() -> Value {
+    json!({"name": "hold", "wait": {"duration": "1h"}})
+}
+
+/// The PersistentVolumeClaim `data`.
+pub fn claim() -> Value {
+    // No class, so that no cluster provisions a disk for it.
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "storageClassName": "", "resources": {"requests": {"storage": "1Mi"}}});
+    object("PersistentVolumeClaim", "data", json!({"spec": spec}))
+}
+
+pub fn missing_image(version: &str) -> Value {
+    in_container(web(version), "/image", MISSING_IMAGE)
+}
+
+pub fn crashing(version: &str) -> Value {
+    running(web(version), "echo cannot reach the database; exit 3")
+}
+
+/// Takes its environment from the ConfigMap `absent`.
+pub fn missing_config(version: &str) -> Value {
+    in_container(web(version), "/envFrom", json!([{"configMapRef": {"name": "absent"}}]))
+}
