@@ -39,8 +39,9 @@ fn it_happens_only_when_asked_for_and_after_success() {
 fn a_dropped_config_map_stays_while_an_old_pod_mounts_it() {
     let s = Scenario::new();
     prune(&s);
-    let lingering =
-        running(mounting(web("1"), "page"), "cd /www; httpd -p 8080; until [ -e /tmp/go ]; do sleep 0.2; done");
+    // Told to stop, it stays until the test lets it go.
+    let script = "trap 'until [ -e /tmp/go ]; do sleep 0.2; done; exit' TERM; httpd -f -p 8080 -h /www & wait";
+    let lingering = running(mounting(web("1"), "page"), script);
     let lingering = in_pod(lingering, "/terminationGracePeriodSeconds", 600);
     s.deploy(&[page("page", "1").annotated("harness.io/skip-versioning", "true"), lingering]).succeeds();
     let old = s.target.running_pod("version=1");
