@@ -46,7 +46,9 @@ mod tests {
 
     #[test]
     fn every_documented_form_is_read() {
-        for (text, millis) in [("500ms", 500), ("90s", 90_000), ("1m30s", 90_000), ("1d 2h", 93_600_000), ("1w", 604_800_000)] {
+        for (text, millis) in
+            [("500ms", 500), ("90s", 90_000), ("1m30s", 90_000), ("1d 2h", 93_600_000), ("1w", 604_800_000)]
+        {
             assert_eq!(parse(text), Ok(SignedDuration::from_millis(millis)));
         }
     }

@@ -57,7 +57,8 @@ pub fn run(options: Options) -> Result<(), Box<dyn Error>> {
 
 async fn serve(options: Options) -> Result<(), Box<dyn Error>> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let config = config(&options).await.map_err(|error| format!("{error}; name a cluster with --kubeconfig and --context"))?;
+    let config =
+        config(&options).await.map_err(|error| format!("{error}; name a cluster with --kubeconfig and --context"))?;
     // All that a run needs is in the API server, so stopping at any point loses nothing.
     tokio::select! {
         outcome = crate::operator::serve(config, options.namespaces) => outcome?,

@@ -56,7 +56,10 @@ pub enum Report {
     Waiting(String),
     /// Keep this state. A step that works on a target saves before its first write.
     Saved(FreeForm),
-    Done { message: String, outputs: BTreeMap<String, String> },
+    Done {
+        message: String,
+        outputs: BTreeMap<String, String>,
+    },
     Failed(Cause),
     Stopped,
 }

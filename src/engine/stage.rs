@@ -16,7 +16,9 @@ impl Turn<'_> {
         }
         if stage.start_time.is_none() {
             match halt {
-                Some(cause) if stage.phase == Phase::Waiting => return self.finish_stage(index, ending(cause.reason), Some(cause.clone())),
+                Some(cause) if stage.phase == Phase::Waiting => {
+                    return self.finish_stage(index, ending(cause.reason), Some(cause.clone()));
+                }
                 _ if halt.is_some() || after_failure => return self.finish_stage(index, Phase::Skipped, None),
                 _ => {}
             }
@@ -63,7 +65,8 @@ impl Turn<'_> {
         }
         if let Some(deployment) = self.plan.deployment(plan) {
             let place = format!("{}.artifacts", deployment.service_place());
-            self.stage(index).artifacts = self.evaluate(Some(index), &place, |evaluator| deployment.images(evaluator))?;
+            self.stage(index).artifacts =
+                self.evaluate(Some(index), &place, |evaluator| deployment.images(evaluator))?;
         }
         Ok(())
     }
@@ -71,7 +74,8 @@ impl Turn<'_> {
     fn run_stage(&mut self, index: usize, halt: Option<&Cause>) {
         let plan = &self.plan.stages[index];
         let deadline = self.stage(index).deadline;
-        let timed_out = self.is_due(deadline).then(|| Cause::new(Reason::Timeout, "the stage timed out; raise its timeout"));
+        let timed_out =
+            self.is_due(deadline).then(|| Cause::new(Reason::Timeout, "the stage timed out; raise its timeout"));
         if !self.advance_list(index, List::Steps, halt.or(timed_out.as_ref())) {
             return;
         }
@@ -82,7 +86,8 @@ impl Turn<'_> {
         let undoes = failure.as_ref().is_some_and(|cause| cause.reason != Reason::Superseded);
         if undoes && (has_written(stage) || plan.rollback_steps.is_some() || !stage.rollback_steps.is_empty()) {
             stage.phase = Phase::RollingBack;
-            (stage.reason, stage.message) = failure.clone().map(|cause| (Some(cause.reason), cause.message)).unwrap_or_default();
+            (stage.reason, stage.message) =
+                failure.clone().map(|cause| (Some(cause.reason), cause.message)).unwrap_or_default();
             if !self.follow_up(index, List::Rollback) {
                 return;
             }
@@ -128,7 +133,10 @@ fn failure_in(stage: &StageStatus, list: List) -> Option<Cause> {
 }
 
 /// The steps and rollback steps, in the order in which they ran.
-fn history<'a>(plan: &'a StagePlan, stage: &'a StageStatus) -> impl DoubleEndedIterator<Item = (&'a StepKind, &'a StepStatus)> {
+fn history<'a>(
+    plan: &'a StagePlan,
+    stage: &'a StageStatus,
+) -> impl DoubleEndedIterator<Item = (&'a StepKind, &'a StepStatus)> {
     let list = |list| plan.list(list).iter().map(|step| &step.kind).zip(steps_of(stage, list));
     list(List::Steps).chain(list(List::Rollback))
 }
@@ -154,7 +162,9 @@ fn is_restored(plan: &StagePlan, stage: &StageStatus) -> bool {
 }
 
 fn verdict(plan: &StagePlan, stage: &StageStatus, failure: Option<Cause>) -> (Phase, Option<Cause>) {
-    let setback = |list, what: &str| failure_in(stage, list).map(|cause| Cause::new(cause.reason, format!("{what} failed: {}", cause.message)));
+    let setback = |list, what: &str| {
+        failure_in(stage, list).map(|cause| Cause::new(cause.reason, format!("{what} failed: {}", cause.message)))
+    };
     let setback = setback(List::Rollback, "the rollback").or_else(|| setback(List::Cleanup, "the cleanup"));
     let Some(Cause { reason, message }) = failure else {
         return (if setback.is_some() { Phase::Failed } else { Phase::Succeeded }, setback);
@@ -162,7 +172,9 @@ fn verdict(plan: &StagePlan, stage: &StageStatus, failure: Option<Cause>) -> (Ph
     let (phase, message) = match setback {
         Some(setback) => (Phase::Failed, format!("{message}; then {}", setback.message)),
         None if !has_written(stage) || reason == Reason::Superseded => (ending(reason), message),
-        None if !is_restored(plan, stage) => (Phase::Failed, format!("{message}; not rolled back: rollbackSteps has no rollingRollback")),
+        None if !is_restored(plan, stage) => {
+            (Phase::Failed, format!("{message}; not rolled back: rollbackSteps has no rollingRollback"))
+        }
         None if reason.cancels() => (Phase::Cancelled, message),
         None => (Phase::RolledBack, message),
     };

@@ -59,7 +59,9 @@ impl Turn<'_> {
         let (report, now) = (self.facts.reports.get(&at), self.now);
         let step = self.step(at);
         match report {
-            Some(Report::Done { .. } | Report::Failed(_) | Report::Stopped) if step.stopping => return self.end_stopped(at),
+            Some(Report::Done { .. } | Report::Failed(_) | Report::Stopped) if step.stopping => {
+                return self.end_stopped(at);
+            }
             Some(Report::Done { message, outputs }) => {
                 (step.message, step.outputs) = (message.clone(), outputs.clone());
                 return self.end_step(at, Phase::Succeeded);
@@ -78,7 +80,9 @@ impl Turn<'_> {
         if step.stopping && overdue {
             return self.end_stopped(at);
         }
-        if !step.stopping && let Some(cause) = halt.cloned().or_else(|| overdue.then(|| timeout(step))) {
+        if !step.stopping
+            && let Some(cause) = halt.cloned().or_else(|| overdue.then(|| timeout(step)))
+        {
             step.message = match step.message.as_str() {
                 "" => cause.message,
                 last => format!("{}; last: {last}", cause.message),

@@ -76,7 +76,9 @@ fn fit(status: &mut RunStatus) {
     for limit in [MAX_MESSAGE, 512, 128, 32, 0] {
         for stage in &mut status.stages {
             let steps = stage.steps.iter_mut().chain(&mut stage.rollback_steps).chain(&mut stage.cleanup_steps);
-            for message in steps.map(|step| &mut step.message).chain([&mut stage.message]).filter(|message| message.len() > limit) {
+            for message in
+                steps.map(|step| &mut step.message).chain([&mut stage.message]).filter(|message| message.len() > limit)
+            {
                 *message = if limit == 0 { String::new() } else { api::shorten(message, limit) };
             }
         }

@@ -11,9 +11,9 @@ use super::{DEFINITIONS, Operator, REFERENCED, now};
 use crate::api::{self, Condition, DefinitionStatus, Reason};
 use crate::expr::{self, Secrets};
 use crate::plan::{self, Definitions, Kind, Reference, Request, RunInfo};
+use crate::render;
 use crate::store::{self, Reply, Selection, Subscription};
 use crate::workload::Object;
-use crate::render;
 
 const AT_ONCE: usize = 4;
 const RETRY: std::time::Duration = std::time::Duration::from_secs(2);
@@ -90,11 +90,16 @@ async fn check(operator: &Operator, (namespace, reference): &Key, subscription: 
     definitions.insert(reference.clone(), Some(object.0.clone()));
     let (project, subject) = (namespace.clone(), reference.clone());
     let work = move |definitions: &Definitions| judge(&project, &subject, definitions);
-    let (wanted, reason, message): (&[_], _, _) = match operator.store.with_definitions(namespace, subscription, definitions, work).await? {
-        Err(plan::Error::Invalid(problem)) => (&[("Ready", "False"), ("Stalled", "True")], Reason::InvalidDefinition, problem.to_string()),
-        Err(plan::Error::Missing(problem)) => (&[("Ready", "False"), ("Reconciling", "True")], Reason::MissingReference, problem.to_string()),
-        _ => (&[("Ready", "True")], Reason::Valid, "ready to use".to_owned()),
-    };
+    let (wanted, reason, message): (&[_], _, _) =
+        match operator.store.with_definitions(namespace, subscription, definitions, work).await? {
+            Err(plan::Error::Invalid(problem)) => {
+                (&[("Ready", "False"), ("Stalled", "True")], Reason::InvalidDefinition, problem.to_string())
+            }
+            Err(plan::Error::Missing(problem)) => {
+                (&[("Ready", "False"), ("Reconciling", "True")], Reason::MissingReference, problem.to_string())
+            }
+            _ => (&[("Ready", "True")], Reason::Valid, "ready to use".to_owned()),
+        };
     let before: DefinitionStatus = api::decode("", object.at("/status")).unwrap_or_default();
     let conditions = Condition::set(&before.conditions, wanted, reason, &api::shorten(&message, 4096), now());
     let after = DefinitionStatus { observed_generation: object.number("/metadata/generation"), conditions };
@@ -113,7 +118,12 @@ fn judge(project: &str, Reference { kind, name }: &Reference, definitions: &Defi
         Kind::Service => Ok(render::check_source(&plan::check_service(name, definitions)?)?),
         Kind::Environment => plan::check_environment(name, definitions),
         _ => {
-            let run = RunInfo { project: project.to_owned(), pipeline: name.clone(), name: name.clone(), ..RunInfo::default() };
+            let run = RunInfo {
+                project: project.to_owned(),
+                pipeline: name.clone(),
+                name: name.clone(),
+                ..RunInfo::default()
+            };
             match render::check_plan(&plan::build(&Request { run, inputs: None }, definitions)?, &Secrets::deferred()) {
                 Err(expr::Error::Invalid(problem)) => Err(problem.into()),
                 _ => Ok(()),

@@ -61,7 +61,9 @@ pub(super) async fn drive(operator: Arc<Operator>, Sighting { uid, claims, poke 
             Ok(Ok(())) => return,
             Ok(Err(Interrupt::Again)) => continue,
             Ok(Err(Interrupt::Call(error))) if error.code == 409 => tracing::debug!(%error, "the run has changed"),
-            Ok(Err(Interrupt::Call(error))) => tracing::warn!(error = driver.redactor.redact(&error.message), "a call failed; trying again"),
+            Ok(Err(Interrupt::Call(error))) => {
+                tracing::warn!(error = driver.redactor.redact(&error.message), "a call failed; trying again")
+            }
             Err(_) => tracing::error!("the driver crashed, which is a bug; trying again"),
         }
         if driver.run.text("/metadata/resourceVersion") != version {
@@ -75,13 +77,17 @@ impl Driver {
     /// Returns `Ok` when the run needs no driver any more.
     async fn resume(&mut self) -> Result<(), Interrupt> {
         let (store, ticket) = (self.operator.store.clone(), &self.claims.ticket);
-        let Some(run) = store.run(&ticket.project, &ticket.name).await?.filter(|run| run.text("/metadata/uid") == self.uid) else {
+        let Some(run) =
+            store.run(&ticket.project, &ticket.name).await?.filter(|run| run.text("/metadata/uid") == self.uid)
+        else {
             return Ok(());
         };
         // Someone else has written the status, or a write of ours went through without its reply.
         if let Some(started) = self.started.as_mut().filter(|_| run.at("/status") != self.run.at("/status")) {
             match api::decode::<RunStatus>("", run.at("/status")) {
-                Ok(status) if status.plan == started.status.plan && super::start::fits(&started.plan, &status) => started.status = status,
+                Ok(status) if status.plan == started.status.plan && super::start::fits(&started.plan, &status) => {
+                    started.status = status
+                }
                 _ => (self.started, self.tasks) = Default::default(),
             }
         }
@@ -116,7 +122,9 @@ impl Driver {
         while let Some(decision) = self.decide() {
             let Decision { status, active, locks, wake_at } = decision;
             self.persist(status).await?;
-            let Some(started) = self.started.as_ref().filter(|started| !started.status.phase.is_finished()) else { break };
+            let Some(started) = self.started.as_ref().filter(|started| !started.status.phase.is_finished()) else {
+                break;
+            };
             // Before any step runs, so that a deletion cannot leave its work half done.
             if !has_finalizer(&self.run) && !self.run.is_deleted() {
                 self.run = self.operator.store.set_finalizer(&self.run, true).await?;

@@ -24,7 +24,9 @@ pub fn between(before: &RunStatus, after: &RunStatus) -> Vec<Event> {
     }
     if after.phase.is_finished() {
         events.push(event(after.phase, format!("{:?}", after.phase), after.message.clone()));
-    } else if let Some(reason) = after.reason.filter(|_| after.phase == Phase::Pending && after.message != before.message) {
+    } else if let Some(reason) =
+        after.reason.filter(|_| after.phase == Phase::Pending && after.message != before.message)
+    {
         events.push(event(after.phase, reason.to_string(), after.message.clone()));
     }
     events
@@ -39,7 +41,9 @@ fn log_steps(before: Option<&StageStatus>, after: &StageStatus) {
         stage.steps.iter().chain(&stage.rollback_steps).chain(&stage.cleanup_steps)
     }
     let earlier = before.into_iter().flat_map(all).map(|step| step.phase).chain(std::iter::repeat(Phase::Pending));
-    for (step, _) in all(after).zip(earlier).filter(|(step, phase)| step.phase != *phase && step.phase != Phase::Skipped) {
+    for (step, _) in
+        all(after).zip(earlier).filter(|(step, phase)| step.phase != *phase && step.phase != Phase::Skipped)
+    {
         tracing::info!(stage = after.name, step = step.name, phase = ?step.phase, detail = step.message, "step");
     }
 }

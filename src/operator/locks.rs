@@ -94,7 +94,8 @@ impl Claims {
                 queue.holder = queue.waiters.pop_first().map(|(ticket, _)| ticket);
             }
             // Naming the run just ahead keeps one change of holder from rewriting every waiter's status.
-            let ahead = queue.waiters.range(..&self.ticket).next_back().map(|(ticket, _)| ticket).or(queue.holder.as_ref());
+            let ahead =
+                queue.waiters.range(..&self.ticket).next_back().map(|(ticket, _)| ticket).or(queue.holder.as_ref());
             let ahead = ahead.filter(|_| queue.holder.as_ref() != Some(&self.ticket));
             (key.clone(), ahead.map_or(Lock::Held, |ticket| Lock::Behind(ticket.name.clone())))
         };
@@ -131,7 +132,8 @@ mod tests {
     use super::*;
 
     fn web() -> BTreeSet<ReleaseKey> {
-        [ReleaseKey { project: "p".into(), service: "web".into(), environment: "dev".into(), namespace: "n".into() }].into()
+        [ReleaseKey { project: "p".into(), service: "web".into(), environment: "dev".into(), namespace: "n".into() }]
+            .into()
     }
 
     fn enter(locks: &Locks, rank: u8, held: BTreeSet<ReleaseKey>) -> Claims {

@@ -61,7 +61,9 @@ pub async fn serve(config: kube::Config, mut namespaces: Vec<String>) -> Result<
     }
     let operator = Arc::new(Operator { store, discovery: Arc::default(), locks: locks::Locks::default() });
     tracing::info!(namespaces = namespaces.join(","), version = env!("CARGO_PKG_VERSION"), "watching");
-    let each = |namespace| futures::future::join(definitions::control(&operator, namespace), runs::control(&operator, namespace));
+    let each = |namespace| {
+        futures::future::join(definitions::control(&operator, namespace), runs::control(&operator, namespace))
+    };
     futures::future::join_all(namespaces.iter().map(String::as_str).map(each)).await;
     Ok(())
 }

@@ -57,7 +57,10 @@ pub(super) async fn control(operator: &Arc<Operator>, namespace: &str) {
         for sighting in listed.extract_if(.., |_| complete) {
             let (operator, uid, ticket) = (operator.clone(), sighting.uid.clone(), &sighting.claims.ticket);
             let span = tracing::error_span!("run", namespace = ticket.project, run = ticket.name);
-            drivers.spawn(async move { driver::drive(operator, sighting).instrument(span).await; uid });
+            drivers.spawn(async move {
+                driver::drive(operator, sighting).instrument(span).await;
+                uid
+            });
         }
     }
 }
@@ -78,11 +81,21 @@ fn sight(operator: &Operator, run: &Object) -> Sighting {
     let project = run.text("/metadata/namespace").to_owned();
     let release = |stage: &serde_json::Value| {
         let field = |key: &str| stage[key].as_str().unwrap_or_default().to_owned();
-        ReleaseKey { project: project.clone(), service: field("service"), environment: field("environment"), namespace: field("namespace") }
+        ReleaseKey {
+            project: project.clone(),
+            service: field("service"),
+            environment: field("environment"),
+            namespace: field("namespace"),
+        }
     };
-    let held: BTreeSet<ReleaseKey> = run.items("/status/stages").iter().filter(|stage| stage["holdsLock"] == true).map(release).collect();
+    let held: BTreeSet<ReleaseKey> =
+        run.items("/status/stages").iter().filter(|stage| stage["holdsLock"] == true).map(release).collect();
     let ticket = Ticket { project, rank: rank(run), name: run.name().to_owned() };
-    Sighting { uid: run.text("/metadata/uid").to_owned(), claims: operator.locks.enter(ticket, held), poke: Arc::default() }
+    Sighting {
+        uid: run.text("/metadata/uid").to_owned(),
+        claims: operator.locks.enter(ticket, held),
+        poke: Arc::default(),
+    }
 }
 
 /// Creation times have whole seconds. Within one, the version of a run that nobody has written to yet gives the order.

@@ -50,13 +50,19 @@ impl Driver {
         };
         if let Some(blob) = &status.plan {
             let lost = match self.operator.store.thaw(&self.run, blob).await {
-                Ok(plan) if fits(&plan, &status) => return Ok(Some(Started { plan: Arc::new(plan), status, halt: None })),
+                Ok(plan) if fits(&plan, &status) => {
+                    return Ok(Some(Started { plan: Arc::new(plan), status, halt: None }));
+                }
                 Ok(_) => "it does not fit the status".to_owned(),
                 Err(LoadError::Lost(why)) => why,
                 Err(LoadError::Call(error)) => return Err(error.into()),
             };
             let halt = Cause::new(Reason::PlanLost, format!("the frozen plan is lost: {lost}; create a new run"));
-            return Ok(Some(Started { plan: Arc::new(Plan::salvage(info(&self.run), &status)), status, halt: Some(halt) }));
+            return Ok(Some(Started {
+                plan: Arc::new(Plan::salvage(info(&self.run), &status)),
+                status,
+                halt: Some(halt),
+            }));
         }
         if let Some(cause) = self.deletion() {
             return self.refuse(&status, cause).await;
@@ -70,7 +76,10 @@ impl Driver {
             Ok(plan) => match self.operator.store.freeze(&self.run, &plan).await {
                 Ok(blob) => Ok(Some(Started { plan, status: RunStatus { plan: Some(blob), ..status }, halt: None })),
                 Err(error) if error.is_transient() => Err(error.into()),
-                Err(error) => self.refuse(&status, Cause::new(Reason::PlanLost, format!("the plan cannot be stored: {error}"))).await,
+                Err(error) => {
+                    self.refuse(&status, Cause::new(Reason::PlanLost, format!("the plan cannot be stored: {error}")))
+                        .await
+                }
             },
             Err(Refusal::NotYet(cause)) if now() < give_up => {
                 self.claims.arrived();
@@ -102,7 +111,9 @@ impl Driver {
         let build = move |definitions: &Definitions| plan::build(&request, definitions);
         let mut plan = match store.with_definitions(&project, subscription, Definitions::default(), build).await? {
             Ok(plan) => plan,
-            Err(plan::Error::Missing(problem)) => return Ok(Err(Refusal::NotYet(Cause::new(Reason::MissingReference, problem.to_string())))),
+            Err(plan::Error::Missing(problem)) => {
+                return Ok(Err(Refusal::NotYet(Cause::new(Reason::MissingReference, problem.to_string()))));
+            }
             Err(plan::Error::Invalid(problem)) => return Ok(Err(Refusal::Never(problem.into()))),
             Err(plan::Error::Fetch(_)) => return Err(Interrupt::Again),
         };
@@ -112,12 +123,14 @@ impl Driver {
         }
         let plan = Arc::new(plan);
         let checked = plan.clone();
-        let rendered = store.with_secrets(&project, &self.redactor, move |secrets| render::check_plan(&checked, secrets)).await?;
+        let rendered =
+            store.with_secrets(&project, &self.redactor, move |secrets| render::check_plan(&checked, secrets)).await?;
         Ok(rendered.map(|()| plan).map_err(|error| Refusal::Never(error.into_problem("spec").into())))
     }
 }
 
 /// The engine relies on this, and someone may have edited the status.
 pub(super) fn fits(plan: &Plan, status: &RunStatus) -> bool {
-    plan.stages.len() == status.stages.len() && plan.stages.iter().zip(&status.stages).all(|(plan, status)| plan.steps.len() == status.steps.len())
+    plan.stages.len() == status.stages.len()
+        && plan.stages.iter().zip(&status.stages).all(|(plan, status)| plan.steps.len() == status.steps.len())
 }

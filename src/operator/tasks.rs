@@ -58,7 +58,8 @@ impl Tasks {
     }
 
     fn take(&mut self, (attempt, report, stored): Message) -> Option<bool> {
-        let task = self.running.get_mut(&attempt).filter(|task| task.report.as_ref() != Some(&report) || stored.is_some())?;
+        let task =
+            self.running.get_mut(&attempt).filter(|task| task.report.as_ref() != Some(&report) || stored.is_some())?;
         let urgent = !matches!(report, Report::Waiting(_));
         (task.report, task.stored) = (Some(report), stored);
         Some(urgent)

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::inputs::{self, Declared, Given};
 use super::{
-    Definitions, Error, FORMAT, Input, Kind, Plan, Reference, RunInfo, RunScope, StagePlan, StepPlan, Target, check, steps,
+    Definitions, Error, FORMAT, Input, Kind, Plan, Reference, RunInfo, RunScope, StagePlan, StepPlan, Target, check,
+    steps,
 };
 use crate::api::{self, EnvironmentSpec, PipelineSpec, Problem, RollingDeploy, ServiceSpec, Stage, StepKind};
 use crate::expr::{self, Evaluator};
@@ -63,11 +64,14 @@ impl Builder<'_> {
             inputs::extract(&place, &Stage { steps: Vec::new(), rollback_steps: None, ..written.clone() })?;
         let mut plan_list = |key, list| steps::plan(&format!("{place}.{key}"), list, deploys, &mut declared);
         let mut steps = plan_list("steps", &written.steps)?;
-        let rollback_steps = written.rollback_steps.as_ref().map(|list| plan_list("rollbackSteps", list)).transpose()?;
+        let rollback_steps =
+            written.rollback_steps.as_ref().map(|list| plan_list("rollbackSteps", list)).transpose()?;
         if steps.is_empty() && deploys {
             steps.push(StepPlan::bare(StepKind::RollingDeploy(RollingDeploy::default())));
         } else if steps.is_empty() {
-            return Err(Problem::new(place, "the stage does nothing; give it steps, or services and environments").into());
+            return Err(
+                Problem::new(place, "the stage does nothing; give it steps, or services and environments").into()
+            );
         }
         self.plan.stages.push(StagePlan {
             name: stage.name.clone(),
@@ -88,13 +92,16 @@ impl Builder<'_> {
 
     fn propagation_source(&self, position: usize, name: &str) -> Result<usize, Problem> {
         let stages = &self.pipeline.stages;
-        let refuse = |message: String| Err(Problem::new(format!("stages.{}.useFromStage", stages[position].name), message));
+        let refuse =
+            |message: String| Err(Problem::new(format!("stages.{}.useFromStage", stages[position].name), message));
         let Some(source) = stages.iter().position(|stage| stage.name == name) else {
             let advice = api::suggest(name, stages[..position].iter().map(|stage| &stage.name));
             return refuse(format!("there is no stage {name}; {advice}"));
         };
         match &stages[source] {
-            _ if source == position => refuse("a stage cannot take its services from itself; name an earlier stage".into()),
+            _ if source == position => {
+                refuse("a stage cannot take its services from itself; name an earlier stage".into())
+            }
             _ if source > position => refuse(format!("stage {name} comes later; name an earlier stage, or move it up")),
             Stage { use_from_stage: Some(origin), .. } => {
                 refuse(format!("stage {name} itself propagates its services from {origin}; name {origin} instead"))
@@ -125,13 +132,16 @@ impl Builder<'_> {
             return Ok(());
         };
         let service_spec: ServiceSpec = self.definitions.spec(&service_place, Kind::Service, &service)?;
-        let environment_spec: EnvironmentSpec = self.definitions.spec(&environment_place, Kind::Environment, &environment)?;
+        let environment_spec: EnvironmentSpec =
+            self.definitions.spec(&environment_place, Kind::Environment, &environment)?;
         let known = &environment_spec.infrastructures;
         let infrastructure = match (chosen.infrastructures.first(), known.as_slice()) {
             (None, [only]) => only.name.clone(),
             (None, _) => {
                 let names = api::list(&Vec::from_iter(known.iter().map(|infrastructure| &infrastructure.name)));
-                let message = format!("Environment {environment} has several infrastructures; set infrastructures to one of: {names}");
+                let message = format!(
+                    "Environment {environment} has several infrastructures; set infrastructures to one of: {names}"
+                );
                 return Err(Problem::new(environment_place, message).into());
             }
             (Some(name), _) => match self.fixed(index, &environment_place, name)? {
@@ -162,7 +172,13 @@ impl Builder<'_> {
     }
 
     /// Fills the inputs of a stage's service and environment: by propagation, then by the stage, then by the run.
-    fn fill_target_inputs(&mut self, index: usize, stage: &Stage, mut open: Declared, source: Option<usize>) -> Result<(), Error> {
+    fn fill_target_inputs(
+        &mut self,
+        index: usize,
+        stage: &Stage,
+        mut open: Declared,
+        source: Option<usize>,
+    ) -> Result<(), Error> {
         let mut filled = BTreeMap::new();
         for (name, input) in source.iter().flat_map(|source| &self.plan.stages[*source].inputs) {
             if name.starts_with("services.") && open.remove(name).is_some() {
@@ -178,7 +194,10 @@ impl Builder<'_> {
                 (Some(_), _) if found.len() > 1 => return Err(inputs::ambiguous(&place, &found).into()),
                 (Some(name), _) => match open.remove(*name) {
                     Some(rule) => {
-                        filled.insert((*name).clone(), Input::FromStage { stage: index, place, text: text.clone(), rule });
+                        filled.insert(
+                            (*name).clone(),
+                            Input::FromStage { stage: index, place, text: text.clone(), rule },
+                        );
                         continue;
                     }
                     None => format!("another key fills {name} too; keep one of them"),

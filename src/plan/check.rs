@@ -19,7 +19,11 @@ fn now_or_later<T>(result: Result<T, expr::Error>) -> Result<(), Problem> {
 
 pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
     if let Some(timeout) = &plan.timeout {
-        now_or_later(fields::duration(&Evaluator::new(&RunScope::planning(plan, None), None), "pipeline.timeout", timeout))?;
+        now_or_later(fields::duration(
+            &Evaluator::new(&RunScope::planning(plan, None), None),
+            "pipeline.timeout",
+            timeout,
+        ))?;
     }
     let secrets = Secrets::deferred();
     now_or_later(Evaluator::new(&AnyRun, Some(&secrets)).tree("pipeline.variables", &api::encode(&plan.variables)))?;
@@ -41,7 +45,9 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
             now_or_later(deployment.images(&at_start))?;
             now_or_later(deployment.release_name(&at_start))?;
             for name in deployment.layers().iter().flat_map(|layer| layer.variables.keys()) {
-                deployment.variable(name).map_or(Ok(()), |(place, value)| now_or_later(with_secrets.tree(&place, &value)))?;
+                deployment
+                    .variable(name)
+                    .map_or(Ok(()), |(place, value)| now_or_later(with_secrets.tree(&place, &value)))?;
             }
             for (place, file) in deployment.config_files().values() {
                 now_or_later(deployment.read(place, file, &with_secrets))?;
@@ -72,7 +78,8 @@ pub(super) fn freeze_config_maps(plan: &mut Plan, definitions: &Definitions) -> 
     let mut wanted = Vec::new();
     for (index, stage) in plan.stages.iter().enumerate() {
         let Some(deployment) = plan.deployment(stage) else { continue };
-        let mut sources = vec![(format!("{}.manifests", deployment.service_place()), &deployment.service.manifests.source, false)];
+        let mut sources =
+            vec![(format!("{}.manifests", deployment.service_place()), &deployment.service.manifests.source, false)];
         for layer in deployment.layers() {
             let files = files_of(&layer.place, layer.values_files, layer.config_files.into_iter().flatten());
             sources.extend(files.map(|(place, file)| (place, &file.source, file.optional)));
@@ -102,11 +109,16 @@ fn files_of<'a>(
     values_files: &'a [File],
     config_files: impl IntoIterator<Item = (&'a String, &'a File)>,
 ) -> impl Iterator<Item = (String, &'a File)> {
-    let values = values_files.iter().enumerate().map(move |(number, file)| (format!("{place}.valuesFiles.{number}"), file));
+    let values =
+        values_files.iter().enumerate().map(move |(number, file)| (format!("{place}.valuesFiles.{number}"), file));
     values.chain(config_files.into_iter().map(move |(name, file)| (format!("{place}.configFiles.{name}"), file)))
 }
 
-pub(super) fn check_account(environment: &str, infrastructure: &Infrastructure, definitions: &Definitions) -> Result<(), Error> {
+pub(super) fn check_account(
+    environment: &str,
+    infrastructure: &Infrastructure,
+    definitions: &Definitions,
+) -> Result<(), Error> {
     let place = format!("environments.{environment}.infrastructures.{}.serviceAccountName", infrastructure.name);
     definitions.object(&place, Kind::ServiceAccount, &infrastructure.service_account_name).map(drop)
 }
@@ -141,7 +153,10 @@ fn literal_files(
 }
 
 /// Returns the manifests' files, if no expression hides them.
-pub fn check_service(name: &str, definitions: &Definitions) -> Result<std::collections::BTreeMap<String, String>, Error> {
+pub fn check_service(
+    name: &str,
+    definitions: &Definitions,
+) -> Result<std::collections::BTreeMap<String, String>, Error> {
     let service: ServiceSpec = definitions.spec("metadata.name", Kind::Service, name)?;
     let place = format!("services.{name}");
     check_expressions(&place, &service)?;
@@ -167,6 +182,8 @@ pub fn check_environment(name: &str, definitions: &Definitions) -> Result<(), Er
         files_of(&place, &entry.values_files, &entry.config_files)
             .try_for_each(|(place, file)| check_file(&place, file, None, definitions))?;
     }
-    definitions.prefetch(infrastructures.iter().map(|entry| Reference::new(Kind::ServiceAccount, &entry.service_account_name)))?;
+    definitions.prefetch(
+        infrastructures.iter().map(|entry| Reference::new(Kind::ServiceAccount, &entry.service_account_name)),
+    )?;
     infrastructures.iter().try_for_each(|infrastructure| check_account(name, infrastructure, definitions))
 }

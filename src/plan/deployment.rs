@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{Plan, StagePlan, Target};
-use crate::api::{self, Artifact, EnvironmentSpec, File, FreeForm, Override, Problem, ServiceSpec, Source, Variables, names};
+use crate::api::{
+    self, Artifact, EnvironmentSpec, File, FreeForm, Override, Problem, ServiceSpec, Source, Variables, names,
+};
 use crate::expr::{self, Error, Evaluator};
 
 type Files = BTreeMap<String, String>;
@@ -50,7 +52,8 @@ impl<'a> Deployment<'a> {
     pub fn layers(&self) -> Vec<Layer<'a>> {
         let Self { service, environment, .. } = *self;
         let place = format!("environments.{}", self.target.environment);
-        let mut overrides: Vec<_> = environment.overrides.iter().enumerate().filter(|(_, entry)| self.target.takes(entry)).collect();
+        let mut overrides: Vec<_> =
+            environment.overrides.iter().enumerate().filter(|(_, entry)| self.target.takes(entry)).collect();
         overrides.sort_by_key(|(_, entry)| (entry.infrastructure.is_some(), entry.service.is_some()));
         let mut layers = vec![
             Layer {
@@ -60,7 +63,13 @@ impl<'a> Deployment<'a> {
                 values: Some(&service.values),
                 config_files: Some(&service.config_files),
             },
-            Layer { place: place.clone(), variables: &environment.variables, values_files: &[], values: None, config_files: None },
+            Layer {
+                place: place.clone(),
+                variables: &environment.variables,
+                values_files: &[],
+                values: None,
+                config_files: None,
+            },
         ];
         layers.extend(overrides.into_iter().map(|(number, entry)| Layer {
             place: format!("{place}.overrides.{number}"),
@@ -74,7 +83,9 @@ impl<'a> Deployment<'a> {
 
     /// The place and value of the variable that wins.
     pub(super) fn variable(&self, name: &str) -> Option<(String, Value)> {
-        let found = |layer: &Layer| Some((format!("{}.variables.{name}", layer.place), api::encode(layer.variables.get(name)?)));
+        let found = |layer: &Layer| {
+            Some((format!("{}.variables.{name}", layer.place), api::encode(layer.variables.get(name)?)))
+        };
         self.layers().iter().rev().find_map(found)
     }
 
@@ -101,7 +112,12 @@ impl<'a> Deployment<'a> {
     }
 
     /// The path and text of a file. `None` is an optional one that does not exist.
-    pub fn read(&self, place: &str, file: &'a File, evaluator: &Evaluator) -> Result<Option<(&'a str, &'a str)>, Error> {
+    pub fn read(
+        &self,
+        place: &str,
+        file: &'a File,
+        evaluator: &Evaluator,
+    ) -> Result<Option<(&'a str, &'a str)>, Error> {
         let files = match file.source == Source::default() {
             true => self.manifest_files(evaluator)?,
             false => self.files(place, &file.source, evaluator)?,
@@ -129,14 +145,18 @@ impl<'a> Deployment<'a> {
     }
 
     pub(super) fn image(&self, name: &str, artifact: &Artifact, evaluator: &Evaluator) -> Result<String, Error> {
-        let parts =
-            [("imagePath", "", Some(&artifact.image_path)), ("tag", ":", artifact.tag.as_ref()), ("digest", "@", artifact.digest.as_ref())];
+        let parts = [
+            ("imagePath", "", Some(&artifact.image_path)),
+            ("tag", ":", artifact.tag.as_ref()),
+            ("digest", "@", artifact.digest.as_ref()),
+        ];
         let part = |(field, sign, text): (&str, &str, Option<&String>)| {
             let Some(text) = text else { return Ok(String::new()) };
             let place = format!("{}.artifacts.{name}.{field}", self.service_place());
             match evaluator.text(&place, text)? {
                 text if text.is_empty() || text.len() > 255 || text.contains(char::is_whitespace) => {
-                    let message = format!("\"{text}\" cannot be an image's {field}; give one word of at most 255 characters");
+                    let message =
+                        format!("\"{text}\" cannot be an image's {field}; give one word of at most 255 characters");
                     Err(Problem::new(place, message).into())
                 }
                 text => Ok(format!("{sign}{text}")),
@@ -146,13 +166,21 @@ impl<'a> Deployment<'a> {
     }
 }
 
-pub(super) fn pick_file<'a>(place: &str, path: &str, optional: bool, files: &'a Files) -> Result<Option<(&'a str, &'a str)>, Problem> {
+pub(super) fn pick_file<'a>(
+    place: &str,
+    path: &str,
+    optional: bool,
+    files: &'a Files,
+) -> Result<Option<(&'a str, &'a str)>, Problem> {
     match files.get_key_value(path.strip_prefix("./").unwrap_or(path)).or_else(|| files.get_key_value(path)) {
         Some((path, text)) => Ok(Some((path, text))),
         None if optional => Ok(None),
         None => {
             let advice = api::suggest(path, files.keys());
-            Err(Problem::new(place, format!("the source has no file {path}; set optional: true, or correct the path: {advice}")))
+            Err(Problem::new(
+                place,
+                format!("the source has no file {path}; set optional: true, or correct the path: {advice}"),
+            ))
         }
     }
 }

@@ -18,7 +18,9 @@ pub fn count(evaluator: &Evaluator, place: &str, field: &Count, most: u32) -> Re
         Count::Text(text) => evaluator.text(place, text)?,
     };
     let number = text.trim().parse().ok().filter(|number| (1..=most).contains(number));
-    number.ok_or_else(|| Problem::new(place, format!("\"{text}\" does not fit; give a whole number from 1 to {most}")).into())
+    number.ok_or_else(|| {
+        Problem::new(place, format!("\"{text}\" does not fit; give a whole number from 1 to {most}")).into()
+    })
 }
 
 /// All the time that one attempt of the step at `place` has.

@@ -42,7 +42,8 @@ pub fn visit<E>(
         }
         Value::Object(entries) => {
             let free_form = place.split('.').skip(2).any(|key| key == "values");
-            let mut fields = entries.iter_mut().filter(|(key, item)| free_form || *key != "inline" || !item.is_object());
+            let mut fields =
+                entries.iter_mut().filter(|(key, item)| free_form || *key != "inline" || !item.is_object());
             fields.try_for_each(|(key, item)| visit(&format!("{place}.{key}"), item, each))
         }
         _ => Ok(()),
@@ -65,7 +66,11 @@ pub fn ambiguous(place: &str, found: &BTreeSet<&String>) -> Problem {
 
 pub fn listing<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
     let names = Vec::from_iter(BTreeSet::from_iter(names));
-    if names.is_empty() { "there are no inputs to fill".to_owned() } else { format!("the inputs are: {}", api::list(&names)) }
+    if names.is_empty() {
+        "there are no inputs to fill".to_owned()
+    } else {
+        format!("the inputs are: {}", api::list(&names))
+    }
 }
 
 /// A run's `inputs`, handed out to the declarations as planning finds them.
@@ -82,7 +87,11 @@ pub struct Given<'a> {
 }
 
 impl<'a> Given<'a> {
-    pub fn new(values: Option<&'a BTreeMap<String, String>>, variables: BTreeSet<String>, stages: BTreeSet<String>) -> Self {
+    pub fn new(
+        values: Option<&'a BTreeMap<String, String>>,
+        variables: BTreeSet<String>,
+        stages: BTreeSet<String>,
+    ) -> Self {
         let (used, all, missing) = Default::default();
         Self { values, variables, stages, used, all, missing, refused: None }
     }
@@ -93,7 +102,9 @@ impl<'a> Given<'a> {
             return (name.strip_prefix(VARIABLES) == Some(key)).then_some(0);
         }
         match key.strip_prefix("stages.").and_then(|rest| rest.split_once('.')) {
-            Some((prefix, rest)) if self.stages.contains(prefix) => (stage == Some(prefix) && fits(name, rest)).then_some(1),
+            Some((prefix, rest)) if self.stages.contains(prefix) => {
+                (stage == Some(prefix) && fits(name, rest)).then_some(1)
+            }
             _ => fits(name, key).then_some(0),
         }
     }
@@ -106,8 +117,10 @@ impl<'a> Given<'a> {
     fn fill_one(&mut self, stage: Option<&str>, name: String, rule: Rule) -> Input {
         self.all.insert(name.clone());
         let Some(values) = self.values else { return Input::Open };
-        let mut claims: Vec<(u8, &'a str, &String)> =
-            values.iter().filter_map(|(key, value)| Some((self.claim(key, stage, &name)?, key.as_str(), value))).collect();
+        let mut claims: Vec<(u8, &'a str, &String)> = values
+            .iter()
+            .filter_map(|(key, value)| Some((self.claim(key, stage, &name)?, key.as_str(), value)))
+            .collect();
         claims.sort();
         for (_, key, _) in &claims {
             self.used.entry(key).or_default().insert(name.clone());

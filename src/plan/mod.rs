@@ -165,7 +165,8 @@ impl StagePlan {
     /// Whether one of its steps renders the manifests.
     pub fn renders(&self) -> bool {
         let mut steps = self.steps.iter().chain(self.rollback_steps.iter().flatten());
-        self.target.is_some() && steps.any(|step| matches!(step.kind, StepKind::RollingDeploy(_) | StepKind::CanaryDeploy(_)))
+        self.target.is_some()
+            && steps.any(|step| matches!(step.kind, StepKind::RollingDeploy(_) | StepKind::CanaryDeploy(_)))
     }
 
     /// The path that messages give for a step's fields.

@@ -8,8 +8,20 @@ const ARTIFACT: &[&str] = &["image", "imagePath", "tag", "digest", "imagePullSec
 pub fn members(path: &[&str]) -> Option<&'static [&'static str]> {
     Some(match path {
         [] => &[
-            "pipeline", "stage", "steps", "service", "serviceVariables", "env", "infra", "artifacts", "artifact",
-            "INFRA_KEY", "INFRA_KEY_SHORT_ID", "configFile", "secrets", "json",
+            "pipeline",
+            "stage",
+            "steps",
+            "service",
+            "serviceVariables",
+            "env",
+            "infra",
+            "artifacts",
+            "artifact",
+            "INFRA_KEY",
+            "INFRA_KEY_SHORT_ID",
+            "configFile",
+            "secrets",
+            "json",
         ],
         ["pipeline"] => &["name", "executionId", "sequenceId", "startTs", "variables", "stages"],
         ["pipeline", "stages", _] | ["stage"] => &["name", "status", "variables", "steps"],
@@ -35,7 +47,8 @@ pub fn canonical<'a>(path: &[&'a str]) -> Vec<&'a str> {
     let mut result: Vec<&str> = Vec::new();
     for &key in path {
         let in_stage = matches!(result[..], ["stage"] | ["pipeline", "stages", _]);
-        let in_output = matches!(result[..], ["stage", "steps", _, "output"] | ["pipeline", "stages", _, "steps", _, "output"]);
+        let in_output =
+            matches!(result[..], ["stage", "steps", _, "output"] | ["pipeline", "stages", _, "steps", _, "output"]);
         match key {
             "artifact" if result.is_empty() => result.extend(["artifacts", "primary"]),
             "steps" if result.is_empty() => result.extend(["stage", "steps"]),

@@ -62,7 +62,8 @@ impl<'a> RunScope<'a> {
             ["name"] => value(stage.stage.as_str()),
             ["status"] => Some(phase(status.map(|status| status.phase))),
             ["variables", name] if Some(index) != self.stage => {
-                let (place, field) = (format!("stages.{}.variables.{name}", stage.stage), api::encode(stage.variables.get(*name)?));
+                let (place, field) =
+                    (format!("stages.{}.variables.{name}", stage.stage), api::encode(stage.variables.get(*name)?));
                 let there = Self { stage: Some(index), step: usize::MAX, ..*self };
                 Some(Entry::Computed(Box::new(move |evaluator| evaluator.with_scope(&there).tree(&place, &field))))
             }
@@ -85,7 +86,9 @@ impl<'a> RunScope<'a> {
             Input::Given(text) => return value(text.as_str()),
             Input::Open => return Some(Entry::Later),
             Input::Default { text, rule } => (*self, format!("the default of {name}"), text, rule, true),
-            Input::FromStage { stage, place, text, rule } if Some(*stage) == self.stage => (*self, place.clone(), text, rule, false),
+            Input::FromStage { stage, place, text, rule } if Some(*stage) == self.stage => {
+                (*self, place.clone(), text, rule, false)
+            }
             Input::FromStage { stage, place, text, rule } => {
                 (Self { stage: Some(*stage), step: usize::MAX, ..*self }, place.clone(), text, rule, false)
             }
@@ -99,16 +102,30 @@ impl<'a> RunScope<'a> {
 
     fn deployed(&self, path: &[&str]) -> Option<Entry<'a>> {
         let Some(deployment) = self.deployment() else {
-            let hidden_by_an_input = self.status.is_none() && self.plan.has_open_inputs() && self.stage.is_some_and(|index| self.plan.stages[index].steps.iter().any(|step| step.kind.needs_target()));
-            return Some(if hidden_by_an_input { Entry::Later } else { Entry::Unavailable("exists only in a deploy stage; use it in one".into()) });
+            let hidden_by_an_input = self.status.is_none()
+                && self.plan.has_open_inputs()
+                && self
+                    .stage
+                    .is_some_and(|index| self.plan.stages[index].steps.iter().any(|step| step.kind.needs_target()));
+            return Some(if hidden_by_an_input {
+                Entry::Later
+            } else {
+                Entry::Unavailable("exists only in a deploy stage; use it in one".into())
+            });
         };
         let target = deployment.target;
-        let infra_key = || names::digest(format!("{}/{}/{}/{}", self.plan.run.project, target.service, target.environment, target.infrastructure.name));
+        let infra_key = || {
+            names::digest(format!(
+                "{}/{}/{}/{}",
+                self.plan.run.project, target.service, target.environment, target.infrastructure.name
+            ))
+        };
         let artifacts = &deployment.service.artifacts;
         match path {
             ["service", "name"] => value(target.service.as_str()),
             ["serviceVariables"] => {
-                let names: std::collections::BTreeSet<&String> = deployment.layers().iter().flat_map(|layer| layer.variables.keys()).collect();
+                let names: std::collections::BTreeSet<&String> =
+                    deployment.layers().iter().flat_map(|layer| layer.variables.keys()).collect();
                 Some(Entry::UserGroup(names.into_iter().cloned().collect()))
             }
             ["serviceVariables", name] => deployment.variable(name).map(|(place, value)| Entry::Field(place, value)),
@@ -119,14 +136,18 @@ impl<'a> RunScope<'a> {
             }
             ["infra", "name"] => value(target.infrastructure.name.as_str()),
             ["infra", "namespace"] => value(target.infrastructure.namespace.as_str()),
-            ["infra", "releaseName"] => Some(Entry::Computed(Box::new(move |evaluator| deployment.release_name(evaluator).map(Value::from)))),
+            ["infra", "releaseName"] => {
+                Some(Entry::Computed(Box::new(move |evaluator| deployment.release_name(evaluator).map(Value::from))))
+            }
             ["INFRA_KEY"] => value(&infra_key()[..40]),
             ["INFRA_KEY_SHORT_ID"] => value(&infra_key()[..6]),
             ["artifacts", "primary"] if !artifacts.contains_key("primary") => {
                 Some(Entry::Unavailable(format!("is not set; add it to Service {}", target.service)))
             }
             ["artifacts", "primary", rest @ ..] => artifact(deployment, "primary", rest),
-            ["artifacts", "sidecars"] => Some(Entry::UserGroup(artifacts.keys().filter(|name| *name != "primary").cloned().collect())),
+            ["artifacts", "sidecars"] => {
+                Some(Entry::UserGroup(artifacts.keys().filter(|name| *name != "primary").cloned().collect()))
+            }
             ["artifacts", "sidecars", name, rest @ ..] => artifact(deployment, name, rest),
             _ => group(path),
         }
@@ -155,7 +176,8 @@ impl Scope for RunScope<'_> {
     }
 
     fn config_file(&self, name: &str, evaluator: &Evaluator) -> Result<String, Error> {
-        let deployment = self.deployment().ok_or_else(|| Error::unplaced("config files exist only in a deploy stage"))?;
+        let deployment =
+            self.deployment().ok_or_else(|| Error::unplaced("config files exist only in a deploy stage"))?;
         let files = deployment.config_files();
         let unknown = || Error::unplaced(format!("unknown config file {name}; {}", api::suggest(name, files.keys())));
         let (place, file) = files.get(name).ok_or_else(unknown)?;
@@ -187,11 +209,15 @@ fn step_entry<'a>(stage: &StagePlan, status: Option<&StageStatus>, step: usize, 
         ["name"] => value(stage.steps[step].name.as_str()),
         ["status"] => Some(phase(status.map(|status| status.phase))),
         ["output"] => Some(Entry::Group(outputs)),
-        ["output", key] if outputs.iter().any(|known| known == key) => match status.map(|status| status.outputs.get(*key)) {
-            None => Some(Entry::Later),
-            Some(Some(text)) => value(text.as_str()),
-            Some(None) => Some(Entry::Unavailable("has no value, because that step has not succeeded; give a default with ??".into())),
-        },
+        ["output", key] if outputs.iter().any(|known| known == key) => {
+            match status.map(|status| status.outputs.get(*key)) {
+                None => Some(Entry::Later),
+                Some(Some(text)) => value(text.as_str()),
+                Some(None) => Some(Entry::Unavailable(
+                    "has no value, because that step has not succeeded; give a default with ??".into(),
+                )),
+            }
+        }
         _ => None,
     }
 }
@@ -212,7 +238,9 @@ fn artifact<'a>(deployment: Deployment<'a>, name: &str, path: &[&str]) -> Option
         ["digest"] => field("digest", artifact.digest.as_ref()),
         // An artifact without a credential needs no pull secret, and templates test for the empty text.
         ["imagePullSecret"] => value(""),
-        ["image"] => Some(Entry::Computed(Box::new(move |evaluator| deployment.image(name, artifact, evaluator).map(Value::from)))),
+        ["image"] => Some(Entry::Computed(Box::new(move |evaluator| {
+            deployment.image(name, artifact, evaluator).map(Value::from)
+        }))),
         _ => None,
     }
 }

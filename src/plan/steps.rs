@@ -36,7 +36,10 @@ fn check_fit(place: &str, kind: &StepKind, later: &[Step], deploys: bool) -> Res
     }
     let ends_canary = |step: &Step| matches!(step.kind, StepKind::RollingDeploy(_) | StepKind::CanaryDelete {});
     if matches!(kind, StepKind::CanaryDeploy(_)) && !later.iter().any(ends_canary) {
-        return Err(Problem::new(place, "no later step ends this canary; add rollingDeploy to promote it, or canaryDelete"));
+        return Err(Problem::new(
+            place,
+            "no later step ends this canary; add rollingDeploy to promote it, or canaryDelete",
+        ));
     }
     Ok(())
 }

@@ -46,7 +46,8 @@ impl Project {
                 Err(Error::Invalid(problem)) => return Err(problem.to_string()),
                 Err(Error::Missing(problem)) => return Err(format!("not yet: {problem}")),
                 Err(Error::Fetch(references)) => references.into_iter().for_each(|reference| {
-                    let account = (reference.kind == Kind::ServiceAccount && reference.name != "absent").then_some(Value::Null);
+                    let account =
+                        (reference.kind == Kind::ServiceAccount && reference.name != "absent").then_some(Value::Null);
                     definitions.insert(reference.clone(), self.0.get(&reference).cloned().or(account));
                 }),
             }
@@ -54,7 +55,13 @@ impl Project {
     }
 
     fn request(&self, inputs: Option<BTreeMap<String, String>>) -> Result<Plan, String> {
-        let run = RunInfo { project: "shop".into(), pipeline: "p".into(), name: "p-1".into(), uid: "u1".into(), ..RunInfo::default() };
+        let run = RunInfo {
+            project: "shop".into(),
+            pipeline: "p".into(),
+            name: "p-1".into(),
+            uid: "u1".into(),
+            ..RunInfo::default()
+        };
         let request = Request { run, inputs };
         self.resolve(|definitions| build(&request, definitions))
     }

@@ -49,13 +49,21 @@ pub fn render_stage(scope: &RunScope, secrets: &Secrets) -> Result<Vec<Document>
     let documents = render_manifests(&files, &values?, secrets.redactor())?;
     if documents.is_empty() {
         let place = format!("{}.manifests", deployment.service_place());
-        return Err(Problem::new(place, "the files give no objects; put manifests in files that end in .yaml, .yml or .json").into());
+        return Err(Problem::new(
+            place,
+            "the files give no objects; put manifests in files that end in .yaml, .yml or .json",
+        )
+        .into());
     }
     Ok(documents)
 }
 
 /// Merges the values. The files that it reads them from leave `manifests`.
-fn values(deployment: &Deployment, evaluator: &Evaluator, manifests: &mut BTreeMap<&str, &str>) -> Result<Map<String, Value>, Error> {
+fn values(
+    deployment: &Deployment,
+    evaluator: &Evaluator,
+    manifests: &mut BTreeMap<&str, &str>,
+) -> Result<Map<String, Value>, Error> {
     let mut read = BTreeSet::new();
     let mut layers = Vec::new();
     for (path, text) in OWN_VALUES.iter().filter_map(|name| manifests.get_key_value(name)) {
@@ -64,7 +72,9 @@ fn values(deployment: &Deployment, evaluator: &Evaluator, manifests: &mut BTreeM
     }
     for layer in deployment.layers() {
         for (number, values_file) in layer.values_files.iter().enumerate() {
-            if let Some((path, text)) = deployment.read(&format!("{}.valuesFiles.{number}", layer.place), values_file, evaluator)? {
+            if let Some((path, text)) =
+                deployment.read(&format!("{}.valuesFiles.{number}", layer.place), values_file, evaluator)?
+            {
                 read.insert((path, text));
                 layers.push(read_values(&file(evaluator, path, text)));
             }
@@ -82,4 +92,54 @@ fn values(deployment: &Deployment, evaluator: &Evaluator, manifests: &mut BTreeM
 
 fn file(evaluator: &Evaluator, path: &str, text: &str) -> File {
     File { path: path.to_owned(), pieces: evaluator.pieces(text) }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::plan::Kind;
+    use crate::plan::testing::Project;
+
+    const STAGES: &str = "stages: [{name: dev, services: [{name: web}], environments: [{name: dev}]},
+                                   {name: prod, useFromStage: dev, environments: [{name: prod}]}]";
+    const DUMP: &str = r#"dump.yaml: '{"apiVersion": "v1", "kind": "X", "metadata": {"name": "x"}, "spec": {{ toJson .Values }} }'"#;
+
+    fn project(files: &str, service: &str) -> Project {
+        let project = Project::new(STAGES).with(Kind::ConfigMap, "files", files);
+        project.with(Kind::Service, "web", "manifests: {configMapRef: {name: files}}").with(Kind::Service, "web", service)
+    }
+
+    fn mistake(project: &Project) -> String {
+        check_plan(&project.check().unwrap(), &Secrets::deferred()).unwrap_err().into_problem("").to_string()
+    }
+
+    #[test]
+    fn values_merge_from_the_source_to_the_strongest_override() {
+        let files = format!("{{{DUMP}, values.yaml: '{{a: 1, b: 1, l: [1, 1], m: {{x: 1}} }}', dev.yaml: '{{b: 2, c: 2, kind: 2}}'}}");
+        let service = "{valuesFiles: [{path: <+env.name>.yaml}, {path: none, optional: true}], values: {c: 3, d: 3, l: [3]}}";
+        let overrides = "overrides: [{service: web, values: {e: 5}}, {values: {e: 4, m: {z: 4}}, valuesFiles: [{path: v, inline: {v: 'd: 4'}}]}]";
+        let plan = project(&files, service).with(Kind::Environment, "dev", overrides).plan("{}").unwrap();
+        let documents = render_stage(&RunScope::planning(&plan, Some(0)), &Secrets::deferred()).unwrap();
+        assert_eq!(documents.len(), 1);
+        assert_eq!(documents[0].object["spec"], json!({"a": 1, "b": 2, "c": 3, "d": 4, "e": 5, "kind": 2, "l": [3], "m": {"x": 1, "z": 4}}));
+    }
+
+    #[test]
+    fn a_mistake_that_only_the_last_stage_has_is_found_first() {
+        let project = project(DUMP, "values: {a: <+env.variables.a>}").with(Kind::Environment, "dev", "variables: {a: 1}");
+        assert!(mistake(&project).starts_with("stage prod: services.web.values.a: unknown name env.variables.a"));
+    }
+
+    #[test]
+    fn a_broken_template_is_found_while_an_input_is_still_open() {
+        assert!(mistake(&project("a.yaml: 'kind: {{ if }}'", "values: {a: <+input>}")).starts_with("stage dev: a.yaml:1"));
+        assert_eq!(check_source(&[("a.yaml".into(), "\nkind: {{ if }}".into())].into()).unwrap_err().field, "a.yaml:2");
+    }
+
+    #[test]
+    fn a_release_of_nothing_is_refused() {
+        assert!(mistake(&project("README.md: hello", "{}")).contains("the files give no objects"));
+    }
 }

@@ -8,9 +8,9 @@ use super::{Cx, Poll, Progress, Step};
 use crate::api::{self, Problem, Reason, labels};
 use crate::plan;
 use crate::target::{Failure, Item};
+use crate::workload::Object;
 use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::track::{self, Stable};
-use crate::workload::Object;
 
 pub struct CanaryDeploy {
     spec: api::CanaryDeploy,
@@ -25,7 +25,9 @@ impl CanaryDeploy {
     async fn check(&mut self, cx: &mut Cx) -> Poll<State> {
         let place = format!("{}.canaryDeploy.workload", cx.place());
         let size = cx.evaluate(|_, evaluator| plan::canary_size(evaluator, &cx.place(), &self.spec))?;
-        let wanted = cx.evaluate(|_, evaluator| self.spec.workload.as_ref().map(|text| evaluator.text(&place, text)).transpose())?;
+        let wanted = cx.evaluate(|_, evaluator| {
+            self.spec.workload.as_ref().map(|text| evaluator.text(&place, text)).transpose()
+        })?;
         let mut items = change::render(cx).await?;
         let position = canary::choose(items.iter().map(|item| &item.object), wanted.as_deref());
         let stable = items.remove(position.map_err(|message| Problem::new(place, message))?);
@@ -41,7 +43,11 @@ impl CanaryDeploy {
         }
         let canaries: BTreeSet<_> = added.iter().map(|item| item.object.id()).collect();
         items.retain(|item| item.live.is_none() && !item.object.id().is_autoscaler());
-        let skips_label = cx.stage().steps.iter().any(|step| matches!(&step.kind, api::StepKind::RollingDeploy(rolling) if rolling.skip_track_label));
+        let skips_label = cx
+            .stage()
+            .steps
+            .iter()
+            .any(|step| matches!(&step.kind, api::StepKind::RollingDeploy(rolling) if rolling.skip_track_label));
         for item in &mut items {
             track::mark_stable(&mut item.object, None, if skips_label { Stable::Skip } else { Stable::InSelector });
         }
@@ -75,9 +81,18 @@ impl Step for CanaryDeploy {
         if let Some(progress) = self.rollout.poll(cx, state).await? {
             return Ok(progress);
         }
-        let canary = self.rollout.objects().iter().rfind(|object| object.label(labels::TRACK) == Some(CANARY)).cloned().unwrap_or_default();
+        let canary = self
+            .rollout
+            .objects()
+            .iter()
+            .rfind(|object| object.label(labels::TRACK) == Some(CANARY))
+            .cloned()
+            .unwrap_or_default();
         let (workload, replicas) = (canary.id().to_string(), canary.number("/spec/replicas").to_string());
         let message = format!("{workload} is ready with {replicas} {}", if replicas == "1" { "pod" } else { "pods" });
-        Ok(Progress::Done { message, outputs: [("workload".to_owned(), workload), ("replicas".to_owned(), replicas)].into() })
+        Ok(Progress::Done {
+            message,
+            outputs: [("workload".to_owned(), workload), ("replicas".to_owned(), replicas)].into(),
+        })
     }
 }

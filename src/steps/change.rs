@@ -48,7 +48,10 @@ fn mask_secrets(objects: &[Object], redactor: &Redactor) {
 pub async fn ledger(cx: &mut Cx) -> Result<Ledger, Failure> {
     let ledger = cx.target().await?.ledger().await?;
     match ledger.history.superseder(&cx.writer()) {
-        Some(run) => Err(Failure::new(Reason::Superseded, format!("the later run {run} has deployed here; create a new run to replace its version"))),
+        Some(run) => Err(Failure::new(
+            Reason::Superseded,
+            format!("the later run {run} has deployed here; create a new run to replace its version"),
+        )),
         None => Ok(ledger),
     }
 }
@@ -85,12 +88,15 @@ pub async fn begin(cx: &mut Cx, change: Change<'_>) -> Result<Blob, Failure> {
         None => Vec::new(),
         Some(blob) => match target.load(blob).await {
             // What is live takes the place of a revision that someone has deleted.
-            Err(failure) if failure.cause.reason == Reason::HistoryLost => record.previous.take().map(|_| Vec::new()).unwrap_or_default(),
+            Err(failure) if failure.cause.reason == Reason::HistoryLost => {
+                record.previous.take().map(|_| Vec::new()).unwrap_or_default()
+            }
             manifests => manifests?.objects,
         },
     };
     let previous: BTreeSet<ObjectId> = previous.iter().map(Object::id).collect();
-    let stable: BTreeMap<ObjectId, &Item> = items.iter().map(|item| (item.object.id(), item)).filter(|(id, _)| !canaries.contains(id)).collect();
+    let stable: BTreeMap<ObjectId, &Item> =
+        items.iter().map(|item| (item.object.id(), item)).filter(|(id, _)| !canaries.contains(id)).collect();
     let mut snapshot = Vec::new();
     for (id, item) in stable.iter().filter(|(id, _)| !previous.contains(id)) {
         match item.live.clone() {

@@ -66,7 +66,10 @@ impl Cx {
     }
 
     /// Evaluates fields whose values may show in status.
-    pub(super) fn evaluate<T>(&self, read: impl FnOnce(&RunScope, &Evaluator) -> Result<T, expr::Error>) -> Result<T, Failure> {
+    pub(super) fn evaluate<T>(
+        &self,
+        read: impl FnOnce(&RunScope, &Evaluator) -> Result<T, expr::Error>,
+    ) -> Result<T, Failure> {
         let scope = RunScope::running(&self.run.plan, &self.status, Some(self.attempt.stage));
         read(&scope, &Evaluator::new(&scope, None)).map_err(|error| error.into_problem(&self.place()).into())
     }
@@ -89,17 +92,27 @@ impl Cx {
 
     async fn connect(&self) -> Result<Target, Failure> {
         let RunContext { store, plan, discovery, .. } = &self.run;
-        let (Some(release), Some(target), true) = (plan.release(self.stage()), &self.stage().target, self.stage_status().holds_lock) else {
+        let (Some(release), Some(target), true) =
+            (plan.release(self.stage()), &self.stage().target, self.stage_status().holds_lock)
+        else {
             return Err(Failure::new(Reason::InvalidDefinition, "this step needs a deploy stage"));
         };
         let (project, account) = (&plan.run.project, &target.infrastructure.service_account_name);
         // The server would let us impersonate a deleted account. That is right only to clean up after a deleted project.
         let exists = store.definition(project, &Reference::new(Kind::ServiceAccount, account)).await?.is_some();
         if !exists && (self.attempt.list == crate::plan::List::Steps || !store.is_terminating(project).await?) {
-            let message = format!("ServiceAccount {account} does not exist; run: kubectl -n {project} create serviceaccount {account}");
+            let message = format!(
+                "ServiceAccount {account} does not exist; run: kubectl -n {project} create serviceaccount {account}"
+            );
             return Err(Failure::new(Reason::Authentication, message));
         }
-        Ok(Target::new(store.impersonate(project, account)?, release, &target.infrastructure, discovery.clone(), self.stopping.clone()))
+        Ok(Target::new(
+            store.impersonate(project, account)?,
+            release,
+            &target.infrastructure,
+            discovery.clone(),
+            self.stopping.clone(),
+        ))
     }
 
     /// Until when to wait for pods to stop. Slow ones must not time out a step whose work is done.

@@ -42,8 +42,14 @@ enum Progress<S> {
     /// Poll again once this state is in the run's status.
     Save(S),
     /// Poll again when something that the step looked at changes, or at `until`.
-    Wait { message: String, until: Option<Timestamp> },
-    Done { message: String, outputs: BTreeMap<String, String> },
+    Wait {
+        message: String,
+        until: Option<Timestamp>,
+    },
+    Done {
+        message: String,
+        outputs: BTreeMap<String, String>,
+    },
 }
 
 impl<S> Progress<S> {

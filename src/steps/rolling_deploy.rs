@@ -34,7 +34,12 @@ impl RollingDeploy {
         };
         let mut items = change::render(cx).await?;
         items.iter_mut().for_each(|item| track::mark_stable(&mut item.object, item.live.as_ref(), stable));
-        let change = Change { items: &mut items, canaries: BTreeSet::new(), dry_run: !self.spec.skip_dry_run, prune: self.spec.prune };
+        let change = Change {
+            items: &mut items,
+            canaries: BTreeSet::new(),
+            dry_run: !self.spec.skip_dry_run,
+            prune: self.spec.prune,
+        };
         let stored = change::begin(cx, change).await?;
         Ok(self.rollout.begin(vec![stored], Some(items)))
     }
@@ -54,13 +59,26 @@ impl Step for RollingDeploy {
 }
 
 /// Records steady `objects` as the current revision, and then removes what they replace.
-pub async fn commit(cx: &mut Cx, manifests: &Blob, objects: &[Object], artifacts: BTreeMap<String, String>, prune: bool) -> Poll<State> {
+pub async fn commit(
+    cx: &mut Cx,
+    manifests: &Blob,
+    objects: &[Object],
+    artifacts: BTreeMap<String, String>,
+    prune: bool,
+) -> Poll<State> {
     let (writer, stage, patient) = (cx.writer(), cx.stage().name.clone(), cx.is_patient());
     let limit = cx.run.plan.deployment(cx.stage()).and_then(|deployment| deployment.environment.history_limit);
     let mut ledger = change::ledger(cx).await?;
     let target = cx.target().await?;
     let copies = objects.iter().filter(|object| config::is_copy(object)).map(Object::id).collect();
-    let revision = Revision { number: 0, manifests: manifests.clone(), copies, artifacts, run: writer.run.clone(), time: Timestamp::now() };
+    let revision = Revision {
+        number: 0,
+        manifests: manifests.clone(),
+        copies,
+        artifacts,
+        run: writer.run.clone(),
+        time: Timestamp::now(),
+    };
     let history = &mut ledger.history;
     let number = history.commit(&writer, &stage, revision, limit.unwrap_or(DEFAULT_HISTORY) as usize);
 
@@ -81,5 +99,8 @@ pub async fn commit(cx: &mut Cx, manifests: &Blob, objects: &[Object], artifacts
     }
     target.save(&mut ledger).await?;
     target.collect_revisions(&ledger.history).await?;
-    Ok(Progress::Done { message: format!("revision {number} is live"), outputs: [("revision".to_owned(), number.to_string())].into() })
+    Ok(Progress::Done {
+        message: format!("revision {number} is live"),
+        outputs: [("revision".to_owned(), number.to_string())].into(),
+    })
 }

@@ -22,7 +22,8 @@ impl Step for RollingRollback {
         let own = (cx.attempt.list == List::Steps).then_some(cx.attempt.step);
         let stage = cx.stage_status();
         let earlier = stage.steps.iter().take(own.unwrap_or(usize::MAX));
-        let mut earlier = earlier.chain(stage.rollback_steps.iter().take(if own.is_some() { 0 } else { cx.attempt.step }));
+        let mut earlier =
+            earlier.chain(stage.rollback_steps.iter().take(if own.is_some() { 0 } else { cx.attempt.step }));
         match (earlier.any(|step| step.wrote), own) {
             (true, _) => undo(self.rollout.get_or_insert_with(Rollout::restoring), cx, state).await,
             (false, Some(_)) => go_back(self.rollout.get_or_insert_default(), cx, state).await,
@@ -51,7 +52,10 @@ async fn undo(rollout: &mut Rollout, cx: &mut Cx, state: &State) -> Poll<State> 
 }
 
 fn lost() -> Failure {
-    Failure::new(Reason::HistoryLost, "the release's history has no record of this run; deploy the version you want with a new run")
+    Failure::new(
+        Reason::HistoryLost,
+        "the release's history has no record of this run; deploy the version you want with a new run",
+    )
 }
 
 /// Removes the canary and all else that the stage added, and records its change as undone.
@@ -79,7 +83,12 @@ pub async fn remove_added<S>(cx: &mut Cx) -> Poll<S> {
 async fn go_back(rollout: &mut Rollout, cx: &mut Cx, state: &State) -> Poll<State> {
     let Some([manifests]) = state.manifests.as_deref() else {
         let ledger = change::ledger(cx).await?;
-        let none = || Failure::new(Reason::InvalidDefinition, "there is no earlier revision to go back to; deploy the version you want");
+        let none = || {
+            Failure::new(
+                Reason::InvalidDefinition,
+                "there is no earlier revision to go back to; deploy the version you want",
+            )
+        };
         let revision = ledger.history.revisions.iter().rev().nth(1).ok_or_else(none)?;
         let mut manifests = cx.target().await?.load(&revision.manifests).await?;
         manifests.masked.iter().for_each(|value| cx.run.redactor.add(value));
@@ -95,5 +104,12 @@ async fn go_back(rollout: &mut Rollout, cx: &mut Cx, state: &State) -> Poll<Stat
     let ledger = change::ledger(cx).await?;
     let began = ledger.history.change(&cx.writer(), &cx.stage().name).ok_or_else(lost)?.counter;
     let source = ledger.history.revisions.iter().rev().filter(|revision| revision.number <= began).nth(1);
-    commit(cx, manifests, rollout.objects(), source.map(|revision| revision.artifacts.clone()).unwrap_or_default(), true).await
+    commit(
+        cx,
+        manifests,
+        rollout.objects(),
+        source.map(|revision| revision.artifacts.clone()).unwrap_or_default(),
+        true,
+    )
+    .await
 }

@@ -68,7 +68,12 @@ impl Rollout {
             return Ok(Some(Progress::Save(State { applied, ..state.clone() })));
         };
         let redactor = cx.run.redactor.clone();
-        let rollout = target::Rollout { objects: self.objects(), marks: &applied.image_marks, restores: self.restores, redactor: &redactor };
+        let rollout = target::Rollout {
+            objects: self.objects(),
+            marks: &applied.image_marks,
+            restores: self.restores,
+            redactor: &redactor,
+        };
         let target = cx.target().await?;
         if let Some(unsteady) = target.unsteady(&rollout, Timestamp::now()).await? {
             return Ok(Some(Progress::Wait { message: unsteady.message, until: unsteady.check_at }));
@@ -110,7 +115,11 @@ impl Rollout {
             match target.apply_one(item).await {
                 Ok(applied) if item.object.is_awaited() => image_marks.extend(target::image_mark(&applied)),
                 Ok(_) => {}
-                Err(failure) if failure.cause.reason == Reason::InvalidManifest && target.has_own_schema(item) && !self.restores => {
+                Err(failure)
+                    if failure.cause.reason == Reason::InvalidManifest
+                        && target.has_own_schema(item)
+                        && !self.restores =>
+                {
                     return Err(failure.transient());
                 }
                 // A rollback restores all that it can.
@@ -130,9 +139,12 @@ pub fn can_go_back(object: &Object) -> bool {
 
 /// Originals that adopted pods use directly. Changing them first would reach the old version.
 fn still_mounted(items: &[Item]) -> Vec<usize> {
-    let original = |item: &Item| Some(ObjectId { name: item.object.annotation(labels::COPY_OF)?.to_owned(), ..item.object.id() });
+    let original =
+        |item: &Item| Some(ObjectId { name: item.object.annotation(labels::COPY_OF)?.to_owned(), ..item.object.id() });
     let copied: BTreeSet<ObjectId> = items.iter().filter_map(original).collect();
-    let mounted: BTreeSet<ObjectId> = items.iter().filter_map(|item| item.live.as_ref()).flat_map(config::used_by).collect();
-    let is_late = |item: &Item| item.live.is_some() && copied.contains(&item.object.id()) && mounted.contains(&item.object.id());
+    let mounted: BTreeSet<ObjectId> =
+        items.iter().filter_map(|item| item.live.as_ref()).flat_map(config::used_by).collect();
+    let is_late =
+        |item: &Item| item.live.is_some() && copied.contains(&item.object.id()) && mounted.contains(&item.object.id());
     (0..items.len()).filter(|position| is_late(&items[*position])).collect()
 }

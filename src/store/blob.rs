@@ -41,14 +41,18 @@ impl Shelf<'_> {
 
     pub fn names(&self, blob: &Blob) -> impl Iterator<Item = String> {
         let hash = blob.hash.get(..16).unwrap_or_default();
-        (1..=blob.parts.min(MAX_PARTS)).map(move |part| names::with_suffix(&self.prefix, &format!("{hash}-{part}"), names::OBJECT))
+        (1..=blob.parts.min(MAX_PARTS))
+            .map(move |part| names::with_suffix(&self.prefix, &format!("{hash}-{part}"), names::OBJECT))
     }
 
     /// Storing the same content again changes nothing.
     pub async fn store(&self, content: &impl Serialize) -> Reply<Blob> {
         let json = serde_json::to_vec(content).unwrap_or_default();
         let packed = pack(&json);
-        let blob = Blob { hash: names::digest(&json), parts: u32::try_from(packed.len().div_ceil(PART_BYTES)).unwrap_or(u32::MAX) };
+        let blob = Blob {
+            hash: names::digest(&json),
+            parts: u32::try_from(packed.len().div_ceil(PART_BYTES)).unwrap_or(u32::MAX),
+        };
         if blob.parts > MAX_PARTS || json.len() as u64 > MAX_BYTES {
             return Err(CallError { code: 413, message: "there is over 128 MiB to store; split it".to_owned() });
         }
@@ -100,7 +104,9 @@ pub fn unpack(packed: &[u8]) -> Option<Vec<u8>> {
 pub fn open<T: DeserializeOwned>(json: &[u8], format: u32) -> Result<T, String> {
     let value: Value = serde_json::from_slice(json).map_err(|_| "is damaged".to_owned())?;
     match value["format"].as_u64() {
-        Some(stored) if stored > format.into() => Err(format!("has format {stored}, from a newer Reins; upgrade the operator")),
+        Some(stored) if stored > format.into() => {
+            Err(format!("has format {stored}, from a newer Reins; upgrade the operator"))
+        }
         // The decoder's own words could quote a secret.
         Some(_) => api::decode("", &value).map_err(|problem| format!("is damaged at {}", problem.field)),
         None => Err("is damaged".to_owned()),

@@ -39,7 +39,9 @@ impl Changes {
     }
 
     pub fn announce(&self, namespace: &str, reference: Reference) {
-        self.with(|table| table.waiters.get(&(namespace.to_owned(), reference)).into_iter().flatten().for_each(|(_, wake)| wake()));
+        self.with(|table| {
+            table.waiters.get(&(namespace.to_owned(), reference)).into_iter().flatten().for_each(|(_, wake)| wake())
+        });
     }
 
     /// After a gap in a watch, anything of its kind may have changed.
@@ -63,7 +65,11 @@ impl Drop for Subscription {
     fn drop(&mut self) {
         self.changes.with(|table| {
             for key in &self.keys {
-                if table.waiters.get_mut(key).is_some_and(|waiters| waiters.remove(&self.id).is_some() && waiters.is_empty()) {
+                if table
+                    .waiters
+                    .get_mut(key)
+                    .is_some_and(|waiters| waiters.remove(&self.id).is_some() && waiters.is_empty())
+                {
                     table.waiters.remove(key);
                 }
             }

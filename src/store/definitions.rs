@@ -43,7 +43,9 @@ impl Store {
             let Err(plan::Error::Fetch(references)) = result else { return Ok(result) };
             // Subscribing first leaves no gap in which a change could be missed.
             references.iter().for_each(|reference| subscription.add(namespace, reference));
-            let objects = futures::future::try_join_all(references.iter().map(|reference| self.definition(namespace, reference))).await?;
+            let objects =
+                futures::future::try_join_all(references.iter().map(|reference| self.definition(namespace, reference)))
+                    .await?;
             for (reference, object) in references.into_iter().zip(objects) {
                 definitions.insert(reference, object.map(|object| object.0));
             }
@@ -76,7 +78,9 @@ impl Store {
 
     /// Counts one more run of the Pipeline. A crash may skip a number, but none is given twice.
     pub async fn next_sequence_id(&self, namespace: &str, pipeline: &str) -> Reply<i64> {
-        let Some(object) = self.definition(namespace, &Reference::new(Kind::Pipeline, pipeline)).await? else { return Ok(0) };
+        let Some(object) = self.definition(namespace, &Reference::new(Kind::Pipeline, pipeline)).await? else {
+            return Ok(0);
+        };
         let mut status: PipelineStatus = api::decode("", object.at("/status")).unwrap_or_default();
         status.last_sequence_id = status.last_sequence_id.saturating_add(1);
         self.set_definition_status(Kind::Pipeline, object, api::encode(&status)).await.map(|_| status.last_sequence_id)
@@ -86,6 +90,11 @@ impl Store {
 fn stored_secret(secret: &Object) -> StoredSecret {
     let readable = secret.label(labels::READABLE) == Some("true");
     let entries = secret.at("/data").as_object().filter(|_| readable).into_iter().flatten();
-    let decoded = |(key, value): (&String, &Value)| Some((key.clone(), BASE64_STANDARD.decode(value.as_str()?).ok()?.into()));
-    StoredSecret { readable, environments: secret.annotation(labels::ENVIRONMENTS).map(Into::into), data: entries.filter_map(decoded).collect() }
+    let decoded =
+        |(key, value): (&String, &Value)| Some((key.clone(), BASE64_STANDARD.decode(value.as_str()?).ok()?.into()));
+    StoredSecret {
+        readable,
+        environments: secret.annotation(labels::ENVIRONMENTS).map(Into::into),
+        data: entries.filter_map(decoded).collect(),
+    }
 }

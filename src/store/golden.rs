@@ -1,0 +1,53 @@
+//! Samples of each stored format, as the first release that has it writes them. They are never edited: a later
+//! release must open them whole.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::blob;
+use crate::api::{self, RunStatus};
+use crate::plan::{self, Plan};
+use crate::workload::history::{self, History, Manifests};
+
+/// Whether `new` has all that `old` has. Later releases may add fields.
+fn holds(new: &Value, old: &Value) -> bool {
+    match (new, old) {
+        (Value::Object(_), Value::Object(old)) => old.iter().all(|(key, old)| holds(&new[key], old)),
+        (Value::Array(new), Value::Array(old)) => new.len() == old.len() && new.iter().zip(old).all(|(new, old)| holds(new, old)),
+        _ => new == old,
+    }
+}
+
+fn opens_whole<T: Serialize + DeserializeOwned>(sample: &str, format: u32) -> T {
+    let opened: T = blob::open(&blob::unpack(&blob::pack(sample.as_bytes())).unwrap(), format).unwrap();
+    assert!(holds(&api::encode(&opened), &serde_json::from_str(sample).unwrap()));
+    opened
+}
+
+#[test]
+fn format_1_of_history_and_revisions_opens_whole() {
+    opens_whole::<History>(include_str!("golden/history-1.json"), history::FORMAT);
+    opens_whole::<Manifests>(include_str!("golden/manifests-1.json"), history::FORMAT);
+}
+
+#[test]
+fn a_run_in_flight_with_a_format_1_plan_goes_on_where_it_was() {
+    let plan: Plan = opens_whole(include_str!("golden/plan-1.json"), plan::FORMAT);
+    let sample: Value = serde_json::from_str(include_str!("golden/status-1.json")).unwrap();
+    let status: RunStatus = api::decode("", &sample).unwrap();
+    assert!(holds(&api::encode(&status), &sample));
+    let now = status.stages[1].steps[0].start_time.unwrap();
+    let decision = crate::engine::advance(&plan, &status, &Default::default(), now);
+    assert_eq!(decision.status, status);
+    assert_eq!(decision.active.keys().map(|attempt| (attempt.stage, attempt.step)).collect::<Vec<_>>(), [(1, 0)]);
+    let release = plan.release(&plan.stages[1]).unwrap();
+    assert_eq!(release.id(), "RELEASEID");
+    crate::render::check_plan(&plan, &crate::expr::Secrets::deferred()).unwrap();
+}
+
+#[test]
+fn a_format_from_a_newer_release_is_refused_and_not_misread() {
+    let error = blob::open::<History>(br#"{"format": 99}"#, history::FORMAT).unwrap_err();
+    assert!(error.contains("upgrade the operator"));
+}

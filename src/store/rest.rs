@@ -47,7 +47,8 @@ impl Collection {
     }
 
     fn path(&self, name: &str) -> String {
-        let namespace = if self.namespace.is_empty() { String::new() } else { format!("/namespaces/{}", escape(&self.namespace)) };
+        let namespace =
+            if self.namespace.is_empty() { String::new() } else { format!("/namespaces/{}", escape(&self.namespace)) };
         let name = if name.is_empty() { String::new() } else { format!("/{}", escape(name)) };
         format!("{}{namespace}/{}{name}", version_path(&self.api_version), escape(&self.plural))
     }
@@ -93,7 +94,8 @@ impl CallError {
     /// Whether the same call may succeed a moment later.
     pub fn is_transient(&self) -> bool {
         // The server answers 500 to an applied object that does not fit its schema.
-        matches!(self.code, 0 | 408 | 409 | 410 | 429 | 500..) && !self.message.contains("failed to create typed patch object")
+        matches!(self.code, 0 | 408 | 409 | 410 | 429 | 500..)
+            && !self.message.contains("failed to create typed patch object")
     }
 }
 
@@ -155,7 +157,8 @@ impl Rest {
         let request = request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default());
         let request = request.map_err(|error| CallError { code: 400, message: error.to_string() })?;
         let _slot = self.slots.acquire().await;
-        let late = |_| CallError { code: 0, message: format!("the API server did not answer in {}s", CALL_TIME.as_secs()) };
+        let late =
+            |_| CallError { code: 0, message: format!("the API server did not answer in {}s", CALL_TIME.as_secs()) };
         Ok(tokio::time::timeout(CALL_TIME, self.client.request_text(request)).await.map_err(late)??)
     }
 
@@ -178,11 +181,23 @@ impl Rest {
     }
 
     /// Calls `each` on every object, holding one page at a time.
-    pub async fn list(&self, collection: &Collection, labels: &str, metadata_only: bool, mut each: impl FnMut(Object)) -> Reply<()> {
-        let accept = if metadata_only { "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1" } else { JSON };
+    pub async fn list(
+        &self,
+        collection: &Collection,
+        labels: &str,
+        metadata_only: bool,
+        mut each: impl FnMut(Object),
+    ) -> Reply<()> {
+        let accept =
+            if metadata_only { "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1" } else { JSON };
         let mut next = String::new();
         loop {
-            let url = format!("{}?limit={PAGE}&labelSelector={}&continue={}", collection.path(""), escape(labels), escape(&next));
+            let url = format!(
+                "{}?limit={PAGE}&labelSelector={}&continue={}",
+                collection.path(""),
+                escape(labels),
+                escape(&next)
+            );
             let mut page = parse(&self.send(http::Request::get(url).header("Accept", accept), None).await?)?;
             if let Some(Value::Array(items)) = page.remove("", "items") {
                 items.into_iter().for_each(|item| each(typed(item, collection)));
@@ -212,7 +227,8 @@ impl Rest {
 
     pub async fn apply(&self, collection: &Collection, object: &Object, dry_run: bool) -> Reply {
         let options = format!("&force=true{}", strict(dry_run));
-        self.write(Method::PATCH, collection.path(object.name()), "application/apply-patch+yaml", &object.0, &options).await
+        self.write(Method::PATCH, collection.path(object.name()), "application/apply-patch+yaml", &object.0, &options)
+            .await
     }
 
     /// Deletes exactly `object`, not another that has taken its name. In the foreground, it stays until its pods are gone.
@@ -237,7 +253,9 @@ impl Rest {
             Selection::All => self.watch_as::<DynamicObject>(collection, config),
             Selection::Metadata => self.watch_as::<PartialObjectMeta<DynamicObject>>(collection, config),
             Selection::Labels(labels) => self.watch_as::<DynamicObject>(collection, config.labels(labels)),
-            Selection::Name(name) => self.watch_as::<DynamicObject>(collection, config.fields(&format!("metadata.name={name}"))),
+            Selection::Name(name) => {
+                self.watch_as::<DynamicObject>(collection, config.fields(&format!("metadata.name={name}")))
+            }
         }
     }
 
@@ -275,7 +293,8 @@ fn strict(dry_run: bool) -> &'static str {
 }
 
 fn parse(text: &str) -> Reply {
-    serde_json::from_str(text).map_err(|_| CallError { code: 0, message: "the API server's reply is not JSON".to_owned() })
+    serde_json::from_str(text)
+        .map_err(|_| CallError { code: 0, message: "the API server's reply is not JSON".to_owned() })
 }
 
 /// The items of a list come without their type.
@@ -293,7 +312,10 @@ mod tests {
     #[test]
     fn a_name_cannot_leave_its_segment_of_the_path() {
         let roles = Collection::regular("rbac.authorization.k8s.io/v1", "Role", "shop");
-        assert_eq!(roles.path("a:b/../c?d"), "/apis/rbac.authorization.k8s.io/v1/namespaces/shop/roles/a%3Ab%2F..%2Fc%3Fd");
+        assert_eq!(
+            roles.path("a:b/../c?d"),
+            "/apis/rbac.authorization.k8s.io/v1/namespaces/shop/roles/a%3Ab%2F..%2Fc%3Fd"
+        );
         assert_eq!(version_path("../v1/x"), "/apis/%252E%252E/v1%2Fx");
     }
 }

@@ -44,7 +44,8 @@ impl Store {
     pub async fn set_finalizer(&self, run: &Object, present: bool) -> Reply {
         let others = run.items("/metadata/finalizers").iter().filter(|name| *name != labels::FINALIZER).cloned();
         let finalizers: Vec<Value> = others.chain(present.then(|| labels::FINALIZER.into())).collect();
-        let patch = json!({"metadata": {"resourceVersion": run.text("/metadata/resourceVersion"), "finalizers": finalizers}});
+        let patch =
+            json!({"metadata": {"resourceVersion": run.text("/metadata/resourceVersion"), "finalizers": finalizers}});
         self.rest.merge(&runs_in(namespace(run)), run.name(), &patch).await
     }
 

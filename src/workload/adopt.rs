@@ -31,7 +31,8 @@ pub fn managed_fields(object: &Object, live: &Object) -> Option<Vec<Value>> {
     if object.at("/spec/replicas").is_null() && !object.id().is_custom() {
         fields.remove("/f:spec", "f:replicas");
     }
-    if taken.len() == 1 && first["manager"] == MANAGER && first["operation"] == "Apply" && first["fieldsV1"] == fields.0 {
+    if taken.len() == 1 && first["manager"] == MANAGER && first["operation"] == "Apply" && first["fieldsV1"] == fields.0
+    {
         return None;
     }
     let ours = json!({
@@ -77,6 +78,9 @@ mod tests {
     fn replicas_are_let_go_before_they_are_left_out() {
         let live = live(&[("reins", "Apply", json!({"f:spec": {"f:replicas": {}, "f:paused": {}}}))]);
         assert_eq!(managed_fields(&Object(json!({"spec": {"replicas": 2}})), &live), None);
-        assert_eq!(managed_fields(&Object::default(), &live).unwrap()[0]["fieldsV1"], json!({"f:spec": {"f:paused": {}}}));
+        assert_eq!(
+            managed_fields(&Object::default(), &live).unwrap()[0]["fieldsV1"],
+            json!({"f:spec": {"f:paused": {}}})
+        );
     }
 }

@@ -10,16 +10,21 @@ pub const BASELINE: &str = "baseline";
 
 /// The position of the Deployment that `wanted` names, or of the only one.
 pub fn choose<'a>(objects: impl IntoIterator<Item = &'a Object>, wanted: Option<&str>) -> Result<usize, String> {
-    let all: Vec<(usize, &Object)> = objects.into_iter().enumerate().filter(|(_, object)| object.id().is("apps", "Deployment")).collect();
+    let all: Vec<(usize, &Object)> =
+        objects.into_iter().enumerate().filter(|(_, object)| object.id().is("apps", "Deployment")).collect();
     let choices = api::list(&Vec::from_iter(all.iter().map(|(_, object)| object.id().to_string())));
     let fits = |(_, object): &&(usize, &Object)| match wanted {
         Some(wanted) => wanted == object.name() || wanted.eq_ignore_ascii_case(&object.id().to_string()),
         None => all.len() == 1 || object.is_awaited(),
     };
     match (all.iter().filter(fits).collect::<Vec<_>>().as_slice(), wanted) {
-        _ if all.is_empty() => Err("the manifests have no Deployment to make a canary of; use rollingDeploy alone".to_owned()),
+        _ if all.is_empty() => {
+            Err("the manifests have no Deployment to make a canary of; use rollingDeploy alone".to_owned())
+        }
         ([(position, _)], _) => Ok(*position),
-        ([], Some(wanted)) => Err(format!("the manifests have no Deployment {wanted}; set workload to one of: {choices}")),
+        ([], Some(wanted)) => {
+            Err(format!("the manifests have no Deployment {wanted}; set workload to one of: {choices}"))
+        }
         _ => Err(format!("the manifests have several Deployments; set workload to one of: {choices}")),
     }
 }
@@ -66,7 +71,9 @@ mod tests {
     use super::*;
 
     fn deployment(name: &str, replicas: u64) -> Object {
-        Object::from_yaml(&format!("{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: {name}}}, spec: {{replicas: {replicas}}}}}"))
+        Object::from_yaml(&format!(
+            "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: {name}}}, spec: {{replicas: {replicas}}}}}"
+        ))
     }
 
     #[test]

@@ -75,7 +75,8 @@ pub fn add_copies(objects: &mut Vec<Object>, release: &str) {
         let is_token = object.text("/type") == "kubernetes.io/service-account-token";
         used.contains(&object.id()) && !object.has_flag(labels::SKIP_VERSIONING) && !is_token
     });
-    let copies: BTreeMap<ObjectId, Object> = originals.map(|original| (original.id(), copy(original, release))).collect();
+    let copies: BTreeMap<ObjectId, Object> =
+        originals.map(|original| (original.id(), copy(original, release))).collect();
     for object in objects.iter_mut().filter(|object| has_template(object)) {
         let namespace = object.id().namespace;
         let Some(spec) = object.pod_spec_path().and_then(|path| object.0.pointer_mut(&path)) else { continue };
@@ -138,7 +139,7 @@ mod tests {
     #[test]
     fn every_reference_moves_to_a_copy_whose_name_never_changes() {
         let objects = release("one", "");
-        assert_eq!(names(used_by(&objects[3])), ["ConfigMap/c-HASH1", "ConfigMap/outside", "Secret/c-HASH2"]);
+        assert_eq!(names(used_by(&objects[3])), ["ConfigMap/c-4b47290c2c", "ConfigMap/outside", "Secret/c-8a66c10b25"]);
         assert_eq!(names(needed_by(&objects[3])).len(), 2);
         assert_eq!(objects.len(), 6);
         assert!(objects[4..].iter().all(|copy| is_copy(copy) && copy.0["immutable"] == true));

@@ -35,18 +35,26 @@ pub fn judge(object: &Object) -> Health {
                 Health::Progressing(_) if *object.at("/spec/paused") == true => {
                     Health::Failed("it is paused; resume it with kubectl rollout resume".to_owned())
                 }
-                Health::Steady if count("replicas") > wanted => Health::Progressing("spare pods are stopping".to_owned()),
+                Health::Steady if count("replicas") > wanted => {
+                    Health::Progressing("spare pods are stopping".to_owned())
+                }
                 health => health,
             }
         }
         "StatefulSet" => {
-            let held_back = if on_delete { wanted } else { object.number("/spec/updateStrategy/rollingUpdate/partition") };
+            let held_back =
+                if on_delete { wanted } else { object.number("/spec/updateStrategy/rollingUpdate/partition") };
             let updated = count("updatedReplicas").saturating_add(held_back).min(wanted);
             rollout(wanted, updated, count("availableReplicas"), count("replicas") - updated)
         }
         _ => {
             let wanted = count("desiredNumberScheduled");
-            rollout(wanted, if on_delete { wanted } else { count("updatedNumberScheduled") }, count("numberAvailable"), 0)
+            rollout(
+                wanted,
+                if on_delete { wanted } else { count("updatedNumberScheduled") },
+                count("numberAvailable"),
+                0,
+            )
         }
     }
 }
@@ -69,11 +77,14 @@ fn kstatus(object: &Object) -> Health {
         return Health::Failed(describe(stalled));
     }
     let not_ready = object.condition("Ready").filter(|ready| ready["status"] != "True" || !is_current(ready));
-    condition("Reconciling", "True").or(not_ready).map_or(Health::Steady, |condition| Health::Progressing(describe(condition)))
+    condition("Reconciling", "True")
+        .or(not_ready)
+        .map_or(Health::Steady, |condition| Health::Progressing(describe(condition)))
 }
 
 pub fn describe(condition: &Value) -> String {
-    let parts = ["reason", "message"].into_iter().filter_map(|key| condition[key].as_str().filter(|text| !text.is_empty()));
+    let parts =
+        ["reason", "message"].into_iter().filter_map(|key| condition[key].as_str().filter(|text| !text.is_empty()));
     match parts.collect::<Vec<_>>().join(": ") {
         text if text.is_empty() => format!("{} is {}", condition["type"], condition["status"]).replace('"', ""),
         text => text,
@@ -107,7 +118,10 @@ mod tests {
     #[test]
     fn ready_old_pods_do_not_stand_in_for_new_ones() {
         let status = "observedGeneration: 2, replicas: 3, updatedReplicas: 2, availableReplicas: 2";
-        assert_eq!(health("Deployment", "replicas: 2", status), Health::Progressing("2/2 pods updated, 2 ready, 1 old".into()));
+        assert_eq!(
+            health("Deployment", "replicas: 2", status),
+            Health::Progressing("2/2 pods updated, 2 ready, 1 old".into())
+        );
         assert!(matches!(health("Deployment", "replicas: 2, paused: true", status), Health::Failed(_)));
         let daemons = "observedGeneration: 2, desiredNumberScheduled: 2, updatedNumberScheduled: 1, numberAvailable: 2";
         assert!(is_progressing(health("DaemonSet", "", daemons)));
@@ -118,7 +132,10 @@ mod tests {
         let status = "observedGeneration: 2, replicas: 3, updatedReplicas: 1, availableReplicas: 3";
         assert!(is_progressing(health("StatefulSet", "replicas: 3", status)));
         for strategy in ["rollingUpdate: {partition: 2}", "type: OnDelete"] {
-            assert_eq!(health("StatefulSet", &format!("replicas: 3, updateStrategy: {{{strategy}}}"), status), Health::Steady);
+            assert_eq!(
+                health("StatefulSet", &format!("replicas: 3, updateStrategy: {{{strategy}}}"), status),
+                Health::Steady
+            );
         }
     }
 
@@ -129,6 +146,9 @@ mod tests {
         assert_eq!(with("type: Ready, status: 'False'"), Health::Progressing("Ready is False".into()));
         assert!(is_progressing(with("type: Ready, status: 'True', observedGeneration: 1")));
         assert!(is_progressing(with("type: Reconciling, status: 'True'")));
-        assert_eq!(with("type: Stalled, status: 'True', reason: Bad, message: no size"), Health::Failed("Bad: no size".into()));
+        assert_eq!(
+            with("type: Stalled, status: 'True', reason: Bad, message: no size"),
+            Health::Failed("Bad: no size".into())
+        );
     }
 }

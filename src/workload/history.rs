@@ -114,7 +114,9 @@ impl History {
             change.canary = None;
             change.counter
         });
-        if let Some(current) = self.revisions.last().filter(|current| current.number > began && current.manifests == revision.manifests) {
+        if let Some(current) =
+            self.revisions.last().filter(|current| current.number > began && current.manifests == revision.manifests)
+        {
             return current.number;
         }
         self.counter += 1;
@@ -127,7 +129,9 @@ impl History {
     }
 
     fn may_return_to(&self, revision: &Revision, next: &Revision) -> bool {
-        self.changes.iter().any(|change| !change.undone && revision.number <= change.counter && change.counter < next.number)
+        self.changes
+            .iter()
+            .any(|change| !change.undone && revision.number <= change.counter && change.counter < next.number)
     }
 
     /// Records that the stage's change is undone, and with it those that came after.
@@ -161,7 +165,9 @@ impl History {
 
     /// All stored content that is still of use.
     pub fn blobs(&self) -> BTreeSet<&Blob> {
-        let of_changes = self.changes.iter().flat_map(|change| change.previous.iter().chain(&change.snapshots).chain(&change.applied).chain(&change.canary));
+        let of_changes = self.changes.iter().flat_map(|change| {
+            change.previous.iter().chain(&change.snapshots).chain(&change.applied).chain(&change.canary)
+        });
         self.revisions.iter().map(|revision| &revision.manifests).chain(of_changes).collect()
     }
 }
@@ -205,7 +211,7 @@ mod tests {
     #[test]
     fn the_limit_drops_old_revisions_but_never_the_way_back() {
         let mut history = History::default();
-        (1..=5).for_each(|version| drop(deploy(&mut history, version, 3)));
+        assert_eq!([1, 2, 3, 4, 5].map(|version| deploy(&mut history, version, 3)), [1, 2, 3, 4, 5]);
         assert_eq!(numbers(&history), [3, 4, 5]);
         assert_eq!(history.spare_copies(), [1, 2, 3].map(copy).into());
         deploy(&mut history, 6, 1);

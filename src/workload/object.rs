@@ -51,7 +51,9 @@ impl ObjectId {
     /// Where the object keeps its pod template.
     pub fn template_path(&self) -> Option<&'static str> {
         match (self.group(), self.kind.as_str()) {
-            ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet") | ("batch", "Job") => Some("/spec/template"),
+            ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet") | ("batch", "Job") => {
+                Some("/spec/template")
+            }
             ("batch", "CronJob") => Some("/spec/jobTemplate/spec/template"),
             _ => None,
         }
@@ -184,7 +186,10 @@ impl Object {
 
     /// Sets `key` in the map at `path`, making the maps that lack. Another type there is left for the API server to refuse.
     pub fn set(&mut self, path: &str, key: &str, value: impl Into<Value>) {
-        let parent = path.split('/').skip(1).try_fold(&mut self.0, |node, key| Some(as_map(node)?.entry(key).or_insert(Value::Null)));
+        let parent = path
+            .split('/')
+            .skip(1)
+            .try_fold(&mut self.0, |node, key| Some(as_map(node)?.entry(key).or_insert(Value::Null)));
         if let Some(map) = parent.and_then(as_map) {
             map.insert(key.to_owned(), value.into());
         }
@@ -197,7 +202,16 @@ impl Object {
     /// Takes out what only the server writes, as a manifest made by `kubectl get` has it.
     pub fn drop_server_fields(&mut self) {
         self.remove("", "status");
-        for key in ["uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "selfLink"] {
+        for key in [
+            "uid",
+            "resourceVersion",
+            "generation",
+            "creationTimestamp",
+            "deletionTimestamp",
+            "deletionGracePeriodSeconds",
+            "managedFields",
+            "selfLink",
+        ] {
             self.remove("/metadata", key);
         }
         for key in ["kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision"] {

@@ -22,7 +22,8 @@ pub struct Fault {
 
 pub fn grace(workload: &Object) -> Result<SignedDuration, String> {
     let text = workload.annotation(labels::FAILURE_GRACE);
-    text.map_or(Ok(DEFAULT_GRACE), duration::parse).map_err(|message| format!("annotation {}: {message}", labels::FAILURE_GRACE))
+    text.map_or(Ok(DEFAULT_GRACE), duration::parse)
+        .map_err(|message| format!("annotation {}: {message}", labels::FAILURE_GRACE))
 }
 
 /// A label selector that covers the workload's new pods and ReplicaSets.
@@ -35,7 +36,10 @@ pub fn selector(workload: &Object) -> String {
 }
 
 /// The ReplicaSet that has the Deployment's current template.
-pub fn new_replica_set<'a>(deployment: &Object, candidates: impl IntoIterator<Item = &'a Object>) -> Option<&'a Object> {
+pub fn new_replica_set<'a>(
+    deployment: &Object,
+    candidates: impl IntoIterator<Item = &'a Object>,
+) -> Option<&'a Object> {
     candidates.into_iter().filter(|candidate| candidate.is_owned_by(deployment)).find(|candidate| {
         let mut template = Object(candidate.at("/spec/template").clone());
         template.remove("/metadata/labels", "pod-template-hash");
@@ -48,7 +52,9 @@ pub fn is_new(pod: &Object, owner: &Object) -> bool {
     pod.is_owned_by(owner)
         && match owner.text("/kind") {
             "StatefulSet" => pod.label("controller-revision-hash") == Some(owner.text("/status/updateRevision")),
-            "DaemonSet" => pod.label("pod-template-generation") == owner.annotation("deprecated.daemonset.template.generation"),
+            "DaemonSet" => {
+                pod.label("pod-template-generation") == owner.annotation("deprecated.daemonset.template.generation")
+            }
             _ => true,
         }
 }
@@ -59,7 +65,9 @@ pub fn is_ready(pod: &Object) -> bool {
 
 /// Whether the pod has a node, but no container has begun. A missing volume shows only so.
 pub fn is_being_set_up(pod: &Object) -> bool {
-    let waits = |status: &Value| matches!(status["state"]["waiting"]["reason"].as_str(), Some("ContainerCreating" | "PodInitializing"));
+    let waits = |status: &Value| {
+        matches!(status["state"]["waiting"]["reason"].as_str(), Some("ContainerCreating" | "PodInitializing"))
+    };
     pod.text("/status/phase") == "Pending" && containers(pod).next().is_some() && containers(pod).all(waits)
 }
 
@@ -101,7 +109,8 @@ pub fn pod_fault(pod: &Object, grace: SignedDuration) -> Option<Fault> {
 fn container_fault(status: &Value, grace_end: Timestamp) -> Option<Fault> {
     let name = status["name"].as_str().unwrap_or_default();
     let (waiting, ended) = (&status["state"]["waiting"], &status["state"]["terminated"]);
-    let fault = |message: String, fatal_at, log| Some(Fault { message: format!("container {name}: {message}"), fatal_at, log });
+    let fault =
+        |message: String, fatal_at, log| Some(Fault { message: format!("container {name}: {message}"), fatal_at, log });
     let reason = waiting["reason"].as_str().unwrap_or_default();
     // An init container that has done its work counts as ready.
     if status["ready"] == true || ended["exitCode"] == 0 && status["restartCount"] == 0 {
@@ -112,7 +121,11 @@ fn container_fault(status: &Value, grace_end: Timestamp) -> Option<Fault> {
         "ErrImagePull" | "ImagePullBackOff" => {
             let detail = waiting["message"].as_str().unwrap_or_default();
             let image = status["image"].as_str().unwrap_or_default();
-            fault(format!("ImagePullBackOff: check that {image} exists and may be pulled: {detail}"), Some(grace_end), None)
+            fault(
+                format!("ImagePullBackOff: check that {image} exists and may be pulled: {detail}"),
+                Some(grace_end),
+                None,
+            )
         }
         "CreateContainerConfigError" | "CreateContainerError" | "RunContainerError" | "PostStartHookError" => {
             fault(health::describe(waiting), Some(grace_end), None)
@@ -136,13 +149,16 @@ mod tests {
     const CREATED: &str = "2030-01-01T00:00:00Z";
 
     fn fault(container: &str) -> Option<Fault> {
-        let pod = format!("{{metadata: {{name: p, creationTimestamp: '{CREATED}'}}, status: {{containerStatuses: [{{name: web, {container}}}]}}}}");
+        let pod = format!(
+            "{{metadata: {{name: p, creationTimestamp: '{CREATED}'}}, status: {{containerStatuses: [{{name: web, {container}}}]}}}}"
+        );
         pod_fault(&Object::from_yaml(&pod), DEFAULT_GRACE)
     }
 
     #[test]
     fn a_fault_that_cannot_pass_is_fatal_at_once_and_others_after_the_grace() {
-        let at = |reason: &str| fault(&format!("state: {{waiting: {{reason: {reason}}}}}")).and_then(|fault| fault.fatal_at);
+        let at =
+            |reason: &str| fault(&format!("state: {{waiting: {{reason: {reason}}}}}")).and_then(|fault| fault.fatal_at);
         let after_grace = Some(CREATED.parse::<Timestamp>().unwrap() + DEFAULT_GRACE);
         assert_eq!(at("InvalidImageName"), Some(Timestamp::UNIX_EPOCH));
         assert_eq!(at("ImagePullBackOff"), after_grace);
@@ -158,13 +174,15 @@ mod tests {
         let just_crashed = fault(&format!("restartCount: 1, state: {ended}")).unwrap();
         assert_eq!(just_crashed.message, "pod p: container web: CrashLoopBackOff: exit code 3 (Error)");
         assert_eq!(just_crashed.log, Some(("web".into(), false)));
-        let backing_off = fault(&format!("restartCount: 1, state: {{waiting: {{reason: CrashLoopBackOff}}}}, lastState: {ended}"));
+        let backing_off =
+            fault(&format!("restartCount: 1, state: {{waiting: {{reason: CrashLoopBackOff}}}}, lastState: {ended}"));
         assert_eq!(backing_off.unwrap().log, Some(("web".into(), true)));
     }
 
     #[test]
     fn only_the_replica_set_with_the_current_template_is_new() {
-        let deployment = Object::from_yaml("{metadata: {uid: d}, spec: {template: {metadata: {labels: {a: b}}, spec: {v: 2}}}}");
+        let deployment =
+            Object::from_yaml("{metadata: {uid: d}, spec: {template: {metadata: {labels: {a: b}}, spec: {v: 2}}}}");
         let replica_set = |owner: &str, version: u8| {
             Object::from_yaml(&format!(
                 "{{metadata: {{ownerReferences: [{{uid: {owner}}}]}}, \

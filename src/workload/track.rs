@@ -36,7 +36,11 @@ pub fn mark_stable(object: &mut Object, live: Option<&Object>, stable: Stable) {
         (Stable::Skip, Some(track)) => object.set(POD_LABELS, TRACK, track),
         _ => object.set(POD_LABELS, TRACK, "stable"),
     }
-    if stable == Stable::InSelector && live.is_none() && id.kind == "Deployment" && !object.at("/spec/selector").is_null() {
+    if stable == Stable::InSelector
+        && live.is_none()
+        && id.kind == "Deployment"
+        && !object.at("/spec/selector").is_null()
+    {
         object.set(SELECTOR, TRACK, "stable");
     }
 }

@@ -1,0 +1,269 @@
+# Generated from src/api by `make crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: environments.reins.dev
+spec:
+  group: reins.dev
+  names:
+    categories:
+    - reins
+    kind: Environment
+    plural: environments
+    shortNames:
+    - renv
+    singular: environment
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.type
+      name: Type
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: An Environment is where to deploy.
+        properties:
+          spec:
+            description: Where to deploy, as whom, and with which overrides.
+            properties:
+              historyLimit:
+                description: How many revisions to keep for each service. The default
+                  is 10.
+                format: int64
+                maximum: 100
+                minimum: 1
+                type: integer
+              infrastructures:
+                description: The namespaces to deploy into.
+                items:
+                  description: A namespace, and the account that deploys there.
+                  properties:
+                    additionalNamespaces:
+                      description: Other namespaces that manifests may name.
+                      items:
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                      maxItems: 100
+                      type: array
+                    name:
+                      description: Its name within the Environment.
+                      maxLength: 63
+                      pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                      type: string
+                    namespace:
+                      description: The namespace of objects that name none, and of
+                        the revision history.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    serviceAccountName:
+                      description: The ServiceAccount, in the Environment's own namespace,
+                        that makes every call to the target.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  - namespace
+                  - serviceAccountName
+                  type: object
+                maxItems: 200
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              overrides:
+                description: 'Settings for some services or infrastructures. Weakest
+                  first: no selector, service, infrastructure, both.'
+                items:
+                  description: Settings that are laid over a Service's.
+                  properties:
+                    configFiles:
+                      additionalProperties:
+                        description: A file in the manifests' source, or in a source
+                          of its own.
+                        properties:
+                          configMapRef:
+                            description: A ConfigMap whose keys are the files.
+                            properties:
+                              name:
+                                description: The object's name.
+                                maxLength: 512
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          inline:
+                            additionalProperties:
+                              type: string
+                            description: The files themselves, as a map of path to
+                              text.
+                            type: object
+                          optional:
+                            description: Go on without the file if it does not exist.
+                            type: boolean
+                          path:
+                            description: The file's path in its source.
+                            minLength: 1
+                            type: string
+                        required:
+                        - path
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set at most one of inline and configMapRef
+                          rule: '!(has(self.inline) && has(self.configMapRef))'
+                      description: Config files that replace the Service's of the
+                        same name.
+                      maxProperties: 50
+                      type: object
+                    infrastructure:
+                      description: Only for the infrastructure of this name.
+                      maxLength: 63
+                      pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                      type: string
+                    service:
+                      description: Only for the Service of this name.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      type: string
+                    values:
+                      description: Values, laid over this override's files.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    valuesFiles:
+                      description: Files of values, laid over the Service's values.
+                      items:
+                        description: A file in the manifests' source, or in a source
+                          of its own.
+                        properties:
+                          configMapRef:
+                            description: A ConfigMap whose keys are the files.
+                            properties:
+                              name:
+                                description: The object's name.
+                                maxLength: 512
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          inline:
+                            additionalProperties:
+                              type: string
+                            description: The files themselves, as a map of path to
+                              text.
+                            type: object
+                          optional:
+                            description: Go on without the file if it does not exist.
+                            type: boolean
+                          path:
+                            description: The file's path in its source.
+                            minLength: 1
+                            type: string
+                        required:
+                        - path
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set at most one of inline and configMapRef
+                          rule: '!(has(self.inline) && has(self.configMapRef))'
+                      maxItems: 50
+                      type: array
+                    variables:
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: Variables that replace the Service's.
+                      type: object
+                  type: object
+                maxItems: 500
+                type: array
+              type:
+                default: PreProduction
+                description: Production or PreProduction, read as <+env.type>.
+                enum:
+                - PreProduction
+                - Production
+                type: string
+              variables:
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+                description: Strings, integers or booleans, read as <+env.variables.NAME>.
+                  They override a Service's variables.
+                type: object
+            required:
+            - infrastructures
+            type: object
+          status:
+            default:
+              conditions:
+              - lastTransitionTime: "1970-01-01T00:00:00Z"
+                message: waiting for the operator
+                reason: Pending
+                status: Unknown
+                type: Ready
+              - lastTransitionTime: "1970-01-01T00:00:00Z"
+                message: waiting for the operator
+                reason: Pending
+                status: "True"
+                type: Reconciling
+              observedGeneration: -1
+            description: Whether the definition can be used.
+            properties:
+              conditions:
+                description: Ready names the field that is wrong, or the reference
+                  that is missing.
+                items:
+                  description: One aspect of the object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      default: ""
+                      description: The cause, for people.
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: Ready, Reconciling, Stalled or Finished.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation that the conditions describe.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: Environment
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,5 @@
+//! The engine against a simulated driver.
+
+mod failures;
+mod properties;
+mod world;
