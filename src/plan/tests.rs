@@ -41,14 +41,24 @@ fn steps_get_default_names_that_avoid_the_given_ones() {
 
 #[test]
 fn steps_that_make_no_sense_together_are_refused() {
-    let deploy = |steps: &str| format!("{{name: a, services: [{{name: web}}], environments: [{{name: dev}}], steps: {steps}}}");
+    let deploy =
+        |steps: &str| format!("{{name: a, services: [{{name: web}}], environments: [{{name: dev}}], steps: {steps}}}");
     let cases = [
         (deploy("[{canaryDeploy: {count: 1}}]"), "stages.a.steps.canaryDeploy: no later step ends this canary"),
         (deploy("[{name: x, canaryDelete: {}}, {name: x, canaryDelete: {}}]"), "two steps are named x"),
-        (deploy("[{canaryDeploy: {percentage: '<+100 + 1>'}}, {canaryDelete: {}}]"), "canaryDeploy.percentage: \"101\" does not fit"),
+        (
+            deploy("[{canaryDeploy: {percentage: '<+100 + 1>'}}, {canaryDelete: {}}]"),
+            "canaryDeploy.percentage: \"101\" does not fit",
+        ),
         (deploy("[{wait: {duration: <+env.name>}}]"), "wait.duration: \"dev\" is not a duration"),
-        (deploy("[{wait: {duration: '<+steps.b.output.revision>s'}}, {name: b, rollingDeploy: {}}]"), "name an earlier step"),
-        (deploy("[{name: b, rollingDeploy: {}}, {wait: {duration: '<+steps.b.output.revison>s'}}]"), "did you mean revision?"),
+        (
+            deploy("[{wait: {duration: '<+steps.b.output.revision>s'}}, {name: b, rollingDeploy: {}}]"),
+            "name an earlier step",
+        ),
+        (
+            deploy("[{name: b, rollingDeploy: {}}, {wait: {duration: '<+steps.b.output.revison>s'}}]"),
+            "did you mean revision?",
+        ),
         ("{name: a, steps: [{rollingDeploy: {}}]}".to_owned(), "needs a deploy stage"),
         ("{name: a}".to_owned(), "the stage does nothing"),
     ];
@@ -59,22 +69,41 @@ fn steps_that_make_no_sense_together_are_refused() {
 
 #[test]
 fn each_breach_of_propagation_has_its_own_message() {
-    let from = |name: &str, source: &str| format!("{{name: {name}, useFromStage: {source}, environments: [{{name: qa}}]}}");
+    let from =
+        |name: &str, source: &str| format!("{{name: {name}, useFromStage: {source}, environments: [{{name: qa}}]}}");
     let plain = "{name: plain, steps: [{wait: {duration: 1s}}]}";
-    assert_refused(stages(&[DEV, &from("b", "dve")]).check(), "stages.b.useFromStage: there is no stage dve; did you mean dev?");
+    assert_refused(
+        stages(&[DEV, &from("b", "dve")]).check(),
+        "stages.b.useFromStage: there is no stage dve; did you mean dev?",
+    );
     assert_refused(stages(&[&from("b", "dev"), DEV]).check(), "stage dev comes later");
     assert_refused(stages(&[&from("b", "b")]).check(), "from itself");
-    assert_refused(stages(&[DEV, &from("b", "dev"), &from("c", "b")]).check(), "itself propagates its services from dev");
+    assert_refused(
+        stages(&[DEV, &from("b", "dev"), &from("c", "b")]).check(),
+        "itself propagates its services from dev",
+    );
     assert_refused(stages(&[plain, &from("b", "plain")]).check(), "stage plain has no services");
 }
 
 #[test]
 fn a_reference_that_is_not_there_is_told_from_a_mistake() {
     let account = "infrastructures: [{name: a, namespace: ns, serviceAccountName: absent}]";
-    assert_refused(stages(&[&DEV.replace("web", "api")]).check(), "not yet: stages.dev.services: Service api does not exist");
-    assert_refused(stages(&[DEV]).with(Kind::Environment, "dev", account).check(), "not yet: environments.dev.infrastructures.a");
-    assert_refused(stages(&[DEV]).with(Kind::Service, "web", "manifests: {configMapRef: {name: c}}").check(), "not yet: services.web");
-    assert_refused(stages(&[DEV]).with(Kind::Service, "web", "variables: {a: 1.5}").check(), "Service web: spec.variables.a: expected");
+    assert_refused(
+        stages(&[&DEV.replace("web", "api")]).check(),
+        "not yet: stages.dev.services: Service api does not exist",
+    );
+    assert_refused(
+        stages(&[DEV]).with(Kind::Environment, "dev", account).check(),
+        "not yet: environments.dev.infrastructures.a",
+    );
+    assert_refused(
+        stages(&[DEV]).with(Kind::Service, "web", "manifests: {configMapRef: {name: c}}").check(),
+        "not yet: services.web",
+    );
+    assert_refused(
+        stages(&[DEV]).with(Kind::Service, "web", "variables: {a: 1.5}").check(),
+        "Service web: spec.variables.a: expected",
+    );
     let wrong = "{name: a, services: [{name: web}], environments: [{name: dev, infrastructures: [mian]}]}";
     assert_refused(stages(&[wrong]).check(), "no infrastructure mian; did you mean main?");
 }
@@ -87,9 +116,11 @@ fn the_strongest_override_wins_in_whatever_order_it_is_written() {
         "{service: web, variables: {c: 3, d: 3, e: 3}}",
         "{service: other, variables: {a: 9, z: <+input>}}",
     ];
-    let project = stages(&[DEV])
-        .with(Kind::Service, "web", "variables: {a: 1, b: 1, c: 1, d: 1, e: 1}")
-        .with(Kind::Environment, "dev", &format!("{{variables: {{b: 2, c: 2, d: 2, e: 2}}, overrides: [{}]}}", overrides.join(",")));
+    let project = stages(&[DEV]).with(Kind::Service, "web", "variables: {a: 1, b: 1, c: 1, d: 1, e: 1}").with(
+        Kind::Environment,
+        "dev",
+        &format!("{{variables: {{b: 2, c: 2, d: 2, e: 2}}, overrides: [{}]}}", overrides.join(",")),
+    );
     let plan = project.plan("{}").unwrap();
     let values = ["a", "b", "c", "d", "e"].map(|name| eval(&plan, 0, &format!("<+serviceVariables.{name}>")).unwrap());
     assert_eq!(values, [1, 2, 3, 4, 5]);
@@ -102,15 +133,22 @@ fn an_input_is_filled_by_any_suffix_and_for_one_stage_by_its_prefix() {
     assert_eq!(tags(&project.plan("{services.web.artifacts.primary.tag: a, stages.prod.tag: b}").unwrap()), ["a", "b"]);
     assert_refused(project.plan("stages.prod.tag: b"), "missing services.web.artifacts.primary.tag");
     assert_refused(project.plan("{tag: a, primary.tag: b}"), "keep one of them");
-    assert_refused(project.plan("ag: a"), "spec.inputs.ag: unknown input; the inputs are: services.web.artifacts.primary.tag");
+    assert_refused(
+        project.plan("ag: a"),
+        "spec.inputs.ag: unknown input; the inputs are: services.web.artifacts.primary.tag",
+    );
     assert_refused(project.plan("tag: '{{ x }}'"), "spec.inputs.tag: \"{{ x }}\" is not allowed");
-    assert_refused(project.with(Kind::Service, "web", "variables: {tag: <+input>}").plan("tag: a"), "fits several inputs");
+    assert_refused(
+        project.with(Kind::Service, "web", "variables: {tag: <+input>}").plan("tag: a"),
+        "fits several inputs",
+    );
 }
 
 #[test]
 fn a_bare_name_always_means_the_pipeline_variable() {
     let dev = DEV.replace("services", "inputs: {tag: v<+pipeline.variables.tag>}, services");
-    let project = tagged(stages(&[&dev, PROMOTED])).with(Kind::Pipeline, "p", "variables: {tag: <+input>.default(1), fixed: x}");
+    let project =
+        tagged(stages(&[&dev, PROMOTED])).with(Kind::Pipeline, "p", "variables: {tag: <+input>.default(1), fixed: x}");
     assert_eq!(tags(&project.plan("tag: '2'").unwrap()), ["v2", "v2"]);
     assert_eq!(tags(&project.plan("{}").unwrap()), ["v1", "v1"]);
     assert_refused(project.plan("fixed: z"), "a pipeline variable that is not an <+input>");
@@ -128,11 +166,18 @@ fn propagation_brings_the_value_that_the_source_stage_had() {
 
 #[test]
 fn an_input_is_data_and_its_rule_holds_whoever_fills_it() {
-    let project = stages(&[DEV]).with(Kind::Service, "web", "variables: {note: '<+input>.regex(.*)', size: '<+input>.allowedValues(s,m)'}");
+    let project = stages(&[DEV]).with(
+        Kind::Service,
+        "web",
+        "variables: {note: '<+input>.regex(.*)', size: '<+input>.allowedValues(s,m)'}",
+    );
     let plan = project.plan("{note: <+env.name>, size: s}").unwrap();
     assert_eq!(eval(&plan, 0, "<+serviceVariables.note>"), Ok(json!("<+env.name>")));
     let by_stage = format!("stages: [{}]", DEV.replace("services", "inputs: {size: <+env.name>}, services"));
-    assert_refused(project.with(Kind::Pipeline, "p", &by_stage).plan("note: a"), "stages.dev.inputs.size: \"dev\" is not allowed");
+    assert_refused(
+        project.with(Kind::Pipeline, "p", &by_stage).plan("note: a"),
+        "stages.dev.inputs.size: \"dev\" is not allowed",
+    );
 }
 
 #[test]
@@ -168,11 +213,27 @@ fn the_scope_has_every_documented_name_and_its_aliases() {
 
 #[test]
 fn a_definition_is_checked_on_its_own() {
-    let service = |fields: &str| stages(&[DEV]).with(Kind::Service, "web", fields).resolve(|definitions| check_service("web", definitions));
-    assert!(service("values: {a: <+serviceVariables.any>, b: <+input>, c: '<+secrets.getValue(\"s/k\")>', d: <+steps.x.status>}").is_ok());
-    assert_refused(service("values: {a: <+artifacts.primry.image>}"), "services.web.values.a: unknown name artifacts.primry");
+    let service = |fields: &str| {
+        stages(&[DEV]).with(Kind::Service, "web", fields).resolve(|definitions| check_service("web", definitions))
+    };
+    assert!(
+        service(
+            "values: {a: <+serviceVariables.any>, b: <+input>, c: '<+secrets.getValue(\"s/k\")>', d: <+steps.x.status>}"
+        )
+        .is_ok()
+    );
+    assert_refused(
+        service("values: {a: <+artifacts.primry.image>}"),
+        "services.web.values.a: unknown name artifacts.primry",
+    );
     assert_refused(service("values: {inline: {a: v<+input>}}"), "whole value");
-    assert_refused(service("valuesFiles: [{path: b.yaml}]"), "services.web.valuesFiles.0: the source has no file b.yaml");
+    assert_refused(
+        service("valuesFiles: [{path: b.yaml}]"),
+        "services.web.valuesFiles.0: the source has no file b.yaml",
+    );
     let environment = stages(&[DEV]).with(Kind::Environment, "dev", "overrides: [{infrastructure: eu}]");
-    assert_refused(environment.resolve(|definitions| check_environment("dev", definitions)), "overrides.0.infrastructure");
+    assert_refused(
+        environment.resolve(|definitions| check_environment("dev", definitions)),
+        "overrides.0.infrastructure",
+    );
 }

@@ -104,11 +104,16 @@ mod tests {
 
     const STAGES: &str = "stages: [{name: dev, services: [{name: web}], environments: [{name: dev}]},
                                    {name: prod, useFromStage: dev, environments: [{name: prod}]}]";
-    const DUMP: &str = r#"dump.yaml: '{"apiVersion": "v1", "kind": "X", "metadata": {"name": "x"}, "spec": {{ toJson .Values }} }'"#;
+    const DUMP: &str =
+        r#"dump.yaml: '{"apiVersion": "v1", "kind": "X", "metadata": {"name": "x"}, "spec": {{ toJson .Values }} }'"#;
 
     fn project(files: &str, service: &str) -> Project {
         let project = Project::new(STAGES).with(Kind::ConfigMap, "files", files);
-        project.with(Kind::Service, "web", "manifests: {configMapRef: {name: files}}").with(Kind::Service, "web", service)
+        project.with(Kind::Service, "web", "manifests: {configMapRef: {name: files}}").with(
+            Kind::Service,
+            "web",
+            service,
+        )
     }
 
     fn mistake(project: &Project) -> String {
@@ -117,24 +122,33 @@ mod tests {
 
     #[test]
     fn values_merge_from_the_source_to_the_strongest_override() {
-        let files = format!("{{{DUMP}, values.yaml: '{{a: 1, b: 1, l: [1, 1], m: {{x: 1}} }}', dev.yaml: '{{b: 2, c: 2, kind: 2}}'}}");
-        let service = "{valuesFiles: [{path: <+env.name>.yaml}, {path: none, optional: true}], values: {c: 3, d: 3, l: [3]}}";
+        let files = format!(
+            "{{{DUMP}, values.yaml: '{{a: 1, b: 1, l: [1, 1], m: {{x: 1}} }}', dev.yaml: '{{b: 2, c: 2, kind: 2}}'}}"
+        );
+        let service =
+            "{valuesFiles: [{path: <+env.name>.yaml}, {path: none, optional: true}], values: {c: 3, d: 3, l: [3]}}";
         let overrides = "overrides: [{service: web, values: {e: 5}}, {values: {e: 4, m: {z: 4}}, valuesFiles: [{path: v, inline: {v: 'd: 4'}}]}]";
         let plan = project(&files, service).with(Kind::Environment, "dev", overrides).plan("{}").unwrap();
         let documents = render_stage(&RunScope::planning(&plan, Some(0)), &Secrets::deferred()).unwrap();
         assert_eq!(documents.len(), 1);
-        assert_eq!(documents[0].object["spec"], json!({"a": 1, "b": 2, "c": 3, "d": 4, "e": 5, "kind": 2, "l": [3], "m": {"x": 1, "z": 4}}));
+        assert_eq!(
+            documents[0].object["spec"],
+            json!({"a": 1, "b": 2, "c": 3, "d": 4, "e": 5, "kind": 2, "l": [3], "m": {"x": 1, "z": 4}})
+        );
     }
 
     #[test]
     fn a_mistake_that_only_the_last_stage_has_is_found_first() {
-        let project = project(DUMP, "values: {a: <+env.variables.a>}").with(Kind::Environment, "dev", "variables: {a: 1}");
+        let project =
+            project(DUMP, "values: {a: <+env.variables.a>}").with(Kind::Environment, "dev", "variables: {a: 1}");
         assert!(mistake(&project).starts_with("stage prod: services.web.values.a: unknown name env.variables.a"));
     }
 
     #[test]
     fn a_broken_template_is_found_while_an_input_is_still_open() {
-        assert!(mistake(&project("a.yaml: 'kind: {{ if }}'", "values: {a: <+input>}")).starts_with("stage dev: a.yaml:1"));
+        assert!(
+            mistake(&project("a.yaml: 'kind: {{ if }}'", "values: {a: <+input>}")).starts_with("stage dev: a.yaml:1")
+        );
         assert_eq!(check_source(&[("a.yaml".into(), "\nkind: {{ if }}".into())].into()).unwrap_err().field, "a.yaml:2");
     }
 

@@ -19,11 +19,11 @@ pub async fn render(cx: &mut Cx) -> Result<Vec<Item>, Failure> {
     let release_name = cx.evaluate(|scope, evaluator| {
         scope.deployment().ok_or_else(|| expr::Error::unplaced("the stage has no service"))?.release_name(evaluator)
     })?;
-    let redactor = cx.run.redactor.clone();
+    let (redactor, service) = (cx.run.redactor.clone(), cx.stage_status().service.clone());
     let target = cx.target().await?;
     let (mut objects, sources) = target.place(documents).await?;
     mask_secrets(&objects, &redactor);
-    config::add_copies(&mut objects, target.release_id());
+    config::add_copies(&mut objects, &service);
     for object in &mut objects {
         target.claim(object);
         track::label_pods(object, &release_name);

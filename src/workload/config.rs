@@ -66,8 +66,8 @@ pub fn is_copy(object: &Object) -> bool {
 }
 
 /// Adds a copy of each ConfigMap and Secret that a pod template refers to, and points the template at it.
-/// `release` keeps two releases from sharing a copy.
-pub fn add_copies(objects: &mut Vec<Object>, release: &str) {
+/// `service` keeps two Services that ship the same configuration from sharing a copy.
+pub fn add_copies(objects: &mut Vec<Object>, service: &str) {
     let has_template = |object: &Object| object.id().template_path().is_some();
     let used: BTreeSet<ObjectId> = objects.iter().filter(|object| has_template(object)).flat_map(used_by).collect();
     let originals = objects.iter().filter(|object| {
@@ -76,7 +76,7 @@ pub fn add_copies(objects: &mut Vec<Object>, release: &str) {
         used.contains(&object.id()) && !object.has_flag(labels::SKIP_VERSIONING) && !is_token
     });
     let copies: BTreeMap<ObjectId, Object> =
-        originals.map(|original| (original.id(), copy(original, release))).collect();
+        originals.map(|original| (original.id(), copy(original, service))).collect();
     for object in objects.iter_mut().filter(|object| has_template(object)) {
         let namespace = object.id().namespace;
         let Some(spec) = object.pod_spec_path().and_then(|path| object.0.pointer_mut(&path)) else { continue };
@@ -90,10 +90,10 @@ pub fn add_copies(objects: &mut Vec<Object>, release: &str) {
 }
 
 /// Labels and annotations stay behind: controllers that act on them should see the configuration once.
-fn copy(original: &Object, release: &str) -> Object {
+fn copy(original: &Object, service: &str) -> Object {
     let id = original.id();
     let content = CONTENT.map(|key| &original.0[key]);
-    let hash = names::short_digest(json!([release, content]).to_string());
+    let hash = names::short_digest(json!([service, content]).to_string());
     let mut copy = Object(json!({
         "apiVersion": "v1",
         "kind": id.kind,

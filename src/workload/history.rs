@@ -136,7 +136,7 @@ impl History {
 
     /// Records that the stage's change is undone, and with it those that came after.
     pub fn undo(&mut self, stage: &str) {
-        let Some(position) = self.changes.iter().position(|change| change.stage == stage) else { return };
+        let Some(position) = self.changes.iter().position(|change| change.stage == stage && !change.undone) else { return };
         let counter = self.changes[position].counter;
         self.revisions.retain(|revision| revision.number <= counter);
         for change in self.changes.split_off(position) {
@@ -216,6 +216,8 @@ mod tests {
         assert_eq!(history.spare_copies(), [1, 2, 3].map(copy).into());
         deploy(&mut history, 6, 1);
         assert_eq!(numbers(&history), [5, 6]);
+        // The second time is after a restart.
+        history.undo("s");
         history.undo("s");
         assert_eq!(numbers(&history), [5]);
         assert_eq!(history.blobs().len(), 1);

@@ -6,12 +6,22 @@ use super::track::POD_LABELS;
 use super::{Object, ObjectId};
 use crate::api::labels::TRACK;
 
+const ACCOUNT_FIELDS: [&str; 2] = ["serviceAccountName", "serviceAccount"];
+
 /// Keeps the live selector, and leaves the replica count to an autoscaler.
 pub fn reconcile(object: &mut Object, live: Option<&Object>, autoscaled: bool) -> Result<(), String> {
     let Some(live) = live else { return Ok(()) };
     // An autoscaler never lifts a workload from zero.
     if autoscaled && live.number("/spec/replicas") > 0 {
         object.remove("/spec", "replicas");
+    }
+    // The server mirrors the name into an old field that nobody owns, and would fill it in again from there.
+    if let Some(pod) = object.pod_spec_path()
+        && !live.text(&format!("{pod}/serviceAccountName")).is_empty()
+        && !object.id().is("", "Pod")
+        && ACCOUNT_FIELDS.iter().all(|field| object.at(&pod)[field].is_null())
+    {
+        ACCOUNT_FIELDS.iter().for_each(|field| object.set(&pod, field, ""));
     }
     if !object.id().is_workload() {
         return Ok(());
@@ -47,12 +57,14 @@ pub fn scales(autoscaler: &Object, id: &ObjectId) -> bool {
         && target["kind"].as_str().unwrap_or("Deployment") == id.kind
 }
 
-/// The merge patch that must come before a switch to Recreate, which server-side apply cannot make.
+/// The merge patch that must come before a switch away from rolling updates, whose defaults server-side apply keeps.
 pub fn strategy_patch(object: &Object, live: &Object) -> Option<Value> {
-    let switches = object.id().is("apps", "Deployment")
-        && object.text("/spec/strategy/type") == "Recreate"
-        && !live.at("/spec/strategy/rollingUpdate").is_null();
-    switches.then(|| json!({"spec": {"strategy": {"type": "Recreate", "rollingUpdate": null}}}))
+    [("strategy", "Recreate"), ("updateStrategy", "OnDelete")].into_iter().find_map(|(field, kind)| {
+        let switches = object.id().is_workload()
+            && object.at("/spec")[field]["type"] == kind
+            && !live.at("/spec")[field]["rollingUpdate"].is_null();
+        switches.then(|| json!({"spec": {field: {"type": kind, "rollingUpdate": null}}}))
+    })
 }
 
 #[cfg(test)]
@@ -71,6 +83,21 @@ mod tests {
         let mut same = deployment("selector: {matchLabels: {app: a, harness.io/track: stable}, matchExpressions: []}");
         reconcile(&mut same, Some(&live), false).unwrap();
         assert_eq!(same, live);
+    }
+
+    #[test]
+    fn a_dropped_service_account_is_cleared_in_both_its_fields() {
+        let mut object = deployment("");
+        reconcile(&mut object, Some(&deployment("template: {spec: {serviceAccountName: a}}")), false).unwrap();
+        assert_eq!(*object.at("/spec/template/spec"), json!({"serviceAccountName": "", "serviceAccount": ""}));
+    }
+
+    #[test]
+    fn a_switch_away_from_rolling_updates_is_patched_first() {
+        let live = deployment("strategy: {rollingUpdate: {}}, updateStrategy: {rollingUpdate: {}}");
+        for (spec, patched) in [("strategy: {type: Recreate}", true), ("updateStrategy: {type: OnDelete}", true), ("", false)] {
+            assert_eq!(strategy_patch(&deployment(spec), &live).is_some(), patched, "{spec}");
+        }
     }
 
     #[test]

@@ -15,10 +15,16 @@ fn conditions(world: &World) -> Vec<String> {
 #[test]
 fn stages_run_in_turn_and_the_conditions_follow() {
     let mut world = World::of(&[&deploy("dev", ""), &deploy("prod", "")]);
-    assert_eq!((world.active(), conditions(&world)), (vec!["dev/rollingDeploy".into()], vec!["Ready=Unknown".into(), "Reconciling=True".into()]));
+    assert_eq!(
+        (world.active(), conditions(&world)),
+        (vec!["dev/rollingDeploy".into()], vec!["Ready=Unknown".into(), "Reconciling=True".into()])
+    );
     world.done("dev/rollingDeploy").report("prod/rollingDeploy", Report::Waiting("1/2 pods".into()));
     let status = world.status();
-    assert_eq!((&*status.progress, &*status.current_stage, &*status.message), ("1/2", "prod", "prod/rollingDeploy: 1/2 pods"));
+    assert_eq!(
+        (&*status.progress, &*status.current_stage, &*status.message),
+        ("1/2", "prod", "prod/rollingDeploy: 1/2 pods")
+    );
     world.done("prod/rollingDeploy");
     assert_eq!(world.phases(), "Succeeded: Succeeded Succeeded");
     assert_eq!(conditions(&world), ["Ready=True", "Finished=True"]);
@@ -27,19 +33,31 @@ fn stages_run_in_turn_and_the_conditions_follow() {
 #[test]
 fn a_failure_is_rolled_back_only_after_a_write() {
     let stages = [&*deploy("dev", ""), &deploy("prod", "")];
-    assert_eq!(World::of(&stages).fails("dev/rollingDeploy", Reason::InvalidManifest).phases(), "Failed: Failed Skipped");
+    assert_eq!(
+        World::of(&stages).fails("dev/rollingDeploy", Reason::InvalidManifest).phases(),
+        "Failed: Failed Skipped"
+    );
 
     let mut world = World::of(&stages);
-    assert_eq!(world.writes("dev/rollingDeploy").fails("dev/rollingDeploy", Reason::RolloutFailed).phases(), "RollingBack: RollingBack Pending");
+    assert_eq!(
+        world.writes("dev/rollingDeploy").fails("dev/rollingDeploy", Reason::RolloutFailed).phases(),
+        "RollingBack: RollingBack Pending"
+    );
     assert_eq!(world.done("dev/rollingRollback").phases(), "RolledBack: RolledBack Skipped");
-    assert_eq!((world.status().reason, &*world.status().message), (Some(Reason::RolloutFailed), "dev/rollingDeploy: it broke"));
+    assert_eq!(
+        (world.status().reason, &*world.status().message),
+        (Some(Reason::RolloutFailed), "dev/rollingDeploy: it broke")
+    );
     assert_eq!(conditions(&world), ["Ready=False", "Stalled=True", "Finished=True"]);
 }
 
 #[test]
 fn a_failed_rollback_fails_the_run_and_the_canary_still_goes() {
     let mut world = World::of(&[&deploy("dev", CANARY)]);
-    world.writes("dev/canaryDeploy").fails("dev/canaryDeploy", Reason::RolloutFailed).fails("dev/rollingRollback", Reason::Unknown);
+    world
+        .writes("dev/canaryDeploy")
+        .fails("dev/canaryDeploy", Reason::RolloutFailed)
+        .fails("dev/rollingRollback", Reason::Unknown);
     assert_eq!(world.done("dev/canaryDelete").phases(), "Failed: Failed");
     assert!(world.status().message.contains("then the rollback failed"));
 }
@@ -105,7 +123,13 @@ fn a_superseded_run_undoes_nothing() {
 
 #[test]
 fn a_later_field_reads_an_earlier_steps_output() {
-    let mut world = World::of(&[&deploy("dev", "steps: [{rollingDeploy: {}}, {wait: {duration: 0s}, timeout: <+steps.rollingDeploy.output.revision>s}]")]);
-    world.report("dev/rollingDeploy", Report::Done { message: String::new(), outputs: [("revision".into(), "7".into())].into() });
+    let mut world = World::of(&[&deploy(
+        "dev",
+        "steps: [{rollingDeploy: {}}, {wait: {duration: 0s}, timeout: <+steps.rollingDeploy.output.revision>s}]",
+    )]);
+    world.report(
+        "dev/rollingDeploy",
+        Report::Done { message: String::new(), outputs: [("revision".into(), "7".into())].into() },
+    );
     assert_eq!(world.decision.wake_at, Some(world.now + SignedDuration::from_secs(7)));
 }
