@@ -3,6 +3,7 @@
 // A module imports only from those above it in docs/architecture.md.
 mod api;
 mod cli;
+mod connectors;
 mod engine;
 mod expr;
 mod operator;

@@ -6,23 +6,32 @@ use jiff::Timestamp;
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{Condition, Reason, encode, environment, pipeline, run, service};
+use super::{Condition, Reason, action, encode, environment, pipeline, run, service, template};
 
 fn all() -> Vec<Value> {
-    let crds =
-        [service::Service::crd(), environment::Environment::crd(), pipeline::Pipeline::crd(), run::PipelineRun::crd()];
+    let crds = [
+        service::Service::crd(),
+        environment::Environment::crd(),
+        pipeline::Pipeline::crd(),
+        template::Template::crd(),
+        run::PipelineRun::crd(),
+        action::RunAction::crd(),
+    ];
     crds.iter().map(|crd| finish(encode(crd))).collect()
 }
 
 fn finish(mut crd: Value) -> Value {
-    let is_definition = crd["spec"]["names"]["kind"] != "PipelineRun";
+    let kind = crd["spec"]["names"]["kind"].clone();
     let version = &mut crd["spec"]["versions"][0];
     // Until the operator has seen an object, kstatus must not take it for ready.
     let pending = [("Ready", "Unknown"), ("Reconciling", "True")];
     let message = "waiting for the operator";
     let conditions = Condition::set(&[], &pending, Reason::Pending, message, Timestamp::UNIX_EPOCH);
     let mut unseen = json!({"observedGeneration": -1, "conditions": conditions});
-    if is_definition {
+    if kind == "PipelineRun" {
+        unseen["phase"] = "Pending".into();
+        unseen["message"] = message.into();
+    } else if kind != "RunAction" {
         let ready = |field| format!(".status.conditions[?(@.type==\"Ready\")].{field}");
         let mut columns = version["additionalPrinterColumns"].as_array().cloned().unwrap_or_default();
         columns.extend([
@@ -31,14 +40,25 @@ fn finish(mut crd: Value) -> Value {
             json!({"name": "Message", "type": "string", "jsonPath": ready("message")}),
         ]);
         version["additionalPrinterColumns"] = columns.into();
-    } else {
-        unseen["phase"] = "Pending".into();
-        unseen["message"] = message.into();
     }
     let schema = &mut version["schema"]["openAPIV3Schema"];
     schema["properties"]["status"]["default"] = unseen;
+    if let Some(bodies) = schema.pointer_mut("/properties/spec/properties/versions/items") {
+        let stage = &mut bodies["properties"]["stage"];
+        stage.as_object_mut().unwrap().remove("required");
+        stage["properties"].as_object_mut().unwrap().remove("name");
+        children(bodies).into_iter().for_each(without_rules);
+    }
     tidy(schema);
     crd
+}
+
+/// Over all of a Template's versions the rules cost more than the server allows. Its Ready condition checks the same.
+fn without_rules(schema: &mut Value) {
+    children(schema).into_iter().for_each(without_rules);
+    let fields = schema.as_object_mut().unwrap();
+    fields.remove("x-kubernetes-validations");
+    fields.remove("oneOf").map(|choices| fields.insert("allOf".into(), json!([{"oneOf": choices}])));
 }
 
 fn children(schema: &mut Value) -> Vec<&mut Value> {

@@ -7,11 +7,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fields::{NamespaceName, ObjectName};
-use super::{DefinitionStatus, File, FreeForm, Name, Variables, is_default};
+use super::{DefinitionStatus, EnvironmentApproval, File, FreeForm, Freeze, Name, Time, Variables, is_default};
 
 /// Where to deploy, as whom, and with which overrides.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
-#[kube(group = "reins.dev", version = "v1beta1", kind = "Environment", namespaced, status = "DefinitionStatus")]
+#[kube(group = "reins.dev", version = "v1beta1", kind = "Environment", namespaced, status = "EnvironmentStatus")]
 #[kube(shortname = "renv", category = "reins", doc = "An Environment is where to deploy.")]
 #[kube(printcolumn(name = "Type", type_ = "string", json_path = ".spec.type"))]
 #[serde(rename_all = "camelCase")]
@@ -30,6 +30,13 @@ pub struct EnvironmentSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 500))]
     pub overrides: Vec<Override>,
+    /// An approval that every stage needs before it works here. It is read live, not frozen with a run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approval: Option<EnvironmentApproval>,
+    /// Times in which no deployment moves forward here. They are read live. Rollback is never frozen.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 100))]
+    pub freeze: Vec<Freeze>,
     /// How many revisions to keep for each service. The default is 10.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(range(min = 1, max = 100))]
@@ -88,4 +95,33 @@ pub struct Override {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("maxProperties" = 50))]
     pub config_files: BTreeMap<String, File>,
+}
+
+/// Whether the Environment can be used, and what runs in it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct EnvironmentStatus {
+    #[serde(flatten)]
+    pub definition: DefinitionStatus,
+    /// What runs where.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deployments: Vec<Deployed>,
+}
+
+/// The current revision of one Service at one infrastructure.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Deployed {
+    /// The Service's name.
+    pub service: String,
+    /// The infrastructure's name.
+    pub infrastructure: String,
+    /// The revision's number, as rollingRollback's toRevision takes it.
+    pub revision: u64,
+    /// Its images, by artifact.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub artifacts: BTreeMap<String, String>,
+    /// The run that made the revision.
+    pub run: String,
+    /// When it was made.
+    #[schemars(with = "Time")]
+    pub time: jiff::Timestamp,
 }

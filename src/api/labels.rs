@@ -14,6 +14,10 @@ pub const STORES: &str = "reins.dev/stores";
 pub const STORED_FOR: &str = "reins.dev/stored-for";
 /// On a workload: how long a pod may show a fault that can pass.
 pub const FAILURE_GRACE: &str = "reins.dev/failure-grace";
+/// On a nested run: the run whose step made it.
+pub const PARENT: &str = "reins.dev/parent";
+/// On a run that retries or rolls back another: that run.
+pub const ORIGIN: &str = "reins.dev/origin";
 /// The finalizer of an active run.
 pub const FINALIZER: &str = "reins.dev/cancel";
 

@@ -1,29 +1,44 @@
 //! The resource types, from which `crds/` is generated. Their doc comments become the fields' descriptions.
 
+// Each printer column repeats its type.
+#![allow(clippy::duplicated_attributes)]
+
+mod action;
 mod condition;
 #[cfg(test)]
 mod crds;
 pub mod duration;
 mod environment;
 mod fields;
+mod flow;
+mod gate;
 pub mod labels;
 pub mod names;
 mod pipeline;
 mod problem;
 mod reason;
 mod run;
+mod run_status;
 mod service;
+mod stage_status;
 mod step;
+mod template;
 
+pub use action::{Action, ActionPhase, ActionStatus, Person, RunActionSpec, RunRef};
 pub use condition::{Condition, DefinitionStatus};
-pub use environment::{EnvironmentSpec, Infrastructure, Override};
-pub use fields::{Count, DurationText, FreeForm, Name, Ref, Time, Variables};
-pub use pipeline::{PipelineSpec, PipelineStatus, Stage};
+pub use environment::{Deployed, EnvironmentSpec, EnvironmentStatus, Infrastructure, Override};
+pub use fields::{Count, DurationText, FreeForm, Name, Ref, Scalar, Time, Variables};
+pub use flow::{ErrorClass, FailureAction, FailureStrategy, Flow, Matrix, WhenStatus};
+pub use gate::{Approval, EnvironmentApproval, Freeze};
+pub use pipeline::{PipelineSpec, PipelineStatus, Stage, StageEnvironment};
 pub use problem::{Problem, list, shorten, suggest};
 pub use reason::Reason;
-pub use run::{Blob, Phase, PipelineRunSpec, RunStatus, StageStatus, StepStatus};
+pub use run::{LiteralRef, Origin, Parent, PipelineRunSpec};
+pub use run_status::{ActionRecord, Blob, GateStatus, Halt, Phase, RunStatus, RunType, Vote};
 pub use service::{Artifact, File, ServiceSpec, Source};
-pub use step::{CanaryDeploy, RollingDeploy, Step, StepKind, Wait};
+pub use stage_status::{Hold, StageStatus, StepStatus};
+pub use step::{ApprovalStep, CanaryDeploy, ChildRun, Http, RollingDeploy, RollingRollback, Step, StepKind, Wait};
+pub use template::{TemplateRef, TemplateSpec, TemplateVersion};
 
 pub const API_VERSION: &str = "reins.dev/v1beta1";
 

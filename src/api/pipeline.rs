@@ -6,13 +6,16 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DefinitionStatus, DurationText, Name, Ref, Step, Variables, is_default};
+use super::{DefinitionStatus, DurationText, FailureStrategy, Flow, Name, Ref, Step, TemplateRef, Variables, is_default};
 
 /// The stages and steps that take services through environments.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(group = "reins.dev", version = "v1beta1", kind = "Pipeline", namespaced, status = "PipelineStatus")]
 #[kube(shortname = "rpl", category = "reins", doc = "A Pipeline is the stages and steps of a release.")]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "has(self.stages) != has(self.template)", "message": "set exactly one of stages and template"},
+]))]
 pub struct PipelineSpec {
     /// Strings, integers or booleans, read as <+pipeline.variables.NAME>.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -20,7 +23,18 @@ pub struct PipelineSpec {
     /// The longest that a run may take. By default only its steps have limits.
     #[serde(default, skip_serializing_if = "is_default")]
     pub timeout: Option<DurationText>,
+    /// Whether a run may pick some of the stages.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allow_stage_executions: Option<bool>,
+    /// What to do after a failure that no strategy of its step or stage matches.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 10))]
+    pub failure_strategies: Vec<FailureStrategy>,
+    /// Take the stages from a Template. Fields beside it win over the template's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub template: Option<TemplateRef>,
     /// The stages, in order.
+    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 100))]
     #[schemars(extend("x-kubernetes-validations" = [
         {"rule": "self.all(a, self.exists_one(b, a.name == b.name))", "message": "give each stage its own name"},
@@ -31,28 +45,35 @@ pub struct PipelineSpec {
 /// Steps that run together. With services and environments it is a deploy stage.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [
+#[schemars(extend("required" = ["name"], "x-kubernetes-validations" = [
     {"rule": "!(has(self.services) && has(self.useFromStage))", "message": "set either services or useFromStage, not both"},
     {
-        "rule": "(has(self.services) || has(self.useFromStage)) == has(self.environments)",
+        "rule": "has(self.template) || (has(self.services) || has(self.useFromStage)) == has(self.environments)",
         "message": "a deploy stage needs environments, and one of services and useFromStage",
     },
+    {"rule": "!(has(self.parallel) && self.parallel && has(self.dependsOn))", "message": "set either parallel or dependsOn, not both"},
 ]))]
 pub struct Stage {
     /// The stage's name.
+    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Name")]
     pub name: String,
-    /// The Service to deploy.
+    /// Take the stage from a Template. Fields beside it win over the template's.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(length(min = 1, max = 1))]
+    pub template: Option<TemplateRef>,
+    #[serde(flatten)]
+    pub flow: Flow,
+    /// The Services to deploy. An expression among their names is split at commas.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(min = 1, max = 200))]
     pub services: Vec<Ref>,
     /// Deploy the services of this earlier stage, with their inputs.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<Name>")]
     pub use_from_stage: Option<String>,
-    /// The Environment to deploy to.
+    /// The Environments to deploy to. An expression among their names is split at commas.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(length(min = 1, max = 1))]
+    #[schemars(length(min = 1, max = 200))]
     pub environments: Vec<StageEnvironment>,
     /// Values for the <+input> fields of the stage's services and environments.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -79,9 +100,9 @@ pub struct StageEnvironment {
     /// The Environment's name.
     #[schemars(length(min = 1, max = 512))]
     pub name: String,
-    /// The infrastructure's name. It may be left out where the Environment has only one.
+    /// Their names, or ["*"] for all. It may be left out where the Environment has only one.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(length(max = 1))]
+    #[schemars(length(max = 200))]
     pub infrastructures: Vec<String>,
 }
 

@@ -10,6 +10,20 @@ pub enum Reason {
     Succeeded,
     MissingReference,
     WaitingForLock,
+    WaitingForApproval,
+    WaitingForStart,
+    WaitingForIntervention,
+    WaitingForChild,
+    Frozen,
+    Scheduled,
+    Paused,
+    Applied,
+    Refused,
+
+    ConditionNotMet,
+    EarlierFailure,
+    Deferred,
+    NotSelected,
 
     InvalidDefinition,
     InvalidManifest,
@@ -21,9 +35,16 @@ pub enum Reason {
     Authentication,
     Authorization,
     Connectivity,
+    ApprovalRejection,
+    UserMarkedFailure,
+    HttpFailed,
+    RollbackRequested,
 
     Deleted,
     Superseded,
+    Cancelled,
+    /// Stopped because something beside it failed.
+    Interrupted,
 
     #[serde(other)]
     Unknown,
@@ -32,7 +53,7 @@ pub enum Reason {
 impl Reason {
     /// Whether what ends for this reason is Cancelled and not Failed.
     pub fn cancels(self) -> bool {
-        matches!(self, Self::Deleted | Self::Superseded)
+        matches!(self, Self::Deleted | Self::Superseded | Self::Cancelled | Self::Interrupted)
     }
 }
 

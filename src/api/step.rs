@@ -1,21 +1,28 @@
 //! Steps and their fields.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Count, DurationText, Name, is_default};
+use super::{Approval, Count, DurationText, Flow, Name, TemplateRef, is_default};
 
 /// One piece of work. It has exactly one of the keys that name a kind of step.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "!(has(self.parallel) && self.parallel && has(self.dependsOn))", "message": "set either parallel or dependsOn, not both"},
+]))]
 pub struct Step {
     /// The step's name. The default is its key, then key_2, key_3.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<Name>")]
     pub name: Option<String>,
-    /// The longest that the step may take. The default is 10m. A wait gets its duration on top.
+    /// The longest that the step may take. The default is 10m, and 1d for an approval. A wait gets its duration on top.
     #[serde(default, skip_serializing_if = "is_default")]
     pub timeout: Option<DurationText>,
+    #[serde(flatten)]
+    pub flow: Flow,
     #[serde(flatten)]
     pub kind: StepKind,
 }
@@ -26,13 +33,70 @@ pub enum StepKind {
     /// Apply the manifests and wait until the workloads are ready. It promotes a canary.
     RollingDeploy(RollingDeploy),
     /// Undo what this stage deployed. In a stage that deployed nothing, go back one revision.
-    RollingRollback {},
+    RollingRollback(RollingRollback),
     /// Run the new version beside the stable one, as <name>-canary.
     CanaryDeploy(CanaryDeploy),
     /// Remove the canary.
     CanaryDelete {},
     /// Let time pass.
     Wait(Wait),
+    /// Wait for people to approve.
+    Approval(ApprovalStep),
+    /// Send an HTTP request, and check the reply.
+    Http(Http),
+    /// Run another Pipeline, as a nested run. Inside a deploy stage it may not deploy.
+    Pipeline(ChildRun),
+    /// Run a Template's list of steps, named <step>_<inner>.
+    Template(TemplateRef),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RollingRollback {
+    /// Deploy this stored revision again, as a new revision.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub to_revision: Option<Count>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ApprovalStep {
+    #[serde(flatten)]
+    pub terms: Approval,
+    /// Values that an approver may give, each with its default. They become the step's outputs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inputs: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Http {
+    /// Where to send it. Inputs and outputs after its start are percent-encoded.
+    #[schemars(length(min = 1))]
+    pub url: String,
+    /// The method. The default is GET.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub method: Option<String>,
+    /// Headers by name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub headers: BTreeMap<String, String>,
+    /// The body. In JSON or a form, the values of expressions are escaped.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub body: Option<String>,
+    /// An expression that must be true, over httpResponseCode and httpResponseBody. The default asks for a 2xx code.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub assertion: Option<String>,
+    /// The step's outputs by name, as expressions over the reply.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outputs: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ChildRun {
+    /// The Pipeline's name.
+    #[schemars(length(min = 1))]
+    pub name: String,
+    /// The nested run's inputs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inputs: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -83,23 +147,31 @@ impl StepKind {
     pub fn key(&self) -> &'static str {
         match self {
             Self::RollingDeploy(_) => "rollingDeploy",
-            Self::RollingRollback {} => "rollingRollback",
+            Self::RollingRollback(_) => "rollingRollback",
             Self::CanaryDeploy(_) => "canaryDeploy",
             Self::CanaryDelete {} => "canaryDelete",
             Self::Wait(_) => "wait",
+            Self::Approval(_) => "approval",
+            Self::Http(_) => "http",
+            Self::Pipeline(_) => "pipeline",
+            Self::Template(_) => "template",
         }
     }
 
     /// Whether it works on a target, and so only in a deploy stage.
     pub fn needs_target(&self) -> bool {
-        !matches!(self, Self::Wait(_))
+        matches!(self, Self::RollingDeploy(_) | Self::RollingRollback(_) | Self::CanaryDeploy(_) | Self::CanaryDelete {})
     }
 
     /// The names of its outputs.
     pub fn outputs(&self) -> Vec<String> {
         let names: &[&str] = match self {
-            Self::RollingDeploy(_) => &["revision"],
+            Self::RollingDeploy(_) | Self::RollingRollback(_) => &["revision"],
             Self::CanaryDeploy(_) => &["workload", "replicas"],
+            Self::Pipeline(_) => &["run"],
+            Self::Approval(ApprovalStep { inputs: named, .. }) | Self::Http(Http { outputs: named, .. }) => {
+                return named.keys().cloned().collect();
+            }
             _ => &[],
         };
         names.iter().map(|name| (*name).to_owned()).collect()

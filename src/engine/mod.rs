@@ -1,20 +1,30 @@
 //! Decides what a run does next. It is a pure function, and the run's status is all its memory.
 
+mod actions;
+mod attempt;
+mod failure;
+mod gates;
+mod graph;
+mod linked;
+mod size;
 mod stage;
 mod step;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod turn;
+mod undo;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
+pub use linked::{judge_finished, seed};
 pub use summary::{pending, refuse};
 
-use crate::api::{FreeForm, Phase, Problem, Reason, RunStatus, StageStatus, StepStatus, Time};
-use crate::expr::Evaluator;
-use crate::plan::{self, List, Plan, ReleaseKey, RunScope, StagePlan, StepPlan};
+use crate::api::{FreeForm, Problem, Reason, RunActionSpec, RunStatus, StageStatus, StepStatus};
+use crate::plan::{Gates, List, Plan, ReleaseKey};
+use turn::Turn;
 
 /// One try of one step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +41,7 @@ pub enum Intent {
     Stop,
 }
 
-/// Why something failed or is cancelled.
+/// Why something waits, failed or is cancelled.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Cause {
     pub reason: Reason,
@@ -54,12 +64,11 @@ impl From<Problem> for Cause {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Report {
     Waiting(String),
+    /// It waits for a person, a freeze, a schedule or a lock, which does not use its time.
+    Held(String),
     /// Keep this state. A step that works on a target saves before its first write.
     Saved(FreeForm),
-    Done {
-        message: String,
-        outputs: BTreeMap<String, String>,
-    },
+    Done { message: String, outputs: BTreeMap<String, String> },
     Failed(Cause),
     Stopped,
 }
@@ -67,127 +76,62 @@ pub enum Report {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Lock {
     Held,
-    /// The run of this name holds it, or is next.
+    /// The run of this name is just ahead.
     Behind(String),
 }
+
+/// A RunAction whose author admission has checked.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Command {
+    pub name: String,
+    pub uid: String,
+    pub created: Timestamp,
+    pub spec: RunActionSpec,
+}
+
+/// What an action did, or why it was refused.
+pub type Verdict = Result<String, String>;
 
 /// What has happened outside the status.
 #[derive(Debug, Clone, Default)]
 pub struct Facts {
     pub reports: BTreeMap<Attempt, Report>,
     pub locks: BTreeMap<ReleaseKey, Lock>,
+    /// By Environment, as they are now.
+    pub gates: BTreeMap<String, Result<Gates, Problem>>,
+    pub command: Option<Command>,
     /// The run must undo what is in flight, and end.
     pub halt: Option<Cause>,
 }
 
 /// Persist `status` first, then make the rest true. Each set is the whole, not a change.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Decision {
     pub status: RunStatus,
     pub active: BTreeMap<Attempt, Intent>,
     /// The locks that the run holds or waits for.
     pub locks: BTreeSet<ReleaseKey>,
+    /// The Environments whose gates it rests on. If the facts lack one, add it and decide again instead.
+    pub environments: BTreeSet<String>,
     pub wake_at: Option<Timestamp>,
+    /// On the command in the facts.
+    pub verdict: Option<Verdict>,
 }
 
 pub fn advance(plan: &Plan, status: &RunStatus, facts: &Facts, now: Timestamp) -> Decision {
-    let decision = Decision { status: status.clone(), active: BTreeMap::new(), locks: BTreeSet::new(), wake_at: None };
-    if status.phase.is_finished() {
-        return decision;
+    let mut turn = Turn::new(plan, status, facts, now);
+    if !status.phase.is_finished() {
+        turn.run();
     }
-    let mut turn = Turn { plan, facts, now, decision };
-    turn.run();
     turn.decision
 }
 
-/// One call of [`advance`].
-struct Turn<'a> {
-    plan: &'a Plan,
-    facts: &'a Facts,
-    now: Timestamp,
-    decision: Decision,
-}
-
-impl Turn<'_> {
-    fn run(&mut self) {
-        let mut halt = self.facts.halt.clone();
-        if self.decision.status.start_time.is_none() {
-            halt = halt.or(self.start().err());
-        }
-        if self.is_due(self.decision.status.deadline) {
-            halt = halt.or(Some(Cause::new(Reason::Timeout, "the run timed out; raise the Pipeline's timeout")));
-        }
-        let mut failed = false;
-        for index in 0..self.plan.stages.len() {
-            self.advance_stage(index, halt.as_ref(), failed);
-            let phase = self.decision.status.stages[index].phase;
-            if !phase.is_finished() {
-                break;
-            }
-            failed |= phase.is_failure();
-        }
-        summary::summarize(&mut self.decision.status, halt.as_ref(), self.now);
-        if self.decision.status.phase.is_finished() {
-            self.decision.wake_at = None;
-        }
-    }
-
-    fn start(&mut self) -> Result<(), Cause> {
-        let status = &mut self.decision.status;
-        status.start_time = Some(self.now);
-        status.stages = self.plan.stages.iter().map(pending_stage).collect();
-        if let Some(timeout) = &self.plan.timeout {
-            let place = "pipeline.timeout";
-            let limit = self.evaluate(None, place, |evaluator| plan::duration(evaluator, place, timeout))?;
-            self.decision.status.deadline = Some(Time::after(self.now, limit));
-        }
-        Ok(())
-    }
-
-    fn evaluate<T>(
-        &self,
-        stage: Option<usize>,
-        place: &str,
-        read: impl FnOnce(&Evaluator) -> Result<T, crate::expr::Error>,
-    ) -> Result<T, Cause> {
-        let scope = RunScope::running(self.plan, &self.decision.status, stage);
-        read(&Evaluator::new(&scope, None)).map_err(|error| error.into_problem(place).into())
-    }
-
-    /// Whether `time` has come. If not, the engine is woken then.
-    fn is_due(&mut self, time: Option<Timestamp>) -> bool {
-        let Some(time) = time else { return false };
-        if time > self.now {
-            self.decision.wake_at = Some(self.decision.wake_at.map_or(time, |earlier| earlier.min(time)));
-        }
-        time <= self.now
-    }
-}
-
-fn pending_stage(stage: &StagePlan) -> StageStatus {
-    let mut status = StageStatus {
-        name: stage.name.clone(),
-        stage: stage.stage.clone(),
-        steps: pending_steps(&stage.steps),
-        ..StageStatus::default()
-    };
-    if let Some(target) = stage.target.clone() {
-        status.service = target.service;
-        status.environment = target.environment;
-        status.infrastructure = target.infrastructure.name;
-        status.namespace = target.infrastructure.namespace;
-        status.service_account_name = target.infrastructure.service_account_name;
-    }
-    status
-}
-
-fn pending_steps(steps: &[StepPlan]) -> Vec<StepStatus> {
-    steps.iter().map(|step| StepStatus { name: step.name.clone(), ..StepStatus::default() }).collect()
-}
-
-/// The phase of what ends for `reason`, if nothing is rolled back.
-fn ending(reason: Reason) -> Phase {
-    if reason.cancels() { Phase::Cancelled } else { Phase::Failed }
+/// Judges an action on a run that has no plan yet.
+pub fn judge_unstarted(status: &RunStatus, command: &Command, now: Timestamp) -> (RunStatus, Verdict) {
+    let (plan, facts) = Default::default();
+    let mut turn = Turn::new(&plan, status, &facts, now);
+    let verdict = turn.judge(command);
+    (turn.decision.status, verdict)
 }
 
 pub fn steps_of(stage: &StageStatus, list: List) -> &Vec<StepStatus> {
@@ -204,4 +148,12 @@ fn steps_of_mut(stage: &mut StageStatus, list: List) -> &mut Vec<StepStatus> {
         List::Rollback => &mut stage.rollback_steps,
         List::Cleanup => &mut stage.cleanup_steps,
     }
+}
+
+pub fn all_steps(stage: &StageStatus) -> impl Iterator<Item = &StepStatus> {
+    stage.steps.iter().chain(&stage.rollback_steps).chain(&stage.cleanup_steps)
+}
+
+fn all_steps_mut(stage: &mut StageStatus) -> impl Iterator<Item = &mut StepStatus> {
+    stage.steps.iter_mut().chain(&mut stage.rollback_steps).chain(&mut stage.cleanup_steps)
 }

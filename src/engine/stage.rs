@@ -1,182 +1,180 @@
-//! A stage instance's life: lock, steps, rollback after a failure, cleanup.
+//! A stage instance's way forward: order, gates, steps.
 
-use super::{Cause, Lock, Turn, ending, pending_steps, steps_of, steps_of_mut};
-use crate::api::{Phase, Reason, StageStatus, StepKind, StepStatus, Time};
-use crate::plan::{self, List, StagePlan};
+use std::ops::Range;
+
+use super::graph::{self, Standing};
+use super::turn::{Site, Turn, ending};
+use super::{Cause, all_steps, all_steps_mut};
+use crate::api::{FailureAction, Phase, Reason, StepStatus, Time};
+use crate::expr::Evaluator;
+use crate::plan::{self, List};
 
 impl Turn<'_> {
-    fn stage(&mut self, index: usize) -> &mut StageStatus {
-        &mut self.decision.status.stages[index]
-    }
-
-    pub(super) fn advance_stage(&mut self, index: usize, halt: Option<&Cause>, after_failure: bool) {
+    pub(super) fn advance_stage(&mut self, index: usize, standing: Standing, group: Range<usize>) {
         let stage = self.stage(index);
-        if stage.phase.is_finished() {
-            return;
-        }
-        if stage.start_time.is_none() {
-            match halt {
-                Some(cause) if stage.phase == Phase::Waiting => {
-                    return self.finish_stage(index, ending(cause.reason), Some(cause.clone()));
-                }
-                _ if halt.is_some() || after_failure => return self.finish_stage(index, Phase::Skipped, None),
-                _ => {}
+        if stage.unwinding {
+            self.unwind(index);
+        } else if !stage.phase.is_finished() {
+            if stage.start_time.is_none()
+                && let Err(cause) = self.try_start_stage(index, standing, group)
+            {
+                self.fail_unstarted_stage(index, cause);
             }
-            if !self.take_lock(index) {
-                return;
-            }
-            if let Err(cause) = self.start_stage(index) {
-                return self.finish_stage(index, Phase::Failed, Some(cause));
+            let stage = self.stage(index);
+            if stage.start_time.is_some() && !stage.phase.is_finished() {
+                self.run_stage(index);
             }
         }
-        self.run_stage(index, halt);
         if self.stage(index).holds_lock {
             self.decision.locks.extend(self.plan.release(&self.plan.stages[index]));
         }
     }
 
-    fn take_lock(&mut self, index: usize) -> bool {
-        let Some(release) = self.plan.release(&self.plan.stages[index]) else { return true };
-        let holder = match self.facts.locks.get(&release) {
-            Some(Lock::Held) => {
-                self.stage(index).holds_lock = true;
-                return true;
+    fn try_start_stage(&mut self, index: usize, standing: Standing, group: Range<usize>) -> Result<(), Cause> {
+        let order = &self.plan.stages[index].order;
+        let StageView { phase, active, failed } = self.view(index, group);
+        let skip = |turn: &mut Self, reason| turn.finish_stage(index, Phase::Skipped, Some(Cause::new(reason, "")));
+        if let Some(halt) = self.halt_from_run(index) {
+            match phase {
+                Phase::Waiting if halt.total => self.finish_stage(index, ending(halt.reason), Some(Cause::new(halt.reason, halt.message))),
+                _ => skip(self, Reason::EarlierFailure),
             }
-            Some(Lock::Behind(run)) => format!("run {run}"),
-            None => "other runs".to_owned(),
-        };
-        let stage = self.stage(index);
-        stage.phase = Phase::Waiting;
-        stage.reason = Some(Reason::WaitingForLock);
-        stage.message = format!("waiting for {holder} to finish with {} in {}", release.service, release.environment);
-        self.decision.locks.insert(release);
-        false
-    }
-
-    fn start_stage(&mut self, index: usize) -> Result<(), Cause> {
-        let (plan, now) = (&self.plan.stages[index], self.now);
-        let stage = self.stage(index);
-        (stage.phase, stage.reason, stage.start_time) = (Phase::Running, None, Some(now));
-        stage.message.clear();
-        if let Some(timeout) = &plan.timeout {
-            let place = format!("stages.{}.timeout", plan.stage);
-            let limit = self.evaluate(Some(index), &place, |evaluator| plan::duration(evaluator, &place, timeout))?;
-            self.stage(index).deadline = Some(Time::after(now, limit));
+            return Ok(());
         }
-        if let Some(deployment) = self.plan.deployment(plan) {
-            let place = format!("{}.artifacts", deployment.service_place());
-            self.stage(index).artifacts =
-                self.evaluate(Some(index), &place, |evaluator| deployment.images(evaluator))?;
+        if !standing.ready {
+            // What it waits for has been opened again.
+            self.show_stage(index, Phase::Pending, None);
+            return Ok(());
+        }
+        if let Some(reason) = graph::skip_reason(order, standing, failed) {
+            skip(self, reason);
+            return Ok(());
+        }
+        if phase == Phase::Pending {
+            if self.is_paused() || order.max_concurrency.is_some_and(|limit| active >= limit as usize) {
+                return Ok(());
+            }
+            if !self.conditions_hold(Site::Stage(index), order)? {
+                skip(self, Reason::ConditionNotMet);
+                return Ok(());
+            }
+        }
+        let hold = self.stage(index).hold.clone();
+        let obstacle = match self.held(order, &hold) {
+            None => self.pass_gates(index)?,
+            held => held,
+        };
+        match obstacle {
+            Some(cause) => self.show_stage(index, Phase::Waiting, Some(cause)),
+            None => self.start_stage(index)?,
         }
         Ok(())
     }
 
-    fn run_stage(&mut self, index: usize, halt: Option<&Cause>) {
-        let plan = &self.plan.stages[index];
-        let deadline = self.stage(index).deadline;
-        let timed_out =
-            self.is_due(deadline).then(|| Cause::new(Reason::Timeout, "the stage timed out; raise its timeout"));
-        if !self.advance_list(index, List::Steps, halt.or(timed_out.as_ref())) {
-            return;
-        }
+    fn view(&mut self, index: usize, group: Range<usize>) -> StageView {
+        let stages = &self.status().stages;
+        let active = stages[group.clone()].iter().filter(|stage| stage.phase.is_active()).count();
+        // One that is still rolling back has failed already.
+        let failed = stages[group].iter().any(|stage| stage.phase.is_failure() || stage.halt.is_some());
+        StageView { phase: stages[index].phase, active, failed }
+    }
+
+    fn start_stage(&mut self, index: usize) -> Result<(), Cause> {
+        let read = |evaluator: &Evaluator, place: &str| {
+            let timeout = self.plan.stages[index].timeout.as_ref();
+            timeout.map(|field| plan::duration(evaluator, &format!("{place}.timeout"), field)).transpose()
+        };
+        let (limit, now) = (self.evaluate(Site::Stage(index), read)?, self.now);
+        self.fix_artifacts(index)?;
+        self.show_stage(index, Phase::Running, None);
         let stage = self.stage(index);
-        stage.deadline = None;
-        let failure = failure_in(stage, List::Steps);
-        // A later run owns the release, so there is nothing of ours to undo.
-        let undoes = failure.as_ref().is_some_and(|cause| cause.reason != Reason::Superseded);
-        if undoes && (has_written(stage) || plan.rollback_steps.is_some() || !stage.rollback_steps.is_empty()) {
-            stage.phase = Phase::RollingBack;
-            (stage.reason, stage.message) =
-                failure.clone().map(|cause| (Some(cause.reason), cause.message)).unwrap_or_default();
-            if !self.follow_up(index, List::Rollback) {
-                return;
+        stage.attempts += 1;
+        (stage.start_time, stage.deadline) = (Some(now), limit.map(|limit| Time::after(now, limit)));
+        Ok(())
+    }
+
+    pub(super) fn fix_artifacts(&mut self, index: usize) -> Result<(), Cause> {
+        if let Some(deployment) = self.plan.deployment(&self.plan.stages[index]).filter(|_| self.stage(index).artifacts.is_empty()) {
+            self.stage(index).artifacts = self.evaluate(Site::Stage(index), |evaluator, _| deployment.images(evaluator))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn fail_unstarted_stage(&mut self, index: usize, cause: Cause) {
+        let action = self.final_action(Site::Stage(index), cause.reason);
+        self.halt_stage(index, cause.clone(), action, true);
+        self.finish_stage(index, ending(cause.reason), Some(cause));
+    }
+
+    fn run_stage(&mut self, index: usize) {
+        if !self.stage(index).steps.iter().all(|step| step.phase.is_finished()) {
+            if let Some(halt) = self.halt_from_run(index) {
+                super::failure::raise(&mut self.stage(index).halt, halt);
+            }
+            let deadline = self.stage(index).deadline;
+            if self.is_due(deadline) {
+                self.stage(index).deadline = None;
+                let action = self.final_action(Site::Stage(index), Reason::Timeout);
+                self.halt_stage(index, Cause::new(Reason::Timeout, "the stage timed out; raise its timeout if it needs longer"), action, true);
             }
         }
-        if leaves_canary(plan, self.stage(index)) && !self.follow_up(index, List::Cleanup) {
-            return;
+        if self.advance_list(index, List::Steps) {
+            self.stage(index).deadline = None;
+            self.conclude_stage(index);
+        } else {
+            self.show_steps(index);
         }
-        let (phase, cause) = verdict(plan, self.stage(index), failure);
-        self.finish_stage(index, phase, cause);
     }
 
-    /// Runs a list that nothing interrupts, with time of its own.
-    fn follow_up(&mut self, index: usize, list: List) -> bool {
-        let planned = self.plan.stages[index].list(list);
-        let steps = steps_of_mut(self.stage(index), list);
-        if !steps.iter().map(|step| &step.name).eq(planned.iter().map(|step| &step.name)) {
-            *steps = pending_steps(planned);
-        }
-        self.advance_list(index, list, None)
+    /// A stage runs while one of its steps does, and otherwise waits for what they wait for.
+    pub(super) fn show_steps(&mut self, index: usize) {
+        let paused = Cause::new(Reason::Paused, format!("paused by {}", self.status().paused_by));
+        let (is_paused, stage) = (self.is_paused(), self.stage(index));
+        let in_phase = |phase| all_steps(stage).find(|step| step.phase == phase);
+        let (phase, cause) = match (in_phase(Phase::Running), in_phase(Phase::Waiting)) {
+            (Some(_), _) => (Phase::Running, None),
+            (None, Some(step)) => (Phase::Waiting, Some(describe_wait(step))),
+            (None, None) if is_paused => (Phase::Waiting, Some(paused)),
+            (None, None) => (Phase::Running, None),
+        };
+        self.show_stage(index, phase, cause);
     }
 
-    fn finish_stage(&mut self, index: usize, phase: Phase, cause: Option<Cause>) {
-        let now = self.now;
+    pub(super) fn show_stage(&mut self, index: usize, phase: Phase, cause: Option<Cause>) {
         let stage = self.stage(index);
         stage.phase = phase;
         (stage.reason, stage.message) = cause.map(|cause| (Some(cause.reason), cause.message)).unwrap_or_default();
+    }
+
+    pub(super) fn finish_stage(&mut self, index: usize, phase: Phase, cause: Option<Cause>) {
+        self.show_stage(index, phase, cause);
+        let (now, outlasts) = (self.now, graph::outlasts_failure(&self.plan.stages[index].order));
+        let run_halt = self.status().halt.clone().filter(|halt| halt.action == FailureAction::PipelineRollback);
+        let stage = self.stage(index);
+        let was_unwinding = std::mem::take(&mut stage.unwinding);
         stage.completion_time = (phase != Phase::Skipped).then_some(now);
-        stage.holds_lock = false;
-        stage.deadline = None;
-        for step in stage.steps.iter_mut().filter(|step| step.phase == Phase::Pending) {
-            step.phase = Phase::Skipped;
+        (stage.holds_lock, stage.deadline, stage.halt) = (false, None, None);
+        all_steps_mut(stage).filter(|step| step.phase == Phase::Pending).for_each(|step| step.phase = Phase::Skipped);
+        // It got through its last step just as the pipeline began to roll back.
+        if let Some(halt) = run_halt.filter(|_| phase == Phase::Succeeded && !was_unwinding && !outlasts) {
+            self.request_unwind(index, &halt.message);
         }
     }
 }
 
-fn has_written(stage: &StageStatus) -> bool {
-    stage.steps.iter().any(|step| step.wrote)
+/// One instance, and how the others of its stage stand.
+struct StageView {
+    phase: Phase,
+    active: usize,
+    failed: bool,
 }
 
-fn failure_in(stage: &StageStatus, list: List) -> Option<Cause> {
-    let step = steps_of(stage, list).iter().find(|step| step.phase.is_failure())?;
-    Some(Cause::new(step.reason.unwrap_or(Reason::Unknown), format!("{}: {}", step.name, step.message)))
-}
-
-/// The steps and rollback steps, in the order in which they ran.
-fn history<'a>(
-    plan: &'a StagePlan,
-    stage: &'a StageStatus,
-) -> impl DoubleEndedIterator<Item = (&'a StepKind, &'a StepStatus)> {
-    let list = |list| plan.list(list).iter().map(|step| &step.kind).zip(steps_of(stage, list));
-    list(List::Steps).chain(list(List::Rollback))
-}
-
-/// Whether a canary, or an object that came with it, may be left.
-fn leaves_canary(plan: &StagePlan, stage: &StageStatus) -> bool {
-    let last_word = history(plan, stage).rev().find_map(|(kind, step)| match kind {
-        StepKind::CanaryDeploy(_) if step.wrote => Some(true),
-        StepKind::RollingDeploy(_) | StepKind::RollingRollback {} if step.phase == Phase::Succeeded => Some(false),
-        _ => None,
-    });
-    last_word.unwrap_or(false)
-}
-
-/// Whether the stable workloads are as the stage found them.
-fn is_restored(plan: &StagePlan, stage: &StageStatus) -> bool {
-    let last_word = history(plan, stage).rev().find_map(|(kind, step)| match kind {
-        StepKind::RollingRollback {} if step.phase == Phase::Succeeded => Some(true),
-        StepKind::RollingDeploy(_) | StepKind::RollingRollback {} if step.wrote => Some(false),
-        _ => None,
-    });
-    last_word.unwrap_or(true)
-}
-
-fn verdict(plan: &StagePlan, stage: &StageStatus, failure: Option<Cause>) -> (Phase, Option<Cause>) {
-    let setback = |list, what: &str| {
-        failure_in(stage, list).map(|cause| Cause::new(cause.reason, format!("{what} failed: {}", cause.message)))
-    };
-    let setback = setback(List::Rollback, "the rollback").or_else(|| setback(List::Cleanup, "the cleanup"));
-    let Some(Cause { reason, message }) = failure else {
-        return (if setback.is_some() { Phase::Failed } else { Phase::Succeeded }, setback);
-    };
-    let (phase, message) = match setback {
-        Some(setback) => (Phase::Failed, format!("{message}; then {}", setback.message)),
-        None if !has_written(stage) || reason == Reason::Superseded => (ending(reason), message),
-        None if !is_restored(plan, stage) => {
-            (Phase::Failed, format!("{message}; not rolled back: rollbackSteps has no rollingRollback"))
-        }
-        None if reason.cancels() => (Phase::Cancelled, message),
-        None => (Phase::RolledBack, message),
-    };
-    (phase, Some(Cause { reason, message }))
+pub(super) fn describe_wait(step: &StepStatus) -> Cause {
+    match step.on_timeout {
+        Some(_) => Cause::new(
+            Reason::WaitingForIntervention,
+            format!("{}: waiting for Retry, MarkAsSuccess, Ignore or Rollback after: {}", step.name, step.message),
+        ),
+        None => Cause::new(step.reason.unwrap_or(Reason::Pending), format!("{}: {}", step.name, step.message)),
+    }
 }

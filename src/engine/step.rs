@@ -1,121 +1,142 @@
-//! A step's life: start, reports, deadline, stop.
+//! A list of steps: which of them start, and what keeps the others.
 
-use jiff::SignedDuration;
+use std::ops::Range;
 
-use super::{Attempt, Cause, Intent, Report, Turn, ending, steps_of_mut};
-use crate::api::{Phase, Reason, StepStatus, Time, duration};
+use super::graph::{self, Graph, Outcome, Standing};
+use super::turn::{Site, Turn, ending};
+use super::undo::has_written;
+use super::{Attempt, Cause, all_steps, steps_of};
+use crate::api::{Phase, Reason, StepKind, StepStatus, Time};
 use crate::plan::{self, List};
 
-/// How long a step may take to stop before the run goes on without its word.
-const STOP_TIME: SignedDuration = SignedDuration::from_secs(45);
-
-impl Turn<'_> {
-    fn step(&mut self, at: Attempt) -> &mut StepStatus {
-        &mut steps_of_mut(&mut self.decision.status.stages[at.stage], at.list)[at.step]
-    }
-
-    /// Runs the list's steps in turn, and says whether all have ended.
-    pub(super) fn advance_list(&mut self, stage: usize, list: List, halt: Option<&Cause>) -> bool {
-        let mut failed = false;
-        for step in 0..self.plan.stages[stage].list(list).len() {
-            let at = Attempt { stage, list, step, number: 0 };
-            match (self.step(at).phase, halt) {
-                (Phase::Pending, _) if failed => self.step(at).phase = Phase::Skipped,
-                (Phase::Pending, Some(cause)) => self.fail_step(at, cause.clone()),
-                (Phase::Pending, None) => self.start_step(at),
-                _ => {}
-            }
-            if self.step(at).phase.is_active() {
-                let number = self.step(at).attempts;
-                self.watch_step(Attempt { number, ..at }, halt);
-            }
-            let phase = self.step(at).phase;
-            if !phase.is_finished() {
-                return false;
-            }
-            failed |= phase.is_failure();
-        }
-        true
-    }
-
-    fn start_step(&mut self, at: Attempt) {
-        let (stage, now) = (&self.plan.stages[at.stage], self.now);
-        let plan = &stage.list(at.list)[at.step];
-        let place = stage.place(at.list, plan);
-        match self.evaluate(Some(at.stage), &place, |evaluator| plan::step_budget(evaluator, &place, plan)) {
-            Ok(budget) => {
-                let step = self.step(at);
-                step.phase = Phase::Running;
-                step.attempts += 1;
-                step.start_time = Some(now);
-                step.deadline = Some(Time::after(now, budget));
-            }
-            Err(cause) => self.fail_step(at, cause),
-        }
-    }
-
-    fn watch_step(&mut self, at: Attempt, halt: Option<&Cause>) {
-        let needs_target = self.plan.stages[at.stage].list(at.list)[at.step].kind.needs_target();
-        let (report, now) = (self.facts.reports.get(&at), self.now);
-        let step = self.step(at);
-        match report {
-            Some(Report::Done { .. } | Report::Failed(_) | Report::Stopped) if step.stopping => {
-                return self.end_stopped(at);
-            }
-            Some(Report::Done { message, outputs }) => {
-                (step.message, step.outputs) = (message.clone(), outputs.clone());
-                return self.end_step(at, Phase::Succeeded);
-            }
-            Some(Report::Failed(cause)) => return self.fail_step(at, cause.clone()),
-            Some(Report::Waiting(message)) if !step.stopping => step.message.clone_from(message),
-            Some(Report::Saved(state)) => {
-                step.state = Some(state.clone());
-                step.wrote |= needs_target && !step.stopping;
-            }
-            _ => {}
-        }
-        let deadline = step.deadline;
-        let overdue = self.is_due(deadline);
-        let step = self.step(at);
-        if step.stopping && overdue {
-            return self.end_stopped(at);
-        }
-        if !step.stopping
-            && let Some(cause) = halt.cloned().or_else(|| overdue.then(|| timeout(step)))
-        {
-            step.message = match step.message.as_str() {
-                "" => cause.message,
-                last => format!("{}; last: {last}", cause.message),
-            };
-            let deadline = Some(Time::after(now, STOP_TIME));
-            (step.stopping, step.reason, step.deadline) = (true, Some(cause.reason), deadline);
-            self.is_due(deadline);
-        }
-        let intent = if self.step(at).stopping { Intent::Stop } else { Intent::Run };
-        self.decision.active.insert(at, intent);
-    }
-
-    fn end_stopped(&mut self, at: Attempt) {
-        let reason = self.step(at).reason.unwrap_or(Reason::Unknown);
-        self.end_step(at, ending(reason));
-    }
-
-    fn fail_step(&mut self, at: Attempt, cause: Cause) {
-        let step = self.step(at);
-        (step.reason, step.message) = (Some(cause.reason), cause.message);
-        self.end_step(at, ending(cause.reason));
-    }
-
-    fn end_step(&mut self, at: Attempt, phase: Phase) {
-        let now = self.now;
-        let step = self.step(at);
-        (step.phase, step.completion_time) = (phase, Some(now));
-        (step.deadline, step.state, step.stopping) = (None, None, false);
-    }
+/// Whether an attempt is under way. Before one, between two, and in an intervention, none is.
+pub fn is_in_attempt(step: &StepStatus) -> bool {
+    step.phase.is_active() && step.deadline.is_some() && step.on_timeout.is_none()
 }
 
-fn timeout(step: &StepStatus) -> Cause {
-    let budget = step.deadline.zip(step.start_time).map(|(deadline, start)| deadline.duration_since(start));
-    let budget = duration::format(budget.unwrap_or_default());
-    Cause::new(Reason::Timeout, format!("timed out after {budget}; raise the step's timeout if it needs longer"))
+impl Turn<'_> {
+    /// Says whether all the list's steps have ended.
+    pub(super) fn advance_list(&mut self, stage: usize, list: List) -> bool {
+        let planned = self.plan.stages[stage].list(list);
+        let mut graph = Graph::new();
+        for group in graph::groups(planned, |step| &step.order) {
+            let standing = graph.standing(&planned[group.start].order);
+            group.clone().for_each(|step| self.advance_step(Attempt { stage, list, step, number: 0 }, standing, group.clone()));
+            let steps = steps_of(self.stage(stage), list)[group].iter();
+            graph.push(standing, steps.map(|step| Outcome::of(step.phase, step.reason, step.ignored)));
+        }
+        steps_of(self.stage(stage), list).iter().all(|step| step.phase.is_finished())
+    }
+
+    fn advance_step(&mut self, at: Attempt, standing: Standing, group: Range<usize>) {
+        let step = self.step(at);
+        if step.phase.is_finished() {
+            return;
+        }
+        if step.on_timeout.is_some() {
+            return self.watch_intervention(at);
+        }
+        if !is_in_attempt(step)
+            && let Err(cause) = self.try_start_step(at, standing, group)
+        {
+            self.step_failed(at, cause);
+        }
+        if is_in_attempt(self.step(at)) {
+            let number = self.step(at).attempts;
+            self.watch_attempt(Attempt { number, ..at });
+        }
+    }
+
+    fn try_start_step(&mut self, at: Attempt, standing: Standing, group: Range<usize>) -> Result<(), Cause> {
+        let order = &self.planned(at).order;
+        let is_paused = self.is_paused() && at.list == List::Steps;
+        let (phase, hold, retry_at) = (self.step(at).phase, self.step(at).hold.clone(), self.step(at).retry_at);
+        if let Some(cause) = self.stop_for(at) {
+            match phase {
+                Phase::Pending => self.skip_step(at, Reason::EarlierFailure),
+                _ => self.end_step(at, ending(cause.reason), Some(cause)),
+            }
+            return Ok(());
+        }
+        if !standing.ready {
+            return Ok(());
+        }
+        if phase == Phase::Pending {
+            let siblings = &steps_of(self.stage(at.stage), at.list)[group];
+            let failed = siblings.iter().any(|step| step.phase.is_failure() && !step.ignored);
+            let active = siblings.iter().filter(|step| step.phase.is_active()).count();
+            if let Some(reason) = graph::skip_reason(order, standing, failed) {
+                self.skip_step(at, reason);
+                return Ok(());
+            }
+            if is_paused || order.max_concurrency.is_some_and(|limit| active >= limit as usize) {
+                return Ok(());
+            }
+            if !self.conditions_hold(Site::Step(at), order)? {
+                self.skip_step(at, Reason::ConditionNotMet);
+                return Ok(());
+            }
+        }
+        if retry_at.is_some() && !self.is_due(retry_at) {
+            return Ok(());
+        }
+        let paused = is_paused.then(|| Cause::new(Reason::Paused, format!("paused by {}", self.status().paused_by)));
+        let obstacle = match self.held(order, &hold).or(paused) {
+            None if self.is_target_busy(at) => return Ok(()),
+            None => self.step_gates(at)?,
+            held => held,
+        };
+        let Some(cause) = obstacle else { return self.start_step(at) };
+        let step = self.step(at);
+        (step.phase, step.reason, step.message) = (Phase::Waiting, Some(cause.reason), cause.message);
+        Ok(())
+    }
+
+    /// Two steps that change one release at once would undo each other's work.
+    fn is_target_busy(&self, at: Attempt) -> bool {
+        let mut steps = self.plan.stages[at.stage].list(at.list).iter().zip(steps_of(&self.decision.status.stages[at.stage], at.list));
+        self.planned(at).kind.needs_target() && steps.any(|(plan, step)| plan.kind.needs_target() && is_in_attempt(step))
+    }
+
+    fn step_gates(&mut self, at: Attempt) -> Result<Option<Cause>, Cause> {
+        let is_untouched = !has_written(self.stage(at.stage));
+        let moves_forward = match &self.planned(at).kind {
+            StepKind::RollingDeploy(_) | StepKind::CanaryDeploy(_) => true,
+            StepKind::RollingRollback(step) => at.list == List::Steps && (is_untouched || step.to_revision.is_some()),
+            _ => false,
+        };
+        if moves_forward && let Some(frozen) = self.freeze(at.stage)? {
+            // With nothing to guard, it must not keep a run that may bypass the freeze from the release.
+            let stage = self.stage(at.stage);
+            stage.holds_lock &= frozen.reason != Reason::Frozen || !is_untouched || all_steps(stage).any(is_in_attempt);
+            return Ok(Some(frozen));
+        }
+        Ok(self.lock(at.stage))
+    }
+
+    fn start_step(&mut self, at: Attempt) -> Result<(), Cause> {
+        let (plan, now) = (self.planned(at), self.now);
+        let budget = self.evaluate(Site::Step(at), |evaluator, place| plan::step_budget(evaluator, place, plan))?;
+        let step = self.step(at);
+        super::turn::reset_attempt(step);
+        (step.phase, step.attempts) = (Phase::Running, step.attempts + 1);
+        (step.start_time, step.deadline) = (Some(now), Some(Time::after(now, budget)));
+        Ok(())
+    }
+
+    fn skip_step(&mut self, at: Attempt, reason: Reason) {
+        let step = self.step(at);
+        (step.phase, step.reason) = (Phase::Skipped, Some(reason));
+    }
+
+    pub(super) fn end_step(&mut self, at: Attempt, phase: Phase, cause: Option<Cause>) {
+        let now = self.now;
+        let step = self.step(at);
+        if let Some(cause) = cause {
+            (step.reason, step.message) = (Some(cause.reason), cause.message);
+        }
+        (step.phase, step.completion_time) = (phase, Some(now));
+        (step.deadline, step.state, step.stopping) = (None, None, false);
+        (step.held_since, step.retry_at, step.on_timeout) = (None, None, None);
+    }
 }

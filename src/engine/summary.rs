@@ -2,16 +2,16 @@
 
 use jiff::Timestamp;
 
-use super::{Cause, ending};
-use crate::api::{self, Condition, Phase, Reason, RunStatus, StageStatus, StepStatus};
-
-const MAX_MESSAGE: usize = 4096;
-const MAX_STATUS: usize = 500 * 1024;
+use super::turn::ending;
+use super::undo::{failure_in, has_written};
+use super::{Cause, all_steps, size};
+use crate::api::{self, Condition, FailureAction, Phase, Reason, RunStatus, StageStatus};
+use crate::plan::{List, Plan};
 
 /// The status of a run that cannot start yet.
 pub fn pending(status: &RunStatus, cause: Cause, now: Timestamp) -> RunStatus {
     let mut status = status.clone();
-    conclude(&mut status, Phase::Pending, cause, now);
+    conclude(&mut status, if cause.reason == Reason::Scheduled { Phase::Waiting } else { Phase::Pending }, cause, now);
     status
 }
 
@@ -22,43 +22,88 @@ pub fn refuse(status: &RunStatus, cause: Cause, now: Timestamp) -> RunStatus {
     status
 }
 
-pub(super) fn summarize(status: &mut RunStatus, halt: Option<&Cause>, now: Timestamp) {
-    let steps = || status.stages.iter().flat_map(|stage| &stage.steps);
-    status.progress = format!("{}/{}", steps().filter(|step| step.phase == Phase::Succeeded).count(), steps().count());
+pub(super) fn summarize(plan: &Plan, status: &mut RunStatus, now: Timestamp) {
+    let steps = || status.stages.iter().flat_map(|stage| stage.steps.iter().map(move |step| (stage, step)));
+    let passed_over = |phase, reason| phase == Phase::Deferred || phase == Phase::Skipped && matches!(reason, Some(Reason::ConditionNotMet | Reason::Deferred));
+    let done = steps().filter(|(stage, step)| {
+        step.phase == Phase::Succeeded || step.ignored || passed_over(step.phase, step.reason) || passed_over(stage.phase, stage.reason)
+    });
+    status.progress = format!("{}/{}", done.count(), steps().count());
 
-    let in_phase = |phase| status.stages.iter().find(|stage| stage.phase == phase);
-    let active = [Phase::RollingBack, Phase::Running, Phase::Waiting].into_iter().find_map(in_phase);
-    let failed = [Phase::Failed, Phase::Cancelled, Phase::RolledBack].into_iter().find_map(in_phase);
-    let (phase, cause) = match (active.or(failed), halt) {
-        (Some(stage), _) => (stage.phase, describe(stage)),
-        (None, Some(cause)) if in_phase(Phase::Skipped).is_some() => (ending(cause.reason), cause.clone()),
-        (None, _) => (Phase::Succeeded, Cause::new(Reason::Succeeded, "all stages succeeded")),
-    };
-    let current = active.or(failed).or_else(|| status.stages.iter().rfind(|stage| stage.phase != Phase::Skipped));
+    let is_over = status.stages.iter().all(|stage| stage.phase.is_finished());
+    let (phase, cause, current) = if is_over { end(plan, status) } else { under_way(status) };
     status.current_stage = current.map(|stage| stage.name.clone()).unwrap_or_default();
     conclude(status, phase, cause, now);
 }
 
-fn describe(stage: &StageStatus) -> Cause {
-    let steps = stage.steps.iter().chain(&stage.rollback_steps).chain(&stage.cleanup_steps);
-    let doing = steps.filter(|step| step.phase.is_active()).map(describe_step).next();
-    let message = match (stage.phase, doing) {
-        (Phase::RollingBack, _) => format!("rolling back after {}/{}", stage.name, stage.message),
-        (_, Some(doing)) => format!("{}/{doing}", stage.name),
-        _ if stage.steps.iter().any(|step| step.phase.is_failure()) => format!("{}/{}", stage.name, stage.message),
-        _ => format!("{}: {}", stage.name, stage.message),
+type Summary<'a> = (Phase, Cause, Option<&'a StageStatus>);
+
+fn under_way(status: &RunStatus) -> Summary<'_> {
+    let is_busy = |stage: &&StageStatus| all_steps(stage).any(|step| step.phase.is_active());
+    let in_phase = |phase| status.stages.iter().filter(move |stage| stage.phase == phase);
+    let rolling_back = in_phase(Phase::RollingBack).find(is_busy);
+    // What waits for a person says more than what goes on by itself.
+    let waiting = in_phase(Phase::Waiting).min_by_key(|stage| stage.reason == Some(Reason::WaitingForLock));
+    let Some(stage) = rolling_back.or_else(|| in_phase(Phase::Running).next()).or(waiting).or_else(|| in_phase(Phase::RollingBack).next()) else {
+        let next = in_phase(Phase::Pending).next();
+        return (Phase::Waiting, Cause::new(Reason::Paused, format!("paused by {}", status.paused_by)), next);
     };
-    Cause::new(stage.reason.unwrap_or(Reason::Running), message)
+    let doing = all_steps(stage).find(|step| step.phase == Phase::Running);
+    let mut message = match (stage.phase, doing) {
+        (Phase::RollingBack, _) => format!("rolling back {}", in_stage(stage, &stage.message)),
+        (Phase::Running, Some(step)) => format!("{}/{}: {}", stage.name, step.name, if step.message.is_empty() { "started" } else { &step.message }),
+        _ => in_stage(stage, &stage.message),
+    };
+    let waiting_step = || status.stages.iter().find_map(|stage| Some((stage, stage.steps.iter().find(|step| step.phase == Phase::Waiting)?)));
+    if stage.phase == Phase::Running {
+        let of_step = || waiting_step().map(|(stage, step)| in_stage(stage, &super::stage::describe_wait(step).message));
+        message.extend(waiting.map(|stage| in_stage(stage, &stage.message)).or_else(of_step).map(|wait| format!("; {wait}")));
+    }
+    (stage.phase, Cause::new(stage.reason.unwrap_or(Reason::Running), message), Some(stage))
 }
 
-fn describe_step(step: &StepStatus) -> String {
-    format!("{}: {}", step.name, if step.message.is_empty() { "started" } else { &step.message })
+fn end<'a>(plan: &Plan, status: &'a RunStatus) -> Summary<'a> {
+    let of = |phase, stage: &'a StageStatus| (phase, Cause::new(stage.reason.unwrap_or(Reason::Unknown), in_stage(stage, &stage.message)), Some(stage));
+    let in_phase = |phase| status.stages.iter().find(|stage| stage.phase == phase);
+    let last = status.stages.iter().rfind(|stage| stage.start_time.is_some());
+    if plan.run.undoes.is_some() {
+        let undone = (Phase::Succeeded, Cause::new(Reason::Succeeded, "the rollback is done"), in_phase(Phase::RolledBack));
+        return in_phase(Phase::Failed).or(in_phase(Phase::Cancelled)).map_or(undone, |stage| of(stage.phase, stage));
+    }
+    let is_left_changed = |stage: &&StageStatus| stage.phase == Phase::Failed && (has_written(stage) || failure_in(stage, List::Rollback).is_some());
+    let is_consequence = |stage: &StageStatus| matches!(stage.reason, Some(Reason::Interrupted | Reason::RollbackRequested));
+    let first = status.stages.iter().filter(|stage| stage.phase.is_failure()).min_by_key(|stage| (is_consequence(stage), stage.completion_time));
+    let was_cut_short = first.is_some() || status.stages.iter().any(|stage| stage.reason == Some(Reason::EarlierFailure));
+    let halt = status.halt.as_ref().filter(|_| was_cut_short);
+    let worst = [Phase::RolledBack, Phase::Failed, Phase::Cancelled].into_iter().find(|phase| in_phase(*phase).is_some());
+    match (status.stages.iter().filter(is_left_changed).min_by_key(|stage| is_consequence(stage)), halt, first) {
+        (Some(stage), ..) => of(Phase::Failed, stage),
+        (None, Some(halt), _) => {
+            let phase = match worst {
+                Some(phase) if !halt.reason.cancels() && halt.action != FailureAction::Abort && phase != Phase::Cancelled => phase,
+                _ => ending(halt.reason),
+            };
+            (phase, Cause::new(halt.reason, &halt.message), first.or(last))
+        }
+        (None, None, Some(stage)) => of(worst.unwrap_or(stage.phase), stage),
+        (None, None, None) => {
+            let deferred = status.stages.iter().any(|stage| stage.phase == Phase::Deferred || stage.steps.iter().any(|step| step.phase == Phase::Deferred));
+            let message = if deferred { "succeeded, apart from what was deferred" } else { "all stages succeeded" };
+            (Phase::Succeeded, Cause::new(Reason::Succeeded, message), last)
+        }
+    }
+}
+
+/// `stage/step: ...` for a message about a step, else `stage: ...`.
+pub(super) fn in_stage(stage: &StageStatus, message: &str) -> String {
+    let names_a_step = message.split_once(": ").is_some_and(|(head, _)| all_steps(stage).any(|step| step.name == head));
+    format!("{}{}{message}", stage.name, if names_a_step { "/" } else { ": " })
 }
 
 fn conclude(status: &mut RunStatus, phase: Phase, cause: Cause, now: Timestamp) {
     status.phase = phase;
     status.reason = Some(cause.reason);
-    status.message = api::shorten(&cause.message, MAX_MESSAGE);
+    status.message = api::shorten(&cause.message, size::MAX_MESSAGE);
     let wanted: &[_] = match phase {
         Phase::Succeeded => &[("Ready", "True"), ("Finished", "True")],
         _ if phase.is_finished() => &[("Ready", "False"), ("Stalled", "True"), ("Finished", "True")],
@@ -66,24 +111,8 @@ fn conclude(status: &mut RunStatus, phase: Phase, cause: Cause, now: Timestamp) 
     };
     status.conditions = Condition::set(&status.conditions, wanted, cause.reason, &status.message, now);
     if phase.is_finished() {
-        (status.completion_time, status.deadline) = (Some(now), None);
+        (status.completion_time, status.deadline, status.halt) = (Some(now), None, None);
+        status.approvals.iter_mut().for_each(|gate| gate.deadline = None);
     }
-    fit(status);
-}
-
-/// Cuts the stages' and steps' messages until the status is within its limit.
-fn fit(status: &mut RunStatus) {
-    for limit in [MAX_MESSAGE, 512, 128, 32, 0] {
-        for stage in &mut status.stages {
-            let steps = stage.steps.iter_mut().chain(&mut stage.rollback_steps).chain(&mut stage.cleanup_steps);
-            for message in
-                steps.map(|step| &mut step.message).chain([&mut stage.message]).filter(|message| message.len() > limit)
-            {
-                *message = if limit == 0 { String::new() } else { api::shorten(message, limit) };
-            }
-        }
-        if serde_json::to_vec(status).is_ok_and(|bytes| bytes.len() <= MAX_STATUS) {
-            return;
-        }
-    }
+    size::fit(status);
 }

@@ -9,46 +9,13 @@ use serde_json::Value;
 use super::ast::{Accessor, Expr, Operator, Part};
 use super::methods::{self, MAX_TEXT};
 use super::operators::{self, as_bool, as_text};
-use super::{Error, Secrets, input, parse};
+use super::{Entry, Error, Piece, Scope, Secrets, Segment, input, parse};
 use crate::api::suggest;
 
 /// How many fields may refer to one another in a row.
 const MAX_REFERENCES: usize = 16;
 /// Bounds the work of one evaluator, in bytes of text built, with a flat charge for each operation.
 const FUEL: usize = 128 << 20;
-
-/// The names that expressions can use.
-pub trait Scope {
-    /// What is at `path`. The empty path is the group of all roots.
-    fn get(&self, path: &[&str]) -> Option<Entry<'_>>;
-    /// The Environment that Secrets are read for.
-    fn environment(&self) -> Option<&str>;
-    fn config_file(&self, name: &str, evaluator: &Evaluator) -> Result<String, Error>;
-}
-
-type Compute<'a> = Box<dyn FnOnce(&Evaluator) -> Result<Value, Error> + 'a>;
-
-pub enum Entry<'a> {
-    Value(Value),
-    /// A field that may hold expressions itself, with its place.
-    Field(String, Value),
-    /// A value that the scope works out.
-    Computed(Compute<'a>),
-    /// Names that Reins defines.
-    Group(Vec<String>),
-    /// Names that users define. Only these may be absent before `??`.
-    UserGroup(Vec<String>),
-    Later,
-    /// A real name that has no value here, and why.
-    Unavailable(String),
-}
-
-/// A stretch of a file. An error counts only if its piece ends up in an object, so comments are not evaluated.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Piece {
-    Text(String),
-    Value(Result<Value, Error>),
-}
 
 enum Fault {
     /// A name that `??` and `isEmpty` may stand in for.
@@ -83,6 +50,8 @@ type Outcome = Result<Option<Value>, Fault>;
 pub struct Evaluator<'a> {
     scope: &'a dyn Scope,
     secrets: Option<&'a Secrets>,
+    /// Secrets are read for the stage that uses the value, in whichever stage's field the expression stands.
+    environment: Option<&'a str>,
     work: Rc<Work>,
 }
 
@@ -90,6 +59,7 @@ pub struct Evaluator<'a> {
 #[derive(Default)]
 struct Work {
     secret_reads: Cell<usize>,
+    data_reads: Cell<usize>,
     open_fields: RefCell<Vec<String>>,
     spent: Cell<usize>,
 }
@@ -97,12 +67,12 @@ struct Work {
 impl<'a> Evaluator<'a> {
     /// Without `secrets`, reading one is an error: for fields whose values show in status.
     pub fn new(scope: &'a dyn Scope, secrets: Option<&'a Secrets>) -> Self {
-        Self { scope, secrets, work: Rc::default() }
+        Self { scope, secrets, environment: scope.environment(), work: Rc::default() }
     }
 
     /// An evaluator for another scope, with the same access to secrets.
     pub fn with_scope<'b>(&'b self, scope: &'b dyn Scope) -> Evaluator<'b> {
-        Evaluator { scope, secrets: self.secrets, work: self.work.clone() }
+        Evaluator { scope, secrets: self.secrets, environment: self.environment, work: self.work.clone() }
     }
 
     /// A field's value. One whole expression keeps its type.
@@ -121,6 +91,27 @@ impl<'a> Evaluator<'a> {
 
     pub fn text(&self, place: &str, text: &str) -> Result<String, Error> {
         self.value(place, text).map(|value| as_text(&value))
+    }
+
+    pub fn condition(&self, place: &str, text: &str) -> Result<bool, Error> {
+        let value = self.enter(place, || Ok(self.truth(&parse::condition(text)?)?.map(Value::from)))?;
+        Ok(value == true)
+    }
+
+    /// A field's text in parts, for a caller that must escape what enters it.
+    pub fn segments(&self, place: &str, text: &str) -> Result<Vec<Segment>, Error> {
+        let segment = |part| {
+            let reads = self.work.data_reads.get();
+            match part {
+                Ok(Part::Text(text)) => Ok(Segment::Written(text)),
+                Ok(Part::Expr(expr)) => {
+                    let text = as_text(&self.enter(place, || self.present(&expr))?);
+                    Ok(if self.work.data_reads.get() > reads { Segment::Data(text) } else { Segment::Defined(text) })
+                }
+                Err(message) => Err(Error::unplaced(message).at(place)),
+            }
+        };
+        all(parse::scan(text).into_iter().map(segment))
     }
 
     /// Evaluates every key and text in a free-form value.
@@ -284,6 +275,10 @@ impl<'a> Evaluator<'a> {
         loop {
             let (names, user_defined) = match entry {
                 Entry::Value(value) => return Ok(Some(value)),
+                Entry::Data(value) => {
+                    self.work.data_reads.update(|reads| reads + 1);
+                    return Ok(Some(value));
+                }
                 Entry::Field(place, value) => return defer(self.tree(&place, &value)),
                 Entry::Computed(compute) => return defer(compute(self)),
                 Entry::Later => return Ok(None),
@@ -334,7 +329,7 @@ impl<'a> Evaluator<'a> {
                     "a secret cannot be used here, because this value shows in status; use it in values".to_owned()
                 })?;
                 self.work.secret_reads.set(self.work.secret_reads.get() + 1);
-                defer(secrets.read(&as_text(reference), self.scope.environment()).map(Value::from))
+                defer(secrets.read(&as_text(reference), self.environment).map(Value::from))
             }
             _ => {
                 Err(format!("cannot call {name} with {} arguments; use {}", arguments.len(), FUNCTIONS.join(", "))

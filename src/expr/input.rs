@@ -1,5 +1,6 @@
 //! `<+input>` declarations, and the rules on what may fill them.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
 use super::operators::whole_regex;
@@ -22,6 +23,14 @@ pub struct Rule {
     /// It fills a list, so it may hold several values between commas.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub list: bool,
+    /// A template's user has filled it with `default`, so it is no input of the run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub filled: bool,
+}
+
+/// A declaration that is filled with the expression `text`, and keeps its rule for when that has a value.
+pub fn filled(declaration: &str, text: &str) -> String {
+    format!("{}.filled({})", declaration.trim(), BASE64_STANDARD.encode(text))
 }
 
 /// The expression that stands for the input `name`.
@@ -44,6 +53,10 @@ pub fn declared(text: &str) -> Result<Option<Rule>, String> {
         match method {
             "default" => rule.default = Some(unquote(argument)),
             "allowedValues" => rule.allowed_values = Some(split_values(argument)),
+            "filled" => {
+                rule.default = BASE64_STANDARD.decode(argument).ok().and_then(|text| String::from_utf8(text).ok());
+                rule.filled = true;
+            }
             "regex" => rule.regex = Some(unquote(argument)),
             _ => return Err(format!("an input has no .{method}(); use .default(), .allowedValues() or .regex()")),
         }

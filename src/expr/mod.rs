@@ -7,14 +7,16 @@ mod methods;
 mod operators;
 mod parse;
 mod redact;
+mod scope;
 mod secrets;
 #[cfg(test)]
 mod tests;
 
-pub use eval::{Entry, Evaluator, Piece, Scope, all};
+pub use eval::{Evaluator, all};
 pub use operators::as_text;
 pub use parse::{check_syntax, has_expression};
 pub use redact::Redactor;
+pub use scope::{Entry, Piece, Scope, Segment};
 pub use secrets::{Secrets, StoredSecret};
 
 use crate::api::Problem;

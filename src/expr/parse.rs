@@ -72,6 +72,16 @@ pub fn scan(mut text: &str) -> Vec<Parsed<Part>> {
     parts
 }
 
+/// Reads text that is one expression as a whole, such as `<+env.name> == "prod"`.
+pub fn condition(text: &str) -> Parsed<Expr> {
+    let mut parser = Parser::new(text);
+    let expr = parser.expression().and_then(|expr| match parser.rest.trim() {
+        "" => Ok(expr),
+        _ => Err(parser.unexpected("an operator")),
+    });
+    expr.map_err(|why| format!("cannot read {}: {why}", excerpt(text)))
+}
+
 fn excerpt(text: &str) -> String {
     shorten(text[..text.floor_char_boundary(100)].lines().next().unwrap_or_default(), 80)
 }

@@ -30,16 +30,22 @@ pub struct Secrets {
     fetched: BTreeMap<String, Option<StoredSecret>>,
     redactor: Redactor,
     deferred: bool,
+    before_gates: bool,
 }
 
 impl Secrets {
     pub fn new(project: &str, redactor: Redactor) -> Self {
-        Self { project: project.to_owned(), fetched: BTreeMap::new(), redactor, deferred: false }
+        Self { project: project.to_owned(), fetched: BTreeMap::new(), redactor, deferred: false, before_gates: false }
     }
 
     /// For a check that must not read Secrets: each value counts as one that comes later.
     pub fn deferred() -> Self {
         Self { deferred: true, ..Self::new("", Redactor::default()) }
+    }
+
+    /// For a check before a run's gates: a Secret that is narrowed to Environments gives its value only later.
+    pub fn before_gates(&self) -> Self {
+        Self { before_gates: true, ..self.clone() }
     }
 
     pub fn insert(&mut self, name: String, secret: Option<StoredSecret>) {
@@ -79,6 +85,9 @@ impl Secrets {
         let Some(SecretValue(bytes)) = secret.data.get(key) else {
             return refuse(format!("Secret {name} has no key {key}; {}", suggest(key, secret.data.keys())));
         };
+        if self.before_gates && secret.environments.is_some() {
+            return Err(Error::Later);
+        }
         let Ok(text) = std::str::from_utf8(bytes) else {
             return refuse(format!("the key {key} of Secret {name} is not text; store it base64-encoded"));
         };

@@ -129,6 +129,16 @@ fn a_value_that_comes_later_hides_no_mistake_beside_it() {
 }
 
 #[test]
+fn a_condition_is_one_expression_as_a_whole() {
+    let scope = tree();
+    let holds = |text| Evaluator::new(&scope, None).condition("c", text);
+    assert_eq!(holds(r#"<+env.name> == "dev" && <+vars.ten> > 9"#), Ok(true));
+    assert_eq!(holds(r#""<+env.name>" != 'dev' || vars.n>3"#), Ok(false));
+    assert_eq!(holds("<+vars.on>"), Ok(true));
+    assert!(matches!(holds("<+env.name> is dev"), Err(Error::Invalid(p)) if p.message.contains("expected an operator")));
+}
+
+#[test]
 fn runaway_expressions_are_refused() {
     assert!(failure(&format!("<+{}1{}>", "(".repeat(99), ")".repeat(99))).contains("nests"));
     assert!(failure(&format!("<+1{}>", "+1".repeat(99_999))).contains("too long"));

@@ -1,4 +1,4 @@
-//! Keeps the Ready condition of each Service, Environment and Pipeline.
+//! Keeps the Ready condition of each Service, Environment, Pipeline and Template.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -116,6 +116,7 @@ async fn check(operator: &Operator, (namespace, reference): &Key, subscription: 
 fn judge(project: &str, Reference { kind, name }: &Reference, definitions: &Definitions) -> Result<(), plan::Error> {
     match kind {
         Kind::Service => Ok(render::check_source(&plan::check_service(name, definitions)?)?),
+        Kind::Template => plan::check_template(name, definitions),
         Kind::Environment => plan::check_environment(name, definitions),
         _ => {
             let run = RunInfo {
@@ -124,7 +125,7 @@ fn judge(project: &str, Reference { kind, name }: &Reference, definitions: &Defi
                 name: name.clone(),
                 ..RunInfo::default()
             };
-            match render::check_plan(&plan::build(&Request { run, inputs: None }, definitions)?, &Secrets::deferred()) {
+            match render::check_plan(&plan::build(&Request { run, ..Request::default() }, definitions)?, &Secrets::deferred()) {
                 Err(expr::Error::Invalid(problem)) => Err(problem.into()),
                 _ => Ok(()),
             }

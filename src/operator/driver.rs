@@ -6,18 +6,18 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, mpsc};
 
 use super::locks::Claims;
-use super::runs::{Sighting, has_finalizer, is_finished};
+use super::runs::{Letter, Sighting, has_finalizer, is_finished};
 use super::start::Started;
 use super::tasks::Tasks;
 use super::{Backoff, Operator, events, now, sleep_until};
 use crate::api::{self, Reason, RunStatus, Time};
-use crate::engine::{self, Cause, Decision, Facts};
+use crate::engine::{self, Cause, Decision, Facts, Verdict};
 use crate::expr::Redactor;
-use crate::steps::RunContext;
-use crate::store::CallError;
+use crate::plan::{Gates, Kind, Reference};
+use crate::store::{CallError, Subscription};
 use crate::workload::Object;
 
 /// How long a deleted run may take to roll back, so that its namespace can go.
@@ -33,6 +33,9 @@ pub(super) struct Driver {
     pub run: Object,
     pub claims: Claims,
     pub poke: Arc<Notify>,
+    pub inbox: mpsc::UnboundedReceiver<Letter>,
+    /// The action in hand. It is answered once the status that holds its effect is stored.
+    pub letter: Option<Letter>,
     pub redactor: Redactor,
     uid: String,
     started: Option<Started>,
@@ -51,9 +54,9 @@ impl From<CallError> for Interrupt {
     }
 }
 
-pub(super) async fn drive(operator: Arc<Operator>, Sighting { uid, claims, poke }: Sighting) {
+pub(super) async fn drive(operator: Arc<Operator>, Sighting { uid, claims, poke, inbox }: Sighting) {
     let (run, redactor, tasks) = Default::default();
-    let mut driver = Driver { operator, run, claims, poke, redactor, uid, started: None, tasks };
+    let mut driver = Driver { operator, run, claims, poke, inbox, letter: None, redactor, uid, started: None, tasks };
     let mut backoff = Backoff::default();
     loop {
         let version = driver.run.text("/metadata/resourceVersion").to_owned();
@@ -85,7 +88,7 @@ impl Driver {
         // Someone else has written the status, or a write of ours went through without its reply.
         if let Some(started) = self.started.as_mut().filter(|_| run.at("/status") != self.run.at("/status")) {
             match api::decode::<RunStatus>("", run.at("/status")) {
-                Ok(status) if status.plan == started.status.plan && super::start::fits(&started.plan, &status) => {
+                Ok(status) if status.plan == started.status.plan && super::start::fits(&started.context.plan, &status) => {
                     started.status = status
                 }
                 _ => (self.started, self.tasks) = Default::default(),
@@ -119,39 +122,60 @@ impl Driver {
 
     /// Follows the engine until the run ends, or has been deleted for too long.
     async fn steer(&mut self) -> Result<(), Interrupt> {
-        while let Some(decision) = self.decide() {
-            let Decision { status, active, locks, wake_at } = decision;
+        loop {
+            let mut gates = self.subscribe();
+            let Some(Decision { status, active, locks, wake_at, verdict, .. }) = self.decide(&mut gates).await? else { return Ok(()) };
             self.persist(status).await?;
-            let Some(started) = self.started.as_ref().filter(|started| !started.status.phase.is_finished()) else {
-                break;
-            };
+            self.answer(verdict);
+            let Some(started) = self.started.as_ref().filter(|started| !started.status.phase.is_finished()) else { return Ok(()) };
             // Before any step runs, so that a deletion cannot leave its work half done.
             if !has_finalizer(&self.run) && !self.run.is_deleted() {
                 self.run = self.operator.store.set_finalizer(&self.run, true).await?;
             }
-            let (store, discovery) = (self.operator.store.clone(), self.operator.discovery.clone());
-            let context = RunContext { store, discovery, plan: started.plan.clone(), redactor: self.redactor.clone() };
-            self.tasks.reconcile(&active, &context, &started.status);
+            self.tasks.reconcile(&active, &started.context, &started.status);
             self.claims.keep_only(&locks);
             self.wait(wake_at.into_iter().chain(self.deletion_deadline()).min()).await?;
         }
-        Ok(())
     }
 
-    fn decide(&mut self) -> Option<Decision> {
-        let started = self.started.as_ref().filter(|_| !self.is_overdue())?;
-        let halt = self.deletion().or_else(|| started.halt.clone());
-        let mut facts = Facts { reports: self.tasks.reports(), locks: self.claims.request(&Default::default()), halt };
-        let now = now();
-        // A lock that is free is taken in the same write that starts the stage.
+    /// Has the driver decide again when an object that is added to it changes.
+    pub(super) fn subscribe(&self) -> Subscription {
+        let changed = self.claims.changed.clone();
+        self.operator.store.changes.subscribe(move || changed.notify_one())
+    }
+
+    pub(super) fn answer(&mut self, verdict: Option<Verdict>) {
+        if let Some((verdict, (_, answer))) = verdict.zip(self.letter.take()) {
+            answer.send(verdict).ok();
+        }
+    }
+
+    /// Asks the engine until it has the facts that it rests on. So a free lock is taken in the write that starts the
+    /// stage, and a gate is read just before it is passed.
+    async fn decide(&mut self, subscription: &mut Subscription) -> Result<Option<Decision>, Interrupt> {
+        let Some(started) = self.started.as_ref().filter(|_| !self.is_overdue()) else { return Ok(None) };
+        let mut facts = Facts {
+            reports: self.tasks.reports(),
+            locks: self.claims.request(&Default::default()),
+            gates: Default::default(),
+            command: self.letter.as_ref().map(|(command, _)| command.clone()),
+            halt: self.deletion().or_else(|| started.halt.clone()),
+        };
         loop {
-            let decision = engine::advance(&started.plan, &started.status, &facts, now);
+            let decision = engine::advance(&started.context.plan, &started.status, &facts, now());
+            let unread: Vec<&String> = decision.environments.iter().filter(|name| !facts.gates.contains_key(*name)).collect();
             let locks = self.claims.request(&decision.locks);
-            if locks == facts.locks {
+            if unread.is_empty() && locks == facts.locks {
                 self.claims.arrived();
-                return Some(decision);
+                return Ok(Some(decision));
             }
             facts.locks = locks;
+            for name in unread {
+                let (project, reference) = (&self.claims.ticket.project, Reference::new(Kind::Environment, name));
+                subscription.add(project, &reference);
+                let environment = self.operator.store.definition(project, &reference).await?;
+                facts.gates.insert(name.clone(), Gates::read(name, environment.as_ref().map(|environment| &environment.0)));
+            }
         }
     }
 
@@ -162,6 +186,10 @@ impl Driver {
                     true => return Ok(()),
                     false => until = until.into_iter().chain([Time::after(now(), MESSAGE_DELAY)]).min(),
                 },
+                Some(letter) = self.inbox.recv() => {
+                    self.letter = Some(letter);
+                    return Ok(());
+                }
                 () = self.claims.changed.notified() => return Ok(()),
                 () = sleep_until(until) => return Ok(()),
                 () = self.poke.notified() => return Err(Interrupt::Again),

@@ -6,18 +6,24 @@ use jiff::Timestamp;
 use serde_json::json;
 use tracing::Instrument;
 
-use crate::api::{Phase, RunStatus, StageStatus, StepStatus};
+use crate::api::{Phase, RunStatus, StageStatus};
+use crate::engine::all_steps;
 use crate::store::{Event, Store};
 use crate::workload::Object;
 
 /// The Events for a change of status. Steps are too many for Events, and are only logged.
 pub fn between(before: &RunStatus, after: &RunStatus) -> Vec<Event> {
     let mut events = Vec::new();
+    for record in after.actions.iter().filter(|record| before.actions.iter().all(|known| known.uid != record.uid)) {
+        let why = if record.reason.is_empty() { String::new() } else { format!(": {}", record.reason) };
+        events.push(event(Phase::Running, format!("{:?}", record.action), format!("{} {}{why}", record.user, record.message)));
+    }
     for (index, stage) in after.stages.iter().enumerate() {
         let earlier = before.stages.get(index);
         log_steps(earlier, stage);
-        if earlier.map_or(Phase::Pending, |earlier| earlier.phase) != stage.phase && stage.phase != Phase::Skipped {
-            let word = if stage.phase == Phase::Running { "Started".to_owned() } else { format!("{:?}", stage.phase) };
+        let is_news = earlier.map_or((Phase::Pending, None), |earlier| (earlier.phase, earlier.reason)) != (stage.phase, stage.reason);
+        if is_news && !matches!(stage.phase, Phase::Skipped | Phase::Pending) {
+            let word = if stage.phase == Phase::Running && earlier.is_none_or(|earlier| earlier.start_time.is_none()) { "Started".to_owned() } else { format!("{:?}", stage.phase) };
             let detail = if stage.message.is_empty() { word.to_lowercase() } else { stage.message.clone() };
             events.push(event(stage.phase, format!("Stage{word}"), format!("stage {}: {detail}", stage.name)));
         }
@@ -37,12 +43,9 @@ fn event(phase: Phase, reason: String, message: String) -> Event {
 }
 
 fn log_steps(before: Option<&StageStatus>, after: &StageStatus) {
-    fn all(stage: &StageStatus) -> impl Iterator<Item = &StepStatus> {
-        stage.steps.iter().chain(&stage.rollback_steps).chain(&stage.cleanup_steps)
-    }
-    let earlier = before.into_iter().flat_map(all).map(|step| step.phase).chain(std::iter::repeat(Phase::Pending));
+    let earlier = before.into_iter().flat_map(all_steps).map(|step| step.phase).chain(std::iter::repeat(Phase::Pending));
     for (step, _) in
-        all(after).zip(earlier).filter(|(step, phase)| step.phase != *phase && step.phase != Phase::Skipped)
+        all_steps(after).zip(earlier).filter(|(step, phase)| step.phase != *phase && step.phase != Phase::Skipped)
     {
         tracing::info!(stage = after.name, step = step.name, phase = ?step.phase, detail = step.message, "step");
     }

@@ -39,7 +39,7 @@ pub struct Claims {
     locks: Locks,
     pub ticket: Ticket,
     wanted: BTreeSet<ReleaseKey>,
-    /// Notified when the answer of [`Claims::request`] or [`Claims::is_first_to_arrive`] may have changed.
+    /// Notified when the run has reason to decide again, such as a change in its place here.
     pub changed: Arc<Notify>,
 }
 

@@ -1,8 +1,10 @@
-//! The controllers: one that keeps each definition's Ready condition, and one that drives runs.
+//! The controllers: for the definitions' Ready conditions, for runs, and for actions.
 
+mod actions;
 mod definitions;
 mod driver;
 mod events;
+mod linked;
 mod locks;
 mod runs;
 mod start;
@@ -26,6 +28,7 @@ struct Operator {
     store: Arc<Store>,
     discovery: Arc<Discovery>,
     locks: locks::Locks,
+    drivers: runs::Drivers,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -38,7 +41,7 @@ pub enum Error {
     Unreachable(CallError),
 }
 
-const DEFINITIONS: [Kind; 3] = [Kind::Service, Kind::Environment, Kind::Pipeline];
+const DEFINITIONS: [Kind; 4] = [Kind::Service, Kind::Environment, Kind::Pipeline, Kind::Template];
 const REFERENCED: [Kind; 2] = [Kind::ConfigMap, Kind::ServiceAccount];
 
 /// Serves `namespaces`, or all if there are none, until the future is dropped.
@@ -51,7 +54,7 @@ pub async fn serve(config: kube::Config, mut namespaces: Vec<String>) -> Result<
     }
     for namespace in &namespaces {
         let definitions = DEFINITIONS.iter().chain(&REFERENCED).map(|kind| store::collection_of(*kind, namespace));
-        for collection in definitions.chain([store::runs_in(namespace)]) {
+        for collection in definitions.chain([store::runs_in(namespace), store::actions_in(namespace)]) {
             store.probe(&collection).await.map_err(|error| match error.code {
                 404 => Error::NoCrd(collection.kind.clone()),
                 403 => Error::Denied(error),
@@ -59,10 +62,10 @@ pub async fn serve(config: kube::Config, mut namespaces: Vec<String>) -> Result<
             })?;
         }
     }
-    let operator = Arc::new(Operator { store, discovery: Arc::default(), locks: locks::Locks::default() });
+    let operator = Arc::new(Operator { store, discovery: Arc::default(), locks: locks::Locks::default(), drivers: runs::Drivers::default() });
     tracing::info!(namespaces = namespaces.join(","), version = env!("CARGO_PKG_VERSION"), "watching");
     let each = |namespace| {
-        futures::future::join(definitions::control(&operator, namespace), runs::control(&operator, namespace))
+        futures::future::join3(definitions::control(&operator, namespace), runs::control(&operator, namespace), actions::control(&operator, namespace))
     };
     futures::future::join_all(namespaces.iter().map(String::as_str).map(each)).await;
     Ok(())
@@ -103,6 +106,11 @@ impl Backoff {
     async fn pause(&mut self) {
         tokio::time::sleep(self.next()).await;
     }
+}
+
+/// Sorts objects by creation. Times have whole seconds; within one, the version of an unwritten object gives the order.
+fn place_in_time(object: &Object) -> String {
+    format!("{}/{:0>20}", object.text("/metadata/creationTimestamp"), object.text("/metadata/resourceVersion"))
 }
 
 /// The time, no finer than status shows it.

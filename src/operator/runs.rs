@@ -1,68 +1,111 @@
 //! Watches PipelineRuns, and gives each active one a driver. Finished runs take no memory.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures::StreamExt;
 use kube::runtime::watcher::Event;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use super::locks::{Claims, Ticket};
-use super::{Operator, driver};
+use super::{Operator, driver, place_in_time};
 use crate::api::{self, Phase, labels};
-use crate::plan::ReleaseKey;
+use crate::engine::{Command, Verdict};
+use crate::plan::{Kind, Reference, ReleaseKey};
 use crate::store::{self, Selection};
 use crate::workload::Object;
+
+/// An action, and where its verdict goes.
+pub(super) type Letter = (Command, oneshot::Sender<Verdict>);
 
 /// A run as the watch showed it. The driver reads the run itself before it acts, so a stale sighting does no harm.
 pub(super) struct Sighting {
     pub uid: String,
     pub claims: Claims,
-    /// Notified when the run is deleted.
+    /// Notified when someone else may have deleted or halted the run.
     pub poke: Arc<Notify>,
+    pub inbox: mpsc::UnboundedReceiver<Letter>,
+}
+
+type Handles = BTreeMap<String, (Arc<Notify>, mpsc::UnboundedSender<Letter>)>;
+
+/// How to reach each active run's driver, by the run's UID.
+#[derive(Default)]
+pub(super) struct Drivers(Mutex<Handles>);
+
+impl Drivers {
+    fn all(&self) -> MutexGuard<'_, Handles> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Has the run's driver judge an action. `None` if it has none, or it ends first.
+    pub async fn ask(&self, uid: &str, command: Command) -> Option<Verdict> {
+        let (answer, verdict) = oneshot::channel();
+        self.all().get(uid)?.1.send((command, answer)).ok()?;
+        verdict.await.ok()
+    }
 }
 
 pub(super) async fn control(operator: &Arc<Operator>, namespace: &str) {
     let mut events = operator.follow(store::runs_in(namespace), &Selection::All);
-    let mut driven: BTreeMap<String, Arc<Notify>> = BTreeMap::new();
-    let mut drivers = JoinSet::new();
+    let mut tasks = JoinSet::new();
     // No driver starts during a list: all locks that are held must be in the table first.
     let mut listed: Vec<Sighting> = Vec::new();
     loop {
         let event = tokio::select! {
             Some(event) = events.next() => event,
-            Some(ended) = drivers.join_next() => {
-                ended.ok().and_then(|uid: String| driven.remove(&uid));
+            Some(ended) = tasks.join_next() => {
+                ended.ok().and_then(|uid: String| operator.drivers.all().remove(&uid));
                 continue;
             }
         };
-        let complete = matches!(event, Event::Apply(_) | Event::InitDone);
+        let is_complete = matches!(event, Event::Apply(_) | Event::InitDone);
         match event {
             Event::Init => {}
             // Runs may have been deleted while the watch was down.
-            Event::InitDone => driven.values().for_each(|poke| poke.notify_one()),
-            Event::Delete(run) => drop(driven.get(run.text("/metadata/uid")).inspect(|poke| poke.notify_one())),
-            Event::Apply(run) | Event::InitApply(run) => match driven.get(run.text("/metadata/uid")) {
-                Some(poke) if run.is_deleted() => poke.notify_one(),
-                None if needs_driver(&run) => {
-                    let sighting = sight(operator, &run);
-                    driven.insert(sighting.uid.clone(), sighting.poke.clone());
-                    listed.push(sighting);
-                }
-                _ => {}
-            },
+            Event::InitDone => {
+                operator.drivers.all().values().for_each(|(poke, _)| poke.notify_one());
+                operator.store.changes.announce_all(Kind::PipelineRun);
+            }
+            Event::Delete(run) => drop(notice(operator, &run, true)),
+            Event::Apply(run) | Event::InitApply(run) => listed.extend(notice(operator, &run, false)),
         }
-        for sighting in listed.extract_if(.., |_| complete) {
+        for sighting in listed.extract_if(.., |_| is_complete) {
             let (operator, uid, ticket) = (operator.clone(), sighting.uid.clone(), &sighting.claims.ticket);
             let span = tracing::error_span!("run", namespace = ticket.project, run = ticket.name);
-            drivers.spawn(async move {
+            tasks.spawn(async move {
                 driver::drive(operator, sighting).instrument(span).await;
                 uid
             });
         }
     }
+}
+
+/// Tells those whom a change of the run concerns. Returns a sighting if it needs a driver.
+fn notice(operator: &Operator, run: &Object, is_gone: bool) -> Option<Sighting> {
+    let (project, uid) = (run.text("/metadata/namespace").to_owned(), run.text("/metadata/uid").to_owned());
+    operator.store.changes.announce(&project, Reference::new(Kind::PipelineRun, run.name()));
+    let mut drivers = operator.drivers.all();
+    if let Some((poke, _)) = drivers.get(&uid) {
+        // A parent cancels its nested run by writing the halt.
+        let may_be_halted = !run.at("/spec/parent").is_null() && !run.at("/status/halt").is_null();
+        (is_gone || run.is_deleted() || may_be_halted).then(|| poke.notify_one());
+        return None;
+    }
+    if is_gone || is_finished(run) && !has_finalizer(run) {
+        return None;
+    }
+    let release = |stage: &serde_json::Value| {
+        let field = |key: &str| stage[key].as_str().unwrap_or_default().to_owned();
+        ReleaseKey { project: project.clone(), service: field("service"), environment: field("environment"), namespace: field("namespace") }
+    };
+    let held: BTreeSet<ReleaseKey> = run.items("/status/stages").iter().filter(|stage| stage["holdsLock"] == true).map(release).collect();
+    let claims = operator.locks.enter(Ticket { project, rank: rank(run), name: run.name().to_owned() }, held);
+    let (poke, (letters, inbox)) = (Arc::<Notify>::default(), mpsc::unbounded_channel());
+    drivers.insert(uid.clone(), (poke.clone(), letters));
+    Some(Sighting { uid, claims, poke, inbox })
 }
 
 pub(super) fn is_finished(run: &Object) -> bool {
@@ -73,35 +116,32 @@ pub(super) fn has_finalizer(run: &Object) -> bool {
     run.items("/metadata/finalizers").iter().any(|name| name == labels::FINALIZER)
 }
 
-fn needs_driver(run: &Object) -> bool {
-    !is_finished(run) || has_finalizer(run)
-}
-
-fn sight(operator: &Operator, run: &Object) -> Sighting {
-    let project = run.text("/metadata/namespace").to_owned();
-    let release = |stage: &serde_json::Value| {
-        let field = |key: &str| stage[key].as_str().unwrap_or_default().to_owned();
-        ReleaseKey {
-            project: project.clone(),
-            service: field("service"),
-            environment: field("environment"),
-            namespace: field("namespace"),
-        }
-    };
-    let held: BTreeSet<ReleaseKey> =
-        run.items("/status/stages").iter().filter(|stage| stage["holdsLock"] == true).map(release).collect();
-    let ticket = Ticket { project, rank: rank(run), name: run.name().to_owned() };
-    Sighting {
-        uid: run.text("/metadata/uid").to_owned(),
-        claims: operator.locks.enter(ticket, held),
-        poke: Arc::default(),
+/// A run's place among runs: its creation, or its `startAt`. A nested run has its parent's, which is never later.
+fn rank(run: &Object) -> String {
+    let created = place_in_time(run);
+    let scheduled = run.time("/spec/startAt").map(|time| format!("{time:.0}/{}", created.rsplit('/').next().unwrap_or_default()));
+    match (run.text("/status/rank"), run.text("/spec/parent/rank")) {
+        ("", "") => created.max(scheduled.unwrap_or_default()),
+        ("", parent) => created.min(parent.to_owned()),
+        (stored, _) => stored.to_owned(),
     }
 }
 
-/// Creation times have whole seconds. Within one, the version of a run that nobody has written to yet gives the order.
-fn rank(run: &Object) -> String {
-    match run.text("/status/rank") {
-        "" => format!("{}/{:0>20}", run.text("/metadata/creationTimestamp"), run.text("/metadata/resourceVersion")),
-        stored => stored.to_owned(),
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rank_of(second: u8, version: u32, spec: &str) -> String {
+        let metadata = format!("creationTimestamp: '2030-01-01T00:00:0{second}Z', resourceVersion: '{version}'");
+        rank(&Object::from_yaml(&format!("{{metadata: {{{metadata}}}, spec: {{{spec}}}}}")))
+    }
+
+    #[test]
+    fn runs_rank_by_when_they_start_and_no_spec_can_put_one_in_the_future() {
+        assert!(rank_of(1, 99, "") < rank_of(1, 100, ""));
+        assert!(rank_of(1, 5, "startAt: '2030-01-01T02:00:03+02:00'") > rank_of(2, 6, ""));
+        assert_eq!(rank_of(2, 5, "startAt: '2001-01-01T00:00:00Z'"), rank_of(2, 5, ""));
+        assert_eq!(rank_of(2, 5, "parent: {rank: '2029'}"), "2029");
+        assert_eq!(rank_of(2, 5, "parent: {rank: '9999'}"), rank_of(2, 5, ""));
     }
 }

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use jiff::SignedDuration;
-use tokio::sync::Notify;
+use jiff::{SignedDuration, Timestamp};
 
 use super::driver::{Driver, Interrupt};
-use super::{now, sleep_until};
-use crate::api::{self, PipelineRunSpec, Reason, RunStatus, Time};
+use super::{linked, now, sleep_until};
+use crate::api::{self, Action, Blob, PipelineRunSpec, Reason, RunStatus, StageStatus, Time};
 use crate::engine::{self, Cause};
 use crate::plan::{self, Definitions, Plan, Request, RunInfo};
 use crate::render;
+use crate::steps::RunContext;
 use crate::store::Subscription;
 use crate::store::blob::LoadError;
 use crate::workload::Object;
@@ -19,26 +19,38 @@ use crate::workload::Object;
 const REFERENCE_TIME: SignedDuration = SignedDuration::from_mins(10);
 
 pub(super) struct Started {
-    pub plan: Arc<Plan>,
+    pub context: RunContext,
     /// The status to go on from. For a new run it is not stored yet.
     pub status: RunStatus,
     pub halt: Option<Cause>,
 }
 
-enum Refusal {
-    NotYet(Cause),
+enum Planned {
+    Ready(Arc<Plan>, Vec<StageStatus>),
+    NotYet(Cause, Timestamp),
     Never(Cause),
 }
 
-fn info(run: &Object) -> RunInfo {
+pub(super) fn info(run: &Object) -> RunInfo {
+    let spec: PipelineRunSpec = api::decode("", run.at("/spec")).unwrap_or_default();
+    let parent = spec.parent.map(|parent| (parent.depth.max(1), parent.in_deploy_stage)).unwrap_or_default();
     RunInfo {
         project: run.text("/metadata/namespace").to_owned(),
-        pipeline: run.text("/spec/pipelineRef/name").to_owned(),
+        pipeline: spec.pipeline_ref.name,
         name: run.name().to_owned(),
         uid: run.text("/metadata/uid").to_owned(),
         created: run.time("/metadata/creationTimestamp").unwrap_or_default(),
         sequence_id: 0,
+        triggered_by: spec.triggered_by,
+        depth: parent.0,
+        in_deploy_stage: parent.1,
+        undoes: spec.origin.filter(|origin| origin.action == Action::Rollback).and_then(|origin| origin.run_ref.uid),
     }
+}
+
+/// The engine relies on this, and someone may have edited the status.
+pub(super) fn fits(plan: &Plan, status: &RunStatus) -> bool {
+    plan.stages.len() == status.stages.len() && plan.stages.iter().zip(&status.stages).all(|(plan, status)| plan.steps.len() == status.steps.len())
 }
 
 impl Driver {
@@ -48,51 +60,60 @@ impl Driver {
             Ok(status) => status.unwrap_or_default(),
             Err(problem) => return self.refuse(&RunStatus::default(), problem.into()).await,
         };
-        if let Some(blob) = &status.plan {
-            let lost = match self.operator.store.thaw(&self.run, blob).await {
-                Ok(plan) if fits(&plan, &status) => {
-                    return Ok(Some(Started { plan: Arc::new(plan), status, halt: None }));
-                }
-                Ok(_) => "it does not fit the status".to_owned(),
-                Err(LoadError::Lost(why)) => why,
-                Err(LoadError::Call(error)) => return Err(error.into()),
-            };
-            let halt = Cause::new(Reason::PlanLost, format!("the frozen plan is lost: {lost}; create a new run"));
-            return Ok(Some(Started {
-                plan: Arc::new(Plan::salvage(info(&self.run), &status)),
-                status,
-                halt: Some(halt),
-            }));
+        if let Some(blob) = status.plan.clone() {
+            return self.thaw(&blob, status).await.map(Some);
         }
-        if let Some(cause) = self.deletion() {
+        if let Some(cause) = self.deletion().or_else(|| status.halt.clone().map(|halt| Cause::new(halt.reason, halt.message))) {
             return self.refuse(&status, cause).await;
         }
-
-        let changed = Arc::new(Notify::new());
-        let wake = changed.clone();
-        let mut subscription = self.operator.store.changes.subscribe(move || wake.notify_one());
-        let give_up = Time::after(info(&self.run).created, REFERENCE_TIME);
+        let mut subscription = self.subscribe();
         match self.plan(&mut subscription).await? {
-            Ok(plan) => match self.operator.store.freeze(&self.run, &plan).await {
-                Ok(blob) => Ok(Some(Started { plan, status: RunStatus { plan: Some(blob), ..status }, halt: None })),
+            Planned::Ready(plan, stages) => match self.operator.store.freeze(&self.run, &plan).await {
+                Ok(blob) => Ok(Some(self.started(plan, RunStatus { plan: Some(blob), stages, ..status }, None))),
                 Err(error) if error.is_transient() => Err(error.into()),
-                Err(error) => {
-                    self.refuse(&status, Cause::new(Reason::PlanLost, format!("the plan cannot be stored: {error}")))
-                        .await
-                }
+                Err(error) => self.refuse(&status, Cause::new(Reason::PlanLost, format!("the plan cannot be stored: {error}"))).await,
             },
-            Err(Refusal::NotYet(cause)) if now() < give_up => {
-                self.claims.arrived();
-                self.persist(engine::pending(&status, cause, now())).await?;
-                tokio::select! {
-                    () = changed.notified() => {}
-                    () = self.poke.notified() => {}
-                    () = sleep_until(Some(give_up)) => {}
-                }
+            Planned::NotYet(cause, until) => {
+                self.wait_unstarted(engine::pending(&status, cause, now()), until).await?;
                 Err(Interrupt::Again)
             }
-            Err(Refusal::NotYet(cause) | Refusal::Never(cause)) => self.refuse(&status, cause).await,
+            Planned::Never(cause) => self.refuse(&status, cause).await,
         }
+    }
+
+    fn started(&self, plan: Arc<Plan>, status: RunStatus, halt: Option<Cause>) -> Started {
+        let context = RunContext::new(self.operator.store.clone(), self.operator.discovery.clone(), plan, self.redactor.clone());
+        Started { context, status, halt }
+    }
+
+    async fn thaw(&self, blob: &Blob, status: RunStatus) -> Result<Started, Interrupt> {
+        let lost = match self.operator.store.thaw(&self.run, blob).await {
+            Ok(plan) if fits(&plan, &status) => return Ok(self.started(Arc::new(plan), status, None)),
+            Ok(_) => "it does not fit the status".to_owned(),
+            Err(LoadError::Lost(why)) => why,
+            Err(LoadError::Call(error)) => return Err(error.into()),
+        };
+        let halt = Cause::new(Reason::PlanLost, format!("the frozen plan is lost: {lost}; create a new run"));
+        Ok(self.started(Arc::new(Plan::salvage(info(&self.run), &status)), status, Some(halt)))
+    }
+
+    async fn wait_unstarted(&mut self, status: RunStatus, until: Timestamp) -> Result<(), Interrupt> {
+        self.claims.arrived();
+        self.persist(status.clone()).await?;
+        if self.letter.is_none() {
+            tokio::select! {
+                letter = self.inbox.recv() => self.letter = letter,
+                () = self.claims.changed.notified() => {}
+                () = self.poke.notified() => {}
+                () = sleep_until(Some(until)) => {}
+            }
+        }
+        if let Some((command, _)) = &self.letter {
+            let (status, verdict) = engine::judge_unstarted(&status, command, now());
+            self.persist(status).await?;
+            self.answer(Some(verdict));
+        }
+        Ok(())
     }
 
     async fn refuse(&mut self, status: &RunStatus, cause: Cause) -> Result<Option<Started>, Interrupt> {
@@ -100,21 +121,38 @@ impl Driver {
         self.persist(engine::refuse(status, cause, now())).await.map(|()| None)
     }
 
-    /// Plans and renders all stages, so that a mistake in any of them stops the run before its first write.
-    async fn plan(&self, subscription: &mut Subscription) -> Result<Result<Arc<Plan>, Refusal>, Interrupt> {
-        let store = &self.operator.store;
-        let request = match api::decode::<PipelineRunSpec>("spec", self.run.at("/spec")) {
-            Ok(spec) => Request { run: info(&self.run), inputs: Some(spec.inputs) },
-            Err(problem) => return Ok(Err(Refusal::Never(problem.into()))),
+    async fn plan(&self, subscription: &mut Subscription) -> Result<Planned, Interrupt> {
+        let spec: PipelineRunSpec = match api::decode("spec", self.run.at("/spec")) {
+            Ok(spec) => spec,
+            Err(problem) => return Ok(Planned::Never(problem.into())),
         };
-        let project = request.run.project.clone();
+        if let Some(time) = spec.start_at.filter(|time| *time > now()) {
+            return Ok(Planned::NotYet(Cause::new(Reason::Scheduled, format!("scheduled for {time:.0}")), time));
+        }
+        if let Some(origin) = &spec.origin {
+            match linked::inherit(&self.operator.store, &self.run, origin).await? {
+                Ok(Some((plan, stages))) => return Ok(Planned::Ready(Arc::new(plan), stages)),
+                Ok(None) => {}
+                Err(cause) => return Ok(Planned::Never(cause)),
+            }
+        }
+        self.plan_anew(spec, subscription).await
+    }
+
+    /// Plans and renders all stages, so that a mistake in any of them stops the run before its first write.
+    async fn plan_anew(&self, spec: PipelineRunSpec, subscription: &mut Subscription) -> Result<Planned, Interrupt> {
+        let (store, run) = (&self.operator.store, info(&self.run));
+        let (project, give_up) = (run.project.clone(), Time::after(run.created.max(spec.start_at.unwrap_or_default()), REFERENCE_TIME));
+        let input_sets = spec.inputs_from.into_iter().map(|set| set.config_map_ref.name).collect();
+        let request = Request { run, inputs: Some(spec.inputs), input_sets, stages: spec.stages };
         let build = move |definitions: &Definitions| plan::build(&request, definitions);
         let mut plan = match store.with_definitions(&project, subscription, Definitions::default(), build).await? {
             Ok(plan) => plan,
             Err(plan::Error::Missing(problem)) => {
-                return Ok(Err(Refusal::NotYet(Cause::new(Reason::MissingReference, problem.to_string()))));
+                let cause = Cause::new(Reason::MissingReference, problem.to_string());
+                return Ok(if now() < give_up { Planned::NotYet(cause, give_up) } else { Planned::Never(cause) });
             }
-            Err(plan::Error::Invalid(problem)) => return Ok(Err(Refusal::Never(problem.into()))),
+            Err(plan::Error::Invalid(problem)) => return Ok(Planned::Never(problem.into())),
             Err(plan::Error::Fetch(_)) => return Err(Interrupt::Again),
         };
         // Counting costs a write to the Pipeline, so only runs that use the number pay it.
@@ -123,14 +161,7 @@ impl Driver {
         }
         let plan = Arc::new(plan);
         let checked = plan.clone();
-        let rendered =
-            store.with_secrets(&project, &self.redactor, move |secrets| render::check_plan(&checked, secrets)).await?;
-        Ok(rendered.map(|()| plan).map_err(|error| Refusal::Never(error.into_problem("spec").into())))
+        let rendered = store.with_secrets(&project, &self.redactor, move |secrets| render::check_plan(&checked, &secrets.before_gates())).await?;
+        Ok(rendered.map_or_else(|error| Planned::Never(error.into_problem("spec").into()), |()| Planned::Ready(plan, Vec::new())))
     }
-}
-
-/// The engine relies on this, and someone may have edited the status.
-pub(super) fn fits(plan: &Plan, status: &RunStatus) -> bool {
-    plan.stages.len() == status.stages.len()
-        && plan.stages.iter().zip(&status.stages).all(|(plan, status)| plan.steps.len() == status.steps.len())
 }

@@ -11,11 +11,11 @@ use tracing::Instrument;
 
 use crate::api::{Reason, RunStatus};
 use crate::engine::{Attempt, Cause, Intent, Report};
-use crate::steps::{self, Cx, Link, Message, RunContext};
+use crate::steps::{self, Cx, Message, Reports, RunContext};
 
 pub struct Tasks {
     running: BTreeMap<Attempt, Task>,
-    sender: mpsc::UnboundedSender<Message>,
+    sender: Reports,
     receiver: mpsc::UnboundedReceiver<Message>,
 }
 
@@ -60,7 +60,7 @@ impl Tasks {
     fn take(&mut self, (attempt, report, stored): Message) -> Option<bool> {
         let task =
             self.running.get_mut(&attempt).filter(|task| task.report.as_ref() != Some(&report) || stored.is_some())?;
-        let urgent = !matches!(report, Report::Waiting(_));
+        let urgent = !matches!(report, Report::Waiting(_)) || matches!(task.report, Some(Report::Held(_)));
         (task.report, task.stored) = (Some(report), stored);
         Some(urgent)
     }
@@ -72,7 +72,7 @@ impl Tasks {
         for (attempt, intent) in active {
             let task = self.running.entry(*attempt).or_insert_with(|| {
                 let status = shared.get_or_insert_with(|| Arc::new(status.clone())).clone();
-                spawn(Cx::new(context.clone(), status, *attempt), *attempt, *intent, self.sender.clone())
+                spawn(context.clone(), status, *attempt, *intent, self.sender.clone())
             });
             task.stop.send_replace(*intent == Intent::Stop);
             task.stored.take().map(|stored| stored.send(()));
@@ -80,11 +80,11 @@ impl Tasks {
     }
 }
 
-fn spawn(cx: Cx, attempt: Attempt, intent: Intent, reports: mpsc::UnboundedSender<Message>) -> Task {
+fn spawn(context: RunContext, status: Arc<RunStatus>, attempt: Attempt, intent: Intent, reports: Reports) -> Task {
     let (stop, stopped) = watch::channel(intent == Intent::Stop);
-    let link = Link { reports: reports.clone(), stop: stopped };
+    let cx = Cx::new(context, status, attempt, stopped);
     let run = async move {
-        if AssertUnwindSafe(steps::run(cx, link)).catch_unwind().await.is_err() {
+        if AssertUnwindSafe(steps::run(cx, reports.clone())).catch_unwind().await.is_err() {
             let cause = Cause::new(Reason::Unknown, "the step crashed, which is a bug; see the operator's log");
             reports.send((attempt, Report::Failed(cause), None)).ok();
         }

@@ -1,16 +1,12 @@
-//! Finds the mistakes that can be found before a run: in a plan, and in a definition on its own.
+//! Finds the mistakes in a plan that can be found before it runs.
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
-use super::deployment::pick_file;
 use super::names::AnyRun;
-use super::{Definitions, Error, Kind, List, Plan, Reference, RunScope, StepPlan, fields, inputs};
-use crate::api::{self, EnvironmentSpec, File, Infrastructure, Problem, ServiceSpec, Source, StepKind};
+use super::{Definitions, Error, Kind, List, Order, Plan, Reference, ReplyScope, RunScope, StepPlan, Terms, fields, http_request};
+use crate::api::{self, FailureAction, FailureStrategy, File, Infrastructure, Problem, StepKind};
 use crate::expr::{self, Evaluator, Secrets};
 
 /// A value that comes later is no mistake.
-fn now_or_later<T>(result: Result<T, expr::Error>) -> Result<(), Problem> {
+pub(super) fn now_or_later<T>(result: Result<T, expr::Error>) -> Result<(), Problem> {
     match result {
         Err(expr::Error::Invalid(problem)) => Err(problem),
         _ => Ok(()),
@@ -27,7 +23,8 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
     }
     let secrets = Secrets::deferred();
     now_or_later(Evaluator::new(&AnyRun, Some(&secrets)).tree("pipeline.variables", &api::encode(&plan.variables)))?;
-    for (index, stage) in plan.stages.iter().enumerate() {
+    check_strategies(&Evaluator::new(&AnyRun, None), "pipeline", &plan.strategies)?;
+    for (index, stage) in plan.stages.iter().enumerate().filter(|(_, stage)| !stage.open && !stage.left_out) {
         let scope = RunScope::planning(plan, Some(index));
         let place = format!("stages.{}", stage.stage);
         let with_secrets = Evaluator::new(&scope, Some(&secrets));
@@ -36,8 +33,10 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
             now_or_later(with_secrets.value(&place, &expr::input::reference(name)))?;
         }
 
-        let at_start = scope.before_step(0);
+        check_strategies(&Evaluator::new(&scope, None), &place, &stage.strategies)?;
+        let at_start = scope.at_stage_start();
         let at_start = Evaluator::new(&at_start, None);
+        check_conditions(&at_start, &place, &stage.order)?;
         if let Some(timeout) = &stage.timeout {
             now_or_later(fields::duration(&at_start, &format!("{place}.timeout"), timeout))?;
         }
@@ -53,24 +52,60 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
                 now_or_later(deployment.read(place, file, &with_secrets))?;
             }
         }
-        for (number, step) in stage.steps.iter().enumerate() {
-            check_step(&scope.before_step(number), &stage.place(List::Steps, step), step)?;
-        }
-        for step in stage.rollback_steps.iter().flatten() {
-            check_step(&scope, &stage.place(List::Rollback, step), step)?;
+        for list in [List::Steps, List::Rollback] {
+            for (number, step) in stage.list(list).iter().enumerate() {
+                check_step(scope.at_step(list, number), &stage.place(list, step), step, &secrets)?;
+            }
         }
     }
     Ok(())
 }
 
-fn check_step(scope: &RunScope, place: &str, step: &StepPlan) -> Result<(), Problem> {
-    let evaluator = Evaluator::new(scope, None);
-    now_or_later(evaluator.tree(place, &api::encode(&step.kind)))?;
+fn check_conditions(evaluator: &Evaluator, place: &str, order: &Order) -> Result<(), Problem> {
+    order.conditions.iter().try_for_each(|text| now_or_later(evaluator.condition(&format!("{place}.when.condition"), text)))
+}
+
+fn check_step(scope: RunScope, place: &str, step: &StepPlan, secrets: &Secrets) -> Result<(), Problem> {
+    let evaluator = Evaluator::new(&scope, None);
+    check_conditions(&evaluator, place, &step.order)?;
+    step.strategies.iter().try_for_each(|strategies| check_strategies(&evaluator, place, strategies))?;
     now_or_later(fields::step_budget(&evaluator, place, step))?;
+    if let StepKind::Http(http) = &step.kind {
+        let reply = ReplyScope { run: scope, reply: None };
+        now_or_later(http_request(&Evaluator::new(&scope, Some(secrets)), place, http))?;
+        return now_or_later(reply.passes(place, http)).and(now_or_later(reply.outputs(place, http)));
+    }
+    now_or_later(evaluator.tree(place, &api::encode(&step.kind)))?;
     match &step.kind {
         StepKind::CanaryDeploy(canary) => now_or_later(fields::canary_size(&evaluator, place, canary)),
+        StepKind::Approval(approval) => now_or_later(Terms::read(&evaluator, &format!("{place}.approval"), &approval.terms)),
+        StepKind::RollingRollback(api::RollingRollback { to_revision: Some(field) }) => {
+            now_or_later(fields::count(&evaluator, &format!("{place}.rollingRollback.toRevision"), field, u32::MAX))
+        }
         _ => Ok(()),
     }
+}
+
+pub(super) fn check_strategies(evaluator: &Evaluator, place: &str, strategies: &[FailureStrategy]) -> Result<(), Problem> {
+    use FailureAction::{ManualIntervention, Retry};
+    for (number, strategy) in strategies.iter().enumerate() {
+        let place = format!("{place}.failureStrategies.{number}");
+        let FailureStrategy { action, then, .. } = *strategy;
+        let repeated = |class| strategies[..number].iter().any(|earlier| earlier.errors.contains(class));
+        let mistakes = [
+            (action != Retry && (strategy.retry_count.is_some() || !strategy.retry_intervals.is_empty()), "retryCount and retryIntervals are only for Retry; remove them"),
+            (strategy.timeout.is_some() && action != ManualIntervention && then != Some(ManualIntervention), "timeout is only for ManualIntervention; remove it"),
+            (then.is_some() && action != Retry && action != ManualIntervention, "then is only for Retry and ManualIntervention; remove it"),
+            (then == Some(Retry) || then == Some(action), "then would never end; choose another action"),
+            (strategy.errors.iter().any(repeated), "an earlier strategy here names the same error; keep one"),
+        ];
+        if let Some((_, message)) = mistakes.iter().find(|(made, _)| *made) {
+            return Err(Problem::new(place, *message));
+        }
+        now_or_later(fields::retry_pause(evaluator, &place, strategy, 0))?;
+        now_or_later(fields::intervention_time(evaluator, &place, strategy))?;
+    }
+    Ok(())
 }
 
 /// Copies into the plan each ConfigMap that holds files of its services.
@@ -104,7 +139,7 @@ pub(super) fn freeze_config_maps(plan: &mut Plan, definitions: &Definitions) -> 
     Ok(())
 }
 
-fn files_of<'a>(
+pub(super) fn files_of<'a>(
     place: &str,
     values_files: &'a [File],
     config_files: impl IntoIterator<Item = (&'a String, &'a File)>,
@@ -121,69 +156,4 @@ pub(super) fn check_account(
 ) -> Result<(), Error> {
     let place = format!("environments.{environment}.infrastructures.{}.serviceAccountName", infrastructure.name);
     definitions.object(&place, Kind::ServiceAccount, &infrastructure.service_account_name).map(drop)
-}
-
-fn check_expressions<T: Serialize + DeserializeOwned>(place: &str, spec: &T) -> Result<(), Problem> {
-    let (spec, _) = inputs::extract(place, spec)?;
-    let secrets = Secrets::deferred();
-    let evaluator = Evaluator::new(&AnyRun, Some(&secrets));
-    inputs::visit(place, &mut api::encode(&spec), &mut |place, text| now_or_later(evaluator.value(place, text)))
-}
-
-/// Checks a file as far as no expression hides it. `manifests` is the source of a file that has none.
-fn check_file(place: &str, file: &File, manifests: Option<&Source>, definitions: &Definitions) -> Result<(), Error> {
-    let source = if file.source == Source::default() { manifests } else { Some(&file.source) };
-    let Some(source) = source.filter(|_| !file.optional) else { return Ok(()) };
-    if let Some(files) = literal_files(place, source, definitions)?.filter(|_| !expr::has_expression(&file.path)) {
-        pick_file(place, &file.path, false, &files)?;
-    }
-    Ok(())
-}
-
-fn literal_files(
-    place: &str,
-    source: &Source,
-    definitions: &Definitions,
-) -> Result<Option<std::collections::BTreeMap<String, String>>, Error> {
-    match &source.config_map_ref {
-        Some(reference) if expr::has_expression(&reference.name) => Ok(None),
-        Some(reference) => definitions.files(&format!("{place}.configMapRef"), &reference.name).map(Some),
-        None => Ok(source.inline.clone()),
-    }
-}
-
-/// Returns the manifests' files, if no expression hides them.
-pub fn check_service(
-    name: &str,
-    definitions: &Definitions,
-) -> Result<std::collections::BTreeMap<String, String>, Error> {
-    let service: ServiceSpec = definitions.spec("metadata.name", Kind::Service, name)?;
-    let place = format!("services.{name}");
-    check_expressions(&place, &service)?;
-    let source = &service.manifests.source;
-    let manifests = literal_files(&format!("{place}.manifests"), source, definitions)?;
-    files_of(&place, &service.values_files, &service.config_files)
-        .try_for_each(|(place, file)| check_file(&place, file, Some(source), definitions))?;
-    Ok(manifests.unwrap_or_default())
-}
-
-pub fn check_environment(name: &str, definitions: &Definitions) -> Result<(), Error> {
-    let environment: EnvironmentSpec = definitions.spec("metadata.name", Kind::Environment, name)?;
-    let place = format!("environments.{name}");
-    check_expressions(&place, &environment)?;
-    let infrastructures = &environment.infrastructures;
-    for (number, entry) in environment.overrides.iter().enumerate() {
-        let place = format!("{place}.overrides.{number}");
-        let names = || infrastructures.iter().map(|infrastructure| &infrastructure.name);
-        if let Some(wrong) = entry.infrastructure.as_ref().filter(|wanted| names().all(|name| name != *wanted)) {
-            let message = format!("there is no infrastructure {wrong}; {}", api::suggest(wrong, names()));
-            return Err(Problem::new(format!("{place}.infrastructure"), message).into());
-        }
-        files_of(&place, &entry.values_files, &entry.config_files)
-            .try_for_each(|(place, file)| check_file(&place, file, None, definitions))?;
-    }
-    definitions.prefetch(
-        infrastructures.iter().map(|entry| Reference::new(Kind::ServiceAccount, &entry.service_account_name)),
-    )?;
-    infrastructures.iter().try_for_each(|infrastructure| check_account(name, infrastructure, definitions))
 }

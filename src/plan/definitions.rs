@@ -12,6 +12,8 @@ pub enum Kind {
     Service,
     Environment,
     Pipeline,
+    Template,
+    PipelineRun,
     ConfigMap,
     ServiceAccount,
 }

@@ -3,10 +3,12 @@
 use jiff::SignedDuration;
 
 use super::StepPlan;
-use crate::api::{self, CanaryDeploy, Count, DurationText, Problem, StepKind};
+use super::gates::DEFAULT_WAIT;
+use crate::api::{self, CanaryDeploy, Count, DurationText, FailureStrategy, Problem, StepKind};
 use crate::expr::{self, Error, Evaluator};
 
 const DEFAULT_STEP_TIME: SignedDuration = SignedDuration::from_mins(10);
+const DEFAULT_RETRY_PAUSE: SignedDuration = SignedDuration::from_secs(10);
 
 pub fn duration(evaluator: &Evaluator, place: &str, field: &DurationText) -> Result<SignedDuration, Error> {
     api::duration::parse(&evaluator.text(place, &field.0)?).map_err(|message| Problem::new(place, message).into())
@@ -27,6 +29,7 @@ pub fn count(evaluator: &Evaluator, place: &str, field: &Count, most: u32) -> Re
 pub fn step_budget(evaluator: &Evaluator, place: &str, step: &StepPlan) -> Result<SignedDuration, Error> {
     let timeout = match &step.timeout {
         Some(timeout) => duration(evaluator, &format!("{place}.timeout"), timeout),
+        None if matches!(step.kind, StepKind::Approval(_)) => Ok(DEFAULT_WAIT),
         None => Ok(DEFAULT_STEP_TIME),
     };
     let on_top = match &step.kind {
@@ -34,6 +37,19 @@ pub fn step_budget(evaluator: &Evaluator, place: &str, step: &StepPlan) -> Resul
         _ => Ok(SignedDuration::ZERO),
     };
     expr::all([timeout, on_top]).map(|parts| parts.into_iter().sum())
+}
+
+/// The pause before the next retry, after `made` of them. `None` when there are no more.
+pub fn retry_pause(evaluator: &Evaluator, place: &str, strategy: &FailureStrategy, made: u32) -> Result<Option<SignedDuration>, Error> {
+    let allowed = strategy.retry_count.as_ref().map(|field| count(evaluator, &format!("{place}.retryCount"), field, 100));
+    let pauses = strategy.retry_intervals.iter().map(|field| duration(evaluator, &format!("{place}.retryIntervals"), field));
+    let pauses = expr::all(pauses)?;
+    let pause = pauses.get(made as usize).or(pauses.last()).copied().unwrap_or(DEFAULT_RETRY_PAUSE);
+    Ok((made < allowed.transpose()?.unwrap_or(1)).then_some(pause))
+}
+
+pub fn intervention_time(evaluator: &Evaluator, place: &str, strategy: &FailureStrategy) -> Result<SignedDuration, Error> {
+    strategy.timeout.as_ref().map_or(Ok(DEFAULT_WAIT), |field| duration(evaluator, &format!("{place}.timeout"), field))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

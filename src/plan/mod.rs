@@ -2,14 +2,24 @@
 
 mod build;
 mod check;
+mod children;
 mod definitions;
 mod deployment;
 mod fields;
+mod freeze;
+mod gates;
+mod given;
 mod inputs;
 mod names;
+mod order;
+mod ready;
+mod request;
 mod salvage;
 mod scope;
+mod stages;
 mod steps;
+mod targets;
+mod templates;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]
@@ -21,14 +31,18 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use build::{Request, build};
-pub use check::{check_environment, check_service};
+pub use children::child_request;
 pub use definitions::{Definitions, Error, Kind, Reference};
 pub use deployment::Deployment;
-pub use fields::{CanarySize, canary_size, duration, step_budget};
+pub use fields::{CanarySize, canary_size, count, duration, intervention_time, retry_pause, step_budget};
+pub use gates::{Gates, Terms};
 pub use names::AnyRun;
+pub use order::{Order, Span};
+pub use ready::{check_environment, check_service, check_template};
+pub use request::{HttpRequest, ReplyScope, http_request};
 pub use scope::RunScope;
 
-use crate::api::{self, DurationText, EnvironmentSpec, Infrastructure, ServiceSpec, StepKind, Variables};
+use crate::api::{self, DurationText, EnvironmentSpec, FailureStrategy, Infrastructure, ServiceSpec, StepKind, Variables};
 use crate::expr::input::Rule;
 
 /// The version of the stored form of [`Plan`].
@@ -41,6 +55,11 @@ pub struct Plan {
     pub run: RunInfo,
     pub variables: Variables,
     pub timeout: Option<DurationText>,
+    pub strategies: Vec<FailureStrategy>,
+    /// As `name@version`.
+    pub template: Option<String>,
+    /// Whether it, or a run nested in it, has a deploy stage.
+    pub deploys: bool,
     /// The inputs among `variables`, by full name.
     pub inputs: BTreeMap<String, Input>,
     pub services: BTreeMap<String, ServiceSpec>,
@@ -58,6 +77,13 @@ pub struct RunInfo {
     pub uid: String,
     pub created: Timestamp,
     pub sequence_id: i64,
+    pub triggered_by: Option<String>,
+    /// How many runs are above it.
+    pub depth: u32,
+    /// Whether one of them made it from a deploy stage.
+    pub in_deploy_stage: bool,
+    /// The UID of the finished run that it rolls back.
+    pub undoes: Option<String>,
 }
 
 /// One instance of a stage.
@@ -66,6 +92,15 @@ pub struct RunInfo {
 pub struct StagePlan {
     pub name: String,
     pub stage: String,
+    pub template: Option<String>,
+    /// The run has not picked it.
+    pub left_out: bool,
+    /// An open input hides its shape, in a plan that is only checked.
+    #[serde(skip)]
+    pub open: bool,
+    pub order: Order,
+    pub matrix: BTreeMap<String, String>,
+    pub strategies: Vec<FailureStrategy>,
     pub variables: Variables,
     pub timeout: Option<DurationText>,
     /// The inputs of the stage, its service and its environment, by full name.
@@ -88,8 +123,17 @@ pub struct Target {
 #[serde(rename_all = "camelCase")]
 pub struct StepPlan {
     pub name: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// Its name without the values of a matrix.
+    pub step: String,
+    /// What a template put before its name, and before those of the steps that it refers to.
+    pub prefix: String,
+    pub order: Order,
+    pub matrix: BTreeMap<String, String>,
     pub timeout: Option<DurationText>,
+    /// Its own, and then those of each `template` step around it.
+    pub strategies: Vec<Vec<FailureStrategy>>,
+    /// Whether it is an approval, or may run one.
+    pub holds_approval: bool,
     pub kind: StepKind,
 }
 
@@ -133,6 +177,11 @@ impl ReleaseKey {
 }
 
 impl Plan {
+    fn has_open_inputs(&self) -> bool {
+        let mut inputs = self.stages.iter().flat_map(|stage| stage.inputs.values()).chain(self.inputs.values());
+        inputs.any(|input| *input == Input::Open)
+    }
+
     pub fn uses_sequence_id(&self) -> bool {
         let Self { variables, services, environments, config_maps, stages, .. } = self;
         api::encode(&(variables, services, environments, config_maps, stages)).to_string().contains("sequenceId")
@@ -149,7 +198,7 @@ impl Plan {
 }
 
 static UNDO: std::sync::LazyLock<[StepPlan; 1]> =
-    std::sync::LazyLock::new(|| [StepPlan::bare(StepKind::RollingRollback {})]);
+    std::sync::LazyLock::new(|| [StepPlan::bare(StepKind::RollingRollback(api::RollingRollback::default()))]);
 static CLEANUP: std::sync::LazyLock<[StepPlan; 1]> =
     std::sync::LazyLock::new(|| [StepPlan::bare(StepKind::CanaryDelete {})]);
 
@@ -172,12 +221,14 @@ impl StagePlan {
     /// The path that messages give for a step's fields.
     pub fn place(&self, list: List, step: &StepPlan) -> String {
         let list = if list == List::Steps { "steps" } else { "rollbackSteps" };
-        format!("stages.{}.{list}.{}", self.stage, step.name)
+        format!("stages.{}.{list}.{}", self.stage, step.step)
     }
 }
 
 impl StepPlan {
     fn bare(kind: StepKind) -> Self {
-        Self { name: kind.key().to_owned(), timeout: None, kind }
+        let name = kind.key().to_owned();
+        let (prefix, order, matrix, strategies) = Default::default();
+        Self { step: name.clone(), name, prefix, order, matrix, timeout: None, strategies, holds_approval: false, kind }
     }
 }

@@ -1,16 +1,16 @@
 //! A plan for a run that has lost its own. It is good only for undoing what the run did.
 
-use super::{FORMAT, Plan, RunInfo, StagePlan, StepPlan, Target};
+use super::{FORMAT, Order, Plan, RunInfo, StagePlan, StepPlan, Target};
 use crate::api::{Infrastructure, RollingDeploy, RunStatus, StageStatus, StepKind};
 
 impl Plan {
     /// Status says where each stage deployed, and the history there says what to undo.
     pub fn salvage(run: RunInfo, status: &RunStatus) -> Self {
-        Self { format: FORMAT, run, stages: status.stages.iter().map(stage).collect(), ..Self::default() }
+        Self { format: FORMAT, run, stages: status.stages.iter().enumerate().map(stage).collect(), ..Self::default() }
     }
 }
 
-fn stage(status: &StageStatus) -> StagePlan {
+fn stage((group, status): (usize, &StageStatus)) -> StagePlan {
     let infrastructure = Infrastructure {
         name: status.infrastructure.clone(),
         namespace: status.namespace.clone(),
@@ -23,6 +23,7 @@ fn stage(status: &StageStatus) -> StagePlan {
     StagePlan {
         name: status.name.clone(),
         stage: status.stage.clone(),
+        order: Order { group, ..Order::default() },
         target: (!status.service.is_empty()).then_some(target),
         steps: status.steps.iter().map(|step| StepPlan { name: step.name.clone(), ..unknown.clone() }).collect(),
         ..StagePlan::default()

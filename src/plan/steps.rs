@@ -1,45 +1,174 @@
-//! Names a stage's steps, and checks that they make sense together.
+//! Reads a stage's steps, and expands their templates and matrices into a flat list.
 
 use std::collections::BTreeSet;
 
-use super::StepPlan;
 use super::inputs::{self, Declared};
-use crate::api::{Problem, Step, StepKind};
+use super::order::{self, Cell, Order, Sequence};
+use super::{Definitions, Error, StepPlan, templates};
+use crate::api::{DurationText, FailureStrategy, Problem, Step, StepKind};
+use crate::expr::{self, Evaluator};
 
-/// Plans the list of steps at `place`, adding its inputs to `declared`.
-pub fn plan(place: &str, steps: &[Step], deploys: bool, declared: &mut Declared) -> Result<Vec<StepPlan>, Problem> {
-    let mut taken = BTreeSet::new();
-    if let Some(name) = steps.iter().filter_map(|step| step.name.clone()).find(|name| !taken.insert(name.clone())) {
-        return Err(Problem::new(place, format!("two steps are named {name}; give each its own name")));
-    }
-    let mut planned = Vec::new();
-    for (index, step) in steps.iter().enumerate() {
-        let name = step.name.clone().unwrap_or_else(|| default_name(step.kind.key(), &mut taken));
-        let place = format!("{place}.{name}");
-        check_fit(&place, &step.kind, &steps[index + 1..], deploys)?;
-        let (step, inputs) = inputs::extract(&place, step)?;
-        declared.extend(inputs);
-        planned.push(StepPlan { name, timeout: step.timeout, kind: step.kind });
-    }
-    Ok(planned)
+pub const MAX_STEPS: usize = 1000;
+
+/// A step as it is written, with its inputs taken out and its template read.
+pub struct Written {
+    name: String,
+    step: Step,
+    inner: Vec<Written>,
 }
 
-fn default_name(key: &str, taken: &mut BTreeSet<String>) -> String {
-    let mut names = std::iter::once(key.to_owned()).chain((2..).map(|number| format!("{key}_{number}")));
-    names.find(|name| taken.insert(name.clone())).unwrap_or_default()
+pub fn too_many(place: &str) -> Problem {
+    Problem::new(place, "the run is past the limit of 1,000 steps after expansion; split the Pipeline, or use fewer instances")
 }
 
-fn check_fit(place: &str, kind: &StepKind, later: &[Step], deploys: bool) -> Result<(), Problem> {
-    if kind.needs_target() && !deploys {
-        let message = format!("{} needs a deploy stage; give the stage services and environments", kind.key());
-        return Err(Problem::new(place, message));
+/// Gives each step without a name its key, then key_2, key_3.
+pub fn give_names(steps: &mut [Step]) {
+    let mut taken: BTreeSet<String> = steps.iter().filter_map(|step| step.name.clone()).collect();
+    for step in steps.iter_mut().filter(|step| step.name.is_none()) {
+        let key = step.kind.key();
+        let mut names = std::iter::once(key.to_owned()).chain((2..).map(|number| format!("{key}_{number}")));
+        step.name = names.find(|name| taken.insert(name.clone()));
     }
-    let ends_canary = |step: &Step| matches!(step.kind, StepKind::RollingDeploy(_) | StepKind::CanaryDelete {});
-    if matches!(kind, StepKind::CanaryDeploy(_)) && !later.iter().any(ends_canary) {
-        return Err(Problem::new(
-            place,
-            "no later step ends this canary; add rollingDeploy to promote it, or canaryDelete",
-        ));
+}
+
+pub struct Reader<'a> {
+    pub definitions: &'a Definitions,
+    pub declared: &'a mut Declared,
+    pub count: usize,
+}
+
+impl Reader<'_> {
+    /// Reads the list whose steps' names start with `prefix`.
+    pub fn read(&mut self, place: &str, prefix: &str, mut steps: Vec<Step>, depth: u32) -> Result<Vec<Written>, Error> {
+        give_names(&mut steps);
+        let mut list: Vec<Written> = Vec::new();
+        for step in steps {
+            let name = step.name.clone().unwrap_or_default();
+            if list.iter().any(|earlier| earlier.name == name) {
+                return Err(Problem::new(place, format!("two steps are named {name}; give each its own name")).into());
+            }
+            let own_place = format!("{place}.{prefix}{name}");
+            let (mut step, mut inner) = (step, Vec::new());
+            if let StepKind::Template(reference) = &mut step.kind {
+                let steps = templates::step_list(self.definitions, &own_place, reference, depth)?;
+                reference.inputs.clear();
+                inner = self.read(place, &format!("{prefix}{name}_"), steps, depth + 1)?;
+            }
+            self.count += usize::from(inner.is_empty());
+            if self.count > MAX_STEPS {
+                return Err(too_many(place).into());
+            }
+            let (step, declared) = inputs::extract(&own_place, &step)?;
+            self.declared.extend(declared);
+            list.push(Written { name, step, inner });
+        }
+        Ok(list)
+    }
+}
+
+/// What a `template` step hands down to its steps.
+#[derive(Clone, Default)]
+struct Inherited {
+    prefix: String,
+    order: Order,
+    cell: Cell,
+    timeout: Option<DurationText>,
+    strategies: Vec<Vec<FailureStrategy>>,
+}
+
+struct Expander<'a> {
+    place: &'a str,
+    evaluator: &'a Evaluator<'a>,
+    steps: Vec<StepPlan>,
+    groups: usize,
+    taken: BTreeSet<String>,
+}
+
+/// The flat list for one stage instance, in whose scope `evaluator` is.
+pub fn expand(place: &str, list: &[Written], evaluator: &Evaluator) -> Result<Vec<StepPlan>, expr::Error> {
+    let mut expander = Expander { place, evaluator, steps: Vec::new(), groups: 0, taken: BTreeSet::new() };
+    expander.add_list(list, &Inherited::default())?;
+    Ok(expander.steps)
+}
+
+impl Expander<'_> {
+    fn add_list(&mut self, list: &[Written], outer: &Inherited) -> Result<(), expr::Error> {
+        let mut sequence = Sequence::from_group(self.groups);
+        for written in list {
+            let (name, flow) = (format!("{}{}", outer.prefix, written.name), &written.step.flow);
+            let place = format!("{}.{name}", self.place);
+            let own = sequence.order(&place, flow, self.groups)?;
+            let limit = order::max_concurrency(self.evaluator, &place, flow)?;
+            let cells = order::cells(self.evaluator, &place, flow.matrix.as_ref())?;
+            let here = Inherited {
+                prefix: format!("{name}_"),
+                order: Order { max_concurrency: limit, ..combine(&own, &outer.order) },
+                cell: Cell::new(),
+                timeout: outer.timeout.clone().or_else(|| written.step.timeout.clone()),
+                strategies: [flow.failure_strategies.clone()].into_iter().chain(outer.strategies.clone()).collect(),
+            };
+            let mut spans = Vec::new();
+            for cell in cells {
+                let mut instance = Inherited { cell: outer.cell.clone().into_iter().chain(cell).collect(), ..here.clone() };
+                if written.inner.is_empty() {
+                    self.add_step(&place, &name, &outer.prefix, written, instance)?;
+                    continue;
+                }
+                // Each cell runs the whole list, so the limit makes a cell wait for an earlier one.
+                instance.order.after.extend(limit.and_then(|limit| spans.get(spans.len().checked_sub(limit as usize)?)));
+                let first = self.groups;
+                self.add_list(&written.inner, &instance)?;
+                spans.push((first, self.groups));
+            }
+            self.groups += usize::from(written.inner.is_empty());
+            sequence.push(&written.name, &own, self.groups);
+        }
+        Ok(())
+    }
+
+    fn add_step(&mut self, place: &str, name: &str, prefix: &str, written: &Written, instance: Inherited) -> Result<(), Problem> {
+        if self.steps.len() == MAX_STEPS {
+            return Err(too_many(place));
+        }
+        self.steps.push(StepPlan {
+            name: order::instance_name(name, instance.cell.values(), &mut self.taken),
+            step: name.to_owned(),
+            prefix: prefix.to_owned(),
+            order: instance.order,
+            matrix: instance.cell,
+            timeout: instance.timeout,
+            strategies: instance.strategies,
+            holds_approval: matches!(written.step.kind, StepKind::Approval(_)),
+            kind: written.step.kind.clone(),
+        });
+        Ok(())
+    }
+}
+
+fn combine(own: &Order, outer: &Order) -> Order {
+    Order {
+        group: own.group,
+        after: [&own.after[..], &outer.after].concat(),
+        named: [&own.named[..], &outer.named].concat(),
+        status: own.status.or(outer.status),
+        conditions: [&outer.conditions[..], &own.conditions].concat(),
+        // A manual list waits once, at its start.
+        manual: own.manual || outer.manual && own.after.is_empty(),
+        max_concurrency: None,
+    }
+}
+
+/// Checks that a flat list's steps make sense in their stage.
+pub fn check_fit(place: &str, steps: &[StepPlan], deploys: bool) -> Result<(), Problem> {
+    let ends_canary = |step: &StepPlan| matches!(step.kind, StepKind::RollingDeploy(_) | StepKind::CanaryDelete {});
+    for (index, StepPlan { step, kind, .. }) in steps.iter().enumerate() {
+        let refuse = |message: &str| Err(Problem::new(format!("{place}.{step}"), message));
+        if kind.needs_target() && !deploys {
+            return refuse(&format!("{} needs a deploy stage; give the stage services and environments", kind.key()));
+        }
+        if matches!(kind, StepKind::CanaryDeploy(_)) && !steps[index + 1..].iter().any(ends_canary) {
+            return refuse("no later step ends this canary; add rollingDeploy to promote it, or canaryDelete");
+        }
     }
     Ok(())
 }

@@ -62,7 +62,7 @@ impl Project {
             uid: "u1".into(),
             ..RunInfo::default()
         };
-        let request = Request { run, inputs };
+        let request = Request { run, inputs, ..Request::default() };
         self.resolve(|definitions| build(&request, definitions))
     }
 

@@ -55,7 +55,7 @@ impl CanaryDeploy {
         items.sort_by_key(|item| item.object.id().apply_order());
         let change = Change { items: &mut items, canaries, dry_run: !self.spec.skip_dry_run, prune: false };
         let stored = change::begin(cx, change).await?;
-        Ok(self.rollout.begin(vec![stored], Some(items)))
+        Ok(self.rollout.begin(State::of(vec![stored]), Some(items)))
     }
 }
 

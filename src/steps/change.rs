@@ -15,7 +15,7 @@ const MIN_SECRET: usize = 8;
 
 /// The stage's objects, in the order to apply them, each beside what is live.
 pub async fn render(cx: &mut Cx) -> Result<Vec<Item>, Failure> {
-    let documents = cx.render().await?;
+    let documents = cx.with_secrets(crate::render::render_stage).await?;
     let release_name = cx.evaluate(|scope, evaluator| {
         scope.deployment().ok_or_else(|| expr::Error::unplaced("the stage has no service"))?.release_name(evaluator)
     })?;

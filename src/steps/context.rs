@@ -1,27 +1,36 @@
 //! What a step may use.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use jiff::Timestamp;
+use tokio::sync::{Notify, Semaphore, watch};
 
 use super::Progress;
-use crate::api::{Reason, RunStatus, StageStatus, StepStatus, Time};
+use crate::api::{Deployed, Reason, RunStatus, StageStatus, StepStatus, Time, names};
 use crate::engine::{self, Attempt};
-use crate::expr::{self, Evaluator, Redactor};
-use crate::plan::{Kind, Plan, Reference, RunScope, StagePlan, StepPlan};
-use crate::render::{self, Document};
+use crate::expr::{self, Evaluator, Redactor, Secrets};
+use crate::plan::{Kind, List, Plan, Reference, RunScope, StagePlan, StepPlan};
 use crate::store::Store;
 use crate::target::{Discovery, Failure, Target};
-use crate::workload::history::Writer;
+use crate::workload::history::{History, Writer};
+
+/// How many HTTP requests one run may have in flight.
+const REQUESTS: usize = 16;
 
 /// What all the steps of a run share.
 #[derive(Clone)]
 pub struct RunContext {
-    pub store: Arc<Store>,
-    pub discovery: Arc<Discovery>,
+    pub(super) store: Arc<Store>,
+    discovery: Arc<Discovery>,
     pub plan: Arc<Plan>,
-    pub redactor: Redactor,
+    pub(super) redactor: Redactor,
+    pub(super) requests: Arc<Semaphore>,
+}
+
+impl RunContext {
+    pub fn new(store: Arc<Store>, discovery: Arc<Discovery>, plan: Arc<Plan>, redactor: Redactor) -> Self {
+        Self { store, discovery, plan, redactor, requests: Arc::new(Semaphore::new(REQUESTS)) }
+    }
 }
 
 pub struct Cx {
@@ -29,14 +38,20 @@ pub struct Cx {
     /// As it was when this attempt was started or resumed.
     status: Arc<RunStatus>,
     pub(super) attempt: Attempt,
-    pub(super) stopping: Arc<AtomicBool>,
-    /// Idle here between polls.
+    /// True once the attempt must stop.
+    pub(super) stop: watch::Receiver<bool>,
+    /// Has a waiting step polled again.
+    pub(super) wake: Arc<Notify>,
     pub(super) target: Option<Target>,
 }
 
+fn scope<'a>(plan: &'a Plan, status: &'a RunStatus, attempt: Attempt) -> RunScope<'a> {
+    RunScope::running(plan, status, Some(attempt.stage)).at_step(attempt.list, attempt.step)
+}
+
 impl Cx {
-    pub fn new(run: RunContext, status: Arc<RunStatus>, attempt: Attempt) -> Self {
-        Self { run, status, attempt, stopping: Arc::default(), target: None }
+    pub fn new(run: RunContext, status: Arc<RunStatus>, attempt: Attempt, stop: watch::Receiver<bool>) -> Self {
+        Self { run, status, attempt, stop, wake: Arc::default(), target: None }
     }
 
     pub(super) fn stage(&self) -> &StagePlan {
@@ -60,28 +75,46 @@ impl Cx {
         self.stage().place(self.attempt.list, self.step())
     }
 
+    /// The same after a restart, and different for every other attempt.
+    pub(super) fn attempt_id(&self) -> String {
+        let list = if self.attempt.list == List::Steps { "steps" } else { "rollbackSteps" };
+        let (uid, stage, step) = (&self.run.plan.run.uid, &self.stage().name, &self.step().name);
+        names::digest(format!("{uid}/{stage}/{list}/{step}/{}", self.attempt.number))[..32].to_owned()
+    }
+
+    pub(super) fn rank(&self) -> &str {
+        &self.status.rank
+    }
+
+    /// A run that rolls back a finished one works on that one's changes.
     pub(super) fn writer(&self) -> Writer {
         let run = &self.run.plan.run;
-        Writer { run: run.name.clone(), uid: run.uid.clone(), rank: self.status.rank.clone() }
+        Writer { run: run.name.clone(), uid: run.undoes.clone().unwrap_or_else(|| run.uid.clone()), rank: self.rank().to_owned() }
+    }
+
+    pub(super) async fn stopped(&self) {
+        if self.stop.clone().wait_for(|stop| *stop).await.is_err() {
+            std::future::pending().await
+        }
     }
 
     /// Evaluates fields whose values may show in status.
-    pub(super) fn evaluate<T>(
-        &self,
-        read: impl FnOnce(&RunScope, &Evaluator) -> Result<T, expr::Error>,
-    ) -> Result<T, Failure> {
-        let scope = RunScope::running(&self.run.plan, &self.status, Some(self.attempt.stage));
+    pub(super) fn evaluate<T>(&self, read: impl FnOnce(&RunScope, &Evaluator) -> Result<T, expr::Error>) -> Result<T, Failure> {
+        let scope = scope(&self.run.plan, &self.status, self.attempt);
         read(&scope, &Evaluator::new(&scope, None)).map_err(|error| error.into_problem(&self.place()).into())
     }
 
-    pub(super) async fn render(&self) -> Result<Vec<Document>, Failure> {
-        let (plan, status, stage) = (self.run.plan.clone(), self.status.clone(), self.attempt.stage);
-        let render = move |secrets: &_| render::render_stage(&RunScope::running(&plan, &status, Some(stage)), secrets);
-        let rendered = self.run.store.with_secrets(&self.run.plan.run.project, &self.run.redactor, render).await?;
-        rendered.map_err(|error| error.into_problem(&self.place()).into())
+    pub(super) async fn with_secrets<T: Send + 'static>(
+        &self,
+        read: impl Fn(&RunScope, &Secrets) -> Result<T, expr::Error> + Send + Sync + 'static,
+    ) -> Result<T, Failure> {
+        let (plan, status, attempt) = (self.run.plan.clone(), self.status.clone(), self.attempt);
+        let read = move |secrets: &_| read(&scope(&plan, &status, attempt), secrets);
+        let result = self.run.store.with_secrets(&self.run.plan.run.project, &self.run.redactor, read).await?;
+        result.map_err(|error| error.into_problem(&self.place()).into())
     }
 
-    /// The stage's target, which exists only for a stage that holds its lock.
+    /// The stage's target, which exists only for a stage that is past its gates and holds its lock.
     pub(super) async fn target(&mut self) -> Result<&mut Target, Failure> {
         let target = match self.target.take() {
             Some(target) => target,
@@ -92,27 +125,37 @@ impl Cx {
 
     async fn connect(&self) -> Result<Target, Failure> {
         let RunContext { store, plan, discovery, .. } = &self.run;
-        let (Some(release), Some(target), true) =
-            (plan.release(self.stage()), &self.stage().target, self.stage_status().holds_lock)
-        else {
+        let (Some(release), Some(target), true) = (plan.release(self.stage()), &self.stage().target, self.stage_status().holds_lock) else {
             return Err(Failure::new(Reason::InvalidDefinition, "this step needs a deploy stage"));
         };
         let (project, account) = (&plan.run.project, &target.infrastructure.service_account_name);
         // The server would let us impersonate a deleted account. That is right only to clean up after a deleted project.
         let exists = store.definition(project, &Reference::new(Kind::ServiceAccount, account)).await?.is_some();
-        if !exists && (self.attempt.list == crate::plan::List::Steps || !store.is_terminating(project).await?) {
-            let message = format!(
-                "ServiceAccount {account} does not exist; run: kubectl -n {project} create serviceaccount {account}"
-            );
+        if !exists && (self.attempt.list == List::Steps || !store.is_terminating(project).await?) {
+            let message = format!("ServiceAccount {account} does not exist; run: kubectl -n {project} create serviceaccount {account}");
             return Err(Failure::new(Reason::Authentication, message));
         }
-        Ok(Target::new(
-            store.impersonate(project, account)?,
-            release,
-            &target.infrastructure,
-            discovery.clone(),
-            self.stopping.clone(),
-        ))
+        Ok(Target::new(store.impersonate(project, account)?, release, &target.infrastructure, discovery.clone(), self.stop.clone()))
+    }
+
+    /// Shows the release's current revision in its Environment's status.
+    pub(super) async fn publish(&self, history: &History) -> Result<(), Failure> {
+        let StageStatus { service, environment, infrastructure, .. } = self.stage_status().clone();
+        let deployed = history.revisions.last().cloned().map(|revision| Deployed {
+            service: service.clone(),
+            infrastructure: infrastructure.clone(),
+            revision: revision.number,
+            artifacts: revision.artifacts,
+            run: revision.run,
+            time: revision.time,
+        });
+        match self.run.store.set_deployed(&self.run.plan.run.project, &environment, (service, infrastructure), deployed).await {
+            Err(error) if error.is_transient() => return Err(error.into()),
+            // The release is live, whatever the list says.
+            Err(error) => tracing::warn!(%error, environment, "the Environment's list of deployments was not written"),
+            Ok(()) => {}
+        }
+        Ok(())
     }
 
     /// Until when to wait for pods to stop. Slow ones must not time out a step whose work is done.

@@ -4,6 +4,8 @@ mod canary_delete;
 mod canary_deploy;
 mod change;
 mod context;
+mod http;
+mod pipeline;
 mod rolling_deploy;
 mod rolling_rollback;
 mod rollout;
@@ -17,7 +19,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use context::{Cx, RunContext};
-pub use runner::{Link, Message};
+pub use runner::{Message, Reports};
 
 use crate::api::StepKind;
 use crate::target::Failure;
@@ -46,6 +48,8 @@ enum Progress<S> {
         message: String,
         until: Option<Timestamp>,
     },
+    /// As `Wait`, for a person, a freeze, a schedule or a lock: the step's time is not counted.
+    Hold(String),
     Done {
         message: String,
         outputs: BTreeMap<String, String>,
@@ -59,12 +63,17 @@ impl<S> Progress<S> {
 }
 
 /// Runs one attempt until it has reported its end.
-pub async fn run(cx: Cx, link: Link) {
+pub async fn run(cx: Cx, reports: Reports) {
+    use runner::drive;
     match cx.step().kind.clone() {
-        StepKind::RollingDeploy(spec) => runner::drive(rolling_deploy::RollingDeploy::new(spec), cx, link).await,
-        StepKind::RollingRollback {} => runner::drive(rolling_rollback::RollingRollback::default(), cx, link).await,
-        StepKind::CanaryDeploy(spec) => runner::drive(canary_deploy::CanaryDeploy::new(spec), cx, link).await,
-        StepKind::CanaryDelete {} => runner::drive(canary_delete::CanaryDelete, cx, link).await,
-        StepKind::Wait(spec) => runner::drive(wait::Wait(spec), cx, link).await,
+        StepKind::RollingDeploy(spec) => drive(rolling_deploy::RollingDeploy::new(spec), cx, reports).await,
+        StepKind::RollingRollback(spec) => drive(rolling_rollback::RollingRollback::new(spec), cx, reports).await,
+        StepKind::CanaryDeploy(spec) => drive(canary_deploy::CanaryDeploy::new(spec), cx, reports).await,
+        StepKind::CanaryDelete {} => drive(canary_delete::CanaryDelete, cx, reports).await,
+        StepKind::Wait(spec) => drive(wait::Wait(spec), cx, reports).await,
+        StepKind::Http(spec) => drive(http::Http(spec), cx, reports).await,
+        StepKind::Pipeline(spec) => drive(pipeline::Pipeline::new(spec), cx, reports).await,
+        // The engine counts an approval's votes itself, and planning has expanded every template.
+        StepKind::Approval(_) | StepKind::Template(_) => {}
     }
 }

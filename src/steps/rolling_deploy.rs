@@ -41,7 +41,7 @@ impl RollingDeploy {
             prune: self.spec.prune,
         };
         let stored = change::begin(cx, change).await?;
-        Ok(self.rollout.begin(vec![stored], Some(items)))
+        Ok(self.rollout.begin(State::of(vec![stored]), Some(items)))
     }
 }
 
@@ -99,6 +99,7 @@ pub async fn commit(
     }
     target.save(&mut ledger).await?;
     target.collect_revisions(&ledger.history).await?;
+    cx.publish(&ledger.history).await?;
     Ok(Progress::Done {
         message: format!("revision {number} is live"),
         outputs: [("revision".to_owned(), number.to_string())].into(),

@@ -1,49 +1,108 @@
-//! `rollingRollback`: undoes what the stage did, or else goes back one revision.
+//! `rollingRollback`: undoes what the stage did, or else deploys a stored revision again.
 
 use std::collections::BTreeSet;
 
 use super::change::{self, Change};
 use super::rolling_deploy::commit;
-use super::rollout::{Rollout, State};
+use super::rollout::{self, Rollout, State};
 use super::{Cx, Poll, Progress, Step};
-use crate::api::Reason;
-use crate::plan::List;
-use crate::target::{Failure, Purpose};
+use crate::api::{self, Problem, Reason};
+use crate::engine;
+use crate::plan::{self, List};
+use crate::target::{Failure, Ledger, Purpose};
+use crate::workload::history::{History, Revision};
 
-#[derive(Default)]
 pub struct RollingRollback {
+    spec: api::RollingRollback,
     rollout: Option<Rollout>,
+}
+
+impl RollingRollback {
+    pub fn new(spec: api::RollingRollback) -> Self {
+        Self { spec, rollout: None }
+    }
+
+    /// The revision that the step names, or else the one before the current one.
+    fn choose<'a>(&self, cx: &Cx, history: &'a History) -> Result<&'a Revision, Failure> {
+        let place = format!("{}.rollingRollback", cx.place());
+        let Some(field) = &self.spec.to_revision else {
+            let none = || Problem::new(place, "there is no earlier revision to go back to; deploy the version you want");
+            return Ok(history.revisions.iter().rev().nth(1).ok_or_else(none)?);
+        };
+        let place = format!("{place}.toRevision");
+        let number = cx.evaluate(|_, evaluator| plan::count(evaluator, &place, field, u32::MAX))?;
+        let kept = api::list(&Vec::from_iter(history.revisions.iter().rev().map(|revision| revision.number.to_string())));
+        let advice = if kept.is_empty() { "nothing is deployed here yet".to_owned() } else { format!("use one of: {kept}") };
+        let found = history.revisions.iter().find(|revision| revision.number == u64::from(number));
+        Ok(found.ok_or_else(|| Problem::new(place, format!("revision {number} is not in the history; {advice}")))?)
+    }
+
+    async fn go_back(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
+        let Some([manifests]) = state.manifests.as_deref() else {
+            let ledger = change::ledger(cx).await?;
+            let revision = self.choose(cx, &ledger.history)?;
+            let mut manifests = cx.target().await?.load(&revision.manifests).await?;
+            manifests.masked.iter().for_each(|value| cx.run.redactor.add(value));
+            manifests.objects.retain(rollout::can_go_back);
+            let mut items = cx.target().await?.read_live(manifests.objects, true).await?;
+            let change = Change { items: &mut items, canaries: BTreeSet::new(), dry_run: true, prune: true };
+            let stored = change::begin(cx, change).await?;
+            let state = State { artifacts: revision.artifacts.clone(), ..State::of(vec![stored]) };
+            return Ok(self.rollout.insert(Rollout::default()).begin(state, Some(items)));
+        };
+        let rollout = self.rollout.get_or_insert_default();
+        match rollout.poll(cx, state).await? {
+            Some(progress) => Ok(progress),
+            None => commit(cx, manifests, rollout.objects(), state.artifacts.clone(), true).await,
+        }
+    }
 }
 
 impl Step for RollingRollback {
     type State = State;
 
     async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
-        let own = (cx.attempt.list == List::Steps).then_some(cx.attempt.step);
-        let stage = cx.stage_status();
-        let earlier = stage.steps.iter().take(own.unwrap_or(usize::MAX));
-        let mut earlier =
-            earlier.chain(stage.rollback_steps.iter().take(if own.is_some() { 0 } else { cx.attempt.step }));
-        match (earlier.any(|step| step.wrote), own) {
-            (true, _) => undo(self.rollout.get_or_insert_with(Rollout::restoring), cx, state).await,
-            (false, Some(_)) => go_back(self.rollout.get_or_insert_default(), cx, state).await,
-            (false, None) => Ok(Progress::done("nothing to undo")),
+        let own = cx.step_status();
+        let has_written = engine::all_steps(cx.stage_status()).any(|step| step.wrote && !std::ptr::eq(step, own));
+        match (&self.spec.to_revision, has_written, cx.attempt.list) {
+            (None, true, _) => undo(&mut self.rollout, cx, state).await,
+            (Some(_), ..) | (None, false, List::Steps) => self.go_back(cx, state).await,
+            (None, false, _) => Ok(Progress::done("nothing to undo")),
         }
     }
 }
 
-async fn undo(rollout: &mut Rollout, cx: &mut Cx, state: &State) -> Poll<State> {
-    if state.manifests.is_none() {
-        let ledger = change::ledger(cx).await?;
-        let change = ledger.history.change(&cx.writer(), &cx.stage().name).ok_or_else(lost)?;
-        if change.applied.is_none() {
-            return remove_added(cx).await;
+/// The history, if it still has the stage's change.
+async fn own_ledger(cx: &mut Cx) -> Result<(Ledger, crate::workload::history::Change), Failure> {
+    let (ledger, writer) = (change::ledger(cx).await?, cx.writer());
+    match (ledger.history.change(&writer, &cx.stage().name).cloned(), &ledger.history.writer) {
+        (Some(change), _) => Ok((ledger, change)),
+        (None, other) if !other.uid.is_empty() && other.uid != writer.uid => {
+            Err(Failure::new(Reason::Superseded, format!("run {} has deployed here since; roll that one back, or use toRevision", other.run)))
         }
-        // An autoscaler that the change brought must not keep the restored replica count from applying.
-        let autoscalers = change.added.iter().filter(|id| id.is_autoscaler()).cloned().collect();
-        cx.target().await?.remove(&autoscalers, Purpose::Undo, false).await?;
-        return Ok(rollout.begin(change.previous.iter().chain(&change.snapshots).cloned().collect(), None));
+        _ => Err(Failure::new(Reason::HistoryLost, "the release's history has no record of this run; deploy the version you want with a new run")),
     }
+}
+
+async fn undo(slot: &mut Option<Rollout>, cx: &mut Cx, state: &State) -> Poll<State> {
+    let rollout = match slot {
+        Some(rollout) if state.manifests.is_some() => rollout,
+        _ => {
+            let (_, change) = own_ledger(cx).await?;
+            // It only ran a canary, or it is undone and the operator stopped before saying so.
+            if change.applied.is_none() {
+                return remove_added(cx).await;
+            }
+            let rollout = slot.insert(Rollout::restoring());
+            if state.manifests.is_none() {
+                // An autoscaler that the change brought must not keep the restored replica count from applying.
+                let autoscalers = change.added.iter().filter(|id| id.is_autoscaler()).cloned().collect();
+                cx.target().await?.remove(&autoscalers, Purpose::Undo, false).await?;
+                return Ok(rollout.begin(State::of(change.previous.into_iter().chain(change.snapshots).collect()), None));
+            }
+            rollout
+        }
+    };
     // The canary may be all that serves, so it goes only when the stable pods are ready.
     match rollout.poll(cx, state).await? {
         Some(progress) => Ok(progress),
@@ -51,65 +110,23 @@ async fn undo(rollout: &mut Rollout, cx: &mut Cx, state: &State) -> Poll<State> 
     }
 }
 
-fn lost() -> Failure {
-    Failure::new(
-        Reason::HistoryLost,
-        "the release's history has no record of this run; deploy the version you want with a new run",
-    )
-}
-
 /// Removes the canary and all else that the stage added, and records its change as undone.
 pub async fn remove_added<S>(cx: &mut Cx) -> Poll<S> {
     let (writer, stage, patient) = (cx.writer(), cx.stage().name.clone(), cx.is_patient());
-    let mut ledger = change::ledger(cx).await?;
+    let (mut ledger, _) = own_ledger(cx).await?;
     let history = &mut ledger.history;
-    let added = &history.change(&writer, &stage).ok_or_else(lost)?.added | &history.canaries;
     let target = cx.target().await?;
-    let removal = target.remove(&added, Purpose::Undo, patient).await?;
+    let removal = target.remove(&history.to_remove(&stage), Purpose::Undo, patient).await?;
     if let Some(message) = removal.waiting {
         return Ok(cx.wait_patiently(message));
     }
     history.forget(&removal.gone);
-    history.undo(&stage);
+    history.undo(&writer, &stage);
     target.save(&mut ledger).await?;
     target.collect_revisions(&ledger.history).await?;
+    cx.publish(&ledger.history).await?;
     Ok(Progress::done(match ledger.history.revisions.last() {
         Some(revision) => format!("revision {} is live", revision.number),
         None => "the target is as before the run".to_owned(),
     }))
-}
-
-/// Deploys the revision before the current one, as a new revision.
-async fn go_back(rollout: &mut Rollout, cx: &mut Cx, state: &State) -> Poll<State> {
-    let Some([manifests]) = state.manifests.as_deref() else {
-        let ledger = change::ledger(cx).await?;
-        let none = || {
-            Failure::new(
-                Reason::InvalidDefinition,
-                "there is no earlier revision to go back to; deploy the version you want",
-            )
-        };
-        let revision = ledger.history.revisions.iter().rev().nth(1).ok_or_else(none)?;
-        let mut manifests = cx.target().await?.load(&revision.manifests).await?;
-        manifests.masked.iter().for_each(|value| cx.run.redactor.add(value));
-        manifests.objects.retain(super::rollout::can_go_back);
-        let mut items = cx.target().await?.read_live(manifests.objects, true).await?;
-        let change = Change { items: &mut items, canaries: BTreeSet::new(), dry_run: true, prune: true };
-        let stored = change::begin(cx, change).await?;
-        return Ok(rollout.begin(vec![stored], Some(items)));
-    };
-    if let Some(progress) = rollout.poll(cx, state).await? {
-        return Ok(progress);
-    }
-    let ledger = change::ledger(cx).await?;
-    let began = ledger.history.change(&cx.writer(), &cx.stage().name).ok_or_else(lost)?.counter;
-    let source = ledger.history.revisions.iter().rev().filter(|revision| revision.number <= began).nth(1);
-    commit(
-        cx,
-        manifests,
-        rollout.objects(),
-        source.map(|revision| revision.artifacts.clone()).unwrap_or_default(),
-        true,
-    )
-    .await
 }

@@ -1,6 +1,6 @@
 //! Applies stored objects and waits until they are steady. Deploying and rolling back are both this.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,9 @@ use crate::api::{Blob, Reason, labels};
 use crate::target::{self, Failure, Item};
 use crate::workload::{self, Object, ObjectId, config};
 
+/// How many workloads and objects a saved state names, which bounds the size of a status.
+const MAX_NAMED: usize = 20;
+
 /// The saved state of a step that rolls out. Runs in flight hold it across upgrades.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -18,12 +21,21 @@ pub struct State {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub manifests: Option<Vec<Blob>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    applied: Option<Applied>,
+    pub applied: Option<Applied>,
+    /// The images of a stored revision that is deployed again.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub artifacts: BTreeMap<String, String>,
+}
+
+impl State {
+    pub fn of(manifests: Vec<Blob>) -> Self {
+        Self { manifests: Some(manifests), ..Self::default() }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-struct Applied {
+pub struct Applied {
     image_marks: Vec<String>,
     /// The positions of the objects to apply once the rest is steady.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -33,7 +45,7 @@ struct Applied {
 /// What a rollout remembers between polls. After a restart it reads it all again.
 #[derive(Default)]
 pub struct Rollout {
-    pub restores: bool,
+    restores: bool,
     objects: Option<Vec<Object>>,
     /// Just read by the check, which spares reading them again.
     items: Option<Vec<Item>>,
@@ -45,10 +57,10 @@ impl Rollout {
         Self { restores: true, ..Self::default() }
     }
 
-    pub fn begin(&mut self, manifests: Vec<Blob>, items: Option<Vec<Item>>) -> Progress<State> {
+    pub fn begin(&mut self, state: State, items: Option<Vec<Item>>) -> Progress<State> {
         self.objects = items.as_ref().map(|items| items.iter().map(|item| item.object.clone()).collect());
         self.items = items;
-        Progress::Save(State { manifests: Some(manifests), applied: None })
+        Progress::Save(state)
     }
 
     pub fn objects(&self) -> &[Object] {
@@ -127,6 +139,7 @@ impl Rollout {
                 Err(failure) => return Err(failure),
             }
         }
+        image_marks.truncate(MAX_NAMED);
         refused.map_or(Ok(Applied { image_marks, late }), Err)
     }
 }
@@ -146,5 +159,5 @@ fn still_mounted(items: &[Item]) -> Vec<usize> {
         items.iter().filter_map(|item| item.live.as_ref()).flat_map(config::used_by).collect();
     let is_late =
         |item: &Item| item.live.is_some() && copied.contains(&item.object.id()) && mounted.contains(&item.object.id());
-    (0..items.len()).filter(|position| is_late(&items[*position])).collect()
+    (0..items.len()).filter(|position| is_late(&items[*position])).take(MAX_NAMED).collect()
 }

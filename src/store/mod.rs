@@ -1,8 +1,10 @@
 //! The project's side, and the only holder of the operator's own client: definitions, frozen plans and status.
 
+mod actions;
 pub mod blob;
 mod changes;
 mod definitions;
+mod environments;
 #[cfg(test)]
 mod golden;
 mod rest;
@@ -14,6 +16,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use kube::{Client, Config};
 use tokio::sync::Semaphore;
 
+pub use actions::actions_in;
 pub use changes::{Changes, Subscription};
 pub use definitions::collection_of;
 pub use rest::{CallError, Collection, Reply, Rest, Selection, Watch};
@@ -29,6 +32,7 @@ pub struct Store {
     tenant_slots: Mutex<BTreeMap<String, Weak<Semaphore>>>,
     /// Planning and rendering take a thread and much memory.
     workers: Arc<Semaphore>,
+    batches: environments::Batches,
     pub changes: Changes,
 }
 
@@ -46,6 +50,7 @@ impl Store {
             base,
             tenant_slots: Mutex::default(),
             workers: Arc::new(Semaphore::new(2)),
+            batches: environments::Batches::default(),
             changes: Changes::default(),
         })
     }

@@ -213,6 +213,11 @@ impl Rest {
         self.write(Method::POST, collection.path(""), JSON, object, "").await
     }
 
+    /// A dry run of [`Rest::create`].
+    pub async fn try_create(&self, collection: &Collection, object: &Value) -> Reply {
+        self.write(Method::POST, collection.path(""), JSON, object, strict(true)).await
+    }
+
     pub async fn replace(&self, collection: &Collection, object: &Object, dry_run: bool) -> Reply {
         self.write(Method::PUT, collection.path(object.name()), JSON, &object.0, strict(dry_run)).await
     }

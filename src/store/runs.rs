@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::blob::{LoadError, Shelf};
-use super::{Collection, Reply, Store};
-use crate::api::{self, API_VERSION, Blob, RunStatus, labels, names};
+use super::{CallError, Collection, Reply, Store};
+use crate::api::{self, API_VERSION, Blob, PipelineRunSpec, RunStatus, labels, names};
 use crate::plan::{self, Plan};
 use crate::workload::Object;
 
@@ -31,6 +31,18 @@ fn reference(run: &Object) -> Value {
 impl Store {
     pub async fn run(&self, namespace: &str, name: &str) -> Reply<Option<Object>> {
         self.rest.get(&runs_in(namespace), name).await
+    }
+
+    /// Safe to repeat: a run of that name with the same spec is the one that an earlier call made.
+    pub async fn create_run(&self, namespace: &str, metadata: Value, spec: &PipelineRunSpec) -> Reply {
+        let run = Object(json!({"apiVersion": API_VERSION, "kind": "PipelineRun", "metadata": metadata, "spec": spec}));
+        match self.rest.create(&runs_in(namespace), &run.0).await {
+            Err(taken @ CallError { code: 409, .. }) => match self.run(namespace, run.name()).await?.ok_or(taken)? {
+                existing if existing.at("/spec") == run.at("/spec") => Ok(existing),
+                _ => Err(CallError { code: 400, message: format!("another run has the name {}; delete it", run.name()) }),
+            },
+            reply => reply,
+        }
     }
 
     /// Fails with a conflict if `run` has changed since it was read, so a stale copy can repeat nothing.

@@ -13,7 +13,8 @@ mod watches;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+
+use tokio::sync::watch;
 
 pub use discovery::Discovery;
 pub use failure::Failure;
@@ -38,7 +39,7 @@ pub struct Target {
     /// The kinds that the release's own CRDs define, which the server may not know yet.
     own_kinds: discovery::Kinds,
     watches: watches::Watches,
-    stopping: Arc<AtomicBool>,
+    stopping: watch::Receiver<bool>,
 }
 
 impl Target {
@@ -48,7 +49,7 @@ impl Target {
         release: ReleaseKey,
         infrastructure: &Infrastructure,
         discovery: Arc<Discovery>,
-        stopping: Arc<AtomicBool>,
+        stopping: watch::Receiver<bool>,
     ) -> Self {
         Self {
             rest,
@@ -82,6 +83,6 @@ impl Target {
     }
 
     fn go_on(&self) -> Result<(), Failure> {
-        if self.stopping.load(Ordering::Relaxed) { Err(Failure::new(Reason::Unknown, "stopped")) } else { Ok(()) }
+        if *self.stopping.borrow() { Err(Failure::new(Reason::Unknown, "stopped")) } else { Ok(()) }
     }
 }

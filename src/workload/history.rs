@@ -134,8 +134,15 @@ impl History {
             .any(|change| !change.undone && revision.number <= change.counter && change.counter < next.number)
     }
 
+    /// What must go to undo the stage's change, and those that came after it.
+    pub fn to_remove(&self, stage: &str) -> BTreeSet<ObjectId> {
+        let changes = self.changes.iter().skip_while(|change| change.stage != stage || change.undone);
+        changes.flat_map(|change| &change.added).chain(&self.canaries).cloned().collect()
+    }
+
     /// Records that the stage's change is undone, and with it those that came after.
-    pub fn undo(&mut self, stage: &str) {
+    pub fn undo(&mut self, writer: &Writer, stage: &str) {
+        self.writer = writer.clone();
         let Some(position) = self.changes.iter().position(|change| change.stage == stage && !change.undone) else { return };
         let counter = self.changes[position].counter;
         self.revisions.retain(|revision| revision.number <= counter);
@@ -217,8 +224,8 @@ mod tests {
         deploy(&mut history, 6, 1);
         assert_eq!(numbers(&history), [5, 6]);
         // The second time is after a restart.
-        history.undo("s");
-        history.undo("s");
+        history.undo(&writer(6), "s");
+        history.undo(&writer(6), "s");
         assert_eq!(numbers(&history), [5]);
         assert_eq!(history.blobs().len(), 1);
         assert_eq!(deploy(&mut history, 7, 3), 7);
@@ -228,7 +235,7 @@ mod tests {
     fn only_a_later_run_supersedes_even_after_its_rollback() {
         let mut history = History::default();
         deploy(&mut history, 2, 10);
-        history.undo("s");
+        history.undo(&writer(2), "s");
         assert_eq!([1, 2, 3].map(|rank| history.superseder(&writer(rank))), [Some("run-2"), None, None]);
     }
 }

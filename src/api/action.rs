@@ -1,0 +1,130 @@
+//! The RunAction kind.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::fields::ObjectName;
+use super::{Condition, Time, is_default};
+
+/// What to do to which run, and who says so. It cannot be changed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(group = "reins.dev", version = "v1beta1", kind = "RunAction", namespaced, status = "ActionStatus")]
+#[kube(shortname = "ract", category = "reins", doc = "A RunAction is one person's order to a run, and its audit record.")]
+#[kube(printcolumn(name = "Run", type_ = "string", json_path = ".spec.runRef.name"))]
+#[kube(printcolumn(name = "Action", type_ = "string", json_path = ".spec.action"))]
+#[kube(printcolumn(name = "By", type_ = "string", json_path = ".spec.by.user"))]
+#[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(name = "Message", type_ = "string", json_path = ".status.message"))]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "self == oldSelf", "message": "an action's spec is immutable; create another action"},
+    {"rule": "(self.action == 'Schedule') == has(self.at)", "message": "set at for Schedule, and only for Schedule"},
+    {"rule": "self.action == 'Approve' || !has(self.inputs)", "message": "only Approve takes inputs"},
+]))]
+pub struct RunActionSpec {
+    /// The run.
+    pub run_ref: RunRef,
+    /// What to do. RBAC must give the caller this word, in lower case, as a verb on the run.
+    pub action: Action,
+    /// STAGE or STAGE/STEP. It may be left out where only one fits.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 256))]
+    pub target: Option<String>,
+    /// Refuse the action unless the target is at this attempt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(range(min = 0, max = 1_000_000))]
+    pub attempt: Option<u32>,
+    /// Why. Defer, BypassFreeze and Comment need it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 2000))]
+    pub reason: String,
+    /// For Schedule: when to start.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<Time>")]
+    pub at: Option<Timestamp>,
+    /// For Approve: values for the approval's inputs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(extend("maxProperties" = 50))]
+    pub inputs: BTreeMap<String, String>,
+    /// The caller. Admission checks it.
+    pub by: Person,
+}
+
+/// A run in the same namespace.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RunRef {
+    /// The run's name.
+    #[schemars(with = "ObjectName")]
+    pub name: String,
+    /// The run's UID, so that another run of the same name is not meant.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 64))]
+    pub uid: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Person {
+    /// The user name, as `kubectl auth whoami` shows it.
+    #[schemars(length(min = 1, max = 320))]
+    pub user: String,
+    /// Those of the user's groups that an approval may ask for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 200), inner(length(max = 320)))]
+    pub groups: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Action {
+    Approve,
+    Reject,
+    Start,
+    Schedule,
+    Unschedule,
+    Defer,
+    Restore,
+    Retry,
+    Rollback,
+    Pause,
+    Resume,
+    Cancel,
+    MarkAsSuccess,
+    Ignore,
+    BypassFreeze,
+    Comment,
+}
+
+/// What came of the action.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ActionStatus {
+    /// Applied or Refused. An action is judged once.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub phase: Option<ActionPhase>,
+    /// What it did, or why it was refused and what would fit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: String,
+    /// The new run, if it made one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub run: String,
+    /// The new run's UID.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub run_uid: String,
+    /// The generation that this status describes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub observed_generation: i64,
+    /// Ready once applied, and Stalled once refused.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ActionPhase {
+    Applied,
+    Refused,
+}

@@ -1,0 +1,166 @@
+//! The status of stages and steps.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{FailureAction, FreeForm, Halt, Phase, Reason, Time, Vote, is_default};
+
+/// How far a stage instance has come.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StageStatus {
+    /// The instance's name.
+    pub name: String,
+    /// The stage's name in the Pipeline.
+    pub stage: String,
+    /// As a run's phase, or Skipped or Deferred.
+    pub phase: Phase,
+    /// Why it waits or ended, in one word.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>")]
+    pub reason: Option<Reason>,
+    /// What it waits for, or why it failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: String,
+    /// The Service that it deploys.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub service: String,
+    /// The Environment that it deploys to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub environment: String,
+    /// The infrastructure that it deploys to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub infrastructure: String,
+    /// The infrastructure's namespace.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub namespace: String,
+    /// The account that it deploys as.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub service_account_name: String,
+    /// Its value on each axis of the matrix.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub matrix: BTreeMap<String, String>,
+    /// The Template that gave the stage, as NAME@VERSION.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub template: String,
+    /// The images that it deploys, by artifact. They are fixed when it starts or asks for approval.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub artifacts: BTreeMap<String, String>,
+    /// How many times it has started.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attempts: u32,
+    #[serde(flatten)]
+    pub hold: Hold,
+    /// Why its steps are ending, until it has ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub halt: Option<Halt>,
+    /// Whether it had ended, and is now to be rolled back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unwinding: bool,
+    /// Whether it holds the lock on its release.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub holds_lock: bool,
+    /// When its first step could start.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<Time>")]
+    pub start_time: Option<Timestamp>,
+    /// When it ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<Time>")]
+    pub completion_time: Option<Timestamp>,
+    /// When it times out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<Time>")]
+    pub deadline: Option<Timestamp>,
+    /// Its steps.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub steps: Vec<StepStatus>,
+    /// Its rollback steps, once a rollback has begun.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rollback_steps: Vec<StepStatus>,
+    /// The step that Reins adds to remove what a canary left.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cleanup_steps: Vec<StepStatus>,
+}
+
+/// How far a step has come.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StepStatus {
+    /// The step's name.
+    pub name: String,
+    /// As a run's phase, or Skipped or Deferred.
+    pub phase: Phase,
+    /// Why it failed, in one word.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>")]
+    pub reason: Option<Reason>,
+    /// What it waits for, what it did, or why it failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: String,
+    /// How many times it has started.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attempts: u32,
+    /// Its results, read as <+steps.NAME.output.KEY>.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outputs: BTreeMap<String, String>,
+    /// When its last attempt started.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<Time>")]
+    pub start_time: Option<Timestamp>,
+    /// When it ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<Time>")]
+    pub completion_time: Option<Timestamp>,
+    /// When it times out, while it is active.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<Time>")]
+    pub deadline: Option<Timestamp>,
+    #[serde(flatten)]
+    pub hold: Hold,
+    /// Whether it failed, and the run went on as if it had not.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ignored: bool,
+    /// How many retries its failure strategy has made.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retries: u32,
+    /// When the next retry starts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<Time>")]
+    pub retry_at: Option<Timestamp>,
+    /// While it waits for an intervention: what is done if nobody acts by the deadline.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_timeout: Option<FailureAction>,
+    /// Since when its time is not counted, because its nested run waits.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<Time>")]
+    pub held_since: Option<Timestamp>,
+    /// For an approval: who has approved or rejected.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub votes: Vec<Vote>,
+    /// Whether it has been told to stop.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stopping: bool,
+    /// Whether it has begun to write to the target.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub wrote: bool,
+    /// Where the step resumes after a restart. Its content is private to Reins.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub state: Option<FreeForm>,
+}
+
+/// What people have said about when a stage or step starts.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Hold {
+    /// Whether a Start action has let it go.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub released: bool,
+    /// The time that a Schedule action has set for its start.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<Time>")]
+    pub scheduled_at: Option<Timestamp>,
+}

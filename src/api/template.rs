@@ -1,0 +1,66 @@
+//! The Template kind.
+
+use std::collections::BTreeMap;
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::fields::ObjectName;
+use super::{DefinitionStatus, PipelineSpec, Stage, Step, is_default};
+
+/// Versions of a reusable stage, list of steps or pipeline.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(group = "reins.dev", version = "v1beta1", kind = "Template", namespaced, status = "DefinitionStatus")]
+#[kube(shortname = "rtpl", category = "reins", doc = "A Template is a reusable part of a Pipeline, in versions.")]
+#[kube(printcolumn(name = "Stable", type_ = "string", json_path = ".spec.stable"))]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "!has(self.stable) || self.versions.exists(v, v.version == self.stable)",
+    "message": "set stable to one of the versions",
+}]))]
+pub struct TemplateSpec {
+    /// The version for references that name none. The default is the last one listed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 63))]
+    pub stable: Option<String>,
+    /// The versions.
+    #[schemars(length(min = 1, max = 100))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["version"]))]
+    pub versions: Vec<TemplateVersion>,
+}
+
+/// One version.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "(has(self.stage) ? 1 : 0) + (has(self.steps) ? 1 : 0) + (has(self.pipeline) ? 1 : 0) == 1",
+    "message": "set exactly one of stage, steps and pipeline",
+}]))]
+pub struct TemplateVersion {
+    /// Its label, such as 1.1.0.
+    #[schemars(length(min = 1, max = 63))]
+    pub version: String,
+    /// A stage, without its name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stage: Option<Stage>,
+    /// A list of steps.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(min = 1, max = 100))]
+    pub steps: Option<Vec<Step>>,
+    /// A Pipeline's spec.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pipeline: Option<PipelineSpec>,
+}
+
+/// A use of a Template.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TemplateRef {
+    /// The Template's name.
+    #[schemars(with = "ObjectName")]
+    pub name: String,
+    /// A version's label, or else a semver range. The default is the stable version.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub version: Option<String>,
+    /// Values for the template's <+input> fields, by any dotted suffix. Those left open are the run's to fill.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inputs: BTreeMap<String, String>,
+}

@@ -1,0 +1,3 @@
+//! Endpoints outside the cluster's API.
+
+pub mod http;

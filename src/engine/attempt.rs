@@ -1,0 +1,123 @@
+//! An attempt under way: its reports, its deadline, and its stop.
+
+use std::collections::BTreeMap;
+
+use jiff::SignedDuration;
+
+use super::turn::{Site, Turn};
+use super::{Attempt, Cause, Intent, Report, all_steps};
+use crate::api::{ApprovalStep, Phase, Reason, StepKind, StepStatus, Time, duration};
+use crate::expr;
+use crate::plan::Terms;
+
+/// How long a step may take to stop before the run goes on without its word.
+const STOP_TIME: SignedDuration = SignedDuration::from_secs(45);
+const MAX_OUTPUT_BYTES: usize = 64 * 1024;
+
+impl Turn<'_> {
+    pub(super) fn watch_attempt(&mut self, at: Attempt) {
+        let outcome = match &self.planned(at).kind {
+            StepKind::Approval(approval) => self.watch_approval(at, approval),
+            _ => self.watch_task(at),
+        };
+        if let Err(cause) = outcome {
+            self.step_failed(at, cause);
+        }
+    }
+
+    fn watch_task(&mut self, at: Attempt) -> Result<(), Cause> {
+        let (report, now, needs_target) = (self.facts.reports.get(&at), self.now, self.planned(at).kind.needs_target());
+        let step = self.step(at);
+        match report {
+            Some(Report::Done { .. } | Report::Failed(_) | Report::Stopped) if step.stopping => return Err(stop_cause(step)),
+            Some(Report::Done { message, outputs }) => return self.succeed(at, message.clone(), outputs.clone()),
+            Some(Report::Failed(cause)) => return Err(cause.clone()),
+            Some(Report::Saved(state)) => (step.state, step.wrote) = (Some(state.clone()), step.wrote || needs_target && !step.stopping),
+            Some(Report::Held(message)) if !step.stopping => {
+                (step.phase, step.reason, step.message) = (Phase::Waiting, Some(Reason::WaitingForChild), message.clone());
+                step.held_since.get_or_insert(now);
+            }
+            Some(Report::Waiting(message)) if !step.stopping => {
+                (step.phase, step.reason, step.message) = (Phase::Running, None, message.clone());
+                if let Some(since) = step.held_since.take() {
+                    step.deadline = step.deadline.map(|deadline| Time::after(deadline, now.duration_since(since)));
+                }
+            }
+            _ => {}
+        }
+        let deadline = step.deadline.filter(|_| step.held_since.is_none());
+        let (is_overdue, stop) = (self.is_due(deadline), self.stop_for(at));
+        let step = self.step(at);
+        if step.stopping && is_overdue {
+            return Err(stop_cause(step));
+        }
+        if !step.stopping && let Some(cause) = stop.or_else(|| is_overdue.then(|| timeout(step))) {
+            self.stop_attempt(at, cause);
+        }
+        let intent = if self.step(at).stopping { Intent::Stop } else { Intent::Run };
+        self.decision.active.insert(at, intent);
+        Ok(())
+    }
+
+    pub(super) fn stop_attempt(&mut self, at: Attempt, cause: Cause) {
+        let deadline = Some(Time::after(self.now, STOP_TIME));
+        let step = self.step(at);
+        step.message = if step.message.is_empty() { cause.message } else { format!("{}; last: {}", cause.message, step.message) };
+        (step.phase, step.reason, step.stopping, step.deadline, step.held_since) = (Phase::Running, Some(cause.reason), true, deadline, None);
+    }
+
+    pub(super) fn terms(&self, at: Attempt, approval: &ApprovalStep) -> Result<Terms, Cause> {
+        self.evaluate(Site::Step(at), |evaluator, place| Terms::read(evaluator, &format!("{place}.approval"), &approval.terms))
+    }
+
+    /// An approval has no task: its votes come with actions.
+    fn watch_approval(&mut self, at: Attempt, approval: &ApprovalStep) -> Result<(), Cause> {
+        let step = self.step(at).clone();
+        if let Some(cause) = step.stopping.then(|| stop_cause(&step)).or_else(|| self.stop_for(at)) {
+            return Err(cause);
+        }
+        let Some(cause) = self.awaited(&self.terms(at, approval)?, &step.votes)? else {
+            let mut outputs = self.evaluate(Site::Step(at), |evaluator, place| {
+                let default = |(name, text): (&String, &String)| Ok((name.clone(), evaluator.text(&format!("{place}.approval.inputs.{name}"), text)?));
+                expr::all(approval.inputs.iter().map(default)).map(BTreeMap::from_iter)
+            })?;
+            outputs.extend(step.outputs);
+            let approvers = crate::api::list(&Vec::from_iter(step.votes.iter().map(|vote| &vote.user)));
+            return self.succeed(at, format!("approved by {approvers}"), outputs);
+        };
+        if self.is_due(step.deadline) {
+            return Err(timeout(&step));
+        }
+        let step = self.step(at);
+        (step.phase, step.reason, step.message) = (Phase::Waiting, Some(cause.reason), cause.message);
+        Ok(())
+    }
+
+    fn succeed(&mut self, at: Attempt, message: String, outputs: BTreeMap<String, String>) -> Result<(), Cause> {
+        self.step(at).outputs.clear();
+        if !self.has_room_for(&outputs) {
+            return Err(Cause::new(Reason::InvalidDefinition, "its outputs take the run past the limit of 64 KiB; keep less of the reply"));
+        }
+        let step = self.step(at);
+        (step.reason, step.message, step.outputs) = (None, message, outputs);
+        self.end_step(at, Phase::Succeeded, None);
+        Ok(())
+    }
+
+    pub(super) fn has_room_for(&self, outputs: &BTreeMap<String, String>) -> bool {
+        // Measured as stored, since an escaped character takes up to six bytes.
+        let size = |outputs: &BTreeMap<String, String>| if outputs.is_empty() { 0 } else { crate::api::encode(outputs).to_string().len() };
+        let steps = self.decision.status.stages.iter().flat_map(all_steps);
+        outputs.is_empty() || steps.map(|step| size(&step.outputs)).sum::<usize>() + size(outputs) <= MAX_OUTPUT_BYTES
+    }
+}
+
+fn stop_cause(step: &StepStatus) -> Cause {
+    Cause::new(step.reason.unwrap_or(Reason::Unknown), &step.message)
+}
+
+fn timeout(step: &StepStatus) -> Cause {
+    let budget = step.deadline.zip(step.start_time).map(|(deadline, start)| deadline.duration_since(start));
+    let budget = duration::format(budget.unwrap_or_default());
+    Cause::new(Reason::Timeout, format!("timed out after {budget}; raise the step's timeout if it needs longer"))
+}

@@ -1,0 +1,126 @@
+//! An Environment's gates, in their order: approval, freeze, lock. Each gives what keeps it shut, if anything.
+
+use super::turn::Turn;
+use super::{Cause, Lock};
+use crate::api::{self, Action, GateStatus, Reason, Time, Vote};
+use crate::plan::{Gates, Terms};
+
+type Obstacle = Option<Cause>;
+
+impl<'a> Turn<'a> {
+    /// The live gates of a stage's Environment. Until the facts have them, they are shut.
+    pub(super) fn gates(&mut self, index: usize) -> Result<Result<Option<&'a Gates>, Cause>, Cause> {
+        let Some(target) = &self.plan.stages[index].target else { return Ok(Ok(None)) };
+        self.decision.environments.insert(target.environment.clone());
+        match self.facts.gates.get(&target.environment) {
+            None => Ok(Err(Cause::new(Reason::Pending, "reading the Environment's gates"))),
+            Some(gates) => Ok(Ok(Some(gates.as_ref().map_err(|problem| Cause::from(problem.clone()))?))),
+        }
+    }
+
+    pub(super) fn pass_gates(&mut self, index: usize) -> Result<Obstacle, Cause> {
+        if let Some(cause) = self.environment_approval(index)? {
+            return Ok(Some(cause));
+        }
+        let paused = self.is_paused().then(|| Cause::new(Reason::Paused, format!("paused by {}", self.status().paused_by)));
+        Ok(self.freeze(index)?.or(paused).or_else(|| self.lock(index)))
+    }
+
+    pub(super) fn environment_approval(&mut self, index: usize) -> Result<Obstacle, Cause> {
+        let (terms, time) = match self.gates(index)? {
+            Ok(Some(Gates { approval: Some(approval), .. })) => approval,
+            other => return Ok(other.err()),
+        };
+        let (environment, now) = (self.stage(index).environment.clone(), self.now);
+        let of_gate = |cause: Cause| Cause::new(cause.reason, format!("Environment {environment}: {}", cause.message));
+        let position = match self.gate_of(index) {
+            Some(position) => position,
+            None => self.ask_for_approval(index),
+        };
+        // An image that could not be worked out when approval was asked for has not been approved.
+        if self.stage(index).artifacts.is_empty() && self.plan.deployment(&self.plan.stages[index]).is_some_and(|deployment| !deployment.service.artifacts.is_empty()) {
+            self.fix_artifacts(index)?;
+            self.status().approvals.remove(position);
+            return self.environment_approval(index);
+        }
+        let votes = self.status().approvals[position].votes.clone();
+        let awaited = self.awaited(terms, &votes).map_err(of_gate)?;
+        let gate = &mut self.status().approvals[position];
+        gate.deadline = awaited.as_ref().map(|_| gate.deadline.unwrap_or(Time::after(now, *time)));
+        let deadline = gate.deadline;
+        if self.is_due(deadline) {
+            let message = format!("nobody approved within {}; retry the run to ask again", api::duration::format(*time));
+            return Err(of_gate(Cause::new(Reason::Timeout, message)));
+        }
+        Ok(awaited.map(of_gate))
+    }
+
+    /// The position of the approval that covers a stage instance.
+    pub(super) fn gate_of(&self, index: usize) -> Option<usize> {
+        let status = &self.decision.status;
+        let stage = &status.stages[index];
+        status.approvals.iter().position(|gate| gate.stage == stage.stage && gate.environment == stage.environment)
+    }
+
+    /// One approval covers all the stage's instances in the Environment, so it fixes the artifacts of each.
+    fn ask_for_approval(&mut self, index: usize) -> usize {
+        let (stage, environment, start_time) = (self.stage(index).stage.clone(), self.stage(index).environment.clone(), self.now);
+        self.status().approvals.push(GateStatus { stage, environment, start_time, deadline: None, votes: Vec::new() });
+        let position = self.status().approvals.len() - 1;
+        for other in 0..self.plan.stages.len() {
+            if self.gate_of(other) == Some(position) {
+                // A mistake here fails that instance when its turn comes.
+                self.fix_artifacts(other).ok();
+            }
+        }
+        position
+    }
+
+    /// What an approval still waits for, or why it has failed.
+    pub(super) fn awaited(&self, terms: &Terms, votes: &[Vote]) -> Result<Obstacle, Cause> {
+        let executor = self.plan.run.triggered_by.as_deref();
+        if terms.disallow_executor && executor.is_none() {
+            let message = "disallowExecutor needs to know who started the run; create one with spec.triggeredBy set to your user name";
+            return Err(Cause::new(Reason::InvalidDefinition, message));
+        }
+        if let Some(Vote { user, reason, .. }) = votes.iter().find(|vote| vote.action == Action::Reject) {
+            return Err(Cause::new(Reason::ApprovalRejection, format!("rejected by {user}{}", because(reason))));
+        }
+        Ok(terms.awaited(votes, executor).map(|message| Cause::new(Reason::WaitingForApproval, message)))
+    }
+
+    pub(super) fn freeze(&mut self, index: usize) -> Result<Obstacle, Cause> {
+        let gates = match self.gates(index)? {
+            Ok(Some(gates)) if self.status().freeze_bypassed_by.is_empty() => gates,
+            other => return Ok(other.err()),
+        };
+        let (now, stage) = (self.now, self.stage(index));
+        let Some((name, end)) = gates.freeze(&stage.service, now) else { return Ok(None) };
+        let message = format!("Environment {} is frozen ({name}) until {end:.0}; wait, or use BypassFreeze", stage.environment);
+        self.is_due(Some(end));
+        Ok(Some(Cause::new(Reason::Frozen, message)))
+    }
+
+    pub(super) fn lock(&mut self, index: usize) -> Obstacle {
+        let release = self.plan.release(&self.plan.stages[index]).filter(|_| !self.stage(index).holds_lock)?;
+        let mut stages = self.plan.stages.iter().zip(&self.decision.status.stages);
+        let sibling = stages.find(|(plan, status)| status.holds_lock && self.plan.release(plan).as_ref() == Some(&release));
+        let holder = match (sibling, self.facts.locks.get(&release)) {
+            (Some((sibling, _)), _) => format!("stage {}", sibling.name),
+            (None, Some(Lock::Behind(run))) => format!("run {run}"),
+            (None, None) => "other runs".to_owned(),
+            (None, Some(Lock::Held)) => {
+                self.stage(index).holds_lock = true;
+                return None;
+            }
+        };
+        let message = format!("waiting for {holder} to finish with {} in {}", release.service, release.environment);
+        self.decision.locks.insert(release);
+        Some(Cause::new(Reason::WaitingForLock, message))
+    }
+}
+
+/// The end of a sentence that gives a person's reason, if there is one.
+pub(super) fn because(reason: &str) -> String {
+    if reason.is_empty() { String::new() } else { format!(": {reason}") }
+}

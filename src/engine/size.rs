@@ -1,0 +1,52 @@
+//! Keeps a status within its limit, whatever happens in the run.
+
+use super::all_steps_mut;
+use crate::api::{self, RunStatus, StageStatus};
+
+pub const MAX_MESSAGE: usize = 4096;
+/// The limit is 512 KiB. The rest is for what the operator adds.
+const MAX_STATUS: usize = 508 * 1024;
+
+/// Gives up detail, the least useful first, until the status fits. Planning has bounded what remains.
+pub fn fit(status: &mut RunStatus) {
+    let cuts: [&dyn Fn(&mut StageStatus); 7] = [
+        &|stage| cut_messages(stage, MAX_MESSAGE),
+        &|stage| cut_messages(stage, 512),
+        &|stage| cut_messages(stage, 128),
+        &|stage| cut_messages(stage, 32),
+        &|stage| cut_messages(stage, 0),
+        &forget_steps,
+        &|stage| stage.artifacts.retain(|_, _| !stage.phase.is_finished()),
+    ];
+    status.halt.iter_mut().for_each(|halt| cut(&mut halt.message, MAX_MESSAGE));
+    for (level, cut) in cuts.iter().enumerate() {
+        status.stages.iter_mut().for_each(cut);
+        if level > 0 {
+            status.approvals.iter_mut().flat_map(|gate| &mut gate.votes).for_each(|vote| vote.reason.clear());
+        }
+        if serde_json::to_vec(status).is_ok_and(|bytes| bytes.len() <= MAX_STATUS) {
+            return;
+        }
+    }
+}
+
+fn cut(message: &mut String, limit: usize) {
+    if message.len() > limit {
+        *message = if limit == 0 { String::new() } else { api::shorten(message, limit) };
+    }
+}
+
+fn cut_messages(stage: &mut StageStatus, limit: usize) {
+    all_steps_mut(stage).for_each(|step| cut(&mut step.message, limit));
+    stage.halt.iter_mut().for_each(|halt| cut(&mut halt.message, limit));
+    cut(&mut stage.message, limit);
+}
+
+/// The RunActions still say who voted.
+fn forget_steps(stage: &mut StageStatus) {
+    let has_ended = stage.phase.is_finished();
+    for step in all_steps_mut(stage).filter(|step| step.phase.is_finished()) {
+        (step.completion_time, step.votes) = (None, Vec::new());
+        step.start_time.take_if(|_| has_ended && !step.wrote && step.outputs.is_empty() && step.phase != api::Phase::Succeeded);
+    }
+}

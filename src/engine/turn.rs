@@ -1,0 +1,193 @@
+//! One call of the engine, and what its parts share.
+
+use jiff::Timestamp;
+
+use super::graph::{self, Graph, Outcome};
+use super::{Attempt, Cause, Decision, Facts, steps_of_mut, summary};
+use crate::api::{FailureAction, Hold, Phase, Reason, RunStatus, RunType, StageStatus, StepStatus, Time};
+use crate::expr::{self, Evaluator};
+use crate::plan::{self, Order, Plan, RunScope, StagePlan, StepPlan};
+
+/// One stage can free or stop another that stands before it, so a turn goes over the run until nothing changes.
+const MAX_PASSES: usize = 1000;
+
+pub struct Turn<'a> {
+    pub plan: &'a Plan,
+    pub facts: &'a Facts,
+    pub now: Timestamp,
+    pub decision: Decision,
+}
+
+/// Whose field is evaluated.
+#[derive(Clone, Copy)]
+pub enum Site {
+    Run,
+    Stage(usize),
+    Step(Attempt),
+}
+
+impl<'a> Turn<'a> {
+    pub fn new(plan: &'a Plan, status: &RunStatus, facts: &'a Facts, now: Timestamp) -> Self {
+        Self { plan, facts, now, decision: Decision { status: status.clone(), ..Decision::default() } }
+    }
+
+    pub fn run(&mut self) {
+        if self.status().start_time.is_none()
+            && let Err(cause) = self.start()
+        {
+            self.halt_run(cause, FailureAction::StageRollback, true);
+        }
+        self.decision.verdict = self.facts.command.as_ref().map(|command| self.judge(command));
+        for _ in 0..MAX_PASSES {
+            let before = self.decision.status.clone();
+            (self.decision.active, self.decision.locks, self.decision.wake_at) = Default::default();
+            self.pass();
+            if self.decision.status == before {
+                break;
+            }
+        }
+        summary::summarize(self.plan, &mut self.decision.status, self.now);
+        if self.status().phase.is_finished() {
+            self.decision.wake_at = None;
+        }
+    }
+
+    fn start(&mut self) -> Result<(), Cause> {
+        let (plan, now) = (self.plan, self.now);
+        let status = self.status();
+        status.start_time = Some(now);
+        status.template = plan.template.clone().unwrap_or_default();
+        status.r#type = Some(match (plan.run.depth, plan.deploys) {
+            (1.., _) => RunType::Nested,
+            (0, true) => RunType::Deployment,
+            (0, false) => RunType::Runbook,
+        });
+        // A run that retries or rolls back another comes with its stages.
+        if status.stages.is_empty() {
+            status.stages = plan.stages.iter().map(pending_stage).collect();
+        }
+        if let Some(timeout) = plan.timeout.as_ref().filter(|_| plan.run.undoes.is_none()) {
+            let limit = self.evaluate(Site::Run, |evaluator, place| plan::duration(evaluator, &format!("{place}.timeout"), timeout))?;
+            self.status().deadline = Some(Time::after(now, limit));
+        }
+        Ok(())
+    }
+
+    fn pass(&mut self) {
+        if let Some(cause) = &self.facts.halt {
+            self.halt_run(cause.clone(), FailureAction::StageRollback, true);
+        }
+        let deadline = self.status().deadline;
+        if self.is_due(deadline) {
+            let action = self.final_action(Site::Run, Reason::Timeout);
+            self.status().deadline = None;
+            self.halt_run(Cause::new(Reason::Timeout, "the run timed out; raise the Pipeline's timeout if it needs longer"), action, true);
+        }
+        let mut graph = Graph::new();
+        for group in graph::groups(&self.plan.stages, |stage| &stage.order) {
+            let standing = graph.standing(&self.plan.stages[group.start].order);
+            group.clone().for_each(|index| self.advance_stage(index, standing, group.clone()));
+            graph.push(standing, self.status().stages[group].iter().map(|stage| Outcome::of(stage.phase, stage.reason, false)));
+        }
+    }
+
+    pub fn status(&mut self) -> &mut RunStatus {
+        &mut self.decision.status
+    }
+
+    pub fn stage(&mut self, index: usize) -> &mut StageStatus {
+        &mut self.decision.status.stages[index]
+    }
+
+    pub fn step(&mut self, at: Attempt) -> &mut StepStatus {
+        &mut steps_of_mut(self.stage(at.stage), at.list)[at.step]
+    }
+
+    pub fn planned(&self, at: Attempt) -> &'a StepPlan {
+        &self.plan.stages[at.stage].list(at.list)[at.step]
+    }
+
+    /// `read` gets the site's place, for its messages.
+    pub fn evaluate<T>(&self, site: Site, read: impl FnOnce(&Evaluator, &str) -> Result<T, expr::Error>) -> Result<T, Cause> {
+        let scope = |stage| RunScope::running(self.plan, &self.decision.status, stage);
+        let (scope, place) = match site {
+            Site::Run => (scope(None), "pipeline".to_owned()),
+            Site::Stage(index) => (scope(Some(index)), format!("stages.{}", self.plan.stages[index].stage)),
+            Site::Step(at) => (scope(Some(at.stage)).at_step(at.list, at.step), self.plan.stages[at.stage].place(at.list, self.planned(at))),
+        };
+        read(&Evaluator::new(&scope, None), &place).map_err(|error| error.into_problem(&place).into())
+    }
+
+    pub fn conditions_hold(&self, site: Site, order: &Order) -> Result<bool, Cause> {
+        self.evaluate(site, |evaluator, place| {
+            let mut verdicts = order.conditions.iter().map(|text| evaluator.condition(&format!("{place}.when.condition"), text));
+            verdicts.find(|verdict| *verdict != Ok(true)).unwrap_or(Ok(true))
+        })
+    }
+
+    /// What keeps a stage or step that is ready from starting, of the things that people control.
+    pub fn held(&mut self, order: &Order, hold: &Hold) -> Option<Cause> {
+        match hold.scheduled_at {
+            Some(time) if !self.is_due(Some(time)) => Some(Cause::new(Reason::Scheduled, format!("scheduled for {time:.0}"))),
+            None if order.manual && !hold.released => Some(Cause::new(Reason::WaitingForStart, "waiting for a Start action")),
+            _ => None,
+        }
+    }
+
+    pub fn is_paused(&self) -> bool {
+        !self.decision.status.paused_by.is_empty()
+    }
+
+    /// Whether `time` has come. If not, the engine is woken then.
+    pub fn is_due(&mut self, time: Option<Timestamp>) -> bool {
+        let Some(time) = time else { return false };
+        if time > self.now {
+            self.decision.wake_at = Some(self.decision.wake_at.map_or(time, |earlier| earlier.min(time)));
+        }
+        time <= self.now
+    }
+}
+
+pub fn pending_stage(stage: &StagePlan) -> StageStatus {
+    let mut status = StageStatus {
+        name: stage.name.clone(),
+        stage: stage.stage.clone(),
+        matrix: stage.matrix.clone(),
+        template: stage.template.clone().unwrap_or_default(),
+        steps: pending_steps(&stage.steps),
+        ..StageStatus::default()
+    };
+    if stage.left_out {
+        (status.phase, status.reason) = (Phase::Skipped, Some(Reason::NotSelected));
+    }
+    if let Some(target) = stage.target.clone() {
+        status.service = target.service;
+        status.environment = target.environment;
+        status.infrastructure = target.infrastructure.name;
+        status.namespace = target.infrastructure.namespace;
+        status.service_account_name = target.infrastructure.service_account_name;
+    }
+    status
+}
+
+pub fn pending_steps(steps: &[StepPlan]) -> Vec<StepStatus> {
+    steps.iter().map(|step| StepStatus { name: step.name.clone(), ..StepStatus::default() }).collect()
+}
+
+/// Makes a step pending again. Its count of attempts goes on, so that no attempt is made twice.
+pub fn reset(step: &mut StepStatus) {
+    let StepStatus { name, attempts, wrote, hold, .. } = std::mem::take(step);
+    *step = StepStatus { name, attempts, wrote, hold, ..StepStatus::default() };
+}
+
+/// The phase of what ends for `reason`, if nothing is rolled back.
+pub fn ending(reason: Reason) -> Phase {
+    if reason.cancels() { Phase::Cancelled } else { Phase::Failed }
+}
+
+/// Clears what the last attempt left, but not the count of retries.
+pub fn reset_attempt(step: &mut StepStatus) {
+    let retries = step.retries;
+    reset(step);
+    step.retries = retries;
+}

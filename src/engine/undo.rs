@@ -1,0 +1,175 @@
+//! The end of a stage instance: rollback after a failure, cleanup, and the rollback of one that had already ended.
+
+use super::stage::describe_wait;
+use super::turn::{Turn, ending, pending_steps, reset};
+use super::{Cause, steps_of, steps_of_mut};
+use crate::api::{FailureAction, Halt, Phase, Reason, StageStatus, StepKind, StepStatus};
+use crate::plan::{List, StagePlan};
+
+impl Turn<'_> {
+    /// Goes on with a stage whose steps have all ended.
+    pub(super) fn conclude_stage(&mut self, index: usize) {
+        let (plan, stage) = (&self.plan.stages[index], self.stage(index));
+        let halt = stage.halt.clone();
+        // After Superseded a later run owns the release, so there is nothing of ours to undo.
+        let undoes = halt.as_ref().is_some_and(|halt| {
+            matches!(halt.action, FailureAction::StageRollback | FailureAction::PipelineRollback) && halt.reason != Reason::Superseded
+        });
+        let rolls_back = has_begun(&stage.rollback_steps) || undoes && (has_written(stage) || plan.rollback_steps.is_some());
+        if rolls_back && !self.roll_back(index) {
+            return;
+        }
+        if leaves_canary(plan, self.stage(index)) && !self.follow_up(index, List::Cleanup) {
+            return if rolls_back { self.show_rollback(index) } else { self.show_steps(index) };
+        }
+        let (phase, cause) = verdict(plan, self.stage(index), halt, rolls_back);
+        self.finish_stage(index, phase, cause);
+    }
+
+    /// Says whether the rollback steps have ended.
+    fn roll_back(&mut self, index: usize) -> bool {
+        let ended = self.follow_up(index, List::Rollback);
+        self.show_rollback(index);
+        ended
+    }
+
+    fn show_rollback(&mut self, index: usize) {
+        let stage = self.stage(index);
+        let waiting = stage.rollback_steps.iter().find(|step| step.phase == Phase::Waiting).map(describe_wait);
+        let cause = waiting.or_else(|| stage.halt.clone().map(|halt| Cause::new(halt.reason, halt.message)));
+        self.show_stage(index, Phase::RollingBack, cause);
+    }
+
+    /// Runs a list that nothing interrupts, with time of its own.
+    fn follow_up(&mut self, index: usize, list: List) -> bool {
+        let planned = self.plan.stages[index].list(list);
+        let steps = steps_of_mut(self.stage(index), list);
+        if !steps.iter().map(|step| &step.name).eq(planned.iter().map(|step| &step.name)) {
+            *steps = pending_steps(planned);
+        }
+        self.advance_list(index, list)
+    }
+
+    /// Has a stage that has ended rolled back, if there is anything to undo.
+    pub(super) fn request_unwind(&mut self, index: usize, why: &str) {
+        let (plan, stage) = (&self.plan.stages[index], self.stage(index));
+        if can_unwind(plan, stage) && !has_begun(&stage.rollback_steps) {
+            mark_for_unwinding(stage, &format!("rolled back after {why}"));
+        }
+    }
+
+    pub(super) fn unwind(&mut self, index: usize) {
+        let is_linked = self.plan.run.undoes.is_some();
+        if !has_begun(&self.stage(index).rollback_steps) {
+            let obstacle = match self.status().halt.clone().filter(|_| is_linked) {
+                Some(halt) => Err(Cause::new(halt.reason, halt.message)),
+                None if is_linked => self.environment_approval(index),
+                None => Ok(None),
+            };
+            match obstacle {
+                Err(cause) => return self.finish_stage(index, ending(cause.reason), Some(cause)),
+                Ok(Some(cause)) => return self.show_stage(index, Phase::Waiting, Some(cause)),
+                Ok(None) if self.must_unwind_later(index) => return self.show_rollback(index),
+                Ok(None) => {}
+            }
+        }
+        if !self.roll_back(index) {
+            return;
+        }
+        let (plan, stage) = (&self.plan.stages[index], self.stage(index));
+        let own = failure_in(stage, List::Steps);
+        let (phase, cause) = match failure_in(stage, List::Rollback).filter(|cause| cause.reason == Reason::Superseded) {
+            Some(cause) if is_linked => (Phase::Cancelled, Some(cause)),
+            Some(cause) if own.is_none() => (Phase::Succeeded, Some(Cause::new(cause.reason, format!("not rolled back: {}", cause.message)))),
+            _ => verdict(plan, stage, stage.halt.clone(), true),
+        };
+        self.finish_stage(index, phase, cause);
+    }
+
+    /// The latest goes first. Instances of one stage go together, unless they share a release.
+    fn must_unwind_later(&self, index: usize) -> bool {
+        let (plans, stages) = (&self.plan.stages, &self.decision.status.stages);
+        let goes_first = |other: usize| match stages[other].unwinding {
+            false => stages[other].halt.is_some(),
+            true => {
+                let apart = plans[other].order.group != plans[index].order.group || plans[other].target.is_some() && plans[other].target == plans[index].target;
+                apart && (stages[other].completion_time, other) > (stages[index].completion_time, index)
+            }
+        };
+        (0..stages.len()).any(goes_first)
+    }
+}
+
+/// Whether a stage has ended with something that a rollback could undo.
+pub(super) fn can_unwind(plan: &StagePlan, stage: &StageStatus) -> bool {
+    let has_ended = matches!(stage.phase, Phase::Succeeded | Phase::Failed) && stage.start_time.is_some();
+    has_ended && (!is_restored(plan, stage) || plan.rollback_steps.is_some() && !has_begun(&stage.rollback_steps))
+}
+
+pub(super) fn mark_for_unwinding(stage: &mut StageStatus, why: &str) {
+    stage.rollback_steps.iter_mut().for_each(reset);
+    stage.halt = Some(Halt { reason: Reason::RollbackRequested, message: why.to_owned(), action: FailureAction::StageRollback, total: true });
+    (stage.unwinding, stage.phase) = (true, Phase::RollingBack);
+}
+
+pub(super) fn has_begun(steps: &[StepStatus]) -> bool {
+    steps.iter().any(|step| !matches!(step.phase, Phase::Pending | Phase::Skipped))
+}
+
+pub(super) fn has_written(stage: &StageStatus) -> bool {
+    stage.steps.iter().any(|step| step.wrote)
+}
+
+pub(super) fn failure_in(stage: &StageStatus, list: List) -> Option<Cause> {
+    let step = steps_of(stage, list).iter().find(|step| step.phase.is_failure() && !step.ignored)?;
+    Some(Cause::new(step.reason.unwrap_or(Reason::Unknown), format!("{}: {}", step.name, step.message)))
+}
+
+/// What the last step to say anything about it said. Steps that touch the target never overlap.
+fn last_word(plan: &StagePlan, stage: &StageStatus, word: impl Fn(&StepKind, &StepStatus, bool) -> Option<bool>) -> Option<bool> {
+    let list = |list| plan.list(list).iter().zip(steps_of(stage, list));
+    let said = list(List::Steps).chain(list(List::Rollback)).filter_map(|(plan, step)| {
+        // MarkAsSuccess leaves a reason, and has done nothing at the target.
+        let did_its_work = step.phase == Phase::Succeeded && step.reason.is_none();
+        Some((step.start_time, word(&plan.kind, step, did_its_work)?))
+    });
+    said.max_by_key(|(time, _)| *time).map(|(_, word)| word)
+}
+
+/// Whether a canary, or an object that came with it, may be left.
+fn leaves_canary(plan: &StagePlan, stage: &StageStatus) -> bool {
+    let word = |kind: &StepKind, step: &StepStatus, did_its_work| match kind {
+        StepKind::CanaryDeploy(_) if step.wrote => Some(true),
+        StepKind::RollingDeploy(_) | StepKind::RollingRollback(_) if did_its_work => Some(false),
+        _ => None,
+    };
+    last_word(plan, stage, word).unwrap_or(false)
+}
+
+/// Whether the stable workloads are as the stage found them.
+pub(super) fn is_restored(plan: &StagePlan, stage: &StageStatus) -> bool {
+    let word = |kind: &StepKind, step: &StepStatus, did_its_work| match kind {
+        // One that has made a revision has deployed, not undone.
+        StepKind::RollingRollback(_) if did_its_work && step.outputs.is_empty() => Some(true),
+        StepKind::RollingDeploy(_) | StepKind::RollingRollback(_) if step.wrote => Some(false),
+        _ => None,
+    };
+    last_word(plan, stage, word).unwrap_or(true)
+}
+
+fn verdict(plan: &StagePlan, stage: &StageStatus, halt: Option<Halt>, rolled_back: bool) -> (Phase, Option<Cause>) {
+    let setback = |list, what: &str| failure_in(stage, list).map(|cause| Cause::new(cause.reason, format!("{what} failed: {}", cause.message)));
+    let setback = setback(List::Rollback, "the rollback").or_else(|| setback(List::Cleanup, "the cleanup"));
+    let Some(Halt { reason, message, .. }) = halt else {
+        return (if setback.is_some() { Phase::Failed } else { Phase::Succeeded }, setback);
+    };
+    let (phase, message) = match setback {
+        Some(setback) => (Phase::Failed, format!("{message}; then {}", setback.message)),
+        None if reason == Reason::Superseded || !has_written(stage) && !stage.unwinding => (ending(reason), message),
+        None if !rolled_back => (Phase::Failed, message),
+        None if !is_restored(plan, stage) => (Phase::Failed, format!("{message}; not rolled back: no rollingRollback ran in rollbackSteps")),
+        None if reason.cancels() && reason != Reason::Interrupted => (Phase::Cancelled, message),
+        None => (Phase::RolledBack, message),
+    };
+    (phase, Some(Cause { reason, message }))
+}

@@ -1,0 +1,152 @@
+//! When a freeze is in force.
+
+use std::cmp::Ordering;
+
+use croner::{CivilDateTime, Cron, CronDateTime, CronError, Resolution, Weekday};
+use jiff::civil::DateTime;
+use jiff::tz::{AmbiguousOffset, TimeZone};
+use jiff::{SignedDuration, Timestamp, Zoned};
+
+use crate::api::{Freeze, Problem, Time, duration};
+
+#[derive(Debug, Clone)]
+pub struct Window {
+    pub name: String,
+    services: Vec<String>,
+    zone: TimeZone,
+    times: Times,
+}
+
+#[derive(Debug, Clone)]
+enum Times {
+    Once(Timestamp, Timestamp),
+    Repeating(Box<Cron>, SignedDuration),
+}
+
+impl Window {
+    pub fn read(place: &str, freeze: &Freeze) -> Result<Self, Problem> {
+        let wrong = |field: &str, message: String| Problem::new(format!("{place}.{field}"), message);
+        let name = freeze.time_zone.as_deref().unwrap_or("UTC");
+        let zone = TimeZone::get(name).map_err(|_| wrong("timeZone", format!("{name} is no time zone; use a name such as Europe/Berlin")))?;
+        let time = |field: &str, text: &str| {
+            // An offset would be dropped, and the freeze be hours off.
+            let local = text.parse::<DateTime>().ok().filter(|_| text.parse::<Timestamp>().is_err());
+            let time = text.parse().ok().or_else(|| zone.to_timestamp(local?).ok());
+            time.ok_or_else(|| wrong(field, format!("\"{text}\" is not a time; write it like 2026-12-24 16:00")))
+        };
+        let times = match (&freeze.start, &freeze.end, &freeze.schedule, &freeze.duration) {
+            (Some(start), Some(end), None, None) => match (time("start", start)?, time("end", end)?) {
+                (start, end) if start < end => Times::Once(start, end),
+                _ => return Err(wrong("end", "it is not after start; make it later".to_owned())),
+            },
+            (None, None, Some(schedule), Some(length)) => {
+                let cron = schedule.parse().map_err(|error| wrong("schedule", format!("{error}; write five fields like \"0 16 * * 5\"")))?;
+                Times::Repeating(Box::new(cron), duration::parse(&length.0).map_err(|message| wrong("duration", message))?)
+            }
+            _ => return Err(Problem::new(place, "set either start and end, or schedule and duration")),
+        };
+        Ok(Self { name: freeze.name.clone(), services: freeze.services.clone(), zone, times })
+    }
+
+    /// When it ends, if it holds for `service` at `now`. Another occurrence may have begun by then.
+    pub fn end(&self, service: &str, now: Timestamp) -> Option<Timestamp> {
+        let (start, end) = match &self.times {
+            _ if !self.services.is_empty() && !self.services.iter().any(|name| name == service) => return None,
+            Times::Once(start, end) => (*start, *end),
+            Times::Repeating(cron, length) => {
+                let second = Local(Timestamp::from_second(now.as_second()).ok()?.to_zoned(self.zone.clone()));
+                let start = cron.find_previous_occurrence(&second, true).ok()?.0.timestamp();
+                (start, Time::after(start, *length))
+            }
+        };
+        (start <= now && now < end).then_some(end)
+    }
+}
+
+/// croner's own support is for another major version of jiff than kube's.
+#[derive(Clone)]
+struct Local(Zoned);
+
+impl CronDateTime for Local {
+    fn to_civil(&self) -> CivilDateTime {
+        let time = &self.0;
+        let [month, day, hour, minute, second] = [time.month(), time.day(), time.hour(), time.minute(), time.second()].map(|part| u32::from(part.unsigned_abs()));
+        let date = croner::CivilDate::from_parts_unchecked(time.year().into(), month, day);
+        CivilDateTime::new(date, croner::CivilTime::from_parts_unchecked(hour, minute, second))
+    }
+
+    fn civil_weekday(&self) -> Weekday {
+        Weekday::from_days_from_sunday(self.0.weekday().to_sunday_zero_offset().unsigned_abs().into())
+    }
+
+    fn resolve_civil(&self, civil: CivilDateTime) -> Result<Resolution<Self>, CronError> {
+        let [month, day, hour, minute, second] = [civil.month(), civil.day(), civil.hour(), civil.minute(), civil.second()].map(|part| i8::try_from(part).unwrap_or(-1));
+        let local = i16::try_from(civil.year()).ok().and_then(|year| DateTime::new(year, month, day, hour, minute, second, 0).ok());
+        let time = self.0.time_zone().to_ambiguous_zoned(local.ok_or(CronError::InvalidDate)?);
+        let pick = |time: Result<Zoned, jiff::Error>| time.map(Self).map_err(|_| CronError::InvalidTime);
+        Ok(match time.offset() {
+            AmbiguousOffset::Unambiguous { .. } => Resolution::Single(pick(time.earlier())?),
+            AmbiguousOffset::Fold { .. } => Resolution::Ambiguous(pick(time.clone().earlier())?, pick(time.later())?),
+            AmbiguousOffset::Gap { .. } => Resolution::Gap,
+        })
+    }
+
+    fn checked_add_seconds(&self, seconds: i64) -> Option<Self> {
+        self.0.checked_add(SignedDuration::from_secs(seconds)).ok().map(Self)
+    }
+
+    fn cmp_instant(&self, other: &Self) -> Ordering {
+        self.0.timestamp().cmp(&other.0.timestamp())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::testing::yaml;
+
+    fn window(fields: &str) -> Result<Window, Problem> {
+        Window::read("f", &crate::api::decode("", &yaml(&format!("{{name: f, timeZone: Europe/Berlin, {fields}}}"))).unwrap())
+    }
+
+    fn end(fields: &str, service: &str, now: &str) -> Option<String> {
+        window(fields).unwrap().end(service, now.parse().unwrap()).map(|end| end.to_string())
+    }
+
+    #[test]
+    fn a_fixed_freeze_holds_from_its_start_up_to_its_end_in_its_zone() {
+        let holidays = "start: '2026-12-24 00:00', end: '2027-01-04 09:00', services: [web]";
+        assert_eq!(end(holidays, "web", "2026-12-23T22:59:59Z"), None);
+        assert_eq!(end(holidays, "web", "2026-12-23T23:00:00Z").unwrap(), "2027-01-04T08:00:00Z");
+        assert_eq!(end(holidays, "web", "2027-01-04T08:00:00Z"), None);
+        assert_eq!(end(holidays, "api", "2026-12-25T00:00:00Z"), None);
+        assert_eq!(end("start: '2026-12-24', end: '2026-12-25T09:00:00-05:00'", "web", "2026-12-25T00:00:00Z").unwrap(), "2026-12-25T14:00:00Z");
+    }
+
+    #[test]
+    fn a_schedule_follows_the_local_clock_and_lasts_elapsed_time() {
+        let weekend = "schedule: '0 16 * * 5', duration: 64h";
+        assert_eq!(end(weekend, "web", "2027-03-26T14:59:59.5Z"), None);
+        assert_eq!(end(weekend, "web", "2027-03-26T15:00:00.5Z").unwrap(), "2027-03-29T07:00:00Z");
+        assert_eq!(end(weekend, "web", "2027-03-28T12:00:00Z").unwrap(), "2027-03-29T07:00:00Z");
+        assert_eq!(end(weekend, "web", "2027-04-02T14:00:00Z").unwrap(), "2027-04-05T06:00:00Z");
+    }
+
+    #[test]
+    fn a_start_in_the_hour_that_the_clock_skips_still_freezes() {
+        assert!(end("schedule: '30 2 * * *', duration: 4h", "web", "2027-03-28T03:00:00Z").is_some());
+    }
+
+    #[test]
+    fn a_wrong_freeze_names_its_field() {
+        let cases = [
+            ("start: '24.12.2026', end: '2027-01-04 09:00'", "f.start"),
+            ("start: '2027-01-04 09:00', end: '2026-12-24 00:00'", "f.end"),
+            ("schedule: fridays, duration: 1h", "f.schedule"),
+            ("schedule: '* * * * *', duration: soon", "f.duration"),
+        ];
+        for (fields, field) in cases {
+            assert_eq!(window(fields).unwrap_err().field, field);
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! What a stage or step waits for, and into which instances it expands.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::fields;
+use crate::api::{self, Flow, Matrix, Problem, Scalar, WhenStatus, names};
+use crate::expr::{self, Error, Evaluator};
+
+const MAX_NAME: usize = 80;
+const MAX_CELLS: usize = 10_000;
+
+/// The groups from the first number up to the second. A group is all instances of one stage or step.
+pub type Span = (usize, usize);
+/// One combination of a matrix's values.
+pub type Cell = BTreeMap<String, String>;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Order {
+    /// Groups are numbered in order, and the instances of one stand together.
+    pub group: usize,
+    pub after: Vec<Span>,
+    /// Those of `after` that `dependsOn` names.
+    pub named: Vec<Span>,
+    pub status: Option<WhenStatus>,
+    pub conditions: Vec<String>,
+    pub manual: bool,
+    pub max_concurrency: Option<u32>,
+}
+
+/// The entries of one written list, so far.
+pub struct Sequence {
+    first: usize,
+    entries: Vec<(String, Span, Vec<Span>)>,
+}
+
+impl Sequence {
+    pub fn from_group(first: usize) -> Self {
+        Self { first, entries: Vec::new() }
+    }
+
+    /// The order of the next entry, which starts at `group`.
+    pub fn order(&self, place: &str, flow: &Flow, group: usize) -> Result<Order, Problem> {
+        let span = |name: &String| {
+            let found = self.entries.iter().find(|(known, ..)| known == name).map(|(_, span, _)| *span);
+            found.ok_or_else(|| {
+                let advice = api::suggest(name, self.entries.iter().map(|(name, ..)| name));
+                Problem::new(format!("{place}.dependsOn"), format!("nothing before it is named {name}; name an earlier one: {advice}"))
+            })
+        };
+        let named = flow.depends_on.iter().flatten().map(span).collect::<Result<Vec<_>, _>>()?;
+        let after = match (&flow.depends_on, flow.parallel, self.entries.last()) {
+            (Some(_), Some(true), _) => return Err(Problem::new(place, "set either parallel or dependsOn, not both")),
+            (Some(_), ..) => named.clone(),
+            (None, Some(true), Some((.., after))) => after.clone(),
+            (None, _, None) => Vec::new(),
+            (None, ..) => vec![(self.first, group)],
+        };
+        let when = flow.when.clone().unwrap_or_default();
+        let conditions = when.condition.into_iter().collect();
+        Ok(Order { group, after, named, status: when.status, conditions, manual: flow.manual == Some(true), max_concurrency: None })
+    }
+
+    pub fn push(&mut self, name: &str, order: &Order, end: usize) {
+        self.entries.push((name.to_owned(), (order.group, end), order.after.clone()));
+    }
+}
+
+pub fn max_concurrency(evaluator: &Evaluator, place: &str, flow: &Flow) -> Result<Option<u32>, Error> {
+    flow.max_concurrency.as_ref().map(|field| fields::count(evaluator, &format!("{place}.maxConcurrency"), field, 1000)).transpose()
+}
+
+/// The items of a list, with each expression split at commas, and none twice.
+pub fn items(evaluator: &Evaluator, place: &str, list: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<String>, Error> {
+    let mut items = Vec::new();
+    for item in list {
+        let item = item.as_ref();
+        match evaluator.value(place, item)? {
+            serde_json::Value::Array(values) => items.extend(values.iter().map(expr::as_text)),
+            value if expr::has_expression(item) => items.extend(expr::as_text(&value).split(',').map(|part| part.trim().to_owned())),
+            _ => items.push(item.to_owned()),
+        }
+    }
+    let mut seen = BTreeSet::new();
+    items.retain(|item| !item.is_empty() && seen.insert(item.clone()));
+    if items.is_empty() { Err(Problem::new(place, "the list is empty; give it at least one value").into()) } else { Ok(items) }
+}
+
+/// Without a matrix there is one cell, which is empty.
+pub fn cells(evaluator: &Evaluator, place: &str, matrix: Option<&Matrix>) -> Result<Vec<Cell>, Error> {
+    let mut cells = vec![Cell::new()];
+    let Some(matrix) = matrix else { return Ok(cells) };
+    let text = |scalar: &Scalar| expr::as_text(&api::encode(scalar));
+    for (axis, values) in &matrix.axes {
+        let place = format!("{place}.matrix.axes.{axis}");
+        let values = items(evaluator, &place, values.iter().map(text))?;
+        if cells.len().saturating_mul(values.len()) > MAX_CELLS {
+            let message = "the matrix is past the limits of 200 stage instances and 1,000 steps; give it fewer values";
+            return Err(Problem::new(place, message).into());
+        }
+        let with = |cell: &Cell, value: &String| cell.clone().into_iter().chain([(axis.clone(), value.clone())]).collect();
+        cells = cells.iter().flat_map(|cell| values.iter().map(move |value| with(cell, value))).collect();
+    }
+    let place = format!("{place}.matrix.exclude");
+    for entry in &matrix.exclude {
+        let mut excluded = Vec::new();
+        for (axis, value) in entry {
+            if !matrix.axes.contains_key(axis) {
+                return Err(Problem::new(place, format!("there is no axis {axis}; {}", api::suggest(axis, matrix.axes.keys()))).into());
+            }
+            excluded.push((axis, evaluator.text(&place, &text(value))?));
+        }
+        cells.retain(|cell| !excluded.iter().all(|(axis, value)| cell.get(*axis) == Some(value)));
+    }
+    if cells.is_empty() { Err(Problem::new(place, "it leaves no combination; exclude fewer").into()) } else { Ok(cells) }
+}
+
+/// `base` with a readable suffix of `parts`, unlike any name in `taken`.
+pub fn instance_name<'a>(base: &str, parts: impl IntoIterator<Item = &'a String>, taken: &mut BTreeSet<String>) -> String {
+    let readable = |part: &String| part.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
+    let name = names::fit(&parts.into_iter().fold(base.to_owned(), |name, part| format!("{name}-{}", readable(part))), MAX_NAME);
+    let mut choices = std::iter::once(name.clone()).chain((2..).map(|number| format!("{name}-{number}")));
+    choices.find(|choice| taken.insert(choice.clone())).unwrap_or_default()
+}

@@ -1,0 +1,126 @@
+//! Finds the mistakes in a Service, Environment or Template on its own, for its Ready condition.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::check::{check_account, check_strategies, files_of, now_or_later};
+use super::deployment::pick_file;
+use super::order::Sequence;
+use super::{AnyRun, Definitions, Error, Gates, Kind, Reference, inputs, steps};
+use crate::api::{self, EnvironmentSpec, File, Problem, ServiceSpec, Source, Stage, Step, TemplateSpec};
+use crate::expr::{self, Evaluator, Secrets};
+
+fn check_expressions<T: Serialize + DeserializeOwned>(place: &str, spec: &T) -> Result<(), Problem> {
+    let (spec, _) = inputs::extract(place, spec)?;
+    let secrets = Secrets::deferred();
+    let evaluator = Evaluator::new(&AnyRun, Some(&secrets));
+    inputs::visit(place, &mut api::encode(&spec), &mut |place, text| now_or_later(evaluator.value(place, text)))
+}
+
+/// Checks a file as far as no expression hides it. `manifests` is the source of a file that has none.
+fn check_file(place: &str, file: &File, manifests: Option<&Source>, definitions: &Definitions) -> Result<(), Error> {
+    let source = if file.source == Source::default() { manifests } else { Some(&file.source) };
+    let Some(source) = source.filter(|_| !file.optional) else { return Ok(()) };
+    if let Some(files) = literal_files(place, source, definitions)?.filter(|_| !expr::has_expression(&file.path)) {
+        pick_file(place, &file.path, false, &files)?;
+    }
+    Ok(())
+}
+
+fn literal_files(
+    place: &str,
+    source: &Source,
+    definitions: &Definitions,
+) -> Result<Option<BTreeMap<String, String>>, Error> {
+    match &source.config_map_ref {
+        Some(reference) if expr::has_expression(&reference.name) => Ok(None),
+        Some(reference) => definitions.files(&format!("{place}.configMapRef"), &reference.name).map(Some),
+        None => Ok(source.inline.clone()),
+    }
+}
+
+/// Returns the manifests' files, if no expression hides them.
+pub fn check_service(
+    name: &str,
+    definitions: &Definitions,
+) -> Result<BTreeMap<String, String>, Error> {
+    let service: ServiceSpec = definitions.spec("metadata.name", Kind::Service, name)?;
+    let place = format!("services.{name}");
+    check_expressions(&place, &service)?;
+    let source = &service.manifests.source;
+    let manifests = literal_files(&format!("{place}.manifests"), source, definitions)?;
+    files_of(&place, &service.values_files, &service.config_files)
+        .try_for_each(|(place, file)| check_file(&place, file, Some(source), definitions))?;
+    Ok(manifests.unwrap_or_default())
+}
+
+pub fn check_environment(name: &str, definitions: &Definitions) -> Result<(), Error> {
+    let environment: EnvironmentSpec = definitions.spec("metadata.name", Kind::Environment, name)?;
+    let place = format!("environments.{name}");
+    Gates::read(name, Some(definitions.object(&place, Kind::Environment, name)?))?;
+    check_expressions(&place, &environment.clone().without_gates())?;
+    let infrastructures = &environment.infrastructures;
+    for (number, entry) in environment.overrides.iter().enumerate() {
+        let place = format!("{place}.overrides.{number}");
+        let names = || infrastructures.iter().map(|infrastructure| &infrastructure.name);
+        if let Some(wrong) = entry.infrastructure.as_ref().filter(|wanted| names().all(|name| name != *wanted)) {
+            let message = format!("there is no infrastructure {wrong}; {}", api::suggest(wrong, names()));
+            return Err(Problem::new(format!("{place}.infrastructure"), message).into());
+        }
+        files_of(&place, &entry.values_files, &entry.config_files)
+            .try_for_each(|(place, file)| check_file(&place, file, None, definitions))?;
+    }
+    definitions.prefetch(
+        infrastructures.iter().map(|entry| Reference::new(Kind::ServiceAccount, &entry.service_account_name)),
+    )?;
+    infrastructures.iter().try_for_each(|infrastructure| check_account(name, infrastructure, definitions))
+}
+
+/// What depends on the place of its use is checked there, in the Pipeline's Ready condition.
+pub fn check_template(name: &str, definitions: &Definitions) -> Result<(), Error> {
+    let template: TemplateSpec = definitions.spec("metadata.name", Kind::Template, name)?;
+    for version in template.versions {
+        let place = format!("versions.{}", version.version);
+        inputs::extract(&place, &version)?;
+        check_steps(&format!("{place}.steps"), version.steps.unwrap_or_default())?;
+        version.stage.into_iter().try_for_each(|stage| check_stage(&format!("{place}.stage"), stage))?;
+        let mut sequence = Sequence::from_group(0);
+        for (position, stage) in version.pipeline.unwrap_or_default().stages.into_iter().enumerate() {
+            let place = format!("{place}.pipeline.stages.{}", stage.name);
+            sequence.push(&stage.name, &sequence.order(&place, &stage.flow, position)?, position + 1);
+            check_stage(&place, stage)?;
+        }
+    }
+    Ok(())
+}
+
+fn check_stage(place: &str, stage: Stage) -> Result<(), Problem> {
+    check_steps(&format!("{place}.rollbackSteps"), stage.rollback_steps.clone().unwrap_or_default())?;
+    check_steps(&format!("{place}.steps"), stage.steps.clone())?;
+    let (stage, _) = inputs::extract(place, &stage)?;
+    check_strategies(&Evaluator::new(&AnyRun, None), place, &stage.flow.failure_strategies)?;
+    check_expressions(place, &Stage { steps: Vec::new(), rollback_steps: None, ..stage })
+}
+
+fn check_steps(place: &str, mut list: Vec<Step>) -> Result<(), Problem> {
+    steps::give_names(&mut list);
+    let (evaluator, mut sequence) = (Evaluator::new(&AnyRun, None), Sequence::from_group(0));
+    for (position, step) in inputs::extract(place, &list)?.0.iter().enumerate() {
+        let name = step.name.clone().unwrap_or_default();
+        let place = format!("{place}.{name}");
+        sequence.push(&name, &sequence.order(&place, &step.flow, position)?, position + 1);
+        check_strategies(&evaluator, &place, &step.flow.failure_strategies)?;
+        step.timeout.iter().try_for_each(|field| now_or_later(super::duration(&evaluator, &format!("{place}.timeout"), field)))?;
+        match &step.kind {
+            api::StepKind::Wait(wait) => now_or_later(super::duration(&evaluator, &format!("{place}.wait.duration"), &wait.duration))?,
+            api::StepKind::CanaryDeploy(canary) => now_or_later(super::canary_size(&evaluator, &place, canary))?,
+            // Its expressions have more names.
+            api::StepKind::Http(_) => continue,
+            _ => {}
+        }
+        check_expressions(&place, step)?;
+    }
+    Ok(())
+}

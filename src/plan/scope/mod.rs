@@ -1,0 +1,144 @@
+//! What expressions see in a run.
+
+mod deployed;
+mod results;
+
+use serde_json::Value;
+
+use super::names::{canonical, group, members};
+use super::{Deployment, Input, List, Plan, StagePlan, StepPlan};
+use crate::api::{self, Problem, RunStatus, Variables};
+use crate::expr::{Entry, Error, Evaluator, Scope, input};
+
+#[derive(Clone, Copy)]
+pub struct RunScope<'a> {
+    plan: &'a Plan,
+    /// `None` before the run starts, when every result comes later.
+    status: Option<&'a RunStatus>,
+    stage: Option<usize>,
+    /// The step whose field is evaluated.
+    step: Option<(List, usize)>,
+    /// The first of the stage's steps whose result cannot be known here.
+    unknown_from: usize,
+}
+
+impl<'a> RunScope<'a> {
+    pub fn planning(plan: &'a Plan, stage: Option<usize>) -> Self {
+        Self { plan, status: None, stage, step: None, unknown_from: usize::MAX }
+    }
+
+    pub fn running(plan: &'a Plan, status: &'a RunStatus, stage: Option<usize>) -> Self {
+        Self { status: Some(status), ..Self::planning(plan, stage) }
+    }
+
+    pub fn at_stage_start(self) -> Self {
+        Self { unknown_from: 0, ..self }
+    }
+
+    pub fn at_step(self, list: List, step: usize) -> Self {
+        Self { step: Some((list, step)), unknown_from: if list == List::Steps { step } else { usize::MAX }, ..self }
+    }
+
+    fn in_stage(self, index: usize) -> Self {
+        if Some(index) == self.stage { self } else { Self { stage: Some(index), step: None, unknown_from: usize::MAX, ..self } }
+    }
+
+    fn own_stage(&self) -> Option<&'a StagePlan> {
+        self.plan.stages.get(self.stage?)
+    }
+
+    fn own_step(&self) -> Option<&'a StepPlan> {
+        self.step.and_then(|(list, step)| self.own_stage()?.list(list).get(step))
+    }
+
+    pub fn deployment(&self) -> Option<Deployment<'a>> {
+        self.plan.deployment(self.own_stage()?)
+    }
+
+    fn pipeline(&self, path: &[&str]) -> Option<Entry<'a>> {
+        let run = &self.plan.run;
+        match path {
+            ["name"] => value(run.pipeline.as_str()),
+            ["executionId"] => value(run.name.as_str()),
+            ["sequenceId"] => value(run.sequence_id),
+            ["startTs"] => self.status.map_or(Some(Entry::Later), |status| value(status.start_time?.as_millisecond())),
+            ["variables", rest @ ..] => variables("pipeline", &self.plan.variables, rest),
+            ["triggeredBy"] => group(&["pipeline", "triggeredBy"]),
+            ["triggeredBy", "name"] => Some(Entry::Data(run.triggered_by.clone().unwrap_or_default().into())),
+            ["stages"] => Some(results::names_of(self.plan.stages.iter().map(|stage| &stage.stage))),
+            ["stages", name, rest @ ..] => self.named_stage(name, rest),
+            _ => None,
+        }
+    }
+
+    fn matrix(&self, path: &[&str]) -> Option<Entry<'a>> {
+        let cells = [self.own_step().map(|step| &step.matrix), self.own_stage().map(|stage| &stage.matrix)];
+        let mut entries = cells.into_iter().flatten().flatten();
+        match path {
+            [] => Some(Entry::UserGroup(entries.map(|(axis, _)| axis.clone()).collect())),
+            [name] => entries.find(|(axis, _)| axis == name).map(|(_, text)| Entry::Data(text.as_str().into())),
+            _ => None,
+        }
+    }
+
+    fn input(&self, name: &str) -> Option<Entry<'a>> {
+        let own = self.stage.and_then(|index| self.plan.stages.get(index)?.inputs.get(name));
+        let (scope, place, text, rule, is_default) = match own.or_else(|| self.plan.inputs.get(name))? {
+            Input::Given(text) => return Some(Entry::Data(text.as_str().into())),
+            Input::Open => return Some(Entry::Later),
+            Input::Default { text, rule } => (*self, format!("the default of {name}"), text, rule, true),
+            Input::FromStage { stage, place, text, rule } => (self.in_stage(*stage), place.clone(), text, rule, false),
+        };
+        Some(Entry::Computed(Box::new(move |evaluator| {
+            let text = evaluator.with_scope(&scope).text(&place, text)?;
+            let verdict = if is_default { rule.check_default(&text) } else { rule.check(&text) };
+            verdict.map(|()| text.into()).map_err(|message| Problem::new(place, message).into())
+        })))
+    }
+
+}
+
+impl Scope for RunScope<'_> {
+    fn get(&self, path: &[&str]) -> Option<Entry<'_>> {
+        let path = canonical(path);
+        match path.as_slice() {
+            [] | ["pipeline" | "json" | "secrets" | "configFile"] => group(&path),
+            [input::ROOT] => Some(Entry::Group(Vec::new())),
+            [input::ROOT, name] => self.input(name),
+            ["pipeline", rest @ ..] => self.pipeline(rest),
+            ["matrix", rest @ ..] => self.matrix(rest),
+            ["stage", rest @ ..] => match self.stage {
+                Some(index) => self.stage_entry(index, rest),
+                None => Some(Entry::Unavailable("exists only in a stage; use it in one".into())),
+            },
+            [root, ..] if members(&[])?.contains(root) => self.deployed(&path),
+            _ => None,
+        }
+    }
+
+    fn environment(&self) -> Option<&str> {
+        self.deployment().map(|deployment| deployment.target.environment.as_str())
+    }
+
+    fn config_file(&self, name: &str, evaluator: &Evaluator) -> Result<String, Error> {
+        let deployment =
+            self.deployment().ok_or_else(|| Error::unplaced("config files exist only in a deploy stage"))?;
+        let files = deployment.config_files();
+        let unknown = || Error::unplaced(format!("unknown config file {name}; {}", api::suggest(name, files.keys())));
+        let (place, file) = files.get(name).ok_or_else(unknown)?;
+        deployment.read(place, file, evaluator)?.map_or(Ok(String::new()), |(_, text)| evaluator.text(place, text))
+    }
+}
+
+fn value<'a>(value: impl Into<Value>) -> Option<Entry<'a>> {
+    Some(Entry::Value(value.into()))
+}
+
+fn variables<'a>(owner: &str, variables: &Variables, path: &[&str]) -> Option<Entry<'a>> {
+    match path {
+        [] => Some(Entry::UserGroup(variables.keys().cloned().collect())),
+        [name] => Some(Entry::Field(format!("{owner}.variables.{name}"), api::encode(variables.get(*name)?))),
+        _ => None,
+    }
+}
+

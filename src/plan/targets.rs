@@ -1,0 +1,164 @@
+//! Finds what a deploy stage deploys and where, and fills the inputs of those services and environments.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::build::Builder;
+use super::inputs::{self, Declared};
+use super::stages::Stop;
+use super::{Error, Input, Kind, Reference, StagePlan, Target, check, order};
+use crate::api::{self, EnvironmentSpec, Infrastructure, Problem, ServiceSpec, Stage, StageEnvironment};
+
+impl Builder<'_> {
+    pub(super) fn propagation_source(&self, position: usize, name: &str) -> Result<usize, Problem> {
+        let stages = self.stages;
+        let refuse = |message: String| Err(Problem::new(format!("stages.{}.useFromStage", stages[position].name), message));
+        let Some(source) = stages.iter().position(|stage| stage.name == name) else {
+            let advice = api::suggest(name, stages[..position].iter().map(|stage| &stage.name));
+            return refuse(format!("there is no stage {name}; {advice}"));
+        };
+        match &stages[source] {
+            _ if source == position => refuse("a stage cannot take its services from itself; name an earlier stage".into()),
+            _ if source > position => refuse(format!("stage {name} comes later; name an earlier stage, or move it up")),
+            Stage { use_from_stage: Some(origin), .. } => {
+                refuse(format!("stage {name} itself propagates its services from {origin}; name {origin} instead"))
+            }
+            stage if stage.services.is_empty() => refuse(format!("stage {name} has no services; name a deploy stage")),
+            _ if self.instances(source).any(|instance| instance.left_out) => {
+                refuse(format!("stage {name} is not part of this run; add it to the run's stages"))
+            }
+            _ => Ok(source),
+        }
+    }
+
+    fn instances(&self, position: usize) -> impl Iterator<Item = &StagePlan> {
+        self.plan.stages.iter().filter(move |instance| instance.order.group == position)
+    }
+
+    /// One for each service and infrastructure. A stage that does not deploy has one, which is `None`.
+    pub(super) fn targets(&mut self, base: &StagePlan, stage: &Stage, source: Option<usize>) -> Result<Vec<Option<Target>>, Stop> {
+        if stage.environments.is_empty() {
+            return Ok(vec![None]);
+        }
+        let place = format!("stages.{}.services", stage.name);
+        let services = match source {
+            Some(source) => {
+                let mut seen = BTreeSet::new();
+                let services = self.instances(source).map(|instance| Some(instance.target.as_ref()?.service.clone()));
+                services.collect::<Option<Vec<_>>>().ok_or(Stop::Open)?.into_iter().filter(|name| seen.insert(name.clone())).collect()
+            }
+            None => self.fixed(base, &place, |evaluator| order::items(evaluator, &place, stage.services.iter().map(|service| &service.name)))?,
+        };
+        self.check_room(&place, services.len())?;
+        self.definitions.prefetch(services.iter().map(|name| Reference::new(Kind::Service, name)))?;
+        services.iter().try_for_each(|name| self.definitions.object(&place, Kind::Service, name).map(drop))?;
+
+        let place = format!("stages.{}.environments", stage.name);
+        let mut sites: Vec<(String, Infrastructure)> = Vec::new();
+        for chosen in &stage.environments {
+            for environment in self.fixed(base, &place, |evaluator| order::items(evaluator, &place, [&chosen.name]))? {
+                for infrastructure in self.infrastructures(base, &place, &environment, chosen)? {
+                    let site = (environment.clone(), infrastructure);
+                    sites.extend((!sites.contains(&site)).then_some(site));
+                }
+                self.check_room(&place, services.len() * sites.len())?;
+            }
+        }
+        self.definitions.prefetch(sites.iter().map(|(_, site)| Reference::new(Kind::ServiceAccount, &site.service_account_name)))?;
+        sites.iter().try_for_each(|(environment, site)| check::check_account(environment, site, self.definitions))?;
+        let at = |service: &String, (environment, infrastructure): (String, Infrastructure)| Some(Target { service: service.clone(), environment, infrastructure });
+        Ok(services.iter().flat_map(|service| sites.iter().map(move |site| at(service, site.clone()))).collect())
+    }
+
+    fn infrastructures(&mut self, base: &StagePlan, place: &str, environment: &str, chosen: &StageEnvironment) -> Result<Vec<Infrastructure>, Stop> {
+        let known = self.definitions.spec::<EnvironmentSpec>(place, Kind::Environment, environment)?.infrastructures;
+        let names = Vec::from_iter(known.iter().map(|infrastructure| &infrastructure.name));
+        if chosen.infrastructures.is_empty() && known.len() == 1 {
+            return Ok(known);
+        } else if chosen.infrastructures.is_empty() {
+            let message = format!("Environment {environment} has several infrastructures; set infrastructures to [\"*\"], or to some of: {}", api::list(&names));
+            return Err(Problem::new(place, message).into());
+        }
+        let wanted = self.fixed(base, place, |evaluator| order::items(evaluator, place, &chosen.infrastructures))?;
+        let find = |name: &String| {
+            let unknown = || Problem::new(place, format!("Environment {environment} has no infrastructure {name}; {}", api::suggest(name, &names)));
+            known.iter().find(|infrastructure| infrastructure.name == *name).cloned().ok_or_else(unknown)
+        };
+        Ok(if wanted.iter().any(|name| name == "*") { known.clone() } else { wanted.iter().map(find).collect::<Result<_, _>>()? })
+    }
+
+    /// Freezes a target's Service and Environment, and returns the inputs of theirs that reach it.
+    fn freeze(&mut self, target: &Target) -> Result<Declared, Error> {
+        let service: ServiceSpec = self.definitions.spec("", Kind::Service, &target.service)?;
+        let environment: EnvironmentSpec = self.definitions.spec("", Kind::Environment, &target.environment)?;
+        let place = format!("environments.{}", target.environment);
+        let (service, mut declared) = inputs::extract(&format!("services.{}", target.service), &service)?;
+        let (environment, mut of_environment) = inputs::extract(&place, &environment.without_gates())?;
+        for (number, _) in environment.overrides.iter().enumerate().filter(|(_, entry)| !target.takes(entry)) {
+            let prefix = format!("{place}.overrides.{number}.");
+            of_environment.retain(|name, _| !name.starts_with(&prefix));
+        }
+        declared.extend(of_environment);
+        self.plan.services.insert(target.service.clone(), service);
+        self.plan.environments.insert(target.environment.clone(), environment);
+        Ok(declared)
+    }
+
+    /// Fills the inputs of the instances from `first` on: by propagation, then by the stage, then by the run.
+    pub(super) fn fill_target_inputs(&mut self, first: usize, stage: &Stage, source: Option<usize>) -> Result<(), Error> {
+        let mut open: Vec<Declared> = Vec::new();
+        let mut propagated = BTreeSet::new();
+        for index in first..self.plan.stages.len() {
+            let Some(target) = self.plan.stages[index].target.clone() else { continue };
+            let mut declared = self.freeze(&target)?;
+            let deploys_it = |instance: &&StagePlan| instance.target.as_ref().is_some_and(|other| other.service == target.service);
+            let origin = source.and_then(|source| self.instances(source).find(deploys_it));
+            let mut taken = origin.map(|origin| origin.inputs.clone()).unwrap_or_default();
+            taken.retain(|name, _| name.starts_with("services.") && declared.remove(name).is_some());
+            propagated.extend(taken.keys().cloned());
+            self.plan.stages[index].inputs.extend(taken);
+            open.push(declared);
+        }
+        let by_stage = self.match_stage_inputs(stage, source, &open, &propagated)?;
+        for (index, mut declared) in (first..).zip(open) {
+            let own = by_stage.iter().filter_map(|(name, (place, text))| {
+                let rule = declared.remove(name)?;
+                Some((name.clone(), Input::FromStage { stage: index, place: place.clone(), text: text.clone(), rule }))
+            });
+            self.plan.stages[index].inputs.extend(own);
+            self.plan.stages[index].inputs.extend(self.given.fill(Some(&stage.name), declared));
+        }
+        Ok(())
+    }
+
+    /// The place and text that the stage's `inputs` give, by the full name of the input.
+    fn match_stage_inputs(
+        &self,
+        stage: &Stage,
+        source: Option<usize>,
+        open: &[Declared],
+        propagated: &BTreeSet<String>,
+    ) -> Result<BTreeMap<String, (String, String)>, Problem> {
+        let names = || open.iter().flat_map(Declared::keys);
+        let mut matched = BTreeMap::new();
+        for (key, text) in &stage.inputs {
+            let place = format!("stages.{}.inputs.{key}", stage.name);
+            let source = source.map(|source| &self.stages[source]).filter(|_| inputs::only(&place, key, propagated) != Ok(None));
+            match (inputs::only(&place, key, names())?, source) {
+                (Some(name), _) if matched.contains_key(name) => return Err(Problem::new(place, format!("another key fills {name} too; keep one of them"))),
+                (Some(name), _) => drop(matched.insert(name.clone(), (place, text.clone()))),
+                // One template gives both stages the same entry.
+                (None, Some(source)) if source.inputs.get(key) == Some(text) => {}
+                (None, Some(source)) => return Err(Problem::new(place, format!("this input comes with the services of stage {}; set it there", source.name))),
+                (None, None) => return Err(inputs::unknown(&place, names())),
+            }
+        }
+        Ok(matched)
+    }
+}
+
+impl EnvironmentSpec {
+    /// Gates are read live, and hold no expressions.
+    pub(super) fn without_gates(self) -> Self {
+        Self { approval: None, freeze: Vec::new(), ..self }
+    }
+}

@@ -1,0 +1,61 @@
+//! Writes `Environment.status.deployments`.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use super::{Reply, Store};
+use crate::api::{self, Deployed, EnvironmentStatus};
+use crate::plan::{Kind, Reference};
+
+/// A service and an infrastructure.
+type Slot = (String, String);
+
+/// Runs that end together in one Environment share a write, instead of failing each other's.
+#[derive(Default)]
+pub struct Batches(Mutex<BTreeMap<(String, String), Weak<Batch>>>);
+
+#[derive(Default)]
+struct Batch {
+    unwritten: Mutex<BTreeMap<Slot, Option<Deployed>>>,
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl Batch {
+    fn unwritten(&self) -> std::sync::MutexGuard<'_, BTreeMap<Slot, Option<Deployed>>> {
+        self.unwritten.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Batches {
+    fn of(&self, namespace: &str, environment: &str) -> Arc<Batch> {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.retain(|_, batch| batch.strong_count() > 0);
+        let entry = all.entry((namespace.to_owned(), environment.to_owned())).or_default();
+        let batch = entry.upgrade().unwrap_or_default();
+        *entry = Arc::downgrade(&batch);
+        batch
+    }
+}
+
+impl Store {
+    /// `None` says that nothing runs in the slot.
+    pub async fn set_deployed(&self, namespace: &str, environment: &str, slot: Slot, deployed: Option<Deployed>) -> Reply<()> {
+        let batch = self.batches.of(namespace, environment);
+        batch.unwritten().insert(slot.clone(), deployed);
+        let _turn = batch.turn.lock().await;
+        if !batch.unwritten().contains_key(&slot) {
+            return Ok(());
+        }
+        let Some(object) = self.definition(namespace, &Reference::new(Kind::Environment, environment)).await? else { return Ok(()) };
+        let changes = batch.unwritten().clone();
+        let before: EnvironmentStatus = api::decode("", object.at("/status")).unwrap_or_default();
+        let slots = before.deployments.iter().map(|entry| ((entry.service.clone(), entry.infrastructure.clone()), Some(entry.clone())));
+        let deployments = BTreeMap::from_iter(slots.chain(changes.clone())).into_values().flatten().collect();
+        let after = EnvironmentStatus { deployments, ..before.clone() };
+        if after != before {
+            self.set_definition_status(Kind::Environment, object, api::encode(&after)).await?;
+        }
+        batch.unwritten().retain(|slot, deployed| changes.get(slot) != Some(deployed));
+        Ok(())
+    }
+}
