@@ -8,6 +8,9 @@ export CONTEXT
 
 SCRIPTS := .ci/run e2e/cluster e2e/demo e2e/run e2e/sandbox e2e/third-party e2e/lib/*.sh
 
+# Once `make tools` has installed Helm, the unit tests check their table of template results against it.
+REINS_HELM ?= $(shell bash -c 'source e2e/lib/common.sh && [[ -x $$tools/bin/helm ]] && echo "$$tools/bin/helm"')
+
 .PHONY: help demo demo-stop test tools lint unit e2e crds bench
 .NOTPARALLEL:
 
@@ -32,7 +35,7 @@ lint: ## Check formatting, and run clippy and shellcheck
 	bash -c 'source e2e/lib/common.sh && shellcheck --external-sources --source-path=e2e $(SCRIPTS)'
 
 unit: ## Run the tests that need no cluster
-	cargo test --locked
+	$(if $(REINS_HELM),REINS_HELM='$(REINS_HELM)' )cargo test --locked
 
 e2e: tools ## Run the scenarios, or with ONLY=TEXT those that have it in their name
 	e2e/run $(ONLY)

@@ -4,14 +4,25 @@ kind: ClusterRole
 metadata: {name: reins-operator}
 rules:
 - apiGroups: [reins.dev]
-  resources: [services, environments, pipelines, pipelineruns]
+  resources: [services, environments, pipelines, templates, pipelineruns, runactions]
   verbs: [get, list, watch]
 - apiGroups: [reins.dev]
   resources: [pipelineruns] # for the finalizer of an active run
   verbs: [patch]
 - apiGroups: [reins.dev]
-  resources: [services/status, environments/status, pipelines/status, pipelineruns/status]
+  resources: [pipelineruns] # nested runs, and the retry or rollback of a finished one
+  verbs: [create]
+- apiGroups: [reins.dev]
+  resources: [runactions] # only as a dry run, to see that admission refuses a forged author
+  verbs: [create]
+- apiGroups: [reins.dev]
+  resources: [services/status, environments/status, pipelines/status, templates/status, pipelineruns/status,
+    runactions/status]
   verbs: [patch, update]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingadmissionpolicybindings] # an action older than the binding was never checked
+  resourceNames: [reins-run-actions]
+  verbs: [get]
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch]

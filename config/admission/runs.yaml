@@ -1,0 +1,36 @@
+# A run may not claim another author, nor pass for one that the operator made.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: reins-runs}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [reins.dev], apiVersions: ["*"], operations: [CREATE], resources: [pipelineruns]}
+  variables:
+  # Known by its right and not by its name, which differs between installations.
+  # Whoever can write a run's status could forge more than these fields anyway.
+  - name: isOperator
+    expression: >-
+      authorizer.group('reins.dev').resource('pipelineruns').subresource('status')
+      .namespace(request.namespace).check('update').allowed()
+  validations:
+  - expression: >-
+      !has(object.spec.triggeredBy) || object.spec.triggeredBy == request.userInfo.username || variables.isOperator
+    reason: Forbidden
+    message: spec.triggeredBy must be your own user name, which `kubectl auth whoami` shows
+    messageExpression: >-
+      'spec.triggeredBy must be your own user name: set it to "' + request.userInfo.username + '", or leave it out'
+  - expression: "!has(object.spec.parent) || variables.isOperator"
+    reason: Forbidden
+    message: only the operator sets spec.parent. Leave it out; to nest a run, use a pipeline step
+  - expression: "!has(object.spec.origin) || variables.isOperator"
+    reason: Forbidden
+    message: only the operator sets spec.origin. Leave it out; to retry or roll back a run, create a RunAction
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: reins-runs}
+spec:
+  policyName: reins-runs
+  validationActions: [Deny]
