@@ -42,7 +42,12 @@ impl Scenario {
     /// The authorizer learns of a binding a moment after it is written.
     #[track_caller]
     pub fn wait_for_right(&self, account: &str, attributes: Value, allowed: bool) {
-        let review = json!({"spec": {"user": self.user(account), "resourceAttributes": attributes}});
+        self.wait_for_review(json!({"user": self.user(account), "resourceAttributes": attributes}), allowed);
+    }
+
+    #[track_caller]
+    pub(super) fn wait_for_review(&self, spec: Value, allowed: bool) {
+        let review = json!({"spec": spec});
         eventually(&format!("{review} to be {allowed}"), || {
             let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
             let verdict = cluster().call("POST", path, "application/json", &review).unwrap();

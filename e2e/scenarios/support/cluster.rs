@@ -89,10 +89,12 @@ impl Kubectl for Cluster {
     }
 }
 
-/// The first call installs the CRDs, and an account that has the operator's role and nothing else.
+/// The first call installs the CRDs, roles and admission policies, and an account that has the operator's role and nothing else.
 pub fn cluster() -> &'static Cluster {
     static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
-        Installer.kubectl(&["apply", "-f", "crds/", "-f", "config/rbac/operator.yaml"]);
+        Installer.kubectl(&["apply", "-f", "crds/"]);
+        Installer.kubectl(&["apply", "-k", "config/rbac"]);
+        Installer.kubectl(&["apply", "-k", "config/admission"]);
         Installer.kubectl(&["wait", "-f", "crds/", "--for=condition=Established"]);
         let account = json!({"apiVersion": "v1", "kind": "List", "items": [
             {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": OPERATOR_NAMESPACE}},
@@ -142,8 +144,8 @@ impl Cluster {
 pub(super) fn resource(kind: &str) -> (&'static str, String) {
     let version = match kind {
         "rsvc" => return ("reins.dev/v1beta1", "services".into()),
-        "Environment" | "Pipeline" | "PipelineRun" => "reins.dev/v1beta1",
-        "ConfigMap" | "Event" | "Namespace" | "PersistentVolumeClaim" | "Pod" => "v1",
+        "Environment" | "Pipeline" | "PipelineRun" | "RunAction" | "Template" => "reins.dev/v1beta1",
+        "ConfigMap" | "Event" | "Namespace" | "Node" | "PersistentVolumeClaim" | "Pod" => "v1",
         "Secret" | "Service" | "ServiceAccount" => "v1",
         "DaemonSet" | "Deployment" | "ReplicaSet" | "StatefulSet" => "apps/v1",
         "Job" => "batch/v1",

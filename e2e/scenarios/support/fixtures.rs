@@ -136,3 +136,43 @@ pub fn crashing(version: &str) -> Value {
 pub fn missing_config(version: &str) -> Value {
     in_container(web(version), "/envFrom", json!([{"configMapRef": {"name": "absent"}}]))
 }
+
+/// A step that succeeds at once.
+pub fn quick(name: &str) -> Value {
+    json!({"name": name, "wait": {"duration": "10ms"}})
+}
+
+/// A stage that deploys nothing.
+pub fn plain(name: &str, steps: &[Value]) -> Value {
+    json!({"name": name, "steps": steps})
+}
+
+/// The step `rollingDeploy`.
+pub fn rolling() -> Value {
+    json!({"rollingDeploy": {}})
+}
+
+/// The step `gate`, which one of the group `sre` approves.
+pub fn approval() -> Value {
+    json!({"name": "gate", "approval": {"approvers": {"groups": ["sre"]}}})
+}
+
+/// For an Environment's spec: one of the group `sre` approves.
+pub fn needs_approval() -> Value {
+    json!({"approval": {"approvers": {"groups": ["sre"]}}})
+}
+
+/// For an Environment's spec: the freeze `always`.
+pub fn frozen() -> Value {
+    json!({"freeze": [{"name": "always", "start": "2000-01-01 00:00", "end": "2999-01-01 00:00"}]})
+}
+
+/// A step or stage with one failure strategy, for all errors.
+pub fn on_failure(part: Value, strategy: Value) -> Value {
+    part.with("/failureStrategies", json!([strategy.with("/errors", json!(["AllErrors"]))]))
+}
+
+/// The spec of a Reins Service that deploys [`idle`] at the version in the input `version`.
+pub fn versioned() -> Value {
+    manifests(&[idle("<+serviceVariables.version>")]).with("/variables/version", "<+input>")
+}

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Json, Namespace, Operator, assert_mentions, eventually};
+use super::{Json, Namespace, Operator, RunStatus, assert_mentions, eventually};
 
 pub struct Run<'a> {
     pub name: String,
@@ -71,6 +71,34 @@ impl Run<'_> {
             steps.find(|step| step["name"] == name && matches!(step.text("/phase"), "Running" | "Waiting")).cloned()
         };
         active(&self.wait(&format!("the step {name}"), |run| active(run).is_some())).unwrap()
+    }
+
+    /// Waits until `stage` or `stage/step` is in this phase, and returns the run.
+    #[track_caller]
+    pub fn sees(&self, target: &str, phase: &str) -> Value {
+        self.wait(&format!("{target} {phase}"), |run| run.part(target)["phase"] == phase)
+    }
+
+    /// Waits until `stage` or `stage/step` waits for this reason, and returns the run.
+    #[track_caller]
+    pub fn waits_at(&self, target: &str, reason: &str) -> Value {
+        self.wait(&format!("{target} to wait with {reason}"), |run| {
+            run.part(target)["phase"] == "Waiting" && run.part(target)["reason"] == reason
+        })
+    }
+
+    /// Waits for any end.
+    #[track_caller]
+    pub fn ends(&self) -> Value {
+        self.wait("its end", |run| run.is("Finished"))
+    }
+
+    /// The run that an applied Retry or Rollback made of this one.
+    #[track_caller]
+    pub fn sequel(&self, action: &Value) -> Self {
+        let name = action.text("/status/run");
+        assert_ne!(name, "", "the action made no run: {action}");
+        Self { name: name.into(), project: self.project.clone(), operator: self.operator }
     }
 
     /// The messages of its events so far.

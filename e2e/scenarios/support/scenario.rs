@@ -10,7 +10,7 @@ use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard
 use serde_json::{Value, json};
 
 use super::namespace::kind_of;
-use super::{Json, Namespace, Operator, Run, cluster, manifests, object, stage};
+use super::{Json, Kubectl, Namespace, Operator, Run, cluster, manifests, object, stage};
 
 /// Most scenarios share the cluster; a few need it to themselves. So a test holds one `Scenario` at a time.
 static TURNS: RwLock<()> = RwLock::new(());
@@ -51,20 +51,49 @@ impl Scenario {
         Self::set_up(Turn::Alone { _guard: TURNS.write().unwrap_or_else(PoisonError::into_inner) })
     }
 
-    fn set_up(turn: Turn) -> Self {
+    /// Applies a file of `config/samples/` unchanged. The project is its first namespace, and the target its last.
+    pub fn sample(file: &str) -> Self {
+        let turn = Turn::Shared { _guard: TURNS.read().unwrap_or_else(PoisonError::into_inner) };
+        let path = format!("config/samples/{file}");
+        let objects = cluster().kubectl(&["create", "--dry-run=client", "--output=name", "-f", &path]);
+        let namespaces: Vec<_> = objects.lines().filter_map(|line| line.strip_prefix("namespace/")).collect();
+        let scenario = Self::empty(turn, &unique_name(), namespaces[0], namespaces[namespaces.len() - 1]);
+        for name in namespaces {
+            if let Some(left) = cluster().objects().find("Namespace", name) {
+                assert_eq!(left["status"]["phase"], "Terminating", "the sample needs the namespace {name}; delete it");
+                cluster().objects().wait_gone("Namespace", name);
+            }
+            scenario.delete_at_end("Namespace", name);
+        }
+        cluster().kubectl(&["apply", "-f", &path]);
+        for environment in scenario.project.list("Environment", "") {
+            for place in environment.items("/spec/infrastructures") {
+                let right = json!({"namespace": place["namespace"], "resource": "secrets", "verb": "create"});
+                scenario.wait_for_right(place.text("/serviceAccountName"), right, true);
+            }
+        }
+        scenario.operator.start();
+        scenario
+    }
+
+    fn empty(turn: Turn, name: &str, project: &str, target: &str) -> Self {
         cluster();
-        let name = unique_name();
-        let directory = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(&name);
+        let directory = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name);
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&directory).unwrap();
-        let scenario = Self {
-            project: Namespace::named(&name),
-            target: Namespace::named(&format!("{name}-dev")),
-            operator: Operator::new(&directory, matches!(turn, Turn::Shared { .. }).then(|| name.clone())),
+        Self {
+            project: Namespace::named(project),
+            target: Namespace::named(target),
+            operator: Operator::new(&directory, matches!(turn, Turn::Shared { .. }).then(|| project.into())),
             directory,
             runs: Cell::default(),
             owned: RefCell::default(),
             _turn: turn,
-        };
+        }
+    }
+
+    fn set_up(turn: Turn) -> Self {
+        let name = unique_name();
+        let scenario = Self::empty(turn, &name, &name, &format!("{name}-dev"));
         scenario.apply_global(&object("Namespace", &name, json!({})));
         scenario.environment("dev");
         scenario.stages(json!([stage("dev")]));
@@ -96,6 +125,16 @@ impl Scenario {
         self.define("Environment", name, json!({"infrastructures": [infrastructure]}));
         // Until then, the API server refuses pods there.
         target.wait("ServiceAccount", "default", "made", |_| true);
+        target
+    }
+
+    /// Gives an Environment from [`Self::environment`] one more infrastructure, and returns its namespace.
+    pub fn infrastructure(&self, environment: &str, name: &str) -> Namespace {
+        let (target, account) = (self.namespace(&format!("{environment}-{name}")), format!("{environment}-deployer"));
+        self.let_edit(&account, &target);
+        let mut all = self.project.get("Environment", environment).items("/spec/infrastructures").to_vec();
+        all.push(json!({"name": name, "namespace": target.name, "serviceAccountName": account}));
+        self.amend("Environment", environment, json!({"infrastructures": all}));
         target
     }
 

@@ -19,3 +19,8 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
         std::thread::sleep((began.elapsed() / 4).clamp(Duration::from_millis(25), Duration::from_millis(250)));
     }
 }
+
+/// A whole second, about this far ahead.
+pub fn in_seconds(seconds: i64) -> jiff::Timestamp {
+    jiff::Timestamp::from_second(jiff::Timestamp::now().as_second() + seconds).unwrap()
+}

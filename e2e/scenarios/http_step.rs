@@ -1,0 +1,71 @@
+//! The `http` step.
+
+use crate::support::*;
+
+fn call(http: Value) -> Value {
+    json!({"name": "call", "http": http})
+}
+
+#[test]
+fn a_request_is_sent_as_written_and_its_outputs_reach_later_stages() {
+    let s = Scenario::new();
+    let Some(server) = Server::start() else { return };
+    let open = call(json!({
+        "url": server.url("/tickets?note=<+pipeline.variables.note>"),
+        "method": "POST",
+        "headers": {"X-Pipeline": "<+pipeline.name>"},
+        "body": "please",
+        "assertion": r#"<+httpResponseCode> == 200 && <+json.select("state", httpResponseBody)> == "open""#,
+        "outputs": {"ticket": r#"<+json.select("ticket", httpResponseBody)>"#},
+    }));
+    let close = call(json!({"url": server.url("/close/<+pipeline.stages.open.steps.call.output.ticket>")}));
+    let stages = [plain("open", &[open]), plain("close", &[close])];
+    s.define("Pipeline", "web", json!({"variables": {"note": "<+input>"}, "stages": stages}));
+
+    let done = s.start_with(json!({"inputs": {"note": "x=1 y"}})).succeeds();
+    assert_eq!(done.part("open/call")["outputs"]["ticket"], "a b&c/d");
+    assert_eq!(server.uris(), ["/tickets?note=x%3D1%20y", "/close/a%20b%26c%2Fd"]);
+    let calls = server.calls();
+    assert_eq!([&calls[0].method, &calls[0].body, &calls[1].method], ["POST", "please", "GET"]);
+    assert_eq!(calls[0].headers["x-pipeline"], "web");
+    assert_ne!(calls[0].headers["idempotency-key"], calls[1].headers["idempotency-key"]);
+}
+
+#[test]
+fn each_kind_of_failure_has_its_reason() {
+    let s = Scenario::new();
+    let Some(server) = Server::start() else { return };
+    let cases = [
+        ("/status/500", "HttpFailed", "500"),
+        ("/status/401", "Authentication", "401"),
+        ("/status/403", "Authorization", "403"),
+        ("/moved", "HttpFailed", "302"),
+    ];
+    for (path, reason, word) in cases {
+        s.stages(json!([plain("ask", &[call(json!({"url": server.url(path)}))])]));
+        s.start().reports("Failed", reason, &[word]);
+    }
+    assert_eq!(server.uris(), cases.map(|case| case.0), "a request was repeated, or the redirect was followed");
+
+    let expects_404 =
+        |path| plain("ask", &[call(json!({"url": server.url(path), "assertion": "<+httpResponseCode> == 404"}))]);
+    s.stages(json!([expects_404("/status/404")]));
+    s.start().succeeds();
+    s.stages(json!([expects_404("/status/200")]));
+    s.start().reports("Failed", "HttpFailed", &["assertion"]);
+
+    // The server speaks no TLS, so no connection comes about.
+    s.stages(json!([plain("ask", &[call(json!({"url": server.url("/").replace("http:", "https:")}))])]));
+    s.start().reports("Failed", "Connectivity", &[]);
+}
+
+#[test]
+fn a_retry_gets_past_a_passing_fault() {
+    let s = Scenario::new();
+    let Some(server) = Server::start() else { return };
+    let retry = json!([{"errors": ["Unknown"], "action": "Retry", "retryCount": 3, "retryIntervals": ["500ms"]}]);
+    s.stages(json!([plain("ask", &[call(json!({"url": server.url("/flaky")})).with("/failureStrategies", retry)])]));
+
+    assert_eq!(s.start().succeeds().part("ask/call")["attempts"], 2);
+    assert_eq!(server.uris(), ["/flaky", "/flaky"]);
+}

@@ -1,0 +1,92 @@
+//! A run past a limit fails at once and names it; one at the limits still ends.
+
+use crate::support::*;
+
+fn numbers(count: usize) -> Vec<String> {
+    (0..count).map(|n| n.to_string()).collect()
+}
+
+#[track_caller]
+fn assert_names_limit(run: &Run, limit: &str) {
+    let failed = run.reports("Failed", "InvalidDefinition", &[]);
+    assert_mentions(&failed.text("/status/message").replace(',', ""), &[limit]);
+}
+
+#[test]
+fn too_many_written_stages_or_steps_are_refused_on_apply() {
+    let s = Scenario::without_operator();
+    let steps: Vec<_> = (0..101).map(|n| quick(&format!("s{n}"))).collect();
+    let stages: Vec<_> = (0..101).map(|n| plain(&format!("s{n}"), &steps[..1])).collect();
+    for stages in [stages, vec![plain("long", &steps)]] {
+        let pipeline = object("Pipeline", "large", json!({"spec": {"stages": stages}}));
+        assert_mentions(&s.project.kubectl_apply(&pipeline).unwrap_err(), &["at most 100"]);
+    }
+}
+
+#[test]
+fn too_many_instances_or_steps_after_expansion_fail_before_any_write() {
+    let s = Scenario::new();
+    s.service(manifests(&[idle("1")]));
+    let square = |side| json!({"axes": {"x": numbers(side), "y": numbers(side)}});
+
+    s.stages(json!([stage("dev"), plain("wide", &[quick("a")]).with("/matrix", square(15))]));
+    assert_names_limit(&s.start(), "200");
+    s.stages(json!([stage("dev"), plain("long", &[quick("a").with("/matrix", square(6))]).with("/matrix", square(6))]));
+    assert_names_limit(&s.start(), "1000");
+    s.target.assert_empty();
+}
+
+#[test]
+fn templates_and_pipelines_nest_five_deep_at_most() {
+    let s = Scenario::new();
+    for depth in 0..7 {
+        let [name, next] = [depth, depth + 1].map(|depth| format!("level-{}", char::from(b'a' + depth)));
+        let step = |kind: &str| if depth == 6 { quick("a") } else { json!({"name": "a", kind: {"name": next}}) };
+        s.define("Template", &name, json!({"versions": [{"version": "1", "steps": [step("template")]}]}));
+        s.define("Pipeline", &name, json!({"stages": [plain("a", &[step("pipeline")])]}));
+    }
+    s.stages(json!([plain("a", &[json!({"name": "a", "template": {"name": "level-a"}})])]));
+    assert_names_limit(&s.start(), " 5");
+
+    s.start_with(json!({"pipelineRef": {"name": "level-a"}})).reaches("Failed");
+    let nested =
+        s.project.list("PipelineRun", "").into_iter().filter(|run| run["spec"]["pipelineRef"]["name"] != "web");
+    let messages: Vec<_> = nested.map(|run| run.text("/status/message").to_owned()).collect();
+    assert_mentions(&messages.join("\n"), &[" 5"]);
+}
+
+#[test]
+fn replies_and_outputs_are_bounded() {
+    let s = Scenario::new();
+    let Some(server) = Server::start() else { return };
+    let fetch = |name, bytes: usize| json!({"name": name, "http": {"url": server.url(&format!("/bytes/{bytes}"))}});
+    s.stages(json!([plain("get", &[fetch("fits", 1 << 20), fetch("over", (1 << 20) + 1)])]));
+    assert_eq!(s.start().says("Failed", &["1 MiB"]).step_phases("get"), ["fits Succeeded", "over Failed"]);
+
+    let keep = |name| fetch(name, 40 << 10).with("/http/outputs/all", "<+httpResponseBody>");
+    s.stages(json!([plain("get", &[keep("fits"), keep("over")])]));
+    assert_eq!(s.start().says("Failed", &["64 KiB"]).step_phases("get"), ["fits Succeeded", "over Failed"]);
+}
+
+#[test]
+fn the_largest_pipeline_fails_everywhere_and_its_status_fits() {
+    let s = Scenario::new();
+    let Some(server) = Server::start() else { return };
+    let longest = |n: usize| format!("n{n:_<62}");
+    let url = server.url("/status/500?<+pipeline.variables.padding>");
+    let step = |n| json!({"name": longest(n), "http": {"url": url}, "when": {"status": "Always"}});
+    let steps: Vec<_> = (0..5).map(step).collect();
+    let stage = |n| plain(&longest(n), &steps).with("/matrix/axes/cell", json!(["a", "b"])).with("/parallel", n > 0);
+    let stages: Vec<_> = (0..100).map(stage).collect();
+    s.define("Pipeline", "web", json!({"variables": {"padding": "x".repeat(2000)}, "stages": stages}));
+
+    let run = s.start();
+    let ended = run.wait("its end", |run| {
+        let size = run["status"].to_string().len();
+        assert!(size < 512 << 10, "the status has {size} bytes");
+        run.is("Finished")
+    });
+    assert_eq!(ended["status"]["reason"], "HttpFailed");
+    let steps = ended.items("/status/stages").iter().flat_map(|stage| stage.items("/steps"));
+    assert_eq!(steps.filter(|step| step["phase"] == "Failed").count(), 1000);
+}

@@ -1,0 +1,70 @@
+//! The `pipeline` step, and runbooks.
+
+use crate::support::*;
+
+fn calling(pipeline: &str) -> Value {
+    json!({"name": "call", "pipeline": {"name": pipeline}})
+}
+
+#[track_caller]
+fn child<'a>(s: &'a Scenario, parent: &str) -> Run<'a> {
+    let child =
+        eventually("a child run", || s.project.list("PipelineRun", &format!("reins.dev/parent={parent}")).pop());
+    s.run_in(&s.project, child.name())
+}
+
+#[test]
+fn a_runbook_makes_one_child_run_across_a_restart() {
+    let s = Scenario::new();
+    let rita = s.runner();
+    s.service(versioned());
+    s.define("Pipeline", "deploy", json!({"stages": [stage("dev").with("/manual", true)]}));
+    s.stages(json!([plain("book", &[calling("deploy").with("/pipeline/inputs/version", "7")])]));
+    let created = rita.start("parent", json!({"triggeredBy": "rita"})).unwrap();
+
+    let child = child(&s, "parent");
+    child.waits_at("dev", "WaitingForStart");
+    s.operator.restart();
+    rita.does(&child, "Start", "dev");
+    let (parent, child) = (s.run_in(&s.project, "parent").succeeds(), child.succeeds());
+    assert_eq!(s.target.version(), "7");
+    assert_eq!(s.project.list("PipelineRun", "").len(), 2);
+    assert_eq!(parent.part("book/call").text("/outputs/run"), child.name());
+    assert_eq!([parent.text("/status/type"), child.text("/status/type")], ["Runbook", "Nested"]);
+    assert_eq!(child.at("/spec/parent/uid"), created.at("/metadata/uid"));
+    assert_eq!(child.at("/spec/triggeredBy"), "rita");
+}
+
+#[test]
+fn a_failure_goes_up_and_a_cancellation_goes_down() {
+    let s = Scenario::new();
+    let rita = s.runner();
+    s.service(manifests(&[idle("1")]));
+    s.define("Pipeline", "deploy", json!({"stages": [stage("dev").with("/steps", json!([rolling(), hold()]))]}));
+    s.stages(json!([plain("book", &[calling("deploy")])]));
+
+    let parent = s.start();
+    let failing = child(&s, &parent.name);
+    rita.fails(&failing, "dev/hold");
+    parent.says("Failed", &[&failing.name]);
+
+    let parent = s.start();
+    let cancelled = child(&s, &parent.name);
+    cancelled.at_step("hold");
+    rita.does(&parent, "Cancel", "");
+    parent.reaches("Cancelled");
+    cancelled.reaches("Cancelled");
+    assert!(!s.target.has("Deployment", "web"));
+}
+
+#[test]
+fn the_child_of_a_deploy_stage_may_not_deploy() {
+    let s = Scenario::new();
+    let prod = s.environment("prod");
+    s.define("Pipeline", "deploy", json!({"stages": [stage("prod")]}));
+    s.steps(json!([calling("deploy"), rolling()]));
+
+    s.deploy(&[idle("1")]).says("Failed", &["deploy"]);
+    s.target.assert_empty();
+    prod.assert_empty();
+}
