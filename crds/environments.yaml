@@ -36,6 +36,95 @@ spec:
           spec:
             description: Where to deploy, as whom, and with which overrides.
             properties:
+              approval:
+                description: An approval that every stage needs before it works here.
+                  It is read live, not frozen with a run.
+                properties:
+                  approvers:
+                    description: Who may approve or reject. The default is all to
+                      whom RBAC gives that verb on the run.
+                    properties:
+                      groups:
+                        description: Groups, any member of which counts.
+                        items:
+                          type: string
+                        maxItems: 100
+                        type: array
+                      users:
+                        description: User names.
+                        items:
+                          type: string
+                        maxItems: 100
+                        type: array
+                    type: object
+                  disallowExecutor:
+                    description: Whoever started the run may not approve it. A run
+                      without triggeredBy then fails.
+                    type: boolean
+                  message:
+                    description: What the approvers are asked.
+                    type: string
+                  minimumCount:
+                    description: How many different people must approve. The default
+                      is 1.
+                    maximum: 20
+                    minimum: 1
+                    pattern: ^[0-9]+$|<[+]
+                    x-kubernetes-int-or-string: true
+                  timeout:
+                    description: How long a stage waits for it. The default is 1d.
+                    maxLength: 200
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration like 500ms, 90s, 1m30s, 1d 2h or 1w
+                      rule: self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')
+                type: object
+              freeze:
+                description: Times in which no deployment moves forward here. They
+                  are read live. Rollback is never frozen.
+                items:
+                  description: A time in which nothing moves forward here.
+                  properties:
+                    duration:
+                      description: How long it lasts each time, in elapsed time.
+                      maxLength: 200
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a duration like 500ms, 90s, 1m30s, 1d 2h or
+                          1w
+                        rule: self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')
+                    end:
+                      description: When it ends.
+                      type: string
+                    name:
+                      description: Its name, for messages.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    schedule:
+                      description: When it begins each time, in cron's five fields.
+                      type: string
+                    services:
+                      description: The Services that it is for. The default is all.
+                      items:
+                        type: string
+                      type: array
+                    start:
+                      description: When it begins, as 2026-12-24 00:00.
+                      type: string
+                    timeZone:
+                      description: The zone of its times, such as Europe/Berlin. The
+                        default is UTC.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set either start and end, or schedule and duration
+                    rule: has(self.start) == has(self.end) && has(self.schedule) ==
+                      has(self.duration) && has(self.start) != has(self.schedule)
+                maxItems: 100
+                type: array
               historyLimit:
                 description: How many revisions to keep for each service. The default
                   is 10.
@@ -219,7 +308,7 @@ spec:
                 status: "True"
                 type: Reconciling
               observedGeneration: -1
-            description: Whether the definition can be used.
+            description: Whether the Environment can be used, and what runs in it.
             properties:
               conditions:
                 description: Ready names the field that is wrong, or the reference
@@ -254,6 +343,43 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              deployments:
+                description: What runs where.
+                items:
+                  description: The current revision of one Service at one infrastructure.
+                  properties:
+                    artifacts:
+                      additionalProperties:
+                        type: string
+                      description: Its images, by artifact.
+                      type: object
+                    infrastructure:
+                      description: The infrastructure's name.
+                      type: string
+                    revision:
+                      description: The revision's number, as rollingRollback's toRevision
+                        takes it.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    run:
+                      description: The run that made the revision.
+                      type: string
+                    service:
+                      description: The Service's name.
+                      type: string
+                    time:
+                      description: When it was made.
+                      format: date-time
+                      type: string
+                  required:
+                  - infrastructure
+                  - revision
+                  - run
+                  - service
+                  - time
+                  type: object
+                type: array
               observedGeneration:
                 description: The generation that the conditions describe.
                 format: int64

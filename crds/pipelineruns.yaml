@@ -49,6 +49,113 @@ spec:
                   an input's full name or any dotted suffix that fits one.
                 maxProperties: 1000
                 type: object
+              inputsFrom:
+                description: Input sets. A later one wins, inputs win over all, and
+                  their spare keys are ignored.
+                items:
+                  description: A set of inputs.
+                  properties:
+                    configMapRef:
+                      description: A ConfigMap whose keys name inputs.
+                      properties:
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  required:
+                  - configMapRef
+                  type: object
+                maxItems: 20
+                type: array
+              origin:
+                description: Set by Reins on a run that retries or rolls back a finished
+                  one.
+                properties:
+                  action:
+                    description: Retry or Rollback.
+                    enum:
+                    - Approve
+                    - Reject
+                    - Start
+                    - Schedule
+                    - Unschedule
+                    - Defer
+                    - Restore
+                    - Retry
+                    - Rollback
+                    - Pause
+                    - Resume
+                    - Cancel
+                    - MarkAsSuccess
+                    - Ignore
+                    - BypassFreeze
+                    - Comment
+                    type: string
+                  actionRef:
+                    description: The RunAction that asked for it.
+                    properties:
+                      name:
+                        description: The object's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  runRef:
+                    description: The finished run.
+                    properties:
+                      name:
+                        description: The run's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                      uid:
+                        description: The run's UID, so that another run of the same
+                          name is not meant.
+                        maxLength: 64
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  target:
+                    description: The action's target.
+                    type: string
+                required:
+                - action
+                - actionRef
+                - runRef
+                type: object
+              parent:
+                description: Set by Reins on a nested run.
+                properties:
+                  depth:
+                    description: How many runs are above this one.
+                    format: int64
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  inDeployStage:
+                    description: Whether that step is in a deploy stage, where a nested
+                      run may not deploy.
+                    type: boolean
+                  name:
+                    description: The name of the run whose step made this one.
+                    type: string
+                  rank:
+                    description: That run's place among runs, which this one shares.
+                    type: string
+                  uid:
+                    description: That run's UID.
+                    type: string
+                required:
+                - name
+                - uid
+                type: object
               pipelineRef:
                 description: The Pipeline to run.
                 properties:
@@ -60,6 +167,26 @@ spec:
                 required:
                 - name
                 type: object
+              stages:
+                description: Run only these stages. The Pipeline must set allowStageExecutions.
+                items:
+                  maxLength: 63
+                  pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                  type: string
+                maxItems: 100
+                minItems: 1
+                type: array
+              startAt:
+                description: Do not start before this time. The definitions are frozen
+                  then.
+                format: date-time
+                type: string
+              triggeredBy:
+                description: Who started the run. Admission checks that it is the
+                  run's creator.
+                maxLength: 320
+                minLength: 1
+                type: string
             required:
             - pipelineRef
             type: object
@@ -84,6 +211,132 @@ spec:
               phase: Pending
             description: How far the run has come.
             properties:
+              actions:
+                description: The latest actions that were applied, oldest first. The
+                  RunActions are the whole record.
+                items:
+                  description: An action that was applied.
+                  properties:
+                    action:
+                      description: What was asked.
+                      enum:
+                      - Approve
+                      - Reject
+                      - Start
+                      - Schedule
+                      - Unschedule
+                      - Defer
+                      - Restore
+                      - Retry
+                      - Rollback
+                      - Pause
+                      - Resume
+                      - Cancel
+                      - MarkAsSuccess
+                      - Ignore
+                      - BypassFreeze
+                      - Comment
+                      type: string
+                    message:
+                      description: What it did.
+                      type: string
+                    name:
+                      description: The RunAction's name.
+                      type: string
+                    reason:
+                      description: Why.
+                      type: string
+                    target:
+                      description: The stage or step that it was applied to.
+                      type: string
+                    time:
+                      description: When.
+                      format: date-time
+                      type: string
+                    uid:
+                      description: The RunAction's UID.
+                      type: string
+                    user:
+                      description: Who.
+                      type: string
+                  required:
+                  - action
+                  - name
+                  - time
+                  - uid
+                  - user
+                  type: object
+                type: array
+              approvals:
+                description: The Environments' approvals that stages have asked for.
+                items:
+                  description: One Environment's approval of one stage, for all its
+                    instances there.
+                  properties:
+                    deadline:
+                      description: When it times out, while it is awaited.
+                      format: date-time
+                      type: string
+                    environment:
+                      description: The Environment's name.
+                      type: string
+                    stage:
+                      description: The stage's name in the Pipeline.
+                      type: string
+                    startTime:
+                      description: When it was asked for.
+                      format: date-time
+                      type: string
+                    votes:
+                      description: Who has approved or rejected.
+                      items:
+                        description: One person's word on an approval.
+                        properties:
+                          action:
+                            description: Approve or Reject.
+                            enum:
+                            - Approve
+                            - Reject
+                            - Start
+                            - Schedule
+                            - Unschedule
+                            - Defer
+                            - Restore
+                            - Retry
+                            - Rollback
+                            - Pause
+                            - Resume
+                            - Cancel
+                            - MarkAsSuccess
+                            - Ignore
+                            - BypassFreeze
+                            - Comment
+                            type: string
+                          group:
+                            description: The group that made the user an approver.
+                            type: string
+                          reason:
+                            description: Why.
+                            type: string
+                          time:
+                            description: When.
+                            format: date-time
+                            type: string
+                          user:
+                            description: Who.
+                            type: string
+                        required:
+                        - action
+                        - time
+                        - user
+                        type: object
+                      type: array
+                  required:
+                  - environment
+                  - stage
+                  - startTime
+                  type: object
+                type: array
               completionTime:
                 description: When the run ended.
                 format: date-time
@@ -128,6 +381,38 @@ spec:
                 description: When the run times out.
                 format: date-time
                 type: string
+              freezeBypassedBy:
+                description: Who has let the run pass freezes.
+                type: string
+              halt:
+                description: Why the whole run is ending.
+                properties:
+                  action:
+                    description: What is done about it.
+                    enum:
+                    - StageRollback
+                    - PipelineRollback
+                    - Retry
+                    - Ignore
+                    - MarkAsSuccess
+                    - MarkAsFailure
+                    - Abort
+                    - ManualIntervention
+                    type: string
+                  message:
+                    description: The cause, for people.
+                    type: string
+                  reason:
+                    description: The cause, in one word.
+                    type: string
+                  total:
+                    description: Whether it also stops what is meant to run after
+                      a failure.
+                    type: boolean
+                required:
+                - action
+                - reason
+                type: object
               message:
                 description: What the run waits for, or why it failed.
                 type: string
@@ -135,6 +420,9 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              pausedBy:
+                description: Who has paused the run. Nothing new starts until a Resume.
+                type: string
               phase:
                 default: Pending
                 description: RolledBack means that it failed after a write, and the
@@ -149,6 +437,7 @@ spec:
                 - RolledBack
                 - Cancelled
                 - Skipped
+                - Deferred
                 type: string
               plan:
                 description: The frozen definitions, kept in Secrets that the run
@@ -184,8 +473,14 @@ spec:
                     artifacts:
                       additionalProperties:
                         type: string
-                      description: The images that it deploys, by artifact.
+                      description: The images that it deploys, by artifact. They are
+                        fixed when it starts or asks for approval.
                       type: object
+                    attempts:
+                      description: How many times it has started.
+                      format: int64
+                      minimum: 0
+                      type: integer
                     cleanupSteps:
                       description: The step that Reins adds to remove what a canary
                         left.
@@ -205,6 +500,15 @@ spec:
                             description: When it times out, while it is active.
                             format: date-time
                             type: string
+                          heldSince:
+                            description: Since when its time is not counted, because
+                              its nested run waits.
+                            format: date-time
+                            type: string
+                          ignored:
+                            description: Whether it failed, and the run went on as
+                              if it had not.
+                            type: boolean
                           message:
                             description: What it waits for, what it did, or why it
                               failed.
@@ -212,13 +516,26 @@ spec:
                           name:
                             description: The step's name.
                             type: string
+                          onTimeout:
+                            description: 'While it waits for an intervention: what
+                              is done if nobody acts by the deadline.'
+                            enum:
+                            - StageRollback
+                            - PipelineRollback
+                            - Retry
+                            - Ignore
+                            - MarkAsSuccess
+                            - MarkAsFailure
+                            - Abort
+                            - ManualIntervention
+                            type: string
                           outputs:
                             additionalProperties:
                               type: string
                             description: Its results, read as <+steps.NAME.output.KEY>.
                             type: object
                           phase:
-                            description: As a run's phase, or Skipped.
+                            description: As a run's phase, or Skipped or Deferred.
                             enum:
                             - Pending
                             - Running
@@ -229,9 +546,28 @@ spec:
                             - RolledBack
                             - Cancelled
                             - Skipped
+                            - Deferred
                             type: string
                           reason:
                             description: Why it failed, in one word.
+                            type: string
+                          released:
+                            description: Whether a Start action has let it go.
+                            type: boolean
+                          retries:
+                            description: How many retries its failure strategy has
+                              made.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          retryAt:
+                            description: When the next retry starts.
+                            format: date-time
+                            type: string
+                          scheduledAt:
+                            description: The time that a Schedule action has set for
+                              its start.
+                            format: date-time
                             type: string
                           startTime:
                             description: When its last attempt started.
@@ -245,6 +581,50 @@ spec:
                           stopping:
                             description: Whether it has been told to stop.
                             type: boolean
+                          votes:
+                            description: 'For an approval: who has approved or rejected.'
+                            items:
+                              description: One person's word on an approval.
+                              properties:
+                                action:
+                                  description: Approve or Reject.
+                                  enum:
+                                  - Approve
+                                  - Reject
+                                  - Start
+                                  - Schedule
+                                  - Unschedule
+                                  - Defer
+                                  - Restore
+                                  - Retry
+                                  - Rollback
+                                  - Pause
+                                  - Resume
+                                  - Cancel
+                                  - MarkAsSuccess
+                                  - Ignore
+                                  - BypassFreeze
+                                  - Comment
+                                  type: string
+                                group:
+                                  description: The group that made the user an approver.
+                                  type: string
+                                reason:
+                                  description: Why.
+                                  type: string
+                                time:
+                                  description: When.
+                                  format: date-time
+                                  type: string
+                                user:
+                                  description: Who.
+                                  type: string
+                              required:
+                              - action
+                              - time
+                              - user
+                              type: object
+                            type: array
                           wrote:
                             description: Whether it has begun to write to the target.
                             type: boolean
@@ -264,12 +644,46 @@ spec:
                     environment:
                       description: The Environment that it deploys to.
                       type: string
+                    halt:
+                      description: Why its steps are ending, until it has ended.
+                      properties:
+                        action:
+                          description: What is done about it.
+                          enum:
+                          - StageRollback
+                          - PipelineRollback
+                          - Retry
+                          - Ignore
+                          - MarkAsSuccess
+                          - MarkAsFailure
+                          - Abort
+                          - ManualIntervention
+                          type: string
+                        message:
+                          description: The cause, for people.
+                          type: string
+                        reason:
+                          description: The cause, in one word.
+                          type: string
+                        total:
+                          description: Whether it also stops what is meant to run
+                            after a failure.
+                          type: boolean
+                      required:
+                      - action
+                      - reason
+                      type: object
                     holdsLock:
                       description: Whether it holds the lock on its release.
                       type: boolean
                     infrastructure:
                       description: The infrastructure that it deploys to.
                       type: string
+                    matrix:
+                      additionalProperties:
+                        type: string
+                      description: Its value on each axis of the matrix.
+                      type: object
                     message:
                       description: What it waits for, or why it failed.
                       type: string
@@ -280,7 +694,7 @@ spec:
                       description: The infrastructure's namespace.
                       type: string
                     phase:
-                      description: As a run's phase, or Skipped.
+                      description: As a run's phase, or Skipped or Deferred.
                       enum:
                       - Pending
                       - Running
@@ -291,10 +705,14 @@ spec:
                       - RolledBack
                       - Cancelled
                       - Skipped
+                      - Deferred
                       type: string
                     reason:
                       description: Why it waits or ended, in one word.
                       type: string
+                    released:
+                      description: Whether a Start action has let it go.
+                      type: boolean
                     rollbackSteps:
                       description: Its rollback steps, once a rollback has begun.
                       items:
@@ -313,6 +731,15 @@ spec:
                             description: When it times out, while it is active.
                             format: date-time
                             type: string
+                          heldSince:
+                            description: Since when its time is not counted, because
+                              its nested run waits.
+                            format: date-time
+                            type: string
+                          ignored:
+                            description: Whether it failed, and the run went on as
+                              if it had not.
+                            type: boolean
                           message:
                             description: What it waits for, what it did, or why it
                               failed.
@@ -320,13 +747,26 @@ spec:
                           name:
                             description: The step's name.
                             type: string
+                          onTimeout:
+                            description: 'While it waits for an intervention: what
+                              is done if nobody acts by the deadline.'
+                            enum:
+                            - StageRollback
+                            - PipelineRollback
+                            - Retry
+                            - Ignore
+                            - MarkAsSuccess
+                            - MarkAsFailure
+                            - Abort
+                            - ManualIntervention
+                            type: string
                           outputs:
                             additionalProperties:
                               type: string
                             description: Its results, read as <+steps.NAME.output.KEY>.
                             type: object
                           phase:
-                            description: As a run's phase, or Skipped.
+                            description: As a run's phase, or Skipped or Deferred.
                             enum:
                             - Pending
                             - Running
@@ -337,9 +777,28 @@ spec:
                             - RolledBack
                             - Cancelled
                             - Skipped
+                            - Deferred
                             type: string
                           reason:
                             description: Why it failed, in one word.
+                            type: string
+                          released:
+                            description: Whether a Start action has let it go.
+                            type: boolean
+                          retries:
+                            description: How many retries its failure strategy has
+                              made.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          retryAt:
+                            description: When the next retry starts.
+                            format: date-time
+                            type: string
+                          scheduledAt:
+                            description: The time that a Schedule action has set for
+                              its start.
+                            format: date-time
                             type: string
                           startTime:
                             description: When its last attempt started.
@@ -353,6 +812,50 @@ spec:
                           stopping:
                             description: Whether it has been told to stop.
                             type: boolean
+                          votes:
+                            description: 'For an approval: who has approved or rejected.'
+                            items:
+                              description: One person's word on an approval.
+                              properties:
+                                action:
+                                  description: Approve or Reject.
+                                  enum:
+                                  - Approve
+                                  - Reject
+                                  - Start
+                                  - Schedule
+                                  - Unschedule
+                                  - Defer
+                                  - Restore
+                                  - Retry
+                                  - Rollback
+                                  - Pause
+                                  - Resume
+                                  - Cancel
+                                  - MarkAsSuccess
+                                  - Ignore
+                                  - BypassFreeze
+                                  - Comment
+                                  type: string
+                                group:
+                                  description: The group that made the user an approver.
+                                  type: string
+                                reason:
+                                  description: Why.
+                                  type: string
+                                time:
+                                  description: When.
+                                  format: date-time
+                                  type: string
+                                user:
+                                  description: Who.
+                                  type: string
+                              required:
+                              - action
+                              - time
+                              - user
+                              type: object
+                            type: array
                           wrote:
                             description: Whether it has begun to write to the target.
                             type: boolean
@@ -361,6 +864,11 @@ spec:
                         - phase
                         type: object
                       type: array
+                    scheduledAt:
+                      description: The time that a Schedule action has set for its
+                        start.
+                      format: date-time
+                      type: string
                     service:
                       description: The Service that it deploys.
                       type: string
@@ -392,6 +900,15 @@ spec:
                             description: When it times out, while it is active.
                             format: date-time
                             type: string
+                          heldSince:
+                            description: Since when its time is not counted, because
+                              its nested run waits.
+                            format: date-time
+                            type: string
+                          ignored:
+                            description: Whether it failed, and the run went on as
+                              if it had not.
+                            type: boolean
                           message:
                             description: What it waits for, what it did, or why it
                               failed.
@@ -399,13 +916,26 @@ spec:
                           name:
                             description: The step's name.
                             type: string
+                          onTimeout:
+                            description: 'While it waits for an intervention: what
+                              is done if nobody acts by the deadline.'
+                            enum:
+                            - StageRollback
+                            - PipelineRollback
+                            - Retry
+                            - Ignore
+                            - MarkAsSuccess
+                            - MarkAsFailure
+                            - Abort
+                            - ManualIntervention
+                            type: string
                           outputs:
                             additionalProperties:
                               type: string
                             description: Its results, read as <+steps.NAME.output.KEY>.
                             type: object
                           phase:
-                            description: As a run's phase, or Skipped.
+                            description: As a run's phase, or Skipped or Deferred.
                             enum:
                             - Pending
                             - Running
@@ -416,9 +946,28 @@ spec:
                             - RolledBack
                             - Cancelled
                             - Skipped
+                            - Deferred
                             type: string
                           reason:
                             description: Why it failed, in one word.
+                            type: string
+                          released:
+                            description: Whether a Start action has let it go.
+                            type: boolean
+                          retries:
+                            description: How many retries its failure strategy has
+                              made.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          retryAt:
+                            description: When the next retry starts.
+                            format: date-time
+                            type: string
+                          scheduledAt:
+                            description: The time that a Schedule action has set for
+                              its start.
+                            format: date-time
                             type: string
                           startTime:
                             description: When its last attempt started.
@@ -432,6 +981,50 @@ spec:
                           stopping:
                             description: Whether it has been told to stop.
                             type: boolean
+                          votes:
+                            description: 'For an approval: who has approved or rejected.'
+                            items:
+                              description: One person's word on an approval.
+                              properties:
+                                action:
+                                  description: Approve or Reject.
+                                  enum:
+                                  - Approve
+                                  - Reject
+                                  - Start
+                                  - Schedule
+                                  - Unschedule
+                                  - Defer
+                                  - Restore
+                                  - Retry
+                                  - Rollback
+                                  - Pause
+                                  - Resume
+                                  - Cancel
+                                  - MarkAsSuccess
+                                  - Ignore
+                                  - BypassFreeze
+                                  - Comment
+                                  type: string
+                                group:
+                                  description: The group that made the user an approver.
+                                  type: string
+                                reason:
+                                  description: Why.
+                                  type: string
+                                time:
+                                  description: When.
+                                  format: date-time
+                                  type: string
+                                user:
+                                  description: Who.
+                                  type: string
+                              required:
+                              - action
+                              - time
+                              - user
+                              type: object
+                            type: array
                           wrote:
                             description: Whether it has begun to write to the target.
                             type: boolean
@@ -440,6 +1033,12 @@ spec:
                         - phase
                         type: object
                       type: array
+                    template:
+                      description: The Template that gave the stage, as NAME@VERSION.
+                      type: string
+                    unwinding:
+                      description: Whether it had ended, and is now to be rolled back.
+                      type: boolean
                   required:
                   - name
                   - phase
@@ -449,6 +1048,16 @@ spec:
               startTime:
                 description: When the run froze its definitions and started.
                 format: date-time
+                type: string
+              template:
+                description: The Template that gave the Pipeline's stages, as NAME@VERSION.
+                type: string
+              type:
+                description: Deployment, Runbook (it deploys nothing) or Nested.
+                enum:
+                - Deployment
+                - Runbook
+                - Nested
                 type: string
             type: object
         required:

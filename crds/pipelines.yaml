@@ -33,24 +33,110 @@ spec:
           spec:
             description: The stages and steps that take services through environments.
             properties:
+              allowStageExecutions:
+                description: Whether a run may pick some of the stages.
+                type: boolean
+              failureStrategies:
+                description: What to do after a failure that no strategy of its step
+                  or stage matches.
+                items:
+                  description: What to do about some classes of error.
+                  properties:
+                    action:
+                      description: What to do. The default, where no strategy matches,
+                        is StageRollback.
+                      enum:
+                      - StageRollback
+                      - PipelineRollback
+                      - Retry
+                      - Ignore
+                      - MarkAsSuccess
+                      - MarkAsFailure
+                      - Abort
+                      - ManualIntervention
+                      type: string
+                    errors:
+                      description: The classes that it is for. A named one beats AllErrors.
+                      items:
+                        enum:
+                        - AllErrors
+                        - Unknown
+                        - Timeout
+                        - Verification
+                        - ApprovalRejection
+                        - PolicyEvaluationFailure
+                        - Authentication
+                        - Authorization
+                        - Connectivity
+                        - UserMarkedFailure
+                        type: string
+                      maxItems: 10
+                      minItems: 1
+                      type: array
+                    retryCount:
+                      description: 'For Retry: how many more attempts to make. The
+                        default is 1.'
+                      minimum: 1
+                      pattern: ^[0-9]+$|<[+]
+                      x-kubernetes-int-or-string: true
+                    retryIntervals:
+                      description: 'For Retry: the pause before each attempt. The
+                        last one repeats. The default is 10s.'
+                      items:
+                        type: string
+                      maxItems: 100
+                      type: array
+                    then:
+                      description: What follows the last retry, or an intervention
+                        that timed out. The default is StageRollback.
+                      enum:
+                      - StageRollback
+                      - PipelineRollback
+                      - Retry
+                      - Ignore
+                      - MarkAsSuccess
+                      - MarkAsFailure
+                      - Abort
+                      - ManualIntervention
+                      type: string
+                    timeout:
+                      description: 'For ManualIntervention: how long to wait for a
+                        person. The default is 1d.'
+                      type: string
+                  required:
+                  - action
+                  - errors
+                  type: object
+                maxItems: 10
+                type: array
               stages:
                 description: The stages, in order.
                 items:
                   description: Steps that run together. With services and environments
                     it is a deploy stage.
                   properties:
+                    dependsOn:
+                      description: Wait only for these earlier ones. By default it
+                        waits for all that come before it.
+                      items:
+                        maxLength: 63
+                        pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                        type: string
+                      maxItems: 100
+                      type: array
                     environments:
-                      description: The Environment to deploy to.
+                      description: The Environments to deploy to. An expression among
+                        their names is split at commas.
                       items:
                         description: An Environment, and which of its infrastructures
                           to use.
                         properties:
                           infrastructures:
-                            description: The infrastructure's name. It may be left
-                              out where the Environment has only one.
+                            description: Their names, or ["*"] for all. It may be
+                              left out where the Environment has only one.
                             items:
                               type: string
-                            maxItems: 1
+                            maxItems: 200
                             type: array
                           name:
                             description: The Environment's name.
@@ -60,8 +146,82 @@ spec:
                         required:
                         - name
                         type: object
-                      maxItems: 1
+                      maxItems: 200
                       minItems: 1
+                      type: array
+                    failureStrategies:
+                      description: 'What to do after a failure. The nearest level
+                        with a match wins: step, stage, pipeline.'
+                      items:
+                        description: What to do about some classes of error.
+                        properties:
+                          action:
+                            description: What to do. The default, where no strategy
+                              matches, is StageRollback.
+                            enum:
+                            - StageRollback
+                            - PipelineRollback
+                            - Retry
+                            - Ignore
+                            - MarkAsSuccess
+                            - MarkAsFailure
+                            - Abort
+                            - ManualIntervention
+                            type: string
+                          errors:
+                            description: The classes that it is for. A named one beats
+                              AllErrors.
+                            items:
+                              enum:
+                              - AllErrors
+                              - Unknown
+                              - Timeout
+                              - Verification
+                              - ApprovalRejection
+                              - PolicyEvaluationFailure
+                              - Authentication
+                              - Authorization
+                              - Connectivity
+                              - UserMarkedFailure
+                              type: string
+                            maxItems: 10
+                            minItems: 1
+                            type: array
+                          retryCount:
+                            description: 'For Retry: how many more attempts to make.
+                              The default is 1.'
+                            minimum: 1
+                            pattern: ^[0-9]+$|<[+]
+                            x-kubernetes-int-or-string: true
+                          retryIntervals:
+                            description: 'For Retry: the pause before each attempt.
+                              The last one repeats. The default is 10s.'
+                            items:
+                              type: string
+                            maxItems: 100
+                            type: array
+                          then:
+                            description: What follows the last retry, or an intervention
+                              that timed out. The default is StageRollback.
+                            enum:
+                            - StageRollback
+                            - PipelineRollback
+                            - Retry
+                            - Ignore
+                            - MarkAsSuccess
+                            - MarkAsFailure
+                            - Abort
+                            - ManualIntervention
+                            type: string
+                          timeout:
+                            description: 'For ManualIntervention: how long to wait
+                              for a person. The default is 1d.'
+                            type: string
+                        required:
+                        - action
+                        - errors
+                        type: object
+                      maxItems: 10
                       type: array
                     inputs:
                       additionalProperties:
@@ -69,11 +229,48 @@ spec:
                       description: Values for the <+input> fields of the stage's services
                         and environments.
                       type: object
+                    manual:
+                      description: Wait for a Start action.
+                      type: boolean
+                    matrix:
+                      description: Run once for each combination of values, read as
+                        <+matrix.AXIS>.
+                      properties:
+                        axes:
+                          additionalProperties:
+                            items:
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          description: The values of each axis. An expression among
+                            them is split at commas.
+                          maxProperties: 10
+                          minProperties: 1
+                          type: object
+                        exclude:
+                          description: Combinations to leave out. An entry need not
+                            name every axis.
+                          items:
+                            additionalProperties:
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                          type: array
+                      required:
+                      - axes
+                      type: object
+                    maxConcurrency:
+                      description: How many of its instances may be active at once.
+                        The default is all.
+                      minimum: 1
+                      pattern: ^[0-9]+$|<[+]
+                      x-kubernetes-int-or-string: true
                     name:
                       description: The stage's name.
                       maxLength: 63
                       pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
                       type: string
+                    parallel:
+                      description: Start together with the one before.
+                      type: boolean
                     rollbackSteps:
                       description: The steps that run after a failure. The default
                         undoes what the stage did.
@@ -81,6 +278,47 @@ spec:
                         description: One piece of work. It has exactly one of the
                           keys that name a kind of step.
                         properties:
+                          approval:
+                            description: Wait for people to approve.
+                            properties:
+                              approvers:
+                                description: Who may approve or reject. The default
+                                  is all to whom RBAC gives that verb on the run.
+                                properties:
+                                  groups:
+                                    description: Groups, any member of which counts.
+                                    items:
+                                      type: string
+                                    maxItems: 100
+                                    type: array
+                                  users:
+                                    description: User names.
+                                    items:
+                                      type: string
+                                    maxItems: 100
+                                    type: array
+                                type: object
+                              disallowExecutor:
+                                description: Whoever started the run may not approve
+                                  it. A run without triggeredBy then fails.
+                                type: boolean
+                              inputs:
+                                additionalProperties:
+                                  type: string
+                                description: Values that an approver may give, each
+                                  with its default. They become the step's outputs.
+                                type: object
+                              message:
+                                description: What the approvers are asked.
+                                type: string
+                              minimumCount:
+                                description: How many different people must approve.
+                                  The default is 1.
+                                maximum: 20
+                                minimum: 1
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                            type: object
                           canaryDelete:
                             description: Remove the canary.
                             type: object
@@ -116,12 +354,182 @@ spec:
                             x-kubernetes-validations:
                             - message: set exactly one of count and percentage
                               rule: has(self.count) != has(self.percentage)
+                          dependsOn:
+                            description: Wait only for these earlier ones. By default
+                              it waits for all that come before it.
+                            items:
+                              maxLength: 63
+                              pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                              type: string
+                            maxItems: 100
+                            type: array
+                          failureStrategies:
+                            description: 'What to do after a failure. The nearest
+                              level with a match wins: step, stage, pipeline.'
+                            items:
+                              description: What to do about some classes of error.
+                              properties:
+                                action:
+                                  description: What to do. The default, where no strategy
+                                    matches, is StageRollback.
+                                  enum:
+                                  - StageRollback
+                                  - PipelineRollback
+                                  - Retry
+                                  - Ignore
+                                  - MarkAsSuccess
+                                  - MarkAsFailure
+                                  - Abort
+                                  - ManualIntervention
+                                  type: string
+                                errors:
+                                  description: The classes that it is for. A named
+                                    one beats AllErrors.
+                                  items:
+                                    enum:
+                                    - AllErrors
+                                    - Unknown
+                                    - Timeout
+                                    - Verification
+                                    - ApprovalRejection
+                                    - PolicyEvaluationFailure
+                                    - Authentication
+                                    - Authorization
+                                    - Connectivity
+                                    - UserMarkedFailure
+                                    type: string
+                                  maxItems: 10
+                                  minItems: 1
+                                  type: array
+                                retryCount:
+                                  description: 'For Retry: how many more attempts
+                                    to make. The default is 1.'
+                                  minimum: 1
+                                  pattern: ^[0-9]+$|<[+]
+                                  x-kubernetes-int-or-string: true
+                                retryIntervals:
+                                  description: 'For Retry: the pause before each attempt.
+                                    The last one repeats. The default is 10s.'
+                                  items:
+                                    type: string
+                                  maxItems: 100
+                                  type: array
+                                then:
+                                  description: What follows the last retry, or an
+                                    intervention that timed out. The default is StageRollback.
+                                  enum:
+                                  - StageRollback
+                                  - PipelineRollback
+                                  - Retry
+                                  - Ignore
+                                  - MarkAsSuccess
+                                  - MarkAsFailure
+                                  - Abort
+                                  - ManualIntervention
+                                  type: string
+                                timeout:
+                                  description: 'For ManualIntervention: how long to
+                                    wait for a person. The default is 1d.'
+                                  type: string
+                              required:
+                              - action
+                              - errors
+                              type: object
+                            maxItems: 10
+                            type: array
+                          http:
+                            description: Send an HTTP request, and check the reply.
+                            properties:
+                              assertion:
+                                description: An expression that must be true, over
+                                  httpResponseCode and httpResponseBody. The default
+                                  asks for a 2xx code.
+                                type: string
+                              body:
+                                description: The body. In JSON or a form, the values
+                                  of expressions are escaped.
+                                type: string
+                              headers:
+                                additionalProperties:
+                                  type: string
+                                description: Headers by name.
+                                type: object
+                              method:
+                                description: The method. The default is GET.
+                                type: string
+                              outputs:
+                                additionalProperties:
+                                  type: string
+                                description: The step's outputs by name, as expressions
+                                  over the reply.
+                                type: object
+                              url:
+                                description: Where to send it. Inputs and outputs
+                                  after its start are percent-encoded.
+                                minLength: 1
+                                type: string
+                            required:
+                            - url
+                            type: object
+                          manual:
+                            description: Wait for a Start action.
+                            type: boolean
+                          matrix:
+                            description: Run once for each combination of values,
+                              read as <+matrix.AXIS>.
+                            properties:
+                              axes:
+                                additionalProperties:
+                                  items:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
+                                description: The values of each axis. An expression
+                                  among them is split at commas.
+                                maxProperties: 10
+                                minProperties: 1
+                                type: object
+                              exclude:
+                                description: Combinations to leave out. An entry need
+                                  not name every axis.
+                                items:
+                                  additionalProperties:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: object
+                                type: array
+                            required:
+                            - axes
+                            type: object
+                          maxConcurrency:
+                            description: How many of its instances may be active at
+                              once. The default is all.
+                            minimum: 1
+                            pattern: ^[0-9]+$|<[+]
+                            x-kubernetes-int-or-string: true
                           name:
                             description: The step's name. The default is its key,
                               then key_2, key_3.
                             maxLength: 63
                             pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
                             type: string
+                          parallel:
+                            description: Start together with the one before.
+                            type: boolean
+                          pipeline:
+                            description: Run another Pipeline, as a nested run. Inside
+                              a deploy stage it may not deploy.
+                            properties:
+                              inputs:
+                                additionalProperties:
+                                  type: string
+                                description: The nested run's inputs.
+                                type: object
+                              name:
+                                description: The Pipeline's name.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
                           rollingDeploy:
                             description: Apply the manifests and wait until the workloads
                               are ready. It promotes a canary.
@@ -142,10 +550,40 @@ spec:
                           rollingRollback:
                             description: Undo what this stage deployed. In a stage
                               that deployed nothing, go back one revision.
+                            properties:
+                              toRevision:
+                                description: Deploy this stored revision again, as
+                                  a new revision.
+                                minimum: 1
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                            type: object
+                          template:
+                            description: Run a Template's list of steps, named <step>_<inner>.
+                            properties:
+                              inputs:
+                                additionalProperties:
+                                  type: string
+                                description: Values for the template's <+input> fields,
+                                  by any dotted suffix. Those left open are the run's
+                                  to fill.
+                                type: object
+                              name:
+                                description: The Template's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              version:
+                                description: A version's label, or else a semver range.
+                                  The default is the stable version.
+                                type: string
+                            required:
+                            - name
                             type: object
                           timeout:
                             description: The longest that the step may take. The default
-                              is 10m. A wait gets its duration on top.
+                              is 10m, and 1d for an approval. A wait gets its duration
+                              on top.
                             maxLength: 200
                             type: string
                             x-kubernetes-validations:
@@ -166,18 +604,40 @@ spec:
                             required:
                             - duration
                             type: object
+                          when:
+                            description: Run only under these conditions. One that
+                              is skipped counts as done.
+                            properties:
+                              condition:
+                                description: An expression that must be true, such
+                                  as <+env.type> == "Production".
+                                type: string
+                              status:
+                                description: 'Success, the default: nothing that it
+                                  waited for failed. Failure: something did. Or Always.'
+                                enum:
+                                - Success
+                                - Failure
+                                - Always
+                                type: string
+                            type: object
                         type: object
                         x-kubernetes-validations:
+                        - message: set either parallel or dependsOn, not both
+                          rule: '!(has(self.parallel) && self.parallel && has(self.dependsOn))'
                         - message: set exactly one of rollingDeploy, rollingRollback,
-                            canaryDeploy, canaryDelete, wait; write {} for one without
-                            fields
+                            canaryDeploy, canaryDelete, wait, approval, http, pipeline,
+                            template; write {} for one without fields
                           rule: '(has(self.rollingDeploy) ? 1 : 0) + (has(self.rollingRollback)
                             ? 1 : 0) + (has(self.canaryDeploy) ? 1 : 0) + (has(self.canaryDelete)
-                            ? 1 : 0) + (has(self.wait) ? 1 : 0) == 1'
+                            ? 1 : 0) + (has(self.wait) ? 1 : 0) + (has(self.approval)
+                            ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.pipeline)
+                            ? 1 : 0) + (has(self.template) ? 1 : 0) == 1'
                       maxItems: 100
                       type: array
                     services:
-                      description: The Service to deploy.
+                      description: The Services to deploy. An expression among their
+                        names is split at commas.
                       items:
                         description: Another object in the same namespace.
                         properties:
@@ -189,7 +649,7 @@ spec:
                         required:
                         - name
                         type: object
-                      maxItems: 1
+                      maxItems: 200
                       minItems: 1
                       type: array
                     steps:
@@ -199,6 +659,47 @@ spec:
                         description: One piece of work. It has exactly one of the
                           keys that name a kind of step.
                         properties:
+                          approval:
+                            description: Wait for people to approve.
+                            properties:
+                              approvers:
+                                description: Who may approve or reject. The default
+                                  is all to whom RBAC gives that verb on the run.
+                                properties:
+                                  groups:
+                                    description: Groups, any member of which counts.
+                                    items:
+                                      type: string
+                                    maxItems: 100
+                                    type: array
+                                  users:
+                                    description: User names.
+                                    items:
+                                      type: string
+                                    maxItems: 100
+                                    type: array
+                                type: object
+                              disallowExecutor:
+                                description: Whoever started the run may not approve
+                                  it. A run without triggeredBy then fails.
+                                type: boolean
+                              inputs:
+                                additionalProperties:
+                                  type: string
+                                description: Values that an approver may give, each
+                                  with its default. They become the step's outputs.
+                                type: object
+                              message:
+                                description: What the approvers are asked.
+                                type: string
+                              minimumCount:
+                                description: How many different people must approve.
+                                  The default is 1.
+                                maximum: 20
+                                minimum: 1
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                            type: object
                           canaryDelete:
                             description: Remove the canary.
                             type: object
@@ -234,12 +735,182 @@ spec:
                             x-kubernetes-validations:
                             - message: set exactly one of count and percentage
                               rule: has(self.count) != has(self.percentage)
+                          dependsOn:
+                            description: Wait only for these earlier ones. By default
+                              it waits for all that come before it.
+                            items:
+                              maxLength: 63
+                              pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                              type: string
+                            maxItems: 100
+                            type: array
+                          failureStrategies:
+                            description: 'What to do after a failure. The nearest
+                              level with a match wins: step, stage, pipeline.'
+                            items:
+                              description: What to do about some classes of error.
+                              properties:
+                                action:
+                                  description: What to do. The default, where no strategy
+                                    matches, is StageRollback.
+                                  enum:
+                                  - StageRollback
+                                  - PipelineRollback
+                                  - Retry
+                                  - Ignore
+                                  - MarkAsSuccess
+                                  - MarkAsFailure
+                                  - Abort
+                                  - ManualIntervention
+                                  type: string
+                                errors:
+                                  description: The classes that it is for. A named
+                                    one beats AllErrors.
+                                  items:
+                                    enum:
+                                    - AllErrors
+                                    - Unknown
+                                    - Timeout
+                                    - Verification
+                                    - ApprovalRejection
+                                    - PolicyEvaluationFailure
+                                    - Authentication
+                                    - Authorization
+                                    - Connectivity
+                                    - UserMarkedFailure
+                                    type: string
+                                  maxItems: 10
+                                  minItems: 1
+                                  type: array
+                                retryCount:
+                                  description: 'For Retry: how many more attempts
+                                    to make. The default is 1.'
+                                  minimum: 1
+                                  pattern: ^[0-9]+$|<[+]
+                                  x-kubernetes-int-or-string: true
+                                retryIntervals:
+                                  description: 'For Retry: the pause before each attempt.
+                                    The last one repeats. The default is 10s.'
+                                  items:
+                                    type: string
+                                  maxItems: 100
+                                  type: array
+                                then:
+                                  description: What follows the last retry, or an
+                                    intervention that timed out. The default is StageRollback.
+                                  enum:
+                                  - StageRollback
+                                  - PipelineRollback
+                                  - Retry
+                                  - Ignore
+                                  - MarkAsSuccess
+                                  - MarkAsFailure
+                                  - Abort
+                                  - ManualIntervention
+                                  type: string
+                                timeout:
+                                  description: 'For ManualIntervention: how long to
+                                    wait for a person. The default is 1d.'
+                                  type: string
+                              required:
+                              - action
+                              - errors
+                              type: object
+                            maxItems: 10
+                            type: array
+                          http:
+                            description: Send an HTTP request, and check the reply.
+                            properties:
+                              assertion:
+                                description: An expression that must be true, over
+                                  httpResponseCode and httpResponseBody. The default
+                                  asks for a 2xx code.
+                                type: string
+                              body:
+                                description: The body. In JSON or a form, the values
+                                  of expressions are escaped.
+                                type: string
+                              headers:
+                                additionalProperties:
+                                  type: string
+                                description: Headers by name.
+                                type: object
+                              method:
+                                description: The method. The default is GET.
+                                type: string
+                              outputs:
+                                additionalProperties:
+                                  type: string
+                                description: The step's outputs by name, as expressions
+                                  over the reply.
+                                type: object
+                              url:
+                                description: Where to send it. Inputs and outputs
+                                  after its start are percent-encoded.
+                                minLength: 1
+                                type: string
+                            required:
+                            - url
+                            type: object
+                          manual:
+                            description: Wait for a Start action.
+                            type: boolean
+                          matrix:
+                            description: Run once for each combination of values,
+                              read as <+matrix.AXIS>.
+                            properties:
+                              axes:
+                                additionalProperties:
+                                  items:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
+                                description: The values of each axis. An expression
+                                  among them is split at commas.
+                                maxProperties: 10
+                                minProperties: 1
+                                type: object
+                              exclude:
+                                description: Combinations to leave out. An entry need
+                                  not name every axis.
+                                items:
+                                  additionalProperties:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: object
+                                type: array
+                            required:
+                            - axes
+                            type: object
+                          maxConcurrency:
+                            description: How many of its instances may be active at
+                              once. The default is all.
+                            minimum: 1
+                            pattern: ^[0-9]+$|<[+]
+                            x-kubernetes-int-or-string: true
                           name:
                             description: The step's name. The default is its key,
                               then key_2, key_3.
                             maxLength: 63
                             pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
                             type: string
+                          parallel:
+                            description: Start together with the one before.
+                            type: boolean
+                          pipeline:
+                            description: Run another Pipeline, as a nested run. Inside
+                              a deploy stage it may not deploy.
+                            properties:
+                              inputs:
+                                additionalProperties:
+                                  type: string
+                                description: The nested run's inputs.
+                                type: object
+                              name:
+                                description: The Pipeline's name.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
                           rollingDeploy:
                             description: Apply the manifests and wait until the workloads
                               are ready. It promotes a canary.
@@ -260,10 +931,40 @@ spec:
                           rollingRollback:
                             description: Undo what this stage deployed. In a stage
                               that deployed nothing, go back one revision.
+                            properties:
+                              toRevision:
+                                description: Deploy this stored revision again, as
+                                  a new revision.
+                                minimum: 1
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                            type: object
+                          template:
+                            description: Run a Template's list of steps, named <step>_<inner>.
+                            properties:
+                              inputs:
+                                additionalProperties:
+                                  type: string
+                                description: Values for the template's <+input> fields,
+                                  by any dotted suffix. Those left open are the run's
+                                  to fill.
+                                type: object
+                              name:
+                                description: The Template's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              version:
+                                description: A version's label, or else a semver range.
+                                  The default is the stable version.
+                                type: string
+                            required:
+                            - name
                             type: object
                           timeout:
                             description: The longest that the step may take. The default
-                              is 10m. A wait gets its duration on top.
+                              is 10m, and 1d for an approval. A wait gets its duration
+                              on top.
                             maxLength: 200
                             type: string
                             x-kubernetes-validations:
@@ -284,16 +985,60 @@ spec:
                             required:
                             - duration
                             type: object
+                          when:
+                            description: Run only under these conditions. One that
+                              is skipped counts as done.
+                            properties:
+                              condition:
+                                description: An expression that must be true, such
+                                  as <+env.type> == "Production".
+                                type: string
+                              status:
+                                description: 'Success, the default: nothing that it
+                                  waited for failed. Failure: something did. Or Always.'
+                                enum:
+                                - Success
+                                - Failure
+                                - Always
+                                type: string
+                            type: object
                         type: object
                         x-kubernetes-validations:
+                        - message: set either parallel or dependsOn, not both
+                          rule: '!(has(self.parallel) && self.parallel && has(self.dependsOn))'
                         - message: set exactly one of rollingDeploy, rollingRollback,
-                            canaryDeploy, canaryDelete, wait; write {} for one without
-                            fields
+                            canaryDeploy, canaryDelete, wait, approval, http, pipeline,
+                            template; write {} for one without fields
                           rule: '(has(self.rollingDeploy) ? 1 : 0) + (has(self.rollingRollback)
                             ? 1 : 0) + (has(self.canaryDeploy) ? 1 : 0) + (has(self.canaryDelete)
-                            ? 1 : 0) + (has(self.wait) ? 1 : 0) == 1'
+                            ? 1 : 0) + (has(self.wait) ? 1 : 0) + (has(self.approval)
+                            ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.pipeline)
+                            ? 1 : 0) + (has(self.template) ? 1 : 0) == 1'
                       maxItems: 100
                       type: array
+                    template:
+                      description: Take the stage from a Template. Fields beside it
+                        win over the template's.
+                      properties:
+                        inputs:
+                          additionalProperties:
+                            type: string
+                          description: Values for the template's <+input> fields,
+                            by any dotted suffix. Those left open are the run's to
+                            fill.
+                          type: object
+                        name:
+                          description: The Template's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        version:
+                          description: A version's label, or else a semver range.
+                            The default is the stable version.
+                          type: string
+                      required:
+                      - name
+                      type: object
                     timeout:
                       description: The longest that the stage's steps may take together.
                       maxLength: 200
@@ -313,6 +1058,23 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       description: Strings, integers or booleans, read as <+stage.variables.NAME>.
                       type: object
+                    when:
+                      description: Run only under these conditions. One that is skipped
+                        counts as done.
+                      properties:
+                        condition:
+                          description: An expression that must be true, such as <+env.type>
+                            == "Production".
+                          type: string
+                        status:
+                          description: 'Success, the default: nothing that it waited
+                            for failed. Failure: something did. Or Always.'
+                          enum:
+                          - Success
+                          - Failure
+                          - Always
+                          type: string
+                      type: object
                   required:
                   - name
                   type: object
@@ -321,13 +1083,38 @@ spec:
                     rule: '!(has(self.services) && has(self.useFromStage))'
                   - message: a deploy stage needs environments, and one of services
                       and useFromStage
-                    rule: (has(self.services) || has(self.useFromStage)) == has(self.environments)
+                    rule: has(self.template) || (has(self.services) || has(self.useFromStage))
+                      == has(self.environments)
+                  - message: set either parallel or dependsOn, not both
+                    rule: '!(has(self.parallel) && self.parallel && has(self.dependsOn))'
                 maxItems: 100
                 minItems: 1
                 type: array
                 x-kubernetes-validations:
                 - message: give each stage its own name
                   rule: self.all(a, self.exists_one(b, a.name == b.name))
+              template:
+                description: Take the stages from a Template. Fields beside it win
+                  over the template's.
+                properties:
+                  inputs:
+                    additionalProperties:
+                      type: string
+                    description: Values for the template's <+input> fields, by any
+                      dotted suffix. Those left open are the run's to fill.
+                    type: object
+                  name:
+                    description: The Template's name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                  version:
+                    description: A version's label, or else a semver range. The default
+                      is the stable version.
+                    type: string
+                required:
+                - name
+                type: object
               timeout:
                 description: The longest that a run may take. By default only its
                   steps have limits.
@@ -341,9 +1128,10 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 description: Strings, integers or booleans, read as <+pipeline.variables.NAME>.
                 type: object
-            required:
-            - stages
             type: object
+            x-kubernetes-validations:
+            - message: set exactly one of stages and template
+              rule: has(self.stages) != has(self.template)
           status:
             default:
               conditions:

@@ -13,7 +13,11 @@ use super::{Condition, Time, is_default};
 /// What to do to which run, and who says so. It cannot be changed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(group = "reins.dev", version = "v1beta1", kind = "RunAction", namespaced, status = "ActionStatus")]
-#[kube(shortname = "ract", category = "reins", doc = "A RunAction is one person's order to a run, and its audit record.")]
+#[kube(
+    shortname = "ract",
+    category = "reins",
+    doc = "A RunAction is one person's order to a run, and its audit record."
+)]
 #[kube(printcolumn(name = "Run", type_ = "string", json_path = ".spec.runRef.name"))]
 #[kube(printcolumn(name = "Action", type_ = "string", json_path = ".spec.action"))]
 #[kube(printcolumn(name = "By", type_ = "string", json_path = ".spec.by.user"))]

@@ -6,7 +6,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DefinitionStatus, DurationText, FailureStrategy, Flow, Name, Ref, Step, TemplateRef, Variables, is_default};
+use super::{
+    DefinitionStatus, DurationText, FailureStrategy, Flow, Name, Ref, Step, TemplateRef, Variables, is_default,
+};
 
 /// The stages and steps that take services through environments.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]

@@ -103,4 +103,3 @@ pub struct LiteralRef {
     #[schemars(with = "ObjectName")]
     pub name: String,
 }
-

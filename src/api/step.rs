@@ -160,7 +160,10 @@ impl StepKind {
 
     /// Whether it works on a target, and so only in a deploy stage.
     pub fn needs_target(&self) -> bool {
-        matches!(self, Self::RollingDeploy(_) | Self::RollingRollback(_) | Self::CanaryDeploy(_) | Self::CanaryDelete {})
+        matches!(
+            self,
+            Self::RollingDeploy(_) | Self::RollingRollback(_) | Self::CanaryDeploy(_) | Self::CanaryDelete {}
+        )
     }
 
     /// The names of its outputs.

@@ -23,11 +23,15 @@ const METADATA: [IpAddr; 3] = [
 
 /// Built on first use, so that an idle operator holds no root certificates.
 static CLIENT: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| {
+    #[allow(deprecated, reason = "the Kubernetes client uses ring too, and one provider is enough")]
     rustls::crypto::ring::default_provider().install_default().ok();
     // A proxy or a redirect would pick an address that the guard has not seen.
     let builder = || {
         let builder = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).dns_resolver(Guarded);
-        builder.connect_timeout(CONNECT_TIME).pool_max_idle_per_host(0).user_agent(concat!("reins/", env!("CARGO_PKG_VERSION")))
+        builder
+            .connect_timeout(CONNECT_TIME)
+            .pool_max_idle_per_host(0)
+            .user_agent(concat!("reins/", env!("CARGO_PKG_VERSION")))
     };
     // On a machine without root certificates, plain HTTP still works.
     builder().build().or_else(|_| builder().tls_certs_only([]).build())
@@ -39,7 +43,9 @@ pub struct Reply {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("its host is a loopback, link-local or metadata address, which a run may not call; use a Service's or a public address")]
+#[error(
+    "its host is a loopback, link-local or metadata address, which a run may not call; use a Service's or a public address"
+)]
 struct Forbidden;
 
 fn is_forbidden(address: IpAddr) -> bool {
@@ -92,8 +98,11 @@ pub fn describe(request: &HttpRequest) -> String {
 pub async fn send(request: HttpRequest, idempotency_key: &str) -> Result<Reply, Cause> {
     let invalid = |message: String| Cause::new(Reason::InvalidDefinition, message);
     let HttpRequest { method, url, mut headers, body } = request;
-    let (url, method) = (check_url(&url).map_err(invalid)?, method.parse().map_err(|_| invalid(format!("{method} is no method")))?);
-    let client = CLIENT.as_ref().map_err(|error| Cause::new(Reason::Unknown, format!("the HTTP client cannot start: {error}")))?;
+    let (url, method) =
+        (check_url(&url).map_err(invalid)?, method.parse().map_err(|_| invalid(format!("{method} is no method")))?);
+    let client = CLIENT
+        .as_ref()
+        .map_err(|error| Cause::new(Reason::Unknown, format!("the HTTP client cannot start: {error}")))?;
     headers.entry("idempotency-key".to_owned()).or_insert_with(|| idempotency_key.to_owned());
     let call = headers.into_iter().fold(client.request(method, url), |call, (name, value)| call.header(name, value));
     let mut response = body.into_iter().fold(call, reqwest::RequestBuilder::body).send().await.map_err(explain)?;
@@ -112,7 +121,9 @@ fn explain(error: reqwest::Error) -> Cause {
     let root = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last().unwrap_or(&error);
     match root.is::<Forbidden>() || error.is_builder() {
         true => Cause::new(Reason::InvalidDefinition, root.to_string()),
-        false => Cause::new(Reason::Connectivity, format!("{root}; check the address, and that the operator can reach it")),
+        false => {
+            Cause::new(Reason::Connectivity, format!("{root}; check the address, and that the operator can reach it"))
+        }
     }
 }
 
@@ -123,8 +134,21 @@ mod tests {
     #[test]
     fn local_addresses_are_refused_however_they_are_spelled() {
         let hosts = [
-            "127.0.0.1", "127.8.9.1:80", "2130706433", "0x7f.1", "0177.0.0.1", "0.0.0.0", "169.254.169.254", "100.100.100.200",
-            "[::1]", "[::]", "[fe80::1]", "[::ffff:127.0.0.1]", "[64:ff9b::a9fe:a9fe]", "[fd00:ec2::254]", "public.example@127.0.0.1",
+            "127.0.0.1",
+            "127.8.9.1:80",
+            "2130706433",
+            "0x7f.1",
+            "0177.0.0.1",
+            "0.0.0.0",
+            "169.254.169.254",
+            "100.100.100.200",
+            "[::1]",
+            "[::]",
+            "[fe80::1]",
+            "[::ffff:127.0.0.1]",
+            "[64:ff9b::a9fe:a9fe]",
+            "[fd00:ec2::254]",
+            "public.example@127.0.0.1",
         ];
         for host in hosts {
             assert_eq!(check_url(&format!("http://{host}/")), Err(Forbidden.to_string()), "{host}");
@@ -143,7 +167,12 @@ mod tests {
 
     #[test]
     fn a_message_shows_neither_the_query_nor_the_user() {
-        let request = HttpRequest { method: "GET".into(), url: "https://u:p@a.example:8/b?key=k".into(), headers: [].into(), body: None };
+        let request = HttpRequest {
+            method: "GET".into(),
+            url: "https://u:p@a.example:8/b?key=k".into(),
+            headers: [].into(),
+            body: None,
+        };
         assert_eq!(describe(&request), "GET https://a.example:8/b");
     }
 }

@@ -29,12 +29,17 @@ impl Turn<'_> {
         let (report, now, needs_target) = (self.facts.reports.get(&at), self.now, self.planned(at).kind.needs_target());
         let step = self.step(at);
         match report {
-            Some(Report::Done { .. } | Report::Failed(_) | Report::Stopped) if step.stopping => return Err(stop_cause(step)),
+            Some(Report::Done { .. } | Report::Failed(_) | Report::Stopped) if step.stopping => {
+                return Err(stop_cause(step));
+            }
             Some(Report::Done { message, outputs }) => return self.succeed(at, message.clone(), outputs.clone()),
             Some(Report::Failed(cause)) => return Err(cause.clone()),
-            Some(Report::Saved(state)) => (step.state, step.wrote) = (Some(state.clone()), step.wrote || needs_target && !step.stopping),
+            Some(Report::Saved(state)) => {
+                (step.state, step.wrote) = (Some(state.clone()), step.wrote || needs_target && !step.stopping)
+            }
             Some(Report::Held(message)) if !step.stopping => {
-                (step.phase, step.reason, step.message) = (Phase::Waiting, Some(Reason::WaitingForChild), message.clone());
+                (step.phase, step.reason, step.message) =
+                    (Phase::Waiting, Some(Reason::WaitingForChild), message.clone());
                 step.held_since.get_or_insert(now);
             }
             Some(Report::Waiting(message)) if !step.stopping => {
@@ -51,7 +56,9 @@ impl Turn<'_> {
         if step.stopping && is_overdue {
             return Err(stop_cause(step));
         }
-        if !step.stopping && let Some(cause) = stop.or_else(|| is_overdue.then(|| timeout(step))) {
+        if !step.stopping
+            && let Some(cause) = stop.or_else(|| is_overdue.then(|| timeout(step)))
+        {
             self.stop_attempt(at, cause);
         }
         let intent = if self.step(at).stopping { Intent::Stop } else { Intent::Run };
@@ -62,12 +69,16 @@ impl Turn<'_> {
     pub(super) fn stop_attempt(&mut self, at: Attempt, cause: Cause) {
         let deadline = Some(Time::after(self.now, STOP_TIME));
         let step = self.step(at);
-        step.message = if step.message.is_empty() { cause.message } else { format!("{}; last: {}", cause.message, step.message) };
-        (step.phase, step.reason, step.stopping, step.deadline, step.held_since) = (Phase::Running, Some(cause.reason), true, deadline, None);
+        step.message =
+            if step.message.is_empty() { cause.message } else { format!("{}; last: {}", cause.message, step.message) };
+        (step.phase, step.reason, step.stopping, step.deadline, step.held_since) =
+            (Phase::Running, Some(cause.reason), true, deadline, None);
     }
 
     pub(super) fn terms(&self, at: Attempt, approval: &ApprovalStep) -> Result<Terms, Cause> {
-        self.evaluate(Site::Step(at), |evaluator, place| Terms::read(evaluator, &format!("{place}.approval"), &approval.terms))
+        self.evaluate(Site::Step(at), |evaluator, place| {
+            Terms::read(evaluator, &format!("{place}.approval"), &approval.terms)
+        })
     }
 
     /// An approval has no task: its votes come with actions.
@@ -78,7 +89,9 @@ impl Turn<'_> {
         }
         let Some(cause) = self.awaited(&self.terms(at, approval)?, &step.votes)? else {
             let mut outputs = self.evaluate(Site::Step(at), |evaluator, place| {
-                let default = |(name, text): (&String, &String)| Ok((name.clone(), evaluator.text(&format!("{place}.approval.inputs.{name}"), text)?));
+                let default = |(name, text): (&String, &String)| {
+                    Ok((name.clone(), evaluator.text(&format!("{place}.approval.inputs.{name}"), text)?))
+                };
                 expr::all(approval.inputs.iter().map(default)).map(BTreeMap::from_iter)
             })?;
             outputs.extend(step.outputs);
@@ -96,7 +109,10 @@ impl Turn<'_> {
     fn succeed(&mut self, at: Attempt, message: String, outputs: BTreeMap<String, String>) -> Result<(), Cause> {
         self.step(at).outputs.clear();
         if !self.has_room_for(&outputs) {
-            return Err(Cause::new(Reason::InvalidDefinition, "its outputs take the run past the limit of 64 KiB; keep less of the reply"));
+            return Err(Cause::new(
+                Reason::InvalidDefinition,
+                "its outputs take the run past the limit of 64 KiB; keep less of the reply",
+            ));
         }
         let step = self.step(at);
         (step.reason, step.message, step.outputs) = (None, message, outputs);
@@ -106,7 +122,9 @@ impl Turn<'_> {
 
     pub(super) fn has_room_for(&self, outputs: &BTreeMap<String, String>) -> bool {
         // Measured as stored, since an escaped character takes up to six bytes.
-        let size = |outputs: &BTreeMap<String, String>| if outputs.is_empty() { 0 } else { crate::api::encode(outputs).to_string().len() };
+        let size = |outputs: &BTreeMap<String, String>| {
+            if outputs.is_empty() { 0 } else { crate::api::encode(outputs).to_string().len() }
+        };
         let steps = self.decision.status.stages.iter().flat_map(all_steps);
         outputs.is_empty() || steps.map(|step| size(&step.outputs)).sum::<usize>() + size(outputs) <= MAX_OUTPUT_BYTES
     }

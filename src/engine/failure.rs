@@ -5,13 +5,16 @@ use jiff::SignedDuration;
 use super::graph::outlasts_failure;
 use super::turn::{Site, Turn, ending};
 use super::{Attempt, Cause};
-use crate::api::FailureAction::{self, Abort, Ignore, ManualIntervention, MarkAsFailure, MarkAsSuccess, PipelineRollback, Retry, StageRollback};
+use crate::api::FailureAction::{
+    self, Abort, Ignore, ManualIntervention, MarkAsFailure, MarkAsSuccess, PipelineRollback, Retry, StageRollback,
+};
 use crate::api::{ErrorClass, FailureStrategy, Halt, Phase, Reason, StepKind, Time};
 use crate::plan::{self, List};
 
 /// The first cause stays. The action and reach only grow.
 pub(super) fn raise(slot: &mut Option<Halt>, new: Halt) {
-    let weight = |action| [MarkAsFailure, StageRollback, PipelineRollback, Abort].iter().position(|known| *known == action);
+    let weight =
+        |action| [MarkAsFailure, StageRollback, PipelineRollback, Abort].iter().position(|known| *known == action);
     let halt = slot.get_or_insert_with(|| new.clone());
     halt.total |= new.total;
     if weight(new.action) > weight(halt.action) {
@@ -20,7 +23,9 @@ pub(super) fn raise(slot: &mut Option<Halt>, new: Halt) {
 }
 
 fn matching(strategies: &[FailureStrategy], reason: Reason) -> Option<&FailureStrategy> {
-    [reason.into(), ErrorClass::AllErrors].iter().find_map(|class| strategies.iter().find(|strategy| strategy.errors.contains(class)))
+    [reason.into(), ErrorClass::AllErrors]
+        .iter()
+        .find_map(|class| strategies.iter().find(|strategy| strategy.errors.contains(class)))
 }
 
 /// Whether the action ends the stage.
@@ -38,14 +43,26 @@ impl<'a> Turn<'a> {
         };
         // A stage's strategy must not retry or ignore the rollback that it has caused.
         let inherits = !matches!(site, Site::Step(at) if at.list != List::Steps);
-        let outer = stage.map(|index| &self.plan.stages[index].strategies).into_iter().chain([&self.plan.strategies]).filter(|_| inherits);
-        of_step.iter().chain(outer).enumerate().find_map(|(level, strategies)| Some((matching(strategies, reason)?, level == 0 && !of_step.is_empty())))
+        let outer = stage
+            .map(|index| &self.plan.stages[index].strategies)
+            .into_iter()
+            .chain([&self.plan.strategies])
+            .filter(|_| inherits);
+        of_step
+            .iter()
+            .chain(outer)
+            .enumerate()
+            .find_map(|(level, strategies)| Some((matching(strategies, reason)?, level == 0 && !of_step.is_empty())))
     }
 
     /// For a failure that is no step's, such as a gate's or a timeout. Nothing can go on past it.
     pub(super) fn final_action(&self, site: Site, reason: Reason) -> FailureAction {
         let Some((strategy, _)) = self.strategy(site, reason) else { return StageRollback };
-        [Some(strategy.action), strategy.then].into_iter().flatten().find(|action| is_final(*action)).unwrap_or_default()
+        [Some(strategy.action), strategy.then]
+            .into_iter()
+            .flatten()
+            .find(|action| is_final(*action))
+            .unwrap_or_default()
     }
 
     pub(super) fn step_failed(&mut self, at: Attempt, cause: Cause) {
@@ -55,14 +72,21 @@ impl<'a> Turn<'a> {
         if reason == Reason::Superseded || self.stop_for(at).is_some() {
             return self.conclude_failure(at, StageRollback);
         }
-        let Some((strategy, is_own)) = self.strategy(Site::Step(at), reason) else { return self.conclude_failure(at, StageRollback) };
+        let Some((strategy, is_own)) = self.strategy(Site::Step(at), reason) else {
+            return self.conclude_failure(at, StageRollback);
+        };
         let plan = self.planned(at);
-        let was_refused = matches!(plan.kind, StepKind::Approval(_)) || plan.holds_approval && matches!(reason, Reason::ApprovalRejection | Reason::Timeout);
-        let allowed = |action| if was_refused && !is_own && !is_final(action) && action != Retry { StageRollback } else { action };
+        let was_refused = matches!(plan.kind, StepKind::Approval(_))
+            || plan.holds_approval && matches!(reason, Reason::ApprovalRejection | Reason::Timeout);
+        let allowed = |action| {
+            if was_refused && !is_own && !is_final(action) && action != Retry { StageRollback } else { action }
+        };
         let (mut action, mut then) = (allowed(strategy.action), allowed(strategy.then.unwrap_or_default()));
         let (made, now) = (self.step(at).retries, self.now);
         if action == Retry {
-            if let Ok(Some(pause)) = self.evaluate(Site::Step(at), |evaluator, place| plan::retry_pause(evaluator, place, strategy, made)) {
+            if let Ok(Some(pause)) =
+                self.evaluate(Site::Step(at), |evaluator, place| plan::retry_pause(evaluator, place, strategy, made))
+            {
                 let step = self.step(at);
                 step.message = format!("retry {} follows, after: {}", made + 1, step.message);
                 (step.phase, step.completion_time, step.retries) = (Phase::Running, None, made + 1);
@@ -74,7 +98,8 @@ impl<'a> Turn<'a> {
         match self.evaluate(Site::Step(at), |evaluator, place| plan::intervention_time(evaluator, place, strategy)) {
             Ok(time) if action == ManualIntervention => {
                 let step = self.step(at);
-                (step.phase, step.completion_time, step.on_timeout, step.deadline) = (Phase::Waiting, None, Some(then), Some(Time::after(now, time)));
+                (step.phase, step.completion_time, step.on_timeout, step.deadline) =
+                    (Phase::Waiting, None, Some(then), Some(Time::after(now, time)));
             }
             _ => self.conclude_failure(at, action),
         }
@@ -102,11 +127,22 @@ impl<'a> Turn<'a> {
         step.ignored = action == Ignore;
         let cause = Cause::new(reason, format!("{}: {}", step.name, step.message));
         if at.list == List::Steps && !matches!(action, Ignore | MarkAsSuccess) {
-            self.halt_stage(at.stage, cause, if is_final(action) { action } else { StageRollback }, reason == Reason::Superseded);
+            self.halt_stage(
+                at.stage,
+                cause,
+                if is_final(action) { action } else { StageRollback },
+                reason == Reason::Superseded,
+            );
         }
     }
 
-    pub(super) fn halt_stage(&mut self, index: usize, Cause { reason, message }: Cause, action: FailureAction, total: bool) {
+    pub(super) fn halt_stage(
+        &mut self,
+        index: usize,
+        Cause { reason, message }: Cause,
+        action: FailureAction,
+        total: bool,
+    ) {
         let stage = self.stage(index);
         let of_run = Cause::new(reason, super::summary::in_stage(stage, &message));
         raise(&mut stage.halt, Halt { reason, message, action, total: total || action == Abort });
@@ -125,12 +161,22 @@ impl<'a> Turn<'a> {
 
     /// What the run's halt means for a stage, if it reaches it.
     pub(super) fn halt_from_run(&self, index: usize) -> Option<Halt> {
-        let halt = self.decision.status.halt.as_ref().filter(|halt| halt.total || !outlasts_failure(&self.plan.stages[index].order))?;
+        let halt = self
+            .decision
+            .status
+            .halt
+            .as_ref()
+            .filter(|halt| halt.total || !outlasts_failure(&self.plan.stages[index].order))?;
         let action = if halt.action == PipelineRollback { StageRollback } else { halt.action };
         Some(match halt.reason {
             Reason::Deleted | Reason::Cancelled | Reason::PlanLost => Halt { action, ..halt.clone() },
             Reason::Timeout if halt.total && halt.action != Abort => Halt { action, ..halt.clone() },
-            _ => Halt { reason: Reason::Interrupted, message: format!("stopped after {}", halt.message), action, total: halt.total },
+            _ => Halt {
+                reason: Reason::Interrupted,
+                message: format!("stopped after {}", halt.message),
+                action,
+                total: halt.total,
+            },
         })
     }
 

@@ -22,7 +22,8 @@ impl<'a> Turn<'a> {
         if let Some(cause) = self.environment_approval(index)? {
             return Ok(Some(cause));
         }
-        let paused = self.is_paused().then(|| Cause::new(Reason::Paused, format!("paused by {}", self.status().paused_by)));
+        let paused =
+            self.is_paused().then(|| Cause::new(Reason::Paused, format!("paused by {}", self.status().paused_by)));
         Ok(self.freeze(index)?.or(paused).or_else(|| self.lock(index)))
     }
 
@@ -38,7 +39,12 @@ impl<'a> Turn<'a> {
             None => self.ask_for_approval(index),
         };
         // An image that could not be worked out when approval was asked for has not been approved.
-        if self.stage(index).artifacts.is_empty() && self.plan.deployment(&self.plan.stages[index]).is_some_and(|deployment| !deployment.service.artifacts.is_empty()) {
+        if self.stage(index).artifacts.is_empty()
+            && self
+                .plan
+                .deployment(&self.plan.stages[index])
+                .is_some_and(|deployment| !deployment.service.artifacts.is_empty())
+        {
             self.fix_artifacts(index)?;
             self.status().approvals.remove(position);
             return self.environment_approval(index);
@@ -49,7 +55,8 @@ impl<'a> Turn<'a> {
         gate.deadline = awaited.as_ref().map(|_| gate.deadline.unwrap_or(Time::after(now, *time)));
         let deadline = gate.deadline;
         if self.is_due(deadline) {
-            let message = format!("nobody approved within {}; retry the run to ask again", api::duration::format(*time));
+            let message =
+                format!("nobody approved within {}; retry the run to ask again", api::duration::format(*time));
             return Err(of_gate(Cause::new(Reason::Timeout, message)));
         }
         Ok(awaited.map(of_gate))
@@ -64,7 +71,8 @@ impl<'a> Turn<'a> {
 
     /// One approval covers all the stage's instances in the Environment, so it fixes the artifacts of each.
     fn ask_for_approval(&mut self, index: usize) -> usize {
-        let (stage, environment, start_time) = (self.stage(index).stage.clone(), self.stage(index).environment.clone(), self.now);
+        let (stage, environment, start_time) =
+            (self.stage(index).stage.clone(), self.stage(index).environment.clone(), self.now);
         self.status().approvals.push(GateStatus { stage, environment, start_time, deadline: None, votes: Vec::new() });
         let position = self.status().approvals.len() - 1;
         for other in 0..self.plan.stages.len() {
@@ -96,7 +104,8 @@ impl<'a> Turn<'a> {
         };
         let (now, stage) = (self.now, self.stage(index));
         let Some((name, end)) = gates.freeze(&stage.service, now) else { return Ok(None) };
-        let message = format!("Environment {} is frozen ({name}) until {end:.0}; wait, or use BypassFreeze", stage.environment);
+        let message =
+            format!("Environment {} is frozen ({name}) until {end:.0}; wait, or use BypassFreeze", stage.environment);
         self.is_due(Some(end));
         Ok(Some(Cause::new(Reason::Frozen, message)))
     }
@@ -104,7 +113,8 @@ impl<'a> Turn<'a> {
     pub(super) fn lock(&mut self, index: usize) -> Obstacle {
         let release = self.plan.release(&self.plan.stages[index]).filter(|_| !self.stage(index).holds_lock)?;
         let mut stages = self.plan.stages.iter().zip(&self.decision.status.stages);
-        let sibling = stages.find(|(plan, status)| status.holds_lock && self.plan.release(plan).as_ref() == Some(&release));
+        let sibling =
+            stages.find(|(plan, status)| status.holds_lock && self.plan.release(plan).as_ref() == Some(&release));
         let holder = match (sibling, self.facts.locks.get(&release)) {
             (Some((sibling, _)), _) => format!("stage {}", sibling.name),
             (None, Some(Lock::Behind(run))) => format!("run {run}"),

@@ -45,7 +45,11 @@ impl Graph {
     }
 
     pub fn standing(&self, order: &Order) -> Standing {
-        Standing { ready: !self.any(&order.after, 0), after_failure: self.any(&order.after, 1), after_deferred: self.any(&order.named, 2) }
+        Standing {
+            ready: !self.any(&order.after, 0),
+            after_failure: self.any(&order.after, 1),
+            after_deferred: self.any(&order.named, 2),
+        }
     }
 
     /// Adds the next group.

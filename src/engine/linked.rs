@@ -8,12 +8,14 @@ use crate::plan::{Plan, StagePlan};
 
 fn is_named(stage: &StageStatus, target: &str) -> bool {
     let (name, step) = target.split_once('/').map_or((target, None), |(stage, step)| (stage, Some(step)));
-    (stage.name == name || stage.stage == name) && step.is_none_or(|name| stage.steps.iter().any(|step| step.name == name))
+    (stage.name == name || stage.stage == name)
+        && step.is_none_or(|name| stage.steps.iter().any(|step| step.name == name))
 }
 
 fn to_undo(plan: &Plan, status: &RunStatus, target: Option<&str>) -> Vec<usize> {
     let stages = plan.stages.iter().zip(&status.stages).enumerate();
-    let chosen = stages.filter(|(_, (plan, stage))| target.is_none_or(|target| is_named(stage, target)) && can_unwind(plan, stage));
+    let chosen = stages
+        .filter(|(_, (plan, stage))| target.is_none_or(|target| is_named(stage, target)) && can_unwind(plan, stage));
     chosen.map(|(index, _)| index).collect()
 }
 
@@ -23,21 +25,30 @@ pub fn judge_finished(plan: &Plan, status: &RunStatus, spec: &RunActionSpec) -> 
     let named = || status.stages.iter().filter(|stage| target.is_some_and(|target| is_named(stage, target)));
     let can_retry = plan.run.undoes.is_none();
     let verdict = check_reason(spec).and_then(|()| match (spec.action, target) {
-        (_, Some(target)) if named().next().is_none() => {
-            Err(format!("the run has no {target}; {}", api::suggest(target, status.stages.iter().map(|stage| &stage.name))))
-        }
+        (_, Some(target)) if named().next().is_none() => Err(format!(
+            "the run has no {target}; {}",
+            api::suggest(target, status.stages.iter().map(|stage| &stage.name))
+        )),
         (Action::Comment, _) => Ok(false),
         (Action::Retry, _) if !can_retry => Err("the run is a rollback; use Rollback again".to_owned()),
-        (Action::Retry, Some(target)) if named().all(|stage| matches!(stage.phase, Phase::Skipped | Phase::Deferred)) => {
+        (Action::Retry, Some(target))
+            if named().all(|stage| matches!(stage.phase, Phase::Skipped | Phase::Deferred)) =>
+        {
             Err(format!("{target} never ran; retry the stage that failed, or the whole run"))
         }
-        (Action::Rollback, Some(target)) if target.contains('/') => Err("a step cannot be rolled back alone; name its stage".to_owned()),
+        (Action::Rollback, Some(target)) if target.contains('/') => {
+            Err("a step cannot be rolled back alone; name its stage".to_owned())
+        }
         (Action::Rollback, _) if to_undo(plan, status, target).is_empty() => Err("there is nothing to undo".to_owned()),
         (Action::Retry | Action::Rollback, _) => Ok(true),
         (action, _) => Err(format!("{action:?} does not fit a run that has ended {:?}", status.phase)),
     });
     verdict.map_err(|why| {
-        let fitting = [can_retry.then_some("Retry"), (!to_undo(plan, status, None).is_empty()).then_some("Rollback"), Some("Comment")];
+        let fitting = [
+            can_retry.then_some("Retry"),
+            (!to_undo(plan, status, None).is_empty()).then_some("Rollback"),
+            Some("Comment"),
+        ];
         format!("{why}; what would fit now: {}", api::list(&Vec::from_iter(fitting.into_iter().flatten())))
     })
 }
@@ -47,7 +58,9 @@ pub fn seed(plan: &Plan, status: &RunStatus, origin: &Origin) -> Vec<StageStatus
     let (target, run) = (origin.target.as_deref(), &origin.run_ref.name);
     let undone = to_undo(plan, status, target);
     let stages = || plan.stages.iter().zip(&status.stages);
-    let retried_from = stages().find(|(_, stage)| target.is_some_and(|target| is_named(stage, target))).map(|(plan, _)| plan.order.group);
+    let retried_from = stages()
+        .find(|(_, stage)| target.is_some_and(|target| is_named(stage, target)))
+        .map(|(plan, _)| plan.order.group);
     let seed = |(index, (plan, before)): (usize, (&StagePlan, &StageStatus))| {
         let mut stage = before.clone();
         let is_target = target.is_some_and(|target| is_named(before, target));
@@ -55,8 +68,12 @@ pub fn seed(plan: &Plan, status: &RunStatus, origin: &Origin) -> Vec<StageStatus
             mark_for_unwinding(&mut stage, &format!("undoing run {run}"));
         } else if origin.action == Action::Rollback {
             // Rollback steps may read its outputs, so its steps stay.
-            (stage.phase, stage.reason, stage.message, stage.start_time) = (Phase::Skipped, Some(Reason::NotSelected), String::new(), None);
-        } else if before.phase == Phase::Succeeded && !is_target && retried_from.is_some_and(|group| plan.order.group <= group) {
+            (stage.phase, stage.reason, stage.message, stage.start_time) =
+                (Phase::Skipped, Some(Reason::NotSelected), String::new(), None);
+        } else if before.phase == Phase::Succeeded
+            && !is_target
+            && retried_from.is_some_and(|group| plan.order.group <= group)
+        {
             // Its change belongs to the finished run, so this one has nothing to undo there.
             (stage.message, stage.start_time) = (format!("as in run {run}"), None);
             stage.steps.iter_mut().for_each(|step| step.wrote = false);

@@ -68,7 +68,10 @@ pub enum Report {
     Held(String),
     /// Keep this state. A step that works on a target saves before its first write.
     Saved(FreeForm),
-    Done { message: String, outputs: BTreeMap<String, String> },
+    Done {
+        message: String,
+        outputs: BTreeMap<String, String>,
+    },
     Failed(Cause),
     Stopped,
 }

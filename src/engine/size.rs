@@ -47,6 +47,7 @@ fn forget_steps(stage: &mut StageStatus) {
     let has_ended = stage.phase.is_finished();
     for step in all_steps_mut(stage).filter(|step| step.phase.is_finished()) {
         (step.completion_time, step.votes) = (None, Vec::new());
-        step.start_time.take_if(|_| has_ended && !step.wrote && step.outputs.is_empty() && step.phase != api::Phase::Succeeded);
+        step.start_time
+            .take_if(|_| has_ended && !step.wrote && step.outputs.is_empty() && step.phase != api::Phase::Succeeded);
     }
 }

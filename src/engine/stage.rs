@@ -36,7 +36,9 @@ impl Turn<'_> {
         let skip = |turn: &mut Self, reason| turn.finish_stage(index, Phase::Skipped, Some(Cause::new(reason, "")));
         if let Some(halt) = self.halt_from_run(index) {
             match phase {
-                Phase::Waiting if halt.total => self.finish_stage(index, ending(halt.reason), Some(Cause::new(halt.reason, halt.message))),
+                Phase::Waiting if halt.total => {
+                    self.finish_stage(index, ending(halt.reason), Some(Cause::new(halt.reason, halt.message)))
+                }
                 _ => skip(self, Reason::EarlierFailure),
             }
             return Ok(());
@@ -94,8 +96,11 @@ impl Turn<'_> {
     }
 
     pub(super) fn fix_artifacts(&mut self, index: usize) -> Result<(), Cause> {
-        if let Some(deployment) = self.plan.deployment(&self.plan.stages[index]).filter(|_| self.stage(index).artifacts.is_empty()) {
-            self.stage(index).artifacts = self.evaluate(Site::Stage(index), |evaluator, _| deployment.images(evaluator))?;
+        if let Some(deployment) =
+            self.plan.deployment(&self.plan.stages[index]).filter(|_| self.stage(index).artifacts.is_empty())
+        {
+            self.stage(index).artifacts =
+                self.evaluate(Site::Stage(index), |evaluator, _| deployment.images(evaluator))?;
         }
         Ok(())
     }
@@ -115,7 +120,12 @@ impl Turn<'_> {
             if self.is_due(deadline) {
                 self.stage(index).deadline = None;
                 let action = self.final_action(Site::Stage(index), Reason::Timeout);
-                self.halt_stage(index, Cause::new(Reason::Timeout, "the stage timed out; raise its timeout if it needs longer"), action, true);
+                self.halt_stage(
+                    index,
+                    Cause::new(Reason::Timeout, "the stage timed out; raise its timeout if it needs longer"),
+                    action,
+                    true,
+                );
             }
         }
         if self.advance_list(index, List::Steps) {

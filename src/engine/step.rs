@@ -21,7 +21,9 @@ impl Turn<'_> {
         let mut graph = Graph::new();
         for group in graph::groups(planned, |step| &step.order) {
             let standing = graph.standing(&planned[group.start].order);
-            group.clone().for_each(|step| self.advance_step(Attempt { stage, list, step, number: 0 }, standing, group.clone()));
+            group
+                .clone()
+                .for_each(|step| self.advance_step(Attempt { stage, list, step, number: 0 }, standing, group.clone()));
             let steps = steps_of(self.stage(stage), list)[group].iter();
             graph.push(standing, steps.map(|step| Outcome::of(step.phase, step.reason, step.ignored)));
         }
@@ -94,8 +96,12 @@ impl Turn<'_> {
 
     /// Two steps that change one release at once would undo each other's work.
     fn is_target_busy(&self, at: Attempt) -> bool {
-        let mut steps = self.plan.stages[at.stage].list(at.list).iter().zip(steps_of(&self.decision.status.stages[at.stage], at.list));
-        self.planned(at).kind.needs_target() && steps.any(|(plan, step)| plan.kind.needs_target() && is_in_attempt(step))
+        let mut steps = self.plan.stages[at.stage]
+            .list(at.list)
+            .iter()
+            .zip(steps_of(&self.decision.status.stages[at.stage], at.list));
+        self.planned(at).kind.needs_target()
+            && steps.any(|(plan, step)| plan.kind.needs_target() && is_in_attempt(step))
     }
 
     fn step_gates(&mut self, at: Attempt) -> Result<Option<Cause>, Cause> {

@@ -24,9 +24,15 @@ pub fn refuse(status: &RunStatus, cause: Cause, now: Timestamp) -> RunStatus {
 
 pub(super) fn summarize(plan: &Plan, status: &mut RunStatus, now: Timestamp) {
     let steps = || status.stages.iter().flat_map(|stage| stage.steps.iter().map(move |step| (stage, step)));
-    let passed_over = |phase, reason| phase == Phase::Deferred || phase == Phase::Skipped && matches!(reason, Some(Reason::ConditionNotMet | Reason::Deferred));
+    let passed_over = |phase, reason| {
+        phase == Phase::Deferred
+            || phase == Phase::Skipped && matches!(reason, Some(Reason::ConditionNotMet | Reason::Deferred))
+    };
     let done = steps().filter(|(stage, step)| {
-        step.phase == Phase::Succeeded || step.ignored || passed_over(step.phase, step.reason) || passed_over(stage.phase, stage.reason)
+        step.phase == Phase::Succeeded
+            || step.ignored
+            || passed_over(step.phase, step.reason)
+            || passed_over(stage.phase, stage.reason)
     });
     status.progress = format!("{}/{}", done.count(), steps().count());
 
@@ -44,50 +50,82 @@ fn under_way(status: &RunStatus) -> Summary<'_> {
     let rolling_back = in_phase(Phase::RollingBack).find(is_busy);
     // What waits for a person says more than what goes on by itself.
     let waiting = in_phase(Phase::Waiting).min_by_key(|stage| stage.reason == Some(Reason::WaitingForLock));
-    let Some(stage) = rolling_back.or_else(|| in_phase(Phase::Running).next()).or(waiting).or_else(|| in_phase(Phase::RollingBack).next()) else {
+    let Some(stage) = rolling_back
+        .or_else(|| in_phase(Phase::Running).next())
+        .or(waiting)
+        .or_else(|| in_phase(Phase::RollingBack).next())
+    else {
         let next = in_phase(Phase::Pending).next();
         return (Phase::Waiting, Cause::new(Reason::Paused, format!("paused by {}", status.paused_by)), next);
     };
     let doing = all_steps(stage).find(|step| step.phase == Phase::Running);
     let mut message = match (stage.phase, doing) {
         (Phase::RollingBack, _) => format!("rolling back {}", in_stage(stage, &stage.message)),
-        (Phase::Running, Some(step)) => format!("{}/{}: {}", stage.name, step.name, if step.message.is_empty() { "started" } else { &step.message }),
+        (Phase::Running, Some(step)) => {
+            format!("{}/{}: {}", stage.name, step.name, if step.message.is_empty() { "started" } else { &step.message })
+        }
         _ => in_stage(stage, &stage.message),
     };
-    let waiting_step = || status.stages.iter().find_map(|stage| Some((stage, stage.steps.iter().find(|step| step.phase == Phase::Waiting)?)));
+    let waiting_step = || {
+        status
+            .stages
+            .iter()
+            .find_map(|stage| Some((stage, stage.steps.iter().find(|step| step.phase == Phase::Waiting)?)))
+    };
     if stage.phase == Phase::Running {
-        let of_step = || waiting_step().map(|(stage, step)| in_stage(stage, &super::stage::describe_wait(step).message));
-        message.extend(waiting.map(|stage| in_stage(stage, &stage.message)).or_else(of_step).map(|wait| format!("; {wait}")));
+        let of_step =
+            || waiting_step().map(|(stage, step)| in_stage(stage, &super::stage::describe_wait(step).message));
+        message.extend(
+            waiting.map(|stage| in_stage(stage, &stage.message)).or_else(of_step).map(|wait| format!("; {wait}")),
+        );
     }
     (stage.phase, Cause::new(stage.reason.unwrap_or(Reason::Running), message), Some(stage))
 }
 
 fn end<'a>(plan: &Plan, status: &'a RunStatus) -> Summary<'a> {
-    let of = |phase, stage: &'a StageStatus| (phase, Cause::new(stage.reason.unwrap_or(Reason::Unknown), in_stage(stage, &stage.message)), Some(stage));
+    let of = |phase, stage: &'a StageStatus| {
+        (phase, Cause::new(stage.reason.unwrap_or(Reason::Unknown), in_stage(stage, &stage.message)), Some(stage))
+    };
     let in_phase = |phase| status.stages.iter().find(|stage| stage.phase == phase);
     let last = status.stages.iter().rfind(|stage| stage.start_time.is_some());
     if plan.run.undoes.is_some() {
-        let undone = (Phase::Succeeded, Cause::new(Reason::Succeeded, "the rollback is done"), in_phase(Phase::RolledBack));
+        let undone =
+            (Phase::Succeeded, Cause::new(Reason::Succeeded, "the rollback is done"), in_phase(Phase::RolledBack));
         return in_phase(Phase::Failed).or(in_phase(Phase::Cancelled)).map_or(undone, |stage| of(stage.phase, stage));
     }
-    let is_left_changed = |stage: &&StageStatus| stage.phase == Phase::Failed && (has_written(stage) || failure_in(stage, List::Rollback).is_some());
-    let is_consequence = |stage: &StageStatus| matches!(stage.reason, Some(Reason::Interrupted | Reason::RollbackRequested));
-    let first = status.stages.iter().filter(|stage| stage.phase.is_failure()).min_by_key(|stage| (is_consequence(stage), stage.completion_time));
-    let was_cut_short = first.is_some() || status.stages.iter().any(|stage| stage.reason == Some(Reason::EarlierFailure));
+    let is_left_changed = |stage: &&StageStatus| {
+        stage.phase == Phase::Failed && (has_written(stage) || failure_in(stage, List::Rollback).is_some())
+    };
+    let is_consequence =
+        |stage: &StageStatus| matches!(stage.reason, Some(Reason::Interrupted | Reason::RollbackRequested));
+    let first = status
+        .stages
+        .iter()
+        .filter(|stage| stage.phase.is_failure())
+        .min_by_key(|stage| (is_consequence(stage), stage.completion_time));
+    let was_cut_short =
+        first.is_some() || status.stages.iter().any(|stage| stage.reason == Some(Reason::EarlierFailure));
     let halt = status.halt.as_ref().filter(|_| was_cut_short);
-    let worst = [Phase::RolledBack, Phase::Failed, Phase::Cancelled].into_iter().find(|phase| in_phase(*phase).is_some());
+    let worst =
+        [Phase::RolledBack, Phase::Failed, Phase::Cancelled].into_iter().find(|phase| in_phase(*phase).is_some());
     match (status.stages.iter().filter(is_left_changed).min_by_key(|stage| is_consequence(stage)), halt, first) {
         (Some(stage), ..) => of(Phase::Failed, stage),
         (None, Some(halt), _) => {
             let phase = match worst {
-                Some(phase) if !halt.reason.cancels() && halt.action != FailureAction::Abort && phase != Phase::Cancelled => phase,
+                Some(phase)
+                    if !halt.reason.cancels() && halt.action != FailureAction::Abort && phase != Phase::Cancelled =>
+                {
+                    phase
+                }
                 _ => ending(halt.reason),
             };
             (phase, Cause::new(halt.reason, &halt.message), first.or(last))
         }
         (None, None, Some(stage)) => of(worst.unwrap_or(stage.phase), stage),
         (None, None, None) => {
-            let deferred = status.stages.iter().any(|stage| stage.phase == Phase::Deferred || stage.steps.iter().any(|step| step.phase == Phase::Deferred));
+            let deferred = status.stages.iter().any(|stage| {
+                stage.phase == Phase::Deferred || stage.steps.iter().any(|step| step.phase == Phase::Deferred)
+            });
             let message = if deferred { "succeeded, apart from what was deferred" } else { "all stages succeeded" };
             (Phase::Succeeded, Cause::new(Reason::Succeeded, message), last)
         }

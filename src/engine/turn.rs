@@ -67,7 +67,9 @@ impl<'a> Turn<'a> {
             status.stages = plan.stages.iter().map(pending_stage).collect();
         }
         if let Some(timeout) = plan.timeout.as_ref().filter(|_| plan.run.undoes.is_none()) {
-            let limit = self.evaluate(Site::Run, |evaluator, place| plan::duration(evaluator, &format!("{place}.timeout"), timeout))?;
+            let limit = self.evaluate(Site::Run, |evaluator, place| {
+                plan::duration(evaluator, &format!("{place}.timeout"), timeout)
+            })?;
             self.status().deadline = Some(Time::after(now, limit));
         }
         Ok(())
@@ -81,13 +83,20 @@ impl<'a> Turn<'a> {
         if self.is_due(deadline) {
             let action = self.final_action(Site::Run, Reason::Timeout);
             self.status().deadline = None;
-            self.halt_run(Cause::new(Reason::Timeout, "the run timed out; raise the Pipeline's timeout if it needs longer"), action, true);
+            self.halt_run(
+                Cause::new(Reason::Timeout, "the run timed out; raise the Pipeline's timeout if it needs longer"),
+                action,
+                true,
+            );
         }
         let mut graph = Graph::new();
         for group in graph::groups(&self.plan.stages, |stage| &stage.order) {
             let standing = graph.standing(&self.plan.stages[group.start].order);
             group.clone().for_each(|index| self.advance_stage(index, standing, group.clone()));
-            graph.push(standing, self.status().stages[group].iter().map(|stage| Outcome::of(stage.phase, stage.reason, false)));
+            graph.push(
+                standing,
+                self.status().stages[group].iter().map(|stage| Outcome::of(stage.phase, stage.reason, false)),
+            );
         }
     }
 
@@ -108,19 +117,27 @@ impl<'a> Turn<'a> {
     }
 
     /// `read` gets the site's place, for its messages.
-    pub fn evaluate<T>(&self, site: Site, read: impl FnOnce(&Evaluator, &str) -> Result<T, expr::Error>) -> Result<T, Cause> {
+    pub fn evaluate<T>(
+        &self,
+        site: Site,
+        read: impl FnOnce(&Evaluator, &str) -> Result<T, expr::Error>,
+    ) -> Result<T, Cause> {
         let scope = |stage| RunScope::running(self.plan, &self.decision.status, stage);
         let (scope, place) = match site {
             Site::Run => (scope(None), "pipeline".to_owned()),
             Site::Stage(index) => (scope(Some(index)), format!("stages.{}", self.plan.stages[index].stage)),
-            Site::Step(at) => (scope(Some(at.stage)).at_step(at.list, at.step), self.plan.stages[at.stage].place(at.list, self.planned(at))),
+            Site::Step(at) => (
+                scope(Some(at.stage)).at_step(at.list, at.step),
+                self.plan.stages[at.stage].place(at.list, self.planned(at)),
+            ),
         };
         read(&Evaluator::new(&scope, None), &place).map_err(|error| error.into_problem(&place).into())
     }
 
     pub fn conditions_hold(&self, site: Site, order: &Order) -> Result<bool, Cause> {
         self.evaluate(site, |evaluator, place| {
-            let mut verdicts = order.conditions.iter().map(|text| evaluator.condition(&format!("{place}.when.condition"), text));
+            let mut verdicts =
+                order.conditions.iter().map(|text| evaluator.condition(&format!("{place}.when.condition"), text));
             verdicts.find(|verdict| *verdict != Ok(true)).unwrap_or(Ok(true))
         })
     }
@@ -128,8 +145,12 @@ impl<'a> Turn<'a> {
     /// What keeps a stage or step that is ready from starting, of the things that people control.
     pub fn held(&mut self, order: &Order, hold: &Hold) -> Option<Cause> {
         match hold.scheduled_at {
-            Some(time) if !self.is_due(Some(time)) => Some(Cause::new(Reason::Scheduled, format!("scheduled for {time:.0}"))),
-            None if order.manual && !hold.released => Some(Cause::new(Reason::WaitingForStart, "waiting for a Start action")),
+            Some(time) if !self.is_due(Some(time)) => {
+                Some(Cause::new(Reason::Scheduled, format!("scheduled for {time:.0}")))
+            }
+            None if order.manual && !hold.released => {
+                Some(Cause::new(Reason::WaitingForStart, "waiting for a Start action"))
+            }
             _ => None,
         }
     }

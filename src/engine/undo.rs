@@ -13,9 +13,11 @@ impl Turn<'_> {
         let halt = stage.halt.clone();
         // After Superseded a later run owns the release, so there is nothing of ours to undo.
         let undoes = halt.as_ref().is_some_and(|halt| {
-            matches!(halt.action, FailureAction::StageRollback | FailureAction::PipelineRollback) && halt.reason != Reason::Superseded
+            matches!(halt.action, FailureAction::StageRollback | FailureAction::PipelineRollback)
+                && halt.reason != Reason::Superseded
         });
-        let rolls_back = has_begun(&stage.rollback_steps) || undoes && (has_written(stage) || plan.rollback_steps.is_some());
+        let rolls_back =
+            has_begun(&stage.rollback_steps) || undoes && (has_written(stage) || plan.rollback_steps.is_some());
         if rolls_back && !self.roll_back(index) {
             return;
         }
@@ -78,9 +80,12 @@ impl Turn<'_> {
         }
         let (plan, stage) = (&self.plan.stages[index], self.stage(index));
         let own = failure_in(stage, List::Steps);
-        let (phase, cause) = match failure_in(stage, List::Rollback).filter(|cause| cause.reason == Reason::Superseded) {
+        let (phase, cause) = match failure_in(stage, List::Rollback).filter(|cause| cause.reason == Reason::Superseded)
+        {
             Some(cause) if is_linked => (Phase::Cancelled, Some(cause)),
-            Some(cause) if own.is_none() => (Phase::Succeeded, Some(Cause::new(cause.reason, format!("not rolled back: {}", cause.message)))),
+            Some(cause) if own.is_none() => {
+                (Phase::Succeeded, Some(Cause::new(cause.reason, format!("not rolled back: {}", cause.message))))
+            }
             _ => verdict(plan, stage, stage.halt.clone(), true),
         };
         self.finish_stage(index, phase, cause);
@@ -92,7 +97,8 @@ impl Turn<'_> {
         let goes_first = |other: usize| match stages[other].unwinding {
             false => stages[other].halt.is_some(),
             true => {
-                let apart = plans[other].order.group != plans[index].order.group || plans[other].target.is_some() && plans[other].target == plans[index].target;
+                let apart = plans[other].order.group != plans[index].order.group
+                    || plans[other].target.is_some() && plans[other].target == plans[index].target;
                 apart && (stages[other].completion_time, other) > (stages[index].completion_time, index)
             }
         };
@@ -108,7 +114,12 @@ pub(super) fn can_unwind(plan: &StagePlan, stage: &StageStatus) -> bool {
 
 pub(super) fn mark_for_unwinding(stage: &mut StageStatus, why: &str) {
     stage.rollback_steps.iter_mut().for_each(reset);
-    stage.halt = Some(Halt { reason: Reason::RollbackRequested, message: why.to_owned(), action: FailureAction::StageRollback, total: true });
+    stage.halt = Some(Halt {
+        reason: Reason::RollbackRequested,
+        message: why.to_owned(),
+        action: FailureAction::StageRollback,
+        total: true,
+    });
     (stage.unwinding, stage.phase) = (true, Phase::RollingBack);
 }
 
@@ -126,7 +137,11 @@ pub(super) fn failure_in(stage: &StageStatus, list: List) -> Option<Cause> {
 }
 
 /// What the last step to say anything about it said. Steps that touch the target never overlap.
-fn last_word(plan: &StagePlan, stage: &StageStatus, word: impl Fn(&StepKind, &StepStatus, bool) -> Option<bool>) -> Option<bool> {
+fn last_word(
+    plan: &StagePlan,
+    stage: &StageStatus,
+    word: impl Fn(&StepKind, &StepStatus, bool) -> Option<bool>,
+) -> Option<bool> {
     let list = |list| plan.list(list).iter().zip(steps_of(stage, list));
     let said = list(List::Steps).chain(list(List::Rollback)).filter_map(|(plan, step)| {
         // MarkAsSuccess leaves a reason, and has done nothing at the target.
@@ -158,7 +173,9 @@ pub(super) fn is_restored(plan: &StagePlan, stage: &StageStatus) -> bool {
 }
 
 fn verdict(plan: &StagePlan, stage: &StageStatus, halt: Option<Halt>, rolled_back: bool) -> (Phase, Option<Cause>) {
-    let setback = |list, what: &str| failure_in(stage, list).map(|cause| Cause::new(cause.reason, format!("{what} failed: {}", cause.message)));
+    let setback = |list, what: &str| {
+        failure_in(stage, list).map(|cause| Cause::new(cause.reason, format!("{what} failed: {}", cause.message)))
+    };
     let setback = setback(List::Rollback, "the rollback").or_else(|| setback(List::Cleanup, "the cleanup"));
     let Some(Halt { reason, message, .. }) = halt else {
         return (if setback.is_some() { Phase::Failed } else { Phase::Succeeded }, setback);
@@ -167,7 +184,9 @@ fn verdict(plan: &StagePlan, stage: &StageStatus, halt: Option<Halt>, rolled_bac
         Some(setback) => (Phase::Failed, format!("{message}; then {}", setback.message)),
         None if reason == Reason::Superseded || !has_written(stage) && !stage.unwinding => (ending(reason), message),
         None if !rolled_back => (Phase::Failed, message),
-        None if !is_restored(plan, stage) => (Phase::Failed, format!("{message}; not rolled back: no rollingRollback ran in rollbackSteps")),
+        None if !is_restored(plan, stage) => {
+            (Phase::Failed, format!("{message}; not rolled back: no rollingRollback ran in rollbackSteps"))
+        }
         None if reason.cancels() && reason != Reason::Interrupted => (Phase::Cancelled, message),
         None => (Phase::RolledBack, message),
     };

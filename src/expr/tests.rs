@@ -135,7 +135,9 @@ fn a_condition_is_one_expression_as_a_whole() {
     assert_eq!(holds(r#"<+env.name> == "dev" && <+vars.ten> > 9"#), Ok(true));
     assert_eq!(holds(r#""<+env.name>" != 'dev' || vars.n>3"#), Ok(false));
     assert_eq!(holds("<+vars.on>"), Ok(true));
-    assert!(matches!(holds("<+env.name> is dev"), Err(Error::Invalid(p)) if p.message.contains("expected an operator")));
+    assert!(
+        matches!(holds("<+env.name> is dev"), Err(Error::Invalid(p)) if p.message.contains("expected an operator"))
+    );
 }
 
 #[test]

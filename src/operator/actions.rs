@@ -44,7 +44,10 @@ pub(super) async fn control(operator: &Operator, namespace: &str) {
             Some(run) = work.next() => drop(busy.remove(&run)),
         }
         queues.retain(|run, queue| {
-            if !listing && !busy.contains(run) && let Some((_, name)) = queue.pop_first() {
+            if !listing
+                && !busy.contains(run)
+                && let Some((_, name)) = queue.pop_first()
+            {
                 busy.insert(run.clone());
                 work.push(handle(operator, run.clone(), name));
             }
@@ -66,7 +69,9 @@ async fn handle(operator: &Operator, run: Run, name: String) -> Run {
 
 /// `known` keeps the outcome, by the action's UID, so that a failed write does not have it judged again.
 async fn settle(operator: &Operator, namespace: &str, name: &str, known: &mut Option<(String, Outcome)>) -> Reply<()> {
-    let Some(action) = operator.store.action(namespace, name).await?.filter(|action| !is_judged(action)) else { return Ok(()) };
+    let Some(action) = operator.store.action(namespace, name).await?.filter(|action| !is_judged(action)) else {
+        return Ok(());
+    };
     let uid = action.text("/metadata/uid").to_owned();
     let (_, (verdict, made)) = match known.take().filter(|(judged, _)| *judged == uid) {
         Some(outcome) => known.insert(outcome),
@@ -77,7 +82,8 @@ async fn settle(operator: &Operator, namespace: &str, name: &str, known: &mut Op
         Err(message) => (ActionPhase::Refused, Reason::Refused, &[("Ready", "False"), ("Stalled", "True")], message),
     };
     let (message, made) = (api::shorten(message, 4096), made.clone().unwrap_or_default());
-    let (user, verb, run) = (action.text("/spec/by/user"), action.text("/spec/action"), action.text("/spec/runRef/name"));
+    let (user, verb, run) =
+        (action.text("/spec/by/user"), action.text("/spec/action"), action.text("/spec/runRef/name"));
     tracing::info!(namespace, action = name, run, verb, user, ?phase, detail = message, "judged");
     let status = ActionStatus {
         phase: Some(phase),
@@ -110,7 +116,9 @@ async fn judge(operator: &Operator, action: &Object) -> Reply<Outcome> {
     let created = action.time("/metadata/creationTimestamp").unwrap_or_default();
     let is_younger = run.time("/metadata/creationTimestamp").is_some_and(|time| time > created);
     if is_younger || spec.run_ref.uid.as_ref().is_some_and(|uid| uid != run.text("/metadata/uid")) {
-        return refuse(format!("run {name} is not the one that the action was made for, by its uid or its age; create the action again"));
+        return refuse(format!(
+            "run {name} is not the one that the action was made for, by its uid or its age; create the action again"
+        ));
     }
     let command = Command { name: action.name().to_owned(), uid: uid.to_owned(), created, spec };
     if is_finished(&run) {

@@ -125,7 +125,10 @@ fn judge(project: &str, Reference { kind, name }: &Reference, definitions: &Defi
                 name: name.clone(),
                 ..RunInfo::default()
             };
-            match render::check_plan(&plan::build(&Request { run, ..Request::default() }, definitions)?, &Secrets::deferred()) {
+            match render::check_plan(
+                &plan::build(&Request { run, ..Request::default() }, definitions)?,
+                &Secrets::deferred(),
+            ) {
                 Err(expr::Error::Invalid(problem)) => Err(problem.into()),
                 _ => Ok(()),
             }

@@ -88,7 +88,9 @@ impl Driver {
         // Someone else has written the status, or a write of ours went through without its reply.
         if let Some(started) = self.started.as_mut().filter(|_| run.at("/status") != self.run.at("/status")) {
             match api::decode::<RunStatus>("", run.at("/status")) {
-                Ok(status) if status.plan == started.status.plan && super::start::fits(&started.context.plan, &status) => {
+                Ok(status)
+                    if status.plan == started.status.plan && super::start::fits(&started.context.plan, &status) =>
+                {
                     started.status = status
                 }
                 _ => (self.started, self.tasks) = Default::default(),
@@ -124,10 +126,14 @@ impl Driver {
     async fn steer(&mut self) -> Result<(), Interrupt> {
         loop {
             let mut gates = self.subscribe();
-            let Some(Decision { status, active, locks, wake_at, verdict, .. }) = self.decide(&mut gates).await? else { return Ok(()) };
+            let Some(Decision { status, active, locks, wake_at, verdict, .. }) = self.decide(&mut gates).await? else {
+                return Ok(());
+            };
             self.persist(status).await?;
             self.answer(verdict);
-            let Some(started) = self.started.as_ref().filter(|started| !started.status.phase.is_finished()) else { return Ok(()) };
+            let Some(started) = self.started.as_ref().filter(|started| !started.status.phase.is_finished()) else {
+                return Ok(());
+            };
             // Before any step runs, so that a deletion cannot leave its work half done.
             if !has_finalizer(&self.run) && !self.run.is_deleted() {
                 self.run = self.operator.store.set_finalizer(&self.run, true).await?;
@@ -163,7 +169,8 @@ impl Driver {
         };
         loop {
             let decision = engine::advance(&started.context.plan, &started.status, &facts, now());
-            let unread: Vec<&String> = decision.environments.iter().filter(|name| !facts.gates.contains_key(*name)).collect();
+            let unread: Vec<&String> =
+                decision.environments.iter().filter(|name| !facts.gates.contains_key(*name)).collect();
             let locks = self.claims.request(&decision.locks);
             if unread.is_empty() && locks == facts.locks {
                 self.claims.arrived();
@@ -174,7 +181,9 @@ impl Driver {
                 let (project, reference) = (&self.claims.ticket.project, Reference::new(Kind::Environment, name));
                 subscription.add(project, &reference);
                 let environment = self.operator.store.definition(project, &reference).await?;
-                facts.gates.insert(name.clone(), Gates::read(name, environment.as_ref().map(|environment| &environment.0)));
+                facts
+                    .gates
+                    .insert(name.clone(), Gates::read(name, environment.as_ref().map(|environment| &environment.0)));
             }
         }
     }

@@ -16,14 +16,23 @@ pub fn between(before: &RunStatus, after: &RunStatus) -> Vec<Event> {
     let mut events = Vec::new();
     for record in after.actions.iter().filter(|record| before.actions.iter().all(|known| known.uid != record.uid)) {
         let why = if record.reason.is_empty() { String::new() } else { format!(": {}", record.reason) };
-        events.push(event(Phase::Running, format!("{:?}", record.action), format!("{} {}{why}", record.user, record.message)));
+        events.push(event(
+            Phase::Running,
+            format!("{:?}", record.action),
+            format!("{} {}{why}", record.user, record.message),
+        ));
     }
     for (index, stage) in after.stages.iter().enumerate() {
         let earlier = before.stages.get(index);
         log_steps(earlier, stage);
-        let is_news = earlier.map_or((Phase::Pending, None), |earlier| (earlier.phase, earlier.reason)) != (stage.phase, stage.reason);
+        let is_news = earlier.map_or((Phase::Pending, None), |earlier| (earlier.phase, earlier.reason))
+            != (stage.phase, stage.reason);
         if is_news && !matches!(stage.phase, Phase::Skipped | Phase::Pending) {
-            let word = if stage.phase == Phase::Running && earlier.is_none_or(|earlier| earlier.start_time.is_none()) { "Started".to_owned() } else { format!("{:?}", stage.phase) };
+            let word = if stage.phase == Phase::Running && earlier.is_none_or(|earlier| earlier.start_time.is_none()) {
+                "Started".to_owned()
+            } else {
+                format!("{:?}", stage.phase)
+            };
             let detail = if stage.message.is_empty() { word.to_lowercase() } else { stage.message.clone() };
             events.push(event(stage.phase, format!("Stage{word}"), format!("stage {}: {detail}", stage.name)));
         }
@@ -43,7 +52,8 @@ fn event(phase: Phase, reason: String, message: String) -> Event {
 }
 
 fn log_steps(before: Option<&StageStatus>, after: &StageStatus) {
-    let earlier = before.into_iter().flat_map(all_steps).map(|step| step.phase).chain(std::iter::repeat(Phase::Pending));
+    let earlier =
+        before.into_iter().flat_map(all_steps).map(|step| step.phase).chain(std::iter::repeat(Phase::Pending));
     for (step, _) in
         all_steps(after).zip(earlier).filter(|(step, phase)| step.phase != *phase && step.phase != Phase::Skipped)
     {

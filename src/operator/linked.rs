@@ -5,7 +5,9 @@ use serde_json::json;
 use super::Operator;
 use super::actions::Outcome;
 use super::start::info;
-use crate::api::{self, Action, LiteralRef, Origin, PipelineRunSpec, Reason, RunRef, RunStatus, StageStatus, labels, names};
+use crate::api::{
+    self, Action, LiteralRef, Origin, PipelineRunSpec, Reason, RunRef, RunStatus, StageStatus, labels, names,
+};
 use crate::engine::{self, Cause, Command};
 use crate::plan::{Plan, RunInfo};
 use crate::store::blob::LoadError;
@@ -25,14 +27,22 @@ async fn open(store: &Store, run: &Object) -> Reply<Finished> {
     let Some(blob) = &status.plan else { return Ok(Finished { status, plan: salvaged, lost: None }) };
     match store.thaw(run, blob).await {
         Ok(plan) => Ok(Finished { status, plan, lost: None }),
-        Err(LoadError::Lost(why)) => Ok(Finished { status, plan: salvaged, lost: Some(format!("the frozen plan of run {} is lost: {why}; create a new run", run.name())) }),
+        Err(LoadError::Lost(why)) => Ok(Finished {
+            status,
+            plan: salvaged,
+            lost: Some(format!("the frozen plan of run {} is lost: {why}; create a new run", run.name())),
+        }),
         Err(LoadError::Call(error)) => Err(error),
     }
 }
 
 pub(super) async fn act(operator: &Operator, run: &Object, command: &Command) -> Reply<Outcome> {
     let (Finished { status, plan, lost }, action) = (open(&operator.store, run).await?, command.spec.action);
-    let spec = match (engine::judge_finished(&plan, &status, &command.spec), api::decode::<PipelineRunSpec>("spec", run.at("/spec")), lost) {
+    let spec = match (
+        engine::judge_finished(&plan, &status, &command.spec),
+        api::decode::<PipelineRunSpec>("spec", run.at("/spec")),
+        lost,
+    ) {
         (Err(why), ..) => return Ok((Err(why), None)),
         (Ok(false), ..) => return Ok((Ok("commented on the run".to_owned()), None)),
         (_, _, Some(why)) if action == Action::Retry => return Ok((Err(why), None)),
@@ -45,7 +55,13 @@ pub(super) async fn act(operator: &Operator, run: &Object, command: &Command) ->
         action_ref: LiteralRef { name: command.name.clone() },
         target: command.spec.target.clone(),
     };
-    let spec = PipelineRunSpec { start_at: None, parent: None, triggered_by: Some(command.spec.by.user.clone()), origin: Some(origin), ..spec };
+    let spec = PipelineRunSpec {
+        start_at: None,
+        parent: None,
+        triggered_by: Some(command.spec.by.user.clone()),
+        origin: Some(origin),
+        ..spec
+    };
     let suffix = format!("{action:?}-{}", &names::short_digest(&command.uid)[..6]).to_lowercase();
     let name = names::with_suffix(run.name(), &suffix, names::LABEL);
     let metadata = json!({"name": name, "labels": {labels::ORIGIN: names::fit(run.name(), names::LABEL)}});
@@ -57,17 +73,28 @@ pub(super) async fn act(operator: &Operator, run: &Object, command: &Command) ->
 }
 
 /// The plan and first stages of a linked run. `None` retries a run that never had a plan, and plans anew.
-pub(super) async fn inherit(store: &Store, run: &Object, origin: &Origin) -> Reply<Result<Option<(Plan, Vec<StageStatus>)>, Cause>> {
+pub(super) async fn inherit(
+    store: &Store,
+    run: &Object,
+    origin: &Origin,
+) -> Reply<Result<Option<(Plan, Vec<StageStatus>)>, Cause>> {
     let (own, action_name) = (info(run), &origin.action_ref.name);
     let refuse = |message: String| Ok(Err(Cause::new(Reason::InvalidDefinition, format!("spec.origin: {message}"))));
     // Only the action's status, which users cannot write, shows that someone with the right has asked for this run.
     match store.action(&own.project, action_name).await? {
         Some(action) if action.text("/status/runUid") == own.uid => {}
-        Some(action) if action.text("/status/phase").is_empty() => return Err(CallError { code: 409, message: "its action is being judged".to_owned() }),
-        _ => return refuse(format!("RunAction {action_name} did not make this run; leave origin out, and use a Retry or Rollback action")),
+        Some(action) if action.text("/status/phase").is_empty() => {
+            return Err(CallError { code: 409, message: "its action is being judged".to_owned() });
+        }
+        _ => {
+            return refuse(format!(
+                "RunAction {action_name} did not make this run; leave origin out, and use a Retry or Rollback action"
+            ));
+        }
     }
     let earlier = store.run(&own.project, &origin.run_ref.name).await?;
-    let Some(earlier) = earlier.filter(|earlier| origin.run_ref.uid.as_deref() == Some(earlier.text("/metadata/uid"))) else {
+    let Some(earlier) = earlier.filter(|earlier| origin.run_ref.uid.as_deref() == Some(earlier.text("/metadata/uid")))
+    else {
         return refuse(format!("run {} is gone; create a new run", origin.run_ref.name));
     };
     let Finished { status, mut plan, lost } = open(store, &earlier).await?;

@@ -62,10 +62,19 @@ pub async fn serve(config: kube::Config, mut namespaces: Vec<String>) -> Result<
             })?;
         }
     }
-    let operator = Arc::new(Operator { store, discovery: Arc::default(), locks: locks::Locks::default(), drivers: runs::Drivers::default() });
+    let operator = Arc::new(Operator {
+        store,
+        discovery: Arc::default(),
+        locks: locks::Locks::default(),
+        drivers: runs::Drivers::default(),
+    });
     tracing::info!(namespaces = namespaces.join(","), version = env!("CARGO_PKG_VERSION"), "watching");
     let each = |namespace| {
-        futures::future::join3(definitions::control(&operator, namespace), runs::control(&operator, namespace), actions::control(&operator, namespace))
+        futures::future::join3(
+            definitions::control(&operator, namespace),
+            runs::control(&operator, namespace),
+            actions::control(&operator, namespace),
+        )
     };
     futures::future::join_all(namespaces.iter().map(String::as_str).map(each)).await;
     Ok(())

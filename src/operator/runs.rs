@@ -99,9 +99,15 @@ fn notice(operator: &Operator, run: &Object, is_gone: bool) -> Option<Sighting> 
     }
     let release = |stage: &serde_json::Value| {
         let field = |key: &str| stage[key].as_str().unwrap_or_default().to_owned();
-        ReleaseKey { project: project.clone(), service: field("service"), environment: field("environment"), namespace: field("namespace") }
+        ReleaseKey {
+            project: project.clone(),
+            service: field("service"),
+            environment: field("environment"),
+            namespace: field("namespace"),
+        }
     };
-    let held: BTreeSet<ReleaseKey> = run.items("/status/stages").iter().filter(|stage| stage["holdsLock"] == true).map(release).collect();
+    let held: BTreeSet<ReleaseKey> =
+        run.items("/status/stages").iter().filter(|stage| stage["holdsLock"] == true).map(release).collect();
     let claims = operator.locks.enter(Ticket { project, rank: rank(run), name: run.name().to_owned() }, held);
     let (poke, (letters, inbox)) = (Arc::<Notify>::default(), mpsc::unbounded_channel());
     drivers.insert(uid.clone(), (poke.clone(), letters));
@@ -119,7 +125,8 @@ pub(super) fn has_finalizer(run: &Object) -> bool {
 /// A run's place among runs: its creation, or its `startAt`. A nested run has its parent's, which is never later.
 fn rank(run: &Object) -> String {
     let created = place_in_time(run);
-    let scheduled = run.time("/spec/startAt").map(|time| format!("{time:.0}/{}", created.rsplit('/').next().unwrap_or_default()));
+    let scheduled =
+        run.time("/spec/startAt").map(|time| format!("{time:.0}/{}", created.rsplit('/').next().unwrap_or_default()));
     match (run.text("/status/rank"), run.text("/spec/parent/rank")) {
         ("", "") => created.max(scheduled.unwrap_or_default()),
         ("", parent) => created.min(parent.to_owned()),

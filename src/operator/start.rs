@@ -50,7 +50,8 @@ pub(super) fn info(run: &Object) -> RunInfo {
 
 /// The engine relies on this, and someone may have edited the status.
 pub(super) fn fits(plan: &Plan, status: &RunStatus) -> bool {
-    plan.stages.len() == status.stages.len() && plan.stages.iter().zip(&status.stages).all(|(plan, status)| plan.steps.len() == status.steps.len())
+    plan.stages.len() == status.stages.len()
+        && plan.stages.iter().zip(&status.stages).all(|(plan, status)| plan.steps.len() == status.steps.len())
 }
 
 impl Driver {
@@ -63,7 +64,9 @@ impl Driver {
         if let Some(blob) = status.plan.clone() {
             return self.thaw(&blob, status).await.map(Some);
         }
-        if let Some(cause) = self.deletion().or_else(|| status.halt.clone().map(|halt| Cause::new(halt.reason, halt.message))) {
+        if let Some(cause) =
+            self.deletion().or_else(|| status.halt.clone().map(|halt| Cause::new(halt.reason, halt.message)))
+        {
             return self.refuse(&status, cause).await;
         }
         let mut subscription = self.subscribe();
@@ -71,7 +74,10 @@ impl Driver {
             Planned::Ready(plan, stages) => match self.operator.store.freeze(&self.run, &plan).await {
                 Ok(blob) => Ok(Some(self.started(plan, RunStatus { plan: Some(blob), stages, ..status }, None))),
                 Err(error) if error.is_transient() => Err(error.into()),
-                Err(error) => self.refuse(&status, Cause::new(Reason::PlanLost, format!("the plan cannot be stored: {error}"))).await,
+                Err(error) => {
+                    self.refuse(&status, Cause::new(Reason::PlanLost, format!("the plan cannot be stored: {error}")))
+                        .await
+                }
             },
             Planned::NotYet(cause, until) => {
                 self.wait_unstarted(engine::pending(&status, cause, now()), until).await?;
@@ -82,7 +88,8 @@ impl Driver {
     }
 
     fn started(&self, plan: Arc<Plan>, status: RunStatus, halt: Option<Cause>) -> Started {
-        let context = RunContext::new(self.operator.store.clone(), self.operator.discovery.clone(), plan, self.redactor.clone());
+        let context =
+            RunContext::new(self.operator.store.clone(), self.operator.discovery.clone(), plan, self.redactor.clone());
         Started { context, status, halt }
     }
 
@@ -142,7 +149,8 @@ impl Driver {
     /// Plans and renders all stages, so that a mistake in any of them stops the run before its first write.
     async fn plan_anew(&self, spec: PipelineRunSpec, subscription: &mut Subscription) -> Result<Planned, Interrupt> {
         let (store, run) = (&self.operator.store, info(&self.run));
-        let (project, give_up) = (run.project.clone(), Time::after(run.created.max(spec.start_at.unwrap_or_default()), REFERENCE_TIME));
+        let (project, give_up) =
+            (run.project.clone(), Time::after(run.created.max(spec.start_at.unwrap_or_default()), REFERENCE_TIME));
         let input_sets = spec.inputs_from.into_iter().map(|set| set.config_map_ref.name).collect();
         let request = Request { run, inputs: Some(spec.inputs), input_sets, stages: spec.stages };
         let build = move |definitions: &Definitions| plan::build(&request, definitions);
@@ -161,7 +169,14 @@ impl Driver {
         }
         let plan = Arc::new(plan);
         let checked = plan.clone();
-        let rendered = store.with_secrets(&project, &self.redactor, move |secrets| render::check_plan(&checked, &secrets.before_gates())).await?;
-        Ok(rendered.map_or_else(|error| Planned::Never(error.into_problem("spec").into()), |()| Planned::Ready(plan, Vec::new())))
+        let rendered = store
+            .with_secrets(&project, &self.redactor, move |secrets| {
+                render::check_plan(&checked, &secrets.before_gates())
+            })
+            .await?;
+        Ok(rendered.map_or_else(
+            |error| Planned::Never(error.into_problem("spec").into()),
+            |()| Planned::Ready(plan, Vec::new()),
+        ))
     }
 }

@@ -26,10 +26,15 @@ pub fn build(request: &Request, definitions: &Definitions) -> Result<Plan, Error
 
 /// Plans the Pipeline that the field at `place` names, without looking into those that its steps run.
 pub(super) fn build_alone(place: &str, request: &Request, definitions: &Definitions) -> Result<Plan, Error> {
-    let (mut pipeline, template) = templates::pipeline(definitions, definitions.spec(place, Kind::Pipeline, &request.run.pipeline)?, 0)?;
+    let (mut pipeline, template) =
+        templates::pipeline(definitions, definitions.spec(place, Kind::Pipeline, &request.run.pipeline)?, 0)?;
     let expand = |stage| templates::stage(definitions, stage, u32::from(template.is_some()));
-    let (stages, labels): (Vec<Stage>, Vec<_>) =
-        std::mem::take(&mut pipeline.stages).into_iter().map(expand).collect::<Result<Vec<_>, _>>()?.into_iter().unzip();
+    let (stages, labels): (Vec<Stage>, Vec<_>) = std::mem::take(&mut pipeline.stages)
+        .into_iter()
+        .map(expand)
+        .collect::<Result<Vec<_>, _>>()?
+        .into_iter()
+        .unzip();
     let names = check_names(&stages)?;
     check_selection(&pipeline, &names, &request.stages)?;
     let is_selected = |stage: &&Stage| request.stages.is_empty() || request.stages.contains(&stage.name);
@@ -40,7 +45,8 @@ pub(super) fn build_alone(place: &str, request: &Request, definitions: &Definiti
         let place = format!("spec.inputsFrom.{number}");
         sets.push((place.clone(), definitions.files(&place, name)?));
     }
-    let mut given = Given::new(request.inputs.clone(), sets, pipeline.variables.keys().cloned().collect(), names.clone());
+    let mut given =
+        Given::new(request.inputs.clone(), sets, pipeline.variables.keys().cloned().collect(), names.clone());
     let (head, mut declared) = inputs::extract("pipeline", &pipeline)?;
     inputs::widen_for_lists(&mut declared, &stages);
     let plan = Plan {
@@ -53,7 +59,15 @@ pub(super) fn build_alone(place: &str, request: &Request, definitions: &Definiti
         inputs: given.fill(None, declared),
         ..Plan::default()
     };
-    let mut builder = Builder { definitions, stages: &stages, selected: &request.stages, given, plan, sequence: Sequence::from_group(0), taken: names };
+    let mut builder = Builder {
+        definitions,
+        stages: &stages,
+        selected: &request.stages,
+        given,
+        plan,
+        sequence: Sequence::from_group(0),
+        taken: names,
+    };
     for (position, label) in labels.into_iter().enumerate() {
         builder.add_stage(position, label)?;
     }
@@ -79,7 +93,9 @@ pub(super) struct Builder<'a> {
 fn check_names(stages: &[Stage]) -> Result<BTreeSet<String>, Problem> {
     let mut names = BTreeSet::new();
     match stages.iter().find(|stage| !names.insert(stage.name.clone())) {
-        Some(stage) => Err(Problem::new("stages", format!("two stages are named {}; give each its own name", stage.name))),
+        Some(stage) => {
+            Err(Problem::new("stages", format!("two stages are named {}; give each its own name", stage.name)))
+        }
         None if names.is_empty() => Err(Problem::new("stages", "there are none; set stages or template")),
         None => Ok(names),
     }

@@ -1,7 +1,9 @@
 //! Finds the mistakes in a plan that can be found before it runs.
 
 use super::names::AnyRun;
-use super::{Definitions, Error, Kind, List, Order, Plan, Reference, ReplyScope, RunScope, StepPlan, Terms, fields, http_request};
+use super::{
+    Definitions, Error, Kind, List, Order, Plan, Reference, ReplyScope, RunScope, StepPlan, Terms, fields, http_request,
+};
 use crate::api::{self, FailureAction, FailureStrategy, File, Infrastructure, Problem, StepKind};
 use crate::expr::{self, Evaluator, Secrets};
 
@@ -62,7 +64,10 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
 }
 
 fn check_conditions(evaluator: &Evaluator, place: &str, order: &Order) -> Result<(), Problem> {
-    order.conditions.iter().try_for_each(|text| now_or_later(evaluator.condition(&format!("{place}.when.condition"), text)))
+    order
+        .conditions
+        .iter()
+        .try_for_each(|text| now_or_later(evaluator.condition(&format!("{place}.when.condition"), text)))
 }
 
 fn check_step(scope: RunScope, place: &str, step: &StepPlan, secrets: &Secrets) -> Result<(), Problem> {
@@ -78,7 +83,9 @@ fn check_step(scope: RunScope, place: &str, step: &StepPlan, secrets: &Secrets) 
     now_or_later(evaluator.tree(place, &api::encode(&step.kind)))?;
     match &step.kind {
         StepKind::CanaryDeploy(canary) => now_or_later(fields::canary_size(&evaluator, place, canary)),
-        StepKind::Approval(approval) => now_or_later(Terms::read(&evaluator, &format!("{place}.approval"), &approval.terms)),
+        StepKind::Approval(approval) => {
+            now_or_later(Terms::read(&evaluator, &format!("{place}.approval"), &approval.terms))
+        }
         StepKind::RollingRollback(api::RollingRollback { to_revision: Some(field) }) => {
             now_or_later(fields::count(&evaluator, &format!("{place}.rollingRollback.toRevision"), field, u32::MAX))
         }
@@ -86,16 +93,29 @@ fn check_step(scope: RunScope, place: &str, step: &StepPlan, secrets: &Secrets) 
     }
 }
 
-pub(super) fn check_strategies(evaluator: &Evaluator, place: &str, strategies: &[FailureStrategy]) -> Result<(), Problem> {
+pub(super) fn check_strategies(
+    evaluator: &Evaluator,
+    place: &str,
+    strategies: &[FailureStrategy],
+) -> Result<(), Problem> {
     use FailureAction::{ManualIntervention, Retry};
     for (number, strategy) in strategies.iter().enumerate() {
         let place = format!("{place}.failureStrategies.{number}");
         let FailureStrategy { action, then, .. } = *strategy;
         let repeated = |class| strategies[..number].iter().any(|earlier| earlier.errors.contains(class));
         let mistakes = [
-            (action != Retry && (strategy.retry_count.is_some() || !strategy.retry_intervals.is_empty()), "retryCount and retryIntervals are only for Retry; remove them"),
-            (strategy.timeout.is_some() && action != ManualIntervention && then != Some(ManualIntervention), "timeout is only for ManualIntervention; remove it"),
-            (then.is_some() && action != Retry && action != ManualIntervention, "then is only for Retry and ManualIntervention; remove it"),
+            (
+                action != Retry && (strategy.retry_count.is_some() || !strategy.retry_intervals.is_empty()),
+                "retryCount and retryIntervals are only for Retry; remove them",
+            ),
+            (
+                strategy.timeout.is_some() && action != ManualIntervention && then != Some(ManualIntervention),
+                "timeout is only for ManualIntervention; remove it",
+            ),
+            (
+                then.is_some() && action != Retry && action != ManualIntervention,
+                "then is only for Retry and ManualIntervention; remove it",
+            ),
             (then == Some(Retry) || then == Some(action), "then would never end; choose another action"),
             (strategy.errors.iter().any(repeated), "an earlier strategy here names the same error; keep one"),
         ];

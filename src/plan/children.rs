@@ -32,13 +32,26 @@ pub(super) fn check(plan: &mut Plan, definitions: &Definitions) -> Result<(), Er
 }
 
 fn too_deep(place: &str, name: &str) -> Error {
-    Problem::new(place, format!("pipelines nest past the limit of {MAX_DEPTH} deep at {name}; flatten them, and let none run itself")).into()
+    Problem::new(
+        place,
+        format!("pipelines nest past the limit of {MAX_DEPTH} deep at {name}; flatten them, and let none run itself"),
+    )
+    .into()
 }
 
 /// The name and inputs that a step gives its nested run.
-pub fn child_request(evaluator: &Evaluator, place: &str, child: &ChildRun) -> Result<(String, BTreeMap<String, String>), expr::Error> {
-    let input = |(key, text): (&String, &String)| Ok((key.clone(), evaluator.text(&format!("{place}.pipeline.inputs.{key}"), text)?));
-    Ok((evaluator.text(&format!("{place}.pipeline.name"), &child.name)?, expr::all(child.inputs.iter().map(input))?.into_iter().collect()))
+pub fn child_request(
+    evaluator: &Evaluator,
+    place: &str,
+    child: &ChildRun,
+) -> Result<(String, BTreeMap<String, String>), expr::Error> {
+    let input = |(key, text): (&String, &String)| {
+        Ok((key.clone(), evaluator.text(&format!("{place}.pipeline.inputs.{key}"), text)?))
+    };
+    Ok((
+        evaluator.text(&format!("{place}.pipeline.name"), &child.name)?,
+        expr::all(child.inputs.iter().map(input))?.into_iter().collect(),
+    ))
 }
 
 impl Checker<'_> {
@@ -76,7 +89,8 @@ impl Checker<'_> {
             None => {}
         }
         let run = RunInfo { pipeline: name.clone(), depth, in_deploy_stage, ..plan.run.clone() };
-        let within = |problem: Problem| Problem::new(format!("{place}: in Pipeline {name}: {}", problem.field), problem.message);
+        let within =
+            |problem: Problem| Problem::new(format!("{place}: in Pipeline {name}: {}", problem.field), problem.message);
         let nature = self.nature(&Request { run, inputs, ..Request::default() }).map_err(|error| match error {
             Error::Invalid(problem) => Error::Invalid(within(problem)),
             Error::Missing(problem) => Error::Missing(within(problem)),
@@ -89,7 +103,11 @@ impl Checker<'_> {
     fn nature(&mut self, request: &Request) -> Result<Nature, Error> {
         let mut plan = build_alone("pipeline.name", request, self.definitions)?;
         self.look_into(&mut plan)?;
-        let is_gated = |name: &String| self.definitions.spec("", Kind::Environment, name).is_ok_and(|spec: EnvironmentSpec| spec.approval.is_some());
+        let is_gated = |name: &String| {
+            self.definitions
+                .spec("", Kind::Environment, name)
+                .is_ok_and(|spec: EnvironmentSpec| spec.approval.is_some())
+        };
         let holds_approval = plan.environments.keys().any(is_gated)
             || plan.stages.iter().any(|stage| stage.open || stage.steps.iter().any(|step| step.holds_approval));
         Ok(Nature { deploys: plan.deploys, holds_approval })

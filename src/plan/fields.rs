@@ -40,15 +40,26 @@ pub fn step_budget(evaluator: &Evaluator, place: &str, step: &StepPlan) -> Resul
 }
 
 /// The pause before the next retry, after `made` of them. `None` when there are no more.
-pub fn retry_pause(evaluator: &Evaluator, place: &str, strategy: &FailureStrategy, made: u32) -> Result<Option<SignedDuration>, Error> {
-    let allowed = strategy.retry_count.as_ref().map(|field| count(evaluator, &format!("{place}.retryCount"), field, 100));
-    let pauses = strategy.retry_intervals.iter().map(|field| duration(evaluator, &format!("{place}.retryIntervals"), field));
+pub fn retry_pause(
+    evaluator: &Evaluator,
+    place: &str,
+    strategy: &FailureStrategy,
+    made: u32,
+) -> Result<Option<SignedDuration>, Error> {
+    let allowed =
+        strategy.retry_count.as_ref().map(|field| count(evaluator, &format!("{place}.retryCount"), field, 100));
+    let pauses =
+        strategy.retry_intervals.iter().map(|field| duration(evaluator, &format!("{place}.retryIntervals"), field));
     let pauses = expr::all(pauses)?;
     let pause = pauses.get(made as usize).or(pauses.last()).copied().unwrap_or(DEFAULT_RETRY_PAUSE);
     Ok((made < allowed.transpose()?.unwrap_or(1)).then_some(pause))
 }
 
-pub fn intervention_time(evaluator: &Evaluator, place: &str, strategy: &FailureStrategy) -> Result<SignedDuration, Error> {
+pub fn intervention_time(
+    evaluator: &Evaluator,
+    place: &str,
+    strategy: &FailureStrategy,
+) -> Result<SignedDuration, Error> {
     strategy.timeout.as_ref().map_or(Ok(DEFAULT_WAIT), |field| duration(evaluator, &format!("{place}.timeout"), field))
 }
 

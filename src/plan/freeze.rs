@@ -27,7 +27,8 @@ impl Window {
     pub fn read(place: &str, freeze: &Freeze) -> Result<Self, Problem> {
         let wrong = |field: &str, message: String| Problem::new(format!("{place}.{field}"), message);
         let name = freeze.time_zone.as_deref().unwrap_or("UTC");
-        let zone = TimeZone::get(name).map_err(|_| wrong("timeZone", format!("{name} is no time zone; use a name such as Europe/Berlin")))?;
+        let zone = TimeZone::get(name)
+            .map_err(|_| wrong("timeZone", format!("{name} is no time zone; use a name such as Europe/Berlin")))?;
         let time = |field: &str, text: &str| {
             // An offset would be dropped, and the freeze be hours off.
             let local = text.parse::<DateTime>().ok().filter(|_| text.parse::<Timestamp>().is_err());
@@ -40,8 +41,13 @@ impl Window {
                 _ => return Err(wrong("end", "it is not after start; make it later".to_owned())),
             },
             (None, None, Some(schedule), Some(length)) => {
-                let cron = schedule.parse().map_err(|error| wrong("schedule", format!("{error}; write five fields like \"0 16 * * 5\"")))?;
-                Times::Repeating(Box::new(cron), duration::parse(&length.0).map_err(|message| wrong("duration", message))?)
+                let cron = schedule
+                    .parse()
+                    .map_err(|error| wrong("schedule", format!("{error}; write five fields like \"0 16 * * 5\"")))?;
+                Times::Repeating(
+                    Box::new(cron),
+                    duration::parse(&length.0).map_err(|message| wrong("duration", message))?,
+                )
             }
             _ => return Err(Problem::new(place, "set either start and end, or schedule and duration")),
         };
@@ -70,7 +76,8 @@ struct Local(Zoned);
 impl CronDateTime for Local {
     fn to_civil(&self) -> CivilDateTime {
         let time = &self.0;
-        let [month, day, hour, minute, second] = [time.month(), time.day(), time.hour(), time.minute(), time.second()].map(|part| u32::from(part.unsigned_abs()));
+        let [month, day, hour, minute, second] = [time.month(), time.day(), time.hour(), time.minute(), time.second()]
+            .map(|part| u32::from(part.unsigned_abs()));
         let date = croner::CivilDate::from_parts_unchecked(time.year().into(), month, day);
         CivilDateTime::new(date, croner::CivilTime::from_parts_unchecked(hour, minute, second))
     }
@@ -80,8 +87,12 @@ impl CronDateTime for Local {
     }
 
     fn resolve_civil(&self, civil: CivilDateTime) -> Result<Resolution<Self>, CronError> {
-        let [month, day, hour, minute, second] = [civil.month(), civil.day(), civil.hour(), civil.minute(), civil.second()].map(|part| i8::try_from(part).unwrap_or(-1));
-        let local = i16::try_from(civil.year()).ok().and_then(|year| DateTime::new(year, month, day, hour, minute, second, 0).ok());
+        let [month, day, hour, minute, second] =
+            [civil.month(), civil.day(), civil.hour(), civil.minute(), civil.second()]
+                .map(|part| i8::try_from(part).unwrap_or(-1));
+        let local = i16::try_from(civil.year())
+            .ok()
+            .and_then(|year| DateTime::new(year, month, day, hour, minute, second, 0).ok());
         let time = self.0.time_zone().to_ambiguous_zoned(local.ok_or(CronError::InvalidDate)?);
         let pick = |time: Result<Zoned, jiff::Error>| time.map(Self).map_err(|_| CronError::InvalidTime);
         Ok(match time.offset() {
@@ -106,7 +117,10 @@ mod tests {
     use crate::plan::testing::yaml;
 
     fn window(fields: &str) -> Result<Window, Problem> {
-        Window::read("f", &crate::api::decode("", &yaml(&format!("{{name: f, timeZone: Europe/Berlin, {fields}}}"))).unwrap())
+        Window::read(
+            "f",
+            &crate::api::decode("", &yaml(&format!("{{name: f, timeZone: Europe/Berlin, {fields}}}"))).unwrap(),
+        )
     }
 
     fn end(fields: &str, service: &str, now: &str) -> Option<String> {
@@ -120,7 +134,10 @@ mod tests {
         assert_eq!(end(holidays, "web", "2026-12-23T23:00:00Z").unwrap(), "2027-01-04T08:00:00Z");
         assert_eq!(end(holidays, "web", "2027-01-04T08:00:00Z"), None);
         assert_eq!(end(holidays, "api", "2026-12-25T00:00:00Z"), None);
-        assert_eq!(end("start: '2026-12-24', end: '2026-12-25T09:00:00-05:00'", "web", "2026-12-25T00:00:00Z").unwrap(), "2026-12-25T14:00:00Z");
+        assert_eq!(
+            end("start: '2026-12-24', end: '2026-12-25T09:00:00-05:00'", "web", "2026-12-25T00:00:00Z").unwrap(),
+            "2026-12-25T14:00:00Z"
+        );
     }
 
     #[test]

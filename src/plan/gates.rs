@@ -30,7 +30,10 @@ impl Gates {
         }
         let (evaluator, approval_place) = (Evaluator::new(&AnyRun, None), format!("{place}.approval"));
         let approval = spec.approval.as_ref().map(|approval| {
-            let time = approval.timeout.as_ref().map(|field| fields::duration(&evaluator, &format!("{approval_place}.timeout"), field));
+            let time = approval
+                .timeout
+                .as_ref()
+                .map(|field| fields::duration(&evaluator, &format!("{approval_place}.timeout"), field));
             Ok((Terms::read(&evaluator, &approval_place, &approval.terms)?, time.transpose()?.unwrap_or(DEFAULT_WAIT)))
         });
         let freezes = spec.freeze.iter().map(|freeze| Window::read(&format!("{place}.freeze.{}", freeze.name), freeze));
@@ -42,7 +45,10 @@ impl Gates {
 
     /// The name and end of the freeze that holds longest.
     pub fn freeze(&self, service: &str, now: Timestamp) -> Option<(&str, Timestamp)> {
-        self.freezes.iter().filter_map(|window| Some((window.name.as_str(), window.end(service, now)?))).max_by_key(|(_, end)| *end)
+        self.freezes
+            .iter()
+            .filter_map(|window| Some((window.name.as_str(), window.end(service, now)?)))
+            .max_by_key(|(_, end)| *end)
     }
 }
 
@@ -59,8 +65,17 @@ pub struct Terms {
 impl Terms {
     pub fn read(evaluator: &Evaluator, place: &str, approval: &Approval) -> Result<Self, Error> {
         let approvers = approval.approvers.clone().unwrap_or_default();
-        let list = |key: &str, list: &[String]| if list.is_empty() { Ok(Vec::new()) } else { order::items(evaluator, &format!("{place}.approvers.{key}"), list) };
-        let minimum = approval.minimum_count.as_ref().map(|field| fields::count(evaluator, &format!("{place}.minimumCount"), field, 20));
+        let list = |key: &str, list: &[String]| {
+            if list.is_empty() {
+                Ok(Vec::new())
+            } else {
+                order::items(evaluator, &format!("{place}.approvers.{key}"), list)
+            }
+        };
+        let minimum = approval
+            .minimum_count
+            .as_ref()
+            .map(|field| fields::count(evaluator, &format!("{place}.minimumCount"), field, 20));
         let terms = Self {
             message: evaluator.text(&format!("{place}.message"), &approval.message)?,
             users: list("users", &approvers.users)?,
@@ -69,7 +84,11 @@ impl Terms {
             disallow_executor: approval.disallow_executor,
         };
         if terms.groups.is_empty() && (1..terms.minimum).contains(&terms.users.len()) {
-            return Err(Problem::new(format!("{place}.minimumCount"), "it is more than there are approvers; lower it, or name more").into());
+            return Err(Problem::new(
+                format!("{place}.minimumCount"),
+                "it is more than there are approvers; lower it, or name more",
+            )
+            .into());
         }
         Ok(terms)
     }
@@ -91,7 +110,10 @@ impl Terms {
         match self.groups.iter().find(|group| person.groups.contains(group)) {
             Some(group) => Ok(group.clone()),
             None if self.users.contains(user) || self.users.is_empty() && self.groups.is_empty() => Ok(String::new()),
-            None => Err(format!("{user} is not among the approvers, who are {}; a member must name the group in by.groups", self.approvers())),
+            None => Err(format!(
+                "{user} is not among the approvers, who are {}; a member must name the group in by.groups",
+                self.approvers()
+            )),
         }
     }
 
@@ -108,8 +130,16 @@ impl Terms {
     pub fn awaited(&self, votes: &[Vote], executor: Option<&str>) -> Option<String> {
         let approved = self.approved(votes, executor);
         let missing = self.minimum.checked_sub(approved.len()).filter(|missing| *missing > 0)?;
-        let so_far = if approved.is_empty() { String::new() } else { format!(" (approved by {})", api::list(&Vec::from_iter(approved))) };
+        let so_far = if approved.is_empty() {
+            String::new()
+        } else {
+            format!(" (approved by {})", api::list(&Vec::from_iter(approved)))
+        };
         let question = if self.message.is_empty() { String::new() } else { format!(": {}", self.message) };
-        Some(format!("waiting for {missing} {} from {}{so_far}{question}", if missing == 1 { "approval" } else { "approvals" }, self.approvers()))
+        Some(format!(
+            "waiting for {missing} {} from {}{so_far}{question}",
+            if missing == 1 { "approval" } else { "approvals" },
+            self.approvers()
+        ))
     }
 }

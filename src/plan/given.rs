@@ -26,7 +26,12 @@ pub struct Given {
 }
 
 impl Given {
-    pub fn new(own: Option<Values>, sets: Vec<(String, Values)>, variables: BTreeSet<String>, stages: BTreeSet<String>) -> Self {
+    pub fn new(
+        own: Option<Values>,
+        sets: Vec<(String, Values)>,
+        variables: BTreeSet<String>,
+        stages: BTreeSet<String>,
+    ) -> Self {
         let layers = sets.into_iter().chain(own.map(|own| (OWN.to_owned(), own))).collect();
         Self { layers, variables, stages, ..Self::default() }
     }
@@ -37,7 +42,9 @@ impl Given {
             return (name.strip_prefix(VARIABLES) == Some(key)).then_some(0);
         }
         match key.strip_prefix("stages.").and_then(|rest| rest.split_once('.')) {
-            Some((prefix, rest)) if self.stages.contains(prefix) => (stage == Some(prefix) && fits(name, rest)).then_some(1),
+            Some((prefix, rest)) if self.stages.contains(prefix) => {
+                (stage == Some(prefix) && fits(name, rest)).then_some(1)
+            }
             _ => fits(name, key).then_some(0),
         }
     }
@@ -55,7 +62,9 @@ impl Given {
         self.all.insert(name.clone());
         let mut claims = Vec::new();
         for (layer, (place, values)) in self.layers.iter().enumerate() {
-            let claim = |(key, value): (&String, &String)| Some(((layer, self.claim(key, stage, &name)?), format!("{place}.{key}"), value.clone()));
+            let claim = |(key, value): (&String, &String)| {
+                Some(((layer, self.claim(key, stage, &name)?), format!("{place}.{key}"), value.clone()))
+            };
             claims.extend(values.iter().filter_map(claim));
         }
         claims.sort();
@@ -71,7 +80,9 @@ impl Given {
             [.., (weaker, other, first), (strength, place, second)] if weaker == strength && first != second => {
                 Err(Problem::new(place, format!("{other} fills {name} too; keep one of them")))
             }
-            [.., (_, place, value)] => rule.check(value).map(|()| value.clone()).map_err(|message| Problem::new(place, message)),
+            [.., (_, place, value)] => {
+                rule.check(value).map(|()| value.clone()).map_err(|message| Problem::new(place, message))
+            }
         };
         verdict.map(Input::Given).unwrap_or_else(|problem| {
             self.refused.get_or_insert(problem);
@@ -98,9 +109,10 @@ impl Given {
     pub fn finish(self) -> Result<(), Problem> {
         let own = self.layers.iter().filter(|(place, _)| place == OWN).flat_map(|(_, values)| values.keys());
         match own.map(|key| (key, format!("{OWN}.{key}"))).find(|(_, place)| !self.used.contains_key(place)) {
-            Some((key, place)) if self.variables.contains(key) => {
-                Err(Problem::new(place, format!("this names a pipeline variable that is not an <+input>; {}", inputs::listing(&self.all))))
-            }
+            Some((key, place)) if self.variables.contains(key) => Err(Problem::new(
+                place,
+                format!("this names a pipeline variable that is not an <+input>; {}", inputs::listing(&self.all)),
+            )),
             Some((_, place)) => Err(inputs::unknown(&place, &self.all)),
             None => self.mistake(),
         }

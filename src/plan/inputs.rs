@@ -51,19 +51,25 @@ pub fn widen_for_lists(declared: &mut Declared, stages: &[Stage]) {
 }
 
 /// Calls `each` on every text in a definition, except in files, which have comments and rules of their own.
-pub fn visit<E>(place: &str, tree: &mut Value, each: &mut impl FnMut(&str, &mut String) -> Result<(), E>) -> Result<(), E> {
+pub fn visit<E>(
+    place: &str,
+    tree: &mut Value,
+    each: &mut impl FnMut(&str, &mut String) -> Result<(), E>,
+) -> Result<(), E> {
     let is_free_form = || place.split('.').skip(2).any(|key| key == "values");
     match tree {
         Value::String(text) => each(place, text),
         Value::Array(items) => {
-            let by_name = [".stages", ".steps", ".rollbackSteps"].iter().any(|end| place.ends_with(end)) && !is_free_form();
+            let by_name =
+                [".stages", ".steps", ".rollbackSteps"].iter().any(|end| place.ends_with(end)) && !is_free_form();
             items.iter_mut().enumerate().try_for_each(|(index, item)| {
                 let key = item["name"].as_str().filter(|_| by_name).map_or_else(|| index.to_string(), str::to_owned);
                 visit(&format!("{place}.{key}"), item, each)
             })
         }
         Value::Object(entries) => {
-            let mut fields = entries.iter_mut().filter(|(key, item)| *key != "inline" || !item.is_object() || is_free_form());
+            let mut fields =
+                entries.iter_mut().filter(|(key, item)| *key != "inline" || !item.is_object() || is_free_form());
             fields.try_for_each(|(key, item)| visit(&format!("{place}.{key}"), item, each))
         }
         _ => Ok(()),
@@ -75,7 +81,11 @@ pub fn fits(name: &str, key: &str) -> bool {
 }
 
 /// The input that the `key` at `place` means, if any.
-pub fn only<'a>(place: &str, key: &str, names: impl IntoIterator<Item = &'a String>) -> Result<Option<&'a String>, Problem> {
+pub fn only<'a>(
+    place: &str,
+    key: &str,
+    names: impl IntoIterator<Item = &'a String>,
+) -> Result<Option<&'a String>, Problem> {
     let found: BTreeSet<&String> = names.into_iter().filter(|name| fits(name, key)).collect();
     if found.len() > 1 { Err(ambiguous(place, found)) } else { Ok(found.first().copied()) }
 }

@@ -42,7 +42,9 @@ pub use ready::{check_environment, check_service, check_template};
 pub use request::{HttpRequest, ReplyScope, http_request};
 pub use scope::RunScope;
 
-use crate::api::{self, DurationText, EnvironmentSpec, FailureStrategy, Infrastructure, ServiceSpec, StepKind, Variables};
+use crate::api::{
+    self, DurationText, EnvironmentSpec, FailureStrategy, Infrastructure, ServiceSpec, StepKind, Variables,
+};
 use crate::expr::input::Rule;
 
 /// The version of the stored form of [`Plan`].

@@ -47,7 +47,10 @@ impl Sequence {
             let found = self.entries.iter().find(|(known, ..)| known == name).map(|(_, span, _)| *span);
             found.ok_or_else(|| {
                 let advice = api::suggest(name, self.entries.iter().map(|(name, ..)| name));
-                Problem::new(format!("{place}.dependsOn"), format!("nothing before it is named {name}; name an earlier one: {advice}"))
+                Problem::new(
+                    format!("{place}.dependsOn"),
+                    format!("nothing before it is named {name}; name an earlier one: {advice}"),
+                )
             })
         };
         let named = flow.depends_on.iter().flatten().map(span).collect::<Result<Vec<_>, _>>()?;
@@ -60,7 +63,15 @@ impl Sequence {
         };
         let when = flow.when.clone().unwrap_or_default();
         let conditions = when.condition.into_iter().collect();
-        Ok(Order { group, after, named, status: when.status, conditions, manual: flow.manual == Some(true), max_concurrency: None })
+        Ok(Order {
+            group,
+            after,
+            named,
+            status: when.status,
+            conditions,
+            manual: flow.manual == Some(true),
+            max_concurrency: None,
+        })
     }
 
     pub fn push(&mut self, name: &str, order: &Order, end: usize) {
@@ -69,23 +80,36 @@ impl Sequence {
 }
 
 pub fn max_concurrency(evaluator: &Evaluator, place: &str, flow: &Flow) -> Result<Option<u32>, Error> {
-    flow.max_concurrency.as_ref().map(|field| fields::count(evaluator, &format!("{place}.maxConcurrency"), field, 1000)).transpose()
+    flow.max_concurrency
+        .as_ref()
+        .map(|field| fields::count(evaluator, &format!("{place}.maxConcurrency"), field, 1000))
+        .transpose()
 }
 
 /// The items of a list, with each expression split at commas, and none twice.
-pub fn items(evaluator: &Evaluator, place: &str, list: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<String>, Error> {
+pub fn items(
+    evaluator: &Evaluator,
+    place: &str,
+    list: impl IntoIterator<Item = impl AsRef<str>>,
+) -> Result<Vec<String>, Error> {
     let mut items = Vec::new();
     for item in list {
         let item = item.as_ref();
         match evaluator.value(place, item)? {
             serde_json::Value::Array(values) => items.extend(values.iter().map(expr::as_text)),
-            value if expr::has_expression(item) => items.extend(expr::as_text(&value).split(',').map(|part| part.trim().to_owned())),
+            value if expr::has_expression(item) => {
+                items.extend(expr::as_text(&value).split(',').map(|part| part.trim().to_owned()))
+            }
             _ => items.push(item.to_owned()),
         }
     }
     let mut seen = BTreeSet::new();
     items.retain(|item| !item.is_empty() && seen.insert(item.clone()));
-    if items.is_empty() { Err(Problem::new(place, "the list is empty; give it at least one value").into()) } else { Ok(items) }
+    if items.is_empty() {
+        Err(Problem::new(place, "the list is empty; give it at least one value").into())
+    } else {
+        Ok(items)
+    }
 }
 
 /// Without a matrix there is one cell, which is empty.
@@ -100,7 +124,8 @@ pub fn cells(evaluator: &Evaluator, place: &str, matrix: Option<&Matrix>) -> Res
             let message = "the matrix is past the limits of 200 stage instances and 1,000 steps; give it fewer values";
             return Err(Problem::new(place, message).into());
         }
-        let with = |cell: &Cell, value: &String| cell.clone().into_iter().chain([(axis.clone(), value.clone())]).collect();
+        let with =
+            |cell: &Cell, value: &String| cell.clone().into_iter().chain([(axis.clone(), value.clone())]).collect();
         cells = cells.iter().flat_map(|cell| values.iter().map(move |value| with(cell, value))).collect();
     }
     let place = format!("{place}.matrix.exclude");
@@ -108,19 +133,34 @@ pub fn cells(evaluator: &Evaluator, place: &str, matrix: Option<&Matrix>) -> Res
         let mut excluded = Vec::new();
         for (axis, value) in entry {
             if !matrix.axes.contains_key(axis) {
-                return Err(Problem::new(place, format!("there is no axis {axis}; {}", api::suggest(axis, matrix.axes.keys()))).into());
+                return Err(Problem::new(
+                    place,
+                    format!("there is no axis {axis}; {}", api::suggest(axis, matrix.axes.keys())),
+                )
+                .into());
             }
             excluded.push((axis, evaluator.text(&place, &text(value))?));
         }
         cells.retain(|cell| !excluded.iter().all(|(axis, value)| cell.get(*axis) == Some(value)));
     }
-    if cells.is_empty() { Err(Problem::new(place, "it leaves no combination; exclude fewer").into()) } else { Ok(cells) }
+    if cells.is_empty() {
+        Err(Problem::new(place, "it leaves no combination; exclude fewer").into())
+    } else {
+        Ok(cells)
+    }
 }
 
 /// `base` with a readable suffix of `parts`, unlike any name in `taken`.
-pub fn instance_name<'a>(base: &str, parts: impl IntoIterator<Item = &'a String>, taken: &mut BTreeSet<String>) -> String {
+pub fn instance_name<'a>(
+    base: &str,
+    parts: impl IntoIterator<Item = &'a String>,
+    taken: &mut BTreeSet<String>,
+) -> String {
     let readable = |part: &String| part.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
-    let name = names::fit(&parts.into_iter().fold(base.to_owned(), |name, part| format!("{name}-{}", readable(part))), MAX_NAME);
+    let name = names::fit(
+        &parts.into_iter().fold(base.to_owned(), |name, part| format!("{name}-{}", readable(part))),
+        MAX_NAME,
+    );
     let mut choices = std::iter::once(name.clone()).chain((2..).map(|number| format!("{name}-{number}")));
     choices.find(|choice| taken.insert(choice.clone())).unwrap_or_default()
 }

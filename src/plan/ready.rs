@@ -42,10 +42,7 @@ fn literal_files(
 }
 
 /// Returns the manifests' files, if no expression hides them.
-pub fn check_service(
-    name: &str,
-    definitions: &Definitions,
-) -> Result<BTreeMap<String, String>, Error> {
+pub fn check_service(name: &str, definitions: &Definitions) -> Result<BTreeMap<String, String>, Error> {
     let service: ServiceSpec = definitions.spec("metadata.name", Kind::Service, name)?;
     let place = format!("services.{name}");
     check_expressions(&place, &service)?;
@@ -112,9 +109,13 @@ fn check_steps(place: &str, mut list: Vec<Step>) -> Result<(), Problem> {
         let place = format!("{place}.{name}");
         sequence.push(&name, &sequence.order(&place, &step.flow, position)?, position + 1);
         check_strategies(&evaluator, &place, &step.flow.failure_strategies)?;
-        step.timeout.iter().try_for_each(|field| now_or_later(super::duration(&evaluator, &format!("{place}.timeout"), field)))?;
+        step.timeout
+            .iter()
+            .try_for_each(|field| now_or_later(super::duration(&evaluator, &format!("{place}.timeout"), field)))?;
         match &step.kind {
-            api::StepKind::Wait(wait) => now_or_later(super::duration(&evaluator, &format!("{place}.wait.duration"), &wait.duration))?,
+            api::StepKind::Wait(wait) => {
+                now_or_later(super::duration(&evaluator, &format!("{place}.wait.duration"), &wait.duration))?
+            }
             api::StepKind::CanaryDeploy(canary) => now_or_later(super::canary_size(&evaluator, &place, canary))?,
             // Its expressions have more names.
             api::StepKind::Http(_) => continue,

@@ -25,28 +25,43 @@ pub fn http_request(evaluator: &Evaluator, place: &str, step: &Http) -> Result<H
         let value = evaluator.text(&place, text)?;
         // A Secret made from a file often ends in a line break.
         match value.trim() {
-            _ if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c)) => {
+            _ if name.is_empty()
+                || !name.chars().all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c)) =>
+            {
                 Err(Problem::new(place, "this cannot name a header; use letters, digits and -").into())
             }
-            value if value.contains(char::is_control) => Err(Problem::new(place, "the value holds a line break or another control character; give one line").into()),
+            value if value.contains(char::is_control) => {
+                Err(Problem::new(place, "the value holds a line break or another control character; give one line")
+                    .into())
+            }
             value => Ok((name.to_lowercase(), value.to_owned())),
         }
     };
     let method = step.method.as_ref().map_or(Ok("GET".to_owned()), |text| evaluator.text(&field("method"), text));
-    let url = evaluator.segments(&field("url"), &step.url).and_then(|segments| url(segments).map_err(|error| error.at(&field("url"))));
+    let url = evaluator
+        .segments(&field("url"), &step.url)
+        .and_then(|segments| url(segments).map_err(|error| error.at(&field("url"))));
     let headers = expr::all(step.headers.iter().map(header));
     let segments = step.body.as_ref().map(|text| evaluator.segments(&field("body"), text)).transpose();
     // A mistake in any field comes before a value that another waits for.
-    expr::all([method.as_ref().map(drop), url.as_ref().map(drop), headers.as_ref().map(drop), segments.as_ref().map(drop)].map(|result| result.map_err(Error::clone)))?;
+    expr::all(
+        [method.as_ref().map(drop), url.as_ref().map(drop), headers.as_ref().map(drop), segments.as_ref().map(drop)]
+            .map(|result| result.map_err(Error::clone)),
+    )?;
 
     let (method, mut headers) = (method?.to_uppercase(), BTreeMap::from_iter(headers?));
     if !METHODS.contains(&method.as_str()) {
-        return Err(Problem::new(field("method"), format!("{method} is no method; use one of: {}", METHODS.join(", "))).into());
+        return Err(Problem::new(
+            field("method"),
+            format!("{method} is no method; use one of: {}", METHODS.join(", ")),
+        )
+        .into());
     }
     if step.body.as_ref().is_some_and(|text| text.trim_start().starts_with(['{', '['])) {
         headers.entry("content-type".to_owned()).or_insert_with(|| "application/json".to_owned());
     }
-    let body = segments?.map(|segments| body(segments, &headers.get("content-type").cloned().unwrap_or_default().to_lowercase()));
+    let body = segments?
+        .map(|segments| body(segments, &headers.get("content-type").cloned().unwrap_or_default().to_lowercase()));
     Ok(HttpRequest { method, url: url?, headers, body })
 }
 
@@ -72,7 +87,9 @@ fn url(segments: Vec<Segment>) -> Result<String, Error> {
                 return Err(Error::unplaced(format!("\"{text}\" would change the path; give another value")));
             }
             Segment::Data(_) if !after_authority && !url.ends_with(['/', '.', '-', ':']) => {
-                return Err(Error::unplaced("an input or output would become part of the host's name; put a / before it"));
+                return Err(Error::unplaced(
+                    "an input or output would become part of the host's name; put a / before it",
+                ));
             }
             Segment::Defined(text) | Segment::Data(text) => url += &percent_encode(&text),
         }
@@ -119,7 +136,9 @@ impl Scope for ReplyScope<'_> {
         match (path, self.run.get(path)) {
             (["httpResponseCode"], _) => Some(self.reply.map_or(Entry::Later, |(code, _)| Entry::Data(code.into()))),
             (["httpResponseBody"], _) => Some(self.reply.map_or(Entry::Later, |(_, body)| Entry::Data(body.into()))),
-            ([], Some(Entry::Group(roots))) => Some(Entry::Group([roots, vec!["httpResponseCode".into(), "httpResponseBody".into()]].concat())),
+            ([], Some(Entry::Group(roots))) => {
+                Some(Entry::Group([roots, vec!["httpResponseCode".into(), "httpResponseBody".into()]].concat()))
+            }
             (_, entry) => entry,
         }
     }
@@ -144,7 +163,9 @@ impl ReplyScope<'_> {
 
     pub fn outputs(&self, place: &str, step: &Http) -> Result<BTreeMap<String, String>, Error> {
         let evaluator = Evaluator::new(self, None);
-        let output = |(name, text): (&String, &String)| Ok((name.clone(), evaluator.text(&format!("{place}.http.outputs.{name}"), text)?));
+        let output = |(name, text): (&String, &String)| {
+            Ok((name.clone(), evaluator.text(&format!("{place}.http.outputs.{name}"), text)?))
+        };
         expr::all(step.outputs.iter().map(output)).map(BTreeMap::from_iter)
     }
 }
@@ -159,7 +180,8 @@ mod tests {
         let pipeline = format!(
             "{{variables: {{x: '<+input>.regex((?s).*)', base: 'http://a/b'}}, stages: [{{name: s, steps: [{{http: {{{fields}}}}}]}}]}}"
         );
-        let plan = Project::new(&pipeline.replace("$X", "<+pipeline.variables.x>")).plan(&format!("x: {}", Value::from(input)))?;
+        let plan = Project::new(&pipeline.replace("$X", "<+pipeline.variables.x>"))
+            .plan(&format!("x: {}", Value::from(input)))?;
         let StepKind::Http(step) = &plan.stages[0].steps[0].kind else { panic!() };
         Ok(http_request(&Evaluator::new(&RunScope::planning(&plan, Some(0)), None), "", step).unwrap())
     }
@@ -168,7 +190,9 @@ mod tests {
     fn an_input_stays_one_part_of_the_url() {
         let url = request("url: '<+pipeline.variables.base>/$X?q=$X'", "a/../b&c=d é").unwrap().url;
         assert_eq!(url, "http://a/b/a%2F..%2Fb%26c%3Dd%20%C3%A9?q=a%2F..%2Fb%26c%3Dd%20%C3%A9");
-        assert!(request("url: 'http://a/$X/b'", "..").err().unwrap().contains("http.url: \"..\" would change the path"));
+        assert!(
+            request("url: 'http://a/$X/b'", "..").err().unwrap().contains("http.url: \"..\" would change the path")
+        );
         assert!(request("url: 'http://a$X'", ".example").err().unwrap().contains("host's name"));
         assert!(request("url: 'file:///a'", "").err().unwrap().contains("start it with http://"));
     }
@@ -177,10 +201,18 @@ mod tests {
     fn an_input_stays_one_value_of_a_header_or_body() {
         let hostile = r#"1", "admin": "true"#;
         let json = request(r#"url: 'http://a', body: '{"a": "\"$X", "b": $X}'"#, hostile).unwrap();
-        assert_eq!(json.body.unwrap().parse::<Value>().unwrap(), serde_json::json!({"a": format!("\"{hostile}"), "b": hostile}));
+        assert_eq!(
+            json.body.unwrap().parse::<Value>().unwrap(),
+            serde_json::json!({"a": format!("\"{hostile}"), "b": hostile})
+        );
         assert_eq!(json.headers["content-type"], "application/json");
         let form = "url: 'http://a', headers: {Content-Type: application/x-www-form-urlencoded}, body: 'a=$X'";
         assert_eq!(request(form, "1&b=2").unwrap().body.unwrap(), "a=1%26b%3D2");
-        assert!(request("url: 'http://a', headers: {A: $X}", "1\r\nB: 2").err().unwrap().contains("headers.A: the value holds a line break"));
+        assert!(
+            request("url: 'http://a', headers: {A: $X}", "1\r\nB: 2")
+                .err()
+                .unwrap()
+                .contains("headers.A: the value holds a line break")
+        );
     }
 }

@@ -38,12 +38,19 @@ impl Builder<'_> {
         let place = format!("stages.{}", written.name);
         let order = self.sequence.order(&place, &written.flow, position)?;
         self.sequence.push(&written.name, &order, position + 1);
-        let mut base = StagePlan { name: written.name.clone(), stage: written.name.clone(), order, template, ..StagePlan::default() };
+        let mut base = StagePlan {
+            name: written.name.clone(),
+            stage: written.name.clone(),
+            order,
+            template,
+            ..StagePlan::default()
+        };
         if !self.selected.is_empty() && !self.selected.contains(&written.name) {
             self.plan.stages.push(StagePlan { left_out: true, ..base });
             return Ok(());
         }
-        let (stage, mut declared) = inputs::extract(&place, &Stage { steps: Vec::new(), rollback_steps: None, ..written.clone() })?;
+        let (stage, mut declared) =
+            inputs::extract(&place, &Stage { steps: Vec::new(), rollback_steps: None, ..written.clone() })?;
         inputs::widen_for_lists(&mut declared, std::slice::from_ref(written));
         let mut reader = Reader { definitions: self.definitions, declared: &mut declared, count: 0 };
         let depth = u32::from(base.template.is_some()) + u32::from(self.plan.template.is_some());
@@ -78,10 +85,12 @@ impl Builder<'_> {
             (no_services, source) if deploys == (no_services && source.is_none()) => {
                 refuse("a deploy stage needs environments, and one of services and useFromStage")
             }
-            _ if deploys && self.plan.run.in_deploy_stage => {
-                refuse("a run nested in a deploy stage may not deploy; move the pipeline step to a stage without services")
+            _ if deploys && self.plan.run.in_deploy_stage => refuse(
+                "a run nested in a deploy stage may not deploy; move the pipeline step to a stage without services",
+            ),
+            _ if !deploys && stage.steps.is_empty() => {
+                refuse("the stage does nothing; give it steps, or services and environments")
             }
-            _ if !deploys && stage.steps.is_empty() => refuse("the stage does nothing; give it steps, or services and environments"),
             (_, source) => source.as_ref().map(|name| self.propagation_source(position, name)).transpose(),
         }
     }
@@ -105,9 +114,12 @@ impl Builder<'_> {
 
     fn add_instances(&mut self, place: &str, mut base: StagePlan, parts: &Parts) -> Result<(), Stop> {
         let Parts { stage, source, .. } = parts;
-        base.order.max_concurrency = self.fixed(&base, place, |evaluator| order::max_concurrency(evaluator, place, &stage.flow))?;
+        base.order.max_concurrency =
+            self.fixed(&base, place, |evaluator| order::max_concurrency(evaluator, place, &stage.flow))?;
         let mut instances: Vec<(Cell, Option<Target>)> = Vec::new();
-        for matrix in self.fixed(&base, place, |evaluator| order::cells(evaluator, place, stage.flow.matrix.as_ref()))? {
+        for matrix in
+            self.fixed(&base, place, |evaluator| order::cells(evaluator, place, stage.flow.matrix.as_ref()))?
+        {
             let targets = self.targets(&StagePlan { matrix: matrix.clone(), ..base.clone() }, stage, *source)?;
             instances.extend(targets.into_iter().map(|target| (matrix.clone(), target)));
             self.check_room(place, instances.len())?;
@@ -116,8 +128,13 @@ impl Builder<'_> {
         let labels: Vec<Vec<String>> = instances.iter().map(|(cell, target)| label(cell, target.as_ref())).collect();
         let varies = |column: usize| labels.iter().any(|label| label.get(column) != labels[0].get(column));
         for ((matrix, target), label) in instances.iter().cloned().zip(&labels) {
-            let suffix: Vec<&String> = label.iter().enumerate().filter(|(column, _)| varies(*column)).map(|(_, part)| part).collect();
-            let name = if suffix.is_empty() { base.name.clone() } else { order::instance_name(&base.name, suffix, &mut self.taken) };
+            let suffix: Vec<&String> =
+                label.iter().enumerate().filter(|(column, _)| varies(*column)).map(|(_, part)| part).collect();
+            let name = if suffix.is_empty() {
+                base.name.clone()
+            } else {
+                order::instance_name(&base.name, suffix, &mut self.taken)
+            };
             self.plan.stages.push(StagePlan { name, matrix, target, ..base.clone() });
         }
         self.fill_target_inputs(first, stage, *source)?;
@@ -129,7 +146,9 @@ impl Builder<'_> {
 
     pub(super) fn check_room(&self, place: &str, more: usize) -> Result<(), Problem> {
         if self.plan.stages.len().saturating_add(more) > MAX_INSTANCES {
-            let message = format!("the run is past the limit of {MAX_INSTANCES} stage instances; split the Pipeline, or deploy to fewer targets at once");
+            let message = format!(
+                "the run is past the limit of {MAX_INSTANCES} stage instances; split the Pipeline, or deploy to fewer targets at once"
+            );
             return Err(Problem::new(place, message));
         }
         Ok(())
@@ -151,7 +170,9 @@ impl Builder<'_> {
         let instance = &mut self.plan.stages[index];
         (instance.steps, instance.rollback_steps) = (steps, rollback_steps);
 
-        let all_steps = || self.plan.stages.iter().flat_map(|stage| stage.steps.iter().chain(stage.rollback_steps.iter().flatten()));
+        let all_steps = || {
+            self.plan.stages.iter().flat_map(|stage| stage.steps.iter().chain(stage.rollback_steps.iter().flatten()))
+        };
         if all_steps().count() > MAX_STEPS {
             return Err(steps::too_many(place).into());
         }
@@ -161,7 +182,11 @@ impl Builder<'_> {
             stage.name.len() + account + axes + label(&stage.matrix, stage.target.as_ref()).concat().len()
         });
         if of_stages.chain(all_steps().map(|step| step.name.len())).sum::<usize>() > MAX_NAME_BYTES {
-            return Err(Problem::new(place, "the run's names would take its status past the limit of 512 KiB; use shorter names and matrix values").into());
+            return Err(Problem::new(
+                place,
+                "the run's names would take its status past the limit of 512 KiB; use shorter names and matrix values",
+            )
+            .into());
         }
         Ok(())
     }
@@ -169,6 +194,7 @@ impl Builder<'_> {
 
 /// What can tell an instance from the others of its stage.
 fn label(cell: &Cell, target: Option<&Target>) -> Vec<String> {
-    let of_target = target.into_iter().flat_map(|target| [&target.service, &target.environment, &target.infrastructure.name]);
+    let of_target =
+        target.into_iter().flat_map(|target| [&target.service, &target.environment, &target.infrastructure.name]);
     of_target.chain(cell.values()).cloned().collect()
 }

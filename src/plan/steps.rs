@@ -18,7 +18,10 @@ pub struct Written {
 }
 
 pub fn too_many(place: &str) -> Problem {
-    Problem::new(place, "the run is past the limit of 1,000 steps after expansion; split the Pipeline, or use fewer instances")
+    Problem::new(
+        place,
+        "the run is past the limit of 1,000 steps after expansion; split the Pipeline, or use fewer instances",
+    )
 }
 
 /// Gives each step without a name its key, then key_2, key_3.
@@ -109,13 +112,17 @@ impl Expander<'_> {
             };
             let mut spans = Vec::new();
             for cell in cells {
-                let mut instance = Inherited { cell: outer.cell.clone().into_iter().chain(cell).collect(), ..here.clone() };
+                let mut instance =
+                    Inherited { cell: outer.cell.clone().into_iter().chain(cell).collect(), ..here.clone() };
                 if written.inner.is_empty() {
                     self.add_step(&place, &name, &outer.prefix, written, instance)?;
                     continue;
                 }
                 // Each cell runs the whole list, so the limit makes a cell wait for an earlier one.
-                instance.order.after.extend(limit.and_then(|limit| spans.get(spans.len().checked_sub(limit as usize)?)));
+                instance
+                    .order
+                    .after
+                    .extend(limit.and_then(|limit| spans.get(spans.len().checked_sub(limit as usize)?)));
                 let first = self.groups;
                 self.add_list(&written.inner, &instance)?;
                 spans.push((first, self.groups));
@@ -126,7 +133,14 @@ impl Expander<'_> {
         Ok(())
     }
 
-    fn add_step(&mut self, place: &str, name: &str, prefix: &str, written: &Written, instance: Inherited) -> Result<(), Problem> {
+    fn add_step(
+        &mut self,
+        place: &str,
+        name: &str,
+        prefix: &str,
+        written: &Written,
+        instance: Inherited,
+    ) -> Result<(), Problem> {
         if self.steps.len() == MAX_STEPS {
             return Err(too_many(place));
         }

@@ -11,13 +11,16 @@ use crate::api::{self, EnvironmentSpec, Infrastructure, Problem, ServiceSpec, St
 impl Builder<'_> {
     pub(super) fn propagation_source(&self, position: usize, name: &str) -> Result<usize, Problem> {
         let stages = self.stages;
-        let refuse = |message: String| Err(Problem::new(format!("stages.{}.useFromStage", stages[position].name), message));
+        let refuse =
+            |message: String| Err(Problem::new(format!("stages.{}.useFromStage", stages[position].name), message));
         let Some(source) = stages.iter().position(|stage| stage.name == name) else {
             let advice = api::suggest(name, stages[..position].iter().map(|stage| &stage.name));
             return refuse(format!("there is no stage {name}; {advice}"));
         };
         match &stages[source] {
-            _ if source == position => refuse("a stage cannot take its services from itself; name an earlier stage".into()),
+            _ if source == position => {
+                refuse("a stage cannot take its services from itself; name an earlier stage".into())
+            }
             _ if source > position => refuse(format!("stage {name} comes later; name an earlier stage, or move it up")),
             Stage { use_from_stage: Some(origin), .. } => {
                 refuse(format!("stage {name} itself propagates its services from {origin}; name {origin} instead"))
@@ -35,7 +38,12 @@ impl Builder<'_> {
     }
 
     /// One for each service and infrastructure. A stage that does not deploy has one, which is `None`.
-    pub(super) fn targets(&mut self, base: &StagePlan, stage: &Stage, source: Option<usize>) -> Result<Vec<Option<Target>>, Stop> {
+    pub(super) fn targets(
+        &mut self,
+        base: &StagePlan,
+        stage: &Stage,
+        source: Option<usize>,
+    ) -> Result<Vec<Option<Target>>, Stop> {
         if stage.environments.is_empty() {
             return Ok(vec![None]);
         }
@@ -44,9 +52,16 @@ impl Builder<'_> {
             Some(source) => {
                 let mut seen = BTreeSet::new();
                 let services = self.instances(source).map(|instance| Some(instance.target.as_ref()?.service.clone()));
-                services.collect::<Option<Vec<_>>>().ok_or(Stop::Open)?.into_iter().filter(|name| seen.insert(name.clone())).collect()
+                services
+                    .collect::<Option<Vec<_>>>()
+                    .ok_or(Stop::Open)?
+                    .into_iter()
+                    .filter(|name| seen.insert(name.clone()))
+                    .collect()
             }
-            None => self.fixed(base, &place, |evaluator| order::items(evaluator, &place, stage.services.iter().map(|service| &service.name)))?,
+            None => self.fixed(base, &place, |evaluator| {
+                order::items(evaluator, &place, stage.services.iter().map(|service| &service.name))
+            })?,
         };
         self.check_room(&place, services.len())?;
         self.definitions.prefetch(services.iter().map(|name| Reference::new(Kind::Service, name)))?;
@@ -63,27 +78,48 @@ impl Builder<'_> {
                 self.check_room(&place, services.len() * sites.len())?;
             }
         }
-        self.definitions.prefetch(sites.iter().map(|(_, site)| Reference::new(Kind::ServiceAccount, &site.service_account_name)))?;
+        self.definitions
+            .prefetch(sites.iter().map(|(_, site)| Reference::new(Kind::ServiceAccount, &site.service_account_name)))?;
         sites.iter().try_for_each(|(environment, site)| check::check_account(environment, site, self.definitions))?;
-        let at = |service: &String, (environment, infrastructure): (String, Infrastructure)| Some(Target { service: service.clone(), environment, infrastructure });
+        let at = |service: &String, (environment, infrastructure): (String, Infrastructure)| {
+            Some(Target { service: service.clone(), environment, infrastructure })
+        };
         Ok(services.iter().flat_map(|service| sites.iter().map(move |site| at(service, site.clone()))).collect())
     }
 
-    fn infrastructures(&mut self, base: &StagePlan, place: &str, environment: &str, chosen: &StageEnvironment) -> Result<Vec<Infrastructure>, Stop> {
+    fn infrastructures(
+        &mut self,
+        base: &StagePlan,
+        place: &str,
+        environment: &str,
+        chosen: &StageEnvironment,
+    ) -> Result<Vec<Infrastructure>, Stop> {
         let known = self.definitions.spec::<EnvironmentSpec>(place, Kind::Environment, environment)?.infrastructures;
         let names = Vec::from_iter(known.iter().map(|infrastructure| &infrastructure.name));
         if chosen.infrastructures.is_empty() && known.len() == 1 {
             return Ok(known);
         } else if chosen.infrastructures.is_empty() {
-            let message = format!("Environment {environment} has several infrastructures; set infrastructures to [\"*\"], or to some of: {}", api::list(&names));
+            let message = format!(
+                "Environment {environment} has several infrastructures; set infrastructures to [\"*\"], or to some of: {}",
+                api::list(&names)
+            );
             return Err(Problem::new(place, message).into());
         }
         let wanted = self.fixed(base, place, |evaluator| order::items(evaluator, place, &chosen.infrastructures))?;
         let find = |name: &String| {
-            let unknown = || Problem::new(place, format!("Environment {environment} has no infrastructure {name}; {}", api::suggest(name, &names)));
+            let unknown = || {
+                Problem::new(
+                    place,
+                    format!("Environment {environment} has no infrastructure {name}; {}", api::suggest(name, &names)),
+                )
+            };
             known.iter().find(|infrastructure| infrastructure.name == *name).cloned().ok_or_else(unknown)
         };
-        Ok(if wanted.iter().any(|name| name == "*") { known.clone() } else { wanted.iter().map(find).collect::<Result<_, _>>()? })
+        Ok(if wanted.iter().any(|name| name == "*") {
+            known.clone()
+        } else {
+            wanted.iter().map(find).collect::<Result<_, _>>()?
+        })
     }
 
     /// Freezes a target's Service and Environment, and returns the inputs of theirs that reach it.
@@ -104,13 +140,19 @@ impl Builder<'_> {
     }
 
     /// Fills the inputs of the instances from `first` on: by propagation, then by the stage, then by the run.
-    pub(super) fn fill_target_inputs(&mut self, first: usize, stage: &Stage, source: Option<usize>) -> Result<(), Error> {
+    pub(super) fn fill_target_inputs(
+        &mut self,
+        first: usize,
+        stage: &Stage,
+        source: Option<usize>,
+    ) -> Result<(), Error> {
         let mut open: Vec<Declared> = Vec::new();
         let mut propagated = BTreeSet::new();
         for index in first..self.plan.stages.len() {
             let Some(target) = self.plan.stages[index].target.clone() else { continue };
             let mut declared = self.freeze(&target)?;
-            let deploys_it = |instance: &&StagePlan| instance.target.as_ref().is_some_and(|other| other.service == target.service);
+            let deploys_it =
+                |instance: &&StagePlan| instance.target.as_ref().is_some_and(|other| other.service == target.service);
             let origin = source.and_then(|source| self.instances(source).find(deploys_it));
             let mut taken = origin.map(|origin| origin.inputs.clone()).unwrap_or_default();
             taken.retain(|name, _| name.starts_with("services.") && declared.remove(name).is_some());
@@ -142,13 +184,21 @@ impl Builder<'_> {
         let mut matched = BTreeMap::new();
         for (key, text) in &stage.inputs {
             let place = format!("stages.{}.inputs.{key}", stage.name);
-            let source = source.map(|source| &self.stages[source]).filter(|_| inputs::only(&place, key, propagated) != Ok(None));
+            let source =
+                source.map(|source| &self.stages[source]).filter(|_| inputs::only(&place, key, propagated) != Ok(None));
             match (inputs::only(&place, key, names())?, source) {
-                (Some(name), _) if matched.contains_key(name) => return Err(Problem::new(place, format!("another key fills {name} too; keep one of them"))),
+                (Some(name), _) if matched.contains_key(name) => {
+                    return Err(Problem::new(place, format!("another key fills {name} too; keep one of them")));
+                }
                 (Some(name), _) => drop(matched.insert(name.clone(), (place, text.clone()))),
                 // One template gives both stages the same entry.
                 (None, Some(source)) if source.inputs.get(key) == Some(text) => {}
-                (None, Some(source)) => return Err(Problem::new(place, format!("this input comes with the services of stage {}; set it there", source.name))),
+                (None, Some(source)) => {
+                    return Err(Problem::new(
+                        place,
+                        format!("this input comes with the services of stage {}; set it there", source.name),
+                    ));
+                }
                 (None, None) => return Err(inputs::unknown(&place, names())),
             }
         }

@@ -16,7 +16,11 @@ pub const MAX_DEPTH: u32 = 5;
 /// A definition with its template laid in, and that template as `name@version`.
 pub type Expanded<T> = (T, Option<String>);
 
-pub fn pipeline(definitions: &Definitions, mut spec: PipelineSpec, depth: u32) -> Result<Expanded<PipelineSpec>, Error> {
+pub fn pipeline(
+    definitions: &Definitions,
+    mut spec: PipelineSpec,
+    depth: u32,
+) -> Result<Expanded<PipelineSpec>, Error> {
     let Some(reference) = spec.template.take() else { return Ok((spec, None)) };
     let place = "pipeline.template";
     let (mut body, label) = body(definitions, place, &reference, depth, "pipeline", |version| version.pipeline)?;
@@ -42,7 +46,12 @@ pub fn stage(definitions: &Definitions, mut written: Stage, depth: u32) -> Resul
     Ok((overlay(&place, &body, &written)?, Some(label)))
 }
 
-pub fn step_list(definitions: &Definitions, place: &str, reference: &TemplateRef, depth: u32) -> Result<Vec<Step>, Error> {
+pub fn step_list(
+    definitions: &Definitions,
+    place: &str,
+    reference: &TemplateRef,
+    depth: u32,
+) -> Result<Vec<Step>, Error> {
     let place = format!("{place}.template");
     let (mut list, _) = body(definitions, &place, reference, depth, "steps", |version| version.steps)?;
     steps::give_names(&mut list);
@@ -64,7 +73,9 @@ fn body<T>(
 ) -> Result<(T, String), Error> {
     let name = &reference.name;
     if depth >= MAX_DEPTH {
-        let message = format!("templates nest past the limit of {MAX_DEPTH} deep at {name}; flatten them, and let none use itself");
+        let message = format!(
+            "templates nest past the limit of {MAX_DEPTH} deep at {name}; flatten them, and let none use itself"
+        );
         return Err(Problem::new(place, message).into());
     }
     let spec: TemplateSpec = definitions.spec(place, Kind::Template, name)?;
@@ -72,10 +83,14 @@ fn body<T>(
     let wanted = reference.version.as_ref().or(spec.stable.as_ref());
     let version = choose(&spec.versions, wanted.map(String::as_str)).cloned().ok_or_else(|| {
         let wanted = wanted.cloned().unwrap_or_default();
-        Error::Missing(Problem::new(place, format!("Template {name} has no version {wanted}; add it, or use one of: {labels}")))
+        Error::Missing(Problem::new(
+            place,
+            format!("Template {name} has no version {wanted}; add it, or use one of: {labels}"),
+        ))
     })?;
     let label = format!("{name}@{}", version.version);
-    let body = take(version).ok_or_else(|| Problem::new(place, format!("{label} has no {key}; name a Template that has")))?;
+    let body =
+        take(version).ok_or_else(|| Problem::new(place, format!("{label} has no {key}; name a Template that has")))?;
     Ok((body, label))
 }
 
@@ -85,34 +100,57 @@ fn choose<'a>(versions: &'a [TemplateVersion], wanted: Option<&str>) -> Option<&
         // A whole version is no range here, though Cargo would read it as one. A space may join the bounds, as in npm.
         let bounds = wanted.replace(',', " ").replace("= ", "=").replace("> ", ">").replace("< ", "<");
         let is_bare = !wanted.contains(['^', '~', '<', '>', '=', '*', 'x', 'X']);
-        let range = if is_bare { format!("={}", wanted.trim_start_matches('v')) } else { Vec::from_iter(bounds.split_whitespace()).join(",") };
+        let range = if is_bare {
+            format!("={}", wanted.trim_start_matches('v'))
+        } else {
+            Vec::from_iter(bounds.split_whitespace()).join(",")
+        };
         let range = VersionReq::parse(&range).ok()?;
         let numbered = versions.iter().filter_map(|version| Some((number(&version.version)?, version)));
-        numbered.filter(|(number, _)| range.matches(number)).max_by(|(one, _), (other, _)| one.cmp(other)).map(|(_, version)| version)
+        numbered
+            .filter(|(number, _)| range.matches(number))
+            .max_by(|(one, _), (other, _)| one.cmp(other))
+            .map(|(_, version)| version)
     })
 }
 
 fn number(label: &str) -> Option<Version> {
-    ["", ".0", ".0.0"].iter().find_map(|padding| Version::parse(&format!("{}{padding}", label.trim_start_matches('v'))).ok())
+    ["", ".0", ".0.0"]
+        .iter()
+        .find_map(|padding| Version::parse(&format!("{}{padding}", label.trim_start_matches('v'))).ok())
 }
 
 /// Writes `values` into the body's declarations. They are a definition's text, and may be expressions or inputs again.
-fn fill<T: Serialize + DeserializeOwned>(place: &str, root: &str, body: &T, values: &BTreeMap<String, String>) -> Result<T, Problem> {
-    let (_, declared) = inputs::extract(root, body).map_err(|problem| Problem::new(format!("{place}: {}", problem.field), problem.message))?;
+fn fill<T: Serialize + DeserializeOwned>(
+    place: &str,
+    root: &str,
+    body: &T,
+    values: &BTreeMap<String, String>,
+) -> Result<T, Problem> {
+    let (_, declared) = inputs::extract(root, body)
+        .map_err(|problem| Problem::new(format!("{place}: {}", problem.field), problem.message))?;
     let mut by_name = BTreeMap::new();
     for (key, value) in values {
         let place = format!("{place}.inputs.{key}");
-        let name = inputs::only(&place, key, declared.keys())?.ok_or_else(|| inputs::unknown(&place, declared.keys()))?;
+        let name =
+            inputs::only(&place, key, declared.keys())?.ok_or_else(|| inputs::unknown(&place, declared.keys()))?;
         by_name.insert(name, (place, value));
     }
     let mut tree = api::encode(body);
     inputs::visit(root, &mut tree, &mut |name, text| {
-        let (Some((place, value)), Some(rule)) = (by_name.get(&name.to_owned()), declared.get(name)) else { return Ok(()) };
+        let (Some((place, value)), Some(rule)) = (by_name.get(&name.to_owned()), declared.get(name)) else {
+            return Ok(());
+        };
         let is_checked = rule.allowed_values.is_some() || rule.regex.is_some();
         match input::declared(value).map_err(|message| Problem::new(place, message))? {
             Some(own) if own == input::Rule::default() => {}
             None if rule.list || is_checked && expr::has_expression(value) => *text = input::filled(text, value),
-            None => *text = rule.check_default(value).map(|()| (*value).clone()).map_err(|message| Problem::new(place, message))?,
+            None => {
+                *text = rule
+                    .check_default(value)
+                    .map(|()| (*value).clone())
+                    .map_err(|message| Problem::new(place, message))?
+            }
             Some(_) => text.clone_from(value),
         }
         Ok(())

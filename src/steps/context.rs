@@ -89,7 +89,11 @@ impl Cx {
     /// A run that rolls back a finished one works on that one's changes.
     pub(super) fn writer(&self) -> Writer {
         let run = &self.run.plan.run;
-        Writer { run: run.name.clone(), uid: run.undoes.clone().unwrap_or_else(|| run.uid.clone()), rank: self.rank().to_owned() }
+        Writer {
+            run: run.name.clone(),
+            uid: run.undoes.clone().unwrap_or_else(|| run.uid.clone()),
+            rank: self.rank().to_owned(),
+        }
     }
 
     pub(super) async fn stopped(&self) {
@@ -99,7 +103,10 @@ impl Cx {
     }
 
     /// Evaluates fields whose values may show in status.
-    pub(super) fn evaluate<T>(&self, read: impl FnOnce(&RunScope, &Evaluator) -> Result<T, expr::Error>) -> Result<T, Failure> {
+    pub(super) fn evaluate<T>(
+        &self,
+        read: impl FnOnce(&RunScope, &Evaluator) -> Result<T, expr::Error>,
+    ) -> Result<T, Failure> {
         let scope = scope(&self.run.plan, &self.status, self.attempt);
         read(&scope, &Evaluator::new(&scope, None)).map_err(|error| error.into_problem(&self.place()).into())
     }
@@ -125,17 +132,27 @@ impl Cx {
 
     async fn connect(&self) -> Result<Target, Failure> {
         let RunContext { store, plan, discovery, .. } = &self.run;
-        let (Some(release), Some(target), true) = (plan.release(self.stage()), &self.stage().target, self.stage_status().holds_lock) else {
+        let (Some(release), Some(target), true) =
+            (plan.release(self.stage()), &self.stage().target, self.stage_status().holds_lock)
+        else {
             return Err(Failure::new(Reason::InvalidDefinition, "this step needs a deploy stage"));
         };
         let (project, account) = (&plan.run.project, &target.infrastructure.service_account_name);
         // The server would let us impersonate a deleted account. That is right only to clean up after a deleted project.
         let exists = store.definition(project, &Reference::new(Kind::ServiceAccount, account)).await?.is_some();
         if !exists && (self.attempt.list == List::Steps || !store.is_terminating(project).await?) {
-            let message = format!("ServiceAccount {account} does not exist; run: kubectl -n {project} create serviceaccount {account}");
+            let message = format!(
+                "ServiceAccount {account} does not exist; run: kubectl -n {project} create serviceaccount {account}"
+            );
             return Err(Failure::new(Reason::Authentication, message));
         }
-        Ok(Target::new(store.impersonate(project, account)?, release, &target.infrastructure, discovery.clone(), self.stop.clone()))
+        Ok(Target::new(
+            store.impersonate(project, account)?,
+            release,
+            &target.infrastructure,
+            discovery.clone(),
+            self.stop.clone(),
+        ))
     }
 
     /// Shows the release's current revision in its Environment's status.
@@ -149,7 +166,12 @@ impl Cx {
             run: revision.run,
             time: revision.time,
         });
-        match self.run.store.set_deployed(&self.run.plan.run.project, &environment, (service, infrastructure), deployed).await {
+        match self
+            .run
+            .store
+            .set_deployed(&self.run.plan.run.project, &environment, (service, infrastructure), deployed)
+            .await
+        {
             Err(error) if error.is_transient() => return Err(error.into()),
             // The release is live, whatever the list says.
             Err(error) => tracing::warn!(%error, environment, "the Environment's list of deployments was not written"),

@@ -18,7 +18,11 @@ impl Step for Http {
 
     async fn poll(&mut self, cx: &mut Cx, _: &Value) -> Poll<Value> {
         let (step, place) = (self.0.clone(), cx.place());
-        let request = cx.with_secrets(move |scope, secrets| plan::http_request(&Evaluator::new(scope, Some(secrets)), &place, &step)).await?;
+        let request = cx
+            .with_secrets(move |scope, secrets| {
+                plan::http_request(&Evaluator::new(scope, Some(secrets)), &place, &step)
+            })
+            .await?;
         let (call, key) = (http::describe(&request), cx.attempt_id());
         let send = async {
             let _slot = cx.run.requests.acquire().await;
@@ -40,10 +44,17 @@ impl Step for Http {
             403 => Reason::Authorization,
             _ => Reason::HttpFailed,
         };
-        let shown = Vec::from_iter(api::shorten(&body, SHOWN_BYTES).split_whitespace()).join(" ").replace(char::is_control, "");
+        let shown =
+            Vec::from_iter(api::shorten(&body, SHOWN_BYTES).split_whitespace()).join(" ").replace(char::is_control, "");
         match outputs {
             Ok(Some(outputs)) => Ok(Progress::Done { message, outputs }),
-            Ok(None) => Err(Failure::new(reason, format!("{message}, which fails {}: {shown}", self.0.assertion.as_deref().unwrap_or("the default assertion of 2xx")))),
+            Ok(None) => Err(Failure::new(
+                reason,
+                format!(
+                    "{message}, which fails {}: {shown}",
+                    self.0.assertion.as_deref().unwrap_or("the default assertion of 2xx")
+                ),
+            )),
             Err(failure) => Err(Failure::new(reason, format!("{message}; {}: {shown}", failure.cause.message))),
         }
     }

@@ -4,7 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Cx, Poll, Progress, Step};
-use crate::api::{self, API_VERSION, FailureAction, Halt, LiteralRef, Parent, Phase, PipelineRunSpec, Reason, RunStatus, labels, names};
+use crate::api::{
+    self, API_VERSION, FailureAction, Halt, LiteralRef, Parent, Phase, PipelineRunSpec, Reason, RunStatus, labels,
+    names,
+};
 use crate::plan::{self, Kind, Reference};
 use crate::store::Subscription;
 use crate::target::Failure;
@@ -39,7 +42,13 @@ impl Pipeline {
         let (run, name) = (&cx.run.plan.run, child_name(cx));
         let (pipeline, inputs) = cx.evaluate(|_, evaluator| plan::child_request(evaluator, &cx.place(), &self.spec))?;
         let in_deploy_stage = run.in_deploy_stage || cx.stage().target.is_some();
-        let parent = Parent { name: run.name.clone(), uid: run.uid.clone(), rank: cx.rank().to_owned(), depth: run.depth + 1, in_deploy_stage };
+        let parent = Parent {
+            name: run.name.clone(),
+            uid: run.uid.clone(),
+            rank: cx.rank().to_owned(),
+            depth: run.depth + 1,
+            in_deploy_stage,
+        };
         let spec = PipelineRunSpec {
             pipeline_ref: LiteralRef { name: pipeline },
             inputs,
@@ -79,10 +88,15 @@ impl Step for Pipeline {
         let status = status_of(&child);
         let message = format!("run {name}: {}", status.message);
         match (status.phase, status.reason.unwrap_or(Reason::Unknown)) {
-            (Phase::Succeeded, _) => Ok(Progress::Done { message: format!("run {name} succeeded"), outputs: [("run".to_owned(), name)].into() }),
+            (Phase::Succeeded, _) => Ok(Progress::Done {
+                message: format!("run {name} succeeded"),
+                outputs: [("run".to_owned(), name)].into(),
+            }),
             (Phase::Waiting, _) => Ok(Progress::Hold(message)),
             (phase, _) if !phase.is_finished() => Ok(Progress::Wait { message, until: None }),
-            (_, reason) if reason.cancels() && reason != Reason::Superseded => Err(Failure::new(Reason::UserMarkedFailure, message)),
+            (_, reason) if reason.cancels() && reason != Reason::Superseded => {
+                Err(Failure::new(Reason::UserMarkedFailure, message))
+            }
             (_, reason) => Err(Failure::new(reason, message)),
         }
     }
@@ -94,7 +108,12 @@ impl Step for Pipeline {
                 break;
             }
             let message = format!("cancelled by its parent, run {}", cx.run.plan.run.name);
-            let halt = status.halt.get_or_insert(Halt { reason: Reason::Cancelled, message, action: FailureAction::StageRollback, total: false });
+            let halt = status.halt.get_or_insert(Halt {
+                reason: Reason::Cancelled,
+                message,
+                action: FailureAction::StageRollback,
+                total: false,
+            });
             if !std::mem::replace(&mut halt.total, true) {
                 cx.run.store.set_run_status(&child, &status).await?;
             }

@@ -26,13 +26,16 @@ impl RollingRollback {
     fn choose<'a>(&self, cx: &Cx, history: &'a History) -> Result<&'a Revision, Failure> {
         let place = format!("{}.rollingRollback", cx.place());
         let Some(field) = &self.spec.to_revision else {
-            let none = || Problem::new(place, "there is no earlier revision to go back to; deploy the version you want");
+            let none =
+                || Problem::new(place, "there is no earlier revision to go back to; deploy the version you want");
             return Ok(history.revisions.iter().rev().nth(1).ok_or_else(none)?);
         };
         let place = format!("{place}.toRevision");
         let number = cx.evaluate(|_, evaluator| plan::count(evaluator, &place, field, u32::MAX))?;
-        let kept = api::list(&Vec::from_iter(history.revisions.iter().rev().map(|revision| revision.number.to_string())));
-        let advice = if kept.is_empty() { "nothing is deployed here yet".to_owned() } else { format!("use one of: {kept}") };
+        let kept =
+            api::list(&Vec::from_iter(history.revisions.iter().rev().map(|revision| revision.number.to_string())));
+        let advice =
+            if kept.is_empty() { "nothing is deployed here yet".to_owned() } else { format!("use one of: {kept}") };
         let found = history.revisions.iter().find(|revision| revision.number == u64::from(number));
         Ok(found.ok_or_else(|| Problem::new(place, format!("revision {number} is not in the history; {advice}")))?)
     }
@@ -77,10 +80,14 @@ async fn own_ledger(cx: &mut Cx) -> Result<(Ledger, crate::workload::history::Ch
     let (ledger, writer) = (change::ledger(cx).await?, cx.writer());
     match (ledger.history.change(&writer, &cx.stage().name).cloned(), &ledger.history.writer) {
         (Some(change), _) => Ok((ledger, change)),
-        (None, other) if !other.uid.is_empty() && other.uid != writer.uid => {
-            Err(Failure::new(Reason::Superseded, format!("run {} has deployed here since; roll that one back, or use toRevision", other.run)))
-        }
-        _ => Err(Failure::new(Reason::HistoryLost, "the release's history has no record of this run; deploy the version you want with a new run")),
+        (None, other) if !other.uid.is_empty() && other.uid != writer.uid => Err(Failure::new(
+            Reason::Superseded,
+            format!("run {} has deployed here since; roll that one back, or use toRevision", other.run),
+        )),
+        _ => Err(Failure::new(
+            Reason::HistoryLost,
+            "the release's history has no record of this run; deploy the version you want with a new run",
+        )),
     }
 }
 
@@ -98,7 +105,9 @@ async fn undo(slot: &mut Option<Rollout>, cx: &mut Cx, state: &State) -> Poll<St
                 // An autoscaler that the change brought must not keep the restored replica count from applying.
                 let autoscalers = change.added.iter().filter(|id| id.is_autoscaler()).cloned().collect();
                 cx.target().await?.remove(&autoscalers, Purpose::Undo, false).await?;
-                return Ok(rollout.begin(State::of(change.previous.into_iter().chain(change.snapshots).collect()), None));
+                return Ok(
+                    rollout.begin(State::of(change.previous.into_iter().chain(change.snapshots).collect()), None)
+                );
             }
             rollout
         }

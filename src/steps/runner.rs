@@ -37,7 +37,9 @@ pub(super) async fn drive<S: Step>(mut step: S, mut cx: Cx, reports: Reports) {
     let saved = cx.step_status().state.clone().map(|state| api::decode("state", &state.0.into())).transpose();
     let mut state: S::State = match saved {
         Ok(state) => state.unwrap_or_default(),
-        Err(problem) => return send(&reports, &cx, Report::Failed(Cause::new(Reason::Unknown, problem.to_string())), None),
+        Err(problem) => {
+            return send(&reports, &cx, Report::Failed(Cause::new(Reason::Unknown, problem.to_string())), None);
+        }
     };
     if let Some(report) = until_stopped(&mut step, &mut cx, &reports, &mut state).await {
         return send(&reports, &cx, report, None);
@@ -69,9 +71,10 @@ async fn until_stopped<S: Step>(step: &mut S, cx: &mut Cx, reports: &Reports, st
                 continue;
             }
             Ok(Progress::Hold(message)) => (Report::Held(message), None),
-            Ok(Progress::Wait { message, until }) => {
-                (Report::Waiting(message), until.map(|until| until.duration_since(Timestamp::now()).try_into().unwrap_or_default()))
-            }
+            Ok(Progress::Wait { message, until }) => (
+                Report::Waiting(message),
+                until.map(|until| until.duration_since(Timestamp::now()).try_into().unwrap_or_default()),
+            ),
             Err(failure) if failure.transient && (cx.attempt.list != List::Steps || since.elapsed() < FAULT_TIME) => {
                 faulty_since = Some(since);
                 cx.target.iter_mut().for_each(|target| target.forget());

@@ -32,15 +32,23 @@ impl Store {
             Err(error) if error.is_transient() => return Err(error),
             Err(error) if error.message.contains(&format!("'{POLICY}'")) => {}
             Err(error) => return Ok(Some(format!("the operator cannot test the admission policy {POLICY}: {error}"))),
-            Ok(_) => return Ok(Some(format!("the admission policy {POLICY} is not in force, so nothing has checked who made this action; {remedy}"))),
+            Ok(_) => {
+                return Ok(Some(format!(
+                    "the admission policy {POLICY} is not in force, so nothing has checked who made this action; {remedy}"
+                )));
+            }
         }
         let bindings = Collection::regular("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "");
         let created = |object: &Object| object.time("/metadata/creationTimestamp");
         Ok(match self.rest.get(&bindings, POLICY).await {
             Ok(Some(binding)) if created(&binding) <= created(action) => None,
-            Ok(Some(_)) => Some(format!("the action is older than the admission policy {POLICY}, which has not checked it; create it again")),
+            Ok(Some(_)) => Some(format!(
+                "the action is older than the admission policy {POLICY}, which has not checked it; create it again"
+            )),
             Ok(None) => Some(format!("the admission policy {POLICY} has no binding of that name; {remedy}")),
-            Err(error @ CallError { code: 403, .. }) => Some(format!("{error}; grant the operator the ClusterRole reins-operator")),
+            Err(error @ CallError { code: 403, .. }) => {
+                Some(format!("{error}; grant the operator the ClusterRole reins-operator"))
+            }
             Err(error) => return Err(error),
         })
     }

@@ -39,17 +39,28 @@ impl Batches {
 
 impl Store {
     /// `None` says that nothing runs in the slot.
-    pub async fn set_deployed(&self, namespace: &str, environment: &str, slot: Slot, deployed: Option<Deployed>) -> Reply<()> {
+    pub async fn set_deployed(
+        &self,
+        namespace: &str,
+        environment: &str,
+        slot: Slot,
+        deployed: Option<Deployed>,
+    ) -> Reply<()> {
         let batch = self.batches.of(namespace, environment);
         batch.unwritten().insert(slot.clone(), deployed);
         let _turn = batch.turn.lock().await;
         if !batch.unwritten().contains_key(&slot) {
             return Ok(());
         }
-        let Some(object) = self.definition(namespace, &Reference::new(Kind::Environment, environment)).await? else { return Ok(()) };
+        let Some(object) = self.definition(namespace, &Reference::new(Kind::Environment, environment)).await? else {
+            return Ok(());
+        };
         let changes = batch.unwritten().clone();
         let before: EnvironmentStatus = api::decode("", object.at("/status")).unwrap_or_default();
-        let slots = before.deployments.iter().map(|entry| ((entry.service.clone(), entry.infrastructure.clone()), Some(entry.clone())));
+        let slots = before
+            .deployments
+            .iter()
+            .map(|entry| ((entry.service.clone(), entry.infrastructure.clone()), Some(entry.clone())));
         let deployments = BTreeMap::from_iter(slots.chain(changes.clone())).into_values().flatten().collect();
         let after = EnvironmentStatus { deployments, ..before.clone() };
         if after != before {

@@ -39,7 +39,9 @@ impl Store {
         match self.rest.create(&runs_in(namespace), &run.0).await {
             Err(taken @ CallError { code: 409, .. }) => match self.run(namespace, run.name()).await?.ok_or(taken)? {
                 existing if existing.at("/spec") == run.at("/spec") => Ok(existing),
-                _ => Err(CallError { code: 400, message: format!("another run has the name {}; delete it", run.name()) }),
+                _ => {
+                    Err(CallError { code: 400, message: format!("another run has the name {}; delete it", run.name()) })
+                }
             },
             reply => reply,
         }

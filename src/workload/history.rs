@@ -143,7 +143,9 @@ impl History {
     /// Records that the stage's change is undone, and with it those that came after.
     pub fn undo(&mut self, writer: &Writer, stage: &str) {
         self.writer = writer.clone();
-        let Some(position) = self.changes.iter().position(|change| change.stage == stage && !change.undone) else { return };
+        let Some(position) = self.changes.iter().position(|change| change.stage == stage && !change.undone) else {
+            return;
+        };
         let counter = self.changes[position].counter;
         self.revisions.retain(|revision| revision.number <= counter);
         for change in self.changes.split_off(position) {

@@ -95,7 +95,9 @@ mod tests {
     #[test]
     fn a_switch_away_from_rolling_updates_is_patched_first() {
         let live = deployment("strategy: {rollingUpdate: {}}, updateStrategy: {rollingUpdate: {}}");
-        for (spec, patched) in [("strategy: {type: Recreate}", true), ("updateStrategy: {type: OnDelete}", true), ("", false)] {
+        for (spec, patched) in
+            [("strategy: {type: Recreate}", true), ("updateStrategy: {type: OnDelete}", true), ("", false)]
+        {
             assert_eq!(strategy_patch(&deployment(spec), &live).is_some(), patched, "{spec}");
         }
     }

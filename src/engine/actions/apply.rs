@@ -26,14 +26,21 @@ impl Turn<'_> {
                 self.set_hold(subject, |hold| hold.scheduled_at = Some(time));
             }
             (Action::Unschedule, _) => self.set_hold(subject, |hold| hold.scheduled_at = None),
-            (Action::Defer, Subject::Stage(index)) => self.show_stage(index, Phase::Deferred, Some(Cause::new(Reason::Deferred, format!("deferred {by}")))),
+            (Action::Defer, Subject::Stage(index)) => {
+                self.show_stage(index, Phase::Deferred, Some(Cause::new(Reason::Deferred, format!("deferred {by}"))))
+            }
             (Action::Defer, Subject::Step(at)) => {
                 let step = self.step(at);
-                (step.phase, step.reason, step.message) = (Phase::Deferred, Some(Reason::Deferred), format!("deferred {by}"));
+                (step.phase, step.reason, step.message) =
+                    (Phase::Deferred, Some(Reason::Deferred), format!("deferred {by}"));
             }
-            (Action::Retry | Action::Restore, Subject::Stage(index)) => self.reopen_stage(index, spec.action == Action::Retry),
+            (Action::Retry | Action::Restore, Subject::Stage(index)) => {
+                self.reopen_stage(index, spec.action == Action::Retry)
+            }
             (Action::Retry | Action::Restore, Subject::Step(at)) => self.reopen_step(at),
-            (Action::Rollback, Subject::Stage(index)) => mark_for_unwinding(self.stage(index), &format!("rolled back {by}")),
+            (Action::Rollback, Subject::Stage(index)) => {
+                mark_for_unwinding(self.stage(index), &format!("rolled back {by}"))
+            }
             (Action::Rollback, Subject::Step(at)) => self.conclude_failure(at, FailureAction::StageRollback),
             (Action::MarkAsSuccess, Subject::Step(at)) => self.conclude_failure(at, FailureAction::MarkAsSuccess),
             (Action::Ignore, Subject::Step(at)) => self.conclude_failure(at, FailureAction::Ignore),
@@ -72,19 +79,28 @@ impl Turn<'_> {
     }
 
     fn cancel(&mut self, subject: Subject, message: String) {
-        let cause = Cause::new(if matches!(subject, Subject::Step(_)) { Reason::UserMarkedFailure } else { Reason::Cancelled }, message);
+        let cause = Cause::new(
+            if matches!(subject, Subject::Step(_)) { Reason::UserMarkedFailure } else { Reason::Cancelled },
+            message,
+        );
         match subject {
             Subject::Run => self.halt_run(cause, FailureAction::StageRollback, true),
-            Subject::Stage(index) if self.stage(index).start_time.is_none() => self.finish_stage(index, Phase::Cancelled, Some(cause)),
+            Subject::Stage(index) if self.stage(index).start_time.is_none() => {
+                self.finish_stage(index, Phase::Cancelled, Some(cause))
+            }
             Subject::Stage(index) => self.halt_stage(index, cause, FailureAction::StageRollback, true),
-            Subject::Step(at) if self.step(at).on_timeout.is_some() => self.conclude_failure(at, FailureAction::StageRollback),
+            Subject::Step(at) if self.step(at).on_timeout.is_some() => {
+                self.conclude_failure(at, FailureAction::StageRollback)
+            }
             Subject::Step(at) if is_in_attempt(self.step(at)) => self.stop_attempt(at, cause),
             Subject::Step(at) => self.step_failed(at, cause),
         }
     }
 
     fn vote_at_gate(&mut self, command: &Command, index: usize) -> Result<(), String> {
-        let (Ok(Ok(Some(Gates { approval: Some((terms, _)), .. }))), Some(position)) = (self.gates(index), self.gate_of(index)) else {
+        let (Ok(Ok(Some(Gates { approval: Some((terms, _)), .. }))), Some(position)) =
+            (self.gates(index), self.gate_of(index))
+        else {
             return Err("the Environment asks for no approval any more".to_owned());
         };
         if !command.spec.inputs.is_empty() {
@@ -99,17 +115,26 @@ impl Turn<'_> {
     }
 
     fn vote_on_step(&mut self, command: &Command, at: Attempt) -> Result<(), String> {
-        let (StepKind::Approval(approval), step) = (&self.planned(at).kind, self.step(at).clone()) else { return Ok(()) };
+        let (StepKind::Approval(approval), step) = (&self.planned(at).kind, self.step(at).clone()) else {
+            return Ok(());
+        };
         let terms = self.terms(at, approval).map_err(|cause| cause.message)?;
         let vote = self.vote(command, &terms, &step.votes, step.start_time.unwrap_or_default(), step.deadline)?;
         for (name, value) in &command.spec.inputs {
             if !approval.inputs.contains_key(name) {
-                return Err(format!("spec.inputs.{name}: unknown input; {}", api::suggest(name, approval.inputs.keys())));
+                return Err(format!(
+                    "spec.inputs.{name}: unknown input; {}",
+                    api::suggest(name, approval.inputs.keys())
+                ));
             }
-            Rule::default().check(value).map_err(|message| format!("spec.inputs.{name}: {}", api::shorten(&message, 500)))?;
+            Rule::default()
+                .check(value)
+                .map_err(|message| format!("spec.inputs.{name}: {}", api::shorten(&message, 500)))?;
         }
         if !self.has_room_for(&command.spec.inputs) {
-            return Err("spec.inputs: they take the run past the limit of 64 KiB of outputs; give shorter ones".to_owned());
+            return Err(
+                "spec.inputs: they take the run past the limit of 64 KiB of outputs; give shorter ones".to_owned()
+            );
         }
         let step = self.step(at);
         step.outputs.extend(command.spec.inputs.clone());
@@ -117,7 +142,14 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn vote(&self, command: &Command, terms: &Terms, votes: &[Vote], asked: Timestamp, deadline: Option<Timestamp>) -> Result<Vote, String> {
+    fn vote(
+        &self,
+        command: &Command,
+        terms: &Terms,
+        votes: &[Vote],
+        asked: Timestamp,
+        deadline: Option<Timestamp>,
+    ) -> Result<Vote, String> {
         let (Command { spec, created, .. }, executor) = (command, self.plan.run.triggered_by.as_deref());
         // Creation times have whole seconds.
         if created.as_second() < asked.as_second() || deadline.is_some_and(|deadline| *created > deadline) {
@@ -145,7 +177,11 @@ impl Turn<'_> {
             step.wrote &= !is_undone;
         }
         make_pending(stage);
-        self.status().stages.iter_mut().filter(|stage| was_passed_over(stage.phase, stage.reason)).for_each(make_pending);
+        self.status()
+            .stages
+            .iter_mut()
+            .filter(|stage| was_passed_over(stage.phase, stage.reason))
+            .for_each(make_pending);
     }
 
     fn reopen_step(&mut self, at: Attempt) {
@@ -162,7 +198,12 @@ impl Turn<'_> {
             // Another step's failure still fails the stage.
             let failure = failure_in(stage, List::Steps);
             self.reopen_stage(at.stage, false);
-            self.stage(at.stage).halt = failure.map(|Cause { reason, message }| api::Halt { reason, message, action: FailureAction::MarkAsFailure, total: false });
+            self.stage(at.stage).halt = failure.map(|Cause { reason, message }| api::Halt {
+                reason,
+                message,
+                action: FailureAction::MarkAsFailure,
+                total: false,
+            });
         }
     }
 }

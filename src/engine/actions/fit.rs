@@ -18,7 +18,9 @@ fn need(holds: bool, otherwise: &str) -> Fit {
 
 impl Turn<'_> {
     pub(super) fn fits(&mut self, action: Action, subject: Subject) -> Fit {
-        if matches!(action, Retry | Restore | Defer | Schedule) && !matches!(subject, Subject::Step(at) if at.list != List::Steps) {
+        if matches!(action, Retry | Restore | Defer | Schedule)
+            && !matches!(subject, Subject::Step(at) if at.list != List::Steps)
+        {
             need(self.status().halt.is_none(), "the run is ending; when it has ended, Retry makes a new one")?;
             need(self.plan.run.undoes.is_none(), "the run is a rollback, and only undoes")?;
         }
@@ -47,21 +49,31 @@ impl Turn<'_> {
         let is_unstarted = stage.start_time.is_none() && !stage.phase.is_finished();
         match action {
             Approve | Reject => {
-                let at_gate = (is_unstarted || stage.unwinding) && stage.reason == Some(Reason::WaitingForApproval) && stage.phase == Phase::Waiting;
+                let at_gate = (is_unstarted || stage.unwinding)
+                    && stage.reason == Some(Reason::WaitingForApproval)
+                    && stage.phase == Phase::Waiting;
                 need(at_gate, "it is not waiting for an Environment's approval")
             }
-            Start | Schedule | Unschedule => need(is_unstarted, &it_is).and(fits_hold(action, &plan.order, &stage.hold)),
+            Start | Schedule | Unschedule => {
+                need(is_unstarted, &it_is).and(fits_hold(action, &plan.order, &stage.hold))
+            }
             Defer => {
                 need(is_unstarted, &it_is)?;
                 let affected = with_dependents(&self.plan.stages, |stage| &stage.order, index);
                 let holder = affected.into_iter().find(|other| self.holds_approval(*other));
-                holder.map_or(Ok(()), |other| Err(format!("that would pass over the approval in {}", self.plan.stages[other].name)))
+                holder.map_or(Ok(()), |other| {
+                    Err(format!("that would pass over the approval in {}", self.plan.stages[other].name))
+                })
             }
             Restore => need(stage.phase == Phase::Deferred, "it is not deferred"),
             Retry => need(stage.phase == Phase::Succeeded || stage.phase.is_failure(), &it_is),
-            Rollback => need(stage.phase.is_finished(), &it_is).and(need(can_unwind(plan, &stage), "it has nothing to undo")),
+            Rollback => {
+                need(stage.phase.is_finished(), &it_is).and(need(can_unwind(plan, &stage), "it has nothing to undo"))
+            }
             Cancel => {
-                let is_over = stage.phase.is_finished() || stage.unwinding || !is_unstarted && stage.steps.iter().all(|step| step.phase.is_finished());
+                let is_over = stage.phase.is_finished()
+                    || stage.unwinding
+                    || !is_unstarted && stage.steps.iter().all(|step| step.phase.is_finished());
                 need(!is_over && stage.halt.is_none_or(|halt| !halt.total), "it has ended, or is ending")
             }
             MarkAsSuccess | Ignore => Err("it is for a step that waits for an intervention".to_owned()),
@@ -71,7 +83,8 @@ impl Turn<'_> {
 
     /// Gates that cannot be read count as holding one.
     fn holds_approval(&mut self, index: usize) -> bool {
-        let is_gated = !matches!(self.gates(index), Ok(Ok(gates)) if gates.is_none_or(|gates| gates.approval.is_none()));
+        let is_gated =
+            !matches!(self.gates(index), Ok(Ok(gates)) if gates.is_none_or(|gates| gates.approval.is_none()));
         is_gated || self.plan.stages[index].steps.iter().any(|step| step.holds_approval)
     }
 
@@ -81,7 +94,9 @@ impl Turn<'_> {
         let is_unstarted = step.start_time.is_none() && step.on_timeout.is_none() && !step.phase.is_finished();
         match action {
             Retry | MarkAsSuccess | Ignore | Rollback if step.on_timeout.is_some() => Ok(()),
-            Approve | Reject => need(matches!(plan.kind, StepKind::Approval(_)) && is_in_attempt(&step), "it is not a waiting approval"),
+            Approve | Reject => {
+                need(matches!(plan.kind, StepKind::Approval(_)) && is_in_attempt(&step), "it is not a waiting approval")
+            }
             Cancel => need(step.phase.is_active() && !step.stopping, &it_is),
             Start => need(is_unstarted, &it_is).and(fits_hold(action, &plan.order, &step.hold)),
             MarkAsSuccess | Ignore | Rollback => Err("it is not waiting for an intervention".to_owned()),
@@ -90,11 +105,14 @@ impl Turn<'_> {
             Defer => {
                 need(is_unstarted, &it_is)?;
                 let steps = &self.plan.stages[at.stage].steps;
-                let holder = with_dependents(steps, |step| &step.order, at.step).into_iter().find(|other| steps[*other].holds_approval);
+                let holder = with_dependents(steps, |step| &step.order, at.step)
+                    .into_iter()
+                    .find(|other| steps[*other].holds_approval);
                 holder.map_or(Ok(()), |other| Err(format!("that would pass over the approval {}", steps[other].name)))
             }
             Restore => need(step.phase == Phase::Deferred, "it is not deferred").and(self.can_reopen_in(at.stage)),
-            Retry => need(step.phase == Phase::Succeeded || step.phase.is_failure(), &it_is).and(self.can_reopen_in(at.stage)),
+            Retry => need(step.phase == Phase::Succeeded || step.phase.is_failure(), &it_is)
+                .and(self.can_reopen_in(at.stage)),
             Pause | Resume | BypassFreeze | Comment => Err("it is for the whole run, so leave target out".to_owned()),
         }
     }
@@ -103,15 +121,22 @@ impl Turn<'_> {
     fn can_reopen_in(&mut self, index: usize) -> Fit {
         let stage = self.stage(index);
         let is_undone = crate::engine::undo::has_begun(&stage.rollback_steps) || stage.unwinding;
-        let is_ending = stage.halt.as_ref().is_some_and(|halt| halt.total || halt.action != FailureAction::MarkAsFailure)
-            || stage.cleanup_steps.iter().any(|step| step.phase.is_active());
-        need(!is_undone && !is_ending && stage.phase != Phase::Cancelled, "its stage is rolled back, cancelled or ending; Retry the stage once it has ended")
+        let is_ending =
+            stage.halt.as_ref().is_some_and(|halt| halt.total || halt.action != FailureAction::MarkAsFailure)
+                || stage.cleanup_steps.iter().any(|step| step.phase.is_active());
+        need(
+            !is_undone && !is_ending && stage.phase != Phase::Cancelled,
+            "its stage is rolled back, cancelled or ending; Retry the stage once it has ended",
+        )
     }
 }
 
 fn fits_hold(action: Action, order: &Order, hold: &Hold) -> Fit {
     match action {
-        Start => need(order.manual && !hold.released || hold.scheduled_at.is_some(), "it is neither manual nor scheduled, or was started already"),
+        Start => need(
+            order.manual && !hold.released || hold.scheduled_at.is_some(),
+            "it is neither manual nor scheduled, or was started already",
+        ),
         Unschedule => need(hold.scheduled_at.is_some(), "it is not scheduled"),
         _ => Ok(()),
     }

@@ -25,7 +25,11 @@ fn reason_of(spec: &RunActionSpec) -> String {
 
 pub(super) fn check_reason(spec: &RunActionSpec) -> Result<(), String> {
     let needed = matches!(spec.action, Action::Defer | Action::BypassFreeze | Action::Comment);
-    if needed && spec.reason.trim().is_empty() { Err(format!("{:?} needs a reason; set spec.reason", spec.action)) } else { Ok(()) }
+    if needed && spec.reason.trim().is_empty() {
+        Err(format!("{:?} needs a reason; set spec.reason", spec.action))
+    } else {
+        Ok(())
+    }
 }
 
 impl Turn<'_> {
@@ -35,7 +39,9 @@ impl Turn<'_> {
             return Ok(record.message.clone());
         }
         let before = self.decision.status.clone();
-        let verdict = check_reason(&command.spec).and_then(|()| self.subjects_of(&command.spec)).and_then(|subjects| self.carry_out(command, &subjects));
+        let verdict = check_reason(&command.spec)
+            .and_then(|()| self.subjects_of(&command.spec))
+            .and_then(|subjects| self.carry_out(command, &subjects));
         verdict.map_err(|why| {
             self.decision.status = before;
             format!("{why}; what would fit now: {}", self.fitting())
@@ -44,13 +50,25 @@ impl Turn<'_> {
 
     fn carry_out(&mut self, command: &Command, subjects: &[Subject]) -> Verdict {
         let Command { name, uid, spec, .. } = command.clone();
-        let target = api::shorten(&api::list(&Vec::from_iter(subjects.iter().map(|subject| self.name_of(*subject)))), MAX_REASON);
+        let target = api::shorten(
+            &api::list(&Vec::from_iter(subjects.iter().map(|subject| self.name_of(*subject)))),
+            MAX_REASON,
+        );
         let mut done = "";
         for subject in subjects {
             done = self.apply(command, *subject)?;
         }
         let message = format!("{done} {}", if target.is_empty() { "the run" } else { &target });
-        let record = ActionRecord { name, uid, action: spec.action, target, reason: reason_of(&spec), user: spec.by.user, time: self.now, message: message.clone() };
+        let record = ActionRecord {
+            name,
+            uid,
+            action: spec.action,
+            target,
+            reason: reason_of(&spec),
+            user: spec.by.user,
+            time: self.now,
+            message: message.clone(),
+        };
         let records = &mut self.status().actions;
         records.push(record);
         records.drain(..records.len().saturating_sub(KEPT_RECORDS));
@@ -61,7 +79,9 @@ impl Turn<'_> {
         let stages = self.decision.status.stages.iter().enumerate().take(self.plan.stages.len());
         let of_stage = stages.flat_map(|(stage, status)| {
             let known = move |list| steps_of(status, list).len().min(self.plan.stages[stage].list(list).len());
-            let steps = [List::Steps, List::Rollback].into_iter().flat_map(move |list| (0..known(list)).map(move |step| Attempt { stage, list, step, number: 0 }));
+            let steps = [List::Steps, List::Rollback]
+                .into_iter()
+                .flat_map(move |list| (0..known(list)).map(move |step| Attempt { stage, list, step, number: 0 }));
             [Subject::Stage(stage)].into_iter().chain(steps.map(Subject::Step))
         });
         [Subject::Run].into_iter().chain(of_stage).collect()
@@ -77,10 +97,14 @@ impl Turn<'_> {
 
     /// A target names one instance, or by its written name all of them.
     fn is_named(&self, subject: Subject, target: &str) -> bool {
-        let is_stage = |index: usize, name: &str| [&self.plan.stages[index].name, &self.plan.stages[index].stage].iter().any(|known| *known == name);
+        let is_stage = |index: usize, name: &str| {
+            [&self.plan.stages[index].name, &self.plan.stages[index].stage].iter().any(|known| *known == name)
+        };
         match (subject, target.split_once('/')) {
             (Subject::Stage(index), None) => is_stage(index, target),
-            (Subject::Step(at), Some((stage, step))) => is_stage(at.stage, stage) && (self.planned(at).name == step || self.planned(at).step == step),
+            (Subject::Step(at), Some((stage, step))) => {
+                is_stage(at.stage, stage) && (self.planned(at).name == step || self.planned(at).step == step)
+            }
             _ => false,
         }
     }
@@ -89,7 +113,9 @@ impl Turn<'_> {
     fn state_of(&mut self, subject: Subject) -> (Phase, u32, bool) {
         match subject {
             Subject::Run => (self.status().phase, 1, true),
-            Subject::Stage(index) => (self.stage(index).phase, self.stage(index).attempts, self.stage(index).start_time.is_some()),
+            Subject::Stage(index) => {
+                (self.stage(index).phase, self.stage(index).attempts, self.stage(index).start_time.is_some())
+            }
             Subject::Step(at) => (self.step(at).phase, self.step(at).attempts, self.step(at).start_time.is_some()),
         }
     }
@@ -98,10 +124,17 @@ impl Turn<'_> {
         let (action, all) = (spec.action, self.subjects());
         let named: Vec<Subject> = match &spec.target {
             Some(target) => all.iter().copied().filter(|subject| self.is_named(*subject, target)).collect(),
-            None if matches!(action, Action::Pause | Action::Resume | Action::Cancel | Action::BypassFreeze | Action::Comment) => vec![Subject::Run],
+            None if matches!(
+                action,
+                Action::Pause | Action::Resume | Action::Cancel | Action::BypassFreeze | Action::Comment
+            ) =>
+            {
+                vec![Subject::Run]
+            }
             None => all[1..].to_vec(),
         };
-        let mut fitting: Vec<Subject> = named.iter().copied().filter(|subject| self.fits(action, *subject).is_ok()).collect();
+        let mut fitting: Vec<Subject> =
+            named.iter().copied().filter(|subject| self.fits(action, *subject).is_ok()).collect();
         let is_vote = matches!(action, Action::Approve | Action::Reject);
         if is_vote {
             self.keep_one_for_each_gate(&mut fitting);
@@ -110,9 +143,13 @@ impl Turn<'_> {
             fitting.retain(|subject| self.state_of(*subject).0 == Phase::Waiting);
         }
         match (&spec.target, named.as_slice(), fitting.as_slice()) {
-            (Some(target), [], _) => Err(format!("the run has no {target}; {}", api::suggest(target, all[1..].iter().map(|subject| self.name_of(*subject))))),
+            (Some(target), [], _) => Err(format!(
+                "the run has no {target}; {}",
+                api::suggest(target, all[1..].iter().map(|subject| self.name_of(*subject)))
+            )),
             (Some(_), [first, ..], []) | (None, [first @ Subject::Run], []) => {
-                let name = Some(self.name_of(*first)).filter(|name| !name.is_empty()).unwrap_or_else(|| "the run".to_owned());
+                let name =
+                    Some(self.name_of(*first)).filter(|name| !name.is_empty()).unwrap_or_else(|| "the run".to_owned());
                 Err(format!("{action:?} does not fit {name}: {}", self.fits(action, *first).err().unwrap_or_default()))
             }
             (_, _, []) => Err(format!("nothing in the run is waiting for {action:?}")),
@@ -132,27 +169,38 @@ impl Turn<'_> {
     fn check_attempt(&mut self, subject: Subject, wanted: Option<u32>) -> Result<(), String> {
         let (_, attempts, has_begun) = self.state_of(subject);
         match wanted {
-            Some(wanted) if wanted != attempts && (has_begun || wanted != attempts + 1) => {
-                Err(format!("the action is for attempt {wanted}, but {} is at attempt {attempts}", self.name_of(subject)))
-            }
+            Some(wanted) if wanted != attempts && (has_begun || wanted != attempts + 1) => Err(format!(
+                "the action is for attempt {wanted}, but {} is at attempt {attempts}",
+                self.name_of(subject)
+            )),
             _ => Ok(()),
         }
     }
 
     /// The actions that the run is waiting for, and those on the run itself.
     fn fitting(&mut self) -> String {
-        use Action::{Approve, BypassFreeze, Cancel, Comment, Ignore, MarkAsSuccess, Pause, Reject, Restore, Resume, Retry, Rollback, Start, Unschedule};
+        use Action::{
+            Approve, BypassFreeze, Cancel, Comment, Ignore, MarkAsSuccess, Pause, Reject, Restore, Resume, Retry,
+            Rollback, Start, Unschedule,
+        };
         let mut subjects = self.subjects();
-        subjects.retain(|subject| *subject != Subject::Run && matches!(self.state_of(*subject).0, Phase::Waiting | Phase::Deferred));
+        subjects.retain(|subject| {
+            *subject != Subject::Run && matches!(self.state_of(*subject).0, Phase::Waiting | Phase::Deferred)
+        });
         let mut fitting = Vec::new();
         for subject in subjects {
             for action in [Approve, Reject, Start, Unschedule, Restore, Retry, MarkAsSuccess, Ignore, Rollback] {
-                fitting.extend(self.fits(action, subject).ok().map(|()| format!("{action:?} {}", self.name_of(subject))));
+                fitting
+                    .extend(self.fits(action, subject).ok().map(|()| format!("{action:?} {}", self.name_of(subject))));
             }
         }
         let is_frozen = self.status().stages.iter().any(|stage| stage.reason == Some(api::Reason::Frozen));
-        let on_run = [BypassFreeze, Pause, Resume, Cancel, Comment].into_iter().filter(|action| *action != BypassFreeze || is_frozen);
-        fitting.extend(on_run.filter(|action| self.fits(*action, Subject::Run).is_ok()).map(|action| format!("{action:?}")));
+        let on_run = [BypassFreeze, Pause, Resume, Cancel, Comment]
+            .into_iter()
+            .filter(|action| *action != BypassFreeze || is_frozen);
+        fitting.extend(
+            on_run.filter(|action| self.fits(*action, Subject::Run).is_ok()).map(|action| format!("{action:?}")),
+        );
         api::list(&fitting)
     }
 }

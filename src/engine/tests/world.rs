@@ -34,13 +34,7 @@ impl World {
 
     pub fn unstarted(plan: Plan) -> Self {
         let now = "2030-01-01T00:00:00Z".parse().unwrap();
-        let decision = Decision {
-            status: RunStatus::default(),
-            active: Default::default(),
-            locks: Default::default(),
-            wake_at: None,
-        };
-        Self { plan, facts: Facts::default(), now, decision, contended: false }
+        Self { plan, facts: Facts::default(), now, decision: Decision::default(), contended: false }
     }
 
     pub fn status(&self) -> &RunStatus {

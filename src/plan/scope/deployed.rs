@@ -61,7 +61,10 @@ impl<'a> RunScope<'a> {
 fn artifact<'a>(deployment: Deployment<'a>, name: &str, fixed: Option<&str>, path: &[&str]) -> Option<Entry<'a>> {
     let (name, artifact) = deployment.service.artifacts.get_key_value(name)?;
     if let (Some(image), [key]) = (fixed, path) {
-        let (rest, digest) = image.rsplit_once('@').filter(|_| artifact.digest.is_some()).map_or((image, None), |(rest, digest)| (rest, Some(digest)));
+        let (rest, digest) = image
+            .rsplit_once('@')
+            .filter(|_| artifact.digest.is_some())
+            .map_or((image, None), |(rest, digest)| (rest, Some(digest)));
         // A tag may have a digest after it, and a registry a port.
         let name_start = rest.split('@').next().and_then(|name| name.rfind('/')).unwrap_or(0);
         let colon = rest[name_start..].find(':').filter(|_| artifact.tag.is_some()).map(|at| name_start + at);

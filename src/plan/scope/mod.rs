@@ -40,7 +40,11 @@ impl<'a> RunScope<'a> {
     }
 
     fn in_stage(self, index: usize) -> Self {
-        if Some(index) == self.stage { self } else { Self { stage: Some(index), step: None, unknown_from: usize::MAX, ..self } }
+        if Some(index) == self.stage {
+            self
+        } else {
+            Self { stage: Some(index), step: None, unknown_from: usize::MAX, ..self }
+        }
     }
 
     fn own_stage(&self) -> Option<&'a StagePlan> {
@@ -95,7 +99,6 @@ impl<'a> RunScope<'a> {
             verdict.map(|()| text.into()).map_err(|message| Problem::new(place, message).into())
         })))
     }
-
 }
 
 impl Scope for RunScope<'_> {
@@ -141,4 +144,3 @@ fn variables<'a>(owner: &str, variables: &Variables, path: &[&str]) -> Option<En
         _ => None,
     }
 }
-

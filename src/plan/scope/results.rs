@@ -12,7 +12,8 @@ impl<'a> RunScope<'a> {
     /// Of a stage with several instances, a name means the one that is most like ours.
     pub(super) fn named_stage(&self, name: &str, path: &[&str]) -> Option<Entry<'a>> {
         let stages = &self.plan.stages;
-        let all: Vec<usize> = (0..stages.len()).filter(|index| stages[*index].stage == name || stages[*index].name == name).collect();
+        let all: Vec<usize> =
+            (0..stages.len()).filter(|index| stages[*index].stage == name || stages[*index].name == name).collect();
         let (first, own) = (&stages[*all.first()?], self.own_stage());
         if own.is_none_or(|own| first.order.group > own.order.group) {
             return Some(Entry::Unavailable("has not run at this point; name an earlier stage".into()));
@@ -24,7 +25,9 @@ impl<'a> RunScope<'a> {
         };
         match (most_alike(&all, likeness), path) {
             _ if first.open => Some(Entry::Later),
-            (_, ["status"]) if all.len() > 1 => Some(phase(self.status.map(|status| all.iter().map(|index| status.stages[*index].phase)))),
+            (_, ["status"]) if all.len() > 1 => {
+                Some(phase(self.status.map(|status| all.iter().map(|index| status.stages[*index].phase))))
+            }
             (Some(index), _) => self.stage_entry(index, path),
             (None, []) => group(&["stage"]),
             (None, _) => Some(several(all.iter().map(|index| &stages[*index].name))),
@@ -38,9 +41,12 @@ impl<'a> RunScope<'a> {
             [] => group(&["stage"]),
             ["name"] => value(stage.stage.as_str()),
             ["status"] => Some(phase(status.map(|status| [status.phase]))),
-            _ if stage.left_out => Some(Entry::Unavailable("is in a stage that is not part of this run; add that stage, or give a default with ??".into())),
+            _ if stage.left_out => Some(Entry::Unavailable(
+                "is in a stage that is not part of this run; add that stage, or give a default with ??".into(),
+            )),
             ["variables", name] if Some(index) != self.stage => {
-                let (place, field) = (format!("stages.{}.variables.{name}", stage.stage), api::encode(stage.variables.get(*name)?));
+                let (place, field) =
+                    (format!("stages.{}.variables.{name}", stage.stage), api::encode(stage.variables.get(*name)?));
                 let there = self.in_stage(index);
                 Some(Entry::Computed(Box::new(move |evaluator| evaluator.with_scope(&there).tree(&place, &field))))
             }
@@ -54,7 +60,12 @@ impl<'a> RunScope<'a> {
     fn named_step(&self, index: usize, name: &str, path: &[&str]) -> Option<Entry<'a>> {
         let (stage, own) = (&self.plan.stages[index], self.own_step().filter(|_| Some(index) == self.stage));
         let status = self.status.and_then(|status| status.stages.get(index));
-        let named = |name: &str| Vec::from_iter((0..stage.steps.len()).filter(|step| stage.steps[*step].step == name || stage.steps[*step].name == name));
+        let named = |name: &str| {
+            Vec::from_iter(
+                (0..stage.steps.len())
+                    .filter(|step| stage.steps[*step].step == name || stage.steps[*step].name == name),
+            )
+        };
         // A template's step means its own neighbour first.
         let neighbours = named(&format!("{}{name}", own.map_or("", |own| &own.prefix)));
         let all = if neighbours.is_empty() { named(name) } else { neighbours };
@@ -69,7 +80,6 @@ impl<'a> RunScope<'a> {
             (None, _) => Some(several(all.iter().map(|step| &stage.steps[*step].name))),
         }
     }
-
 }
 
 pub(super) fn names_of<'a, 'b>(names: impl Iterator<Item = &'b String>) -> Entry<'a> {
@@ -95,7 +105,9 @@ fn several<'a, 'b>(names: impl Iterator<Item = &'b String>) -> Entry<'a> {
 /// One phase for several instances: the one that says most.
 fn phase<'a>(phases: Option<impl IntoIterator<Item = Phase>>) -> Entry<'a> {
     let weight = |phase: &Phase| (phase.is_failure(), !phase.is_finished(), *phase == Phase::Succeeded);
-    phases.and_then(|phases| phases.into_iter().max_by_key(weight)).map_or(Entry::Later, |phase| Entry::Value(api::encode(&phase)))
+    phases
+        .and_then(|phases| phases.into_iter().max_by_key(weight))
+        .map_or(Entry::Later, |phase| Entry::Value(api::encode(&phase)))
 }
 
 fn step_entry<'a>(stage: &StagePlan, status: Option<&StageStatus>, step: usize, path: &[&str]) -> Option<Entry<'a>> {
@@ -118,4 +130,3 @@ fn step_entry<'a>(stage: &StagePlan, status: Option<&StageStatus>, step: usize, 
         _ => None,
     }
 }
-

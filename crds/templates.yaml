@@ -1,0 +1,2576 @@
+# Generated from src/api by `make crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: templates.reins.dev
+spec:
+  group: reins.dev
+  names:
+    categories:
+    - reins
+    kind: Template
+    plural: templates
+    shortNames:
+    - rtpl
+    singular: template
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.stable
+      name: Stable
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: A Template is a reusable part of a Pipeline, in versions.
+        properties:
+          spec:
+            description: Versions of a reusable stage, list of steps or pipeline.
+            properties:
+              stable:
+                description: The version for references that name none. The default
+                  is the last one listed.
+                maxLength: 63
+                type: string
+              versions:
+                description: The versions.
+                items:
+                  description: One version.
+                  properties:
+                    pipeline:
+                      description: A Pipeline's spec.
+                      properties:
+                        allowStageExecutions:
+                          description: Whether a run may pick some of the stages.
+                          type: boolean
+                        failureStrategies:
+                          description: What to do after a failure that no strategy
+                            of its step or stage matches.
+                          items:
+                            description: What to do about some classes of error.
+                            properties:
+                              action:
+                                description: What to do. The default, where no strategy
+                                  matches, is StageRollback.
+                                enum:
+                                - StageRollback
+                                - PipelineRollback
+                                - Retry
+                                - Ignore
+                                - MarkAsSuccess
+                                - MarkAsFailure
+                                - Abort
+                                - ManualIntervention
+                                type: string
+                              errors:
+                                description: The classes that it is for. A named one
+                                  beats AllErrors.
+                                items:
+                                  enum:
+                                  - AllErrors
+                                  - Unknown
+                                  - Timeout
+                                  - Verification
+                                  - ApprovalRejection
+                                  - PolicyEvaluationFailure
+                                  - Authentication
+                                  - Authorization
+                                  - Connectivity
+                                  - UserMarkedFailure
+                                  type: string
+                                maxItems: 10
+                                minItems: 1
+                                type: array
+                              retryCount:
+                                description: 'For Retry: how many more attempts to
+                                  make. The default is 1.'
+                                minimum: 1
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                              retryIntervals:
+                                description: 'For Retry: the pause before each attempt.
+                                  The last one repeats. The default is 10s.'
+                                items:
+                                  type: string
+                                maxItems: 100
+                                type: array
+                              then:
+                                description: What follows the last retry, or an intervention
+                                  that timed out. The default is StageRollback.
+                                enum:
+                                - StageRollback
+                                - PipelineRollback
+                                - Retry
+                                - Ignore
+                                - MarkAsSuccess
+                                - MarkAsFailure
+                                - Abort
+                                - ManualIntervention
+                                type: string
+                              timeout:
+                                description: 'For ManualIntervention: how long to
+                                  wait for a person. The default is 1d.'
+                                type: string
+                            required:
+                            - action
+                            - errors
+                            type: object
+                          maxItems: 10
+                          type: array
+                        stages:
+                          description: The stages, in order.
+                          items:
+                            description: Steps that run together. With services and
+                              environments it is a deploy stage.
+                            properties:
+                              dependsOn:
+                                description: Wait only for these earlier ones. By
+                                  default it waits for all that come before it.
+                                items:
+                                  maxLength: 63
+                                  pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                                  type: string
+                                maxItems: 100
+                                type: array
+                              environments:
+                                description: The Environments to deploy to. An expression
+                                  among their names is split at commas.
+                                items:
+                                  description: An Environment, and which of its infrastructures
+                                    to use.
+                                  properties:
+                                    infrastructures:
+                                      description: Their names, or ["*"] for all.
+                                        It may be left out where the Environment has
+                                        only one.
+                                      items:
+                                        type: string
+                                      maxItems: 200
+                                      type: array
+                                    name:
+                                      description: The Environment's name.
+                                      maxLength: 512
+                                      minLength: 1
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                maxItems: 200
+                                minItems: 1
+                                type: array
+                              failureStrategies:
+                                description: 'What to do after a failure. The nearest
+                                  level with a match wins: step, stage, pipeline.'
+                                items:
+                                  description: What to do about some classes of error.
+                                  properties:
+                                    action:
+                                      description: What to do. The default, where
+                                        no strategy matches, is StageRollback.
+                                      enum:
+                                      - StageRollback
+                                      - PipelineRollback
+                                      - Retry
+                                      - Ignore
+                                      - MarkAsSuccess
+                                      - MarkAsFailure
+                                      - Abort
+                                      - ManualIntervention
+                                      type: string
+                                    errors:
+                                      description: The classes that it is for. A named
+                                        one beats AllErrors.
+                                      items:
+                                        enum:
+                                        - AllErrors
+                                        - Unknown
+                                        - Timeout
+                                        - Verification
+                                        - ApprovalRejection
+                                        - PolicyEvaluationFailure
+                                        - Authentication
+                                        - Authorization
+                                        - Connectivity
+                                        - UserMarkedFailure
+                                        type: string
+                                      maxItems: 10
+                                      minItems: 1
+                                      type: array
+                                    retryCount:
+                                      description: 'For Retry: how many more attempts
+                                        to make. The default is 1.'
+                                      minimum: 1
+                                      pattern: ^[0-9]+$|<[+]
+                                      x-kubernetes-int-or-string: true
+                                    retryIntervals:
+                                      description: 'For Retry: the pause before each
+                                        attempt. The last one repeats. The default
+                                        is 10s.'
+                                      items:
+                                        type: string
+                                      maxItems: 100
+                                      type: array
+                                    then:
+                                      description: What follows the last retry, or
+                                        an intervention that timed out. The default
+                                        is StageRollback.
+                                      enum:
+                                      - StageRollback
+                                      - PipelineRollback
+                                      - Retry
+                                      - Ignore
+                                      - MarkAsSuccess
+                                      - MarkAsFailure
+                                      - Abort
+                                      - ManualIntervention
+                                      type: string
+                                    timeout:
+                                      description: 'For ManualIntervention: how long
+                                        to wait for a person. The default is 1d.'
+                                      type: string
+                                  required:
+                                  - action
+                                  - errors
+                                  type: object
+                                maxItems: 10
+                                type: array
+                              inputs:
+                                additionalProperties:
+                                  type: string
+                                description: Values for the <+input> fields of the
+                                  stage's services and environments.
+                                type: object
+                              manual:
+                                description: Wait for a Start action.
+                                type: boolean
+                              matrix:
+                                description: Run once for each combination of values,
+                                  read as <+matrix.AXIS>.
+                                properties:
+                                  axes:
+                                    additionalProperties:
+                                      items:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      type: array
+                                    description: The values of each axis. An expression
+                                      among them is split at commas.
+                                    maxProperties: 10
+                                    minProperties: 1
+                                    type: object
+                                  exclude:
+                                    description: Combinations to leave out. An entry
+                                      need not name every axis.
+                                    items:
+                                      additionalProperties:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      type: object
+                                    type: array
+                                required:
+                                - axes
+                                type: object
+                              maxConcurrency:
+                                description: How many of its instances may be active
+                                  at once. The default is all.
+                                minimum: 1
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                              name:
+                                description: The stage's name.
+                                maxLength: 63
+                                pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                                type: string
+                              parallel:
+                                description: Start together with the one before.
+                                type: boolean
+                              rollbackSteps:
+                                description: The steps that run after a failure. The
+                                  default undoes what the stage did.
+                                items:
+                                  allOf:
+                                  - oneOf:
+                                    - required:
+                                      - rollingDeploy
+                                    - required:
+                                      - rollingRollback
+                                    - required:
+                                      - canaryDeploy
+                                    - required:
+                                      - canaryDelete
+                                    - required:
+                                      - wait
+                                    - required:
+                                      - approval
+                                    - required:
+                                      - http
+                                    - required:
+                                      - pipeline
+                                    - required:
+                                      - template
+                                  description: One piece of work. It has exactly one
+                                    of the keys that name a kind of step.
+                                  properties:
+                                    approval:
+                                      description: Wait for people to approve.
+                                      properties:
+                                        approvers:
+                                          description: Who may approve or reject.
+                                            The default is all to whom RBAC gives
+                                            that verb on the run.
+                                          properties:
+                                            groups:
+                                              description: Groups, any member of which
+                                                counts.
+                                              items:
+                                                type: string
+                                              maxItems: 100
+                                              type: array
+                                            users:
+                                              description: User names.
+                                              items:
+                                                type: string
+                                              maxItems: 100
+                                              type: array
+                                          type: object
+                                        disallowExecutor:
+                                          description: Whoever started the run may
+                                            not approve it. A run without triggeredBy
+                                            then fails.
+                                          type: boolean
+                                        inputs:
+                                          additionalProperties:
+                                            type: string
+                                          description: Values that an approver may
+                                            give, each with its default. They become
+                                            the step's outputs.
+                                          type: object
+                                        message:
+                                          description: What the approvers are asked.
+                                          type: string
+                                        minimumCount:
+                                          description: How many different people must
+                                            approve. The default is 1.
+                                          maximum: 20
+                                          minimum: 1
+                                          pattern: ^[0-9]+$|<[+]
+                                          x-kubernetes-int-or-string: true
+                                      type: object
+                                    canaryDelete:
+                                      description: Remove the canary.
+                                      type: object
+                                    canaryDeploy:
+                                      description: Run the new version beside the
+                                        stable one, as <name>-canary.
+                                      properties:
+                                        baseline:
+                                          description: Also run as many fresh pods
+                                            of the old version, as <name>-baseline.
+                                          type: boolean
+                                        count:
+                                          description: How many canary pods to run.
+                                          minimum: 1
+                                          pattern: ^[0-9]+$|<[+]
+                                          x-kubernetes-int-or-string: true
+                                        percentage:
+                                          description: Canary pods as a percentage
+                                            of the stable ones, rounded up.
+                                          maximum: 100
+                                          minimum: 1
+                                          pattern: ^[0-9]+$|<[+]
+                                          x-kubernetes-int-or-string: true
+                                        skipDryRun:
+                                          description: Do not have the API server
+                                            check the objects before the first write.
+                                          type: boolean
+                                        workload:
+                                          description: Which Deployment, as Deployment/NAME.
+                                            It may be left out where there is one.
+                                          type: string
+                                      type: object
+                                    dependsOn:
+                                      description: Wait only for these earlier ones.
+                                        By default it waits for all that come before
+                                        it.
+                                      items:
+                                        maxLength: 63
+                                        pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                                        type: string
+                                      maxItems: 100
+                                      type: array
+                                    failureStrategies:
+                                      description: 'What to do after a failure. The
+                                        nearest level with a match wins: step, stage,
+                                        pipeline.'
+                                      items:
+                                        description: What to do about some classes
+                                          of error.
+                                        properties:
+                                          action:
+                                            description: What to do. The default,
+                                              where no strategy matches, is StageRollback.
+                                            enum:
+                                            - StageRollback
+                                            - PipelineRollback
+                                            - Retry
+                                            - Ignore
+                                            - MarkAsSuccess
+                                            - MarkAsFailure
+                                            - Abort
+                                            - ManualIntervention
+                                            type: string
+                                          errors:
+                                            description: The classes that it is for.
+                                              A named one beats AllErrors.
+                                            items:
+                                              enum:
+                                              - AllErrors
+                                              - Unknown
+                                              - Timeout
+                                              - Verification
+                                              - ApprovalRejection
+                                              - PolicyEvaluationFailure
+                                              - Authentication
+                                              - Authorization
+                                              - Connectivity
+                                              - UserMarkedFailure
+                                              type: string
+                                            maxItems: 10
+                                            minItems: 1
+                                            type: array
+                                          retryCount:
+                                            description: 'For Retry: how many more
+                                              attempts to make. The default is 1.'
+                                            minimum: 1
+                                            pattern: ^[0-9]+$|<[+]
+                                            x-kubernetes-int-or-string: true
+                                          retryIntervals:
+                                            description: 'For Retry: the pause before
+                                              each attempt. The last one repeats.
+                                              The default is 10s.'
+                                            items:
+                                              type: string
+                                            maxItems: 100
+                                            type: array
+                                          then:
+                                            description: What follows the last retry,
+                                              or an intervention that timed out. The
+                                              default is StageRollback.
+                                            enum:
+                                            - StageRollback
+                                            - PipelineRollback
+                                            - Retry
+                                            - Ignore
+                                            - MarkAsSuccess
+                                            - MarkAsFailure
+                                            - Abort
+                                            - ManualIntervention
+                                            type: string
+                                          timeout:
+                                            description: 'For ManualIntervention:
+                                              how long to wait for a person. The default
+                                              is 1d.'
+                                            type: string
+                                        required:
+                                        - action
+                                        - errors
+                                        type: object
+                                      maxItems: 10
+                                      type: array
+                                    http:
+                                      description: Send an HTTP request, and check
+                                        the reply.
+                                      properties:
+                                        assertion:
+                                          description: An expression that must be
+                                            true, over httpResponseCode and httpResponseBody.
+                                            The default asks for a 2xx code.
+                                          type: string
+                                        body:
+                                          description: The body. In JSON or a form,
+                                            the values of expressions are escaped.
+                                          type: string
+                                        headers:
+                                          additionalProperties:
+                                            type: string
+                                          description: Headers by name.
+                                          type: object
+                                        method:
+                                          description: The method. The default is
+                                            GET.
+                                          type: string
+                                        outputs:
+                                          additionalProperties:
+                                            type: string
+                                          description: The step's outputs by name,
+                                            as expressions over the reply.
+                                          type: object
+                                        url:
+                                          description: Where to send it. Inputs and
+                                            outputs after its start are percent-encoded.
+                                          minLength: 1
+                                          type: string
+                                      required:
+                                      - url
+                                      type: object
+                                    manual:
+                                      description: Wait for a Start action.
+                                      type: boolean
+                                    matrix:
+                                      description: Run once for each combination of
+                                        values, read as <+matrix.AXIS>.
+                                      properties:
+                                        axes:
+                                          additionalProperties:
+                                            items:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            type: array
+                                          description: The values of each axis. An
+                                            expression among them is split at commas.
+                                          maxProperties: 10
+                                          minProperties: 1
+                                          type: object
+                                        exclude:
+                                          description: Combinations to leave out.
+                                            An entry need not name every axis.
+                                          items:
+                                            additionalProperties:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            type: object
+                                          type: array
+                                      required:
+                                      - axes
+                                      type: object
+                                    maxConcurrency:
+                                      description: How many of its instances may be
+                                        active at once. The default is all.
+                                      minimum: 1
+                                      pattern: ^[0-9]+$|<[+]
+                                      x-kubernetes-int-or-string: true
+                                    name:
+                                      description: The step's name. The default is
+                                        its key, then key_2, key_3.
+                                      maxLength: 63
+                                      pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                                      type: string
+                                    parallel:
+                                      description: Start together with the one before.
+                                      type: boolean
+                                    pipeline:
+                                      description: Run another Pipeline, as a nested
+                                        run. Inside a deploy stage it may not deploy.
+                                      properties:
+                                        inputs:
+                                          additionalProperties:
+                                            type: string
+                                          description: The nested run's inputs.
+                                          type: object
+                                        name:
+                                          description: The Pipeline's name.
+                                          minLength: 1
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                    rollingDeploy:
+                                      description: Apply the manifests and wait until
+                                        the workloads are ready. It promotes a canary.
+                                      properties:
+                                        prune:
+                                          description: After success, delete the release's
+                                            objects that are no longer in the manifests.
+                                          type: boolean
+                                        skipDryRun:
+                                          description: Do not have the API server
+                                            check the objects before the first write.
+                                          type: boolean
+                                        skipTrackLabel:
+                                          description: 'Do not add harness.io/track:
+                                            stable. A Deployment that has the label
+                                            keeps it.'
+                                          type: boolean
+                                      type: object
+                                    rollingRollback:
+                                      description: Undo what this stage deployed.
+                                        In a stage that deployed nothing, go back
+                                        one revision.
+                                      properties:
+                                        toRevision:
+                                          description: Deploy this stored revision
+                                            again, as a new revision.
+                                          minimum: 1
+                                          pattern: ^[0-9]+$|<[+]
+                                          x-kubernetes-int-or-string: true
+                                      type: object
+                                    template:
+                                      description: Run a Template's list of steps,
+                                        named <step>_<inner>.
+                                      properties:
+                                        inputs:
+                                          additionalProperties:
+                                            type: string
+                                          description: Values for the template's <+input>
+                                            fields, by any dotted suffix. Those left
+                                            open are the run's to fill.
+                                          type: object
+                                        name:
+                                          description: The Template's name.
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                          type: string
+                                        version:
+                                          description: A version's label, or else
+                                            a semver range. The default is the stable
+                                            version.
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                    timeout:
+                                      description: The longest that the step may take.
+                                        The default is 10m, and 1d for an approval.
+                                        A wait gets its duration on top.
+                                      maxLength: 200
+                                      type: string
+                                    wait:
+                                      description: Let time pass.
+                                      properties:
+                                        duration:
+                                          description: How long to wait.
+                                          maxLength: 200
+                                          type: string
+                                      required:
+                                      - duration
+                                      type: object
+                                    when:
+                                      description: Run only under these conditions.
+                                        One that is skipped counts as done.
+                                      properties:
+                                        condition:
+                                          description: An expression that must be
+                                            true, such as <+env.type> == "Production".
+                                          type: string
+                                        status:
+                                          description: 'Success, the default: nothing
+                                            that it waited for failed. Failure: something
+                                            did. Or Always.'
+                                          enum:
+                                          - Success
+                                          - Failure
+                                          - Always
+                                          type: string
+                                      type: object
+                                  type: object
+                                maxItems: 100
+                                type: array
+                              services:
+                                description: The Services to deploy. An expression
+                                  among their names is split at commas.
+                                items:
+                                  description: Another object in the same namespace.
+                                  properties:
+                                    name:
+                                      description: The object's name.
+                                      maxLength: 512
+                                      minLength: 1
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                maxItems: 200
+                                minItems: 1
+                                type: array
+                              steps:
+                                description: The steps, in order. A deploy stage without
+                                  any has one rollingDeploy.
+                                items:
+                                  allOf:
+                                  - oneOf:
+                                    - required:
+                                      - rollingDeploy
+                                    - required:
+                                      - rollingRollback
+                                    - required:
+                                      - canaryDeploy
+                                    - required:
+                                      - canaryDelete
+                                    - required:
+                                      - wait
+                                    - required:
+                                      - approval
+                                    - required:
+                                      - http
+                                    - required:
+                                      - pipeline
+                                    - required:
+                                      - template
+                                  description: One piece of work. It has exactly one
+                                    of the keys that name a kind of step.
+                                  properties:
+                                    approval:
+                                      description: Wait for people to approve.
+                                      properties:
+                                        approvers:
+                                          description: Who may approve or reject.
+                                            The default is all to whom RBAC gives
+                                            that verb on the run.
+                                          properties:
+                                            groups:
+                                              description: Groups, any member of which
+                                                counts.
+                                              items:
+                                                type: string
+                                              maxItems: 100
+                                              type: array
+                                            users:
+                                              description: User names.
+                                              items:
+                                                type: string
+                                              maxItems: 100
+                                              type: array
+                                          type: object
+                                        disallowExecutor:
+                                          description: Whoever started the run may
+                                            not approve it. A run without triggeredBy
+                                            then fails.
+                                          type: boolean
+                                        inputs:
+                                          additionalProperties:
+                                            type: string
+                                          description: Values that an approver may
+                                            give, each with its default. They become
+                                            the step's outputs.
+                                          type: object
+                                        message:
+                                          description: What the approvers are asked.
+                                          type: string
+                                        minimumCount:
+                                          description: How many different people must
+                                            approve. The default is 1.
+                                          maximum: 20
+                                          minimum: 1
+                                          pattern: ^[0-9]+$|<[+]
+                                          x-kubernetes-int-or-string: true
+                                      type: object
+                                    canaryDelete:
+                                      description: Remove the canary.
+                                      type: object
+                                    canaryDeploy:
+                                      description: Run the new version beside the
+                                        stable one, as <name>-canary.
+                                      properties:
+                                        baseline:
+                                          description: Also run as many fresh pods
+                                            of the old version, as <name>-baseline.
+                                          type: boolean
+                                        count:
+                                          description: How many canary pods to run.
+                                          minimum: 1
+                                          pattern: ^[0-9]+$|<[+]
+                                          x-kubernetes-int-or-string: true
+                                        percentage:
+                                          description: Canary pods as a percentage
+                                            of the stable ones, rounded up.
+                                          maximum: 100
+                                          minimum: 1
+                                          pattern: ^[0-9]+$|<[+]
+                                          x-kubernetes-int-or-string: true
+                                        skipDryRun:
+                                          description: Do not have the API server
+                                            check the objects before the first write.
+                                          type: boolean
+                                        workload:
+                                          description: Which Deployment, as Deployment/NAME.
+                                            It may be left out where there is one.
+                                          type: string
+                                      type: object
+                                    dependsOn:
+                                      description: Wait only for these earlier ones.
+                                        By default it waits for all that come before
+                                        it.
+                                      items:
+                                        maxLength: 63
+                                        pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                                        type: string
+                                      maxItems: 100
+                                      type: array
+                                    failureStrategies:
+                                      description: 'What to do after a failure. The
+                                        nearest level with a match wins: step, stage,
+                                        pipeline.'
+                                      items:
+                                        description: What to do about some classes
+                                          of error.
+                                        properties:
+                                          action:
+                                            description: What to do. The default,
+                                              where no strategy matches, is StageRollback.
+                                            enum:
+                                            - StageRollback
+                                            - PipelineRollback
+                                            - Retry
+                                            - Ignore
+                                            - MarkAsSuccess
+                                            - MarkAsFailure
+                                            - Abort
+                                            - ManualIntervention
+                                            type: string
+                                          errors:
+                                            description: The classes that it is for.
+                                              A named one beats AllErrors.
+                                            items:
+                                              enum:
+                                              - AllErrors
+                                              - Unknown
+                                              - Timeout
+                                              - Verification
+                                              - ApprovalRejection
+                                              - PolicyEvaluationFailure
+                                              - Authentication
+                                              - Authorization
+                                              - Connectivity
+                                              - UserMarkedFailure
+                                              type: string
+                                            maxItems: 10
+                                            minItems: 1
+                                            type: array
+                                          retryCount:
+                                            description: 'For Retry: how many more
+                                              attempts to make. The default is 1.'
+                                            minimum: 1
+                                            pattern: ^[0-9]+$|<[+]
+                                            x-kubernetes-int-or-string: true
+                                          retryIntervals:
+                                            description: 'For Retry: the pause before
+                                              each attempt. The last one repeats.
+                                              The default is 10s.'
+                                            items:
+                                              type: string
+                                            maxItems: 100
+                                            type: array
+                                          then:
+                                            description: What follows the last retry,
+                                              or an intervention that timed out. The
+                                              default is StageRollback.
+                                            enum:
+                                            - StageRollback
+                                            - PipelineRollback
+                                            - Retry
+                                            - Ignore
+                                            - MarkAsSuccess
+                                            - MarkAsFailure
+                                            - Abort
+                                            - ManualIntervention
+                                            type: string
+                                          timeout:
+                                            description: 'For ManualIntervention:
+                                              how long to wait for a person. The default
+                                              is 1d.'
+                                            type: string
+                                        required:
+                                        - action
+                                        - errors
+                                        type: object
+                                      maxItems: 10
+                                      type: array
+                                    http:
+                                      description: Send an HTTP request, and check
+                                        the reply.
+                                      properties:
+                                        assertion:
+                                          description: An expression that must be
+                                            true, over httpResponseCode and httpResponseBody.
+                                            The default asks for a 2xx code.
+                                          type: string
+                                        body:
+                                          description: The body. In JSON or a form,
+                                            the values of expressions are escaped.
+                                          type: string
+                                        headers:
+                                          additionalProperties:
+                                            type: string
+                                          description: Headers by name.
+                                          type: object
+                                        method:
+                                          description: The method. The default is
+                                            GET.
+                                          type: string
+                                        outputs:
+                                          additionalProperties:
+                                            type: string
+                                          description: The step's outputs by name,
+                                            as expressions over the reply.
+                                          type: object
+                                        url:
+                                          description: Where to send it. Inputs and
+                                            outputs after its start are percent-encoded.
+                                          minLength: 1
+                                          type: string
+                                      required:
+                                      - url
+                                      type: object
+                                    manual:
+                                      description: Wait for a Start action.
+                                      type: boolean
+                                    matrix:
+                                      description: Run once for each combination of
+                                        values, read as <+matrix.AXIS>.
+                                      properties:
+                                        axes:
+                                          additionalProperties:
+                                            items:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            type: array
+                                          description: The values of each axis. An
+                                            expression among them is split at commas.
+                                          maxProperties: 10
+                                          minProperties: 1
+                                          type: object
+                                        exclude:
+                                          description: Combinations to leave out.
+                                            An entry need not name every axis.
+                                          items:
+                                            additionalProperties:
+                                              x-kubernetes-preserve-unknown-fields: true
+                                            type: object
+                                          type: array
+                                      required:
+                                      - axes
+                                      type: object
+                                    maxConcurrency:
+                                      description: How many of its instances may be
+                                        active at once. The default is all.
+                                      minimum: 1
+                                      pattern: ^[0-9]+$|<[+]
+                                      x-kubernetes-int-or-string: true
+                                    name:
+                                      description: The step's name. The default is
+                                        its key, then key_2, key_3.
+                                      maxLength: 63
+                                      pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                                      type: string
+                                    parallel:
+                                      description: Start together with the one before.
+                                      type: boolean
+                                    pipeline:
+                                      description: Run another Pipeline, as a nested
+                                        run. Inside a deploy stage it may not deploy.
+                                      properties:
+                                        inputs:
+                                          additionalProperties:
+                                            type: string
+                                          description: The nested run's inputs.
+                                          type: object
+                                        name:
+                                          description: The Pipeline's name.
+                                          minLength: 1
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                    rollingDeploy:
+                                      description: Apply the manifests and wait until
+                                        the workloads are ready. It promotes a canary.
+                                      properties:
+                                        prune:
+                                          description: After success, delete the release's
+                                            objects that are no longer in the manifests.
+                                          type: boolean
+                                        skipDryRun:
+                                          description: Do not have the API server
+                                            check the objects before the first write.
+                                          type: boolean
+                                        skipTrackLabel:
+                                          description: 'Do not add harness.io/track:
+                                            stable. A Deployment that has the label
+                                            keeps it.'
+                                          type: boolean
+                                      type: object
+                                    rollingRollback:
+                                      description: Undo what this stage deployed.
+                                        In a stage that deployed nothing, go back
+                                        one revision.
+                                      properties:
+                                        toRevision:
+                                          description: Deploy this stored revision
+                                            again, as a new revision.
+                                          minimum: 1
+                                          pattern: ^[0-9]+$|<[+]
+                                          x-kubernetes-int-or-string: true
+                                      type: object
+                                    template:
+                                      description: Run a Template's list of steps,
+                                        named <step>_<inner>.
+                                      properties:
+                                        inputs:
+                                          additionalProperties:
+                                            type: string
+                                          description: Values for the template's <+input>
+                                            fields, by any dotted suffix. Those left
+                                            open are the run's to fill.
+                                          type: object
+                                        name:
+                                          description: The Template's name.
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                          type: string
+                                        version:
+                                          description: A version's label, or else
+                                            a semver range. The default is the stable
+                                            version.
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                    timeout:
+                                      description: The longest that the step may take.
+                                        The default is 10m, and 1d for an approval.
+                                        A wait gets its duration on top.
+                                      maxLength: 200
+                                      type: string
+                                    wait:
+                                      description: Let time pass.
+                                      properties:
+                                        duration:
+                                          description: How long to wait.
+                                          maxLength: 200
+                                          type: string
+                                      required:
+                                      - duration
+                                      type: object
+                                    when:
+                                      description: Run only under these conditions.
+                                        One that is skipped counts as done.
+                                      properties:
+                                        condition:
+                                          description: An expression that must be
+                                            true, such as <+env.type> == "Production".
+                                          type: string
+                                        status:
+                                          description: 'Success, the default: nothing
+                                            that it waited for failed. Failure: something
+                                            did. Or Always.'
+                                          enum:
+                                          - Success
+                                          - Failure
+                                          - Always
+                                          type: string
+                                      type: object
+                                  type: object
+                                maxItems: 100
+                                type: array
+                              template:
+                                description: Take the stage from a Template. Fields
+                                  beside it win over the template's.
+                                properties:
+                                  inputs:
+                                    additionalProperties:
+                                      type: string
+                                    description: Values for the template's <+input>
+                                      fields, by any dotted suffix. Those left open
+                                      are the run's to fill.
+                                    type: object
+                                  name:
+                                    description: The Template's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  version:
+                                    description: A version's label, or else a semver
+                                      range. The default is the stable version.
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              timeout:
+                                description: The longest that the stage's steps may
+                                  take together.
+                                maxLength: 200
+                                type: string
+                              useFromStage:
+                                description: Deploy the services of this earlier stage,
+                                  with their inputs.
+                                maxLength: 63
+                                pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                                type: string
+                              variables:
+                                additionalProperties:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                description: Strings, integers or booleans, read as
+                                  <+stage.variables.NAME>.
+                                type: object
+                              when:
+                                description: Run only under these conditions. One
+                                  that is skipped counts as done.
+                                properties:
+                                  condition:
+                                    description: An expression that must be true,
+                                      such as <+env.type> == "Production".
+                                    type: string
+                                  status:
+                                    description: 'Success, the default: nothing that
+                                      it waited for failed. Failure: something did.
+                                      Or Always.'
+                                    enum:
+                                    - Success
+                                    - Failure
+                                    - Always
+                                    type: string
+                                type: object
+                            required:
+                            - name
+                            type: object
+                          maxItems: 100
+                          minItems: 1
+                          type: array
+                        template:
+                          description: Take the stages from a Template. Fields beside
+                            it win over the template's.
+                          properties:
+                            inputs:
+                              additionalProperties:
+                                type: string
+                              description: Values for the template's <+input> fields,
+                                by any dotted suffix. Those left open are the run's
+                                to fill.
+                              type: object
+                            name:
+                              description: The Template's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            version:
+                              description: A version's label, or else a semver range.
+                                The default is the stable version.
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        timeout:
+                          description: The longest that a run may take. By default
+                            only its steps have limits.
+                          maxLength: 200
+                          type: string
+                        variables:
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Strings, integers or booleans, read as <+pipeline.variables.NAME>.
+                          type: object
+                      type: object
+                    stage:
+                      description: A stage, without its name.
+                      properties:
+                        dependsOn:
+                          description: Wait only for these earlier ones. By default
+                            it waits for all that come before it.
+                          items:
+                            maxLength: 63
+                            pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                            type: string
+                          maxItems: 100
+                          type: array
+                        environments:
+                          description: The Environments to deploy to. An expression
+                            among their names is split at commas.
+                          items:
+                            description: An Environment, and which of its infrastructures
+                              to use.
+                            properties:
+                              infrastructures:
+                                description: Their names, or ["*"] for all. It may
+                                  be left out where the Environment has only one.
+                                items:
+                                  type: string
+                                maxItems: 200
+                                type: array
+                              name:
+                                description: The Environment's name.
+                                maxLength: 512
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          maxItems: 200
+                          minItems: 1
+                          type: array
+                        failureStrategies:
+                          description: 'What to do after a failure. The nearest level
+                            with a match wins: step, stage, pipeline.'
+                          items:
+                            description: What to do about some classes of error.
+                            properties:
+                              action:
+                                description: What to do. The default, where no strategy
+                                  matches, is StageRollback.
+                                enum:
+                                - StageRollback
+                                - PipelineRollback
+                                - Retry
+                                - Ignore
+                                - MarkAsSuccess
+                                - MarkAsFailure
+                                - Abort
+                                - ManualIntervention
+                                type: string
+                              errors:
+                                description: The classes that it is for. A named one
+                                  beats AllErrors.
+                                items:
+                                  enum:
+                                  - AllErrors
+                                  - Unknown
+                                  - Timeout
+                                  - Verification
+                                  - ApprovalRejection
+                                  - PolicyEvaluationFailure
+                                  - Authentication
+                                  - Authorization
+                                  - Connectivity
+                                  - UserMarkedFailure
+                                  type: string
+                                maxItems: 10
+                                minItems: 1
+                                type: array
+                              retryCount:
+                                description: 'For Retry: how many more attempts to
+                                  make. The default is 1.'
+                                minimum: 1
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                              retryIntervals:
+                                description: 'For Retry: the pause before each attempt.
+                                  The last one repeats. The default is 10s.'
+                                items:
+                                  type: string
+                                maxItems: 100
+                                type: array
+                              then:
+                                description: What follows the last retry, or an intervention
+                                  that timed out. The default is StageRollback.
+                                enum:
+                                - StageRollback
+                                - PipelineRollback
+                                - Retry
+                                - Ignore
+                                - MarkAsSuccess
+                                - MarkAsFailure
+                                - Abort
+                                - ManualIntervention
+                                type: string
+                              timeout:
+                                description: 'For ManualIntervention: how long to
+                                  wait for a person. The default is 1d.'
+                                type: string
+                            required:
+                            - action
+                            - errors
+                            type: object
+                          maxItems: 10
+                          type: array
+                        inputs:
+                          additionalProperties:
+                            type: string
+                          description: Values for the <+input> fields of the stage's
+                            services and environments.
+                          type: object
+                        manual:
+                          description: Wait for a Start action.
+                          type: boolean
+                        matrix:
+                          description: Run once for each combination of values, read
+                            as <+matrix.AXIS>.
+                          properties:
+                            axes:
+                              additionalProperties:
+                                items:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                type: array
+                              description: The values of each axis. An expression
+                                among them is split at commas.
+                              maxProperties: 10
+                              minProperties: 1
+                              type: object
+                            exclude:
+                              description: Combinations to leave out. An entry need
+                                not name every axis.
+                              items:
+                                additionalProperties:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                type: object
+                              type: array
+                          required:
+                          - axes
+                          type: object
+                        maxConcurrency:
+                          description: How many of its instances may be active at
+                            once. The default is all.
+                          minimum: 1
+                          pattern: ^[0-9]+$|<[+]
+                          x-kubernetes-int-or-string: true
+                        parallel:
+                          description: Start together with the one before.
+                          type: boolean
+                        rollbackSteps:
+                          description: The steps that run after a failure. The default
+                            undoes what the stage did.
+                          items:
+                            allOf:
+                            - oneOf:
+                              - required:
+                                - rollingDeploy
+                              - required:
+                                - rollingRollback
+                              - required:
+                                - canaryDeploy
+                              - required:
+                                - canaryDelete
+                              - required:
+                                - wait
+                              - required:
+                                - approval
+                              - required:
+                                - http
+                              - required:
+                                - pipeline
+                              - required:
+                                - template
+                            description: One piece of work. It has exactly one of
+                              the keys that name a kind of step.
+                            properties:
+                              approval:
+                                description: Wait for people to approve.
+                                properties:
+                                  approvers:
+                                    description: Who may approve or reject. The default
+                                      is all to whom RBAC gives that verb on the run.
+                                    properties:
+                                      groups:
+                                        description: Groups, any member of which counts.
+                                        items:
+                                          type: string
+                                        maxItems: 100
+                                        type: array
+                                      users:
+                                        description: User names.
+                                        items:
+                                          type: string
+                                        maxItems: 100
+                                        type: array
+                                    type: object
+                                  disallowExecutor:
+                                    description: Whoever started the run may not approve
+                                      it. A run without triggeredBy then fails.
+                                    type: boolean
+                                  inputs:
+                                    additionalProperties:
+                                      type: string
+                                    description: Values that an approver may give,
+                                      each with its default. They become the step's
+                                      outputs.
+                                    type: object
+                                  message:
+                                    description: What the approvers are asked.
+                                    type: string
+                                  minimumCount:
+                                    description: How many different people must approve.
+                                      The default is 1.
+                                    maximum: 20
+                                    minimum: 1
+                                    pattern: ^[0-9]+$|<[+]
+                                    x-kubernetes-int-or-string: true
+                                type: object
+                              canaryDelete:
+                                description: Remove the canary.
+                                type: object
+                              canaryDeploy:
+                                description: Run the new version beside the stable
+                                  one, as <name>-canary.
+                                properties:
+                                  baseline:
+                                    description: Also run as many fresh pods of the
+                                      old version, as <name>-baseline.
+                                    type: boolean
+                                  count:
+                                    description: How many canary pods to run.
+                                    minimum: 1
+                                    pattern: ^[0-9]+$|<[+]
+                                    x-kubernetes-int-or-string: true
+                                  percentage:
+                                    description: Canary pods as a percentage of the
+                                      stable ones, rounded up.
+                                    maximum: 100
+                                    minimum: 1
+                                    pattern: ^[0-9]+$|<[+]
+                                    x-kubernetes-int-or-string: true
+                                  skipDryRun:
+                                    description: Do not have the API server check
+                                      the objects before the first write.
+                                    type: boolean
+                                  workload:
+                                    description: Which Deployment, as Deployment/NAME.
+                                      It may be left out where there is one.
+                                    type: string
+                                type: object
+                              dependsOn:
+                                description: Wait only for these earlier ones. By
+                                  default it waits for all that come before it.
+                                items:
+                                  maxLength: 63
+                                  pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                                  type: string
+                                maxItems: 100
+                                type: array
+                              failureStrategies:
+                                description: 'What to do after a failure. The nearest
+                                  level with a match wins: step, stage, pipeline.'
+                                items:
+                                  description: What to do about some classes of error.
+                                  properties:
+                                    action:
+                                      description: What to do. The default, where
+                                        no strategy matches, is StageRollback.
+                                      enum:
+                                      - StageRollback
+                                      - PipelineRollback
+                                      - Retry
+                                      - Ignore
+                                      - MarkAsSuccess
+                                      - MarkAsFailure
+                                      - Abort
+                                      - ManualIntervention
+                                      type: string
+                                    errors:
+                                      description: The classes that it is for. A named
+                                        one beats AllErrors.
+                                      items:
+                                        enum:
+                                        - AllErrors
+                                        - Unknown
+                                        - Timeout
+                                        - Verification
+                                        - ApprovalRejection
+                                        - PolicyEvaluationFailure
+                                        - Authentication
+                                        - Authorization
+                                        - Connectivity
+                                        - UserMarkedFailure
+                                        type: string
+                                      maxItems: 10
+                                      minItems: 1
+                                      type: array
+                                    retryCount:
+                                      description: 'For Retry: how many more attempts
+                                        to make. The default is 1.'
+                                      minimum: 1
+                                      pattern: ^[0-9]+$|<[+]
+                                      x-kubernetes-int-or-string: true
+                                    retryIntervals:
+                                      description: 'For Retry: the pause before each
+                                        attempt. The last one repeats. The default
+                                        is 10s.'
+                                      items:
+                                        type: string
+                                      maxItems: 100
+                                      type: array
+                                    then:
+                                      description: What follows the last retry, or
+                                        an intervention that timed out. The default
+                                        is StageRollback.
+                                      enum:
+                                      - StageRollback
+                                      - PipelineRollback
+                                      - Retry
+                                      - Ignore
+                                      - MarkAsSuccess
+                                      - MarkAsFailure
+                                      - Abort
+                                      - ManualIntervention
+                                      type: string
+                                    timeout:
+                                      description: 'For ManualIntervention: how long
+                                        to wait for a person. The default is 1d.'
+                                      type: string
+                                  required:
+                                  - action
+                                  - errors
+                                  type: object
+                                maxItems: 10
+                                type: array
+                              http:
+                                description: Send an HTTP request, and check the reply.
+                                properties:
+                                  assertion:
+                                    description: An expression that must be true,
+                                      over httpResponseCode and httpResponseBody.
+                                      The default asks for a 2xx code.
+                                    type: string
+                                  body:
+                                    description: The body. In JSON or a form, the
+                                      values of expressions are escaped.
+                                    type: string
+                                  headers:
+                                    additionalProperties:
+                                      type: string
+                                    description: Headers by name.
+                                    type: object
+                                  method:
+                                    description: The method. The default is GET.
+                                    type: string
+                                  outputs:
+                                    additionalProperties:
+                                      type: string
+                                    description: The step's outputs by name, as expressions
+                                      over the reply.
+                                    type: object
+                                  url:
+                                    description: Where to send it. Inputs and outputs
+                                      after its start are percent-encoded.
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - url
+                                type: object
+                              manual:
+                                description: Wait for a Start action.
+                                type: boolean
+                              matrix:
+                                description: Run once for each combination of values,
+                                  read as <+matrix.AXIS>.
+                                properties:
+                                  axes:
+                                    additionalProperties:
+                                      items:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      type: array
+                                    description: The values of each axis. An expression
+                                      among them is split at commas.
+                                    maxProperties: 10
+                                    minProperties: 1
+                                    type: object
+                                  exclude:
+                                    description: Combinations to leave out. An entry
+                                      need not name every axis.
+                                    items:
+                                      additionalProperties:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      type: object
+                                    type: array
+                                required:
+                                - axes
+                                type: object
+                              maxConcurrency:
+                                description: How many of its instances may be active
+                                  at once. The default is all.
+                                minimum: 1
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                              name:
+                                description: The step's name. The default is its key,
+                                  then key_2, key_3.
+                                maxLength: 63
+                                pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                                type: string
+                              parallel:
+                                description: Start together with the one before.
+                                type: boolean
+                              pipeline:
+                                description: Run another Pipeline, as a nested run.
+                                  Inside a deploy stage it may not deploy.
+                                properties:
+                                  inputs:
+                                    additionalProperties:
+                                      type: string
+                                    description: The nested run's inputs.
+                                    type: object
+                                  name:
+                                    description: The Pipeline's name.
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              rollingDeploy:
+                                description: Apply the manifests and wait until the
+                                  workloads are ready. It promotes a canary.
+                                properties:
+                                  prune:
+                                    description: After success, delete the release's
+                                      objects that are no longer in the manifests.
+                                    type: boolean
+                                  skipDryRun:
+                                    description: Do not have the API server check
+                                      the objects before the first write.
+                                    type: boolean
+                                  skipTrackLabel:
+                                    description: 'Do not add harness.io/track: stable.
+                                      A Deployment that has the label keeps it.'
+                                    type: boolean
+                                type: object
+                              rollingRollback:
+                                description: Undo what this stage deployed. In a stage
+                                  that deployed nothing, go back one revision.
+                                properties:
+                                  toRevision:
+                                    description: Deploy this stored revision again,
+                                      as a new revision.
+                                    minimum: 1
+                                    pattern: ^[0-9]+$|<[+]
+                                    x-kubernetes-int-or-string: true
+                                type: object
+                              template:
+                                description: Run a Template's list of steps, named
+                                  <step>_<inner>.
+                                properties:
+                                  inputs:
+                                    additionalProperties:
+                                      type: string
+                                    description: Values for the template's <+input>
+                                      fields, by any dotted suffix. Those left open
+                                      are the run's to fill.
+                                    type: object
+                                  name:
+                                    description: The Template's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  version:
+                                    description: A version's label, or else a semver
+                                      range. The default is the stable version.
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              timeout:
+                                description: The longest that the step may take. The
+                                  default is 10m, and 1d for an approval. A wait gets
+                                  its duration on top.
+                                maxLength: 200
+                                type: string
+                              wait:
+                                description: Let time pass.
+                                properties:
+                                  duration:
+                                    description: How long to wait.
+                                    maxLength: 200
+                                    type: string
+                                required:
+                                - duration
+                                type: object
+                              when:
+                                description: Run only under these conditions. One
+                                  that is skipped counts as done.
+                                properties:
+                                  condition:
+                                    description: An expression that must be true,
+                                      such as <+env.type> == "Production".
+                                    type: string
+                                  status:
+                                    description: 'Success, the default: nothing that
+                                      it waited for failed. Failure: something did.
+                                      Or Always.'
+                                    enum:
+                                    - Success
+                                    - Failure
+                                    - Always
+                                    type: string
+                                type: object
+                            type: object
+                          maxItems: 100
+                          type: array
+                        services:
+                          description: The Services to deploy. An expression among
+                            their names is split at commas.
+                          items:
+                            description: Another object in the same namespace.
+                            properties:
+                              name:
+                                description: The object's name.
+                                maxLength: 512
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          maxItems: 200
+                          minItems: 1
+                          type: array
+                        steps:
+                          description: The steps, in order. A deploy stage without
+                            any has one rollingDeploy.
+                          items:
+                            allOf:
+                            - oneOf:
+                              - required:
+                                - rollingDeploy
+                              - required:
+                                - rollingRollback
+                              - required:
+                                - canaryDeploy
+                              - required:
+                                - canaryDelete
+                              - required:
+                                - wait
+                              - required:
+                                - approval
+                              - required:
+                                - http
+                              - required:
+                                - pipeline
+                              - required:
+                                - template
+                            description: One piece of work. It has exactly one of
+                              the keys that name a kind of step.
+                            properties:
+                              approval:
+                                description: Wait for people to approve.
+                                properties:
+                                  approvers:
+                                    description: Who may approve or reject. The default
+                                      is all to whom RBAC gives that verb on the run.
+                                    properties:
+                                      groups:
+                                        description: Groups, any member of which counts.
+                                        items:
+                                          type: string
+                                        maxItems: 100
+                                        type: array
+                                      users:
+                                        description: User names.
+                                        items:
+                                          type: string
+                                        maxItems: 100
+                                        type: array
+                                    type: object
+                                  disallowExecutor:
+                                    description: Whoever started the run may not approve
+                                      it. A run without triggeredBy then fails.
+                                    type: boolean
+                                  inputs:
+                                    additionalProperties:
+                                      type: string
+                                    description: Values that an approver may give,
+                                      each with its default. They become the step's
+                                      outputs.
+                                    type: object
+                                  message:
+                                    description: What the approvers are asked.
+                                    type: string
+                                  minimumCount:
+                                    description: How many different people must approve.
+                                      The default is 1.
+                                    maximum: 20
+                                    minimum: 1
+                                    pattern: ^[0-9]+$|<[+]
+                                    x-kubernetes-int-or-string: true
+                                type: object
+                              canaryDelete:
+                                description: Remove the canary.
+                                type: object
+                              canaryDeploy:
+                                description: Run the new version beside the stable
+                                  one, as <name>-canary.
+                                properties:
+                                  baseline:
+                                    description: Also run as many fresh pods of the
+                                      old version, as <name>-baseline.
+                                    type: boolean
+                                  count:
+                                    description: How many canary pods to run.
+                                    minimum: 1
+                                    pattern: ^[0-9]+$|<[+]
+                                    x-kubernetes-int-or-string: true
+                                  percentage:
+                                    description: Canary pods as a percentage of the
+                                      stable ones, rounded up.
+                                    maximum: 100
+                                    minimum: 1
+                                    pattern: ^[0-9]+$|<[+]
+                                    x-kubernetes-int-or-string: true
+                                  skipDryRun:
+                                    description: Do not have the API server check
+                                      the objects before the first write.
+                                    type: boolean
+                                  workload:
+                                    description: Which Deployment, as Deployment/NAME.
+                                      It may be left out where there is one.
+                                    type: string
+                                type: object
+                              dependsOn:
+                                description: Wait only for these earlier ones. By
+                                  default it waits for all that come before it.
+                                items:
+                                  maxLength: 63
+                                  pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                                  type: string
+                                maxItems: 100
+                                type: array
+                              failureStrategies:
+                                description: 'What to do after a failure. The nearest
+                                  level with a match wins: step, stage, pipeline.'
+                                items:
+                                  description: What to do about some classes of error.
+                                  properties:
+                                    action:
+                                      description: What to do. The default, where
+                                        no strategy matches, is StageRollback.
+                                      enum:
+                                      - StageRollback
+                                      - PipelineRollback
+                                      - Retry
+                                      - Ignore
+                                      - MarkAsSuccess
+                                      - MarkAsFailure
+                                      - Abort
+                                      - ManualIntervention
+                                      type: string
+                                    errors:
+                                      description: The classes that it is for. A named
+                                        one beats AllErrors.
+                                      items:
+                                        enum:
+                                        - AllErrors
+                                        - Unknown
+                                        - Timeout
+                                        - Verification
+                                        - ApprovalRejection
+                                        - PolicyEvaluationFailure
+                                        - Authentication
+                                        - Authorization
+                                        - Connectivity
+                                        - UserMarkedFailure
+                                        type: string
+                                      maxItems: 10
+                                      minItems: 1
+                                      type: array
+                                    retryCount:
+                                      description: 'For Retry: how many more attempts
+                                        to make. The default is 1.'
+                                      minimum: 1
+                                      pattern: ^[0-9]+$|<[+]
+                                      x-kubernetes-int-or-string: true
+                                    retryIntervals:
+                                      description: 'For Retry: the pause before each
+                                        attempt. The last one repeats. The default
+                                        is 10s.'
+                                      items:
+                                        type: string
+                                      maxItems: 100
+                                      type: array
+                                    then:
+                                      description: What follows the last retry, or
+                                        an intervention that timed out. The default
+                                        is StageRollback.
+                                      enum:
+                                      - StageRollback
+                                      - PipelineRollback
+                                      - Retry
+                                      - Ignore
+                                      - MarkAsSuccess
+                                      - MarkAsFailure
+                                      - Abort
+                                      - ManualIntervention
+                                      type: string
+                                    timeout:
+                                      description: 'For ManualIntervention: how long
+                                        to wait for a person. The default is 1d.'
+                                      type: string
+                                  required:
+                                  - action
+                                  - errors
+                                  type: object
+                                maxItems: 10
+                                type: array
+                              http:
+                                description: Send an HTTP request, and check the reply.
+                                properties:
+                                  assertion:
+                                    description: An expression that must be true,
+                                      over httpResponseCode and httpResponseBody.
+                                      The default asks for a 2xx code.
+                                    type: string
+                                  body:
+                                    description: The body. In JSON or a form, the
+                                      values of expressions are escaped.
+                                    type: string
+                                  headers:
+                                    additionalProperties:
+                                      type: string
+                                    description: Headers by name.
+                                    type: object
+                                  method:
+                                    description: The method. The default is GET.
+                                    type: string
+                                  outputs:
+                                    additionalProperties:
+                                      type: string
+                                    description: The step's outputs by name, as expressions
+                                      over the reply.
+                                    type: object
+                                  url:
+                                    description: Where to send it. Inputs and outputs
+                                      after its start are percent-encoded.
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - url
+                                type: object
+                              manual:
+                                description: Wait for a Start action.
+                                type: boolean
+                              matrix:
+                                description: Run once for each combination of values,
+                                  read as <+matrix.AXIS>.
+                                properties:
+                                  axes:
+                                    additionalProperties:
+                                      items:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      type: array
+                                    description: The values of each axis. An expression
+                                      among them is split at commas.
+                                    maxProperties: 10
+                                    minProperties: 1
+                                    type: object
+                                  exclude:
+                                    description: Combinations to leave out. An entry
+                                      need not name every axis.
+                                    items:
+                                      additionalProperties:
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      type: object
+                                    type: array
+                                required:
+                                - axes
+                                type: object
+                              maxConcurrency:
+                                description: How many of its instances may be active
+                                  at once. The default is all.
+                                minimum: 1
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                              name:
+                                description: The step's name. The default is its key,
+                                  then key_2, key_3.
+                                maxLength: 63
+                                pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                                type: string
+                              parallel:
+                                description: Start together with the one before.
+                                type: boolean
+                              pipeline:
+                                description: Run another Pipeline, as a nested run.
+                                  Inside a deploy stage it may not deploy.
+                                properties:
+                                  inputs:
+                                    additionalProperties:
+                                      type: string
+                                    description: The nested run's inputs.
+                                    type: object
+                                  name:
+                                    description: The Pipeline's name.
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              rollingDeploy:
+                                description: Apply the manifests and wait until the
+                                  workloads are ready. It promotes a canary.
+                                properties:
+                                  prune:
+                                    description: After success, delete the release's
+                                      objects that are no longer in the manifests.
+                                    type: boolean
+                                  skipDryRun:
+                                    description: Do not have the API server check
+                                      the objects before the first write.
+                                    type: boolean
+                                  skipTrackLabel:
+                                    description: 'Do not add harness.io/track: stable.
+                                      A Deployment that has the label keeps it.'
+                                    type: boolean
+                                type: object
+                              rollingRollback:
+                                description: Undo what this stage deployed. In a stage
+                                  that deployed nothing, go back one revision.
+                                properties:
+                                  toRevision:
+                                    description: Deploy this stored revision again,
+                                      as a new revision.
+                                    minimum: 1
+                                    pattern: ^[0-9]+$|<[+]
+                                    x-kubernetes-int-or-string: true
+                                type: object
+                              template:
+                                description: Run a Template's list of steps, named
+                                  <step>_<inner>.
+                                properties:
+                                  inputs:
+                                    additionalProperties:
+                                      type: string
+                                    description: Values for the template's <+input>
+                                      fields, by any dotted suffix. Those left open
+                                      are the run's to fill.
+                                    type: object
+                                  name:
+                                    description: The Template's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  version:
+                                    description: A version's label, or else a semver
+                                      range. The default is the stable version.
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              timeout:
+                                description: The longest that the step may take. The
+                                  default is 10m, and 1d for an approval. A wait gets
+                                  its duration on top.
+                                maxLength: 200
+                                type: string
+                              wait:
+                                description: Let time pass.
+                                properties:
+                                  duration:
+                                    description: How long to wait.
+                                    maxLength: 200
+                                    type: string
+                                required:
+                                - duration
+                                type: object
+                              when:
+                                description: Run only under these conditions. One
+                                  that is skipped counts as done.
+                                properties:
+                                  condition:
+                                    description: An expression that must be true,
+                                      such as <+env.type> == "Production".
+                                    type: string
+                                  status:
+                                    description: 'Success, the default: nothing that
+                                      it waited for failed. Failure: something did.
+                                      Or Always.'
+                                    enum:
+                                    - Success
+                                    - Failure
+                                    - Always
+                                    type: string
+                                type: object
+                            type: object
+                          maxItems: 100
+                          type: array
+                        template:
+                          description: Take the stage from a Template. Fields beside
+                            it win over the template's.
+                          properties:
+                            inputs:
+                              additionalProperties:
+                                type: string
+                              description: Values for the template's <+input> fields,
+                                by any dotted suffix. Those left open are the run's
+                                to fill.
+                              type: object
+                            name:
+                              description: The Template's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            version:
+                              description: A version's label, or else a semver range.
+                                The default is the stable version.
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        timeout:
+                          description: The longest that the stage's steps may take
+                            together.
+                          maxLength: 200
+                          type: string
+                        useFromStage:
+                          description: Deploy the services of this earlier stage,
+                            with their inputs.
+                          maxLength: 63
+                          pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                          type: string
+                        variables:
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Strings, integers or booleans, read as <+stage.variables.NAME>.
+                          type: object
+                        when:
+                          description: Run only under these conditions. One that is
+                            skipped counts as done.
+                          properties:
+                            condition:
+                              description: An expression that must be true, such as
+                                <+env.type> == "Production".
+                              type: string
+                            status:
+                              description: 'Success, the default: nothing that it
+                                waited for failed. Failure: something did. Or Always.'
+                              enum:
+                              - Success
+                              - Failure
+                              - Always
+                              type: string
+                          type: object
+                      type: object
+                    steps:
+                      description: A list of steps.
+                      items:
+                        allOf:
+                        - oneOf:
+                          - required:
+                            - rollingDeploy
+                          - required:
+                            - rollingRollback
+                          - required:
+                            - canaryDeploy
+                          - required:
+                            - canaryDelete
+                          - required:
+                            - wait
+                          - required:
+                            - approval
+                          - required:
+                            - http
+                          - required:
+                            - pipeline
+                          - required:
+                            - template
+                        description: One piece of work. It has exactly one of the
+                          keys that name a kind of step.
+                        properties:
+                          approval:
+                            description: Wait for people to approve.
+                            properties:
+                              approvers:
+                                description: Who may approve or reject. The default
+                                  is all to whom RBAC gives that verb on the run.
+                                properties:
+                                  groups:
+                                    description: Groups, any member of which counts.
+                                    items:
+                                      type: string
+                                    maxItems: 100
+                                    type: array
+                                  users:
+                                    description: User names.
+                                    items:
+                                      type: string
+                                    maxItems: 100
+                                    type: array
+                                type: object
+                              disallowExecutor:
+                                description: Whoever started the run may not approve
+                                  it. A run without triggeredBy then fails.
+                                type: boolean
+                              inputs:
+                                additionalProperties:
+                                  type: string
+                                description: Values that an approver may give, each
+                                  with its default. They become the step's outputs.
+                                type: object
+                              message:
+                                description: What the approvers are asked.
+                                type: string
+                              minimumCount:
+                                description: How many different people must approve.
+                                  The default is 1.
+                                maximum: 20
+                                minimum: 1
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                            type: object
+                          canaryDelete:
+                            description: Remove the canary.
+                            type: object
+                          canaryDeploy:
+                            description: Run the new version beside the stable one,
+                              as <name>-canary.
+                            properties:
+                              baseline:
+                                description: Also run as many fresh pods of the old
+                                  version, as <name>-baseline.
+                                type: boolean
+                              count:
+                                description: How many canary pods to run.
+                                minimum: 1
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                              percentage:
+                                description: Canary pods as a percentage of the stable
+                                  ones, rounded up.
+                                maximum: 100
+                                minimum: 1
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                              skipDryRun:
+                                description: Do not have the API server check the
+                                  objects before the first write.
+                                type: boolean
+                              workload:
+                                description: Which Deployment, as Deployment/NAME.
+                                  It may be left out where there is one.
+                                type: string
+                            type: object
+                          dependsOn:
+                            description: Wait only for these earlier ones. By default
+                              it waits for all that come before it.
+                            items:
+                              maxLength: 63
+                              pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                              type: string
+                            maxItems: 100
+                            type: array
+                          failureStrategies:
+                            description: 'What to do after a failure. The nearest
+                              level with a match wins: step, stage, pipeline.'
+                            items:
+                              description: What to do about some classes of error.
+                              properties:
+                                action:
+                                  description: What to do. The default, where no strategy
+                                    matches, is StageRollback.
+                                  enum:
+                                  - StageRollback
+                                  - PipelineRollback
+                                  - Retry
+                                  - Ignore
+                                  - MarkAsSuccess
+                                  - MarkAsFailure
+                                  - Abort
+                                  - ManualIntervention
+                                  type: string
+                                errors:
+                                  description: The classes that it is for. A named
+                                    one beats AllErrors.
+                                  items:
+                                    enum:
+                                    - AllErrors
+                                    - Unknown
+                                    - Timeout
+                                    - Verification
+                                    - ApprovalRejection
+                                    - PolicyEvaluationFailure
+                                    - Authentication
+                                    - Authorization
+                                    - Connectivity
+                                    - UserMarkedFailure
+                                    type: string
+                                  maxItems: 10
+                                  minItems: 1
+                                  type: array
+                                retryCount:
+                                  description: 'For Retry: how many more attempts
+                                    to make. The default is 1.'
+                                  minimum: 1
+                                  pattern: ^[0-9]+$|<[+]
+                                  x-kubernetes-int-or-string: true
+                                retryIntervals:
+                                  description: 'For Retry: the pause before each attempt.
+                                    The last one repeats. The default is 10s.'
+                                  items:
+                                    type: string
+                                  maxItems: 100
+                                  type: array
+                                then:
+                                  description: What follows the last retry, or an
+                                    intervention that timed out. The default is StageRollback.
+                                  enum:
+                                  - StageRollback
+                                  - PipelineRollback
+                                  - Retry
+                                  - Ignore
+                                  - MarkAsSuccess
+                                  - MarkAsFailure
+                                  - Abort
+                                  - ManualIntervention
+                                  type: string
+                                timeout:
+                                  description: 'For ManualIntervention: how long to
+                                    wait for a person. The default is 1d.'
+                                  type: string
+                              required:
+                              - action
+                              - errors
+                              type: object
+                            maxItems: 10
+                            type: array
+                          http:
+                            description: Send an HTTP request, and check the reply.
+                            properties:
+                              assertion:
+                                description: An expression that must be true, over
+                                  httpResponseCode and httpResponseBody. The default
+                                  asks for a 2xx code.
+                                type: string
+                              body:
+                                description: The body. In JSON or a form, the values
+                                  of expressions are escaped.
+                                type: string
+                              headers:
+                                additionalProperties:
+                                  type: string
+                                description: Headers by name.
+                                type: object
+                              method:
+                                description: The method. The default is GET.
+                                type: string
+                              outputs:
+                                additionalProperties:
+                                  type: string
+                                description: The step's outputs by name, as expressions
+                                  over the reply.
+                                type: object
+                              url:
+                                description: Where to send it. Inputs and outputs
+                                  after its start are percent-encoded.
+                                minLength: 1
+                                type: string
+                            required:
+                            - url
+                            type: object
+                          manual:
+                            description: Wait for a Start action.
+                            type: boolean
+                          matrix:
+                            description: Run once for each combination of values,
+                              read as <+matrix.AXIS>.
+                            properties:
+                              axes:
+                                additionalProperties:
+                                  items:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
+                                description: The values of each axis. An expression
+                                  among them is split at commas.
+                                maxProperties: 10
+                                minProperties: 1
+                                type: object
+                              exclude:
+                                description: Combinations to leave out. An entry need
+                                  not name every axis.
+                                items:
+                                  additionalProperties:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: object
+                                type: array
+                            required:
+                            - axes
+                            type: object
+                          maxConcurrency:
+                            description: How many of its instances may be active at
+                              once. The default is all.
+                            minimum: 1
+                            pattern: ^[0-9]+$|<[+]
+                            x-kubernetes-int-or-string: true
+                          name:
+                            description: The step's name. The default is its key,
+                              then key_2, key_3.
+                            maxLength: 63
+                            pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                            type: string
+                          parallel:
+                            description: Start together with the one before.
+                            type: boolean
+                          pipeline:
+                            description: Run another Pipeline, as a nested run. Inside
+                              a deploy stage it may not deploy.
+                            properties:
+                              inputs:
+                                additionalProperties:
+                                  type: string
+                                description: The nested run's inputs.
+                                type: object
+                              name:
+                                description: The Pipeline's name.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          rollingDeploy:
+                            description: Apply the manifests and wait until the workloads
+                              are ready. It promotes a canary.
+                            properties:
+                              prune:
+                                description: After success, delete the release's objects
+                                  that are no longer in the manifests.
+                                type: boolean
+                              skipDryRun:
+                                description: Do not have the API server check the
+                                  objects before the first write.
+                                type: boolean
+                              skipTrackLabel:
+                                description: 'Do not add harness.io/track: stable.
+                                  A Deployment that has the label keeps it.'
+                                type: boolean
+                            type: object
+                          rollingRollback:
+                            description: Undo what this stage deployed. In a stage
+                              that deployed nothing, go back one revision.
+                            properties:
+                              toRevision:
+                                description: Deploy this stored revision again, as
+                                  a new revision.
+                                minimum: 1
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                            type: object
+                          template:
+                            description: Run a Template's list of steps, named <step>_<inner>.
+                            properties:
+                              inputs:
+                                additionalProperties:
+                                  type: string
+                                description: Values for the template's <+input> fields,
+                                  by any dotted suffix. Those left open are the run's
+                                  to fill.
+                                type: object
+                              name:
+                                description: The Template's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              version:
+                                description: A version's label, or else a semver range.
+                                  The default is the stable version.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          timeout:
+                            description: The longest that the step may take. The default
+                              is 10m, and 1d for an approval. A wait gets its duration
+                              on top.
+                            maxLength: 200
+                            type: string
+                          wait:
+                            description: Let time pass.
+                            properties:
+                              duration:
+                                description: How long to wait.
+                                maxLength: 200
+                                type: string
+                            required:
+                            - duration
+                            type: object
+                          when:
+                            description: Run only under these conditions. One that
+                              is skipped counts as done.
+                            properties:
+                              condition:
+                                description: An expression that must be true, such
+                                  as <+env.type> == "Production".
+                                type: string
+                              status:
+                                description: 'Success, the default: nothing that it
+                                  waited for failed. Failure: something did. Or Always.'
+                                enum:
+                                - Success
+                                - Failure
+                                - Always
+                                type: string
+                            type: object
+                        type: object
+                      maxItems: 100
+                      minItems: 1
+                      type: array
+                    version:
+                      description: Its label, such as 1.1.0.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                  required:
+                  - version
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of stage, steps and pipeline
+                    rule: '(has(self.stage) ? 1 : 0) + (has(self.steps) ? 1 : 0) +
+                      (has(self.pipeline) ? 1 : 0) == 1'
+                maxItems: 100
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - version
+                x-kubernetes-list-type: map
+            required:
+            - versions
+            type: object
+            x-kubernetes-validations:
+            - message: set stable to one of the versions
+              rule: '!has(self.stable) || self.versions.exists(v, v.version == self.stable)'
+          status:
+            default:
+              conditions:
+              - lastTransitionTime: "1970-01-01T00:00:00Z"
+                message: waiting for the operator
+                reason: Pending
+                status: Unknown
+                type: Ready
+              - lastTransitionTime: "1970-01-01T00:00:00Z"
+                message: waiting for the operator
+                reason: Pending
+                status: "True"
+                type: Reconciling
+              observedGeneration: -1
+            description: Whether the definition can be used.
+            properties:
+              conditions:
+                description: Ready names the field that is wrong, or the reference
+                  that is missing.
+                items:
+                  description: One aspect of the object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      default: ""
+                      description: The cause, for people.
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: Ready, Reconciling, Stalled or Finished.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation that the conditions describe.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: Template
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
