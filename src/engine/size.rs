@@ -1,7 +1,7 @@
 //! Keeps a status within its limit, whatever happens in the run.
 
 use super::all_steps_mut;
-use crate::api::{self, RunStatus, StageStatus};
+use crate::api::{self, GateStatus, RunStatus, StageStatus};
 
 pub const MAX_MESSAGE: usize = 4096;
 /// The limit is 512 KiB. The rest is for what the operator adds.
@@ -23,6 +23,13 @@ pub fn fit(status: &mut RunStatus) {
         status.stages.iter_mut().for_each(cut);
         if level > 0 {
             status.approvals.iter_mut().flat_map(|gate| &mut gate.votes).for_each(|vote| vote.reason.clear());
+        }
+        if level + 1 == cuts.len() {
+            let is_open = |gate: &GateStatus| {
+                status.stages.iter().any(|stage| stage.stage == gate.stage && !stage.phase.is_finished())
+            };
+            status.approvals.retain(is_open);
+            status.actions.drain(..status.actions.len().saturating_sub(1));
         }
         if serde_json::to_vec(status).is_ok_and(|bytes| bytes.len() <= MAX_STATUS) {
             return;
@@ -47,7 +54,6 @@ fn forget_steps(stage: &mut StageStatus) {
     let has_ended = stage.phase.is_finished();
     for step in all_steps_mut(stage).filter(|step| step.phase.is_finished()) {
         (step.completion_time, step.votes) = (None, Vec::new());
-        step.start_time
-            .take_if(|_| has_ended && !step.wrote && step.outputs.is_empty() && step.phase != api::Phase::Succeeded);
+        step.start_time.take_if(|_| has_ended);
     }
 }

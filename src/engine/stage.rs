@@ -99,8 +99,9 @@ impl Turn<'_> {
         if let Some(deployment) =
             self.plan.deployment(&self.plan.stages[index]).filter(|_| self.stage(index).artifacts.is_empty())
         {
-            self.stage(index).artifacts =
-                self.evaluate(Site::Stage(index), |evaluator, _| deployment.images(evaluator))?;
+            let images = self.evaluate(Site::Stage(index), |evaluator, _| deployment.images(evaluator))?;
+            plan::check_images(self.status().stages.iter().map(|stage| &stage.artifacts).chain([&images]))?;
+            self.stage(index).artifacts = images;
         }
         Ok(())
     }

@@ -61,6 +61,7 @@ impl Turn<'_> {
             return Ok(());
         }
         if !standing.ready {
+            self.stop_waiting(at);
             return Ok(());
         }
         if phase == Phase::Pending {
@@ -84,7 +85,10 @@ impl Turn<'_> {
         }
         let paused = is_paused.then(|| Cause::new(Reason::Paused, format!("paused by {}", self.status().paused_by)));
         let obstacle = match self.held(order, &hold).or(paused) {
-            None if self.is_target_busy(at) => return Ok(()),
+            None if self.is_target_busy(at) => {
+                self.stop_waiting(at);
+                return Ok(());
+            }
             None => self.step_gates(at)?,
             held => held,
         };
@@ -92,6 +96,15 @@ impl Turn<'_> {
         let step = self.step(at);
         (step.phase, step.reason, step.message) = (Phase::Waiting, Some(cause.reason), cause.message);
         Ok(())
+    }
+
+    /// What it waited for has come, but now another step is in its way.
+    fn stop_waiting(&mut self, at: Attempt) {
+        let step = self.step(at);
+        if step.phase == Phase::Waiting {
+            step.phase = if step.retry_at.is_some() { Phase::Running } else { Phase::Pending };
+            (step.reason, step.message) = Default::default();
+        }
     }
 
     /// Two steps that change one release at once would undo each other's work.

@@ -23,7 +23,7 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
             timeout,
         ))?;
     }
-    let secrets = Secrets::deferred();
+    let (secrets, mut images) = (Secrets::deferred(), Vec::new());
     now_or_later(Evaluator::new(&AnyRun, Some(&secrets)).tree("pipeline.variables", &api::encode(&plan.variables)))?;
     check_strategies(&Evaluator::new(&AnyRun, None), "pipeline", &plan.strategies)?;
     for (index, stage) in plan.stages.iter().enumerate().filter(|(_, stage)| !stage.open && !stage.left_out) {
@@ -43,7 +43,7 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
             now_or_later(fields::duration(&at_start, &format!("{place}.timeout"), timeout))?;
         }
         if let Some(deployment) = plan.deployment(stage) {
-            now_or_later(deployment.images(&at_start))?;
+            now_or_later(deployment.images(&at_start).map(|known| images.push(known)))?;
             now_or_later(deployment.release_name(&at_start))?;
             for name in deployment.layers().iter().flat_map(|layer| layer.variables.keys()) {
                 deployment
@@ -60,7 +60,7 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
             }
         }
     }
-    Ok(())
+    super::check_images(&images)
 }
 
 fn check_conditions(evaluator: &Evaluator, place: &str, order: &Order) -> Result<(), Problem> {

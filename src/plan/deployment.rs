@@ -10,6 +10,8 @@ use crate::api::{
 };
 use crate::expr::{self, Error, Evaluator};
 
+const MAX_IMAGE_BYTES: usize = 64 * 1024;
+
 type Files = BTreeMap<String, String>;
 
 pub struct Deployment<'a> {
@@ -164,6 +166,18 @@ impl<'a> Deployment<'a> {
         };
         expr::all(parts.map(part)).map(|parts| parts.concat())
     }
+}
+
+/// Checks that the images of all a run's stages fit in its status.
+pub fn check_images<'a>(images: impl IntoIterator<Item = &'a BTreeMap<String, String>>) -> Result<(), Problem> {
+    let size = |(name, image): (&String, &String)| name.len() + image.len() + 6;
+    if images.into_iter().flatten().map(size).sum::<usize>() > MAX_IMAGE_BYTES {
+        return Err(Problem::new(
+            "stages",
+            "the names of the run's images are past the limit of 64 KiB in all; deploy fewer instances in one run",
+        ));
+    }
+    Ok(())
 }
 
 pub(super) fn pick_file<'a>(

@@ -33,7 +33,7 @@ use serde::{Deserialize, Serialize};
 pub use build::{Request, build};
 pub use children::child_request;
 pub use definitions::{Definitions, Error, Kind, Reference};
-pub use deployment::Deployment;
+pub use deployment::{Deployment, check_images};
 pub use fields::{CanarySize, canary_size, count, duration, intervention_time, retry_pause, step_budget};
 pub use gates::{Gates, Terms};
 pub use names::AnyRun;

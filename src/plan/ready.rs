@@ -81,6 +81,14 @@ pub fn check_template(name: &str, definitions: &Definitions) -> Result<(), Error
     for version in template.versions {
         let place = format!("versions.{}", version.version);
         inputs::extract(&place, &version)?;
+        inputs::visit(
+            &place,
+            &mut api::encode(&version),
+            &mut |place, text| match place.ends_with(".template.name") {
+                true => definitions.object(place, Kind::Template, text).map(drop),
+                false => Ok(()),
+            },
+        )?;
         check_steps(&format!("{place}.steps"), version.steps.unwrap_or_default())?;
         version.stage.into_iter().try_for_each(|stage| check_stage(&format!("{place}.stage"), stage))?;
         let mut sequence = Sequence::from_group(0);

@@ -9,7 +9,7 @@ use crate::expr::{self, Evaluator};
 
 const MAX_INSTANCES: usize = 200;
 /// The names in a status may take this much of it, which leaves room for the rest.
-const MAX_NAME_BYTES: usize = 160 * 1024;
+const MAX_NAME_BYTES: usize = 144 * 1024;
 
 /// What a stage is, once its inputs are taken out.
 struct Parts {
@@ -126,7 +126,11 @@ impl Builder<'_> {
         }
         let first = self.plan.stages.len();
         let labels: Vec<Vec<String>> = instances.iter().map(|(cell, target)| label(cell, target.as_ref())).collect();
-        let varies = |column: usize| labels.iter().any(|label| label.get(column) != labels[0].get(column));
+        let differ = |one: usize, other: usize| labels.iter().any(|label| label.get(one) != label.get(other));
+        let varies = |column: usize| {
+            labels.iter().any(|label| label.get(column) != labels[0].get(column))
+                && (0..column).all(|earlier| differ(earlier, column))
+        };
         for ((matrix, target), label) in instances.iter().cloned().zip(&labels) {
             let suffix: Vec<&String> =
                 label.iter().enumerate().filter(|(column, _)| varies(*column)).map(|(_, part)| part).collect();
@@ -177,9 +181,15 @@ impl Builder<'_> {
             return Err(steps::too_many(place).into());
         }
         let of_stages = self.plan.stages.iter().map(|stage| {
-            let account = stage.target.as_ref().map_or(0, |target| target.infrastructure.service_account_name.len());
+            let account = stage.target.as_ref().map_or(0, |Target { infrastructure: site, .. }| {
+                site.service_account_name.len() + site.namespace.len()
+            });
             let axes: usize = stage.matrix.keys().map(String::len).sum();
-            stage.name.len() + account + axes + label(&stage.matrix, stage.target.as_ref()).concat().len()
+            stage.name.len()
+                + stage.stage.len()
+                + account
+                + axes
+                + label(&stage.matrix, stage.target.as_ref()).concat().len()
         });
         if of_stages.chain(all_steps().map(|step| step.name.len())).sum::<usize>() > MAX_NAME_BYTES {
             return Err(Problem::new(

@@ -54,25 +54,25 @@ impl Project {
         }
     }
 
-    fn request(&self, inputs: Option<BTreeMap<String, String>>) -> Result<Plan, String> {
+    pub fn request(&self, request: Request) -> Result<Plan, String> {
         let run = RunInfo {
             project: "shop".into(),
             pipeline: "p".into(),
             name: "p-1".into(),
             uid: "u1".into(),
-            ..RunInfo::default()
+            ..request.run
         };
-        let request = Request { run, inputs, ..Request::default() };
+        let request = Request { run, ..request };
         self.resolve(|definitions| build(&request, definitions))
     }
 
     /// Plans a run with these inputs, given as a YAML map.
     pub fn plan(&self, inputs: &str) -> Result<Plan, String> {
-        self.request(Some(serde_json::from_value(yaml(inputs)).unwrap()))
+        self.request(Request { inputs: serde_json::from_value(yaml(inputs)).unwrap(), ..Request::default() })
     }
 
     /// Checks the Pipeline as its Ready condition does.
     pub fn check(&self) -> Result<Plan, String> {
-        self.request(None)
+        self.request(Request::default())
     }
 }

@@ -1,47 +1,327 @@
+//! Random pipelines meet random results, actions, gates and restarts.
+
+use std::collections::BTreeSet;
+
 use proptest::prelude::*;
+use proptest::sample::{Index, select};
 
-use super::world::{World, deploy};
-use crate::api::Reason;
-use crate::engine::{Cause, Report};
+use super::world::World;
+use crate::api::{Action, FreeForm, Phase, Reason, RunStatus, StepKind};
+use crate::engine::{Attempt, Cause, Intent, Report, all_steps};
+use crate::plan::{List, Order};
 
-const STEPS: [&str; 4] = [
-    "{rollingDeploy: {}}",
-    "{wait: {duration: 1m}, timeout: 1m}",
-    "{canaryDeploy: {count: 1}}, {canaryDelete: {}}",
-    "{canaryDeploy: {count: 1}}, {rollingDeploy: {}}",
+const FLOWS: [&str; 12] = [
+    "",
+    "",
+    "",
+    "parallel: true,",
+    "parallel: true,",
+    "dependsOn: [EARLIER],",
+    "dependsOn: [],",
+    "when: {status: Always},",
+    "when: {status: Failure},",
+    "when: {condition: 'false'},",
+    "manual: true,",
+    "matrix: {axes: {k: [a, b, c]}}, maxConcurrency: 2,",
 ];
+const STRATEGIES: [&str; 11] = [
+    "",
+    "",
+    "",
+    "Retry, retryCount: 2, retryIntervals: [0s]",
+    "Retry, then: ManualIntervention",
+    "ManualIntervention, timeout: 5m, then: Ignore",
+    "Ignore",
+    "MarkAsSuccess",
+    "MarkAsFailure",
+    "Abort",
+    "PipelineRollback",
+];
+const KINDS: [&str; 5] =
+    ["wait: {duration: 1m}", "approval: {}", "rollingDeploy: {}", "canaryDeploy: {count: 1}", "rollingRollback: {}"];
+const ENDINGS: [&str; 4] =
+    ["", "", "timeout: 5m,", "rollbackSteps: [{wait: {duration: 1s}}, {rollingRollback: {}, when: {status: Always}}],"];
+const ACTIONS: [&str; 18] = [
+    "Approve",
+    "Approve",
+    "Approve",
+    "Reject",
+    "Start",
+    "Schedule, at: '2027-03-24T00:10:00Z'",
+    "Unschedule",
+    "Defer",
+    "Restore",
+    "Retry",
+    "Retry",
+    "Rollback",
+    "Pause",
+    "Resume",
+    "Cancel",
+    "MarkAsSuccess",
+    "Ignore",
+    "Comment",
+];
+const APPROVAL: &str = "approval: {}";
+const FREEZE: &str = "freeze: [{name: f, schedule: '*/10 * * * *', duration: 5m}]";
 
-proptest! {
-    #![proptest_config(crate::seeded(300))]
+type Part = (&'static str, &'static str);
 
-    #[test]
-    fn whatever_happens_the_run_ends_with_its_locks_free_and_never_changes_again(
-        stages in prop::collection::vec(prop::sample::subsequence(&STEPS, 1..4), 1..4),
-        events in prop::collection::vec(0..12u8, 0..40),
-    ) {
-        let stages = ["dev", "qa", "prod"].iter().zip(stages).map(|(name, steps)| deploy(name, &format!("steps: [{}]", steps.join(","))));
-        let mut world = World::new(&format!("stages: [{}]", stages.collect::<Vec<_>>().join(",")));
-        for event in events {
-            let Some(name) = world.decision.active.keys().next().map(|attempt| world.name(attempt)) else { break };
-            prop_assert_eq!(world.decision.locks.len(), 1);
-            match event {
-                0 => world.restart(),
-                1 => drop(world.pass(100)),
-                2 => drop(world.fails(&name, Reason::RolloutFailed)),
-                3 => world.facts.halt = Some(Cause::new(Reason::Deleted, "deleted")),
-                4 => drop(world.report(&name, Report::Waiting("x".repeat(9000)))),
-                5..8 => drop(world.writes(&name)),
-                _ => drop(world.done(&name)),
+fn part() -> impl Strategy<Value = Part> {
+    (select(&FLOWS[..]), select(&STRATEGIES[..]))
+}
+
+fn fields(prefix: &str, position: usize, (flow, action): Part) -> String {
+    let flow =
+        flow.replace("EARLIER", &if position == 0 { String::new() } else { format!("{prefix}{}", position / 2) });
+    let strategy = if action.is_empty() {
+        String::new()
+    } else {
+        format!("failureStrategies: [{{errors: [AllErrors], action: {action}}}],")
+    };
+    format!("name: {prefix}{position}, {flow} {strategy}")
+}
+
+fn pipeline() -> impl Strategy<Value = String> {
+    let steps = prop::collection::vec((part(), 0..KINDS.len()), 1..4);
+    let stages =
+        prop::collection::vec((part(), select(&["", "dev", "prod", "prod"][..]), select(&ENDINGS[..]), steps), 1..5);
+    (stages, select(&["", "", "timeout: 20m,"][..])).prop_map(|(stages, timeout)| {
+        let stages = stages.into_iter().enumerate().map(|(position, (own, environment, ending, steps))| {
+            let kind = |kind: usize| KINDS[if environment.is_empty() { kind % 2 } else { kind }];
+            let steps = steps.into_iter().enumerate().map(|(position, (own, number))| format!("{{{} {}}},", fields("t", position, own), kind(number)));
+            let steps = String::from_iter(steps);
+            match environment {
+                "" => format!("{{{} steps: [{steps}]}},", fields("s", position, own)),
+                _ => format!(
+                    "{{{} {ending} services: [{{name: web}}], environments: [{{name: {environment}}}], steps: [{steps} {{canaryDelete: {{}}}}]}},",
+                    fields("s", position, own)
+                ),
+            }
+        });
+        format!("{{{timeout} stages: [{}]}}", String::from_iter(stages))
+    })
+}
+
+#[derive(Debug, Clone)]
+enum Event {
+    Report(Index, Report),
+    Act(&'static str, Option<Index>),
+    Pass(i64),
+    Contend(bool),
+    Restart,
+    Delete,
+}
+
+fn event() -> impl Strategy<Value = Event> {
+    let done = Report::Done { message: String::new(), outputs: Default::default() };
+    let failed = |reason| Report::Failed(Cause::new(reason, "it broke"));
+    let report = prop_oneof![
+        12 => Just(done),
+        8 => Just(Report::Saved(FreeForm::default())),
+        3 => Just(failed(Reason::RolloutFailed)),
+        1 => select(vec![failed(Reason::Superseded), Report::Held("held".into()), Report::Waiting("at work".into())]),
+    ];
+    prop_oneof![
+        50 => (any::<Index>(), report).prop_map(|(index, report)| Event::Report(index, report)),
+        40 => (select(&ACTIONS[..]), prop::option::weighted(0.6, any::<Index>())).prop_map(|(action, target)| Event::Act(action, target)),
+        8 => select(&[1, 30, 300][..]).prop_map(Event::Pass),
+        4 => any::<bool>().prop_map(Event::Contend),
+        8 => Just(Event::Restart),
+        1 => Just(Event::Delete),
+    ]
+}
+
+fn happen(world: &mut World, event: Event) {
+    match event {
+        Event::Report(index, report) if !world.decision.active.is_empty() => {
+            let attempt = *world.decision.active.keys().nth(index.index(world.decision.active.len())).unwrap();
+            world.facts.reports.insert(attempt, report);
+        }
+        Event::Report(..) => {}
+        Event::Act(action, target) => {
+            let stages = world.status().stages.iter();
+            let names = Vec::from_iter(stages.flat_map(|stage| {
+                all_steps(stage)
+                    .map(|step| format!("{}/{}", stage.name, step.name))
+                    .chain([stage.name.clone(), stage.stage.clone()])
+            }));
+            let before = world.status().clone();
+            let verdict = world
+                .act(&target.map_or(action.to_owned(), |index| format!("{action}, target: {}", index.get(&names))));
+            assert!(verdict.is_ok() || *world.status() == before, "a refused {action} changed the run");
+            return;
+        }
+        Event::Pass(seconds) => world.now += jiff::SignedDuration::from_secs(seconds),
+        Event::Contend(contended) => world.contended = contended,
+        Event::Restart => return world.restart(),
+        Event::Delete => world.facts.halt = Some(Cause::new(Reason::Deleted, "deleted")),
+    }
+    world.turn();
+}
+
+/// Checks each decision against the one before.
+#[derive(Default)]
+struct Referee {
+    before: RunStatus,
+    active: BTreeSet<Attempt>,
+    ever: BTreeSet<Attempt>,
+}
+
+/// Whether all that `order` waits for has ended. This walk shares no code with the engine's.
+fn is_free(order: &Order, all: &[(&Order, Phase)]) -> bool {
+    let awaited =
+        all.iter().filter(|(other, _)| order.after.iter().any(|(first, end)| (*first..*end).contains(&other.group)));
+    awaited.into_iter().all(|(other, phase)| phase.is_finished() && is_free(other, all))
+}
+
+impl Referee {
+    fn check(&mut self, world: &World) {
+        let (plan, status) = (&world.plan, world.status());
+        assert!(!self.before.phase.is_finished() || self.before == *status, "a finished run changed");
+        let stages =
+            Vec::from_iter(plan.stages.iter().zip(&status.stages).map(|(plan, stage)| (&plan.order, stage.phase)));
+        for (index, stage) in status.stages.iter().enumerate() {
+            let has_just_started = stage.attempts > self.before.stages.get(index).map_or(0, |before| before.attempts);
+            // A stage that fails as it starts can have earlier ones rolled back in the same turn.
+            assert!(
+                !has_just_started || status.halt.is_some() || is_free(&plan.stages[index].order, &stages),
+                "{} started early",
+                stage.name
+            );
+            assert!(
+                !stage.holds_lock || stage.start_time.is_some() && !stage.phase.is_finished(),
+                "{} holds a lock at a gate or past its end",
+                stage.name
+            );
+        }
+        let held = Vec::from_iter(
+            plan.stages
+                .iter()
+                .zip(&status.stages)
+                .filter(|(_, stage)| stage.holds_lock)
+                .filter_map(|(stage, _)| plan.release(stage)),
+        );
+        assert_eq!(held.len(), BTreeSet::from_iter(&held).len(), "two stages hold one lock");
+        assert!(held.iter().all(|key| world.decision.locks.contains(key)));
+        for attempt in world.decision.active.keys().filter(|attempt| !self.active.contains(attempt)) {
+            assert!(self.ever.insert(*attempt), "{attempt:?} started twice");
+            self.check_start(world, *attempt);
+        }
+        (self.before, self.active) = (status.clone(), world.decision.active.keys().copied().collect());
+    }
+
+    fn check_start(&self, world: &World, attempt: Attempt) {
+        let (plan, stage) = (&world.plan.stages[attempt.stage], &world.status().stages[attempt.stage]);
+        let planned = plan.list(attempt.list);
+        let steps = Vec::from_iter(
+            planned
+                .iter()
+                .zip(crate::engine::steps_of(stage, attempt.list))
+                .map(|(plan, step)| (&plan.order, step.phase)),
+        );
+        assert!(is_free(&planned[attempt.step].order, &steps), "{} started early", world.name(&attempt));
+        assert!(
+            stage.start_time.is_some() && (stage.holds_lock || plan.target.is_none()),
+            "{} started outside its gates",
+            world.name(&attempt)
+        );
+        if stage.environment == "prod" {
+            let votes =
+                world.status().approvals.iter().filter(|gate| gate.stage == stage.stage).flat_map(|gate| &gate.votes);
+            assert!(
+                votes.into_iter().any(|vote| vote.action == Action::Approve),
+                "{} started without approval",
+                world.name(&attempt)
+            );
+            let moves_forward =
+                matches!(planned[attempt.step].kind, StepKind::RollingDeploy(_) | StepKind::CanaryDeploy(_));
+            assert!(
+                !moves_forward || world.now.as_second() % 600 >= 300,
+                "{} started in a freeze",
+                world.name(&attempt)
+            );
+        }
+        assert!(
+            attempt.list != List::Steps || world.status().paused_by.is_empty(),
+            "{} started in a pause",
+            world.name(&attempt)
+        );
+    }
+}
+
+/// People answer what only they can, and no step says another word: deadlines must do the rest.
+fn see_it_out(world: &mut World, referee: &mut Referee) {
+    world.contended = false;
+    for _ in 0..2000 {
+        let held = Vec::from_iter(
+            world
+                .facts
+                .reports
+                .iter()
+                .filter(|(_, report)| matches!(report, Report::Held(_)))
+                .map(|(attempt, _)| *attempt),
+        );
+        let status = world.status();
+        let manual = status.stages.iter().find_map(|stage| {
+            match all_steps(stage)
+                .find(|step| step.phase == Phase::Waiting && step.reason == Some(Reason::WaitingForStart))
+            {
+                Some(step) => Some(format!("{}/{}", stage.name, step.name)),
+                None => (stage.reason == Some(Reason::WaitingForStart)).then(|| stage.name.clone()),
+            }
+        });
+        let is_held = |attempt: &&Attempt| {
+            crate::engine::steps_of(&status.stages[attempt.stage], attempt.list)[attempt.step].held_since.is_some()
+        };
+        let resumed = Vec::from_iter(
+            world
+                .decision
+                .active
+                .keys()
+                .filter(is_held)
+                .chain(&held)
+                .map(|attempt| (*attempt, Report::Waiting(String::new()))),
+        );
+        match (status.phase.is_finished(), status.paused_by.is_empty(), manual) {
+            (true, ..) => return,
+            (_, false, _) => drop(world.does("Resume")),
+            (_, _, Some(target)) => drop(world.does(&format!("Start, target: {target}"))),
+            _ => {
+                world.facts.reports.extend(resumed);
+                world.turn();
+                referee.check(world);
+                world.now = world.decision.wake_at.unwrap_or(world.now);
+                world.turn();
             }
         }
-        // With no further word from any step, deadlines alone must end it.
-        for _ in 0..20 {
-            world.now = world.decision.wake_at.unwrap_or(world.now);
-            world.turn();
+        referee.check(world);
+    }
+    panic!("the run does not end: {:#?}", world.status());
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(600))]
+
+    #[test]
+    fn every_run_keeps_its_order_and_gates_and_ends_with_its_locks_free(
+        pipeline in pipeline(),
+        events in prop::collection::vec(event(), 0..120),
+    ) {
+        let mut world = World::unstarted(crate::plan::testing::Project::new(&pipeline).plan("{}").unwrap());
+        let mut referee = Referee::default();
+        world.now += jiff::SignedDuration::from_mins(5);
+        referee.check(world.gate("prod", &format!("{APPROVAL}, {FREEZE}")));
+        for event in events {
+            happen(&mut world, event);
+            referee.check(&world);
         }
-        let end = world.decision.clone();
-        prop_assert!(end.status.phase.is_finished() && end.locks.is_empty() && end.active.is_empty(), "{}", world.phases());
-        world.pass(1000).restart();
-        prop_assert_eq!(world.decision, end);
+        see_it_out(&mut world, &mut referee);
+        prop_assert!(world.decision.locks.is_empty() && !world.decision.active.values().any(|intent| *intent == Intent::Run));
+        for stage in &world.status().stages {
+            prop_assert!(stage.phase.is_finished() && all_steps(stage).all(|step| !step.phase.is_active()));
+            prop_assert!(world.status().phase != Phase::Succeeded || !stage.phase.is_failure());
+        }
+        world.act("Retry").unwrap_err();
+        referee.check(world.pass(1000));
     }
 }

@@ -1,11 +1,11 @@
-//! Stands in for the operator: it keeps the status and the clock, and lets a test speak for the steps.
+//! Stands in for the operator: it keeps the status and the clock, and lets a test speak for steps and people.
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::{FreeForm, Reason, RunStatus};
-use crate::engine::{Attempt, Cause, Decision, Facts, Intent, Lock, Report, advance, steps_of};
-use crate::plan::Plan;
-use crate::plan::testing::Project;
+use crate::api::{self, FreeForm, Reason, RunActionSpec, RunStatus};
+use crate::engine::{Attempt, Cause, Command, Decision, Facts, Intent, Lock, Report, Verdict, advance, steps_of};
+use crate::plan::testing::{Project, yaml};
+use crate::plan::{Gates, Plan};
 
 pub struct World {
     pub plan: Plan,
@@ -14,11 +14,28 @@ pub struct World {
     pub decision: Decision,
     /// Whether another run holds every lock that this one does not.
     pub contended: bool,
+    commands: u32,
 }
 
 /// A deploy stage of `web`, to the Environment of the stage's name, with more fields.
 pub fn deploy(name: &str, fields: &str) -> String {
     format!("{{name: {name}, services: [{{name: web}}], environments: [{{name: {name}}}], {fields}}}")
+}
+
+/// A stage with the one step `wait`, and more fields.
+pub fn plain(name: &str, fields: &str) -> String {
+    format!("{{name: {name}, steps: [{{wait: {{duration: 1m}}}}], {fields}}}")
+}
+
+/// A `wait` step with more fields.
+pub fn step(name: &str, fields: &str) -> String {
+    format!("{{name: {name}, wait: {{duration: 1m}}, {fields}}}")
+}
+
+pub fn action(fields: &str) -> RunActionSpec {
+    let mut spec = yaml("{runRef: {name: p-1}, by: {user: ann}, reason: because}");
+    spec.as_object_mut().unwrap().extend(yaml(&format!("{{action: {fields}}}")).as_object().cloned().unwrap());
+    api::decode("", &spec).unwrap()
 }
 
 impl World {
@@ -32,9 +49,22 @@ impl World {
         Self::new(&format!("stages: [{}]", stages.join(", ")))
     }
 
+    /// A run of the one stage `s`, with these steps.
+    pub fn of_steps(steps: &[&str]) -> Self {
+        Self::of(&[&format!("{{name: s, steps: [{}]}}", steps.join(", "))])
+    }
+
     pub fn unstarted(plan: Plan) -> Self {
-        let now = "2030-01-01T00:00:00Z".parse().unwrap();
-        Self { plan, facts: Facts::default(), now, decision: Decision::default(), contended: false }
+        let gates = plan.environments.keys().map(|name| (name.clone(), Ok(Gates::default()))).collect();
+        let (facts, now) = (Facts { gates, ..Facts::default() }, "2027-03-24T00:00:00Z".parse().unwrap());
+        Self { plan, facts, now, decision: Decision::default(), contended: false, commands: 0 }
+    }
+
+    /// Sets an Environment's `approval` and `freeze`, as an edit would at any time.
+    pub fn gate(&mut self, environment: &str, fields: &str) -> &mut Self {
+        let object = yaml(&format!("spec: {{infrastructures: [], {fields}}}"));
+        self.facts.gates.insert(environment.into(), Gates::read(environment, Some(&object)));
+        self.pass(0)
     }
 
     pub fn status(&self) -> &RunStatus {
@@ -62,9 +92,38 @@ impl World {
 
     /// All that survives a restart is the stored status.
     pub fn restart(&mut self) {
-        self.decision.status = serde_json::from_value(crate::api::encode(self.status())).unwrap();
+        self.decision.status = serde_json::from_value(api::encode(self.status())).unwrap();
         self.facts.reports.clear();
         self.turn();
+    }
+
+    /// Makes an action, such as `Approve, target: prod`. It is by `ann` and has a reason unless it says otherwise.
+    pub fn act(&mut self, fields: &str) -> Verdict {
+        self.commands += 1;
+        let (name, uid) = (format!("a-{}", self.commands), self.commands.to_string());
+        self.send(Command { name, uid, created: self.now, spec: action(fields) })
+    }
+
+    pub fn send(&mut self, command: Command) -> Verdict {
+        self.facts.command = Some(command);
+        self.turn();
+        self.facts.command = None;
+        self.decision.verdict.take().unwrap_or(Err("the run has ended".into()))
+    }
+
+    #[track_caller]
+    pub fn does(&mut self, fields: &str) -> &mut Self {
+        self.act(fields).unwrap();
+        self
+    }
+
+    #[track_caller]
+    pub fn refuses(&mut self, fields: &str, words: &str) -> &mut Self {
+        let before = self.status().clone();
+        let message = self.act(fields).unwrap_err();
+        assert!(message.contains(words), "expected {words:?} in: {message}");
+        assert_eq!(*self.status(), before);
+        self
     }
 
     pub fn name(&self, attempt: &Attempt) -> String {
@@ -76,6 +135,24 @@ impl World {
     pub fn active(&self) -> Vec<String> {
         let mark = |intent| if intent == Intent::Stop { "!" } else { "" };
         self.decision.active.iter().map(|(attempt, intent)| self.name(attempt) + mark(*intent)).collect()
+    }
+
+    #[track_caller]
+    pub fn runs(&mut self, expected: &[&str]) -> &mut Self {
+        assert_eq!(self.active(), expected, "the run says: {}", self.status().message);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(&mut self, reason: Reason, words: &str) -> &mut Self {
+        let status = self.status();
+        assert!(
+            status.reason == Some(reason) && status.message.contains(words),
+            "{:?}: {}",
+            status.reason,
+            status.message
+        );
+        self
     }
 
     #[track_caller]
@@ -99,8 +176,19 @@ impl World {
     }
 
     #[track_caller]
+    pub fn deploys(&mut self, stage: &str) -> &mut Self {
+        let name = format!("{stage}/rollingDeploy");
+        self.writes(&name).pass(1).done(&name)
+    }
+
+    #[track_caller]
     pub fn fails(&mut self, name: &str, reason: Reason) -> &mut Self {
         self.report(name, Report::Failed(Cause::new(reason, "it broke")))
+    }
+
+    #[track_caller]
+    pub fn stops(&mut self, name: &str) -> &mut Self {
+        self.report(name, Report::Stopped)
     }
 
     pub fn pass(&mut self, seconds: i64) -> &mut Self {
@@ -113,5 +201,11 @@ impl World {
     pub fn phases(&self) -> String {
         let stages: Vec<String> = self.status().stages.iter().map(|stage| format!("{:?}", stage.phase)).collect();
         format!("{:?}: {}", self.status().phase, stages.join(" "))
+    }
+
+    #[track_caller]
+    pub fn is(&mut self, phases: &str) -> &mut Self {
+        assert_eq!(self.phases(), phases, "the run says: {}", self.status().message);
+        self
     }
 }

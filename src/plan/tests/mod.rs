@@ -1,3 +1,6 @@
+mod expansion;
+mod templates;
+
 use serde_json::{Value, json};
 
 use super::testing::Project;

@@ -1,0 +1,73 @@
+use super::world::{World, action, deploy};
+use crate::api::{LiteralRef, Origin, Reason};
+use crate::engine::{judge_finished, seed};
+
+fn ended(prod_fails: bool) -> World {
+    let mut world = World::of(&[&deploy("dev", ""), &deploy("prod", ""), &deploy("qa", "")]);
+    match world.deploys("dev") {
+        world if prod_fails => world.fails("prod/rollingDeploy", Reason::Authorization),
+        world => world.deploys("prod").deploys("qa"),
+    };
+    world
+}
+
+fn linked(finished: &World, fields: &str) -> World {
+    let spec = action(fields);
+    assert_eq!(judge_finished(&finished.plan, finished.status(), &spec), Ok(true));
+    let origin =
+        Origin { run_ref: spec.run_ref, action: spec.action, action_ref: LiteralRef::default(), target: spec.target };
+    let mut world = World::unstarted(finished.plan.clone());
+    world.now = finished.now;
+    world.decision.status.stages = seed(&finished.plan, finished.status(), &origin);
+    world.plan.run.undoes = fields.starts_with("Rollback").then(|| "u1".into());
+    world
+}
+
+#[test]
+fn a_retry_starts_over_or_from_its_target() {
+    linked(&ended(true), "Retry").pass(0).runs(&["dev/rollingDeploy"]);
+    linked(&ended(true), "Retry, target: prod")
+        .pass(0)
+        .deploys("prod")
+        .deploys("qa")
+        .is("Succeeded: Succeeded Succeeded Succeeded");
+}
+
+#[test]
+fn a_rollback_goes_latest_first_and_needs_approval_but_ignores_a_freeze() {
+    let mut world = linked(&ended(false), "Rollback");
+    world
+        .gate("prod", "approval: {}, freeze: [{name: f, start: '2020-01-01', end: '2040-01-01'}]")
+        .runs(&["qa/rollingRollback"]);
+    world
+        .done("qa/rollingRollback")
+        .says(Reason::WaitingForApproval, "prod")
+        .does("Approve")
+        .done("prod/rollingRollback");
+    world.done("dev/rollingRollback").is("Succeeded: RolledBack RolledBack RolledBack");
+}
+
+#[test]
+fn a_rollback_that_is_rejected_or_superseded_does_not_succeed() {
+    linked(&ended(false), "Rollback, target: prod")
+        .gate("prod", "approval: {}")
+        .does("Reject")
+        .is("Failed: Skipped Failed Skipped");
+    linked(&ended(false), "Rollback, target: dev")
+        .pass(0)
+        .fails("dev/rollingRollback", Reason::Superseded)
+        .is("Cancelled: Cancelled Skipped Skipped");
+}
+
+#[test]
+fn what_does_not_fit_a_finished_run_is_refused_with_what_would() {
+    let world = ended(true);
+    let judge = |fields| judge_finished(&world.plan, world.status(), &action(fields));
+    assert_eq!(judge("Comment"), Ok(false));
+    assert_eq!(
+        judge("Approve").unwrap_err(),
+        "Approve does not fit a run that has ended Failed; what would fit now: Retry, Rollback, Comment"
+    );
+    assert!(judge("Retry, target: qa").unwrap_err().contains("never ran"));
+    assert!(judge("Rollback, target: prod").unwrap_err().contains("nothing to undo"));
+}

@@ -1,0 +1,94 @@
+use super::world::{World, deploy, plain, step};
+use crate::api::{Reason, RunType};
+use crate::engine::Report;
+
+#[test]
+fn parallel_starts_with_the_one_before_and_the_next_waits_for_both() {
+    let mut world = World::of(&[&plain("a", ""), &plain("b", ""), &plain("c", "parallel: true"), &plain("d", "")]);
+    world
+        .runs(&["a/wait"])
+        .done("a/wait")
+        .runs(&["b/wait", "c/wait"])
+        .done("c/wait")
+        .runs(&["b/wait"])
+        .done("b/wait")
+        .runs(&["d/wait"]);
+    assert_eq!(world.status().r#type, Some(RunType::Runbook));
+}
+
+#[test]
+fn depends_on_waits_only_for_those_named() {
+    let mut world =
+        World::of_steps(&[&step("a", ""), &step("b", "dependsOn: []"), &step("c", "dependsOn: [a]"), &step("d", "")]);
+    world.runs(&["s/a", "s/b"]).done("s/a").runs(&["s/b", "s/c"]).done("s/c").runs(&["s/b"]).done("s/b").runs(&["s/d"]);
+}
+
+#[test]
+fn when_looks_at_all_that_was_waited_for_however_indirectly() {
+    let stages = [
+        plain("a", ""),
+        plain("b", "when: {status: Always}"),
+        plain("c", "dependsOn: [b]"),
+        plain("d", "dependsOn: [c], when: {status: Failure}"),
+    ];
+    let stages = stages.each_ref().map(String::as_str);
+    World::of(&stages)
+        .fails("a/wait", Reason::Unknown)
+        .done("b/wait")
+        .done("d/wait")
+        .is("Failed: Failed Succeeded Skipped Succeeded");
+    World::of(&stages)
+        .done("a/wait")
+        .done("b/wait")
+        .done("c/wait")
+        .is("Succeeded: Succeeded Succeeded Succeeded Skipped");
+}
+
+#[test]
+fn one_skipped_by_its_condition_counts_as_done() {
+    let mut world = World::of(&[&deploy("dev", "when: {condition: '<+env.type> == \"Production\"'}"), &plain("b", "")]);
+    assert_eq!(world.runs(&["b/wait"]).done("b/wait").is("Succeeded: Skipped Succeeded").status().progress, "2/2");
+}
+
+#[test]
+fn a_matrix_keeps_to_its_limit_and_after_one_fails_the_rest_are_skipped() {
+    let matrix = "matrix: {axes: {k: [1, 2, 3, 4]}}, maxConcurrency: 2";
+    let mut world = World::of(&[&plain("a", matrix)]);
+    world
+        .runs(&["a-1/wait", "a-2/wait"])
+        .done("a-1/wait")
+        .runs(&["a-2/wait", "a-3/wait"])
+        .fails("a-2/wait", Reason::Unknown);
+    world.runs(&["a-3/wait"]).done("a-3/wait").is("Failed: Succeeded Failed Succeeded Skipped");
+    World::of_steps(&[&step("a", matrix)]).runs(&["s/a-1", "s/a-2"]).done("s/a-2").runs(&["s/a-1", "s/a-3"]);
+}
+
+#[test]
+fn instances_and_steps_on_one_release_take_turns() {
+    let mut world = World::of(&[&deploy("dev", "matrix: {axes: {k: [a, b]}}")]);
+    world
+        .runs(&["dev-a/rollingDeploy"])
+        .says(Reason::Running, "waiting for stage dev-a")
+        .deploys("dev-a")
+        .runs(&["dev-b/rollingDeploy"]);
+    let steps =
+        "steps: [{canaryDelete: {}}, {rollingDeploy: {}, parallel: true}, {wait: {duration: 1m}, parallel: true}]";
+    World::of(&[&deploy("dev", steps)])
+        .runs(&["dev/canaryDelete", "dev/wait"])
+        .done("dev/canaryDelete")
+        .runs(&["dev/rollingDeploy", "dev/wait"]);
+}
+
+#[test]
+fn the_time_in_which_a_nested_run_waits_is_not_its_steps() {
+    let mut world = World::of_steps(&[&step("a", "timeout: 1m")]);
+    world.pass(100).report("s/a", Report::Held("for a person".into())).pass(86_400).is("Waiting: Waiting");
+    world.report("s/a", Report::Waiting("at work".into())).pass(19).runs(&["s/a"]).pass(1).runs(&["s/a!"]);
+}
+
+#[test]
+fn outputs_past_their_limit_fail_the_step_and_name_it() {
+    let done = || Report::Done { message: String::new(), outputs: [("k".into(), "x".repeat(40_000))].into() };
+    let mut world = World::of_steps(&[&step("a", ""), &step("b", "")]);
+    world.report("s/a", done()).report("s/b", done()).is("Failed: Failed").says(Reason::InvalidDefinition, "64 KiB");
+}
