@@ -20,8 +20,8 @@ rules:
     runactions/status]
   verbs: [patch, update]
 - apiGroups: [admissionregistration.k8s.io]
-  resources: [validatingadmissionpolicybindings] # an action older than the binding was never checked
-  resourceNames: [reins-run-actions]
+  resources: [validatingadmissionpolicybindings] # an action or run older than its binding was never checked
+  resourceNames: [reins-run-actions, reins-runs]
   verbs: [get]
 - apiGroups: [""]
   resources: [configmaps]

@@ -39,6 +39,7 @@ pub enum Reason {
     UserMarkedFailure,
     HttpFailed,
     RollbackRequested,
+    NestedRunStands,
 
     Deleted,
     Superseded,

@@ -12,6 +12,8 @@ use crate::plan::Terms;
 
 /// How long a step may take to stop before the run goes on without its word.
 const STOP_TIME: SignedDuration = SignedDuration::from_secs(45);
+/// A nested run stops by rolling back.
+const NESTED_STOP_TIME: SignedDuration = SignedDuration::from_mins(15);
 const MAX_OUTPUT_BYTES: usize = 64 * 1024;
 
 impl Turn<'_> {
@@ -37,6 +39,7 @@ impl Turn<'_> {
             Some(Report::Saved(state)) => {
                 (step.state, step.wrote) = (Some(state.clone()), step.wrote || needs_target && !step.stopping)
             }
+            Some(Report::Wrote) => step.wrote = true,
             Some(Report::Held(message)) if !step.stopping => {
                 (step.phase, step.reason, step.message) =
                     (Phase::Waiting, Some(Reason::WaitingForChild), message.clone());
@@ -67,7 +70,8 @@ impl Turn<'_> {
     }
 
     pub(super) fn stop_attempt(&mut self, at: Attempt, cause: Cause) {
-        let deadline = Some(Time::after(self.now, STOP_TIME));
+        let is_nested = matches!(self.planned(at).kind, StepKind::Pipeline(_));
+        let deadline = Some(Time::after(self.now, if is_nested { NESTED_STOP_TIME } else { STOP_TIME }));
         let step = self.step(at);
         step.message =
             if step.message.is_empty() { cause.message } else { format!("{}; last: {}", cause.message, step.message) };

@@ -117,11 +117,7 @@ impl<'a> Turn<'a> {
     /// Ends a step that has failed, in the way that `action` says.
     pub(super) fn conclude_failure(&mut self, at: Attempt, action: FailureAction) {
         let reason = self.step(at).reason.unwrap_or(Reason::Unknown);
-        let phase = match (action, reason) {
-            (MarkAsSuccess, _) => Phase::Succeeded,
-            (_, Reason::UserMarkedFailure) => Phase::Cancelled,
-            _ => ending(reason),
-        };
+        let phase = if action == MarkAsSuccess { Phase::Succeeded } else { ending(reason) };
         self.end_step(at, phase, None);
         let step = self.step(at);
         step.ignored = action == Ignore;

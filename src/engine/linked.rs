@@ -75,7 +75,7 @@ pub fn seed(plan: &Plan, status: &RunStatus, origin: &Origin) -> Vec<StageStatus
             && retried_from.is_some_and(|group| plan.order.group <= group)
         {
             // Its change belongs to the finished run, so this one has nothing to undo there.
-            (stage.message, stage.start_time) = (format!("as in run {run}"), None);
+            (stage.message, stage.start_time, stage.attempts) = (format!("as in run {run}"), None, 0);
             stage.steps.iter_mut().for_each(|step| step.wrote = false);
         } else {
             stage = StageStatus { artifacts: before.artifacts.clone(), ..pending_stage(plan) };

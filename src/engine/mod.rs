@@ -68,6 +68,8 @@ pub enum Report {
     Held(String),
     /// Keep this state. A step that works on a target saves before its first write.
     Saved(FreeForm),
+    /// It has changed a target in some other way than by a saved state, and that change stands.
+    Wrote,
     Done {
         message: String,
         outputs: BTreeMap<String, String>,
@@ -90,6 +92,8 @@ pub struct Command {
     pub uid: String,
     pub created: Timestamp,
     pub spec: RunActionSpec,
+    /// Whether admission has checked the run's `triggeredBy` too.
+    pub executor_is_checked: bool,
 }
 
 /// What an action did, or why it was refused.

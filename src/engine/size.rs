@@ -20,7 +20,17 @@ pub fn fit(status: &mut RunStatus) {
     ];
     status.halt.iter_mut().for_each(|halt| cut(&mut halt.message, MAX_MESSAGE));
     for (level, cut) in cuts.iter().enumerate() {
+        // The run's own message comes from its first failure, so that keeps its words.
+        let spared = status
+            .stages
+            .iter()
+            .position(|stage| stage.halt.is_some() || stage.phase.is_failure())
+            .filter(|_| level > 0);
+        let kept = spared.map(|index| (index, status.stages[index].message.clone(), status.stages[index].halt.clone()));
         status.stages.iter_mut().for_each(cut);
+        if let Some((index, message, halt)) = kept {
+            (status.stages[index].message, status.stages[index].halt) = (message, halt);
+        }
         if level > 0 {
             status.approvals.iter_mut().flat_map(|gate| &mut gate.votes).for_each(|vote| vote.reason.clear());
         }

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use super::gates::because;
 use super::graph::{self, Standing};
 use super::turn::{Site, Turn, ending};
+use super::undo::is_restored;
 use super::{Cause, all_steps, all_steps_mut};
 use crate::api::{FailureAction, Phase, Reason, StepStatus, Time};
 use crate::expr::Evaluator;
@@ -56,7 +58,7 @@ impl Turn<'_> {
             if self.is_paused() || order.max_concurrency.is_some_and(|limit| active >= limit as usize) {
                 return Ok(());
             }
-            if !self.conditions_hold(Site::Stage(index), order)? {
+            if self.stage(index).attempts == 0 && !self.conditions_hold(Site::Stage(index), order)? {
                 skip(self, Reason::ConditionNotMet);
                 return Ok(());
             }
@@ -77,7 +79,10 @@ impl Turn<'_> {
         let stages = &self.status().stages;
         let active = stages[group.clone()].iter().filter(|stage| stage.phase.is_active()).count();
         // One that is still rolling back has failed already.
-        let failed = stages[group].iter().any(|stage| stage.phase.is_failure() || stage.halt.is_some());
+        let has_failed =
+            |other: usize| other != index && (stages[other].phase.is_failure() || stages[other].halt.is_some());
+        // A person has asked for one that ran before.
+        let failed = stages[index].attempts == 0 && group.into_iter().any(has_failed);
         StageView { phase: stages[index].phase, active, failed }
     }
 
@@ -157,7 +162,17 @@ impl Turn<'_> {
         (stage.reason, stage.message) = cause.map(|cause| (Some(cause.reason), cause.message)).unwrap_or_default();
     }
 
-    pub(super) fn finish_stage(&mut self, index: usize, phase: Phase, cause: Option<Cause>) {
+    pub(super) fn finish_stage(&mut self, index: usize, mut phase: Phase, mut cause: Option<Cause>) {
+        // A retry that never starts must not erase what the attempt before it did.
+        let (plan, stage) = (&self.plan.stages[index], self.stage(index));
+        let retry_never_started = stage.attempts > 0 && stage.start_time.is_none() && !stage.unwinding;
+        if retry_never_started && (phase == Phase::Skipped || !is_restored(plan, stage)) {
+            let why = cause.as_ref().map_or("", |cause| &cause.message);
+            (phase, cause) = (
+                Phase::Failed,
+                Some(Cause::new(Reason::Interrupted, format!("its retry did not start{}", because(why)))),
+            );
+        }
         self.show_stage(index, phase, cause);
         let (now, outlasts) = (self.now, graph::outlasts_failure(&self.plan.stages[index].order));
         let run_halt = self.status().halt.clone().filter(|halt| halt.action == FailureAction::PipelineRollback);
@@ -166,8 +181,10 @@ impl Turn<'_> {
         stage.completion_time = (phase != Phase::Skipped).then_some(now);
         (stage.holds_lock, stage.deadline, stage.halt) = (false, None, None);
         all_steps_mut(stage).filter(|step| step.phase == Phase::Pending).for_each(|step| step.phase = Phase::Skipped);
-        // It got through its last step just as the pipeline began to roll back.
-        if let Some(halt) = run_halt.filter(|_| phase == Phase::Succeeded && !was_unwinding && !outlasts) {
+        // It had not ended when the pipeline began to roll back, and has not rolled back itself.
+        if let Some(halt) =
+            run_halt.filter(|_| retry_never_started || phase == Phase::Succeeded && !was_unwinding && !outlasts)
+        {
             self.request_unwind(index, &halt.message);
         }
     }

@@ -121,7 +121,14 @@ impl Turn<'_> {
         let is_untouched = !has_written(self.stage(at.stage));
         let moves_forward = match &self.planned(at).kind {
             StepKind::RollingDeploy(_) | StepKind::CanaryDeploy(_) => true,
-            StepKind::RollingRollback(step) => at.list == List::Steps && (is_untouched || step.to_revision.is_some()),
+            StepKind::RollingRollback(step) => {
+                let mut others = self.decision.status.stages[at.stage]
+                    .steps
+                    .iter()
+                    .enumerate()
+                    .filter(|(other, _)| *other != at.step);
+                at.list == List::Steps && (step.to_revision.is_some() || !others.any(|(_, other)| other.wrote))
+            }
             _ => false,
         };
         if moves_forward && let Some(frozen) = self.freeze(at.stage)? {

@@ -57,7 +57,7 @@ impl<'a> Turn<'a> {
         let status = self.status();
         status.start_time = Some(now);
         status.template = plan.template.clone().unwrap_or_default();
-        status.r#type = Some(match (plan.run.depth, plan.deploys) {
+        status.r#type = Some(match (plan.run.depth, plan.stages.iter().any(|stage| stage.target.is_some())) {
             (1.., _) => RunType::Nested,
             (0, true) => RunType::Deployment,
             (0, false) => RunType::Runbook,

@@ -108,7 +108,7 @@ impl Turn<'_> {
 
 /// Whether a stage has ended with something that a rollback could undo.
 pub(super) fn can_unwind(plan: &StagePlan, stage: &StageStatus) -> bool {
-    let has_ended = matches!(stage.phase, Phase::Succeeded | Phase::Failed) && stage.start_time.is_some();
+    let has_ended = matches!(stage.phase, Phase::Succeeded | Phase::Failed) && stage.attempts > 0;
     has_ended && (!is_restored(plan, stage) || plan.rollback_steps.is_some() && !has_begun(&stage.rollback_steps))
 }
 
@@ -140,20 +140,20 @@ pub(super) fn failure_in(stage: &StageStatus, list: List) -> Option<Cause> {
 fn last_word(
     plan: &StagePlan,
     stage: &StageStatus,
-    word: impl Fn(&StepKind, &StepStatus, bool) -> Option<bool>,
+    word: impl Fn(List, &StepKind, &StepStatus, bool) -> Option<bool>,
 ) -> Option<bool> {
-    let list = |list| plan.list(list).iter().zip(steps_of(stage, list));
-    let said = list(List::Steps).chain(list(List::Rollback)).filter_map(|(plan, step)| {
+    let list = |list| plan.list(list).iter().zip(steps_of(stage, list)).map(move |pair| (list, pair));
+    let said = list(List::Steps).chain(list(List::Rollback)).filter_map(|(list, (plan, step))| {
         // MarkAsSuccess leaves a reason, and has done nothing at the target.
         let did_its_work = step.phase == Phase::Succeeded && step.reason.is_none();
-        Some((step.start_time, word(&plan.kind, step, did_its_work)?))
+        Some((step.start_time, word(list, &plan.kind, step, did_its_work)?))
     });
     said.max_by_key(|(time, _)| *time).map(|(_, word)| word)
 }
 
 /// Whether a canary, or an object that came with it, may be left.
 fn leaves_canary(plan: &StagePlan, stage: &StageStatus) -> bool {
-    let word = |kind: &StepKind, step: &StepStatus, did_its_work| match kind {
+    let word = |_, kind: &StepKind, step: &StepStatus, did_its_work| match kind {
         StepKind::CanaryDeploy(_) if step.wrote => Some(true),
         StepKind::RollingDeploy(_) | StepKind::RollingRollback(_) if did_its_work => Some(false),
         _ => None,
@@ -163,10 +163,13 @@ fn leaves_canary(plan: &StagePlan, stage: &StageStatus) -> bool {
 
 /// Whether the stable workloads are as the stage found them.
 pub(super) fn is_restored(plan: &StagePlan, stage: &StageStatus) -> bool {
-    let word = |kind: &StepKind, step: &StepStatus, did_its_work| match kind {
-        // One that has made a revision has deployed, not undone.
-        StepKind::RollingRollback(_) if did_its_work && step.outputs.is_empty() => Some(true),
-        StepKind::RollingDeploy(_) | StepKind::RollingRollback(_) if step.wrote => Some(false),
+    let word = |list, kind: &StepKind, step: &StepStatus, did_its_work| match kind {
+        // Among the steps, one that has made a revision has deployed, not undone.
+        StepKind::RollingRollback(_) if did_its_work && (list == List::Rollback || step.outputs.is_empty()) => {
+            Some(true)
+        }
+        StepKind::Pipeline(_) if did_its_work && step.wrote && list == List::Rollback => Some(true),
+        StepKind::RollingDeploy(_) | StepKind::RollingRollback(_) | StepKind::Pipeline(_) if step.wrote => Some(false),
         _ => None,
     };
     last_word(plan, stage, word).unwrap_or(true)

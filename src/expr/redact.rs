@@ -28,7 +28,10 @@ impl Redactor {
     pub fn add(&self, value: &str) {
         let mut known = self.known();
         if !value.trim().is_empty() && known.values.insert(value.to_owned()) {
-            known.forms.extend(forms(value));
+            known.forms.extend(whole_forms(value));
+            known
+                .forms
+                .extend(value.lines().map(str::trim).filter(|line| line.len() >= MIN_FRAGMENT).map(str::to_owned));
         }
     }
 
@@ -43,9 +46,11 @@ impl Redactor {
         self.known().forms.iter().any(|form| text.contains(form))
     }
 
-    /// The values, to be stored beside the manifests that hold them.
-    pub fn values(&self) -> Vec<String> {
-        self.known().values.iter().cloned().collect()
+    /// The values that `text` holds in any form, to be stored beside it.
+    pub fn values_in(&self, text: &str) -> Vec<String> {
+        // A short line that two secrets share must not pass for either.
+        let is_held = |value: &&String| whole_forms(value).iter().any(|form| text.contains(form));
+        self.known().values.iter().filter(is_held).cloned().collect()
     }
 
     pub fn redact(&self, text: &str) -> String {
@@ -66,7 +71,7 @@ impl Redactor {
     }
 }
 
-fn forms(value: &str) -> Vec<String> {
+fn whole_forms(value: &str) -> Vec<String> {
     let json = serde_json::Value::from(value).to_string();
     let percent = |byte: u8| match byte {
         b'-' | b'_' | b'.' | b'~' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
@@ -80,7 +85,6 @@ fn forms(value: &str) -> Vec<String> {
         in_url.replace("%20", "+"),
         in_url,
     ];
-    forms.extend(value.lines().map(|line| line.trim().to_owned()));
     // Inside a longer base64 text the value can start at any of three offsets.
     for skipped in 0..3.min(value.len()) {
         let rest = &value.as_bytes()[skipped..];
@@ -125,6 +129,15 @@ mod tests {
     fn overlapping_secrets_and_single_lines_leave_nothing() {
         assert_eq!(knowing(&["abcdef", "defghi"]).redact("é abcdefghi é"), "é *** é");
         assert_eq!(knowing(&["first line\nsecond line\n"]).redact("log: second line"), "log: ***");
+    }
+
+    #[test]
+    fn only_the_values_that_a_text_holds_are_stored_beside_it() {
+        let redactor = knowing(&["BEGIN KEY\nof dev", "BEGIN KEY\nof prod", "encoded"]);
+        assert_eq!(
+            redactor.values_in(r#"{"a": "BEGIN KEY\nof dev", "b": "ZW5jb2RlZA=="}"#),
+            ["BEGIN KEY\nof dev", "encoded"]
+        );
     }
 
     #[test]

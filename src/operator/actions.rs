@@ -120,7 +120,8 @@ async fn judge(operator: &Operator, action: &Object) -> Reply<Outcome> {
             "run {name} is not the one that the action was made for, by its uid or its age; create the action again"
         ));
     }
-    let command = Command { name: action.name().to_owned(), uid: uid.to_owned(), created, spec };
+    let executor_is_checked = spec.action == api::Action::Approve && operator.store.has_checked_executor(&run).await?;
+    let command = Command { name: action.name().to_owned(), uid: uid.to_owned(), created, spec, executor_is_checked };
     if is_finished(&run) {
         return linked::act(operator, &run, &command).await;
     }

@@ -106,6 +106,5 @@ pub(super) async fn inherit(
     let stages = engine::seed(&plan, &status, origin);
     let undoes = own.undoes.clone().map(|uid| plan.run.undoes.clone().unwrap_or(uid));
     plan.run = RunInfo { sequence_id: plan.run.sequence_id, undoes, ..own };
-    plan.deploys |= plan.stages.iter().any(|stage| stage.target.is_some());
     Ok(Ok(Some((plan, stages))))
 }

@@ -62,7 +62,7 @@ impl Driver {
             Err(problem) => return self.refuse(&RunStatus::default(), problem.into()).await,
         };
         if let Some(blob) = status.plan.clone() {
-            return self.thaw(&blob, status).await.map(Some);
+            return self.recall_secrets(self.thaw(&blob, status).await?).await.map(Some);
         }
         if let Some(cause) =
             self.deletion().or_else(|| status.halt.clone().map(|halt| Cause::new(halt.reason, halt.message)))
@@ -72,7 +72,10 @@ impl Driver {
         let mut subscription = self.subscribe();
         match self.plan(&mut subscription).await? {
             Planned::Ready(plan, stages) => match self.operator.store.freeze(&self.run, &plan).await {
-                Ok(blob) => Ok(Some(self.started(plan, RunStatus { plan: Some(blob), stages, ..status }, None))),
+                Ok(blob) => self
+                    .recall_secrets(self.started(plan, RunStatus { plan: Some(blob), stages, ..status }, None))
+                    .await
+                    .map(Some),
                 Err(error) if error.is_transient() => Err(error.into()),
                 Err(error) => {
                     self.refuse(&status, Cause::new(Reason::PlanLost, format!("the plan cannot be stored: {error}")))
@@ -91,6 +94,15 @@ impl Driver {
         let context =
             RunContext::new(self.operator.store.clone(), self.operator.discovery.clone(), plan, self.redactor.clone());
         Started { context, status, halt }
+    }
+
+    async fn recall_secrets(&self, started: Started) -> Result<Started, Interrupt> {
+        let (plan, status) = (started.context.plan.clone(), started.status.clone());
+        if !status.stages.is_empty() && plan.mentions("getValue") {
+            let recall = move |secrets: &_| render::recall_secrets(&plan, &status, secrets);
+            self.operator.store.with_secrets(&self.claims.ticket.project, &self.redactor, recall).await?.ok();
+        }
+        Ok(started)
     }
 
     async fn thaw(&self, blob: &Blob, status: RunStatus) -> Result<Started, Interrupt> {
@@ -164,7 +176,7 @@ impl Driver {
             Err(plan::Error::Fetch(_)) => return Err(Interrupt::Again),
         };
         // Counting costs a write to the Pipeline, so only runs that use the number pay it.
-        if plan.uses_sequence_id() {
+        if plan.mentions("sequenceId") {
             plan.run.sequence_id = store.next_sequence_id(&project, &plan.run.pipeline).await?;
         }
         let plan = Arc::new(plan);

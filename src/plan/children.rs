@@ -13,15 +13,10 @@ const MAX_CHECKED: usize = 100;
 
 type Inputs = Option<BTreeMap<String, String>>;
 
-#[derive(Clone, Copy)]
-struct Nature {
-    deploys: bool,
-    holds_approval: bool,
-}
-
 struct Checker<'a> {
     definitions: &'a Definitions,
-    known: BTreeMap<(String, Inputs, u32, bool), Nature>,
+    /// Whether each nested run holds an approval.
+    known: BTreeMap<(String, Inputs, u32, bool), bool>,
 }
 
 pub(super) fn check(plan: &mut Plan, definitions: &Definitions) -> Result<(), Error> {
@@ -56,14 +51,12 @@ pub fn child_request(
 
 impl Checker<'_> {
     fn look_into(&mut self, plan: &mut Plan) -> Result<(), Error> {
-        plan.deploys = plan.stages.iter().any(|stage| stage.target.is_some());
         for index in 0..plan.stages.len() {
             for list in [List::Steps, List::Rollback] {
                 for number in 0..plan.stages[index].list(list).len() {
-                    let Some(nature) = self.look_at_step(plan, index, list, number)? else { continue };
-                    plan.deploys |= nature.deploys;
+                    let Some(holds_approval) = self.look_at_step(plan, index, list, number)? else { continue };
                     if list == List::Steps {
-                        plan.stages[index].steps[number].holds_approval = nature.holds_approval;
+                        plan.stages[index].steps[number].holds_approval = holds_approval;
                     }
                 }
             }
@@ -71,8 +64,8 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn look_at_step(&mut self, plan: &Plan, index: usize, list: List, number: usize) -> Result<Option<Nature>, Error> {
-        let (stage, unknown) = (&plan.stages[index], Some(Nature { deploys: false, holds_approval: true }));
+    fn look_at_step(&mut self, plan: &Plan, index: usize, list: List, number: usize) -> Result<Option<bool>, Error> {
+        let (stage, unknown) = (&plan.stages[index], Some(true));
         let step = &stage.list(list)[number];
         let StepKind::Pipeline(child) = &step.kind else { return Ok(None) };
         let place = stage.place(list, step);
@@ -84,23 +77,24 @@ impl Checker<'_> {
         let key = (name.clone(), inputs.clone(), depth, in_deploy_stage);
         match self.known.get(&key) {
             _ if depth > MAX_DEPTH => return Err(too_deep(&place, &name)),
-            Some(nature) => return Ok(Some(*nature)),
+            Some(holds_approval) => return Ok(Some(*holds_approval)),
             None if self.known.len() >= MAX_CHECKED => return Ok(unknown),
             None => {}
         }
         let run = RunInfo { pipeline: name.clone(), depth, in_deploy_stage, ..plan.run.clone() };
         let within =
             |problem: Problem| Problem::new(format!("{place}: in Pipeline {name}: {}", problem.field), problem.message);
-        let nature = self.nature(&Request { run, inputs, ..Request::default() }).map_err(|error| match error {
-            Error::Invalid(problem) => Error::Invalid(within(problem)),
-            Error::Missing(problem) => Error::Missing(within(problem)),
-            fetch @ Error::Fetch(_) => fetch,
-        })?;
-        self.known.insert(key, nature);
-        Ok(Some(nature))
+        let holds_approval =
+            self.holds_approval(&Request { run, inputs, ..Request::default() }).map_err(|error| match error {
+                Error::Invalid(problem) => Error::Invalid(within(problem)),
+                Error::Missing(problem) => Error::Missing(within(problem)),
+                fetch @ Error::Fetch(_) => fetch,
+            })?;
+        self.known.insert(key, holds_approval);
+        Ok(Some(holds_approval))
     }
 
-    fn nature(&mut self, request: &Request) -> Result<Nature, Error> {
+    fn holds_approval(&mut self, request: &Request) -> Result<bool, Error> {
         let mut plan = build_alone("pipeline.name", request, self.definitions)?;
         self.look_into(&mut plan)?;
         let is_gated = |name: &String| {
@@ -110,6 +104,6 @@ impl Checker<'_> {
         };
         let holds_approval = plan.environments.keys().any(is_gated)
             || plan.stages.iter().any(|stage| stage.open || stage.steps.iter().any(|step| step.holds_approval));
-        Ok(Nature { deploys: plan.deploys, holds_approval })
+        Ok(holds_approval)
     }
 }

@@ -54,10 +54,13 @@ impl Window {
         Ok(Self { name: freeze.name.clone(), services: freeze.services.clone(), zone, times })
     }
 
-    /// When it ends, if it holds for `service` at `now`. Another occurrence may have begun by then.
-    pub fn end(&self, service: &str, now: Timestamp) -> Option<Timestamp> {
+    pub fn covers(&self, service: &str) -> bool {
+        self.services.is_empty() || self.services.iter().any(|name| name == service)
+    }
+
+    /// When it ends, if it holds at `now`. Another occurrence may have begun by then.
+    pub fn end(&self, now: Timestamp) -> Option<Timestamp> {
         let (start, end) = match &self.times {
-            _ if !self.services.is_empty() && !self.services.iter().any(|name| name == service) => return None,
             Times::Once(start, end) => (*start, *end),
             Times::Repeating(cron, length) => {
                 let second = Local(Timestamp::from_second(now.as_second()).ok()?.to_zoned(self.zone.clone()));
@@ -124,7 +127,10 @@ mod tests {
     }
 
     fn end(fields: &str, service: &str, now: &str) -> Option<String> {
-        window(fields).unwrap().end(service, now.parse().unwrap()).map(|end| end.to_string())
+        Some(window(fields).unwrap())
+            .filter(|window| window.covers(service))?
+            .end(now.parse().unwrap())
+            .map(|end| end.to_string())
     }
 
     #[test]

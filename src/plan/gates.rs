@@ -47,7 +47,8 @@ impl Gates {
     pub fn freeze(&self, service: &str, now: Timestamp) -> Option<(&str, Timestamp)> {
         self.freezes
             .iter()
-            .filter_map(|window| Some((window.name.as_str(), window.end(service, now)?)))
+            .filter(|window| window.covers(service))
+            .filter_map(|window| Some((window.name.as_str(), window.end(now)?)))
             .max_by_key(|(_, end)| *end)
     }
 }

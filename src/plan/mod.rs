@@ -60,8 +60,6 @@ pub struct Plan {
     pub strategies: Vec<FailureStrategy>,
     /// As `name@version`.
     pub template: Option<String>,
-    /// Whether it, or a run nested in it, has a deploy stage.
-    pub deploys: bool,
     /// The inputs among `variables`, by full name.
     pub inputs: BTreeMap<String, Input>,
     pub services: BTreeMap<String, ServiceSpec>,
@@ -184,9 +182,10 @@ impl Plan {
         inputs.any(|input| *input == Input::Open)
     }
 
-    pub fn uses_sequence_id(&self) -> bool {
+    /// Whether `name` stands anywhere in its definitions.
+    pub fn mentions(&self, name: &str) -> bool {
         let Self { variables, services, environments, config_maps, stages, .. } = self;
-        api::encode(&(variables, services, environments, config_maps, stages)).to_string().contains("sequenceId")
+        api::encode(&(variables, services, environments, config_maps, stages)).to_string().contains(name)
     }
 
     pub fn release(&self, stage: &StagePlan) -> Option<ReleaseKey> {

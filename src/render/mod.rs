@@ -10,7 +10,7 @@ mod tokens;
 mod yaml;
 
 pub use files::{Document, File, merge_values, read_values, render_manifests};
-pub use release::{check_plan, check_source, render_stage};
+pub use release::{check_plan, check_source, recall_secrets, render_stage};
 #[cfg(test)]
 pub use yaml::to_yaml;
 

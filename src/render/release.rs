@@ -6,24 +6,51 @@ use serde_json::{Map, Value};
 
 use super::files::check_templates;
 use super::{Document, File, merge_values, read_values, render_manifests};
-use crate::api::Problem;
+use crate::api::{Problem, RunStatus, StepKind};
 use crate::expr::{self, Error, Evaluator, Secrets};
-use crate::plan::{AnyRun, Deployment, Plan, RunScope};
+use crate::plan::{AnyRun, Deployment, List, Plan, RunScope, http_request};
 
 const OWN_VALUES: [&str; 3] = ["values.yaml", "values.yml", "values.json"];
 
-/// Renders each deploy stage, so that a mistake in the last is found before the first one writes.
+/// Renders each deploy stage and builds each request, so that a mistake in the last is found before the first write.
 pub fn check_plan(plan: &Plan, secrets: &Secrets) -> Result<(), Error> {
-    for (index, stage) in plan.stages.iter().enumerate().filter(|(_, stage)| stage.renders()) {
-        match render_stage(&RunScope::planning(plan, Some(index)), secrets) {
-            Ok(_) | Err(Error::Later) => {}
-            Err(Error::Invalid(Problem { field, message })) => {
+    for (index, stage) in plan.stages.iter().enumerate() {
+        match rehearse(plan, RunScope::planning(plan, Some(index)), index, secrets) {
+            Ok(()) | Err(Error::Later) => {}
+            Err(Error::Invalid(Problem { field, message })) if !field.starts_with("stages.") => {
                 return Err(Problem::new(format!("stage {}: {field}", stage.name), message).into());
             }
             Err(other) => return Err(other),
         }
     }
     Ok(())
+}
+
+/// Reads the Secrets of the stages that have started once more, so that their values are masked after a restart too.
+pub fn recall_secrets(plan: &Plan, status: &RunStatus, secrets: &Secrets) -> Result<(), Error> {
+    let started = status.stages.iter().enumerate().filter(|(_, stage)| stage.attempts > 0);
+    let mut outcomes =
+        started.map(|(index, _)| rehearse(plan, RunScope::running(plan, status, Some(index)), index, secrets));
+    outcomes.find(|outcome| matches!(outcome, Err(Error::NeedsSecret(_)))).unwrap_or(Ok(()))
+}
+
+/// Evaluates all of a stage that may read a Secret.
+fn rehearse(plan: &Plan, scope: RunScope, index: usize, secrets: &Secrets) -> Result<(), Error> {
+    let stage = &plan.stages[index];
+    let steps = [List::Steps, List::Rollback]
+        .into_iter()
+        .flat_map(|list| stage.list(list).iter().enumerate().map(move |step| (list, step)));
+    let requests = steps.filter_map(|(list, (number, step))| {
+        let StepKind::Http(http) = &step.kind else { return None };
+        Some(
+            http_request(&Evaluator::new(&scope.at_step(list, number), Some(secrets)), &stage.place(list, step), http)
+                .map(drop),
+        )
+    });
+    let mut outcomes =
+        Vec::from_iter(stage.renders().then(|| render_stage(&scope, secrets).map(drop)).into_iter().chain(requests));
+    outcomes.sort_by_key(|outcome| !matches!(outcome, Err(Error::NeedsSecret(_))));
+    expr::all(outcomes).map(drop)
 }
 
 /// Finds the mistakes in a Service's templates that do not depend on a run.

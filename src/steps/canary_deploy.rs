@@ -53,7 +53,8 @@ impl CanaryDeploy {
         }
         items.extend(added);
         items.sort_by_key(|item| item.object.id().apply_order());
-        let change = Change { items: &mut items, canaries, dry_run: !self.spec.skip_dry_run, prune: false };
+        let change =
+            Change { items: &mut items, canaries, dry_run: !self.spec.skip_dry_run, prune: false, revision: None };
         let stored = change::begin(cx, change).await?;
         Ok(self.rollout.begin(State::of(vec![stored]), Some(items)))
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::Cx;
-use crate::api::{Blob, Reason};
+use crate::api::{self, Blob, Reason};
 use crate::expr::{self, Redactor};
 use crate::target::{Failure, Item, Ledger};
 use crate::workload::{self, Object, ObjectId, config, track};
@@ -47,12 +47,27 @@ fn mask_secrets(objects: &[Object], redactor: &Redactor) {
 /// The release's history, unless a later run has written to it.
 pub async fn ledger(cx: &mut Cx) -> Result<Ledger, Failure> {
     let ledger = cx.target().await?.ledger().await?;
-    match ledger.history.superseder(&cx.writer()) {
-        Some(run) => Err(Failure::new(
-            Reason::Superseded,
-            format!("the later run {run} has deployed here; create a new run to replace its version"),
-        )),
-        None => Ok(ledger),
+    let (history, writer) = (&ledger.history, cx.writer());
+    // A run that rolls back a finished one is the latest, but may touch only what is still that one's.
+    let is_anothers =
+        cx.run.plan.run.undoes.is_some() && !history.writer.uid.is_empty() && history.writer.uid != writer.uid;
+    if is_anothers || history.superseder(&writer).is_some() {
+        let message =
+            format!("the later run {} has deployed here; create a new run to replace its version", history.writer.run);
+        return Err(Failure::new(Reason::Superseded, message));
+    }
+    Ok(ledger)
+}
+
+/// A freeze of some services would be passed by deploying their objects under another Service's name.
+async fn check_takeover(cx: &mut Cx, items: &[Item]) -> Result<(), Failure> {
+    let target = cx.target().await?;
+    let Some(item) = items.iter().find(|item| target.is_anothers(item)) else { return Ok(()) };
+    match cx.freeze_in_force().await? {
+        Some(name) => Err(item.invalid(&format!(
+            "it belongs to another release, and cannot be taken over during the freeze {name}; run again when that ends"
+        ))),
+        None => Ok(()),
     }
 }
 
@@ -62,11 +77,14 @@ pub struct Change<'a> {
     pub canaries: BTreeSet<ObjectId>,
     pub dry_run: bool,
     pub prune: bool,
+    /// The stored revision that the items come from, if they do.
+    pub revision: Option<Blob>,
 }
 
 /// Checks the change and records it. Returns the stored objects, from which it can be applied.
 pub async fn begin(cx: &mut Cx, change: Change<'_>) -> Result<Blob, Failure> {
-    let Change { items, canaries, dry_run, prune } = change;
+    let Change { items, canaries, dry_run, prune, revision } = change;
+    check_takeover(cx, items).await?;
     let objects: Vec<Object> = items.iter().map(|item| item.object.clone()).collect();
     let (writer, stage, redactor) = (cx.writer(), cx.stage().name.clone(), cx.run.redactor.clone());
     // The check of rights comes before any verdict on the history, because it names all that are missing.
@@ -82,7 +100,6 @@ pub async fn begin(cx: &mut Cx, change: Change<'_>) -> Result<Blob, Failure> {
     target.find_autoscalers(items).await?;
     target.validate(items, dry_run).await?;
 
-    let masked = redactor.values();
     let record = ledger.history.open(&writer, &stage);
     let previous = match &record.previous {
         None => Vec::new(),
@@ -112,7 +129,14 @@ pub async fn begin(cx: &mut Cx, change: Change<'_>) -> Result<Blob, Failure> {
     if !snapshot.is_empty() {
         record.snapshots.push(target.store(snapshot, Vec::new()).await?);
     }
-    let stored = target.store(objects, masked).await?;
+    let stored = match revision {
+        Some(stored) => stored,
+        None => {
+            // The run also knows other stages' secrets, which this namespace's readers must not get.
+            let masked = redactor.values_in(&api::encode(&objects).to_string());
+            target.store(objects, masked).await?
+        }
+    };
     *(if canaries.is_empty() { &mut record.applied } else { &mut record.canary }) = Some(stored.clone());
     let history = &mut ledger.history;
     history.copies.extend(stable.iter().filter(|(_, item)| config::is_copy(&item.object)).map(|(id, _)| id.clone()));

@@ -9,7 +9,7 @@ use super::Progress;
 use crate::api::{Deployed, Reason, RunStatus, StageStatus, StepStatus, Time, names};
 use crate::engine::{self, Attempt};
 use crate::expr::{self, Evaluator, Redactor, Secrets};
-use crate::plan::{Kind, List, Plan, Reference, RunScope, StagePlan, StepPlan};
+use crate::plan::{Gates, Kind, List, Plan, Reference, RunScope, StagePlan, StepPlan};
 use crate::store::Store;
 use crate::target::{Discovery, Failure, Target};
 use crate::workload::history::{History, Writer};
@@ -153,6 +153,16 @@ impl Cx {
             discovery.clone(),
             self.stop.clone(),
         ))
+    }
+
+    /// The name of a freeze that holds now for any service in the stage's Environment, unless the run may pass it.
+    pub(super) async fn freeze_in_force(&self) -> Result<Option<String>, Failure> {
+        let name = &self.stage_status().environment;
+        let environment =
+            self.run.store.definition(&self.run.plan.run.project, &Reference::new(Kind::Environment, name)).await?;
+        let gates = Gates::read(name, environment.as_ref().map(|environment| &environment.0))?;
+        let freeze = gates.freezes.iter().find(|window| window.end(Timestamp::now()).is_some());
+        Ok(freeze.filter(|_| self.status.freeze_bypassed_by.is_empty()).map(|window| window.name.clone()))
     }
 
     /// Shows the release's current revision in its Environment's status.

@@ -36,7 +36,7 @@ impl Step for Http {
         // Masking comes before cutting, which could leave half a secret.
         let body = cx.run.redactor.redact(&reply.body);
         let outputs = cx.evaluate(|run, _| {
-            let scope = ReplyScope { run: *run, reply: Some((reply.code, &body)) };
+            let scope = ReplyScope { run: *run, reply: Some((reply.code, &reply.body)) };
             scope.passes(&cx.place(), &self.0)?.then(|| scope.outputs(&cx.place(), &self.0)).transpose()
         });
         let reason = match reply.code {
@@ -51,8 +51,8 @@ impl Step for Http {
             Ok(None) => Err(Failure::new(
                 reason,
                 format!(
-                    "{message}, which fails {}: {shown}",
-                    self.0.assertion.as_deref().unwrap_or("the default assertion of 2xx")
+                    "{message}, which fails the assertion {}: {shown}",
+                    self.0.assertion.as_deref().unwrap_or("of a 2xx code")
                 ),
             )),
             Err(failure) => Err(Failure::new(reason, format!("{message}; {}: {shown}", failure.cause.message))),

@@ -36,6 +36,11 @@ trait Step: Send {
     fn stop(&mut self, _cx: &mut Cx, _state: &Self::State) -> impl Future<Output = Result<(), Failure>> + Send {
         async { Ok(()) }
     }
+
+    /// Whether a step that has no target of its own has left some target changed.
+    fn leaves_changes(&self) -> bool {
+        false
+    }
 }
 
 type Poll<S> = Result<Progress<S>, Failure>;

@@ -23,6 +23,7 @@ pub struct State {
 pub struct Pipeline {
     spec: api::ChildRun,
     subscription: Option<Subscription>,
+    leaves_changes: bool,
 }
 
 fn child_name(cx: &Cx) -> String {
@@ -35,7 +36,7 @@ fn status_of(child: &Object) -> RunStatus {
 
 impl Pipeline {
     pub fn new(spec: api::ChildRun) -> Self {
-        Self { spec, subscription: None }
+        Self { spec, subscription: None, leaves_changes: false }
     }
 
     async fn create(&self, cx: &Cx) -> Result<Object, Failure> {
@@ -70,7 +71,15 @@ impl Pipeline {
             subscription.add(&run.project, &Reference::new(Kind::PipelineRun, &name));
             subscription
         });
-        Ok(cx.run.store.run(&run.project, &name).await?.filter(|child| child.text("/spec/parent/uid") == run.uid))
+        let child =
+            cx.run.store.run(&run.project, &name).await?.filter(|child| child.text("/spec/parent/uid") == run.uid);
+        let status = child.as_ref().map(status_of).unwrap_or_default();
+        // A run that has rolled back or was cancelled is as its own Pipeline wants it left.
+        let stands =
+            |stage: &api::StageStatus| stage.phase == status.phase && stage.steps.iter().any(|step| step.wrote);
+        self.leaves_changes =
+            matches!(status.phase, Phase::Succeeded | Phase::Failed) && status.stages.iter().any(stands);
+        Ok(child)
     }
 }
 
@@ -99,6 +108,10 @@ impl Step for Pipeline {
             }
             (_, reason) => Err(Failure::new(reason, message)),
         }
+    }
+
+    fn leaves_changes(&self) -> bool {
+        self.leaves_changes
     }
 
     async fn stop(&mut self, cx: &mut Cx, _: &State) -> Result<(), Failure> {

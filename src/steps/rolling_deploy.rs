@@ -11,7 +11,7 @@ use crate::api::{self, Blob, StepKind};
 use crate::target::Purpose;
 use crate::workload::history::Revision;
 use crate::workload::track::{self, Stable};
-use crate::workload::{Object, config};
+use crate::workload::{Object, ObjectId, config};
 
 const DEFAULT_HISTORY: u32 = 10;
 
@@ -39,6 +39,7 @@ impl RollingDeploy {
             canaries: BTreeSet::new(),
             dry_run: !self.spec.skip_dry_run,
             prune: self.spec.prune,
+            revision: None,
         };
         let stored = change::begin(cx, change).await?;
         Ok(self.rollout.begin(State::of(vec![stored]), Some(items)))
@@ -54,7 +55,7 @@ impl Step for RollingDeploy {
             return Ok(progress);
         }
         let artifacts = cx.stage_status().artifacts.clone();
-        commit(cx, manifests, self.rollout.objects(), artifacts, self.spec.prune).await
+        commit(cx, manifests, self.rollout.objects(), artifacts, |_| self.spec.prune).await
     }
 }
 
@@ -64,7 +65,7 @@ pub async fn commit(
     manifests: &Blob,
     objects: &[Object],
     artifacts: BTreeMap<String, String>,
-    prune: bool,
+    prunes: impl Fn(&ObjectId) -> bool,
 ) -> Poll<State> {
     let (writer, stage, patient) = (cx.writer(), cx.stage().name.clone(), cx.is_patient());
     let limit = cx.run.plan.deployment(cx.stage()).and_then(|deployment| deployment.environment.history_limit);
@@ -82,9 +83,10 @@ pub async fn commit(
     let history = &mut ledger.history;
     let number = history.commit(&writer, &stage, revision, limit.unwrap_or(DEFAULT_HISTORY) as usize);
 
-    let leftovers = history.leftovers(objects);
+    let mut leftovers = history.leftovers(objects);
+    leftovers.retain(prunes);
     let mut removal = target.remove(&history.canaries, Purpose::Undo, patient).await?;
-    if prune && removal.waiting.is_none() {
+    if removal.waiting.is_none() {
         history.forget(&removal.gone);
         removal = target.remove(&leftovers, Purpose::Prune, patient).await?;
     }

@@ -6,11 +6,12 @@ use super::change::{self, Change};
 use super::rolling_deploy::commit;
 use super::rollout::{self, Rollout, State};
 use super::{Cx, Poll, Progress, Step};
-use crate::api::{self, Problem, Reason};
+use crate::api::{self, Blob, Problem, Reason};
 use crate::engine;
 use crate::plan::{self, List};
 use crate::target::{Failure, Ledger, Purpose};
 use crate::workload::history::{History, Revision};
+use crate::workload::{Object, ObjectId};
 
 pub struct RollingRollback {
     spec: api::RollingRollback,
@@ -28,7 +29,14 @@ impl RollingRollback {
         let Some(field) = &self.spec.to_revision else {
             let none =
                 || Problem::new(place, "there is no earlier revision to go back to; deploy the version you want");
-            return Ok(history.revisions.iter().rev().nth(1).ok_or_else(none)?);
+            // A retry must not take the revision that its first attempt made for the one to leave.
+            let change = history.change(&cx.writer(), &cx.stage().name).filter(|change| !change.undone);
+            let before = history
+                .revisions
+                .iter()
+                .rev()
+                .filter(|revision| change.is_none_or(|change| revision.number <= change.counter));
+            return Ok(before.into_iter().nth(1).ok_or_else(none)?);
         };
         let place = format!("{place}.toRevision");
         let number = cx.evaluate(|_, evaluator| plan::count(evaluator, &place, field, u32::MAX))?;
@@ -48,23 +56,45 @@ impl RollingRollback {
             manifests.masked.iter().for_each(|value| cx.run.redactor.add(value));
             manifests.objects.retain(rollout::can_go_back);
             let mut items = cx.target().await?.read_live(manifests.objects, true).await?;
-            let change = Change { items: &mut items, canaries: BTreeSet::new(), dry_run: true, prune: true };
+            let change = Change {
+                items: &mut items,
+                canaries: BTreeSet::new(),
+                dry_run: true,
+                prune: true,
+                revision: Some(revision.manifests.clone()),
+            };
             let stored = change::begin(cx, change).await?;
             let state = State { artifacts: revision.artifacts.clone(), ..State::of(vec![stored]) };
-            return Ok(self.rollout.insert(Rollout::default()).begin(state, Some(items)));
+            return Ok(self.rollout.insert(Rollout::restoring()).begin(state, Some(items)));
         };
-        let rollout = self.rollout.get_or_insert_default();
-        match rollout.poll(cx, state).await? {
-            Some(progress) => Ok(progress),
-            None => commit(cx, manifests, rollout.objects(), state.artifacts.clone(), true).await,
+        let rollout = self.rollout.get_or_insert_with(Rollout::restoring);
+        if let Some(progress) = rollout.poll(cx, state).await? {
+            return Ok(progress);
         }
+        // What the revision that is left had added goes. What earlier runs chose not to prune stays.
+        let left = own_ledger(cx).await?.1.previous;
+        let added = &ids_in(cx, left.as_ref()).await? - &ids_in(cx, Some(manifests)).await?;
+        commit(cx, manifests, rollout.objects(), state.artifacts.clone(), |id| added.contains(id)).await
     }
+}
+
+async fn ids_in(cx: &mut Cx, blob: Option<&Blob>) -> Result<BTreeSet<ObjectId>, Failure> {
+    let Some(blob) = blob else { return Ok(BTreeSet::new()) };
+    Ok(cx.target().await?.load(blob).await?.objects.iter().map(Object::id).collect())
 }
 
 impl Step for RollingRollback {
     type State = State;
 
     async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
+        if cx.stage().target.is_none() {
+            let steps = cx.stage_status().steps.iter().filter(|step| step.wrote);
+            let runs = api::list(&Vec::from_iter(steps.map(|step| step.outputs.get("run").unwrap_or(&step.name))));
+            return Err(Failure::new(
+                Reason::NestedRunStands,
+                format!("what a nested run ({runs}) deployed stays; undo it with a Rollback action on that run"),
+            ));
+        }
         let own = cx.step_status();
         let has_written = engine::all_steps(cx.stage_status()).any(|step| step.wrote && !std::ptr::eq(step, own));
         match (&self.spec.to_revision, has_written, cx.attempt.list) {
@@ -77,18 +107,15 @@ impl Step for RollingRollback {
 
 /// The history, if it still has the stage's change.
 async fn own_ledger(cx: &mut Cx) -> Result<(Ledger, crate::workload::history::Change), Failure> {
-    let (ledger, writer) = (change::ledger(cx).await?, cx.writer());
-    match (ledger.history.change(&writer, &cx.stage().name).cloned(), &ledger.history.writer) {
-        (Some(change), _) => Ok((ledger, change)),
-        (None, other) if !other.uid.is_empty() && other.uid != writer.uid => Err(Failure::new(
-            Reason::Superseded,
-            format!("run {} has deployed here since; roll that one back, or use toRevision", other.run),
-        )),
-        _ => Err(Failure::new(
+    let ledger = change::ledger(cx).await?;
+    let lost = || {
+        Failure::new(
             Reason::HistoryLost,
             "the release's history has no record of this run; deploy the version you want with a new run",
-        )),
-    }
+        )
+    };
+    let change = ledger.history.change(&cx.writer(), &cx.stage().name).cloned().ok_or_else(lost)?;
+    Ok((ledger, change))
 }
 
 async fn undo(slot: &mut Option<Rollout>, cx: &mut Cx, state: &State) -> Poll<State> {

@@ -124,6 +124,10 @@ impl Rollout {
         let late = if self.restores { Vec::new() } else { still_mounted(&items) };
         let (mut image_marks, mut refused) = (Vec::new(), None);
         for (_, item) in items.iter().enumerate().filter(|(position, _)| !late.contains(position)) {
+            // Going back touches only what is still the release's own.
+            if self.restores && target.is_anothers(item) {
+                continue;
+            }
             match target.apply_one(item).await {
                 Ok(applied) if item.object.is_awaited() => image_marks.extend(target::image_mark(&applied)),
                 Ok(_) => {}

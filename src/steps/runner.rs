@@ -26,7 +26,7 @@ fn send(reports: &Reports, cx: &Cx, mut report: Report, stored: Option<oneshot::
     let texts: Vec<&mut String> = match &mut report {
         Report::Waiting(message) | Report::Held(message) | Report::Failed(Cause { message, .. }) => vec![message],
         Report::Done { message, outputs } => outputs.values_mut().chain([message]).collect(),
-        Report::Saved(_) | Report::Stopped => Vec::new(),
+        Report::Saved(_) | Report::Wrote | Report::Stopped => Vec::new(),
     };
     texts.into_iter().for_each(|text| *text = cx.run.redactor.redact(text));
     // Nobody listens once the run is gone.
@@ -41,15 +41,24 @@ pub(super) async fn drive<S: Step>(mut step: S, mut cx: Cx, reports: Reports) {
             return send(&reports, &cx, Report::Failed(Cause::new(Reason::Unknown, problem.to_string())), None);
         }
     };
-    if let Some(report) = until_stopped(&mut step, &mut cx, &reports, &mut state).await {
-        return send(&reports, &cx, report, None);
+    let report = until_stopped(&mut step, &mut cx, &reports, &mut state).await.unwrap_or(Report::Stopped);
+    if report == Report::Stopped {
+        // Stopping is work that nothing stops. The engine bounds its time.
+        (cx.stop, cx.target) = (watch::channel(false).1, None);
+        while step.stop(&mut cx, &state).await.is_err_and(|failure| failure.transient) {
+            sleep(FIRST_RETRY).await;
+        }
     }
-    // Stopping is work that nothing stops. The engine bounds its time.
-    (cx.stop, cx.target) = (watch::channel(false).1, None);
-    while step.stop(&mut cx, &state).await.is_err_and(|failure| failure.transient) {
-        sleep(FIRST_RETRY).await;
+    if !step.leaves_changes() || store(&reports, &cx, Report::Wrote).await.is_some() {
+        send(&reports, &cx, report, None);
     }
-    send(&reports, &cx, Report::Stopped, None);
+}
+
+/// Returns once the report is in the run's status.
+async fn store(reports: &Reports, cx: &Cx, report: Report) -> Option<()> {
+    let (stored, is_stored) = oneshot::channel();
+    send(reports, cx, report, Some(stored));
+    is_stored.await.ok()
 }
 
 async fn until_stopped<S: Step>(step: &mut S, cx: &mut Cx, reports: &Reports, state: &mut S::State) -> Option<Report> {
@@ -63,10 +72,8 @@ async fn until_stopped<S: Step>(step: &mut S, cx: &mut Cx, reports: &Reports, st
             Ok(Progress::Done { message, outputs }) => return Some(Report::Done { message, outputs }),
             Ok(Progress::Save(next)) => {
                 *state = next;
-                let (stored, is_stored) = oneshot::channel();
                 let fields = api::encode(state).as_object().cloned().unwrap_or_default();
-                send(reports, cx, Report::Saved(FreeForm(fields)), Some(stored));
-                is_stored.await.ok()?;
+                store(reports, cx, Report::Saved(FreeForm(fields))).await?;
                 cx.target.iter_mut().for_each(|target| target.forget());
                 continue;
             }

@@ -7,12 +7,29 @@ use crate::api::{self, API_VERSION, ActionStatus};
 use crate::workload::Object;
 
 const POLICY: &str = "reins-run-actions";
+const RUN_POLICY: &str = "reins-runs";
 
 pub fn actions_in(namespace: &str) -> Collection {
     Collection::regular(API_VERSION, "RunAction", namespace)
 }
 
+fn bindings() -> Collection {
+    Collection::regular("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "")
+}
+
 impl Store {
+    /// Whether admission was there to check the run's `triggeredBy`. A nested run's is as old as its parent's rank.
+    pub async fn has_checked_executor(&self, run: &Object) -> Reply<bool> {
+        let of_parent = run.text("/spec/parent/rank").split('/').next().and_then(|time| time.parse().ok());
+        let created = run.time("/metadata/creationTimestamp").into_iter().chain(of_parent).min();
+        match self.rest.get(&bindings(), RUN_POLICY).await {
+            Err(error) if error.is_transient() => Err(error),
+            reply => {
+                Ok(reply.ok().flatten().is_some_and(|binding| binding.time("/metadata/creationTimestamp") <= created))
+            }
+        }
+    }
+
     pub async fn action(&self, namespace: &str, name: &str) -> Reply<Option<Object>> {
         self.rest.get(&actions_in(namespace), name).await
     }
@@ -38,9 +55,8 @@ impl Store {
                 )));
             }
         }
-        let bindings = Collection::regular("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "");
         let created = |object: &Object| object.time("/metadata/creationTimestamp");
-        Ok(match self.rest.get(&bindings, POLICY).await {
+        Ok(match self.rest.get(&bindings(), POLICY).await {
             Ok(Some(binding)) if created(&binding) <= created(action) => None,
             Ok(Some(_)) => Some(format!(
                 "the action is older than the admission policy {POLICY}, which has not checked it; create it again"

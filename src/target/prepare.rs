@@ -92,6 +92,11 @@ impl Target {
         live.label(labels::RELEASE) == Some(&self.release_id)
     }
 
+    /// Whether the live object belongs to another release.
+    pub fn is_anothers(&self, item: &Item) -> bool {
+        item.live.as_ref().is_some_and(|live| live.label(labels::RELEASE).is_some() && !self.owns(live))
+    }
+
     /// Reads what is live. With `rights_unchecked`, an object that may not be read counts as new, for `check_rights` to report.
     pub async fn read_live(&mut self, objects: Vec<Object>, rights_unchecked: bool) -> Result<Vec<Item>, Failure> {
         self.learn_kinds(&objects);

@@ -155,6 +155,11 @@ impl Turn<'_> {
         if created.as_second() < asked.as_second() || deadline.is_some_and(|deadline| *created > deadline) {
             return Err("the action was not made while this approval was waiting; create it again".to_owned());
         }
+        if spec.action == Action::Approve && terms.disallow_executor && !command.executor_is_checked {
+            return Err(
+                "the admission policy reins-runs has not checked who started this run; create a new run".to_owned()
+            );
+        }
         let group = terms.admit(&spec.by, spec.action, executor)?;
         if spec.action == Action::Approve && terms.approved(votes, executor).contains(&spec.by.user) {
             return Err(format!("{} has approved already, and counts once", spec.by.user));

@@ -12,6 +12,8 @@ use crate::plan::{List, Order};
 
 type Fit = Result<(), String>;
 
+const RAN_BEFORE: &str = "it has run before, and deferring would hide how that ended";
+
 fn need(holds: bool, otherwise: &str) -> Fit {
     if holds { Ok(()) } else { Err(otherwise.to_owned()) }
 }
@@ -58,7 +60,7 @@ impl Turn<'_> {
                 need(is_unstarted, &it_is).and(fits_hold(action, &plan.order, &stage.hold))
             }
             Defer => {
-                need(is_unstarted, &it_is)?;
+                need(is_unstarted, &it_is).and(need(stage.attempts == 0, RAN_BEFORE))?;
                 let affected = with_dependents(&self.plan.stages, |stage| &stage.order, index);
                 let holder = affected.into_iter().find(|other| self.holds_approval(*other));
                 holder.map_or(Ok(()), |other| {
@@ -103,7 +105,7 @@ impl Turn<'_> {
             _ if at.list != List::Steps => Err("it is a rollback step".to_owned()),
             Schedule | Unschedule => need(is_unstarted, &it_is).and(fits_hold(action, &plan.order, &step.hold)),
             Defer => {
-                need(is_unstarted, &it_is)?;
+                need(is_unstarted, &it_is).and(need(step.attempts == 0, RAN_BEFORE))?;
                 let steps = &self.plan.stages[at.stage].steps;
                 let holder = with_dependents(steps, |step| &step.order, at.step)
                     .into_iter()

@@ -1,6 +1,6 @@
-use super::world::{World, action, deploy, plain, step};
+use super::world::{World, command, deploy, plain, step};
 use crate::api::{Reason, RunStatus};
-use crate::engine::{Command, judge_unstarted};
+use crate::engine::judge_unstarted;
 
 #[test]
 fn a_manual_part_waits_for_start_or_for_its_time() {
@@ -150,7 +150,7 @@ fn a_target_is_needed_only_where_several_fit() {
 #[test]
 fn an_action_that_comes_again_after_a_restart_is_applied_once() {
     let mut world = World::of(&[&plain("a", ""), &plain("b", "")]);
-    let retry = Command { name: "x".into(), uid: "x".into(), created: world.now, spec: action("Retry, target: a") };
+    let retry = command("x", world.now, "Retry, target: a");
     let verdict = world.done("a/wait").send(retry.clone());
     assert_eq!(world.done("a/wait").send(retry), verdict);
     let record = &world.runs(&["b/wait"]).status().actions[..];
@@ -159,13 +159,32 @@ fn an_action_that_comes_again_after_a_restart_is_applied_once() {
 
 #[test]
 fn a_run_without_a_plan_can_be_cancelled_but_not_approved() {
-    let judge = |fields| {
-        judge_unstarted(
-            &RunStatus::default(),
-            &Command { name: "x".into(), uid: "x".into(), created: Default::default(), spec: action(fields) },
-            Default::default(),
-        )
-    };
+    let judge =
+        |fields| judge_unstarted(&RunStatus::default(), &command("x", Default::default(), fields), Default::default());
     assert_eq!(judge("Cancel").0.halt.unwrap().reason, Reason::Cancelled);
     assert!(judge("Approve").1.unwrap_err().ends_with("Pause, Cancel, Comment"));
+}
+
+#[test]
+fn retrying_one_step_does_not_erase_the_failure_of_another() {
+    let gate = format!("{{name: gate, steps: [{}, {{approval: {{}}}}]}}", step("a", ""));
+    let mut world = World::of(&[&gate, &deploy("prod", ""), &plain("beside", "dependsOn: []")]);
+    world.done("gate/a").does("Reject").does("Retry, target: gate/a").done("gate/a").done("beside/wait");
+    world.is("Failed: Failed Skipped Succeeded").says(Reason::ApprovalRejection, "rejected");
+}
+
+#[test]
+fn a_retry_that_never_starts_does_not_hide_what_the_stage_had_deployed() {
+    let beside = plain("beside", "dependsOn: [], failureStrategies: [{errors: [AllErrors], action: PipelineRollback}]");
+    let paused = || {
+        let mut world = World::of(&[&deploy("dev", ""), &beside]);
+        world.deploys("dev").does("Pause").does("Retry, target: dev").refuses("Defer, target: dev", "has run before");
+        world
+    };
+    paused().fails("beside/wait", Reason::Unknown).done("dev/rollingRollback").is("RolledBack: RolledBack Failed");
+    paused()
+        .does("Cancel")
+        .stops("beside/wait")
+        .is("Failed: Failed Cancelled")
+        .says(Reason::Interrupted, "its retry did not start");
 }

@@ -1,6 +1,6 @@
 use jiff::SignedDuration;
 
-use super::world::{World, action, deploy};
+use super::world::{World, command, deploy};
 use crate::api::Reason;
 use crate::engine::Command;
 use crate::plan::Kind;
@@ -72,13 +72,16 @@ fn the_one_who_started_the_run_can_be_kept_from_approving() {
     gated("", "approval: {disallowExecutor: true}").is("Failed: Failed").says(Reason::InvalidDefinition, "triggeredBy");
     let mut world = gated("manual: true", "approval: {disallowExecutor: true}");
     world.plan.run.triggered_by = Some("ann".into());
-    world.does("Start").refuses("Approve", "started the run").does(&approval_by("bob")).runs(&["prod/rollingDeploy"]);
+    world.does("Start").refuses("Approve", "started the run");
+    let unchecked = Command { executor_is_checked: false, ..command("x", world.now, &approval_by("bob")) };
+    assert!(world.send(unchecked).unwrap_err().contains("reins-runs"));
+    world.does(&approval_by("bob")).runs(&["prod/rollingDeploy"]);
 }
 
 #[test]
 fn there_is_no_approving_ahead() {
     let mut world = gated("manual: true", "approval: {}");
-    let early = Command { name: "early".into(), uid: "early".into(), created: world.now, spec: action("Approve") };
+    let early = command("early", world.now, "Approve");
     world
         .refuses("Approve, target: prod", "what would fit now: Start prod, Pause, Cancel, Comment")
         .pass(1)
@@ -143,4 +146,11 @@ fn an_approvals_inputs_become_its_outputs() {
         .refuses("Approve, inputs: {size: '{{'}", "not allowed");
     let outputs = &world.does("Approve, inputs: {size: big}").status().stages[0].steps[0].outputs;
     assert_eq!(Vec::from_iter(outputs.values()), ["none", "big"]);
+}
+
+#[test]
+fn retrying_a_step_that_goes_back_a_revision_is_held_by_a_freeze() {
+    let mut world = gated("steps: [{rollingRollback: {}}, {wait: {duration: 1w}}]", WEEKEND);
+    world.writes("prod/rollingRollback").done("prod/rollingRollback").pass(3 * DAY);
+    world.does("Retry, target: prod/rollingRollback").runs(&["prod/wait"]).says(Reason::Running, "frozen");
 }

@@ -319,7 +319,9 @@ proptest! {
         prop_assert!(world.decision.locks.is_empty() && !world.decision.active.values().any(|intent| *intent == Intent::Run));
         for stage in &world.status().stages {
             prop_assert!(stage.phase.is_finished() && all_steps(stage).all(|step| !step.phase.is_active()));
-            prop_assert!(world.status().phase != Phase::Succeeded || !stage.phase.is_failure());
+            let has_failed = stage.phase.is_failure() || stage.steps.iter().any(|step| step.phase.is_failure() && !step.ignored);
+            prop_assert!(world.status().phase != Phase::Succeeded || !has_failed, "a false success");
+            prop_assert!(stage.attempts == 0 || !matches!(stage.phase, Phase::Skipped | Phase::Deferred), "an attempt was forgotten");
         }
         world.act("Retry").unwrap_err();
         referee.check(world.pass(1000));

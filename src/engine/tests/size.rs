@@ -45,5 +45,6 @@ fn the_largest_pipeline_fails_everywhere_with_the_longest_messages_and_its_statu
         world.status().stages.iter().flat_map(crate::engine::all_steps).filter(|step| step.phase.is_failure()).count(),
         1400
     );
-    assert!(world.status().message.len() > 1000);
+    assert_eq!(world.status().reason, Some(Reason::PolicyEvaluationFailure));
+    assert!(world.status().message.contains('é'), "the run no longer says why it failed");
 }

@@ -1,5 +1,8 @@
 use super::world::{World, deploy, plain, step};
 use crate::api::{Phase, Reason};
+use crate::engine::Report;
+use crate::plan::Kind;
+use crate::plan::testing::Project;
 
 fn on(errors: &str, action: &str) -> String {
     format!("failureStrategies: [{{errors: [{errors}], action: {action}}}]")
@@ -179,4 +182,24 @@ fn a_rollback_step_follows_only_its_own_strategies() {
         .fails("dev/rollingRollback", Reason::Timeout)
         .pass(10);
     world.fails("dev/rollingRollback", Reason::Connectivity).is("Failed: Failed");
+}
+
+#[test]
+fn a_pipeline_rollback_does_not_claim_to_undo_what_a_nested_run_deployed() {
+    let stages = format!(
+        "stages: [{{name: a, steps: [{{pipeline: {{name: child}}}}]}}, {}]",
+        deploy("dev", &on("AllErrors", "PipelineRollback"))
+    );
+    let project = Project::new(&stages).with(Kind::Pipeline, "child", &format!("stages: [{}]", deploy("qa", "")));
+    let mut world = World::unstarted(project.plan("{}").unwrap());
+    world
+        .pass(0)
+        .report("a/pipeline", Report::Wrote)
+        .done("a/pipeline")
+        .writes("dev/rollingDeploy")
+        .fails("dev/rollingDeploy", Reason::Unknown);
+    world
+        .done("dev/rollingRollback")
+        .fails("a/rollingRollback", Reason::NestedRunStands)
+        .is("Failed: Failed RolledBack");
 }

@@ -38,6 +38,10 @@ pub fn action(fields: &str) -> RunActionSpec {
     api::decode("", &spec).unwrap()
 }
 
+pub fn command(uid: &str, created: Timestamp, fields: &str) -> Command {
+    Command { name: format!("a-{uid}"), uid: uid.into(), created, spec: action(fields), executor_is_checked: true }
+}
+
 impl World {
     pub fn new(pipeline: &str) -> Self {
         let mut world = Self::unstarted(Project::new(pipeline).plan("{}").unwrap());
@@ -100,8 +104,7 @@ impl World {
     /// Makes an action, such as `Approve, target: prod`. It is by `ann` and has a reason unless it says otherwise.
     pub fn act(&mut self, fields: &str) -> Verdict {
         self.commands += 1;
-        let (name, uid) = (format!("a-{}", self.commands), self.commands.to_string());
-        self.send(Command { name, uid, created: self.now, spec: action(fields) })
+        self.send(command(&self.commands.to_string(), self.now, fields))
     }
 
     pub fn send(&mut self, command: Command) -> Verdict {

@@ -141,7 +141,7 @@ fn nested_pipelines_are_checked_with_their_parent() {
     let runs = |name: &str| format!("steps: [{{pipeline: {{name: {name}, inputs: {{tag: a}}}}}}]");
     let project = |stage: &str| tagged(stages(&[stage])).with(Kind::Pipeline, "child", &format!("stages: [{DEV}]"));
     let plain = project(&format!("{{name: s, {}}}", runs("child")));
-    assert!(plain.plan("{}").is_ok_and(|plan| plan.deploys && !plan.stages[0].steps[0].holds_approval));
+    assert!(plain.plan("{}").is_ok_and(|plan| !plan.stages[0].steps[0].holds_approval));
     assert!(plain.with(Kind::Environment, "dev", "approval: {}").plan("{}").unwrap().stages[0].steps[0].holds_approval);
     assert_refused(
         project(&format!("{{name: s, {}}}", runs("child").replace("tag", "tga"))).plan("{}"),
