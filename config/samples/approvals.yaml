@@ -58,6 +58,14 @@ spec:
           release: web <+serviceVariables.version> in <+env.name>
 ---
 apiVersion: reins.dev/v1beta1
+kind: Service
+metadata: {name: billing, namespace: approvals}
+spec:
+  manifests:
+    inline:
+      billing.yaml: "{apiVersion: v1, kind: ConfigMap, metadata: {name: billing}}"
+---
+apiVersion: reins.dev/v1beta1
 kind: Environment
 metadata: {name: dev, namespace: approvals}
 spec:

@@ -92,3 +92,35 @@ fn a_pipeline_goes_back_to_a_revision_by_its_number() {
     assert_eq!(s.target.version(), "1");
     s.project.wait("Environment", "dev", "names the run", |dev| dev.text("/status/deployments/0/run") == run.name);
 }
+
+#[test]
+fn going_back_removes_what_the_revision_left_had_added_and_nothing_else() {
+    let s = Scenario::new();
+    s.deploy(&[idle("1"), page("unpruned", "1")]).succeeds();
+    s.deploy(&[idle("2")]).succeeds();
+    s.deploy(&[idle("3"), page("added", "3")]).succeeds();
+    s.steps(json!([{"rollingRollback": {}}, quick("last").with("/manual", true)]));
+    let (run, rita) = (s.start(), s.runner());
+    run.waits_at("dev/last", "WaitingForStart");
+    assert_eq!(s.target.version(), "2");
+    assert_eq!(s.target.inventory(), ["ConfigMap/unpruned", "Deployment/web"]);
+
+    // A second attempt has the same aim, though the first has made a revision.
+    rita.does(&run, "Retry", "dev/rollingRollback");
+    rita.does(&run, "Start", "dev/last");
+    assert_eq!(run.succeeds().part("dev/rollingRollback")["attempts"], 2);
+    assert_eq!(s.target.version(), "2");
+}
+
+#[test]
+fn no_rollback_step_of_an_old_run_overwrites_a_later_one() {
+    let s = Scenario::new();
+    s.deploy(&[idle("1")]).succeeds();
+    s.stages(json!([stage("dev").with("/rollbackSteps", json!([{"rollingRollback": {"toRevision": 1}}]))]));
+    let old = s.deploy(&[idle("2")]);
+    old.succeeds();
+    s.deploy(&[idle("3")]).succeeds();
+
+    old.sequel(&s.runner().does(&old, "Rollback", "")).reports("Cancelled", "Superseded", &["run-03"]);
+    assert_eq!(s.target.version(), "3");
+}

@@ -83,3 +83,22 @@ fn a_run_approved_before_a_freeze_starts_at_its_end_while_another_rolls_back_in_
     assert!(approved.succeeds().part("dev/rollingDeploy").time("/startTime") >= end);
     assert_eq!(s.target.version(), "3");
 }
+
+#[test]
+fn a_frozen_service_cannot_be_deployed_under_another_name() {
+    let s = Scenario::new();
+    let first = s.deploy(&[idle("1")]);
+    first.succeeds();
+    s.amend("Environment", "dev", frozen().with("/freeze/0/services", json!(["web"])));
+    s.define("rsvc", "twin", manifests(&[idle("2")]));
+    s.stages(json!([stage("dev").with("/services/0/name", "twin")]));
+
+    s.start().says("Failed", &["another release", "always"]);
+    assert_eq!(s.target.version(), "1");
+
+    // Outside a freeze an object may move, and then it is no longer the first release's to take back.
+    s.amend("Environment", "dev", json!({"freeze": null}));
+    s.start().succeeds();
+    first.sequel(&s.runner().does(&first, "Rollback", "")).succeeds();
+    assert_eq!(s.target.version(), "2");
+}

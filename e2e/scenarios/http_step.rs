@@ -69,3 +69,35 @@ fn a_retry_gets_past_a_passing_fault() {
     assert_eq!(s.start().succeeds().part("ask/call")["attempts"], 2);
     assert_eq!(server.uris(), ["/flaky", "/flaky"]);
 }
+
+#[test]
+fn a_secret_that_comes_back_after_a_restart_is_judged_whole_and_shown_masked() {
+    let s = Scenario::new();
+    let Some(server) = Server::start() else { return };
+    s.project.apply(&secret("api", json!({"token": "heron-basalt-0815"})).labelled("reins.dev/readable", "true"));
+    let send =
+        json!({"http": {"url": server.url("/keep"), "method": "PUT", "body": r#"<+secrets.getValue("api/token")>"#}});
+    let fetch = call(json!({
+        "url": server.url("/first-body"),
+        "assertion": "<+httpResponseBody>.length() == 17",
+        "outputs": {"echo": "<+httpResponseBody>"},
+    }));
+    s.stages(json!([plain("ask", &[send, fetch.with("/manual", true)])]));
+    let run = s.start();
+    run.waits_at("ask/call", "WaitingForStart");
+    s.operator.restart();
+    s.runner().does(&run, "Start", "ask/call");
+
+    assert_eq!(run.succeeds().part("ask/call")["outputs"]["echo"], "***");
+}
+
+#[test]
+fn a_secret_that_a_later_request_lacks_is_found_before_the_first_write() {
+    let s = Scenario::new();
+    let tell =
+        call(json!({"url": "http://chat.invalid", "headers": {"Token": r#"<+secrets.getValue("absent/token")>"#}}));
+    s.steps(json!([rolling(), tell]));
+
+    s.deploy(&[idle("1")]).reports("Failed", "InvalidDefinition", &["headers.Token", "Secret absent"]);
+    s.target.assert_empty();
+}

@@ -68,3 +68,20 @@ fn the_child_of_a_deploy_stage_may_not_deploy() {
     s.target.assert_empty();
     prod.assert_empty();
 }
+
+#[test]
+fn a_pipeline_rollback_names_the_nested_run_whose_deployment_stays() {
+    let s = Scenario::new();
+    s.service(manifests(&[idle("1")]));
+    s.define("Pipeline", "deploy", json!({"stages": [stage("dev")]}));
+    let breaks = on_failure(hold(), json!({"action": "PipelineRollback"}));
+    s.stages(json!([plain("book", &[calling("deploy")]), plain("after", &[breaks])]));
+    let (parent, rita) = (s.start(), s.runner());
+    rita.fails(&parent, "after/hold");
+
+    let nested = child(&s, &parent.name);
+    parent.says("Failed", &[&nested.name, "Rollback action"]);
+    assert_eq!(s.target.version(), "1");
+    nested.sequel(&rita.does(&nested, "Rollback", "")).succeeds();
+    assert!(!s.target.has("Deployment", "web"));
+}

@@ -25,18 +25,18 @@ fn reading_it(objects: &[Value]) -> Value {
         .with("/values/password", r#"<+secrets.getValue("db/password")>"#)
 }
 
-/// The frozen plans as text, so that compression hides nothing from the search.
-fn plans(s: &Scenario) -> String {
+/// What Reins has stored in a namespace, as text, so that compression hides nothing from the search.
+fn stored(namespace: &Namespace) -> String {
     let mut text = String::new();
-    for plan in s.project.list("Secret", "reins.dev/stores=plan") {
-        for data in plan["data"].as_object().unwrap().values() {
+    for record in namespace.list("Secret", "reins.dev/stores") {
+        for data in record["data"].as_object().unwrap().values() {
             let bytes = BASE64_STANDARD.decode(data.as_str().unwrap()).unwrap();
             if flate2::read::GzDecoder::new(&bytes[..]).read_to_string(&mut text).is_err() {
                 text += &String::from_utf8_lossy(&bytes);
             }
         }
     }
-    assert!(text.contains("credentials.yaml"), "the plan is stored in a form that this test cannot read");
+    assert!(text.contains("credentials"), "it is stored in a form that this test cannot read");
     text
 }
 
@@ -44,7 +44,8 @@ fn plans(s: &Scenario) -> String {
 fn assert_nowhere(s: &Scenario, run: &Run) {
     let events = eventually("the run's last event", || Some(run.events()).filter(|events| events.len() >= 2));
     let resources = s.project.kubectl(&["get", "reins", "--output=json"]);
-    let places = [("status", resources), ("events", events.join("\n")), ("log", s.operator.log()), ("plan", plans(s))];
+    let places =
+        [("status", resources), ("events", events.join("\n")), ("log", s.operator.log()), ("plan", stored(&s.project))];
     for (place, text) in places {
         for form in [PASSWORD, &BASE64_STANDARD.encode(PASSWORD)] {
             assert!(!text.contains(form), "{form} is in the {place}: {text}");
@@ -102,4 +103,21 @@ fn a_refusal_that_quotes_the_secret_is_masked() {
     let run = s.start();
     run.reports("Failed", "InvalidManifest", &["spec.type", "***"]);
     assert_nowhere(&s, &run);
+}
+
+#[test]
+fn one_environments_history_holds_no_secret_of_another() {
+    let s = Scenario::new();
+    let prod = s.environment("prod");
+    s.project.apply(&offered().with("/stringData/dev", "only-for-dev").with("/stringData/prod", "only-for-prod"));
+    s.service(reading_it(&[idle("1")]).with("/values/password", r#"<+secrets.getValue("db/<+env.name>")>"#));
+    s.stages(json!([stage("dev"), stage("prod")]));
+    s.start().succeeds();
+
+    for (namespace, own, other) in
+        [(&s.target, "only-for-dev", "only-for-prod"), (&prod, "only-for-prod", "only-for-dev")]
+    {
+        let history = stored(namespace);
+        assert!(history.contains(own) && !history.contains(other), "{history}");
+    }
 }

@@ -77,7 +77,8 @@ impl<'a> Turn<'a> {
         };
         let plan = self.planned(at);
         let was_refused = matches!(plan.kind, StepKind::Approval(_))
-            || plan.holds_approval && matches!(reason, Reason::ApprovalRejection | Reason::Timeout);
+            || plan.holds_approval
+                && matches!(reason, Reason::ApprovalRejection | Reason::Timeout | Reason::UserMarkedFailure);
         let allowed = |action| {
             if was_refused && !is_own && !is_final(action) && action != Retry { StageRollback } else { action }
         };

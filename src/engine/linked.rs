@@ -23,12 +23,20 @@ fn to_undo(plan: &Plan, status: &RunStatus, target: Option<&str>) -> Vec<usize> 
 pub fn judge_finished(plan: &Plan, status: &RunStatus, spec: &RunActionSpec) -> Result<bool, String> {
     let target = spec.target.as_deref();
     let named = || status.stages.iter().filter(|stage| target.is_some_and(|target| is_named(stage, target)));
+    let step = target.and_then(|target| target.split_once('/')).map(|(_, step)| step);
+    let of = |stage: &StageStatus| {
+        stage.steps.iter().find(|own| Some(own.name.as_str()) == step).map_or(stage.attempts, |step| step.attempts)
+    };
+    let attempts = || named().map(of).chain(target.is_none().then_some(1));
     let can_retry = plan.run.undoes.is_none();
     let verdict = check_reason(spec).and_then(|()| match (spec.action, target) {
         (_, Some(target)) if named().next().is_none() => Err(format!(
             "the run has no {target}; {}",
             api::suggest(target, status.stages.iter().map(|stage| &stage.name))
         )),
+        _ if spec.attempt.is_some_and(|wanted| !attempts().any(|made| made == wanted)) => {
+            Err("the target is at another attempt than the action is for".to_owned())
+        }
         (Action::Comment, _) => Ok(false),
         (Action::Retry, _) if !can_retry => Err("the run is a rollback; use Rollback again".to_owned()),
         (Action::Retry, Some(target))

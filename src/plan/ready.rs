@@ -58,6 +58,12 @@ pub fn check_environment(name: &str, definitions: &Definitions) -> Result<(), Er
     let place = format!("environments.{name}");
     Gates::read(name, Some(definitions.object(&place, Kind::Environment, name)?))?;
     check_expressions(&place, &environment.clone().without_gates())?;
+    // A misspelt name would freeze nothing.
+    for (freeze, service) in
+        environment.freeze.iter().flat_map(|freeze| freeze.services.iter().map(move |name| (freeze, name)))
+    {
+        definitions.object(&format!("{place}.freeze.{}.services", freeze.name), Kind::Service, service)?;
+    }
     let infrastructures = &environment.infrastructures;
     for (number, entry) in environment.overrides.iter().enumerate() {
         let place = format!("{place}.overrides.{number}");

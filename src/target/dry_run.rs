@@ -59,13 +59,10 @@ impl Target {
         let reply = match (self.rest.apply(&item.collection, &object, true).await, &item.live) {
             (Err(error), Some(_)) if is_changed_job(item, &error) => self.check_as_new(item, object).await,
             // Merged with fields that will be ours only after adoption, a valid object can look invalid.
-            (Err(error @ CallError { code: 422, .. }), Some(live))
+            (Err(CallError { code: 422, .. }), Some(live))
                 if adopt::managed_fields(&object, live).is_some() || live::strategy_patch(&object, live).is_some() =>
             {
-                self.rest
-                    .replace(&item.collection, &replacement(object, live), true)
-                    .await
-                    .map_err(|other| if other.is_transient() || other.code == 422 { other } else { error })
+                self.rest.replace(&item.collection, &replacement(object, live), true).await
             }
             (Err(error), _) if lacks_part_of(release, &error) => Ok(object),
             (reply, _) => reply,

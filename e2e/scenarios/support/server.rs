@@ -70,11 +70,13 @@ async fn answer(calls: Arc<Mutex<Vec<Call>>>, request: Request) -> Response {
     let uri = head.uri.to_string();
     let mut calls = calls.lock().unwrap();
     let first = !calls.iter().any(|call| call.uri == uri);
+    let first_body = calls.first().map(|call| call.body.clone()).unwrap_or_default();
     calls.push(Call { method: head.method.to_string(), uri, headers: head.headers, body });
     match head.uri.path().split('/').collect::<Vec<_>>()[1..] {
         ["status", code] => (StatusCode::from_bytes(code.as_bytes()).unwrap(), "as asked").into_response(),
         ["bytes", count] => "x".repeat(count.parse().unwrap()).into_response(),
         ["flaky"] if first => StatusCode::SERVICE_UNAVAILABLE.into_response(),
+        ["first-body"] => first_body.into_response(),
         ["moved"] => (StatusCode::FOUND, [("location", "/elsewhere")]).into_response(),
         _ => r#"{"state": "open", "ticket": "a b&c/d"}"#.into_response(),
     }

@@ -68,6 +68,8 @@ fn what_does_not_fit_a_finished_run_is_refused_with_what_would() {
         judge("Approve").unwrap_err(),
         "Approve does not fit a run that has ended Failed; what would fit now: Retry, Rollback, Comment"
     );
+    assert_eq!(judge("Retry, target: prod/rollingDeploy, attempt: 1"), Ok(true));
+    assert!(judge("Retry, target: prod, attempt: 2").unwrap_err().contains("another attempt"));
     assert!(judge("Retry, target: qa").unwrap_err().contains("never ran"));
     assert!(judge("Rollback, target: prod").unwrap_err().contains("nothing to undo"));
 }

@@ -203,3 +203,13 @@ fn a_pipeline_rollback_does_not_claim_to_undo_what_a_nested_run_deployed() {
         .fails("a/rollingRollback", Reason::NestedRunStands)
         .is("Failed: Failed RolledBack");
 }
+
+#[test]
+fn cancelling_a_nested_run_does_not_pass_over_its_approval() {
+    let stages =
+        format!("stages: [{{name: a, {}, steps: [{{pipeline: {{name: child}}}}]}}]", on("AllErrors", "Ignore"));
+    let project = Project::new(&stages).with(Kind::Pipeline, "child", "stages: [{name: b, steps: [{approval: {}}]}]");
+    let ends =
+        |reason| World::unstarted(project.plan("{}").unwrap()).pass(0).fails("a/pipeline", reason).status().phase;
+    assert_eq!([Reason::UserMarkedFailure, Reason::HttpFailed].map(ends), [Phase::Failed, Phase::Succeeded]);
+}

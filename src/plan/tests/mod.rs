@@ -239,4 +239,10 @@ fn a_definition_is_checked_on_its_own() {
         environment.resolve(|definitions| check_environment("dev", definitions)),
         "overrides.0.infrastructure",
     );
+    let freeze = "freeze: [{name: f, schedule: '* * * * *', duration: 1h, services: [wbe]}]";
+    let environment = stages(&[DEV]).with(Kind::Environment, "dev", freeze);
+    assert_refused(
+        environment.resolve(|definitions| check_environment("dev", definitions)),
+        "freeze.f.services: Service wbe",
+    );
 }
