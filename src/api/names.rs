@@ -1,10 +1,17 @@
 //! Names that Reins derives. They are stored in clusters, so their results must never change.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
 /// The limit of a label value, and of the strictest object names.
 pub const LABEL: usize = 63;
 pub const OBJECT: usize = 253;
+
+/// `text` as one segment or parameter of a URL.
+pub fn percent_encode(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+    utf8_percent_encode(text, RESERVED).to_string()
+}
 
 /// SHA-256 in hex.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {

@@ -88,8 +88,7 @@ impl<'a> Turn<'a> {
     pub(super) fn awaited(&self, terms: &Terms, votes: &[Vote]) -> Result<Obstacle, Cause> {
         let executor = self.plan.run.triggered_by.as_deref();
         if terms.disallow_executor && executor.is_none() {
-            let message = "disallowExecutor needs to know who started the run; create one with spec.triggeredBy set to your user name";
-            return Err(Cause::new(Reason::InvalidDefinition, message));
+            return Err(Cause::new(Reason::InvalidDefinition, Terms::NO_EXECUTOR));
         }
         if let Some(Vote { user, reason, .. }) = votes.iter().find(|vote| vote.action == Action::Reject) {
             return Err(Cause::new(Reason::ApprovalRejection, format!("rejected by {user}{}", because(reason))));

@@ -95,7 +95,11 @@ impl Turn<'_> {
     fn must_unwind_later(&self, index: usize) -> bool {
         let (plans, stages) = (&self.plan.stages, &self.decision.status.stages);
         let goes_first = |other: usize| match stages[other].unwinding {
-            false => stages[other].halt.is_some(),
+            // One that has not started may itself be waiting for this one.
+            false => {
+                stages[other].start_time.is_some()
+                    && stages[other].halt.as_ref().is_some_and(|halt| halt.action != FailureAction::MarkAsFailure)
+            }
             true => {
                 let apart = plans[other].order.group != plans[index].order.group
                     || plans[other].target.is_some() && plans[other].target == plans[index].target;

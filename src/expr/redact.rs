@@ -73,11 +73,7 @@ impl Redactor {
 
 fn whole_forms(value: &str) -> Vec<String> {
     let json = serde_json::Value::from(value).to_string();
-    let percent = |byte: u8| match byte {
-        b'-' | b'_' | b'.' | b'~' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    let in_url: String = value.bytes().map(percent).collect();
+    let in_url = crate::api::names::percent_encode(value);
     let mut forms = vec![
         json[1..json.len() - 1].to_owned(),
         BASE64_STANDARD.encode(value),

@@ -123,6 +123,7 @@ fn judge(project: &str, Reference { kind, name }: &Reference, definitions: &Defi
                 project: project.to_owned(),
                 pipeline: name.clone(),
                 name: name.clone(),
+                triggered_by: Some(name.clone()),
                 ..RunInfo::default()
             };
             match render::check_plan(

@@ -2,9 +2,10 @@
 
 use super::names::AnyRun;
 use super::{
-    Definitions, Error, Kind, List, Order, Plan, Reference, ReplyScope, RunScope, StepPlan, Terms, fields, http_request,
+    Definitions, Error, Kind, List, Order, Plan, Reference, ReplyScope, RunScope, StagePlan, StepPlan, Terms, fields,
+    http_request,
 };
-use crate::api::{self, FailureAction, FailureStrategy, File, Infrastructure, Problem, StepKind};
+use crate::api::{self, FailureAction, FailureStrategy, File, Infrastructure, Problem, StepKind, WhenStatus};
 use crate::expr::{self, Evaluator, Secrets};
 
 /// A value that comes later is no mistake.
@@ -54,6 +55,7 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
                 now_or_later(deployment.read(place, file, &with_secrets))?;
             }
         }
+        check_executor(plan, stage)?;
         for list in [List::Steps, List::Rollback] {
             for (number, step) in stage.list(list).iter().enumerate() {
                 check_step(scope.at_step(list, number), &stage.place(list, step), step, &secrets)?;
@@ -61,6 +63,19 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
         }
     }
     super::check_images(&images)
+}
+
+/// An approval that is sure to be reached must not find this out after earlier stages have deployed.
+fn check_executor(plan: &Plan, stage: &StagePlan) -> Result<(), Problem> {
+    let is_certain = |order: &Order| order.conditions.is_empty() && order.status != Some(WhenStatus::Failure);
+    let needs_it =
+        |step: &&StepPlan| matches!(&step.kind, StepKind::Approval(approval) if approval.terms.disallow_executor);
+    match stage.steps.iter().filter(needs_it).find(|step| is_certain(&stage.order) && is_certain(&step.order)) {
+        Some(step) if plan.run.triggered_by.is_none() => {
+            Err(Problem::new(stage.place(List::Steps, step), Terms::NO_EXECUTOR))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn check_conditions(evaluator: &Evaluator, place: &str, order: &Order) -> Result<(), Problem> {

@@ -161,6 +161,11 @@ mod tests {
     }
 
     #[test]
+    fn a_schedule_that_never_comes_never_freezes() {
+        assert_eq!(end("schedule: '0 0 30 2 *', duration: 1w", "web", "2027-03-01T00:00:00Z"), None);
+    }
+
+    #[test]
     fn a_wrong_freeze_names_its_field() {
         let cases = [
             ("start: '24.12.2026', end: '2027-01-04 09:00'", "f.start"),

@@ -64,6 +64,9 @@ pub struct Terms {
 }
 
 impl Terms {
+    pub const NO_EXECUTOR: &str =
+        "disallowExecutor needs to know who started the run; create one with spec.triggeredBy set to your user name";
+
     pub fn read(evaluator: &Evaluator, place: &str, approval: &Approval) -> Result<Self, Error> {
         let approvers = approval.approvers.clone().unwrap_or_default();
         let list = |key: &str, list: &[String]| {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::RunScope;
+use crate::api::names::percent_encode;
 use crate::api::{Http, Problem};
 use crate::expr::{self, Entry, Error, Evaluator, Scope, Segment};
 
@@ -63,14 +64,6 @@ pub fn http_request(evaluator: &Evaluator, place: &str, step: &Http) -> Result<H
     let body = segments?
         .map(|segments| body(segments, &headers.get("content-type").cloned().unwrap_or_default().to_lowercase()));
     Ok(HttpRequest { method, url: url?, headers, body })
-}
-
-fn percent_encode(text: &str) -> String {
-    let encode = |byte: u8| match byte {
-        b'-' | b'_' | b'.' | b'~' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    text.bytes().map(encode).collect()
 }
 
 fn url(segments: Vec<Segment>) -> Result<String, Error> {

@@ -165,3 +165,16 @@ fn still_mounted(items: &[Item]) -> Vec<usize> {
         |item: &Item| item.live.is_some() && copied.contains(&item.object.id()) && mounted.contains(&item.object.id());
     (0..items.len()).filter(|position| is_late(&items[*position])).take(MAX_NAMED).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_saved_state_of_a_run_in_flight_opens_whole() {
+        let status: serde_json::Value = include_str!("../store/golden/status-1.json").parse().unwrap();
+        let saved = &status["stages"][1]["steps"][0]["state"];
+        let state: State = crate::api::decode("", saved).unwrap();
+        assert!(state.applied.is_some() && crate::api::encode(&state) == *saved);
+    }
+}

@@ -30,6 +30,7 @@ fn opens_whole<T: Serialize + DeserializeOwned>(sample: &str, format: u32) -> T 
 #[test]
 fn format_1_of_history_and_revisions_opens_whole() {
     opens_whole::<History>(include_str!("golden/history-1.json"), history::FORMAT);
+    opens_whole::<History>(include_str!("golden/history-1-canary.json"), history::FORMAT);
     opens_whole::<Manifests>(include_str!("golden/manifests-1.json"), history::FORMAT);
 }
 
@@ -44,7 +45,7 @@ fn a_run_in_flight_with_a_format_1_plan_goes_on_where_it_was() {
     assert_eq!(decision.status, status);
     assert_eq!(decision.active.keys().map(|attempt| (attempt.stage, attempt.step)).collect::<Vec<_>>(), [(1, 0)]);
     let release = plan.release(&plan.stages[1]).unwrap();
-    assert_eq!(release.id(), "RELEASEID");
+    assert_eq!(release.id(), "api-prod-dacaec3801");
     crate::render::check_plan(&plan, &crate::expr::Secrets::deferred()).unwrap();
 }
 

@@ -3,6 +3,7 @@
 mod actions;
 pub mod blob;
 mod changes;
+mod collection;
 mod definitions;
 mod environments;
 #[cfg(test)]
@@ -18,8 +19,9 @@ use tokio::sync::Semaphore;
 
 pub use actions::actions_in;
 pub use changes::{Changes, Subscription};
+pub use collection::Collection;
 pub use definitions::collection_of;
-pub use rest::{CallError, Collection, Reply, Rest, Selection, Watch};
+pub use rest::{CallError, Reply, Rest, Selection, Watch};
 pub use runs::{Event, runs_in};
 
 /// Calls in flight, for the operator itself and for each project's targets.

@@ -13,6 +13,7 @@ use kube::{Api, Client};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
+use super::collection::{Collection, escape, version_path};
 use crate::api;
 use crate::workload::Object;
 use crate::workload::adopt::MANAGER;
@@ -21,66 +22,6 @@ use crate::workload::adopt::MANAGER;
 const CALL_TIME: Duration = Duration::from_secs(35);
 const PAGE: u32 = 100;
 const JSON: &str = "application/json";
-
-/// The objects of one kind, in one namespace or in all.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Collection {
-    pub api_version: String,
-    pub kind: String,
-    pub plural: String,
-    /// Empty for all namespaces, or for a cluster-scoped kind.
-    pub namespace: String,
-}
-
-impl Collection {
-    pub fn new(api_version: &str, kind: &str, plural: &str, namespace: &str) -> Self {
-        Self { api_version: api_version.into(), kind: kind.into(), plural: plural.into(), namespace: namespace.into() }
-    }
-
-    /// For the kinds that Reins itself names, whose plurals are regular.
-    pub fn regular(api_version: &str, kind: &str, namespace: &str) -> Self {
-        Self::new(api_version, kind, &format!("{}s", kind.to_lowercase()), namespace)
-    }
-
-    pub fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
-    }
-
-    fn path(&self, name: &str) -> String {
-        let namespace =
-            if self.namespace.is_empty() { String::new() } else { format!("/namespaces/{}", escape(&self.namespace)) };
-        let name = if name.is_empty() { String::new() } else { format!("/{}", escape(name)) };
-        format!("{}{namespace}/{}{name}", version_path(&self.api_version), escape(&self.plural))
-    }
-
-    fn api_resource(&self) -> ApiResource {
-        ApiResource {
-            group: self.group().to_owned(),
-            version: self.api_version.rsplit('/').next().unwrap_or_default().to_owned(),
-            api_version: self.api_version.clone(),
-            kind: self.kind.clone(),
-            plural: self.plural.clone(),
-        }
-    }
-}
-
-fn version_path(api_version: &str) -> String {
-    match api_version.split_once('/') {
-        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
-        None => format!("/api/{}", escape(api_version)),
-    }
-}
-
-/// Keeps a user's text within one segment or parameter of a URL.
-fn escape(text: &str) -> String {
-    let only_dots = text.bytes().all(|byte| byte == b'.');
-    let escaped = |byte: u8| match byte {
-        b'.' if only_dots => "%252E".to_owned(),
-        b'.' | b'-' | b'_' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    text.bytes().map(escaped).collect()
-}
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -308,19 +249,4 @@ fn typed(item: Value, collection: &Collection) -> Object {
     object.set("", "apiVersion", collection.api_version.as_str());
     object.set("", "kind", collection.kind.as_str());
     object
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_cannot_leave_its_segment_of_the_path() {
-        let roles = Collection::regular("rbac.authorization.k8s.io/v1", "Role", "shop");
-        assert_eq!(
-            roles.path("a:b/../c?d"),
-            "/apis/rbac.authorization.k8s.io/v1/namespaces/shop/roles/a%3Ab%2F..%2Fc%3Fd"
-        );
-        assert_eq!(version_path("../v1/x"), "/apis/%252E%252E/v1%2Fx");
-    }
 }

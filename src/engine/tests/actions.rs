@@ -188,3 +188,11 @@ fn a_retry_that_never_starts_does_not_hide_what_the_stage_had_deployed() {
         .is("Failed: Failed Cancelled")
         .says(Reason::Interrupted, "its retry did not start");
 }
+
+#[test]
+fn a_rollback_does_not_wait_for_a_retried_stage_that_waits_for_it() {
+    let later = format!("{{name: later, steps: [{}, {}]}}", step("a", ""), step("b", ""));
+    let mut world = World::of(&[&deploy("dev", ""), &later, &plain("beside", "dependsOn: [], manual: true")]);
+    world.deploys("dev").done("later/a").fails("later/b", Reason::Unknown).does("Pause").does("Retry, target: later/a");
+    world.does("Rollback, target: dev").runs(&["dev/rollingRollback"]);
+}

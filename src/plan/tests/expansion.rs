@@ -153,3 +153,11 @@ fn nested_pipelines_are_checked_with_their_parent() {
     );
     assert_refused(stages(&["{name: s, steps: [{pipeline: {name: p}}]}"]).check(), "limit of 5 deep");
 }
+
+#[test]
+fn an_approval_that_needs_the_executor_fails_a_run_without_one_at_once() {
+    let project = stages(&[DEV, "{name: s, steps: [{approval: {disallowExecutor: true}}]}"]);
+    assert_refused(project.plan("{}"), "stages.s.steps.approval: disallowExecutor needs");
+    let run = RunInfo { triggered_by: Some("ann".into()), ..RunInfo::default() };
+    assert!(project.request(Request { run, ..Request::default() }).is_ok());
+}
