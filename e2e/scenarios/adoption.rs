@@ -78,3 +78,29 @@ fn a_failed_first_release_goes_back_to_what_was_live() {
     assert_eq!(after["spec"], before["spec"]);
     assert_eq!(s.target.inventory(), ["Deployment/web"]);
 }
+
+#[test]
+fn configuration_that_adopted_pods_mount_changes_only_after_the_rollout() {
+    let s = Scenario::new();
+    s.target.kubectl_apply(&page("page", "1")).unwrap();
+    s.target.kubectl_apply(&mounting(idle("1"), "page")).unwrap();
+    let text = || s.target.get("ConfigMap", "page")["data"]["index.html"].clone();
+
+    let run = s.deploy(&[page("page", "2"), gated(mounting(web("2"), "page"))]);
+    s.target.running_pod("version=2");
+    s.operator.restart();
+    s.let_operator_catch_up();
+    assert_eq!(text(), "1");
+
+    s.target.open_gate("version=2");
+    run.succeeds();
+    assert_eq!(text(), "2");
+}
+
+#[test]
+fn a_key_dropped_from_string_data_goes_from_the_secret() {
+    let s = Scenario::new();
+    s.deploy(&[secret("login", json!({"a": "1", "b": "2"}))]).succeeds();
+    s.deploy(&[secret("login", json!({"a": "1"}))]).succeeds();
+    assert_eq!(s.target.get("Secret", "login")["data"], json!({"a": "MQ=="}));
+}

@@ -30,3 +30,16 @@ fn the_autoscalers_count_survives_a_deployment_a_rollback_and_dropping_replicas(
         assert_eq!(s.target.version(), "2");
     }
 }
+
+#[test]
+fn a_pruned_autoscalers_count_gives_way_to_the_manifests() {
+    let s = Scenario::new();
+    s.steps(json!([{"rollingDeploy": {"prune": true}}]));
+    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+    let autoscaler =
+        object("HorizontalPodAutoscaler", "web", json!({"spec": {"scaleTargetRef": target, "maxReplicas": 3}}));
+    s.deploy(&[web("1"), autoscaler]).succeeds();
+
+    s.deploy(&[idle("1")]).succeeds();
+    assert_eq!(s.target.get("Deployment", "web")["spec"]["replicas"], 0);
+}

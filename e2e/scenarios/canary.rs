@@ -111,3 +111,31 @@ fn the_canary_serves_until_a_failed_primary_is_restored() {
     assert!(!s.target.has("Deployment", "web-canary"));
     load.assert_only_saw(&["1", "2"]);
 }
+
+#[test]
+fn a_canary_that_has_begun_to_crash_is_neither_promoted_nor_dropped_as_passed() {
+    for next in [json!([rolling()]), json!([{"canaryDelete": {}}, rolling()])] {
+        let s = Scenario::new();
+        s.deploy(&[idle("1")]).succeeds();
+        let mut steps = vec![json!({"canaryDeploy": {"count": 1}}), quick("soak").with("/manual", true)];
+        steps.extend(next.as_array().unwrap().clone());
+        s.steps(steps.into());
+        // The volume outlives the container, so once told to crash it always does.
+        let script = "[ -e /state/crash ] && exit 3; httpd -p 8080 -h /state; echo >/state/index.html; until [ -e /state/crash ]; do sleep 0.2; done; exit 3";
+        let fragile = in_pod(running(web("2"), script), "/volumes", json!([{"name": "state", "emptyDir": {}}]));
+        let fragile = in_container(fragile, "/volumeMounts", json!([{"name": "state", "mountPath": "/state"}]));
+        let run = s.deploy(&[fragile]);
+        run.waits_at("dev/soak", "WaitingForStart");
+        let pod = s.target.running_pod(CANARY);
+        let _ = s.target.try_kubectl(&["exec", pod.name(), "--", "touch", "/state/crash"], "");
+        // After the third crash the pause is long enough for it to be seen down.
+        s.target.wait("Pod", pod.name(), "in a crash loop", |pod| {
+            let status = pod.at("/status/containerStatuses/0");
+            status["restartCount"].as_i64() >= Some(2) && status["state"]["running"].is_null()
+        });
+        s.runner().does(&run, "Start", "dev/soak");
+
+        run.reports("RolledBack", "RolloutFailed", &["web-canary", "CrashLoopBackOff"]);
+        assert_eq!(s.target.get("Deployment", "web")["metadata"]["generation"], 1);
+    }
+}

@@ -40,8 +40,21 @@ fn an_active_run_does_not_keep_its_namespace_from_going() {
     s.steps(json!([{"rollingDeploy": {}}, hold()]));
     s.deploy(&[idle("1")]).at_step("hold");
 
-    // The run's plan and account go at the same time, so the rollback may or may not get through.
+    // The run's plan and account go at the same time.
     cluster().objects().delete("Namespace", &s.project.name);
     cluster().objects().wait_gone("Namespace", &s.project.name);
     assert_eq!(s.operator.exit_status(), None);
+    assert!(!s.target.has("Deployment", "web"), "it was not rolled back");
+}
+
+#[test]
+fn a_deleted_run_whose_rollback_does_not_end_is_let_go() {
+    let s = Scenario::new();
+    s.stages(json!([plain("work", &[quick("step").with("/manual", true)]).with("/rollbackSteps", json!([hold()]))]));
+    let run = s.start();
+    run.waits_at("work/step", "WaitingForStart");
+    s.project.wait("PipelineRun", &run.name, "held", |run| !run.items("/metadata/finalizers").is_empty());
+
+    run.delete();
+    eventually("the Event that says so", || run.events().iter().find(|event| event.starts_with("GaveUp")).cloned());
 }

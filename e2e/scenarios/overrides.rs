@@ -87,3 +87,13 @@ fn expressions_see_the_run_its_artifacts_and_its_config_files() {
     });
     assert_eq!(s.target.get("ConfigMap", "result")["data"], expected);
 }
+
+#[test]
+fn each_run_of_a_pipeline_gets_the_next_sequence_id() {
+    let s = Scenario::new();
+    s.service(manifests(&[idle("n<+pipeline.sequenceId>")]));
+    for expected in ["n1", "n2"] {
+        s.start().succeeds();
+        assert_eq!(s.target.version(), expected);
+    }
+}

@@ -46,3 +46,17 @@ fn a_stages_own_rollback_steps_run_in_order() {
     assert_eq!(steps.take(2).collect::<Vec<_>>(), [("breathe", "Succeeded"), ("undo", "Succeeded")]);
     assert_eq!(s.target.version(), "1");
 }
+
+#[test]
+fn a_workload_that_has_moved_to_another_service_is_left_to_it() {
+    let s = Scenario::new();
+    let worker = |version| idle(version).with("/metadata/name", "worker");
+    s.deploy(&[idle("1"), worker("1")]).succeeds();
+    s.define("rsvc", "worker", manifests(&[worker("moved")]));
+    s.define("Pipeline", "worker", json!({"stages": [stage("dev").with("/services/0/name", "worker")]}));
+    s.start_with(json!({"pipelineRef": {"name": "worker"}})).succeeds();
+
+    s.deploy(&[broken("2")]).reaches("RolledBack");
+    assert_eq!(s.target.version(), "1");
+    assert_eq!(s.target.get("Deployment", "worker").at("/spec/template/metadata/labels/version"), "moved");
+}

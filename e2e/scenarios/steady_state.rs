@@ -48,9 +48,19 @@ fn a_custom_resource_comes_with_its_crd_and_is_judged_by_its_conditions() {
         .with("/schema/openAPIV3Schema", json!({"type": "object", "properties": {"status": status_schema}}));
     let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"}, "versions": [version]});
     let widget = json!({"apiVersion": format!("{group}/v1"), "kind": "Widget", "metadata": {"name": "gadget"}});
+    // Its pod lacks what the widget is to make, which is no fault while the widget is at work.
+    let dependent = missing_config("1").annotated("reins.dev/failure-grace", "0s");
 
-    let run = s.deploy(&[widget, object("CustomResourceDefinition", &name, json!({"spec": spec}))]);
+    let run = s.deploy(&[widget, dependent, object("CustomResourceDefinition", &name, json!({"spec": spec}))]);
+    let lacks_config =
+        |pod: &Value| pod.at("/status/containerStatuses/0/state/waiting/reason") == "CreateContainerConfigError";
+    run.wait("the pod's fault", |_| s.target.pods("version=1").iter().any(lacks_config));
     run.wait("the widget", |_| s.target.try_kubectl(&["get", &name, "gadget"], "").is_ok());
+    s.let_operator_catch_up();
+    assert_eq!(run.phase(), "Running");
+
+    s.target.apply(&config_map("absent", json!({})));
+    s.target.wait_rolled_out("web");
     s.let_operator_catch_up();
     assert_eq!(run.phase(), "Running");
 

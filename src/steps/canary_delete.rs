@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::rolling_rollback::remove_added;
 use super::{Cx, Poll, Progress, Step, change};
+use crate::api::Phase;
 use crate::plan::List;
 use crate::target::Purpose;
 
@@ -18,6 +19,15 @@ impl Step for CanaryDelete {
         // What came with a canary that was never promoted belongs to no revision.
         if cx.attempt.list == List::Cleanup && change.is_some_and(|change| change.applied.is_none()) {
             return remove_added(cx).await;
+        }
+        // After a failure, dropping a broken canary is the whole point.
+        let has_failed = cx
+            .stage_status()
+            .steps
+            .iter()
+            .any(|step| step.phase.is_failure() || step.reason.is_some() && step.phase == Phase::Succeeded);
+        if cx.attempt.list == List::Steps && change.is_some() && !has_failed {
+            change::check_canary(cx, &ledger.history).await?;
         }
         let patient = cx.is_patient();
         let target = cx.target().await?;

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::Timestamp;
 
 use super::Cx;
 use crate::api::{self, Blob, Reason};
 use crate::expr::{self, Redactor};
-use crate::target::{Failure, Item, Ledger};
-use crate::workload::{self, Object, ObjectId, config, track};
+use crate::target::{Failure, Item, Ledger, Rollout};
+use crate::workload::history::History;
+use crate::workload::{self, Object, ObjectId, canary, config, track};
 
 /// A shorter value in a manifest's Secret is likely a word or a number that messages need.
 const MIN_SECRET: usize = 8;
@@ -59,6 +61,27 @@ pub async fn ledger(cx: &mut Cx) -> Result<Ledger, Failure> {
     Ok(ledger)
 }
 
+/// A canary that was ready once may have broken since. It must not then be promoted, nor dropped as if it had passed.
+pub async fn check_canary(cx: &mut Cx, history: &History) -> Result<(), Failure> {
+    let redactor = cx.run.redactor.clone();
+    let target = cx.target().await?;
+    for id in &history.canaries {
+        let live = Vec::from_iter(
+            target.get(id).await?.filter(|live| canary::is_on_track(live, canary::CANARY) && !live.is_deleted()),
+        );
+        if !live.is_empty() {
+            target
+                .unsteady(
+                    &Rollout { objects: &live, marks: &[], restores: false, redactor: &redactor },
+                    Timestamp::now(),
+                )
+                .await?;
+            target.forget();
+        }
+    }
+    Ok(())
+}
+
 /// A freeze of some services would be passed by deploying their objects under another Service's name.
 async fn check_takeover(cx: &mut Cx, items: &[Item]) -> Result<(), Failure> {
     let target = cx.target().await?;
@@ -97,6 +120,11 @@ pub async fn begin(cx: &mut Cx, change: Change<'_>) -> Result<Blob, Failure> {
     let target = cx.target().await?;
     target.check_rights(items, &removable).await?;
     let mut ledger = ledger?;
+    let has_canary = ledger.history.change(&writer, &stage).is_some_and(|change| change.canary.is_some());
+    if has_canary && canaries.is_empty() && revision.is_none() {
+        check_canary(cx, &ledger.history).await?;
+    }
+    let target = cx.target().await?;
     target.find_autoscalers(items).await?;
     target.validate(items, dry_run).await?;
 
@@ -140,7 +168,8 @@ pub async fn begin(cx: &mut Cx, change: Change<'_>) -> Result<Blob, Failure> {
     *(if canaries.is_empty() { &mut record.applied } else { &mut record.canary }) = Some(stored.clone());
     let history = &mut ledger.history;
     history.copies.extend(stable.iter().filter(|(_, item)| config::is_copy(&item.object)).map(|(id, _)| id.clone()));
-    history.owned.extend(stable.into_keys());
+    // Replacing keeps the latest API version, by which the object can still be reached.
+    stable.into_keys().for_each(|id| drop(history.owned.replace(id)));
     history.canaries.extend(canaries);
     target.save(&mut ledger).await?;
     Ok(stored)

@@ -94,6 +94,15 @@ pub async fn commit(
         return Ok(cx.wait_patiently(message));
     }
     history.forget(&removal.gone);
+    if removal.gone.iter().any(ObjectId::is_autoscaler) {
+        // The count that a pruned autoscaler had set gives way to the manifest's.
+        let scalable = objects.iter().filter(|object| !object.at("/spec/replicas").is_null()).cloned().collect();
+        let mut items = target.read_live(scalable, false).await?;
+        target.find_autoscalers(&mut items).await?;
+        for item in &items {
+            target.apply_one(item).await?;
+        }
+    }
     let spare = history.spare_copies();
     if !spare.is_empty() {
         let spare = &spare - &target.referred_to_by(&history.leftovers(objects)).await?;

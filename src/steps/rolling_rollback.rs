@@ -52,10 +52,9 @@ impl RollingRollback {
         let Some([manifests]) = state.manifests.as_deref() else {
             let ledger = change::ledger(cx).await?;
             let revision = self.choose(cx, &ledger.history)?;
-            let mut manifests = cx.target().await?.load(&revision.manifests).await?;
+            let manifests = cx.target().await?.load(&revision.manifests).await?;
             manifests.masked.iter().for_each(|value| cx.run.redactor.add(value));
-            manifests.objects.retain(rollout::can_go_back);
-            let mut items = cx.target().await?.read_live(manifests.objects, true).await?;
+            let mut items = rollout::restorable(cx, manifests.objects, true).await?;
             let change = Change {
                 items: &mut items,
                 canaries: BTreeSet::new(),

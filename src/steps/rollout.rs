@@ -22,6 +22,9 @@ pub struct State {
     pub manifests: Option<Vec<Blob>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub applied: Option<Applied>,
+    /// The positions of the objects to apply once the rest is steady. Only before the first write can they be told.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub late: Vec<usize>,
     /// The images of a stored revision that is deployed again.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub artifacts: BTreeMap<String, String>,
@@ -37,9 +40,6 @@ impl State {
 #[serde(rename_all = "camelCase", default)]
 pub struct Applied {
     image_marks: Vec<String>,
-    /// The positions of the objects to apply once the rest is steady.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    late: Vec<usize>,
 }
 
 /// What a rollout remembers between polls. After a restart it reads it all again.
@@ -57,7 +57,8 @@ impl Rollout {
         Self { restores: true, ..Self::default() }
     }
 
-    pub fn begin(&mut self, state: State, items: Option<Vec<Item>>) -> Progress<State> {
+    pub fn begin(&mut self, mut state: State, items: Option<Vec<Item>>) -> Progress<State> {
+        state.late = items.as_deref().filter(|_| !self.restores).map(still_mounted).unwrap_or_default();
         self.objects = items.as_ref().map(|items| items.iter().map(|item| item.object.clone()).collect());
         self.items = items;
         Progress::Save(state)
@@ -76,7 +77,7 @@ impl Rollout {
             self.objects = Some(self.load(cx, state.manifests.as_deref().unwrap_or_default()).await?);
         }
         let Some(applied) = &state.applied else {
-            let applied = Some(self.apply(cx).await?);
+            let applied = Some(self.apply(cx, &state.late).await?);
             return Ok(Some(Progress::Save(State { applied, ..state.clone() })));
         };
         let redactor = cx.run.redactor.clone();
@@ -90,7 +91,7 @@ impl Rollout {
         if let Some(unsteady) = target.unsteady(&rollout, Timestamp::now()).await? {
             return Ok(Some(Progress::Wait { message: unsteady.message, until: unsteady.check_at }));
         }
-        let late = applied.late.iter().filter_map(|position| self.objects().get(*position).cloned()).collect();
+        let late = state.late.iter().filter_map(|position| self.objects().get(*position).cloned()).collect();
         for item in target.read_live(late, false).await? {
             target.apply_one(&item).await?;
         }
@@ -106,12 +107,14 @@ impl Rollout {
             manifests.masked.iter().for_each(|value| cx.run.redactor.add(value));
             objects.extend(manifests.objects);
         }
-        objects.retain(|object| !self.restores || can_go_back(object));
         workload::sort_for_apply(&mut objects);
+        if self.restores {
+            objects = restorable(cx, objects, false).await?.into_iter().map(|item| item.object).collect();
+        }
         Ok(objects)
     }
 
-    async fn apply(&mut self, cx: &mut Cx) -> Result<Applied, Failure> {
+    async fn apply(&mut self, cx: &mut Cx, late: &[usize]) -> Result<Applied, Failure> {
         let target = cx.target().await?;
         let items = match self.items.take() {
             Some(items) => items,
@@ -121,13 +124,8 @@ impl Rollout {
                 items
             }
         };
-        let late = if self.restores { Vec::new() } else { still_mounted(&items) };
         let (mut image_marks, mut refused) = (Vec::new(), None);
         for (_, item) in items.iter().enumerate().filter(|(position, _)| !late.contains(position)) {
-            // Going back touches only what is still the release's own.
-            if self.restores && target.is_anothers(item) {
-                continue;
-            }
             match target.apply_one(item).await {
                 Ok(applied) if item.object.is_awaited() => image_marks.extend(target::image_mark(&applied)),
                 Ok(_) => {}
@@ -144,14 +142,23 @@ impl Rollout {
             }
         }
         image_marks.truncate(MAX_NAMED);
-        refused.map_or(Ok(Applied { image_marks, late }), Err)
+        refused.map_or(Ok(Applied { image_marks }), Err)
     }
 }
 
-/// Going back must not run a Job again, and cannot take back a volume's size or a CRD's stored versions.
-pub fn can_go_back(object: &Object) -> bool {
-    let id = object.id();
-    !(id.is("batch", "Job") || id.is("", "PersistentVolumeClaim") || id.is_crd())
+/// What going back can apply. It must not run a Job again, cannot take back a volume's size or a CRD's stored versions,
+/// and leaves alone what another release has taken over or the cluster no longer serves.
+pub async fn restorable(cx: &mut Cx, objects: Vec<Object>, rights_unchecked: bool) -> Result<Vec<Item>, Failure> {
+    let (target, mut kept) = (cx.target().await?, Vec::new());
+    for object in objects {
+        let id = object.id();
+        if !(id.is("batch", "Job") || id.is("", "PersistentVolumeClaim") || id.is_crd()) && target.serves(&id).await? {
+            kept.push(object);
+        }
+    }
+    let mut items = target.read_live(kept, rights_unchecked).await?;
+    items.retain(|item| !target.is_anothers(item));
+    Ok(items)
 }
 
 /// Originals that adopted pods use directly. Changing them first would reach the old version.

@@ -71,6 +71,10 @@ impl Target {
         Ok(kinds.get(&key).cloned())
     }
 
+    pub async fn serves(&self, id: &ObjectId) -> Result<bool, Failure> {
+        Ok(self.served(id).await?.is_some())
+    }
+
     pub(super) async fn collection(&self, id: &ObjectId) -> Result<Collection, Failure> {
         let served = self.served(id).await?.ok_or_else(|| self.unserved(id, &id.to_string()))?;
         Ok(Collection::new(&id.api_version, &id.kind, &served.plural, &id.namespace))
@@ -91,8 +95,8 @@ impl Target {
         )
     }
 
-    pub(super) async fn get(&self, id: &ObjectId) -> Result<Option<Object>, Failure> {
-        if self.served(id).await?.is_none() {
+    pub async fn get(&self, id: &ObjectId) -> Result<Option<Object>, Failure> {
+        if !self.serves(id).await? {
             return Ok(None);
         }
         let collection = self.collection(id).await?;

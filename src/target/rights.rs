@@ -130,7 +130,7 @@ impl Target {
             }
         }
         for id in removable.iter().filter(|id| !id.is_protected()) {
-            if self.served(id).await?.is_some() {
+            if self.serves(id).await? {
                 needs.add(&["get", "delete"], &self.collection(id).await?, &id.name);
             }
         }

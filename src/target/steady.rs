@@ -1,9 +1,9 @@
 //! Waits for steady state, and fails early where it cannot come.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Failure, Target};
-use crate::api::{self, Reason, labels, names};
+use crate::api::{self, Reason, Time, labels, names};
 use crate::expr::Redactor;
 use crate::store::{Collection, Selection};
 use crate::workload::health::{self, Health};
@@ -12,6 +12,8 @@ use crate::workload::{Object, config};
 
 const LOG_LINES: u32 = 10;
 const LOG_BYTES: usize = 1000;
+/// How long pods get to recover after a custom resource that they may need has become ready.
+const RECOVERY_TIME: SignedDuration = SignedDuration::from_secs(45);
 
 /// What was applied, and how to judge it.
 pub struct Rollout<'a> {
@@ -43,6 +45,8 @@ impl Target {
         let mut marks = rollout.marks.iter();
         let mut waiting = Vec::new();
         let mut check_at: Option<Timestamp> = None;
+        // Custom resources come first, and may be making the Secret or the database that pods fail without.
+        let mut dependencies_ready = Some(Timestamp::UNIX_EPOCH);
         for object in rollout.objects.iter().filter(|object| object.is_awaited()) {
             let id = object.id();
             let fail = |message: &str| Err(Failure::new(Reason::RolloutFailed, format!("{id}: {message}")));
@@ -54,13 +58,25 @@ impl Target {
             if image_mark(&live).is_some_and(|now| marks.next().is_some_and(|applied| *applied != now)) {
                 return fail("someone changed its image during the rollout; run again");
             }
-            let mut message = match health::judge(&live) {
+            let health = health::judge(&live);
+            if id.is_custom() {
+                let since = live.condition("Ready").and_then(pods::since).unwrap_or_default();
+                dependencies_ready =
+                    dependencies_ready.filter(|_| health == Health::Steady).map(|earlier| earlier.max(since));
+            }
+            let mut message = match health {
                 Health::Steady => continue,
                 Health::Failed(message) => return fail(&message),
                 Health::Progressing(message) => message,
             };
             if id.is_workload() && health::is_observed(&live) {
                 let mut faults = self.faults(&live, rollout, now).await?;
+                for (fault, _) in faults.iter_mut().filter(|(fault, _)| fault.fatal_at != Some(Timestamp::UNIX_EPOCH)) {
+                    fault.fatal_at = fault
+                        .fatal_at
+                        .zip(dependencies_ready)
+                        .map(|(own, ready)| own.max(Time::after(ready, RECOVERY_TIME)));
+                }
                 faults.sort_by_key(|(fault, _)| fault.fatal_at.unwrap_or(Timestamp::MAX));
                 if let Some((fault, pod)) =
                     faults.first().filter(|(fault, _)| fault.fatal_at.is_some_and(|time| time <= now))

@@ -11,9 +11,15 @@ pub enum Health {
     Failed(String),
 }
 
+/// Some controllers write it as text.
+fn observed_generation(object: &Object) -> Option<i64> {
+    let observed = object.at("/status/observedGeneration");
+    observed.as_i64().or_else(|| observed.as_str()?.parse().ok())
+}
+
 /// Whether the status describes the object's current spec.
 pub fn is_observed(object: &Object) -> bool {
-    object.number("/status/observedGeneration") >= object.number("/metadata/generation")
+    observed_generation(object).unwrap_or(0) >= object.number("/metadata/generation")
 }
 
 pub fn judge(object: &Object) -> Health {
@@ -21,7 +27,7 @@ pub fn judge(object: &Object) -> Health {
     if object.is_deleted() {
         return Health::Failed("it is being deleted; run again when it is gone".to_owned());
     }
-    if (id.is_workload() || !object.at("/status/observedGeneration").is_null()) && !is_observed(object) {
+    if (id.is_workload() || observed_generation(object).is_some()) && !is_observed(object) {
         return Health::Progressing("its controller has not seen the change yet".to_owned());
     }
     let count = |field: &str| object.number(&format!("/status/{field}"));
@@ -142,7 +148,9 @@ mod tests {
     #[test]
     fn a_custom_resource_is_judged_by_its_conditions() {
         let with = |condition: &str| health("Widget", "", &format!("conditions: [{{{condition}}}]"));
-        assert_eq!(health("Widget", "", ""), Health::Steady);
+        for status in ["", "observedGeneration: '2'", "observedGeneration: 7d9f"] {
+            assert_eq!(health("Widget", "", status), Health::Steady);
+        }
         assert_eq!(with("type: Ready, status: 'False'"), Health::Progressing("Ready is False".into()));
         assert!(is_progressing(with("type: Ready, status: 'True', observedGeneration: 1")));
         assert!(is_progressing(with("type: Reconciling, status: 'True'")));

@@ -75,17 +75,37 @@ fn containers(pod: &Object) -> impl Iterator<Item = &Value> {
     pod.items("/status/initContainerStatuses").iter().chain(pod.items("/status/containerStatuses"))
 }
 
+/// The grace counts from when the containers could first be tried, not from a long wait for a node.
 pub fn grace_end(pod: &Object, grace: SignedDuration) -> Timestamp {
-    Time::after(pod.time("/metadata/creationTimestamp").unwrap_or_default(), grace)
+    let reached = ["PodScheduled", "PodReadyToStartContainers", "Initialized"]
+        .into_iter()
+        .filter_map(|kind| since(pod.condition(kind)?));
+    Time::after(reached.chain(pod.time("/metadata/creationTimestamp")).max().unwrap_or_default(), grace)
+}
+
+pub fn since(condition: &Value) -> Option<Timestamp> {
+    condition["lastTransitionTime"].as_str()?.parse().ok()
 }
 
 /// Why the new ReplicaSet cannot make its pods, or has given up.
 pub fn replica_set_fault(deployment: &Object, replica_set: &Object, grace: SignedDuration) -> Option<Fault> {
-    let since = |condition: &Value| condition["lastTransitionTime"].as_str()?.parse().ok();
     if let Some(failure) = replica_set.condition("ReplicaFailure").filter(|failure| failure["status"] == "True") {
-        let fatal_at = Some(Time::after(since(failure).unwrap_or_default(), grace));
-        return Some(Fault { message: format!("ReplicaFailure: {}", health::describe(failure)), fatal_at, log: None });
+        let message = format!("ReplicaFailure: {}", health::describe(failure));
+        // Pods that are stopping count against a quota, so once a rollout has begun to replace them, room will come.
+        let has_begun = replica_set.number("/status/replicas") > 0
+            || (1..deployment.number("/spec/replicas")).contains(&deployment.number("/status/replicas"));
+        let passes = message.contains("exceeded quota") && has_begun;
+        let fault = Fault {
+            message,
+            fatal_at: (!passes).then(|| Time::after(since(failure).unwrap_or_default(), grace)),
+            log: None,
+        };
+        return stall(deployment, replica_set).filter(|_| passes).or(Some(fault));
     }
+    stall(deployment, replica_set)
+}
+
+fn stall(deployment: &Object, replica_set: &Object) -> Option<Fault> {
     // Right after a change, the condition may still speak of the ReplicaSet before.
     let stalled = deployment.condition("Progressing").filter(|condition| {
         condition["reason"] == "ProgressDeadlineExceeded" && health::describe(condition).contains(replica_set.name())
@@ -177,6 +197,27 @@ mod tests {
         let backing_off =
             fault(&format!("restartCount: 1, state: {{waiting: {{reason: CrashLoopBackOff}}}}, lastState: {ended}"));
         assert_eq!(backing_off.unwrap().log, Some(("web".into(), true)));
+    }
+
+    #[test]
+    fn the_wait_for_a_node_does_not_use_up_the_grace() {
+        let scheduled = "{type: PodScheduled, lastTransitionTime: '2030-01-01T00:01:00Z'}";
+        let pod = Object::from_yaml(&format!(
+            "{{metadata: {{creationTimestamp: '{CREATED}'}}, status: {{conditions: [{scheduled}]}}}}"
+        ));
+        assert_eq!(grace_end(&pod, DEFAULT_GRACE).to_string(), "2030-01-01T00:01:08Z");
+    }
+
+    #[test]
+    fn a_full_quota_is_fatal_only_if_no_old_pod_is_making_room() {
+        let is_fatal = |old: u8, new: u8| {
+            let deployment =
+                Object::from_yaml(&format!("{{spec: {{replicas: 4}}, status: {{replicas: {}}}}}", old + new));
+            let failure = "{type: ReplicaFailure, status: 'True', message: exceeded quota}";
+            let replica_set = Object::from_yaml(&format!("status: {{replicas: {new}, conditions: [{failure}]}}"));
+            replica_set_fault(&deployment, &replica_set, DEFAULT_GRACE).unwrap().fatal_at.is_some()
+        };
+        assert_eq!([is_fatal(0, 0), is_fatal(4, 0), is_fatal(3, 0), is_fatal(3, 1)], [true, true, false, false]);
     }
 
     #[test]
