@@ -48,6 +48,25 @@ fn an_active_run_does_not_keep_its_namespace_from_going() {
 }
 
 #[test]
+fn a_run_deleted_during_a_long_outage_still_rolls_back() {
+    let s = Scenario::new();
+    s.deploy(&[idle("1")]).succeeds();
+    s.steps(json!([{"rollingDeploy": {}}, hold()]));
+    let run = s.deploy(&[idle("2")]);
+    run.at_step("hold");
+
+    s.operator.kill();
+    s.project.delete("PipelineRun", &run.name);
+    let deleted: jiff::Timestamp = run.get().text("/metadata/deletionTimestamp").parse().unwrap();
+    eventually("a deletion older than a rollback may take", || {
+        (deleted.duration_until(jiff::Timestamp::now()).as_secs() > 120).then_some(())
+    });
+    s.operator.start();
+    s.project.wait_gone("PipelineRun", &run.name);
+    assert_eq!(s.target.version(), "1");
+}
+
+#[test]
 fn a_deleted_run_whose_rollback_does_not_end_is_let_go() {
     let s = Scenario::new();
     s.stages(json!([plain("work", &[quick("step").with("/manual", true)]).with("/rollbackSteps", json!([hold()]))]));

@@ -38,6 +38,8 @@ pub(super) struct Driver {
     pub letter: Option<Letter>,
     pub redactor: Redactor,
     uid: String,
+    /// Counted from when this process sees the deletion, so that downtime does not cost a run its rollback.
+    deletion_deadline: Option<Timestamp>,
     started: Option<Started>,
     tasks: Tasks,
 }
@@ -55,8 +57,9 @@ impl From<CallError> for Interrupt {
 }
 
 pub(super) async fn drive(operator: Arc<Operator>, Sighting { uid, claims, poke, inbox }: Sighting) {
-    let (run, redactor, tasks) = Default::default();
-    let mut driver = Driver { operator, run, claims, poke, inbox, letter: None, redactor, uid, started: None, tasks };
+    let (run, letter, redactor, deletion_deadline, started, tasks) = Default::default();
+    let mut driver =
+        Driver { operator, run, claims, poke, inbox, letter, redactor, uid, deletion_deadline, started, tasks };
     let mut backoff = Backoff::default();
     loop {
         let version = driver.run.text("/metadata/resourceVersion").to_owned();
@@ -97,6 +100,9 @@ impl Driver {
             }
         }
         self.run = run;
+        if self.run.is_deleted() {
+            self.deletion_deadline.get_or_insert_with(|| Time::after(now(), DELETION_TIME));
+        }
         if !is_finished(&self.run) && !self.is_overdue() {
             if self.started.is_none() {
                 self.started = self.start().await?;
@@ -140,7 +146,7 @@ impl Driver {
             }
             self.tasks.reconcile(&active, &started.context, &started.status);
             self.claims.keep_only(&locks);
-            self.wait(wake_at.into_iter().chain(self.deletion_deadline()).min()).await?;
+            self.wait(wake_at.into_iter().chain(self.deletion_deadline).min()).await?;
         }
     }
 
@@ -227,11 +233,7 @@ impl Driver {
         self.run.is_deleted().then(|| Cause::new(Reason::Deleted, "the run was deleted"))
     }
 
-    fn deletion_deadline(&self) -> Option<Timestamp> {
-        self.run.time("/metadata/deletionTimestamp").map(|deleted| Time::after(deleted, DELETION_TIME))
-    }
-
     fn is_overdue(&self) -> bool {
-        self.deletion_deadline().is_some_and(|deadline| deadline <= now())
+        self.deletion_deadline.is_some_and(|deadline| deadline <= now())
     }
 }
