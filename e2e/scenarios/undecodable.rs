@@ -35,11 +35,13 @@ impl Drop for Loosened {
 #[test]
 fn they_are_marked_and_all_others_still_run() {
     let s = Scenario::alone();
-    let _loosened = ["services", "environments", "pipelines", "pipelineruns"].map(Loosened::new);
+    let _loosened =
+        ["services", "environments", "pipelines", "templates", "pipelineruns", "runactions"].map(Loosened::new);
     let bad = [
         ("rsvc", "manifests"),
         ("Environment", "infrastructures"),
         ("Pipeline", "stages"),
+        ("Template", "versions"),
         ("PipelineRun", "pipelineRef"),
     ];
     for (kind, field) in bad {
@@ -47,12 +49,17 @@ fn they_are_marked_and_all_others_still_run() {
         // The API server takes up a changed schema a moment later.
         eventually("the looser schema", || s.project.kubectl_apply(&object).ok());
     }
+    let (runner, run) = (s.runner(), s.run_in(&s.project, "bad"));
+    let action = eventually("the looser schema", || runner.submit(&run, order("Cancel", "").with("/reason", 7)).ok());
 
     s.operator.start();
     s.deploy(&[idle("1")]).succeeds();
-    for (kind, _) in &bad[..3] {
+    for (kind, _) in &bad[..4] {
         let marked = s.project.wait(kind, "bad", "marked", |object| object.condition("Ready")["status"] == "False");
         assert_eq!(marked.condition("Ready")["reason"], "InvalidDefinition");
     }
-    s.run_in(&s.project, "bad").reports("Failed", "InvalidDefinition", &[]);
+    run.reports("Failed", "InvalidDefinition", &[]);
+    let refused =
+        s.project.wait("RunAction", action.name(), "refused", |action| action["status"]["phase"] == "Refused");
+    assert_mentions(refused.text("/status/message"), &["spec.reason"]);
 }
