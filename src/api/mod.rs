@@ -31,7 +31,7 @@ pub use fields::{Count, DurationText, FreeForm, Name, Ref, Scalar, Time, Variabl
 pub use flow::{ErrorClass, FailureAction, FailureStrategy, Flow, Matrix, WhenStatus};
 pub use gate::{Approval, EnvironmentApproval, Freeze};
 pub use pipeline::{PipelineSpec, PipelineStatus, Stage, StageEnvironment};
-pub use problem::{Problem, list, shorten, suggest};
+pub use problem::{Problem, because, list, shorten, suggest};
 pub use reason::Reason;
 pub use run::{LiteralRef, Origin, Parent, PipelineRunSpec};
 pub use run_status::{ActionRecord, Blob, GateStatus, Halt, Phase, RunStatus, RunType, Vote};

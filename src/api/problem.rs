@@ -41,6 +41,11 @@ pub fn list<S: AsRef<str>>(items: &[S]) -> String {
     }
 }
 
+/// The end of a sentence that gives a person's words, if there are any.
+pub fn because(words: &str) -> String {
+    if words.is_empty() { String::new() } else { format!(": {words}") }
+}
+
 /// `text` in at most `bytes` bytes, ending in an ellipsis if it was cut.
 pub fn shorten(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {

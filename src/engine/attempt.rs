@@ -7,7 +7,6 @@ use jiff::SignedDuration;
 use super::turn::{Site, Turn};
 use super::{Attempt, Cause, Intent, Report, all_steps};
 use crate::api::{ApprovalStep, Phase, Reason, StepKind, StepStatus, Time, duration};
-use crate::expr;
 use crate::plan::Terms;
 
 /// How long a step may take to stop before the run goes on without its word.
@@ -93,10 +92,7 @@ impl Turn<'_> {
         }
         let Some(cause) = self.awaited(&self.terms(at, approval)?, &step.votes)? else {
             let mut outputs = self.evaluate(Site::Step(at), |evaluator, place| {
-                let default = |(name, text): (&String, &String)| {
-                    Ok((name.clone(), evaluator.text(&format!("{place}.approval.inputs.{name}"), text)?))
-                };
-                expr::all(approval.inputs.iter().map(default)).map(BTreeMap::from_iter)
+                evaluator.texts(&format!("{place}.approval.inputs"), &approval.inputs)
             })?;
             outputs.extend(step.outputs);
             let approvers = crate::api::list(&Vec::from_iter(step.votes.iter().map(|vote| &vote.user)));

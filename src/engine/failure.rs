@@ -184,7 +184,7 @@ impl<'a> Turn<'a> {
             return None;
         }
         Some(match halt.total && halt.action != Abort && halt.reason != Reason::Superseded {
-            true => Cause::new(halt.reason, &halt.message),
+            true => Cause::from(halt),
             false => Cause::new(Reason::Interrupted, "stopped because of a failure beside it"),
         })
     }

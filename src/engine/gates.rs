@@ -2,7 +2,7 @@
 
 use super::turn::Turn;
 use super::{Cause, Lock};
-use crate::api::{self, Action, GateStatus, Reason, Time, Vote};
+use crate::api::{self, Action, GateStatus, Reason, Time, Vote, because};
 use crate::plan::{Gates, Terms};
 
 type Obstacle = Option<Cause>;
@@ -22,9 +22,7 @@ impl<'a> Turn<'a> {
         if let Some(cause) = self.environment_approval(index)? {
             return Ok(Some(cause));
         }
-        let paused =
-            self.is_paused().then(|| Cause::new(Reason::Paused, format!("paused by {}", self.status().paused_by)));
-        Ok(self.freeze(index)?.or(paused).or_else(|| self.lock(index)))
+        Ok(self.freeze(index)?.or_else(|| self.pause()).or_else(|| self.lock(index)))
     }
 
     pub(super) fn environment_approval(&mut self, index: usize) -> Result<Obstacle, Cause> {
@@ -127,9 +125,4 @@ impl<'a> Turn<'a> {
         self.decision.locks.insert(release);
         Some(Cause::new(Reason::WaitingForLock, message))
     }
-}
-
-/// The end of a sentence that gives a person's reason, if there is one.
-pub(super) fn because(reason: &str) -> String {
-    if reason.is_empty() { String::new() } else { format!(": {reason}") }
 }

@@ -54,6 +54,12 @@ impl Cause {
     }
 }
 
+impl From<&crate::api::Halt> for Cause {
+    fn from(halt: &crate::api::Halt) -> Self {
+        Self::new(halt.reason, &halt.message)
+    }
+}
+
 impl From<Problem> for Cause {
     fn from(problem: Problem) -> Self {
         Self::new(Reason::InvalidDefinition, problem.to_string())

@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use super::gates::because;
 use super::graph::{self, Standing};
 use super::turn::{Site, Turn, ending};
 use super::undo::is_restored;
 use super::{Cause, all_steps, all_steps_mut};
-use crate::api::{FailureAction, Phase, Reason, StepStatus, Time};
+use crate::api::{FailureAction, Phase, Reason, StepStatus, Time, because};
 use crate::expr::Evaluator;
 use crate::plan::{self, List};
 
@@ -38,9 +37,7 @@ impl Turn<'_> {
         let skip = |turn: &mut Self, reason| turn.finish_stage(index, Phase::Skipped, Some(Cause::new(reason, "")));
         if let Some(halt) = self.halt_from_run(index) {
             match phase {
-                Phase::Waiting if halt.total => {
-                    self.finish_stage(index, ending(halt.reason), Some(Cause::new(halt.reason, halt.message)))
-                }
+                Phase::Waiting if halt.total => self.finish_stage(index, ending(halt.reason), Some(Cause::from(&halt))),
                 _ => skip(self, Reason::EarlierFailure),
             }
             return Ok(());
@@ -144,13 +141,12 @@ impl Turn<'_> {
 
     /// A stage runs while one of its steps does, and otherwise waits for what they wait for.
     pub(super) fn show_steps(&mut self, index: usize) {
-        let paused = Cause::new(Reason::Paused, format!("paused by {}", self.status().paused_by));
-        let (is_paused, stage) = (self.is_paused(), self.stage(index));
+        let (pause, stage) = (self.pause(), self.stage(index));
         let in_phase = |phase| all_steps(stage).find(|step| step.phase == phase);
         let (phase, cause) = match (in_phase(Phase::Running), in_phase(Phase::Waiting)) {
             (Some(_), _) => (Phase::Running, None),
             (None, Some(step)) => (Phase::Waiting, Some(describe_wait(step))),
-            (None, None) if is_paused => (Phase::Waiting, Some(paused)),
+            (None, None) if pause.is_some() => (Phase::Waiting, pause),
             (None, None) => (Phase::Running, None),
         };
         self.show_stage(index, phase, cause);

@@ -83,7 +83,7 @@ impl Turn<'_> {
         if retry_at.is_some() && !self.is_due(retry_at) {
             return Ok(());
         }
-        let paused = is_paused.then(|| Cause::new(Reason::Paused, format!("paused by {}", self.status().paused_by)));
+        let paused = self.pause().filter(|_| is_paused);
         let obstacle = match self.held(order, &hold).or(paused) {
             None if self.is_target_busy(at) => {
                 self.stop_waiting(at);

@@ -42,6 +42,10 @@ pub(super) fn summarize(plan: &Plan, status: &mut RunStatus, now: Timestamp) {
     conclude(status, phase, cause, now);
 }
 
+pub(super) fn paused(status: &RunStatus) -> Cause {
+    Cause::new(Reason::Paused, format!("paused by {}", status.paused_by))
+}
+
 type Summary<'a> = (Phase, Cause, Option<&'a StageStatus>);
 
 fn under_way(status: &RunStatus) -> Summary<'_> {
@@ -56,7 +60,7 @@ fn under_way(status: &RunStatus) -> Summary<'_> {
         .or_else(|| in_phase(Phase::RollingBack).next())
     else {
         let next = in_phase(Phase::Pending).next();
-        return (Phase::Waiting, Cause::new(Reason::Paused, format!("paused by {}", status.paused_by)), next);
+        return (Phase::Waiting, paused(status), next);
     };
     let doing = all_steps(stage).find(|step| step.phase == Phase::Running);
     let mut message = match (stage.phase, doing) {
@@ -119,7 +123,7 @@ fn end<'a>(plan: &Plan, status: &'a RunStatus) -> Summary<'a> {
                 }
                 _ => ending(halt.reason),
             };
-            (phase, Cause::new(halt.reason, &halt.message), first.or(last))
+            (phase, Cause::from(halt), first.or(last))
         }
         (None, None, Some(stage)) => of(worst.unwrap_or(stage.phase), stage),
         (None, None, None) => {

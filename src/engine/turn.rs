@@ -155,6 +155,10 @@ impl<'a> Turn<'a> {
         }
     }
 
+    pub fn pause(&self) -> Option<Cause> {
+        self.is_paused().then(|| summary::paused(&self.decision.status))
+    }
+
     pub fn is_paused(&self) -> bool {
         !self.decision.status.paused_by.is_empty()
     }

@@ -38,7 +38,7 @@ impl Turn<'_> {
     fn show_rollback(&mut self, index: usize) {
         let stage = self.stage(index);
         let waiting = stage.rollback_steps.iter().find(|step| step.phase == Phase::Waiting).map(describe_wait);
-        let cause = waiting.or_else(|| stage.halt.clone().map(|halt| Cause::new(halt.reason, halt.message)));
+        let cause = waiting.or_else(|| stage.halt.as_ref().map(Cause::from));
         self.show_stage(index, Phase::RollingBack, cause);
     }
 
@@ -64,7 +64,7 @@ impl Turn<'_> {
         let is_linked = self.plan.run.undoes.is_some();
         if !has_begun(&self.stage(index).rollback_steps) {
             let obstacle = match self.status().halt.clone().filter(|_| is_linked) {
-                Some(halt) => Err(Cause::new(halt.reason, halt.message)),
+                Some(halt) => Err(Cause::from(&halt)),
                 None if is_linked => self.environment_approval(index),
                 None => Ok(None),
             };

@@ -1,6 +1,7 @@
 //! Evaluates expressions against a [`Scope`].
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -91,6 +92,12 @@ impl<'a> Evaluator<'a> {
 
     pub fn text(&self, place: &str, text: &str) -> Result<String, Error> {
         self.value(place, text).map(|value| as_text(&value))
+    }
+
+    /// Each field of the map at `place`, as text.
+    pub fn texts(&self, place: &str, fields: &BTreeMap<String, String>) -> Result<BTreeMap<String, String>, Error> {
+        let entry = |(name, text): (&String, &String)| Ok((name.clone(), self.text(&format!("{place}.{name}"), text)?));
+        all(fields.iter().map(entry)).map(BTreeMap::from_iter)
     }
 
     pub fn condition(&self, place: &str, text: &str) -> Result<bool, Error> {

@@ -77,7 +77,7 @@ fn whole_forms(value: &str) -> Vec<String> {
     let mut forms = vec![
         json[1..json.len() - 1].to_owned(),
         BASE64_STANDARD.encode(value),
-        value.bytes().map(|byte| format!("{byte:02x}")).collect(),
+        crate::api::names::hex(value),
         in_url.replace("%20", "+"),
         in_url,
     ];

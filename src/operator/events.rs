@@ -15,7 +15,7 @@ use crate::workload::Object;
 pub fn between(before: &RunStatus, after: &RunStatus) -> Vec<Event> {
     let mut events = Vec::new();
     for record in after.actions.iter().filter(|record| before.actions.iter().all(|known| known.uid != record.uid)) {
-        let why = if record.reason.is_empty() { String::new() } else { format!(": {}", record.reason) };
+        let why = crate::api::because(&record.reason);
         events.push(event(
             Phase::Running,
             format!("{:?}", record.action),

@@ -64,9 +64,7 @@ impl Driver {
         if let Some(blob) = status.plan.clone() {
             return self.recall_secrets(self.thaw(&blob, status).await?).await.map(Some);
         }
-        if let Some(cause) =
-            self.deletion().or_else(|| status.halt.clone().map(|halt| Cause::new(halt.reason, halt.message)))
-        {
+        if let Some(cause) = self.deletion().or_else(|| status.halt.as_ref().map(Cause::from)) {
             return self.refuse(&status, cause).await;
         }
         let mut subscription = self.subscribe();

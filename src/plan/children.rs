@@ -40,12 +40,9 @@ pub fn child_request(
     place: &str,
     child: &ChildRun,
 ) -> Result<(String, BTreeMap<String, String>), expr::Error> {
-    let input = |(key, text): (&String, &String)| {
-        Ok((key.clone(), evaluator.text(&format!("{place}.pipeline.inputs.{key}"), text)?))
-    };
     Ok((
         evaluator.text(&format!("{place}.pipeline.name"), &child.name)?,
-        expr::all(child.inputs.iter().map(input))?.into_iter().collect(),
+        evaluator.texts(&format!("{place}.pipeline.inputs"), &child.inputs)?,
     ))
 }
 

@@ -139,7 +139,7 @@ impl Terms {
         } else {
             format!(" (approved by {})", api::list(&Vec::from_iter(approved)))
         };
-        let question = if self.message.is_empty() { String::new() } else { format!(": {}", self.message) };
+        let question = api::because(&self.message);
         Some(format!(
             "waiting for {missing} {} from {}{so_far}{question}",
             if missing == 1 { "approval" } else { "approvals" },

@@ -155,11 +155,7 @@ impl ReplyScope<'_> {
     }
 
     pub fn outputs(&self, place: &str, step: &Http) -> Result<BTreeMap<String, String>, Error> {
-        let evaluator = Evaluator::new(self, None);
-        let output = |(name, text): (&String, &String)| {
-            Ok((name.clone(), evaluator.text(&format!("{place}.http.outputs.{name}"), text)?))
-        };
-        expr::all(step.outputs.iter().map(output)).map(BTreeMap::from_iter)
+        Evaluator::new(self, None).texts(&format!("{place}.http.outputs"), &step.outputs)
     }
 }
 

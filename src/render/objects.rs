@@ -167,7 +167,7 @@ fn exactly(text: String) -> Value {
 
 /// Whether Kubernetes accepts only text at `path`.
 fn holds_text(api_version: &str, kind: &str, path: &[&str]) -> bool {
-    let group = api_version.split_once('/').map_or("", |(group, _)| group);
+    let group = crate::api::names::api_group(api_version);
     let built_in = !group.contains('.') || group.ends_with(".k8s.io") && kind != "CustomResourceDefinition";
     let known = || built_in || path.windows(2).any(|pair| matches!(pair, ["template" | "podTemplate", "spec"]));
     match path {

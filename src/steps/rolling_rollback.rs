@@ -52,9 +52,8 @@ impl RollingRollback {
         let Some([manifests]) = state.manifests.as_deref() else {
             let ledger = change::ledger(cx).await?;
             let revision = self.choose(cx, &ledger.history)?;
-            let manifests = cx.target().await?.load(&revision.manifests).await?;
-            manifests.masked.iter().for_each(|value| cx.run.redactor.add(value));
-            let mut items = rollout::restorable(cx, manifests.objects, true).await?;
+            let objects = rollout::stored_objects(cx, &revision.manifests).await?;
+            let mut items = rollout::restorable(cx, objects, true).await?;
             let change = Change {
                 items: &mut items,
                 canaries: BTreeSet::new(),

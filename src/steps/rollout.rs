@@ -103,9 +103,7 @@ impl Rollout {
     async fn load(&self, cx: &mut Cx, blobs: &[Blob]) -> Result<Vec<Object>, Failure> {
         let mut objects = Vec::new();
         for blob in blobs {
-            let manifests = cx.target().await?.load(blob).await?;
-            manifests.masked.iter().for_each(|value| cx.run.redactor.add(value));
-            objects.extend(manifests.objects);
+            objects.extend(stored_objects(cx, blob).await?);
         }
         workload::sort_for_apply(&mut objects);
         if self.restores {
@@ -144,6 +142,13 @@ impl Rollout {
         image_marks.truncate(MAX_NAMED);
         refused.map_or(Ok(Applied { image_marks }), Err)
     }
+}
+
+/// Stored objects, with their secret values masked from now on.
+pub async fn stored_objects(cx: &mut Cx, blob: &Blob) -> Result<Vec<Object>, Failure> {
+    let manifests = cx.target().await?.load(blob).await?;
+    manifests.masked.iter().for_each(|value| cx.run.redactor.add(value));
+    Ok(manifests.objects)
 }
 
 /// What going back can apply. It must not run a Job again, cannot take back a volume's size or a CRD's stored versions,

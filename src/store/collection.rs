@@ -25,7 +25,7 @@ impl Collection {
     }
 
     pub fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
+        api::names::api_group(&self.api_version)
     }
 
     pub(super) fn path(&self, name: &str) -> String {

@@ -24,7 +24,7 @@ impl ObjectId {
     }
 
     pub fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
+        crate::api::names::api_group(&self.api_version)
     }
 
     pub fn is(&self, group: &str, kind: &str) -> bool {

@@ -3,8 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Subject, reason_of};
-use crate::api::{self, Action, FailureAction, Hold, Phase, Reason, StageStatus, StepKind, StepStatus, Vote};
-use crate::engine::gates::because;
+use crate::api::{self, Action, FailureAction, Hold, Phase, Reason, StageStatus, StepKind, StepStatus, Vote, because};
 use crate::engine::step::is_in_attempt;
 use crate::engine::turn::{Turn, reset};
 use crate::engine::undo::{failure_in, has_begun, is_restored, mark_for_unwinding};

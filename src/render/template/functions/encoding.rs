@@ -52,7 +52,7 @@ fn decoded(bytes: Option<Vec<u8>>) -> Outcome {
 
 fn checksum(a: Args, algorithm: &'static Algorithm) -> Outcome {
     let sum = digest::digest(algorithm, a.text(0)?.as_bytes());
-    Ok(text(sum.as_ref().iter().map(|byte| format!("{byte:02x}")).collect::<String>()))
+    Ok(text(crate::api::names::hex(sum)))
 }
 
 fn to_base32(bytes: &[u8]) -> String {
