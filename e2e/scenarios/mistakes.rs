@@ -64,6 +64,20 @@ fn one_invalid_object_keeps_all_from_being_written() {
 }
 
 #[test]
+fn without_the_dry_run_an_invalid_object_is_found_late_and_rolled_back() {
+    let s = Scenario::new();
+    let objects = [page("good", "1"), idle("1").with("/spec/minReadySeconds", -1)];
+    for steps in [
+        json!([{"rollingDeploy": {"skipDryRun": true}}]),
+        json!([{"canaryDeploy": {"count": 1, "skipDryRun": true}}, {"canaryDelete": {}}]),
+    ] {
+        s.steps(steps);
+        s.deploy(&objects).reports("RolledBack", "InvalidManifest", &["web", "minReadySeconds"]);
+        assert!(!s.target.has("ConfigMap", "good"));
+    }
+}
+
+#[test]
 fn a_changed_selector_fails_before_any_write() {
     let s = Scenario::new();
     s.deploy(&[page("good", "1"), idle("1")]).succeeds();
