@@ -145,6 +145,18 @@ spec:
                         type: string
                       maxItems: 100
                       type: array
+                    connectorRef:
+                      description: 'For another cluster: a Connector of type Kubernetes,
+                        whose credential makes every call.'
+                      properties:
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
                     name:
                       description: Its name within the Environment.
                       maxLength: 63
@@ -165,8 +177,10 @@ spec:
                   required:
                   - name
                   - namespace
-                  - serviceAccountName
                   type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of serviceAccountName and connectorRef
+                    rule: has(self.serviceAccountName) != has(self.connectorRef)
                 maxItems: 200
                 minItems: 1
                 type: array
@@ -195,6 +209,75 @@ spec:
                             required:
                             - name
                             type: object
+                          git:
+                            description: A Git repository.
+                            properties:
+                              connectorRef:
+                                description: A Connector of type Git whose url covers
+                                  the repository.
+                                properties:
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 512
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              paths:
+                                description: Folders and files of manifests, the chart's
+                                  folder, or folders with a kustomization. The default
+                                  is the root.
+                                items:
+                                  type: string
+                                maxItems: 50
+                                type: array
+                              ref:
+                                description: A branch, a tag or a whole commit hash.
+                                  It is pinned for the run. The default is the default
+                                  branch.
+                                type: string
+                              url:
+                                description: The repository, as https://host/path,
+                                  ssh://user@host/path or user@host:path.
+                                minLength: 1
+                                type: string
+                            required:
+                            - url
+                            type: object
+                          helmRepository:
+                            description: A chart in a Helm repository or an OCI registry.
+                            properties:
+                              chart:
+                                description: The chart's name.
+                                minLength: 1
+                                type: string
+                              connectorRef:
+                                description: A Connector of type HelmRepository or
+                                  Registry whose url covers the repository.
+                                properties:
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 512
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              url:
+                                description: The folder that holds index.yaml, or
+                                  oci://host/path without the chart's name.
+                                minLength: 1
+                                type: string
+                              version:
+                                description: A version, or a range such as ~1.4. It
+                                  is pinned for the run. The default is the highest
+                                  release.
+                                type: string
+                            required:
+                            - chart
+                            - url
+                            type: object
                           inline:
                             additionalProperties:
                               type: string
@@ -205,15 +288,19 @@ spec:
                             description: Go on without the file if it does not exist.
                             type: boolean
                           path:
-                            description: The file's path in its source.
+                            description: The file's path in its source. In Git it
+                              starts at the root, or else at one of the source's paths.
                             minLength: 1
                             type: string
                         required:
                         - path
                         type: object
                         x-kubernetes-validations:
-                        - message: set at most one of inline and configMapRef
-                          rule: '!(has(self.inline) && has(self.configMapRef))'
+                        - message: set at most one of inline, configMapRef, git and
+                            helmRepository
+                          rule: '(has(self.inline) ? 1 : 0) + (has(self.configMapRef)
+                            ? 1 : 0) + (has(self.git) ? 1 : 0) + (has(self.helmRepository)
+                            ? 1 : 0) <= 1'
                       description: Config files that replace the Service's of the
                         same name.
                       maxProperties: 50
@@ -249,6 +336,75 @@ spec:
                             required:
                             - name
                             type: object
+                          git:
+                            description: A Git repository.
+                            properties:
+                              connectorRef:
+                                description: A Connector of type Git whose url covers
+                                  the repository.
+                                properties:
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 512
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              paths:
+                                description: Folders and files of manifests, the chart's
+                                  folder, or folders with a kustomization. The default
+                                  is the root.
+                                items:
+                                  type: string
+                                maxItems: 50
+                                type: array
+                              ref:
+                                description: A branch, a tag or a whole commit hash.
+                                  It is pinned for the run. The default is the default
+                                  branch.
+                                type: string
+                              url:
+                                description: The repository, as https://host/path,
+                                  ssh://user@host/path or user@host:path.
+                                minLength: 1
+                                type: string
+                            required:
+                            - url
+                            type: object
+                          helmRepository:
+                            description: A chart in a Helm repository or an OCI registry.
+                            properties:
+                              chart:
+                                description: The chart's name.
+                                minLength: 1
+                                type: string
+                              connectorRef:
+                                description: A Connector of type HelmRepository or
+                                  Registry whose url covers the repository.
+                                properties:
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 512
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              url:
+                                description: The folder that holds index.yaml, or
+                                  oci://host/path without the chart's name.
+                                minLength: 1
+                                type: string
+                              version:
+                                description: A version, or a range such as ~1.4. It
+                                  is pinned for the run. The default is the highest
+                                  release.
+                                type: string
+                            required:
+                            - chart
+                            - url
+                            type: object
                           inline:
                             additionalProperties:
                               type: string
@@ -259,15 +415,19 @@ spec:
                             description: Go on without the file if it does not exist.
                             type: boolean
                           path:
-                            description: The file's path in its source.
+                            description: The file's path in its source. In Git it
+                              starts at the root, or else at one of the source's paths.
                             minLength: 1
                             type: string
                         required:
                         - path
                         type: object
                         x-kubernetes-validations:
-                        - message: set at most one of inline and configMapRef
-                          rule: '!(has(self.inline) && has(self.configMapRef))'
+                        - message: set at most one of inline, configMapRef, git and
+                            helmRepository
+                          rule: '(has(self.inline) ? 1 : 0) + (has(self.configMapRef)
+                            ? 1 : 0) + (has(self.git) ? 1 : 0) + (has(self.helmRepository)
+                            ? 1 : 0) <= 1'
                       maxItems: 50
                       type: array
                     variables:
@@ -353,6 +513,12 @@ spec:
                         type: string
                       description: Its images, by artifact.
                       type: object
+                    chart:
+                      description: Its chart from a Helm repository, as NAME@VERSION.
+                      type: string
+                    commit:
+                      description: The Git commit of its manifests.
+                      type: string
                     infrastructure:
                       description: The infrastructure's name.
                       type: string

@@ -481,6 +481,13 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                    beforeGates:
+                      description: Whether it has begun with dryRun or diff, and has
+                        not passed its Environment's gates.
+                      type: boolean
+                    chart:
+                      description: Its chart from a Helm repository, as NAME@VERSION.
+                      type: string
                     cleanupSteps:
                       description: The step that Reins adds to remove what a canary
                         left.
@@ -633,9 +640,15 @@ spec:
                         - phase
                         type: object
                       type: array
+                    commit:
+                      description: The Git commit of its manifests.
+                      type: string
                     completionTime:
                       description: When it ended.
                       format: date-time
+                      type: string
+                    connector:
+                      description: The Connector of the cluster that it deploys to.
                       type: string
                     deadline:
                       description: When it times out.

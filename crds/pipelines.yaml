@@ -109,6 +109,9 @@ spec:
                   type: object
                 maxItems: 10
                 type: array
+              pinArtifacts:
+                description: Resolve each artifact to a digest once, for all stages.
+                type: boolean
               stages:
                 description: The stages, in order.
                 items:
@@ -278,6 +281,27 @@ spec:
                         description: One piece of work. It has exactly one of the
                           keys that name a kind of step.
                         properties:
+                          apply:
+                            description: Apply some files of the manifests' source.
+                              Its Jobs are made anew, and waited for.
+                            properties:
+                              paths:
+                                description: Files or folders in the manifests' source.
+                                items:
+                                  type: string
+                                maxItems: 50
+                                minItems: 1
+                                type: array
+                              skipSteadyState:
+                                description: Wait for neither workloads nor Jobs.
+                                type: boolean
+                              values:
+                                description: Values, laid over all others.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - paths
+                            type: object
                           approval:
                             description: Wait for people to approve.
                             properties:
@@ -354,6 +378,40 @@ spec:
                             x-kubernetes-validations:
                             - message: set exactly one of count and percentage
                               rule: has(self.count) != has(self.percentage)
+                          delete:
+                            description: Delete objects, or the whole release.
+                            properties:
+                              deleteNamespace:
+                                description: Delete the Namespaces among those objects
+                                  too. With release, also the infrastructure's namespace.
+                                type: boolean
+                              paths:
+                                description: Files or folders in the manifests' source,
+                                  whose objects go.
+                                items:
+                                  type: string
+                                maxItems: 50
+                                minItems: 1
+                                type: array
+                              release:
+                                description: Delete all that the release has deployed,
+                                  but for volume claims and CRDs.
+                                type: boolean
+                              resources:
+                                description: Objects, each as Kind/name or namespace/Kind/name.
+                                  An expression among them is split at commas.
+                                items:
+                                  type: string
+                                maxItems: 100
+                                minItems: 1
+                                type: array
+                            type: object
+                            x-kubernetes-validations:
+                            - message: 'set exactly one of resources, paths and release:
+                                true'
+                              rule: '(has(self.resources) ? 1 : 0) + (has(self.paths)
+                                ? 1 : 0) + (has(self.release) && self.release ? 1
+                                : 0) == 1'
                           dependsOn:
                             description: Wait only for these earlier ones. By default
                               it waits for all that come before it.
@@ -363,6 +421,14 @@ spec:
                               type: string
                             maxItems: 100
                             type: array
+                          diff:
+                            description: Show what a rollingDeploy would change. At
+                              a stage's start, it comes before the gates.
+                            type: object
+                          dryRun:
+                            description: Have the API server check the manifests.
+                              At a stage's start, it comes before the gates.
+                            type: object
                           failureStrategies:
                             description: 'What to do after a failure. The nearest
                               level with a match wins: step, stage, pipeline.'
@@ -449,6 +515,18 @@ spec:
                                 description: The body. In JSON or a form, the values
                                   of expressions are escaped.
                                 type: string
+                              connectorRef:
+                                description: A Connector of type Http, whose credential
+                                  goes with the request.
+                                properties:
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 512
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
                               headers:
                                 additionalProperties:
                                   type: string
@@ -464,13 +542,15 @@ spec:
                                   over the reply.
                                 type: object
                               url:
-                                description: Where to send it. Inputs and outputs
-                                  after its start are percent-encoded.
+                                description: Where to send it; with a Connector, a
+                                  path will do. Inputs and outputs after its start
+                                  are percent-encoded.
                                 minLength: 1
                                 type: string
-                            required:
-                            - url
                             type: object
+                            x-kubernetes-validations:
+                            - message: set url
+                              rule: has(self.url) || has(self.connectorRef)
                           manual:
                             description: Wait for a Start action.
                             type: boolean
@@ -514,6 +594,28 @@ spec:
                           parallel:
                             description: Start together with the one before.
                             type: boolean
+                          patch:
+                            description: Change a live object.
+                            properties:
+                              patch:
+                                description: 'The patch: a map, a list of operations
+                                  for type Json, or either as YAML text.'
+                                x-kubernetes-preserve-unknown-fields: true
+                              type:
+                                description: How to read the patch, as in kubectl
+                                  patch. The default is Strategic.
+                                enum:
+                                - Strategic
+                                - Merge
+                                - Json
+                                type: string
+                              workload:
+                                description: Which object, as Kind/name or namespace/Kind/name.
+                                type: string
+                            required:
+                            - patch
+                            - workload
+                            type: object
                           pipeline:
                             description: Run another Pipeline, as a nested run. Inside
                               a deploy stage it may not deploy.
@@ -529,6 +631,16 @@ spec:
                                 type: string
                             required:
                             - name
+                            type: object
+                          restart:
+                            description: Replace a workload's pods.
+                            properties:
+                              workload:
+                                description: Which Deployment, StatefulSet or DaemonSet,
+                                  as Kind/name or namespace/Kind/name.
+                                type: string
+                            required:
+                            - workload
                             type: object
                           rollingDeploy:
                             description: Apply the manifests and wait until the workloads
@@ -558,6 +670,88 @@ spec:
                                 pattern: ^[0-9]+$|<[+]
                                 x-kubernetes-int-or-string: true
                             type: object
+                          scale:
+                            description: Set a workload's number of pods.
+                            properties:
+                              count:
+                                description: How many pods to run.
+                                minimum: 0
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                              percentage:
+                                description: Pods as a percentage of those it has
+                                  now, rounded up.
+                                minimum: 0
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                              workload:
+                                description: Which workload, as Kind/name or namespace/Kind/name.
+                                type: string
+                            required:
+                            - workload
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of count and percentage
+                              rule: has(self.count) != has(self.percentage)
+                          script:
+                            description: Run a script as a Job in the run's namespace.
+                            properties:
+                              clusterAccess:
+                                description: 'In a deploy stage: set KUBECONFIG to
+                                  a kubeconfig for the stage''s target.'
+                                type: boolean
+                              command:
+                                description: A program and its arguments, for an image
+                                  without a shell.
+                                items:
+                                  type: string
+                                minItems: 1
+                                type: array
+                              env:
+                                additionalProperties:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                description: Environment variables by name. They may
+                                  read Secrets.
+                                type: object
+                              image:
+                                description: The image to run in. The default is busybox:1.
+                                type: string
+                              outputs:
+                                description: Shell variables to read at the end, which
+                                  become the step's outputs.
+                                items:
+                                  type: string
+                                maxItems: 100
+                                type: array
+                              resources:
+                                description: The container's requests and limits.
+                                properties:
+                                  limits:
+                                    additionalProperties:
+                                      x-kubernetes-int-or-string: true
+                                    description: 'The most that it may use, such as
+                                      memory: 256Mi.'
+                                    type: object
+                                  requests:
+                                    additionalProperties:
+                                      x-kubernetes-int-or-string: true
+                                    description: 'What it is sure to get, such as
+                                      cpu: 100m.'
+                                    type: object
+                                type: object
+                              run:
+                                description: A shell script, which stops at the first
+                                  command that fails. It may hold no expression; use
+                                  env.
+                                minLength: 1
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of run and command
+                              rule: has(self.run) != has(self.command)
+                            - message: outputs are shell variables, so they need run
+                                and not command
+                              rule: has(self.run) || !has(self.outputs)
                           template:
                             description: Run a Template's list of steps, named <step>_<inner>.
                             properties:
@@ -626,10 +820,15 @@ spec:
                         - message: set either parallel or dependsOn, not both
                           rule: '!(has(self.parallel) && self.parallel && has(self.dependsOn))'
                         - message: set exactly one of rollingDeploy, rollingRollback,
-                            canaryDeploy, canaryDelete, wait, approval, http, pipeline,
+                            canaryDeploy, canaryDelete, apply, scale, patch, restart,
+                            delete, dryRun, diff, script, wait, approval, http, pipeline,
                             template; write {} for one without fields
                           rule: '(has(self.rollingDeploy) ? 1 : 0) + (has(self.rollingRollback)
                             ? 1 : 0) + (has(self.canaryDeploy) ? 1 : 0) + (has(self.canaryDelete)
+                            ? 1 : 0) + (has(self.apply) ? 1 : 0) + (has(self.scale)
+                            ? 1 : 0) + (has(self.patch) ? 1 : 0) + (has(self.restart)
+                            ? 1 : 0) + (has(self.delete) ? 1 : 0) + (has(self.dryRun)
+                            ? 1 : 0) + (has(self.diff) ? 1 : 0) + (has(self.script)
                             ? 1 : 0) + (has(self.wait) ? 1 : 0) + (has(self.approval)
                             ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.pipeline)
                             ? 1 : 0) + (has(self.template) ? 1 : 0) == 1'
@@ -659,6 +858,27 @@ spec:
                         description: One piece of work. It has exactly one of the
                           keys that name a kind of step.
                         properties:
+                          apply:
+                            description: Apply some files of the manifests' source.
+                              Its Jobs are made anew, and waited for.
+                            properties:
+                              paths:
+                                description: Files or folders in the manifests' source.
+                                items:
+                                  type: string
+                                maxItems: 50
+                                minItems: 1
+                                type: array
+                              skipSteadyState:
+                                description: Wait for neither workloads nor Jobs.
+                                type: boolean
+                              values:
+                                description: Values, laid over all others.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - paths
+                            type: object
                           approval:
                             description: Wait for people to approve.
                             properties:
@@ -735,6 +955,40 @@ spec:
                             x-kubernetes-validations:
                             - message: set exactly one of count and percentage
                               rule: has(self.count) != has(self.percentage)
+                          delete:
+                            description: Delete objects, or the whole release.
+                            properties:
+                              deleteNamespace:
+                                description: Delete the Namespaces among those objects
+                                  too. With release, also the infrastructure's namespace.
+                                type: boolean
+                              paths:
+                                description: Files or folders in the manifests' source,
+                                  whose objects go.
+                                items:
+                                  type: string
+                                maxItems: 50
+                                minItems: 1
+                                type: array
+                              release:
+                                description: Delete all that the release has deployed,
+                                  but for volume claims and CRDs.
+                                type: boolean
+                              resources:
+                                description: Objects, each as Kind/name or namespace/Kind/name.
+                                  An expression among them is split at commas.
+                                items:
+                                  type: string
+                                maxItems: 100
+                                minItems: 1
+                                type: array
+                            type: object
+                            x-kubernetes-validations:
+                            - message: 'set exactly one of resources, paths and release:
+                                true'
+                              rule: '(has(self.resources) ? 1 : 0) + (has(self.paths)
+                                ? 1 : 0) + (has(self.release) && self.release ? 1
+                                : 0) == 1'
                           dependsOn:
                             description: Wait only for these earlier ones. By default
                               it waits for all that come before it.
@@ -744,6 +998,14 @@ spec:
                               type: string
                             maxItems: 100
                             type: array
+                          diff:
+                            description: Show what a rollingDeploy would change. At
+                              a stage's start, it comes before the gates.
+                            type: object
+                          dryRun:
+                            description: Have the API server check the manifests.
+                              At a stage's start, it comes before the gates.
+                            type: object
                           failureStrategies:
                             description: 'What to do after a failure. The nearest
                               level with a match wins: step, stage, pipeline.'
@@ -830,6 +1092,18 @@ spec:
                                 description: The body. In JSON or a form, the values
                                   of expressions are escaped.
                                 type: string
+                              connectorRef:
+                                description: A Connector of type Http, whose credential
+                                  goes with the request.
+                                properties:
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 512
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
                               headers:
                                 additionalProperties:
                                   type: string
@@ -845,13 +1119,15 @@ spec:
                                   over the reply.
                                 type: object
                               url:
-                                description: Where to send it. Inputs and outputs
-                                  after its start are percent-encoded.
+                                description: Where to send it; with a Connector, a
+                                  path will do. Inputs and outputs after its start
+                                  are percent-encoded.
                                 minLength: 1
                                 type: string
-                            required:
-                            - url
                             type: object
+                            x-kubernetes-validations:
+                            - message: set url
+                              rule: has(self.url) || has(self.connectorRef)
                           manual:
                             description: Wait for a Start action.
                             type: boolean
@@ -895,6 +1171,28 @@ spec:
                           parallel:
                             description: Start together with the one before.
                             type: boolean
+                          patch:
+                            description: Change a live object.
+                            properties:
+                              patch:
+                                description: 'The patch: a map, a list of operations
+                                  for type Json, or either as YAML text.'
+                                x-kubernetes-preserve-unknown-fields: true
+                              type:
+                                description: How to read the patch, as in kubectl
+                                  patch. The default is Strategic.
+                                enum:
+                                - Strategic
+                                - Merge
+                                - Json
+                                type: string
+                              workload:
+                                description: Which object, as Kind/name or namespace/Kind/name.
+                                type: string
+                            required:
+                            - patch
+                            - workload
+                            type: object
                           pipeline:
                             description: Run another Pipeline, as a nested run. Inside
                               a deploy stage it may not deploy.
@@ -910,6 +1208,16 @@ spec:
                                 type: string
                             required:
                             - name
+                            type: object
+                          restart:
+                            description: Replace a workload's pods.
+                            properties:
+                              workload:
+                                description: Which Deployment, StatefulSet or DaemonSet,
+                                  as Kind/name or namespace/Kind/name.
+                                type: string
+                            required:
+                            - workload
                             type: object
                           rollingDeploy:
                             description: Apply the manifests and wait until the workloads
@@ -939,6 +1247,88 @@ spec:
                                 pattern: ^[0-9]+$|<[+]
                                 x-kubernetes-int-or-string: true
                             type: object
+                          scale:
+                            description: Set a workload's number of pods.
+                            properties:
+                              count:
+                                description: How many pods to run.
+                                minimum: 0
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                              percentage:
+                                description: Pods as a percentage of those it has
+                                  now, rounded up.
+                                minimum: 0
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                              workload:
+                                description: Which workload, as Kind/name or namespace/Kind/name.
+                                type: string
+                            required:
+                            - workload
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of count and percentage
+                              rule: has(self.count) != has(self.percentage)
+                          script:
+                            description: Run a script as a Job in the run's namespace.
+                            properties:
+                              clusterAccess:
+                                description: 'In a deploy stage: set KUBECONFIG to
+                                  a kubeconfig for the stage''s target.'
+                                type: boolean
+                              command:
+                                description: A program and its arguments, for an image
+                                  without a shell.
+                                items:
+                                  type: string
+                                minItems: 1
+                                type: array
+                              env:
+                                additionalProperties:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                description: Environment variables by name. They may
+                                  read Secrets.
+                                type: object
+                              image:
+                                description: The image to run in. The default is busybox:1.
+                                type: string
+                              outputs:
+                                description: Shell variables to read at the end, which
+                                  become the step's outputs.
+                                items:
+                                  type: string
+                                maxItems: 100
+                                type: array
+                              resources:
+                                description: The container's requests and limits.
+                                properties:
+                                  limits:
+                                    additionalProperties:
+                                      x-kubernetes-int-or-string: true
+                                    description: 'The most that it may use, such as
+                                      memory: 256Mi.'
+                                    type: object
+                                  requests:
+                                    additionalProperties:
+                                      x-kubernetes-int-or-string: true
+                                    description: 'What it is sure to get, such as
+                                      cpu: 100m.'
+                                    type: object
+                                type: object
+                              run:
+                                description: A shell script, which stops at the first
+                                  command that fails. It may hold no expression; use
+                                  env.
+                                minLength: 1
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of run and command
+                              rule: has(self.run) != has(self.command)
+                            - message: outputs are shell variables, so they need run
+                                and not command
+                              rule: has(self.run) || !has(self.outputs)
                           template:
                             description: Run a Template's list of steps, named <step>_<inner>.
                             properties:
@@ -1007,10 +1397,15 @@ spec:
                         - message: set either parallel or dependsOn, not both
                           rule: '!(has(self.parallel) && self.parallel && has(self.dependsOn))'
                         - message: set exactly one of rollingDeploy, rollingRollback,
-                            canaryDeploy, canaryDelete, wait, approval, http, pipeline,
+                            canaryDeploy, canaryDelete, apply, scale, patch, restart,
+                            delete, dryRun, diff, script, wait, approval, http, pipeline,
                             template; write {} for one without fields
                           rule: '(has(self.rollingDeploy) ? 1 : 0) + (has(self.rollingRollback)
                             ? 1 : 0) + (has(self.canaryDeploy) ? 1 : 0) + (has(self.canaryDelete)
+                            ? 1 : 0) + (has(self.apply) ? 1 : 0) + (has(self.scale)
+                            ? 1 : 0) + (has(self.patch) ? 1 : 0) + (has(self.restart)
+                            ? 1 : 0) + (has(self.delete) ? 1 : 0) + (has(self.dryRun)
+                            ? 1 : 0) + (has(self.diff) ? 1 : 0) + (has(self.script)
                             ? 1 : 0) + (has(self.wait) ? 1 : 0) + (has(self.approval)
                             ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.pipeline)
                             ? 1 : 0) + (has(self.template) ? 1 : 0) == 1'

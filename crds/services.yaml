@@ -41,6 +41,18 @@ spec:
                 additionalProperties:
                   description: A container image.
                   properties:
+                    connectorRef:
+                      description: A Connector of type Registry whose url covers the
+                        image.
+                      properties:
+                        name:
+                          description: The object's name.
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
                     digest:
                       description: A digest such as sha256:..., which pins the image.
                       type: string
@@ -49,14 +61,19 @@ spec:
                       minLength: 1
                       type: string
                     tag:
-                      description: The tag, as a string. Put a number in quotes.
+                      description: The tag, as a string. Put a number in quotes. <+lastPublished.tag>
+                        is the highest in the registry.
+                      type: string
+                    tagRegex:
+                      description: A regular expression that the tag must match. Without
+                        a tag or digest, the highest tag that does is used.
                       type: string
                   required:
                   - imagePath
                   type: object
                   x-kubernetes-validations:
                   - message: set tag or digest; <+input> asks for it in each run
-                    rule: has(self.tag) || has(self.digest)
+                    rule: has(self.tag) || has(self.digest) || has(self.tagRegex)
                 description: Images by name. Any key other than primary is a sidecar.
                 maxProperties: 20
                 type: object
@@ -76,6 +93,73 @@ spec:
                       required:
                       - name
                       type: object
+                    git:
+                      description: A Git repository.
+                      properties:
+                        connectorRef:
+                          description: A Connector of type Git whose url covers the
+                            repository.
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 512
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        paths:
+                          description: Folders and files of manifests, the chart's
+                            folder, or folders with a kustomization. The default is
+                            the root.
+                          items:
+                            type: string
+                          maxItems: 50
+                          type: array
+                        ref:
+                          description: A branch, a tag or a whole commit hash. It
+                            is pinned for the run. The default is the default branch.
+                          type: string
+                        url:
+                          description: The repository, as https://host/path, ssh://user@host/path
+                            or user@host:path.
+                          minLength: 1
+                          type: string
+                      required:
+                      - url
+                      type: object
+                    helmRepository:
+                      description: A chart in a Helm repository or an OCI registry.
+                      properties:
+                        chart:
+                          description: The chart's name.
+                          minLength: 1
+                          type: string
+                        connectorRef:
+                          description: A Connector of type HelmRepository or Registry
+                            whose url covers the repository.
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 512
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        url:
+                          description: The folder that holds index.yaml, or oci://host/path
+                            without the chart's name.
+                          minLength: 1
+                          type: string
+                        version:
+                          description: A version, or a range such as ~1.4. It is pinned
+                            for the run. The default is the highest release.
+                          type: string
+                      required:
+                      - chart
+                      - url
+                      type: object
                     inline:
                       additionalProperties:
                         type: string
@@ -85,15 +169,18 @@ spec:
                       description: Go on without the file if it does not exist.
                       type: boolean
                     path:
-                      description: The file's path in its source.
+                      description: The file's path in its source. In Git it starts
+                        at the root, or else at one of the source's paths.
                       minLength: 1
                       type: string
                   required:
                   - path
                   type: object
                   x-kubernetes-validations:
-                  - message: set at most one of inline and configMapRef
-                    rule: '!(has(self.inline) && has(self.configMapRef))'
+                  - message: set at most one of inline, configMapRef, git and helmRepository
+                    rule: '(has(self.inline) ? 1 : 0) + (has(self.configMapRef) ?
+                      1 : 0) + (has(self.git) ? 1 : 0) + (has(self.helmRepository)
+                      ? 1 : 0) <= 1'
                 description: Files by name, read as <+configFile.getAsString("NAME")>.
                 maxProperties: 50
                 type: object
@@ -111,24 +198,213 @@ spec:
                     required:
                     - name
                     type: object
+                  git:
+                    description: A Git repository.
+                    properties:
+                      connectorRef:
+                        description: A Connector of type Git whose url covers the
+                          repository.
+                        properties:
+                          name:
+                            description: The object's name.
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      paths:
+                        description: Folders and files of manifests, the chart's folder,
+                          or folders with a kustomization. The default is the root.
+                        items:
+                          type: string
+                        maxItems: 50
+                        type: array
+                      ref:
+                        description: A branch, a tag or a whole commit hash. It is
+                          pinned for the run. The default is the default branch.
+                        type: string
+                      url:
+                        description: The repository, as https://host/path, ssh://user@host/path
+                          or user@host:path.
+                        minLength: 1
+                        type: string
+                    required:
+                    - url
+                    type: object
+                  helmRepository:
+                    description: A chart in a Helm repository or an OCI registry.
+                    properties:
+                      chart:
+                        description: The chart's name.
+                        minLength: 1
+                        type: string
+                      connectorRef:
+                        description: A Connector of type HelmRepository or Registry
+                          whose url covers the repository.
+                        properties:
+                          name:
+                            description: The object's name.
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      url:
+                        description: The folder that holds index.yaml, or oci://host/path
+                          without the chart's name.
+                        minLength: 1
+                        type: string
+                      version:
+                        description: A version, or a range such as ~1.4. It is pinned
+                          for the run. The default is the highest release.
+                        type: string
+                    required:
+                    - chart
+                    - url
+                    type: object
                   inline:
                     additionalProperties:
                       type: string
                     description: The files themselves, as a map of path to text.
                     type: object
+                  patches:
+                    description: 'For Kustomize: strategic merge patches, laid over
+                      the kustomization. They may use expressions and .Values.'
+                    items:
+                      description: A file in the manifests' source, or in a source
+                        of its own.
+                      properties:
+                        configMapRef:
+                          description: A ConfigMap whose keys are the files.
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 512
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        git:
+                          description: A Git repository.
+                          properties:
+                            connectorRef:
+                              description: A Connector of type Git whose url covers
+                                the repository.
+                              properties:
+                                name:
+                                  description: The object's name.
+                                  maxLength: 512
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            paths:
+                              description: Folders and files of manifests, the chart's
+                                folder, or folders with a kustomization. The default
+                                is the root.
+                              items:
+                                type: string
+                              maxItems: 50
+                              type: array
+                            ref:
+                              description: A branch, a tag or a whole commit hash.
+                                It is pinned for the run. The default is the default
+                                branch.
+                              type: string
+                            url:
+                              description: The repository, as https://host/path, ssh://user@host/path
+                                or user@host:path.
+                              minLength: 1
+                              type: string
+                          required:
+                          - url
+                          type: object
+                        helmRepository:
+                          description: A chart in a Helm repository or an OCI registry.
+                          properties:
+                            chart:
+                              description: The chart's name.
+                              minLength: 1
+                              type: string
+                            connectorRef:
+                              description: A Connector of type HelmRepository or Registry
+                                whose url covers the repository.
+                              properties:
+                                name:
+                                  description: The object's name.
+                                  maxLength: 512
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            url:
+                              description: The folder that holds index.yaml, or oci://host/path
+                                without the chart's name.
+                              minLength: 1
+                              type: string
+                            version:
+                              description: A version, or a range such as ~1.4. It
+                                is pinned for the run. The default is the highest
+                                release.
+                              type: string
+                          required:
+                          - chart
+                          - url
+                          type: object
+                        inline:
+                          additionalProperties:
+                            type: string
+                          description: The files themselves, as a map of path to text.
+                          type: object
+                        optional:
+                          description: Go on without the file if it does not exist.
+                          type: boolean
+                        path:
+                          description: The file's path in its source. In Git it starts
+                            at the root, or else at one of the source's paths.
+                          minLength: 1
+                          type: string
+                      required:
+                      - path
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set at most one of inline, configMapRef, git and
+                          helmRepository
+                        rule: '(has(self.inline) ? 1 : 0) + (has(self.configMapRef)
+                          ? 1 : 0) + (has(self.git) ? 1 : 0) + (has(self.helmRepository)
+                          ? 1 : 0) <= 1'
+                    maxItems: 50
+                    type: array
                   renderer:
-                    description: GoTemplate, the default, is Go's text/template with
-                      .Values and Sprig's functions.
+                    description: |-
+                      GoTemplate, the default, is Go's text/template with .Values and Sprig's functions. Helm and Kustomize render with
+                      those programs. HelmRelease makes a release that Helm itself installs and rolls back.
                     enum:
                     - GoTemplate
+                    - Helm
+                    - HelmRelease
+                    - Kustomize
                     type: string
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of inline and configMapRef
-                  rule: has(self.inline) != has(self.configMapRef)
+                - message: set exactly one of inline, configMapRef, git and helmRepository
+                  rule: '(has(self.inline) ? 1 : 0) + (has(self.configMapRef) ? 1
+                    : 0) + (has(self.git) ? 1 : 0) + (has(self.helmRepository) ? 1
+                    : 0) == 1'
+                - message: helmRepository gives a chart; set renderer to Helm or HelmRelease
+                  rule: '!has(self.helmRepository) || has(self.renderer) && self.renderer
+                    in [''Helm'', ''HelmRelease'']'
+                - message: 'patches are only for renderer: Kustomize; remove them'
+                  rule: '!has(self.patches) || has(self.renderer) && self.renderer
+                    == ''Kustomize'''
               releaseName:
-                description: The value of the pod label harness.io/release-name. The
-                  default is <service>-<environment>.
+                description: The value of the pod label harness.io/release-name, and
+                  Helm's name for the release. The default is <service>-<environment>.
                 type: string
               values:
                 description: Values, laid over the files. Templates read them as .Values.
@@ -152,6 +428,73 @@ spec:
                       required:
                       - name
                       type: object
+                    git:
+                      description: A Git repository.
+                      properties:
+                        connectorRef:
+                          description: A Connector of type Git whose url covers the
+                            repository.
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 512
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        paths:
+                          description: Folders and files of manifests, the chart's
+                            folder, or folders with a kustomization. The default is
+                            the root.
+                          items:
+                            type: string
+                          maxItems: 50
+                          type: array
+                        ref:
+                          description: A branch, a tag or a whole commit hash. It
+                            is pinned for the run. The default is the default branch.
+                          type: string
+                        url:
+                          description: The repository, as https://host/path, ssh://user@host/path
+                            or user@host:path.
+                          minLength: 1
+                          type: string
+                      required:
+                      - url
+                      type: object
+                    helmRepository:
+                      description: A chart in a Helm repository or an OCI registry.
+                      properties:
+                        chart:
+                          description: The chart's name.
+                          minLength: 1
+                          type: string
+                        connectorRef:
+                          description: A Connector of type HelmRepository or Registry
+                            whose url covers the repository.
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 512
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        url:
+                          description: The folder that holds index.yaml, or oci://host/path
+                            without the chart's name.
+                          minLength: 1
+                          type: string
+                        version:
+                          description: A version, or a range such as ~1.4. It is pinned
+                            for the run. The default is the highest release.
+                          type: string
+                      required:
+                      - chart
+                      - url
+                      type: object
                     inline:
                       additionalProperties:
                         type: string
@@ -161,15 +504,18 @@ spec:
                       description: Go on without the file if it does not exist.
                       type: boolean
                     path:
-                      description: The file's path in its source.
+                      description: The file's path in its source. In Git it starts
+                        at the root, or else at one of the source's paths.
                       minLength: 1
                       type: string
                   required:
                   - path
                   type: object
                   x-kubernetes-validations:
-                  - message: set at most one of inline and configMapRef
-                    rule: '!(has(self.inline) && has(self.configMapRef))'
+                  - message: set at most one of inline, configMapRef, git and helmRepository
+                    rule: '(has(self.inline) ? 1 : 0) + (has(self.configMapRef) ?
+                      1 : 0) + (has(self.git) ? 1 : 0) + (has(self.helmRepository)
+                      ? 1 : 0) <= 1'
                 maxItems: 50
                 type: array
               variables:

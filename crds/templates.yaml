@@ -126,6 +126,10 @@ spec:
                             type: object
                           maxItems: 10
                           type: array
+                        pinArtifacts:
+                          description: Resolve each artifact to a digest once, for
+                            all stages.
+                          type: boolean
                         stages:
                           description: The stages, in order.
                           items:
@@ -306,6 +310,22 @@ spec:
                                     - required:
                                       - canaryDelete
                                     - required:
+                                      - apply
+                                    - required:
+                                      - scale
+                                    - required:
+                                      - patch
+                                    - required:
+                                      - restart
+                                    - required:
+                                      - delete
+                                    - required:
+                                      - dryRun
+                                    - required:
+                                      - diff
+                                    - required:
+                                      - script
+                                    - required:
                                       - wait
                                     - required:
                                       - approval
@@ -318,6 +338,30 @@ spec:
                                   description: One piece of work. It has exactly one
                                     of the keys that name a kind of step.
                                   properties:
+                                    apply:
+                                      description: Apply some files of the manifests'
+                                        source. Its Jobs are made anew, and waited
+                                        for.
+                                      properties:
+                                        paths:
+                                          description: Files or folders in the manifests'
+                                            source.
+                                          items:
+                                            type: string
+                                          maxItems: 50
+                                          minItems: 1
+                                          type: array
+                                        skipSteadyState:
+                                          description: Wait for neither workloads
+                                            nor Jobs.
+                                          type: boolean
+                                        values:
+                                          description: Values, laid over all others.
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - paths
+                                      type: object
                                     approval:
                                       description: Wait for people to approve.
                                       properties:
@@ -395,6 +439,37 @@ spec:
                                             It may be left out where there is one.
                                           type: string
                                       type: object
+                                    delete:
+                                      description: Delete objects, or the whole release.
+                                      properties:
+                                        deleteNamespace:
+                                          description: Delete the Namespaces among
+                                            those objects too. With release, also
+                                            the infrastructure's namespace.
+                                          type: boolean
+                                        paths:
+                                          description: Files or folders in the manifests'
+                                            source, whose objects go.
+                                          items:
+                                            type: string
+                                          maxItems: 50
+                                          minItems: 1
+                                          type: array
+                                        release:
+                                          description: Delete all that the release
+                                            has deployed, but for volume claims and
+                                            CRDs.
+                                          type: boolean
+                                        resources:
+                                          description: Objects, each as Kind/name
+                                            or namespace/Kind/name. An expression
+                                            among them is split at commas.
+                                          items:
+                                            type: string
+                                          maxItems: 100
+                                          minItems: 1
+                                          type: array
+                                      type: object
                                     dependsOn:
                                       description: Wait only for these earlier ones.
                                         By default it waits for all that come before
@@ -405,6 +480,15 @@ spec:
                                         type: string
                                       maxItems: 100
                                       type: array
+                                    diff:
+                                      description: Show what a rollingDeploy would
+                                        change. At a stage's start, it comes before
+                                        the gates.
+                                      type: object
+                                    dryRun:
+                                      description: Have the API server check the manifests.
+                                        At a stage's start, it comes before the gates.
+                                      type: object
                                     failureStrategies:
                                       description: 'What to do after a failure. The
                                         nearest level with a match wins: step, stage,
@@ -497,6 +581,18 @@ spec:
                                           description: The body. In JSON or a form,
                                             the values of expressions are escaped.
                                           type: string
+                                        connectorRef:
+                                          description: A Connector of type Http, whose
+                                            credential goes with the request.
+                                          properties:
+                                            name:
+                                              description: The object's name.
+                                              maxLength: 512
+                                              minLength: 1
+                                              type: string
+                                          required:
+                                          - name
+                                          type: object
                                         headers:
                                           additionalProperties:
                                             type: string
@@ -513,12 +609,11 @@ spec:
                                             as expressions over the reply.
                                           type: object
                                         url:
-                                          description: Where to send it. Inputs and
-                                            outputs after its start are percent-encoded.
+                                          description: Where to send it; with a Connector,
+                                            a path will do. Inputs and outputs after
+                                            its start are percent-encoded.
                                           minLength: 1
                                           type: string
-                                      required:
-                                      - url
                                       type: object
                                     manual:
                                       description: Wait for a Start action.
@@ -563,6 +658,30 @@ spec:
                                     parallel:
                                       description: Start together with the one before.
                                       type: boolean
+                                    patch:
+                                      description: Change a live object.
+                                      properties:
+                                        patch:
+                                          description: 'The patch: a map, a list of
+                                            operations for type Json, or either as
+                                            YAML text.'
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        type:
+                                          description: How to read the patch, as in
+                                            kubectl patch. The default is Strategic.
+                                          enum:
+                                          - Strategic
+                                          - Merge
+                                          - Json
+                                          type: string
+                                        workload:
+                                          description: Which object, as Kind/name
+                                            or namespace/Kind/name.
+                                          type: string
+                                      required:
+                                      - patch
+                                      - workload
+                                      type: object
                                     pipeline:
                                       description: Run another Pipeline, as a nested
                                         run. Inside a deploy stage it may not deploy.
@@ -578,6 +697,16 @@ spec:
                                           type: string
                                       required:
                                       - name
+                                      type: object
+                                    restart:
+                                      description: Replace a workload's pods.
+                                      properties:
+                                        workload:
+                                          description: Which Deployment, StatefulSet
+                                            or DaemonSet, as Kind/name or namespace/Kind/name.
+                                          type: string
+                                      required:
+                                      - workload
                                       type: object
                                     rollingDeploy:
                                       description: Apply the manifests and wait until
@@ -608,6 +737,83 @@ spec:
                                           minimum: 1
                                           pattern: ^[0-9]+$|<[+]
                                           x-kubernetes-int-or-string: true
+                                      type: object
+                                    scale:
+                                      description: Set a workload's number of pods.
+                                      properties:
+                                        count:
+                                          description: How many pods to run.
+                                          minimum: 0
+                                          pattern: ^[0-9]+$|<[+]
+                                          x-kubernetes-int-or-string: true
+                                        percentage:
+                                          description: Pods as a percentage of those
+                                            it has now, rounded up.
+                                          minimum: 0
+                                          pattern: ^[0-9]+$|<[+]
+                                          x-kubernetes-int-or-string: true
+                                        workload:
+                                          description: Which workload, as Kind/name
+                                            or namespace/Kind/name.
+                                          type: string
+                                      required:
+                                      - workload
+                                      type: object
+                                    script:
+                                      description: Run a script as a Job in the run's
+                                        namespace.
+                                      properties:
+                                        clusterAccess:
+                                          description: 'In a deploy stage: set KUBECONFIG
+                                            to a kubeconfig for the stage''s target.'
+                                          type: boolean
+                                        command:
+                                          description: A program and its arguments,
+                                            for an image without a shell.
+                                          items:
+                                            type: string
+                                          minItems: 1
+                                          type: array
+                                        env:
+                                          additionalProperties:
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          description: Environment variables by name.
+                                            They may read Secrets.
+                                          type: object
+                                        image:
+                                          description: The image to run in. The default
+                                            is busybox:1.
+                                          type: string
+                                        outputs:
+                                          description: Shell variables to read at
+                                            the end, which become the step's outputs.
+                                          items:
+                                            type: string
+                                          maxItems: 100
+                                          type: array
+                                        resources:
+                                          description: The container's requests and
+                                            limits.
+                                          properties:
+                                            limits:
+                                              additionalProperties:
+                                                x-kubernetes-int-or-string: true
+                                              description: 'The most that it may use,
+                                                such as memory: 256Mi.'
+                                              type: object
+                                            requests:
+                                              additionalProperties:
+                                                x-kubernetes-int-or-string: true
+                                              description: 'What it is sure to get,
+                                                such as cpu: 100m.'
+                                              type: object
+                                          type: object
+                                        run:
+                                          description: A shell script, which stops
+                                            at the first command that fails. It may
+                                            hold no expression; use env.
+                                          minLength: 1
+                                          type: string
                                       type: object
                                     template:
                                       description: Run a Template's list of steps,
@@ -702,6 +908,22 @@ spec:
                                     - required:
                                       - canaryDelete
                                     - required:
+                                      - apply
+                                    - required:
+                                      - scale
+                                    - required:
+                                      - patch
+                                    - required:
+                                      - restart
+                                    - required:
+                                      - delete
+                                    - required:
+                                      - dryRun
+                                    - required:
+                                      - diff
+                                    - required:
+                                      - script
+                                    - required:
                                       - wait
                                     - required:
                                       - approval
@@ -714,6 +936,30 @@ spec:
                                   description: One piece of work. It has exactly one
                                     of the keys that name a kind of step.
                                   properties:
+                                    apply:
+                                      description: Apply some files of the manifests'
+                                        source. Its Jobs are made anew, and waited
+                                        for.
+                                      properties:
+                                        paths:
+                                          description: Files or folders in the manifests'
+                                            source.
+                                          items:
+                                            type: string
+                                          maxItems: 50
+                                          minItems: 1
+                                          type: array
+                                        skipSteadyState:
+                                          description: Wait for neither workloads
+                                            nor Jobs.
+                                          type: boolean
+                                        values:
+                                          description: Values, laid over all others.
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - paths
+                                      type: object
                                     approval:
                                       description: Wait for people to approve.
                                       properties:
@@ -791,6 +1037,37 @@ spec:
                                             It may be left out where there is one.
                                           type: string
                                       type: object
+                                    delete:
+                                      description: Delete objects, or the whole release.
+                                      properties:
+                                        deleteNamespace:
+                                          description: Delete the Namespaces among
+                                            those objects too. With release, also
+                                            the infrastructure's namespace.
+                                          type: boolean
+                                        paths:
+                                          description: Files or folders in the manifests'
+                                            source, whose objects go.
+                                          items:
+                                            type: string
+                                          maxItems: 50
+                                          minItems: 1
+                                          type: array
+                                        release:
+                                          description: Delete all that the release
+                                            has deployed, but for volume claims and
+                                            CRDs.
+                                          type: boolean
+                                        resources:
+                                          description: Objects, each as Kind/name
+                                            or namespace/Kind/name. An expression
+                                            among them is split at commas.
+                                          items:
+                                            type: string
+                                          maxItems: 100
+                                          minItems: 1
+                                          type: array
+                                      type: object
                                     dependsOn:
                                       description: Wait only for these earlier ones.
                                         By default it waits for all that come before
@@ -801,6 +1078,15 @@ spec:
                                         type: string
                                       maxItems: 100
                                       type: array
+                                    diff:
+                                      description: Show what a rollingDeploy would
+                                        change. At a stage's start, it comes before
+                                        the gates.
+                                      type: object
+                                    dryRun:
+                                      description: Have the API server check the manifests.
+                                        At a stage's start, it comes before the gates.
+                                      type: object
                                     failureStrategies:
                                       description: 'What to do after a failure. The
                                         nearest level with a match wins: step, stage,
@@ -893,6 +1179,18 @@ spec:
                                           description: The body. In JSON or a form,
                                             the values of expressions are escaped.
                                           type: string
+                                        connectorRef:
+                                          description: A Connector of type Http, whose
+                                            credential goes with the request.
+                                          properties:
+                                            name:
+                                              description: The object's name.
+                                              maxLength: 512
+                                              minLength: 1
+                                              type: string
+                                          required:
+                                          - name
+                                          type: object
                                         headers:
                                           additionalProperties:
                                             type: string
@@ -909,12 +1207,11 @@ spec:
                                             as expressions over the reply.
                                           type: object
                                         url:
-                                          description: Where to send it. Inputs and
-                                            outputs after its start are percent-encoded.
+                                          description: Where to send it; with a Connector,
+                                            a path will do. Inputs and outputs after
+                                            its start are percent-encoded.
                                           minLength: 1
                                           type: string
-                                      required:
-                                      - url
                                       type: object
                                     manual:
                                       description: Wait for a Start action.
@@ -959,6 +1256,30 @@ spec:
                                     parallel:
                                       description: Start together with the one before.
                                       type: boolean
+                                    patch:
+                                      description: Change a live object.
+                                      properties:
+                                        patch:
+                                          description: 'The patch: a map, a list of
+                                            operations for type Json, or either as
+                                            YAML text.'
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        type:
+                                          description: How to read the patch, as in
+                                            kubectl patch. The default is Strategic.
+                                          enum:
+                                          - Strategic
+                                          - Merge
+                                          - Json
+                                          type: string
+                                        workload:
+                                          description: Which object, as Kind/name
+                                            or namespace/Kind/name.
+                                          type: string
+                                      required:
+                                      - patch
+                                      - workload
+                                      type: object
                                     pipeline:
                                       description: Run another Pipeline, as a nested
                                         run. Inside a deploy stage it may not deploy.
@@ -974,6 +1295,16 @@ spec:
                                           type: string
                                       required:
                                       - name
+                                      type: object
+                                    restart:
+                                      description: Replace a workload's pods.
+                                      properties:
+                                        workload:
+                                          description: Which Deployment, StatefulSet
+                                            or DaemonSet, as Kind/name or namespace/Kind/name.
+                                          type: string
+                                      required:
+                                      - workload
                                       type: object
                                     rollingDeploy:
                                       description: Apply the manifests and wait until
@@ -1004,6 +1335,83 @@ spec:
                                           minimum: 1
                                           pattern: ^[0-9]+$|<[+]
                                           x-kubernetes-int-or-string: true
+                                      type: object
+                                    scale:
+                                      description: Set a workload's number of pods.
+                                      properties:
+                                        count:
+                                          description: How many pods to run.
+                                          minimum: 0
+                                          pattern: ^[0-9]+$|<[+]
+                                          x-kubernetes-int-or-string: true
+                                        percentage:
+                                          description: Pods as a percentage of those
+                                            it has now, rounded up.
+                                          minimum: 0
+                                          pattern: ^[0-9]+$|<[+]
+                                          x-kubernetes-int-or-string: true
+                                        workload:
+                                          description: Which workload, as Kind/name
+                                            or namespace/Kind/name.
+                                          type: string
+                                      required:
+                                      - workload
+                                      type: object
+                                    script:
+                                      description: Run a script as a Job in the run's
+                                        namespace.
+                                      properties:
+                                        clusterAccess:
+                                          description: 'In a deploy stage: set KUBECONFIG
+                                            to a kubeconfig for the stage''s target.'
+                                          type: boolean
+                                        command:
+                                          description: A program and its arguments,
+                                            for an image without a shell.
+                                          items:
+                                            type: string
+                                          minItems: 1
+                                          type: array
+                                        env:
+                                          additionalProperties:
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          description: Environment variables by name.
+                                            They may read Secrets.
+                                          type: object
+                                        image:
+                                          description: The image to run in. The default
+                                            is busybox:1.
+                                          type: string
+                                        outputs:
+                                          description: Shell variables to read at
+                                            the end, which become the step's outputs.
+                                          items:
+                                            type: string
+                                          maxItems: 100
+                                          type: array
+                                        resources:
+                                          description: The container's requests and
+                                            limits.
+                                          properties:
+                                            limits:
+                                              additionalProperties:
+                                                x-kubernetes-int-or-string: true
+                                              description: 'The most that it may use,
+                                                such as memory: 256Mi.'
+                                              type: object
+                                            requests:
+                                              additionalProperties:
+                                                x-kubernetes-int-or-string: true
+                                              description: 'What it is sure to get,
+                                                such as cpu: 100m.'
+                                              type: object
+                                          type: object
+                                        run:
+                                          description: A shell script, which stops
+                                            at the first command that fails. It may
+                                            hold no expression; use env.
+                                          minLength: 1
+                                          type: string
                                       type: object
                                     template:
                                       description: Run a Template's list of steps,
@@ -1333,6 +1741,22 @@ spec:
                               - required:
                                 - canaryDelete
                               - required:
+                                - apply
+                              - required:
+                                - scale
+                              - required:
+                                - patch
+                              - required:
+                                - restart
+                              - required:
+                                - delete
+                              - required:
+                                - dryRun
+                              - required:
+                                - diff
+                              - required:
+                                - script
+                              - required:
                                 - wait
                               - required:
                                 - approval
@@ -1345,6 +1769,28 @@ spec:
                             description: One piece of work. It has exactly one of
                               the keys that name a kind of step.
                             properties:
+                              apply:
+                                description: Apply some files of the manifests' source.
+                                  Its Jobs are made anew, and waited for.
+                                properties:
+                                  paths:
+                                    description: Files or folders in the manifests'
+                                      source.
+                                    items:
+                                      type: string
+                                    maxItems: 50
+                                    minItems: 1
+                                    type: array
+                                  skipSteadyState:
+                                    description: Wait for neither workloads nor Jobs.
+                                    type: boolean
+                                  values:
+                                    description: Values, laid over all others.
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - paths
+                                type: object
                               approval:
                                 description: Wait for people to approve.
                                 properties:
@@ -1419,6 +1865,35 @@ spec:
                                       It may be left out where there is one.
                                     type: string
                                 type: object
+                              delete:
+                                description: Delete objects, or the whole release.
+                                properties:
+                                  deleteNamespace:
+                                    description: Delete the Namespaces among those
+                                      objects too. With release, also the infrastructure's
+                                      namespace.
+                                    type: boolean
+                                  paths:
+                                    description: Files or folders in the manifests'
+                                      source, whose objects go.
+                                    items:
+                                      type: string
+                                    maxItems: 50
+                                    minItems: 1
+                                    type: array
+                                  release:
+                                    description: Delete all that the release has deployed,
+                                      but for volume claims and CRDs.
+                                    type: boolean
+                                  resources:
+                                    description: Objects, each as Kind/name or namespace/Kind/name.
+                                      An expression among them is split at commas.
+                                    items:
+                                      type: string
+                                    maxItems: 100
+                                    minItems: 1
+                                    type: array
+                                type: object
                               dependsOn:
                                 description: Wait only for these earlier ones. By
                                   default it waits for all that come before it.
@@ -1428,6 +1903,14 @@ spec:
                                   type: string
                                 maxItems: 100
                                 type: array
+                              diff:
+                                description: Show what a rollingDeploy would change.
+                                  At a stage's start, it comes before the gates.
+                                type: object
+                              dryRun:
+                                description: Have the API server check the manifests.
+                                  At a stage's start, it comes before the gates.
+                                type: object
                               failureStrategies:
                                 description: 'What to do after a failure. The nearest
                                   level with a match wins: step, stage, pipeline.'
@@ -1516,6 +1999,18 @@ spec:
                                     description: The body. In JSON or a form, the
                                       values of expressions are escaped.
                                     type: string
+                                  connectorRef:
+                                    description: A Connector of type Http, whose credential
+                                      goes with the request.
+                                    properties:
+                                      name:
+                                        description: The object's name.
+                                        maxLength: 512
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
                                   headers:
                                     additionalProperties:
                                       type: string
@@ -1531,12 +2026,11 @@ spec:
                                       over the reply.
                                     type: object
                                   url:
-                                    description: Where to send it. Inputs and outputs
-                                      after its start are percent-encoded.
+                                    description: Where to send it; with a Connector,
+                                      a path will do. Inputs and outputs after its
+                                      start are percent-encoded.
                                     minLength: 1
                                     type: string
-                                required:
-                                - url
                                 type: object
                               manual:
                                 description: Wait for a Start action.
@@ -1581,6 +2075,28 @@ spec:
                               parallel:
                                 description: Start together with the one before.
                                 type: boolean
+                              patch:
+                                description: Change a live object.
+                                properties:
+                                  patch:
+                                    description: 'The patch: a map, a list of operations
+                                      for type Json, or either as YAML text.'
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type:
+                                    description: How to read the patch, as in kubectl
+                                      patch. The default is Strategic.
+                                    enum:
+                                    - Strategic
+                                    - Merge
+                                    - Json
+                                    type: string
+                                  workload:
+                                    description: Which object, as Kind/name or namespace/Kind/name.
+                                    type: string
+                                required:
+                                - patch
+                                - workload
+                                type: object
                               pipeline:
                                 description: Run another Pipeline, as a nested run.
                                   Inside a deploy stage it may not deploy.
@@ -1596,6 +2112,16 @@ spec:
                                     type: string
                                 required:
                                 - name
+                                type: object
+                              restart:
+                                description: Replace a workload's pods.
+                                properties:
+                                  workload:
+                                    description: Which Deployment, StatefulSet or
+                                      DaemonSet, as Kind/name or namespace/Kind/name.
+                                    type: string
+                                required:
+                                - workload
                                 type: object
                               rollingDeploy:
                                 description: Apply the manifests and wait until the
@@ -1624,6 +2150,80 @@ spec:
                                     minimum: 1
                                     pattern: ^[0-9]+$|<[+]
                                     x-kubernetes-int-or-string: true
+                                type: object
+                              scale:
+                                description: Set a workload's number of pods.
+                                properties:
+                                  count:
+                                    description: How many pods to run.
+                                    minimum: 0
+                                    pattern: ^[0-9]+$|<[+]
+                                    x-kubernetes-int-or-string: true
+                                  percentage:
+                                    description: Pods as a percentage of those it
+                                      has now, rounded up.
+                                    minimum: 0
+                                    pattern: ^[0-9]+$|<[+]
+                                    x-kubernetes-int-or-string: true
+                                  workload:
+                                    description: Which workload, as Kind/name or namespace/Kind/name.
+                                    type: string
+                                required:
+                                - workload
+                                type: object
+                              script:
+                                description: Run a script as a Job in the run's namespace.
+                                properties:
+                                  clusterAccess:
+                                    description: 'In a deploy stage: set KUBECONFIG
+                                      to a kubeconfig for the stage''s target.'
+                                    type: boolean
+                                  command:
+                                    description: A program and its arguments, for
+                                      an image without a shell.
+                                    items:
+                                      type: string
+                                    minItems: 1
+                                    type: array
+                                  env:
+                                    additionalProperties:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    description: Environment variables by name. They
+                                      may read Secrets.
+                                    type: object
+                                  image:
+                                    description: The image to run in. The default
+                                      is busybox:1.
+                                    type: string
+                                  outputs:
+                                    description: Shell variables to read at the end,
+                                      which become the step's outputs.
+                                    items:
+                                      type: string
+                                    maxItems: 100
+                                    type: array
+                                  resources:
+                                    description: The container's requests and limits.
+                                    properties:
+                                      limits:
+                                        additionalProperties:
+                                          x-kubernetes-int-or-string: true
+                                        description: 'The most that it may use, such
+                                          as memory: 256Mi.'
+                                        type: object
+                                      requests:
+                                        additionalProperties:
+                                          x-kubernetes-int-or-string: true
+                                        description: 'What it is sure to get, such
+                                          as cpu: 100m.'
+                                        type: object
+                                    type: object
+                                  run:
+                                    description: A shell script, which stops at the
+                                      first command that fails. It may hold no expression;
+                                      use env.
+                                    minLength: 1
+                                    type: string
                                 type: object
                               template:
                                 description: Run a Template's list of steps, named
@@ -1717,6 +2317,22 @@ spec:
                               - required:
                                 - canaryDelete
                               - required:
+                                - apply
+                              - required:
+                                - scale
+                              - required:
+                                - patch
+                              - required:
+                                - restart
+                              - required:
+                                - delete
+                              - required:
+                                - dryRun
+                              - required:
+                                - diff
+                              - required:
+                                - script
+                              - required:
                                 - wait
                               - required:
                                 - approval
@@ -1729,6 +2345,28 @@ spec:
                             description: One piece of work. It has exactly one of
                               the keys that name a kind of step.
                             properties:
+                              apply:
+                                description: Apply some files of the manifests' source.
+                                  Its Jobs are made anew, and waited for.
+                                properties:
+                                  paths:
+                                    description: Files or folders in the manifests'
+                                      source.
+                                    items:
+                                      type: string
+                                    maxItems: 50
+                                    minItems: 1
+                                    type: array
+                                  skipSteadyState:
+                                    description: Wait for neither workloads nor Jobs.
+                                    type: boolean
+                                  values:
+                                    description: Values, laid over all others.
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - paths
+                                type: object
                               approval:
                                 description: Wait for people to approve.
                                 properties:
@@ -1803,6 +2441,35 @@ spec:
                                       It may be left out where there is one.
                                     type: string
                                 type: object
+                              delete:
+                                description: Delete objects, or the whole release.
+                                properties:
+                                  deleteNamespace:
+                                    description: Delete the Namespaces among those
+                                      objects too. With release, also the infrastructure's
+                                      namespace.
+                                    type: boolean
+                                  paths:
+                                    description: Files or folders in the manifests'
+                                      source, whose objects go.
+                                    items:
+                                      type: string
+                                    maxItems: 50
+                                    minItems: 1
+                                    type: array
+                                  release:
+                                    description: Delete all that the release has deployed,
+                                      but for volume claims and CRDs.
+                                    type: boolean
+                                  resources:
+                                    description: Objects, each as Kind/name or namespace/Kind/name.
+                                      An expression among them is split at commas.
+                                    items:
+                                      type: string
+                                    maxItems: 100
+                                    minItems: 1
+                                    type: array
+                                type: object
                               dependsOn:
                                 description: Wait only for these earlier ones. By
                                   default it waits for all that come before it.
@@ -1812,6 +2479,14 @@ spec:
                                   type: string
                                 maxItems: 100
                                 type: array
+                              diff:
+                                description: Show what a rollingDeploy would change.
+                                  At a stage's start, it comes before the gates.
+                                type: object
+                              dryRun:
+                                description: Have the API server check the manifests.
+                                  At a stage's start, it comes before the gates.
+                                type: object
                               failureStrategies:
                                 description: 'What to do after a failure. The nearest
                                   level with a match wins: step, stage, pipeline.'
@@ -1900,6 +2575,18 @@ spec:
                                     description: The body. In JSON or a form, the
                                       values of expressions are escaped.
                                     type: string
+                                  connectorRef:
+                                    description: A Connector of type Http, whose credential
+                                      goes with the request.
+                                    properties:
+                                      name:
+                                        description: The object's name.
+                                        maxLength: 512
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
                                   headers:
                                     additionalProperties:
                                       type: string
@@ -1915,12 +2602,11 @@ spec:
                                       over the reply.
                                     type: object
                                   url:
-                                    description: Where to send it. Inputs and outputs
-                                      after its start are percent-encoded.
+                                    description: Where to send it; with a Connector,
+                                      a path will do. Inputs and outputs after its
+                                      start are percent-encoded.
                                     minLength: 1
                                     type: string
-                                required:
-                                - url
                                 type: object
                               manual:
                                 description: Wait for a Start action.
@@ -1965,6 +2651,28 @@ spec:
                               parallel:
                                 description: Start together with the one before.
                                 type: boolean
+                              patch:
+                                description: Change a live object.
+                                properties:
+                                  patch:
+                                    description: 'The patch: a map, a list of operations
+                                      for type Json, or either as YAML text.'
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type:
+                                    description: How to read the patch, as in kubectl
+                                      patch. The default is Strategic.
+                                    enum:
+                                    - Strategic
+                                    - Merge
+                                    - Json
+                                    type: string
+                                  workload:
+                                    description: Which object, as Kind/name or namespace/Kind/name.
+                                    type: string
+                                required:
+                                - patch
+                                - workload
+                                type: object
                               pipeline:
                                 description: Run another Pipeline, as a nested run.
                                   Inside a deploy stage it may not deploy.
@@ -1980,6 +2688,16 @@ spec:
                                     type: string
                                 required:
                                 - name
+                                type: object
+                              restart:
+                                description: Replace a workload's pods.
+                                properties:
+                                  workload:
+                                    description: Which Deployment, StatefulSet or
+                                      DaemonSet, as Kind/name or namespace/Kind/name.
+                                    type: string
+                                required:
+                                - workload
                                 type: object
                               rollingDeploy:
                                 description: Apply the manifests and wait until the
@@ -2008,6 +2726,80 @@ spec:
                                     minimum: 1
                                     pattern: ^[0-9]+$|<[+]
                                     x-kubernetes-int-or-string: true
+                                type: object
+                              scale:
+                                description: Set a workload's number of pods.
+                                properties:
+                                  count:
+                                    description: How many pods to run.
+                                    minimum: 0
+                                    pattern: ^[0-9]+$|<[+]
+                                    x-kubernetes-int-or-string: true
+                                  percentage:
+                                    description: Pods as a percentage of those it
+                                      has now, rounded up.
+                                    minimum: 0
+                                    pattern: ^[0-9]+$|<[+]
+                                    x-kubernetes-int-or-string: true
+                                  workload:
+                                    description: Which workload, as Kind/name or namespace/Kind/name.
+                                    type: string
+                                required:
+                                - workload
+                                type: object
+                              script:
+                                description: Run a script as a Job in the run's namespace.
+                                properties:
+                                  clusterAccess:
+                                    description: 'In a deploy stage: set KUBECONFIG
+                                      to a kubeconfig for the stage''s target.'
+                                    type: boolean
+                                  command:
+                                    description: A program and its arguments, for
+                                      an image without a shell.
+                                    items:
+                                      type: string
+                                    minItems: 1
+                                    type: array
+                                  env:
+                                    additionalProperties:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    description: Environment variables by name. They
+                                      may read Secrets.
+                                    type: object
+                                  image:
+                                    description: The image to run in. The default
+                                      is busybox:1.
+                                    type: string
+                                  outputs:
+                                    description: Shell variables to read at the end,
+                                      which become the step's outputs.
+                                    items:
+                                      type: string
+                                    maxItems: 100
+                                    type: array
+                                  resources:
+                                    description: The container's requests and limits.
+                                    properties:
+                                      limits:
+                                        additionalProperties:
+                                          x-kubernetes-int-or-string: true
+                                        description: 'The most that it may use, such
+                                          as memory: 256Mi.'
+                                        type: object
+                                      requests:
+                                        additionalProperties:
+                                          x-kubernetes-int-or-string: true
+                                        description: 'What it is sure to get, such
+                                          as cpu: 100m.'
+                                        type: object
+                                    type: object
+                                  run:
+                                    description: A shell script, which stops at the
+                                      first command that fails. It may hold no expression;
+                                      use env.
+                                    minLength: 1
+                                    type: string
                                 type: object
                               template:
                                 description: Run a Template's list of steps, named
@@ -2140,6 +2932,22 @@ spec:
                           - required:
                             - canaryDelete
                           - required:
+                            - apply
+                          - required:
+                            - scale
+                          - required:
+                            - patch
+                          - required:
+                            - restart
+                          - required:
+                            - delete
+                          - required:
+                            - dryRun
+                          - required:
+                            - diff
+                          - required:
+                            - script
+                          - required:
                             - wait
                           - required:
                             - approval
@@ -2152,6 +2960,27 @@ spec:
                         description: One piece of work. It has exactly one of the
                           keys that name a kind of step.
                         properties:
+                          apply:
+                            description: Apply some files of the manifests' source.
+                              Its Jobs are made anew, and waited for.
+                            properties:
+                              paths:
+                                description: Files or folders in the manifests' source.
+                                items:
+                                  type: string
+                                maxItems: 50
+                                minItems: 1
+                                type: array
+                              skipSteadyState:
+                                description: Wait for neither workloads nor Jobs.
+                                type: boolean
+                              values:
+                                description: Values, laid over all others.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - paths
+                            type: object
                           approval:
                             description: Wait for people to approve.
                             properties:
@@ -2225,6 +3054,34 @@ spec:
                                   It may be left out where there is one.
                                 type: string
                             type: object
+                          delete:
+                            description: Delete objects, or the whole release.
+                            properties:
+                              deleteNamespace:
+                                description: Delete the Namespaces among those objects
+                                  too. With release, also the infrastructure's namespace.
+                                type: boolean
+                              paths:
+                                description: Files or folders in the manifests' source,
+                                  whose objects go.
+                                items:
+                                  type: string
+                                maxItems: 50
+                                minItems: 1
+                                type: array
+                              release:
+                                description: Delete all that the release has deployed,
+                                  but for volume claims and CRDs.
+                                type: boolean
+                              resources:
+                                description: Objects, each as Kind/name or namespace/Kind/name.
+                                  An expression among them is split at commas.
+                                items:
+                                  type: string
+                                maxItems: 100
+                                minItems: 1
+                                type: array
+                            type: object
                           dependsOn:
                             description: Wait only for these earlier ones. By default
                               it waits for all that come before it.
@@ -2234,6 +3091,14 @@ spec:
                               type: string
                             maxItems: 100
                             type: array
+                          diff:
+                            description: Show what a rollingDeploy would change. At
+                              a stage's start, it comes before the gates.
+                            type: object
+                          dryRun:
+                            description: Have the API server check the manifests.
+                              At a stage's start, it comes before the gates.
+                            type: object
                           failureStrategies:
                             description: 'What to do after a failure. The nearest
                               level with a match wins: step, stage, pipeline.'
@@ -2320,6 +3185,18 @@ spec:
                                 description: The body. In JSON or a form, the values
                                   of expressions are escaped.
                                 type: string
+                              connectorRef:
+                                description: A Connector of type Http, whose credential
+                                  goes with the request.
+                                properties:
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 512
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
                               headers:
                                 additionalProperties:
                                   type: string
@@ -2335,12 +3212,11 @@ spec:
                                   over the reply.
                                 type: object
                               url:
-                                description: Where to send it. Inputs and outputs
-                                  after its start are percent-encoded.
+                                description: Where to send it; with a Connector, a
+                                  path will do. Inputs and outputs after its start
+                                  are percent-encoded.
                                 minLength: 1
                                 type: string
-                            required:
-                            - url
                             type: object
                           manual:
                             description: Wait for a Start action.
@@ -2385,6 +3261,28 @@ spec:
                           parallel:
                             description: Start together with the one before.
                             type: boolean
+                          patch:
+                            description: Change a live object.
+                            properties:
+                              patch:
+                                description: 'The patch: a map, a list of operations
+                                  for type Json, or either as YAML text.'
+                                x-kubernetes-preserve-unknown-fields: true
+                              type:
+                                description: How to read the patch, as in kubectl
+                                  patch. The default is Strategic.
+                                enum:
+                                - Strategic
+                                - Merge
+                                - Json
+                                type: string
+                              workload:
+                                description: Which object, as Kind/name or namespace/Kind/name.
+                                type: string
+                            required:
+                            - patch
+                            - workload
+                            type: object
                           pipeline:
                             description: Run another Pipeline, as a nested run. Inside
                               a deploy stage it may not deploy.
@@ -2400,6 +3298,16 @@ spec:
                                 type: string
                             required:
                             - name
+                            type: object
+                          restart:
+                            description: Replace a workload's pods.
+                            properties:
+                              workload:
+                                description: Which Deployment, StatefulSet or DaemonSet,
+                                  as Kind/name or namespace/Kind/name.
+                                type: string
+                            required:
+                            - workload
                             type: object
                           rollingDeploy:
                             description: Apply the manifests and wait until the workloads
@@ -2428,6 +3336,79 @@ spec:
                                 minimum: 1
                                 pattern: ^[0-9]+$|<[+]
                                 x-kubernetes-int-or-string: true
+                            type: object
+                          scale:
+                            description: Set a workload's number of pods.
+                            properties:
+                              count:
+                                description: How many pods to run.
+                                minimum: 0
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                              percentage:
+                                description: Pods as a percentage of those it has
+                                  now, rounded up.
+                                minimum: 0
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                              workload:
+                                description: Which workload, as Kind/name or namespace/Kind/name.
+                                type: string
+                            required:
+                            - workload
+                            type: object
+                          script:
+                            description: Run a script as a Job in the run's namespace.
+                            properties:
+                              clusterAccess:
+                                description: 'In a deploy stage: set KUBECONFIG to
+                                  a kubeconfig for the stage''s target.'
+                                type: boolean
+                              command:
+                                description: A program and its arguments, for an image
+                                  without a shell.
+                                items:
+                                  type: string
+                                minItems: 1
+                                type: array
+                              env:
+                                additionalProperties:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                description: Environment variables by name. They may
+                                  read Secrets.
+                                type: object
+                              image:
+                                description: The image to run in. The default is busybox:1.
+                                type: string
+                              outputs:
+                                description: Shell variables to read at the end, which
+                                  become the step's outputs.
+                                items:
+                                  type: string
+                                maxItems: 100
+                                type: array
+                              resources:
+                                description: The container's requests and limits.
+                                properties:
+                                  limits:
+                                    additionalProperties:
+                                      x-kubernetes-int-or-string: true
+                                    description: 'The most that it may use, such as
+                                      memory: 256Mi.'
+                                    type: object
+                                  requests:
+                                    additionalProperties:
+                                      x-kubernetes-int-or-string: true
+                                    description: 'What it is sure to get, such as
+                                      cpu: 100m.'
+                                    type: object
+                                type: object
+                              run:
+                                description: A shell script, which stops at the first
+                                  command that fails. It may hold no expression; use
+                                  env.
+                                minLength: 1
+                                type: string
                             type: object
                           template:
                             description: Run a Template's list of steps, named <step>_<inner>.

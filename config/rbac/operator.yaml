@@ -1,10 +1,11 @@
-# All that `reins operator` needs. It has no right to workloads: it reaches them only as an Environment's service account.
+# All that `reins operator` needs. It reaches workloads only as an Environment's service account, or through
+# a Connector. The only ones that it makes as itself are the Jobs of script steps.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: reins-operator}
 rules:
 - apiGroups: [reins.dev]
-  resources: [services, environments, pipelines, templates, pipelineruns, runactions]
+  resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors]
   verbs: [get, list, watch]
 - apiGroups: [reins.dev]
   resources: [pipelineruns] # for the finalizer of an active run
@@ -17,7 +18,7 @@ rules:
   verbs: [create]
 - apiGroups: [reins.dev]
   resources: [services/status, environments/status, pipelines/status, templates/status, pipelineruns/status,
-    runactions/status]
+    runactions/status, connectors/status]
   verbs: [patch, update]
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicybindings] # an action or run older than its binding was never checked
@@ -30,11 +31,23 @@ rules:
   resources: [serviceaccounts]
   verbs: [get, list, watch, impersonate]
 - apiGroups: [""]
-  resources: [secrets] # frozen plans, and what expressions may read
+  resources: [secrets] # frozen plans, scripts' variables, credentials, and what expressions may read
   verbs: [get, create]
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get]
 - apiGroups: [""]
-  resources: [events]
+  resources: [events] # it reads only why a script's pod cannot start
+  verbs: [create, list, watch]
+- apiGroups: [""]
+  resources: [serviceaccounts/token] # short-lived, for Helm and for a script with clusterAccess
   verbs: [create]
+- apiGroups: [batch]
+  resources: [jobs] # script steps
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [pods] # how a script ended
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]

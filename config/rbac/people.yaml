@@ -10,7 +10,7 @@ kind: ClusterRole
 metadata: {name: reins-viewer}
 rules:
 - apiGroups: [reins.dev]
-  resources: [services, environments, pipelines, templates, pipelineruns, runactions]
+  resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors]
   verbs: [get, list, watch]
 ---
 # Decides approvals that name them, and changes nothing else.
@@ -19,7 +19,7 @@ kind: ClusterRole
 metadata: {name: reins-approver}
 rules:
 - apiGroups: [reins.dev]
-  resources: [services, environments, pipelines, templates, pipelineruns, runactions]
+  resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors]
   verbs: [get, list, watch]
 - apiGroups: [reins.dev]
   resources: [runactions]
@@ -34,7 +34,7 @@ kind: ClusterRole
 metadata: {name: reins-runner}
 rules:
 - apiGroups: [reins.dev]
-  resources: [services, environments, pipelines, templates, pipelineruns, runactions]
+  resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors]
   verbs: [get, list, watch]
 - apiGroups: [reins.dev]
   resources: [runactions]
@@ -44,13 +44,13 @@ rules:
   verbs: [create, start, schedule, unschedule, defer, restore, retry, rollback, pause, resume, cancel,
     markassuccess, ignore, comment]
 ---
-# A runner who also edits what is deployed and how. Environments hold the gates, so they are left out.
+# A runner who also edits what is deployed and how. Environments and Connectors are for administrators.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: reins-editor}
 rules:
 - apiGroups: [reins.dev]
-  resources: [services, environments, pipelines, templates, pipelineruns, runactions]
+  resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors]
   verbs: [get, list, watch]
 - apiGroups: [reins.dev]
   resources: [runactions]

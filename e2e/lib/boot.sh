@@ -36,7 +36,8 @@ boot() {
   isolate
   cd "$state" || exit
   start_api
-  daemon containerd --config containerd.toml
+  # Pods pull from the scenarios' registries, whose certificate is the sandbox's own.
+  SSL_CERT_FILE=$state/pki/ca.crt daemon containerd --config containerd.toml
   retry 60 ctr --address "$runtime_socket" version
   import_busybox
   retry 90 kubectl get --raw /readyz

@@ -50,5 +50,9 @@ import_busybox() {
     [[ $applet == busybox ]] || ln -s busybox "$root/bin/$applet"
   done
   import_image pause:sandbox "$root" sleep inf
+  # For a chart that sets no command, as the one from `helm create`.
+  for tag in 1 2; do
+    import_image "httpd:sandbox-$tag" "$root" sh -c "trap exit TERM; echo $tag >/tmp/index.html; httpd -f -h /tmp & wait"
+  done
   for tag in "${busybox_tags[@]}"; do import_image "busybox:$tag" "$root"; done
 }

@@ -1,10 +1,12 @@
 # shellcheck shell=bash disable=SC2154 # the variables are from common.sh
-# Gets the programs: Kubernetes and Helm from conda-forge, the rest from Debian.
+# Gets the programs: Kubernetes, Helm and Kustomize from conda-forge, the rest from Debian.
 
 kubernetes_version=1.34
+helm_package=kubernetes-helm=4
 debian_packages=(
   busybox-static conntrack containerd containernetworking-plugins etcd-server
   iproute2 iptables openssl procps runc shellcheck util-linux
+  docker-registry fcgiwrap git nginx-light openssh-client openssh-server
 )
 
 conda_install() {
@@ -41,7 +43,11 @@ apt_install() (
   DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "$@" >/dev/null
   has systemctl || exit 0
   for package; do
-    case $package in containerd | etcd-server) systemctl --quiet disable "${package%-server}" || true ;; esac
+    case $package in
+      containerd | docker-registry | etcd-server | fcgiwrap) systemctl --quiet disable "${package%-server}" || true ;;
+      nginx-light) systemctl --quiet disable nginx || true ;;
+      openssh-server) systemctl --quiet disable ssh || true ;;
+    esac
   done
 )
 
@@ -49,7 +55,7 @@ has_system_tools() {
   has busybox conntrack containerd ctr etcd ip iptables nsenter openssl pgrep runc && cni_directory >/dev/null
 }
 
-has_sandbox_tools() { has_system_tools && [[ -x $tools/bin/kubelet && -x $tools/bin/helm ]]; }
+has_sandbox_tools() { has_system_tools && [[ -x $tools/bin/kubelet && -x $tools/bin/helm && -x $tools/bin/kustomize ]]; }
 
 cni_directory() {
   local directory
@@ -71,12 +77,13 @@ install_sandbox_tools() {
 $own_cluster_hint"
   fi
   has_sandbox_tools ||
-    conda_install "kubernetes-server=$kubernetes_version" "kubernetes-client=$kubernetes_version" kubernetes-helm
+    conda_install "kubernetes-server=$kubernetes_version" "kubernetes-client=$kubernetes_version" "$helm_package" kustomize
 }
 
 # All that a cluster of the user's own needs. This takes no root.
 install_client_tools() {
   has kubectl || conda_install "kubernetes-client=$kubernetes_version"
-  has helm || conda_install kubernetes-helm
+  [[ $(helm version --short 2>/dev/null) == v4* ]] || conda_install "$helm_package"
+  has kustomize || conda_install kustomize
   has shellcheck || conda_install shellcheck
 }

@@ -55,7 +55,7 @@ fn end_state(pipeline: &Value, release: &[Value], crash: bool) -> Value {
         crash_through(&s, &proxy, &run);
     }
     let ended = s.project.wait("PipelineRun", &run.name, "over", is_over);
-    let records = |namespace: &Namespace| namespace.list("Secret", "reins.dev/stores").len();
+    let records = |namespace: &Namespace| namespace.list("Secret", "reins.dev/stores,reins.dev/stores!=script").len();
     let deployment = s.target.get("Deployment", "web");
     json!({
         "phase": ended["status"]["phase"],
@@ -89,5 +89,23 @@ fn a_failing_run_rolls_back_as_if_undisturbed() {
 
     let undisturbed = end_state(&pipeline, &release, false);
     assert_eq!((undisturbed.text("/phase"), undisturbed.text("/version")), ("RolledBack", "1"));
+    assert_eq!(end_state(&pipeline, &release, true), undisturbed);
+}
+
+#[test]
+fn tasks_happen_once_as_if_undisturbed() {
+    let variable = json!([{"op": "add", "path": "/spec/template/spec/containers/0/env/-", "value": {"name": "ADDED"}}]);
+    let pipeline = json!([
+        {"apply": {"paths": ["web.yaml"]}},
+        {"patch": {"workload": "Deployment/web", "type": "Json", "patch": variable}},
+        {"scale": {"workload": "Deployment/web", "count": 1}},
+        {"scale": {"workload": "Deployment/web", "percentage": 200}},
+        {"delete": {"resources": ["ConfigMap/dropped"]}},
+        {"script": {"run": "true"}},
+    ]);
+    let release = [job("migrate", "true"), web_service()];
+
+    let undisturbed = end_state(&pipeline, &release, false);
+    assert_eq!((undisturbed.text("/phase"), &undisturbed["replicas"]), ("Succeeded", &json!(2)));
     assert_eq!(end_state(&pipeline, &release, true), undisturbed);
 }

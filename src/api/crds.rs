@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{Condition, Reason, action, encode, environment, pipeline, run, service, template};
+use super::{Condition, Reason, action, connector, encode, environment, pipeline, run, service, template};
 
 fn all() -> Vec<Value> {
     let crds = [
@@ -16,6 +16,7 @@ fn all() -> Vec<Value> {
         template::Template::crd(),
         run::PipelineRun::crd(),
         action::RunAction::crd(),
+        connector::Connector::crd(),
     ];
     crds.iter().map(|crd| finish(encode(crd))).collect()
 }

@@ -7,7 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fields::{NamespaceName, ObjectName};
-use super::{DefinitionStatus, EnvironmentApproval, File, FreeForm, Freeze, Name, Time, Variables, is_default};
+use super::{
+    DefinitionStatus, EnvironmentApproval, File, FreeForm, Freeze, LiteralRef, Name, Time, Variables, is_default,
+};
 
 /// Where to deploy, as whom, and with which overrides.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -53,6 +55,9 @@ pub enum EnvironmentType {
 /// A namespace, and the account that deploys there.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "has(self.serviceAccountName) != has(self.connectorRef)", "message": "set exactly one of serviceAccountName and connectorRef"},
+]))]
 pub struct Infrastructure {
     /// Its name within the Environment.
     #[schemars(with = "Name")]
@@ -61,12 +66,23 @@ pub struct Infrastructure {
     #[schemars(with = "NamespaceName")]
     pub namespace: String,
     /// The ServiceAccount, in the Environment's own namespace, that makes every call to the target.
+    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "ObjectName")]
     pub service_account_name: String,
+    /// For another cluster: a Connector of type Kubernetes, whose credential makes every call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub connector_ref: Option<LiteralRef>,
     /// Other namespaces that manifests may name.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Vec<NamespaceName>", length(max = 100))]
     pub additional_namespaces: Vec<String>,
+}
+
+impl Infrastructure {
+    /// The name of its Connector, which is empty for the operator's own cluster.
+    pub fn cluster(&self) -> &str {
+        self.connector_ref.as_ref().map_or("", |connector| &connector.name)
+    }
 }
 
 /// Settings that are laid over a Service's.
@@ -119,6 +135,12 @@ pub struct Deployed {
     /// Its images, by artifact.
     #[serde(default, skip_serializing_if = "is_default")]
     pub artifacts: BTreeMap<String, String>,
+    /// The Git commit of its manifests.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub commit: String,
+    /// Its chart from a Helm repository, as NAME@VERSION.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub chart: String,
     /// The run that made the revision.
     pub run: String,
     /// When it was made.

@@ -90,3 +90,12 @@ pub type Variables = BTreeMap<String, Scalar>;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FreeForm(pub Map<String, Value>);
 schema!(FreeForm, {"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+
+/// A value of any type.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AnyValue(pub Value);
+schema!(AnyValue, {"x-kubernetes-preserve-unknown-fields": true});
+
+/// The schema of an amount of a resource.
+pub struct Quantity;
+schema!(Quantity, {"x-kubernetes-int-or-string": true});

@@ -5,6 +5,7 @@
 
 mod action;
 mod condition;
+mod connector;
 #[cfg(test)]
 mod crds;
 pub mod duration;
@@ -20,12 +21,15 @@ mod reason;
 mod run;
 mod run_status;
 mod service;
+mod source;
 mod stage_status;
 mod step;
+mod task;
 mod template;
 
 pub use action::{Action, ActionPhase, ActionStatus, Person, RunActionSpec, RunRef};
 pub use condition::{Condition, DefinitionStatus};
+pub use connector::{ConnectorSpec, ConnectorType};
 pub use environment::{Deployed, EnvironmentSpec, EnvironmentStatus, Infrastructure, Override};
 pub use fields::{Count, DurationText, FreeForm, Name, Ref, Scalar, Time, Variables};
 pub use flow::{ErrorClass, FailureAction, FailureStrategy, Flow, Matrix, WhenStatus};
@@ -35,9 +39,11 @@ pub use problem::{Problem, because, list, shorten, suggest};
 pub use reason::Reason;
 pub use run::{LiteralRef, Origin, Parent, PipelineRunSpec};
 pub use run_status::{ActionRecord, Blob, GateStatus, Halt, Phase, RunStatus, RunType, Vote};
-pub use service::{Artifact, File, ServiceSpec, Source};
+pub use service::{Artifact, Renderer, ServiceSpec};
+pub use source::{File, Source};
 pub use stage_status::{Hold, StageStatus, StepStatus};
 pub use step::{ApprovalStep, CanaryDeploy, ChildRun, Http, RollingDeploy, RollingRollback, Step, StepKind, Wait};
+pub use task::{Apply, Delete, Patch, PatchType, Restart, Scale, Script};
 pub use template::{TemplateRef, TemplateSpec, TemplateVersion};
 
 pub const API_VERSION: &str = "reins.dev/v1beta1";
@@ -55,6 +61,6 @@ pub fn encode(value: &impl serde::Serialize) -> serde_json::Value {
     serde_json::to_value(value).unwrap_or_default()
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -28,6 +28,9 @@ pub struct PipelineSpec {
     /// Whether a run may pick some of the stages.
     #[serde(default, skip_serializing_if = "is_default")]
     pub allow_stage_executions: Option<bool>,
+    /// Resolve each artifact to a digest once, for all stages.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pin_artifacts: Option<bool>,
     /// What to do after a failure that no strategy of its step or stage matches.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 10))]

@@ -38,6 +38,12 @@ pub enum Reason {
     ApprovalRejection,
     UserMarkedFailure,
     HttpFailed,
+    JobFailed,
+    ScriptFailed,
+    HelmFailed,
+    /// A ref, a chart or a tag that its server does not have.
+    NotFound,
+    LimitExceeded,
     RollbackRequested,
     NestedRunStands,
 

@@ -97,7 +97,7 @@ pub struct Origin {
 }
 
 /// Another object in the same namespace.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LiteralRef {
     /// The object's name.
     #[schemars(with = "ObjectName")]

@@ -107,7 +107,7 @@ pub struct RunStatus {
 }
 
 /// Stored content, compressed and split over Secrets.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Blob {
     /// The SHA-256 of the content.
     pub hash: String,

@@ -6,7 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DefinitionStatus, FreeForm, Ref, Variables, is_default};
+use super::{DefinitionStatus, File, FreeForm, Ref, Source, Variables, is_default};
 
 /// What to deploy: manifests, the values that fill them, and images.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -35,69 +35,74 @@ pub struct ServiceSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("maxProperties" = 50))]
     pub config_files: BTreeMap<String, File>,
-    /// The value of the pod label harness.io/release-name. The default is <service>-<environment>.
+    /// The value of the pod label harness.io/release-name, and Helm's name for the release. The default is <service>-<environment>.
     #[serde(default, skip_serializing_if = "is_default")]
     pub release_name: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [
-    {"rule": "has(self.inline) != has(self.configMapRef)", "message": "set exactly one of inline and configMapRef"},
+    {
+        "rule": "(has(self.inline) ? 1 : 0) + (has(self.configMapRef) ? 1 : 0) + (has(self.git) ? 1 : 0) + (has(self.helmRepository) ? 1 : 0) == 1",
+        "message": "set exactly one of inline, configMapRef, git and helmRepository",
+    },
+    {
+        "rule": "!has(self.helmRepository) || has(self.renderer) && self.renderer in ['Helm', 'HelmRelease']",
+        "message": "helmRepository gives a chart; set renderer to Helm or HelmRelease",
+    },
+    {
+        "rule": "!has(self.patches) || has(self.renderer) && self.renderer == 'Kustomize'",
+        "message": "patches are only for renderer: Kustomize; remove them",
+    },
 ]))]
 pub struct Manifests {
-    /// GoTemplate, the default, is Go's text/template with .Values and Sprig's functions.
+    /// GoTemplate, the default, is Go's text/template with .Values and Sprig's functions. Helm and Kustomize render with
+    /// those programs. HelmRelease makes a release that Helm itself installs and rolls back.
     #[serde(default, skip_serializing_if = "is_default")]
     pub renderer: Option<Renderer>,
     #[serde(flatten)]
     pub source: Source,
+    /// For Kustomize: strategic merge patches, laid over the kustomization. They may use expressions and .Values.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 50))]
+    pub patches: Vec<File>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub enum Renderer {
+    #[default]
     GoTemplate,
+    Helm,
+    HelmRelease,
+    Kustomize,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Source {
-    /// The files themselves, as a map of path to text.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub inline: Option<BTreeMap<String, String>>,
-    /// A ConfigMap whose keys are the files.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub config_map_ref: Option<Ref>,
-}
-
-/// A file in the manifests' source, or in a source of its own.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(extend("x-kubernetes-validations" = [
-    {"rule": "!(has(self.inline) && has(self.configMapRef))", "message": "set at most one of inline and configMapRef"},
-]))]
-pub struct File {
-    /// The file's path in its source.
-    #[schemars(length(min = 1))]
-    pub path: String,
-    /// Go on without the file if it does not exist.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub optional: bool,
-    #[serde(flatten)]
-    pub source: Source,
+impl Renderer {
+    pub fn is_helm(self) -> bool {
+        matches!(self, Self::Helm | Self::HelmRelease)
+    }
 }
 
 /// A container image.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
-    {"rule": "has(self.tag) || has(self.digest)", "message": "set tag or digest; <+input> asks for it in each run"},
+    {"rule": "has(self.tag) || has(self.digest) || has(self.tagRegex)", "message": "set tag or digest; <+input> asks for it in each run"},
 ]))]
 pub struct Artifact {
     /// The image without its tag, such as registry.example/web.
     #[schemars(length(min = 1))]
     pub image_path: String,
-    /// The tag, as a string. Put a number in quotes.
+    /// The tag, as a string. Put a number in quotes. <+lastPublished.tag> is the highest in the registry.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tag: Option<String>,
     /// A digest such as sha256:..., which pins the image.
     #[serde(default, skip_serializing_if = "is_default")]
     pub digest: Option<String>,
+    /// A regular expression that the tag must match. Without a tag or digest, the highest tag that does is used.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tag_regex: Option<String>,
+    /// A Connector of type Registry whose url covers the image.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub connector_ref: Option<Ref>,
 }

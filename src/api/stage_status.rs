@@ -40,6 +40,9 @@ pub struct StageStatus {
     /// The account that it deploys as.
     #[serde(default, skip_serializing_if = "is_default")]
     pub service_account_name: String,
+    /// The Connector of the cluster that it deploys to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub connector: String,
     /// Its value on each axis of the matrix.
     #[serde(default, skip_serializing_if = "is_default")]
     pub matrix: BTreeMap<String, String>,
@@ -49,6 +52,12 @@ pub struct StageStatus {
     /// The images that it deploys, by artifact. They are fixed when it starts or asks for approval.
     #[serde(default, skip_serializing_if = "is_default")]
     pub artifacts: BTreeMap<String, String>,
+    /// The Git commit of its manifests.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub commit: String,
+    /// Its chart from a Helm repository, as NAME@VERSION.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub chart: String,
     /// How many times it has started.
     #[serde(default, skip_serializing_if = "is_default")]
     pub attempts: u32,
@@ -60,6 +69,9 @@ pub struct StageStatus {
     /// Whether it had ended, and is now to be rolled back.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unwinding: bool,
+    /// Whether it has begun with dryRun or diff, and has not passed its Environment's gates.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub before_gates: bool,
     /// Whether it holds the lock on its release.
     #[serde(default, skip_serializing_if = "is_default")]
     pub holds_lock: bool,

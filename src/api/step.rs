@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Approval, Count, DurationText, Flow, Name, TemplateRef, is_default};
+use super::{
+    Apply, Approval, Count, Delete, DurationText, Flow, Name, Patch, Ref, Restart, Scale, Script, TemplateRef,
+    is_default,
+};
 
 /// One piece of work. It has exactly one of the keys that name a kind of step.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,6 +41,22 @@ pub enum StepKind {
     CanaryDeploy(CanaryDeploy),
     /// Remove the canary.
     CanaryDelete {},
+    /// Apply some files of the manifests' source. Its Jobs are made anew, and waited for.
+    Apply(Apply),
+    /// Set a workload's number of pods.
+    Scale(Scale),
+    /// Change a live object.
+    Patch(Patch),
+    /// Replace a workload's pods.
+    Restart(Restart),
+    /// Delete objects, or the whole release.
+    Delete(Delete),
+    /// Have the API server check the manifests. At a stage's start, it comes before the gates.
+    DryRun {},
+    /// Show what a rollingDeploy would change. At a stage's start, it comes before the gates.
+    Diff {},
+    /// Run a script as a Job in the run's namespace.
+    Script(Script),
     /// Let time pass.
     Wait(Wait),
     /// Wait for people to approve.
@@ -68,10 +87,16 @@ pub struct ApprovalStep {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{"rule": "has(self.url) || has(self.connectorRef)", "message": "set url"}]))]
 pub struct Http {
-    /// Where to send it. Inputs and outputs after its start are percent-encoded.
+    /// Where to send it; with a Connector, a path will do. Inputs and outputs after its start are percent-encoded.
+    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1))]
     pub url: String,
+    /// A Connector of type Http, whose credential goes with the request.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub connector_ref: Option<Ref>,
     /// The method. The default is GET.
     #[serde(default, skip_serializing_if = "is_default")]
     pub method: Option<String>,
@@ -150,6 +175,14 @@ impl StepKind {
             Self::RollingRollback(_) => "rollingRollback",
             Self::CanaryDeploy(_) => "canaryDeploy",
             Self::CanaryDelete {} => "canaryDelete",
+            Self::Apply(_) => "apply",
+            Self::Scale(_) => "scale",
+            Self::Patch(_) => "patch",
+            Self::Restart(_) => "restart",
+            Self::Delete(_) => "delete",
+            Self::DryRun {} => "dryRun",
+            Self::Diff {} => "diff",
+            Self::Script(_) => "script",
             Self::Wait(_) => "wait",
             Self::Approval(_) => "approval",
             Self::Http(_) => "http",
@@ -160,10 +193,41 @@ impl StepKind {
 
     /// Whether it works on a target, and so only in a deploy stage.
     pub fn needs_target(&self) -> bool {
-        matches!(
-            self,
-            Self::RollingDeploy(_) | Self::RollingRollback(_) | Self::CanaryDeploy(_) | Self::CanaryDelete {}
-        )
+        self.records_change()
+            || self.is_preview()
+            || matches!(self, Self::Restart(_) | Self::Script(Script { cluster_access: true, .. }))
+    }
+
+    /// Whether it notes in the release's history what it changes, for a rollback.
+    pub fn records_change(&self) -> bool {
+        self.is_edit()
+            || matches!(
+                self,
+                Self::RollingDeploy(_) | Self::RollingRollback(_) | Self::CanaryDeploy(_) | Self::CanaryDelete {}
+            )
+    }
+
+    /// Whether it changes single objects.
+    pub fn is_edit(&self) -> bool {
+        matches!(self, Self::Apply(_) | Self::Scale(_) | Self::Patch(_) | Self::Delete(_))
+    }
+
+    /// Whether it only looks at the target.
+    pub fn is_preview(&self) -> bool {
+        matches!(self, Self::DryRun {} | Self::Diff {})
+    }
+
+    /// Whether it renders all the manifests.
+    pub fn renders_release(&self) -> bool {
+        self.is_preview() || matches!(self, Self::RollingDeploy(_) | Self::CanaryDeploy(_))
+    }
+
+    /// The files of the manifests' source that it names.
+    pub fn paths(&self) -> &[String] {
+        match self {
+            Self::Apply(Apply { paths, .. }) | Self::Delete(Delete { paths, .. }) => paths,
+            _ => &[],
+        }
     }
 
     /// The names of its outputs.
@@ -171,6 +235,9 @@ impl StepKind {
         let names: &[&str] = match self {
             Self::RollingDeploy(_) | Self::RollingRollback(_) => &["revision"],
             Self::CanaryDeploy(_) => &["workload", "replicas"],
+            Self::Scale(_) => &["replicas"],
+            Self::Diff {} => &["changed", "diff"],
+            Self::Script(script) => return script.outputs.clone(),
             Self::Pipeline(_) => &["run"],
             Self::Approval(ApprovalStep { inputs: named, .. }) | Self::Http(Http { outputs: named, .. }) => {
                 return named.keys().cloned().collect();

@@ -6,6 +6,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::connectors::program;
+
 /// Continuous delivery as Kubernetes resources.
 #[derive(Parser)]
 #[command(name = "reins", version)]
@@ -21,6 +23,11 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    let mut arguments = std::env::args_os().skip(1);
+    if let Some(name) = arguments.next().filter(|first| first == program::CONFINE).and_then(|_| arguments.next()) {
+        eprintln!("reins: {}", program::confine(name, arguments));
+        return ExitCode::FAILURE;
+    }
     let outcome = match Cli::parse().command {
         Command::Operator(options) => operator::run(options),
     };

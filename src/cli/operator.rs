@@ -22,6 +22,12 @@ pub struct Options {
     /// The kubeconfig's context. The default is its current one.
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
+    /// Where to keep fetched commits and charts. The default is a folder in $TMPDIR.
+    #[arg(long, value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+    /// The most to keep there, in MiB.
+    #[arg(long, value_name = "MIB", default_value_t = 1024)]
+    cache_size: u32,
     /// The form of the log on standard error.
     #[arg(long, value_enum, default_value_t = LogFormat::Json)]
     log_format: LogFormat,
@@ -59,9 +65,11 @@ async fn serve(options: Options) -> Result<(), Box<dyn Error>> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let config =
         config(&options).await.map_err(|error| format!("{error}; name a cluster with --kubeconfig and --context"))?;
+    let cache =
+        crate::operator::CacheOptions { directory: options.cache_dir, bytes: u64::from(options.cache_size) << 20 };
     // All that a run needs is in the API server, so stopping at any point loses nothing.
     tokio::select! {
-        outcome = crate::operator::serve(config, options.namespaces) => outcome?,
+        outcome = crate::operator::serve(config, options.namespaces, cache) => outcome?,
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }

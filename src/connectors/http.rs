@@ -1,178 +1,223 @@
-//! Sends a user's HTTP request, but never to the operator's own machine or to a cloud's metadata service.
+//! HTTP calls. A Connector's credential goes only to its own URL, and never along a redirect.
 
 use std::error::Error;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::{Client, Url};
+use reqwest::header::{ACCEPT, AUTHORIZATION, LOCATION};
+use reqwest::{Certificate, Client, Identity, Method, RequestBuilder, Response};
+use url::Url;
 
-use crate::api::Reason;
-use crate::engine::Cause;
-use crate::plan::HttpRequest;
+use super::connector::credential_advice;
+use super::guard::{self, Forbidden, Guarded};
+use super::{Connector, Reach, SILENCE, too_large, unreachable, within};
+use crate::api::{ConnectorType, Reason};
+use crate::plan::{HttpRequest, address};
+use crate::target::Failure;
 
 const MAX_REPLY: usize = 1 << 20;
+const MAX_REDIRECTS: usize = 5;
 const CONNECT_TIME: Duration = Duration::from_secs(10);
-/// Metadata services outside the link-local ranges: Alibaba's, and AWS's and Google's over IPv6.
-const METADATA: [IpAddr; 3] = [
-    IpAddr::V4(Ipv4Addr::new(100, 100, 100, 200)),
-    IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254)),
-    IpAddr::V6(Ipv6Addr::new(0xfd20, 0xce, 0, 0, 0, 0, 0, 0x254)),
-];
+
+/// One with the guard, and one for a Connector's own server.
+type Clients = [OnceLock<Result<Client, Failure>>; 2];
 
 /// Built on first use, so that an idle operator holds no root certificates.
-static CLIENT: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| {
+static SHARED: Clients = [OnceLock::new(), OnceLock::new()];
+
+pub(super) struct Http {
+    pub connector: Option<Connector>,
+    /// For a Connector with certificates of its own.
+    own: Clients,
+}
+
+impl Http {
+    pub fn new(connector: Option<Connector>) -> Self {
+        Self { connector, own: Clients::default() }
+    }
+
+    fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, Failure> {
+        let is_named = self.connector.as_ref().is_some_and(|connector| {
+            let token_service = connector.spec.auth_url.as_deref().and_then(|text| address::web(text).ok());
+            connector.url().ok().into_iter().chain(token_service).any(|named| address::same_server(&named, url))
+        });
+        if !is_named {
+            guard::check(url)?;
+        }
+        let special = self
+            .connector
+            .as_ref()
+            .filter(|connector| connector.authority().is_some() || connector.client_certificate().is_some());
+        let clients = if special.is_some() { &self.own } else { &SHARED };
+        Ok(clients[usize::from(is_named)]
+            .get_or_init(|| client(special, is_named))
+            .clone()?
+            .request(method, url.clone()))
+    }
+
+    /// One request, up to the reply's head.
+    pub async fn once(
+        &self,
+        method: Method,
+        url: &Url,
+        accept: &str,
+        authorization: Option<&str>,
+    ) -> Result<Response, Failure> {
+        let request = self.request(method, url)?.header(ACCEPT, accept);
+        let request = authorization.into_iter().fold(request, |request, value| request.header(AUTHORIZATION, value));
+        within(SILENCE, async { request.send().await.map_err(explain) }).await
+    }
+
+    /// As [`Http::once`], but follows redirects: charts and blobs are often in a storage service.
+    pub async fn fetch(
+        &self,
+        method: Method,
+        url: &Url,
+        accept: &str,
+        authorization: Option<&str>,
+    ) -> Result<Response, Failure> {
+        let mut reply = self.once(method.clone(), url, accept, authorization).await?;
+        for _ in 0..MAX_REDIRECTS {
+            let location = reply.headers().get(LOCATION).filter(|_| reply.status().is_redirection());
+            let next = location.and_then(|location| reply.url().join(location.to_str().ok()?).ok());
+            let Some(next) = next.filter(|next| next.scheme() == "https" || next.scheme() == url.scheme()) else {
+                break;
+            };
+            reply = self.once(method.clone(), &next, accept, None).await?;
+        }
+        Ok(reply)
+    }
+
+    /// A download, with the credential if the Connector covers the URL.
+    pub async fn get(&self, url: &Url) -> Result<Response, Failure> {
+        let covering = self.connector.as_ref().filter(|connector| connector.check_covers(url).is_ok());
+        let authorization = covering.map(Connector::authorization).transpose()?.flatten();
+        self.accept(self.fetch(Method::GET, url, "*/*", authorization.as_deref()).await?, url)
+    }
+
+    /// Turns a reply that is no success into a failure of its class.
+    pub fn accept(&self, reply: Response, url: &Url) -> Result<Response, Failure> {
+        let (reason, advice) = match reply.status().as_u16() {
+            200..300 => return Ok(reply),
+            401 | 403 if reply.url() != url => (
+                Reason::Authentication,
+                "it redirects, and no credential follows a redirect; use the final address".to_owned(),
+            ),
+            401 | 403 => (Reason::Authentication, credential_advice(self.connector.as_ref())),
+            408 | 429 | 500.. => (Reason::Connectivity, "try again later".to_owned()),
+            _ => (Reason::NotFound, "check the address".to_owned()),
+        };
+        Err(Failure::new(reason, format!("{} answered {}; {advice}", address::shown(url), reply.status())))
+    }
+}
+
+fn client(connector: Option<&Connector>, is_named: bool) -> Result<Client, Failure> {
     #[allow(deprecated, reason = "the Kubernetes client uses ring too, and one provider is enough")]
     rustls::crypto::ring::default_provider().install_default().ok();
+    let (mut roots, mut identity) = (Vec::new(), None);
+    if let Some(connector) = connector {
+        if let Some(pem) = connector.authority() {
+            let found = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|found| !found.is_empty());
+            roots = found.ok_or_else(|| connector.bad_secret("ca.crt holds no certificate; store it as PEM"))?;
+        }
+        let pair = connector
+            .client_certificate()
+            .filter(|_| is_named)
+            .map(|(certificate, key)| Identity::from_pem(format!("{certificate}\n{key}\n").as_bytes()));
+        identity = pair
+            .transpose()
+            .map_err(|_| connector.bad_secret("tls.crt and tls.key cannot be read; store them as PEM"))?;
+    }
     // A proxy or a redirect would pick an address that the guard has not seen.
     let builder = || {
-        let builder = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).dns_resolver(Guarded);
+        let builder = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+        let builder = identity.clone().into_iter().fold(builder, reqwest::ClientBuilder::identity);
+        let builder = if is_named { builder } else { builder.dns_resolver(Guarded) };
         builder
             .connect_timeout(CONNECT_TIME)
             .pool_max_idle_per_host(0)
             .user_agent(concat!("reins/", env!("CARGO_PKG_VERSION")))
     };
-    // On a machine without root certificates, plain HTTP still works.
-    builder().build().or_else(|_| builder().tls_certs_only([]).build())
-});
+    // On a machine without root certificates, plain HTTP and a private CA still work.
+    let built = builder().tls_certs_merge(roots.clone()).build().or_else(|_| builder().tls_certs_only(roots).build());
+    built.map_err(|error| Failure::new(Reason::Unknown, format!("the HTTP client cannot start: {error}")))
+}
+
+/// `None` if the body is longer than `limit`.
+async fn body(mut reply: Response, limit: usize, silence: Duration) -> Result<Option<Vec<u8>>, Failure> {
+    if reply.content_length().is_some_and(|length| length > limit as u64) {
+        return Ok(None);
+    }
+    let mut bytes = Vec::new();
+    while let Some(chunk) = within(silence, async { reply.chunk().await.map_err(explain) }).await? {
+        if bytes.len() + chunk.len() > limit {
+            return Ok(None);
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(Some(bytes))
+}
+
+pub(super) async fn read_body(reply: Response, limit: usize, what: &str) -> Result<Vec<u8>, Failure> {
+    body(reply, limit, SILENCE).await?.ok_or_else(|| too_large(what, limit, "make it smaller"))
+}
 
 pub struct Reply {
+    /// The request, as messages name it.
+    pub call: String,
     pub code: u16,
     pub body: String,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "its host is a loopback, link-local or metadata address, which a run may not call; use a Service's or a public address"
-)]
-struct Forbidden;
-
-fn is_forbidden(address: IpAddr) -> bool {
-    let address = match address {
-        // The last 32 bits of these are an IPv4 address: mapped, compatible, or through NAT64.
-        IpAddr::V6(v6) if matches!(v6.segments(), [0, 0, 0, 0, 0, 0 | 0xffff, ..] | [0x64, 0xff9b, 0, 0, 0, 0, ..]) => {
-            let [.., a, b, c, d] = v6.octets();
-            IpAddr::from([a, b, c, d])
+impl Reach {
+    /// Sends an `http` step's request. The step's own timeout bounds it.
+    pub async fn send(&self, request: HttpRequest, idempotency_key: &str) -> Result<Reply, Failure> {
+        let invalid = |message: String| Failure::new(Reason::InvalidDefinition, message);
+        let HttpRequest { method, mut url, mut headers, body: content, connector } = request;
+        let http = Http::new(self.optional_connector(connector.as_ref(), &[ConnectorType::Http]).await?);
+        if let Some(base) = http
+            .connector
+            .as_ref()
+            .map(|connector| &connector.spec.url)
+            .filter(|_| !url.starts_with("http://") && !url.starts_with("https://"))
+        {
+            let is_path = !url.is_empty() && !url.starts_with('?');
+            url = if is_path {
+                format!("{}/{}", base.trim_end_matches('/'), url.trim_start_matches('/'))
+            } else {
+                format!("{base}{url}")
+            };
         }
-        other => other,
-    };
-    let is_local = match address {
-        IpAddr::V4(v4) => v4.is_link_local() || v4.is_broadcast() || v4.octets()[0] == 0,
-        IpAddr::V6(v6) => v6.is_unicast_link_local(),
-    };
-    is_local || address.is_loopback() || address.is_multicast() || METADATA.contains(&address)
-}
-
-fn admit(addresses: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, Forbidden> {
-    if addresses.iter().any(|address| is_forbidden(address.ip())) { Err(Forbidden) } else { Ok(addresses) }
-}
-
-/// The addresses that it checks are the ones connected to, so a name cannot change its answer in between.
-struct Guarded;
-
-impl Resolve for Guarded {
-    fn resolve(&self, name: Name) -> Resolving {
-        Box::pin(async move {
-            let addresses = admit(tokio::net::lookup_host((name.as_str(), 0)).await?.collect())?;
-            Ok(Box::new(addresses.into_iter()) as Addrs)
-        })
+        let url = Url::parse(&url).map_err(|error| invalid(format!("the URL is malformed: {error}; correct it")))?;
+        let call = format!("{method} {}", address::shown(&url));
+        let exchange = async {
+            if let Some(connector) = &http.connector {
+                connector.check_covers(&url)?;
+                headers.extend(connector.authorization()?.map(|value| (AUTHORIZATION.to_string(), value)));
+            }
+            headers.entry("idempotency-key".to_owned()).or_insert_with(|| idempotency_key.to_owned());
+            let request = http.request(method.parse().map_err(|_| invalid(format!("{method} is no method")))?, &url)?;
+            let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+            let reply = content.into_iter().fold(request, RequestBuilder::body).send().await.map_err(explain)?;
+            let (code, long) = (
+                reply.status().as_u16(),
+                Failure::new(Reason::HttpFailed, "the reply is past the limit of 1 MiB; ask for less"),
+            );
+            Ok((code, body(reply, MAX_REPLY, Duration::MAX).await?.ok_or(long)?))
+        };
+        let (code, bytes) = exchange.await.map_err(|failure: Failure| failure.about(&call))?;
+        Ok(Reply { call, code, body: String::from_utf8_lossy(&bytes).into_owned() })
     }
 }
 
-/// An address in a URL is never resolved, so it is checked here. Parsing has brought it to one spelling.
-fn check_url(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text).map_err(|error| format!("the URL is malformed: {error}; correct it"))?;
-    match url.host_str().unwrap_or_default().trim_matches(['[', ']']).parse() {
-        Ok(address) if is_forbidden(address) => Err(Forbidden.to_string()),
-        _ => Ok(url),
-    }
-}
-
-/// The request as messages name it: without the query and the user, which often hold credentials.
-pub fn describe(request: &HttpRequest) -> String {
-    let url = Url::parse(&request.url).map(|url| format!("{}{}", url.origin().ascii_serialization(), url.path()));
-    format!("{} {}", request.method, url.unwrap_or_default())
-}
-
-pub async fn send(request: HttpRequest, idempotency_key: &str) -> Result<Reply, Cause> {
-    let invalid = |message: String| Cause::new(Reason::InvalidDefinition, message);
-    let HttpRequest { method, url, mut headers, body } = request;
-    let (url, method) =
-        (check_url(&url).map_err(invalid)?, method.parse().map_err(|_| invalid(format!("{method} is no method")))?);
-    let client = CLIENT
-        .as_ref()
-        .map_err(|error| Cause::new(Reason::Unknown, format!("the HTTP client cannot start: {error}")))?;
-    headers.entry("idempotency-key".to_owned()).or_insert_with(|| idempotency_key.to_owned());
-    let call = headers.into_iter().fold(client.request(method, url), |call, (name, value)| call.header(name, value));
-    let mut response = body.into_iter().fold(call, reqwest::RequestBuilder::body).send().await.map_err(explain)?;
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(explain)? {
-        if bytes.len() + chunk.len() > MAX_REPLY {
-            return Err(Cause::new(Reason::HttpFailed, "the reply is past the limit of 1 MiB; ask for less"));
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(Reply { code: response.status().as_u16(), body: String::from_utf8_lossy(&bytes).into_owned() })
-}
-
-fn explain(error: reqwest::Error) -> Cause {
+fn explain(error: reqwest::Error) -> Failure {
     let error = error.without_url();
     let root = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last().unwrap_or(&error);
-    match root.is::<Forbidden>() || error.is_builder() {
-        true => Cause::new(Reason::InvalidDefinition, root.to_string()),
-        false => {
-            Cause::new(Reason::Connectivity, format!("{root}; check the address, and that the operator can reach it"))
+    match root.to_string() {
+        text if root.is::<Forbidden>() || error.is_builder() => Failure::new(Reason::InvalidDefinition, text),
+        text if text.contains("certificate") => {
+            unreachable(format!("{text}; for a private CA, put ca.crt in a Connector's Secret"))
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn local_addresses_are_refused_however_they_are_spelled() {
-        let hosts = [
-            "127.0.0.1",
-            "127.8.9.1:80",
-            "2130706433",
-            "0x7f.1",
-            "0177.0.0.1",
-            "0.0.0.0",
-            "169.254.169.254",
-            "100.100.100.200",
-            "[::1]",
-            "[::]",
-            "[fe80::1]",
-            "[::ffff:127.0.0.1]",
-            "[64:ff9b::a9fe:a9fe]",
-            "[fd00:ec2::254]",
-            "public.example@127.0.0.1",
-        ];
-        for host in hosts {
-            assert_eq!(check_url(&format!("http://{host}/")), Err(Forbidden.to_string()), "{host}");
-        }
-        for host in ["10.96.0.10", "192.0.2.1", "[2001:db8::1]", "web.shop.svc"] {
-            assert!(check_url(&format!("https://{host}/")).is_ok(), "{host}");
-        }
-    }
-
-    #[test]
-    fn a_name_is_refused_if_any_of_its_addresses_is() {
-        let addresses = |texts: &[&str]| texts.iter().map(|text| text.parse().unwrap()).collect();
-        assert!(admit(addresses(&["192.0.2.1:0", "127.0.0.1:0"])).is_err());
-        assert!(admit(addresses(&["192.0.2.1:0", "10.0.0.1:0"])).is_ok());
-    }
-
-    #[test]
-    fn a_message_shows_neither_the_query_nor_the_user() {
-        let request = HttpRequest {
-            method: "GET".into(),
-            url: "https://u:p@a.example:8/b?key=k".into(),
-            headers: [].into(),
-            body: None,
-        };
-        assert_eq!(describe(&request), "GET https://a.example:8/b");
+        text => unreachable(format!("{text}; check the address, and that the operator can reach it")),
     }
 }

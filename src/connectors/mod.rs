@@ -1,3 +1,114 @@
-//! Endpoints outside the cluster's API.
+//! Endpoints outside the operator's cluster, and the programs that it runs.
 
+mod cache;
+mod charts;
+mod cluster;
+mod connector;
+mod git;
+mod guard;
+pub mod helm;
 pub mod http;
+mod kustomize;
+mod probe;
+pub mod program;
+mod registry;
+mod sources;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use cache::CacheOptions;
+pub use connector::Connector;
+
+use crate::api::Reason;
+use crate::expr::Redactor;
+use crate::store::{Slots, Store};
+use crate::target::Failure;
+
+/// How long a server may say nothing.
+const SILENCE: Duration = Duration::from_secs(20);
+/// How long one source or one question to a registry may take in all.
+const FETCH_TIME: Duration = Duration::from_secs(120);
+const RENDER_TIME: Duration = Duration::from_secs(60);
+const RENDERINGS: usize = 2;
+
+/// What all projects share.
+pub struct Outside {
+    store: Arc<Store>,
+    cache: cache::Cache,
+    slots: Slots,
+}
+
+/// The outside, as one project may use it. Every credential that it reads is masked from then on.
+#[derive(Clone)]
+pub struct Reach {
+    outside: Arc<Outside>,
+    project: String,
+    redactor: Redactor,
+}
+
+impl Outside {
+    pub fn new(store: Arc<Store>, options: CacheOptions) -> Self {
+        Self { store, cache: cache::Cache::new(options), slots: Slots::default() }
+    }
+
+    pub fn of(self: &Arc<Self>, project: &str, redactor: &Redactor) -> Reach {
+        Reach { outside: self.clone(), project: project.to_owned(), redactor: redactor.clone() }
+    }
+}
+
+impl Reach {
+    pub fn masked(&self, mut failure: Failure) -> Failure {
+        failure.cause.message = self.redactor.redact(&failure.cause.message);
+        failure
+    }
+
+    /// Waits until fewer than `count` of the project's tasks work on `subject`.
+    async fn turn(&self, subject: &str, count: usize) -> impl Send + use<> {
+        self.outside.slots.take(&format!("{} {subject}", self.project), count).await
+    }
+
+    /// Bounds a rendering by `program` in time, and how many the project has at once.
+    async fn render_with<T>(
+        &self,
+        program: &str,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        let _turn = self.turn("rendering", RENDERINGS).await;
+        let message =
+            format!("{program} is past the limit of {}s for one rendering; give it less to do", RENDER_TIME.as_secs());
+        tokio::time::timeout(RENDER_TIME, work).await.unwrap_or(Err(Failure::new(Reason::LimitExceeded, message)))
+    }
+}
+
+fn unreachable(message: impl Into<String>) -> Failure {
+    Failure::new(Reason::Connectivity, message)
+}
+
+fn too_large(what: &str, bytes: usize, remedy: &str) -> Failure {
+    Failure::new(Reason::LimitExceeded, format!("{what} is past the limit of {} MiB; {remedy}", bytes >> 20))
+}
+
+async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    let late = || {
+        unreachable(format!(
+            "no whole answer came in {}s; check that the operator can reach the server",
+            limit.as_secs()
+        ))
+    };
+    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(late()))
+}
+
+/// Rides out a dropped connection or a server's hiccup, but does not wait for a silent server twice.
+async fn with_retries<T, F: Future<Output = Result<T, Failure>>>(work: impl Fn() -> F) -> Result<T, Failure> {
+    let began = tokio::time::Instant::now();
+    for pause in [Duration::from_millis(500), Duration::from_secs(2)] {
+        match work().await {
+            Err(failure) if failure.cause.reason == Reason::Connectivity && began.elapsed() < SILENCE / 2 => {
+                tokio::time::sleep(pause).await
+            }
+            outcome => return outcome,
+        }
+    }
+    work().await
+}

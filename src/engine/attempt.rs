@@ -27,7 +27,7 @@ impl Turn<'_> {
     }
 
     fn watch_task(&mut self, at: Attempt) -> Result<(), Cause> {
-        let (report, now, needs_target) = (self.facts.reports.get(&at), self.now, self.planned(at).kind.needs_target());
+        let (report, now, writes) = (self.facts.reports.get(&at), self.now, self.planned(at).kind.records_change());
         let step = self.step(at);
         match report {
             Some(Report::Done { .. } | Report::Failed(_) | Report::Stopped) if step.stopping => {
@@ -36,7 +36,7 @@ impl Turn<'_> {
             Some(Report::Done { message, outputs }) => return self.succeed(at, message.clone(), outputs.clone()),
             Some(Report::Failed(cause)) => return Err(cause.clone()),
             Some(Report::Saved(state)) => {
-                (step.state, step.wrote) = (Some(state.clone()), step.wrote || needs_target && !step.stopping)
+                (step.state, step.wrote) = (Some(state.clone()), step.wrote || writes && !step.stopping)
             }
             Some(Report::Wrote) => step.wrote = true,
             Some(Report::Held(message)) if !step.stopping => {

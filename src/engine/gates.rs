@@ -22,7 +22,11 @@ impl<'a> Turn<'a> {
         if let Some(cause) = self.environment_approval(index)? {
             return Ok(Some(cause));
         }
-        Ok(self.freeze(index)?.or_else(|| self.pause()).or_else(|| self.lock(index)))
+        if let Some(cause) = self.freeze(index)?.or_else(|| self.pause()) {
+            return Ok(Some(cause));
+        }
+        // A slow registry must not hold up the runs behind this one.
+        Ok(self.fix_artifacts(index)?.or_else(|| self.lock(index)))
     }
 
     pub(super) fn environment_approval(&mut self, index: usize) -> Result<Obstacle, Cause> {
@@ -34,16 +38,16 @@ impl<'a> Turn<'a> {
         let of_gate = |cause: Cause| Cause::new(cause.reason, format!("Environment {environment}: {}", cause.message));
         let position = match self.gate_of(index) {
             Some(position) => position,
-            None => self.ask_for_approval(index),
+            None => match self.ask_for_approval(index)? {
+                Ok(position) => position,
+                Err(asking) => return Ok(Some(asking)),
+            },
         };
         // An image that could not be worked out when approval was asked for has not been approved.
-        if self.stage(index).artifacts.is_empty()
-            && self
-                .plan
-                .deployment(&self.plan.stages[index])
-                .is_some_and(|deployment| !deployment.service.artifacts.is_empty())
-        {
-            self.fix_artifacts(index)?;
+        if self.has_unfixed_artifacts(index) {
+            if let Some(asking) = self.fix_artifacts(index)? {
+                return Ok(Some(asking));
+            }
             self.status().approvals.remove(position);
             return self.environment_approval(index);
         }
@@ -68,18 +72,22 @@ impl<'a> Turn<'a> {
     }
 
     /// One approval covers all the stage's instances in the Environment, so it fixes the artifacts of each.
-    fn ask_for_approval(&mut self, index: usize) -> usize {
+    /// It is asked for only once the registries have answered.
+    fn ask_for_approval(&mut self, index: usize) -> Result<Result<usize, Cause>, Cause> {
         let (stage, environment, start_time) =
             (self.stage(index).stage.clone(), self.stage(index).environment.clone(), self.now);
-        self.status().approvals.push(GateStatus { stage, environment, start_time, deadline: None, votes: Vec::new() });
-        let position = self.status().approvals.len() - 1;
-        for other in 0..self.plan.stages.len() {
-            if self.gate_of(other) == Some(position) {
+        let mut asking = self.fix_artifacts(index)?;
+        for other in (0..self.plan.stages.len()).filter(|_| self.plan.run.undoes.is_none()) {
+            if self.stage(other).stage == stage && self.stage(other).environment == environment {
                 // A mistake here fails that instance when its turn comes.
-                self.fix_artifacts(other).ok();
+                asking = asking.or(self.fix_artifacts(other).ok().flatten());
             }
         }
-        position
+        if let Some(asking) = asking {
+            return Ok(Err(asking));
+        }
+        self.status().approvals.push(GateStatus { stage, environment, start_time, deadline: None, votes: Vec::new() });
+        Ok(Ok(self.status().approvals.len() - 1))
     }
 
     /// What an approval still waits for, or why it has failed.

@@ -69,7 +69,7 @@ pub fn seed(plan: &Plan, status: &RunStatus, origin: &Origin) -> Vec<StageStatus
     let retried_from = stages()
         .find(|(_, stage)| target.is_some_and(|target| is_named(stage, target)))
         .map(|(plan, _)| plan.order.group);
-    let seed = |(index, (plan, before)): (usize, (&StagePlan, &StageStatus))| {
+    let seed = |(index, (own, before)): (usize, (&StagePlan, &StageStatus))| {
         let mut stage = before.clone();
         let is_target = target.is_some_and(|target| is_named(before, target));
         if origin.action == Action::Rollback && undone.contains(&index) {
@@ -80,13 +80,13 @@ pub fn seed(plan: &Plan, status: &RunStatus, origin: &Origin) -> Vec<StageStatus
                 (Phase::Skipped, Some(Reason::NotSelected), String::new(), None);
         } else if before.phase == Phase::Succeeded
             && !is_target
-            && retried_from.is_some_and(|group| plan.order.group <= group)
+            && retried_from.is_some_and(|group| own.order.group <= group)
         {
             // Its change belongs to the finished run, so this one has nothing to undo there.
             (stage.message, stage.start_time, stage.attempts) = (format!("as in run {run}"), None, 0);
             stage.steps.iter_mut().for_each(|step| step.wrote = false);
         } else {
-            stage = StageStatus { artifacts: before.artifacts.clone(), ..pending_stage(plan) };
+            stage = StageStatus { artifacts: before.artifacts.clone(), ..pending_stage(plan, own) };
         }
         stage
     };

@@ -1,6 +1,7 @@
 //! Decides what a run does next. It is a pure function, and the run's status is all its memory.
 
 mod actions;
+mod artifacts;
 mod attempt;
 mod failure;
 mod gates;
@@ -23,7 +24,7 @@ pub use linked::{judge_finished, seed};
 pub use summary::{pending, refuse};
 
 use crate::api::{FreeForm, Problem, Reason, RunActionSpec, RunStatus, StageStatus, StepStatus};
-use crate::plan::{Gates, List, Plan, ReleaseKey};
+use crate::plan::{Gates, List, Lookup, Plan, ReleaseKey};
 use turn::Turn;
 
 /// One try of one step.
@@ -112,6 +113,8 @@ pub struct Facts {
     pub locks: BTreeMap<ReleaseKey, Lock>,
     /// By Environment, as they are now.
     pub gates: BTreeMap<String, Result<Gates, Problem>>,
+    /// What registries have answered.
+    pub lookups: BTreeMap<Lookup, Result<String, Cause>>,
     pub command: Option<Command>,
     /// The run must undo what is in flight, and end.
     pub halt: Option<Cause>,
@@ -126,6 +129,8 @@ pub struct Decision {
     pub locks: BTreeSet<ReleaseKey>,
     /// The Environments whose gates it rests on. If the facts lack one, add it and decide again instead.
     pub environments: BTreeSet<String>,
+    /// The questions to registries that it waits for, or rests on.
+    pub lookups: BTreeSet<Lookup>,
     pub wake_at: Option<Timestamp>,
     /// On the command in the facts.
     pub verdict: Option<Verdict>,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::graph::{self, Standing};
 use super::turn::{Site, Turn, ending};
-use super::undo::is_restored;
+use super::undo::{has_written, is_restored};
 use super::{Cause, all_steps, all_steps_mut};
 use crate::api::{FailureAction, Phase, Reason, StepStatus, Time, because};
 use crate::expr::Evaluator;
@@ -61,15 +61,47 @@ impl Turn<'_> {
             }
         }
         let hold = self.stage(index).hold.clone();
+        let previews_first = !has_written(self.stage(index)) && !self.has_previewed(index);
         let obstacle = match self.held(order, &hold) {
+            None if previews_first => self.fix_artifacts(index)?,
             None => self.pass_gates(index)?,
             held => held,
         };
         match obstacle {
+            Some(cause) if cause.reason == Reason::Running => self.show_stage(index, Phase::Running, Some(cause)),
             Some(cause) => self.show_stage(index, Phase::Waiting, Some(cause)),
-            None => self.start_stage(index)?,
+            None => {
+                self.start_clock(index)?;
+                self.show_stage(index, Phase::Running, None);
+                let (now, stage) = (self.now, self.stage(index));
+                (stage.attempts, stage.start_time, stage.before_gates) =
+                    (stage.attempts + 1, Some(now), previews_first);
+            }
         }
         Ok(())
+    }
+
+    /// Whether the `dryRun` and `diff` steps at the stage's start have ended.
+    fn has_previewed(&self, index: usize) -> bool {
+        let mut previews = self.decision.status.stages[index].steps.iter().take(self.plan.stages[index].previews());
+        previews.all(|step| step.phase.is_finished())
+    }
+
+    /// Takes a stage through its gates after its previews. Gives what keeps them shut, if anything.
+    fn pass_gates_late(&mut self, index: usize) -> Result<Option<Cause>, Cause> {
+        let stage = self.stage(index);
+        if let Some(halt) = &mut stage.halt {
+            // Not even a step that is meant to run after a failure may go past shut gates.
+            halt.total = true;
+            return Ok(None);
+        }
+        stage.deadline = None;
+        let obstacle = self.pass_gates(index)?;
+        if obstacle.is_none() {
+            self.start_clock(index)?;
+            self.stage(index).before_gates = false;
+        }
+        Ok(obstacle)
     }
 
     fn view(&mut self, index: usize, group: Range<usize>) -> StageView {
@@ -83,28 +115,13 @@ impl Turn<'_> {
         StageView { phase: stages[index].phase, active, failed }
     }
 
-    fn start_stage(&mut self, index: usize) -> Result<(), Cause> {
+    fn start_clock(&mut self, index: usize) -> Result<(), Cause> {
         let read = |evaluator: &Evaluator, place: &str| {
             let timeout = self.plan.stages[index].timeout.as_ref();
             timeout.map(|field| plan::duration(evaluator, &format!("{place}.timeout"), field)).transpose()
         };
         let (limit, now) = (self.evaluate(Site::Stage(index), read)?, self.now);
-        self.fix_artifacts(index)?;
-        self.show_stage(index, Phase::Running, None);
-        let stage = self.stage(index);
-        stage.attempts += 1;
-        (stage.start_time, stage.deadline) = (Some(now), limit.map(|limit| Time::after(now, limit)));
-        Ok(())
-    }
-
-    pub(super) fn fix_artifacts(&mut self, index: usize) -> Result<(), Cause> {
-        if let Some(deployment) =
-            self.plan.deployment(&self.plan.stages[index]).filter(|_| self.stage(index).artifacts.is_empty())
-        {
-            let images = self.evaluate(Site::Stage(index), |evaluator, _| deployment.images(evaluator))?;
-            plan::check_images(self.status().stages.iter().map(|stage| &stage.artifacts).chain([&images]))?;
-            self.stage(index).artifacts = images;
-        }
+        self.stage(index).deadline = limit.map(|limit| Time::after(now, limit));
         Ok(())
     }
 
@@ -129,6 +146,16 @@ impl Turn<'_> {
                     action,
                     true,
                 );
+            }
+            if self.stage(index).before_gates && self.has_previewed(index) {
+                match self.pass_gates_late(index) {
+                    Ok(None) => {}
+                    Ok(Some(cause)) => return self.show_stage(index, Phase::Waiting, Some(cause)),
+                    Err(cause) => {
+                        let action = self.final_action(Site::Stage(index), cause.reason);
+                        self.halt_stage(index, cause, action, true);
+                    }
+                }
             }
         }
         if self.advance_list(index, List::Steps) {

@@ -60,7 +60,8 @@ impl Turn<'_> {
             }
             return Ok(());
         }
-        if !standing.ready {
+        let is_behind_gates = self.stage(at.stage).before_gates && at.step >= self.plan.stages[at.stage].previews();
+        if !standing.ready || is_behind_gates {
             self.stop_waiting(at);
             return Ok(());
         }
@@ -89,6 +90,7 @@ impl Turn<'_> {
                 self.stop_waiting(at);
                 return Ok(());
             }
+            None if self.stage(at.stage).before_gates => None,
             None => self.step_gates(at)?,
             held => held,
         };
@@ -129,7 +131,8 @@ impl Turn<'_> {
                     .filter(|(other, _)| *other != at.step);
                 at.list == List::Steps && (step.to_revision.is_some() || !others.any(|(_, other)| other.wrote))
             }
-            _ => false,
+            StepKind::CanaryDelete {} => false,
+            kind => at.list == List::Steps && kind.needs_target() && !kind.is_preview(),
         };
         if moves_forward && let Some(frozen) = self.freeze(at.stage)? {
             // With nothing to guard, it must not keep a run that may bypass the freeze from the release.

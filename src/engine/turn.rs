@@ -40,7 +40,8 @@ impl<'a> Turn<'a> {
         self.decision.verdict = self.facts.command.as_ref().map(|command| self.judge(command));
         for _ in 0..MAX_PASSES {
             let before = self.decision.status.clone();
-            (self.decision.active, self.decision.locks, self.decision.wake_at) = Default::default();
+            (self.decision.active, self.decision.locks, self.decision.lookups, self.decision.wake_at) =
+                Default::default();
             self.pass();
             if self.decision.status == before {
                 break;
@@ -64,7 +65,7 @@ impl<'a> Turn<'a> {
         });
         // A run that retries or rolls back another comes with its stages.
         if status.stages.is_empty() {
-            status.stages = plan.stages.iter().map(pending_stage).collect();
+            status.stages = plan.stages.iter().map(|stage| pending_stage(plan, stage)).collect();
         }
         if let Some(timeout) = plan.timeout.as_ref().filter(|_| plan.run.undoes.is_none()) {
             let limit = self.evaluate(Site::Run, |evaluator, place| {
@@ -173,7 +174,7 @@ impl<'a> Turn<'a> {
     }
 }
 
-pub fn pending_stage(stage: &StagePlan) -> StageStatus {
+pub fn pending_stage(plan: &Plan, stage: &StagePlan) -> StageStatus {
     let mut status = StageStatus {
         name: stage.name.clone(),
         stage: stage.stage.clone(),
@@ -185,7 +186,11 @@ pub fn pending_stage(stage: &StagePlan) -> StageStatus {
     if stage.left_out {
         (status.phase, status.reason) = (Phase::Skipped, Some(Reason::NotSelected));
     }
+    if let Some(fetched) = plan.deployment(stage).and_then(|deployment| deployment.fetched()) {
+        (status.commit, status.chart) = (fetched.commit.clone(), fetched.chart.clone());
+    }
     if let Some(target) = stage.target.clone() {
+        target.infrastructure.cluster().clone_into(&mut status.connector);
         status.service = target.service;
         status.environment = target.environment;
         status.infrastructure = target.infrastructure.name;

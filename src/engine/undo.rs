@@ -16,8 +16,8 @@ impl Turn<'_> {
             matches!(halt.action, FailureAction::StageRollback | FailureAction::PipelineRollback)
                 && halt.reason != Reason::Superseded
         });
-        let rolls_back =
-            has_begun(&stage.rollback_steps) || undoes && (has_written(stage) || plan.rollback_steps.is_some());
+        let rolls_back = has_begun(&stage.rollback_steps)
+            || undoes && !stage.before_gates && (has_written(stage) || plan.rollback_steps.is_some());
         if rolls_back && !self.roll_back(index) {
             return;
         }
@@ -112,7 +112,8 @@ impl Turn<'_> {
 
 /// Whether a stage has ended with something that a rollback could undo.
 pub(super) fn can_unwind(plan: &StagePlan, stage: &StageStatus) -> bool {
-    let has_ended = matches!(stage.phase, Phase::Succeeded | Phase::Failed) && stage.attempts > 0;
+    let has_ended =
+        matches!(stage.phase, Phase::Succeeded | Phase::Failed) && stage.attempts > 0 && !stage.before_gates;
     has_ended && (!is_restored(plan, stage) || plan.rollback_steps.is_some() && !has_begun(&stage.rollback_steps))
 }
 
@@ -174,6 +175,8 @@ pub(super) fn is_restored(plan: &StagePlan, stage: &StageStatus) -> bool {
         }
         StepKind::Pipeline(_) if did_its_work && step.wrote && list == List::Rollback => Some(true),
         StepKind::RollingDeploy(_) | StepKind::RollingRollback(_) | StepKind::Pipeline(_) if step.wrote => Some(false),
+        // In a rollback, an edit is part of how its author undoes the stage.
+        kind if kind.is_edit() && step.wrote && list == List::Steps => Some(false),
         _ => None,
     };
     last_word(plan, stage, word).unwrap_or(true)

@@ -10,7 +10,8 @@ use serde_json::Value;
 use super::ast::{Accessor, Expr, Operator, Part};
 use super::methods::{self, MAX_TEXT};
 use super::operators::{self, as_bool, as_text};
-use super::{Entry, Error, Piece, Scope, Secrets, Segment, input, parse};
+use super::secrets::Derived;
+use super::{Entry, Error, Piece, Scope, SecretData, Secrets, Segment, input, parse};
 use crate::api::suggest;
 
 /// How many fields may refer to one another in a row.
@@ -146,6 +147,22 @@ impl<'a> Evaluator<'a> {
             Err(message) => Piece::Value(Err(Error::unplaced(message))),
         };
         parse::scan(text).into_iter().map(piece).collect()
+    }
+
+    /// A secret value that `make` builds from the entries of the Secret `name`, under the rules for reading one.
+    pub fn made_of_secret(
+        &self,
+        name: &str,
+        make: impl FnOnce(&SecretData) -> Result<Derived, String>,
+    ) -> Result<String, Error> {
+        self.secrets()?.derive(name, self.environment, make)
+    }
+
+    fn secrets(&self) -> Result<&Secrets, Error> {
+        self.work.secret_reads.update(|reads| reads + 1);
+        self.secrets.ok_or_else(|| {
+            Error::unplaced("a secret cannot be used here, because this value shows in status; use it in values")
+        })
     }
 
     fn enter(&self, place: &str, evaluate: impl FnOnce() -> Outcome) -> Result<Value, Error> {
@@ -327,16 +344,15 @@ impl<'a> Evaluator<'a> {
         let config_file = |name: &Value| self.scope.config_file(&as_text(name), self);
         match (name.as_str(), arguments.as_slice()) {
             ("json.select", [path, document]) => Ok(Some(methods::json_select(&as_text(path), document)?)),
-            ("configFile.getAsString", [name]) => defer(config_file(name).map(Value::from)),
+            ("configFile.getAsString", [name]) => defer(config_file(name).and_then(|bytes| {
+                let binary = |_| Error::unplaced(format!("config file {name} is not text; use getAsBase64"));
+                String::from_utf8(bytes).map(Value::from).map_err(binary)
+            })),
             ("configFile.getAsBase64", [name]) => {
-                defer(config_file(name).map(|text| BASE64_STANDARD.encode(text).into()))
+                defer(config_file(name).map(|bytes| BASE64_STANDARD.encode(bytes).into()))
             }
             ("secrets.getValue", [reference]) => {
-                let secrets = self.secrets.ok_or_else(|| {
-                    "a secret cannot be used here, because this value shows in status; use it in values".to_owned()
-                })?;
-                self.work.secret_reads.set(self.work.secret_reads.get() + 1);
-                defer(secrets.read(&as_text(reference), self.environment).map(Value::from))
+                defer(self.secrets()?.read(&as_text(reference), self.environment).map(Value::from))
             }
             _ => {
                 Err(format!("cannot call {name} with {} arguments; use {}", arguments.len(), FUNCTIONS.join(", "))

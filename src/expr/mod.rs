@@ -17,7 +17,7 @@ pub use operators::as_text;
 pub use parse::{check_syntax, has_expression};
 pub use redact::Redactor;
 pub use scope::{Entry, Piece, Scope, Segment};
-pub use secrets::{Secrets, StoredSecret};
+pub use secrets::{SecretData, Secrets, StoredSecret};
 
 use crate::api::Problem;
 

@@ -10,7 +10,7 @@ pub trait Scope {
     fn get(&self, path: &[&str]) -> Option<Entry<'_>>;
     /// The Environment that Secrets are read for.
     fn environment(&self) -> Option<&str>;
-    fn config_file(&self, name: &str, evaluator: &Evaluator) -> Result<String, Error>;
+    fn config_file(&self, name: &str, evaluator: &Evaluator) -> Result<Vec<u8>, Error>;
 }
 
 type Compute<'a> = Box<dyn FnOnce(&Evaluator) -> Result<Value, Error> + 'a>;

@@ -5,13 +5,31 @@ use std::collections::BTreeMap;
 use super::{Error, Redactor};
 use crate::api::{labels, names, suggest};
 
-/// Has no `Debug` or `Display`, so it cannot be printed.
-#[derive(Clone)]
-pub struct SecretValue(Vec<u8>);
+/// What stands in for a value that may not be read yet. It is valid base64, so it fits a Secret's `data` too.
+const STAND_IN: &str = "WITHHELD";
 
-impl From<Vec<u8>> for SecretValue {
-    fn from(bytes: Vec<u8>) -> Self {
-        Self(bytes)
+/// A value made of a Secret, and the texts inside it that must be masked on their own too.
+pub type Derived = (String, Vec<String>);
+
+/// A Secret's entries. Has no `Debug` or `Display`, so it cannot be printed.
+#[derive(Clone, Default)]
+pub struct SecretData(BTreeMap<String, Vec<u8>>);
+
+impl FromIterator<(String, Vec<u8>)> for SecretData {
+    fn from_iter<T: IntoIterator<Item = (String, Vec<u8>)>>(entries: T) -> Self {
+        Self(entries.into_iter().collect())
+    }
+}
+
+impl SecretData {
+    /// The text under the first of `keys` that has one, without the line break that a file ends in.
+    pub fn text(&self, keys: &[&str]) -> Option<&str> {
+        let texts = keys.iter().filter_map(|key| std::str::from_utf8(self.0.get(*key)?).ok());
+        texts.map(|text| text.trim_end_matches(['\r', '\n'])).find(|text| !text.is_empty())
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
     }
 }
 
@@ -20,7 +38,7 @@ pub struct StoredSecret {
     pub readable: bool,
     /// The annotation that narrows it to some Environments, as written.
     pub environments: Option<String>,
-    pub data: BTreeMap<String, SecretValue>,
+    pub data: SecretData,
 }
 
 #[derive(Clone)]
@@ -30,12 +48,13 @@ pub struct Secrets {
     fetched: BTreeMap<String, Option<StoredSecret>>,
     redactor: Redactor,
     deferred: bool,
-    before_gates: bool,
+    /// What a Secret that is narrowed to Environments gives in place of its value.
+    withheld: Option<Result<String, Error>>,
 }
 
 impl Secrets {
     pub fn new(project: &str, redactor: Redactor) -> Self {
-        Self { project: project.to_owned(), fetched: BTreeMap::new(), redactor, deferred: false, before_gates: false }
+        Self { project: project.to_owned(), fetched: BTreeMap::new(), redactor, deferred: false, withheld: None }
     }
 
     /// For a check that must not read Secrets: each value counts as one that comes later.
@@ -45,7 +64,12 @@ impl Secrets {
 
     /// For a check before a run's gates: a Secret that is narrowed to Environments gives its value only later.
     pub fn before_gates(&self) -> Self {
-        Self { before_gates: true, ..self.clone() }
+        Self { withheld: Some(Err(Error::Later)), ..self.clone() }
+    }
+
+    /// For a preview before a run's gates: such a Secret gives a stand-in.
+    pub fn with_stand_ins(&self) -> Self {
+        Self { withheld: Some(Ok(STAND_IN.to_owned())), ..self.clone() }
     }
 
     pub fn insert(&mut self, name: String, secret: Option<StoredSecret>) {
@@ -57,10 +81,29 @@ impl Secrets {
     }
 
     pub(super) fn read(&self, reference: &str, environment: Option<&str>) -> Result<String, Error> {
-        let refuse = |message: String| Err(Error::unplaced(message));
         let Some((name, key)) = reference.split_once('/').filter(|(name, _)| names::is_object_name(name)) else {
-            return refuse(format!("\"{reference}\" does not name a key of a Secret; write \"secret/key\""));
+            return Err(Error::unplaced(format!(
+                "\"{reference}\" does not name a key of a Secret; write \"secret/key\""
+            )));
         };
+        self.derive(name, environment, |data| {
+            let bytes = data
+                .0
+                .get(key)
+                .ok_or_else(|| format!("Secret {name} has no key {key}; {}", suggest(key, data.keys())))?;
+            String::from_utf8(bytes.clone())
+                .map(|text| (text, Vec::new()))
+                .map_err(|_| format!("the key {key} of Secret {name} is not text; store it base64-encoded"))
+        })
+    }
+
+    pub(super) fn derive(
+        &self,
+        name: &str,
+        environment: Option<&str>,
+        make: impl FnOnce(&SecretData) -> Result<Derived, String>,
+    ) -> Result<String, Error> {
+        let refuse = |message: String| Err(Error::unplaced(message));
         if self.deferred {
             return Err(Error::Later);
         }
@@ -82,16 +125,11 @@ impl Secrets {
                 labels::ENVIRONMENTS
             ));
         }
-        let Some(SecretValue(bytes)) = secret.data.get(key) else {
-            return refuse(format!("Secret {name} has no key {key}; {}", suggest(key, secret.data.keys())));
-        };
-        if self.before_gates && secret.environments.is_some() {
-            return Err(Error::Later);
+        let (text, parts) = make(&secret.data).map_err(Error::unplaced)?;
+        if let Some(withheld) = self.withheld.clone().filter(|_| secret.environments.is_some()) {
+            return withheld;
         }
-        let Ok(text) = std::str::from_utf8(bytes) else {
-            return refuse(format!("the key {key} of Secret {name} is not text; store it base64-encoded"));
-        };
-        self.redactor.add(text);
-        Ok(text.to_owned())
+        parts.iter().chain([&text]).for_each(|text| self.redactor.add(text));
+        Ok(text)
     }
 }

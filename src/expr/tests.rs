@@ -19,8 +19,8 @@ impl Scope for Tree {
         Some("dev")
     }
 
-    fn config_file(&self, name: &str, _: &Evaluator) -> Result<String, Error> {
-        Ok(format!("text of {name}"))
+    fn config_file(&self, name: &str, _: &Evaluator) -> Result<Vec<u8>, Error> {
+        Ok(format!("text of {name}").into())
     }
 }
 
@@ -153,7 +153,7 @@ fn runaway_expressions_are_refused() {
 
 fn with_secret(readable: bool, environments: Option<&str>, text: &str) -> (Result<Value, Error>, Redactor) {
     let mut secrets = Secrets::new("shop", Redactor::default());
-    let data = [("pw".to_owned(), b"hunter2-long".to_vec().into())].into();
+    let data = [("pw".to_owned(), b"hunter2-long".to_vec())].into_iter().collect();
     secrets.insert("db".into(), Some(StoredSecret { readable, environments: environments.map(Into::into), data }));
     (Evaluator::new(&tree(), Some(&secrets)).value("x", text), secrets.redactor().clone())
 }

@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 
 use super::{DEFINITIONS, Operator, REFERENCED, now};
 use crate::api::{self, Condition, DefinitionStatus, Reason};
+use crate::engine::Cause;
 use crate::expr::{self, Secrets};
 use crate::plan::{self, Definitions, Kind, Reference, Request, RunInfo};
 use crate::render;
@@ -90,16 +91,27 @@ async fn check(operator: &Operator, (namespace, reference): &Key, subscription: 
     definitions.insert(reference.clone(), Some(object.0.clone()));
     let (project, subject) = (namespace.clone(), reference.clone());
     let work = move |definitions: &Definitions| judge(&project, &subject, definitions);
-    let (wanted, reason, message): (&[_], _, _) =
-        match operator.store.with_definitions(namespace, subscription, definitions, work).await? {
-            Err(plan::Error::Invalid(problem)) => {
-                (&[("Ready", "False"), ("Stalled", "True")], Reason::InvalidDefinition, problem.to_string())
-            }
-            Err(plan::Error::Missing(problem)) => {
-                (&[("Ready", "False"), ("Reconciling", "True")], Reason::MissingReference, problem.to_string())
-            }
-            _ => (&[("Ready", "True")], Reason::Valid, "ready to use".to_owned()),
-        };
+    let cause = match operator.store.with_definitions(namespace, subscription, definitions, work).await? {
+        Err(plan::Error::Invalid(problem)) => problem.into(),
+        Err(plan::Error::Missing(problem)) => Cause::new(Reason::MissingReference, problem.to_string()),
+        _ => Cause::new(Reason::Valid, "ready to use"),
+    };
+    write_ready(operator, reference.kind, object, cause).await.map(|()| true)
+}
+
+/// Writes a definition's conditions, unless they are stored already.
+pub(super) async fn write_ready(
+    operator: &Operator,
+    kind: Kind,
+    object: Object,
+    Cause { reason, message }: Cause,
+) -> Reply<()> {
+    let wanted: &[_] = match reason {
+        Reason::Valid => &[("Ready", "True")],
+        Reason::InvalidDefinition => &[("Ready", "False"), ("Stalled", "True")],
+        _ => &[("Ready", "False"), ("Reconciling", "True")],
+    };
+    let (namespace, name) = (object.text("/metadata/namespace").to_owned(), object.name().to_owned());
     let before: DefinitionStatus = api::decode("", object.at("/status")).unwrap_or_default();
     let conditions = Condition::set(&before.conditions, wanted, reason, &api::shorten(&message, 4096), now());
     let after = DefinitionStatus { observed_generation: object.number("/metadata/generation"), conditions };
@@ -107,10 +119,10 @@ async fn check(operator: &Operator, (namespace, reference): &Key, subscription: 
         let mut status = Object(object.at("/status").clone());
         status.set("", "observedGeneration", after.observed_generation);
         status.set("", "conditions", api::encode(&after.conditions));
-        operator.store.set_definition_status(reference.kind, object, status.0).await?;
-        tracing::info!(namespace, kind = ?reference.kind, name = reference.name, %reason, detail = message, "checked");
+        operator.store.set_definition_status(kind, object, status.0).await?;
+        tracing::info!(namespace, ?kind, name, %reason, detail = message, "checked");
     }
-    Ok(true)
+    Ok(())
 }
 
 fn judge(project: &str, Reference { kind, name }: &Reference, definitions: &Definitions) -> Result<(), plan::Error> {

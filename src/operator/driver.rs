@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::sync::{Notify, mpsc};
 
 use super::locks::Claims;
+use super::lookups::Lookups;
 use super::runs::{Letter, Sighting, has_finalizer, is_finished};
 use super::start::Started;
 use super::tasks::Tasks;
@@ -42,6 +43,7 @@ pub(super) struct Driver {
     deletion_deadline: Option<Timestamp>,
     started: Option<Started>,
     tasks: Tasks,
+    lookups: Lookups,
 }
 
 /// Why the driver must read the run again before it goes on.
@@ -57,9 +59,21 @@ impl From<CallError> for Interrupt {
 }
 
 pub(super) async fn drive(operator: Arc<Operator>, Sighting { uid, claims, poke, inbox }: Sighting) {
-    let (run, letter, redactor, deletion_deadline, started, tasks) = Default::default();
-    let mut driver =
-        Driver { operator, run, claims, poke, inbox, letter, redactor, uid, deletion_deadline, started, tasks };
+    let (run, letter, redactor, deletion_deadline, started, tasks, lookups) = Default::default();
+    let mut driver = Driver {
+        operator,
+        run,
+        claims,
+        poke,
+        inbox,
+        letter,
+        redactor,
+        uid,
+        deletion_deadline,
+        started,
+        tasks,
+        lookups,
+    };
     let mut backoff = Backoff::default();
     loop {
         let version = driver.run.text("/metadata/resourceVersion").to_owned();
@@ -132,7 +146,9 @@ impl Driver {
     async fn steer(&mut self) -> Result<(), Interrupt> {
         loop {
             let mut gates = self.subscribe();
-            let Some(Decision { status, active, locks, wake_at, verdict, .. }) = self.decide(&mut gates).await? else {
+            let Some(Decision { status, active, locks, lookups, wake_at, verdict, .. }) =
+                self.decide(&mut gates).await?
+            else {
                 return Ok(());
             };
             self.persist(status).await?;
@@ -146,6 +162,7 @@ impl Driver {
             }
             self.tasks.reconcile(&active, &started.context, &started.status);
             self.claims.keep_only(&locks);
+            self.lookups.reconcile(&lookups, &started.context);
             self.wait(wake_at.into_iter().chain(self.deletion_deadline).min()).await?;
         }
     }
@@ -170,6 +187,7 @@ impl Driver {
             reports: self.tasks.reports(),
             locks: self.claims.request(&Default::default()),
             gates: Default::default(),
+            lookups: self.lookups.answers(),
             command: self.letter.as_ref().map(|(command, _)| command.clone()),
             halt: self.deletion().or_else(|| started.halt.clone()),
         };
@@ -197,18 +215,19 @@ impl Driver {
     async fn wait(&mut self, mut until: Option<Timestamp>) -> Result<(), Interrupt> {
         loop {
             tokio::select! {
-                urgent = self.tasks.next_report() => match urgent {
-                    true => return Ok(()),
-                    false => until = until.into_iter().chain([Time::after(now(), MESSAGE_DELAY)]).min(),
-                },
-                Some(letter) = self.inbox.recv() => {
-                    self.letter = Some(letter);
-                    return Ok(());
-                }
-                () = self.claims.changed.notified() => return Ok(()),
-                () = sleep_until(until) => return Ok(()),
-                () = self.poke.notified() => return Err(Interrupt::Again),
-            }
+                            urgent = self.tasks.next_report() => match urgent {
+                                true => return Ok(()),
+                                false => until = until.into_iter().chain([Time::after(now(), MESSAGE_DELAY)]).min(),
+                            },
+                            Some(letter) = self.inbox.recv() => {
+                                self.letter = Some(letter);
+                                return Ok(());
+                            }
+                            () = self.lookups.answered() => return Ok(()),
+            () = self.claims.changed.notified() => return Ok(()),
+                            () = sleep_until(until) => return Ok(()),
+                            () = self.poke.notified() => return Err(Interrupt::Again),
+                        }
         }
     }
 
@@ -216,13 +235,17 @@ impl Driver {
     pub(super) async fn persist(&mut self, mut status: RunStatus) -> Result<(), Interrupt> {
         status.observed_generation = self.run.number("/metadata/generation");
         status.rank.clone_from(&self.claims.ticket.rank);
-        let stored: RunStatus = api::decode("", self.run.at("/status")).unwrap_or_default();
+        let stored = self.stored_status();
         if status != stored {
             self.run = self.operator.store.set_run_status(&self.run, &status).await?;
             self.report(events::between(&stored, &status));
         }
         self.started.iter_mut().for_each(|started| started.status.clone_from(&status));
         Ok(())
+    }
+
+    pub(super) fn stored_status(&self) -> RunStatus {
+        api::decode("", self.run.at("/status")).unwrap_or_default()
     }
 
     fn report(&self, events: Vec<crate::store::Event>) {

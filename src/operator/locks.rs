@@ -132,8 +132,14 @@ mod tests {
     use super::*;
 
     fn web() -> BTreeSet<ReleaseKey> {
-        [ReleaseKey { project: "p".into(), service: "web".into(), environment: "dev".into(), namespace: "n".into() }]
-            .into()
+        [ReleaseKey {
+            project: "p".into(),
+            service: "web".into(),
+            environment: "dev".into(),
+            cluster: String::new(),
+            namespace: "n".into(),
+        }]
+        .into()
     }
 
     fn enter(locks: &Locks, rank: u8, held: BTreeSet<ReleaseKey>) -> Claims {

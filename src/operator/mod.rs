@@ -1,11 +1,14 @@
 //! The controllers: for the definitions' Ready conditions, for runs, and for actions.
 
 mod actions;
+mod connectors;
 mod definitions;
 mod driver;
 mod events;
 mod linked;
 mod locks;
+mod lookups;
+mod planning;
 mod runs;
 mod start;
 mod tasks;
@@ -18,6 +21,8 @@ use futures::stream::BoxStream;
 use jiff::Timestamp;
 use kube::runtime::watcher::Event;
 
+pub use crate::connectors::CacheOptions;
+use crate::connectors::Outside;
 use crate::plan::Kind;
 use crate::store::{self, CallError, Collection, Selection, Store};
 use crate::target::Discovery;
@@ -27,6 +32,7 @@ use crate::workload::Object;
 struct Operator {
     store: Arc<Store>,
     discovery: Arc<Discovery>,
+    outside: Arc<Outside>,
     locks: locks::Locks,
     drivers: runs::Drivers,
 }
@@ -45,7 +51,7 @@ const DEFINITIONS: [Kind; 4] = [Kind::Service, Kind::Environment, Kind::Pipeline
 const REFERENCED: [Kind; 2] = [Kind::ConfigMap, Kind::ServiceAccount];
 
 /// Serves `namespaces`, or all if there are none, until the future is dropped.
-pub async fn serve(config: kube::Config, mut namespaces: Vec<String>) -> Result<(), Error> {
+pub async fn serve(config: kube::Config, mut namespaces: Vec<String>, cache: CacheOptions) -> Result<(), Error> {
     let store = Arc::new(Store::connect(config).map_err(Error::Unreachable)?);
     namespaces.sort();
     namespaces.dedup();
@@ -53,7 +59,11 @@ pub async fn serve(config: kube::Config, mut namespaces: Vec<String>) -> Result<
         namespaces.push(String::new());
     }
     for namespace in &namespaces {
-        let definitions = DEFINITIONS.iter().chain(&REFERENCED).map(|kind| store::collection_of(*kind, namespace));
+        let definitions = DEFINITIONS
+            .iter()
+            .chain(&REFERENCED)
+            .chain(&[Kind::Connector])
+            .map(|kind| store::collection_of(*kind, namespace));
         for collection in definitions.chain([store::runs_in(namespace), store::actions_in(namespace)]) {
             store.probe(&collection).await.map_err(|error| match error.code {
                 404 => Error::NoCrd(collection.kind.clone()),
@@ -63,6 +73,7 @@ pub async fn serve(config: kube::Config, mut namespaces: Vec<String>) -> Result<
         }
     }
     let operator = Arc::new(Operator {
+        outside: Arc::new(Outside::new(store.clone(), cache)),
         store,
         discovery: Arc::default(),
         locks: locks::Locks::default(),
@@ -70,7 +81,8 @@ pub async fn serve(config: kube::Config, mut namespaces: Vec<String>) -> Result<
     });
     tracing::info!(namespaces = namespaces.join(","), version = env!("CARGO_PKG_VERSION"), "watching");
     let each = |namespace| {
-        futures::future::join3(
+        futures::future::join4(
+            connectors::control(&operator, namespace),
             definitions::control(&operator, namespace),
             runs::control(&operator, namespace),
             actions::control(&operator, namespace),

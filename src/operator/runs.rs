@@ -103,6 +103,7 @@ fn notice(operator: &Operator, run: &Object, is_gone: bool) -> Option<Sighting> 
             project: project.clone(),
             service: field("service"),
             environment: field("environment"),
+            cluster: field("connector"),
             namespace: field("namespace"),
         }
     };

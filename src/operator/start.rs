@@ -2,33 +2,24 @@
 
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::driver::{Driver, Interrupt};
-use super::{linked, now, sleep_until};
-use crate::api::{self, Action, Blob, PipelineRunSpec, Reason, RunStatus, StageStatus, Time};
+use super::planning::Planned;
+use super::{now, sleep_until};
+use crate::api::{self, Action, Blob, PipelineRunSpec, Reason, RunStatus};
 use crate::engine::{self, Cause};
-use crate::plan::{self, Definitions, Plan, Request, RunInfo};
+use crate::plan::{Plan, RunInfo};
 use crate::render;
 use crate::steps::RunContext;
-use crate::store::Subscription;
 use crate::store::blob::LoadError;
 use crate::workload::Object;
-
-/// GitOps tools apply a run and its definitions in any order.
-const REFERENCE_TIME: SignedDuration = SignedDuration::from_mins(10);
 
 pub(super) struct Started {
     pub context: RunContext,
     /// The status to go on from. For a new run it is not stored yet.
     pub status: RunStatus,
     pub halt: Option<Cause>,
-}
-
-enum Planned {
-    Ready(Arc<Plan>, Vec<StageStatus>),
-    NotYet(Cause, Timestamp),
-    Never(Cause),
 }
 
 pub(super) fn info(run: &Object) -> RunInfo {
@@ -68,7 +59,10 @@ impl Driver {
             return self.refuse(&status, cause).await;
         }
         let mut subscription = self.subscribe();
-        match self.plan(&mut subscription).await? {
+        let planned = self.plan(&mut subscription).await?;
+        // An action may have been recorded meanwhile.
+        let status = self.stored_status();
+        match planned {
             Planned::Ready(plan, stages) => match self.operator.store.freeze(&self.run, &plan).await {
                 Ok(blob) => self
                     .recall_secrets(self.started(plan, RunStatus { plan: Some(blob), stages, ..status }, None))
@@ -89,14 +83,19 @@ impl Driver {
     }
 
     fn started(&self, plan: Arc<Plan>, status: RunStatus, halt: Option<Cause>) -> Started {
-        let context =
-            RunContext::new(self.operator.store.clone(), self.operator.discovery.clone(), plan, self.redactor.clone());
+        let context = RunContext::new(
+            self.operator.store.clone(),
+            self.operator.discovery.clone(),
+            self.operator.outside.clone(),
+            plan,
+            self.redactor.clone(),
+        );
         Started { context, status, halt }
     }
 
     async fn recall_secrets(&self, started: Started) -> Result<Started, Interrupt> {
         let (plan, status) = (started.context.plan.clone(), started.status.clone());
-        if !status.stages.is_empty() && plan.mentions("getValue") {
+        if !status.stages.is_empty() && (plan.mentions("getValue") || !plan.registries.is_empty()) {
             let recall = move |secrets: &_| render::recall_secrets(&plan, &status, secrets);
             self.operator.store.with_secrets(&self.claims.ticket.project, &self.redactor, recall).await?.ok();
         }
@@ -116,7 +115,7 @@ impl Driver {
 
     async fn wait_unstarted(&mut self, status: RunStatus, until: Timestamp) -> Result<(), Interrupt> {
         self.claims.arrived();
-        self.persist(status.clone()).await?;
+        self.persist(status).await?;
         if self.letter.is_none() {
             tokio::select! {
                 letter = self.inbox.recv() => self.letter = letter,
@@ -125,8 +124,13 @@ impl Driver {
                 () = sleep_until(Some(until)) => {}
             }
         }
+        self.judge_unstarted().await
+    }
+
+    /// Answers the action in hand, if there is one.
+    pub(super) async fn judge_unstarted(&mut self) -> Result<(), Interrupt> {
         if let Some((command, _)) = &self.letter {
-            let (status, verdict) = engine::judge_unstarted(&status, command, now());
+            let (status, verdict) = engine::judge_unstarted(&self.stored_status(), command, now());
             self.persist(status).await?;
             self.answer(Some(verdict));
         }
@@ -136,57 +140,5 @@ impl Driver {
     async fn refuse(&mut self, status: &RunStatus, cause: Cause) -> Result<Option<Started>, Interrupt> {
         let cause = Cause { message: self.redactor.redact(&cause.message), ..cause };
         self.persist(engine::refuse(status, cause, now())).await.map(|()| None)
-    }
-
-    async fn plan(&self, subscription: &mut Subscription) -> Result<Planned, Interrupt> {
-        let spec: PipelineRunSpec = match api::decode("spec", self.run.at("/spec")) {
-            Ok(spec) => spec,
-            Err(problem) => return Ok(Planned::Never(problem.into())),
-        };
-        if let Some(time) = spec.start_at.filter(|time| *time > now()) {
-            return Ok(Planned::NotYet(Cause::new(Reason::Scheduled, format!("scheduled for {time:.0}")), time));
-        }
-        if let Some(origin) = &spec.origin {
-            match linked::inherit(&self.operator.store, &self.run, origin).await? {
-                Ok(Some((plan, stages))) => return Ok(Planned::Ready(Arc::new(plan), stages)),
-                Ok(None) => {}
-                Err(cause) => return Ok(Planned::Never(cause)),
-            }
-        }
-        self.plan_anew(spec, subscription).await
-    }
-
-    /// Plans and renders all stages, so that a mistake in any of them stops the run before its first write.
-    async fn plan_anew(&self, spec: PipelineRunSpec, subscription: &mut Subscription) -> Result<Planned, Interrupt> {
-        let (store, run) = (&self.operator.store, info(&self.run));
-        let (project, give_up) =
-            (run.project.clone(), Time::after(run.created.max(spec.start_at.unwrap_or_default()), REFERENCE_TIME));
-        let input_sets = spec.inputs_from.into_iter().map(|set| set.config_map_ref.name).collect();
-        let request = Request { run, inputs: Some(spec.inputs), input_sets, stages: spec.stages };
-        let build = move |definitions: &Definitions| plan::build(&request, definitions);
-        let mut plan = match store.with_definitions(&project, subscription, Definitions::default(), build).await? {
-            Ok(plan) => plan,
-            Err(plan::Error::Missing(problem)) => {
-                let cause = Cause::new(Reason::MissingReference, problem.to_string());
-                return Ok(if now() < give_up { Planned::NotYet(cause, give_up) } else { Planned::Never(cause) });
-            }
-            Err(plan::Error::Invalid(problem)) => return Ok(Planned::Never(problem.into())),
-            Err(plan::Error::Fetch(_)) => return Err(Interrupt::Again),
-        };
-        // Counting costs a write to the Pipeline, so only runs that use the number pay it.
-        if plan.mentions("sequenceId") {
-            plan.run.sequence_id = store.next_sequence_id(&project, &plan.run.pipeline).await?;
-        }
-        let plan = Arc::new(plan);
-        let checked = plan.clone();
-        let rendered = store
-            .with_secrets(&project, &self.redactor, move |secrets| {
-                render::check_plan(&checked, &secrets.before_gates())
-            })
-            .await?;
-        Ok(rendered.map_or_else(
-            |error| Planned::Never(error.into_problem("spec").into()),
-            |()| Planned::Ready(plan, Vec::new()),
-        ))
     }
 }

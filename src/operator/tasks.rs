@@ -82,9 +82,9 @@ impl Tasks {
 
 fn spawn(context: RunContext, status: Arc<RunStatus>, attempt: Attempt, intent: Intent, reports: Reports) -> Task {
     let (stop, stopped) = watch::channel(intent == Intent::Stop);
-    let cx = Cx::new(context, status, attempt, stopped);
+    let cx = Cx::new(context, status, attempt, stopped, reports.clone());
     let run = async move {
-        if AssertUnwindSafe(steps::run(cx, reports.clone())).catch_unwind().await.is_err() {
+        if AssertUnwindSafe(steps::run(cx)).catch_unwind().await.is_err() {
             let cause = Cause::new(Reason::Unknown, "the step crashed, which is a bug; see the operator's log");
             reports.send((attempt, Report::Failed(cause), None)).ok();
         }

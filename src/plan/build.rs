@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::given::Given;
 use super::order::Sequence;
-use super::{Definitions, Error, FORMAT, Kind, Plan, Reference, RunInfo, check, children, inputs, templates};
+use super::{
+    Definitions, Error, FORMAT, Kind, Plan, Reference, RunInfo, check, children, connectors, inputs, templates,
+};
 use crate::api::{self, PipelineSpec, Problem, Stage};
 
 #[derive(Default)]
@@ -55,6 +57,7 @@ pub(super) fn build_alone(place: &str, request: &Request, definitions: &Definiti
         template,
         variables: head.variables,
         timeout: head.timeout,
+        pin_artifacts: head.pin_artifacts == Some(true),
         strategies: head.failure_strategies,
         inputs: given.fill(None, declared),
         ..Plan::default()
@@ -74,6 +77,7 @@ pub(super) fn build_alone(place: &str, request: &Request, definitions: &Definiti
     let Builder { given, mut plan, .. } = builder;
     given.finish()?;
     check::freeze_config_maps(&mut plan, definitions)?;
+    connectors::check_plan(&mut plan, definitions)?;
     check::check_plan(&plan)?;
     Ok(plan)
 }

@@ -1,11 +1,12 @@
 //! Finds the mistakes in a plan that can be found before it runs.
 
 use super::names::AnyRun;
+use super::scope::Published;
 use super::{
-    Definitions, Error, Kind, List, Order, Plan, Reference, ReplyScope, RunScope, StagePlan, StepPlan, Terms, fields,
-    http_request,
+    Definitions, Error, Kind, List, Order, Plan, Reference, ReplyScope, RunScope, StagePlan, StepPlan, Terms,
+    connectors, edits, fields, http_request, script_env, script_plan,
 };
-use crate::api::{self, FailureAction, FailureStrategy, File, Infrastructure, Problem, StepKind, WhenStatus};
+use crate::api::{self, FailureAction, FailureStrategy, File, Infrastructure, Problem, Renderer, StepKind, WhenStatus};
 use crate::expr::{self, Evaluator, Secrets};
 
 /// A value that comes later is no mistake.
@@ -30,7 +31,9 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
     for (index, stage) in plan.stages.iter().enumerate().filter(|(_, stage)| !stage.open && !stage.left_out) {
         let scope = RunScope::planning(plan, Some(index));
         let place = format!("stages.{}", stage.stage);
-        let with_secrets = Evaluator::new(&scope, Some(&secrets));
+        // Variables and inputs may be meant for an artifact's tag.
+        let anywhere = scope.in_artifact(Published::Later);
+        let with_secrets = Evaluator::new(&anywhere, Some(&secrets));
         now_or_later(with_secrets.tree(&format!("{place}.variables"), &api::encode(&stage.variables)))?;
         for name in stage.inputs.keys().chain(plan.inputs.keys()) {
             now_or_later(with_secrets.value(&place, &expr::input::reference(name)))?;
@@ -44,7 +47,7 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
             now_or_later(fields::duration(&at_start, &format!("{place}.timeout"), timeout))?;
         }
         if let Some(deployment) = plan.deployment(stage) {
-            now_or_later(deployment.images(&at_start).map(|known| images.push(known)))?;
+            now_or_later(deployment.written_images(scope.at_stage_start()).map(|known| images.push(known)))?;
             now_or_later(deployment.release_name(&at_start))?;
             for name in deployment.layers().iter().flat_map(|layer| layer.variables.keys()) {
                 deployment
@@ -52,8 +55,9 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
                     .map_or(Ok(()), |(place, value)| now_or_later(with_secrets.tree(&place, &value)))?;
             }
             for (place, file) in deployment.config_files().values() {
-                now_or_later(deployment.read(place, file, &with_secrets))?;
+                now_or_later(deployment.find(place, file, &with_secrets))?;
             }
+            check_renderer(stage, deployment.renderer())?;
         }
         check_executor(plan, stage)?;
         for list in [List::Steps, List::Rollback] {
@@ -63,6 +67,19 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
         }
     }
     super::check_images(&images)
+}
+
+fn check_renderer(stage: &StagePlan, renderer: Renderer) -> Result<(), Problem> {
+    let mut steps = [List::Steps, List::Rollback]
+        .into_iter()
+        .flat_map(|list| stage.list(list).iter().map(move |step| (list, step)));
+    match steps.find(|(_, step)| renderer == Renderer::HelmRelease && matches!(step.kind, StepKind::CanaryDeploy(_))) {
+        Some((list, step)) => Err(Problem::new(
+            stage.place(list, step),
+            "a HelmRelease cannot have a canary; set the Service's renderer to Helm",
+        )),
+        None => Ok(()),
+    }
 }
 
 /// An approval that is sure to be reached must not find this out after earlier stages have deployed.
@@ -95,15 +112,38 @@ fn check_step(scope: RunScope, place: &str, step: &StepPlan, secrets: &Secrets) 
         now_or_later(http_request(&Evaluator::new(&scope, Some(secrets)), place, http))?;
         return now_or_later(reply.passes(place, http)).and(now_or_later(reply.outputs(place, http)));
     }
-    now_or_later(evaluator.tree(place, &api::encode(&step.kind)))?;
+    check_fields(&evaluator, place, &step.kind)?;
     match &step.kind {
-        StepKind::CanaryDeploy(canary) => now_or_later(fields::canary_size(&evaluator, place, canary)),
+        StepKind::Script(script) => now_or_later(script_env(&Evaluator::new(&scope, Some(secrets)), place, script)),
+        // Their values may read Secrets.
+        StepKind::Apply(_) | StepKind::Patch(_) => {
+            now_or_later(Evaluator::new(&scope, Some(secrets)).tree(place, &api::encode(&step.kind)))
+        }
+        kind => now_or_later(evaluator.tree(place, &api::encode(kind))),
+    }
+}
+
+/// Checks the fields that must have a certain form.
+pub(super) fn check_fields(evaluator: &Evaluator, place: &str, kind: &StepKind) -> Result<(), Problem> {
+    let workload = |text| now_or_later(edits::workload(evaluator, place, kind.key(), text));
+    match kind {
+        StepKind::CanaryDeploy(canary) => now_or_later(fields::canary_size(evaluator, place, canary)),
+        StepKind::Wait(wait) => {
+            now_or_later(fields::duration(evaluator, &format!("{place}.wait.duration"), &wait.duration))
+        }
         StepKind::Approval(approval) => {
-            now_or_later(Terms::read(&evaluator, &format!("{place}.approval"), &approval.terms))
+            now_or_later(Terms::read(evaluator, &format!("{place}.approval"), &approval.terms))
         }
         StepKind::RollingRollback(api::RollingRollback { to_revision: Some(field) }) => {
-            now_or_later(fields::count(&evaluator, &format!("{place}.rollingRollback.toRevision"), field, u32::MAX))
+            now_or_later(fields::count(evaluator, &format!("{place}.rollingRollback.toRevision"), field, u32::MAX))
         }
+        StepKind::Scale(scale) => {
+            workload(&scale.workload).and(now_or_later(edits::scaled(evaluator, place, scale, 0)))
+        }
+        StepKind::Patch(patch) => workload(&patch.workload),
+        StepKind::Restart(restart) => workload(&restart.workload),
+        StepKind::Delete(delete) => now_or_later(edits::resources(evaluator, place, delete)),
+        StepKind::Script(script) => now_or_later(script_plan(evaluator, place, script)),
         _ => Ok(()),
     }
 }
@@ -148,12 +188,8 @@ pub(super) fn freeze_config_maps(plan: &mut Plan, definitions: &Definitions) -> 
     let mut wanted = Vec::new();
     for (index, stage) in plan.stages.iter().enumerate() {
         let Some(deployment) = plan.deployment(stage) else { continue };
-        let mut sources =
-            vec![(format!("{}.manifests", deployment.service_place()), &deployment.service.manifests.source, false)];
-        for layer in deployment.layers() {
-            let files = files_of(&layer.place, layer.values_files, layer.config_files.into_iter().flatten());
-            sources.extend(files.map(|(place, file)| (place, &file.source, file.optional)));
-        }
+        let mut sources = vec![(deployment.manifests_place(), &deployment.service.manifests.source, false)];
+        sources.extend(deployment.named_files().into_iter().map(|(place, file)| (place, &file.source, file.optional)));
         for (place, source, optional) in sources {
             let Some(reference) = &source.config_map_ref else { continue };
             let place = format!("{place}.configMapRef");
@@ -189,6 +225,12 @@ pub(super) fn check_account(
     infrastructure: &Infrastructure,
     definitions: &Definitions,
 ) -> Result<(), Error> {
-    let place = format!("environments.{environment}.infrastructures.{}.serviceAccountName", infrastructure.name);
-    definitions.object(&place, Kind::ServiceAccount, &infrastructure.service_account_name).map(drop)
+    let place = format!("environments.{environment}.infrastructures.{}", infrastructure.name);
+    match &infrastructure.connector_ref {
+        Some(connector) => connectors::check_cluster(definitions, &place, &connector.name),
+        None => {
+            let (place, name) = (format!("{place}.serviceAccountName"), &infrastructure.service_account_name);
+            definitions.object(&place, Kind::ServiceAccount, name).map(drop)
+        }
+    }
 }

@@ -13,6 +13,7 @@ pub enum Kind {
     Environment,
     Pipeline,
     Template,
+    Connector,
     PipelineRun,
     ConfigMap,
     ServiceAccount,

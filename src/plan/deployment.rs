@@ -4,18 +4,19 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Plan, StagePlan, Target};
+use super::contents::{NO_FILES, find_file};
+use super::{Contents, Fetched, Plan, StagePlan, Target, sources};
 use crate::api::{
-    self, Artifact, EnvironmentSpec, File, FreeForm, Override, Problem, ServiceSpec, Source, Variables, names,
+    self, EnvironmentSpec, File, FreeForm, Override, Problem, Renderer, ServiceSpec, Source, Variables, names,
 };
-use crate::expr::{self, Error, Evaluator};
+use crate::expr::{Error, Evaluator};
 
-const MAX_IMAGE_BYTES: usize = 64 * 1024;
-
-type Files = BTreeMap<String, String>;
+/// The longest name of a Helm release.
+const HELM_NAME: usize = 53;
 
 pub struct Deployment<'a> {
     plan: &'a Plan,
+    stage: &'a StagePlan,
     pub target: &'a Target,
     pub service: &'a ServiceSpec,
     pub environment: &'a EnvironmentSpec,
@@ -41,7 +42,7 @@ impl Plan {
     pub fn deployment<'a>(&'a self, stage: &'a StagePlan) -> Option<Deployment<'a>> {
         let target = stage.target.as_ref()?;
         let (service, environment) = (self.services.get(&target.service)?, self.environments.get(&target.environment)?);
-        Some(Deployment { plan: self, target, service, environment })
+        Some(Deployment { plan: self, stage, target, service, environment })
     }
 }
 
@@ -102,15 +103,63 @@ impl<'a> Deployment<'a> {
         files
     }
 
-    pub fn manifest_files(&self, evaluator: &Evaluator) -> Result<&'a Files, Error> {
-        self.files(&format!("{}.manifests", self.service_place()), &self.service.manifests.source, evaluator)
+    pub fn manifests_place(&self) -> String {
+        format!("{}.manifests", self.service_place())
     }
 
-    fn files(&self, place: &str, source: &'a Source, evaluator: &Evaluator) -> Result<&'a Files, Error> {
-        static NONE: Files = Files::new();
-        let Some(reference) = &source.config_map_ref else { return Ok(source.inline.as_ref().unwrap_or(&NONE)) };
-        // Planning froze every ConfigMap but those of optional files that do not exist.
-        Ok(self.plan.config_maps.get(&evaluator.text(place, &reference.name)?).unwrap_or(&NONE))
+    pub fn renderer(&self) -> Renderer {
+        self.service.manifests.renderer.unwrap_or_default()
+    }
+
+    pub fn patches(&self) -> Vec<(String, &'a File)> {
+        let patches = self.service.manifests.patches.iter().enumerate();
+        patches.map(|(number, file)| (format!("{}.patches.{number}", self.manifests_place()), file)).collect()
+    }
+
+    /// What was fetched of the manifests' source, if it is remote.
+    pub fn fetched(&self) -> Option<&'a Fetched> {
+        self.fetched_for(&self.manifests_place())
+    }
+
+    fn fetched_for(&self, place: &str) -> Option<&'a Fetched> {
+        self.plan.sources.get(*self.stage.sources.get(place)?)
+    }
+
+    pub fn manifests(&self, evaluator: &Evaluator) -> Result<Contents<'a>, Error> {
+        self.contents(&self.manifests_place(), &self.service.manifests.source, evaluator)
+    }
+
+    fn contents(&self, place: &str, source: &'a Source, evaluator: &Evaluator) -> Result<Contents<'a>, Error> {
+        match (self.fetched_for(place), &source.config_map_ref) {
+            (Some(fetched), _) => Ok(fetched.contents(sources::roots(evaluator, place, source)?)),
+            _ if source.is_remote() => Err(Error::Later),
+            // Planning froze every ConfigMap but those of optional files that do not exist.
+            (None, Some(reference)) => Ok(Contents::local(
+                self.plan.config_maps.get(&evaluator.text(place, &reference.name)?).unwrap_or(&NO_FILES),
+            )),
+            (None, None) => Ok(Contents::local(source.inline.as_ref().unwrap_or(&NO_FILES))),
+        }
+    }
+
+    /// The source of the file at `place`, and that source's place.
+    pub(super) fn source_of(&self, place: &str, file: &'a File) -> (String, &'a Source) {
+        match file.source == Source::default() {
+            true => (self.manifests_place(), &self.service.manifests.source),
+            false => (place.to_owned(), &file.source),
+        }
+    }
+
+    /// A file's source, and its path there. `None` is an optional one that does not exist.
+    pub(super) fn find(
+        &self,
+        place: &str,
+        file: &'a File,
+        evaluator: &Evaluator,
+    ) -> Result<Option<(Contents<'a>, &'a str)>, Error> {
+        let (source_place, source) = self.source_of(place, file);
+        let contents = self.contents(&source_place, source, evaluator)?;
+        let path = evaluator.text(&format!("{place}.path"), &file.path)?;
+        Ok(find_file(place, (&path, file.optional), &contents.roots, contents.paths())?.map(|path| (contents, path)))
     }
 
     /// The path and text of a file. `None` is an optional one that does not exist.
@@ -120,11 +169,8 @@ impl<'a> Deployment<'a> {
         file: &'a File,
         evaluator: &Evaluator,
     ) -> Result<Option<(&'a str, &'a str)>, Error> {
-        let files = match file.source == Source::default() {
-            true => self.manifest_files(evaluator)?,
-            false => self.files(place, &file.source, evaluator)?,
-        };
-        Ok(pick_file(place, &evaluator.text(&format!("{place}.path"), &file.path)?, file.optional, files)?)
+        let found = self.find(place, file, evaluator)?;
+        Ok(found.map(|(contents, path)| contents.as_text(place, path).map(|text| (path, text))).transpose()?)
     }
 
     pub fn release_name(&self, evaluator: &Evaluator) -> Result<String, Error> {
@@ -137,64 +183,13 @@ impl<'a> Deployment<'a> {
             let message = format!("\"{name}\" cannot be a label's value; use letters and digits, with - _ . between");
             return Err(Problem::new(place, message).into());
         }
-        Ok(names::fit(&name, names::LABEL))
-    }
-
-    /// The image of each artifact.
-    pub fn images(&self, evaluator: &Evaluator) -> Result<BTreeMap<String, String>, Error> {
-        let image = |(name, artifact): (&String, _)| Ok((name.clone(), self.image(name, artifact, evaluator)?));
-        expr::all(self.service.artifacts.iter().map(image)).map(BTreeMap::from_iter)
-    }
-
-    pub(super) fn image(&self, name: &str, artifact: &Artifact, evaluator: &Evaluator) -> Result<String, Error> {
-        let parts = [
-            ("imagePath", "", Some(&artifact.image_path)),
-            ("tag", ":", artifact.tag.as_ref()),
-            ("digest", "@", artifact.digest.as_ref()),
-        ];
-        let part = |(field, sign, text): (&str, &str, Option<&String>)| {
-            let Some(text) = text else { return Ok(String::new()) };
-            let place = format!("{}.artifacts.{name}.{field}", self.service_place());
-            match evaluator.text(&place, text)? {
-                text if text.is_empty() || text.len() > 255 || text.contains(char::is_whitespace) => {
-                    let message =
-                        format!("\"{text}\" cannot be an image's {field}; give one word of at most 255 characters");
-                    Err(Problem::new(place, message).into())
-                }
-                text => Ok(format!("{sign}{text}")),
-            }
-        };
-        expr::all(parts.map(part)).map(|parts| parts.concat())
-    }
-}
-
-/// Checks that the images of all a run's stages fit in its status.
-pub fn check_images<'a>(images: impl IntoIterator<Item = &'a BTreeMap<String, String>>) -> Result<(), Problem> {
-    let size = |(name, image): (&String, &String)| name.len() + image.len() + 6;
-    if images.into_iter().flatten().map(size).sum::<usize>() > MAX_IMAGE_BYTES {
-        return Err(Problem::new(
-            "stages",
-            "the names of the run's images are past the limit of 64 KiB in all; deploy fewer instances in one run",
-        ));
-    }
-    Ok(())
-}
-
-pub(super) fn pick_file<'a>(
-    place: &str,
-    path: &str,
-    optional: bool,
-    files: &'a Files,
-) -> Result<Option<(&'a str, &'a str)>, Problem> {
-    match files.get_key_value(path.strip_prefix("./").unwrap_or(path)).or_else(|| files.get_key_value(path)) {
-        Some((path, text)) => Ok(Some((path, text))),
-        None if optional => Ok(None),
-        None => {
-            let advice = api::suggest(path, files.keys());
-            Err(Problem::new(
+        if self.renderer().is_helm() && !names::is_object_name(&names::fit(&name, HELM_NAME)) {
+            return Err(Problem::new(
                 place,
-                format!("the source has no file {path}; set optional: true, or correct the path: {advice}"),
-            ))
+                format!("\"{name}\" cannot name a Helm release; use lower-case letters, digits and -"),
+            )
+            .into());
         }
+        Ok(names::fit(&name, if self.renderer().is_helm() { HELM_NAME } else { names::LABEL }))
     }
 }

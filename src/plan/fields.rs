@@ -1,5 +1,7 @@
 //! Reads fields that hold a number or a duration, or an expression for one.
 
+use std::ops::RangeInclusive;
+
 use jiff::SignedDuration;
 
 use super::StepPlan;
@@ -15,13 +17,23 @@ pub fn duration(evaluator: &Evaluator, place: &str, field: &DurationText) -> Res
 }
 
 pub fn count(evaluator: &Evaluator, place: &str, field: &Count, most: u32) -> Result<u32, Error> {
+    count_from(evaluator, place, field, 1..=most)
+}
+
+pub(super) fn count_from(
+    evaluator: &Evaluator,
+    place: &str,
+    field: &Count,
+    range: RangeInclusive<u32>,
+) -> Result<u32, Error> {
+    let (least, most) = (range.start(), range.end());
     let text = match field {
         Count::Number(number) => number.to_string(),
         Count::Text(text) => evaluator.text(place, text)?,
     };
-    let number = text.trim().parse().ok().filter(|number| (1..=most).contains(number));
+    let number = text.trim().parse().ok().filter(|number| range.contains(number));
     number.ok_or_else(|| {
-        Problem::new(place, format!("\"{text}\" does not fit; give a whole number from 1 to {most}")).into()
+        Problem::new(place, format!("\"{text}\" does not fit; give a whole number from {least} to {most}")).into()
     })
 }
 

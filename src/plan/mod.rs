@@ -1,21 +1,29 @@
 //! Definitions and inputs to a [`Plan`]: all that a run needs, checked and frozen before its first write.
 
+pub mod address;
+mod artifacts;
 mod build;
 mod check;
 mod children;
+mod connectors;
+pub mod contents;
 mod definitions;
 mod deployment;
+pub mod edits;
 mod fields;
 mod freeze;
 mod gates;
 mod given;
 mod inputs;
+mod login;
 mod names;
 mod order;
 mod ready;
 mod request;
 mod salvage;
 mod scope;
+mod script;
+mod sources;
 mod stages;
 mod steps;
 mod targets;
@@ -30,25 +38,32 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use artifacts::{Images, Lookup, Question, Resolver, check_images, is_pin_of, tag_filter};
 pub use build::{Request, build};
 pub use children::child_request;
+pub use connectors::{CHART_CONNECTORS, check_type};
+pub use contents::{Contents, Fetched, Files, Tree};
 pub use definitions::{Definitions, Error, Kind, Reference};
-pub use deployment::{Deployment, check_images};
+pub use deployment::Deployment;
 pub use fields::{CanarySize, canary_size, count, duration, intervention_time, retry_pause, step_budget};
 pub use gates::{Gates, Terms};
+pub use login::Login;
 pub use names::AnyRun;
 pub use order::{Order, Span};
 pub use ready::{check_environment, check_service, check_template};
 pub use request::{HttpRequest, ReplyScope, http_request};
 pub use scope::RunScope;
+pub use script::{Program, ScriptPlan, script_env, script_plan};
+pub use sources::{Errand, Origin, Part, Want, chart_address};
 
 use crate::api::{
-    self, DurationText, EnvironmentSpec, FailureStrategy, Infrastructure, ServiceSpec, StepKind, Variables,
+    self, ConnectorSpec, DurationText, EnvironmentSpec, FailureStrategy, Infrastructure, ServiceSpec, StepKind,
+    Variables,
 };
 use crate::expr::input::Rule;
 
 /// The version of the stored form of [`Plan`].
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -64,7 +79,13 @@ pub struct Plan {
     pub inputs: BTreeMap<String, Input>,
     pub services: BTreeMap<String, ServiceSpec>,
     pub environments: BTreeMap<String, EnvironmentSpec>,
-    pub config_maps: BTreeMap<String, BTreeMap<String, String>>,
+    pub config_maps: BTreeMap<String, Files>,
+    pub sources: Vec<Fetched>,
+    /// The Connectors of artifacts.
+    pub registries: BTreeMap<String, ConnectorSpec>,
+    pub pin_artifacts: bool,
+    /// Whether an expression may read an artifact's digest.
+    pub reads_digests: bool,
     pub stages: Vec<StagePlan>,
 }
 
@@ -106,6 +127,8 @@ pub struct StagePlan {
     /// The inputs of the stage, its service and its environment, by full name.
     pub inputs: BTreeMap<String, Input>,
     pub target: Option<Target>,
+    /// By a remote source's place, its position in the plan's `sources`.
+    pub sources: BTreeMap<String, usize>,
     pub steps: Vec<StepPlan>,
     /// `None` undoes what the stage did.
     pub rollback_steps: Option<Vec<StepPlan>>,
@@ -158,19 +181,21 @@ pub enum List {
     Cleanup,
 }
 
-/// One Service of one project in one Environment, at one namespace. Ownership, history and locks go by it.
+/// One Service of one project in one Environment, at one cluster and namespace. Ownership, history and locks go by it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ReleaseKey {
     pub project: String,
     pub service: String,
     pub environment: String,
+    /// The name of its Connector, or empty.
+    pub cluster: String,
     pub namespace: String,
 }
 
 impl ReleaseKey {
-    /// A label value that is readable and unique.
+    /// A label value that is readable, and unique in its cluster.
     pub fn id(&self) -> String {
-        let Self { project, service, environment, namespace } = self;
+        let Self { project, service, environment, namespace, .. } = self;
         let hash = api::names::short_digest(format!("{project}/{service}/{environment}/{namespace}"));
         api::names::with_suffix(&format!("{service}-{environment}"), &hash, api::names::LABEL)
     }
@@ -184,8 +209,9 @@ impl Plan {
 
     /// Whether `name` stands anywhere in its definitions.
     pub fn mentions(&self, name: &str) -> bool {
-        let Self { variables, services, environments, config_maps, stages, .. } = self;
+        let Self { variables, services, environments, config_maps, stages, sources, .. } = self;
         api::encode(&(variables, services, environments, config_maps, stages)).to_string().contains(name)
+            || sources.iter().flat_map(|source| source.text.values()).any(|text| text.contains(name))
     }
 
     pub fn release(&self, stage: &StagePlan) -> Option<ReleaseKey> {
@@ -193,6 +219,7 @@ impl Plan {
             project: self.run.project.clone(),
             service: target.service.clone(),
             environment: target.environment.clone(),
+            cluster: target.infrastructure.cluster().to_owned(),
             namespace: target.infrastructure.namespace.clone(),
         })
     }
@@ -212,11 +239,20 @@ impl StagePlan {
         }
     }
 
+    /// Its steps, and the rollback steps that are written.
+    pub fn all_steps(&self) -> impl Iterator<Item = &StepPlan> {
+        self.steps.iter().chain(self.rollback_steps.iter().flatten())
+    }
+
     /// Whether one of its steps renders the manifests.
     pub fn renders(&self) -> bool {
-        let mut steps = self.steps.iter().chain(self.rollback_steps.iter().flatten());
         self.target.is_some()
-            && steps.any(|step| matches!(step.kind, StepKind::RollingDeploy(_) | StepKind::CanaryDeploy(_)))
+            && self.all_steps().any(|step| step.kind.renders_release() || !step.kind.paths().is_empty())
+    }
+
+    /// How many steps at its start only look at the target. They come before its gates.
+    pub fn previews(&self) -> usize {
+        self.steps.iter().take_while(|step| step.kind.is_preview()).count()
     }
 
     /// The path that messages give for a step's fields.

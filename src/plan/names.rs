@@ -20,6 +20,7 @@ pub fn members(path: &[&str]) -> Option<&'static [&'static str]> {
             "INFRA_KEY",
             "INFRA_KEY_SHORT_ID",
             "matrix",
+            "lastPublished",
             "configFile",
             "secrets",
             "json",
@@ -28,6 +29,7 @@ pub fn members(path: &[&str]) -> Option<&'static [&'static str]> {
         ["pipeline", "stages", _] | ["stage"] => &["name", "status", "variables", "steps"],
         ["pipeline", "stages", _, "steps", _] | ["stage", "steps", _] => &["name", "status", "output"],
         ["service"] | ["pipeline", "triggeredBy"] => &["name"],
+        ["lastPublished"] => &["tag"],
         ["env"] => &["name", "type", "variables"],
         ["infra"] => &["name", "namespace", "releaseName"],
         ["artifacts"] => &["primary", "sidecars"],
@@ -81,7 +83,7 @@ impl Scope for AnyRun {
         None
     }
 
-    fn config_file(&self, _: &str, _: &Evaluator) -> Result<String, Error> {
+    fn config_file(&self, _: &str, _: &Evaluator) -> Result<Vec<u8>, Error> {
         Err(Error::Later)
     }
 }

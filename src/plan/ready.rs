@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::check::{check_account, check_strategies, files_of, now_or_later};
-use super::deployment::pick_file;
+use super::check::{check_account, check_fields, check_strategies, files_of, now_or_later};
+use super::contents::find_file;
 use super::order::Sequence;
-use super::{AnyRun, Definitions, Error, Gates, Kind, Reference, inputs, steps};
+use super::{AnyRun, Definitions, Error, Gates, Kind, Reference, connectors, inputs, steps};
 use crate::api::{self, EnvironmentSpec, File, Problem, ServiceSpec, Source, Stage, Step, TemplateSpec};
 use crate::expr::{self, Evaluator, Secrets};
 
@@ -21,12 +21,17 @@ fn check_expressions<T: Serialize + DeserializeOwned>(place: &str, spec: &T) -> 
 
 /// Checks a file as far as no expression hides it. `manifests` is the source of a file that has none.
 fn check_file(place: &str, file: &File, manifests: Option<&Source>, definitions: &Definitions) -> Result<(), Error> {
+    check_remote(place, &file.source, definitions)?;
     let source = if file.source == Source::default() { manifests } else { Some(&file.source) };
     let Some(source) = source.filter(|_| !file.optional) else { return Ok(()) };
     if let Some(files) = literal_files(place, source, definitions)?.filter(|_| !expr::has_expression(&file.path)) {
-        pick_file(place, &file.path, false, &files)?;
+        find_file(place, (&file.path, false), &[], files.keys())?;
     }
     Ok(())
+}
+
+fn check_remote(place: &str, source: &Source, definitions: &Definitions) -> Result<(), Error> {
+    connectors::check_source(definitions, &Evaluator::new(&AnyRun, None), place, &inputs::extract(place, source)?.0)
 }
 
 fn literal_files(
@@ -41,16 +46,28 @@ fn literal_files(
     }
 }
 
-/// Returns the manifests' files, if no expression hides them.
+/// Returns the manifests' files, if they are Go templates, at hand, and hidden by no expression.
 pub fn check_service(name: &str, definitions: &Definitions) -> Result<BTreeMap<String, String>, Error> {
     let service: ServiceSpec = definitions.spec("metadata.name", Kind::Service, name)?;
     let place = format!("services.{name}");
     check_expressions(&place, &service)?;
     let source = &service.manifests.source;
+    check_remote(&format!("{place}.manifests"), source, definitions)?;
+    connectors::check_artifacts(
+        definitions,
+        &Evaluator::new(&AnyRun, None),
+        &place,
+        &inputs::extract(&place, &service)?.0,
+    )?;
+    for (number, file) in service.manifests.patches.iter().enumerate() {
+        check_file(&format!("{place}.manifests.patches.{number}"), file, Some(source), definitions)?;
+    }
     let manifests = literal_files(&format!("{place}.manifests"), source, definitions)?;
     files_of(&place, &service.values_files, &service.config_files)
         .try_for_each(|(place, file)| check_file(&place, file, Some(source), definitions))?;
-    Ok(manifests.unwrap_or_default())
+    Ok(manifests
+        .filter(|_| service.manifests.renderer.unwrap_or_default() == api::Renderer::GoTemplate)
+        .unwrap_or_default())
 }
 
 pub fn check_environment(name: &str, definitions: &Definitions) -> Result<(), Error> {
@@ -126,16 +143,11 @@ fn check_steps(place: &str, mut list: Vec<Step>) -> Result<(), Problem> {
         step.timeout
             .iter()
             .try_for_each(|field| now_or_later(super::duration(&evaluator, &format!("{place}.timeout"), field)))?;
-        match &step.kind {
-            api::StepKind::Wait(wait) => {
-                now_or_later(super::duration(&evaluator, &format!("{place}.wait.duration"), &wait.duration))?
-            }
-            api::StepKind::CanaryDeploy(canary) => now_or_later(super::canary_size(&evaluator, &place, canary))?,
-            // Its expressions have more names.
-            api::StepKind::Http(_) => continue,
-            _ => {}
+        check_fields(&evaluator, &place, &step.kind)?;
+        // An http step's expressions have more names.
+        if !matches!(step.kind, api::StepKind::Http(_)) {
+            check_expressions(&place, step)?;
         }
-        check_expressions(&place, step)?;
     }
     Ok(())
 }

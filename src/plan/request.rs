@@ -17,6 +17,7 @@ pub struct HttpRequest {
     pub url: String,
     pub headers: BTreeMap<String, String>,
     pub body: Option<String>,
+    pub connector: Option<String>,
 }
 
 pub fn http_request(evaluator: &Evaluator, place: &str, step: &Http) -> Result<HttpRequest, Error> {
@@ -31,6 +32,9 @@ pub fn http_request(evaluator: &Evaluator, place: &str, step: &Http) -> Result<H
             {
                 Err(Problem::new(place, "this cannot name a header; use letters, digits and -").into())
             }
+            _ if step.connector_ref.is_some() && name.eq_ignore_ascii_case("host") => {
+                Err(Problem::new(place, "it could send the Connector's credential to another site; remove it").into())
+            }
             value if value.contains(char::is_control) => {
                 Err(Problem::new(place, "the value holds a line break or another control character; give one line")
                     .into())
@@ -41,7 +45,7 @@ pub fn http_request(evaluator: &Evaluator, place: &str, step: &Http) -> Result<H
     let method = step.method.as_ref().map_or(Ok("GET".to_owned()), |text| evaluator.text(&field("method"), text));
     let url = evaluator
         .segments(&field("url"), &step.url)
-        .and_then(|segments| url(segments).map_err(|error| error.at(&field("url"))));
+        .and_then(|segments| url(segments, step.connector_ref.is_some()).map_err(|error| error.at(&field("url"))));
     let headers = expr::all(step.headers.iter().map(header));
     let segments = step.body.as_ref().map(|text| evaluator.segments(&field("body"), text)).transpose();
     // A mistake in any field comes before a value that another waits for.
@@ -63,13 +67,15 @@ pub fn http_request(evaluator: &Evaluator, place: &str, step: &Http) -> Result<H
     }
     let body = segments?
         .map(|segments| body(segments, &headers.get("content-type").cloned().unwrap_or_default().to_lowercase()));
-    Ok(HttpRequest { method, url: url?, headers, body })
+    let connector = super::sources::connector_name(evaluator, &format!("{place}.http"), step.connector_ref.as_ref())?;
+    Ok(HttpRequest { method, url: url?, headers, body, connector })
 }
 
-fn url(segments: Vec<Segment>) -> Result<String, Error> {
+/// With a Connector, a URL may be just a path.
+fn url(segments: Vec<Segment>, has_connector: bool) -> Result<String, Error> {
     let mut url = String::new();
     for segment in segments {
-        let after_authority = url.split_once("://").is_some_and(|(_, rest)| rest.contains(['/', '?', '#']));
+        let after_authority = url.split_once("://").map_or(has_connector, |(_, rest)| rest.contains(['/', '?', '#']));
         match segment {
             Segment::Written(text) => url += &text,
             // What stands first is the address itself.
@@ -88,7 +94,11 @@ fn url(segments: Vec<Segment>) -> Result<String, Error> {
         }
     }
     let has_scheme = url.starts_with("http://") || url.starts_with("https://");
-    if has_scheme { Ok(url) } else { Err(Error::unplaced("it is not a URL; start it with http:// or https://")) }
+    if has_scheme || has_connector && !url.contains("://") {
+        Ok(url)
+    } else {
+        Err(Error::unplaced("it is not a URL; start it with http:// or https://"))
+    }
 }
 
 fn body(segments: Vec<Segment>, content_type: &str) -> String {
@@ -140,7 +150,7 @@ impl Scope for ReplyScope<'_> {
         self.run.environment()
     }
 
-    fn config_file(&self, name: &str, evaluator: &Evaluator) -> Result<String, Error> {
+    fn config_file(&self, name: &str, evaluator: &Evaluator) -> Result<Vec<u8>, Error> {
         self.run.config_file(name, evaluator)
     }
 }

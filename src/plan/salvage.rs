@@ -1,7 +1,7 @@
 //! A plan for a run that has lost its own. It is good only for undoing what the run did.
 
 use super::{FORMAT, Order, Plan, RunInfo, StagePlan, StepPlan, Target};
-use crate::api::{Infrastructure, RollingDeploy, RunStatus, StageStatus, StepKind};
+use crate::api::{Infrastructure, LiteralRef, RollingDeploy, RunStatus, StageStatus, StepKind};
 
 impl Plan {
     /// Status says where each stage deployed, and the history there says what to undo.
@@ -15,6 +15,7 @@ fn stage((group, status): (usize, &StageStatus)) -> StagePlan {
         name: status.infrastructure.clone(),
         namespace: status.namespace.clone(),
         service_account_name: status.service_account_name.clone(),
+        connector_ref: (!status.connector.is_empty()).then(|| LiteralRef { name: status.connector.clone() }),
         additional_namespaces: Vec::new(),
     };
     let target = Target { service: status.service.clone(), environment: status.environment.clone(), infrastructure };

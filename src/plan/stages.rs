@@ -10,6 +10,8 @@ use crate::expr::{self, Evaluator};
 const MAX_INSTANCES: usize = 200;
 /// The names in a status may take this much of it, which leaves room for the rest.
 const MAX_NAME_BYTES: usize = 144 * 1024;
+/// Room for a commit, or for a chart's name and version.
+const VERSION_BYTES: usize = 128;
 
 /// What a stage is, once its inputs are taken out.
 struct Parts {
@@ -174,21 +176,22 @@ impl Builder<'_> {
         let instance = &mut self.plan.stages[index];
         (instance.steps, instance.rollback_steps) = (steps, rollback_steps);
 
-        let all_steps = || {
-            self.plan.stages.iter().flat_map(|stage| stage.steps.iter().chain(stage.rollback_steps.iter().flatten()))
-        };
+        let all_steps = || self.plan.stages.iter().flat_map(StagePlan::all_steps);
         if all_steps().count() > MAX_STEPS {
             return Err(steps::too_many(place).into());
         }
         let of_stages = self.plan.stages.iter().map(|stage| {
             let account = stage.target.as_ref().map_or(0, |Target { infrastructure: site, .. }| {
-                site.service_account_name.len() + site.namespace.len()
+                site.service_account_name.len() + site.cluster().len() + site.namespace.len()
             });
             let axes: usize = stage.matrix.keys().map(String::len).sum();
+            let is_remote =
+                self.plan.deployment(stage).is_some_and(|deployment| deployment.service.manifests.source.is_remote());
             stage.name.len()
                 + stage.stage.len()
                 + account
                 + axes
+                + if is_remote { VERSION_BYTES } else { 0 }
                 + label(&stage.matrix, stage.target.as_ref()).concat().len()
         });
         if of_stages.chain(all_steps().map(|step| step.name.len())).sum::<usize>() > MAX_NAME_BYTES {

@@ -5,10 +5,10 @@ use serde_json::{Map, Value};
 use super::objects::{Builder, IDENTITY};
 use super::template::{Engine, Rendered};
 use super::tokens::Tokens;
-use super::yaml::{self, Allowance};
+use super::yaml::{self, Allowance, Place};
 use super::{MAX_BYTES, TOO_LARGE};
 use crate::api::{Problem, shorten};
-use crate::expr::{Error, Piece, Redactor, all};
+use crate::expr::{Error, Evaluator, Piece, Redactor, all};
 
 const SKIP_MARK: &str = "# harness.io/skip-file-for-deploy";
 /// Templates recurse, and the caller's stack may be small. Only the pages in use take memory.
@@ -21,6 +21,12 @@ pub struct File {
     pub pieces: Vec<Piece>,
 }
 
+impl File {
+    pub fn new(evaluator: &Evaluator, path: &str, text: &str) -> Self {
+        Self { path: path.to_owned(), pieces: evaluator.pieces(text) }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Document {
     /// `path:line`
@@ -30,19 +36,49 @@ pub struct Document {
 
 /// Reads YAML or JSON that is not a template. Several documents merge in order.
 pub fn read_values(file: &File) -> Result<Map<String, Value>, Error> {
+    let mut values = Map::new();
+    for document in read_each(file, |builder, root, place| builder.values(root, place))? {
+        merge_values(&mut values, document);
+    }
+    Ok(values)
+}
+
+/// Reads one YAML or JSON document of any shape.
+pub fn read_document(file: &File) -> Result<Value, Error> {
+    match <[Value; 1]>::try_from(read_each(file, |builder, root, place| builder.value(root, place))?) {
+        Ok([value]) => Ok(value),
+        Err(_) => Err(Error::unplaced("it must be one YAML document; write exactly one").at(&file.path)),
+    }
+}
+
+/// Reads another program's YAML, in which nothing is an expression.
+pub fn read_documents(path: &str, text: &str) -> Result<Vec<Value>, Problem> {
+    let file = File { path: path.to_owned(), pieces: vec![Piece::Text(text.to_owned())] };
+    read_each(&file, |builder, root, place| builder.value(root, place)).map_err(|error| error.into_problem(path))
+}
+
+fn read_each<T>(
+    file: &File,
+    build: impl Fn(&mut Builder, &yaml::Node, Place) -> Result<T, Error>,
+) -> Result<Vec<T>, Error> {
     let mut tokens = Tokens::new();
     let text = tokens.hide(file);
     let place = |line| format!("{}:{line}", file.path);
     let read = || {
         let roots = yaml::parse(&text, &mut Allowance::new()).map_err(|fault| fault.placed(&place))?;
         let mut builder = Builder::new(&tokens);
-        all(roots.iter().map(|root| builder.values(root, &place)))
+        all(roots.iter().map(|root| build(&mut builder, root, &place)))
     };
-    let mut values = Map::new();
-    for document in read().map_err(|error| presentable(error, &tokens, &Redactor::default()))? {
-        merge_values(&mut values, document);
-    }
-    Ok(values)
+    read().map_err(|error| presentable(error, &tokens, &Redactor::default()))
+}
+
+/// The objects that Helm or Kustomize printed.
+pub fn read_objects(text: &str, place: Place, redactor: &Redactor) -> Result<Vec<Document>, Error> {
+    let tokens = Tokens::new();
+    let roots = yaml::parse(text, &mut Allowance::tolerant()).map_err(|fault| fault.placed(place));
+    roots
+        .and_then(|roots| Builder::new(&tokens).documents(&roots, place))
+        .map_err(|error| presentable(error, &tokens, redactor))
 }
 
 /// Lays `over` on `base`: maps deeply, lists whole.
@@ -117,15 +153,41 @@ enum Role {
     Other,
 }
 
-fn role(path: &str, text: &str) -> Role {
+/// The file's name, whether that is one of YAML or JSON, and whether it is one of definitions.
+fn judge_name(path: &str) -> (String, bool, bool) {
     let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
     let is_data = [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending));
+    let is_helper = name.starts_with('_') || name.ends_with(".tpl");
+    (name, is_data, is_helper)
+}
+
+/// Whether a file of this name can take part in rendering.
+pub fn may_be_read(path: &str) -> bool {
+    let (_, is_data, is_helper) = judge_name(path);
+    is_data || is_helper
+}
+
+pub fn holds_only_definitions(path: &str, text: &str) -> bool {
+    matches!(role(path, text), Role::Definitions)
+}
+
+pub fn has_skip_mark(text: &str) -> bool {
+    text.trim_start_matches('\u{feff}').lines().next().is_some_and(|line| line.trim() == SKIP_MARK)
+}
+
+/// The first line stays, empty, so that lines keep their numbers.
+pub fn without_skip_mark(text: &str) -> &str {
+    if has_skip_mark(text) { &text[text.find('\n').unwrap_or(text.len())..] } else { text }
+}
+
+fn role(path: &str, text: &str) -> Role {
+    let (name, is_data, is_helper) = judge_name(path);
     let mentions = |words: &[&str]| words.iter().any(|word| text.contains(word));
     // Other programs' files use braces too, and need not be valid as our templates or as our YAML.
     let may_give_objects = mentions(&IDENTITY) || mentions(&["{{"]) && mentions(&["Values", "include", "template"]);
-    if text.lines().next().is_some_and(|line| line.trim() == SKIP_MARK) {
+    if has_skip_mark(text) {
         Role::Other
-    } else if name.starts_with('_') || name.ends_with(".tpl") {
+    } else if is_helper {
         if mentions(&["define", "block"]) { Role::Definitions } else { Role::Other }
     } else if !is_data || name.contains("values") && !has_api_version(text) {
         Role::Other

@@ -1,20 +1,30 @@
 //! Files and values to objects.
 
+pub mod chart;
 mod files;
+mod index;
+pub mod kustomize;
+mod needs;
 mod objects;
+mod patch;
+mod recipe;
 mod release;
 mod template;
 #[cfg(test)]
 mod tests;
 mod tokens;
+pub mod versions;
 mod yaml;
 
-pub use files::{Document, File, merge_values, read_values, render_manifests};
-pub use release::{check_plan, check_source, recall_secrets, render_stage};
-#[cfg(test)]
+pub use files::{Document, File, merge_values, read_documents, read_objects, read_values, render_manifests};
+pub use index::versions_in_index;
+pub use needs::{Listing, needed};
+pub use patch::read_patch;
+pub use recipe::{Recipe, render_stage};
+pub use release::{check_plan, check_source, recall_secrets};
 pub use yaml::to_yaml;
 
 /// The most that one release may render to.
-const MAX_BYTES: usize = 20 << 20;
+pub const MAX_BYTES: usize = 20 << 20;
 const MAX_OBJECTS: usize = 2000;
-const TOO_LARGE: &str = "the release is over the limit of 20 MiB; split it into several Services";
+pub const TOO_LARGE: &str = "the release is over the limit of 20 MiB; split it into several Services";

@@ -1,16 +1,10 @@
-//! Renders what a stage deploys: its values, level by level, and then its manifests.
-
-use std::collections::{BTreeMap, BTreeSet};
-
-use serde_json::{Map, Value};
+//! Rehearses a run's stages: evaluates all that they will, without doing any of it.
 
 use super::files::check_templates;
-use super::{Document, File, merge_values, read_values, render_manifests};
+use super::{File, read_patch, render_stage};
 use crate::api::{Problem, RunStatus, StepKind};
 use crate::expr::{self, Error, Evaluator, Secrets};
-use crate::plan::{AnyRun, Deployment, List, Plan, RunScope, http_request};
-
-const OWN_VALUES: [&str; 3] = ["values.yaml", "values.yml", "values.json"];
+use crate::plan::{AnyRun, Files, List, Plan, RunScope, http_request, script_env};
 
 /// Renders each deploy stage and builds each request, so that a mistake in the last is found before the first write.
 pub fn check_plan(plan: &Plan, secrets: &Secrets) -> Result<(), Error> {
@@ -40,85 +34,34 @@ fn rehearse(plan: &Plan, scope: RunScope, index: usize, secrets: &Secrets) -> Re
     let steps = [List::Steps, List::Rollback]
         .into_iter()
         .flat_map(|list| stage.list(list).iter().enumerate().map(move |step| (list, step)));
-    let requests = steps.filter_map(|(list, (number, step))| {
-        let StepKind::Http(http) = &step.kind else { return None };
-        Some(
-            http_request(&Evaluator::new(&scope.at_step(list, number), Some(secrets)), &stage.place(list, step), http)
-                .map(drop),
-        )
+    let of_steps = steps.map(|(list, (number, step))| {
+        let (scope, place) = (scope.at_step(list, number), stage.place(list, step));
+        let evaluator = Evaluator::new(&scope, Some(secrets));
+        match &step.kind {
+            StepKind::Http(http) => http_request(&evaluator, &place, http).map(drop),
+            StepKind::Script(script) => script_env(&evaluator, &place, script).map(drop),
+            StepKind::Patch(patch) => read_patch(&evaluator, &place, patch).map(drop),
+            kind if !kind.paths().is_empty() => render_stage(&scope, secrets, Some((&place, kind))).map(drop),
+            _ => Ok(()),
+        }
     });
-    let mut outcomes =
-        Vec::from_iter(stage.renders().then(|| render_stage(&scope, secrets).map(drop)).into_iter().chain(requests));
+    let whole = stage
+        .all_steps()
+        .any(|step| step.kind.renders_release())
+        .then(|| render_stage(&scope, secrets, None).map(drop));
+    let mut outcomes = Vec::from_iter(whole.filter(|_| stage.target.is_some()).into_iter().chain(of_steps));
     outcomes.sort_by_key(|outcome| !matches!(outcome, Err(Error::NeedsSecret(_))));
     expr::all(outcomes).map(drop)
 }
 
 /// Finds the mistakes in a Service's templates that do not depend on a run.
-pub fn check_source(files: &BTreeMap<String, String>) -> Result<(), Problem> {
+pub fn check_source(files: &Files) -> Result<(), Problem> {
     let secrets = Secrets::deferred();
     let evaluator = Evaluator::new(&AnyRun, Some(&secrets));
-    match check_templates(&Vec::from_iter(files.iter().map(|(path, text)| file(&evaluator, path, text)))) {
+    match check_templates(&Vec::from_iter(files.iter().map(|(path, text)| File::new(&evaluator, path, text)))) {
         Err(Error::Invalid(problem)) => Err(problem),
         _ => Ok(()),
     }
-}
-
-pub fn render_stage(scope: &RunScope, secrets: &Secrets) -> Result<Vec<Document>, Error> {
-    let deployment = scope.deployment().ok_or_else(|| Error::unplaced("the stage has no service to render"))?;
-    let evaluator = Evaluator::new(scope, Some(secrets));
-    let mut manifests: BTreeMap<&str, &str> =
-        deployment.manifest_files(&evaluator)?.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect();
-    let values = values(&deployment, &evaluator, &mut manifests);
-    let files: Vec<File> = manifests.iter().map(|(path, text)| file(&evaluator, path, text)).collect();
-    if values == Err(Error::Later) {
-        check_templates(&files)?;
-    }
-    let documents = render_manifests(&files, &values?, secrets.redactor())?;
-    if documents.is_empty() {
-        let place = format!("{}.manifests", deployment.service_place());
-        return Err(Problem::new(
-            place,
-            "the files give no objects; put manifests in files that end in .yaml, .yml or .json",
-        )
-        .into());
-    }
-    Ok(documents)
-}
-
-/// Merges the values. The files that it reads them from leave `manifests`.
-fn values(
-    deployment: &Deployment,
-    evaluator: &Evaluator,
-    manifests: &mut BTreeMap<&str, &str>,
-) -> Result<Map<String, Value>, Error> {
-    let mut read = BTreeSet::new();
-    let mut layers = Vec::new();
-    for (path, text) in OWN_VALUES.iter().filter_map(|name| manifests.get_key_value(name)) {
-        read.insert((*path, *text));
-        layers.push(read_values(&file(evaluator, path, text)));
-    }
-    for layer in deployment.layers() {
-        for (number, values_file) in layer.values_files.iter().enumerate() {
-            if let Some((path, text)) =
-                deployment.read(&format!("{}.valuesFiles.{number}", layer.place), values_file, evaluator)?
-            {
-                read.insert((path, text));
-                layers.push(read_values(&file(evaluator, path, text)));
-            }
-        }
-        if let Some(values) = layer.values {
-            let values = evaluator.tree(&format!("{}.values", layer.place), &values.0.clone().into());
-            layers.push(values.map(|values| if let Value::Object(map) = values { map } else { Map::new() }));
-        }
-    }
-    manifests.retain(|path, text| !read.contains(&(*path, *text)));
-    let mut merged = Map::new();
-    expr::all(layers)?.into_iter().for_each(|layer| merge_values(&mut merged, layer));
-    Ok(merged)
-}
-
-fn file(evaluator: &Evaluator, path: &str, text: &str) -> File {
-    File { path: path.to_owned(), pieces: evaluator.pieces(text) }
 }
 
 #[cfg(test)]
@@ -156,7 +99,8 @@ mod tests {
             "{valuesFiles: [{path: <+env.name>.yaml}, {path: none, optional: true}], values: {c: 3, d: 3, l: [3]}}";
         let overrides = "overrides: [{service: web, values: {e: 5}}, {values: {e: 4, m: {z: 4}}, valuesFiles: [{path: v, inline: {v: 'd: 4'}}]}]";
         let plan = project(&files, service).with(Kind::Environment, "dev", overrides).plan("{}").unwrap();
-        let documents = render_stage(&RunScope::planning(&plan, Some(0)), &Secrets::deferred()).unwrap();
+        let recipe = render_stage(&RunScope::planning(&plan, Some(0)), &Secrets::deferred(), None);
+        let Ok(crate::render::Recipe::Objects(documents)) = recipe else { panic!() };
         assert_eq!(documents.len(), 1);
         assert_eq!(
             documents[0].object["spec"],

@@ -17,9 +17,12 @@ impl Step for CanaryDelete {
         let mut ledger = change::ledger(cx).await?;
         let change = ledger.history.change(&cx.writer(), &cx.stage().name);
         // What came with a canary that was never promoted belongs to no revision.
-        if cx.attempt.list == List::Cleanup && change.is_some_and(|change| change.applied.is_none()) {
+        let unpromoted = change.filter(|change| cx.attempt.list == List::Cleanup && change.applied.is_none());
+        if unpromoted.is_some_and(|change| !change.has_edits()) {
             return remove_added(cx).await;
         }
+        // What other steps of the stage have changed stays.
+        let added = unpromoted.map(|change| change.added.clone()).unwrap_or_default();
         // After a failure, dropping a broken canary is the whole point.
         let has_failed = cx
             .stage_status()
@@ -31,7 +34,7 @@ impl Step for CanaryDelete {
         }
         let patient = cx.is_patient();
         let target = cx.target().await?;
-        let canaries = target.canaries(&ledger.history).await?;
+        let canaries = &target.canaries(&ledger.history).await? | &added;
         let removal = target.remove(&canaries, Purpose::Undo, patient).await?;
         if let Some(message) = removal.waiting {
             return Ok(cx.wait_patiently(message));

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::change::{self, Change};
+use super::manifests::{self, Rendered};
 use super::rollout::{Rollout, State};
-use super::{Cx, Poll, Progress, Step};
+use super::{Cx, Poll, Progress, Step, hooks};
 use crate::api::{self, Problem, Reason, labels};
 use crate::plan;
 use crate::target::{Failure, Item};
@@ -28,7 +29,10 @@ impl CanaryDeploy {
         let wanted = cx.evaluate(|_, evaluator| {
             self.spec.workload.as_ref().map(|text| evaluator.text(&place, text)).transpose()
         })?;
-        let mut items = change::render(cx).await?;
+        let Rendered { mut items, hooks: [mut before, _] } = manifests::render(cx).await?;
+        if !before.is_empty() && hooks::have_run(cx).await? {
+            before.clear();
+        }
         let position = canary::choose(items.iter().map(|item| &item.object), wanted.as_deref());
         let stable = items.remove(position.map_err(|message| Problem::new(place, message))?);
         // A canary that could never be promoted is refused before it starts.
@@ -53,16 +57,15 @@ impl CanaryDeploy {
         }
         items.extend(added);
         items.sort_by_key(|item| item.object.id().apply_order());
-        let change =
-            Change { items: &mut items, canaries, dry_run: !self.spec.skip_dry_run, prune: false, revision: None };
-        let stored = change::begin(cx, change).await?;
-        Ok(self.rollout.begin(State::of(vec![stored]), Some(items)))
+        let change = Change { canaries, hooks: before.clone(), ..Change::of(&mut items, !self.spec.skip_dry_run) };
+        let state = State::of(vec![change::begin(cx, change).await?]);
+        Ok(self.rollout.begin(State { hooks_before: hooks::store(cx, &before).await?, ..state }, Some(items)))
     }
 }
 
 async fn on_track(cx: &mut Cx, stable: &Item, mut object: Object, track: &str) -> Result<Item, Failure> {
     let target = cx.target().await?;
-    target.claim(&mut object);
+    object.set("/metadata/labels", labels::RELEASE, target.owner());
     let item = target.read_live(vec![object], true).await?.pop();
     let mut item = item.ok_or_else(|| Failure::new(Reason::Unknown, "the canary could not be read"))?;
     item.source.clone_from(&stable.source);
@@ -95,5 +98,9 @@ impl Step for CanaryDeploy {
             message,
             outputs: [("workload".to_owned(), workload), ("replicas".to_owned(), replicas)].into(),
         })
+    }
+
+    async fn stop(&mut self, cx: &mut Cx, state: &State) -> Result<(), Failure> {
+        Rollout::stop(cx, state).await
     }
 }

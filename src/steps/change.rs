@@ -1,50 +1,15 @@
-//! What deploy steps do before their first write: render, check, and record at the target how to undo it.
+//! What deploy steps do before their first write: check, and record at the target how to undo it.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 
 use super::Cx;
 use crate::api::{self, Blob, Reason};
-use crate::expr::{self, Redactor};
 use crate::target::{Failure, Item, Ledger, Rollout};
-use crate::workload::history::History;
-use crate::workload::{self, Object, ObjectId, canary, config, track};
-
-/// A shorter value in a manifest's Secret is likely a word or a number that messages need.
-const MIN_SECRET: usize = 8;
-
-/// The stage's objects, in the order to apply them, each beside what is live.
-pub async fn render(cx: &mut Cx) -> Result<Vec<Item>, Failure> {
-    let documents = cx.with_secrets(crate::render::render_stage).await?;
-    let release_name = cx.evaluate(|scope, evaluator| {
-        scope.deployment().ok_or_else(|| expr::Error::unplaced("the stage has no service"))?.release_name(evaluator)
-    })?;
-    let (redactor, service) = (cx.run.redactor.clone(), cx.stage_status().service.clone());
-    let target = cx.target().await?;
-    let (mut objects, sources) = target.place(documents).await?;
-    mask_secrets(&objects, &redactor);
-    config::add_copies(&mut objects, &service);
-    for object in &mut objects {
-        target.claim(object);
-        track::label_pods(object, &release_name);
-    }
-    // An original comes before its copy, so a mistake is reported where it was written.
-    workload::sort_for_apply(&mut objects);
-    let mut items = target.read_live(objects, true).await?;
-    items.iter_mut().for_each(|item| item.source = sources.get(&item.object.id()).cloned());
-    Ok(items)
-}
-
-/// Pods may print the release's Secrets in the log lines that a failure quotes.
-fn mask_secrets(objects: &[Object], redactor: &Redactor) {
-    let secrets = objects.iter().filter(|object| object.id().is("", "Secret"));
-    for value in secrets.filter_map(|secret| secret.at("/data").as_object()).flat_map(|data| data.values()) {
-        let text = value.as_str().and_then(|encoded| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok());
-        text.iter().filter(|text| text.len() >= MIN_SECRET).for_each(|text| redactor.add(text));
-    }
-}
+use crate::workload::history::{HelmChange, History};
+use crate::workload::{Object, ObjectId, adopt, canary, config};
 
 /// The release's history, unless a later run has written to it.
 pub async fn ledger(cx: &mut Cx) -> Result<Ledger, Failure> {
@@ -83,9 +48,15 @@ pub async fn check_canary(cx: &mut Cx, history: &History) -> Result<(), Failure>
 }
 
 /// A freeze of some services would be passed by deploying their objects under another Service's name.
-async fn check_takeover(cx: &mut Cx, items: &[Item]) -> Result<(), Failure> {
+pub async fn check_takeover(cx: &mut Cx, items: &[Item], history: &History) -> Result<(), Failure> {
     let target = cx.target().await?;
-    let Some(item) = items.iter().find(|item| target.is_anothers(item)) else { return Ok(()) };
+    // A native Helm release's objects have no label of ours.
+    let is_in_helm = |item: &Item| {
+        item.live
+            .as_ref()
+            .is_some_and(|live| live.annotation(adopt::HELM_OWNER).is_some() && !history.owned.contains(&live.id()))
+    };
+    let Some(item) = items.iter().find(|item| target.is_anothers(item) || is_in_helm(item)) else { return Ok(()) };
     match cx.freeze_in_force().await? {
         Some(name) => Err(item.invalid(&format!(
             "it belongs to another release, and cannot be taken over during the freeze {name}; run again when that ends"
@@ -102,14 +73,34 @@ pub struct Change<'a> {
     pub prune: bool,
     /// The stored revision that the items come from, if they do.
     pub revision: Option<Blob>,
+    /// They are checked with the items, and are not part of the revision.
+    pub hooks: Vec<Item>,
+    /// For a native Helm release: how it stands, and the objects that Helm's own rollback would restore.
+    pub helm: Option<(HelmChange, BTreeSet<ObjectId>)>,
+}
+
+impl<'a> Change<'a> {
+    pub fn of(items: &'a mut [Item], dry_run: bool) -> Self {
+        Self { items, canaries: BTreeSet::new(), dry_run, prune: false, revision: None, hooks: Vec::new(), helm: None }
+    }
+}
+
+/// Stores objects at the target, with those of the run's secret values that they hold.
+pub async fn store(cx: &mut Cx, objects: Vec<Object>) -> Result<Blob, Failure> {
+    // The run also knows other stages' secrets, which this namespace's readers must not get.
+    let masked = cx.run.redactor.values_in(&api::encode(&objects).to_string());
+    cx.target().await?.store(objects, masked).await
+}
+
+fn with_hooks<'a>(items: &'a [Item], hooks: &[Item]) -> Cow<'a, [Item]> {
+    if hooks.is_empty() { items.into() } else { [items, hooks].concat().into() }
 }
 
 /// Checks the change and records it. Returns the stored objects, from which it can be applied.
 pub async fn begin(cx: &mut Cx, change: Change<'_>) -> Result<Blob, Failure> {
-    let Change { items, canaries, dry_run, prune, revision } = change;
-    check_takeover(cx, items).await?;
+    let Change { items, canaries, dry_run, prune, revision, hooks, helm } = change;
     let objects: Vec<Object> = items.iter().map(|item| item.object.clone()).collect();
-    let (writer, stage, redactor) = (cx.writer(), cx.stage().name.clone(), cx.run.redactor.clone());
+    let (writer, stage) = (cx.writer(), cx.stage().name.clone());
     // The check of rights comes before any verdict on the history, because it names all that are missing.
     let ledger = ledger(cx).await;
     let mut removable = canaries.clone();
@@ -118,17 +109,24 @@ pub async fn begin(cx: &mut Cx, change: Change<'_>) -> Result<Blob, Failure> {
         removable.extend(prune.then(|| history.leftovers(&objects)).into_iter().flatten());
     }
     let target = cx.target().await?;
-    target.check_rights(items, &removable).await?;
+    target.check_rights(&with_hooks(items, &hooks), &removable).await?;
     let mut ledger = ledger?;
+    check_takeover(cx, &with_hooks(items, &hooks), &ledger.history).await?;
     let has_canary = ledger.history.change(&writer, &stage).is_some_and(|change| change.canary.is_some());
     if has_canary && canaries.is_empty() && revision.is_none() {
         check_canary(cx, &ledger.history).await?;
     }
     let target = cx.target().await?;
     target.find_autoscalers(items).await?;
-    target.validate(items, dry_run).await?;
+    target.validate(&with_hooks(items, &hooks), dry_run).await?;
 
+    let is_helms = ledger.history.current().is_none_or(|current| current.helm.is_some());
     let record = ledger.history.open(&writer, &stage);
+    let (helm, mut covered) = helm.map_or_else(Default::default, |(helm, restored)| (Some(helm), restored));
+    if record.helm.is_none() {
+        record.previous.take_if(|_| is_helms && helm.as_ref().is_some_and(|helm| helm.deployed > 0));
+        record.helm = helm;
+    }
     let previous = match &record.previous {
         None => Vec::new(),
         Some(blob) => match target.load(blob).await {
@@ -139,11 +137,11 @@ pub async fn begin(cx: &mut Cx, change: Change<'_>) -> Result<Blob, Failure> {
             manifests => manifests?.objects,
         },
     };
-    let previous: BTreeSet<ObjectId> = previous.iter().map(Object::id).collect();
+    covered.extend(previous.iter().map(Object::id).chain(record.edited.iter().chain(&record.created).cloned()));
     let stable: BTreeMap<ObjectId, &Item> =
         items.iter().map(|item| (item.object.id(), item)).filter(|(id, _)| !canaries.contains(id)).collect();
     let mut snapshot = Vec::new();
-    for (id, item) in stable.iter().filter(|(id, _)| !previous.contains(id)) {
+    for (id, item) in stable.iter().filter(|(id, _)| !covered.contains(id)) {
         match item.live.clone() {
             None => drop(record.added.insert(id.clone())),
             Some(_) if record.added.contains(id) || config::is_copy(&item.object) => {}
@@ -159,11 +157,7 @@ pub async fn begin(cx: &mut Cx, change: Change<'_>) -> Result<Blob, Failure> {
     }
     let stored = match revision {
         Some(stored) => stored,
-        None => {
-            // The run also knows other stages' secrets, which this namespace's readers must not get.
-            let masked = redactor.values_in(&api::encode(&objects).to_string());
-            target.store(objects, masked).await?
-        }
+        None => store(cx, objects).await?,
     };
     *(if canaries.is_empty() { &mut record.applied } else { &mut record.canary }) = Some(stored.clone());
     let history = &mut ledger.history;
@@ -171,6 +165,6 @@ pub async fn begin(cx: &mut Cx, change: Change<'_>) -> Result<Blob, Failure> {
     // Replacing keeps the latest API version, by which the object can still be reached.
     stable.into_keys().for_each(|id| drop(history.owned.replace(id)));
     history.canaries.extend(canaries);
-    target.save(&mut ledger).await?;
+    cx.target().await?.save(&mut ledger).await?;
     Ok(stored)
 }

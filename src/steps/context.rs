@@ -5,31 +5,48 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tokio::sync::{Notify, Semaphore, watch};
 
-use super::Progress;
-use crate::api::{Deployed, Reason, RunStatus, StageStatus, StepStatus, Time, names};
+use super::{Progress, Reports};
+use crate::api::{Deployed, RunStatus, StageStatus, StepStatus, Time, names};
+use crate::connectors::{Outside, Reach};
 use crate::engine::{self, Attempt};
 use crate::expr::{self, Evaluator, Redactor, Secrets};
 use crate::plan::{Gates, Kind, List, Plan, Reference, RunScope, StagePlan, StepPlan};
-use crate::store::Store;
+use crate::store::{Access, Store, Watches};
 use crate::target::{Discovery, Failure, Target};
 use crate::workload::history::{History, Writer};
 
 /// How many HTTP requests one run may have in flight.
 const REQUESTS: usize = 16;
+/// How many scripts' results may wait in a run's status at once, which bounds its size.
+const ENDINGS: usize = 2;
+const DEFAULT_HISTORY: u32 = 10;
 
 /// What all the steps of a run share.
 #[derive(Clone)]
 pub struct RunContext {
     pub(super) store: Arc<Store>,
-    discovery: Arc<Discovery>,
+    pub(super) discovery: Arc<Discovery>,
+    outside: Arc<Outside>,
     pub plan: Arc<Plan>,
     pub(super) redactor: Redactor,
     pub(super) requests: Arc<Semaphore>,
+    pub(super) endings: Arc<Semaphore>,
 }
 
 impl RunContext {
-    pub fn new(store: Arc<Store>, discovery: Arc<Discovery>, plan: Arc<Plan>, redactor: Redactor) -> Self {
-        Self { store, discovery, plan, redactor, requests: Arc::new(Semaphore::new(REQUESTS)) }
+    pub fn new(
+        store: Arc<Store>,
+        discovery: Arc<Discovery>,
+        outside: Arc<Outside>,
+        plan: Arc<Plan>,
+        redactor: Redactor,
+    ) -> Self {
+        let (requests, endings) = (Arc::new(Semaphore::new(REQUESTS)), Arc::new(Semaphore::new(ENDINGS)));
+        Self { store, discovery, outside, plan, redactor, requests, endings }
+    }
+
+    pub fn reach(&self) -> Reach {
+        self.outside.of(&self.plan.run.project, &self.redactor)
     }
 }
 
@@ -43,6 +60,11 @@ pub struct Cx {
     /// Has a waiting step polled again.
     pub(super) wake: Arc<Notify>,
     pub(super) target: Option<Target>,
+    /// The target's credential, if it is another cluster.
+    pub(super) remote: Option<Access>,
+    /// Those in the run's own namespace.
+    pub(super) watches: Watches,
+    pub(super) reports: Reports,
 }
 
 fn scope<'a>(plan: &'a Plan, status: &'a RunStatus, attempt: Attempt) -> RunScope<'a> {
@@ -50,8 +72,24 @@ fn scope<'a>(plan: &'a Plan, status: &'a RunStatus, attempt: Attempt) -> RunScop
 }
 
 impl Cx {
-    pub fn new(run: RunContext, status: Arc<RunStatus>, attempt: Attempt, stop: watch::Receiver<bool>) -> Self {
-        Self { run, status, attempt, stop, wake: Arc::default(), target: None }
+    pub fn new(
+        run: RunContext,
+        status: Arc<RunStatus>,
+        attempt: Attempt,
+        stop: watch::Receiver<bool>,
+        reports: Reports,
+    ) -> Self {
+        Self {
+            run,
+            status,
+            attempt,
+            stop,
+            wake: Arc::default(),
+            target: None,
+            remote: None,
+            watches: Watches::default(),
+            reports,
+        }
     }
 
     pub(super) fn stage(&self) -> &StagePlan {
@@ -121,46 +159,30 @@ impl Cx {
         result.map_err(|error| error.into_problem(&self.place()).into())
     }
 
-    /// The stage's target, which exists only for a stage that is past its gates and holds its lock.
-    pub(super) async fn target(&mut self) -> Result<&mut Target, Failure> {
-        let target = match self.target.take() {
-            Some(target) => target,
-            None => self.connect().await?,
-        };
-        Ok(self.target.insert(target))
+    async fn gates(&self) -> Result<Gates, Failure> {
+        let name = &self.stage_status().environment;
+        let environment =
+            self.run.store.definition(&self.run.plan.run.project, &Reference::new(Kind::Environment, name)).await?;
+        Ok(Gates::read(name, environment.as_ref().map(|environment| &environment.0))?)
     }
 
-    async fn connect(&self) -> Result<Target, Failure> {
-        let RunContext { store, plan, discovery, .. } = &self.run;
-        let (Some(release), Some(target), true) =
-            (plan.release(self.stage()), &self.stage().target, self.stage_status().holds_lock)
-        else {
-            return Err(Failure::new(Reason::InvalidDefinition, "this step needs a deploy stage"));
-        };
-        let (project, account) = (&plan.run.project, &target.infrastructure.service_account_name);
-        // The server would let us impersonate a deleted account. That is right only to clean up after a deleted project.
-        let exists = store.definition(project, &Reference::new(Kind::ServiceAccount, account)).await?.is_some();
-        if !exists && (self.attempt.list == List::Steps || !store.is_terminating(project).await?) {
-            let message = format!(
-                "ServiceAccount {account} does not exist; run: kubectl -n {project} create serviceaccount {account}"
-            );
-            return Err(Failure::new(Reason::Authentication, message));
-        }
-        Ok(Target::new(
-            store.impersonate(project, account)?,
-            release,
-            &target.infrastructure,
-            discovery.clone(),
-            self.stop.clone(),
-        ))
+    /// Whether the step comes before an approval or a freeze that the stage has yet to pass.
+    pub(super) async fn is_gated(&self) -> Result<bool, Failure> {
+        Ok(self.stage_status().before_gates
+            && (self.gates().await?.approval.is_some() || self.freeze_in_force().await?.is_some()))
+    }
+
+    pub(super) fn history_limit(&self) -> u32 {
+        self.run
+            .plan
+            .deployment(self.stage())
+            .and_then(|deployment| deployment.environment.history_limit)
+            .unwrap_or(DEFAULT_HISTORY)
     }
 
     /// The name of a freeze that holds now for any service in the stage's Environment, unless the run may pass it.
     pub(super) async fn freeze_in_force(&self) -> Result<Option<String>, Failure> {
-        let name = &self.stage_status().environment;
-        let environment =
-            self.run.store.definition(&self.run.plan.run.project, &Reference::new(Kind::Environment, name)).await?;
-        let gates = Gates::read(name, environment.as_ref().map(|environment| &environment.0))?;
+        let gates = self.gates().await?;
         let freeze = gates.freezes.iter().find(|window| window.end(Timestamp::now()).is_some());
         Ok(freeze.filter(|_| self.status.freeze_bypassed_by.is_empty()).map(|window| window.name.clone()))
     }
@@ -168,11 +190,13 @@ impl Cx {
     /// Shows the release's current revision in its Environment's status.
     pub(super) async fn publish(&self, history: &History) -> Result<(), Failure> {
         let StageStatus { service, environment, infrastructure, .. } = self.stage_status().clone();
-        let deployed = history.revisions.last().cloned().map(|revision| Deployed {
+        let deployed = history.current().cloned().map(|revision| Deployed {
             service: service.clone(),
             infrastructure: infrastructure.clone(),
             revision: revision.number,
             artifacts: revision.artifacts,
+            commit: revision.commit,
+            chart: revision.chart,
             run: revision.run,
             time: revision.time,
         });

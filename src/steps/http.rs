@@ -4,7 +4,6 @@ use serde_json::Value;
 
 use super::{Cx, Poll, Progress, Step};
 use crate::api::{self, Reason};
-use crate::connectors::http;
 use crate::expr::Evaluator;
 use crate::plan::{self, ReplyScope};
 use crate::target::Failure;
@@ -23,16 +22,16 @@ impl Step for Http {
                 plan::http_request(&Evaluator::new(scope, Some(secrets)), &place, &step)
             })
             .await?;
-        let (call, key) = (http::describe(&request), cx.attempt_id());
+        let key = cx.attempt_id();
         let send = async {
             let _slot = cx.run.requests.acquire().await;
-            http::send(request, &key).await
+            cx.run.reach().send(request, &key).await
         };
         let reply = tokio::select! {
-            reply = send => reply.map_err(|cause| Failure::new(cause.reason, format!("{call}: {}", cause.message)))?,
+            reply = send => reply?,
             () = cx.stopped() => return Err(Failure::new(Reason::Unknown, "stopped")),
         };
-        let message = format!("{call} answered {}", reply.code);
+        let message = format!("{} answered {}", reply.call, reply.code);
         // Masking comes before cutting, which could leave half a secret.
         let body = cx.run.redactor.redact(&reply.body);
         let outputs = cx.evaluate(|run, _| {

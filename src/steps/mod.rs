@@ -1,15 +1,28 @@
 //! One file for each kind of step, all behind [`Step`].
 
+mod apply;
 mod canary_delete;
 mod canary_deploy;
 mod change;
+mod connection;
 mod context;
+mod delete;
+mod edit;
+mod helm_release;
+mod hooks;
 mod http;
+mod manifests;
+mod once;
+mod patch;
 mod pipeline;
+mod preview;
+mod restart;
 mod rolling_deploy;
 mod rolling_rollback;
 mod rollout;
 mod runner;
+mod scale;
+mod script;
 mod wait;
 
 use std::collections::BTreeMap;
@@ -65,19 +78,37 @@ impl<S> Progress<S> {
     fn done(message: impl Into<String>) -> Self {
         Self::Done { message: message.into(), outputs: BTreeMap::new() }
     }
+
+    /// Of two waits, the first one's message with the earlier time.
+    fn sooner(first: Option<Self>, second: Option<Self>) -> Option<Self> {
+        match (first, second) {
+            (Some(Self::Wait { message, until }), Some(Self::Wait { until: other, .. })) => {
+                Some(Self::Wait { message, until: until.into_iter().chain(other).min() })
+            }
+            (first, second) => first.or(second),
+        }
+    }
 }
 
 /// Runs one attempt until it has reported its end.
-pub async fn run(cx: Cx, reports: Reports) {
+pub async fn run(cx: Cx) {
     use runner::drive;
     match cx.step().kind.clone() {
-        StepKind::RollingDeploy(spec) => drive(rolling_deploy::RollingDeploy::new(spec), cx, reports).await,
-        StepKind::RollingRollback(spec) => drive(rolling_rollback::RollingRollback::new(spec), cx, reports).await,
-        StepKind::CanaryDeploy(spec) => drive(canary_deploy::CanaryDeploy::new(spec), cx, reports).await,
-        StepKind::CanaryDelete {} => drive(canary_delete::CanaryDelete, cx, reports).await,
-        StepKind::Wait(spec) => drive(wait::Wait(spec), cx, reports).await,
-        StepKind::Http(spec) => drive(http::Http(spec), cx, reports).await,
-        StepKind::Pipeline(spec) => drive(pipeline::Pipeline::new(spec), cx, reports).await,
+        StepKind::RollingDeploy(spec) => drive(rolling_deploy::RollingDeploy::new(spec), cx).await,
+        StepKind::RollingRollback(spec) => drive(rolling_rollback::RollingRollback::new(spec), cx).await,
+        StepKind::CanaryDeploy(spec) => drive(canary_deploy::CanaryDeploy::new(spec), cx).await,
+        StepKind::CanaryDelete {} => drive(canary_delete::CanaryDelete, cx).await,
+        StepKind::Apply(spec) => drive(apply::Apply::new(spec), cx).await,
+        StepKind::Scale(spec) => drive(scale::Scale::new(spec), cx).await,
+        StepKind::Patch(spec) => drive(patch::Patch::new(spec), cx).await,
+        StepKind::Restart(spec) => drive(restart::Restart::new(spec), cx).await,
+        StepKind::Delete(spec) => drive(delete::Delete::new(spec), cx).await,
+        StepKind::Script(spec) => drive(script::Script::new(spec), cx).await,
+        StepKind::DryRun {} => drive(preview::DryRun, cx).await,
+        StepKind::Diff {} => drive(preview::Diff, cx).await,
+        StepKind::Wait(spec) => drive(wait::Wait(spec), cx).await,
+        StepKind::Http(spec) => drive(http::Http(spec), cx).await,
+        StepKind::Pipeline(spec) => drive(pipeline::Pipeline::new(spec), cx).await,
         // The engine counts an approval's votes itself, and planning has expanded every template.
         StepKind::Approval(_) | StepKind::Template(_) => {}
     }

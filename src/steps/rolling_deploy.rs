@@ -1,19 +1,16 @@
 //! `rollingDeploy`: applies the release, waits for it, and makes it the current revision.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use jiff::Timestamp;
 
 use super::change::{self, Change};
+use super::manifests::{self, Rendered};
 use super::rollout::{Rollout, State};
-use super::{Cx, Poll, Progress, Step};
-use crate::api::{self, Blob, StepKind};
-use crate::target::Purpose;
+use super::{Cx, Poll, Progress, Step, helm_release, hooks};
+use crate::api::{self, Renderer, StepKind};
+use crate::target::{Failure, Item, Purpose};
 use crate::workload::history::Revision;
 use crate::workload::track::{self, Stable};
 use crate::workload::{Object, ObjectId, config};
-
-const DEFAULT_HISTORY: u32 = 10;
 
 pub struct RollingDeploy {
     spec: api::RollingDeploy,
@@ -26,62 +23,85 @@ impl RollingDeploy {
     }
 
     async fn check(&mut self, cx: &mut Cx) -> Poll<State> {
-        let has_canary = cx.stage().steps.iter().any(|step| matches!(step.kind, StepKind::CanaryDeploy(_)));
-        let stable = match (self.spec.skip_track_label, has_canary) {
-            (true, _) => Stable::Skip,
-            (false, true) => Stable::InSelector,
-            (false, false) => Stable::OnPods,
+        let Rendered { mut items, hooks: [mut before, after] } = manifests::render(cx).await?;
+        let dry_run = !self.spec.skip_dry_run;
+        let state = if cx.renderer() == Renderer::HelmRelease {
+            helm_release::begin(cx, &mut items, dry_run, None).await?
+        } else {
+            if !before.is_empty() && hooks::have_run(cx).await? {
+                before.clear();
+            }
+            mark_stable(cx, &self.spec, &mut items);
+            let change = Change {
+                prune: self.spec.prune,
+                hooks: [&before[..], &after].concat(),
+                ..Change::of(&mut items, dry_run)
+            };
+            let state = State::of(vec![change::begin(cx, change).await?]);
+            State {
+                hooks_before: hooks::store(cx, &before).await?,
+                hooks_after: hooks::store(cx, &after).await?,
+                ..state
+            }
         };
-        let mut items = change::render(cx).await?;
-        items.iter_mut().for_each(|item| track::mark_stable(&mut item.object, item.live.as_ref(), stable));
-        let change = Change {
-            items: &mut items,
-            canaries: BTreeSet::new(),
-            dry_run: !self.spec.skip_dry_run,
-            prune: self.spec.prune,
-            revision: None,
-        };
-        let stored = change::begin(cx, change).await?;
-        Ok(self.rollout.begin(State::of(vec![stored]), Some(items)))
+        let items = state.helm.is_none().then_some(items);
+        Ok(self.rollout.begin(state, items))
     }
+}
+
+pub fn mark_stable(cx: &Cx, spec: &api::RollingDeploy, items: &mut [Item]) {
+    let has_canary = cx.stage().steps.iter().any(|step| matches!(step.kind, StepKind::CanaryDeploy(_)));
+    let stable = match (spec.skip_track_label, has_canary) {
+        (true, _) => Stable::Skip,
+        (false, true) => Stable::InSelector,
+        (false, false) => Stable::OnPods,
+    };
+    items.iter_mut().for_each(|item| track::mark_stable(&mut item.object, item.live.as_ref(), stable));
 }
 
 impl Step for RollingDeploy {
     type State = State;
 
     async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
-        let Some([manifests]) = state.manifests.as_deref() else { return self.check(cx).await };
+        if state.manifests.is_none() {
+            return self.check(cx).await;
+        }
         if let Some(progress) = self.rollout.poll(cx, state).await? {
             return Ok(progress);
         }
-        let artifacts = cx.stage_status().artifacts.clone();
-        commit(cx, manifests, self.rollout.objects(), artifacts, |_| self.spec.prune).await
+        let api::StageStatus { artifacts, commit: hash, chart, .. } = cx.stage_status().clone();
+        commit(cx, &State { artifacts, commit: hash, chart, ..state.clone() }, self.rollout.objects(), |_| {
+            self.spec.prune
+        })
+        .await
+    }
+
+    async fn stop(&mut self, cx: &mut Cx, state: &State) -> Result<(), Failure> {
+        Rollout::stop(cx, state).await
     }
 }
 
 /// Records steady `objects` as the current revision, and then removes what they replace.
-pub async fn commit(
-    cx: &mut Cx,
-    manifests: &Blob,
-    objects: &[Object],
-    artifacts: BTreeMap<String, String>,
-    prunes: impl Fn(&ObjectId) -> bool,
-) -> Poll<State> {
+pub async fn commit(cx: &mut Cx, state: &State, objects: &[Object], prunes: impl Fn(&ObjectId) -> bool) -> Poll<State> {
     let (writer, stage, patient) = (cx.writer(), cx.stage().name.clone(), cx.is_patient());
-    let limit = cx.run.plan.deployment(cx.stage()).and_then(|deployment| deployment.environment.history_limit);
+    let limit = cx.history_limit();
     let mut ledger = change::ledger(cx).await?;
     let target = cx.target().await?;
     let copies = objects.iter().filter(|object| config::is_copy(object)).map(Object::id).collect();
     let revision = Revision {
         number: 0,
-        manifests: manifests.clone(),
+        manifests: state.manifests.iter().flatten().next().cloned().unwrap_or_default(),
         copies,
-        artifacts,
+        artifacts: state.artifacts.clone(),
+        commit: state.commit.clone(),
+        chart: state.chart.clone(),
+        helm: state.helm.as_ref().and_then(helm_release::Task::revision),
+        deleted: false,
         run: writer.run.clone(),
         time: Timestamp::now(),
     };
     let history = &mut ledger.history;
-    let number = history.commit(&writer, &stage, revision, limit.unwrap_or(DEFAULT_HISTORY) as usize);
+    let number = history.commit(&writer, &stage, revision, limit as usize);
 
     let mut leftovers = history.leftovers(objects);
     leftovers.retain(prunes);

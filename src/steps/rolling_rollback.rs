@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::change::{self, Change};
+use super::helm_release::{self, Undoing};
 use super::rolling_deploy::commit;
 use super::rollout::{self, Rollout, State};
 use super::{Cx, Poll, Progress, Step};
@@ -16,11 +17,12 @@ use crate::workload::{Object, ObjectId};
 pub struct RollingRollback {
     spec: api::RollingRollback,
     rollout: Option<Rollout>,
+    helm: Undoing,
 }
 
 impl RollingRollback {
     pub fn new(spec: api::RollingRollback) -> Self {
-        Self { spec, rollout: None }
+        Self { spec, rollout: None, helm: Undoing::default() }
     }
 
     /// The revision that the step names, or else the one before the current one.
@@ -36,15 +38,21 @@ impl RollingRollback {
                 .iter()
                 .rev()
                 .filter(|revision| change.is_none_or(|change| revision.number <= change.counter));
-            return Ok(before.into_iter().nth(1).ok_or_else(none)?);
+            return Ok(before.skip(1).find(|revision| !revision.deleted).ok_or_else(none)?);
         };
         let place = format!("{place}.toRevision");
         let number = cx.evaluate(|_, evaluator| plan::count(evaluator, &place, field, u32::MAX))?;
-        let kept =
-            api::list(&Vec::from_iter(history.revisions.iter().rev().map(|revision| revision.number.to_string())));
+        let kept = api::list(&Vec::from_iter(
+            history
+                .revisions
+                .iter()
+                .rev()
+                .filter(|revision| !revision.deleted)
+                .map(|revision| revision.number.to_string()),
+        ));
         let advice =
             if kept.is_empty() { "nothing is deployed here yet".to_owned() } else { format!("use one of: {kept}") };
-        let found = history.revisions.iter().find(|revision| revision.number == u64::from(number));
+        let found = history.revisions.iter().find(|revision| revision.number == u64::from(number) && !revision.deleted);
         Ok(found.ok_or_else(|| Problem::new(place, format!("revision {number} is not in the history; {advice}")))?)
     }
 
@@ -54,16 +62,23 @@ impl RollingRollback {
             let revision = self.choose(cx, &ledger.history)?;
             let objects = rollout::stored_objects(cx, &revision.manifests).await?;
             let mut items = rollout::restorable(cx, objects, true).await?;
-            let change = Change {
-                items: &mut items,
-                canaries: BTreeSet::new(),
-                dry_run: true,
-                prune: true,
-                revision: Some(revision.manifests.clone()),
+            let begun = match &revision.helm {
+                Some(helm) => helm_release::begin(cx, &mut items, true, Some((helm, &revision.manifests))).await?,
+                None => {
+                    let change = Change {
+                        prune: true,
+                        revision: Some(revision.manifests.clone()),
+                        ..Change::of(&mut items, true)
+                    };
+                    State::of(vec![change::begin(cx, change).await?])
+                }
             };
-            let stored = change::begin(cx, change).await?;
-            let state = State { artifacts: revision.artifacts.clone(), ..State::of(vec![stored]) };
-            return Ok(self.rollout.insert(Rollout::restoring()).begin(state, Some(items)));
+            let (items, Revision { artifacts, commit, chart, .. }) =
+                (begun.helm.is_none().then_some(items), revision.clone());
+            return Ok(self
+                .rollout
+                .insert(Rollout::restoring())
+                .begin(State { artifacts, commit, chart, ..begun }, items));
         };
         let rollout = self.rollout.get_or_insert_with(Rollout::restoring);
         if let Some(progress) = rollout.poll(cx, state).await? {
@@ -72,7 +87,7 @@ impl RollingRollback {
         // What the revision that is left had added goes. What earlier runs chose not to prune stays.
         let left = own_ledger(cx).await?.1.previous;
         let added = &ids_in(cx, left.as_ref()).await? - &ids_in(cx, Some(manifests)).await?;
-        commit(cx, manifests, rollout.objects(), state.artifacts.clone(), |id| added.contains(id)).await
+        commit(cx, state, rollout.objects(), |id| added.contains(id)).await
     }
 }
 
@@ -96,10 +111,14 @@ impl Step for RollingRollback {
         let own = cx.step_status();
         let has_written = engine::all_steps(cx.stage_status()).any(|step| step.wrote && !std::ptr::eq(step, own));
         match (&self.spec.to_revision, has_written, cx.attempt.list) {
-            (None, true, _) => undo(&mut self.rollout, cx, state).await,
+            (None, true, _) => undo(&mut self.rollout, &mut self.helm, cx, state).await,
             (Some(_), ..) | (None, false, List::Steps) => self.go_back(cx, state).await,
             (None, false, _) => Ok(Progress::done("nothing to undo")),
         }
+    }
+
+    async fn stop(&mut self, cx: &mut Cx, state: &State) -> Result<(), Failure> {
+        Rollout::stop(cx, state).await
     }
 }
 
@@ -116,23 +135,28 @@ async fn own_ledger(cx: &mut Cx) -> Result<(Ledger, crate::workload::history::Ch
     Ok((ledger, change))
 }
 
-async fn undo(slot: &mut Option<Rollout>, cx: &mut Cx, state: &State) -> Poll<State> {
+async fn undo(slot: &mut Option<Rollout>, undoing: &mut Undoing, cx: &mut Cx, state: &State) -> Poll<State> {
     let rollout = match slot {
         Some(rollout) if state.manifests.is_some() => rollout,
         _ => {
             let (_, change) = own_ledger(cx).await?;
-            // It only ran a canary, or it is undone and the operator stopped before saying so.
-            if change.applied.is_none() {
+            if let Some(helm) = change.helm.as_ref().filter(|_| state.manifests.is_none()) {
+                let kept = &ids_in(cx, change.previous.as_ref()).await? | &(&change.adopted | &change.edited);
+                if let Some(progress) = undoing.poll(cx, helm, &kept).await? {
+                    return Ok(progress);
+                }
+            }
+            // It only ran a canary or made new objects, or it is undone and the operator stopped before saying so.
+            if change.applied.is_none() && change.snapshots.is_empty() {
                 return remove_added(cx).await;
             }
             let rollout = slot.insert(Rollout::restoring());
             if state.manifests.is_none() {
                 // An autoscaler that the change brought must not keep the restored replica count from applying.
-                let autoscalers = change.added.iter().filter(|id| id.is_autoscaler()).cloned().collect();
+                let autoscalers =
+                    change.added.iter().chain(&change.created).filter(|id| id.is_autoscaler()).cloned().collect();
                 cx.target().await?.remove(&autoscalers, Purpose::Undo, false).await?;
-                return Ok(
-                    rollout.begin(State::of(change.previous.into_iter().chain(change.snapshots).collect()), None)
-                );
+                return Ok(rollout.begin(State::of(change.to_restore()), None));
             }
             rollout
         }
@@ -159,7 +183,7 @@ pub async fn remove_added<S>(cx: &mut Cx) -> Poll<S> {
     target.save(&mut ledger).await?;
     target.collect_revisions(&ledger.history).await?;
     cx.publish(&ledger.history).await?;
-    Ok(Progress::done(match ledger.history.revisions.last() {
+    Ok(Progress::done(match ledger.history.current() {
         Some(revision) => format!("revision {} is live", revision.number),
         None => "the target is as before the run".to_owned(),
     }))

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Cx, Progress};
+use super::{Cx, Progress, helm_release, hooks};
 use crate::api::{Blob, Reason, labels};
 use crate::target::{self, Failure, Item};
 use crate::workload::{self, Object, ObjectId, config};
@@ -28,6 +28,18 @@ pub struct State {
     /// The images of a stored revision that is deployed again.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub artifacts: BTreeMap<String, String>,
+    /// Its commit.
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub commit: String,
+    /// Its chart.
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub chart: String,
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub hooks_before: Option<hooks::Pending>,
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub hooks_after: Option<hooks::Pending>,
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub helm: Option<helm_release::Task>,
 }
 
 impl State {
@@ -50,6 +62,7 @@ pub struct Rollout {
     /// Just read by the check, which spares reading them again.
     items: Option<Vec<Item>>,
     steady: bool,
+    hooks: hooks::Hooks,
 }
 
 impl Rollout {
@@ -60,7 +73,8 @@ impl Rollout {
     pub fn begin(&mut self, mut state: State, items: Option<Vec<Item>>) -> Progress<State> {
         state.late = items.as_deref().filter(|_| !self.restores).map(still_mounted).unwrap_or_default();
         self.objects = items.as_ref().map(|items| items.iter().map(|item| item.object.clone()).collect());
-        self.items = items;
+        // What is live may change while hooks run.
+        self.items = items.filter(|_| state.hooks_before.is_none());
         Progress::Save(state)
     }
 
@@ -68,13 +82,31 @@ impl Rollout {
         self.objects.as_deref().unwrap_or_default()
     }
 
-    /// `None` once everything is applied and steady.
+    /// `None` once everything is applied and steady, and the hooks have run.
     pub async fn poll(&mut self, cx: &mut Cx, state: &State) -> Result<Option<Progress<State>>, Failure> {
+        if let Some(progress) = helm_release::perform(cx, state).await? {
+            return Ok(Some(progress));
+        }
+        if let Some(progress) = self.hooks.poll(cx, state, hooks::Time::Before).await? {
+            return Ok(Some(progress));
+        }
+        match self.roll_out(cx, state).await? {
+            None => self.hooks.poll(cx, state, hooks::Time::After).await,
+            progress => Ok(progress),
+        }
+    }
+
+    pub async fn stop(cx: &mut Cx, state: &State) -> Result<(), Failure> {
+        helm_release::stop(cx, state).await?;
+        hooks::stop(cx, state).await
+    }
+
+    async fn roll_out(&mut self, cx: &mut Cx, state: &State) -> Result<Option<Progress<State>>, Failure> {
         if self.steady {
             return Ok(None);
         }
         if self.objects.is_none() {
-            self.objects = Some(self.load(cx, state.manifests.as_deref().unwrap_or_default()).await?);
+            self.objects = Some(self.load(cx, state).await?);
         }
         let Some(applied) = &state.applied else {
             let applied = Some(self.apply(cx, &state.late).await?);
@@ -100,13 +132,18 @@ impl Rollout {
         Ok(None)
     }
 
-    async fn load(&self, cx: &mut Cx, blobs: &[Blob]) -> Result<Vec<Object>, Failure> {
+    async fn load(&self, cx: &mut Cx, state: &State) -> Result<Vec<Object>, Failure> {
         let mut objects = Vec::new();
-        for blob in blobs {
+        for blob in state.manifests.iter().flatten() {
             objects.extend(stored_objects(cx, blob).await?);
         }
+        let mut seen = BTreeSet::new();
+        objects.reverse();
+        objects.retain(|object| seen.insert(object.id()));
+        objects.reverse();
         workload::sort_for_apply(&mut objects);
-        if self.restores {
+        // Helm has written all of its revision.
+        if self.restores && state.helm.is_none() {
             objects = restorable(cx, objects, false).await?.into_iter().map(|item| item.object).collect();
         }
         Ok(objects)

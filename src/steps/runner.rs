@@ -11,7 +11,7 @@ use crate::api::{self, FreeForm, Reason};
 use crate::engine::{Attempt, Cause, Report};
 use crate::plan::List;
 
-/// How long a step that moves forward bears a fault that may pass. A rollback bears it until its deadline.
+/// How long a step that moves forward bears a fault that may pass, if its time allows. A rollback bears it until its deadline.
 const FAULT_TIME: Duration = Duration::from_secs(60);
 /// Bounds the work of a step whose pods change all the time.
 const MIN_PAUSE: Duration = Duration::from_millis(20);
@@ -22,7 +22,7 @@ pub type Message = (Attempt, Report, Option<oneshot::Sender<()>>);
 pub type Reports = mpsc::UnboundedSender<Message>;
 
 /// All that a step says leaves through here, masked.
-fn send(reports: &Reports, cx: &Cx, mut report: Report, stored: Option<oneshot::Sender<()>>) {
+fn send(cx: &Cx, mut report: Report, stored: Option<oneshot::Sender<()>>) {
     let texts: Vec<&mut String> = match &mut report {
         Report::Waiting(message) | Report::Held(message) | Report::Failed(Cause { message, .. }) => vec![message],
         Report::Done { message, outputs } => outputs.values_mut().chain([message]).collect(),
@@ -30,38 +30,51 @@ fn send(reports: &Reports, cx: &Cx, mut report: Report, stored: Option<oneshot::
     };
     texts.into_iter().for_each(|text| *text = cx.run.redactor.redact(text));
     // Nobody listens once the run is gone.
-    reports.send((cx.attempt, report, stored)).ok();
+    cx.reports.send((cx.attempt, report, stored)).ok();
 }
 
-pub(super) async fn drive<S: Step>(mut step: S, mut cx: Cx, reports: Reports) {
+impl Cx {
+    /// Shows what the step is doing, in the middle of a long poll.
+    pub(super) fn say(&self, message: &str) {
+        send(self, Report::Waiting(message.to_owned()), None);
+    }
+
+    /// Ends all watches, so that the next look is newer than every write so far.
+    fn forget(&mut self) {
+        self.target.iter_mut().for_each(|target| target.forget());
+        self.watches = Default::default();
+    }
+}
+
+pub(super) async fn drive<S: Step>(mut step: S, mut cx: Cx) {
     let saved = cx.step_status().state.clone().map(|state| api::decode("state", &state.0.into())).transpose();
     let mut state: S::State = match saved {
         Ok(state) => state.unwrap_or_default(),
         Err(problem) => {
-            return send(&reports, &cx, Report::Failed(Cause::new(Reason::Unknown, problem.to_string())), None);
+            return send(&cx, Report::Failed(Cause::new(Reason::Unknown, problem.to_string())), None);
         }
     };
-    let report = until_stopped(&mut step, &mut cx, &reports, &mut state).await.unwrap_or(Report::Stopped);
+    let report = until_stopped(&mut step, &mut cx, &mut state).await.unwrap_or(Report::Stopped);
     if report == Report::Stopped {
         // Stopping is work that nothing stops. The engine bounds its time.
-        (cx.stop, cx.target) = (watch::channel(false).1, None);
+        (cx.stop, cx.target, cx.watches) = (watch::channel(false).1, None, Default::default());
         while step.stop(&mut cx, &state).await.is_err_and(|failure| failure.transient) {
             sleep(FIRST_RETRY).await;
         }
     }
-    if !step.leaves_changes() || store(&reports, &cx, Report::Wrote).await.is_some() {
-        send(&reports, &cx, report, None);
+    if !step.leaves_changes() || store(&cx, Report::Wrote).await.is_some() {
+        send(&cx, report, None);
     }
 }
 
 /// Returns once the report is in the run's status.
-async fn store(reports: &Reports, cx: &Cx, report: Report) -> Option<()> {
+async fn store(cx: &Cx, report: Report) -> Option<()> {
     let (stored, is_stored) = oneshot::channel();
-    send(reports, cx, report, Some(stored));
+    send(cx, report, Some(stored));
     is_stored.await.ok()
 }
 
-async fn until_stopped<S: Step>(step: &mut S, cx: &mut Cx, reports: &Reports, state: &mut S::State) -> Option<Report> {
+async fn until_stopped<S: Step>(step: &mut S, cx: &mut Cx, state: &mut S::State) -> Option<Report> {
     let mut faulty_since = None;
     while !*cx.stop.borrow() {
         // A poll is never dropped halfway: its write could land after the rollback has begun.
@@ -73,8 +86,8 @@ async fn until_stopped<S: Step>(step: &mut S, cx: &mut Cx, reports: &Reports, st
             Ok(Progress::Save(next)) => {
                 *state = next;
                 let fields = api::encode(state).as_object().cloned().unwrap_or_default();
-                store(reports, cx, Report::Saved(FreeForm(fields))).await?;
-                cx.target.iter_mut().for_each(|target| target.forget());
+                store(cx, Report::Saved(FreeForm(fields))).await?;
+                cx.forget();
                 continue;
             }
             Ok(Progress::Hold(message)) => (Report::Held(message), None),
@@ -82,15 +95,18 @@ async fn until_stopped<S: Step>(step: &mut S, cx: &mut Cx, reports: &Reports, st
                 Report::Waiting(message),
                 until.map(|until| until.duration_since(Timestamp::now()).try_into().unwrap_or_default()),
             ),
-            Err(failure) if failure.transient && (cx.attempt.list != List::Steps || since.elapsed() < FAULT_TIME) => {
+            Err(failure)
+                if failure.transient
+                    && (cx.attempt.list != List::Steps || since.elapsed() < FAULT_TIME && cx.is_patient()) =>
+            {
                 faulty_since = Some(since);
-                cx.target.iter_mut().for_each(|target| target.forget());
+                cx.forget();
                 let pause = (since.elapsed() / 2).clamp(FIRST_RETRY, Duration::from_secs(5));
                 (Report::Waiting(format!("trying again: {}", failure.cause.message)), Some(pause))
             }
             Err(failure) => return Some(Report::Failed(failure.cause)),
         };
-        send(reports, cx, report, None);
+        send(cx, report, None);
         rest(cx, pause).await;
     }
     None
@@ -98,7 +114,7 @@ async fn until_stopped<S: Step>(step: &mut S, cx: &mut Cx, reports: &Reports, st
 
 async fn rest(cx: &mut Cx, longest: Option<Duration>) {
     let rested = sleep(MIN_PAUSE);
-    let mut target = cx.target.take();
+    let (mut target, mut watches) = (cx.target.take(), std::mem::take(&mut cx.watches));
     let changed = async {
         match &mut target {
             Some(target) => target.changed().await,
@@ -106,10 +122,11 @@ async fn rest(cx: &mut Cx, longest: Option<Duration>) {
         }
     };
     tokio::select! {
-        biased;
-        () = cx.stopped() => {}
-        () = changed => rested.await,
-        () = sleep(longest.unwrap_or(Duration::MAX)) => {}
-    }
-    cx.target = target;
+            biased;
+            () = cx.stopped() => {}
+            () = changed => rested.await,
+    () = watches.changed() => sleep(MIN_PAUSE).await,
+            () = sleep(longest.unwrap_or(Duration::MAX)) => {}
+        }
+    (cx.target, cx.watches) = (target, watches);
 }

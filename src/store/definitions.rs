@@ -6,8 +6,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::{Collection, Reply, Store, Subscription};
-use crate::api::{self, API_VERSION, PipelineStatus, labels};
-use crate::expr::{self, Redactor, Secrets, StoredSecret};
+use crate::api::{self, API_VERSION, ConnectorSpec, PipelineStatus, labels};
+use crate::expr::{self, Redactor, SecretData, Secrets, StoredSecret};
 use crate::plan::{self, Definitions, Kind, Reference};
 use crate::workload::Object;
 
@@ -71,6 +71,20 @@ impl Store {
         }
     }
 
+    /// A Connector's Secret, which need not be offered to expressions.
+    pub async fn secret(&self, namespace: &str, name: &str) -> Reply<Option<SecretData>> {
+        Ok(self.rest.get(&Collection::regular("v1", "Secret", namespace), name).await?.as_ref().map(entries))
+    }
+
+    /// The project's Connectors by name, but for those that cannot be decoded.
+    pub async fn connectors(&self, namespace: &str) -> Reply<Vec<(String, ConnectorSpec)>> {
+        let mut all = Vec::new();
+        let note = |object: Object| {
+            all.extend(api::decode("", object.at("/spec")).map(|spec| (object.name().to_owned(), spec)))
+        };
+        self.rest.list(&collection_of(Kind::Connector, namespace), "", false, note).await.map(|()| all)
+    }
+
     pub async fn is_terminating(&self, namespace: &str) -> Reply<bool> {
         let found = self.rest.get(&Collection::regular("v1", "Namespace", ""), namespace).await?;
         Ok(found.is_none_or(|namespace| namespace.is_deleted()))
@@ -87,14 +101,16 @@ impl Store {
     }
 }
 
+fn entries(secret: &Object) -> SecretData {
+    let decoded = |(key, value): (&String, &Value)| Some((key.clone(), BASE64_STANDARD.decode(value.as_str()?).ok()?));
+    secret.at("/data").as_object().into_iter().flatten().filter_map(decoded).collect()
+}
+
 fn stored_secret(secret: &Object) -> StoredSecret {
     let readable = secret.label(labels::READABLE) == Some("true");
-    let entries = secret.at("/data").as_object().filter(|_| readable).into_iter().flatten();
-    let decoded =
-        |(key, value): (&String, &Value)| Some((key.clone(), BASE64_STANDARD.decode(value.as_str()?).ok()?.into()));
     StoredSecret {
         readable,
         environments: secret.annotation(labels::ENVIRONMENTS).map(Into::into),
-        data: entries.filter_map(decoded).collect(),
+        data: if readable { entries(secret) } else { SecretData::default() },
     }
 }

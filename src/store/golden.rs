@@ -31,7 +31,7 @@ fn opens_whole<T: Serialize + DeserializeOwned>(sample: &str, format: u32) -> T 
 fn format_1_of_history_and_revisions_opens_whole() {
     opens_whole::<History>(include_str!("golden/history-1.json"), history::FORMAT);
     opens_whole::<History>(include_str!("golden/history-1-canary.json"), history::FORMAT);
-    opens_whole::<Manifests>(include_str!("golden/manifests-1.json"), history::FORMAT);
+    opens_whole::<Manifests>(include_str!("golden/manifests-1.json"), history::MANIFESTS_FORMAT);
 }
 
 #[test]

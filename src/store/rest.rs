@@ -14,13 +14,16 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use super::collection::{Collection, escape, version_path};
-use crate::api;
+use crate::api::{self, PatchType};
+use crate::expr::Redactor;
 use crate::workload::Object;
 use crate::workload::adopt::MANAGER;
 
 /// A little over the longest that an admission webhook may take.
 const CALL_TIME: Duration = Duration::from_secs(35);
 const PAGE: u32 = 100;
+const LOG_LINES: u32 = 10;
+const LOG_BYTES: usize = 1000;
 const JSON: &str = "application/json";
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -78,6 +81,7 @@ pub enum Selection {
     Metadata,
     Labels(String),
     Name(String),
+    Fields(String),
 }
 
 pub type Watch = BoxStream<'static, Reply<watcher::Event<Object>>>;
@@ -98,9 +102,7 @@ impl Rest {
         let request = request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default());
         let request = request.map_err(|error| CallError { code: 400, message: error.to_string() })?;
         let _slot = self.slots.acquire().await;
-        let late =
-            |_| CallError { code: 0, message: format!("the API server did not answer in {}s", CALL_TIME.as_secs()) };
-        Ok(tokio::time::timeout(CALL_TIME, self.client.request_text(request)).await.map_err(late)??)
+        Ok(in_time(self.client.request_text(request)).await??)
     }
 
     async fn call(&self, method: Method, url: String, content_type: &str, body: Option<&Value>) -> Reply {
@@ -114,6 +116,11 @@ impl Rest {
 
     pub async fn get(&self, collection: &Collection, name: &str) -> Reply<Option<Object>> {
         found(self.call(Method::GET, collection.path(name), JSON, None).await)
+    }
+
+    /// What the server has at a path that is no object's.
+    pub async fn read(&self, path: &str, accept: &str) -> Reply {
+        parse(&self.send(http::Request::get(path).header("Accept", accept), None).await?)
     }
 
     /// The kinds that the server has in one API version.
@@ -154,6 +161,16 @@ impl Rest {
         self.write(Method::POST, collection.path(""), JSON, object, "").await
     }
 
+    pub async fn create_in(&self, collection: &Collection, name: &str, subresource: &str, body: &Value) -> Reply {
+        self.write(Method::POST, format!("{}/{subresource}", collection.path(name)), JSON, body, "").await
+    }
+
+    pub async fn patch(&self, collection: &Collection, name: &str, patch: &Patch, dry_run: bool) -> Reply {
+        let url =
+            format!("{}{}?fieldManager={}{}", collection.path(name), patch.subresource, patch.manager, strict(dry_run));
+        self.call(Method::PATCH, url, patch.content_type, Some(&patch.body)).await
+    }
+
     /// A dry run of [`Rest::create`].
     pub async fn try_create(&self, collection: &Collection, object: &Value) -> Reply {
         self.write(Method::POST, collection.path(""), JSON, object, strict(true)).await
@@ -186,9 +203,28 @@ impl Rest {
         found(self.call(Method::DELETE, collection.path(object.name()), JSON, Some(&options)).await).map(drop)
     }
 
-    pub async fn log_tail(&self, pod: &Object, container: &str, previous: bool, lines: u32) -> Reply<String> {
+    /// The end of a message that quotes a container's last lines. Empty if they cannot be read: the fault matters more.
+    pub async fn quote_log(&self, pod: &Object, container: &str, previous: bool, redactor: &Redactor) -> String {
+        for previous in [previous, !previous] {
+            // Masking comes before cutting, which could leave half a secret.
+            let log = redactor.redact(&self.log_tail(pod, container, previous).await.unwrap_or_default());
+            let lines = log.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" | ");
+            let lines: String = lines.chars().filter(|character| !character.is_control()).collect();
+            // The kubelet answers so, with a success code, for a container that it has just removed.
+            if !lines.is_empty() && !lines.starts_with("unable to retrieve container logs") {
+                return format!(
+                    "; last log lines: {}",
+                    &lines[lines.ceil_char_boundary(lines.len().saturating_sub(LOG_BYTES))..]
+                );
+            }
+        }
+        String::new()
+    }
+
+    async fn log_tail(&self, pod: &Object, container: &str, previous: bool) -> Reply<String> {
         let pods = Collection::regular("v1", "Pod", pod.text("/metadata/namespace"));
-        let options = format!("container={}&previous={previous}&tailLines={lines}&limitBytes=65536", escape(container));
+        let options =
+            format!("container={}&previous={previous}&tailLines={LOG_LINES}&limitBytes=65536", escape(container));
         self.send(http::Request::get(format!("{}/log?{options}", pods.path(pod.name()))), None).await
     }
 
@@ -199,6 +235,7 @@ impl Rest {
             Selection::All => self.watch_as::<DynamicObject>(collection, config),
             Selection::Metadata => self.watch_as::<PartialObjectMeta<DynamicObject>>(collection, config),
             Selection::Labels(labels) => self.watch_as::<DynamicObject>(collection, config.labels(labels)),
+            Selection::Fields(fields) => self.watch_as::<DynamicObject>(collection, config.fields(fields)),
             Selection::Name(name) => {
                 self.watch_as::<DynamicObject>(collection, config.fields(&format!("metadata.name={name}")))
             }
@@ -231,6 +268,31 @@ impl Rest {
             })
         });
         events.boxed()
+    }
+}
+
+pub(super) async fn in_time<T>(call: impl Future<Output = T>) -> Reply<T> {
+    let late = |_| CallError { code: 0, message: format!("the API server did not answer in {}s", CALL_TIME.as_secs()) };
+    tokio::time::timeout(CALL_TIME, call).await.map_err(late)
+}
+
+/// A change to part of an object.
+pub struct Patch {
+    pub content_type: &'static str,
+    pub body: Value,
+    /// Such as `/scale`, or empty.
+    pub subresource: &'static str,
+    pub manager: &'static str,
+}
+
+impl Patch {
+    pub fn new(kind: PatchType, body: Value) -> Self {
+        let content_type = match kind {
+            PatchType::Strategic => "application/strategic-merge-patch+json",
+            PatchType::Merge => "application/merge-patch+json",
+            PatchType::Json => "application/json-patch+json",
+        };
+        Self { content_type, body, subresource: "", manager: MANAGER }
     }
 }
 

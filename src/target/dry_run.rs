@@ -12,23 +12,9 @@ impl Target {
     /// Checks `items`, with the server too if `dry_run`. It writes only new Namespaces and CRDs, without which the server
     /// can neither check the rest nor hold the history.
     pub async fn validate(&self, items: &[Item], dry_run: bool) -> Result<(), Failure> {
-        for item in items {
-            item.fitted()?;
-            pods::grace(&item.object).map_err(|message| item.invalid(&message))?;
-        }
-        let is_new = |item: &&Item| item.live.is_none();
-        let prerequisites: Vec<&Item> = items
-            .iter()
-            .filter(is_new)
-            .filter(|item| item.object.id().is("", "Namespace") || item.object.id().is_crd())
-            .collect();
-        let waits = |item: &&Item| {
-            let id = item.object.id();
-            prerequisites
-                .iter()
-                .any(|first| first.object.name() == id.namespace && first.object.id().kind == "Namespace")
-                || self.defines(&id)
-        };
+        check_alone(items)?;
+        let prerequisites = prerequisites(items);
+        let waits = |item: &&Item| is_in_new_namespace(item, &prerequisites) || self.defines(&item.object.id());
         let checked = if dry_run { items } else { &[] };
         let mut changing_kinds = BTreeSet::new();
         for item in checked.iter().filter(|item| !waits(item)) {
@@ -53,9 +39,37 @@ impl Target {
         Ok(())
     }
 
+    /// What the server would make of each item, with no write. `None` is one that needs a Namespace or CRD among them.
+    pub async fn preview(&self, items: &[Item]) -> Result<Vec<Option<Object>>, Failure> {
+        check_alone(items)?;
+        let (prerequisites, mut results) = (prerequisites(items), Vec::new());
+        for item in items {
+            let is_new_kind =
+                prerequisites.iter().any(|crd| crd.object.text("/spec/names/kind") == item.collection.kind);
+            if is_new_kind || is_in_new_namespace(item, &prerequisites) {
+                results.push(None);
+                continue;
+            }
+            let (mut result, object) = (self.check(item, items).await?, item.fitted()?);
+            // Adoption would drop the fields that only an earlier tool wrote, and a dry-run apply keeps them.
+            if let Some(live) =
+                item.live.as_ref().filter(|live| !item.anew && adopt::managed_fields(&object, live).is_some())
+                && let Ok(mut replaced) = self.rest.replace(&item.collection, &replacement(object, live), true).await
+            {
+                adopt::keep_foreign(&mut replaced, &result, live);
+                result = replaced;
+            }
+            results.push(Some(result));
+        }
+        Ok(results)
+    }
+
     async fn check(&self, item: &Item, release: &[Item]) -> Result<Object, Failure> {
         self.go_on()?;
         let object = item.fitted()?;
+        if item.anew && item.live.is_some() && !object.id().is_protected() {
+            return self.check_as_new(item, object).await.map_err(|error| self.explain_write(error, item));
+        }
         let reply = match (self.rest.apply(&item.collection, &object, true).await, &item.live) {
             (Err(error), Some(_)) if is_changed_job(item, &error) => self.check_as_new(item, object).await,
             // Merged with fields that will be ours only after adoption, a valid object can look invalid.
@@ -74,6 +88,28 @@ impl Target {
         object.set("/metadata", "name", names::with_suffix(item.object.name(), "dry-run", names::LABEL));
         self.rest.apply(&item.collection, &object, true).await
     }
+}
+
+fn check_alone(items: &[Item]) -> Result<(), Failure> {
+    for item in items {
+        item.fitted()?;
+        pods::grace(&item.object).map_err(|message| item.invalid(&message))?;
+    }
+    Ok(())
+}
+
+/// The Namespaces and CRDs that do not exist yet.
+fn prerequisites(items: &[Item]) -> Vec<&Item> {
+    items
+        .iter()
+        .filter(|item| item.live.is_none() && (item.object.id().is("", "Namespace") || item.object.id().is_crd()))
+        .collect()
+}
+
+fn is_in_new_namespace(item: &Item, prerequisites: &[&Item]) -> bool {
+    prerequisites
+        .iter()
+        .any(|first| first.object.name() == item.collection.namespace && first.object.id().kind == "Namespace")
 }
 
 fn replacement(mut object: Object, live: &Object) -> Object {

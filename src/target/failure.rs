@@ -1,7 +1,7 @@
 //! Why a step cannot go on, and which class an API server's refusal is of.
 
 use super::Target;
-use super::rights::Need;
+use super::rights::{Account, Need};
 use crate::api::{Problem, Reason};
 use crate::engine::Cause;
 use crate::store::{CallError, Collection};
@@ -20,6 +20,12 @@ impl Failure {
 
     pub fn transient(self) -> Self {
         Self { transient: true, ..self }
+    }
+
+    /// Puts what it concerns before its message.
+    pub fn about(mut self, subject: impl std::fmt::Display) -> Self {
+        self.cause.message = format!("{subject}: {}", self.cause.message);
+        self
     }
 }
 
@@ -54,15 +60,20 @@ pub(super) fn denied_verb(error: &CallError) -> Option<&str> {
 }
 
 impl Target {
+    pub(super) fn explain(&self, error: CallError, collection: &Collection, what: impl std::fmt::Display) -> Failure {
+        self.account.explain(error, collection, what)
+    }
+}
+
+impl Account {
     /// Explains the failure of a call about `what`, an object of `collection`.
     pub(super) fn explain(&self, error: CallError, collection: &Collection, what: impl std::fmt::Display) -> Failure {
         match denied_verb(&error) {
-            Some("impersonate") => {
-                let message =
-                    format!("the operator may not act as {}; bind it to the ClusterRole reins-operator", self.account);
+            Some("impersonate") if !self.is_remote() => {
+                let message = format!("the operator may not act as {self}; bind it to the ClusterRole reins-operator");
                 Failure::new(Reason::Authorization, message)
             }
-            Some(verb) => self.account.denied(&[Need::new(verb, collection)]),
+            Some(verb) => self.denied(&[Need::new(verb, collection)]),
             None => {
                 let mut failure = Failure::from(error);
                 let remedy = match failure.cause.reason {

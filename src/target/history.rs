@@ -9,7 +9,7 @@ use crate::api::{Blob, Reason, labels};
 use crate::store::Collection;
 use crate::store::blob::{self, LoadError, Shelf};
 use crate::workload::Object;
-use crate::workload::history::{FORMAT, History, Manifests};
+use crate::workload::history::{FORMAT, History, MANIFESTS_FORMAT, Manifests};
 
 /// A history as it was read. Saving fails if another has written since.
 pub struct Ledger {
@@ -75,13 +75,13 @@ impl Target {
 
     pub async fn store(&self, objects: Vec<Object>, masked: Vec<String>) -> Result<Blob, Failure> {
         self.revisions()
-            .store(&Manifests { format: FORMAT, objects, masked })
+            .store(&Manifests { format: MANIFESTS_FORMAT, objects, masked })
             .await
             .map_err(|error| self.explain_history(error))
     }
 
     pub async fn load(&self, blob: &Blob) -> Result<Manifests, Failure> {
-        self.revisions().load(blob, FORMAT).await.map_err(|error| match error {
+        self.revisions().load(blob, MANIFESTS_FORMAT).await.map_err(|error| match error {
             LoadError::Call(error) => self.explain_history(error),
             LoadError::Lost(why) => Failure::new(
                 Reason::HistoryLost,

@@ -1,36 +1,42 @@
-//! The deployed side. Every call here is made as the infrastructure's service account.
+//! The deployed side. Every call here is made as the infrastructure's service account, or with its Connector.
 
 mod apply;
+mod catalog;
 mod discovery;
 mod dry_run;
+mod edit;
 mod failure;
+mod helm;
 mod history;
 mod prepare;
 mod remove;
 mod rights;
 mod steady;
-mod watches;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tokio::sync::watch;
 
+pub use catalog::Capabilities;
 pub use discovery::Discovery;
 pub use failure::Failure;
+pub use helm::Standing;
 pub use history::Ledger;
 pub use prepare::Item;
 pub use remove::Purpose;
+pub use rights::Account;
 pub use steady::{Rollout, image_mark};
 
 use crate::api::{Infrastructure, Reason};
 use crate::plan::ReleaseKey;
-use crate::store::Rest;
+use crate::store::{Collection, Rest, Selection, Watches};
+use crate::workload::Object;
 
 /// One step's access to one release.
 pub struct Target {
     rest: Rest,
-    account: rights::Account,
+    account: Account,
     release: ReleaseKey,
     /// The value of the label that marks the release's objects.
     release_id: String,
@@ -38,7 +44,7 @@ pub struct Target {
     discovery: Arc<Discovery>,
     /// The kinds that the release's own CRDs define, which the server may not know yet.
     own_kinds: discovery::Kinds,
-    watches: watches::Watches,
+    watches: Watches,
     stopping: watch::Receiver<bool>,
 }
 
@@ -46,6 +52,7 @@ impl Target {
     /// Once `stopping` is set, long work ends before its next object.
     pub fn new(
         rest: Rest,
+        account: Account,
         release: ReleaseKey,
         infrastructure: &Infrastructure,
         discovery: Arc<Discovery>,
@@ -53,10 +60,7 @@ impl Target {
     ) -> Self {
         Self {
             rest,
-            account: rights::Account {
-                project: release.project.clone(),
-                name: infrastructure.service_account_name.clone(),
-            },
+            account,
             release_id: release.id(),
             release,
             namespaces: infrastructure
@@ -67,9 +71,22 @@ impl Target {
                 .collect(),
             discovery,
             own_kinds: discovery::Kinds::new(),
-            watches: watches::Watches::default(),
+            watches: Watches::default(),
             stopping,
         }
+    }
+
+    /// The selected objects by name, as of the latest event.
+    async fn look(
+        &mut self,
+        collection: &Collection,
+        selection: Selection,
+    ) -> Result<&BTreeMap<String, Object>, Failure> {
+        let Self { watches, rest, account, .. } = self;
+        watches
+            .look(rest, collection, selection)
+            .await
+            .map_err(|error| account.explain(error, collection, &collection.plural))
     }
 
     /// Returns when something that was last looked at through a watch has changed.
@@ -79,7 +96,7 @@ impl Target {
 
     /// Ends all watches, so that the next look is newer than every write so far.
     pub fn forget(&mut self) {
-        self.watches = watches::Watches::default();
+        self.watches = Watches::default();
     }
 
     fn go_on(&self) -> Result<(), Failure> {

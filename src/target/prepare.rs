@@ -21,10 +21,17 @@ pub struct Item {
     pub collection: Collection,
     /// The file and line that it came from, if known.
     pub source: Option<String>,
+    /// Whether it takes the place of what is live, as a hook does, and is not merged into it.
+    pub anew: bool,
     pub(super) autoscaled: bool,
 }
 
 impl Item {
+    /// An object that is to be changed in place.
+    pub fn of_live(live: Object, collection: Collection) -> Self {
+        Self { object: live.clone(), live: Some(live), collection, source: None, anew: false, autoscaled: false }
+    }
+
     pub fn is_scalable(&self) -> bool {
         !self.object.at("/spec/replicas").is_null()
     }
@@ -32,7 +39,8 @@ impl Item {
     /// The object as it is sent.
     pub fn fitted(&self) -> Result<Object, Failure> {
         let mut object = self.object.clone();
-        live::reconcile(&mut object, self.live.as_ref(), self.autoscaled).map_err(|message| self.invalid(&message))?;
+        live::reconcile(&mut object, self.live.as_ref().filter(|_| !self.anew), self.autoscaled)
+            .map_err(|message| self.invalid(&message))?;
         Ok(object)
     }
 
@@ -68,12 +76,8 @@ impl Target {
                 object.remove("/metadata", "namespace");
             } else if id.namespace.is_empty() {
                 object.set("/metadata", "namespace", self.release.namespace.as_str());
-            } else if !self.namespaces.contains(&id.namespace) {
-                let allowed = api::list(&Vec::from_iter(&self.namespaces));
-                return refuse(format!(
-                    "namespace {} is outside the infrastructure; use {allowed}, or add it to the Environment's additionalNamespaces",
-                    id.namespace
-                ));
+            } else if let Err(message) = self.check_namespace(&id.namespace) {
+                return refuse(message);
             }
             object.drop_server_fields();
             encode_string_data(object);
@@ -84,8 +88,19 @@ impl Target {
         Ok((objects, sources))
     }
 
-    pub fn claim(&self, object: &mut Object) {
-        object.set("/metadata/labels", labels::RELEASE, self.release_id.as_str());
+    pub(super) fn check_namespace(&self, namespace: &str) -> Result<(), String> {
+        let allowed = api::list(&Vec::from_iter(&self.namespaces));
+        let outside = || {
+            format!(
+                "namespace {namespace} is outside the infrastructure; use {allowed}, or add it to the Environment's additionalNamespaces"
+            )
+        };
+        self.namespaces.contains(namespace).then_some(()).ok_or_else(outside)
+    }
+
+    /// The value of the label that marks the release's objects.
+    pub fn owner(&self) -> String {
+        self.release_id.clone()
     }
 
     pub(super) fn owns(&self, live: &Object) -> bool {
@@ -109,7 +124,7 @@ impl Target {
                 Err(error) if rights_unchecked && denied_verb(&error) == Some("get") => None,
                 reply => reply.map_err(|error| self.explain(error, &collection, &id))?,
             };
-            items.push(Item { object, live, collection, source: None, autoscaled: false });
+            items.push(Item { object, live, collection, source: None, anew: false, autoscaled: false });
         }
         Ok(items)
     }

@@ -99,7 +99,7 @@ impl Target {
         Ok(live.filter(|id| !history.owned.contains(id)).chain(history.canaries.iter().cloned()).collect())
     }
 
-    async fn delete(&self, live: &Object, foreground: bool) -> Result<(), Failure> {
+    pub async fn delete(&self, live: &Object, foreground: bool) -> Result<(), Failure> {
         self.go_on()?;
         if live.is_deleted() {
             return Ok(());

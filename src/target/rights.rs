@@ -8,18 +8,38 @@ use serde_json::{Value, json};
 use super::{Failure, Item, Target};
 use crate::api::{Reason, names};
 use crate::store::Collection;
-use crate::workload::{Object, ObjectId, config};
+use crate::workload::{Object, ObjectId, config, job};
 
 const REVIEWS: &str = "authorization.k8s.io/v1";
+const SERVICE_ACCOUNT: &str = "system:serviceaccount:";
 
+/// Who makes the calls.
 pub struct Account {
-    pub project: String,
-    pub name: String,
+    user: String,
+    /// For another cluster.
+    connector: Option<String>,
+}
+
+impl Account {
+    pub fn service(project: &str, name: &str) -> Self {
+        Self { user: format!("{SERVICE_ACCOUNT}{project}:{name}"), connector: None }
+    }
+
+    pub fn remote(connector: &str, user: &str) -> Self {
+        let is_plain = !user.is_empty() && user.chars().all(|c| c.is_ascii_alphanumeric() || ":@._-/".contains(c));
+        // The name goes into a command that people paste.
+        Self { user: if is_plain { user } else { "USER" }.to_owned(), connector: Some(connector.to_owned()) }
+    }
+
+    pub(super) fn is_remote(&self) -> bool {
+        self.connector.is_some()
+    }
 }
 
 impl fmt::Display for Account {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "system:serviceaccount:{}:{}", self.project, self.name)
+        formatter.write_str(&self.user)?;
+        self.connector.iter().try_for_each(|connector| write!(formatter, " (Connector {connector})"))
     }
 }
 
@@ -38,7 +58,8 @@ impl Need {
     }
 
     fn resource(&self) -> String {
-        format!("{}.{}", self.plural, self.group).trim_end_matches('.').to_owned()
+        let (plural, subresource) = self.plural.split_at(self.plural.find('/').unwrap_or(self.plural.len()));
+        format!("{}{subresource}", format!("{plural}.{}", self.group).trim_end_matches('.'))
     }
 
     fn is_granted_by(&self, rule: &Value) -> bool {
@@ -71,16 +92,22 @@ impl Account {
                 join(BTreeSet::from_iter(resources.values().flatten()), ","),
                 join(resources.keys(), ",")
             );
-            let role = names::with_suffix(&self.name, &names::short_digest(format!("{self} {rule}")), names::OBJECT);
+            let subject = self
+                .user
+                .strip_prefix(SERVICE_ACCOUNT)
+                .map_or(format!("--user={}", self.user), |name| format!("--serviceaccount={name}"));
+            let role = names::with_suffix(
+                self.user.rsplit([':', '/']).next().unwrap_or_default(),
+                &names::short_digest(format!("{self} {rule}")),
+                names::OBJECT,
+            );
             commands.push(format!("kubectl create {scope}role {role}{option} {rule}"));
-            commands.push(format!(
-                "kubectl create {scope}rolebinding {role}{option} --{scope}role={role} --serviceaccount={}:{}",
-                self.project, self.name
-            ));
+            commands.push(format!("kubectl create {scope}rolebinding {role}{option} --{scope}role={role} {subject}"));
         }
+        let there = if self.is_remote() { " in that cluster" } else { "" };
         Failure::new(
             Reason::Authorization,
-            format!("{self} may not {}. Grant it with: {}", lacks.join("; "), commands.join(" && ")),
+            format!("{self} may not {}. Grant it{there} with: {}", lacks.join("; "), commands.join(" && ")),
         )
     }
 }
@@ -110,16 +137,20 @@ impl Target {
             let id = item.object.id();
             let in_namespace = |version, kind| Collection::regular(version, kind, &id.namespace);
             needs.add(&["get", "patch"], &item.collection, &id.name);
-            if item.live.is_none() {
+            if item.live.is_none() || item.anew {
                 needs.add(&["create"], &item.collection, &id.name);
             }
-            if item.live.is_none() && !id.is_protected() || id.is("batch", "Job") || config::is_copy(&item.object) {
+            if (item.live.is_none() || item.anew) && !id.is_protected()
+                || id.is("batch", "Job")
+                || config::is_copy(&item.object)
+            {
                 needs.add(&["delete"], &item.collection, &id.name);
             }
-            if item.object.is_awaited() || id.is_workload() {
+            let is_followed = item.anew && job::runs_once(&id);
+            if item.object.is_awaited() || id.is_workload() || is_followed {
                 needs.add(&["list", "watch"], &item.collection, "");
             }
-            if id.is_workload() || id.is_config() {
+            if id.is_workload() || id.is_config() || is_followed {
                 needs.add(&["list", "watch"], &in_namespace("v1", "Pod"), "");
             }
             if id.is("apps", "Deployment") {
@@ -134,6 +165,16 @@ impl Target {
                 needs.add(&["get", "delete"], &self.collection(id).await?, &id.name);
             }
         }
+        self.demand(needs).await
+    }
+
+    pub async fn check_deletion_rights(&self, items: &[Item]) -> Result<(), Failure> {
+        let mut needs = Needs::default();
+        items.iter().for_each(|item| needs.add(&["delete"], &item.collection, item.object.name()));
+        self.demand(needs).await
+    }
+
+    async fn demand(&self, needs: Needs) -> Result<(), Failure> {
         let missing = self.missing(needs).await?;
         if missing.is_empty() { Ok(()) } else { Err(self.account.denied(&missing)) }
     }

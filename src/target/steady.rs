@@ -10,8 +10,6 @@ use crate::workload::health::{self, Health};
 use crate::workload::pods::{self, Fault};
 use crate::workload::{Object, config};
 
-const LOG_LINES: u32 = 10;
-const LOG_BYTES: usize = 1000;
 /// How long pods get to recover after a custom resource that they may need has become ready.
 const RECOVERY_TIME: SignedDuration = SignedDuration::from_secs(45);
 
@@ -171,23 +169,8 @@ impl Target {
         Ok(None)
     }
 
-    /// Empty if the log cannot be read: the fault matters more.
     async fn log_tail(&self, pod: &Object, fault: &Fault, redactor: &Redactor) -> String {
         let Some((container, previous)) = &fault.log else { return String::new() };
-        for previous in [*previous, !*previous] {
-            // Masking comes before cutting, which could leave half a secret.
-            let log =
-                redactor.redact(&self.rest.log_tail(pod, container, previous, LOG_LINES).await.unwrap_or_default());
-            let lines = log.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" | ");
-            let lines: String = lines.chars().filter(|character| !character.is_control()).collect();
-            // The kubelet answers so, with a success code, for a container that it has just removed.
-            if !lines.is_empty() && !lines.starts_with("unable to retrieve container logs") {
-                return format!(
-                    "; last log lines: {}",
-                    &lines[lines.ceil_char_boundary(lines.len().saturating_sub(LOG_BYTES))..]
-                );
-            }
-        }
-        String::new()
+        self.rest.quote_log(pod, container, *previous, redactor).await
     }
 }

@@ -46,6 +46,44 @@ pub fn managed_fields(object: &Object, live: &Object) -> Option<Vec<Value>> {
     Some(others.into_iter().cloned().chain([ours]).collect())
 }
 
+/// Puts back into `replaced` what adoption leaves alone and replacing drops: the replica count that an autoscaler has
+/// set in `merged`, and the labels and annotations of controllers.
+pub fn keep_foreign(replaced: &mut Object, merged: &Object, live: &Object) {
+    if !merged.at("/spec/replicas").is_null() {
+        replaced.set("/spec", "replicas", merged.at("/spec/replicas").clone());
+    }
+    let foreign = live
+        .items("/metadata/managedFields")
+        .iter()
+        .filter(|entry| entry["manager"].as_str().is_some_and(|name| !PREDECESSORS.contains(&name)));
+    for entry in foreign {
+        for path in ["/metadata/labels", "/metadata/annotations", "/spec/template/metadata/annotations"] {
+            let keys =
+                entry["fieldsV1"].pointer(&path.replace('/', "/f:")).and_then(Value::as_object).into_iter().flatten();
+            for key in keys.filter_map(|(key, _)| key.strip_prefix("f:")).filter(|key| !merged.at(path)[key].is_null())
+            {
+                replaced.set(path, key, merged.at(path)[key].clone());
+            }
+        }
+    }
+}
+
+pub const HELM_OWNER: &str = "meta.helm.sh/release-name";
+
+/// Helm adds these as it writes, so a preview must not show them going.
+pub fn keep_helm_marks(object: &mut Object, live: Option<&Object>) {
+    let marks = [
+        ("annotations", HELM_OWNER),
+        ("annotations", "meta.helm.sh/release-namespace"),
+        ("labels", "app.kubernetes.io/managed-by"),
+    ];
+    for (map, key) in marks {
+        if let Some(value) = live.and_then(|live| live.at("/metadata")[map][key].as_str()) {
+            object.set(&format!("/metadata/{map}"), key, value);
+        }
+    }
+}
+
 fn merge(into: &mut Value, fields: &Value) {
     let (Some(into), Some(fields)) = (into.as_object_mut(), fields.as_object()) else { return };
     for (key, nested) in fields {

@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::{Object, ObjectId};
 use crate::api::Blob;
 
-/// The version of the stored forms of [`History`] and [`Manifests`].
-pub const FORMAT: u32 = 1;
+/// The version of the stored form of [`History`].
+pub const FORMAT: u32 = 2;
+/// That of [`Manifests`]. It is part of their hash.
+pub const MANIFESTS_FORMAT: u32 = 1;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -25,13 +27,16 @@ pub struct History {
     /// The configuration copies among `owned`.
     pub copies: BTreeSet<ObjectId>,
     pub canaries: BTreeSet<ObjectId>,
+    /// What only `apply` steps have written. It is never pruned.
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub extras: BTreeSet<ObjectId>,
     /// The latest run that wrote.
     pub writer: Writer,
     /// What each stage of that run did, oldest first.
     pub changes: Vec<Change>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Revision {
     pub number: u64,
@@ -40,6 +45,30 @@ pub struct Revision {
     pub artifacts: BTreeMap<String, String>,
     pub run: String,
     pub time: Timestamp,
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub commit: String,
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub chart: String,
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub helm: Option<HelmRevision>,
+    /// Whether it is the deletion of the release.
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub deleted: bool,
+}
+
+/// The revision of a native Helm release.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct HelmRevision {
+    pub name: String,
+    pub number: u64,
+}
+
+/// How a native Helm release stood before a change. Zero is no revision.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct HelmChange {
+    pub name: String,
+    pub last: u64,
+    pub deployed: u64,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,6 +96,17 @@ pub struct Change {
     /// What its canary step applies.
     pub canary: Option<Blob>,
     pub undone: bool,
+    /// Objects that a step changed or deleted singly. Their snapshots win over `previous`.
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub edited: BTreeSet<ObjectId>,
+    /// Objects that an `apply` step made.
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub created: BTreeSet<ObjectId>,
+    /// Whether the hooks that come before the apply have run.
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub hooked: bool,
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub helm: Option<HelmChange>,
 }
 
 /// The content of a revision or a snapshot.
@@ -78,7 +118,23 @@ pub struct Manifests {
     pub masked: Vec<String>,
 }
 
+impl Change {
+    pub fn has_edits(&self) -> bool {
+        !self.edited.is_empty() || !self.created.is_empty()
+    }
+
+    /// What to apply to undo it. Of an object that is there twice, the later counts.
+    pub fn to_restore(&self) -> Vec<Blob> {
+        self.previous.iter().filter(|_| self.applied.is_some()).chain(&self.snapshots).cloned().collect()
+    }
+}
+
 impl History {
+    /// The revision that is deployed, if any is.
+    pub fn current(&self) -> Option<&Revision> {
+        self.revisions.last().filter(|revision| !revision.deleted)
+    }
+
     /// The later run that has written here, if any.
     pub fn superseder(&self, writer: &Writer) -> Option<&str> {
         (self.writer.uid != writer.uid && self.writer.rank > writer.rank).then_some(&self.writer.run)
@@ -137,7 +193,7 @@ impl History {
     /// What must go to undo the stage's change, and those that came after it.
     pub fn to_remove(&self, stage: &str) -> BTreeSet<ObjectId> {
         let changes = self.changes.iter().skip_while(|change| change.stage != stage || change.undone);
-        changes.flat_map(|change| &change.added).chain(&self.canaries).cloned().collect()
+        changes.flat_map(|change| change.added.iter().chain(&change.created)).chain(&self.canaries).cloned().collect()
     }
 
     /// Records that the stage's change is undone, and with it those that came after.
@@ -155,7 +211,7 @@ impl History {
     }
 
     pub fn forget(&mut self, gone: &BTreeSet<ObjectId>) {
-        for set in [&mut self.owned, &mut self.copies, &mut self.canaries] {
+        for set in [&mut self.owned, &mut self.copies, &mut self.canaries, &mut self.extras] {
             set.retain(|id| !gone.contains(id));
         }
     }
@@ -197,12 +253,9 @@ mod tests {
         history.open(&writer(version), "s");
         history.copies.insert(copy(version));
         let revision = Revision {
-            number: 0,
             manifests: Blob { hash: version.to_string(), parts: 1 },
             copies: [copy(version)].into(),
-            artifacts: BTreeMap::new(),
-            run: String::new(),
-            time: Timestamp::UNIX_EPOCH,
+            ..Revision::default()
         };
         history.commit(&writer(version), "s", revision, limit)
     }

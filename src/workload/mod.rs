@@ -3,11 +3,16 @@
 pub mod adopt;
 pub mod canary;
 pub mod config;
+pub mod diff;
 pub mod health;
 pub mod history;
+pub mod hooks;
+pub mod images;
+pub mod job;
 pub mod live;
 mod object;
 pub mod pods;
+pub mod script;
 pub mod track;
 
 pub use object::{Object, ObjectId, sort_for_apply};

@@ -120,6 +120,13 @@ impl fmt::Display for ObjectId {
 pub struct Object(pub Value);
 
 impl Object {
+    /// An object of which only the identity is known.
+    pub fn named(ObjectId { api_version, kind, namespace, name }: ObjectId) -> Self {
+        Self(
+            serde_json::json!({"apiVersion": api_version, "kind": kind, "metadata": {"namespace": namespace, "name": name}}),
+        )
+    }
+
     pub fn id(&self) -> ObjectId {
         ObjectId::new(self.text("/apiVersion"), self.text("/kind"), self.text("/metadata/namespace"), self.name())
     }

@@ -10,6 +10,8 @@ use crate::api::{Time, duration, labels};
 /// Long enough for a registry's hiccup, or for a Secret that a controller is about to make.
 const DEFAULT_GRACE: SignedDuration = SignedDuration::from_secs(8);
 
+pub const NOT_READY: &str = "running, but not ready";
+
 /// Something that keeps a rollout from going on.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Fault {
@@ -31,6 +33,11 @@ pub fn selector(workload: &Object) -> String {
     if let Some(name) = workload.at(POD_LABELS)[labels::RELEASE_NAME].as_str() {
         return format!("{}={name}", labels::RELEASE_NAME);
     }
+    matching(workload)
+}
+
+/// The labels that a workload selects by, as a selector.
+pub fn matching(workload: &Object) -> String {
     let labels = workload.at(SELECTOR).as_object().into_iter().flatten();
     labels.map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default())).collect::<Vec<_>>().join(",")
 }
@@ -71,7 +78,7 @@ pub fn is_being_set_up(pod: &Object) -> bool {
     pod.text("/status/phase") == "Pending" && containers(pod).next().is_some() && containers(pod).all(waits)
 }
 
-fn containers(pod: &Object) -> impl Iterator<Item = &Value> {
+pub fn containers(pod: &Object) -> impl Iterator<Item = &Value> {
     pod.items("/status/initContainerStatuses").iter().chain(pod.items("/status/containerStatuses"))
 }
 
@@ -157,7 +164,7 @@ fn container_fault(status: &Value, grace_end: Timestamp) -> Option<Fault> {
             let loops = status["restartCount"].as_i64().is_some_and(|restarts| restarts > 0);
             fault(message, Some(grace_end), Some((name.to_owned(), ended.is_null()))).filter(|_| loops)
         }
-        _ if !status["state"]["running"].is_null() => fault("running, but not ready".to_owned(), None, None),
+        _ if !status["state"]["running"].is_null() => fault(NOT_READY.to_owned(), None, None),
         _ => None,
     }
 }

@@ -1,7 +1,7 @@
 //! The labels that tell a release's pods apart.
 
 use super::Object;
-use crate::api::labels::{RELEASE_NAME, TRACK};
+use crate::api::labels::{RELEASE, RELEASE_NAME, TRACK};
 
 pub const SELECTOR: &str = "/spec/selector/matchLabels";
 pub const POD_LABELS: &str = "/spec/template/metadata/labels";
@@ -15,7 +15,9 @@ pub enum Stable {
     InSelector,
 }
 
-pub fn label_pods(object: &mut Object, release_name: &str) {
+/// Marks an object as that of the release `owner`, and its pods with the release's name.
+pub fn claim(object: &mut Object, owner: &str, release_name: &str) {
+    object.set("/metadata/labels", RELEASE, owner);
     if let Some(template) = object.id().template_path() {
         object.set(&format!("{template}/metadata/labels"), RELEASE_NAME, release_name);
     }

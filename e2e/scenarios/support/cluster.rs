@@ -144,7 +144,7 @@ impl Cluster {
 pub(super) fn resource(kind: &str) -> (&'static str, String) {
     let version = match kind {
         "rsvc" => return ("reins.dev/v1beta1", "services".into()),
-        "Environment" | "Pipeline" | "PipelineRun" | "RunAction" | "Template" => "reins.dev/v1beta1",
+        "Connector" | "Environment" | "Pipeline" | "PipelineRun" | "RunAction" | "Template" => "reins.dev/v1beta1",
         "ConfigMap" | "Event" | "Namespace" | "Node" | "PersistentVolumeClaim" | "Pod" => "v1",
         "Secret" | "Service" | "ServiceAccount" => "v1",
         "DaemonSet" | "Deployment" | "ReplicaSet" | "StatefulSet" => "apps/v1",

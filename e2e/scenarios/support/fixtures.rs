@@ -102,9 +102,7 @@ pub fn secret(name: &str, data: Value) -> Value {
 
 /// The spec of a Reins Service that deploys these objects.
 pub fn manifests(objects: &[Value]) -> Value {
-    // Indented, so that two closing braces never meet and read as the end of a template action.
-    let documents: Vec<String> = objects.iter().map(|object| format!("{object:#}\n")).collect();
-    json!({"manifests": {"inline": {"web.yaml": documents.join("---\n")}}})
+    json!({"manifests": {"inline": {"web.yaml": text_of(objects)}}})
 }
 
 /// A stage that deploys the Service `web` to the Environment of the same name as the stage.
@@ -175,4 +173,29 @@ pub fn on_failure(part: Value, strategy: Value) -> Value {
 /// The spec of a Reins Service that deploys [`idle`] at the version in the input `version`.
 pub fn versioned() -> Value {
     manifests(&[idle("<+serviceVariables.version>")]).with("/variables/version", "<+input>")
+}
+
+/// A Job with one try at this script.
+pub fn job(name: &str, script: &str) -> Value {
+    let container = json!({"name": "task", "image": IMAGE, "command": ["sh", "-c", script]});
+    let pod = json!({"restartPolicy": "Never", "terminationGracePeriodSeconds": 1, "containers": [container]});
+    object("Job", name, json!({"spec": {"backoffLimit": 0, "template": {"spec": pod}}}))
+}
+
+/// Objects as the text of a manifest or of a chart's template.
+pub fn text_of(objects: &[Value]) -> String {
+    // Indented, so that two closing braces never meet and read as the end of a template action.
+    Vec::from_iter(objects.iter().map(|object| format!("{object:#}\n"))).join("---\n")
+}
+
+/// As [`text_of`], in a file that only an `apply` step applies.
+pub fn held_back(objects: &[Value]) -> String {
+    format!("# harness.io/skip-file-for-deploy\n{}", text_of(objects))
+}
+
+pub const CHART_FILE: &str = "{apiVersion: v2, name: web, version: 1.0.0}";
+
+/// The spec of a Reins Service whose inline chart has these objects as its template.
+pub fn chart(renderer: &str, objects: &[Value]) -> Value {
+    json!({"manifests": {"renderer": renderer, "inline": {"Chart.yaml": CHART_FILE, "templates/all.yaml": text_of(objects)}}})
 }

@@ -2,30 +2,40 @@
 
 mod access;
 mod cluster;
+mod daemon;
 mod fixtures;
+mod git;
 mod json;
 mod namespace;
 mod operator;
 mod people;
 mod proxy;
+mod registry;
+mod remote;
 mod run;
 mod scenario;
 mod server;
+mod site;
 mod status;
 mod traffic;
 mod wait;
 
 pub use cluster::{Kubectl, cluster, repository};
+pub use daemon::{NODE, PASSWORD, USER, authority, free_port, login, pki, silent_server, write_files};
 pub use fixtures::*;
+pub use git::{GitServer, Repository};
 pub use json::Json;
 pub use namespace::Namespace;
 pub use operator::Operator;
 pub use people::{Person, order};
 pub use proxy::Proxy;
+pub use registry::Registry;
+pub use remote::{REMOTE_TOKEN, Remote};
 pub use run::Run;
 pub use scenario::Scenario;
 pub use serde_json::{Value, json};
 pub use server::Server;
+pub use site::Site;
 pub use status::RunStatus;
 pub use wait::{eventually, in_seconds};
 

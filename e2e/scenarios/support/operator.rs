@@ -14,6 +14,7 @@ pub struct Operator {
     /// `None` serves all of them.
     namespace: Option<String>,
     process: Mutex<Option<Child>>,
+    options: Mutex<Vec<String>>,
 }
 
 impl Operator {
@@ -22,7 +23,8 @@ impl Operator {
     }
 
     pub(super) fn new(directory: &Path, namespace: Option<String>) -> Self {
-        let operator = Self { directory: directory.into(), namespace, process: Mutex::default() };
+        let operator =
+            Self { directory: directory.into(), namespace, process: Mutex::default(), options: Mutex::default() };
         operator.point_at(&cluster().address);
         operator
     }
@@ -52,6 +54,7 @@ impl Operator {
         let log = File::options().create(true).append(true).open(self.directory.join("operator.log")).unwrap();
         let mut command = Command::new(Self::binary());
         command.arg("operator").arg("--kubeconfig").arg(self.directory.join("kubeconfig"));
+        command.arg("--cache-dir").arg(self.directory.join("cache")).args(self.options.lock().unwrap().iter());
         command.args(self.namespace.iter().flat_map(|namespace| ["--namespace", namespace]));
         let child = command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
         assert!(self.process.lock().unwrap().replace(child).is_none(), "the operator was already running");
@@ -80,6 +83,24 @@ impl Operator {
     pub fn restart(&self) {
         self.kill();
         self.start();
+    }
+
+    /// Restarts it with more options, which it keeps from then on.
+    #[track_caller]
+    pub fn restart_with(&self, options: &[&str]) {
+        *self.options.lock().unwrap() = options.iter().map(ToString::to_string).collect();
+        self.restart();
+    }
+
+    pub fn cached_bytes(&self) -> usize {
+        let sizes = cluster().shell(&format!("du -sk {}/cache", self.directory.display()));
+        sizes.split_whitespace().next().unwrap().parse::<usize>().unwrap() << 10
+    }
+
+    /// The most memory that the process has had.
+    pub fn peak_bytes(&self) -> usize {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<usize>().unwrap() << 10
     }
 
     /// SIGTERM, as when its pod is deleted.

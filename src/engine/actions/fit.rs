@@ -51,7 +51,7 @@ impl Turn<'_> {
         let is_unstarted = stage.start_time.is_none() && !stage.phase.is_finished();
         match action {
             Approve | Reject => {
-                let at_gate = (is_unstarted || stage.unwinding)
+                let at_gate = (is_unstarted || stage.unwinding || stage.before_gates)
                     && stage.reason == Some(Reason::WaitingForApproval)
                     && stage.phase == Phase::Waiting;
                 need(at_gate, "it is not waiting for an Environment's approval")

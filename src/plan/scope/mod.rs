@@ -1,12 +1,13 @@
 //! What expressions see in a run.
 
+mod artifact;
 mod deployed;
 mod results;
 
 use serde_json::Value;
 
 use super::names::{canonical, group, members};
-use super::{Deployment, Input, List, Plan, StagePlan, StepPlan};
+use super::{Deployment, Images, Input, List, Plan, StagePlan, StepPlan};
 use crate::api::{self, Problem, RunStatus, Variables};
 use crate::expr::{Entry, Error, Evaluator, Scope, input};
 
@@ -20,11 +21,39 @@ pub struct RunScope<'a> {
     step: Option<(List, usize)>,
     /// The first of the stage's steps whose result cannot be known here.
     unknown_from: usize,
+    published: Published<'a>,
+    /// The images of a stage that is working them out, as far as it has come.
+    images: Option<&'a Images>,
+}
+
+/// What `<+lastPublished.tag>` is.
+#[derive(Clone, Copy)]
+pub enum Published<'a> {
+    /// No artifact's field is being evaluated.
+    Nothing,
+    Later,
+    Tag(&'a str),
 }
 
 impl<'a> RunScope<'a> {
     pub fn planning(plan: &'a Plan, stage: Option<usize>) -> Self {
-        Self { plan, status: None, stage, step: None, unknown_from: usize::MAX }
+        Self {
+            plan,
+            status: None,
+            stage,
+            step: None,
+            unknown_from: usize::MAX,
+            published: Published::Nothing,
+            images: None,
+        }
+    }
+
+    pub(super) fn in_artifact(self, published: Published<'a>) -> Self {
+        Self { published, ..self }
+    }
+
+    pub(super) fn with_images(self, images: &'a Images) -> Self {
+        Self { images: Some(images), ..self }
     }
 
     pub fn running(plan: &'a Plan, status: &'a RunStatus, stage: Option<usize>) -> Self {
@@ -43,7 +72,7 @@ impl<'a> RunScope<'a> {
         if Some(index) == self.stage {
             self
         } else {
-            Self { stage: Some(index), step: None, unknown_from: usize::MAX, ..self }
+            Self { stage: Some(index), step: None, unknown_from: usize::MAX, images: None, ..self }
         }
     }
 
@@ -105,7 +134,14 @@ impl Scope for RunScope<'_> {
     fn get(&self, path: &[&str]) -> Option<Entry<'_>> {
         let path = canonical(path);
         match path.as_slice() {
-            [] | ["pipeline" | "json" | "secrets" | "configFile"] => group(&path),
+            [] | ["pipeline" | "json" | "secrets" | "configFile" | "lastPublished"] => group(&path),
+            ["lastPublished", "tag"] => Some(match self.published {
+                Published::Nothing => {
+                    Entry::Unavailable("exists only in an artifact's tag; elsewhere, read artifacts.primary.tag".into())
+                }
+                Published::Later => Entry::Later,
+                Published::Tag(tag) => Entry::Data(tag.into()),
+            }),
             [input::ROOT] => Some(Entry::Group(Vec::new())),
             [input::ROOT, name] => self.input(name),
             ["pipeline", rest @ ..] => self.pipeline(rest),
@@ -123,13 +159,17 @@ impl Scope for RunScope<'_> {
         self.deployment().map(|deployment| deployment.target.environment.as_str())
     }
 
-    fn config_file(&self, name: &str, evaluator: &Evaluator) -> Result<String, Error> {
+    fn config_file(&self, name: &str, evaluator: &Evaluator) -> Result<Vec<u8>, Error> {
         let deployment =
             self.deployment().ok_or_else(|| Error::unplaced("config files exist only in a deploy stage"))?;
         let files = deployment.config_files();
         let unknown = || Error::unplaced(format!("unknown config file {name}; {}", api::suggest(name, files.keys())));
         let (place, file) = files.get(name).ok_or_else(unknown)?;
-        deployment.read(place, file, evaluator)?.map_or(Ok(String::new()), |(_, text)| evaluator.text(place, text))
+        let Some((contents, path)) = deployment.find(place, file, evaluator)? else { return Ok(Vec::new()) };
+        contents
+            .text
+            .get(path)
+            .map_or_else(|| Ok(contents.bytes(path)), |text| evaluator.text(place, text).map(String::into_bytes))
     }
 }
 

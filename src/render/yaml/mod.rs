@@ -37,11 +37,17 @@ impl Fault {
 pub struct Allowance {
     nodes: usize,
     bytes: usize,
+    last_key_wins: bool,
 }
 
 impl Allowance {
     pub fn new() -> Self {
-        Self { nodes: MAX_NODES, bytes: MAX_BYTES }
+        Self { nodes: MAX_NODES, bytes: MAX_BYTES, last_key_wins: false }
+    }
+
+    /// For a chart: Helm lets a key appear twice, and its user often cannot edit it.
+    pub fn tolerant() -> Self {
+        Self { last_key_wins: true, ..Self::new() }
     }
 
     /// Roughly the memory that was paid for.

@@ -149,7 +149,7 @@ fn read_map(children: &[Rc<Node>], allowance: &mut Allowance) -> Result<Content,
             Content::Scalar { text, .. } => text.as_str().into(),
             _ => return Err(fault("a key is a list or map; put text that starts with { or [ in quotes")),
         };
-        if !written.insert(name.clone()) {
+        if !written.insert(name.clone()) && !allowance.last_key_wins {
             return Err(fault(&format!("the key {name} appears twice; remove one, or put --- between objects")));
         }
         entries.insert(name, value.clone());

@@ -6,8 +6,8 @@ use std::task::Poll;
 use futures::StreamExt;
 use kube::runtime::watcher::Event;
 
-use super::{Failure, Target};
-use crate::store::{Collection, Reply, Selection, Watch};
+use super::rest::in_time;
+use super::{Collection, Reply, Rest, Selection, Watch};
 use crate::workload::Object;
 
 #[derive(Default)]
@@ -64,22 +64,26 @@ impl Watches {
         })
         .await;
     }
-}
 
-impl Target {
     /// The selected objects by name, as of the latest event.
-    pub(super) async fn look(
+    pub async fn look(
         &mut self,
+        rest: &Rest,
         collection: &Collection,
         selection: Selection,
-    ) -> Result<&BTreeMap<String, Object>, Failure> {
+    ) -> Reply<&BTreeMap<String, Object>> {
         let key = (collection.clone(), selection);
-        let mut view = self.watches.0.remove(&key).unwrap_or_else(|| View {
-            events: self.rest.watch(&key.0, &key.1).into(),
-            objects: BTreeMap::new(),
-            complete: false,
-        });
-        view.complete().await.map_err(|error| self.explain(error, collection, &collection.plural))?;
-        Ok(&self.watches.0.entry(key).or_insert(view).objects)
+        let open = || View { events: rest.watch(&key.0, &key.1).into(), objects: BTreeMap::new(), complete: false };
+        let mut view = self.0.remove(&key).unwrap_or_else(open);
+        in_time(view.complete()).await??;
+        Ok(&self.0.entry(key).or_insert(view).objects)
+    }
+
+    pub async fn until_gone(&mut self, rest: &Rest, collection: &Collection, object: &Object) -> Reply<()> {
+        let is_it = |live: &Object| live.at("/metadata/uid") == object.at("/metadata/uid");
+        while self.look(rest, collection, Selection::Name(object.name().to_owned())).await?.values().any(is_it) {
+            self.changed().await;
+        }
+        Ok(())
     }
 }

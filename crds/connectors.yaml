@@ -1,0 +1,155 @@
+# Generated from src/api by `make crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: connectors.reins.dev
+spec:
+  group: reins.dev
+  names:
+    categories:
+    - reins
+    kind: Connector
+    plural: connectors
+    shortNames:
+    - rconn
+    singular: connector
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.type
+      name: Type
+      type: string
+    - jsonPath: .spec.url
+      name: URL
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: A Connector is an outside endpoint with its credential.
+        properties:
+          spec:
+            description: An outside endpoint, and the credential that goes to it and
+              nowhere else.
+            properties:
+              authUrl:
+                description: A registry's token service, if that is on another host.
+                  The credential may go there too.
+                maxLength: 2000
+                minLength: 1
+                type: string
+              secretRef:
+                description: The Secret that holds the credential and a private CA,
+                  under the keys that Flux uses.
+                properties:
+                  name:
+                    description: The object's name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
+              testPath:
+                description: A repository or a path below url, for the connection
+                  test.
+                maxLength: 2000
+                minLength: 1
+                type: string
+              type:
+                description: What is at the other end.
+                enum:
+                - Kubernetes
+                - Git
+                - Registry
+                - HelmRepository
+                - Http
+                type: string
+              url:
+                description: The endpoint. The credential goes only to this URL and
+                  to those below it. A kubeconfig may stand in for it.
+                maxLength: 2000
+                minLength: 1
+                type: string
+            required:
+            - type
+            type: object
+            x-kubernetes-validations:
+            - message: set url
+              rule: has(self.url) || self.type == 'Kubernetes'
+            - message: set secretRef to a Secret with a kubeconfig or a token
+              rule: has(self.secretRef) || self.type != 'Kubernetes'
+            - message: authUrl is only for Registry and HelmRepository; remove it
+              rule: '!has(self.authUrl) || self.type in [''Registry'', ''HelmRepository'']'
+            - message: testPath is only for Git and Http; remove it
+              rule: '!has(self.testPath) || self.type in [''Git'', ''Http'']'
+          status:
+            default:
+              conditions:
+              - lastTransitionTime: "1970-01-01T00:00:00Z"
+                message: waiting for the operator
+                reason: Pending
+                status: Unknown
+                type: Ready
+              - lastTransitionTime: "1970-01-01T00:00:00Z"
+                message: waiting for the operator
+                reason: Pending
+                status: "True"
+                type: Reconciling
+              observedGeneration: -1
+            description: Whether the definition can be used.
+            properties:
+              conditions:
+                description: Ready names the field that is wrong, or the reference
+                  that is missing.
+                items:
+                  description: One aspect of the object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      default: ""
+                      description: The cause, for people.
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: Ready, Reconciling, Stalled or Finished.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation that the conditions describe.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: Connector
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

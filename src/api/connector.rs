@@ -1,0 +1,52 @@
+//! The Connector kind.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{DefinitionStatus, LiteralRef, is_default};
+
+/// An outside endpoint, and the credential that goes to it and nowhere else.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(group = "reins.dev", version = "v1beta1", kind = "Connector", namespaced, status = "DefinitionStatus")]
+#[kube(shortname = "rconn", category = "reins", doc = "A Connector is an outside endpoint with its credential.")]
+#[kube(printcolumn(name = "Type", type_ = "string", json_path = ".spec.type"))]
+#[kube(printcolumn(name = "URL", type_ = "string", json_path = ".spec.url"))]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "has(self.url) || self.type == 'Kubernetes'", "message": "set url"},
+    {"rule": "has(self.secretRef) || self.type != 'Kubernetes'", "message": "set secretRef to a Secret with a kubeconfig or a token"},
+    {
+        "rule": "!has(self.authUrl) || self.type in ['Registry', 'HelmRepository']",
+        "message": "authUrl is only for Registry and HelmRepository; remove it",
+    },
+    {"rule": "!has(self.testPath) || self.type in ['Git', 'Http']", "message": "testPath is only for Git and Http; remove it"},
+]))]
+pub struct ConnectorSpec {
+    /// What is at the other end.
+    pub r#type: ConnectorType,
+    /// The endpoint. The credential goes only to this URL and to those below it. A kubeconfig may stand in for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(min = 1, max = 2000))]
+    pub url: String,
+    /// The Secret that holds the credential and a private CA, under the keys that Flux uses.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub secret_ref: Option<LiteralRef>,
+    /// A registry's token service, if that is on another host. The credential may go there too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(min = 1, max = 2000))]
+    pub auth_url: Option<String>,
+    /// A repository or a path below url, for the connection test.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(min = 1, max = 2000))]
+    pub test_path: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ConnectorType {
+    Kubernetes,
+    Git,
+    Registry,
+    HelmRepository,
+    Http,
+}

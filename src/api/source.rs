@@ -1,0 +1,83 @@
+//! Where files come from.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Ref, is_default};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Source {
+    /// The files themselves, as a map of path to text.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inline: Option<BTreeMap<String, String>>,
+    /// A ConfigMap whose keys are the files.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub config_map_ref: Option<Ref>,
+    /// A Git repository.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub git: Option<GitSource>,
+    /// A chart in a Helm repository or an OCI registry.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub helm_repository: Option<ChartSource>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GitSource {
+    /// The repository, as https://host/path, ssh://user@host/path or user@host:path.
+    #[schemars(length(min = 1))]
+    pub url: String,
+    /// A branch, a tag or a whole commit hash. It is pinned for the run. The default is the default branch.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub r#ref: Option<String>,
+    /// Folders and files of manifests, the chart's folder, or folders with a kustomization. The default is the root.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 50))]
+    pub paths: Vec<String>,
+    /// A Connector of type Git whose url covers the repository.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub connector_ref: Option<Ref>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ChartSource {
+    /// The folder that holds index.yaml, or oci://host/path without the chart's name.
+    #[schemars(length(min = 1))]
+    pub url: String,
+    /// The chart's name.
+    #[schemars(length(min = 1))]
+    pub chart: String,
+    /// A version, or a range such as ~1.4. It is pinned for the run. The default is the highest release.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub version: Option<String>,
+    /// A Connector of type HelmRepository or Registry whose url covers the repository.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub connector_ref: Option<Ref>,
+}
+
+/// A file in the manifests' source, or in a source of its own.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "(has(self.inline) ? 1 : 0) + (has(self.configMapRef) ? 1 : 0) + (has(self.git) ? 1 : 0) + (has(self.helmRepository) ? 1 : 0) <= 1",
+    "message": "set at most one of inline, configMapRef, git and helmRepository",
+}]))]
+pub struct File {
+    /// The file's path in its source. In Git it starts at the root, or else at one of the source's paths.
+    #[schemars(length(min = 1))]
+    pub path: String,
+    /// Go on without the file if it does not exist.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub optional: bool,
+    #[serde(flatten)]
+    pub source: Source,
+}
+
+impl Source {
+    pub fn is_remote(&self) -> bool {
+        self.git.is_some() || self.helm_repository.is_some()
+    }
+}

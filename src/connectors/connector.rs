@@ -1,0 +1,135 @@
+//! A Connector with its credential, read when it is used.
+
+use url::Url;
+
+use super::Reach;
+use crate::api::{self, ConnectorSpec, ConnectorType, Reason, names};
+use crate::expr::SecretData;
+use crate::plan::{self, Kind, Login, Reference, address};
+use crate::target::Failure;
+
+/// Has no `Debug`, so it cannot be printed.
+#[derive(Clone)]
+pub struct Connector {
+    pub name: String,
+    pub spec: ConnectorSpec,
+    pub(super) secret: SecretData,
+}
+
+impl Reach {
+    /// The URL and the Secret are read together, so that a new credential never goes to an old address.
+    pub async fn connector(&self, name: &str, types: &[ConnectorType]) -> Result<Connector, Failure> {
+        let reference = Reference::new(Kind::Connector, name);
+        let found = if names::is_object_name(name) {
+            self.outside.store.definition(&self.project, &reference).await?
+        } else {
+            None
+        };
+        let missing = || {
+            Failure::new(
+                Reason::MissingReference,
+                format!("Connector {name} does not exist in this namespace; create it, or correct the name"),
+            )
+        };
+        let spec = api::decode(&format!("Connector {name}: spec"), found.ok_or_else(missing)?.at("/spec"))?;
+        plan::check_type(name, &spec, types).map_err(|message| Failure::new(Reason::InvalidDefinition, message))?;
+        self.with_credential(name, spec).await
+    }
+
+    pub(super) async fn optional_connector(
+        &self,
+        name: Option<&String>,
+        types: &[ConnectorType],
+    ) -> Result<Option<Connector>, Failure> {
+        let Some(name) = name else { return Ok(None) };
+        self.connector(name, types).await.map(Some)
+    }
+
+    pub(super) async fn with_credential(&self, name: &str, spec: ConnectorSpec) -> Result<Connector, Failure> {
+        let mut secret = SecretData::default();
+        if let Some(reference) = &spec.secret_ref {
+            let message = format!(
+                "Connector {name}: spec.secretRef: Secret {} does not exist; create it, or correct the name",
+                reference.name
+            );
+            let found = self.outside.store.secret(&self.project, &reference.name).await?;
+            secret = found.ok_or_else(|| Failure::new(Reason::Authentication, message))?;
+        }
+        let connector = Connector { name: name.to_owned(), spec, secret };
+        let login = connector.url().ok().and_then(|url| Login::read(&connector.secret, &url).ok()?);
+        login
+            .iter()
+            .flat_map(|login| [login.encoded(), login.password.clone()])
+            .for_each(|text| self.redactor.add(&text));
+        connector.secret.text(&["bearerToken"]).inspect(|token| self.redactor.add(token));
+        Ok(connector)
+    }
+}
+
+impl Connector {
+    pub(super) fn invalid(&self, field: &str, message: impl std::fmt::Display) -> Failure {
+        Failure::new(Reason::InvalidDefinition, format!("Connector {}: spec.{field}: {message}", self.name))
+    }
+
+    pub(super) fn bad_secret(&self, message: impl std::fmt::Display) -> Failure {
+        let secret = self
+            .spec
+            .secret_ref
+            .as_ref()
+            .map_or("spec.secretRef".to_owned(), |secret| format!("Secret {}", secret.name));
+        Failure::new(Reason::Authentication, format!("Connector {}: {secret}: {message}", self.name))
+    }
+
+    pub(super) fn url(&self) -> Result<Url, Failure> {
+        address::of(&self.spec).map_err(|why| self.invalid("url", why))
+    }
+
+    pub(super) fn check_covers(&self, url: &Url) -> Result<(), Failure> {
+        address::check_covered(&self.name, &self.url()?, url)
+            .map_err(|message| Failure::new(Reason::InvalidDefinition, message))
+    }
+
+    /// The value of an `Authorization` header.
+    pub(super) fn authorization(&self) -> Result<Option<String>, Failure> {
+        let is_bare_token = self.spec.r#type == ConnectorType::Http && self.secret.text(&["username"]).is_none();
+        let header = match self.secret.text(if is_bare_token { &["bearerToken", "token"] } else { &["bearerToken"] }) {
+            Some(token) => Some(format!("Bearer {token}")),
+            None => Login::read(&self.secret, &self.url()?)
+                .map_err(|why| self.bad_secret(why))?
+                .map(|login| format!("Basic {}", login.encoded())),
+        };
+        match header {
+            Some(header) if header.contains(char::is_control) => {
+                Err(self.bad_secret("the token holds a line break; store one line"))
+            }
+            None if self.spec.secret_ref.is_some()
+                && self.authority().is_none()
+                && self.client_certificate().is_none() =>
+            {
+                let keys = api::list(&Vec::from_iter(self.secret.keys()));
+                Err(self.bad_secret(format!(
+                    "none of its keys ({keys}) is a credential; use username and password, or bearerToken"
+                )))
+            }
+            header => Ok(header),
+        }
+    }
+
+    /// A private CA, in PEM.
+    pub(super) fn authority(&self) -> Option<&str> {
+        self.secret.text(&["ca.crt", "caFile"])
+    }
+
+    /// A certificate and its key, in PEM.
+    pub(super) fn client_certificate(&self) -> Option<(&str, &str)> {
+        self.secret.text(&["tls.crt", "certFile"]).zip(self.secret.text(&["tls.key", "keyFile"]))
+    }
+}
+
+/// The end of a message about a refused call.
+pub(super) fn credential_advice(connector: Option<&Connector>) -> String {
+    match connector {
+        Some(connector) => format!("check the credential of Connector {}", connector.name),
+        None => "if it is private, set connectorRef".to_owned(),
+    }
+}

@@ -1,0 +1,153 @@
+//! Git: pins a ref to a commit, fetches that alone, and reads files from it. Nothing is ever checked out.
+
+mod remote;
+mod tree;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+pub(super) use remote::Remote;
+use tempfile::TempDir;
+
+use super::cache::{self, Held};
+use super::program::{MAX_FILE, Program};
+use super::{Reach, too_large};
+use crate::api::{ConnectorType, Reason};
+use crate::plan::Fetched;
+use crate::render::{Listing, MAX_BYTES};
+use crate::target::Failure;
+
+/// Where a cached repository has its one commit.
+const PINNED: &str = "refs/reins/pinned";
+/// How many of a project's runs may work with one repository at once.
+const AT_ONCE: usize = 4;
+const MAX_LISTING: usize = 20 << 20;
+
+/// Git with none of the machine's configuration, on the repository at `directory`.
+fn git(folder: &Path, directory: &Path) -> Result<Program, Failure> {
+    let settings = [
+        ("GIT_CONFIG_NOSYSTEM", "1"),
+        ("GIT_CONFIG_GLOBAL", "/dev/null"),
+        ("GIT_TERMINAL_PROMPT", "0"),
+        ("GIT_ALLOW_PROTOCOL", "http:https:ssh"),
+    ];
+    Ok(Program::new("git", folder)?.envs(settings).envs([("GIT_DIR", directory)]))
+}
+
+/// One fetched commit.
+pub(super) struct Commit<'a> {
+    pub hash: String,
+    pub listing: Listing,
+    blobs: tree::Blobs,
+    repository: Repository<'a>,
+}
+
+struct Repository<'a> {
+    reach: &'a Reach,
+    held: Held,
+    scratch: TempDir,
+}
+
+impl Reach {
+    pub(super) async fn commit(
+        &self,
+        url: &str,
+        reference: &str,
+        connector: Option<&String>,
+    ) -> Result<Commit<'_>, Failure> {
+        let _turn = self.turn(url, AT_ONCE).await;
+        // No project, and no source without the credential, gets what another has fetched.
+        let key = |hash: &str| format!("git {} {connector:?} {url} {hash}", self.project);
+        let connector = self.optional_connector(connector, &[ConnectorType::Git]).await?;
+        let cache = &self.outside.cache;
+        let is_hash = reference.len() == 40 && reference.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let mut hash = reference.to_lowercase();
+        let mut held = if is_hash { cache.get(&key(&hash))? } else { None };
+        if held.is_none() {
+            let mut remote = Remote::new(url, connector, cache.scratch()?).await?;
+            // For a hash this only shows soon whether the server answers.
+            let name;
+            (name, hash) = if is_hash {
+                remote.list(&["HEAD"]).await.map(|_| (hash.clone(), hash))?
+            } else {
+                remote.resolve(reference).await?
+            };
+            let _only_one = self.turn(&key(&hash), 1).await;
+            held = cache.get(&key(&hash))?;
+            if held.is_none() {
+                let directory;
+                // The ref may have moved since it was resolved.
+                (directory, hash) = remote.fetch(&name).await?;
+                held = Some(cache.put(&key(&hash), &directory)?);
+            }
+        }
+        let repository = Repository { reach: self, held: held.unwrap_or_default(), scratch: cache.scratch()? };
+        let entries =
+            repository.run(&["ls-tree", "-r", "-l", "-z", PINNED], b"", MAX_LISTING).await.map_err(|failure| {
+                match failure.cause.reason {
+                    Reason::LimitExceeded => too_large(
+                        "the list of the repository's files",
+                        MAX_LISTING,
+                        "keep the manifests in a smaller one",
+                    ),
+                    _ => failure,
+                }
+            })?;
+        let entries = tree::parse(&entries)?;
+        let targets = repository.contents(&tree::links(&entries)).await?;
+        let (listing, blobs) = tree::resolve(entries, &targets)?;
+        Ok(Commit { hash, listing, blobs, repository })
+    }
+}
+
+impl Repository<'_> {
+    async fn run(&self, arguments: &[&str], input: &[u8], limit: usize) -> Result<Vec<u8>, Failure> {
+        let ending = git(self.scratch.path(), &self.held)?.args(arguments).run(input, limit).await?;
+        ending.map_err(|complaint| self.damaged(&complaint))
+    }
+
+    /// The next try fetches it anew.
+    fn damaged(&self, why: &str) -> Failure {
+        self.reach.outside.cache.discard(&self.held);
+        super::unreachable(format!("the fetched commit cannot be read: {why}"))
+    }
+
+    async fn contents(&self, blobs: &[&tree::Blob]) -> Result<Vec<Vec<u8>>, Failure> {
+        if blobs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let input = String::from_iter(blobs.iter().map(|blob| format!("{}\n", blob.id)));
+        let output =
+            self.run(&["cat-file", "--batch=%(objectsize)"], input.as_bytes(), MAX_BYTES + blobs.len() * 16).await?;
+        let mut rest = output.as_slice();
+        let next = |blob: &&tree::Blob| {
+            let (content, after) =
+                rest.strip_prefix(format!("{}\n", blob.bytes).as_bytes())?.split_at_checked(blob.bytes)?;
+            rest = after.get(1..)?;
+            Some(content.to_vec())
+        };
+        blobs.iter().map(next).collect::<Option<_>>().ok_or_else(|| self.damaged("an object is missing"))
+    }
+}
+
+impl Commit<'_> {
+    /// Adds the files at `paths`, unless they would take `fetched` past its limit.
+    pub async fn read(&self, paths: BTreeSet<String>, fetched: &mut Fetched) -> Result<(), Failure> {
+        let (paths, blobs): (Vec<String>, Vec<&tree::Blob>) =
+            paths.into_iter().filter_map(|path| self.blobs.get(&path).map(|blob| (path, blob))).unzip();
+        super::sources::check_size(fetched, blobs.iter().fold(0, |sum: usize, blob| sum.saturating_add(blob.bytes)))?;
+        paths
+            .into_iter()
+            .zip(self.repository.contents(&blobs).await?)
+            .for_each(|(path, bytes)| fetched.insert(path, bytes));
+        Ok(())
+    }
+}
+
+/// Git is killed when its pack reaches the limit, and leaves the pack behind.
+fn check_pack(directory: &Path) -> Result<(), Failure> {
+    match cache::size(directory).unwrap_or_default() >= MAX_FILE as u64 {
+        true => Err(too_large("the commit, compressed,", MAX_FILE, "keep the manifests in a smaller repository")),
+        false => Ok(()),
+    }
+}

@@ -1,0 +1,252 @@
+//! Talks to a Git server. The credential travels in the environment or in a private file, never on a command line.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use tempfile::TempDir;
+use url::Url;
+
+use super::{PINNED, check_pack, git};
+use crate::api::{self, Reason};
+use crate::connectors::connector::credential_advice;
+use crate::connectors::program::{Ending, write_private};
+use crate::connectors::{Connector, SILENCE, guard, within};
+use crate::plan::address;
+use crate::target::Failure;
+
+const MAX_REFS: usize = 16 << 20;
+/// Git runs this through a shell, so it holds nothing of a user's.
+const SSH: &str = "ssh -F /dev/null -i identity -o IdentitiesOnly=yes -o IdentityAgent=none \
+    -o UserKnownHostsFile=known_hosts -o GlobalKnownHostsFile=/dev/null -o StrictHostKeyChecking=yes -o UpdateHostKeys=no \
+    -o PreferredAuthentications=publickey -o NumberOfPasswordPrompts=1 -o ConnectTimeout=10 -o ServerAliveInterval=7 -o LogLevel=ERROR";
+/// Keeps the pack as one file, whose size is limited, and keeps large files out of memory.
+const SETTINGS: [(&str, &str); 6] = [
+    ("http.followRedirects", "false"),
+    ("protocol.version", "2"),
+    ("fetch.unpackLimit", "1"),
+    ("pack.threads", "1"),
+    ("core.bigFileThreshold", "8m"),
+    ("core.deltaBaseCacheLimit", "16m"),
+];
+
+pub struct Remote {
+    /// As Git is given it.
+    url: String,
+    connector: Option<Connector>,
+    environment: Vec<(String, String)>,
+    scratch: TempDir,
+}
+
+impl Remote {
+    pub async fn new(text: &str, connector: Option<Connector>, scratch: TempDir) -> Result<Self, Failure> {
+        let mut url = address::git(text).map_err(|why| Failure::new(Reason::InvalidDefinition, why))?;
+        connector.iter().try_for_each(|connector| connector.check_covers(&url))?;
+        let mut remote = Self { url: text.to_owned(), connector, environment: Vec::new(), scratch };
+        let mut settings = Vec::from(SETTINGS.map(|(key, value)| (key, value.to_owned())));
+        if url.scheme() == "ssh" {
+            remote.set_up_ssh()?;
+        } else {
+            // Bitbucket's clone URLs name a user, for whose password Git would ask.
+            url.set_username("").ok();
+            remote.url = url.to_string();
+            settings.extend(remote.web_settings(&url).await?);
+        }
+        remote.environment.push(("GIT_CONFIG_COUNT".to_owned(), settings.len().to_string()));
+        for (number, (key, value)) in settings.into_iter().enumerate() {
+            remote.environment.extend([
+                (format!("GIT_CONFIG_KEY_{number}"), key.to_owned()),
+                (format!("GIT_CONFIG_VALUE_{number}"), value),
+            ]);
+        }
+        Ok(remote)
+    }
+
+    fn file(&self, name: &str, content: &str) -> Result<String, Failure> {
+        let path = self.scratch.path().join(name);
+        write_private(&path, &content.replace("\r\n", "\n")).map(|()| path.display().to_string())
+    }
+
+    fn set_up_ssh(&mut self) -> Result<(), Failure> {
+        let Some(connector) = &self.connector else {
+            return Err(Failure::new(Reason::InvalidDefinition, "SSH needs a key and known hosts; set connectorRef"));
+        };
+        for (keys, what) in [
+            (&["identity", "ssh-privatekey"][..], "the private key"),
+            (&["known_hosts"], "what ssh-keyscan prints for the server"),
+        ] {
+            let text = connector
+                .secret
+                .text(keys)
+                .ok_or_else(|| connector.bad_secret(format!("it has no {}; add {what}", keys[0])))?;
+            self.file(keys[0], text)?;
+        }
+        self.file("passphrase", connector.secret.text(&["password"]).unwrap_or_default())?;
+        let asker = self.file("askpass", "#!/bin/sh\nexec cat passphrase")?;
+        let variables = [
+            ("GIT_SSH_COMMAND", SSH),
+            ("GIT_SSH_VARIANT", "ssh"),
+            ("SSH_ASKPASS", &asker),
+            ("SSH_ASKPASS_REQUIRE", "force"),
+        ];
+        self.environment.extend(variables.map(|(key, value)| (key.to_owned(), value.to_owned())));
+        Ok(())
+    }
+
+    async fn web_settings(&self, url: &Url) -> Result<Vec<(&'static str, String)>, Failure> {
+        let mut settings = Vec::from_iter(std::env::var("SSL_CERT_FILE").map(|path| ("http.sslCAInfo", path)));
+        let Some(connector) = &self.connector else {
+            // Git connects to the addresses that were checked, so a name cannot change its answer in between.
+            settings.extend(guard::pinned(url).await?.map(|pin| ("http.curloptResolve", pin)));
+            return Ok(settings);
+        };
+        settings
+            .extend(connector.authorization()?.map(|value| ("http.extraHeader", format!("Authorization: {value}"))));
+        if let Some(pem) = connector.authority() {
+            settings.push(("http.sslCAInfo", self.file("ca.crt", pem)?));
+        }
+        if let Some((certificate, key)) = connector.client_certificate() {
+            settings.extend([
+                ("http.sslCert", self.file("tls.crt", certificate)?),
+                ("http.sslKey", self.file("tls.key", key)?),
+            ]);
+        }
+        Ok(settings)
+    }
+
+    fn directory(&self) -> PathBuf {
+        self.scratch.path().join("repository")
+    }
+
+    async fn run(&self, arguments: &[&str]) -> Result<Ending, Failure> {
+        git(self.scratch.path(), &self.directory())?
+            .envs(self.environment.clone())
+            .args(arguments)
+            .run(b"", MAX_REFS)
+            .await
+    }
+
+    /// Hashes by name, of the refs that end in one of `patterns`.
+    pub async fn list(&mut self, patterns: &[&str]) -> Result<BTreeMap<String, String>, Failure> {
+        // These have the server leave out pull requests' refs, of which there may be very many.
+        let is_plain = patterns.iter().all(|name| name.starts_with("refs/heads/") || name.starts_with("refs/tags/"));
+        let options: &[&str] = if is_plain { &["ls-remote", "--heads", "--tags", "--"] } else { &["ls-remote", "--"] };
+        loop {
+            match within(SILENCE, self.run(&[options, &[&self.url], patterns].concat())).await? {
+                // GitLab redirects to the name with .git, and no redirect is followed.
+                Err(complaint) if is_redirect(&complaint) && !self.url.ends_with(".git") => {
+                    self.url = format!("{}.git", self.url.trim_end_matches('/'))
+                }
+                Err(complaint) => return Err(explain(&complaint, self.connector.as_ref())),
+                Ok(output) => {
+                    let output = String::from_utf8_lossy(&output);
+                    return Ok(output
+                        .lines()
+                        .filter_map(|line| line.split_once('\t'))
+                        .map(|(hash, name)| (name.into(), hash.into()))
+                        .collect());
+                }
+            }
+        }
+    }
+
+    /// The full name of a branch or tag, and its commit.
+    pub async fn resolve(&mut self, reference: &str) -> Result<(String, String), Failure> {
+        let names = match reference {
+            "" | "HEAD" => vec!["HEAD".to_owned()],
+            _ if reference.starts_with("refs/") => vec![reference.to_owned()],
+            _ => vec![format!("refs/heads/{reference}"), format!("refs/tags/{reference}")],
+        };
+        let peeled = |name: &String| format!("{name}^{{}}");
+        let patterns = Vec::from_iter(names.iter().flat_map(|name| [name.clone(), peeled(name)]));
+        let refs = self.list(&Vec::from_iter(patterns.iter().map(String::as_str))).await?;
+        let found = Vec::from_iter(
+            names.iter().filter_map(|name| Some((name.clone(), refs.get(&peeled(name)).or(refs.get(name))?.clone()))),
+        );
+        match &found[..] {
+            [(branch, one), (tag, other)] if one != other => Err(Failure::new(
+                Reason::InvalidDefinition,
+                format!("{reference} is both a branch and a tag; set ref to {branch} or {tag}"),
+            )),
+            [first, ..] => Ok(first.clone()),
+            [] => {
+                let all = self.list(&["refs/heads/*", "refs/tags/*"]).await.unwrap_or_default();
+                let known =
+                    all.keys().filter(|name| !name.ends_with("^{}")).filter_map(|name| name.splitn(3, '/').nth(2));
+                let advice = match reference.len() >= 7 && reference.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+                    true => "for a commit, give all 40 digits".to_owned(),
+                    false => api::suggest(reference, known.take(1000)),
+                };
+                let what = if reference.is_empty() {
+                    "default branch".to_owned()
+                } else {
+                    format!("branch or tag {reference}")
+                };
+                Err(Failure::new(Reason::NotFound, format!("the repository has no {what}; {advice}")))
+            }
+        }
+    }
+
+    /// Fetches the one commit at `name` into a new repository. Returns that, and the commit's hash.
+    pub async fn fetch(&self, name: &str) -> Result<(PathBuf, String), Failure> {
+        let (refspec, commit) = (format!("+{name}:{PINNED}"), format!("{PINNED}^{{commit}}"));
+        let commands: [&[&str]; 3] = [
+            &["init", "--quiet", "--bare", "--template="],
+            &[
+                "fetch",
+                "--quiet",
+                "--depth=1",
+                "--no-tags",
+                "--no-recurse-submodules",
+                "--no-auto-gc",
+                "--",
+                &self.url,
+                &refspec,
+            ],
+            &["rev-parse", "--verify", &commit],
+        ];
+        let mut output = Vec::new();
+        for arguments in commands {
+            let ending = self.run(arguments).await?;
+            check_pack(&self.directory())?;
+            output = ending.map_err(|complaint| explain(&complaint, self.connector.as_ref()))?;
+        }
+        Ok((self.directory(), String::from_utf8_lossy(&output).trim().to_owned()))
+    }
+}
+
+fn is_redirect(complaint: &str) -> bool {
+    complaint.contains("returned error: 30")
+}
+
+fn explain(complaint: &str, connector: Option<&Connector>) -> Failure {
+    let complaint = complaint.split(" Please make sure you have").next().unwrap_or_default().replace("fatal: ", "");
+    let lower = complaint.to_lowercase();
+    let says = |texts: &[&str]| texts.iter().any(|text| lower.contains(text));
+    let credential = credential_advice(connector);
+    let (reason, message) = if says(&["host key"]) {
+        (
+            Reason::Authentication,
+            "the server's host key is not among the known hosts; check known_hosts in the Connector's Secret"
+                .to_owned(),
+        )
+    } else if says(&["could not read username", "authentication failed", "error: 401"]) {
+        (Reason::Authentication, format!("the server refused the call as unauthenticated; {credential}"))
+    } else if says(&["error: 403", "permission denied", "access denied"]) {
+        (Reason::Authentication, format!("{complaint}; {credential}"))
+    } else if says(&["not our ref", "unadvertised object", "couldn't find remote ref"]) {
+        (Reason::NotFound, format!("the server does not give this commit: {complaint}; correct ref"))
+    } else if says(&["not found", "not be found", "does not appear to be a git repository", "is this a git repository"])
+    {
+        (Reason::NotFound, format!("{complaint}; correct the URL, or {credential}"))
+    } else if is_redirect(&complaint) {
+        (
+            Reason::NotFound,
+            "the server redirects, and no redirect is followed; use the repository's current URL".to_owned(),
+        )
+    } else if says(&["certificate"]) {
+        (Reason::Connectivity, format!("{complaint}; for a private CA, put ca.crt in a Connector's Secret"))
+    } else {
+        (Reason::Connectivity, format!("{complaint}; check the address, and that the operator can reach it"))
+    };
+    Failure::new(reason, message)
+}

@@ -1,0 +1,155 @@
+//! Runs Helm on a chart that is on disk, with all its dependencies.
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::Reach;
+use super::program::{Ending, Program, write_private, write_tree};
+use crate::api::Reason;
+use crate::render::chart::{self, Chart};
+use crate::render::{self, Document, MAX_BYTES};
+use crate::store::Access;
+use crate::target::{Capabilities, Failure};
+
+/// A release's name and namespace, and how to reach its cluster.
+pub struct Release<'a> {
+    pub name: &'a str,
+    pub namespace: &'a str,
+    /// `None` keeps Helm, and so the chart's `lookup`, away from the cluster.
+    pub access: Option<&'a Access>,
+}
+
+/// What Helm is to do to a release.
+pub enum Order<'a> {
+    Upgrade { chart: Chart, description: &'a str },
+    Rollback { revision: u64 },
+    Uninstall,
+}
+
+/// What ends a rendering with the cluster, and need not end one without it.
+const NEEDS_NO_CLUSTER: [&str; 2] =
+    ["unable to build kubernetes objects", "could not get information about the resource"];
+
+struct Helm<'a> {
+    release: &'a Release<'a>,
+    scratch: TempDir,
+    values: Vec<u8>,
+}
+
+impl Reach {
+    async fn helm<'a>(&self, release: &'a Release<'a>, chart: Option<Chart>) -> Result<Helm<'a>, Failure> {
+        let (scratch, mut values) = (self.outside.cache.scratch()?, Vec::new());
+        let kubeconfig = release.access.map(|access| access.kubeconfig(release.namespace).to_string());
+        write_private(&scratch.path().join("kubeconfig"), &kubeconfig.unwrap_or_default())?;
+        if let Some(chart) = chart {
+            values = render::to_yaml(&Value::from(chart.values)).into_bytes();
+            write_tree(scratch.path().join("chart"), chart.files).await?;
+        }
+        Ok(Helm { release, scratch, values })
+    }
+
+    /// The chart's objects, hooks included. `capabilities` is awaited only if Helm cannot ask the cluster itself.
+    pub async fn helm_template(
+        &self,
+        release: &Release<'_>,
+        chart: Chart,
+        is_upgrade: bool,
+        capabilities: impl Future<Output = Result<Capabilities, Failure>>,
+    ) -> Result<Vec<Document>, Failure> {
+        let only = chart.only.clone();
+        let helm = self.helm(release, Some(chart)).await?;
+        let upgrade = format!("--is-upgrade={is_upgrade}");
+        let common = ["template", release.name, "./chart", "--values=-", "--include-crds", "--skip-tests", &upgrade];
+        let mut with_cluster = None;
+        if release.access.is_some() {
+            // Only with the cluster does Helm leave out the API versions that it has built in and the cluster lacks.
+            let options = ["--dry-run=server", "--take-ownership", "--disable-openapi-validation"];
+            with_cluster = Some(self.render_with("helm", helm.run(&[&common[..], &options].concat())).await?);
+        }
+        let is_final = |ending: &Ending| {
+            !ending.as_ref().is_err_and(|complaint| NEEDS_NO_CLUSTER.iter().any(|words| complaint.contains(words)))
+        };
+        let ending = match with_cluster.filter(is_final) {
+            Some(ending) => ending,
+            None => {
+                let Capabilities { version, api_versions } = capabilities.await?;
+                let mut options = vec![format!("--kube-version={version}")];
+                options.extend(api_versions.iter().map(|name| format!("--api-versions={name}")));
+                let arguments = Vec::from_iter(common.into_iter().chain(options.iter().map(String::as_str)));
+                self.render_with("helm", helm.run(&arguments)).await?
+            }
+        };
+        let (output, redactor) =
+            (ending.map_err(|complaint| explain(&complaint, Reason::InvalidManifest))?, self.redactor.clone());
+        let read = move || chart::objects(&String::from_utf8_lossy(&output), &only, &redactor);
+        self.outside.store.compute(read).await.map_err(|error| error.into_problem("the chart").into())
+    }
+
+    /// Helm keeps `history` revisions, and waits only for hooks, for at most `seconds`.
+    pub async fn helm_order(
+        &self,
+        release: &Release<'_>,
+        order: Order<'_>,
+        history: u64,
+        seconds: i64,
+    ) -> Result<(), Failure> {
+        // Client-side, so that a field that kubectl or a step has changed makes no conflict.
+        let common = vec!["--server-side=false".to_owned(), format!("--history-max={history}")];
+        let (verb, chart, mut options) = match order {
+            Order::Upgrade { chart, description } => {
+                let own = [
+                    "./chart",
+                    "--install",
+                    "--values=-",
+                    "--reset-values",
+                    "--take-ownership",
+                    "--hide-notes",
+                    &format!("--description={description}"),
+                ];
+                ("upgrade", Some(chart), [own.map(str::to_owned).to_vec(), common].concat())
+            }
+            Order::Rollback { revision } => ("rollback", None, [vec![revision.to_string()], common].concat()),
+            Order::Uninstall => ("uninstall", None, vec!["--ignore-not-found".to_owned()]),
+        };
+        options.push(format!("--timeout={seconds}s"));
+        let arguments = Vec::from_iter([verb, release.name].into_iter().chain(options.iter().map(String::as_str)));
+        self.helm(release, chart)
+            .await?
+            .run(&arguments)
+            .await?
+            .map(drop)
+            .map_err(|complaint| explain(&complaint, Reason::HelmFailed))
+    }
+}
+
+impl Helm<'_> {
+    async fn run(&self, arguments: &[&str]) -> Result<Ending, Failure> {
+        let folder = self.scratch.path();
+        let program = Program::new("helm", folder)?.envs([("KUBECONFIG", folder.join("kubeconfig"))]);
+        program
+            .args(arguments)
+            .args([format!("--namespace={}", self.release.namespace)])
+            .run(&self.values, MAX_BYTES)
+            .await
+    }
+}
+
+fn explain(complaint: &str, otherwise: Reason) -> Failure {
+    let error = complaint.split_once("Error: ").map_or(complaint, |(_, error)| error);
+    let error = error.trim_end_matches("Use --debug flag to render out invalid YAML").trim();
+    let says = |texts: &[&str]| texts.iter().any(|text| error.contains(text));
+    let reason = if says(&["unknown flag"]) {
+        return Failure::new(Reason::Unknown, format!("helm: {error}; give the operator Helm 4"));
+    } else if says(&["admission webhook", "ValidatingAdmissionPolicy"]) {
+        Reason::PolicyEvaluationFailure
+    } else if says(&["is forbidden: User"]) {
+        Reason::Authorization
+    } else if says(&["provide credentials", "Unauthorized"]) {
+        Reason::Authentication
+    } else if says(&["cluster unreachable", "connection refused", "i/o timeout", "connection reset"]) {
+        return Failure::new(Reason::Connectivity, format!("helm: {error}")).transient();
+    } else {
+        otherwise
+    };
+    Failure::new(reason, format!("helm: {error}"))
+}

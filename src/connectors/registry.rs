@@ -1,0 +1,298 @@
+//! The OCI distribution API: tags, digests and blobs, behind basic or bearer authentication.
+
+use std::collections::BTreeMap;
+
+use reqwest::header::{LINK, WWW_AUTHENTICATE};
+use reqwest::{Method, Response, StatusCode};
+use serde_json::Value;
+use url::Url;
+
+use super::http::{Http, read_body};
+use super::{Connector, FETCH_TIME, Reach, too_large, with_retries, within};
+use crate::api::{self, ConnectorType, Reason, names};
+use crate::plan::{self, Lookup, Question, address};
+use crate::render::versions;
+use crate::target::Failure;
+
+/// The most that the specification has a client accept of a manifest.
+const MAX_REPLY: usize = 4 << 20;
+/// The most that ECR gives.
+const PAGE: usize = 1000;
+const MAX_PAGES: usize = 1000;
+const MAX_TAG_BYTES: usize = 8 << 20;
+const AT_ONCE: usize = 4;
+const DOCKER_HUB_TOKENS: &str = "https://auth.docker.io";
+/// Without the two kinds of index, a registry would give the digest of one platform's image.
+const ACCEPT: &str = "application/vnd.oci.image.index.v1+json, application/vnd.docker.distribution.manifest.list.v2+json, \
+    application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json, application/json;q=0.5, */*;q=0.1";
+
+/// One repository of a registry.
+pub(super) struct Registry {
+    http: Http,
+    repository: Url,
+    authorization: Option<String>,
+}
+
+impl Reach {
+    pub async fn look_up(&self, lookup: &Lookup) -> Result<String, Failure> {
+        let answer = within(FETCH_TIME, with_retries(|| self.ask(lookup))).await;
+        answer.map_err(|failure| failure.about(format!("{}: {}", lookup.place, lookup.image_path)))
+    }
+
+    async fn ask(&self, Lookup { image_path, connector, question, .. }: &Lookup) -> Result<String, Failure> {
+        let invalid = |why: String| Failure::new(Reason::InvalidDefinition, why);
+        let _turn = self.turn(image_path, AT_ONCE).await;
+        let connector = self.optional_connector(connector.as_ref(), &[ConnectorType::Registry]).await?;
+        let mut registry = Registry::new(connector, address::image(image_path).map_err(invalid)?)?;
+        let pattern = match question {
+            Question::Digest(tag) => return registry.digest(tag).await,
+            Question::LastTag(pattern) => pattern,
+        };
+        let (filter, tags) =
+            (pattern.as_deref().map(plan::tag_filter).transpose().map_err(invalid)?, registry.tags().await?);
+        // Signatures and attestations are stored under such tags.
+        let images = || tags.iter().filter(|tag| !tag.starts_with("sha256-"));
+        let last = images()
+            .filter(|tag| filter.as_ref().is_none_or(|filter| filter.is_match(tag)))
+            .max_by_key(|tag| versions::tag_rank(tag));
+        last.cloned().ok_or_else(|| {
+            let message = match pattern.as_ref().filter(|_| images().next().is_some()) {
+                Some(pattern) => format!(
+                    "no tag matches the tagRegex {pattern}; the tags are: {}",
+                    api::list(&Vec::from_iter(images()))
+                ),
+                None => "it has no tags; push an image".to_owned(),
+            };
+            Failure::new(Reason::NotFound, message)
+        })
+    }
+}
+
+impl Registry {
+    pub fn new(connector: Option<Connector>, mut repository: Url) -> Result<Self, Failure> {
+        if let Some(connector) = &connector {
+            repository = address::with_scheme_of(&connector.url()?, repository);
+            connector.check_covers(&repository)?;
+        }
+        Ok(Self { http: Http::new(connector), repository, authorization: None })
+    }
+
+    fn name(&self) -> &str {
+        self.repository.path().trim_matches('/')
+    }
+
+    fn api(&self, path: &str) -> Result<Url, Failure> {
+        self.repository
+            .join(&format!("/v2/{path}"))
+            .map_err(|error| Failure::new(Reason::InvalidDefinition, error.to_string()))
+    }
+
+    /// Whether the registry answers, and takes the credential. Returns whether it asked for one.
+    pub async fn ping(&mut self) -> Result<bool, Failure> {
+        let url = self.api("")?;
+        let reply = self.http.fetch(Method::GET, &url, ACCEPT, None).await?;
+        if reply.status() != StatusCode::UNAUTHORIZED {
+            return self.http.accept(reply, &url).map(|_| false);
+        } else if self.credential()?.is_none() {
+            return Ok(false);
+        }
+        self.authorization = self.meet(&reply, None).await?;
+        self.send(Method::GET, &url).await.map(|_| true)
+    }
+
+    /// A call below the repository.
+    pub async fn call(&mut self, method: Method, path: &str) -> Result<Response, Failure> {
+        self.send(method, &self.api(&format!("{}/{path}", self.name()))?).await
+    }
+
+    async fn send(&mut self, method: Method, url: &Url) -> Result<Response, Failure> {
+        let mut reply = self.http.fetch(method.clone(), url, ACCEPT, self.authorization.as_deref()).await?;
+        // A challenge from where a redirect has led gets no answer.
+        if reply.status() == StatusCode::UNAUTHORIZED && reply.url() == url {
+            let scope = url
+                .path()
+                .starts_with(&format!("/v2/{}/", self.name()))
+                .then(|| format!("repository:{}:pull", self.name()));
+            self.authorization = self.meet(&reply, scope).await?;
+            reply = self.http.fetch(method, url, ACCEPT, self.authorization.as_deref()).await?;
+        }
+        self.http.accept(reply, url)
+    }
+
+    fn credential(&self) -> Result<Option<String>, Failure> {
+        Ok(self.http.connector.as_ref().map(Connector::authorization).transpose()?.flatten())
+    }
+
+    /// The `Authorization` that meets the reply's challenge.
+    async fn meet(&self, reply: &Response, scope: Option<String>) -> Result<Option<String>, Failure> {
+        let challenge =
+            reply.headers().get_all(WWW_AUTHENTICATE).iter().find_map(|value| bearer_challenge(value.to_str().ok()?));
+        let credential = self.credential()?;
+        let Some(challenge) =
+            challenge.filter(|_| credential.as_ref().is_none_or(|header| header.starts_with("Basic ")))
+        else {
+            return Ok(credential);
+        };
+        let refuse = |message: String| Failure::new(Reason::Authentication, message);
+        let realm = address::web(challenge.get("realm").map_or("", String::as_str));
+        let mut realm = realm.map_err(|why| refuse(format!("the registry names no usable token service: {why}")))?;
+        if let Some(connector) = self
+            .http
+            .connector
+            .as_ref()
+            .filter(|connector| credential.is_some() && !may_sign_in(&connector.spec, &self.repository, &realm))
+        {
+            return Err(refuse(format!(
+                "the registry asks for the credential at {}; if you trust that, set it as authUrl of Connector {}",
+                address::shown(&realm),
+                connector.name
+            )));
+        }
+        let parameters = [("service", challenge.get("service")), ("scope", scope.as_ref())];
+        realm.query_pairs_mut().extend_pairs(parameters.into_iter().filter_map(|(key, value)| Some((key, value?))));
+        let reply = self.http.fetch(Method::GET, &realm, "application/json", credential.as_deref()).await?;
+        let reply = json(self.http.accept(reply, &realm)?).await?;
+        let token =
+            ["token", "access_token"].iter().find_map(|key| reply[key].as_str().filter(|token| !token.is_empty()));
+        token
+            .map(|token| Some(format!("Bearer {token}")))
+            .ok_or_else(|| refuse("the registry's token service gave no token".to_owned()))
+    }
+
+    pub async fn tags(&mut self) -> Result<Vec<String>, Failure> {
+        let (mut url, mut tags) = (self.api(&format!("{}/tags/list?n={PAGE}", self.name()))?, Vec::<String>::new());
+        for _ in 0..MAX_PAGES {
+            let reply = self.send(Method::GET, &url).await?;
+            let next =
+                reply.headers().get_all(LINK).iter().find_map(|value| url.join(next_link(value.to_str().ok()?)?).ok());
+            let page = json(reply).await?;
+            tags.extend(
+                page["tags"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(Value::as_str)
+                    .filter(|tag| is_tag(tag))
+                    .map(str::to_owned),
+            );
+            if tags.iter().map(|tag| tag.len() + size_of::<String>()).sum::<usize>() > MAX_TAG_BYTES {
+                return Err(too_large("the list of tags", MAX_TAG_BYTES, "delete old tags, or name the one you want"));
+            }
+            let Some(next) = next else { return Ok(tags) };
+            // A registry behind a proxy may name itself by another address. The token goes only to the one we know.
+            url.set_query(next.query());
+        }
+        Err(Failure::new(
+            Reason::LimitExceeded,
+            "the list of tags is past the limit of 1,000 pages; delete old tags, or name the one you want",
+        ))
+    }
+
+    pub async fn manifest(&mut self, tag: &str) -> Result<Value, Failure> {
+        json(self.tagged(Method::GET, tag).await?).await
+    }
+
+    async fn tagged(&mut self, method: Method, tag: &str) -> Result<Response, Failure> {
+        if !is_tag(tag) {
+            return Err(Failure::new(
+                Reason::InvalidDefinition,
+                format!("\"{tag}\" cannot be a tag; use letters, digits and _ . -"),
+            ));
+        }
+        self.call(method, &format!("manifests/{tag}")).await.map_err(|failure| match failure.cause.reason {
+            Reason::NotFound => Failure::new(
+                Reason::NotFound,
+                format!("the registry has no tag {tag} of it; push it, or correct the tag"),
+            ),
+            _ => failure,
+        })
+    }
+
+    /// Docker Hub counts a GET of a manifest as a pull, and not a HEAD.
+    async fn digest(&mut self, tag: &str) -> Result<String, Failure> {
+        let reply = self.tagged(Method::HEAD, tag).await?;
+        let is_digest = |text: &&str| {
+            text.strip_prefix("sha256:")
+                .is_some_and(|hex| hex.len() == 64 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        };
+        match reply.headers().get("docker-content-digest").and_then(|value| value.to_str().ok()).filter(is_digest) {
+            Some(digest) => Ok(digest.to_owned()),
+            None => Ok(format!(
+                "sha256:{}",
+                names::digest(read_body(self.tagged(Method::GET, tag).await?, MAX_REPLY, "the manifest").await?)
+            )),
+        }
+    }
+}
+
+async fn json(reply: Response) -> Result<Value, Failure> {
+    let bytes = read_body(reply, MAX_REPLY, "the registry's reply").await?;
+    serde_json::from_slice(&bytes)
+        .map_err(|_| Failure::new(Reason::NotFound, "the reply is not a registry's; correct the address"))
+}
+
+fn is_tag(text: &str) -> bool {
+    (1..=128).contains(&text.len())
+        && !text.starts_with(['.', '-'])
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+}
+
+/// Whether the credential for `repository` may go to the token service at `realm`.
+fn may_sign_in(connector: &api::ConnectorSpec, repository: &Url, realm: &Url) -> bool {
+    let named = connector.auth_url.as_deref().or(address::is_docker_hub(repository).then_some(DOCKER_HUB_TOKENS));
+    address::same_server(repository, realm)
+        || named.and_then(|text| address::web(text).ok()).is_some_and(|base| address::covers(&base, realm))
+}
+
+/// The parameters of a `Bearer` challenge. A quoted value may hold commas.
+fn bearer_challenge(header: &str) -> Option<BTreeMap<String, String>> {
+    let (_, mut rest) = header.trim().split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))?;
+    let mut parameters = BTreeMap::new();
+    while let Some((key, after)) = rest.split_once('=') {
+        let value;
+        (value, rest) = match after.trim_start().strip_prefix('"') {
+            Some(quoted) => quoted.split_once('"')?,
+            None => after.split_once(',').unwrap_or((after, "")),
+        };
+        parameters.insert(key.trim_matches([' ', ',']).to_lowercase(), value.trim().to_owned());
+    }
+    Some(parameters)
+}
+
+fn next_link(header: &str) -> Option<&str> {
+    let mut links = header.split('<').filter_map(|link| link.split_once('>'));
+    links.find(|(_, parameters)| parameters.replace(['"', ' '], "").contains("rel=next")).map(|(url, _)| url)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn challenges_and_links_are_read_as_registries_write_them() {
+        let challenge = bearer_challenge(
+            r#"Bearer scope="repository:a/b:pull,push", Realm="https://a.example/token",service=a.example"#,
+        )
+        .unwrap();
+        assert_eq!([&challenge["realm"], &challenge["service"]], ["https://a.example/token", "a.example"]);
+        assert_eq!(bearer_challenge(r#"Basic realm="https://123.dkr.ecr.example/",service="ecr.amazonaws.com""#), None);
+        assert_eq!(
+            next_link(r#"</v2/a/tags/list?last=x>; rel="prev", </v2/a/tags/list?last=y&n=2>; rel="next""#),
+            Some("/v2/a/tags/list?last=y&n=2")
+        );
+    }
+
+    #[test]
+    fn the_credential_goes_only_to_the_registrys_own_token_service() {
+        let may = |image: &str, auth_url: Option<&str>, realm: &str| {
+            let connector = api::decode("", &serde_json::json!({"type": "Registry", "authUrl": auth_url})).unwrap();
+            may_sign_in(&connector, &address::image(image).unwrap(), &address::web(realm).unwrap())
+        };
+        assert!(may("ghcr.io/acme/web", None, "https://ghcr.io/token"));
+        assert!(may("acme/web", None, "https://auth.docker.io/token"));
+        assert!(may("registry.gitlab.com/acme/web", Some("https://gitlab.com/jwt"), "https://gitlab.com/jwt/auth"));
+        assert!(!may("registry.gitlab.com/acme/web", None, "https://gitlab.com/jwt/auth"));
+        assert!(!may("ghcr.io/acme/web", None, "http://ghcr.io/token"));
+        assert!(!may("ghcr.io/acme/web", None, "https://auth.docker.io/token"));
+    }
+}

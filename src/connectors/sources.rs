@@ -1,0 +1,130 @@
+//! Fetches what a plan needs of each remote source, and freezes it there.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt};
+
+use super::{FETCH_TIME, Reach, too_large, with_retries, within};
+use crate::api::Reason;
+use crate::plan::contents::find_root;
+use crate::plan::{CHART_CONNECTORS, Errand, Fetched, Origin, Part, Plan, Want};
+use crate::render::{self, MAX_BYTES};
+use crate::target::Failure;
+
+const AT_ONCE: usize = 4;
+/// All sources of one run together.
+const MAX_RUN_BYTES: usize = 64 << 20;
+
+fn size(fetched: &Fetched) -> usize {
+    fetched.text.values().map(String::len).chain(fetched.binary.values().map(|encoded| encoded.len() / 4 * 3)).sum()
+}
+
+/// Checks that `more` bytes still fit.
+pub(super) fn check_size(fetched: &Fetched, more: usize) -> Result<(), Failure> {
+    match size(fetched).saturating_add(more) > MAX_BYTES {
+        true => {
+            Err(too_large("what the run needs of this source", MAX_BYTES, "name narrower paths, or split the Service"))
+        }
+        false => Ok(()),
+    }
+}
+
+impl Reach {
+    pub async fn fetch_sources(&self, plan: &mut Plan) -> Result<(), Failure> {
+        let fetch = async |(origin, errand): (Origin, Errand)| {
+            let fetched = within(FETCH_TIME, with_retries(|| self.fetch(plan, &origin, &errand))).await;
+            fetched.map_err(|failure| placed(failure, &origin, &errand)).map(|fetched| (errand, fetched))
+        };
+        let mut results =
+            futures::stream::iter(Vec::from_iter(plan.errands()?.into_iter().map(fetch))).buffered(AT_ONCE);
+        let (mut all, mut bytes) = (Vec::new(), 0);
+        while let Some((errand, fetched)) = results.try_next().await? {
+            bytes += size(&fetched);
+            if bytes > MAX_RUN_BYTES {
+                return Err(too_large(
+                    "what the run needs of its sources",
+                    MAX_RUN_BYTES,
+                    "deploy fewer services in one run",
+                ));
+            }
+            all.push((errand, fetched));
+        }
+        drop(results);
+        all.into_iter().for_each(|(errand, fetched)| plan.deliver(errand, fetched));
+        Ok(())
+    }
+
+    async fn fetch(&self, plan: &Plan, origin: &Origin, errand: &Errand) -> Result<Fetched, Failure> {
+        let mut fetched = match origin {
+            Origin::Git { url, reference, connector } => {
+                self.fetch_git(url, reference, connector.as_ref(), errand).await?
+            }
+            Origin::Chart { url, chart, version, connector } => {
+                let connector = self.optional_connector(connector.as_ref(), CHART_CONNECTORS).await?;
+                self.fetch_chart(url, chart, version, connector).await?
+            }
+            Origin::Inline { service } => {
+                let files = plan.services.get(service).and_then(|service| service.manifests.source.inline.clone());
+                Fetched { text: files.unwrap_or_default(), ..Fetched::default() }
+            }
+        };
+        for want in &errand.wants {
+            if let Part::Manifests(renderer, path) = &want.part
+                && renderer.is_helm()
+            {
+                let root = find_root(&want.place, path, &want.roots, fetched.contents(Vec::new()).paths())?;
+                self.add_dependencies(&want.place, &root, &mut fetched, 0).await?;
+            }
+        }
+        Ok(fetched)
+    }
+
+    async fn fetch_git(
+        &self,
+        url: &str,
+        reference: &str,
+        connector: Option<&String>,
+        errand: &Errand,
+    ) -> Result<Fetched, Failure> {
+        let commit = self.commit(url, reference, connector).await?;
+        let mut fetched = Fetched { commit: commit.hash.clone(), ..Fetched::default() };
+        let wants = Arc::new((errand.wants.clone(), commit.listing.clone()));
+        // A kustomization or a chart names further files only once it is read.
+        loop {
+            let wants = wants.clone();
+            let missing;
+            (missing, fetched) =
+                self.outside.store.compute(move || (still_needed(&wants.0, &wants.1, &fetched), fetched)).await;
+            match missing? {
+                missing if missing.is_empty() => return Ok(fetched),
+                missing => commit.read(missing, &mut fetched).await?,
+            }
+        }
+    }
+}
+
+fn still_needed(
+    wants: &BTreeSet<Want>,
+    listing: &render::Listing,
+    fetched: &Fetched,
+) -> Result<BTreeSet<String>, Failure> {
+    let (read, mut missing) = (fetched.contents(Vec::new()), BTreeSet::new());
+    for want in wants {
+        missing.extend(render::needed(want, listing, &read)?);
+    }
+    missing.retain(|path| !fetched.text.contains_key(path) && !fetched.binary.contains_key(path));
+    Ok(missing)
+}
+
+/// Says which source a failure is about, unless it names its field already.
+fn placed(failure: Failure, origin: &Origin, errand: &Errand) -> Failure {
+    let is_placed = failure.cause.reason == Reason::InvalidDefinition
+        && errand.wants.iter().any(|want| failure.cause.message.starts_with(&want.place));
+    match origin {
+        _ if is_placed => failure,
+        Origin::Git { url, .. } => failure.about(format!("{}: {url}", errand.place)),
+        Origin::Chart { chart, .. } => failure.about(format!("{}: chart {chart}", errand.place)),
+        Origin::Inline { .. } => failure.about(&errand.place),
+    }
+}

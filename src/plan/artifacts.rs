@@ -1,0 +1,232 @@
+//! Works out a stage's images, and says what a registry must be asked for that.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use regex_lite::{Regex, RegexBuilder};
+
+use super::scope::Published;
+use super::sources::connector_name;
+use super::{Deployment, Plan, RunScope};
+use crate::api::{Artifact, Problem, RunStatus};
+use crate::expr::{self, Error, Evaluator};
+
+const MAX_IMAGE_BYTES: usize = 64 * 1024;
+
+/// Images by artifact.
+pub type Images = BTreeMap<String, String>;
+
+/// A question to a registry.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Lookup {
+    pub place: String,
+    pub image_path: String,
+    pub connector: Option<String>,
+    pub question: Question,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Question {
+    /// The highest tag that matches this regular expression.
+    LastTag(Option<String>),
+    /// The digest of this tag.
+    Digest(String),
+}
+
+/// The parts of `path:tag@digest`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Image<'a> {
+    pub path: &'a str,
+    pub tag: Option<&'a str>,
+    pub digest: Option<&'a str>,
+}
+
+impl<'a> Image<'a> {
+    pub fn parse(image: &'a str) -> Self {
+        let (rest, digest) = image.split_once('@').map_or((image, None), |(rest, digest)| (rest, Some(digest)));
+        // A registry may have a port.
+        let tagged = rest.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
+        Self { path: tagged.map_or(rest, |(path, _)| path), tag: tagged.map(|(_, tag)| tag), digest }
+    }
+}
+
+pub fn tag_filter(pattern: &str) -> Result<Regex, String> {
+    let regex = RegexBuilder::new(pattern).size_limit(1 << 20).build();
+    regex.map_err(|error| format!("\"{pattern}\" is not a regular expression: {error}; correct it"))
+}
+
+impl Artifact {
+    /// The text of its tag. `tagRegex` alone asks for the last one.
+    pub(super) fn tag_text(&self) -> Option<&str> {
+        self.tag.as_deref().or(self.digest.is_none().then_some("<+lastPublished.tag>"))
+    }
+}
+
+impl Deployment<'_> {
+    pub(super) fn artifact_place(&self, name: &str) -> String {
+        format!("{}.artifacts.{name}", self.service_place())
+    }
+
+    /// An image as it is written. `<+lastPublished.tag>` is what `evaluator`'s scope says.
+    pub(super) fn image(&self, name: &str, artifact: &Artifact, evaluator: &Evaluator) -> Result<String, Error> {
+        let place = self.artifact_place(name);
+        let filter = artifact.tag_regex.as_ref().map(|text| {
+            let place = format!("{place}.tagRegex");
+            tag_filter(&evaluator.text(&place, text)?).map_err(|message| Error::from(Problem::new(place, message)))
+        });
+        let parts = [
+            ("imagePath", "", Some(artifact.image_path.as_str())),
+            ("tag", ":", artifact.tag_text()),
+            ("digest", "@", artifact.digest.as_deref()),
+        ];
+        let part = |(field, sign, text): (&str, &str, Option<&str>)| {
+            let Some(text) = text else { return Ok(String::new()) };
+            let place = format!("{place}.{field}");
+            let filter = filter.clone().filter(|_| field == "tag").transpose()?;
+            let message = match (evaluator.text(&place, text)?, filter) {
+                (text, _) if text.is_empty() || text.len() > 255 || text.contains(char::is_whitespace) => {
+                    format!("\"{text}\" cannot be an image's {field}; give one word of at most 255 characters")
+                }
+                (text, Some(filter)) if !filter.is_match(&text) => {
+                    format!("\"{text}\" does not match the tagRegex {filter}; give a tag that does")
+                }
+                (text, _) => return Ok(format!("{sign}{text}")),
+            };
+            Err(Problem::new(place, message).into())
+        };
+        expr::all(parts.map(part)).map(|parts| parts.concat())
+    }
+
+    /// The images as they are written, before any question to a registry.
+    pub(super) fn written_images(&self, scope: RunScope) -> Result<Images, Error> {
+        let scope = scope.in_artifact(Published::Later);
+        let evaluator = Evaluator::new(&scope, None);
+        let image = |(name, artifact): (&String, _)| Ok((name.clone(), self.image(name, artifact, &evaluator)?));
+        expr::all(self.service.artifacts.iter().map(image)).map(BTreeMap::from_iter)
+    }
+}
+
+/// Works out the images of one stage instance.
+pub struct Resolver<'a> {
+    pub plan: &'a Plan,
+    pub status: &'a RunStatus,
+    pub stage: usize,
+    pub answers: &'a dyn Fn(&Lookup) -> Option<String>,
+    /// The questions that the outcome rests on.
+    pub asked: BTreeSet<Lookup>,
+}
+
+impl Resolver<'_> {
+    /// `None` until all that is in `asked` has an answer.
+    pub fn images(&mut self) -> Result<Option<Images>, Error> {
+        let mut images = Images::new();
+        let Some(deployment) = self.plan.deployment(&self.plan.stages[self.stage]) else { return Ok(Some(images)) };
+        let mut artifacts = Vec::from_iter(&deployment.service.artifacts);
+        // A sidecar may take its tag from the primary.
+        artifacts.sort_by_key(|(name, _)| *name != "primary");
+        for (name, artifact) in artifacts {
+            let Some(image) = self.image(&deployment, name, artifact, &images)? else { return Ok(None) };
+            images.insert(name.clone(), image);
+        }
+        Ok(Some(images))
+    }
+
+    fn image(
+        &mut self,
+        deployment: &Deployment,
+        name: &str,
+        artifact: &Artifact,
+        so_far: &Images,
+    ) -> Result<Option<String>, Error> {
+        let (scope, place) = (
+            RunScope::running(self.plan, self.status, Some(self.stage)).with_images(so_far),
+            deployment.artifact_place(name),
+        );
+        let written = |published: Published| {
+            deployment.image(name, artifact, &Evaluator::new(&scope.in_artifact(published), None))
+        };
+        let evaluator = Evaluator::new(&scope, None);
+        let lookup = |question| {
+            Ok::<_, Error>(Lookup {
+                place: place.clone(),
+                image_path: evaluator.text(&format!("{place}.imagePath"), &artifact.image_path)?,
+                connector: connector_name(&evaluator, &place, artifact.connector_ref.as_ref())?,
+                question,
+            })
+        };
+        let earlier = self.earlier(&deployment.target.service, name);
+        let image = match written(Published::Later) {
+            Err(Error::Later) => {
+                let mut tags = earlier.iter().filter_map(|image| Some((Image::parse(image).tag?, image)));
+                // An earlier image counts if its tag, as the last one, gives that very image.
+                let same =
+                    tags.find(|(tag, image)| written(Published::Tag(tag)).is_ok_and(|own| is_pin_of(image, &own)));
+                if let Some((_, image)) = same {
+                    return Ok(Some(image.clone()));
+                }
+                let pattern =
+                    artifact.tag_regex.as_ref().map(|text| evaluator.text(&format!("{place}.tagRegex"), text));
+                let Some(tag) = self.ask(lookup(Question::LastTag(pattern.transpose()?))?) else { return Ok(None) };
+                written(Published::Tag(&tag))?
+            }
+            image => image?,
+        };
+        let Image { tag: Some(tag), digest: None, .. } = Image::parse(&image) else { return Ok(Some(image)) };
+        if !self.plan.pins(artifact) {
+            return Ok(Some(image));
+        }
+        let others =
+            self.status.stages.iter().filter(|_| self.plan.pin_artifacts).flat_map(|stage| stage.artifacts.values());
+        let mut pinned = earlier.iter().chain(others).filter(|other| other.contains('@'));
+        match pinned.find(|other| is_pin_of(other, &image)) {
+            Some(pinned) => Ok(Some(pinned.clone())),
+            None => Ok(self.ask(lookup(Question::Digest(tag.to_owned()))?).map(|digest| format!("{image}@{digest}"))),
+        }
+    }
+
+    /// The images that bind this artifact: those of the stage's other instances, or with `pinArtifacts` of any stage.
+    fn earlier(&self, service: &str, name: &str) -> Vec<String> {
+        let own = &self.plan.stages[self.stage].stage;
+        let stages = self
+            .status
+            .stages
+            .iter()
+            .filter(|stage| stage.service == service && (self.plan.pin_artifacts || stage.stage == *own));
+        stages.filter_map(|stage| stage.artifacts.get(name).cloned()).collect()
+    }
+
+    fn ask(&mut self, lookup: Lookup) -> Option<String> {
+        let answer = (self.answers)(&lookup);
+        self.asked.insert(lookup);
+        answer
+    }
+}
+
+/// Whether `pinned` is `image`, with or without a digest added.
+pub fn is_pin_of(pinned: &str, image: &str) -> bool {
+    pinned.strip_prefix(image).is_some_and(|rest| rest.is_empty() || rest.starts_with('@'))
+}
+
+impl Plan {
+    /// Whether an expression names the digest of an artifact.
+    pub fn reads_digest(&self) -> bool {
+        let mut names = self.services.values().flat_map(|service| service.artifacts.keys());
+        self.mentions("artifact.digest") || names.any(|name| self.mentions(&format!(".{name}.digest")))
+    }
+
+    /// Whether the artifact's digest is looked up, where it names none.
+    pub(super) fn pins(&self, artifact: &Artifact) -> bool {
+        self.pin_artifacts || self.reads_digests && artifact.connector_ref.is_some()
+    }
+}
+
+/// Checks that the images of all a run's stages fit in its status.
+pub fn check_images<'a>(images: impl IntoIterator<Item = &'a Images>) -> Result<(), Problem> {
+    let size = |(name, image): (&String, &String)| name.len() + image.len() + 6;
+    if images.into_iter().flatten().map(size).sum::<usize>() > MAX_IMAGE_BYTES {
+        return Err(Problem::new(
+            "stages",
+            "the names of the run's images are past the limit of 64 KiB in all; deploy fewer instances in one run",
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,137 @@
+//! Checks each reference to a Connector: that it exists, is of the right type, and covers the address.
+
+use url::Url;
+
+use super::sources::{self, Origin, chart_address, connector_name};
+use super::{Definitions, Error, Kind, List, Plan, RunScope, address};
+use crate::api::ConnectorType::{self, Git, HelmRepository, Http, Kubernetes, Registry};
+use crate::api::{self, ConnectorSpec, Problem, ServiceSpec, Source, StepKind};
+use crate::expr::{self, Evaluator};
+
+/// Either type may stand for an OCI registry of charts.
+pub const CHART_CONNECTORS: &[ConnectorType] = &[HelmRepository, Registry];
+
+pub fn check_type(name: &str, connector: &ConnectorSpec, types: &[ConnectorType]) -> Result<(), String> {
+    let wanted = Vec::from_iter(types.iter().map(|kind| format!("{kind:?}"))).join(" or ");
+    let wrong = || format!("Connector {name} is of type {:?}; name one of type {wanted}", connector.r#type);
+    types.contains(&connector.r#type).then_some(()).ok_or_else(wrong)
+}
+
+fn connector(
+    definitions: &Definitions,
+    place: &str,
+    name: &str,
+    types: &[ConnectorType],
+) -> Result<ConnectorSpec, Error> {
+    let place = format!("{place}.connectorRef");
+    let spec = definitions.spec(&place, Kind::Connector, name)?;
+    check_type(name, &spec, types).map_err(|message| Problem::new(place, message))?;
+    Ok(spec)
+}
+
+pub(super) fn check_cluster(definitions: &Definitions, place: &str, name: &str) -> Result<(), Error> {
+    connector(definitions, place, name, &[Kubernetes]).map(drop)
+}
+
+fn check_address(place: &str, name: &str, spec: &ConnectorSpec, url: Url, has_scheme: bool) -> Result<(), Error> {
+    let base = address::of(spec).map_err(|why| Problem::new(format!("Connector {name}: spec.url"), why))?;
+    let url = if has_scheme { url } else { address::with_scheme_of(&base, url) };
+    Ok(address::check_covered(name, &base, &url).map_err(|message| Problem::new(place, message))?)
+}
+
+/// `None` is a value that comes later.
+fn known<T>(result: Result<T, expr::Error>) -> Result<Option<T>, Problem> {
+    match result {
+        Err(expr::Error::Invalid(problem)) => Err(problem),
+        result => Ok(result.ok()),
+    }
+}
+
+pub(super) fn check_source(
+    definitions: &Definitions,
+    evaluator: &Evaluator,
+    place: &str,
+    source: &Source,
+) -> Result<(), Error> {
+    known(sources::roots(evaluator, place, source))?;
+    let (place, name, types, url, has_scheme): (_, _, &[_], _, _) =
+        match known(sources::origin(evaluator, place, source))?.flatten() {
+            Some((place, Origin::Git { url, connector: Some(name), .. })) => {
+                (place, name, &[Git], address::git(&url), true)
+            }
+            Some((place, Origin::Chart { url, chart, connector: Some(name), .. })) => {
+                let is_oci = url.starts_with("oci://");
+                let url = if is_oci { format!("{}/{chart}", url.trim_end_matches('/')) } else { url };
+                (place, name, CHART_CONNECTORS, chart_address(&url), !is_oci)
+            }
+            _ => return Ok(()),
+        };
+    let spec = connector(definitions, &place, &name, types)?;
+    url.map_or(Ok(()), |url| check_address(&format!("{place}.url"), &name, &spec, url, has_scheme))
+}
+
+/// Returns the Connectors of the Service's artifacts, by name.
+pub(super) fn check_artifacts(
+    definitions: &Definitions,
+    evaluator: &Evaluator,
+    place: &str,
+    service: &ServiceSpec,
+) -> Result<Vec<(String, ConnectorSpec)>, Error> {
+    let mut found = Vec::new();
+    for (key, artifact) in &service.artifacts {
+        let place = format!("{place}.artifacts.{key}");
+        let field = format!("{place}.tagRegex");
+        if let Some(pattern) =
+            known(artifact.tag_regex.as_ref().map(|text| evaluator.text(&field, text)).transpose())?.flatten()
+        {
+            super::tag_filter(&pattern).map_err(|message| Problem::new(field, message))?;
+        }
+        let Some(name) = known(connector_name(evaluator, &place, artifact.connector_ref.as_ref()))?.flatten() else {
+            continue;
+        };
+        let (spec, field) = (connector(definitions, &place, &name, &[Registry])?, format!("{place}.imagePath"));
+        if let Some(path) = known(evaluator.text(&field, &artifact.image_path))? {
+            check_address(
+                &field,
+                &name,
+                &spec,
+                address::image(&path).map_err(|why| Problem::new(&field, why))?,
+                false,
+            )?;
+        }
+        found.push((name, spec));
+    }
+    Ok(found)
+}
+
+/// Also copies the artifacts' Connectors into the plan, for their pull secrets. Calls always use the live Connector.
+pub(super) fn check_plan(plan: &mut Plan, definitions: &Definitions) -> Result<(), Error> {
+    let mut registries = Vec::new();
+    for (index, stage) in plan.stages.iter().enumerate() {
+        let scope = RunScope::planning(plan, Some(index));
+        if let Some(deployment) = plan.deployment(stage) {
+            let evaluator = Evaluator::new(&scope, None);
+            check_source(definitions, &evaluator, &deployment.manifests_place(), &deployment.service.manifests.source)?;
+            for (place, file) in deployment.named_files() {
+                check_source(definitions, &evaluator, &place, &file.source)?;
+            }
+            registries.extend(check_artifacts(
+                definitions,
+                &evaluator,
+                &deployment.service_place(),
+                deployment.service,
+            )?);
+        }
+        for list in [List::Steps, List::Rollback] {
+            for (number, step) in stage.list(list).iter().enumerate() {
+                let StepKind::Http(api::Http { connector_ref, .. }) = &step.kind else { continue };
+                let (scope, place) = (scope.at_step(list, number), format!("{}.http", stage.place(list, step)));
+                let name =
+                    known(connector_name(&Evaluator::new(&scope, None), &place, connector_ref.as_ref()))?.flatten();
+                name.map(|name| connector(definitions, &place, &name, &[Http])).transpose()?;
+            }
+        }
+    }
+    plan.registries.extend(registries);
+    Ok(())
+}

@@ -1,0 +1,230 @@
+//! Says which files a plan needs from Git and from Helm repositories, so that they can be frozen with it.
+
+use std::collections::BTreeMap;
+
+use super::check::files_of;
+use super::contents::{join, outside};
+use super::{Deployment, Fetched, List, Plan, RunScope, StagePlan, address};
+use crate::api::{self, File, Problem, Ref, Renderer, Source};
+use crate::expr::{self, Error, Evaluator};
+
+/// Where files come from. Within a run, one origin is one commit or one version.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    Git {
+        url: String,
+        reference: String,
+        connector: Option<String>,
+    },
+    Chart {
+        url: String,
+        chart: String,
+        version: String,
+        connector: Option<String>,
+    },
+    /// A chart in the plan itself, which lacks only its dependencies.
+    Inline {
+        service: String,
+    },
+}
+
+/// What is wanted of an origin.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    /// All that the renderer reads at this file or folder.
+    Manifests(Renderer, String),
+    File {
+        path: String,
+        optional: bool,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Want {
+    pub part: Part,
+    /// Where else its path may start.
+    pub roots: Vec<String>,
+    pub place: String,
+}
+
+/// An origin, with all that the run wants of it.
+#[derive(Debug, Default)]
+pub struct Errand {
+    /// The first field that names it.
+    pub place: String,
+    pub wants: std::collections::BTreeSet<Want>,
+    /// The stages and fields that name it.
+    users: Vec<(usize, String)>,
+}
+
+/// The paths that a source names, without dots.
+pub(super) fn roots(evaluator: &Evaluator, place: &str, source: &Source) -> Result<Vec<String>, Error> {
+    let place = format!("{place}.git.paths");
+    let root = |text: &String| {
+        let path = evaluator.text(&place, text)?;
+        join("", &path).ok_or_else(|| Problem::new(&place, outside(&path)).into())
+    };
+    let roots = expr::all(source.git.iter().flat_map(|git| &git.paths).map(root))?;
+    Ok(if roots.is_empty() { vec![String::new()] } else { roots })
+}
+
+pub(super) fn connector_name(
+    evaluator: &Evaluator,
+    place: &str,
+    reference: Option<&Ref>,
+) -> Result<Option<String>, Error> {
+    reference.map(|reference| evaluator.text(&format!("{place}.connectorRef"), &reference.name)).transpose()
+}
+
+/// A remote source's origin, and the field that gives it.
+pub(super) fn origin(evaluator: &Evaluator, place: &str, source: &Source) -> Result<Option<(String, Origin)>, Error> {
+    let place = format!("{place}.{}", if source.git.is_some() { "git" } else { "helmRepository" });
+    let text = |key: &str, text: Option<&String>| {
+        text.map_or(Ok(String::new()), |text| evaluator.text(&format!("{place}.{key}"), text))
+    };
+    let refuse = |key: &str, message: String| Error::from(Problem::new(format!("{place}.{key}"), message));
+    let origin = if let Some(git) = &source.git {
+        let url = text("url", Some(&git.url))?;
+        let is_ssh = address::git(&url).map_err(|why| refuse("url", why))?.scheme() == "ssh";
+        if is_ssh && git.connector_ref.is_none() {
+            return Err(refuse("url", "SSH needs a key and known hosts; set connectorRef".to_owned()));
+        }
+        let reference = text("ref", git.r#ref.as_ref())?;
+        if git.r#ref.is_some() && !is_ref(&reference) {
+            return Err(refuse(
+                "ref",
+                format!("\"{reference}\" cannot be a Git ref; give a branch, a tag or a commit"),
+            ));
+        }
+        Origin::Git { url, reference, connector: connector_name(evaluator, &place, git.connector_ref.as_ref())? }
+    } else if let Some(source) = &source.helm_repository {
+        let url = text("url", Some(&source.url))?;
+        chart_address(&url).map_err(|why| refuse("url", why))?;
+        Origin::Chart {
+            url,
+            chart: text("chart", Some(&source.chart))?,
+            version: text("version", source.version.as_ref())?,
+            connector: connector_name(evaluator, &place, source.connector_ref.as_ref())?,
+        }
+    } else {
+        return Ok(None);
+    };
+    Ok(Some((place, origin)))
+}
+
+pub fn chart_address(url: &str) -> Result<url::Url, String> {
+    if url.starts_with("oci://") {
+        address::registry(url)
+    } else {
+        address::web(url).map_err(|why| why + ", or with oci://")
+    }
+}
+
+/// As `git check-ref-format` has it, and not a flag or a forced refspec.
+fn is_ref(name: &str) -> bool {
+    let is_part = |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".lock");
+    name.len() <= 255
+        && name.split('/').all(is_part)
+        && !name.starts_with(['-', '+'])
+        && !name.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
+        && !["..", "@{"].iter().any(|text| name.contains(text))
+}
+
+impl<'a> Deployment<'a> {
+    /// Every file that is named one by one, with its place.
+    pub(super) fn named_files(&self) -> Vec<(String, &'a File)> {
+        let mut files = self.patches();
+        for layer in self.layers() {
+            files.extend(files_of(&layer.place, layer.values_files, layer.config_files.into_iter().flatten()));
+        }
+        files
+    }
+}
+
+impl Plan {
+    /// What must be fetched. A stage that renders nothing needs nothing, so it can roll back while Git is down.
+    pub fn errands(&self) -> Result<BTreeMap<Origin, Errand>, Problem> {
+        let mut errands = BTreeMap::new();
+        for (index, stage) in self.stages.iter().enumerate() {
+            self.add_errands(index, stage, &mut errands)
+                .map_err(|error| error.into_problem(&format!("stages.{}", stage.stage)))?;
+        }
+        Ok(errands)
+    }
+
+    fn add_errands(
+        &self,
+        index: usize,
+        stage: &StagePlan,
+        errands: &mut BTreeMap<Origin, Errand>,
+    ) -> Result<(), Error> {
+        let Some(deployment) = self.deployment(stage) else { return Ok(()) };
+        let scope = RunScope::planning(self, Some(index));
+        let evaluator = Evaluator::new(&scope, None);
+        let (manifests, renderer) = (deployment.manifests_place(), deployment.renderer());
+        let mut add = |source_place: &str, source: &Source, place: &str, part: Part| {
+            let now = |error: Error| Error::from(error.into_problem(source_place));
+            let inline = || (source_place.to_owned(), Origin::Inline { service: deployment.target.service.clone() });
+            let is_inline_chart =
+                source.inline.is_some() && matches!(part, Part::Manifests(renderer, _) if renderer.is_helm());
+            let Some((field, origin)) =
+                origin(&evaluator, source_place, source).map_err(now)?.or(is_inline_chart.then(inline))
+            else {
+                return Ok(());
+            };
+            let errand = errands.entry(origin).or_insert_with(|| Errand { place: field, ..Errand::default() });
+            errand.wants.insert(Want {
+                part,
+                roots: roots(&evaluator, source_place, source).map_err(now)?,
+                place: place.to_owned(),
+            });
+            errand.users.push((index, source_place.to_owned()));
+            Ok::<_, Error>(())
+        };
+        let source = &deployment.service.manifests.source;
+        let mut files = Vec::new();
+        if stage.renders() {
+            let place = format!("{manifests}.git.paths");
+            for root in roots(&evaluator, &manifests, source).map_err(|error| error.into_problem(&place))? {
+                add(&manifests, source, &place, Part::Manifests(renderer, root))?;
+            }
+            files = deployment.named_files();
+            files.retain(|(place, _)| !place.contains(".configFiles."));
+        }
+        // A step's files in a chart are among the chart's.
+        for list in [List::Steps, List::Rollback].into_iter().filter(|_| source.is_remote() && !renderer.is_helm()) {
+            for (number, step) in stage.list(list).iter().enumerate() {
+                let place = format!("{}.{}.paths", stage.place(list, step), step.kind.key());
+                for path in step.kind.paths() {
+                    let path = Evaluator::new(&scope.at_step(list, number), None).text(&place, path);
+                    add(
+                        &manifests,
+                        source,
+                        &place,
+                        Part::Manifests(renderer, path.map_err(|error| error.into_problem(&place))?),
+                    )?;
+                }
+            }
+        }
+        let variables = Vec::from_iter(deployment.layers().into_iter().map(|layer| layer.variables));
+        if stage.renders() || api::encode(&(stage, &self.variables, variables)).to_string().contains("configFile.") {
+            files.extend(deployment.config_files().into_values());
+        }
+        for (place, file) in files {
+            let (source_place, source) = deployment.source_of(&place, file);
+            if source.is_remote() {
+                let path = evaluator.text(&place, &file.path).map_err(|error| error.into_problem(&place))?;
+                add(&source_place, source, &place, Part::File { path, optional: file.optional })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Freezes what an errand has fetched.
+    pub fn deliver(&mut self, errand: Errand, fetched: Fetched) {
+        for (stage, place) in errand.users {
+            self.stages[stage].sources.insert(place, self.sources.len());
+        }
+        self.sources.push(fetched);
+    }
+}

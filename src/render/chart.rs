@@ -1,0 +1,162 @@
+//! Reads a Helm chart's own files: what it depends on, and what Helm prints for it.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Map, Value};
+
+use super::files::{Document, read_objects};
+use super::needs::Listing;
+use super::versions;
+use super::yaml::{self, Allowance, Node};
+use crate::api::Problem;
+use crate::expr::{Error, Redactor};
+use crate::plan::contents::{below, is_within, join, outside};
+use crate::plan::{Contents, Tree};
+
+pub const CHART_FILE: &str = "Chart.yaml";
+const SOURCE_MARK: &str = "# Source: ";
+
+/// What Helm is to render.
+#[derive(Clone)]
+pub struct Chart {
+    pub files: Tree,
+    pub values: Map<String, Value>,
+    /// Keep only what these templates give. Empty for all.
+    pub only: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Dependency {
+    pub name: String,
+    /// The locked version, or else a range.
+    pub version: String,
+    pub repository: String,
+}
+
+impl Dependency {
+    /// Its folder in the source, if it is a `file://` one of the chart in `folder`.
+    pub fn local(&self, place: &str, folder: &str) -> Result<Option<String>, Problem> {
+        let Some(path) = self.repository.strip_prefix("file://") else { return Ok(None) };
+        let inside = join(folder, path).filter(|_| !path.starts_with('/'));
+        inside.map(Some).ok_or_else(|| Problem::new(place, format!("dependency {}: {}", self.name, outside(path))))
+    }
+}
+
+fn listed(contents: &Contents, folder: &str, names: [&str; 2]) -> Result<Vec<Dependency>, Problem> {
+    let mut found = Vec::new();
+    for (path, text) in names.iter().filter_map(|name| contents.text.get_key_value(&join(folder, name)?)) {
+        let roots = yaml::parse(text.trim_start_matches('\u{feff}'), &mut Allowance::tolerant())
+            .map_err(|fault| Problem::new(format!("{path}:{}", fault.line), fault.message))?;
+        for entry in roots.first().and_then(|root| root.get("dependencies")?.items()).into_iter().flatten() {
+            let field =
+                |key| entry.get(key).filter(|node| !node.is_null()).and_then(Node::text).unwrap_or_default().to_owned();
+            found.push(Dependency { name: field("name"), version: field("version"), repository: field("repository") });
+        }
+    }
+    Ok(found)
+}
+
+/// The dependencies of the chart in `folder` that its `charts/` does not hold.
+pub fn missing_dependencies(contents: &Contents, folder: &str) -> Result<Vec<Dependency>, Problem> {
+    let (mut wanted, locked) = (
+        listed(contents, folder, [CHART_FILE, "requirements.yaml"])?,
+        listed(contents, folder, ["Chart.lock", "requirements.lock"])?,
+    );
+    let charts = join(folder, "charts").unwrap_or_default();
+    let is_vendored = |Dependency { name, version, .. }: &Dependency| {
+        contents.paths().filter_map(|path| below(&charts, path)?.strip_prefix(name.as_str())).any(|rest| {
+            let packed = rest.strip_prefix('-').and_then(|rest| rest.strip_suffix(".tgz"));
+            rest.strip_prefix('/') == Some(CHART_FILE) || packed.is_some_and(|packed| versions::fits(packed, version))
+        })
+    };
+    wanted.retain(|dependency| !dependency.repository.is_empty() && !is_vendored(dependency));
+    for dependency in &mut wanted {
+        let is_same =
+            |lock: &&Dependency| lock.name == dependency.name && versions::fits(&lock.version, &dependency.version);
+        if let Some(lock) = locked.iter().find(is_same) {
+            dependency.version.clone_from(&lock.version);
+        }
+    }
+    Ok(wanted)
+}
+
+/// The files of the chart in `root` and of its `file://` dependencies, as far as those that are `read` can tell.
+pub fn needed(place: &str, root: &str, listing: &Listing, read: &Contents) -> Result<BTreeSet<String>, Problem> {
+    let (mut folders, mut seen, mut needed) = (vec![root.to_owned()], BTreeSet::new(), BTreeSet::new());
+    while let Some(folder) = folders.pop() {
+        if !join(&folder, CHART_FILE).is_some_and(|path| listing.contains_key(&path)) {
+            return Err(Problem::new(
+                place,
+                format!("the folder {folder}/ has no {CHART_FILE}; name a chart's folder"),
+            ));
+        }
+        needed.extend(listing.keys().filter(|path| is_within(&folder, path)).cloned());
+        for dependency in missing_dependencies(read, &folder)? {
+            folders.extend(dependency.local(place, &folder)?.filter(|path| seen.insert(path.clone())));
+        }
+    }
+    Ok(needed)
+}
+
+/// The objects in what Helm printed, each placed at its template. With `only`, just those of some templates.
+pub fn objects(output: &str, only: &[String], redactor: &Redactor) -> Result<Vec<Document>, Error> {
+    let mut marks = Vec::new();
+    for (index, line) in output.lines().enumerate() {
+        // The path starts with the chart's name.
+        marks.extend(
+            line.strip_prefix(SOURCE_MARK).map(|path| (index, path.split_once('/').map_or(path, |(_, rest)| rest))),
+        );
+    }
+    let place = |line: usize| {
+        let before = marks[..marks.partition_point(|(index, _)| *index < line)].last();
+        before.map_or("the chart", |(_, path)| path).to_owned()
+    };
+    let mut documents = read_objects(output, &place, redactor)?;
+    documents.retain(|document| only.is_empty() || only.iter().any(|root| is_within(root, &document.place)));
+    Ok(documents)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::Files;
+
+    #[test]
+    fn a_dependency_is_fetched_at_its_locked_version_unless_it_is_vendored() {
+        let entry =
+            |name, version| format!("- {{name: {name}, version: {version}, repository: 'https://a.example'}}\n");
+        let wanted = [("locked", "1.x"), ("stale", "2.10"), ("packed", "~3.0"), ("outdated", "5.x"), ("folder", "1")];
+        let files = [
+            (
+                "web/Chart.yaml",
+                format!("dependencies:\n{}", wanted.map(|(name, version)| entry(name, version)).concat()),
+            ),
+            ("web/Chart.lock", format!("dependencies:\n{}{}", entry("locked", "1.4.0"), entry("stale", "1.0.0"))),
+            ("web/charts/packed-3.0.7.tgz", String::new()),
+            ("web/charts/outdated-4.0.0.tgz", String::new()),
+            ("web/charts/folder/Chart.yaml", String::new()),
+        ];
+        let files: Files = files.into_iter().map(|(path, text)| (path.into(), text)).collect();
+        let missing = missing_dependencies(&Contents::local(&files), "web").unwrap();
+        let missing = Vec::from_iter(missing.iter().map(|entry| format!("{} {}", entry.name, entry.version)));
+        assert_eq!(missing, ["locked 1.4.0", "stale 2.10", "outdated 5.x"]);
+    }
+
+    #[test]
+    fn helms_output_is_placed_at_its_templates_and_is_not_evaluated() {
+        let object = |name| {
+            format!(
+                "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\ndata: {{a: first, a: '<+env.name>'}}\n"
+            )
+        };
+        let output = format!(
+            "---\n# Source: web/templates/a.yaml\n{}---\n# Source: web/templates/jobs/b.yaml\n{}",
+            object("a"),
+            object("b")
+        );
+        let all = objects(&output, &[], &Redactor::default()).unwrap();
+        assert_eq!([&all[0].place, &all[1].place], ["templates/a.yaml", "templates/jobs/b.yaml"]);
+        assert_eq!(all[0].object["data"]["a"], "<+env.name>");
+        assert_eq!(objects(&output, &["templates/jobs".into()], &Redactor::default()).unwrap(), all[1..]);
+    }
+}

@@ -1,0 +1,178 @@
+//! Works out what a stage deploys: its values, level by level, and then its objects, or what a program needs to make them.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+use super::chart::{CHART_FILE, Chart};
+use super::files::{self, check_templates};
+use super::{Document, File, kustomize, merge_values, read_values, render_manifests};
+use crate::api::{FreeForm, Problem, Renderer, StepKind};
+use crate::expr::{self, Error, Evaluator, Secrets};
+use crate::plan::contents::{below, find_root, is_within, join};
+use crate::plan::{Contents, Deployment, RunScope, Tree};
+
+const OWN_VALUES: [&str; 3] = ["values.yaml", "values.yml", "values.json"];
+
+pub enum Recipe {
+    Objects(Vec<Document>),
+    Chart(Chart),
+    /// A folder for `kustomize build`.
+    Kustomization(Tree),
+}
+
+/// Paths and texts.
+type Texts<'a> = Vec<(&'a str, &'a str)>;
+
+struct Cook<'a> {
+    deployment: Deployment<'a>,
+    evaluator: Evaluator<'a>,
+    secrets: &'a Secrets,
+    contents: Contents<'a>,
+    place: String,
+    /// What a step names, in place of all the manifests.
+    chosen: Vec<String>,
+    step_values: Option<(String, &'a FreeForm)>,
+}
+
+/// The recipe for all the manifests, or for those that the `step` at a place names.
+pub fn render_stage(scope: &RunScope, secrets: &Secrets, step: Option<(&str, &StepKind)>) -> Result<Recipe, Error> {
+    let deployment = scope.deployment().ok_or_else(|| Error::unplaced("the stage has no service to render"))?;
+    let evaluator = Evaluator::new(scope, Some(secrets));
+    let (contents, mut place, mut chosen) =
+        (deployment.manifests(&evaluator)?, deployment.manifests_place(), Vec::new());
+    let mut step_values = None;
+    if let Some((step_place, kind)) = step {
+        place = format!("{step_place}.{}.paths", kind.key());
+        for path in kind.paths() {
+            let path = Evaluator::new(scope, None).text(&place, path)?;
+            chosen.push(find_root(&place, &path, &contents.roots, contents.paths())?);
+        }
+        if let StepKind::Apply(apply) = kind {
+            step_values = Some((format!("{step_place}.apply"), &apply.values));
+        }
+    }
+    let cook = Cook { deployment, evaluator, secrets, contents, place, chosen, step_values };
+    match cook.deployment.renderer() {
+        Renderer::GoTemplate => cook.objects().map(Recipe::Objects),
+        Renderer::Helm | Renderer::HelmRelease => cook.chart().map(Recipe::Chart),
+        Renderer::Kustomize => cook.kustomization().map(Recipe::Kustomization),
+    }
+}
+
+impl<'a> Cook<'a> {
+    fn objects(&self) -> Result<Vec<Document>, Error> {
+        let (contents, mut read) = (&self.contents, Texts::new());
+        let own = contents.roots.iter().flat_map(|root| OWN_VALUES.iter().filter_map(|name| join(root, name)));
+        read.extend(
+            own.filter_map(|path| contents.text.get_key_value(&path))
+                .map(|(path, text)| (path.as_str(), text.as_str())),
+        );
+        let values = self.values(&mut read);
+        let is_in = |roots: &[String], path: &str| roots.iter().any(|root| is_within(root, path));
+        let mut manifests = BTreeMap::new();
+        for path in contents
+            .paths()
+            .filter(|path| files::may_be_read(path) && (is_in(&contents.roots, path) || is_in(&self.chosen, path)))
+        {
+            let text = contents.as_text(&self.place, path)?;
+            if is_in(&self.chosen, path) && !read.contains(&(path, text)) {
+                manifests.insert(path, files::without_skip_mark(text));
+            } else if !read.contains(&(path, text))
+                && (self.chosen.is_empty() || files::holds_only_definitions(path, text))
+            {
+                manifests.insert(path, text);
+            }
+        }
+        let files = Vec::from_iter(manifests.iter().map(|(path, text)| self.file(path, text)));
+        if values == Err(Error::Later) {
+            check_templates(&files)?;
+        }
+        let documents = render_manifests(&files, &values?, self.secrets.redactor())?;
+        if documents.is_empty() {
+            let message = "the files give no objects; put manifests in files that end in .yaml, .yml or .json";
+            return Err(Problem::new(&self.place, message).into());
+        }
+        Ok(documents)
+    }
+
+    fn chart(&self) -> Result<Chart, Error> {
+        let refuse = |message: String| Error::from(Problem::new(&self.place, message));
+        let [root] = self.contents.roots.as_slice() else {
+            return Err(refuse("a Service has one chart; give git.paths just its folder".to_owned()));
+        };
+        let mut files = self.contents.tree(root);
+        if !files.contains_key(CHART_FILE) {
+            return Err(refuse(format!("the source has no {CHART_FILE}; add one, or choose another renderer")));
+        }
+        if self.chosen.is_empty() {
+            files.retain(|_, bytes| !std::str::from_utf8(bytes).is_ok_and(files::has_skip_mark));
+        }
+        // Helm reads the chart's own values itself, so that a null in ours takes one of them away.
+        let own = join(root, OWN_VALUES[0]).and_then(|path| self.contents.text.get_key_value(&path));
+        if let Some((path, text)) = own.filter(|(_, text)| expr::has_expression(text)) {
+            files.insert(
+                OWN_VALUES[0].to_owned(),
+                super::to_yaml(&read_values(&self.file(path, text))?.into()).into_bytes(),
+            );
+        }
+        let in_chart = |path: &String| {
+            below(root, path)
+                .map(str::to_owned)
+                .ok_or_else(|| refuse(format!("{path} is not in the chart; name files of its templates/")))
+        };
+        Ok(Chart { files, values: self.values(&mut Texts::new())?, only: expr::all(self.chosen.iter().map(in_chart))? })
+    }
+
+    fn kustomization(&self) -> Result<Tree, Error> {
+        let is_whole = self.chosen.is_empty();
+        let roots = if is_whole { &self.contents.roots } else { &self.chosen };
+        // Mistakes in the kustomization count even while the patches' values are not known.
+        kustomize::lay_out(&self.place, &self.contents, roots, &[], is_whole)?;
+        let (values, mut patches) = (self.values(&mut Texts::new())?, Vec::new());
+        for (place, file) in self.deployment.patches() {
+            let found = self.deployment.read(&place, file, &self.evaluator)?;
+            let Some((path, text)) = found.filter(|(_, text)| !is_whole || !files::has_skip_mark(text)) else {
+                continue;
+            };
+            let documents =
+                render_manifests(&[self.file(path, files::without_skip_mark(text))], &values, self.secrets.redactor())?;
+            if documents.is_empty() && !text.contains("{{") {
+                let message = format!(
+                    "{path} is no strategic merge patch; give it apiVersion, kind and metadata.name, and a name that ends in .yaml"
+                );
+                return Err(Problem::new(place, message).into());
+            }
+            patches.extend(documents);
+        }
+        Ok(kustomize::lay_out(&self.place, &self.contents, roots, &patches, is_whole)?)
+    }
+
+    /// Merges the values, on top of the files in `read`. The files that it reads are added there.
+    fn values(&self, read: &mut Texts<'a>) -> Result<Map<String, Value>, Error> {
+        let mut layers = Vec::from_iter(read.iter().map(|(path, text)| read_values(&self.file(path, text))));
+        let written = |place: &str, values: &FreeForm| {
+            let values = self.evaluator.tree(&format!("{place}.values"), &values.0.clone().into());
+            values.map(|values| if let Value::Object(map) = values { map } else { Map::new() })
+        };
+        for layer in self.deployment.layers() {
+            for (number, file) in layer.values_files.iter().enumerate() {
+                if let Some((path, text)) =
+                    self.deployment.read(&format!("{}.valuesFiles.{number}", layer.place), file, &self.evaluator)?
+                {
+                    read.push((path, text));
+                    layers.push(read_values(&self.file(path, text)));
+                }
+            }
+            layers.extend(layer.values.map(|values| written(&layer.place, values)));
+        }
+        layers.extend(self.step_values.as_ref().map(|(place, values)| written(place, values)));
+        let mut merged = Map::new();
+        expr::all(layers)?.into_iter().for_each(|layer| merge_values(&mut merged, layer));
+        Ok(merged)
+    }
+
+    fn file(&self, path: &str, text: &str) -> File {
+        File::new(&self.evaluator, path, text)
+    }
+}

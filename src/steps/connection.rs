@@ -1,0 +1,92 @@
+//! How a step reaches its stage's target: as a service account, or through a Connector.
+
+use jiff::Timestamp;
+
+use super::Cx;
+use crate::api::{Infrastructure, Reason};
+use crate::plan::{Kind, List, Reference};
+use crate::store::Access;
+use crate::target::{Account, Failure, Target};
+use crate::workload::Object;
+
+impl Cx {
+    /// The stage's target. It exists only for a stage that is past its gates and holds its lock, and for a preview.
+    pub(super) async fn target(&mut self) -> Result<&mut Target, Failure> {
+        let target = match self.target.take() {
+            Some(target) => target,
+            None => self.connect().await?,
+        };
+        Ok(self.target.insert(target))
+    }
+
+    async fn connect(&mut self) -> Result<Target, Failure> {
+        let (plan, may) = (self.run.plan.clone(), self.stage_status().holds_lock || self.step().kind.is_preview());
+        let (Some(release), Some(target), true) =
+            (plan.release(self.stage()), &plan.stages[self.attempt.stage].target, may)
+        else {
+            return Err(Failure::new(Reason::InvalidDefinition, "this step needs a deploy stage"));
+        };
+        let (project, infrastructure) = (&plan.run.project, &target.infrastructure);
+        let (rest, account, discovery) = match &infrastructure.connector_ref {
+            None => {
+                self.check_account(project, infrastructure).await?;
+                let name = &infrastructure.service_account_name;
+                (
+                    self.run.store.impersonate(project, name)?,
+                    Account::service(project, name),
+                    self.run.discovery.clone(),
+                )
+            }
+            Some(connector) => {
+                // A cluster that was never reached fails the step soon. One that has been written to is waited for.
+                let has_written = self.attempt.list != List::Steps || self.step_status().state.is_some();
+                let bear = |failure: Failure| Failure {
+                    transient: failure.transient || has_written && failure.cause.reason == Reason::Connectivity,
+                    ..failure
+                };
+                let cluster = self.run.reach().cluster(&connector.name).await.map_err(bear)?;
+                self.remote = Some(cluster.access);
+                (cluster.rest, Account::remote(&connector.name, &cluster.user), Default::default())
+            }
+        };
+        Ok(Target::new(rest, account, release, infrastructure, discovery, self.stop.clone()))
+    }
+
+    /// The server would let us impersonate a deleted account. That is right only to clean up after a deleted project.
+    async fn check_account(&self, project: &str, infrastructure: &Infrastructure) -> Result<(), Failure> {
+        let (store, account) = (&self.run.store, &infrastructure.service_account_name);
+        let exists = store.definition(project, &Reference::new(Kind::ServiceAccount, account)).await?.is_some();
+        if !exists && (self.attempt.list == List::Steps || !store.is_terminating(project).await?) {
+            let message = format!(
+                "ServiceAccount {account} does not exist; run: kubectl -n {project} create serviceaccount {account}"
+            );
+            return Err(Failure::new(Reason::Authentication, message));
+        }
+        Ok(())
+    }
+
+    /// The target's credential for Helm, or for the pod of a script that has this `secret`. It is never the operator's own.
+    pub(super) async fn access(&mut self, secret: Option<&Object>) -> Result<Access, Failure> {
+        self.target().await?;
+        if let Some(access) = &self.remote {
+            return Ok(access.clone());
+        }
+        let (store, project) = (&self.run.store, &self.run.plan.run.project);
+        let access =
+            store.account_access(project, &self.stage_status().service_account_name, self.seconds_left(), secret).await;
+        let mut access = access.map_err(|error| match error.code {
+            403 => Failure::new(Reason::Authorization, format!("{error}; apply config/rbac again")),
+            _ => error.into(),
+        })?;
+        crate::store::mask_user(&access.user, &self.run.redactor);
+        if secret.is_some() {
+            access.cluster = store.cluster_for_pods(project).await?;
+        }
+        Ok(access)
+    }
+
+    /// A time for work outside the operator, a little longer than the step has, so that the step's own timeout comes first.
+    pub(super) fn seconds_left(&self) -> i64 {
+        self.step_status().deadline.unwrap_or_default().duration_since(Timestamp::now()).as_secs().max(0) + 60
+    }
+}

@@ -1,0 +1,157 @@
+//! `delete`: deletes named objects, those in some files, or the whole release.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Cx, Poll, Progress, Step, change, edit, helm_release, manifests};
+use crate::api::{self, Blob, Problem};
+use crate::plan::edits;
+use crate::target::{Failure, Item, Purpose};
+use crate::workload::ObjectId;
+use crate::workload::history::{History, Revision};
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    recorded: bool,
+    /// Only these are left. Deleting one may take the history along, so they come last.
+    namespaces: Option<Vec<String>>,
+}
+
+pub struct Delete {
+    spec: api::Delete,
+    /// What was live when the step first looked.
+    found: Option<Vec<Item>>,
+}
+
+fn is_namespace(id: &ObjectId) -> bool {
+    id.is("", "Namespace")
+}
+
+fn all_of(history: &History) -> BTreeSet<ObjectId> {
+    [&history.owned, &history.extras, &history.canaries].into_iter().flatten().cloned().collect()
+}
+
+impl Delete {
+    pub fn new(spec: api::Delete) -> Self {
+        Self { spec, found: None }
+    }
+
+    async fn find(&self, cx: &mut Cx) -> Result<Vec<Item>, Failure> {
+        let place = format!("{}.delete", cx.place());
+        let named = cx.evaluate(|_, evaluator| edits::resources(evaluator, &cx.place(), &self.spec))?;
+        let mut ids = cx.target().await?.identify(&format!("{place}.resources"), &named).await?;
+        if let Some(id) = ids.iter().find(|id| is_namespace(id) && !self.spec.delete_namespace) {
+            return Err(Problem::new(
+                place,
+                format!("{id} would take all that is in it along; set deleteNamespace: true"),
+            )
+            .into());
+        }
+        if !self.spec.paths.is_empty() {
+            ids.extend(manifests::render_paths(cx).await?.iter().map(|item| item.object.id()));
+        } else if self.spec.release {
+            let (history, target) = (change::ledger(cx).await?.history, cx.target().await?);
+            for id in all_of(&history).into_iter().chain([target.namespace_id()]) {
+                if (!id.is_protected() || is_namespace(&id)) && !ids.contains(&id) && target.serves(&id).await? {
+                    ids.push(id);
+                }
+            }
+        }
+        ids.retain(|id| self.spec.delete_namespace || !is_namespace(id));
+        ids.sort_by_key(|id| std::cmp::Reverse(id.apply_order()));
+        let mut items = edit::live_items(cx, ids).await?;
+        let target = cx.target().await?;
+        items.retain(|item| !self.spec.release || !target.is_anothers(item));
+        Ok(items)
+    }
+
+    async fn check(&self, cx: &mut Cx, items: &[Item]) -> Poll<State> {
+        let target = cx.target().await?;
+        for item in items.iter().filter(|item| is_namespace(&item.object.id())) {
+            target.check_deletable(&item.object).await?;
+        }
+        target.check_deletion_rights(items).await?;
+        let nothing = if self.spec.release { Some(no_objects(cx).await?) } else { None };
+        edit::record(cx, items, nothing).await?;
+        Ok(Progress::Save(State { recorded: true, namespaces: None }))
+    }
+}
+
+async fn no_objects(cx: &mut Cx) -> Result<Blob, Failure> {
+    change::store(cx, Vec::new()).await
+}
+
+/// Removes what the release still owns, and makes a revision of nothing. Returns what it waits for, if anything.
+async fn delete_release(cx: &mut Cx) -> Result<Option<String>, Failure> {
+    let mut ledger = change::ledger(cx).await?;
+    if let Some(helm) = ledger.history.current().and_then(|current| current.helm.clone()) {
+        helm_release::uninstall(cx, &helm.name, &BTreeSet::new()).await?;
+    }
+    let (writer, stage, patient, limit) = (cx.writer(), cx.stage().name.clone(), cx.is_patient(), cx.history_limit());
+    let revision = Revision {
+        manifests: no_objects(cx).await?,
+        deleted: true,
+        run: writer.run.clone(),
+        time: Timestamp::now(),
+        ..Revision::default()
+    };
+    let (history, target) = (&mut ledger.history, cx.target().await?);
+    let mut served = BTreeSet::new();
+    for id in all_of(history) {
+        served.extend(target.serves(&id).await?.then_some(id));
+    }
+    if let Some(message) = target.remove(&served, Purpose::Undo, patient).await?.waiting {
+        return Ok(Some(message));
+    }
+    // Helm's history has gone with its release.
+    history.revisions.iter_mut().for_each(|revision| revision.helm = None);
+    history.commit(&writer, &stage, revision, limit as usize);
+    target.save(&mut ledger).await?;
+    cx.publish(&ledger.history).await.map(|()| None)
+}
+
+impl Step for Delete {
+    type State = State;
+
+    async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
+        if let Some(names) = &state.namespaces {
+            for item in
+                edit::live_items(cx, names.iter().map(|name| ObjectId::new("v1", "Namespace", "", name))).await?
+            {
+                cx.target().await?.delete(&item.object, false).await?;
+            }
+            return Ok(Progress::done(format!("deleting the namespace {}", api::list(names))));
+        }
+        if self.found.is_none() {
+            self.found = Some(self.find(cx).await?);
+        }
+        let items = self.found.as_deref().unwrap_or_default();
+        if !state.recorded {
+            return self.check(cx, items).await;
+        }
+        let (namespaces, others): (Vec<&Item>, Vec<&Item>) =
+            items.iter().partition(|item| is_namespace(&item.object.id()));
+        let mut waiting = if self.spec.release { delete_release(cx).await? } else { None };
+        for item in others.iter().filter(|_| !self.spec.release) {
+            if !cx.target().await?.delete_and_see(&item.object).await? {
+                waiting = Some(format!("waiting for {item} to go"));
+            }
+        }
+        Ok(match waiting {
+            Some(message) if self.spec.release => cx.wait_patiently(message),
+            Some(message) => Progress::Wait { message, until: None },
+            None if !namespaces.is_empty() => Progress::Save(State {
+                recorded: true,
+                namespaces: Some(namespaces.iter().map(|item| item.object.name().to_owned()).collect()),
+            }),
+            None if others.is_empty() => Progress::done("there is nothing left to delete"),
+            None => Progress::done(format!(
+                "deleted {}",
+                api::list(&Vec::from_iter(others.iter().map(ToString::to_string)))
+            )),
+        })
+    }
+}

@@ -1,0 +1,76 @@
+//! What the steps that change single objects share: finding one, recording how to undo the change, and waiting.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::{Cx, Progress, change};
+use crate::api::{Blob, Problem};
+use crate::plan::edits;
+use crate::target::{Failure, Item, Rollout};
+use crate::workload::{Object, ObjectId};
+
+/// The live object that the step's `workload` names.
+pub async fn find(cx: &mut Cx, workload: &str) -> Result<Item, Failure> {
+    let (key, place) = (cx.step().kind.key(), cx.place());
+    let named = cx.evaluate(|_, evaluator| edits::workload(evaluator, &place, key, workload))?;
+    let (place, target) = (format!("{place}.{key}.workload"), cx.target().await?);
+    let ids = target.identify(&place, std::slice::from_ref(&named)).await?;
+    let found = live_items(cx, ids).await?.pop();
+    Ok(found.ok_or_else(|| {
+        Problem::new(place, format!("{named} does not exist at the target; deploy it first, or correct the name"))
+    })?)
+}
+
+/// Those of `ids` that exist, each as it is live.
+pub async fn live_items(cx: &mut Cx, ids: impl IntoIterator<Item = ObjectId>) -> Result<Vec<Item>, Failure> {
+    let items = cx.target().await?.read_live(ids.into_iter().map(Object::named).collect(), false).await?;
+    Ok(items.into_iter().filter_map(|item| Some(Item::of_live(item.live?, item.collection))).collect())
+}
+
+/// Records at the target how to undo a change of `items`. With `applied`, the whole revision gives way to that.
+pub async fn record(cx: &mut Cx, items: &[Item], applied: Option<Blob>) -> Result<(), Failure> {
+    let mut ledger = change::ledger(cx).await?;
+    change::check_takeover(cx, items, &ledger.history).await?;
+    let (writer, stage, canaries) = (cx.writer(), cx.stage().name.clone(), ledger.history.canaries.clone());
+    let target = cx.target().await?;
+    let record = ledger.history.open(&writer, &stage);
+    record.applied = applied.or(record.applied.take());
+    // A rollback applies the previous revision only if the stage has replaced it.
+    let mut covered = match record.previous.as_ref().filter(|_| record.applied.is_some()) {
+        Some(previous) => target.load(previous).await?.objects.iter().map(Object::id).collect(),
+        None => BTreeSet::new(),
+    };
+    covered.extend(
+        [&canaries, &record.added, &record.adopted, &record.created, &record.edited].into_iter().flatten().cloned(),
+    );
+    let mut snapshot = Vec::new();
+    // A Job is never run again, and stays for its log.
+    for item in items.iter().filter(|item| !covered.contains(&item.object.id()) && !item.object.id().is("batch", "Job"))
+    {
+        match item.live.clone() {
+            None => drop(record.created.insert(item.object.id())),
+            Some(mut live) => {
+                record.edited.insert(live.id());
+                live.drop_server_fields();
+                snapshot.push(live);
+            }
+        }
+    }
+    if !snapshot.is_empty() {
+        record.snapshots.push(target.store(snapshot, Vec::new()).await?);
+    }
+    let history = &mut ledger.history;
+    let applied_here = items.iter().filter(|item| item.source.is_some()).map(|item| item.object.id());
+    history.extras.extend(applied_here.filter(|id| !history.owned.contains(id)));
+    target.save(&mut ledger).await?;
+    target.collect_revisions(&ledger.history).await
+}
+
+/// `None` once `objects` are steady.
+pub async fn wait_for<S>(cx: &mut Cx, objects: &[Object], restores: bool) -> Result<Option<Progress<S>>, Failure> {
+    let redactor = cx.run.redactor.clone();
+    let rollout = Rollout { objects, marks: &[], restores, redactor: &redactor };
+    let unsteady = cx.target().await?.unsteady(&rollout, Timestamp::now()).await?;
+    Ok(unsteady.map(|unsteady| Progress::Wait { message: unsteady.message, until: unsteady.check_at }))
+}

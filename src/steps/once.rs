@@ -1,0 +1,59 @@
+//! Objects that each attempt makes anew: an `apply` step's Jobs, and Helm's hooks.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Cx, Progress};
+use crate::api::Reason;
+use crate::store::JobState;
+use crate::target::Failure;
+use crate::workload::{Object, ObjectId, job};
+
+/// After a restart it finds what it made by the attempt's mark.
+#[derive(Default)]
+pub struct Once {
+    made: BTreeMap<ObjectId, Object>,
+    complete: BTreeSet<ObjectId>,
+}
+
+impl Once {
+    /// `None` once the attempt `mark` has made `object`.
+    pub async fn make<S>(&mut self, cx: &mut Cx, object: &Object, mark: &str) -> Result<Option<Progress<S>>, Failure> {
+        let id = object.id();
+        if !self.made.contains_key(&id) {
+            let Some(made) = cx.target().await?.make_anew(object, mark).await? else {
+                return Ok(Some(Progress::Wait {
+                    message: format!("waiting for the earlier {id} to go"),
+                    until: None,
+                }));
+            };
+            self.made.insert(id, made);
+        }
+        Ok(None)
+    }
+
+    /// `None` once the object that was made has done its work.
+    pub async fn follow<S>(&mut self, cx: &mut Cx, id: &ObjectId) -> Result<Option<Progress<S>>, Failure> {
+        let Some(made) = self.made.get(id).filter(|_| job::runs_once(id) && !self.complete.contains(id)) else {
+            return Ok(None);
+        };
+        let redactor = cx.run.redactor.clone();
+        match cx.target().await?.follow_job(made, &redactor).await? {
+            JobState::Running { message, check_at } => {
+                Ok(Some(Progress::Wait { message: format!("{id}: {message}"), until: check_at }))
+            }
+            JobState::Failed(message) => Err(Failure::new(Reason::JobFailed, format!("{id}: {message}"))),
+            JobState::Complete(_) => {
+                self.complete.insert(id.clone());
+                Ok(None)
+            }
+        }
+    }
+}
+
+/// Deletes those of the attempt's Jobs that still run, which would otherwise go on beside the rollback.
+pub async fn stop(cx: &mut Cx, objects: &[Object], mark: &str) -> Result<(), Failure> {
+    for object in objects.iter().filter(|object| job::runs_once(&object.id())) {
+        cx.target().await?.unmake(object, mark, |live| !job::has_ended(live)).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,131 @@
+//! `dryRun` and `diff`: what a `rollingDeploy` would do, with no write.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::manifests::{self, Rendered};
+use super::{Cx, Poll, Progress, Step, edit, rolling_deploy, rollout};
+use crate::api::{self, Renderer, StepKind};
+use crate::target::{Failure, Item};
+use crate::workload::{Object, adopt, config, diff};
+
+/// All of a run's diffs together get half of what its outputs may take.
+const MAX_DIFF_BYTES: usize = 32 * 1024;
+
+pub struct DryRun;
+
+pub struct Diff;
+
+/// The stage's `rollingDeploy`, or one without options.
+fn deploy_step(cx: &Cx) -> api::RollingDeploy {
+    let found = cx
+        .stage()
+        .steps
+        .iter()
+        .find_map(|step| if let StepKind::RollingDeploy(spec) = &step.kind { Some(spec.clone()) } else { None });
+    found.unwrap_or_default()
+}
+
+/// Each object, with what the server would make of it. `None` needs a Namespace or a CRD that is not there yet.
+async fn rehearse(cx: &mut Cx) -> Result<Vec<(Item, Option<Object>)>, Failure> {
+    let Rendered { mut items, hooks } = manifests::render(cx).await?;
+    match cx.renderer() {
+        Renderer::HelmRelease => {
+            items.iter_mut().for_each(|item| adopt::keep_helm_marks(&mut item.object, item.live.as_ref()))
+        }
+        _ => rolling_deploy::mark_stable(cx, &deploy_step(cx), &mut items),
+    }
+    let (count, target) = (items.len(), cx.target().await?);
+    items.extend(hooks.into_iter().flatten());
+    target.check_rights(&items, &BTreeSet::new()).await?;
+    target.find_autoscalers(&mut items).await?;
+    let results = target.preview(&items).await?;
+    Ok(items.into_iter().zip(results).take(count).collect())
+}
+
+impl Step for DryRun {
+    type State = Value;
+
+    async fn poll(&mut self, cx: &mut Cx, _: &Value) -> Poll<Value> {
+        let all = rehearse(cx).await?;
+        let (total, checked) = (all.len(), all.iter().filter(|(_, result)| result.is_some()).count());
+        let rest = if checked < total { "; the others need a Namespace or CRD that the release brings" } else { "" };
+        Ok(Progress::done(format!("the server accepts {checked} of {total} objects{rest}")))
+    }
+}
+
+impl Step for Diff {
+    type State = Value;
+
+    async fn poll(&mut self, cx: &mut Cx, _: &Value) -> Poll<Value> {
+        let (all, is_gated) = (rehearse(cx).await?, cx.is_gated().await?);
+        let history = cx.target().await?.ledger().await?.history;
+        // Loading it masks the secret values that live objects hold.
+        let current = match history.current() {
+            Some(current) => rollout::stored_objects(cx, &current.manifests)
+                .await
+                .map_err(|failure| failure.about("the live secrets cannot be masked"))?,
+            None => Vec::new(),
+        };
+        let known = BTreeSet::from_iter(current.iter().map(Object::id));
+        let mut pairs =
+            Vec::from_iter(all.iter().map(|(item, result)| {
+                (item.live.clone(), Some(result.clone().unwrap_or_else(|| item.object.clone())))
+            }));
+        if deploy_step(cx).prune || cx.renderer() == Renderer::HelmRelease {
+            let leftovers = history.leftovers(&Vec::from_iter(all.iter().map(|(item, _)| item.object.clone())));
+            let going =
+                edit::live_items(cx, leftovers.into_iter().filter(|id| !id.is_protected() && known.contains(id)))
+                    .await?;
+            pairs.extend(
+                going
+                    .into_iter()
+                    .filter(|item| !item.object.has_flag(api::labels::SKIP_PRUNING))
+                    .map(|item| (item.live, None)),
+            );
+        }
+        // A copy only repeats its original.
+        pairs.retain(|(_, next)| !next.as_ref().is_some_and(config::is_copy));
+        let compare = move || {
+            let diffs = pairs.iter().map(|(live, next)| {
+                // Past shut gates, naming someone else's object in a manifest must not be a way to read it.
+                let withheld = is_gated && live.as_ref().is_some_and(|live| !known.contains(&live.id()));
+                (next.as_ref().or(live.as_ref()).map(Object::id), diff::between(live.as_ref(), next.as_ref(), withheld))
+            });
+            diffs.filter(|(_, diff)| !diff.is_empty()).filter_map(|(id, diff)| Some((id?.to_string(), diff))).unzip()
+        };
+        let (changed, text): (Vec<String>, String) = cx.run.store.compute(compare).await;
+        let steps = cx
+            .run
+            .plan
+            .stages
+            .iter()
+            .flat_map(|stage| stage.all_steps())
+            .filter(|step| matches!(step.kind, StepKind::Diff {}));
+        // Masking comes before cutting, which could leave half a secret.
+        let text = shorten_lines(&cx.run.redactor.redact(&text), MAX_DIFF_BYTES / steps.count().max(1));
+        let message = if changed.is_empty() {
+            "nothing would change".to_owned()
+        } else {
+            format!("would change {}", api::list(&changed))
+        };
+        Ok(Progress::Done {
+            message,
+            outputs: [("changed".to_owned(), (!changed.is_empty()).to_string()), ("diff".to_owned(), text)].into(),
+        })
+    }
+}
+
+/// Whole lines that take at most `bytes` in JSON.
+fn shorten_lines(text: &str, bytes: usize) -> String {
+    let (mut kept, mut size, mut lines) = (String::new(), 0, text.split_inclusive('\n'));
+    for line in lines.by_ref() {
+        size += Value::from(line).to_string().len() - 2;
+        if size > bytes {
+            return format!("{kept}... and {} more lines\n", lines.count() + 1);
+        }
+        kept.push_str(line);
+    }
+    kept
+}

@@ -1,0 +1,60 @@
+//! `scale`: sets a workload's number of pods, and waits for them.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Cx, Poll, Progress, Step, edit};
+use crate::api::{self, PatchType};
+use crate::plan::edits;
+use crate::store::Patch;
+use crate::workload::Object;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    /// It is saved, so that a restart does not take a percentage twice.
+    replicas: Option<u64>,
+}
+
+pub struct Scale {
+    spec: api::Scale,
+    scaled: Option<Object>,
+}
+
+impl Scale {
+    pub fn new(spec: api::Scale) -> Self {
+        Self { spec, scaled: None }
+    }
+}
+
+fn patch(replicas: u64) -> Patch {
+    Patch { subresource: "/scale", ..Patch::new(PatchType::Merge, json!({"spec": {"replicas": replicas}})) }
+}
+
+impl Step for Scale {
+    type State = State;
+
+    async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
+        let Some(replicas) = state.replicas else {
+            let item = edit::find(cx, &self.spec.workload).await?;
+            let now = item.object.at("/spec/replicas").as_u64().unwrap_or(1);
+            let replicas = cx.evaluate(|_, evaluator| edits::scaled(evaluator, &cx.place(), &self.spec, now))?;
+            cx.target().await?.patch(&item, &patch(replicas), true).await?;
+            edit::record(cx, &[item], None).await?;
+            return Ok(Progress::Save(State { replicas: Some(replicas) }));
+        };
+        let workload = match &mut self.scaled {
+            Some(workload) => workload,
+            slot => {
+                let item = edit::find(cx, &self.spec.workload).await?;
+                cx.target().await?.patch(&item, &patch(replicas), false).await?;
+                slot.insert(item.object)
+            }
+        };
+        let done = Progress::Done {
+            message: format!("{} is scaled to {replicas}", workload.id()),
+            outputs: [("replicas".to_owned(), replicas.to_string())].into(),
+        };
+        Ok(edit::wait_for(cx, std::slice::from_ref(workload), false).await?.unwrap_or(done))
+    }
+}

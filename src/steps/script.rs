@@ -1,0 +1,158 @@
+//! `script`: runs a Job in the run's namespace, keeps its outputs, and deletes it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::{Cx, Poll, Progress, Step};
+use crate::api::{self, Reason, names};
+use crate::expr::Evaluator;
+use crate::plan;
+use crate::store::{CallError, JobState};
+use crate::target::Failure;
+use crate::workload::Object;
+use crate::workload::script::{self, Launch};
+
+const MAX_MESSAGE: usize = 2000;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    /// Without it, a restart could not tell a deleted Job from one to make.
+    started: bool,
+    /// It is saved before the Job goes.
+    ending: Option<Ending>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Ending {
+    failed: bool,
+    message: String,
+    outputs: BTreeMap<String, String>,
+}
+
+pub struct Script {
+    spec: api::Script,
+    job: Option<Object>,
+    ending_turn: Option<OwnedSemaphorePermit>,
+}
+
+/// It leaves room for the ends of its pod's and its Secrets' names.
+fn job_name(cx: &Cx) -> String {
+    names::with_suffix(&cx.run.plan.run.name.replace('.', "-"), &cx.attempt_id()[..10], names::LABEL - 7)
+}
+
+fn explain(error: CallError) -> Failure {
+    let failure = Failure::from(error);
+    match failure.cause.reason {
+        Reason::Authorization => failure.about("the operator may not run scripts; apply config/rbac again"),
+        _ => failure.about("the script's Job"),
+    }
+}
+
+impl Script {
+    pub fn new(spec: api::Script) -> Self {
+        Self { spec, job: None, ending_turn: None }
+    }
+
+    async fn start(&self, cx: &mut Cx) -> Result<(), Failure> {
+        let (store, plan, name) = (cx.run.store.clone(), cx.run.plan.clone(), job_name(cx));
+        let script = cx.evaluate(|_, evaluator| plan::script_plan(evaluator, &cx.place(), &self.spec))?;
+        let (step, place) = (self.spec.clone(), cx.place());
+        let variables = cx
+            .with_secrets(move |scope, secrets| plan::script_env(&Evaluator::new(scope, Some(secrets)), &place, &step))
+            .await?;
+        let job = match store.script(&plan.run.project, &name).await.map_err(explain)? {
+            Some(job) => job,
+            None => {
+                let (cluster_access, seconds) = (self.spec.cluster_access, cx.seconds_left());
+                let launch = Launch {
+                    name: &name,
+                    run: &plan.run,
+                    script: &script,
+                    variables: variables.keys().collect(),
+                    cluster_access,
+                    seconds,
+                };
+                store.create_script(&plan.run.project, &script::job(launch)).await.map_err(explain)?
+            }
+        };
+        let secret = store.give_script(&job, &name, &script::entries(&script, variables)).await.map_err(explain)?;
+        if self.spec.cluster_access {
+            super::change::ledger(cx).await?;
+            let kubeconfig = cx.access(Some(&secret)).await?.kubeconfig(&cx.stage_status().namespace);
+            let entries = [(script::KUBECONFIG.to_owned(), kubeconfig.to_string())].into();
+            store.give_script(&job, &script::access_name(&name), &entries).await.map_err(explain)?;
+        }
+        store.start_script(&job).await.map(drop).map_err(explain)
+    }
+
+    /// The Job, with its credential masked from now on, also after a restart.
+    async fn find(&self, cx: &Cx) -> Result<Object, Failure> {
+        let (store, project, name) = (&cx.run.store, &cx.run.plan.run.project, job_name(cx));
+        if self.spec.cluster_access {
+            let entries = store.secret(project, &script::access_name(&name)).await?.unwrap_or_default();
+            let kubeconfig: Value =
+                entries.text(&[script::KUBECONFIG]).and_then(|text| text.parse().ok()).unwrap_or_default();
+            crate::store::mask_user(&kubeconfig["users"][0]["user"], &cx.run.redactor);
+        }
+        let job = store.script(project, &name).await.map_err(explain)?;
+        job.ok_or_else(|| {
+            Failure::new(Reason::ScriptFailed, "someone deleted the script's Job before it ended; run again")
+        })
+    }
+
+    async fn follow(&mut self, cx: &mut Cx) -> Poll<State> {
+        let job = match self.job.take() {
+            Some(job) => job,
+            None => self.find(cx).await?,
+        };
+        let (store, redactor) = (cx.run.store.clone(), cx.run.redactor.clone());
+        let (outcome, log) =
+            match store.follow_script(&mut cx.watches, self.job.insert(job), &redactor).await.map_err(explain)? {
+                JobState::Running { message, check_at } => {
+                    return Ok(Progress::Wait { message: format!("Job/{}: {message}", job_name(cx)), until: check_at });
+                }
+                JobState::Failed(message) => (Err(message), String::new()),
+                JobState::Complete(pod) => {
+                    let pod = pod.unwrap_or_default();
+                    (script::outputs(&self.spec.outputs, &pod), store.quote_script(&pod, &redactor).await)
+                }
+            };
+        let message = outcome.as_ref().map_or_else(String::clone, |_| "the script succeeded".to_owned());
+        let ending = Ending {
+            failed: outcome.is_err(),
+            message: api::shorten(&redactor.redact(&(message + &log)), MAX_MESSAGE),
+            outputs: outcome.into_iter().flatten().map(|(name, value)| (name, redactor.redact(&value))).collect(),
+        };
+        self.ending_turn = cx.run.endings.clone().acquire_owned().await.ok();
+        Ok(Progress::Save(State { started: true, ending: Some(ending) }))
+    }
+}
+
+impl Step for Script {
+    type State = State;
+
+    async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
+        let outcome = match state.ending.clone() {
+            None if state.started => return self.follow(cx).await,
+            None => match self.start(cx).await {
+                Ok(()) => return Ok(Progress::Save(State { started: true, ending: None })),
+                Err(failure) if failure.transient => return Err(failure),
+                Err(failure) => Err(failure),
+            },
+            Some(Ending { failed: true, message, .. }) => Err(Failure::new(Reason::ScriptFailed, message)),
+            Some(Ending { message, outputs, .. }) => Ok(Progress::Done { message, outputs }),
+        };
+        cx.run.store.delete_script(&cx.run.plan.run.project, &job_name(cx), None).await.map_err(explain)?;
+        outcome
+    }
+
+    async fn stop(&mut self, cx: &mut Cx, _: &State) -> Result<(), Failure> {
+        let name = job_name(cx);
+        cx.run.store.delete_script(&cx.run.plan.run.project, &name, Some(&mut cx.watches)).await.map_err(explain)
+    }
+}

@@ -1,0 +1,102 @@
+//! Changes to single objects: patching one, making one anew, and deleting one by its name.
+
+use super::{Failure, Item, Target};
+use crate::api::{Reason, labels};
+use crate::expr::Redactor;
+use crate::store::{Collection, JobState, Patch, Selection};
+use crate::workload::{Object, ObjectId, job};
+
+impl Target {
+    pub async fn patch(&mut self, item: &Item, patch: &Patch, dry_run: bool) -> Result<(), Failure> {
+        self.go_on()?;
+        let reply = self.rest.patch(&item.collection, item.object.name(), patch, dry_run).await;
+        self.forget();
+        reply.map(drop).map_err(|error| match error.code {
+            415 => item.invalid("a custom resource takes no Strategic patch; set type: Merge"),
+            404 if !patch.subresource.is_empty() => {
+                item.invalid("it cannot be scaled; name a workload that has replicas")
+            }
+            _ => {
+                let plural = format!("{}{}", item.collection.plural, patch.subresource);
+                self.explain(error, &Collection { plural, ..item.collection.clone() }, item)
+            }
+        })
+    }
+
+    /// The object that the attempt `mark` made, in place of any other of its name. `None` while that one is going.
+    pub async fn make_anew(&mut self, object: &Object, mark: &str) -> Result<Option<Object>, Failure> {
+        let Some(mut item) = self.read_live(vec![object.clone()], false).await?.pop() else { return Ok(None) };
+        match item.live.clone() {
+            Some(live) if live.annotation(labels::ATTEMPT) == Some(mark) => return Ok(Some(live)),
+            Some(live) if !live.id().is_protected() => {
+                if !self.delete_and_see(&live).await? {
+                    return Ok(None);
+                }
+                item.live = None;
+            }
+            _ => {}
+        }
+        item.object.set("/metadata/annotations", labels::ATTEMPT, mark);
+        job::keep_until_seen(&mut item.object);
+        let made = self.apply_one(&item).await?;
+        self.forget();
+        Ok(Some(made))
+    }
+
+    pub async fn follow_job(&mut self, made: &Object, redactor: &Redactor) -> Result<JobState, Failure> {
+        let (state, id) = (self.watches.job(&self.rest, made, redactor).await, made.id());
+        state.map_err(|error| self.explain(error, &Collection::regular(&id.api_version, &id.kind, &id.namespace), id))
+    }
+
+    /// Deletes an object with its pods, and says whether it is gone. If not, the step is woken when it goes.
+    pub async fn delete_and_see(&mut self, live: &Object) -> Result<bool, Failure> {
+        let id = live.id();
+        self.delete(live, id.template_path().is_some()).await?;
+        let is_it = |other: &Object| other.at("/metadata/uid") == live.at("/metadata/uid");
+        if !self.get(&id).await?.is_some_and(|other| is_it(&other)) {
+            return Ok(true);
+        }
+        let collection = self.collection(&id).await?;
+        if self.look(&collection, Selection::Name(id.name)).await?.values().any(is_it) {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    /// Deletes what the attempt `mark` made of `object`, if it is still there and `goes`.
+    pub async fn unmake(&self, object: &Object, mark: &str, goes: impl Fn(&Object) -> bool) -> Result<(), Failure> {
+        match self.get(&object.id()).await?.filter(|live| live.annotation(labels::ATTEMPT) == Some(mark) && goes(live))
+        {
+            Some(live) => self.delete(&live, false).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses a namespace that is not the release's to delete, or that others use.
+    pub async fn check_deletable(&self, namespace: &Object) -> Result<(), Failure> {
+        let name = namespace.name();
+        let refuse = |why: String| {
+            Err(Failure::new(Reason::InvalidDefinition, format!("Namespace/{name} is not deleted: {why}")))
+        };
+        if name == self.release.project {
+            return refuse("it is the project's own; deploy into another".to_owned());
+        }
+        if let (Err(why), false) = (self.check_namespace(name), self.owns(namespace)) {
+            return refuse(why);
+        }
+        let (secrets, mut others) = (Collection::regular("v1", "Secret", name), Vec::new());
+        let selector = format!("{}=history,{}!={}", labels::STORES, labels::STORED_FOR, self.release_id);
+        let listed = self.rest.list(&secrets, &selector, true, |secret| others.push(secret.name().to_owned())).await;
+        listed.map_err(|error| self.explain(error, &secrets, "the other releases"))?;
+        match others.first() {
+            Some(history) => refuse(format!(
+                "another release is there; delete that and its Secret {history} first, or leave deleteNamespace out"
+            )),
+            None => Ok(()),
+        }
+    }
+
+    pub fn namespace_id(&self) -> ObjectId {
+        ObjectId::new("v1", "Namespace", "", &self.release.namespace)
+    }
+}

@@ -1,0 +1,156 @@
+//! Helm's own records of a release, which it keeps in Secrets.
+
+use std::collections::BTreeSet;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+use super::{Failure, Target};
+use crate::api::Reason;
+use crate::expr::Redactor;
+use crate::render::{self, Document};
+use crate::store::blob;
+use crate::workload::{Object, ObjectId};
+
+/// Where a Helm release stands. Zero is no revision.
+#[derive(Debug, Default)]
+pub struct Standing {
+    pub last: u64,
+    /// The latest revision that succeeded and was not replaced.
+    pub deployed: u64,
+    pub is_pending: bool,
+}
+
+/// One revision.
+pub struct Record {
+    secret: Object,
+    body: Object,
+}
+
+impl Record {
+    pub fn description(&self) -> &str {
+        self.body.text("/info/description")
+    }
+
+    fn documents(&self) -> Result<Vec<Document>, Failure> {
+        let documents = render::chart::objects(self.body.text("/manifest"), &[], &Redactor::default());
+        documents.map_err(|_| damaged(self.secret.name()))
+    }
+}
+
+fn damaged(name: &str) -> Failure {
+    Failure::new(Reason::HistoryLost, format!("Helm's Secret {name} cannot be read; delete it, and deploy again"))
+}
+
+impl Target {
+    fn explain_helm(&self, error: crate::store::CallError) -> Failure {
+        self.explain(error, &self.secrets(), "Helm's history")
+    }
+
+    pub async fn helm_standing(&self, name: &str) -> Result<Standing, Failure> {
+        let mut standing = Standing::default();
+        let note = |secret: Object| {
+            let (number, status) = (
+                secret.label("version").and_then(|text| text.parse().ok()).unwrap_or(0),
+                secret.label("status").unwrap_or_default(),
+            );
+            if status == "deployed" {
+                standing.deployed = standing.deployed.max(number);
+            }
+            if number > standing.last {
+                (standing.last, standing.is_pending) =
+                    (number, status.starts_with("pending-") || status == "uninstalling");
+            }
+        };
+        self.rest
+            .list(&self.secrets(), &format!("owner=helm,name={name}"), true, note)
+            .await
+            .map_err(|error| self.explain_helm(error))?;
+        Ok(standing)
+    }
+
+    pub async fn helm_record(&self, release: &str, number: u64) -> Result<Record, Failure> {
+        let name = format!("sh.helm.release.v1.{release}.v{number}");
+        let gone = || {
+            Failure::new(
+                Reason::HistoryLost,
+                format!(
+                    "Helm no longer has its revision {number} of {release}; deploy the version you want with a new run"
+                ),
+            )
+        };
+        let secret =
+            self.rest.get(&self.secrets(), &name).await.map_err(|error| self.explain_helm(error))?.ok_or_else(gone)?;
+        // Helm encodes it once, and the API server once more.
+        let packed =
+            BASE64_STANDARD.decode(secret.text("/data/release")).and_then(|text| BASE64_STANDARD.decode(text)).ok();
+        let body = packed
+            .and_then(|packed| serde_json::from_slice(&blob::unpack(&packed)?).ok())
+            .ok_or_else(|| damaged(&name))?;
+        Ok(Record { secret, body })
+    }
+
+    async fn save_helm_record(&self, Record { mut secret, body }: Record) -> Result<(), Failure> {
+        secret.set("/metadata/labels", "status", body.text("/info/status"));
+        secret.set(
+            "/data",
+            "release",
+            BASE64_STANDARD.encode(BASE64_STANDARD.encode(blob::pack(body.0.to_string().as_bytes()))),
+        );
+        self.rest.replace(&self.secrets(), &secret, false).await.map(drop).map_err(|error| self.explain_helm(error))
+    }
+
+    /// The objects of one revision, of the kinds that the cluster still serves.
+    pub async fn helm_objects(&mut self, release: &str, number: u64) -> Result<Vec<Object>, Failure> {
+        let mut served = Vec::new();
+        for document in self.helm_record(release, number).await?.documents()? {
+            if self.serves(&Object(document.object.clone()).id()).await? {
+                served.push(document);
+            }
+        }
+        Ok(self.place(served).await?.0)
+    }
+
+    /// Marks an operation that never ended as failed. Until then Helm refuses every other.
+    pub async fn helm_unlock(&self, release: &str) -> Result<Standing, Failure> {
+        let standing = self.helm_standing(release).await?;
+        if standing.is_pending {
+            let mut record = self.helm_record(release, standing.last).await?;
+            let description =
+                format!("Interrupted while {}; marked as failed by Reins", record.body.text("/info/status"));
+            record.body.set("/info", "description", description);
+            record.body.set("/info", "status", "failed");
+            self.save_helm_record(record).await?;
+        }
+        Ok(standing)
+    }
+
+    /// Takes out of a revision's manifest what Helm must not delete when it leaves that revision for one with `next`:
+    /// what holds data, and what is in `kept`.
+    pub async fn helm_disown(
+        &self,
+        release: &str,
+        number: u64,
+        next: &[Object],
+        kept: &BTreeSet<ObjectId>,
+    ) -> Result<(), Failure> {
+        let (mut record, next) =
+            (self.helm_record(release, number).await?, BTreeSet::from_iter(next.iter().map(Object::id)));
+        let stays = |document: &Document| {
+            let id = Object(document.object.clone()).id();
+            // The manifest need not name the namespace.
+            let readings = [ObjectId { namespace: self.release.namespace.clone(), ..id.clone() }, id.clone()];
+            let is_in = |set: &BTreeSet<ObjectId>| {
+                readings[usize::from(!id.namespace.is_empty())..].iter().any(|id| set.contains(id))
+            };
+            (id.is_protected() || is_in(kept)) && !is_in(&next)
+        };
+        let (staying, others): (Vec<Document>, Vec<Document>) = record.documents()?.into_iter().partition(stays);
+        if staying.is_empty() {
+            return Ok(());
+        }
+        let manifest = others.iter().map(|document| format!("---\n{}", render::to_yaml(&document.object)));
+        record.body.set("", "manifest", Value::from(String::from_iter(manifest)));
+        self.save_helm_record(record).await
+    }
+}
