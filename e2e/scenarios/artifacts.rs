@@ -159,7 +159,7 @@ fn tags_are_read_over_all_pages_and_within_limits() {
     let site = Site::start(
         &s,
         &format!(
-            r#"location /v2/paged/ {{ if ($arg_last = b) {{ {} }} if ($arg_last = c) {{ return 200 '{{"tags": null}}'; }} {} }}
+            r#"location /v2/paged/ {{ if ($arg_last = b) {{ {} }} if ($arg_last = c) {{ add_header Last 1; return 200 '{{"tags": null}}'; }} {} }}
                location /v2/busy/ {{ return 429; }}"#,
             page(r#""7", "../8""#, "c"),
             page(r#""1", "5""#, "b")

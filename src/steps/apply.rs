@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::edit::{self, Edit};
 use super::once::{self, Once};
 use super::rollout::stored_objects;
-use super::{Cx, Poll, Progress, Step, change, edit, manifests};
+use super::{Cx, Poll, Progress, Step, change, manifests};
 use crate::api::{self, Blob};
 use crate::target::Failure;
 use crate::workload::Object;
@@ -64,8 +65,8 @@ async fn check(cx: &mut Cx) -> Poll<State> {
     target.check_rights(&items, &BTreeSet::new()).await?;
     target.find_autoscalers(&mut items).await?;
     target.validate(&items, true).await?;
-    edit::record(cx, &items, None).await?;
-    let objects = change::store(cx, items.into_iter().map(|item| item.object).collect()).await?;
+    let objects = change::store(cx, items.iter().map(|item| item.object.clone()).collect()).await?;
+    edit::record(cx, &items, Edit::Apply(objects.clone())).await?;
     Ok(Progress::Save(State { objects: Some(objects) }))
 }
 

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Cx, Poll, Progress, Step, change, edit, helm_release, manifests};
+use super::edit::{self, Edit};
+use super::{Cx, Poll, Progress, Step, change, helm_release, manifests};
 use crate::api::{self, Blob, Problem};
 use crate::plan::edits;
 use crate::target::{Failure, Item, Purpose};
@@ -74,8 +75,8 @@ impl Delete {
             target.check_deletable(&item.object).await?;
         }
         target.check_deletion_rights(items).await?;
-        let nothing = if self.spec.release { Some(no_objects(cx).await?) } else { None };
-        edit::record(cx, items, nothing).await?;
+        let edit = if self.spec.release { Edit::Replace(no_objects(cx).await?) } else { Edit::InPlace };
+        edit::record(cx, items, edit).await?;
         Ok(Progress::Save(State { recorded: true, namespaces: None }))
     }
 }

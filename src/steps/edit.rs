@@ -28,14 +28,28 @@ pub async fn live_items(cx: &mut Cx, ids: impl IntoIterator<Item = ObjectId>) ->
     Ok(items.into_iter().filter_map(|item| Some(Item::of_live(item.live?, item.collection))).collect())
 }
 
-/// Records at the target how to undo a change of `items`. With `applied`, the whole revision gives way to that.
-pub async fn record(cx: &mut Cx, items: &[Item], applied: Option<Blob>) -> Result<(), Failure> {
+pub enum Edit {
+    /// The objects are changed or deleted where they are.
+    InPlace,
+    /// They are applied from this stored copy.
+    Apply(Blob),
+    /// The whole revision gives way to this one.
+    Replace(Blob),
+}
+
+/// Records at the target how to undo an edit of `items`.
+pub async fn record(cx: &mut Cx, items: &[Item], edit: Edit) -> Result<(), Failure> {
     let mut ledger = change::ledger(cx).await?;
     change::check_takeover(cx, items, &ledger.history).await?;
     let (writer, stage, canaries) = (cx.writer(), cx.stage().name.clone(), ledger.history.canaries.clone());
     let target = cx.target().await?;
     let record = ledger.history.open(&writer, &stage);
-    record.applied = applied.or(record.applied.take());
+    let is_apply = matches!(edit, Edit::Apply(_));
+    match edit {
+        Edit::InPlace => {}
+        Edit::Apply(objects) => record.extra = Some(objects),
+        Edit::Replace(objects) => record.applied = Some(objects),
+    }
     // A rollback applies the previous revision only if the stage has replaced it.
     let mut covered = match record.previous.as_ref().filter(|_| record.applied.is_some()) {
         Some(previous) => target.load(previous).await?.objects.iter().map(Object::id).collect(),
@@ -61,7 +75,7 @@ pub async fn record(cx: &mut Cx, items: &[Item], applied: Option<Blob>) -> Resul
         record.snapshots.push(target.store(snapshot, Vec::new()).await?);
     }
     let history = &mut ledger.history;
-    let applied_here = items.iter().filter(|item| item.source.is_some()).map(|item| item.object.id());
+    let applied_here = items.iter().filter(|_| is_apply).map(|item| item.object.id());
     history.extras.extend(applied_here.filter(|id| !history.owned.contains(id)));
     target.save(&mut ledger).await?;
     target.collect_revisions(&ledger.history).await

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Cx, Poll, Progress, Step, edit};
+use super::edit::{self, Edit};
+use super::{Cx, Poll, Progress, Step};
 use crate::api::{self, labels};
 use crate::expr::Evaluator;
 use crate::target::{Failure, Item};
@@ -60,7 +61,7 @@ impl Step for Patch {
     async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
         if !state.recorded {
             let item = self.send(cx, true).await?;
-            edit::record(cx, &[item], None).await?;
+            edit::record(cx, &[item], Edit::InPlace).await?;
             return Ok(Progress::Save(State { recorded: true }));
         }
         let object = match self.patched.take() {

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Cx, Poll, Progress, Step, edit};
+use super::edit::{self, Edit};
+use super::{Cx, Poll, Progress, Step};
 use crate::api::{self, PatchType};
 use crate::plan::edits;
 use crate::store::Patch;
@@ -40,7 +41,7 @@ impl Step for Scale {
             let now = item.object.at("/spec/replicas").as_u64().unwrap_or(1);
             let replicas = cx.evaluate(|_, evaluator| edits::scaled(evaluator, &cx.place(), &self.spec, now))?;
             cx.target().await?.patch(&item, &patch(replicas), true).await?;
-            edit::record(cx, &[item], None).await?;
+            edit::record(cx, &[item], Edit::InPlace).await?;
             return Ok(Progress::Save(State { replicas: Some(replicas) }));
         };
         let workload = match &mut self.scaled {

@@ -102,6 +102,9 @@ pub struct Change {
     /// Objects that an `apply` step made.
     #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub created: BTreeSet<ObjectId>,
+    /// What its latest `apply` step applies.
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub extra: Option<Blob>,
     /// Whether the hooks that come before the apply have run.
     #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub hooked: bool,
@@ -231,7 +234,13 @@ impl History {
     /// All stored content that is still of use.
     pub fn blobs(&self) -> BTreeSet<&Blob> {
         let of_changes = self.changes.iter().flat_map(|change| {
-            change.previous.iter().chain(&change.snapshots).chain(&change.applied).chain(&change.canary)
+            change
+                .previous
+                .iter()
+                .chain(&change.snapshots)
+                .chain(&change.applied)
+                .chain(&change.canary)
+                .chain(&change.extra)
         });
         self.revisions.iter().map(|revision| &revision.manifests).chain(of_changes).collect()
     }
