@@ -1,10 +1,12 @@
 //! The engine against a simulated driver.
 
 mod actions;
+mod artifacts;
 mod failures;
 mod gates;
 mod linked;
 mod order;
+mod previews;
 mod properties;
 mod size;
 mod strategies;

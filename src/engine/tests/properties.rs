@@ -37,8 +37,16 @@ const STRATEGIES: [&str; 11] = [
     "Abort",
     "PipelineRollback",
 ];
-const KINDS: [&str; 5] =
-    ["wait: {duration: 1m}", "approval: {}", "rollingDeploy: {}", "canaryDeploy: {count: 1}", "rollingRollback: {}"];
+const KINDS: [&str; 8] = [
+    "wait: {duration: 1m}",
+    "approval: {}",
+    "rollingDeploy: {}",
+    "canaryDeploy: {count: 1}",
+    "rollingRollback: {}",
+    "diff: {}",
+    "dryRun: {}",
+    "scale: {workload: a/b, count: 1}",
+];
 const ENDINGS: [&str; 4] =
     ["", "", "timeout: 5m,", "rollbackSteps: [{wait: {duration: 1s}}, {rollingRollback: {}, when: {status: Always}}],"];
 const ACTIONS: [&str; 18] = [
@@ -220,12 +228,14 @@ impl Referee {
                 .map(|(plan, step)| (&plan.order, step.phase)),
         );
         assert!(is_free(&planned[attempt.step].order, &steps), "{} started early", world.name(&attempt));
+        let is_preview =
+            attempt.list == List::Steps && planned[..=attempt.step].iter().all(|step| step.kind.is_preview());
         assert!(
-            stage.start_time.is_some() && (stage.holds_lock || plan.target.is_none()),
+            stage.start_time.is_some() && (stage.holds_lock || plan.target.is_none() || is_preview),
             "{} started outside its gates",
             world.name(&attempt)
         );
-        if stage.environment == "prod" {
+        if stage.environment == "prod" && !is_preview {
             let votes =
                 world.status().approvals.iter().filter(|gate| gate.stage == stage.stage).flat_map(|gate| &gate.votes);
             assert!(
@@ -233,8 +243,10 @@ impl Referee {
                 "{} started without approval",
                 world.name(&attempt)
             );
-            let moves_forward =
-                matches!(planned[attempt.step].kind, StepKind::RollingDeploy(_) | StepKind::CanaryDeploy(_));
+            let moves_forward = matches!(
+                planned[attempt.step].kind,
+                StepKind::RollingDeploy(_) | StepKind::CanaryDeploy(_) | StepKind::Scale(_)
+            );
             assert!(
                 !moves_forward || world.now.as_second() % 600 >= 300,
                 "{} started in a freeze",

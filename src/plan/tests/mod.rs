@@ -1,4 +1,5 @@
 mod expansion;
+mod sources;
 mod templates;
 
 use serde_json::{Value, json};
