@@ -179,3 +179,48 @@ fn the_namespace_goes_only_if_asked_for_and_no_other_release_is_there() {
     s.start().succeeds();
     cluster().objects().wait_gone("Namespace", &s.target.name);
 }
+
+#[test]
+fn a_count_comes_back_where_no_manifest_has_it_and_on_another_services_workload() {
+    let s = Scenario::new();
+    s.define("rsvc", "worker", manifests(&[web("1").with("/metadata/name", "worker")]));
+    s.define("Pipeline", "worker", json!({"stages": [stage("dev").with("/services/0/name", "worker")]}));
+    s.start_with(json!({"pipelineRef": {"name": "worker"}})).succeeds();
+    s.deploy(&[web("2").without("/spec/replicas").with("/spec/selector/matchLabels/version", "2")]).succeeds();
+    let stop = |name: &str| json!({"scale": {"workload": format!("Deployment/{name}"), "count": 0}});
+    let ready = || ["web", "worker"].map(|name| s.target.get("Deployment", name)["status"]["readyReplicas"].as_i64());
+    undone(&s, &[rolling(), stop("web"), stop("worker")], || assert_eq!(ready(), [None; 2]));
+    assert_eq!(ready(), [Some(1); 2]);
+    run(&s, &[json!({"patch": {"workload": "Deployment/worker", "patch": {}}})]).reports(
+        "Failed",
+        "InvalidManifest",
+        &["another release"],
+    );
+}
+
+#[test]
+fn a_rollback_does_not_claim_to_have_brought_back_a_volume() {
+    let s = Scenario::new();
+    s.deploy(&[claim(), page("page", "1")]).succeeds();
+    let run = run(&s, &[json!({"delete": {"resources": ["pvc/data", "cm/page"]}}), hold()]);
+    s.runner().fails(&run, "dev/hold");
+    run.says("Failed", &["PersistentVolumeClaim/data was deleted"]);
+    assert_eq!(s.target.inventory(), ["ConfigMap/page"]);
+}
+
+#[test]
+fn what_a_chart_says_to_keep_is_neither_pruned_nor_deleted_with_the_release() {
+    let s = Scenario::new();
+    s.deploy(&[idle("1"), secret("db", json!({})).annotated("helm.sh/resource-policy", "keep")]).succeeds();
+    s.service(manifests(&[idle("2")]));
+    run(&s, &[json!({"rollingDeploy": {"prune": true}}), json!({"delete": {"release": true}})]).succeeds();
+    assert_eq!(s.target.inventory(), ["Secret/db"]);
+}
+
+#[test]
+fn a_rollback_step_after_an_edit_still_goes_back_a_revision() {
+    let s = Scenario::new();
+    ["1", "2"].iter().for_each(|version| drop(s.deploy(&[idle(version)]).succeeds()));
+    run(&s, &[json!({"scale": {"workload": "Deployment/web", "count": 0}}), json!({"rollingRollback": {}})]).succeeds();
+    assert_eq!(s.target.version(), "1");
+}

@@ -19,7 +19,12 @@ fn each_mistake_has_its_class_and_its_remedy_and_writes_nothing() {
         ("ref", json!("--upload-pack=x"), "InvalidDefinition", "cannot be a Git ref"),
         ("paths", json!(["k8"]), "InvalidDefinition", "did you mean k8s?"),
         ("paths", json!(["../web"]), "InvalidDefinition", "leaves the source"),
-        ("url", json!(server.site.url("/acme/absent.git")), "NotFound", "correct the URL"),
+        (
+            "url",
+            json!(server.site.url("/acme/absent.git").replace("//", "//a-token-as-user@")),
+            "NotFound",
+            "correct the URL",
+        ),
         ("url", json!(server.site.url("/public/web.git")), "InvalidDefinition", "outside Connector git"),
         ("url", json!(repository.directory), "InvalidDefinition", "https://host/path"),
     ] {
@@ -36,6 +41,7 @@ fn each_mistake_has_its_class_and_its_remedy_and_writes_nothing() {
     }
     s.target.assert_empty();
     s.assert_hidden("wrong-password");
+    s.assert_hidden("a-token-as-user");
 }
 
 #[test]
@@ -84,6 +90,7 @@ fn what_is_past_a_limit_is_refused_within_bounded_memory() {
     let server = GitServer::start(&s);
     for (name, line, words) in [
         ("pack", "head -c 110000000 /dev/urandom >large.bin", "limit of 100 MiB"),
+        ("empty", "seq -f %g.yaml 45000 | xargs touch", "limit of 20 MiB"),
         ("file", "head -c 200000000 /dev/zero >large.yaml", "limit of 20 MiB"),
     ] {
         let repository = server.repository(name);

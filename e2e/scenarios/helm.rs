@@ -162,3 +162,16 @@ fn a_broken_or_greedy_chart_fails_before_any_write() {
     s.start().reports("Failed", "InvalidManifest", &["templates/all.yaml", "outside the infrastructure"]);
     s.target.assert_empty();
 }
+
+#[test]
+fn values_are_checked_against_a_schema_unless_that_would_reach_outside_the_chart() {
+    let s = Scenario::new();
+    let Some(server) = Server::start() else { return };
+    let run = |schema: Value| {
+        s.service(chart("Helm", &[page("page", "1")]).with("/manifests/inline/values.schema.json", schema.to_string()));
+        s.start()
+    };
+    run(json!({"required": ["colour"]})).reports("Failed", "InvalidManifest", &["colour"]);
+    run(json!({"$ref": server.url("/schema.json")})).succeeds();
+    assert_eq!(server.uris(), [""; 0]);
+}

@@ -143,3 +143,46 @@ fn a_canary_and_a_foreign_namespace_are_refused_before_any_write() {
     s.judges("Pipeline", "web", "InvalidDefinition", "cannot have a canary");
     s.target.assert_empty();
 }
+
+#[test]
+fn an_edit_after_the_upgrade_or_a_deletion_is_undone_with_it() {
+    let s = Scenario::new();
+    deploy(&s, &[idle("1")]).succeeds();
+    let patch = json!({"patch": {"workload": "Deployment/web", "patch": {"spec": {"template": {"metadata": {"labels": {"version": "3"}}}}}}});
+    let delete = json!({"delete": {"release": true}});
+    for steps in [json!([rolling(), patch, hold()]), json!([delete, hold()])] {
+        s.steps(steps);
+        let run = deploy(&s, &[idle("2")]);
+        s.runner().fails(&run, "dev/hold");
+        run.reaches("RolledBack");
+        assert_eq!(s.target.version(), "1");
+    }
+    s.steps(json!([delete]));
+    s.start().succeeds();
+    s.target.wait_gone("Deployment", "web");
+}
+
+#[test]
+fn an_upgrade_spares_what_pruning_would_and_the_diff_shows_the_rest() {
+    let s = Scenario::new();
+    deploy(
+        &s,
+        &[idle("1"), claim(), page("spared", "1").annotated("harness.io/skipPruning", "true"), page("dropped", "1")],
+    )
+    .succeeds();
+    s.steps(json!([{"diff": {}}, rolling()]));
+    assert_eq!(deploy(&s, &[idle("1")]).succeeds().part("dev/diff")["message"], "would change ConfigMap/dropped");
+    assert!(s.target.get("PersistentVolumeClaim", "data")["metadata"]["deletionTimestamp"].is_null());
+    assert!(s.target.has("ConfigMap", "spared") && !s.target.has("ConfigMap", "dropped"));
+}
+
+#[test]
+fn a_frozen_services_release_cannot_be_upgraded_under_another_name() {
+    let s = Scenario::new();
+    deploy(&s, &[idle("1")]).succeeds();
+    s.amend("Environment", "dev", frozen().with("/freeze/0/services", json!(["web"])));
+    s.define("rsvc", "other", chart("HelmRelease", &[page("page", "1")]).with("/releaseName", "web-dev"));
+    s.stages(json!([stage("dev").with("/services/0/name", "other")]));
+    s.start().reports("Failed", "InvalidManifest", &["Deployment/web", "during the freeze always"]);
+    assert_eq!(history(&s).len(), 1);
+}

@@ -147,8 +147,11 @@ fn the_credential_follows_neither_a_link_in_the_index_nor_a_redirect() {
     }
     assert_eq!((storage.calls(".tgz"), site.calls("moved.tgz")), (vec![false, false], vec![true]));
 
+    // A stale digest, as public indexes have, does not stop it.
     list(json!({"urls": [elsewhere], "digest": "0".repeat(64)}));
-    s.start().reports("Failed", "InvalidManifest", &["digest"]);
+    s.start().succeeds();
+    list(json!({"urls": [storage.url("/private/web.tgz")]}));
+    s.start().reports("Failed", "Authentication", &["outside Connector charts"]);
 }
 
 #[test]
@@ -172,4 +175,39 @@ fn an_index_or_a_chart_past_its_limit_is_refused_within_bounded_memory() {
         s.start().reports("Failed", "LimitExceeded", &[words]);
     }
     assert!(s.operator.peak_bytes() < 180 << 20);
+}
+
+#[test]
+fn a_charts_ignore_file_does_not_reach_its_subcharts() {
+    let Some(s) = Scenario::in_sandbox() else { return };
+    let site = Site::start(&s, "location /signed/ { if ($args != sig=1) { return 403; } }");
+    let files = [
+        (
+            "Chart.yaml",
+            "{apiVersion: v2, name: web, version: 1.0.0, dependencies: [{name: sub, version: 1.0.0, repository: 'file://sub'}]}",
+        ),
+        (".helmignore", "scripts/\n"),
+        ("sub/Chart.yaml", "{apiVersion: v2, name: sub, version: 1.0.0}"),
+        ("sub/scripts/init.sh", "hello"),
+        (
+            "sub/templates/a.yaml",
+            "{apiVersion: v1, kind: ConfigMap, metadata: {name: sub}, data: {made: '{{ .Release.Name }} {{ .Files.Get `scripts/init.sh` }}'}}",
+        ),
+    ];
+    let inline = Value::from_iter(files);
+    s.service(json!({"manifests": {"renderer": "Helm", "inline": inline}, "releaseName": "inline"}));
+    s.start().succeeds();
+    assert_eq!(made(&s, "sub"), "inline hello");
+
+    write_files(&s.directory.join("web"), &files);
+    let (folder, packed) = (s.directory.join("web"), site.root.join("signed"));
+    cluster().shell(&format!(
+        "helm package --dependency-update {} -d {1} && helm repo index {1}",
+        folder.display(),
+        packed.display()
+    ));
+    s.connector("charts", "HelmRepository", &site.url("/"), login());
+    s.service(from_repository(&site.url("/signed?sig=1"), "charts").with("/releaseName", "packed"));
+    s.start().succeeds();
+    assert_eq!(made(&s, "sub"), "packed hello");
 }

@@ -100,3 +100,22 @@ fn a_diff_shows_what_adoption_drops_and_for_a_native_release_only_real_changes()
     s.start().succeeds();
     assert_eq!(diff_of(&s.start().succeeds()), "");
 }
+
+#[test]
+fn a_secret_that_an_earlier_run_left_outside_the_revision_is_masked_too() {
+    let s = Scenario::new();
+    let values = json!({"patched": "heron-basalt-0815", "stranded": "tern-quartz-4711"});
+    s.project.apply(&secret("db", values).labelled("reins.dev/readable", "true"));
+    let with = |key: &str| json!({}).annotated(key, &format!("<+secrets.getValue('db/{key}')>"));
+    s.deploy(&[idle("1")]).succeeds();
+    let left = on_failure(rolling(), json!({"action": "MarkAsFailure"}));
+    s.steps(json!([left]));
+    s.deploy(&[broken("2").with("/metadata/annotations", with("stranded")["metadata"]["annotations"].clone())])
+        .reaches("Failed");
+    s.steps(json!([{"patch": {"workload": "Deployment/web", "patch": with("patched").with("/spec/replicas", 0)}}]));
+    s.start().succeeds();
+
+    s.steps(json!([{"diff": {}}]));
+    assert_mentions(diff_of(&s.deploy(&[idle("1")]).succeeds()), &["-    patched: '***", "-    stranded: '***"]);
+    ["heron-basalt-0815", "tern-quartz-4711"].iter().for_each(|text| s.assert_hidden(text));
+}

@@ -1,12 +1,10 @@
 //! Downloads charts, and the charts that they depend on. Helm itself is never given a credential or a URL.
 
-use std::io::Read;
-
 use reqwest::Method;
 use url::Url;
 
 use super::cache::disk_failure;
-use super::http::{Http, read_body};
+use super::http::{Http, read_body, read_large_body};
 use super::registry::Registry;
 use super::sources::check_size;
 use super::{Connector, Reach, too_large};
@@ -14,10 +12,12 @@ use crate::api::{self, ConnectorSpec, Problem, Reason, names};
 use crate::plan::contents::join;
 use crate::plan::{self, CHART_CONNECTORS, Fetched, address};
 use crate::render::chart::{self, Dependency};
-use crate::render::{self, MAX_BYTES, versions};
+use crate::render::{self, MAX_BYTES, archive, versions};
 use crate::target::Failure;
 
 const MAX_INDEX: usize = 50 << 20;
+/// How many of a project's runs may work with one repository at once.
+const AT_ONCE: usize = 4;
 /// How deep `file://` dependencies may nest.
 const MAX_DEPTH: usize = 5;
 const MAX_DEPENDENCIES: usize = 100;
@@ -65,8 +65,7 @@ impl Reach {
                 "\"{name}\" cannot name a chart; use letters, digits and -, and put its folder in url"
             )));
         }
-        // An index takes much memory, so the project reads one of them at a time.
-        let _turn = self.turn(url, 1).await;
+        let _turn = self.turn(url, AT_ONCE).await;
         let key = format!("chart {} {:?} {url}", self.project, connector.as_ref().map(|connector| &connector.name));
         if url.starts_with("oci://") {
             let repository = plan::chart_address(&format!("{}/{name}", url.trim_end_matches('/'))).map_err(invalid)?;
@@ -84,10 +83,14 @@ impl Reach {
         key: &str,
     ) -> Result<Archive, Failure> {
         http.connector.iter().try_for_each(|connector| connector.check_covers(index))?;
-        let text = read_body(http.get(index).await?, MAX_INDEX, "the repository's index").await?;
+        // A large index takes much memory, so the project holds only two of them at a time.
+        let (text, turn) =
+            read_large_body(http.get(index).await?, MAX_INDEX, "the repository's index", self.turn("large index", 2))
+                .await?;
         let name = name.to_owned();
         let all =
             self.outside.store.compute(move || render::versions_in_index(&String::from_utf8_lossy(&text), &name)).await;
+        drop(turn);
         let all = all.map_err(|why| {
             Failure::new(Reason::NotFound, format!("{} {why}; correct the URL", address::shown(index)))
         })?;
@@ -104,11 +107,15 @@ impl Reach {
             let connector = self.connector_for(path).await?;
             return self.pull_from_registry(Registry::new(connector, repository)?, &entry.version, key).await;
         }
-        let url = index.join(&entry.url).map_err(|error| {
+        let mut url = index.join(&entry.url).map_err(|error| {
             Failure::new(Reason::NotFound, format!("the index gives a malformed URL for it: {error}"))
         })?;
+        // As Helm does, for a repository whose URL holds a signature.
+        if Url::parse(&entry.url).is_err() && url.query().is_none() && address::same_server(index, &url) {
+            url.set_query(index.query());
+        }
         let download = async { read_body(http.get(&url).await?, MAX_BYTES, "the chart").await };
-        Ok(Archive { version: entry.version.clone(), bytes: self.checked(key, &entry.digest, download).await? })
+        Ok(Archive { version: entry.version.clone(), bytes: self.cached(key, &entry.digest, download).await? })
     }
 
     async fn pull_from_registry(&self, mut registry: Registry, wanted: &str, key: &str) -> Result<Archive, Failure> {
@@ -136,11 +143,19 @@ impl Reach {
             let path = format!("blobs/sha256:{}", names::percent_encode(digest));
             read_body(registry.call(Method::GET, &path).await?, MAX_BYTES, "the chart").await
         };
-        Ok(Archive { bytes: self.checked(key, digest, download).await?, version })
+        let bytes = self.cached(key, digest, download).await?;
+        let wrong = || {
+            Failure::new(
+                Reason::InvalidManifest,
+                "the chart does not have the digest that its manifest gives; push it again",
+            )
+        };
+        (names::digest(&bytes) == digest).then_some(Archive { bytes, version }).ok_or_else(wrong)
     }
 
-    /// The archive with this SHA-256, from the cache or else by `download`. Without a digest it is not kept.
-    async fn checked(
+    /// The archive with this SHA-256, from the cache or else by `download`. One with another digest is not kept.
+    /// Public indexes often have stale digests, and Helm takes those charts too.
+    async fn cached(
         &self,
         key: &str,
         digest: &str,
@@ -155,13 +170,8 @@ impl Reach {
             }
         }
         let bytes = download.await?;
-        if digest.is_empty() {
+        if names::digest(&bytes) != digest {
             return Ok(bytes);
-        } else if names::digest(&bytes) != digest {
-            return Err(Failure::new(
-                Reason::InvalidManifest,
-                "the chart does not have the digest that its repository gives; publish it again",
-            ));
         }
         let folder = cache.scratch()?;
         std::fs::write(folder.path().join(file), &bytes).map_err(disk_failure)?;
@@ -183,27 +193,29 @@ impl Reach {
             );
             return Err(Problem::new(place, message).into());
         }
+        for path in chart::outdated_dependencies(&fetched.contents(Vec::new()), folder)? {
+            fetched.binary.remove(&path);
+        }
         for dependency in missing {
-            let within_charts = |path: String| join(folder, &format!("charts/{path}")).unwrap_or_default();
-            let name = names::fit(&dependency.name.replace(['/', '.'], "-"), names::LABEL);
-            let files = match dependency.local(place, folder)? {
+            let archive = match dependency.local(place, folder)? {
                 Some(source) => {
                     Box::pin(self.add_dependencies(place, &source, fetched, depth + 1)).await?;
-                    let tree = fetched.contents(Vec::new()).tree(&source);
-                    Vec::from_iter(
-                        tree.into_iter().map(|(path, bytes)| (within_charts(format!("{name}/{path}")), bytes)),
-                    )
+                    let contents = fetched.contents(Vec::new());
+                    let (tree, version) =
+                        (contents.tree(&source), chart::version(&contents, &source).unwrap_or_default());
+                    // As an archive, it is out of reach of this chart's .helmignore.
+                    let packed = self.outside.store.compute(move || archive::pack(&tree)).await;
+                    packed
+                        .map(|bytes| Archive { version, bytes })
+                        .map_err(|error| Problem::new(place, error.to_string()).into())
                 }
-                None => {
-                    let Archive { version, bytes } = self
-                        .dependency(&dependency)
-                        .await
-                        .map_err(|failure| failure.about(format!("dependency {}", dependency.name)))?;
-                    vec![(within_charts(format!("{}-{}.tgz", dependency.name, version.replace('/', "-"))), bytes)]
-                }
+                None => self.dependency(&dependency).await,
             };
-            check_size(fetched, files.iter().map(|(_, bytes)| bytes.len()).sum())?;
-            files.into_iter().for_each(|(path, bytes)| fetched.insert(path, bytes));
+            let Archive { version, bytes } =
+                archive.map_err(|failure| failure.about(format!("dependency {}", dependency.name)))?;
+            check_size(fetched, 1, bytes.len())?;
+            let file = format!("{}-{version}.tgz", dependency.name).replace('/', "-");
+            fetched.insert(join(folder, &format!("charts/{file}")).unwrap_or_default(), bytes);
         }
         Ok(())
     }
@@ -249,67 +261,18 @@ pub(super) fn index_url(repository: &str) -> Result<Url, Failure> {
     Ok(url)
 }
 
-/// The files of a chart's archive, by their paths in the chart.
 fn unpack(archive: &[u8]) -> Result<Fetched, Failure> {
-    let damaged = |why: String| {
-        Failure::new(
+    let files = archive::unpack(archive, &mut { MAX_BYTES }).map_err(|fault| match fault {
+        archive::Fault::TooLarge => {
+            too_large("the chart, unpacked,", MAX_BYTES, "leave large files out of it with .helmignore")
+        }
+        archive::Fault::Damaged(why) => Failure::new(
             Reason::InvalidManifest,
             format!("its archive cannot be used: {why}; publish it again with helm package"),
-        )
-    };
-    let mut unpacked = Vec::new();
-    let read = flate2::read::MultiGzDecoder::new(archive).take(MAX_BYTES as u64 + 1).read_to_end(&mut unpacked);
-    if read.map_err(|error| damaged(error.to_string()))? > MAX_BYTES {
-        return Err(too_large("the chart, unpacked,", MAX_BYTES, "leave large files out of it with .helmignore"));
-    }
-    let (mut fetched, mut entries) = (Fetched::default(), tar::Archive::new(unpacked.as_slice()));
-    for entry in entries.entries().map_err(|error| damaged(error.to_string()))? {
-        let mut entry = entry.map_err(|error| damaged(error.to_string()))?;
-        let (kind, path) = (entry.header().entry_type(), String::from_utf8_lossy(&entry.path_bytes()).into_owned());
-        if kind.is_dir() || kind.is_pax_global_extensions() {
-            continue;
-        }
-        let inner = path
-            .trim_start_matches("./")
-            .split_once('/')
-            .and_then(|(_, inner)| join("", inner))
-            .filter(|_| kind.is_file());
-        let (inner, mut bytes) =
-            (inner.ok_or_else(|| damaged(format!("{path} is a link, or is outside the chart")))?, Vec::new());
-        entry.read_to_end(&mut bytes).map_err(|error| damaged(error.to_string()))?;
-        fetched.insert(inner, bytes);
-    }
+        ),
+    })?;
+    let mut fetched = Fetched::default();
+    // Packing has applied it already. Applied again to a folder, it would reach into the subcharts.
+    files.into_iter().filter(|(path, _)| path != ".helmignore").for_each(|(path, bytes)| fetched.insert(path, bytes));
     Ok(fetched)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn archive(path: &str, kind: tar::EntryType, bytes: usize) -> Vec<u8> {
-        let mut header = tar::Header::new_old();
-        header.as_old_mut().name[..path.len()].copy_from_slice(path.as_bytes());
-        header.set_entry_type(kind);
-        header.set_size(bytes as u64);
-        header.set_cksum();
-        let mut builder = tar::Builder::new(Vec::new());
-        builder.append(&header, vec![b'a'; bytes].as_slice()).unwrap();
-        crate::store::blob::pack(&builder.into_inner().unwrap())
-    }
-
-    #[test]
-    fn an_archive_gives_only_plain_files_inside_the_chart_within_the_limit() {
-        use tar::EntryType::{Regular, Symlink};
-        assert_eq!(
-            unpack(&archive("web/templates/a.yaml", Regular, 2)).unwrap().text,
-            [("templates/a.yaml".into(), "aa".into())].into()
-        );
-        for (path, kind, bytes, words) in [
-            ("web/../../a", Regular, 1, "outside the chart"),
-            ("web/a", Symlink, 0, "is a link"),
-            ("web/a", Regular, MAX_BYTES, "limit of 20 MiB"),
-        ] {
-            assert!(unpack(&archive(path, kind, bytes)).unwrap_err().cause.message.contains(words), "{words}");
-        }
-    }
 }

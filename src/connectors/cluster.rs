@@ -60,8 +60,8 @@ async fn who_am_i(rest: &Rest) -> Result<String, Failure> {
     const VERSION: &str = "authentication.k8s.io/v1";
     let review = json!({"apiVersion": VERSION, "kind": "SelfSubjectReview"});
     let reply = match rest.create(&Collection::regular(VERSION, "SelfSubjectReview", ""), &review).await {
-        // Before Kubernetes 1.28 there is no such review.
-        Err(CallError { code: 404, .. }) => rest.read("/api/v1", "application/json").await,
+        // Before Kubernetes 1.28 there is no such review, and no right to it.
+        Err(CallError { code: 403 | 404, .. }) => rest.read("/api/v1", "application/json").await,
         reply => reply,
     };
     match reply {

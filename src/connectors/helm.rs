@@ -3,8 +3,8 @@
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::Reach;
 use super::program::{Ending, Program, write_private, write_tree};
+use super::{FETCH_TIME, RENDERINGS, Reach, within};
 use crate::api::Reason;
 use crate::render::chart::{self, Chart};
 use crate::render::{self, Document, MAX_BYTES};
@@ -34,6 +34,7 @@ struct Helm<'a> {
     release: &'a Release<'a>,
     scratch: TempDir,
     values: Vec<u8>,
+    skips_schemas: bool,
 }
 
 impl Reach {
@@ -41,11 +42,12 @@ impl Reach {
         let (scratch, mut values) = (self.outside.cache.scratch()?, Vec::new());
         let kubeconfig = release.access.map(|access| access.kubeconfig(release.namespace).to_string());
         write_private(&scratch.path().join("kubeconfig"), &kubeconfig.unwrap_or_default())?;
+        let skips_schemas = chart.as_ref().is_some_and(|chart| !chart.has_safe_schemas);
         if let Some(chart) = chart {
             values = render::to_yaml(&Value::from(chart.values)).into_bytes();
             write_tree(scratch.path().join("chart"), chart.files).await?;
         }
-        Ok(Helm { release, scratch, values })
+        Ok(Helm { release, scratch, values, skips_schemas })
     }
 
     /// The chart's objects, hooks included. `capabilities` is awaited only if Helm cannot ask the cluster itself.
@@ -61,10 +63,13 @@ impl Reach {
         let upgrade = format!("--is-upgrade={is_upgrade}");
         let common = ["template", release.name, "./chart", "--values=-", "--include-crds", "--skip-tests", &upgrade];
         let mut with_cluster = None;
-        if release.access.is_some() {
+        if let Some(access) = release.access {
             // Only with the cluster does Helm leave out the API versions that it has built in and the cluster lacks.
             let options = ["--dry-run=server", "--take-ownership", "--disable-openapi-validation"];
-            with_cluster = Some(self.render_with("helm", helm.run(&[&common[..], &options].concat())).await?);
+            // It waits for the cluster, so it shares its turns only with others that do.
+            let _turn = self.turn(&access.cluster["server"].to_string(), RENDERINGS).await;
+            let ending = within(FETCH_TIME, helm.run(&[&common[..], &options].concat())).await;
+            with_cluster = Some(ending.map_err(|failure| failure.about("helm"))?);
         }
         let is_final = |ending: &Ending| {
             !ending.as_ref().is_err_and(|complaint| NEEDS_NO_CLUSTER.iter().any(|words| complaint.contains(words)))
@@ -128,6 +133,7 @@ impl Helm<'_> {
         let program = Program::new("helm", folder)?.envs([("KUBECONFIG", folder.join("kubeconfig"))]);
         program
             .args(arguments)
+            .args(self.skips_schemas.then_some("--skip-schema-validation"))
             .args([format!("--namespace={}", self.release.namespace)])
             .run(&self.values, MAX_BYTES)
             .await

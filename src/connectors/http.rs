@@ -16,6 +16,7 @@ use crate::plan::{HttpRequest, address};
 use crate::target::Failure;
 
 const MAX_REPLY: usize = 1 << 20;
+const SMALL_BODY: usize = 1 << 20;
 const MAX_REDIRECTS: usize = 5;
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 
@@ -92,7 +93,13 @@ impl Http {
     pub async fn get(&self, url: &Url) -> Result<Response, Failure> {
         let covering = self.connector.as_ref().filter(|connector| connector.check_covers(url).is_ok());
         let authorization = covering.map(Connector::authorization).transpose()?.flatten();
-        self.accept(self.fetch(Method::GET, url, "*/*", authorization.as_deref()).await?, url)
+        let reply = self.fetch(Method::GET, url, "*/*", authorization.as_deref()).await?;
+        if let (Some(connector), 401 | 403) = (&self.connector, reply.status().as_u16()) {
+            connector
+                .check_covers(url)
+                .map_err(|failure| Failure::new(Reason::Authentication, failure.cause.message))?;
+        }
+        self.accept(reply, url)
     }
 
     /// Turns a reply that is no success into a failure of its class.
@@ -143,23 +150,40 @@ fn client(connector: Option<&Connector>, is_named: bool) -> Result<Client, Failu
     built.map_err(|error| Failure::new(Reason::Unknown, format!("the HTTP client cannot start: {error}")))
 }
 
-/// `None` if the body is longer than `limit`.
-async fn body(mut reply: Response, limit: usize, silence: Duration) -> Result<Option<Vec<u8>>, Failure> {
+/// `None` if the body is longer than `limit`. Once it is past [`SMALL_BODY`], reading goes on only with a `turn`.
+async fn body<T>(
+    mut reply: Response,
+    limit: usize,
+    silence: Duration,
+    turn: impl Future<Output = T>,
+) -> Result<Option<(Vec<u8>, Option<T>)>, Failure> {
     if reply.content_length().is_some_and(|length| length > limit as u64) {
         return Ok(None);
     }
-    let mut bytes = Vec::new();
+    let (mut bytes, mut turn, mut held) = (Vec::new(), Some(turn), None);
     while let Some(chunk) = within(silence, async { reply.chunk().await.map_err(explain) }).await? {
         if bytes.len() + chunk.len() > limit {
             return Ok(None);
         }
         bytes.extend_from_slice(&chunk);
+        if let Some(turn) = turn.take_if(|_| bytes.len() > SMALL_BODY) {
+            held = Some(turn.await);
+        }
     }
-    Ok(Some(bytes))
+    Ok(Some((bytes, held)))
+}
+
+pub(super) async fn read_large_body<T>(
+    reply: Response,
+    limit: usize,
+    what: &str,
+    turn: impl Future<Output = T>,
+) -> Result<(Vec<u8>, Option<T>), Failure> {
+    body(reply, limit, SILENCE, turn).await?.ok_or_else(|| too_large(what, limit, "make it smaller"))
 }
 
 pub(super) async fn read_body(reply: Response, limit: usize, what: &str) -> Result<Vec<u8>, Failure> {
-    body(reply, limit, SILENCE).await?.ok_or_else(|| too_large(what, limit, "make it smaller"))
+    read_large_body(reply, limit, what, async {}).await.map(|(bytes, _)| bytes)
 }
 
 pub struct Reply {
@@ -203,7 +227,7 @@ impl Reach {
                 reply.status().as_u16(),
                 Failure::new(Reason::HttpFailed, "the reply is past the limit of 1 MiB; ask for less"),
             );
-            Ok((code, body(reply, MAX_REPLY, Duration::MAX).await?.ok_or(long)?))
+            Ok((code, body(reply, MAX_REPLY, Duration::MAX, async {}).await?.ok_or(long)?.0))
         };
         let (code, bytes) = exchange.await.map_err(|failure: Failure| failure.about(&call))?;
         Ok(Reply { call, code, body: String::from_utf8_lossy(&bytes).into_owned() })

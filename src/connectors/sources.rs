@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt};
 use super::{FETCH_TIME, Reach, too_large, with_retries, within};
 use crate::api::Reason;
 use crate::plan::contents::find_root;
-use crate::plan::{CHART_CONNECTORS, Errand, Fetched, Origin, Part, Plan, Want};
+use crate::plan::{CHART_CONNECTORS, Errand, Fetched, Origin, Part, Plan, Want, address};
 use crate::render::{self, MAX_BYTES};
 use crate::target::Failure;
 
@@ -16,13 +16,17 @@ const AT_ONCE: usize = 4;
 /// All sources of one run together.
 const MAX_RUN_BYTES: usize = 64 << 20;
 
+/// What a file costs besides its contents, so that a flood of empty files meets the limit too.
+const FILE_BYTES: usize = 512;
+
 fn size(fetched: &Fetched) -> usize {
-    fetched.text.values().map(String::len).chain(fetched.binary.values().map(|encoded| encoded.len() / 4 * 3)).sum()
+    let contents = fetched.text.values().map(String::len).chain(fetched.binary.values().map(|text| text.len() / 4 * 3));
+    contents.map(|bytes| bytes + FILE_BYTES).sum()
 }
 
-/// Checks that `more` bytes still fit.
-pub(super) fn check_size(fetched: &Fetched, more: usize) -> Result<(), Failure> {
-    match size(fetched).saturating_add(more) > MAX_BYTES {
+/// Checks that more `files`, of `bytes` together, still fit.
+pub(super) fn check_size(fetched: &Fetched, files: usize, bytes: usize) -> Result<(), Failure> {
+    match (size(fetched) + files * FILE_BYTES).saturating_add(bytes) > MAX_BYTES {
         true => {
             Err(too_large("what the run needs of this source", MAX_BYTES, "name narrower paths, or split the Service"))
         }
@@ -123,7 +127,11 @@ fn placed(failure: Failure, origin: &Origin, errand: &Errand) -> Failure {
         && errand.wants.iter().any(|want| failure.cause.message.starts_with(&want.place));
     match origin {
         _ if is_placed => failure,
-        Origin::Git { url, .. } => failure.about(format!("{}: {url}", errand.place)),
+        Origin::Git { url, .. } => {
+            // A user name in the URL may be a token.
+            let web = address::web(url).ok();
+            failure.about(format!("{}: {}", errand.place, web.as_ref().map_or(url.clone(), address::shown)))
+        }
         Origin::Chart { chart, .. } => failure.about(format!("{}: chart {chart}", errand.place)),
         Origin::Inline { .. } => failure.about(&errand.place),
     }

@@ -24,7 +24,7 @@ pub use linked::{judge_finished, seed};
 pub use summary::{pending, refuse};
 
 use crate::api::{FreeForm, Problem, Reason, RunActionSpec, RunStatus, StageStatus, StepStatus};
-use crate::plan::{Gates, List, Lookup, Plan, ReleaseKey};
+use crate::plan::{Gates, List, Lookup, Plan, ReleaseKey, StagePlan};
 use turn::Turn;
 
 /// One try of one step.
@@ -166,6 +166,12 @@ fn steps_of_mut(stage: &mut StageStatus, list: List) -> &mut Vec<StepStatus> {
         List::Rollback => &mut stage.rollback_steps,
         List::Cleanup => &mut stage.cleanup_steps,
     }
+}
+
+/// Whether a step other than the one at `own` has deployed. If not, a `rollingRollback` among the steps goes back a revision.
+pub fn has_deployed(plan: &StagePlan, stage: &StageStatus, own: usize) -> bool {
+    let mut steps = plan.steps.iter().zip(&stage.steps).enumerate();
+    steps.any(|(position, (plan, step))| position != own && step.wrote && !plan.kind.is_edit())
 }
 
 pub fn all_steps(stage: &StageStatus) -> impl Iterator<Item = &StepStatus> {

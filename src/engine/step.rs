@@ -124,12 +124,9 @@ impl Turn<'_> {
         let moves_forward = match &self.planned(at).kind {
             StepKind::RollingDeploy(_) | StepKind::CanaryDeploy(_) => true,
             StepKind::RollingRollback(step) => {
-                let mut others = self.decision.status.stages[at.stage]
-                    .steps
-                    .iter()
-                    .enumerate()
-                    .filter(|(other, _)| *other != at.step);
-                at.list == List::Steps && (step.to_revision.is_some() || !others.any(|(_, other)| other.wrote))
+                let has_deployed =
+                    super::has_deployed(&self.plan.stages[at.stage], &self.decision.status.stages[at.stage], at.step);
+                at.list == List::Steps && (step.to_revision.is_some() || !has_deployed)
             }
             StepKind::CanaryDelete {} => false,
             kind => at.list == List::Steps && kind.needs_target() && !kind.is_preview(),

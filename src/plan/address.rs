@@ -25,7 +25,10 @@ pub fn git(text: &str) -> Result<Url, String> {
     .map_err(|why| format!("{why}; {FORMS}"))?;
     let is_ssh = url.scheme() == "ssh";
     // Git and ssh read the text again, and must find in it what we did.
-    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "._~:/@+-[]".contains(c) || c == '%' && !is_ssh)
+    // Azure DevOps writes a space in a project's name as %20.
+    let has_escapes = url.authority().contains('%') || text.replace("%20", "").contains('%');
+    let is_plain = !(is_ssh && has_escapes)
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "._~:/@+-[]%".contains(c))
         && !text.split(['/', ':', '@']).any(|part| part == ".." || part.starts_with('-'))
         && (text.contains("://") || !text.contains("::"))
         && text.matches('@').count() <= 1;
@@ -167,6 +170,7 @@ mod tests {
     #[test]
     fn both_spellings_of_ssh_are_one_address() {
         assert!(covers(&git("ssh://git@git.example:22/acme").unwrap(), &git("git@git.example:acme/web.git").unwrap()));
+        assert!(git("git@ssh.dev.azure.com:v3/acme/My%20Project/web").is_ok());
         assert!(!covers(&git("git@git.example:acme").unwrap(), &git("ssh://git@git.example:2222/acme/web").unwrap()));
     }
 

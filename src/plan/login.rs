@@ -30,8 +30,13 @@ impl Login {
         let config: Value = text.parse().map_err(|_| {
             format!("its {DOCKER_CONFIG} is not JSON; make it with kubectl create secret docker-registry")
         })?;
-        let is_ours = |key: &str| address::registry(key).is_ok_and(|url| url.authority() == server.authority());
-        let entry = config["auths"].as_object().into_iter().flatten().find(|(key, _)| is_ours(key));
+        let closeness = |key: &str| {
+            let url = address::with_scheme_of(server, address::registry(key).ok()?);
+            address::same_server(&url, server).then(|| address::covers(&url, server).then_some(url.path().len()))
+        };
+        let entries = config["auths"].as_object().into_iter().flatten();
+        let entry =
+            entries.filter_map(|(key, entry)| Some((closeness(key)?, entry))).max_by_key(|(closeness, _)| *closeness);
         let login = entry.and_then(|(_, entry)| Self::of_entry(entry));
         login.map(Some).ok_or_else(|| format!("its {DOCKER_CONFIG} has no login for {}; add one", server.authority()))
     }
@@ -76,6 +81,8 @@ mod tests {
         let config = r#"{"auths": {"a.example:5000": {"username": "a", "password": "p:q"}, "https://index.docker.io/v1/": {"auth": "aHViOnB3"}}}"#;
         assert_eq!(read(&[(DOCKER_CONFIG, config)], "http://a.example:5000/team"), Ok(Some("a p:q".into())));
         assert_eq!(read(&[(DOCKER_CONFIG, config)], "docker.io"), Ok(Some("hub pw".into())));
+        let teams = r#"{"auths": {"a.example/a": {"auth": "YTph"}, "a.example/b": {"auth": "Yjpi"}, "a.example/c": {"auth": "Yzpj"}}}"#;
+        assert_eq!(read(&[(DOCKER_CONFIG, teams)], "a.example/b/web"), Ok(Some("b b".into())));
         assert!(read(&[(DOCKER_CONFIG, config)], "a.example").unwrap_err().contains("no login for a.example"));
     }
 }

@@ -14,6 +14,7 @@ use crate::plan::contents::{below, is_within, join, outside};
 use crate::plan::{Contents, Tree};
 
 pub const CHART_FILE: &str = "Chart.yaml";
+const DEPENDENCY_FILES: [&str; 2] = [CHART_FILE, "requirements.yaml"];
 const SOURCE_MARK: &str = "# Source: ";
 
 /// What Helm is to render.
@@ -23,6 +24,8 @@ pub struct Chart {
     pub values: Map<String, Value>,
     /// Keep only what these templates give. Empty for all.
     pub only: Vec<String>,
+    /// Whether Helm may check the values against the chart's schemas.
+    pub has_safe_schemas: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -58,10 +61,8 @@ fn listed(contents: &Contents, folder: &str, names: [&str; 2]) -> Result<Vec<Dep
 
 /// The dependencies of the chart in `folder` that its `charts/` does not hold.
 pub fn missing_dependencies(contents: &Contents, folder: &str) -> Result<Vec<Dependency>, Problem> {
-    let (mut wanted, locked) = (
-        listed(contents, folder, [CHART_FILE, "requirements.yaml"])?,
-        listed(contents, folder, ["Chart.lock", "requirements.lock"])?,
-    );
+    let (mut wanted, locked) =
+        (listed(contents, folder, DEPENDENCY_FILES)?, listed(contents, folder, ["Chart.lock", "requirements.lock"])?);
     let charts = join(folder, "charts").unwrap_or_default();
     let is_vendored = |Dependency { name, version, .. }: &Dependency| {
         contents.paths().filter_map(|path| below(&charts, path)?.strip_prefix(name.as_str())).any(|rest| {
@@ -78,6 +79,31 @@ pub fn missing_dependencies(contents: &Contents, folder: &str) -> Result<Vec<Dep
         }
     }
     Ok(wanted)
+}
+
+/// The archives in the `charts/` of the chart in `folder` that are left from another version of a dependency.
+pub fn outdated_dependencies(contents: &Contents, folder: &str) -> Result<Vec<String>, Problem> {
+    let (wanted, charts) = (listed(contents, folder, DEPENDENCY_FILES)?, join(folder, "charts").unwrap_or_default());
+    let is_outdated = |path: &&String| {
+        let mut fitting = wanted.iter().filter_map(|Dependency { name, version, .. }| {
+            Some(versions::fits(packed_version(below(&charts, path)?, name)?, version))
+        });
+        fitting.next().is_some_and(|first| !first && !fitting.any(|fits| fits))
+    };
+    Ok(contents.paths().filter(is_outdated).cloned().collect())
+}
+
+/// The version in the name of the archive `file`, if that is one of the chart `name`.
+fn packed_version<'a>(file: &'a str, name: &str) -> Option<&'a str> {
+    let version = file.strip_prefix(name)?.strip_prefix('-')?.strip_suffix(".tgz")?;
+    semver::Version::parse(version.trim_start_matches('v')).is_ok().then_some(version)
+}
+
+/// The version that the chart in `folder` gives itself.
+pub fn version(contents: &Contents, folder: &str) -> Option<String> {
+    let text = contents.text.get(&join(folder, CHART_FILE)?)?;
+    let roots = yaml::parse(text.trim_start_matches('\u{feff}'), &mut Allowance::tolerant()).ok()?;
+    roots.first()?.get("version")?.text().map(str::to_owned)
 }
 
 /// The files of the chart in `root` and of its `file://` dependencies, as far as those that are `read` can tell.
@@ -140,6 +166,7 @@ mod tests {
         let missing = missing_dependencies(&Contents::local(&files), "web").unwrap();
         let missing = Vec::from_iter(missing.iter().map(|entry| format!("{} {}", entry.name, entry.version)));
         assert_eq!(missing, ["locked 1.4.0", "stale 2.10", "outdated 5.x"]);
+        assert_eq!(outdated_dependencies(&Contents::local(&files), "web").unwrap(), ["web/charts/outdated-4.0.0.tgz"]);
     }
 
     #[test]

@@ -141,7 +141,9 @@ impl<'a> Walk<'a> {
             }
             Value::Array(items) => items.iter().try_for_each(|item| self.note_files(file, folder, key, item)),
             Value::String(text) => {
-                for entry in [text.as_str(), text.split_once('=').map_or("", |(_, path)| path)] {
+                for entry in
+                    [text.as_str(), text.split_once('=').filter(|_| key == "files").map_or("", |(_, path)| path)]
+                {
                     if ["http:", "https:"].iter().any(|scheme| entry.trim().to_lowercase().starts_with(scheme)) {
                         return Err(not_local(file, entry));
                     }
@@ -226,7 +228,7 @@ mod tests {
     #[test]
     fn only_what_a_kustomization_reaches_is_needed() {
         let text =
-            "{resources: [../base], transformers: [patcher.yaml], commonAnnotations: {docs: 'https://a.example'},
+            "{resources: [../base], transformers: [patcher.yaml], patchesStrategicMerge: ['args: [--issuer=https://a.example]'], commonAnnotations: {docs: 'https://a.example'},
             configMapGenerator: [{name: a, files: [key=app.env], literals: ['URL=https://a.example']}]}";
         let expected = [
             "base/kustomization.yaml",

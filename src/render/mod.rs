@@ -1,5 +1,6 @@
 //! Files and values to objects.
 
+pub mod archive;
 pub mod chart;
 mod files;
 mod index;
@@ -9,6 +10,7 @@ mod objects;
 mod patch;
 mod recipe;
 mod release;
+mod schema;
 mod template;
 #[cfg(test)]
 mod tests;

@@ -121,7 +121,12 @@ impl<'a> Cook<'a> {
                 .map(str::to_owned)
                 .ok_or_else(|| refuse(format!("{path} is not in the chart; name files of its templates/")))
         };
-        Ok(Chart { files, values: self.values(&mut Texts::new())?, only: expr::all(self.chosen.iter().map(in_chart))? })
+        Ok(Chart {
+            has_safe_schemas: !super::schema::reaches_outside(&files),
+            files,
+            values: self.values(&mut Texts::new())?,
+            only: expr::all(self.chosen.iter().map(in_chart))?,
+        })
     }
 
     fn kustomization(&self) -> Result<Tree, Error> {

@@ -87,9 +87,13 @@ impl<'a> Change<'a> {
 
 /// Stores objects at the target, with those of the run's secret values that they hold.
 pub async fn store(cx: &mut Cx, objects: Vec<Object>) -> Result<Blob, Failure> {
-    // The run also knows other stages' secrets, which this namespace's readers must not get.
-    let masked = cx.run.redactor.values_in(&api::encode(&objects).to_string());
+    let masked = secrets_in(cx, &objects);
     cx.target().await?.store(objects, masked).await
+}
+
+/// The run also knows other stages' secrets, which this namespace's readers must not get.
+pub fn secrets_in(cx: &Cx, written: &impl serde::Serialize) -> Vec<String> {
+    cx.run.redactor.values_in(&api::encode(written).to_string())
 }
 
 fn with_hooks<'a>(items: &'a [Item], hooks: &[Item]) -> Cow<'a, [Item]> {
@@ -155,6 +159,7 @@ pub async fn begin(cx: &mut Cx, change: Change<'_>) -> Result<Blob, Failure> {
     if !snapshot.is_empty() {
         record.snapshots.push(target.store(snapshot, Vec::new()).await?);
     }
+    let masked = secrets_in(cx, &objects);
     let stored = match revision {
         Some(stored) => stored,
         None => store(cx, objects).await?,
@@ -165,6 +170,7 @@ pub async fn begin(cx: &mut Cx, change: Change<'_>) -> Result<Blob, Failure> {
     // Replacing keeps the latest API version, by which the object can still be reached.
     stable.into_keys().for_each(|id| drop(history.owned.replace(id)));
     history.canaries.extend(canaries);
+    history.remember_masked(masked);
     cx.target().await?.save(&mut ledger).await?;
     Ok(stored)
 }

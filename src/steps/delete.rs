@@ -10,8 +10,8 @@ use super::{Cx, Poll, Progress, Step, change, helm_release, manifests};
 use crate::api::{self, Blob, Problem};
 use crate::plan::edits;
 use crate::target::{Failure, Item, Purpose};
-use crate::workload::ObjectId;
 use crate::workload::history::{History, Revision};
+use crate::workload::{Object, ObjectId};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -64,8 +64,14 @@ impl Delete {
         ids.retain(|id| self.spec.delete_namespace || !is_namespace(id));
         ids.sort_by_key(|id| std::cmp::Reverse(id.apply_order()));
         let mut items = edit::live_items(cx, ids).await?;
+        let unlabelled = if self.spec.release { in_helm(cx).await? } else { BTreeSet::new() };
         let target = cx.target().await?;
-        items.retain(|item| !self.spec.release || !target.is_anothers(item));
+        let is_own = |item: &Item| {
+            let is_in_helm = unlabelled.contains(&item.object.id()) && !target.is_anothers(item);
+            (target.owns(&item.object) || is_in_helm) && !item.object.is_kept()
+                || item.object.id() == target.namespace_id()
+        };
+        items.retain(|item| !self.spec.release || is_own(item));
         Ok(items)
     }
 
@@ -75,18 +81,32 @@ impl Delete {
             target.check_deletable(&item.object).await?;
         }
         target.check_deletion_rights(items).await?;
-        let edit = if self.spec.release { Edit::Replace(no_objects(cx).await?) } else { Edit::InPlace };
+        let edit = if self.spec.release { Edit::Replace(no_objects(cx).await?) } else { Edit::Delete };
         edit::record(cx, items, edit).await?;
         Ok(Progress::Save(State { recorded: true, namespaces: None }))
     }
+}
+
+/// The objects of the current revision that have no label of ours, as those of a native Helm release.
+async fn in_helm(cx: &mut Cx) -> Result<BTreeSet<ObjectId>, Failure> {
+    let target = cx.target().await?;
+    let Some(current) = target.ledger().await?.history.current().cloned() else { return Ok(BTreeSet::new()) };
+    Ok(target
+        .load(&current.manifests)
+        .await?
+        .objects
+        .iter()
+        .filter(|object| !target.owns(object))
+        .map(Object::id)
+        .collect())
 }
 
 async fn no_objects(cx: &mut Cx) -> Result<Blob, Failure> {
     change::store(cx, Vec::new()).await
 }
 
-/// Removes what the release still owns, and makes a revision of nothing. Returns what it waits for, if anything.
-async fn delete_release(cx: &mut Cx) -> Result<Option<String>, Failure> {
+/// Removes `items`, which the release owns, and makes a revision of nothing. Returns what it waits for, if anything.
+async fn delete_release(cx: &mut Cx, items: &[&Item]) -> Result<Option<String>, Failure> {
     let mut ledger = change::ledger(cx).await?;
     if let Some(helm) = ledger.history.current().and_then(|current| current.helm.clone()) {
         helm_release::uninstall(cx, &helm.name, &BTreeSet::new()).await?;
@@ -100,11 +120,13 @@ async fn delete_release(cx: &mut Cx) -> Result<Option<String>, Failure> {
         ..Revision::default()
     };
     let (history, target) = (&mut ledger.history, cx.target().await?);
-    let mut served = BTreeSet::new();
-    for id in all_of(history) {
-        served.extend(target.serves(&id).await?.then_some(id));
+    // A native release that a rollback has brought back has its objects, but no longer a record in Helm.
+    for item in items.iter().filter(|item| !target.owns(&item.object)) {
+        target.delete(&item.object, false).await?;
     }
-    if let Some(message) = target.remove(&served, Purpose::Undo, patient).await?.waiting {
+    if let Some(message) =
+        target.remove(&items.iter().map(|item| item.object.id()).collect(), Purpose::Undo, patient).await?.waiting
+    {
         return Ok(Some(message));
     }
     // Helm's history has gone with its release.
@@ -135,7 +157,7 @@ impl Step for Delete {
         }
         let (namespaces, others): (Vec<&Item>, Vec<&Item>) =
             items.iter().partition(|item| is_namespace(&item.object.id()));
-        let mut waiting = if self.spec.release { delete_release(cx).await? } else { None };
+        let mut waiting = if self.spec.release { delete_release(cx, &others).await? } else { None };
         for item in others.iter().filter(|_| !self.spec.release) {
             if !cx.target().await?.delete_and_see(&item.object).await? {
                 waiting = Some(format!("waiting for {item} to go"));

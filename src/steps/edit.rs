@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::{Cx, Progress, change};
 use crate::api::{Blob, Problem};
@@ -29,8 +30,10 @@ pub async fn live_items(cx: &mut Cx, ids: impl IntoIterator<Item = ObjectId>) ->
 }
 
 pub enum Edit {
-    /// The objects are changed or deleted where they are.
-    InPlace,
+    /// The workload has this count now.
+    Scale(u64),
+    Patch(Value),
+    Delete,
     /// They are applied from this stored copy.
     Apply(Blob),
     /// The whole revision gives way to this one.
@@ -42,11 +45,23 @@ pub async fn record(cx: &mut Cx, items: &[Item], edit: Edit) -> Result<(), Failu
     let mut ledger = change::ledger(cx).await?;
     change::check_takeover(cx, items, &ledger.history).await?;
     let (writer, stage, canaries) = (cx.writer(), cx.stage().name.clone(), ledger.history.canaries.clone());
-    let target = cx.target().await?;
-    let record = ledger.history.open(&writer, &stage);
-    let is_apply = matches!(edit, Edit::Apply(_));
+    let masked = match &edit {
+        Edit::Apply(_) => change::secrets_in(cx, &Vec::from_iter(items.iter().map(|item| &item.object))),
+        Edit::Patch(patch) => change::secrets_in(cx, patch),
+        _ => Vec::new(),
+    };
+    ledger.history.remember_masked(masked);
+    let (target, record) = (cx.target().await?, ledger.history.open(&writer, &stage));
+    let (is_apply, is_scale) = (matches!(edit, Edit::Apply(_)), matches!(edit, Edit::Scale(_)));
+    let ids = items.iter().map(|item| item.object.id()).filter(|id| !canaries.contains(id));
     match edit {
-        Edit::InPlace => {}
+        Edit::Scale(count) => {
+            record.counts.extend(ids.filter(|id| record.scaled.insert(id.clone())).map(|id| (id, count)))
+        }
+        Edit::Patch(_) => {}
+        Edit::Delete => record
+            .lost
+            .extend(ids.filter(|id| id.is_protected() && !record.added.contains(id) && !record.created.contains(id))),
         Edit::Apply(objects) => record.extra = Some(objects),
         Edit::Replace(objects) => record.applied = Some(objects),
     }
@@ -55,6 +70,11 @@ pub async fn record(cx: &mut Cx, items: &[Item], edit: Edit) -> Result<(), Failu
         Some(previous) => target.load(previous).await?.objects.iter().map(Object::id).collect(),
         None => BTreeSet::new(),
     };
+    if let Some(helm) = record.helm.as_ref().filter(|helm| helm.deployed > 0) {
+        covered.extend(target.helm_objects(&helm.name, helm.deployed).await?.iter().map(Object::id));
+    }
+    // Its own release may deploy it meanwhile, so only its count is put back.
+    covered.extend(items.iter().filter(|item| is_scale && target.is_anothers(item)).map(|item| item.object.id()));
     covered.extend(
         [&canaries, &record.added, &record.adopted, &record.created, &record.edited].into_iter().flatten().cloned(),
     );

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::change::{self, Change};
 use super::rollout::{Applied, State};
 use super::{Cx, Progress, edit, manifests};
-use crate::api::{Blob, Reason};
+use crate::api::{Blob, Reason, labels};
 use crate::connectors::helm::{Order, Release};
 use crate::target::{Failure, Item, Standing};
 use crate::workload::history::{HelmChange, HelmRevision};
@@ -60,6 +60,11 @@ pub async fn begin(
     }
     let Standing { last, deployed, .. } = target.helm_standing(&name).await?;
     let restored = if deployed > 0 { target.helm_objects(&name, deployed).await? } else { Vec::new() };
+    // Helm deletes what the chart no longer has, which may be all of another Service's release of this name.
+    let history = target.ledger().await?.history;
+    let foreign =
+        edit::live_items(cx, restored.iter().map(Object::id).filter(|id| !history.owned.contains(id))).await?;
+    change::check_takeover(cx, &foreign, &history).await?;
     let helm = Some((HelmChange { name: name.clone(), last, deployed }, restored.iter().map(Object::id).collect()));
     let change = Change { helm, revision: back.map(|(_, blob)| blob.clone()), ..Change::of(items, dry_run) };
     let task = Task { name, after: last, back_to: back.map(|(revision, _)| revision.number), made: None };
@@ -76,6 +81,7 @@ pub async fn perform(cx: &mut Cx, state: &State) -> Result<Option<Progress<State
         match task.back_to {
             Some(revision) => roll_back(cx, &task.name, &standing, revision, &BTreeSet::new()).await?,
             None => {
+                spare_dropped(cx, state, &task.name, standing.deployed).await?;
                 order(cx, &task.name, Order::Upgrade { chart: manifests::chart(cx).await?, description: &description })
                     .await?
             }
@@ -96,6 +102,18 @@ pub async fn perform(cx: &mut Cx, state: &State) -> Result<Option<Progress<State
         helm,
         ..state.clone()
     })))
+}
+
+/// Keeps an upgrade from deleting what pruning would spare.
+async fn spare_dropped(cx: &mut Cx, state: &State, name: &str, deployed: u64) -> Result<(), Failure> {
+    let (target, Some([blob])) = (cx.target().await?, state.manifests.as_deref().filter(|_| deployed > 0)) else {
+        return Ok(());
+    };
+    let spared =
+        target.helm_objects(name, deployed).await?.into_iter().filter(|object| object.has_flag(labels::SKIP_PRUNING));
+    target
+        .helm_disown(name, deployed, &target.load(blob).await?.objects, &spared.map(|object| object.id()).collect())
+        .await
 }
 
 /// A Helm that was stopped leaves the release pending.

@@ -1,5 +1,6 @@
 //! Objects that each attempt makes anew: an `apply` step's Jobs, and Helm's hooks.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Cx, Progress};
@@ -19,14 +20,14 @@ impl Once {
     /// `None` once the attempt `mark` has made `object`.
     pub async fn make<S>(&mut self, cx: &mut Cx, object: &Object, mark: &str) -> Result<Option<Progress<S>>, Failure> {
         let id = object.id();
-        if !self.made.contains_key(&id) {
+        if let Entry::Vacant(slot) = self.made.entry(id.clone()) {
             let Some(made) = cx.target().await?.make_anew(object, mark).await? else {
                 return Ok(Some(Progress::Wait {
                     message: format!("waiting for the earlier {id} to go"),
                     until: None,
                 }));
             };
-            self.made.insert(id, made);
+            slot.insert(made);
         }
         Ok(None)
     }

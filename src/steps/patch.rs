@@ -27,8 +27,11 @@ impl Patch {
         Self { spec, patched: None }
     }
 
-    async fn send(&self, cx: &mut Cx, dry_run: bool) -> Result<Item, Failure> {
+    async fn send(&self, cx: &mut Cx, dry_run: bool) -> Result<(Item, Value), Failure> {
         let (item, mark) = (edit::find(cx, &self.spec.workload).await?, cx.attempt_id());
+        if cx.target().await?.is_anothers(&item) {
+            return Err(item.invalid("it belongs to another release, so this one could not roll it back; patch it in a stage of its own Service"));
+        }
         let (step, place) = (self.spec.clone(), cx.place());
         let mut body = cx
             .with_secrets(move |scope, secrets| {
@@ -48,10 +51,10 @@ impl Patch {
         if item.object.annotation(labels::ATTEMPT) != Some(&mark) {
             cx.target()
                 .await?
-                .patch(&item, &store::Patch::new(self.spec.r#type.unwrap_or_default(), body), dry_run)
+                .patch(&item, &store::Patch::new(self.spec.r#type.unwrap_or_default(), body.clone()), dry_run)
                 .await?;
         }
-        Ok(item)
+        Ok((item, body))
     }
 }
 
@@ -60,13 +63,13 @@ impl Step for Patch {
 
     async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
         if !state.recorded {
-            let item = self.send(cx, true).await?;
-            edit::record(cx, &[item], Edit::InPlace).await?;
+            let (item, body) = self.send(cx, true).await?;
+            edit::record(cx, &[item], Edit::Patch(body)).await?;
             return Ok(Progress::Save(State { recorded: true }));
         }
         let object = match self.patched.take() {
             Some(object) => object,
-            None => self.send(cx, false).await?.object,
+            None => self.send(cx, false).await?.0.object,
         };
         let done = Progress::done(format!("{} is patched", object.id()));
         Ok(edit::wait_for(cx, std::slice::from_ref(self.patched.insert(object)), false).await?.unwrap_or(done))

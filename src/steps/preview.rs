@@ -8,7 +8,7 @@ use super::manifests::{self, Rendered};
 use super::{Cx, Poll, Progress, Step, edit, rolling_deploy, rollout};
 use crate::api::{self, Renderer, StepKind};
 use crate::target::{Failure, Item};
-use crate::workload::{Object, adopt, config, diff};
+use crate::workload::{Object, ObjectId, adopt, config, diff};
 
 /// All of a run's diffs together get half of what its outputs may take.
 const MAX_DIFF_BYTES: usize = 32 * 1024;
@@ -44,6 +44,15 @@ async fn rehearse(cx: &mut Cx) -> Result<Vec<(Item, Option<Object>)>, Failure> {
     Ok(items.into_iter().zip(results).take(count).collect())
 }
 
+/// The objects of the revision that Helm has deployed.
+async fn in_helm(cx: &mut Cx) -> Result<BTreeSet<ObjectId>, Failure> {
+    let (name, target) = (cx.release_name()?, cx.target().await?);
+    match target.helm_standing(&name).await?.deployed {
+        0 => Ok(BTreeSet::new()),
+        deployed => Ok(target.helm_objects(&name, deployed).await?.iter().map(Object::id).collect()),
+    }
+}
+
 impl Step for DryRun {
     type State = Value;
 
@@ -73,25 +82,28 @@ impl Step for Diff {
             Vec::from_iter(all.iter().map(|(item, result)| {
                 (item.live.clone(), Some(result.clone().unwrap_or_else(|| item.object.clone())))
             }));
-        if deploy_step(cx).prune || cx.renderer() == Renderer::HelmRelease {
-            let leftovers = history.leftovers(&Vec::from_iter(all.iter().map(|(item, _)| item.object.clone())));
-            let going =
-                edit::live_items(cx, leftovers.into_iter().filter(|id| !id.is_protected() && known.contains(id)))
-                    .await?;
-            pairs.extend(
-                going
-                    .into_iter()
-                    .filter(|item| !item.object.has_flag(api::labels::SKIP_PRUNING))
-                    .map(|item| (item.live, None)),
-            );
-        }
+        history.masked.iter().for_each(|value| cx.run.redactor.add(value));
+        let mut going = match cx.renderer() {
+            Renderer::HelmRelease => in_helm(cx).await?,
+            _ if deploy_step(cx).prune => history.owned.clone(),
+            _ => BTreeSet::new(),
+        };
+        going.retain(|id| {
+            !id.is_protected() && !history.copies.contains(id) && all.iter().all(|(item, _)| item.object.id() != *id)
+        });
+        let going = edit::live_items(cx, going).await?.into_iter().filter(|item| !item.object.is_spared_by_pruning());
+        pairs.extend(going.map(|item| (item.live, None)));
         // A copy only repeats its original.
         pairs.retain(|(_, next)| !next.as_ref().is_some_and(config::is_copy));
+        let redactor = cx.run.redactor.clone();
         let compare = move || {
             let diffs = pairs.iter().map(|(live, next)| {
                 // Past shut gates, naming someone else's object in a manifest must not be a way to read it.
                 let withheld = is_gated && live.as_ref().is_some_and(|live| !known.contains(&live.id()));
-                (next.as_ref().or(live.as_ref()).map(Object::id), diff::between(live.as_ref(), next.as_ref(), withheld))
+                (
+                    next.as_ref().or(live.as_ref()).map(Object::id),
+                    diff::between(live.as_ref(), next.as_ref(), withheld, &redactor),
+                )
             });
             diffs.filter(|(_, diff)| !diff.is_empty()).filter_map(|(id, diff)| Some((id?.to_string(), diff))).unzip()
         };
@@ -103,8 +115,7 @@ impl Step for Diff {
             .iter()
             .flat_map(|stage| stage.all_steps())
             .filter(|step| matches!(step.kind, StepKind::Diff {}));
-        // Masking comes before cutting, which could leave half a secret.
-        let text = shorten_lines(&cx.run.redactor.redact(&text), MAX_DIFF_BYTES / steps.count().max(1));
+        let text = shorten_lines(&text, MAX_DIFF_BYTES / steps.count().max(1));
         let message = if changed.is_empty() {
             "nothing would change".to_owned()
         } else {

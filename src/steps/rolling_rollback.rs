@@ -6,7 +6,7 @@ use super::change::{self, Change};
 use super::helm_release::{self, Undoing};
 use super::rolling_deploy::commit;
 use super::rollout::{self, Rollout, State};
-use super::{Cx, Poll, Progress, Step};
+use super::{Cx, Poll, Progress, Step, edit, scale};
 use crate::api::{self, Blob, Problem, Reason};
 use crate::engine;
 use crate::plan::{self, List};
@@ -109,7 +109,10 @@ impl Step for RollingRollback {
             ));
         }
         let own = cx.step_status();
-        let has_written = engine::all_steps(cx.stage_status()).any(|step| step.wrote && !std::ptr::eq(step, own));
+        let has_written = match cx.attempt.list {
+            List::Steps => engine::has_deployed(cx.stage(), cx.stage_status(), cx.attempt.step),
+            _ => engine::all_steps(cx.stage_status()).any(|step| step.wrote && !std::ptr::eq(step, own)),
+        };
         match (&self.spec.to_revision, has_written, cx.attempt.list) {
             (None, true, _) => undo(&mut self.rollout, &mut self.helm, cx, state).await,
             (Some(_), ..) | (None, false, List::Steps) => self.go_back(cx, state).await,
@@ -140,6 +143,9 @@ async fn undo(slot: &mut Option<Rollout>, undoing: &mut Undoing, cx: &mut Cx, st
         Some(rollout) if state.manifests.is_some() => rollout,
         _ => {
             let (_, change) = own_ledger(cx).await?;
+            if !change.counts.is_empty() {
+                scale::undo(cx).await?;
+            }
             if let Some(helm) = change.helm.as_ref().filter(|_| state.manifests.is_none()) {
                 let kept = &ids_in(cx, change.previous.as_ref()).await? | &(&change.adopted | &change.edited);
                 if let Some(progress) = undoing.poll(cx, helm, &kept).await? {
@@ -148,7 +154,7 @@ async fn undo(slot: &mut Option<Rollout>, undoing: &mut Undoing, cx: &mut Cx, st
             }
             // It only ran a canary or made new objects, or it is undone and the operator stopped before saying so.
             if change.applied.is_none() && change.snapshots.is_empty() {
-                return remove_added(cx).await;
+                return finish(cx).await;
             }
             let rollout = slot.insert(Rollout::restoring());
             if state.manifests.is_none() {
@@ -164,7 +170,30 @@ async fn undo(slot: &mut Option<Rollout>, undoing: &mut Undoing, cx: &mut Cx, st
     // The canary may be all that serves, so it goes only when the stable pods are ready.
     match rollout.poll(cx, state).await? {
         Some(progress) => Ok(progress),
-        None => remove_added(cx).await,
+        None => finish(cx).await,
+    }
+}
+
+async fn finish(cx: &mut Cx) -> Poll<State> {
+    if !cx.stage().all_steps().any(|step| step.kind.is_edit()) {
+        return remove_added(cx).await;
+    }
+    let (_, change) = own_ledger(cx).await?;
+    let scaled = edit::live_items(cx, &(&change.scaled - &change.added) - &change.created).await?;
+    if let Some(progress) =
+        edit::wait_for(cx, &Vec::from_iter(scaled.into_iter().map(|item| item.object)), false).await?
+    {
+        return Ok(progress);
+    }
+    match remove_added(cx).await? {
+        Progress::Done { .. } if !change.lost.is_empty() => {
+            let lost = api::list(&Vec::from_iter(change.lost.iter().map(ObjectId::to_string)));
+            Err(Failure::new(
+                Reason::RolloutFailed,
+                format!("all else is undone, but {lost} was deleted with its data; restore it from a backup"),
+            ))
+        }
+        progress => Ok(progress),
     }
 }
 

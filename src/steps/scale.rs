@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::edit::{self, Edit};
-use super::{Cx, Poll, Progress, Step};
+use super::{Cx, Poll, Progress, Step, change};
 use crate::api::{self, PatchType};
 use crate::plan::edits;
 use crate::store::Patch;
+use crate::target::Failure;
 use crate::workload::Object;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -28,6 +29,17 @@ impl Scale {
     }
 }
 
+/// Gives the workloads that the stage has scaled their counts back, once. What the rollback then applies wins.
+pub async fn undo(cx: &mut Cx) -> Result<(), Failure> {
+    let mut ledger = change::ledger(cx).await?;
+    for (id, count) in std::mem::take(&mut ledger.history.open(&cx.writer(), &cx.stage().name).counts) {
+        for item in edit::live_items(cx, [id]).await? {
+            cx.target().await?.patch(&item, &patch(count), false).await?;
+        }
+    }
+    cx.target().await?.save(&mut ledger).await
+}
+
 fn patch(replicas: u64) -> Patch {
     Patch { subresource: "/scale", ..Patch::new(PatchType::Merge, json!({"spec": {"replicas": replicas}})) }
 }
@@ -41,7 +53,7 @@ impl Step for Scale {
             let now = item.object.at("/spec/replicas").as_u64().unwrap_or(1);
             let replicas = cx.evaluate(|_, evaluator| edits::scaled(evaluator, &cx.place(), &self.spec, now))?;
             cx.target().await?.patch(&item, &patch(replicas), true).await?;
-            edit::record(cx, &[item], Edit::InPlace).await?;
+            edit::record(cx, &[item], Edit::Scale(now)).await?;
             return Ok(Progress::Save(State { replicas: Some(replicas) }));
         };
         let workload = match &mut self.scaled {

@@ -103,7 +103,7 @@ impl Target {
         self.release_id.clone()
     }
 
-    pub(super) fn owns(&self, live: &Object) -> bool {
+    pub fn owns(&self, live: &Object) -> bool {
         live.label(labels::RELEASE) == Some(&self.release_id)
     }
 

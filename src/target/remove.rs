@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Failure, Target};
-use crate::api::labels;
 use crate::store::{Collection, Selection};
 use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::history::History;
@@ -35,7 +34,7 @@ impl Target {
         purpose: Purpose,
         patient: bool,
     ) -> Result<Removal, Failure> {
-        let spares = |live: &Object| purpose == Purpose::Prune && live.has_flag(labels::SKIP_PRUNING);
+        let spares = |live: &Object| purpose == Purpose::Prune && live.is_spared_by_pruning();
         let mut removal = Removal::default();
         for id in ids.iter().filter(|id| id.is_workload()) {
             let collection = self.collection(id).await?;

@@ -13,6 +13,8 @@ use crate::api::Blob;
 pub const FORMAT: u32 = 2;
 /// That of [`Manifests`]. It is part of their hash.
 pub const MANIFESTS_FORMAT: u32 = 1;
+/// The history must fit in one Secret.
+const MAX_MASKED_BYTES: usize = 128 * 1024;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -30,6 +32,9 @@ pub struct History {
     /// What only `apply` steps have written. It is never pruned.
     #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub extras: BTreeSet<ObjectId>,
+    /// Secret values that have been written here, latest last, for a diff to mask.
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub masked: Vec<String>,
     /// The latest run that wrote.
     pub writer: Writer,
     /// What each stage of that run did, oldest first.
@@ -102,6 +107,15 @@ pub struct Change {
     /// Objects that an `apply` step made.
     #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub created: BTreeSet<ObjectId>,
+    /// The counts that workloads had before a `scale` step, until a rollback has set them again.
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub counts: Vec<(ObjectId, u64)>,
+    /// The workloads that it has scaled.
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub scaled: BTreeSet<ObjectId>,
+    /// What a `delete` step took that no rollback can bring back.
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub lost: BTreeSet<ObjectId>,
     /// What its latest `apply` step applies.
     #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub extra: Option<Blob>,
@@ -123,7 +137,7 @@ pub struct Manifests {
 
 impl Change {
     pub fn has_edits(&self) -> bool {
-        !self.edited.is_empty() || !self.created.is_empty()
+        [&self.edited, &self.created, &self.scaled, &self.lost].iter().any(|set| !set.is_empty())
     }
 
     /// What to apply to undo it. Of an object that is there twice, the later counts.
@@ -136,6 +150,14 @@ impl History {
     /// The revision that is deployed, if any is.
     pub fn current(&self) -> Option<&Revision> {
         self.revisions.last().filter(|revision| !revision.deleted)
+    }
+
+    pub fn remember_masked(&mut self, values: Vec<String>) {
+        let new = Vec::from_iter(values.into_iter().filter(|value| !self.masked.contains(value)));
+        self.masked.extend(new);
+        while self.masked.iter().map(String::len).sum::<usize>() > MAX_MASKED_BYTES {
+            self.masked.remove(0);
+        }
     }
 
     /// The later run that has written here, if any.
@@ -209,7 +231,7 @@ impl History {
         self.revisions.retain(|revision| revision.number <= counter);
         for change in self.changes.split_off(position) {
             self.forget(&change.adopted);
-            self.changes.push(Change { stage: change.stage, undone: true, ..Change::default() });
+            self.changes.push(Change { stage: change.stage, undone: true, lost: change.lost, ..Change::default() });
         }
     }
 

@@ -167,6 +167,15 @@ impl Object {
         self.annotation(annotation).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
+    /// Whether its chart wants it to outlast the release, as a database's password must.
+    pub fn is_kept(&self) -> bool {
+        self.annotation("helm.sh/resource-policy").is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
+    }
+
+    pub fn is_spared_by_pruning(&self) -> bool {
+        self.has_flag(labels::SKIP_PRUNING) || self.is_kept()
+    }
+
     pub fn condition(&self, kind: &str) -> Option<&Value> {
         self.items("/status/conditions").iter().find(|condition| condition["type"] == kind)
     }

@@ -122,7 +122,7 @@ pub fn outputs(names: &[String], pod: &Object) -> Result<BTreeMap<String, String
     let values = Vec::from_iter(message.strip_prefix(START).unwrap_or_default().split_terminator(END));
     if values.len() != names.len() {
         return Err(match message.len() {
-            0 => "the script left no outputs; let its shell reach the end, without exec".to_owned(),
+            0 => "the script left no outputs; use no exec, and no exit beside a trap of its own on EXIT".to_owned(),
             _ => {
                 "the outputs are past the limit of 4 KiB for one script, or are not text; keep less in them".to_owned()
             }

@@ -135,7 +135,11 @@ impl Commit<'_> {
     pub async fn read(&self, paths: BTreeSet<String>, fetched: &mut Fetched) -> Result<(), Failure> {
         let (paths, blobs): (Vec<String>, Vec<&tree::Blob>) =
             paths.into_iter().filter_map(|path| self.blobs.get(&path).map(|blob| (path, blob))).unzip();
-        super::sources::check_size(fetched, blobs.iter().fold(0, |sum: usize, blob| sum.saturating_add(blob.bytes)))?;
+        super::sources::check_size(
+            fetched,
+            blobs.len(),
+            blobs.iter().fold(0, |sum: usize, blob| sum.saturating_add(blob.bytes)),
+        )?;
         paths
             .into_iter()
             .zip(self.repository.contents(&blobs).await?)

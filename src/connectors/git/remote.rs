@@ -235,8 +235,13 @@ fn explain(complaint: &str, connector: Option<&Connector>) -> Failure {
         (Reason::Authentication, format!("{complaint}; {credential}"))
     } else if says(&["not our ref", "unadvertised object", "couldn't find remote ref"]) {
         (Reason::NotFound, format!("the server does not give this commit: {complaint}; correct ref"))
-    } else if says(&["not found", "not be found", "does not appear to be a git repository", "is this a git repository"])
-    {
+    } else if says(&[
+        "not found",
+        "not be found",
+        "does not appear to be a git repository",
+        "is this a git repository",
+        "not a valid repository name",
+    ]) {
         (Reason::NotFound, format!("{complaint}; correct the URL, or {credential}"))
     } else if is_redirect(&complaint) {
         (

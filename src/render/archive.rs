@@ -1,0 +1,82 @@
+//! A chart as a `.tgz`.
+
+use std::io::Read;
+
+use flate2::Compression;
+
+use crate::plan::Tree;
+use crate::plan::contents::join;
+
+#[derive(Debug, PartialEq)]
+pub enum Fault {
+    TooLarge,
+    Damaged(String),
+}
+
+impl From<std::io::Error> for Fault {
+    fn from(error: std::io::Error) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}
+
+/// The files by their paths in the chart. What they take unpacked comes off `budget`.
+pub fn unpack(archive: &[u8], budget: &mut usize) -> Result<Vec<(String, Vec<u8>)>, Fault> {
+    let mut unpacked = Vec::new();
+    flate2::read::MultiGzDecoder::new(archive).take(*budget as u64 + 1).read_to_end(&mut unpacked)?;
+    *budget = budget.checked_sub(unpacked.len()).ok_or(Fault::TooLarge)?;
+    let (mut files, mut entries) = (Vec::new(), tar::Archive::new(unpacked.as_slice()));
+    for entry in entries.entries()? {
+        let mut entry = entry?;
+        let (kind, path) = (entry.header().entry_type(), String::from_utf8_lossy(&entry.path_bytes()).into_owned());
+        if kind.is_dir() || kind.is_pax_global_extensions() {
+            continue;
+        }
+        let inner = path
+            .trim_start_matches("./")
+            .split_once('/')
+            .and_then(|(_, inner)| join("", inner))
+            .filter(|_| kind.is_file());
+        let (inner, mut bytes) =
+            (inner.ok_or_else(|| Fault::Damaged(format!("{path} is a link, or is outside the chart")))?, Vec::new());
+        entry.read_to_end(&mut bytes)?;
+        files.push((inner, bytes));
+    }
+    Ok(files)
+}
+
+pub fn pack(files: &Tree) -> std::io::Result<Vec<u8>> {
+    let mut builder = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), Compression::fast()));
+    for (path, bytes) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(bytes.len() as u64);
+        header.set_mode(0o644);
+        builder.append_data(&mut header, format!("chart/{path}"), bytes.as_slice())?;
+    }
+    builder.into_inner()?.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn archive(path: &str, kind: tar::EntryType) -> Vec<u8> {
+        let mut header = tar::Header::new_old();
+        header.as_old_mut().name[..path.len()].copy_from_slice(path.as_bytes());
+        header.set_entry_type(kind);
+        header.set_size(0);
+        header.set_cksum();
+        let mut builder = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), Compression::fast()));
+        builder.append(&header, [].as_slice()).unwrap();
+        builder.into_inner().unwrap().finish().unwrap()
+    }
+
+    #[test]
+    fn an_archive_gives_only_plain_files_inside_the_chart_within_the_limit() {
+        let files = Tree::from([("templates/a.yaml".into(), vec![b'a'; 9000])]);
+        assert_eq!(Tree::from_iter(unpack(&pack(&files).unwrap(), &mut 20_000).unwrap()), files);
+        assert_eq!(unpack(&pack(&files).unwrap(), &mut 9000), Err(Fault::TooLarge));
+        for (path, kind) in [("web/../../a", tar::EntryType::Regular), ("web/a", tar::EntryType::Symlink)] {
+            assert!(matches!(unpack(&archive(path, kind), &mut 20_000), Err(Fault::Damaged(_))), "{path}");
+        }
+    }
+}
