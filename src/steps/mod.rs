@@ -8,6 +8,8 @@ mod connection;
 mod context;
 mod delete;
 mod edit;
+#[cfg(test)]
+mod golden;
 mod helm_release;
 mod hooks;
 mod http;

@@ -11,7 +11,7 @@ use crate::plan::{self, Plan};
 use crate::workload::history::{self, History, Manifests};
 
 /// Whether `new` has all that `old` has. Later releases may add fields.
-fn holds(new: &Value, old: &Value) -> bool {
+pub fn holds(new: &Value, old: &Value) -> bool {
     match (new, old) {
         (Value::Object(_), Value::Object(old)) => old.iter().all(|(key, old)| holds(&new[key], old)),
         (Value::Array(new), Value::Array(old)) => {
@@ -46,6 +46,25 @@ fn a_run_in_flight_with_a_format_1_plan_goes_on_where_it_was() {
     assert_eq!(decision.active.keys().map(|attempt| (attempt.stage, attempt.step)).collect::<Vec<_>>(), [(1, 0)]);
     let release = plan.release(&plan.stages[1]).unwrap();
     assert_eq!(release.id(), "api-prod-dacaec3801");
+    crate::render::check_plan(&plan, &crate::expr::Secrets::deferred()).unwrap();
+}
+
+#[test]
+fn format_2_of_history_opens_whole() {
+    opens_whole::<History>(include_str!("golden/history-2.json"), history::FORMAT);
+    opens_whole::<History>(include_str!("golden/history-2-helm.json"), history::FORMAT);
+}
+
+#[test]
+fn a_run_in_flight_with_a_format_2_plan_goes_on_where_it_was() {
+    let plan: Plan = opens_whole(include_str!("golden/plan-2.json"), plan::FORMAT);
+    let sample: Value = serde_json::from_str(include_str!("golden/status-2.json")).unwrap();
+    let status: RunStatus = api::decode("", &sample).unwrap();
+    assert!(holds(&api::encode(&status), &sample));
+    let now = status.stages[1].steps[9].start_time.unwrap();
+    let decision = crate::engine::advance(&plan, &status, &Default::default(), now);
+    assert_eq!(decision.status, status);
+    assert_eq!(decision.active.keys().map(|attempt| (attempt.stage, attempt.step)).collect::<Vec<_>>(), [(1, 9)]);
     crate::render::check_plan(&plan, &crate::expr::Secrets::deferred()).unwrap();
 }
 

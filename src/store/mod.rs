@@ -8,7 +8,7 @@ mod collection;
 mod definitions;
 mod environments;
 #[cfg(test)]
-mod golden;
+pub mod golden;
 mod jobs;
 mod rest;
 mod runs;
