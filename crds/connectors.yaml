@@ -72,6 +72,7 @@ spec:
                 - Registry
                 - HelmRepository
                 - Http
+                - Prometheus
                 type: string
               url:
                 description: The endpoint. The credential goes only to this URL and

@@ -520,6 +520,49 @@ spec:
                             description: What it waits for, what it did, or why it
                               failed.
                             type: string
+                          metrics:
+                            description: 'For a verify step: how each metric stands.'
+                            items:
+                              description: How a metric stands.
+                              properties:
+                                failures:
+                                  description: How many of them failed.
+                                  format: int64
+                                  minimum: 0
+                                  type: integer
+                                message:
+                                  description: The latest reason for a warning or
+                                    a failure.
+                                  type: string
+                                name:
+                                  description: The metric's name.
+                                  type: string
+                                oldValue:
+                                  description: With compare, the old pods' last value.
+                                  type: string
+                                samples:
+                                  description: How many samples were taken.
+                                  format: int64
+                                  minimum: 0
+                                  type: integer
+                                value:
+                                  description: Its last value, if there was one. Of
+                                    several series, the worst.
+                                  type: string
+                                verdict:
+                                  description: Pass, Warn or Fail, from all samples
+                                    so far.
+                                  enum:
+                                  - Pass
+                                  - Warn
+                                  - Fail
+                                  type: string
+                              required:
+                              - name
+                              - samples
+                              - verdict
+                              type: object
+                            type: array
                           name:
                             description: The step's name.
                             type: string
@@ -757,6 +800,49 @@ spec:
                             description: What it waits for, what it did, or why it
                               failed.
                             type: string
+                          metrics:
+                            description: 'For a verify step: how each metric stands.'
+                            items:
+                              description: How a metric stands.
+                              properties:
+                                failures:
+                                  description: How many of them failed.
+                                  format: int64
+                                  minimum: 0
+                                  type: integer
+                                message:
+                                  description: The latest reason for a warning or
+                                    a failure.
+                                  type: string
+                                name:
+                                  description: The metric's name.
+                                  type: string
+                                oldValue:
+                                  description: With compare, the old pods' last value.
+                                  type: string
+                                samples:
+                                  description: How many samples were taken.
+                                  format: int64
+                                  minimum: 0
+                                  type: integer
+                                value:
+                                  description: Its last value, if there was one. Of
+                                    several series, the worst.
+                                  type: string
+                                verdict:
+                                  description: Pass, Warn or Fail, from all samples
+                                    so far.
+                                  enum:
+                                  - Pass
+                                  - Warn
+                                  - Fail
+                                  type: string
+                              required:
+                              - name
+                              - samples
+                              - verdict
+                              type: object
+                            type: array
                           name:
                             description: The step's name.
                             type: string
@@ -926,6 +1012,49 @@ spec:
                             description: What it waits for, what it did, or why it
                               failed.
                             type: string
+                          metrics:
+                            description: 'For a verify step: how each metric stands.'
+                            items:
+                              description: How a metric stands.
+                              properties:
+                                failures:
+                                  description: How many of them failed.
+                                  format: int64
+                                  minimum: 0
+                                  type: integer
+                                message:
+                                  description: The latest reason for a warning or
+                                    a failure.
+                                  type: string
+                                name:
+                                  description: The metric's name.
+                                  type: string
+                                oldValue:
+                                  description: With compare, the old pods' last value.
+                                  type: string
+                                samples:
+                                  description: How many samples were taken.
+                                  format: int64
+                                  minimum: 0
+                                  type: integer
+                                value:
+                                  description: Its last value, if there was one. Of
+                                    several series, the worst.
+                                  type: string
+                                verdict:
+                                  description: Pass, Warn or Fail, from all samples
+                                    so far.
+                                  enum:
+                                  - Pass
+                                  - Warn
+                                  - Fail
+                                  type: string
+                              required:
+                              - name
+                              - samples
+                              - verdict
+                              type: object
+                            type: array
                           name:
                             description: The step's name.
                             type: string

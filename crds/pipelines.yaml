@@ -776,14 +776,107 @@ spec:
                             type: object
                           timeout:
                             description: The longest that the step may take. The default
-                              is 10m, and 1d for an approval. A wait gets its duration
-                              on top.
+                              is 10m, and 1d for an approval. A wait or a verify gets
+                              its duration on top.
                             maxLength: 200
                             type: string
                             x-kubernetes-validations:
                             - message: write a duration like 500ms, 90s, 1m30s, 1d
                                 2h or 1w
                               rule: self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')
+                          verify:
+                            description: Judge metrics over some time.
+                            properties:
+                              connectorRef:
+                                description: A Connector of type Prometheus.
+                                properties:
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 512
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              duration:
+                                description: How long to take samples.
+                                maxLength: 200
+                                type: string
+                                x-kubernetes-validations:
+                                - message: write a duration like 500ms, 90s, 1m30s,
+                                    1d 2h or 1w
+                                  rule: self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')
+                              failureLimit:
+                                description: How many failing samples each metric
+                                  may have. The default is 0.
+                                minimum: 0
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                              interval:
+                                description: The time before each sample. The default
+                                  is 30s.
+                                maxLength: 200
+                                type: string
+                                x-kubernetes-validations:
+                                - message: write a duration like 500ms, 90s, 1m30s,
+                                    1d 2h or 1w
+                                  rule: self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')
+                              metrics:
+                                description: What to measure.
+                                items:
+                                  properties:
+                                    compare:
+                                      description: Fail if the canary's pods are worse
+                                        than the old ones.
+                                      enum:
+                                      - HigherIsWorse
+                                      - LowerIsWorse
+                                      type: string
+                                    failAbove:
+                                      description: A higher value fails the sample.
+                                      format: double
+                                      type: number
+                                    failBelow:
+                                      description: A lower value fails the sample.
+                                      format: double
+                                      type: number
+                                    name:
+                                      description: Its name in status.
+                                      maxLength: 63
+                                      pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                                      type: string
+                                    onNoData:
+                                      description: Whether an empty reply or NaN fails
+                                        the sample. The default is Fail.
+                                      enum:
+                                      - Fail
+                                      - Pass
+                                      type: string
+                                    query:
+                                      description: The query. <+verify.pods> is a
+                                        regular expression of pod names.
+                                      minLength: 1
+                                      type: string
+                                    warnAbove:
+                                      description: A higher value is a warning.
+                                      format: double
+                                      type: number
+                                    warnBelow:
+                                      description: A lower value is a warning.
+                                      format: double
+                                      type: number
+                                  required:
+                                  - name
+                                  - query
+                                  type: object
+                                maxItems: 10
+                                minItems: 1
+                                type: array
+                            required:
+                            - connectorRef
+                            - duration
+                            - metrics
+                            type: object
                           wait:
                             description: Let time pass.
                             properties:
@@ -821,17 +914,18 @@ spec:
                           rule: '!(has(self.parallel) && self.parallel && has(self.dependsOn))'
                         - message: set exactly one of rollingDeploy, rollingRollback,
                             canaryDeploy, canaryDelete, apply, scale, patch, restart,
-                            delete, dryRun, diff, script, wait, approval, http, pipeline,
-                            template; write {} for one without fields
+                            delete, dryRun, diff, script, verify, wait, approval,
+                            http, pipeline, template; write {} for one without fields
                           rule: '(has(self.rollingDeploy) ? 1 : 0) + (has(self.rollingRollback)
                             ? 1 : 0) + (has(self.canaryDeploy) ? 1 : 0) + (has(self.canaryDelete)
                             ? 1 : 0) + (has(self.apply) ? 1 : 0) + (has(self.scale)
                             ? 1 : 0) + (has(self.patch) ? 1 : 0) + (has(self.restart)
                             ? 1 : 0) + (has(self.delete) ? 1 : 0) + (has(self.dryRun)
                             ? 1 : 0) + (has(self.diff) ? 1 : 0) + (has(self.script)
-                            ? 1 : 0) + (has(self.wait) ? 1 : 0) + (has(self.approval)
-                            ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.pipeline)
-                            ? 1 : 0) + (has(self.template) ? 1 : 0) == 1'
+                            ? 1 : 0) + (has(self.verify) ? 1 : 0) + (has(self.wait)
+                            ? 1 : 0) + (has(self.approval) ? 1 : 0) + (has(self.http)
+                            ? 1 : 0) + (has(self.pipeline) ? 1 : 0) + (has(self.template)
+                            ? 1 : 0) == 1'
                       maxItems: 100
                       type: array
                     services:
@@ -1353,14 +1447,107 @@ spec:
                             type: object
                           timeout:
                             description: The longest that the step may take. The default
-                              is 10m, and 1d for an approval. A wait gets its duration
-                              on top.
+                              is 10m, and 1d for an approval. A wait or a verify gets
+                              its duration on top.
                             maxLength: 200
                             type: string
                             x-kubernetes-validations:
                             - message: write a duration like 500ms, 90s, 1m30s, 1d
                                 2h or 1w
                               rule: self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')
+                          verify:
+                            description: Judge metrics over some time.
+                            properties:
+                              connectorRef:
+                                description: A Connector of type Prometheus.
+                                properties:
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 512
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              duration:
+                                description: How long to take samples.
+                                maxLength: 200
+                                type: string
+                                x-kubernetes-validations:
+                                - message: write a duration like 500ms, 90s, 1m30s,
+                                    1d 2h or 1w
+                                  rule: self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')
+                              failureLimit:
+                                description: How many failing samples each metric
+                                  may have. The default is 0.
+                                minimum: 0
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                              interval:
+                                description: The time before each sample. The default
+                                  is 30s.
+                                maxLength: 200
+                                type: string
+                                x-kubernetes-validations:
+                                - message: write a duration like 500ms, 90s, 1m30s,
+                                    1d 2h or 1w
+                                  rule: self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')
+                              metrics:
+                                description: What to measure.
+                                items:
+                                  properties:
+                                    compare:
+                                      description: Fail if the canary's pods are worse
+                                        than the old ones.
+                                      enum:
+                                      - HigherIsWorse
+                                      - LowerIsWorse
+                                      type: string
+                                    failAbove:
+                                      description: A higher value fails the sample.
+                                      format: double
+                                      type: number
+                                    failBelow:
+                                      description: A lower value fails the sample.
+                                      format: double
+                                      type: number
+                                    name:
+                                      description: Its name in status.
+                                      maxLength: 63
+                                      pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                                      type: string
+                                    onNoData:
+                                      description: Whether an empty reply or NaN fails
+                                        the sample. The default is Fail.
+                                      enum:
+                                      - Fail
+                                      - Pass
+                                      type: string
+                                    query:
+                                      description: The query. <+verify.pods> is a
+                                        regular expression of pod names.
+                                      minLength: 1
+                                      type: string
+                                    warnAbove:
+                                      description: A higher value is a warning.
+                                      format: double
+                                      type: number
+                                    warnBelow:
+                                      description: A lower value is a warning.
+                                      format: double
+                                      type: number
+                                  required:
+                                  - name
+                                  - query
+                                  type: object
+                                maxItems: 10
+                                minItems: 1
+                                type: array
+                            required:
+                            - connectorRef
+                            - duration
+                            - metrics
+                            type: object
                           wait:
                             description: Let time pass.
                             properties:
@@ -1398,17 +1585,18 @@ spec:
                           rule: '!(has(self.parallel) && self.parallel && has(self.dependsOn))'
                         - message: set exactly one of rollingDeploy, rollingRollback,
                             canaryDeploy, canaryDelete, apply, scale, patch, restart,
-                            delete, dryRun, diff, script, wait, approval, http, pipeline,
-                            template; write {} for one without fields
+                            delete, dryRun, diff, script, verify, wait, approval,
+                            http, pipeline, template; write {} for one without fields
                           rule: '(has(self.rollingDeploy) ? 1 : 0) + (has(self.rollingRollback)
                             ? 1 : 0) + (has(self.canaryDeploy) ? 1 : 0) + (has(self.canaryDelete)
                             ? 1 : 0) + (has(self.apply) ? 1 : 0) + (has(self.scale)
                             ? 1 : 0) + (has(self.patch) ? 1 : 0) + (has(self.restart)
                             ? 1 : 0) + (has(self.delete) ? 1 : 0) + (has(self.dryRun)
                             ? 1 : 0) + (has(self.diff) ? 1 : 0) + (has(self.script)
-                            ? 1 : 0) + (has(self.wait) ? 1 : 0) + (has(self.approval)
-                            ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.pipeline)
-                            ? 1 : 0) + (has(self.template) ? 1 : 0) == 1'
+                            ? 1 : 0) + (has(self.verify) ? 1 : 0) + (has(self.wait)
+                            ? 1 : 0) + (has(self.approval) ? 1 : 0) + (has(self.http)
+                            ? 1 : 0) + (has(self.pipeline) ? 1 : 0) + (has(self.template)
+                            ? 1 : 0) == 1'
                       maxItems: 100
                       type: array
                     template:

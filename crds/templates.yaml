@@ -326,6 +326,8 @@ spec:
                                     - required:
                                       - script
                                     - required:
+                                      - verify
+                                    - required:
                                       - wait
                                     - required:
                                       - approval
@@ -842,9 +844,97 @@ spec:
                                     timeout:
                                       description: The longest that the step may take.
                                         The default is 10m, and 1d for an approval.
-                                        A wait gets its duration on top.
+                                        A wait or a verify gets its duration on top.
                                       maxLength: 200
                                       type: string
+                                    verify:
+                                      description: Judge metrics over some time.
+                                      properties:
+                                        connectorRef:
+                                          description: A Connector of type Prometheus.
+                                          properties:
+                                            name:
+                                              description: The object's name.
+                                              maxLength: 512
+                                              minLength: 1
+                                              type: string
+                                          required:
+                                          - name
+                                          type: object
+                                        duration:
+                                          description: How long to take samples.
+                                          maxLength: 200
+                                          type: string
+                                        failureLimit:
+                                          description: How many failing samples each
+                                            metric may have. The default is 0.
+                                          minimum: 0
+                                          pattern: ^[0-9]+$|<[+]
+                                          x-kubernetes-int-or-string: true
+                                        interval:
+                                          description: The time before each sample.
+                                            The default is 30s.
+                                          maxLength: 200
+                                          type: string
+                                        metrics:
+                                          description: What to measure.
+                                          items:
+                                            properties:
+                                              compare:
+                                                description: Fail if the canary's
+                                                  pods are worse than the old ones.
+                                                enum:
+                                                - HigherIsWorse
+                                                - LowerIsWorse
+                                                type: string
+                                              failAbove:
+                                                description: A higher value fails
+                                                  the sample.
+                                                format: double
+                                                type: number
+                                              failBelow:
+                                                description: A lower value fails the
+                                                  sample.
+                                                format: double
+                                                type: number
+                                              name:
+                                                description: Its name in status.
+                                                maxLength: 63
+                                                pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                                                type: string
+                                              onNoData:
+                                                description: Whether an empty reply
+                                                  or NaN fails the sample. The default
+                                                  is Fail.
+                                                enum:
+                                                - Fail
+                                                - Pass
+                                                type: string
+                                              query:
+                                                description: The query. <+verify.pods>
+                                                  is a regular expression of pod names.
+                                                minLength: 1
+                                                type: string
+                                              warnAbove:
+                                                description: A higher value is a warning.
+                                                format: double
+                                                type: number
+                                              warnBelow:
+                                                description: A lower value is a warning.
+                                                format: double
+                                                type: number
+                                            required:
+                                            - name
+                                            - query
+                                            type: object
+                                          maxItems: 10
+                                          minItems: 1
+                                          type: array
+                                      required:
+                                      - connectorRef
+                                      - duration
+                                      - metrics
+                                      type: object
                                     wait:
                                       description: Let time pass.
                                       properties:
@@ -924,6 +1014,8 @@ spec:
                                     - required:
                                       - script
                                     - required:
+                                      - verify
+                                    - required:
                                       - wait
                                     - required:
                                       - approval
@@ -1440,9 +1532,97 @@ spec:
                                     timeout:
                                       description: The longest that the step may take.
                                         The default is 10m, and 1d for an approval.
-                                        A wait gets its duration on top.
+                                        A wait or a verify gets its duration on top.
                                       maxLength: 200
                                       type: string
+                                    verify:
+                                      description: Judge metrics over some time.
+                                      properties:
+                                        connectorRef:
+                                          description: A Connector of type Prometheus.
+                                          properties:
+                                            name:
+                                              description: The object's name.
+                                              maxLength: 512
+                                              minLength: 1
+                                              type: string
+                                          required:
+                                          - name
+                                          type: object
+                                        duration:
+                                          description: How long to take samples.
+                                          maxLength: 200
+                                          type: string
+                                        failureLimit:
+                                          description: How many failing samples each
+                                            metric may have. The default is 0.
+                                          minimum: 0
+                                          pattern: ^[0-9]+$|<[+]
+                                          x-kubernetes-int-or-string: true
+                                        interval:
+                                          description: The time before each sample.
+                                            The default is 30s.
+                                          maxLength: 200
+                                          type: string
+                                        metrics:
+                                          description: What to measure.
+                                          items:
+                                            properties:
+                                              compare:
+                                                description: Fail if the canary's
+                                                  pods are worse than the old ones.
+                                                enum:
+                                                - HigherIsWorse
+                                                - LowerIsWorse
+                                                type: string
+                                              failAbove:
+                                                description: A higher value fails
+                                                  the sample.
+                                                format: double
+                                                type: number
+                                              failBelow:
+                                                description: A lower value fails the
+                                                  sample.
+                                                format: double
+                                                type: number
+                                              name:
+                                                description: Its name in status.
+                                                maxLength: 63
+                                                pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                                                type: string
+                                              onNoData:
+                                                description: Whether an empty reply
+                                                  or NaN fails the sample. The default
+                                                  is Fail.
+                                                enum:
+                                                - Fail
+                                                - Pass
+                                                type: string
+                                              query:
+                                                description: The query. <+verify.pods>
+                                                  is a regular expression of pod names.
+                                                minLength: 1
+                                                type: string
+                                              warnAbove:
+                                                description: A higher value is a warning.
+                                                format: double
+                                                type: number
+                                              warnBelow:
+                                                description: A lower value is a warning.
+                                                format: double
+                                                type: number
+                                            required:
+                                            - name
+                                            - query
+                                            type: object
+                                          maxItems: 10
+                                          minItems: 1
+                                          type: array
+                                      required:
+                                      - connectorRef
+                                      - duration
+                                      - metrics
+                                      type: object
                                     wait:
                                       description: Let time pass.
                                       properties:
@@ -1757,6 +1937,8 @@ spec:
                               - required:
                                 - script
                               - required:
+                                - verify
+                              - required:
                                 - wait
                               - required:
                                 - approval
@@ -2250,10 +2432,95 @@ spec:
                                 type: object
                               timeout:
                                 description: The longest that the step may take. The
-                                  default is 10m, and 1d for an approval. A wait gets
-                                  its duration on top.
+                                  default is 10m, and 1d for an approval. A wait or
+                                  a verify gets its duration on top.
                                 maxLength: 200
                                 type: string
+                              verify:
+                                description: Judge metrics over some time.
+                                properties:
+                                  connectorRef:
+                                    description: A Connector of type Prometheus.
+                                    properties:
+                                      name:
+                                        description: The object's name.
+                                        maxLength: 512
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                  duration:
+                                    description: How long to take samples.
+                                    maxLength: 200
+                                    type: string
+                                  failureLimit:
+                                    description: How many failing samples each metric
+                                      may have. The default is 0.
+                                    minimum: 0
+                                    pattern: ^[0-9]+$|<[+]
+                                    x-kubernetes-int-or-string: true
+                                  interval:
+                                    description: The time before each sample. The
+                                      default is 30s.
+                                    maxLength: 200
+                                    type: string
+                                  metrics:
+                                    description: What to measure.
+                                    items:
+                                      properties:
+                                        compare:
+                                          description: Fail if the canary's pods are
+                                            worse than the old ones.
+                                          enum:
+                                          - HigherIsWorse
+                                          - LowerIsWorse
+                                          type: string
+                                        failAbove:
+                                          description: A higher value fails the sample.
+                                          format: double
+                                          type: number
+                                        failBelow:
+                                          description: A lower value fails the sample.
+                                          format: double
+                                          type: number
+                                        name:
+                                          description: Its name in status.
+                                          maxLength: 63
+                                          pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                                          type: string
+                                        onNoData:
+                                          description: Whether an empty reply or NaN
+                                            fails the sample. The default is Fail.
+                                          enum:
+                                          - Fail
+                                          - Pass
+                                          type: string
+                                        query:
+                                          description: The query. <+verify.pods> is
+                                            a regular expression of pod names.
+                                          minLength: 1
+                                          type: string
+                                        warnAbove:
+                                          description: A higher value is a warning.
+                                          format: double
+                                          type: number
+                                        warnBelow:
+                                          description: A lower value is a warning.
+                                          format: double
+                                          type: number
+                                      required:
+                                      - name
+                                      - query
+                                      type: object
+                                    maxItems: 10
+                                    minItems: 1
+                                    type: array
+                                required:
+                                - connectorRef
+                                - duration
+                                - metrics
+                                type: object
                               wait:
                                 description: Let time pass.
                                 properties:
@@ -2333,6 +2600,8 @@ spec:
                               - required:
                                 - script
                               - required:
+                                - verify
+                              - required:
                                 - wait
                               - required:
                                 - approval
@@ -2826,10 +3095,95 @@ spec:
                                 type: object
                               timeout:
                                 description: The longest that the step may take. The
-                                  default is 10m, and 1d for an approval. A wait gets
-                                  its duration on top.
+                                  default is 10m, and 1d for an approval. A wait or
+                                  a verify gets its duration on top.
                                 maxLength: 200
                                 type: string
+                              verify:
+                                description: Judge metrics over some time.
+                                properties:
+                                  connectorRef:
+                                    description: A Connector of type Prometheus.
+                                    properties:
+                                      name:
+                                        description: The object's name.
+                                        maxLength: 512
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                  duration:
+                                    description: How long to take samples.
+                                    maxLength: 200
+                                    type: string
+                                  failureLimit:
+                                    description: How many failing samples each metric
+                                      may have. The default is 0.
+                                    minimum: 0
+                                    pattern: ^[0-9]+$|<[+]
+                                    x-kubernetes-int-or-string: true
+                                  interval:
+                                    description: The time before each sample. The
+                                      default is 30s.
+                                    maxLength: 200
+                                    type: string
+                                  metrics:
+                                    description: What to measure.
+                                    items:
+                                      properties:
+                                        compare:
+                                          description: Fail if the canary's pods are
+                                            worse than the old ones.
+                                          enum:
+                                          - HigherIsWorse
+                                          - LowerIsWorse
+                                          type: string
+                                        failAbove:
+                                          description: A higher value fails the sample.
+                                          format: double
+                                          type: number
+                                        failBelow:
+                                          description: A lower value fails the sample.
+                                          format: double
+                                          type: number
+                                        name:
+                                          description: Its name in status.
+                                          maxLength: 63
+                                          pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                                          type: string
+                                        onNoData:
+                                          description: Whether an empty reply or NaN
+                                            fails the sample. The default is Fail.
+                                          enum:
+                                          - Fail
+                                          - Pass
+                                          type: string
+                                        query:
+                                          description: The query. <+verify.pods> is
+                                            a regular expression of pod names.
+                                          minLength: 1
+                                          type: string
+                                        warnAbove:
+                                          description: A higher value is a warning.
+                                          format: double
+                                          type: number
+                                        warnBelow:
+                                          description: A lower value is a warning.
+                                          format: double
+                                          type: number
+                                      required:
+                                      - name
+                                      - query
+                                      type: object
+                                    maxItems: 10
+                                    minItems: 1
+                                    type: array
+                                required:
+                                - connectorRef
+                                - duration
+                                - metrics
+                                type: object
                               wait:
                                 description: Let time pass.
                                 properties:
@@ -2947,6 +3301,8 @@ spec:
                             - diff
                           - required:
                             - script
+                          - required:
+                            - verify
                           - required:
                             - wait
                           - required:
@@ -3434,10 +3790,95 @@ spec:
                             type: object
                           timeout:
                             description: The longest that the step may take. The default
-                              is 10m, and 1d for an approval. A wait gets its duration
-                              on top.
+                              is 10m, and 1d for an approval. A wait or a verify gets
+                              its duration on top.
                             maxLength: 200
                             type: string
+                          verify:
+                            description: Judge metrics over some time.
+                            properties:
+                              connectorRef:
+                                description: A Connector of type Prometheus.
+                                properties:
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 512
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              duration:
+                                description: How long to take samples.
+                                maxLength: 200
+                                type: string
+                              failureLimit:
+                                description: How many failing samples each metric
+                                  may have. The default is 0.
+                                minimum: 0
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                              interval:
+                                description: The time before each sample. The default
+                                  is 30s.
+                                maxLength: 200
+                                type: string
+                              metrics:
+                                description: What to measure.
+                                items:
+                                  properties:
+                                    compare:
+                                      description: Fail if the canary's pods are worse
+                                        than the old ones.
+                                      enum:
+                                      - HigherIsWorse
+                                      - LowerIsWorse
+                                      type: string
+                                    failAbove:
+                                      description: A higher value fails the sample.
+                                      format: double
+                                      type: number
+                                    failBelow:
+                                      description: A lower value fails the sample.
+                                      format: double
+                                      type: number
+                                    name:
+                                      description: Its name in status.
+                                      maxLength: 63
+                                      pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                                      type: string
+                                    onNoData:
+                                      description: Whether an empty reply or NaN fails
+                                        the sample. The default is Fail.
+                                      enum:
+                                      - Fail
+                                      - Pass
+                                      type: string
+                                    query:
+                                      description: The query. <+verify.pods> is a
+                                        regular expression of pod names.
+                                      minLength: 1
+                                      type: string
+                                    warnAbove:
+                                      description: A higher value is a warning.
+                                      format: double
+                                      type: number
+                                    warnBelow:
+                                      description: A lower value is a warning.
+                                      format: double
+                                      type: number
+                                  required:
+                                  - name
+                                  - query
+                                  type: object
+                                maxItems: 10
+                                minItems: 1
+                                type: array
+                            required:
+                            - connectorRef
+                            - duration
+                            - metrics
+                            type: object
                           wait:
                             description: Let time pass.
                             properties:

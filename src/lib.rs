@@ -12,6 +12,7 @@ mod render;
 mod steps;
 mod store;
 mod target;
+mod verdict;
 mod workload;
 
 /// Runs the `reins` command with the process's arguments.

@@ -6,7 +6,7 @@ helm_package=kubernetes-helm=4
 debian_packages=(
   busybox-static conntrack containerd containernetworking-plugins etcd-server
   iproute2 iptables openssl procps runc shellcheck util-linux
-  docker-registry fcgiwrap git nginx-light openssh-client openssh-server
+  docker-registry fcgiwrap git nginx-light openssh-client openssh-server prometheus
 )
 
 conda_install() {
@@ -44,7 +44,7 @@ apt_install() (
   has systemctl || exit 0
   for package; do
     case $package in
-      containerd | docker-registry | etcd-server | fcgiwrap) systemctl --quiet disable "${package%-server}" || true ;;
+      containerd | docker-registry | etcd-server | fcgiwrap | prometheus) systemctl --quiet disable "${package%-server}" || true ;;
       nginx-light) systemctl --quiet disable nginx || true ;;
       openssh-server) systemctl --quiet disable ssh || true ;;
     esac

@@ -61,3 +61,4 @@ mod timeouts;
 mod track_labels;
 mod trust;
 mod undecodable;
+mod verification;

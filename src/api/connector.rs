@@ -49,4 +49,5 @@ pub enum ConnectorType {
     Registry,
     HelmRepository,
     Http,
+    Prometheus,
 }

@@ -108,6 +108,7 @@ impl From<Reason> for ErrorClass {
     fn from(reason: Reason) -> Self {
         match reason {
             Reason::Timeout => Self::Timeout,
+            Reason::Verification => Self::Verification,
             Reason::ApprovalRejection => Self::ApprovalRejection,
             Reason::PolicyEvaluationFailure => Self::PolicyEvaluationFailure,
             Reason::Authentication => Self::Authentication,

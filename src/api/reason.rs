@@ -37,6 +37,7 @@ pub enum Reason {
     Connectivity,
     ApprovalRejection,
     UserMarkedFailure,
+    Verification,
     HttpFailed,
     JobFailed,
     ScriptFailed,

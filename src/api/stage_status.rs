@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{FailureAction, FreeForm, Halt, Phase, Reason, Time, Vote, is_default};
+use super::{FailureAction, FreeForm, Halt, MetricStatus, Phase, Reason, Time, Vote, is_default};
 
 /// How far a stage instance has come.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -153,6 +153,9 @@ pub struct StepStatus {
     /// For an approval: who has approved or rejected.
     #[serde(default, skip_serializing_if = "is_default")]
     pub votes: Vec<Vote>,
+    /// For a verify step: how each metric stands.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub metrics: Vec<MetricStatus>,
     /// Whether it has been told to stop.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stopping: bool,

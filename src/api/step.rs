@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Apply, Approval, Count, Delete, DurationText, Flow, Name, Patch, Ref, Restart, Scale, Script, TemplateRef,
+    Apply, Approval, Count, Delete, DurationText, Flow, Name, Patch, Ref, Restart, Scale, Script, TemplateRef, Verify,
     is_default,
 };
 
@@ -21,7 +21,7 @@ pub struct Step {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<Name>")]
     pub name: Option<String>,
-    /// The longest that the step may take. The default is 10m, and 1d for an approval. A wait gets its duration on top.
+    /// The longest that the step may take. The default is 10m, and 1d for an approval. A wait or a verify gets its duration on top.
     #[serde(default, skip_serializing_if = "is_default")]
     pub timeout: Option<DurationText>,
     #[serde(flatten)]
@@ -57,6 +57,8 @@ pub enum StepKind {
     Diff {},
     /// Run a script as a Job in the run's namespace.
     Script(Script),
+    /// Judge metrics over some time.
+    Verify(Verify),
     /// Let time pass.
     Wait(Wait),
     /// Wait for people to approve.
@@ -183,6 +185,7 @@ impl StepKind {
             Self::DryRun {} => "dryRun",
             Self::Diff {} => "diff",
             Self::Script(_) => "script",
+            Self::Verify(_) => "verify",
             Self::Wait(_) => "wait",
             Self::Approval(_) => "approval",
             Self::Http(_) => "http",
@@ -238,6 +241,7 @@ impl StepKind {
             Self::Scale(_) => &["replicas"],
             Self::Diff {} => &["changed", "diff"],
             Self::Script(script) => return script.outputs.clone(),
+            Self::Verify(_) => &["verdict"],
             Self::Pipeline(_) => &["run"],
             Self::Approval(ApprovalStep { inputs: named, .. }) | Self::Http(Http { outputs: named, .. }) => {
                 return named.keys().cloned().collect();

@@ -61,7 +61,10 @@ impl Reach {
             .iter()
             .flat_map(|login| [login.encoded(), login.password.clone()])
             .for_each(|text| self.redactor.add(&text));
-        connector.secret.text(&["bearerToken"]).inspect(|token| self.redactor.add(token));
+        ["bearerToken", "token"]
+            .iter()
+            .filter_map(|key| connector.secret.text(&[key]))
+            .for_each(|token| self.redactor.add(token));
         Ok(connector)
     }
 }
@@ -91,7 +94,8 @@ impl Connector {
 
     /// The value of an `Authorization` header.
     pub(super) fn authorization(&self) -> Result<Option<String>, Failure> {
-        let is_bare_token = self.spec.r#type == ConnectorType::Http && self.secret.text(&["username"]).is_none();
+        let is_bare_token = matches!(self.spec.r#type, ConnectorType::Http | ConnectorType::Prometheus)
+            && self.secret.text(&["username"]).is_none();
         let header = match self.secret.text(if is_bare_token { &["bearerToken", "token"] } else { &["bearerToken"] }) {
             Some(token) => Some(format!("Bearer {token}")),
             None => Login::read(&self.secret, &self.url()?)

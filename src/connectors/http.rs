@@ -4,7 +4,7 @@ use std::error::Error;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use reqwest::header::{ACCEPT, AUTHORIZATION, LOCATION};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, LOCATION};
 use reqwest::{Certificate, Client, Identity, Method, RequestBuilder, Response};
 use url::Url;
 
@@ -100,6 +100,20 @@ impl Http {
                 .map_err(|failure| Failure::new(Reason::Authentication, failure.cause.message))?;
         }
         self.accept(reply, url)
+    }
+
+    /// Posts to a path below the Connector's URL, with its credential. The Connector's query, if any, stays.
+    pub async fn post_form(&self, path: &str, fields: &[(&str, &str)]) -> Result<(Url, Response), Failure> {
+        let connector =
+            self.connector.as_ref().ok_or_else(|| Failure::new(Reason::InvalidDefinition, "set connectorRef"))?;
+        let mut url = connector.url()?;
+        url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
+        let form = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        let request = self.request(Method::POST, &url)?.header(CONTENT_TYPE, "application/x-www-form-urlencoded");
+        let request =
+            connector.authorization()?.into_iter().fold(request, |request, value| request.header(AUTHORIZATION, value));
+        let reply = request.body(form).send().await.map_err(|error| explain(error).about(address::shown(&url)))?;
+        Ok((url, reply))
     }
 
     /// Turns a reply that is no success into a failure of its class.

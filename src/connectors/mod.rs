@@ -9,6 +9,7 @@ mod guard;
 pub mod helm;
 pub mod http;
 mod kustomize;
+pub mod metrics;
 mod probe;
 pub mod program;
 mod registry;

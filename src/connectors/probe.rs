@@ -62,6 +62,7 @@ impl Reach {
             ConnectorType::HelmRepository | ConnectorType::Registry => {
                 Http::new(Some(connector)).get(&index_url(&url)?).await.map(|_| "connected")?
             }
+            ConnectorType::Prometheus => super::metrics::test(connector).await.map(|()| "connected")?,
             ConnectorType::Http => {
                 let url = address::web(&tested).map_err(|why| connector.invalid("url", why))?;
                 connector.check_covers(&url)?;

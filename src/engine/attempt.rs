@@ -38,6 +38,9 @@ impl Turn<'_> {
             Some(Report::Saved(state)) => {
                 (step.state, step.wrote) = (Some(state.clone()), step.wrote || writes && !step.stopping)
             }
+            Some(Report::Measured(state, metrics)) => {
+                (step.state, step.metrics) = (Some(state.clone()), metrics.clone())
+            }
             Some(Report::Wrote) => step.wrote = true,
             Some(Report::Held(message)) if !step.stopping => {
                 (step.phase, step.reason, step.message) =

@@ -23,7 +23,7 @@ use jiff::Timestamp;
 pub use linked::{judge_finished, seed};
 pub use summary::{pending, refuse};
 
-use crate::api::{FreeForm, Problem, Reason, RunActionSpec, RunStatus, StageStatus, StepStatus};
+use crate::api::{FreeForm, MetricStatus, Problem, Reason, RunActionSpec, RunStatus, StageStatus, StepStatus};
 use crate::plan::{Gates, List, Lookup, Plan, ReleaseKey, StagePlan};
 use turn::Turn;
 
@@ -75,6 +75,8 @@ pub enum Report {
     Held(String),
     /// Keep this state. A step that works on a target saves before its first write.
     Saved(FreeForm),
+    /// Keep this state, and show these metrics.
+    Measured(FreeForm, Vec<MetricStatus>),
     /// It has changed a target in some other way than by a saved state, and that change stands.
     Wrote,
     Done {

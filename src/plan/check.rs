@@ -4,7 +4,7 @@ use super::names::AnyRun;
 use super::scope::Published;
 use super::{
     Definitions, Error, Kind, List, Order, Plan, Reference, ReplyScope, RunScope, StagePlan, StepPlan, Terms,
-    connectors, edits, fields, http_request, script_env, script_plan,
+    connectors, edits, fields, http_request, script_env, script_plan, verify,
 };
 use crate::api::{self, FailureAction, FailureStrategy, File, Infrastructure, Problem, Renderer, StepKind, WhenStatus};
 use crate::expr::{self, Evaluator, Secrets};
@@ -66,6 +66,7 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
             }
         }
     }
+    verify::check_count(plan)?;
     super::check_images(&images)
 }
 
@@ -115,6 +116,7 @@ fn check_step(scope: RunScope, place: &str, step: &StepPlan, secrets: &Secrets) 
     check_fields(&evaluator, place, &step.kind)?;
     match &step.kind {
         StepKind::Script(script) => now_or_later(script_env(&Evaluator::new(&scope, Some(secrets)), place, script)),
+        StepKind::Verify(step) => verify::check_queries(&scope, place, step),
         // Their values may read Secrets.
         StepKind::Apply(_) | StepKind::Patch(_) => {
             now_or_later(Evaluator::new(&scope, Some(secrets)).tree(place, &api::encode(&step.kind)))
@@ -131,6 +133,7 @@ pub(super) fn check_fields(evaluator: &Evaluator, place: &str, kind: &StepKind) 
         StepKind::Wait(wait) => {
             now_or_later(fields::duration(evaluator, &format!("{place}.wait.duration"), &wait.duration))
         }
+        StepKind::Verify(step) => now_or_later(verify::verify_plan(evaluator, place, step)),
         StepKind::Approval(approval) => {
             now_or_later(Terms::read(evaluator, &format!("{place}.approval"), &approval.terms))
         }

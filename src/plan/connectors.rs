@@ -4,12 +4,14 @@ use url::Url;
 
 use super::sources::{self, Origin, chart_address, connector_name};
 use super::{Definitions, Error, Kind, List, Plan, RunScope, address};
-use crate::api::ConnectorType::{self, Git, HelmRepository, Http, Kubernetes, Registry};
-use crate::api::{self, ConnectorSpec, Problem, ServiceSpec, Source, StepKind};
+use crate::api::ConnectorType::{self, Git, HelmRepository, Http, Kubernetes, Prometheus, Registry};
+use crate::api::{ConnectorSpec, Problem, ServiceSpec, Source, StepKind};
 use crate::expr::{self, Evaluator};
 
 /// Either type may stand for an OCI registry of charts.
 pub const CHART_CONNECTORS: &[ConnectorType] = &[HelmRepository, Registry];
+
+pub const METRIC_CONNECTORS: &[ConnectorType] = &[Prometheus];
 
 pub fn check_type(name: &str, connector: &ConnectorSpec, types: &[ConnectorType]) -> Result<(), String> {
     let wanted = Vec::from_iter(types.iter().map(|kind| format!("{kind:?}"))).join(" or ");
@@ -124,11 +126,15 @@ pub(super) fn check_plan(plan: &mut Plan, definitions: &Definitions) -> Result<(
         }
         for list in [List::Steps, List::Rollback] {
             for (number, step) in stage.list(list).iter().enumerate() {
-                let StepKind::Http(api::Http { connector_ref, .. }) = &step.kind else { continue };
-                let (scope, place) = (scope.at_step(list, number), format!("{}.http", stage.place(list, step)));
-                let name =
-                    known(connector_name(&Evaluator::new(&scope, None), &place, connector_ref.as_ref()))?.flatten();
-                name.map(|name| connector(definitions, &place, &name, &[Http])).transpose()?;
+                let (reference, types) = match &step.kind {
+                    StepKind::Http(http) => (http.connector_ref.as_ref(), &[Http][..]),
+                    StepKind::Verify(verify) => (Some(&verify.connector_ref), METRIC_CONNECTORS),
+                    _ => continue,
+                };
+                let (scope, place) =
+                    (scope.at_step(list, number), format!("{}.{}", stage.place(list, step), step.kind.key()));
+                let name = known(connector_name(&Evaluator::new(&scope, None), &place, reference))?.flatten();
+                name.map(|name| connector(definitions, &place, &name, types)).transpose()?;
             }
         }
     }

@@ -32,6 +32,7 @@ mod templates;
 pub mod testing;
 #[cfg(test)]
 mod tests;
+mod verify;
 
 use std::collections::BTreeMap;
 
@@ -41,7 +42,7 @@ use serde::{Deserialize, Serialize};
 pub use artifacts::{Images, Lookup, Question, Resolver, check_images, is_pin_of, tag_filter};
 pub use build::{Request, build};
 pub use children::child_request;
-pub use connectors::{CHART_CONNECTORS, check_type};
+pub use connectors::{CHART_CONNECTORS, METRIC_CONNECTORS, check_type};
 pub use contents::{Contents, Fetched, Files, Tree};
 pub use definitions::{Definitions, Error, Kind, Reference};
 pub use deployment::Deployment;
@@ -55,6 +56,7 @@ pub use request::{HttpRequest, ReplyScope, http_request};
 pub use scope::RunScope;
 pub use script::{Program, ScriptPlan, script_env, script_plan};
 pub use sources::{Errand, Origin, Part, Want, chart_address};
+pub use verify::{VerifyPlan, metric_query, verify_plan};
 
 use crate::api::{
     self, ConnectorSpec, DurationText, EnvironmentSpec, FailureStrategy, Infrastructure, ServiceSpec, StepKind,

@@ -144,9 +144,11 @@ fn check_steps(place: &str, mut list: Vec<Step>) -> Result<(), Problem> {
             .iter()
             .try_for_each(|field| now_or_later(super::duration(&evaluator, &format!("{place}.timeout"), field)))?;
         check_fields(&evaluator, &place, &step.kind)?;
-        // An http step's expressions have more names.
-        if !matches!(step.kind, api::StepKind::Http(_)) {
-            check_expressions(&place, step)?;
+        // The expressions of these two have more names.
+        match &step.kind {
+            api::StepKind::Http(_) => {}
+            api::StepKind::Verify(step) => super::verify::check_queries(&AnyRun, &place, step)?,
+            _ => check_expressions(&place, step)?,
         }
     }
     Ok(())

@@ -180,6 +180,15 @@ pub fn check_fit(place: &str, steps: &[StepPlan], deploys: bool) -> Result<(), P
         if kind.needs_target() && !deploys {
             return refuse(&format!("{} needs a deploy stage; give the stage services and environments", kind.key()));
         }
+        if let StepKind::Verify(verify) = kind {
+            let is_canary = |step: &StepPlan| matches!(step.kind, StepKind::CanaryDeploy(_));
+            if verify.reads_pods() && !deploys {
+                return refuse("<+verify.pods> needs a deploy stage; give the stage services and environments");
+            }
+            if verify.compares() && !steps[..index].iter().rev().take_while(|step| !ends_canary(step)).any(is_canary) {
+                return refuse("compare needs a canary; put this step after canaryDeploy, and before the canary ends");
+            }
+        }
         if matches!(kind, StepKind::CanaryDeploy(_)) && !steps[index + 1..].iter().any(ends_canary) {
             return refuse("no later step ends this canary; add rollingDeploy to promote it, or canaryDelete");
         }

@@ -25,6 +25,7 @@ mod rollout;
 mod runner;
 mod scale;
 mod script;
+mod verify;
 mod wait;
 
 use std::collections::BTreeMap;
@@ -36,7 +37,7 @@ use serde::de::DeserializeOwned;
 pub use context::{Cx, RunContext};
 pub use runner::{Message, Reports};
 
-use crate::api::StepKind;
+use crate::api::{MetricStatus, StepKind};
 use crate::target::Failure;
 
 /// Polled in a task of its own. The engine owns deadlines and what follows a failure.
@@ -63,6 +64,8 @@ type Poll<S> = Result<Progress<S>, Failure>;
 enum Progress<S> {
     /// Poll again once this state is in the run's status.
     Save(S),
+    /// As `Save`, with metrics to show.
+    Measured(S, Vec<MetricStatus>),
     /// Poll again when something that the step looked at changes, or at `until`.
     Wait {
         message: String,
@@ -108,6 +111,7 @@ pub async fn run(cx: Cx) {
         StepKind::Script(spec) => drive(script::Script::new(spec), cx).await,
         StepKind::DryRun {} => drive(preview::DryRun, cx).await,
         StepKind::Diff {} => drive(preview::Diff, cx).await,
+        StepKind::Verify(spec) => drive(verify::Verify(spec), cx).await,
         StepKind::Wait(spec) => drive(wait::Wait(spec), cx).await,
         StepKind::Http(spec) => drive(http::Http(spec), cx).await,
         StepKind::Pipeline(spec) => drive(pipeline::Pipeline::new(spec), cx).await,

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use serde::Serialize;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep};
 
@@ -26,6 +27,7 @@ fn send(cx: &Cx, mut report: Report, stored: Option<oneshot::Sender<()>>) {
     let texts: Vec<&mut String> = match &mut report {
         Report::Waiting(message) | Report::Held(message) | Report::Failed(Cause { message, .. }) => vec![message],
         Report::Done { message, outputs } => outputs.values_mut().chain([message]).collect(),
+        Report::Measured(_, metrics) => metrics.iter_mut().map(|metric| &mut metric.message).collect(),
         Report::Saved(_) | Report::Wrote | Report::Stopped => Vec::new(),
     };
     texts.into_iter().for_each(|text| *text = cx.run.redactor.redact(text));
@@ -74,6 +76,19 @@ async fn store(cx: &Cx, report: Report) -> Option<()> {
     is_stored.await.ok()
 }
 
+async fn save<S: Serialize>(
+    cx: &mut Cx,
+    state: &mut S,
+    next: S,
+    report: impl FnOnce(FreeForm) -> Report,
+) -> Option<()> {
+    *state = next;
+    let fields = api::encode(state).as_object().cloned().unwrap_or_default();
+    store(cx, report(FreeForm(fields))).await?;
+    cx.forget();
+    Some(())
+}
+
 async fn until_stopped<S: Step>(step: &mut S, cx: &mut Cx, state: &mut S::State) -> Option<Report> {
     let mut faulty_since = None;
     while !*cx.stop.borrow() {
@@ -84,10 +99,11 @@ async fn until_stopped<S: Step>(step: &mut S, cx: &mut Cx, state: &mut S::State)
             _ if *cx.stop.borrow() => break,
             Ok(Progress::Done { message, outputs }) => return Some(Report::Done { message, outputs }),
             Ok(Progress::Save(next)) => {
-                *state = next;
-                let fields = api::encode(state).as_object().cloned().unwrap_or_default();
-                store(cx, Report::Saved(FreeForm(fields))).await?;
-                cx.forget();
+                save(cx, state, next, Report::Saved).await?;
+                continue;
+            }
+            Ok(Progress::Measured(next, metrics)) => {
+                save(cx, state, next, |fields| Report::Measured(fields, metrics)).await?;
                 continue;
             }
             Ok(Progress::Hold(message)) => (Report::Held(message), None),
@@ -122,11 +138,11 @@ async fn rest(cx: &mut Cx, longest: Option<Duration>) {
         }
     };
     tokio::select! {
-            biased;
-            () = cx.stopped() => {}
-            () = changed => rested.await,
-    () = watches.changed() => sleep(MIN_PAUSE).await,
-            () = sleep(longest.unwrap_or(Duration::MAX)) => {}
-        }
+        biased;
+        () = cx.stopped() => {}
+        () = changed => rested.await,
+        () = watches.changed() => sleep(MIN_PAUSE).await,
+        () = sleep(longest.unwrap_or(Duration::MAX)) => {}
+    }
     (cx.target, cx.watches) = (target, watches);
 }

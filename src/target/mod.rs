@@ -12,6 +12,7 @@ mod prepare;
 mod remove;
 mod rights;
 mod steady;
+mod versions;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -27,6 +28,7 @@ pub use prepare::Item;
 pub use remove::Purpose;
 pub use rights::Account;
 pub use steady::{Rollout, image_mark};
+pub use versions::Versions;
 
 use crate::api::{Infrastructure, Reason};
 use crate::plan::ReleaseKey;

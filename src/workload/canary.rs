@@ -39,7 +39,7 @@ pub fn replicas(size: CanarySize, manifest: &Object, live: Option<&Object>) -> u
     }
 }
 
-fn id(stable: &ObjectId, track: &str) -> ObjectId {
+pub fn id(stable: &ObjectId, track: &str) -> ObjectId {
     let limit = if stable.name.len() <= names::LABEL { names::LABEL } else { names::OBJECT };
     ObjectId { name: names::with_suffix(&stable.name, track, limit), ..stable.clone() }
 }

@@ -1,6 +1,7 @@
 mod expansion;
 mod sources;
 mod templates;
+mod verify;
 
 use serde_json::{Value, json};
 

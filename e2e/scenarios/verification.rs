@@ -1,0 +1,123 @@
+//! `verify`, with a real Prometheus that scrapes real pods.
+
+use crate::support::*;
+
+/// Counted from each pod's start, so that no verdict depends on how fast the machine is.
+const ERRORS: &str =
+    r#"sum(http_requests_total{pod=~"<+verify.pods>", code="500"}) / sum(http_requests_total{pod=~"<+verify.pods>"})"#;
+
+fn verify(duration: &str, metric: Value) -> Value {
+    let metrics = [metric.with("/name", "m")];
+    json!({"verify": {"connectorRef": {"name": "metrics"}, "duration": duration, "interval": "1s", "metrics": metrics}})
+}
+
+/// Ends with the first sample in which Prometheus knows so many pods.
+fn scraped(selector: &str, pods: u32) -> Value {
+    let query = format!("count(sum by (pod) (http_requests_total{{{selector}}}) > 0)");
+    verify("5m", json!({"query": query, "failBelow": pods})).with("/name", "scraped").with("/verify/failureLimit", 299)
+}
+
+fn metric(run: &Value, step: &str) -> Value {
+    run.part(step).at("/metrics/0").clone()
+}
+
+#[test]
+fn a_version_that_fails_5_percent_of_requests_is_rolled_back_and_a_good_one_is_promoted() {
+    let Some(s) = Scenario::in_sandbox() else { return };
+    let _prometheus = Prometheus::start(&s);
+    s.judges("Connector", "metrics", "Valid", "connected");
+    let own = r#"pod=~"<+verify.pods>""#;
+    let errors = verify("3s", json!({"query": ERRORS, "failAbove": 0.01}));
+    s.steps(json!([rolling(), scraped(own, 1), errors]));
+    s.deploy(&[measured("1", 0)]).succeeds();
+
+    s.steps(json!([{"canaryDeploy": {"count": 1}}, scraped(own, 1), errors, rolling()]));
+    let failed = s.deploy(&[measured("2", 20)]).reports(
+        "RolledBack",
+        "Verification",
+        &["m failed at sample 1", "over failAbove 0.01"],
+    );
+    assert_eq!(metric(&failed, "dev/verify")["verdict"], "Fail");
+    assert!(metric(&failed, "dev/verify").text("/value").parse::<f64>().unwrap() >= 0.04);
+    assert_eq!((s.target.version(), s.target.inventory()), ("1".into(), vec!["Deployment/web".into()]));
+
+    // Prometheus still has the bad canary's series.
+    let passed = s.deploy(&[measured("3", 0)]).succeeds();
+    assert_eq!(metric(&passed, "dev/verify"), json!({"name": "m", "verdict": "Pass", "value": "0", "samples": 3}));
+    assert_eq!((passed.part("dev/verify").text("/outputs/verdict"), s.target.version()), ("Pass", "3".into()));
+    s.assert_hidden(PASSWORD);
+}
+
+#[test]
+fn a_canary_is_compared_with_an_adopted_deployment_across_a_restart() {
+    let Some(s) = Scenario::in_sandbox() else { return };
+    let _prometheus = Prometheus::start(&s);
+    s.target.kubectl_apply(&measured("1", 0)).unwrap();
+    s.target.wait_rolled_out("web");
+    let compare = verify("30s", json!({"query": ERRORS, "compare": "HigherIsWorse"}));
+    s.steps(json!([{"canaryDeploy": {"count": 1}}, scraped("", 2), compare, rolling()]));
+    let run = s.deploy(&[measured("2", 20)]);
+    let before = run.wait("a sample", |run| run.at("/status/stages/0/steps/2/metrics/0/samples").as_u64() >= Some(3));
+    s.operator.restart();
+    let failed = run.reports("RolledBack", "Verification", &["the new pods average", "the old ones 0"]);
+    assert_eq!(failed.part("dev/verify")["startTime"], before.part("dev/verify")["startTime"]);
+    assert_eq!((metric(&failed, "dev/verify").text("/oldValue"), s.target.version()), ("0", "1".into()));
+    assert!(metric(&failed, "dev/verify")["samples"].as_u64() < Some(30));
+}
+
+#[test]
+fn a_baseline_stands_for_the_old_version_and_an_equal_canary_is_promoted() {
+    let Some(s) = Scenario::in_sandbox() else { return };
+    let _prometheus = Prometheus::start(&s);
+    s.deploy(&[measured("1", 0)]).succeeds();
+    // It has data for the canary and the baseline, and none for the stable pod.
+    let query = r#"sum(http_requests_total{pod=~"<+verify.pods>", pod=~"web-(canary|baseline)-.*", code="500"})"#;
+    let compare = verify("30s", json!({"query": query, "compare": "HigherIsWorse"}));
+    s.steps(json!([{"canaryDeploy": {"count": 1, "baseline": true}}, scraped("", 3), compare, rolling()]));
+    let passed = s.deploy(&[measured("2", 0)]).succeeds();
+    assert_eq!(
+        metric(&passed, "dev/verify"),
+        json!({"name": "m", "verdict": "Pass", "value": "0", "oldValue": "0", "samples": 30})
+    );
+}
+
+#[test]
+fn no_data_nan_infinity_and_a_provider_that_fails_do_not_pass_and_say_why() {
+    let Some(s) = Scenario::in_sandbox() else { return };
+    let mut prometheus = Prometheus::start(&s);
+    let ask = |query: &str, on_no_data: &str| {
+        let step = verify("1s", json!({"query": query, "failBelow": 0, "warnAbove": 1, "onNoData": on_no_data}));
+        s.stages(json!([plain("check", &[step])]));
+        s.start()
+    };
+    ask("absent_series", "Fail").reports("Failed", "Verification", &["gave no data"]);
+    ask("vector(0) / 0", "Fail").reports("Failed", "Verification", &["gave NaN"]);
+    ask("1 / 0", "Pass").reports("Failed", "Verification", &["gave infinity"]);
+    ask("sum(", "Pass").reports("Failed", "InvalidDefinition", &["m: Prometheus refuses the query", "parse error"]);
+    ask("up[1m]", "Pass").reports("Failed", "InvalidDefinition", &["one number for each series"]);
+    ask("absent_series", "Pass").succeeds();
+    let warned = ask("1 + 1", "Fail").succeeds();
+    assert_eq!(warned.part("check/verify")["outputs"], json!({"verdict": "Warn"}));
+    assert_eq!(metric(&warned, "check/verify")["message"], "2 is over warnAbove 1");
+
+    let url = prometheus.site.url("/metrics");
+    s.connector("metrics", "Prometheus", &url, login().with("/password", "wrong"));
+    ask("1", "Pass").reports("Failed", "Authentication", &["401", "Connector metrics"]);
+    s.connector("metrics", "Prometheus", &url, login());
+    prometheus.stop();
+    ask("1", "Pass").reports("Failed", "Connectivity", &["502"]);
+}
+
+#[test]
+fn a_failure_strategy_can_name_verification_and_a_release_without_pods_has_no_data() {
+    let Some(s) = Scenario::in_sandbox() else { return };
+    let _prometheus = Prometheus::start(&s);
+    let step = verify("1s", json!({"query": r#"absent(up{pod=~"<+verify.pods>"})"#, "failAbove": 5}));
+    s.steps(json!([
+        rolling(),
+        step.with("/failureStrategies", json!([{"errors": ["Verification"], "action": "Ignore"}]))
+    ]));
+    let done = s.deploy(&[idle("1")]).succeeds();
+    assert_eq!(done.part("dev/verify")["ignored"], true);
+    assert_mentions(metric(&done, "dev/verify").text("/message"), &["gave no data"]);
+}

@@ -1,0 +1,114 @@
+//! The `verify` step, and what it shows in status.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Count, DurationText, Name, Ref, is_default};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Verify {
+    /// A Connector of type Prometheus.
+    pub connector_ref: Ref,
+    /// How long to take samples.
+    pub duration: DurationText,
+    /// The time before each sample. The default is 30s.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub interval: Option<DurationText>,
+    /// How many failing samples each metric may have. The default is 0.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(extend("minimum" = 0))]
+    pub failure_limit: Option<Count>,
+    /// What to measure.
+    #[schemars(length(min = 1, max = 10))]
+    pub metrics: Vec<Metric>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Metric {
+    /// Its name in status.
+    #[schemars(with = "Name")]
+    pub name: String,
+    /// The query. <+verify.pods> is a regular expression of pod names.
+    #[schemars(length(min = 1))]
+    pub query: String,
+    /// A higher value fails the sample.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fail_above: Option<f64>,
+    /// A lower value fails the sample.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fail_below: Option<f64>,
+    /// A higher value is a warning.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warn_above: Option<f64>,
+    /// A lower value is a warning.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warn_below: Option<f64>,
+    /// Fail if the canary's pods are worse than the old ones.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub compare: Option<Compare>,
+    /// Whether an empty reply or NaN fails the sample. The default is Fail.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_no_data: Option<OnNoData>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Compare {
+    HigherIsWorse,
+    LowerIsWorse,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OnNoData {
+    Fail,
+    Pass,
+}
+
+/// How a metric stands.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MetricStatus {
+    /// The metric's name.
+    pub name: String,
+    /// Pass, Warn or Fail, from all samples so far.
+    pub verdict: Verdict,
+    /// Its last value, if there was one. Of several series, the worst.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub value: String,
+    /// With compare, the old pods' last value.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub old_value: String,
+    /// How many samples were taken.
+    pub samples: u32,
+    /// How many of them failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failures: u32,
+    /// The latest reason for a warning or a failure.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum Verdict {
+    #[default]
+    Pass,
+    Warn,
+    Fail,
+}
+
+impl Metric {
+    pub fn reads_pods(&self) -> bool {
+        self.query.contains("verify.pods")
+    }
+}
+
+impl Verify {
+    pub fn reads_pods(&self) -> bool {
+        self.metrics.iter().any(Metric::reads_pods)
+    }
+
+    pub fn compares(&self) -> bool {
+        self.metrics.iter().any(|metric| metric.compare.is_some())
+    }
+}

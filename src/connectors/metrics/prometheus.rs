@@ -1,0 +1,62 @@
+//! Instant queries of Prometheus's HTTP API, version 1.
+
+use serde_json::Value;
+
+use crate::api::Reason;
+use crate::connectors::http::{Http, read_body};
+use crate::target::Failure;
+
+const MAX_REPLY: usize = 1 << 20;
+
+pub(super) async fn query(http: &Http, query: &str) -> Result<Vec<f64>, Failure> {
+    // As a form, since a list of pods can outgrow a URL.
+    let (url, mut reply) = http.post_form("api/v1/query", &[("query", query)]).await?;
+    // These two come with the reason in their body.
+    if !matches!(reply.status().as_u16(), 400 | 422) {
+        reply = http.accept(reply, &url)?;
+    }
+    values(&read_body(reply, MAX_REPLY, "the reply").await?).map_err(|why| Failure::new(Reason::InvalidDefinition, why))
+}
+
+fn values(body: &[u8]) -> Result<Vec<f64>, String> {
+    let reply: Value = serde_json::from_slice(body).unwrap_or_default();
+    let result = &reply["data"]["result"];
+    let number = |point: &Value| point[1].as_str()?.parse().ok();
+    let values = match (reply["status"].as_str(), reply["data"]["resultType"].as_str()) {
+        (Some("success"), Some("scalar")) => number(result).map(|value| vec![value]),
+        (Some("success"), Some("vector")) => {
+            result.as_array().and_then(|all| all.iter().map(|series| number(&series["value"])).collect())
+        }
+        (Some("success"), Some(_)) => None,
+        (Some("error"), _) => {
+            let why = reply["error"].as_str().unwrap_or_default().replace(char::is_control, " ");
+            return Err(format!("Prometheus refuses the query: {why}; correct it"));
+        }
+        _ => {
+            return Err(
+                "the reply is not Prometheus's; set the Connector's url to what comes before /api/v1".to_owned()
+            );
+        }
+    };
+    values.ok_or_else(|| {
+        "the query must give one number for each series; wrap a range in a function such as rate".to_owned()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_that_holds_no_plain_numbers_is_an_error_and_not_an_empty_result() {
+        let success = |kind: &str, result: &str| {
+            format!(r#"{{"status": "success", "data": {{"resultType": "{kind}", "result": {result}}}}}"#)
+        };
+        let series = success("vector", r#"[{"value": [1, "-Inf"]}, {"value": [1, "+Inf"]}, {"value": [1, "1e-3"]}]"#);
+        assert_eq!(values(series.as_bytes()), Ok(vec![f64::NEG_INFINITY, f64::INFINITY, 0.001]));
+        let histogram = success("vector", r#"[{"histogram": [1, {"count": "1"}]}]"#);
+        for body in ["", "<html>", "{}", &histogram, &success("vector", "7"), &success("string", r#"[1, "1"]"#)] {
+            assert!(values(body.as_bytes()).is_err(), "{body}");
+        }
+    }
+}

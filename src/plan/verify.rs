@@ -1,0 +1,167 @@
+//! Reads a `verify` step's fields, and builds its queries so that no value becomes PromQL.
+
+use jiff::SignedDuration;
+
+use super::check::now_or_later;
+use super::fields::{count_from, duration};
+use super::{List, Plan};
+use crate::api::{Metric, Problem, StepKind, Verify};
+use crate::expr::{self, Entry, Error, Evaluator, Scope, Segment};
+use crate::verdict::{MIN_SAMPLES, Rules};
+
+const DEFAULT_INTERVAL: SignedDuration = SignedDuration::from_secs(30);
+const MAX_SAMPLES: u32 = 10_000;
+/// A comparison keeps its samples in the run's status.
+const MAX_COMPARED: u32 = 120;
+
+/// The metrics of one run, and those of them with `compare`. These bound the size of its status.
+const MAX_METRICS: (usize, usize) = (100, 25);
+
+pub struct VerifyPlan {
+    pub connector: String,
+    pub interval: SignedDuration,
+    pub rules: Rules,
+}
+
+pub fn verify_plan(evaluator: &Evaluator, place: &str, step: &Verify) -> Result<VerifyPlan, Error> {
+    let field = |name: &str| format!("{place}.verify.{name}");
+    let refuse = |name: &str, message: String| Err(Problem::new(field(name), message).into());
+    for (number, metric) in step.metrics.iter().enumerate() {
+        if let Some(message) = mistake(metric, &step.metrics[..number]) {
+            return refuse(&format!("metrics.{number}"), message.to_owned());
+        }
+    }
+    let interval =
+        step.interval.as_ref().map_or(Ok(DEFAULT_INTERVAL), |text| duration(evaluator, &field("interval"), text));
+    let times = expr::all([duration(evaluator, &field("duration"), &step.duration), interval])?;
+    let (length, interval) = (times[0], times[1]);
+    if interval < SignedDuration::from_secs(1) {
+        return refuse("interval", "it is under 1s; give a longer one".to_owned());
+    }
+    let samples = u32::try_from(length.as_millis() / interval.as_millis()).unwrap_or(u32::MAX);
+    let (least, most, user) =
+        if step.compares() { (MIN_SAMPLES, MAX_COMPARED, "compare") } else { (1, MAX_SAMPLES, "verify") };
+    if !(least..=most).contains(&samples) {
+        let interval = crate::api::duration::format(interval);
+        let message = format!(
+            "it gives {samples} samples, {interval} apart, and {user} needs {least} to {most}; change duration or interval"
+        );
+        return refuse("duration", message);
+    }
+    // With a limit of all samples, nothing could fail.
+    let limit =
+        step.failure_limit.as_ref().map(|count| count_from(evaluator, &field("failureLimit"), count, 0..=samples - 1));
+    let rules = Rules { samples, failure_limit: limit.transpose()?.unwrap_or(0) };
+    Ok(VerifyPlan { connector: evaluator.text(&field("connectorRef"), &step.connector_ref.name)?, interval, rules })
+}
+
+fn mistake(metric: &Metric, earlier: &[Metric]) -> Option<&'static str> {
+    let Metric { fail_above, fail_below, warn_above, warn_below, compare, .. } = *metric;
+    let limits = Vec::from_iter([fail_below, warn_below, warn_above, fail_above].into_iter().flatten());
+    let mistakes = [
+        (earlier.iter().any(|other| other.name == metric.name), "an earlier metric has this name; choose another"),
+        (limits.is_empty() && compare.is_none(), "nothing judges it; set a threshold such as failAbove, or compare"),
+        (
+            !limits.is_sorted(),
+            "the thresholds cross; from low to high they are failBelow, warnBelow, warnAbove, failAbove",
+        ),
+        (
+            compare.is_some() && !metric.reads_pods(),
+            "compare needs a query that picks pods; add a matcher such as pod=~\"<+verify.pods>\"",
+        ),
+    ];
+    mistakes.into_iter().find_map(|(made, message)| made.then_some(message))
+}
+
+pub(super) fn check_count(plan: &Plan) -> Result<(), Problem> {
+    let (mut all, mut compared) = (0, 0);
+    for (stage, list) in plan.stages.iter().flat_map(|stage| [(stage, List::Steps), (stage, List::Rollback)]) {
+        for step in stage.list(list) {
+            let StepKind::Verify(Verify { metrics, .. }) = &step.kind else { continue };
+            all += metrics.len();
+            compared += metrics.iter().filter(|metric| metric.compare.is_some()).count();
+            let (most, most_compared) = MAX_METRICS;
+            if all > most || compared > most_compared {
+                let message = format!(
+                    "the run is past the limit of {most} metrics, {most_compared} of them with compare; move some stages to a nested run"
+                );
+                return Err(Problem::new(stage.place(list, step), message));
+            }
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn check_queries(run: &dyn Scope, place: &str, step: &Verify) -> Result<(), Problem> {
+    step.metrics.iter().enumerate().try_for_each(|metric| now_or_later(metric_query(run, place, metric, None)))
+}
+
+/// The query of metric `number`, for these pods. Without them, it can only be checked.
+pub fn metric_query(
+    run: &dyn Scope,
+    place: &str,
+    (number, metric): (usize, &Metric),
+    pods: Option<&[String]>,
+) -> Result<String, Error> {
+    let place = format!("{place}.verify.metrics.{number}.query");
+    // A dot is the one character of a pod's name that means something in a regular expression.
+    let pods = metric.reads_pods().then(|| pods.map_or("pod".to_owned(), |names| names.join("|").replace('.', "[.]")));
+    let segments = Evaluator::new(&QueryScope { run, pods }, None).segments(&place, &metric.query)?;
+    promql(segments).map_err(|message| Problem::new(place, message).into())
+}
+
+fn promql(segments: Vec<Segment>) -> Result<String, String> {
+    // What ends the string or the comment that the query is in.
+    let (mut query, mut closer) = (String::new(), None);
+    let is_word = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_.:".contains(c));
+    for segment in segments {
+        let text = match (segment, closer) {
+            (Segment::Written(text), _) | (Segment::Defined(text), None) => text,
+            (Segment::Defined(text) | Segment::Data(text), Some(quote @ ('"' | '\''))) => {
+                text.replace('\\', "\\\\").replace(quote, &format!("\\{quote}")).replace('\n', "\\n")
+            }
+            (Segment::Defined(text) | Segment::Data(text), Some(end)) if !text.contains(end) => text,
+            (Segment::Data(text), None) if is_word(&text) => text,
+            (Segment::Defined(text) | Segment::Data(text), _) => {
+                return Err(format!("{text:?} would become part of the query; put its expression in double quotes"));
+            }
+        };
+        let mut characters = text.chars();
+        while let Some(character) = characters.next() {
+            match (closer, character) {
+                (None, '"' | '\'' | '`') => closer = Some(character),
+                (None, '#') => closer = Some('\n'),
+                (Some('"' | '\''), '\\') if characters.next().is_none() => {
+                    return Err("a backslash stands just before an expression or the end; write two".to_owned());
+                }
+                (Some(end), _) if end == character => closer = None,
+                _ => {}
+            }
+        }
+        query += &text;
+    }
+    Ok(query)
+}
+
+struct QueryScope<'a> {
+    run: &'a dyn Scope,
+    pods: Option<String>,
+}
+
+impl Scope for QueryScope<'_> {
+    fn get(&self, path: &[&str]) -> Option<Entry<'_>> {
+        match path {
+            ["verify"] => Some(Entry::Group(vec!["pods".to_owned()])),
+            ["verify", "pods"] => self.pods.clone().map(|pods| Entry::Value(pods.into())),
+            _ => self.run.get(path),
+        }
+    }
+
+    fn environment(&self) -> Option<&str> {
+        self.run.environment()
+    }
+
+    fn config_file(&self, name: &str, evaluator: &Evaluator) -> Result<Vec<u8>, Error> {
+        self.run.config_file(name, evaluator)
+    }
+}

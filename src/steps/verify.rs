@@ -1,0 +1,110 @@
+//! `verify`: samples metrics until their verdict is certain.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Cx, Poll, Progress, Step};
+use crate::api::{self, Metric, Reason, Time, Verdict};
+use crate::connectors::metrics::Provider;
+use crate::plan::{self, VerifyPlan};
+use crate::target::{Failure, Versions};
+use crate::verdict::{Sample, Tally};
+
+const SHOWN_BYTES: usize = 300;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    /// When the next sample is to be taken.
+    due: Option<Timestamp>,
+    metrics: Vec<Tally>,
+}
+
+pub struct Verify(pub api::Verify);
+
+async fn ask(cx: &Cx, provider: &Provider, metric: (usize, &Metric), pods: &[String]) -> Result<Vec<f64>, Failure> {
+    // An empty pattern would match the series that have no pod.
+    if metric.1.reads_pods() && pods.is_empty() {
+        return Ok(Vec::new());
+    }
+    let query = cx.evaluate(|run, _| plan::metric_query(run, &cx.place(), metric, Some(pods)))?;
+    let _slot = cx.run.requests.acquire().await;
+    provider.query(&query).await.map_err(|mut failure| {
+        // Masking comes before cutting, which could leave half a secret.
+        failure.cause.message = api::shorten(&cx.run.redactor.redact(&failure.cause.message), SHOWN_BYTES).to_string();
+        failure
+    })
+}
+
+async fn sample(cx: &Cx, provider: &Provider, metric: (usize, &Metric), pods: &Versions) -> Result<Sample, Failure> {
+    let old =
+        async { if metric.1.compare.is_some() { ask(cx, provider, metric, &pods.old).await } else { Ok(Vec::new()) } };
+    match tokio::try_join!(ask(cx, provider, metric, &pods.new), old) {
+        Ok((new, old)) => Ok(Sample::Values { new, old }),
+        Err(failure) if failure.cause.reason == Reason::Connectivity => Ok(Sample::Unreachable(failure.cause.message)),
+        Err(failure) => Err(failure.about(&metric.1.name)),
+    }
+}
+
+fn summary(tallies: &[Tally]) -> String {
+    let each = tallies.iter().map(|Tally { status, .. }| match (status.verdict, &*status.value, &*status.old_value) {
+        (Verdict::Warn, ..) => format!("{} warns ({})", status.name, status.message),
+        (_, "", _) => format!("{} has no data", status.name),
+        (_, value, "") => format!("{} {value}", status.name),
+        (_, value, old) => format!("{} {value} (old {old})", status.name),
+    });
+    Vec::from_iter(each).join(", ")
+}
+
+impl Verify {
+    async fn measure(&self, cx: &mut Cx, plan: &VerifyPlan, mut tallies: Vec<Tally>) -> Result<Vec<Tally>, Failure> {
+        let mut pods = Versions::default();
+        if self.0.reads_pods() {
+            let name = cx.release_name()?;
+            pods = cx.target().await?.versions(&name).await?;
+        }
+        let (cx, provider) = (&*cx, cx.run.reach().provider(&plan.connector).await?);
+        let samples =
+            Vec::from_iter(self.0.metrics.iter().enumerate().map(|metric| sample(cx, &provider, metric, &pods)));
+        let samples = tokio::select! {
+            samples = futures::future::try_join_all(samples) => samples?,
+            () = cx.stopped() => return Err(Failure::new(Reason::Unknown, "stopped")),
+        };
+        tallies.resize_with(samples.len(), Tally::default);
+        for ((tally, metric), sample) in tallies.iter_mut().zip(&self.0.metrics).zip(&samples) {
+            tally.add(metric, plan.rules, sample);
+        }
+        Ok(tallies)
+    }
+}
+
+impl Step for Verify {
+    type State = State;
+
+    async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
+        let plan = cx.evaluate(|_, evaluator| plan::verify_plan(evaluator, &cx.place(), &self.0))?;
+        if let Some((reason, message)) = state.metrics.iter().find_map(Tally::failure) {
+            return Err(Failure::new(reason, message));
+        }
+        let taken = state.metrics.first().map_or(0, |tally| tally.status.samples);
+        let progress = format!("sample {taken} of {}: {}", plan.rules.samples, summary(&state.metrics));
+        if taken > 0
+            && state.metrics.iter().zip(&self.0.metrics).all(|(tally, metric)| tally.has_passed(metric, plan.rules))
+        {
+            let verdict = state.metrics.iter().map(|tally| tally.status.verdict).max().unwrap_or_default();
+            let outputs = [("verdict".to_owned(), format!("{verdict:?}"))].into();
+            return Ok(Progress::Done { message: format!("passed at {progress}"), outputs });
+        }
+        let start = cx.step_status().start_time.unwrap_or_default();
+        let (due, now) = (state.due.unwrap_or(Time::after(start, plan.interval)), Timestamp::now());
+        if now < due {
+            let message = if taken == 0 { format!("the first sample is due at {due:.0}") } else { progress };
+            return Ok(Progress::Wait { message, until: Some(due) });
+        }
+        let metrics = self.measure(cx, &plan, state.metrics.clone()).await?;
+        // Samples that were missed are not made up in a burst, which would count one moment many times.
+        let due = Time::after(due, plan.interval).max(Time::after(now, plan.interval / 2));
+        let shown = metrics.iter().map(|tally| tally.status.clone()).collect();
+        Ok(Progress::Measured(State { due: Some(due), metrics }, shown))
+    }
+}

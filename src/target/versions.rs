@@ -1,0 +1,55 @@
+//! Which pods run the new version, and which the old.
+
+use super::{Failure, Target};
+use crate::api::labels;
+use crate::store::{Collection, Selection};
+use crate::workload::canary::{BASELINE, CANARY};
+use crate::workload::{Object, ObjectId, canary, pods};
+
+#[derive(Default)]
+pub struct Versions {
+    pub new: Vec<String>,
+    pub old: Vec<String>,
+}
+
+/// The name of the Deployment whose ReplicaSet owns the pod.
+fn deployment_of(pod: &Object) -> Option<&str> {
+    let replica_set = pod.text("/metadata/ownerReferences/0/name");
+    replica_set.strip_suffix(pod.label("pod-template-hash")?)?.strip_suffix('-')
+}
+
+impl Target {
+    /// Without a canary, all the release's pods are new.
+    pub async fn versions(&mut self, release_name: &str) -> Result<Versions, Failure> {
+        let deployments = Collection::regular("apps/v1", "Deployment", &self.release.namespace);
+        let own = self.look(&deployments, self.own_objects()).await?;
+        let [canaries, baselines] = [CANARY, BASELINE]
+            .map(|track| Vec::from_iter(own.values().filter(|live| canary::is_on_track(live, track)).cloned()));
+        let mut versions = Versions::default();
+        if canaries.is_empty() {
+            let selector = format!("{}={release_name}", labels::RELEASE_NAME);
+            versions.new.extend(self.live_pods(selector).await?.iter().map(|pod| pod.name().to_owned()));
+        }
+        for mut canary in canaries {
+            // An adopted Deployment's pods have none of our labels yet.
+            canary.remove("/spec/selector/matchLabels", labels::TRACK);
+            let (all, id) = (self.live_pods(pods::matching(&canary)).await?, canary.id());
+            let of = |wanted: &dyn Fn(&str) -> bool| {
+                Vec::from_iter(
+                    all.iter().filter(|pod| deployment_of(pod).is_some_and(wanted)).map(|pod| pod.name().to_owned()),
+                )
+            };
+            let baseline = of(&|name| baselines.iter().any(|baseline| baseline.name() == name));
+            let is_stable = |name: &str| canary::id(&ObjectId { name: name.to_owned(), ..id.clone() }, CANARY) == id;
+            versions.old.extend(if baseline.is_empty() { of(&is_stable) } else { baseline });
+            versions.new.extend(of(&|name| name == id.name));
+        }
+        Ok(versions)
+    }
+
+    async fn live_pods(&mut self, selector: String) -> Result<Vec<Object>, Failure> {
+        let collection = Collection::regular("v1", "Pod", &self.release.namespace);
+        let all = self.look(&collection, Selection::Labels(selector)).await?.values();
+        Ok(all.filter(|pod| !pod.is_deleted() && pod.text("/status/phase") == "Running").cloned().collect())
+    }
+}

@@ -1,0 +1,116 @@
+use super::*;
+
+const NAN: f64 = f64::NAN;
+
+fn metric(fields: &str) -> Metric {
+    crate::api::decode("", &crate::plan::testing::yaml(&format!("{{name: m, query: q, {fields}}}"))).unwrap()
+}
+
+/// Takes samples until the verdict is certain.
+pub fn run(metric: &Metric, rules: Rules, samples: impl IntoIterator<Item = Sample>) -> Tally {
+    let mut tally = Tally::default();
+    for sample in samples {
+        tally.add(metric, rules, &sample);
+        if tally.failure().is_some() || tally.has_passed(metric, rules) {
+            return tally;
+        }
+    }
+    panic!("no verdict: {tally:?}")
+}
+
+fn values(new: &[f64]) -> Sample {
+    Sample::Values { new: new.to_vec(), old: Vec::new() }
+}
+
+pub fn pair((new, old): Pair) -> Sample {
+    Sample::Values { new: vec![new], old: vec![old] }
+}
+
+fn once(fields: &str, new: &[f64]) -> MetricStatus {
+    run(&metric(fields), Rules { samples: 1, failure_limit: 0 }, [values(new)]).status
+}
+
+fn compared(fields: &str, sample: impl Fn(u32) -> Pair) -> MetricStatus {
+    run(&metric(fields), Rules { samples: 30, failure_limit: 0 }, (0..30).map(sample).map(pair)).status
+}
+
+#[test]
+fn every_series_must_meet_the_thresholds_and_the_worst_is_shown() {
+    let band = "failAbove: 10, warnAbove: 8, warnBelow: 2, failBelow: 1";
+    for (fields, series, verdict, value, message) in [
+        (band, &[5.0, 8.0, 2.0][..], Verdict::Pass, "8", ""),
+        (band, &[5.0, 10.0], Verdict::Warn, "10", "10 is over warnAbove 8"),
+        (band, &[1.0, 5.0], Verdict::Warn, "1", "1 is under warnBelow 2"),
+        (band, &[9.0, 0.123456], Verdict::Fail, "0.1235", "0.1235 is under failBelow 1"),
+        (band, &[10.000001], Verdict::Fail, "10", "10.000001 is over failAbove 10"),
+        (band, &[1e300], Verdict::Fail, "1.000e300", "1.000e300 is over failAbove 10"),
+        ("failBelow: 0.9", &[1.0, 0.95], Verdict::Pass, "0.95", ""),
+    ] {
+        let status = once(fields, series);
+        assert_eq!((status.verdict, &*status.value, &*status.message), (verdict, value, message));
+    }
+}
+
+#[test]
+fn nothing_and_nan_pass_only_if_allowed_and_infinity_never() {
+    for (series, words, allowed) in [
+        (&[][..], "no data", Verdict::Pass),
+        (&[1.0, NAN], "NaN", Verdict::Pass),
+        (&[f64::INFINITY], "infinity", Verdict::Fail),
+        (&[NAN, -1.0], "under failBelow", Verdict::Fail),
+    ] {
+        let status = once("failBelow: 0", series);
+        assert!(status.verdict == Verdict::Fail && status.message.contains(words), "{status:?}");
+        assert_eq!(once("failBelow: 0, onNoData: Pass", series).verdict, allowed);
+    }
+}
+
+#[test]
+fn it_ends_as_soon_as_the_failure_limit_decides() {
+    let (metric, rules) = (metric("failAbove: 0, onNoData: Pass"), Rules { samples: 6, failure_limit: 2 });
+    for (series, verdict, taken) in [
+        ([0, 0, 0, 0, 1, 1], Verdict::Pass, 4),
+        ([1, 0, 1, 0, 0, 0], Verdict::Warn, 6),
+        ([1, 0, 1, 1, 0, 0], Verdict::Fail, 4),
+    ] {
+        let status = run(&metric, rules, series.map(|value| values(&[value.into()]))).status;
+        assert_eq!((status.verdict, status.samples), (verdict, taken));
+    }
+    let silent = run(&metric, rules, (0..6).map(|_| Sample::Unreachable("refused".into())));
+    assert_eq!(silent.failure(), Some((Reason::Connectivity, "m failed at sample 3: refused".into())));
+}
+
+#[test]
+fn errors_in_half_the_samples_fail_against_old_pods_that_have_none() {
+    let patterns: [fn(u32) -> bool; 3] = [|at| at % 2 == 0, |at| at < 15, |at| at >= 15];
+    for is_positive in patterns {
+        let status = compared("compare: HigherIsWorse", |at| (f64::from(u8::from(is_positive(at))), 0.0));
+        assert_eq!(status.verdict, Verdict::Fail);
+    }
+    assert_eq!(compared("compare: HigherIsWorse", |_| (0.0, 0.0)).verdict, Verdict::Pass);
+    let blip = compared("compare: HigherIsWorse", |at| (f64::from(u8::from((8..12).contains(&at))), 0.0));
+    assert!(blip.verdict == Verdict::Warn && blip.message.contains("may be chance"), "{blip:?}");
+}
+
+#[test]
+fn pods_that_are_worse_in_every_sample_fail_however_smoothly_they_drift() {
+    let drifting = |at: u32| (200.0 + f64::from(at), 100.0 - f64::from(at));
+    assert_eq!(compared("compare: HigherIsWorse", drifting).verdict, Verdict::Fail);
+    assert_eq!(compared("compare: LowerIsWorse", drifting).verdict, Verdict::Pass);
+    assert_eq!(compared("compare: LowerIsWorse", |at| (drifting(at).1, drifting(at).0)).verdict, Verdict::Fail);
+}
+
+#[test]
+fn a_difference_under_a_tenth_passes_however_sure_it_is() {
+    let by = |factor: f64| move |at: u32| (factor * (100.0 + f64::from(at % 2)), 100.0 + f64::from(at % 2));
+    assert_eq!(compared("compare: HigherIsWorse", by(1.09)).verdict, Verdict::Pass);
+    let status = compared("compare: HigherIsWorse", by(1.11));
+    assert!(status.verdict == Verdict::Fail && status.samples < 30, "{status:?}");
+}
+
+#[test]
+fn too_few_samples_never_pass_a_comparison() {
+    let status = compared("compare: HigherIsWorse, onNoData: Pass", |at| (1.0, if at == 3 { NAN } else { 1.0 }));
+    assert!(status.verdict == Verdict::Fail && status.message.starts_with("only 3 of 4 samples"), "{status:?}");
+    assert!(compared("compare: HigherIsWorse", |_| (1.0, NAN)).message.starts_with("for the old pods"));
+}
