@@ -6,8 +6,8 @@ use super::*;
 use crate::api;
 use crate::store::golden::holds;
 
-fn open_whole<S: Step>(kind: &str) {
-    let samples: Value = serde_json::from_str(include_str!("../store/golden/states-2.json")).unwrap();
+fn open_whole<S: Step>(file: &str, kind: &str) {
+    let samples: Value = serde_json::from_str(file).unwrap();
     for sample in samples[kind].as_array().unwrap() {
         let state: S::State = api::decode("state", sample).unwrap();
         assert!(holds(&api::encode(&state), sample), "{kind}: {sample}");
@@ -16,10 +16,12 @@ fn open_whole<S: Step>(kind: &str) {
 
 #[test]
 fn saved_states_open_whole() {
-    open_whole::<rolling_deploy::RollingDeploy>("rollingDeploy");
-    open_whole::<apply::Apply>("apply");
-    open_whole::<scale::Scale>("scale");
-    open_whole::<patch::Patch>("patch");
-    open_whole::<delete::Delete>("delete");
-    open_whole::<script::Script>("script");
+    let file = include_str!("../store/golden/states-2.json");
+    open_whole::<rolling_deploy::RollingDeploy>(file, "rollingDeploy");
+    open_whole::<apply::Apply>(file, "apply");
+    open_whole::<scale::Scale>(file, "scale");
+    open_whole::<patch::Patch>(file, "patch");
+    open_whole::<delete::Delete>(file, "delete");
+    open_whole::<script::Script>(file, "script");
+    open_whole::<verify::Verify>(include_str!("../store/golden/states-2-verify.json"), "verify");
 }

@@ -142,10 +142,11 @@ fn judge(metric: &Metric, value: f64) -> (Verdict, String) {
         .unwrap_or_default()
 }
 
-/// Of the series that have a value, if that is finite.
+/// Of the series that have a value, if that is finite. It is rounded, since the last digits of equal quantiles differ.
 fn mean(values: &[f64]) -> Option<f64> {
     let known = Vec::from_iter(values.iter().filter(|value| !value.is_nan()));
-    Some(known.iter().copied().sum::<f64>() / known.len() as f64).filter(|mean| mean.is_finite())
+    let mean = known.iter().copied().sum::<f64>() / known.len() as f64;
+    format!("{mean:.8e}").parse().ok().filter(|mean: &f64| mean.is_finite())
 }
 
 /// To four significant digits.

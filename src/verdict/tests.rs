@@ -93,6 +93,13 @@ fn errors_in_half_the_samples_fail_against_old_pods_that_have_none() {
 }
 
 #[test]
+fn rounding_errors_are_not_taken_for_noise() {
+    let quantile = |at: u32| 0.09 + f64::from(at % 3) * 2e-17;
+    let status = compared("compare: HigherIsWorse", |at| (if at < 15 { 0.09 } else { 0.5 }, quantile(at)));
+    assert_eq!(status.verdict, Verdict::Fail);
+}
+
+#[test]
 fn pods_that_are_worse_in_every_sample_fail_however_smoothly_they_drift() {
     let drifting = |at: u32| (200.0 + f64::from(at), 100.0 - f64::from(at));
     assert_eq!(compared("compare: HigherIsWorse", drifting).verdict, Verdict::Fail);
