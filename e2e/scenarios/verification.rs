@@ -109,15 +109,15 @@ fn no_data_nan_infinity_and_a_provider_that_fails_do_not_pass_and_say_why() {
 }
 
 #[test]
-fn a_failure_strategy_can_name_verification_and_a_release_without_pods_has_no_data() {
+fn a_failure_strategy_can_name_verification_and_a_missing_canary_never_passes() {
     let Some(s) = Scenario::in_sandbox() else { return };
     let _prometheus = Prometheus::start(&s);
-    let step = verify("1s", json!({"query": r#"absent(up{pod=~"<+verify.pods>"})"#, "failAbove": 5}));
-    s.steps(json!([
-        rolling(),
-        step.with("/failureStrategies", json!([{"errors": ["Verification"], "action": "Ignore"}]))
-    ]));
-    let done = s.deploy(&[idle("1")]).succeeds();
+    let step =
+        verify("1s", json!({"query": r#"absent(up{pod=~"<+verify.pods>"})"#, "failAbove": 5, "onNoData": "Pass"}));
+    let step = step.with("/failureStrategies", json!([{"errors": ["Verification"], "action": "Ignore"}]));
+    let skipped = json!({"canaryDeploy": {"count": 1}, "when": {"condition": "false"}});
+    s.steps(json!([rolling(), skipped, step, {"canaryDelete": {}}]));
+    let done = s.deploy(&[web("1")]).succeeds();
     assert_eq!(done.part("dev/verify")["ignored"], true);
-    assert_mentions(metric(&done, "dev/verify").text("/message"), &["gave no data"]);
+    assert_mentions(metric(&done, "dev/verify").text("/message"), &["no pod of the new version"]);
 }

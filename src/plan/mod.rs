@@ -56,6 +56,7 @@ pub use request::{HttpRequest, ReplyScope, http_request};
 pub use scope::RunScope;
 pub use script::{Program, ScriptPlan, script_env, script_plan};
 pub use sources::{Errand, Origin, Part, Want, chart_address};
+pub use steps::follows_canary;
 pub use verify::{VerifyPlan, metric_query, verify_plan};
 
 use crate::api::{

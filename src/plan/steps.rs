@@ -172,20 +172,31 @@ fn combine(own: &Order, outer: &Order) -> Order {
     }
 }
 
+fn ends_canary(step: &StepPlan) -> bool {
+    matches!(step.kind, StepKind::RollingDeploy(_) | StepKind::CanaryDelete {})
+}
+
+/// Whether a canary should be running after these steps.
+pub fn follows_canary(earlier: &[StepPlan]) -> bool {
+    earlier
+        .iter()
+        .rev()
+        .take_while(|step| !ends_canary(step))
+        .any(|step| matches!(step.kind, StepKind::CanaryDeploy(_)))
+}
+
 /// Checks that a flat list's steps make sense in their stage.
 pub fn check_fit(place: &str, steps: &[StepPlan], deploys: bool) -> Result<(), Problem> {
-    let ends_canary = |step: &StepPlan| matches!(step.kind, StepKind::RollingDeploy(_) | StepKind::CanaryDelete {});
     for (index, StepPlan { step, kind, .. }) in steps.iter().enumerate() {
         let refuse = |message: &str| Err(Problem::new(format!("{place}.{step}"), message));
         if kind.needs_target() && !deploys {
             return refuse(&format!("{} needs a deploy stage; give the stage services and environments", kind.key()));
         }
         if let StepKind::Verify(verify) = kind {
-            let is_canary = |step: &StepPlan| matches!(step.kind, StepKind::CanaryDeploy(_));
             if verify.reads_pods() && !deploys {
                 return refuse("<+verify.pods> needs a deploy stage; give the stage services and environments");
             }
-            if verify.compares() && !steps[..index].iter().rev().take_while(|step| !ends_canary(step)).any(is_canary) {
+            if verify.compares() && !follows_canary(&steps[..index]) {
                 return refuse("compare needs a canary; put this step after canaryDeploy, and before the canary ends");
             }
         }

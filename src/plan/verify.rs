@@ -120,7 +120,7 @@ fn promql(segments: Vec<Segment>) -> Result<String, String> {
             (Segment::Defined(text) | Segment::Data(text), Some(quote @ ('"' | '\''))) => {
                 text.replace('\\', "\\\\").replace(quote, &format!("\\{quote}")).replace('\n', "\\n")
             }
-            (Segment::Defined(text) | Segment::Data(text), Some(end)) if !text.contains(end) => text,
+            (Segment::Defined(text) | Segment::Data(text), Some(end)) if !text.contains([end, '\r']) => text,
             (Segment::Data(text), None) if is_word(&text) => text,
             (Segment::Defined(text) | Segment::Data(text), _) => {
                 return Err(format!("{text:?} would become part of the query; put its expression in double quotes"));
@@ -134,6 +134,7 @@ fn promql(segments: Vec<Segment>) -> Result<String, String> {
                 (Some('"' | '\''), '\\') if characters.next().is_none() => {
                     return Err("a backslash stands just before an expression or the end; write two".to_owned());
                 }
+                (Some('\n'), '\r') => closer = None,
                 (Some(end), _) if end == character => closer = None,
                 _ => {}
             }

@@ -37,6 +37,9 @@ async fn ask(cx: &Cx, provider: &Provider, metric: (usize, &Metric), pods: &[Str
 }
 
 async fn sample(cx: &Cx, provider: &Provider, metric: (usize, &Metric), pods: &Versions) -> Result<Sample, Failure> {
+    if metric.1.reads_pods() && pods.new.is_empty() {
+        return Ok(Sample::NoPods);
+    }
     let old =
         async { if metric.1.compare.is_some() { ask(cx, provider, metric, &pods.old).await } else { Ok(Vec::new()) } };
     match tokio::try_join!(ask(cx, provider, metric, &pods.new), old) {
@@ -61,7 +64,8 @@ impl Verify {
         let mut pods = Versions::default();
         if self.0.reads_pods() {
             let name = cx.release_name()?;
-            pods = cx.target().await?.versions(&name).await?;
+            let follows_canary = plan::follows_canary(&cx.stage().list(cx.attempt.list)[..cx.attempt.step]);
+            pods = cx.target().await?.versions(&name, follows_canary).await?;
         }
         let (cx, provider) = (&*cx, cx.run.reach().provider(&plan.connector).await?);
         let samples =

@@ -19,14 +19,14 @@ fn deployment_of(pod: &Object) -> Option<&str> {
 }
 
 impl Target {
-    /// Without a canary, all the release's pods are new.
-    pub async fn versions(&mut self, release_name: &str) -> Result<Versions, Failure> {
+    /// Without a canary, all the release's pods are new. They never stand in for a canary that is missing.
+    pub async fn versions(&mut self, release_name: &str, expects_canary: bool) -> Result<Versions, Failure> {
         let deployments = Collection::regular("apps/v1", "Deployment", &self.release.namespace);
         let own = self.look(&deployments, self.own_objects()).await?;
         let [canaries, baselines] = [CANARY, BASELINE]
             .map(|track| Vec::from_iter(own.values().filter(|live| canary::is_on_track(live, track)).cloned()));
         let mut versions = Versions::default();
-        if canaries.is_empty() {
+        if canaries.is_empty() && !expects_canary {
             let selector = format!("{}={release_name}", labels::RELEASE_NAME);
             versions.new.extend(self.live_pods(selector).await?.iter().map(|pod| pod.name().to_owned()));
         }

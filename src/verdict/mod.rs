@@ -24,6 +24,8 @@ pub enum Sample {
     Values { new: Vec<f64>, old: Vec<f64> },
     /// The provider gave no answer, for this reason.
     Unreachable(String),
+    /// The query asks about the new pods, and none runs.
+    NoPods,
 }
 
 /// All that is kept of a metric's samples. Runs in flight hold it across upgrades.
@@ -31,7 +33,7 @@ pub enum Sample {
 #[serde(rename_all = "camelCase", default)]
 pub struct Tally {
     pub status: MetricStatus,
-    /// Whether the sample that failed the metric was one without an answer.
+    /// Whether the last sample was one without an answer.
     unreachable: bool,
     pairs: Vec<Pair>,
 }
@@ -43,11 +45,12 @@ impl Tally {
         (status.value, status.old_value) = Default::default();
         let (verdict, message) = match sample {
             Sample::Unreachable(message) => (Verdict::Fail, message.clone()),
+            Sample::NoPods => (Verdict::Fail, "no pod of the new version is running; check its workload".to_owned()),
             Sample::Values { new, old } => self.measure(metric, new, old),
         };
+        self.unreachable = matches!(sample, Sample::Unreachable(_));
         self.status.failures += u32::from(verdict == Verdict::Fail);
         if self.status.failures > rules.failure_limit {
-            self.unreachable = matches!(sample, Sample::Unreachable(_));
             return self.note(Verdict::Fail, message);
         }
         if verdict != Verdict::Pass {

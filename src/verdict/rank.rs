@@ -42,7 +42,14 @@ pub fn compare(pairs: &[Pair], direction: Compare, to_come: u32) -> Finding {
     // Old pods that never vary, as with no errors at all, show no noise that could explain the difference.
     let breaks_silence = pairs.iter().all(|pair| pair.1 == pairs[0].1)
         && 2 * pairs.iter().filter(|pair| is_worse(**pair)).count() >= pairs.len() + to_come as usize;
-    if breaks_silence || score(&pairs) * share.sqrt() >= BOUND { Finding::Worse } else { Finding::Doubtful }
+    // A fault that sets in late looks like correlation, and ranks do not see how large it is.
+    let worst = pairs.iter().map(|pair| pair.1).fold(f64::MIN, f64::max);
+    let far = pairs.iter().filter(|pair| pair.0 > (worst * 2.0).max(worst / 2.0)).count();
+    if breaks_silence || 3 * far >= pairs.len() + to_come as usize || score(&pairs) * share.sqrt() >= BOUND {
+        Finding::Worse
+    } else {
+        Finding::Doubtful
+    }
 }
 
 /// By how many standard deviations the new values' ranks lie above chance.

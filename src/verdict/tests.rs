@@ -100,6 +100,21 @@ fn rounding_errors_are_not_taken_for_noise() {
 }
 
 #[test]
+fn a_severe_fault_that_sets_in_late_fails() {
+    let old = |at: u32| 100.0 + f64::from(at % 5);
+    for (fields, bad) in [("compare: HigherIsWorse", 10_000.0), ("compare: LowerIsWorse", 1.0)] {
+        assert_eq!(compared(fields, |at| (if at < 20 { old(at) } else { bad }, old(at))).verdict, Verdict::Fail);
+    }
+}
+
+#[test]
+fn an_outage_that_leaves_too_few_samples_has_the_class_connectivity() {
+    let rules = Rules { samples: 30, failure_limit: 3 };
+    let tally = run(&metric("compare: HigherIsWorse"), rules, [Sample::Unreachable("refused".into())]);
+    assert_eq!(tally.failure().unwrap().0, Reason::Connectivity);
+}
+
+#[test]
 fn pods_that_are_worse_in_every_sample_fail_however_smoothly_they_drift() {
     let drifting = |at: u32| (200.0 + f64::from(at), 100.0 - f64::from(at));
     assert_eq!(compared("compare: HigherIsWorse", drifting).verdict, Verdict::Fail);

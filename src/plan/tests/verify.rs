@@ -30,7 +30,14 @@ fn an_input_never_becomes_promql() {
     assert_eq!(query(r#"up{a="$X",b='$X'}"#, "\"}\\'\n").unwrap(), r#"up{a="\"}\\'\n",b='"}\\\'\n'}"#);
     assert_eq!(query("# it's\nrate(up{a=\"\\\"\"}[$X])", "5m").unwrap(), "# it's\nrate(up{a=\"\\\"\"}[5m])");
     assert_eq!(query(r#"up{pod=~"<+verify.pods>"}"#, "x").unwrap(), r#"up{pod=~"a[.]b-1|c"}"#);
-    for (text, input) in [("up > $X", "0 or 1"), ("up{a=`$X`}", "`"), ("up # \"$X\"", "\n* 0"), ("up{a=\"$X\\", "x")] {
+    for (text, input) in [
+        ("up > $X", "0 or 1"),
+        ("up # $X", "\r* 0"),
+        ("up #\r > $X", "0 or 1"),
+        ("up{a=`$X`}", "`"),
+        ("up # \"$X\"", "\n* 0"),
+        ("up{a=\"$X\\", "x"),
+    ] {
         assert!(query(text, input).unwrap_err().contains("verify.metrics.0.query: "), "{text}");
     }
 }
