@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tokio::sync::{Notify, Semaphore, watch};
 
 use super::{Progress, Reports};
-use crate::api::{Deployed, RunStatus, StageStatus, StepStatus, Time, names};
+use crate::api::{Deployed, Reason, RunStatus, StageStatus, StepStatus, Time, names};
 use crate::connectors::{Outside, Reach};
 use crate::engine::{self, Attempt};
 use crate::expr::{self, Evaluator, Redactor, Secrets};
@@ -137,6 +137,14 @@ impl Cx {
     pub(super) async fn stopped(&self) {
         if self.stop.clone().wait_for(|stop| *stop).await.is_err() {
             std::future::pending().await
+        }
+    }
+
+    /// For work that may be dropped halfway.
+    pub(super) async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        tokio::select! {
+            outcome = work => outcome,
+            () = self.stopped() => Err(Failure::new(Reason::Unknown, "stopped")),
         }
     }
 

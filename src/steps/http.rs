@@ -27,10 +27,7 @@ impl Step for Http {
             let _slot = cx.run.requests.acquire().await;
             cx.run.reach().send(request, &key).await
         };
-        let reply = tokio::select! {
-            reply = send => reply?,
-            () = cx.stopped() => return Err(Failure::new(Reason::Unknown, "stopped")),
-        };
+        let reply = cx.unless_stopped(send).await?;
         let message = format!("{} answered {}", reply.call, reply.code);
         // Masking comes before cutting, which could leave half a secret.
         let body = cx.run.redactor.redact(&reply.body);

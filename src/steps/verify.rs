@@ -70,10 +70,7 @@ impl Verify {
         let (cx, provider) = (&*cx, cx.run.reach().provider(&plan.connector).await?);
         let samples =
             Vec::from_iter(self.0.metrics.iter().enumerate().map(|metric| sample(cx, &provider, metric, &pods)));
-        let samples = tokio::select! {
-            samples = futures::future::try_join_all(samples) => samples?,
-            () = cx.stopped() => return Err(Failure::new(Reason::Unknown, "stopped")),
-        };
+        let samples = cx.unless_stopped(futures::future::try_join_all(samples)).await?;
         tallies.resize_with(samples.len(), Tally::default);
         for ((tally, metric), sample) in tallies.iter_mut().zip(&self.0.metrics).zip(&samples) {
             tally.add(metric, plan.rules, sample);

@@ -34,19 +34,28 @@ fn format_1_of_history_and_revisions_opens_whole() {
     opens_whole::<Manifests>(include_str!("golden/manifests-1.json"), history::MANIFESTS_FORMAT);
 }
 
-#[test]
-fn a_run_in_flight_with_a_format_1_plan_goes_on_where_it_was() {
-    let plan: Plan = opens_whole(include_str!("golden/plan-1.json"), plan::FORMAT);
-    let sample: Value = serde_json::from_str(include_str!("golden/status-1.json")).unwrap();
+/// Asserts that the run opens whole, and goes on with just this step of this stage.
+fn goes_on(plan: &str, status: &str, (stage, step): (usize, usize)) -> Plan {
+    let plan: Plan = opens_whole(plan, plan::FORMAT);
+    let sample: Value = serde_json::from_str(status).unwrap();
     let status: RunStatus = api::decode("", &sample).unwrap();
     assert!(holds(&api::encode(&status), &sample));
-    let now = status.stages[1].steps[0].start_time.unwrap();
+    let now = status.stages[stage].steps[step].start_time.unwrap();
     let decision = crate::engine::advance(&plan, &status, &Default::default(), now);
     assert_eq!(decision.status, status);
-    assert_eq!(decision.active.keys().map(|attempt| (attempt.stage, attempt.step)).collect::<Vec<_>>(), [(1, 0)]);
+    assert_eq!(
+        decision.active.keys().map(|attempt| (attempt.stage, attempt.step)).collect::<Vec<_>>(),
+        [(stage, step)]
+    );
+    crate::render::check_plan(&plan, &crate::expr::Secrets::deferred()).unwrap();
+    plan
+}
+
+#[test]
+fn a_run_in_flight_with_a_format_1_plan_goes_on_where_it_was() {
+    let plan = goes_on(include_str!("golden/plan-1.json"), include_str!("golden/status-1.json"), (1, 0));
     let release = plan.release(&plan.stages[1]).unwrap();
     assert_eq!(release.id(), "api-prod-dacaec3801");
-    crate::render::check_plan(&plan, &crate::expr::Secrets::deferred()).unwrap();
 }
 
 #[test]
@@ -57,15 +66,7 @@ fn format_2_of_history_opens_whole() {
 
 #[test]
 fn a_run_in_flight_with_a_format_2_plan_goes_on_where_it_was() {
-    let plan: Plan = opens_whole(include_str!("golden/plan-2.json"), plan::FORMAT);
-    let sample: Value = serde_json::from_str(include_str!("golden/status-2.json")).unwrap();
-    let status: RunStatus = api::decode("", &sample).unwrap();
-    assert!(holds(&api::encode(&status), &sample));
-    let now = status.stages[1].steps[9].start_time.unwrap();
-    let decision = crate::engine::advance(&plan, &status, &Default::default(), now);
-    assert_eq!(decision.status, status);
-    assert_eq!(decision.active.keys().map(|attempt| (attempt.stage, attempt.step)).collect::<Vec<_>>(), [(1, 9)]);
-    crate::render::check_plan(&plan, &crate::expr::Secrets::deferred()).unwrap();
+    goes_on(include_str!("golden/plan-2.json"), include_str!("golden/status-2.json"), (1, 9));
 }
 
 #[test]
