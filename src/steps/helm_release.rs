@@ -139,10 +139,7 @@ async fn order(cx: &mut Cx, name: &str, order: Order<'_>) -> Result<(), Failure>
     let history = u64::from(cx.history_limit()).max(if needed == 0 { 0 } else { last.saturating_sub(needed) + 2 });
     cx.say("Helm is at work");
     let release = Release { name, namespace: &cx.stage_status().namespace, access: Some(&access) };
-    tokio::select! {
-        outcome = reach.helm_order(&release, order, history, cx.seconds_left()) => outcome,
-        () = cx.stopped() => Err(Failure::new(Reason::Unknown, "stopped")),
-    }
+    cx.unless_stopped(reach.helm_order(&release, order, history, cx.seconds_left())).await
 }
 
 async fn roll_back(
