@@ -437,6 +437,9 @@ spec:
                   reason:
                     description: The cause, in one word.
                     type: string
+                  step:
+                    description: The step that the message is about.
+                    type: string
                   total:
                     description: Whether it also stops what is meant to run after
                       a failure.
@@ -579,11 +582,18 @@ spec:
                       items:
                         description: How far a step has come.
                         properties:
+                          alreadyUndone:
+                            description: Whether it had nothing to roll back, because
+                              an earlier run had done that.
+                            type: boolean
                           attempts:
                             description: How many times it has started.
                             format: int64
                             minimum: 0
                             type: integer
+                          canaryRemoved:
+                            description: Whether it has removed the canary.
+                            type: boolean
                           completionTime:
                             description: When it ended.
                             format: date-time
@@ -601,6 +611,15 @@ spec:
                             description: Whether it failed, and the run went on as
                               if it had not.
                             type: boolean
+                          job:
+                            description: 'For a script: its Job.'
+                            type: string
+                          lastLogLines:
+                            description: The last log lines of its script, or of the
+                              container that failed it.
+                            items:
+                              type: string
+                            type: array
                           message:
                             description: What it waits for, what it did, or why it
                               failed.
@@ -719,6 +738,9 @@ spec:
                           retryAt:
                             description: When the next retry starts.
                             format: date-time
+                            type: string
+                          run:
+                            description: 'For a pipeline step: its nested run.'
                             type: string
                           scheduledAt:
                             description: The time that a Schedule action has set for
@@ -827,6 +849,9 @@ spec:
                         reason:
                           description: The cause, in one word.
                           type: string
+                        step:
+                          description: The step that the message is about.
+                          type: string
                         total:
                           description: Whether it also stops what is meant to run
                             after a failure.
@@ -845,6 +870,11 @@ spec:
                     infrastructure:
                       description: The infrastructure that it deploys to.
                       type: string
+                    lastLogLines:
+                      description: The last log lines of the container that broke.
+                      items:
+                        type: string
+                      type: array
                     matrix:
                       additionalProperties:
                         type: string
@@ -884,11 +914,18 @@ spec:
                       items:
                         description: How far a step has come.
                         properties:
+                          alreadyUndone:
+                            description: Whether it had nothing to roll back, because
+                              an earlier run had done that.
+                            type: boolean
                           attempts:
                             description: How many times it has started.
                             format: int64
                             minimum: 0
                             type: integer
+                          canaryRemoved:
+                            description: Whether it has removed the canary.
+                            type: boolean
                           completionTime:
                             description: When it ended.
                             format: date-time
@@ -906,6 +943,15 @@ spec:
                             description: Whether it failed, and the run went on as
                               if it had not.
                             type: boolean
+                          job:
+                            description: 'For a script: its Job.'
+                            type: string
+                          lastLogLines:
+                            description: The last log lines of its script, or of the
+                              container that failed it.
+                            items:
+                              type: string
+                            type: array
                           message:
                             description: What it waits for, what it did, or why it
                               failed.
@@ -1024,6 +1070,9 @@ spec:
                           retryAt:
                             description: When the next retry starts.
                             format: date-time
+                            type: string
+                          run:
+                            description: 'For a pipeline step: its nested run.'
                             type: string
                           scheduledAt:
                             description: The time that a Schedule action has set for
@@ -1112,16 +1161,26 @@ spec:
                       description: When its first step could start.
                       format: date-time
                       type: string
+                    step:
+                      description: The step that the message is about.
+                      type: string
                     steps:
                       description: Its steps.
                       items:
                         description: How far a step has come.
                         properties:
+                          alreadyUndone:
+                            description: Whether it had nothing to roll back, because
+                              an earlier run had done that.
+                            type: boolean
                           attempts:
                             description: How many times it has started.
                             format: int64
                             minimum: 0
                             type: integer
+                          canaryRemoved:
+                            description: Whether it has removed the canary.
+                            type: boolean
                           completionTime:
                             description: When it ended.
                             format: date-time
@@ -1139,6 +1198,15 @@ spec:
                             description: Whether it failed, and the run went on as
                               if it had not.
                             type: boolean
+                          job:
+                            description: 'For a script: its Job.'
+                            type: string
+                          lastLogLines:
+                            description: The last log lines of its script, or of the
+                              container that failed it.
+                            items:
+                              type: string
+                            type: array
                           message:
                             description: What it waits for, what it did, or why it
                               failed.
@@ -1257,6 +1325,9 @@ spec:
                           retryAt:
                             description: When the next retry starts.
                             format: date-time
+                            type: string
+                          run:
+                            description: 'For a pipeline step: its nested run.'
                             type: string
                           scheduledAt:
                             description: The time that a Schedule action has set for

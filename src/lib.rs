@@ -3,19 +3,22 @@
 // A module imports only from those above it in docs/architecture.md.
 mod api;
 mod cli;
+mod client;
 mod connectors;
+mod controllers;
 mod engine;
+mod error;
 mod expr;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod import;
 mod metrics;
-mod operator;
 mod plan;
 mod render;
+mod server;
 mod steps;
-mod store;
 mod target;
+mod triggers;
 mod ui;
 mod verdict;
 mod workload;

@@ -140,10 +140,6 @@ impl Share {
         share
     }
 
-    pub fn of_queue(controller: &str) -> Self {
-        Self::of(&METRICS.queue_depth.of([controller]), 0)
-    }
-
     pub fn set(&mut self, amount: usize) {
         let amount = i64::try_from(amount).unwrap_or(i64::MAX);
         self.gauge.inc_by(amount - std::mem::replace(&mut self.amount, amount));

@@ -44,8 +44,11 @@ rules:
   resources: [namespaces] # list and watch are for the label reins.dev/shard, and not needed with --namespace
   verbs: [get, list, watch]
 - apiGroups: [""]
-  resources: [events] # it reads only why a script's pod cannot start
-  verbs: [create, list, watch]
+  resources: [events] # why a script's pod cannot start
+  verbs: [list, watch]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create]
 - apiGroups: [""]
   resources: [serviceaccounts/token] # short-lived, for Helm and for a script with clusterAccess
   verbs: [create]

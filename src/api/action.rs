@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fields::ObjectName;
-use super::{Condition, Phase, Reason, Time, is_default};
+use super::{Conditions, Phase, Reason, Time, is_default};
 
 /// What to do to which run, and who says so. It cannot be changed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -146,13 +146,12 @@ pub struct ActionStatus {
     pub observed_generation: i64,
     /// Ready once applied, and Stalled once refused.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
-    pub conditions: Vec<Condition>,
+    pub conditions: Conditions,
 }
 
 impl ActionStatus {
     pub fn needs_confirmation(&self) -> bool {
-        self.conditions.iter().any(|condition| condition.reason == Reason::NeedsConfirmation)
+        self.conditions.0.iter().any(|condition| condition.reason == Reason::NeedsConfirmation.to_string())
     }
 }
 

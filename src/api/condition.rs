@@ -1,50 +1,74 @@
 //! Conditions, as kstatus reads them.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
+use super::problem::shorten;
 use super::{Reason, Time, is_default};
 
-/// One aspect of the object's state.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Condition {
-    /// Ready, Reconciling, Stalled or Finished.
-    pub r#type: String,
-    /// True, False or Unknown.
-    pub status: String,
-    /// The cause, in one word.
-    #[schemars(with = "String")]
-    pub reason: Reason,
-    /// The cause, for people.
-    #[serde(default)]
-    pub message: String,
-    /// When the status last changed.
-    #[schemars(with = "Time")]
-    pub last_transition_time: Timestamp,
-}
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+pub struct Conditions(pub Vec<Condition>);
 
-impl Condition {
+impl Conditions {
     /// Conditions from pairs of type and status, keeping the time of each that did not change.
-    pub fn set(before: &[Self], wanted: &[(&str, &str)], reason: Reason, message: &str, now: Timestamp) -> Vec<Self> {
+    pub fn updated(&self, wanted: &[(&str, &str)], reason: Reason, message: &str, now: Timestamp) -> Self {
         let condition = |&(kind, status): &(&str, &str)| {
-            let unchanged = before.iter().find(|old| old.r#type == kind && old.status == status);
-            let since = unchanged.map(|old| old.last_transition_time).filter(|time| *time != Timestamp::UNIX_EPOCH);
-            Self {
-                r#type: kind.to_owned(),
+            let unchanged = self.0.iter().find(|old| old.type_ == kind && old.status == status);
+            let since = unchanged.map(|old| old.last_transition_time.0).filter(|time| *time != Timestamp::UNIX_EPOCH);
+            Condition {
+                type_: kind.to_owned(),
                 status: status.to_owned(),
-                reason,
+                reason: reason.to_string(),
                 message: message.to_owned(),
-                last_transition_time: since.unwrap_or(now),
+                last_transition_time: since.unwrap_or(now).into(),
+                observed_generation: None,
             }
         };
-        wanted.iter().map(condition).collect()
+        Self(wanted.iter().map(condition).collect())
+    }
+}
+
+/// Stored times have milliseconds, which k8s-openapi would drop.
+impl Serialize for Conditions {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.iter().map(|condition| {
+            let mut fields = json!(condition);
+            fields["lastTransitionTime"] = json!(condition.last_transition_time.0);
+            fields
+        }))
+    }
+}
+
+impl JsonSchema for Conditions {
+    fn schema_name() -> Cow<'static, str> {
+        "Conditions".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let properties = json!({
+            "type": {"type": "string", "description": "Ready, Reconciling, Stalled or Finished."},
+            "status": {"type": "string", "description": "True, False or Unknown."},
+            "reason": {"type": "string", "description": "The cause, in one word."},
+            "message": {"type": "string", "description": "The cause, for people.", "default": ""},
+            "lastTransitionTime": {"type": "string", "format": "date-time", "description": "When the status last changed."},
+        });
+        let required = ["lastTransitionTime", "reason", "status", "type"];
+        schemars::json_schema!({
+            "type": "array",
+            "items": {"type": "object", "description": "One aspect of the object's state.", "properties": properties, "required": required},
+            "x-kubernetes-list-type": "map",
+            "x-kubernetes-list-map-keys": ["type"],
+        })
     }
 }
 
 /// Whether the definition can be used.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DefinitionStatus {
     /// The generation that the conditions describe.
@@ -52,6 +76,17 @@ pub struct DefinitionStatus {
     pub observed_generation: i64,
     /// Ready names the field that is wrong, or the reference that is missing.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
-    pub conditions: Vec<Condition>,
+    pub conditions: Conditions,
+}
+
+impl DefinitionStatus {
+    pub fn checked(&self, generation: i64, reason: Reason, message: &str) -> Self {
+        let wanted: &[_] = match reason {
+            Reason::Valid => &[("Ready", "True")],
+            Reason::InvalidDefinition => &[("Ready", "False"), ("Stalled", "True")],
+            _ => &[("Ready", "False"), ("Reconciling", "True")],
+        };
+        let conditions = self.conditions.updated(wanted, reason, &shorten(message, 4096), Time::now());
+        Self { observed_generation: generation, conditions }
+    }
 }

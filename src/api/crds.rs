@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{Condition, Reason, action, connector, encode, environment, pipeline, run, service, template};
+use super::{Conditions, Reason, action, connector, encode, environment, pipeline, run, service, template};
 
 fn all() -> Vec<Value> {
     let crds = [
@@ -29,7 +29,7 @@ fn finish(mut crd: Value) -> Value {
     // Until the operator has seen an object, kstatus must not take it for ready.
     let pending = [("Ready", "Unknown"), ("Reconciling", "True")];
     let message = "waiting for the operator";
-    let conditions = Condition::set(&[], &pending, Reason::Pending, message, Timestamp::UNIX_EPOCH);
+    let conditions = Conditions::default().updated(&pending, Reason::Pending, message, Timestamp::UNIX_EPOCH);
     let mut unseen = json!({"observedGeneration": -1, "conditions": conditions});
     if kind == "PipelineRun" || kind == "Release" {
         unseen["phase"] = "Pending".into();

@@ -48,6 +48,11 @@ pub struct Time;
 schema!(Time, {"type": "string", "format": "date-time"});
 
 impl Time {
+    /// No finer than status shows it.
+    pub fn now() -> Timestamp {
+        Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or_default()
+    }
+
     /// `start` plus `duration`, or the end of time.
     pub fn after(start: Timestamp, duration: jiff::SignedDuration) -> Timestamp {
         start.checked_add(duration).unwrap_or(Timestamp::MAX)

@@ -14,6 +14,7 @@ mod fields;
 mod flow;
 mod gate;
 pub mod labels;
+mod metadata;
 pub mod names;
 mod notification;
 mod pipeline;
@@ -25,6 +26,7 @@ mod run_status;
 mod service;
 mod source;
 mod stage_status;
+pub mod started;
 mod step;
 mod task;
 mod template;
@@ -33,42 +35,44 @@ mod trigger;
 mod verify;
 pub mod words;
 
-pub use action::{Action, ActionPhase, ActionStatus, Person, RunActionSpec, RunRef, Seen};
-pub use condition::{Condition, DefinitionStatus};
-pub use connector::{ConnectorSpec, ConnectorType};
-pub use environment::{Deployed, EnvironmentSpec, EnvironmentStatus, EnvironmentType, Infrastructure, Override};
+pub use action::{Action, ActionPhase, ActionStatus, Person, RunAction, RunActionSpec, RunRef, Seen};
+pub use condition::{Conditions, DefinitionStatus};
+pub use connector::{Connector, ConnectorSpec, ConnectorType};
+pub use environment::{
+    Deployed, Environment, EnvironmentSpec, EnvironmentStatus, EnvironmentType, Infrastructure, Override,
+};
 pub use fields::{Count, DurationText, FreeForm, Name, Ref, Scalar, Time, Variables};
 pub use flow::{ErrorClass, FailureAction, FailureStrategy, Flow, Matrix, WhenStatus};
 pub use gate::{Approval, EnvironmentApproval, Freeze};
+pub use metadata::{Metadata, labeled, owner_reference};
 pub use notification::{Notice, Notification, RunEvent};
-pub use pipeline::{PipelineSpec, PipelineStatus, Stage, StageEnvironment};
-pub use problem::{Problem, because, list, shorten, suggest};
+pub use pipeline::{Pipeline, PipelineSpec, PipelineStatus, Stage, StageEnvironment};
+pub use problem::{Problem, ProblemKind, because, list, nearest, shorten, suggest};
 pub use reason::Reason;
-pub use release::{Arrival, ReleaseRef, ReleaseSpec, ReleaseStatus};
-pub use run::{InputSet, LiteralRef, Origin, Parent, PipelineRunSpec};
+pub use release::{Arrival, Release, ReleaseRef, ReleaseSpec, ReleaseStatus};
+pub use run::{InputSet, LiteralRef, Origin, Parent, PipelineRun, PipelineRunSpec};
 pub use run_status::{ActionRecord, Blob, GateStatus, Halt, Phase, RunStatus, RunType, Vote};
-pub use service::{Artifact, HealthCheck, Renderer, ServiceSpec};
+pub use service::{Artifact, HealthCheck, Renderer, Service, ServiceSpec};
 pub use source::{File, Source};
-pub use stage_status::{Hold, StageStatus, StepStatus};
+pub use stage_status::{Hold, StageStatus, StepDetails, StepStatus};
 pub use step::{ApprovalStep, CanaryDeploy, ChildRun, Http, RollingDeploy, RollingRollback, Step, StepKind, Wait};
 pub use task::{Apply, Delete, Patch, PatchType, Restart, Scale, Script};
-pub use template::{TemplateRef, TemplateSpec, TemplateVersion};
+pub use template::{Template, TemplateRef, TemplateSpec, TemplateVersion};
 pub use traffic::{BlueGreenDeploy, BlueGreenScaleDown, Traffic, TrafficShift};
 pub use trigger::{
-    Concurrency, CronSource, GitPoll, ImagePoll, OnChange, TriggerSource, TriggerSpec, TriggerStatus, Watched, Webhook,
+    Concurrency, CronSource, GitPoll, ImagePoll, OnChange, Trigger, TriggerSource, TriggerSpec, TriggerStatus, Watched,
+    Webhook,
 };
 pub use verify::{Compare, Metric, MetricStatus, OnNoData, Plot, Verdict, Verify};
 
 pub const API_VERSION: &str = "reins.dev/v1beta1";
 
-/// Ends the message of [`decode`].
-pub const UNDECODABLE: &str = "; correct the field and apply again";
-
 /// Reads a typed value, naming the field that does not fit. The API server lets some such values through.
 pub fn decode<T: serde::de::DeserializeOwned>(place: &str, value: &serde_json::Value) -> Result<T, Problem> {
     serde_path_to_error::deserialize(value).map_err(|error| {
         let field = format!("{place}.{}", error.path());
-        Problem::new(field.trim_matches('.'), format!("{}{UNDECODABLE}", error.inner()))
+        Problem::new(field.trim_matches('.'), format!("{}; correct the field and apply again", error.inner()))
+            .of_kind(ProblemKind::Undecodable)
     })
 }
 

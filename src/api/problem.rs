@@ -7,28 +7,55 @@ pub struct Problem {
     /// A field's path, or `file:line`.
     pub field: String,
     pub message: String,
+    pub kind: ProblemKind,
+}
+
+/// Those that some caller treats in a way of its own.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ProblemKind {
+    Other,
+    /// A value does not fit its field's type.
+    Undecodable,
+    /// The object that a field refers to does not exist.
+    Missing {
+        kind: String,
+        name: String,
+    },
+    /// It follows from what the Environment of this name has.
+    InEnvironment(String),
+    /// A Service or an Environment lacks a setting that a step needs.
+    MissingSetting,
 }
 
 impl Problem {
     pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { field: field.into(), message: message.into() }
+        Self { field: field.into(), message: message.into(), kind: ProblemKind::Other }
+    }
+
+    pub fn of_kind(self, kind: ProblemKind) -> Self {
+        Self { kind, ..self }
     }
 }
 
 /// Advice after an unknown name: the nearest known one, or else the choices.
 pub fn suggest<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = S>) -> String {
-    let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    let known = Vec::from_iter(known);
+    match nearest(wrong, &known) {
+        Some(name) => format!("did you mean {name}?"),
+        None if known.is_empty() => "there are none".to_owned(),
+        None => format!("use one of: {}", list(&known)),
+    }
+}
+
+/// The known name that was probably meant.
+pub fn nearest<'a, S: AsRef<str>>(wrong: &str, known: &'a [S]) -> Option<&'a str> {
     let wrong = shorten(wrong, 100).to_lowercase();
     let distance = |name: &str| match strsim::damerau_levenshtein(&wrong, name) {
         edits if wrong.len() >= 3 && name.starts_with(&wrong) => edits.min(2),
         edits => edits,
     };
-    let nearest = known.iter().map(|name| (distance(&name.to_lowercase()), name)).min();
-    match nearest {
-        None => "there are none".to_owned(),
-        Some((distance, name)) if distance <= 1 + wrong.len() / 3 => format!("did you mean {name}?"),
-        Some(_) => format!("use one of: {}", list(&known)),
-    }
+    let (edits, name) = known.iter().map(|name| (distance(&name.as_ref().to_lowercase()), name.as_ref())).min()?;
+    (edits <= 1 + wrong.len() / 3).then_some(name)
 }
 
 /// A comma-separated list, short enough for a message.

@@ -7,7 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, LiteralRef, Phase, Reason, Time, is_default};
+use super::{Conditions, LiteralRef, Phase, Reason, Time, is_default};
 
 /// Which version goes through which Pipeline. It cannot be changed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -77,8 +77,7 @@ pub struct ReleaseStatus {
     pub observed_generation: i64,
     /// As those of a run.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
-    pub conditions: Vec<Condition>,
+    pub conditions: Conditions,
 }
 
 /// How a version stands in one Environment.

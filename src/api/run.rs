@@ -1,6 +1,7 @@
 //! The PipelineRun kind.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use kube::CustomResource;
@@ -8,7 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fields::ObjectName;
-use super::{Action, RunRef, RunStatus, Time, is_default};
+use super::notification::Notice;
+use super::{Action, RunRef, RunStatus, Time, is_default, labels, started};
 
 /// Which Pipeline to run, with which inputs. It cannot be changed.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -115,4 +117,69 @@ pub struct LiteralRef {
     /// The object's name.
     #[schemars(with = "ObjectName")]
     pub name: String,
+}
+
+impl PipelineRun {
+    pub fn status_or_default(&self) -> &RunStatus {
+        static UNSEEN: LazyLock<RunStatus> = LazyLock::new(RunStatus::default);
+        self.status.as_ref().unwrap_or(&UNSEEN)
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.status_or_default().phase.is_finished()
+    }
+
+    pub fn has_finalizer(&self) -> bool {
+        self.metadata.finalizers.iter().flatten().any(|name| name == labels::FINALIZER)
+    }
+
+    pub fn unsent_notifications(&self) -> impl Iterator<Item = &Notice> {
+        self.status_or_default().notifications.iter().filter(|notice| notice.result.is_empty())
+    }
+
+    /// Its place among runs: its creation, or its `startAt`. A nested run has its parent's, which is never later.
+    pub fn rank(&self) -> String {
+        let created = started::creation_order(self);
+        let version = created.rsplit('/').next().unwrap_or_default();
+        let scheduled = self.spec.start_at.map(|time| format!("{time:.0}/{version}"));
+        match (&*self.status_or_default().rank, self.spec.parent.as_ref().map_or("", |parent| &parent.rank)) {
+            ("", "") => created.max(scheduled.unwrap_or_default()),
+            ("", parent) => created.min(parent.to_owned()),
+            (stored, _) => stored.to_owned(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run(text: &str) -> PipelineRun {
+        crate::plan::testing::typed(text)
+    }
+
+    fn rank_of(second: u8, version: u32, spec: &str) -> String {
+        let metadata = format!("creationTimestamp: '2030-01-01T00:00:0{second}Z', resourceVersion: '{version}'");
+        run(&format!("{{metadata: {{{metadata}}}, spec: {{pipelineRef: {{name: a}}, {spec}}}}}")).rank()
+    }
+
+    #[test]
+    fn runs_rank_by_when_they_start_and_no_spec_can_put_one_in_the_future() {
+        assert!(rank_of(1, 99, "") < rank_of(1, 100, ""));
+        assert!(rank_of(1, 5, "startAt: '2030-01-01T02:00:03+02:00'") > rank_of(2, 6, ""));
+        assert_eq!(rank_of(2, 5, "startAt: '2001-01-01T00:00:00Z'"), rank_of(2, 5, ""));
+        assert_eq!(rank_of(2, 5, "parent: {name: a, uid: a, rank: '2029'}"), "2029");
+        assert_eq!(rank_of(2, 5, "parent: {name: a, uid: a, rank: '9999'}"), rank_of(2, 5, ""));
+    }
+
+    #[test]
+    fn a_run_keeps_its_rank_when_it_gets_its_finalizer_and_a_copy_has_its_own() {
+        let held = |uid: &str| {
+            run(&format!(
+                "{{metadata: {{name: a, uid: {uid}, creationTimestamp: '2030-01-01T00:00:01Z', resourceVersion: '9',
+                  annotations: {{reins.dev/started-as: a/own, reins.dev/first-version: '5'}}}}, spec: {{pipelineRef: {{name: a}}}}}}"
+            )).rank()
+        };
+        assert_eq!([held("own"), held("copy")], [rank_of(1, 5, ""), rank_of(1, 9, "")]);
+    }
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Condition, FailureAction, Reason, StageStatus, Time, is_default};
+use super::{Action, Conditions, FailureAction, Reason, StageStatus, Time, is_default};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Phase {
@@ -75,8 +75,7 @@ pub struct RunStatus {
     pub observed_generation: i64,
     /// Reconciling while active, Ready on success, Stalled on failure, and Finished at any end.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
-    pub conditions: Vec<Condition>,
+    pub conditions: Conditions,
     /// The frozen definitions, kept in Secrets that the run owns.
     #[serde(default, skip_serializing_if = "is_default")]
     pub plan: Option<Blob>,
@@ -134,6 +133,9 @@ pub struct Halt {
     /// The cause, for people.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
+    /// The step that the message is about.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub step: String,
     /// What is done about it.
     pub action: FailureAction,
     /// Whether it also stops what is meant to run after a failure.

@@ -25,6 +25,9 @@ pub struct StageStatus {
     /// What it waits for, or why it failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
+    /// The step that the message is about.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub step: String,
     /// The Service that it deploys.
     #[serde(default, skip_serializing_if = "is_default")]
     pub service: String,
@@ -76,6 +79,9 @@ pub struct StageStatus {
     /// What broke of that which it had deployed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unhealthy: String,
+    /// The last log lines of the container that broke.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_log_lines: Vec<String>,
     /// Whether it had ended, and is now to be rolled back.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unwinding: bool,
@@ -123,6 +129,8 @@ pub struct StepStatus {
     /// What it waits for, what it did, or why it failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
+    #[serde(flatten)]
+    pub details: StepDetails,
     /// How many times it has started.
     #[serde(default, skip_serializing_if = "is_default")]
     pub attempts: u32,
@@ -188,4 +196,42 @@ pub struct Hold {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<Time>")]
     pub scheduled_at: Option<Timestamp>,
+}
+
+/// What a step's message says, for programs.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StepDetails {
+    /// For a pipeline step: its nested run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub run: String,
+    /// For a script: its Job.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub job: String,
+    /// The last log lines of its script, or of the container that failed it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_log_lines: Vec<String>,
+    /// Whether it has removed the canary.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub canary_removed: bool,
+    /// Whether it had nothing to roll back, because an earlier run had done that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub already_undone: bool,
+}
+
+impl StageStatus {
+    /// `stage/step: ...` for a message that starts with the name of `step`. If that is empty, `stage: ...`.
+    pub fn qualify(&self, step: &str, message: &str) -> String {
+        format!("{}{}{message}", self.name, if step.is_empty() { ": " } else { "/" })
+    }
+
+    /// Its message, as the run's status gives it.
+    pub fn summary(&self) -> String {
+        self.qualify(&self.step, &self.message)
+    }
+
+    /// Its message, unless that is one of its steps'.
+    pub fn own_message(&self) -> &str {
+        if self.step.is_empty() { &self.message } else { "" }
+    }
 }

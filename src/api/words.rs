@@ -2,20 +2,6 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-pub const CANARY_GONE: &str = "the canary is gone";
-pub const UNDONE_BEFORE: &str = "an earlier run has undone it";
-
-/// The message of a step about its nested run. `rest` starts with a colon or a space.
-pub fn about_run(name: &str, rest: &str) -> String {
-    format!("run {name}{rest}")
-}
-
-/// The parts of such a message.
-pub fn nested_run(message: &str) -> Option<(&str, &str)> {
-    let named = message.strip_prefix("run ")?;
-    Some(named.split_at(named.find([':', ' '])?)).filter(|(_, rest)| rest.starts_with(':') || *rest == " succeeded")
-}
-
 /// So far, if it has not ended.
 pub fn took(start: Option<Timestamp>, end: Option<Timestamp>, now: Timestamp) -> String {
     start.map(|start| span(end.unwrap_or(now).duration_since(start))).unwrap_or_default()

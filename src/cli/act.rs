@@ -7,14 +7,13 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
 
-use super::follow::{self, Changes};
-use super::session::{self, Globals, Session, status_of};
+use super::follow::{self, Follower};
+use super::session::{self, Globals, Session};
 use super::view::waits::waits;
 use super::{Outcome, Stop, output};
-use crate::api::{self, Action, ActionPhase, ActionStatus, RunActionSpec, RunRef, RunStatus};
+use crate::api::{Action, ActionPhase, Metadata, RunAction, RunActionSpec, RunRef, RunStatus};
+use crate::client::person;
 use crate::engine;
-use crate::store::actions_in;
-use crate::workload::Object;
 
 /// How long the operator may take to judge an action.
 const VERDICT_TIME: Duration = Duration::from_secs(60);
@@ -117,11 +116,11 @@ fn aim(status: &RunStatus, action: Action, target: Option<String>) -> (Option<St
     (Some(target), attempt)
 }
 
-async fn verdict(session: &Session, action: Object) -> Outcome<Object> {
+async fn verdict(session: &Session, action: RunAction) -> Outcome<RunAction> {
     let name = action.name().to_owned();
-    let mut changes = Changes::of(session, &actions_in(&session.namespace), action);
+    let mut changes = Follower::of(session, action);
     let judged = async {
-        while changes.object.at("/status/phase").is_null() {
+        while changes.object.status.as_ref().is_none_or(|status| status.phase.is_none()) {
             changes.next().await?;
         }
         Ok(changes.object)
@@ -172,16 +171,18 @@ impl Command {
         }
         let session = globals.connect().await?;
         let run = session.run(&order.run).await?;
-        let shown = status_of(&run)?;
-        let (target, attempt) = aim(&shown, action, order.target);
-        let run_ref = RunRef { name: run.name().to_owned(), uid: Some(run.text("/metadata/uid").to_owned()) };
-        let (inputs, by) = (inputs.into_iter().collect(), session.rest.whoami().await?);
-        let seen = Some(engine::seen(&shown, target.as_deref()));
+        let shown = run.status_or_default();
+        let (target, attempt) = aim(shown, action, order.target);
+        let run_ref = RunRef { name: run.name().to_owned(), uid: Some(run.uid().to_owned()) };
+        let (inputs, by) = (inputs.into_iter().collect(), person::whoami(&session.client).await?);
+        let seen = Some(engine::seen(shown, target.as_deref()));
         let mut spec =
             RunActionSpec { run_ref, action, target, attempt, seen, confirm: order.yes, reason, at, inputs, by };
         let (judged, status) = loop {
-            let judged = verdict(&session, session.rest.order(&session.namespace, &spec).await?).await?;
-            let status: ActionStatus = api::decode("status", judged.at("/status"))?;
+            let judged =
+                verdict(&session, person::create_action(&session.client, &session.namespace, spec.clone()).await?)
+                    .await?;
+            let status = judged.status.clone().unwrap_or_default();
             if spec.confirm || !status.needs_confirmation() || !is_confirmed(&status.message) {
                 break (judged, status);
             }
@@ -191,7 +192,7 @@ impl Command {
         match globals.output {
             Some(_) if order.watch && is_applied => {}
             Some(format) => output::data(format, &judged),
-            None => output::say(&format!("{}: {}", judged.text("/status/phase"), status.message)),
+            None => output::say(&format!("{}: {}", if is_applied { "Applied" } else { "Refused" }, status.message)),
         }
         if !is_applied {
             return Ok(ExitCode::FAILURE);

@@ -5,18 +5,21 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
+use kube::core::DeserializeGuard;
+use kube::runtime::watcher;
 use kube::runtime::watcher::Event;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::output::{self, Format};
-use super::session::{Session, status_of};
+use super::session::{self, Session};
 use super::view::{self, Line, View};
 use super::{Outcome, Stop};
-use crate::api::Phase;
-use crate::store::{Collection, Selection, Watch, runs_in};
-use crate::workload::Object;
+use crate::api::{Metadata, Phase, PipelineRun};
+use crate::client::typed::{self, Typed};
+use crate::error::ApiResult;
 
 const TICK: Duration = Duration::from_secs(1);
 /// How long the API server may be away.
@@ -24,16 +27,17 @@ const OUTAGE: Duration = Duration::from_secs(120);
 /// Where there is no terminal to ask.
 const DEFAULT_WIDTH: usize = 120;
 
-pub struct Changes {
-    watch: Watch,
-    pub object: Object,
+pub struct Follower<K> {
+    watch: BoxStream<'static, ApiResult<Event<DeserializeGuard<K>>>>,
+    pub object: K,
     is_listed: bool,
     failing_since: Option<Instant>,
 }
 
-impl Changes {
-    pub fn of(session: &Session, collection: &Collection, object: Object) -> Self {
-        let watch = session.rest.watch(collection, &Selection::Name(object.name().to_owned()));
+impl<K: Typed> Follower<K> {
+    pub fn of(session: &Session, object: K) -> Self {
+        let watch =
+            watcher(typed::api(&session.client, &session.namespace), typed::named(object.name())).err_into().boxed();
         Self { watch, object, is_listed: false, failing_since: None }
     }
 
@@ -41,14 +45,14 @@ impl Changes {
     pub async fn next(&mut self) -> Outcome<()> {
         let Ok(Some(event)) = timeout(TICK, self.watch.next()).await else { return Ok(()) };
         let since = self.failing_since.take().unwrap_or_else(Instant::now);
-        let is_same = |other: &Object| other.at("/metadata/uid") == self.object.at("/metadata/uid");
         match event {
             Ok(Event::Init) => (self.is_listed, self.failing_since) = (false, Some(since)),
-            Ok(Event::Apply(object) | Event::InitApply(object)) if is_same(&object) => {
-                (self.object, self.is_listed) = (object, true);
+            Ok(Event::Apply(object) | Event::InitApply(object)) if object.uid() == self.object.uid() => {
+                self.object = session::readable(object)?;
+                self.is_listed = true;
             }
             Ok(Event::InitDone) if self.is_listed => {}
-            Ok(_) => return Err(Stop(format!("{} was deleted", self.object.id()))),
+            Ok(_) => return Err(Stop(format!("{}/{} was deleted", K::kind(&()), self.object.name()))),
             Err(error) if error.is_transient() && since.elapsed() < OUTAGE => {
                 self.failing_since = Some(since);
                 sleep(TICK).await;
@@ -130,16 +134,16 @@ impl Screen {
 }
 
 /// Until the run ends. Its result is the exit status.
-pub async fn follow(session: &Session, run: Object, format: Option<Format>) -> Outcome {
+pub async fn follow(session: &Session, run: PipelineRun, format: Option<Format>) -> Outcome {
     let mut screen = match format {
         Some(format) => Screen::Data(format),
         None if is_terminal() && std::env::var_os("CI").is_none() => Screen::Live(Vec::new()),
         None => Screen::Log(BTreeMap::new()),
     };
-    let mut changes = Changes::of(session, &runs_in(&session.namespace), run);
+    let mut changes = Follower::of(session, run);
     loop {
-        let status = status_of(&changes.object)?;
-        screen.draw(&View { run: &changes.object, status: &status, program: &session.command });
+        let status = changes.object.status_or_default();
+        screen.draw(&View { run: &changes.object, status, program: &session.command });
         if status.phase.is_finished() {
             return Ok(exit_code(status.phase));
         }

@@ -4,16 +4,18 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Args;
+use kube::core::PartialObjectMeta;
 
-use super::session::{Globals, Session, status_of};
+use super::session::{Globals, Session};
 use super::status::Row;
 use super::{Outcome, output};
-use crate::api::{self, Deployed, EnvironmentSpec, Infrastructure, Phase};
+use crate::api::{self, Deployed, Environment, Infrastructure, Metadata, Phase, PipelineRun};
+use crate::client::ProjectClient;
 use crate::connectors::{CacheOptions, Outside};
+use crate::error::Failure;
 use crate::expr::Redactor;
-use crate::plan::{Kind, ReleaseKey};
-use crate::store::{Store, collection_of, runs_in};
-use crate::target::{Account, Failure, Target};
+use crate::plan::ReleaseKey;
+use crate::target::{Account, Target};
 
 /// List the revisions of a Service, newest first
 #[derive(Args)]
@@ -31,17 +33,17 @@ async fn stored(
     release: ReleaseKey,
     infrastructure: &Infrastructure,
 ) -> Result<Vec<Deployed>, Failure> {
-    let rest = match &infrastructure.connector_ref {
-        None => session.rest.clone(),
+    let client = match &infrastructure.connector_ref {
+        None => session.client.clone(),
         Some(connector) => {
-            let store = Arc::new(Store::personal(Some(session.config.clone()), Vec::new())?);
-            let outside = Arc::new(Outside::new(store, CacheOptions::default()));
-            outside.of(&release.project, &Redactor::default()).cluster(&connector.name).await?.rest
+            let client = Arc::new(ProjectClient::personal(Some(session.config.clone()), Vec::new())?);
+            let outside = Arc::new(Outside::new(client, CacheOptions::default()));
+            outside.of(&release.project, &Redactor::default()).cluster(&connector.name).await?.client
         }
     };
     let (service, stop) = (release.service.clone(), tokio::sync::watch::channel(false).1);
     let history =
-        Target::new(rest, Account::personal(), release, infrastructure, Default::default(), Arc::default(), stop)
+        Target::new(client, Account::personal(), release, infrastructure, Default::default(), Arc::default(), stop)
             .ledger()
             .await?
             .history;
@@ -52,8 +54,8 @@ async fn stored(
 /// The revisions that the project's runs say they have made.
 async fn from_runs(session: &Session, release: &ReleaseKey, infrastructure: &str) -> Outcome<Vec<Deployed>> {
     let mut all = Vec::new();
-    for run in session.list(&runs_in(&release.project), "").await? {
-        for stage in status_of(&run)?.stages {
+    for run in session.resources::<PipelineRun>(&release.project).await? {
+        for stage in run.status_or_default().stages.clone() {
             let is_own = [&*stage.service, &stage.environment, &stage.infrastructure]
                 == [&*release.service, &release.environment, infrastructure];
             let revision = stage.steps.iter().rev().find_map(|step| step.outputs.get("revision")?.parse().ok());
@@ -72,24 +74,20 @@ async fn from_runs(session: &Session, release: &ReleaseKey, infrastructure: &str
 impl Options {
     pub async fn run(self, globals: &Globals) -> Outcome {
         let (session, mut rows) = (globals.connect().await?, Vec::new());
-        let mut environments = session.list(&collection_of(Kind::Environment, &session.namespace), "").await?;
+        let mut environments = session.resources::<Environment>(&session.namespace).await?;
         environments.retain(|environment| self.environment.as_ref().is_none_or(|name| name == environment.name()));
         for environment in &environments {
-            let spec: EnvironmentSpec =
-                api::decode(&format!("environments.{}", environment.name()), environment.at("/spec"))?;
             let is_deployed = |infrastructure: &&Infrastructure| {
-                let mut all = environment.items("/status/deployments").iter();
-                all.any(|deployed| {
-                    deployed["service"] == *self.service && deployed["infrastructure"] == *infrastructure.name
-                })
+                let mut all = environment.status.iter().flat_map(|status| &status.deployments);
+                all.any(|deployed| deployed.service == self.service && deployed.infrastructure == infrastructure.name)
             };
-            for infrastructure in spec.infrastructures.iter().filter(is_deployed) {
+            for infrastructure in environment.spec.infrastructures.iter().filter(is_deployed) {
                 let release =
-                    ReleaseKey::new(&environment.id().namespace, &self.service, environment.name(), infrastructure);
+                    ReleaseKey::new(environment.namespace(), &self.service, environment.name(), infrastructure);
                 let revisions = match stored(&session, release.clone(), infrastructure).await {
                     Ok(revisions) => revisions,
                     Err(failure) => {
-                        let why = failure.cause.message.split(';').next().unwrap_or_default();
+                        let why = failure.cause.message;
                         output::note(&format!(
                             "{}/{}: listed from the runs, since {why}",
                             release.environment, infrastructure.name
@@ -106,7 +104,7 @@ impl Options {
             }
         }
         if rows.is_empty() && !globals.all_namespaces {
-            session.find(&collection_of(Kind::Service, &session.namespace), &self.service).await?;
+            session.find::<PartialObjectMeta<api::Service>>(&self.service).await?;
         }
         rows.sort_by(|one, other| {
             (one.release(), other.deployed.revision).cmp(&(other.release(), one.deployed.revision))

@@ -11,10 +11,10 @@ use serde_json::Value;
 use super::project::{self, Finding, Project, Spot};
 use super::session::Globals;
 use super::{Outcome, Stop, output};
-use crate::api::{self, Problem};
+use crate::api::{self, Problem, ProblemKind};
+use crate::client::ProjectClient;
 use crate::plan::{Definitions, Kind, Reference};
 use crate::render;
-use crate::store::Store;
 
 /// How many mistakes of one resource are looked behind.
 const MAX_ROUNDS: usize = 50;
@@ -45,12 +45,11 @@ fn at<'a>(project: &'a mut Project, document: usize, path: &[String]) -> Option<
 }
 
 /// A missing reference's name, and the one in the files that is so near that it was probably meant.
-fn misspelt(project: &Project, message: &str) -> Option<(String, String)> {
-    let (kind, wrong) = message.split_once(project::NOT_IN_FILES)?.0.trim_end().split_once(' ')?;
+fn misspelt(project: &Project, problem: &Problem) -> Option<(String, String)> {
+    let ProblemKind::Missing { kind, name: wrong } = &problem.kind else { return None };
     let objects = project.objects();
-    let names = objects.iter().filter(|object| object.text("/kind") == kind).map(|object| object.name());
-    let advice = api::suggest(wrong, names);
-    Some((wrong.to_owned(), advice.strip_prefix("did you mean ")?.trim_end_matches('?').to_owned()))
+    let names = objects.iter().filter(|object| object.kind() == kind).map(|object| object.name());
+    Some((wrong.to_owned(), api::nearest(wrong, &Vec::from_iter(names))?.to_owned()))
 }
 
 fn rename(value: &mut Value, wrong: &str, right: &str) -> bool {
@@ -101,7 +100,8 @@ fn without_value(line: &str) -> String {
 impl Options {
     /// The first mistake that the operator would find in a document.
     async fn first_mistake(&self, project: &Project, document: usize) -> Outcome<Option<Problem>> {
-        let (store, object) = (Arc::new(Store::personal(None, project.objects())?), &project.documents[document].value);
+        let (client, object) =
+            (Arc::new(ProjectClient::personal(None, project.objects())?), &project.documents[document].value);
         let (namespace, name) =
             (project.namespace_of(document).to_owned(), object["metadata"]["name"].as_str().unwrap_or_default());
         let kind = match object["kind"].as_str().unwrap_or_default() {
@@ -114,7 +114,7 @@ impl Options {
                     ..Default::default()
                 };
                 return self
-                    .rehearse(store, crate::plan::Request { inputs: None, ..project.request(document, spec) })
+                    .rehearse(client, crate::plan::Request { inputs: None, ..project.request(document, spec) })
                     .await;
             }
             "Pipeline" => Kind::Pipeline,
@@ -122,7 +122,7 @@ impl Options {
             "Trigger" => Kind::Trigger,
             "PipelineRun" | "Release" => {
                 return match api::decode("spec", &object["spec"]) {
-                    Ok(spec) => self.rehearse(store, project.request(document, spec)).await,
+                    Ok(spec) => self.rehearse(client, project.request(document, spec)).await,
                     Err(problem) => Ok(Some(problem)),
                 };
             }
@@ -130,18 +130,18 @@ impl Options {
         };
         let (reference, own) = (Reference::new(kind, name), namespace.clone());
         let check = move |definitions: &Definitions| render::check_definition(&own, &reference, definitions);
-        Ok(project::resolve(&store, &namespace, check).await?.err())
+        Ok(project::resolve(&client, &namespace, check).await?.err())
     }
 
-    async fn rehearse(&self, store: Arc<Store>, request: crate::plan::Request) -> Outcome<Option<Problem>> {
-        Ok(match (project::build(&store, request).await?, project::checkout(self.checkout.as_deref())?) {
+    async fn rehearse(&self, client: Arc<ProjectClient>, request: crate::plan::Request) -> Outcome<Option<Problem>> {
+        Ok(match (project::build(&client, request).await?, project::checkout(self.checkout.as_deref())?) {
             (Err(problem), _) => Some(problem),
             (Ok(_), None) => None,
-            (Ok((plan, _)), checkout) => match project::fetch(store, plan, checkout).await {
+            (Ok((plan, _)), checkout) => match project::fetch(client, plan, checkout).await {
                 Ok(run) => project::rehearse(&run.plan).err(),
-                Err(Stop(why)) => Some(
-                    why.split_once(": ").map_or(Problem::new("spec", &why), |(field, why)| Problem::new(field, why)),
-                ),
+                Err(failure) => {
+                    Some(failure.problem().cloned().unwrap_or_else(|| Problem::new("spec", failure.cause.message)))
+                }
             },
         })
     }
@@ -175,8 +175,8 @@ impl Options {
             let mut last: Option<(Spot, Project)> = None;
             for _ in 0..MAX_ROUNDS {
                 let Some(problem) = self.first_mistake(&project, document).await? else { break };
-                let (spot, meant) = (written.locate(document, &problem.field), misspelt(written, &problem.message));
-                let is_undecodable = problem.message.ends_with(api::UNDECODABLE);
+                let (spot, meant) = (written.locate(document, &problem.field), misspelt(written, &problem));
+                let is_undecodable = problem.kind == ProblemKind::Undecodable;
                 let is_around = |changed: &Spot| {
                     spot.document == changed.document
                         && changed.path.starts_with(&spot.path)

@@ -6,15 +6,17 @@ use std::process::ExitCode;
 use clap::Args;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::LogParams;
 
-use super::follow::Changes;
-use super::session::{Globals, Session, status_of};
+use super::follow::Follower;
+use super::session::{Globals, Session};
 use super::{Outcome, Stop, output};
-use crate::api::{self, Phase, RunStatus, StageStatus, labels, names};
+use crate::api::{self, Metadata, Phase, PipelineRun, RunStatus, StageStatus, labels, names};
+use crate::client::{Collection, DynamicClient, read_log};
 use crate::engine;
 use crate::plan::ReleaseKey;
-use crate::store::{Collection, LAST_LINES, runs_in};
-use crate::workload::{Object, pods, script};
+use crate::workload::{Object, pods, script, selectors};
 
 /// Print the logs of a run's scripts, and of the pods that fail in it
 #[derive(Args)]
@@ -36,25 +38,20 @@ pub struct Options {
 struct Source {
     /// `stage` or `stage/step`.
     part: String,
-    pod: Object,
+    pod: Pod,
     container: String,
     /// That of its last crash.
     previous: bool,
 }
 
-fn pods_in(namespace: &str) -> Collection {
-    Collection::regular("v1", "Pod", namespace)
-}
-
-/// The pods of the scripts that run. A step's message names its Job.
-async fn scripts(session: &Session, run: &Object, status: &RunStatus) -> Outcome<Vec<Source>> {
+/// The pods of the scripts that run.
+async fn scripts(session: &Session, run: &PipelineRun, status: &RunStatus) -> Outcome<Vec<Source>> {
     let mut all = Vec::new();
     let steps = status.stages.iter().flat_map(|stage| engine::all_steps(stage).map(move |step| (stage, step)));
-    for (stage, step) in steps.filter(|(_, step)| step.phase == Phase::Running && step.message.starts_with("Job/")) {
+    for (stage, step) in steps.filter(|(_, step)| step.phase == Phase::Running && !step.details.job.is_empty()) {
         let selector = format!("{}={}", labels::RUN, names::fit(run.name(), names::LABEL));
-        for pod in session.list(&pods_in(&session.namespace), &selector).await? {
-            let job = pod.text("/metadata/ownerReferences/0/name");
-            if step.message.starts_with(&format!("Job/{job}:")) && pod.text("/status/phase") != "Pending" {
+        for pod in session.list::<Pod>(&session.namespace, &selector).await? {
+            if pod.owners().iter().any(|owner| owner.name == step.details.job) && pods::phase(&pod) != "Pending" {
                 let (part, container) = (format!("{}/{}", stage.name, step.name), script::CONTAINER.to_owned());
                 all.push(Source { part, pod, container, previous: false });
             }
@@ -67,21 +64,29 @@ async fn scripts(session: &Session, run: &Object, status: &RunStatus) -> Outcome
 async fn failing(session: &Session, stage: &StageStatus) -> Outcome<Vec<Source>> {
     let (mut all, release) = (Vec::new(), ReleaseKey::of_status(&session.namespace, stage).id());
     let kinds = [("apps/v1", "Deployment"), ("apps/v1", "StatefulSet"), ("apps/v1", "DaemonSet"), ("batch/v1", "Job")];
+    let mut selectors = Vec::new();
     for (version, kind) in kinds {
         let own = format!("{}={release}", labels::RELEASE);
-        for workload in session.list(&Collection::regular(version, kind, &stage.namespace), &own).await? {
-            for pod in session.list(&pods_in(&stage.namespace), &pods::matching(&workload)).await? {
-                for container in pods::containers(&pod).filter(|container| container["ready"] != true) {
-                    let has_crashed =
-                        |state: &str| container[state]["terminated"]["exitCode"].as_i64().is_some_and(|code| code != 0);
-                    let previous = has_crashed("lastState") && !has_crashed("state");
-                    if previous
-                        || has_crashed("state")
-                        || container["state"]["running"].is_object() && stage.phase.is_failure()
-                    {
-                        let container = container["name"].as_str().unwrap_or_default().to_owned();
-                        all.push(Source { part: stage.name.clone(), pod: pod.clone(), container, previous });
-                    }
+        let note = |workload: Object| selectors.push(selectors::matching(&workload));
+        DynamicClient(session.client.clone())
+            .list(&Collection::regular(version, kind, &stage.namespace), &own, note)
+            .await?;
+    }
+    for selector in selectors {
+        for pod in session.list::<Pod>(&stage.namespace, &selector).await? {
+            for container in pods::containers(&pod).filter(|container| !container.ready) {
+                let has_crashed = |state| pods::terminated(state).is_some_and(|end| end.exit_code != 0);
+                let previous = has_crashed(&container.last_state) && !has_crashed(&container.state);
+                if previous
+                    || has_crashed(&container.state)
+                    || pods::running_since(container).is_some() && stage.phase.is_failure()
+                {
+                    all.push(Source {
+                        part: stage.name.clone(),
+                        pod: pod.clone(),
+                        container: container.name.clone(),
+                        previous,
+                    });
                 }
             }
         }
@@ -92,7 +97,8 @@ async fn failing(session: &Session, stage: &StageStatus) -> Outcome<Vec<Source>>
 async fn print(session: &Session, Source { part, pod, container, previous }: Source, follow: bool) {
     let name = if part.contains('/') { part } else { format!("{part} {}/{container}", pod.name()) };
     let each = |line: &str| output::say(&format!("[{name}] {line}"));
-    if let Err(error) = session.rest.read_log(&pod, &container, previous, follow, each).await {
+    let params = LogParams { container: Some(container), previous, follow, ..LogParams::default() };
+    if let Err(error) = read_log(&session.client, &pod, &params, each).await {
         output::note(&format!("[{name}] {error}"));
     }
 }
@@ -106,7 +112,7 @@ impl Options {
     async fn sources(
         &self,
         session: &Session,
-        run: &Object,
+        run: &PipelineRun,
         status: &RunStatus,
         seen: &mut BTreeSet<String>,
     ) -> Vec<Source> {
@@ -130,10 +136,10 @@ impl Options {
 
     pub async fn run(self, globals: &Globals) -> Outcome {
         let session = globals.connect().await?;
-        let mut changes = Changes::of(&session, &runs_in(&session.namespace), session.run(&self.run).await?);
+        let mut changes = Follower::of(&session, session.run(&self.run).await?);
         let (mut seen, mut printed, mut streams) = (BTreeSet::new(), BTreeSet::new(), FuturesUnordered::new());
         loop {
-            let status = status_of(&changes.object)?;
+            let status = changes.object.status_or_default().clone();
             let steps = status.stages.iter().flat_map(|stage| engine::all_steps(stage).map(move |step| (stage, step)));
             let parts = Vec::from_iter(steps.map(|(stage, step)| (format!("{}/{}", stage.name, step.name), step)));
             if let Some(target) =
@@ -149,9 +155,11 @@ impl Options {
                 let follows = self.follow && source.part.contains('/');
                 streams.push(print(&session, source, follows));
             }
-            for (part, step) in parts.iter().filter(|(part, _)| self.wants(part)) {
-                if let Some((_, lines)) = step.message.split_once(LAST_LINES).filter(|_| printed.insert(part.clone())) {
-                    lines.split(" | ").for_each(|line| output::say(&format!("[{part}] {line}")));
+            let of_steps = parts.iter().map(|(part, step)| (part, &step.details.last_log_lines));
+            for (part, lines) in of_steps.chain(status.stages.iter().map(|stage| (&stage.name, &stage.last_log_lines)))
+            {
+                if self.wants(part) && !lines.is_empty() && printed.insert(part.clone()) {
+                    lines.iter().for_each(|line| output::say(&format!("[{part}] {line}")));
                 }
             }
             if !self.follow || status.phase.is_finished() {

@@ -9,6 +9,7 @@ mod init;
 mod lint;
 mod logs;
 mod operator;
+mod outcome;
 mod output;
 mod plan;
 mod project;
@@ -23,10 +24,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::api::Problem;
 use crate::connectors::{post_renderer, program};
-use crate::store::CallError;
-use crate::target::Failure;
+use outcome::{Outcome, Stop, own_name};
 use session::Globals;
 
 const EXAMPLES: &str = "Examples:
@@ -70,40 +69,10 @@ enum Command {
     Operator(operator::Options),
 }
 
-/// Why a command has failed.
-#[derive(Debug)]
-struct Stop(String);
-
-type Outcome<T = ExitCode> = Result<T, Stop>;
-
-impl From<String> for Stop {
-    fn from(message: String) -> Self {
-        Self(message)
-    }
-}
-
-impl From<Problem> for Stop {
-    fn from(problem: Problem) -> Self {
-        Self(problem.to_string())
-    }
-}
-
-impl From<Failure> for Stop {
-    fn from(failure: Failure) -> Self {
-        Self(failure.cause.message)
-    }
-}
-
-impl From<CallError> for Stop {
-    fn from(error: CallError) -> Self {
-        let is_unknown_kind = error.code == 404 && !error.message.contains('"');
-        Self(if is_unknown_kind {
-            "the cluster does not know Reins's kinds; install Reins, or check --context".to_owned()
-        } else {
-            error.message
-        })
-    }
-}
+/// The API server is the limit long before more would help, and each thread's allocator keeps memory.
+const MOST_THREADS: usize = 4;
+/// As much as a main thread has. Expressions and templates nest as deep as their limits allow.
+const STACK_BYTES: usize = 8 << 20;
 
 impl Command {
     async fn run(self, globals: Globals) -> Outcome {
@@ -141,12 +110,6 @@ impl Command {
     }
 }
 
-/// What the user typed to start the program.
-fn own_name() -> &'static str {
-    let is_plugin = std::env::args_os().next().is_some_and(|path| path.to_string_lossy().ends_with("kubectl-reins"));
-    if is_plugin { "kubectl reins" } else { "reins" }
-}
-
 pub fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
     let first = arguments.next().unwrap_or_default();
@@ -162,8 +125,10 @@ pub fn main() -> ExitCode {
     }
     let matches = Cli::command().bin_name(own_name()).get_matches();
     let Cli { command, globals } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    drop(matches);
-    let outcome = tokio::runtime::Builder::new_current_thread().enable_all().build().map(|runtime| {
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    runtime.worker_threads(std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS));
+    runtime.thread_stack_size(STACK_BYTES);
+    let outcome = runtime.enable_all().build().map(|runtime| {
         let outcome = runtime.block_on(Box::pin(command.run(globals)));
         runtime.shutdown_background();
         outcome

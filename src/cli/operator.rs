@@ -12,7 +12,9 @@ use tracing_subscriber::prelude::*;
 
 use super::Outcome;
 use super::session::{Globals, namespace_name, pair};
-use crate::operator::{self, Address, CacheOptions, Settings};
+use crate::connectors::CacheOptions;
+use crate::controllers::{self, Settings};
+use crate::server::Address;
 
 /// Run the controller, on a kubeconfig or in a pod
 #[derive(Args)]
@@ -96,7 +98,7 @@ impl Options {
         };
         let labels = self.state_labels.into_iter().collect();
         let settings = Settings { namespaces, shard: self.shard, lease, labels, cache, metrics, webhooks };
-        operator::serve(config, settings, stop).await.map_err(|error| error.to_string())?;
+        controllers::serve(config, settings, stop).await.map_err(|error| error.to_string())?;
         tracing::info!("stopped");
         Ok(ExitCode::SUCCESS)
     }

@@ -6,8 +6,7 @@ use clap::ValueEnum;
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
-use crate::api;
-use crate::render;
+use crate::{api, render};
 
 /// That of a program that SIGPIPE has ended.
 const CLOSED_PIPE: i32 = 141;

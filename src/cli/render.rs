@@ -78,7 +78,7 @@ impl Stages {
 /// A Secret's values may be written in the manifests, or be made by a chart.
 fn masked(mut object: Object) -> serde_json::Value {
     if object.id().is("", "Secret") {
-        object.remove("/metadata/annotations", "kubectl.kubernetes.io/last-applied-configuration");
+        object.remove_annotation("kubectl.kubernetes.io/last-applied-configuration");
     }
     for key in ["data", "stringData"].iter().filter(|_| object.0["kind"] == "Secret").collect::<Vec<_>>() {
         let entries = object.0.get_mut(key).and_then(serde_json::Value::as_object_mut);

@@ -4,14 +4,14 @@ use std::process::ExitCode;
 
 use clap::Args;
 use jiff::Timestamp;
+use kube::core::PartialObjectMeta;
 use serde_json::json;
 
-use super::session::{self, Globals, Session, status_of};
+use super::session::{self, Globals, Session};
 use super::view::View;
 use super::{Outcome, follow, output};
-use crate::api::{InputSet, LiteralRef, PipelineRunSpec, words};
-use crate::plan::Kind;
-use crate::store::{collection_of, runs_in};
+use crate::api::{InputSet, LiteralRef, Metadata, Pipeline, PipelineRun, PipelineRunSpec, RunStatus, words};
+use crate::client::person;
 
 /// Start a run of a Pipeline, and follow it
 #[derive(Args)]
@@ -66,7 +66,7 @@ impl Run {
     pub async fn run(self, globals: &Globals) -> Outcome {
         let session = globals.connect().await?;
         // The run would wait ten minutes for a Pipeline that is misspelt.
-        session.find(&collection_of(Kind::Pipeline, &session.namespace), &self.pipeline).await?;
+        session.find::<PartialObjectMeta<Pipeline>>(&self.pipeline).await?;
         let spec = PipelineRunSpec {
             pipeline_ref: LiteralRef { name: self.pipeline },
             inputs: self.inputs.into_iter().collect(),
@@ -76,7 +76,7 @@ impl Run {
             ttl_after_finished: self.ttl,
             ..PipelineRunSpec::default()
         };
-        let run = session.rest.start_run(&session.namespace, self.name.as_deref(), spec).await?;
+        let run = person::start_run(&session.client, &session.namespace, self.name, spec).await?;
         match globals.output {
             _ if !self.detach => return follow::follow(&session, run, globals.output).await,
             Some(format) => output::data(format, &run),
@@ -98,29 +98,25 @@ impl Get {
         let session = globals.connect().await?;
         let Some(name) = &self.run else { return list(&session, globals).await };
         let run = session.run(name).await?;
-        let status = status_of(&run)?;
+        let status = run.status_or_default();
         match globals.output {
             Some(format) => output::data(format, &run),
-            None => follow::show(&View { run: &run, status: &status, program: &session.command }),
+            None => follow::show(&View { run: &run, status, program: &session.command }),
         }
         Ok(follow::exit_code(status.phase))
     }
 }
 
 async fn list(session: &Session, globals: &Globals) -> Outcome {
-    let mut runs = session.list(&runs_in(&session.namespace), "").await?;
-    runs.sort_by_key(|run| run.time("/metadata/creationTimestamp"));
-    let fields = [
-        "/metadata/namespace",
-        "/metadata/name",
-        "/spec/pipelineRef/name",
-        "/status/phase",
-        "/status/currentStage",
-        "/status/progress",
-    ];
+    let mut runs = session.resources::<PipelineRun>(&session.namespace).await?;
+    runs.sort_by_key(Metadata::created);
     let rows = runs.iter().map(|run| {
-        let age = words::age(run.time("/metadata/creationTimestamp").unwrap_or_default(), Timestamp::now());
-        Vec::from_iter(fields.iter().map(|field| run.text(field).to_owned()).chain([age]))
+        let RunStatus { phase, current_stage, progress, .. } = run.status_or_default();
+        let (phase, age) = (format!("{phase:?}"), words::age(run.created(), Timestamp::now()));
+        Vec::from(
+            [run.namespace(), run.name(), &run.spec.pipeline_ref.name, &phase, current_stage, progress, &age]
+                .map(str::to_owned),
+        )
     });
     match globals.output {
         Some(format) => output::data(format, &json!({"apiVersion": "v1", "kind": "List", "items": runs})),

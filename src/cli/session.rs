@@ -3,14 +3,16 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::core::{DeserializeGuard, PartialObjectMeta};
+use kube::{Client, Config};
 
+use super::outcome::own_name;
 use super::output::{self, Format};
 use super::{Outcome, Stop};
-use crate::api::{self, RunStatus};
-use crate::store::{Collection, Rest, runs_in};
-use crate::workload::Object;
+use crate::api::{self, Metadata, PipelineRun};
+use crate::client;
+use crate::client::typed::{self, Typed};
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
@@ -46,7 +48,7 @@ pub fn namespace_name(name: &str) -> Result<String, &'static str> {
 /// A person's connection to one project, or to all.
 pub struct Session {
     pub config: Config,
-    pub rest: Rest,
+    pub client: Client,
     /// Empty for all.
     pub namespace: String,
     /// The start of a command that reaches the same project.
@@ -81,8 +83,8 @@ impl Globals {
         let config = self.config().await?;
         let namespace = if self.all_namespaces { "" } else { self.namespace().unwrap_or(&config.default_namespace) };
         let context = self.context.as_ref().map(|name| format!(" --context {}", quote(name))).unwrap_or_default();
-        let command = format!("{}{context} -n {}", super::own_name(), quote(namespace));
-        Ok(Session { rest: Rest::connect(config.clone())?, namespace: namespace.to_owned(), command, config })
+        let command = format!("{}{context} -n {}", own_name(), quote(namespace));
+        Ok(Session { client: client::connect(config.clone())?, namespace: namespace.to_owned(), command, config })
     }
 }
 
@@ -102,14 +104,6 @@ pub fn pair(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.to_owned(), value.to_owned()))
 }
 
-/// A newer operator's status may hold what this program cannot read.
-pub fn status_of(run: &Object) -> Outcome<RunStatus> {
-    let status = api::decode::<Option<RunStatus>>("status", run.at("/status"));
-    let unread =
-        |problem: api::Problem| Stop(format!("{} of {} cannot be read; upgrade reins", problem.field, run.name()));
-    Ok(status.map_err(unread)?.unwrap_or_default())
-}
-
 impl Session {
     /// `what` the rows are, for when there are none.
     pub fn show_table(&self, what: &str, headings: &[&str], rows: Vec<Vec<String>>) {
@@ -120,27 +114,42 @@ impl Session {
         }
     }
 
-    pub async fn list(&self, collection: &Collection, labels: &str) -> Outcome<Vec<Object>> {
-        let mut all = Vec::new();
-        self.rest.list(collection, labels, false, |object| all.push(object)).await?;
-        Ok(all)
+    pub async fn list<K: Typed>(&self, namespace: &str, labels: &str) -> Outcome<Vec<K>> {
+        Ok(typed::list(&typed::api(&self.client, namespace), labels, Some).await?)
+    }
+
+    /// Those of one of Reins's kinds. A newer operator's may hold what this program cannot read.
+    pub async fn resources<K: Typed>(&self, namespace: &str) -> Outcome<Vec<K>> {
+        Ok(self
+            .list(namespace, "")
+            .await?
+            .into_iter()
+            .filter_map(|guard| readable(guard).inspect_err(|Stop(why)| output::note(why)).ok())
+            .collect())
     }
 
     /// The object, or an error that offers a name that exists.
-    pub async fn find(&self, collection: &Collection, name: &str) -> Outcome<Object> {
-        if let Some(object) = self.rest.get(collection, name).await?.filter(|_| !name.is_empty()) {
+    pub async fn find<K: Typed>(&self, name: &str) -> Outcome<K> {
+        let namespace = &self.namespace;
+        if let Some(object) = typed::found(typed::api(&self.client, namespace).get(name).await)? {
             return Ok(object);
         }
-        let mut names = Vec::new();
-        self.rest.list(collection, "", true, |object| names.push(object.name().to_owned())).await?;
-        let (kind, namespace) = (&collection.kind, &collection.namespace);
-        let advice =
-            if names.is_empty() { "there are none, so check -n".to_owned() } else { api::suggest(name, names) };
-        Err(Stop(format!("there is no {kind} {name} in namespace {namespace}; {advice}")))
+        let all = self.list::<PartialObjectMeta<K>>(namespace, "").await?;
+        let advice = if all.is_empty() {
+            "there are none, so check -n".to_owned()
+        } else {
+            api::suggest(name, all.iter().map(Metadata::name))
+        };
+        Err(Stop(format!("there is no {} {name} in namespace {namespace}; {advice}", K::kind(&()))))
     }
 
     /// `name` may be as kubectl prints it, after its kind and a slash.
-    pub async fn run(&self, name: &str) -> Outcome<Object> {
-        self.find(&runs_in(&self.namespace), name.rsplit('/').next().unwrap_or(name)).await
+    pub async fn run(&self, name: &str) -> Outcome<PipelineRun> {
+        readable(self.find(name.rsplit('/').next().unwrap_or(name)).await?)
     }
+}
+
+pub fn readable<K: Typed>(guard: DeserializeGuard<K>) -> Outcome<K> {
+    let name = guard.name().to_owned();
+    guard.0.map_err(|invalid| Stop(format!("{} {name} cannot be read ({invalid}); upgrade reins", K::kind(&()))))
 }

@@ -7,9 +7,7 @@ use serde::Serialize;
 
 use super::session::Globals;
 use super::{Outcome, output};
-use crate::api::{self, Deployed, words};
-use crate::plan::Kind;
-use crate::store::collection_of;
+use crate::api::{Deployed, Environment, Metadata, words};
 
 /// Show which version runs where
 #[derive(Args)]
@@ -54,10 +52,9 @@ impl Row {
 impl Options {
     pub async fn run(self, globals: &Globals) -> Outcome {
         let (session, mut rows) = (globals.connect().await?, Vec::new());
-        for environment in session.list(&collection_of(Kind::Environment, &session.namespace), "").await? {
-            for deployed in environment.items("/status/deployments") {
-                let (namespace, name) = (environment.id().namespace, environment.name().to_owned());
-                rows.push(Row { namespace, environment: name, deployed: api::decode("status.deployments", deployed)? });
+        for own in session.resources::<Environment>(&session.namespace).await? {
+            for deployed in own.status.iter().flat_map(|status| status.deployments.clone()) {
+                rows.push(Row { namespace: own.namespace().to_owned(), environment: own.name().to_owned(), deployed });
             }
         }
         rows.retain(|row| self.service.as_ref().is_none_or(|name| *name == row.deployed.service));

@@ -32,7 +32,7 @@ impl Options {
         output::say(&format!(
             "The dashboard is at http://127.0.0.1:{port}/{query}\nWhoever has this link acts as you. Ctrl-C stops it."
         ));
-        dashboard.serve(listener).await;
+        crate::ui::serve(dashboard, listener).await;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -5,13 +5,14 @@ use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::SystemTime;
 
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use crate::api::{Reason, names};
-use crate::target::Failure;
+use crate::error::Failure;
 
 #[derive(Debug, Clone)]
 pub struct CacheOptions {
@@ -29,10 +30,10 @@ impl Default for CacheOptions {
 pub struct Cache {
     options: CacheOptions,
     /// Opened on first use, so that an operator with only inline manifests needs no disk.
-    shelf: Mutex<Option<Shelf>>,
+    shelf: Mutex<Option<BlobStore>>,
 }
 
-struct Shelf {
+struct BlobStore {
     root: PathBuf,
     _lock: File,
     entries: BTreeMap<PathBuf, Entry>,
@@ -52,15 +53,12 @@ impl Cache {
         Self { options, shelf: Mutex::default() }
     }
 
-    fn with<T>(&self, work: impl FnOnce(&mut Shelf) -> io::Result<T>) -> Result<T, Failure> {
+    fn with<T>(&self, work: impl FnOnce(&mut BlobStore) -> io::Result<T>) -> Result<T, Failure> {
         let default = || std::env::temp_dir().join(format!("reins-{}", rustix::process::geteuid().as_raw()));
-        let (base, mut shelf) = (
-            self.options.directory.clone().unwrap_or_else(default),
-            self.shelf.lock().unwrap_or_else(PoisonError::into_inner),
-        );
+        let (base, mut shelf) = (self.options.directory.clone().unwrap_or_else(default), self.shelf.lock());
         // Something may have cleared the temporary files.
         let opened =
-            shelf.take().filter(|shelf| shelf.root.join("work").exists()).map_or_else(|| Shelf::open(&base), Ok);
+            shelf.take().filter(|shelf| shelf.root.join("work").exists()).map_or_else(|| BlobStore::open(&base), Ok);
         opened.and_then(|opened| work(shelf.insert(opened))).map_err(disk_failure)
     }
 
@@ -104,7 +102,7 @@ impl Cache {
     }
 }
 
-impl Shelf {
+impl BlobStore {
     /// Takes the first numbered folder that no other operator has, with what an earlier one left in it.
     fn open(base: &Path) -> io::Result<Self> {
         for number in 0.. {

@@ -9,11 +9,11 @@ use super::registry::Registry;
 use super::sources::check_size;
 use super::{Connector, Reach, too_large};
 use crate::api::{self, ConnectorSpec, Problem, Reason, names};
+use crate::error::Failure;
 use crate::plan::contents::join;
 use crate::plan::{self, CHART_CONNECTORS, Fetched, address};
 use crate::render::chart::{self, Dependency};
 use crate::render::{self, MAX_BYTES, archive, versions};
-use crate::target::Failure;
 
 const MAX_INDEX: usize = 50 << 20;
 /// How many of a project's runs may work with one repository at once.
@@ -48,7 +48,7 @@ impl Reach {
         connector: Option<Connector>,
     ) -> Result<Fetched, Failure> {
         let Archive { version, bytes } = self.archive(url, name, version, connector).await?;
-        let fetched = self.outside.store.compute(&self.project, move || unpack(&bytes)).await?;
+        let fetched = self.outside.client.compute(&self.project, move || unpack(&bytes)).await?;
         Ok(Fetched { chart: api::shorten(&format!("{name}@{version}"), 110), ..fetched })
     }
 
@@ -104,7 +104,7 @@ impl Reach {
         let name = name.to_owned();
         let all = self
             .outside
-            .store
+            .client
             .compute(&self.project, move || render::versions_in_index(&String::from_utf8_lossy(&text), &name))
             .await;
         drop(turn);
@@ -221,7 +221,7 @@ impl Reach {
                     let (tree, version) =
                         (contents.tree(&source), chart::version(&contents, &source).unwrap_or_default());
                     // As an archive, it is out of reach of this chart's .helmignore.
-                    let packed = self.outside.store.compute(&self.project, move || archive::pack(&tree)).await;
+                    let packed = self.outside.client.compute(&self.project, move || archive::pack(&tree)).await;
                     packed
                         .map(|bytes| Archive { version, bytes })
                         .map_err(|error| Problem::new(place, error.to_string()).into())
@@ -254,14 +254,16 @@ impl Reach {
     /// The project's Connector that covers a chart's address most closely.
     async fn connector_for(&self, text: &str) -> Result<Option<Connector>, Failure> {
         let Ok(url) = plan::chart_address(text) else { return Ok(None) };
-        let covering = self.outside.store.connectors(&self.project).await?.into_iter().filter_map(|(name, spec)| {
-            let base = address::of(&spec).ok().filter(|_| CHART_CONNECTORS.contains(&spec.r#type))?;
-            let url =
-                if text.starts_with("oci://") { address::with_scheme_of(&base, url.clone()) } else { url.clone() };
-            address::covers(&base, &url).then(|| (base.path().len(), name, spec))
-        });
+        let covering = self.outside.client.connectors(&self.project).await?.into_iter().filter_map(
+            |crate::api::Connector { metadata, spec, .. }| {
+                let base = address::of(&spec).ok().filter(|_| CHART_CONNECTORS.contains(&spec.r#type))?;
+                let url =
+                    if text.starts_with("oci://") { address::with_scheme_of(&base, url.clone()) } else { url.clone() };
+                address::covers(&base, &url).then(|| (base.path().len(), metadata.name.unwrap_or_default(), spec))
+            },
+        );
         let Some((_, name, spec)) = covering.max_by_key(|(length, ..)| *length) else { return Ok(None) };
-        self.with_credential(&name, spec).await.map(Some)
+        self.with_credential(&name, spec, format!("Connector {name}: ")).await.map(Some)
     }
 }
 

@@ -10,8 +10,8 @@ use super::http::{Http, read_body};
 use super::metrics::rate_limit;
 use super::{Connector, Reach, SILENCE, within};
 use crate::api::{self, ConnectorType, Reason};
+use crate::error::Failure;
 use crate::plan::{NOTIFICATION_CONNECTORS, address};
-use crate::target::Failure;
 
 const MAX_REPLY: usize = 1 << 20;
 /// Slack's words for a fault that may pass, which it sends with a 200.

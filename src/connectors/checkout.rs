@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::cache::disk_failure;
 use super::sources::check_size;
+use crate::error::Failure;
 use crate::plan::Fetched;
 use crate::render::Listing;
-use crate::target::Failure;
 
 pub struct Checkout {
     pub folder: PathBuf,

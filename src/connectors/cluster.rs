@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use kube::Client;
 use serde_json::{Map, Value, json};
 
 use super::{Connector, Reach, with_retries, within};
-use crate::api::{self, ConnectorType, Reason};
+use crate::api::{self, ConnectorType, Person, Reason};
+use crate::client::{Access, person};
+use crate::error::{ApiError, Failure};
 use crate::plan::address;
-use crate::store::{Access, CallError, Collection, Rest};
-use crate::target::Failure;
 
 const GREETING_TIME: Duration = Duration::from_secs(10);
 const KUBECONFIG_KEYS: [&str; 4] = ["value", "value.yaml", "kubeconfig", "config"];
@@ -28,7 +29,7 @@ const REFUSED: [(&str, &str); 7] = [
 ];
 
 pub struct Cluster {
-    pub rest: Rest,
+    pub client: Client,
     pub access: Access,
     /// Who the cluster takes us for. Empty if it does not say.
     pub user: String,
@@ -42,31 +43,30 @@ impl Reach {
 
     pub(super) async fn greet(&self, connector: &Connector) -> Result<Cluster, Failure> {
         let access = access(connector).map_err(|why| connector.bad_secret(why))?;
-        crate::store::mask_user(&access.user, &self.redactor);
-        let rest = self
+        crate::client::mask_user(&access.user, &self.redactor);
+        let client = self
             .outside
-            .store
-            .reach(&self.project, &connector.name, &access)
+            .client
+            .remote(&self.project, &connector.name, &access)
             .await
             .map_err(|why| connector.bad_secret(why))?;
-        let subject =
-            format!("Connector {}: {}", connector.name, access.cluster["server"].as_str().unwrap_or_default());
-        let user = within(GREETING_TIME, who_am_i(&rest)).await.map_err(|failure| failure.about(subject))?;
-        Ok(Cluster { rest, access, user })
+        let subject = format!("{}{}", connector.subject, access.cluster["server"].as_str().unwrap_or_default());
+        let user = within(GREETING_TIME, who_am_i(&client)).await.map_err(|failure| failure.about(subject))?;
+        Ok(Cluster { client, access, user })
     }
 }
 
-async fn who_am_i(rest: &Rest) -> Result<String, Failure> {
-    const VERSION: &str = "authentication.k8s.io/v1";
-    let review = json!({"apiVersion": VERSION, "kind": "SelfSubjectReview"});
-    let reply = match rest.create(&Collection::regular(VERSION, "SelfSubjectReview", ""), &review).await {
+async fn who_am_i(client: &Client) -> Result<String, Failure> {
+    let reply = match person::whoami(client).await {
         // Before Kubernetes 1.28 there is no such review, and no right to it.
-        Err(CallError { code: 403 | 404, .. }) => rest.read("/api/v1", "application/json").await,
+        Err(ApiError { code: 403 | 404, .. }) => {
+            client.list_core_api_resources("v1").await.map(|_| Person::default()).map_err(Into::into)
+        }
         reply => reply,
     };
     match reply {
-        Ok(review) => Ok(review.text("/status/userInfo/username").to_owned()),
-        Err(CallError { code: 401 | 403, .. }) => Err(Failure::new(
+        Ok(person) => Ok(person.user),
+        Err(ApiError { code: 401 | 403, .. }) => Err(Failure::new(
             Reason::Authentication,
             "the cluster refused the credential; renew it in the Connector's Secret",
         )),
@@ -166,7 +166,8 @@ current-context: "prod"
     fn read(url: &str, kubeconfig: &str) -> Result<Value, String> {
         let spec = api::decode("", &json!({"type": "Kubernetes", "url": url})).unwrap();
         let secret = [("value".to_owned(), kubeconfig.as_bytes().to_vec())].into_iter().collect();
-        access(&Connector { name: "c".into(), spec, secret }).map(|access| json!([access.cluster, access.user]))
+        access(&Connector { name: "c".into(), subject: String::new(), spec, secret })
+            .map(|access| json!([access.cluster, access.user]))
     }
 
     #[test]

@@ -5,9 +5,9 @@ use url::Url;
 
 use super::Reach;
 use crate::api::{self, ConnectorSpec, ConnectorType, Reason, names};
+use crate::error::Failure;
 use crate::expr::SecretData;
 use crate::plan::{self, Kind, Login, Reference, address};
-use crate::target::Failure;
 
 /// The keys that hold a credential besides a login.
 const TOKEN_KEYS: [&str; 6] = ["address", "bearerToken", "token", "apiKey", "appKey", "clientSecret"];
@@ -16,6 +16,8 @@ const TOKEN_KEYS: [&str; 6] = ["address", "bearerToken", "token", "apiKey", "app
 #[derive(Clone)]
 pub struct Connector {
     pub name: String,
+    /// Starts its messages. Its own status need not name it.
+    pub(super) subject: String,
     pub spec: ConnectorSpec,
     pub(super) secret: SecretData,
 }
@@ -25,7 +27,7 @@ impl Reach {
     pub async fn connector(&self, name: &str, types: &[ConnectorType]) -> Result<Connector, Failure> {
         let reference = Reference::new(Kind::Connector, name);
         let found = if names::is_object_name(name) {
-            self.outside.store.definition(&self.project, &reference).await?
+            self.outside.client.definition(&self.project, &reference).await?
         } else {
             None
         };
@@ -35,9 +37,9 @@ impl Reach {
                 format!("Connector {name} does not exist in this namespace; create it, or correct the name"),
             )
         };
-        let spec = api::decode(&format!("Connector {name}: spec"), found.ok_or_else(missing)?.at("/spec"))?;
+        let spec = api::decode(&format!("Connector {name}: spec"), found.ok_or_else(missing)?.raw_spec())?;
         plan::check_type(name, &spec, types).map_err(|message| Failure::new(Reason::InvalidDefinition, message))?;
-        self.with_credential(name, spec).await
+        self.with_credential(name, spec, format!("Connector {name}: ")).await
     }
 
     pub(super) async fn optional_connector(
@@ -49,17 +51,22 @@ impl Reach {
         self.connector(name, types).await.map(Some)
     }
 
-    pub(super) async fn with_credential(&self, name: &str, spec: ConnectorSpec) -> Result<Connector, Failure> {
+    pub(super) async fn with_credential(
+        &self,
+        name: &str,
+        spec: ConnectorSpec,
+        subject: String,
+    ) -> Result<Connector, Failure> {
         let mut secret = SecretData::default();
         if let Some(reference) = &spec.secret_ref {
             let message = format!(
-                "Connector {name}: spec.secretRef: Secret {} does not exist; create it, or correct the name",
+                "{subject}spec.secretRef: Secret {} does not exist; create it, or correct the name",
                 reference.name
             );
-            let found = self.outside.store.secret(&self.project, &reference.name).await?;
+            let found = self.outside.client.secret(&self.project, &reference.name).await?;
             secret = found.ok_or_else(|| Failure::new(Reason::Authentication, message))?;
         }
-        let connector = Connector { name: name.to_owned(), spec, secret };
+        let connector = Connector { name: name.to_owned(), subject, spec, secret };
         let login = connector.url().ok().and_then(|url| Login::read(&connector.secret, &url).ok()?);
         login
             .iter()
@@ -72,7 +79,7 @@ impl Reach {
 
 impl Connector {
     pub(super) fn invalid(&self, field: &str, message: impl std::fmt::Display) -> Failure {
-        Failure::new(Reason::InvalidDefinition, format!("Connector {}: spec.{field}: {message}", self.name))
+        Failure::new(Reason::InvalidDefinition, format!("{}spec.{field}: {message}", self.subject))
     }
 
     pub(super) fn bad_secret(&self, message: impl std::fmt::Display) -> Failure {
@@ -81,7 +88,7 @@ impl Connector {
             .secret_ref
             .as_ref()
             .map_or("spec.secretRef".to_owned(), |secret| format!("Secret {}", secret.name));
-        Failure::new(Reason::Authentication, format!("Connector {}: {secret}: {message}", self.name))
+        Failure::new(Reason::Authentication, format!("{}{secret}: {message}", self.subject))
     }
 
     pub(super) fn url(&self) -> Result<Url, Failure> {

@@ -6,7 +6,7 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::Url;
 
 use crate::api::Reason;
-use crate::target::Failure;
+use crate::error::Failure;
 
 /// Metadata services outside the link-local ranges: Alibaba's, and AWS's and Google's over IPv6.
 const METADATA: [IpAddr; 3] = [

@@ -7,11 +7,12 @@ use super::post_renderer::{self, Edit};
 use super::program::{Ending, Program, write_private, write_tree};
 use super::{FETCH_TIME, RENDERINGS, Reach, within};
 use crate::api::Reason;
+use crate::client::Access;
+use crate::error::{ApiError, Failure, Source};
 use crate::plan::Images;
 use crate::render::chart::{self, Chart};
 use crate::render::{self, Document, MAX_BYTES};
-use crate::store::Access;
-use crate::target::{Capabilities, Failure};
+use crate::target::Capabilities;
 
 /// A release's name and namespace, and how to reach its cluster.
 pub struct Release<'a> {
@@ -108,7 +109,7 @@ impl Reach {
         let (output, redactor) =
             (ending.map_err(|complaint| explain(&complaint, Reason::InvalidManifest))?, self.redactor.clone());
         let read = move || chart::objects(&String::from_utf8_lossy(&output), &only, &redactor);
-        let documents = self.outside.store.compute(&self.project, read).await;
+        let documents = self.outside.client.compute(&self.project, read).await;
         let documents = documents.map_err(|error| error.into_problem("the chart"))?.into_iter();
         Ok(documents.map(|own| Document { object: post_renderer::unmark(own.object), ..own }).collect())
     }
@@ -184,5 +185,6 @@ fn explain(complaint: &str, otherwise: Reason) -> Failure {
     } else {
         otherwise
     };
-    Failure::new(reason, format!("helm: {error}"))
+    // Helm quotes the API server.
+    Failure::new(reason, format!("helm: {error}")).caused_by(Source::Api(ApiError::new(400, error)))
 }

@@ -12,8 +12,8 @@ use super::connector::credential_advice;
 use super::guard::{self, Forbidden, Guarded};
 use super::{Connector, Reach, SILENCE, too_large, unreachable, within};
 use crate::api::{ConnectorType, Reason};
+use crate::error::Failure;
 use crate::plan::{HttpRequest, address};
-use crate::target::Failure;
 
 const MAX_REPLY: usize = 1 << 20;
 const SMALL_BODY: usize = 1 << 20;
@@ -239,7 +239,7 @@ impl Reach {
         let url = Url::parse(&url).map_err(|error| invalid(format!("the URL is malformed: {error}; correct it")))?;
         let call = format!("{method} {}", address::shown(&url));
         let exchange = async {
-            self.outside.store.fence.pass().await;
+            self.outside.client.fence().pass().await;
             if let Some(connector) = &http.connector {
                 connector.check_covers(&url)?;
                 headers.extend(connector.authorization()?.map(|value| (AUTHORIZATION.to_string(), value)));

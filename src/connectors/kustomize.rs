@@ -3,10 +3,10 @@
 use super::Reach;
 use super::program::{Program, write_tree};
 use crate::api::Reason;
+use crate::error::Failure;
 use crate::plan::Tree;
 use crate::render::kustomize::SOURCE;
 use crate::render::{self, Document, MAX_BYTES};
-use crate::target::Failure;
 
 impl Reach {
     pub async fn kustomize(&self, tree: Tree) -> Result<Vec<Document>, Failure> {
@@ -29,7 +29,7 @@ impl Reach {
             render::read_objects(&String::from_utf8_lossy(&output), &|_| "the kustomization".to_owned(), &redactor)
         };
         self.outside
-            .store
+            .client
             .compute(&self.project, read)
             .await
             .map_err(|error| error.into_problem("the kustomization").into())

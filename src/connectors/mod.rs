@@ -21,15 +21,14 @@ mod sources;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::api::{Reason, ReleaseRef};
+use crate::client::{ProjectClient, Slots};
+use crate::error::{Failure, Source};
+use crate::expr::Redactor;
+use crate::plan::address;
 pub use cache::CacheOptions;
 pub use checkout::Checkout;
 pub use connector::Connector;
-
-use crate::api::{Reason, ReleaseRef};
-use crate::expr::Redactor;
-use crate::plan::address;
-use crate::store::{Slots, Store};
-use crate::target::Failure;
 
 /// How long a server may say nothing.
 const SILENCE: Duration = Duration::from_secs(20);
@@ -40,7 +39,7 @@ const RENDERINGS: usize = 2;
 
 /// What all projects share.
 pub struct Outside {
-    store: Arc<Store>,
+    client: Arc<ProjectClient>,
     cache: cache::Cache,
     slots: Slots,
     checkout: Option<Checkout>,
@@ -57,8 +56,8 @@ pub struct Reach {
 }
 
 impl Outside {
-    pub fn new(store: Arc<Store>, options: CacheOptions) -> Self {
-        Self { store, cache: cache::Cache::new(options), slots: Slots::default(), checkout: None }
+    pub fn new(client: Arc<ProjectClient>, options: CacheOptions) -> Self {
+        Self { client, cache: cache::Cache::new(options), slots: Slots::default(), checkout: None }
     }
 
     pub fn with(self, checkout: Option<Checkout>) -> Self {
@@ -73,6 +72,9 @@ impl Outside {
 impl Reach {
     pub fn masked(&self, mut failure: Failure) -> Failure {
         failure.cause.message = self.redactor.redact(&failure.cause.message);
+        if let Some(Source::Problem(problem)) = failure.source.as_deref_mut() {
+            problem.message = self.redactor.redact(&problem.message);
+        }
         failure
     }
 
@@ -87,13 +89,13 @@ impl Reach {
         let Some(release) = &self.release else { return Ok(fetch(wanted.to_owned()).await?.1) };
         // The user name in a URL may be a token, and a pin is in a status.
         let key = format!("{} at {wanted}", address::web(source).map_or(source.to_owned(), |url| address::shown(&url)));
-        let store = &self.outside.store;
-        let known = store.pin(&self.project, release, &key, None).await?;
+        let client = &self.outside.client;
+        let known = client.pin(&self.project, release, &key, None).await?;
         let (got, fetched) = fetch(known.clone().unwrap_or(wanted.to_owned())).await?;
         if known.is_some() || got == wanted {
             return Ok(fetched);
         }
-        match store.pin(&self.project, release, &key, Some(&got)).await? {
+        match client.pin(&self.project, release, &key, Some(&got)).await? {
             Some(first) if first != got => Ok(fetch(first).await?.1),
             _ => Ok(fetched),
         }

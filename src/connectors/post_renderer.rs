@@ -8,17 +8,16 @@ use serde_json::{Value, json};
 
 use super::program::{Program, own_path, write_tree};
 use crate::api::{self, Problem};
+use crate::error::Failure;
 use crate::expr::Redactor;
 use crate::plan::{Images, Tree};
 use crate::render;
-use crate::target::Failure;
 use crate::workload::hooks::{self, HOOK};
 use crate::workload::{Object, images};
 
 /// The first argument with which Helm starts `reins`.
 pub const COMMAND: &str = "__post-render";
 const EDIT_VARIABLE: &str = "REINS_POST_RENDER";
-const ANNOTATIONS: &str = "/metadata/annotations";
 const NO_HOOK: &str = "reins.dev/no-hook";
 
 #[derive(Serialize, Deserialize)]
@@ -52,8 +51,8 @@ impl Edit {
                 Self::Pin(pinned) => images::pin(&mut object.0, pinned),
                 Self::MarkAsHooks if hooks::is_hook(&object.0) => {}
                 Self::MarkAsHooks => {
-                    object.set(ANNOTATIONS, HOOK, "post-delete");
-                    object.set(ANNOTATIONS, NO_HOOK, "true");
+                    object.set_annotation(HOOK, "post-delete");
+                    object.set_annotation(NO_HOOK, "true");
                 }
             }
             edited.extend(["---\n", &render::to_yaml(&object.0)]);
@@ -65,10 +64,10 @@ impl Edit {
 /// Undoes [`Edit::MarkAsHooks`].
 pub(super) fn unmark(object: Value) -> Value {
     let mut object = Object(object);
-    if object.remove(ANNOTATIONS, NO_HOOK).is_some() {
-        object.remove(ANNOTATIONS, HOOK);
-        if *object.at(ANNOTATIONS) == json!({}) {
-            object.remove("/metadata", "annotations");
+    if object.remove_annotation(NO_HOOK).is_some() {
+        object.remove_annotation(HOOK);
+        if *object.annotations() == json!({}) {
+            object.remove_metadata("annotations");
         }
     }
     object.0

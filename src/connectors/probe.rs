@@ -9,21 +9,17 @@ use super::metrics::Provider;
 use super::registry::Registry;
 use super::{Connector, Reach, within};
 use crate::api::{ConnectorSpec, ConnectorType, Reason};
+use crate::error::Failure;
 use crate::plan::address;
-use crate::target::Failure;
 
 const TEST_TIME: Duration = Duration::from_secs(45);
 
 impl Reach {
     /// Makes a real call with the credential. Returns what that has shown.
     pub async fn test(&self, name: &str, spec: ConnectorSpec) -> Result<String, Failure> {
-        let outcome = within(TEST_TIME, async { self.call(self.with_credential(name, spec).await?).await }).await;
-        outcome.map_err(|mut failure| {
-            let message = &failure.cause.message;
-            failure.cause.message =
-                self.redactor.redact(message.strip_prefix(&format!("Connector {name}: ")).unwrap_or(message));
-            failure
-        })
+        let outcome =
+            within(TEST_TIME, async { self.call(self.with_credential(name, spec, String::new()).await?).await }).await;
+        outcome.map_err(|failure| self.masked(failure))
     }
 
     async fn call(&self, connector: Connector) -> Result<String, Failure> {

@@ -15,8 +15,8 @@ use tokio::process::Command;
 use super::cache::{disk_failure, disk_full, is_disk_full};
 use super::too_large;
 use crate::api::Reason;
+use crate::error::Failure;
 use crate::plan::{Tree, contents};
-use crate::target::Failure;
 
 /// The first argument with which `reins` starts itself to set a program's limits.
 pub const CONFINE: &str = "__confine";

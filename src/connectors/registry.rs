@@ -11,9 +11,9 @@ use super::http::{Http, read_body};
 use super::metrics::rate_limit;
 use super::{Connector, FETCH_TIME, Reach, too_large, with_retries, within};
 use crate::api::{self, ConnectorType, Reason, names};
+use crate::error::Failure;
 use crate::plan::{self, Lookup, Question, address};
 use crate::render::versions;
-use crate::target::Failure;
 
 /// The most that the specification has a client accept of a manifest.
 const MAX_REPLY: usize = 4 << 20;

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt};
 
 use super::{FETCH_TIME, Reach, too_large, with_retries, within};
-use crate::api::Reason;
+use crate::error::Failure;
 use crate::plan::contents::find_root;
 use crate::plan::{CHART_CONNECTORS, Errand, Fetched, Origin, Part, Plan, Want, address};
 use crate::render::{self, MAX_BYTES};
-use crate::target::Failure;
 
 const AT_ONCE: usize = 4;
 /// All sources of one run together.
@@ -113,7 +112,7 @@ impl Reach {
             let missing;
             (missing, fetched) = self
                 .outside
-                .store
+                .client
                 .compute(&self.project, move || (still_needed(&wants.0, &wants.1, &fetched), fetched))
                 .await;
             match missing? {
@@ -139,16 +138,16 @@ fn still_needed(
 
 /// Says which source a failure is about, unless it names its field already.
 fn placed(failure: Failure, origin: &Origin, errand: &Errand) -> Failure {
-    let is_placed = failure.cause.reason == Reason::InvalidDefinition
-        && errand.wants.iter().any(|want| failure.cause.message.starts_with(&want.place));
+    let is_placed =
+        failure.problem().is_some_and(|problem| errand.wants.iter().any(|want| problem.field.starts_with(&want.place)));
     match origin {
         _ if is_placed => failure,
         Origin::Git { url, .. } => {
             // A user name in the URL may be a token.
             let web = address::web(url).ok();
-            failure.about(format!("{}: {}", errand.place, web.as_ref().map_or(url.clone(), address::shown)))
+            failure.about(web.as_ref().map_or(url.clone(), address::shown)).at(&errand.place)
         }
-        Origin::Chart { chart, .. } => failure.about(format!("{}: chart {chart}", errand.place)),
-        Origin::Inline { .. } => failure.about(&errand.place),
+        Origin::Chart { chart, .. } => failure.about(format!("chart {chart}")).at(&errand.place),
+        Origin::Inline { .. } => failure.at(&errand.place),
     }
 }

@@ -1,8 +1,8 @@
 //! Fixes a stage's images, which may take answers from registries.
 
-use super::Cause;
 use super::turn::Turn;
 use crate::api::Reason;
+use crate::error::Cause;
 use crate::plan::{self, Lookup, Resolver};
 
 impl Turn<'_> {

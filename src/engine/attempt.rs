@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 
 use super::turn::{Site, Turn};
-use super::{Attempt, Cause, Intent, Report, all_steps};
+use super::{Attempt, Intent, Report, all_steps};
 use crate::api::{ApprovalStep, Phase, Reason, StepKind, StepStatus, Time, duration};
+use crate::error::Cause;
 use crate::plan::Terms;
 
 /// How long a step may take to stop before the run goes on without its word.
@@ -28,7 +29,10 @@ impl Turn<'_> {
 
     fn watch_task(&mut self, at: Attempt) -> Result<(), Cause> {
         let (report, now, writes) = (self.facts.reports.get(&at), self.now, self.planned(at).kind.records_change());
-        let step = self.step(at);
+        let (details, step) = (self.facts.details.get(&at), self.step(at));
+        if let Some(details) = details {
+            step.details = details.clone();
+        }
         match report {
             Some(Report::Done { .. } | Report::Failed(_) | Report::Stopped) if step.stopping => {
                 return Err(stop_cause(step));

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::{Phase, Reason, RunStatus, StageStatus, words};
+use crate::api::{Phase, Reason, RunStatus, StageStatus};
 use crate::plan::RunInfo;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,7 +49,7 @@ pub fn outcomes(run: &RunInfo, status: &RunStatus, stage: &StageStatus) -> Vec<(
         }
         None => {}
     }
-    let was_undone_before = stage.rollback_steps.iter().any(|step| step.message == words::UNDONE_BEFORE);
+    let was_undone_before = stage.rollback_steps.iter().any(|step| step.details.already_undone);
     if stage.phase == Phase::RolledBack && !was_undone_before {
         all.extend(had_succeeded.then_some((Outcome::Undone, end)));
         all.push((Outcome::Restored { after: end.duration_since(start) }, end));

@@ -2,13 +2,14 @@
 
 use jiff::SignedDuration;
 
+use super::Attempt;
 use super::graph::outlasts_failure;
 use super::turn::{Site, Turn, ending};
-use super::{Attempt, Cause};
 use crate::api::FailureAction::{
     self, Abort, Ignore, ManualIntervention, MarkAsFailure, MarkAsSuccess, PipelineRollback, Retry, StageRollback,
 };
 use crate::api::{ErrorClass, FailureStrategy, Halt, Phase, Reason, StepKind, Time};
+use crate::error::Cause;
 use crate::plan::{self, List};
 
 /// The first cause stays. The action and reach only grow.
@@ -135,7 +136,7 @@ impl<'a> Turn<'a> {
         self.end_step(at, phase, None);
         let step = self.step(at);
         step.ignored = action == Ignore;
-        let cause = Cause::new(reason, format!("{}: {}", step.name, step.message));
+        let cause = Cause::in_step(reason, &step.name, &step.message);
         if at.list == List::Steps && !matches!(action, Ignore | MarkAsSuccess) {
             self.halt_stage(
                 at.stage,
@@ -146,26 +147,20 @@ impl<'a> Turn<'a> {
         }
     }
 
-    pub(super) fn halt_stage(
-        &mut self,
-        index: usize,
-        Cause { reason, message }: Cause,
-        action: FailureAction,
-        total: bool,
-    ) {
-        let stage = self.stage(index);
-        let of_run = Cause::new(reason, super::summary::in_stage(stage, &message));
-        raise(&mut stage.halt, Halt { reason, message, action, total: total || action == Abort });
+    pub(super) fn halt_stage(&mut self, index: usize, cause: Cause, action: FailureAction, total: bool) {
+        let (stage, reason) = (self.stage(index), cause.reason);
+        let of_run = Cause::new(reason, stage.qualify(&cause.step, &cause.message));
+        raise(&mut stage.halt, cause.into_halt(action, total || action == Abort));
         if matches!(action, PipelineRollback | Abort) || reason == Reason::Superseded {
             self.halt_run(of_run, action, action != PipelineRollback);
         }
     }
 
-    pub(super) fn halt_run(&mut self, Cause { reason, message }: Cause, action: FailureAction, total: bool) {
+    pub(super) fn halt_run(&mut self, cause: Cause, action: FailureAction, total: bool) {
         let before = self.status().halt.as_ref().map(|halt| halt.action);
-        raise(&mut self.status().halt, Halt { reason, message: message.clone(), action, total });
+        raise(&mut self.status().halt, cause.clone().into_halt(action, total));
         if action == PipelineRollback && !matches!(before, Some(PipelineRollback | Abort)) {
-            (0..self.plan.stages.len()).for_each(|index| self.request_unwind(index, &message));
+            (0..self.plan.stages.len()).for_each(|index| self.request_unwind(index, &cause.message));
         }
     }
 
@@ -181,12 +176,9 @@ impl<'a> Turn<'a> {
         Some(match halt.reason {
             Reason::Deleted | Reason::Cancelled | Reason::PlanLost => Halt { action, ..halt.clone() },
             Reason::Timeout if halt.total && halt.action != Abort => Halt { action, ..halt.clone() },
-            _ => Halt {
-                reason: Reason::Interrupted,
-                message: format!("stopped after {}", halt.message),
-                action,
-                total: halt.total,
-            },
+            _ => {
+                Cause::new(Reason::Interrupted, format!("stopped after {}", halt.message)).into_halt(action, halt.total)
+            }
         })
     }
 

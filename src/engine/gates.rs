@@ -1,8 +1,9 @@
 //! An Environment's gates, in their order: approval, freeze, lock. Each gives what keeps it shut, if anything.
 
+use super::Lock;
 use super::turn::Turn;
-use super::{Cause, Lock};
 use crate::api::{self, Action, GateStatus, Reason, Time, Vote, because};
+use crate::error::Cause;
 use crate::plan::{Gates, Terms};
 
 type Obstacle = Option<Cause>;

@@ -2,11 +2,12 @@
 
 use jiff::Timestamp;
 
+use super::Attempt;
 use super::step::is_in_attempt;
 use super::turn::{Site, Turn};
 use super::undo::{did_its_work, has_begun};
-use super::{Attempt, Cause};
 use crate::api::{Phase, Reason, StageStatus, StepKind, StepStatus};
+use crate::error::Cause;
 use crate::plan::{List, StagePlan};
 
 /// An order to watch one stage. Each change at the target makes a new one, so no verdict outlives what it was about.
@@ -32,7 +33,8 @@ pub enum Health {
     Healthy,
     /// Not ready, but it may soon be.
     Recovering(String),
-    Broken(String),
+    /// With the last log lines of the container, if one has crashed.
+    Broken(String, Vec<String>),
     /// The target cannot be read. From this time, that fails what waits for a verdict.
     Unknown(Cause, Timestamp),
     /// The answer to [`Duty::Withdraw`].
@@ -95,8 +97,9 @@ impl Turn<'_> {
     pub(super) fn watch_health(&mut self, index: usize) {
         let Some(watch) = self.watch(index) else { return };
         self.decision.watches.insert(watch);
-        let Some(Health::Broken(message)) = self.facts.health.get(&watch) else { return };
+        let Some(Health::Broken(message, log)) = self.facts.health.get(&watch) else { return };
         self.stage(index).unhealthy.clone_from(message);
+        self.stage(index).last_log_lines.clone_from(log);
         let cause = Cause::new(Reason::RolloutFailed, message);
         if !self.asks_a_person(Site::Stage(index), cause.reason) {
             return self.fail_stage(index, cause);

@@ -25,17 +25,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
+use crate::api::{FreeForm, MetricStatus, Problem, RunActionSpec, RunStatus, StageStatus, StepDetails, StepStatus};
+use crate::error::Cause;
+use crate::plan::{Gates, List, Lookup, Plan, ReleaseKey, StagePlan};
 pub use actions::offers::{Offer, offers};
 pub use actions::seen::seen;
+use health::{Health, Watch};
 pub use linked::{judge_finished, replaced_by_retry, seed};
 pub use summary::{pending, refuse};
+use turn::Turn;
 pub use turn::pending_stage;
 pub use undo::did_its_work;
-
-use crate::api::{FreeForm, MetricStatus, Problem, Reason, RunActionSpec, RunStatus, StageStatus, StepStatus};
-use crate::plan::{Gates, List, Lookup, Plan, ReleaseKey, StagePlan};
-use health::{Health, Watch};
-use turn::Turn;
 
 /// One try of one step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,31 +50,6 @@ pub struct Attempt {
 pub enum Intent {
     Run,
     Stop,
-}
-
-/// Why something waits, failed or is cancelled.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Cause {
-    pub reason: Reason,
-    pub message: String,
-}
-
-impl Cause {
-    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into() }
-    }
-}
-
-impl From<&crate::api::Halt> for Cause {
-    fn from(halt: &crate::api::Halt) -> Self {
-        Self::new(halt.reason, &halt.message)
-    }
-}
-
-impl From<Problem> for Cause {
-    fn from(problem: Problem) -> Self {
-        Self::new(Reason::InvalidDefinition, problem.to_string())
-    }
 }
 
 /// The latest word from an attempt.
@@ -142,6 +117,7 @@ impl From<String> for Refusal {
 #[derive(Debug, Clone, Default)]
 pub struct Facts {
     pub reports: BTreeMap<Attempt, Report>,
+    pub details: BTreeMap<Attempt, StepDetails>,
     pub locks: BTreeMap<ReleaseKey, Lock>,
     /// By Environment, as they are now.
     pub gates: BTreeMap<String, Result<Gates, Problem>>,

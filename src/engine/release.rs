@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use super::summary;
 use super::undo::{has_begun, has_written};
-use super::{Cause, summary};
 use crate::api::{Arrival, Phase, Reason, ReleaseStatus, RunStatus};
+use crate::error::Cause;
 use crate::plan::RunInfo;
 
 /// The little that a Release needs to know of one of its runs.
@@ -98,7 +99,7 @@ pub fn status(stored: &ReleaseStatus, runs: &[Sketch], now: Timestamp) -> Releas
 pub fn conclude(
     status: ReleaseStatus,
     phase: Phase,
-    Cause { reason, message }: Cause,
+    Cause { reason, message, .. }: Cause,
     now: Timestamp,
 ) -> ReleaseStatus {
     let conditions = summary::conditions(&status.conditions, phase, reason, &message, now);

@@ -27,10 +27,12 @@ pub fn fit(status: &mut RunStatus) {
             .iter()
             .position(|stage| stage.halt.is_some() || stage.phase.is_failure())
             .filter(|_| level > 0);
-        let kept = spared.map(|index| (index, status.stages[index].message.clone(), status.stages[index].halt.clone()));
+        let words = |stage: &StageStatus| (stage.message.clone(), stage.step.clone(), stage.halt.clone());
+let kept = spared.map(|index| (index, words(&status.stages[index])));
         status.stages.iter_mut().for_each(cut);
-        if let Some((index, message, halt)) = kept {
-            (status.stages[index].message, status.stages[index].halt) = (message, halt);
+        if let Some((index, kept)) = kept {
+            let stage = &mut status.stages[index];
+            (stage.message, stage.step, stage.halt) = kept;
         }
         if level > 0 {
             status.approvals.iter_mut().flat_map(|gate| &mut gate.votes).for_each(|vote| vote.reason.clear());
@@ -56,6 +58,19 @@ fn cut(message: &mut String, limit: usize) {
 
 fn cut_messages(stage: &mut StageStatus, limit: usize) {
     all_steps_mut(stage).for_each(|step| cut(&mut step.message, limit));
+    if limit < MAX_MESSAGE {
+        all_steps_mut(stage).for_each(|step| step.details.last_log_lines.clear());
+        stage.last_log_lines.clear();
+    }
+    // These say nothing that the messages did not.
+    if limit == 0 {
+        for step in all_steps_mut(stage) {
+            step.details.run.clear();
+            step.details.job.clear();
+        }
+        stage.halt.iter_mut().for_each(|halt| halt.step.clear());
+        stage.step.clear();
+    }
     stage.halt.iter_mut().for_each(|halt| cut(&mut halt.message, limit));
     cut(&mut stage.message, limit);
     // That it is set must not be lost.

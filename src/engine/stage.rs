@@ -5,8 +5,9 @@ use std::ops::Range;
 use super::graph::{self, Standing};
 use super::turn::{Site, Turn, ending};
 use super::undo::{has_written, is_restored};
-use super::{Cause, all_steps, all_steps_mut};
+use super::{all_steps, all_steps_mut};
 use crate::api::{FailureAction, Phase, Reason, StepStatus, Time, because};
+use crate::error::Cause;
 use crate::expr::Evaluator;
 use crate::plan::{self, List};
 
@@ -183,7 +184,8 @@ impl Turn<'_> {
     pub(super) fn show_stage(&mut self, index: usize, phase: Phase, cause: Option<Cause>) {
         let stage = self.stage(index);
         stage.phase = phase;
-        (stage.reason, stage.message) = cause.map(|cause| (Some(cause.reason), cause.message)).unwrap_or_default();
+        stage.reason = cause.as_ref().map(|cause| cause.reason);
+        (stage.message, stage.step) = cause.map(|cause| (cause.message, cause.step)).unwrap_or_default();
     }
 
     pub(super) fn finish_stage(&mut self, index: usize, mut phase: Phase, mut cause: Option<Cause>) {
@@ -222,11 +224,9 @@ struct StageView {
 }
 
 pub(super) fn describe_wait(step: &StepStatus) -> Cause {
-    match step.on_timeout {
-        Some(_) => Cause::new(
-            Reason::WaitingForIntervention,
-            format!("{}: waiting for Retry, MarkAsSuccess, Ignore or Rollback after: {}", step.name, step.message),
-        ),
-        None => Cause::new(step.reason.unwrap_or(Reason::Pending), format!("{}: {}", step.name, step.message)),
+    if step.on_timeout.is_none() {
+        return Cause::in_step(step.reason.unwrap_or(Reason::Pending), &step.name, &step.message);
     }
+    let message = format!("waiting for Retry, MarkAsSuccess, Ignore or Rollback after: {}", step.message);
+    Cause::in_step(Reason::WaitingForIntervention, &step.name, &message)
 }

@@ -6,8 +6,9 @@ use super::graph::{self, Graph, Outcome, Standing};
 use super::health::Clearance;
 use super::turn::{Site, Turn, ending};
 use super::undo::has_written;
-use super::{Attempt, Cause, all_steps, steps_of};
+use super::{Attempt, all_steps, steps_of};
 use crate::api::{Phase, Reason, StepKind, StepStatus, Time};
+use crate::error::Cause;
 use crate::plan::{self, List};
 
 /// Whether an attempt is under way. Before one, between two, and in an intervention, none is.

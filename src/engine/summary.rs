@@ -4,8 +4,9 @@ use jiff::Timestamp;
 
 use super::turn::ending;
 use super::undo::{failure_in, has_written};
-use super::{Cause, all_steps, size};
-use crate::api::{self, Condition, FailureAction, Phase, Reason, RunStatus, StageStatus};
+use super::{all_steps, size};
+use crate::api::{self, Conditions, FailureAction, Phase, Reason, RunStatus, StageStatus};
+use crate::error::Cause;
 use crate::plan::{List, Plan};
 
 /// The status of a run that cannot start yet.
@@ -64,11 +65,11 @@ fn under_way(status: &RunStatus) -> Summary<'_> {
     };
     let doing = all_steps(stage).find(|step| step.phase == Phase::Running);
     let mut message = match (stage.phase, doing) {
-        (Phase::RollingBack, _) => format!("rolling back {}", in_stage(stage, &stage.message)),
+        (Phase::RollingBack, _) => format!("rolling back {}", stage.summary()),
         (Phase::Running, Some(step)) => {
             format!("{}/{}: {}", stage.name, step.name, if step.message.is_empty() { "started" } else { &step.message })
         }
-        _ => in_stage(stage, &stage.message),
+        _ => stage.summary(),
     };
     let waiting_step = || {
         status
@@ -77,18 +78,17 @@ fn under_way(status: &RunStatus) -> Summary<'_> {
             .find_map(|stage| Some((stage, stage.steps.iter().find(|step| step.phase == Phase::Waiting)?)))
     };
     if stage.phase == Phase::Running {
-        let of_step =
-            || waiting_step().map(|(stage, step)| in_stage(stage, &super::stage::describe_wait(step).message));
-        message.extend(
-            waiting.map(|stage| in_stage(stage, &stage.message)).or_else(of_step).map(|wait| format!("; {wait}")),
-        );
+        let of_step = || {
+            waiting_step().map(|(stage, step)| stage.qualify(&step.name, &super::stage::describe_wait(step).message))
+        };
+        message.extend(waiting.map(|stage| stage.summary()).or_else(of_step).map(|wait| format!("; {wait}")));
     }
     (stage.phase, Cause::new(stage.reason.unwrap_or(Reason::Running), message), Some(stage))
 }
 
 fn end<'a>(plan: &Plan, status: &'a RunStatus) -> Summary<'a> {
     let of = |phase, stage: &'a StageStatus| {
-        (phase, Cause::new(stage.reason.unwrap_or(Reason::Unknown), in_stage(stage, &stage.message)), Some(stage))
+        (phase, Cause::new(stage.reason.unwrap_or(Reason::Unknown), stage.summary()), Some(stage))
     };
     let in_phase = |phase| status.stages.iter().find(|stage| stage.phase == phase);
     let last = status.stages.iter().rfind(|stage| stage.start_time.is_some());
@@ -136,25 +136,19 @@ fn end<'a>(plan: &Plan, status: &'a RunStatus) -> Summary<'a> {
     }
 }
 
-/// `stage/step: ...` for a message about a step, else `stage: ...`.
-pub(super) fn in_stage(stage: &StageStatus, message: &str) -> String {
-    let names_a_step = message.split_once(": ").is_some_and(|(head, _)| all_steps(stage).any(|step| step.name == head));
-    format!("{}{}{message}", stage.name, if names_a_step { "/" } else { ": " })
-}
-
 pub(super) fn conditions(
-    before: &[Condition],
+    before: &Conditions,
     phase: Phase,
     reason: Reason,
     message: &str,
     now: Timestamp,
-) -> Vec<Condition> {
+) -> Conditions {
     let wanted: &[_] = match phase {
         Phase::Succeeded => &[("Ready", "True"), ("Finished", "True")],
         _ if phase.is_finished() => &[("Ready", "False"), ("Stalled", "True"), ("Finished", "True")],
         _ => &[("Ready", "Unknown"), ("Reconciling", "True")],
     };
-    Condition::set(before, wanted, reason, message, now)
+    before.updated(wanted, reason, message, now)
 }
 
 fn conclude(status: &mut RunStatus, phase: Phase, cause: Cause, now: Timestamp) {

@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 
 use super::graph::{self, Graph, Outcome};
-use super::{Attempt, Cause, Decision, Facts, steps_of_mut, summary};
+use super::{Attempt, Decision, Facts, steps_of_mut, summary};
 use crate::api::{FailureAction, Hold, Phase, Reason, RunStatus, RunType, StageStatus, StepStatus, Time};
+use crate::error::Cause;
 use crate::expr::{self, Evaluator};
 use crate::plan::{self, Order, Plan, RunScope, StagePlan, StepPlan};
 

@@ -2,8 +2,9 @@
 
 use super::stage::describe_wait;
 use super::turn::{Turn, ending, pending_steps, reset};
-use super::{Cause, steps_of, steps_of_mut};
+use super::{steps_of, steps_of_mut};
 use crate::api::{FailureAction, Halt, Phase, Reason, StageStatus, StepKind, StepStatus, words};
+use crate::error::Cause;
 use crate::plan::{List, StagePlan};
 
 impl Turn<'_> {
@@ -121,12 +122,7 @@ pub(super) fn can_unwind(plan: &StagePlan, stage: &StageStatus) -> bool {
 
 pub(super) fn mark_for_unwinding(stage: &mut StageStatus, why: &str) {
     stage.rollback_steps.iter_mut().for_each(reset);
-    stage.halt = Some(Halt {
-        reason: Reason::RollbackRequested,
-        message: why.to_owned(),
-        action: FailureAction::StageRollback,
-        total: true,
-    });
+    stage.halt = Some(Cause::new(Reason::RollbackRequested, why).into_halt(FailureAction::StageRollback, true));
     (stage.unwinding, stage.phase) = (true, Phase::RollingBack);
 }
 
@@ -145,7 +141,7 @@ pub(super) fn has_written(stage: &StageStatus) -> bool {
 
 pub(super) fn failure_in(stage: &StageStatus, list: List) -> Option<Cause> {
     let step = steps_of(stage, list).iter().find(|step| step.phase.is_failure() && !step.ignored)?;
-    Some(Cause::new(step.reason.unwrap_or(Reason::Unknown), format!("{}: {}", step.name, step.message)))
+    Some(Cause::in_step(step.reason.unwrap_or(Reason::Unknown), &step.name, &step.message))
 }
 
 /// What the last step to say anything about it said. Steps that touch the target never overlap.
@@ -196,7 +192,7 @@ fn verdict(plan: &StagePlan, stage: &StageStatus, halt: Option<Halt>, rolled_bac
         failure_in(stage, list).map(|cause| Cause::new(cause.reason, format!("{what} failed: {}", cause.message)))
     };
     let setback = setback(List::Rollback, "the rollback").or_else(|| setback(List::Cleanup, "the cleanup"));
-    let Some(Halt { reason, message, .. }) = halt else {
+    let Some(Halt { reason, message, step, .. }) = halt else {
         return (if setback.is_some() { Phase::Failed } else { Phase::Succeeded }, setback);
     };
     let (phase, message) = match setback {
@@ -209,7 +205,7 @@ fn verdict(plan: &StagePlan, stage: &StageStatus, halt: Option<Halt>, rolled_bac
         None if reason.cancels() && reason != Reason::Interrupted => (Phase::Cancelled, with_remains(stage, message)),
         None => (Phase::RolledBack, with_remains(stage, message)),
     };
-    (phase, Some(Cause { reason, message }))
+    (phase, Some(Cause { reason, message, step }))
 }
 
 /// Adds what the rollback could not take back.

@@ -46,7 +46,7 @@ impl Error {
     /// Gives the error a place, unless it arose in another field that this one refers to.
     pub fn at(self, place: &str) -> Self {
         match self {
-            Self::Invalid(problem) if problem.field.is_empty() => Problem::new(place, problem.message).into(),
+            Self::Invalid(problem) if problem.field.is_empty() => Problem { field: place.to_owned(), ..problem }.into(),
             other => other,
         }
     }

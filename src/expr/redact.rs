@@ -1,9 +1,10 @@
 //! The one place where secret values are taken out of outgoing text.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
+use parking_lot::Mutex;
 
 const MASK: &str = "***";
 /// Shorter fragments of a secret would hide ordinary words and give little away.
@@ -21,12 +22,8 @@ struct Known {
 }
 
 impl Redactor {
-    fn known(&self) -> MutexGuard<'_, Known> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn add(&self, value: &str) {
-        let mut known = self.known();
+        let mut known = self.0.lock();
         if !value.trim().is_empty() && known.values.insert(value.to_owned()) {
             known.forms.extend(whole_forms(value));
             known
@@ -43,20 +40,20 @@ impl Redactor {
     }
 
     pub fn holds_secret(&self, text: &str) -> bool {
-        self.known().forms.iter().any(|form| text.contains(form))
+        self.0.lock().forms.iter().any(|form| text.contains(form))
     }
 
     /// The values that `text` holds in any form, to be stored beside it.
     pub fn values_in(&self, text: &str) -> Vec<String> {
         // A short line that two secrets share must not pass for either.
         let is_held = |value: &&String| whole_forms(value).iter().any(|form| text.contains(form));
-        self.known().values.iter().filter(is_held).cloned().collect()
+        self.0.lock().values.iter().filter(is_held).cloned().collect()
     }
 
     pub fn redact(&self, text: &str) -> String {
         // Marking first keeps one secret from hiding only half of another that overlaps it.
         let mut hidden = vec![false; text.len()];
-        for form in &self.known().forms {
+        for form in &self.0.lock().forms {
             text.match_indices(form).for_each(|(start, _)| hidden[start..start + form.len()].fill(true));
         }
         let mut result = String::new();

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use super::names;
 use super::project::Project;
 use super::values::{INPUT, merged};
+use crate::api::ProblemKind;
 use crate::plan::{self, Definitions, Error, Kind, Reference, Request, RunInfo};
 
 /// `kubectl apply` keeps a copy of the object in an annotation, and those may take this much.
@@ -44,9 +45,10 @@ fn problem(project: &Project, own: &str, work: impl Fn(&Definitions) -> Result<(
             // What is missing is listed already, or is for another import to bring.
             Ok(()) | Err(Error::Missing(_)) => return None,
             Err(Error::Invalid(problem)) => {
-                let environment = problem.message.strip_prefix("Environment ").and_then(|rest| rest.split(' ').next());
-                let needs_the_real_one = environment.is_some_and(|name| project.spec("Environment", name).is_null())
-                    || ["unknown config file", "set traffic on"].iter().any(|words| problem.message.contains(words));
+                let needs_the_real_one = match &problem.kind {
+                    ProblemKind::InEnvironment(name) => project.spec("Environment", name).is_null(),
+                    kind => *kind == ProblemKind::MissingSetting,
+                };
                 return (!needs_the_real_one).then(|| problem.to_string());
             }
             Err(Error::Fetch(references)) => {

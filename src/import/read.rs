@@ -67,7 +67,7 @@ impl Found {
                 let document = Document::new(located.clone(), kind, offset);
                 // Each of several entities in one document answers for itself.
                 kinds.iter().filter(|other| *other != kind).for_each(|other| document.root().get(other).skip());
-                if let Some(Problem { field, message }) = repeated.take() {
+                if let Some(Problem { field, message, .. }) = repeated.take() {
                     let line = field.rsplit(':').next().and_then(|line| line.parse().ok()).unwrap_or(1);
                     document.note(line, format!("{message}. Of each repeated key, only the last is imported"));
                 }

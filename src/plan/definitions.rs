@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::api::{self, Problem, names};
+use crate::api::{self, Problem, ProblemKind, Reason, names};
+use crate::error::Cause;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -16,6 +17,7 @@ pub enum Kind {
     Connector,
     Trigger,
     PipelineRun,
+    RunAction,
     Release,
     ConfigMap,
     ServiceAccount,
@@ -80,7 +82,12 @@ impl Definitions {
         let reference = Reference::new(kind, name);
         let missing = || format!("{kind:?} {name} does not exist in this namespace; create it, or correct the name");
         let found = self.0.get(&reference).ok_or(Error::Fetch(vec![reference]))?;
-        found.as_ref().ok_or_else(|| Error::Missing(Problem::new(place, missing())))
+        found.as_ref().ok_or_else(|| {
+            Error::Missing(
+                Problem::new(place, missing())
+                    .of_kind(ProblemKind::Missing { kind: format!("{kind:?}"), name: name.to_owned() }),
+            )
+        })
     }
 
     pub fn spec<T: DeserializeOwned>(&self, place: &str, kind: Kind, name: &str) -> Result<T, Error> {
@@ -96,5 +103,15 @@ impl Definitions {
             return Err(Problem::new(place, message).into());
         }
         Ok(api::decode::<Option<_>>(place, &object["data"])?.unwrap_or_default())
+    }
+}
+
+impl From<Error> for Cause {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Invalid(problem) => problem.into(),
+            Error::Missing(problem) => Self::new(Reason::MissingReference, problem.to_string()),
+            Error::Fetch(_) => Self::new(Reason::Unknown, "a reference cannot be read"),
+        }
     }
 }

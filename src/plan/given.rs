@@ -101,7 +101,7 @@ impl Given {
         if let Some((place, names)) = self.used.iter().find(|(_, names)| names.len() > 1) {
             return Err(inputs::ambiguous(place, names));
         }
-        if let Some(Problem { field, message }) = &self.refused {
+        if let Some(Problem { field, message, .. }) = &self.refused {
             return Err(Problem::new(field, format!("{message}; {inputs}")));
         }
         if self.missing.is_empty() {

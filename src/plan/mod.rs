@@ -45,6 +45,11 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::api::{
+    self, ConnectorSpec, DurationText, EnvironmentSpec, FailureStrategy, Infrastructure, Metadata, PipelineRun,
+    ServiceSpec, StepKind, Variables,
+};
+use crate::expr::input::Rule;
 pub use artifacts::{Image, Images, Lookup, Question, Resolver, check_images, tag_filter};
 pub use build::{Request, build, declared_inputs};
 pub use children::child_request;
@@ -67,12 +72,6 @@ pub use sources::{Errand, Origin, Part, Want, chart_address};
 pub use steps::follows_canary;
 pub use traffic::{DEFAULT_SETTLE, RoutePlan, Shift, drain, shift, staged_by};
 pub use verify::{VerifyPlan, verify_plan};
-
-use crate::api::{
-    self, ConnectorSpec, DurationText, EnvironmentSpec, FailureStrategy, Infrastructure, ServiceSpec, StepKind,
-    Variables,
-};
-use crate::expr::input::Rule;
 
 /// The version of the stored form of [`Plan`].
 pub const FORMAT: u32 = 2;
@@ -304,5 +303,26 @@ impl StepPlan {
         let name = kind.key().to_owned();
         let (prefix, order, matrix, strategies) = Default::default();
         Self { step: name.clone(), name, prefix, order, matrix, timeout: None, strategies, holds_approval: false, kind }
+    }
+}
+
+impl RunInfo {
+    pub fn of(run: &PipelineRun) -> Self {
+        let (parent, origin) = (run.spec.parent.as_ref(), run.spec.origin.as_ref());
+        Self {
+            project: run.namespace().to_owned(),
+            pipeline: run.spec.pipeline_ref.name.clone(),
+            name: run.name().to_owned(),
+            uid: run.uid().to_owned(),
+            created: run.created(),
+            sequence_id: 0,
+            triggered_by: run.spec.triggered_by.clone(),
+            depth: parent.map_or(0, |parent| parent.depth.max(1)),
+            in_deploy_stage: parent.is_some_and(|parent| parent.in_deploy_stage),
+            release: run.spec.release.clone(),
+            undoes: origin
+                .filter(|origin| origin.action == api::Action::Rollback)
+                .and_then(|origin| origin.run_ref.uid.clone()),
+        }
     }
 }

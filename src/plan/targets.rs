@@ -6,7 +6,7 @@ use super::build::Builder;
 use super::inputs::{self, Declared};
 use super::stages::Stop;
 use super::{Error, Input, Kind, Reference, StagePlan, Target, check, order};
-use crate::api::{self, EnvironmentSpec, Infrastructure, Problem, ServiceSpec, Stage, StageEnvironment};
+use crate::api::{self, EnvironmentSpec, Infrastructure, Problem, ProblemKind, ServiceSpec, Stage, StageEnvironment};
 
 impl Builder<'_> {
     pub(super) fn propagation_source(&self, position: usize, name: &str) -> Result<usize, Problem> {
@@ -103,7 +103,9 @@ impl Builder<'_> {
                 "Environment {environment} has several infrastructures; set infrastructures to [\"*\"], or to some of: {}",
                 api::list(&names)
             );
-            return Err(Problem::new(place, message).into());
+            return Err(Problem::new(place, message)
+                .of_kind(ProblemKind::InEnvironment(environment.to_string()))
+                .into());
         }
         let wanted = self.fixed(base, place, |evaluator| order::items(evaluator, place, &chosen.infrastructures))?;
         let find = |name: &String| {
@@ -112,6 +114,7 @@ impl Builder<'_> {
                     place,
                     format!("Environment {environment} has no infrastructure {name}; {}", api::suggest(name, &names)),
                 )
+                .of_kind(ProblemKind::InEnvironment(environment.to_string()))
             };
             known.iter().find(|infrastructure| infrastructure.name == *name).cloned().ok_or_else(unknown)
         };

@@ -76,3 +76,7 @@ impl Project {
         self.request(Request::default())
     }
 }
+
+pub fn typed<T: serde::de::DeserializeOwned>(text: &str) -> T {
+    crate::api::decode("", &yaml(text)).unwrap()
+}

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 
 use super::steps::follows_canary;
 use super::{Deployment, List, StagePlan, StepPlan, fields};
-use crate::api::{BlueGreenScaleDown, Problem, StepKind, TrafficShift, names};
+use crate::api::{BlueGreenScaleDown, Problem, ProblemKind, StepKind, TrafficShift, names};
 use crate::expr::{Error, Evaluator};
 
 pub const DEFAULT_SETTLE: SignedDuration = SignedDuration::from_secs(5);
@@ -76,7 +76,7 @@ impl Shift {
     pub fn check_unrouted(&self, place: &str, is_blue_green: bool) -> Result<(), Problem> {
         let refuse = |field: &str, what: &str| {
             let message = format!("{what}; set traffic on the Service to an HTTPRoute or a VirtualService");
-            Err(Problem::new(format!("{place}.trafficShift.{field}"), message))
+            Err(Problem::new(format!("{place}.trafficShift.{field}"), message).of_kind(ProblemKind::MissingSetting))
         };
         match self.percentage {
             _ if !self.headers.is_empty() => refuse("headers", "only a route can match headers"),

@@ -212,6 +212,6 @@ fn has_api_version(text: &str) -> bool {
 }
 
 fn presentable(error: Error, tokens: &Tokens, redactor: &Redactor) -> Error {
-    let Error::Invalid(Problem { field, message }) = error else { return error };
-    Problem::new(field, shorten(&redactor.redact(&tokens.mask(&message)), MAX_MESSAGE)).into()
+    let Error::Invalid(Problem { field, message, kind }) = error else { return error };
+    Problem::new(field, shorten(&redactor.redact(&tokens.mask(&message)), MAX_MESSAGE)).of_kind(kind).into()
 }

@@ -1,19 +1,32 @@
 //! Reads a `patch` step's patch.
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::files::{File, read_document};
 use crate::api::{Patch, PatchType, Problem};
 use crate::expr::{Error, Evaluator};
 
-pub fn read_patch(evaluator: &Evaluator, place: &str, step: &Patch) -> Result<Value, Error> {
+pub fn read_patch(evaluator: &Evaluator, place: &str, step: &Patch) -> Result<kube::api::Patch<Value>, Error> {
     let place = format!("{place}.patch.patch");
     let patch = match &step.patch.0 {
         Value::String(text) => read_document(&File::new(evaluator, &place, text))?,
         tree => evaluator.tree(&place, tree)?,
     };
     match (step.r#type.unwrap_or_default(), &patch) {
-        (PatchType::Json, Value::Array(_)) | (PatchType::Strategic | PatchType::Merge, Value::Object(_)) => Ok(patch),
+        (PatchType::Strategic, Value::Object(_)) => Ok(kube::api::Patch::Strategic(patch)),
+        (PatchType::Merge, Value::Object(_)) => Ok(kube::api::Patch::Merge(patch)),
+        (PatchType::Json, Value::Array(operations)) => {
+            // The decoder's own words could quote a secret.
+            let wrong = |number| {
+                Problem::new(format!("{place}.{number}"), "write op, a path that starts with /, and its value or from")
+            };
+            let each = operations
+                .iter()
+                .enumerate()
+                .map(|(number, operation)| Deserialize::deserialize(operation).map_err(|_| wrong(number)));
+            Ok(kube::api::Patch::Json(json_patch::Patch(each.collect::<Result<_, _>>()?)))
+        }
         (PatchType::Json, _) => {
             Err(Problem::new(place, "a Json patch is a list of operations; write one, or change type").into())
         }

@@ -13,8 +13,8 @@ pub fn check_plan(plan: &Plan, secrets: &Secrets) -> Result<(), Error> {
     for (index, stage) in plan.stages.iter().enumerate() {
         match rehearse(plan, RunScope::planning(plan, Some(index)), index, secrets) {
             Ok(()) | Err(Error::Later) => {}
-            Err(Error::Invalid(Problem { field, message })) if !field.starts_with("stages.") => {
-                return Err(Problem::new(format!("stage {}: {field}", stage.name), message).into());
+            Err(Error::Invalid(Problem { field, message, kind })) if !field.starts_with("stages.") => {
+                return Err(Problem::new(format!("stage {}: {field}", stage.name), message).of_kind(kind).into());
             }
             Err(other) => return Err(other),
         }

@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 
-use super::manifests::Part;
-use super::{Cx, RunContext, manifests, preview, rolling_deploy};
+use super::manifests::{self, Part};
+use super::{Cx, RunContext, preview, rolling_deploy};
 use crate::api::{Renderer, RunStatus, StepKind};
 use crate::connectors::helm::{Release, Revision};
 use crate::engine::{self, Attempt};
+use crate::error::Failure;
 use crate::plan::{Images, List, Lookup, Resolver, StepPlan};
 use crate::render::Recipe;
-use crate::target::{Capabilities, Failure};
+use crate::target::Capabilities;
 use crate::workload::{Object, hooks, images, track};
 
 /// What a chart is told of a cluster that cannot be asked.
@@ -27,7 +28,7 @@ async fn enter(mut run: RunContext, stage: usize) -> Result<Cx, Failure> {
     let stages = run.plan.stages.iter().map(|stage| engine::pending_stage(&run.plan, stage)).collect();
     let mut status = RunStatus { stages, start_time: Some(Timestamp::now()), ..RunStatus::default() };
     status.stages[stage].artifacts = fix_images(&run, &status, stage).await?;
-    Ok(Cx::new(run, Arc::new(status), attempt, watch::channel(false).1, mpsc::unbounded_channel().0))
+    Ok(Cx::new(run, Arc::new(status), attempt, watch::channel(false).1, Arc::new(drop)))
 }
 
 async fn fix_images(run: &RunContext, status: &RunStatus, stage: usize) -> Result<Images, Failure> {
@@ -63,7 +64,7 @@ pub async fn render_alone(run: RunContext, stage: usize) -> Result<Vec<Object>, 
     let mut objects = Vec::from_iter(documents.into_iter().map(|document| Object(document.object)));
     let is_namespaced = |object: &Object| object.id().namespace.is_empty() && !object.id().is_known_to_be_global();
     for object in objects.iter_mut().filter(|object| is_namespaced(object)) {
-        object.set("/metadata", "namespace", status.namespace.as_str());
+        object.set_metadata("namespace", status.namespace.as_str());
     }
     let pinned = cx.pinned_images();
     objects.iter_mut().for_each(|object| images::pin(&mut object.0, &pinned));

@@ -9,7 +9,7 @@ use super::once::{self, Once};
 use super::rollout::stored_objects;
 use super::{Cx, Poll, Progress, Step, change, manifests};
 use crate::api::{self, Blob};
-use crate::target::Failure;
+use crate::error::Failure;
 use crate::workload::Object;
 use crate::workload::track::{self, Stable};
 

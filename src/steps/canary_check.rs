@@ -5,7 +5,8 @@ use jiff::Timestamp;
 
 use super::{Cx, change};
 use crate::api::{Reason, StepKind};
-use crate::target::{self, Failure, Rollout};
+use crate::error::Failure;
+use crate::target::{self, Rollout};
 use crate::workload::Object;
 use crate::workload::canary::{self, CANARY};
 use crate::workload::history::History;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::undo::remove_added;
 use super::{Cx, Poll, Progress, Step, canary_check, change, colours, traffic};
-use crate::api::{Phase, words};
+use crate::api::Phase;
 use crate::plan::List;
 use crate::target::Purpose;
 
@@ -52,6 +52,7 @@ impl Step for CanaryDelete {
         ledger.history.forget(&removal.gone);
         traffic::widen(cx, &mut ledger.history).await?;
         cx.target().await?.save(&mut ledger).await?;
-        Ok(Progress::done(if ledger.history.sides().is_some() { "traffic is as written" } else { words::CANARY_GONE }))
+        cx.details.canary_removed = ledger.history.sides().is_none();
+        Ok(Progress::done(if cx.details.canary_removed { "the canary is gone" } else { "traffic is as written" }))
     }
 }

@@ -9,11 +9,12 @@ use super::manifests::{self, Rendered};
 use super::rollout::{Rollout, State};
 use super::{Cx, Poll, Progress, Step, canary_check, canary_route, edit, hooks, safety, traffic};
 use crate::api::{self, Problem, Reason, labels};
+use crate::error::Failure;
 use crate::plan;
-use crate::target::{Failure, Item};
+use crate::target::Item;
+use crate::workload::Object;
 use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::track::{self, Stable};
-use crate::workload::{Object, services};
 
 pub struct CanaryDeploy {
     spec: api::CanaryDeploy,
@@ -94,13 +95,13 @@ impl CanaryDeploy {
 
 async fn on_track(cx: &mut Cx, stable: &Item, mut object: Object, track: &str) -> Result<Item, Failure> {
     let target = cx.target().await?;
-    object.set("/metadata/labels", labels::RELEASE, target.owner());
+    object.set_label(labels::RELEASE, target.owner());
     let item = target.read_live(vec![object], true).await?.pop();
     let mut item = item.ok_or_else(|| Failure::new(Reason::Unknown, "the canary could not be read"))?;
     item.source.clone_from(&stable.source);
     let is_twin = |live: &Object| {
         target.owns(live)
-            && (live.at(services::SELECTS)[labels::TRACK] == track || live.label(labels::TRACK) == Some(track))
+            && (live.at(track::SELECTS)[labels::TRACK] == track || live.label(labels::TRACK) == Some(track))
     };
     if item.live.as_ref().is_some_and(|live| !canary::is_on_track(live, track) && !is_twin(live)) {
         return Err(item.invalid(&format!("it exists and is not a {track}; rename or delete it")));
@@ -140,7 +141,7 @@ impl Step for CanaryDeploy {
             .cloned()
             .unwrap_or_default();
         canary_check::note(cx, &canary).await?;
-        let (workload, replicas) = (canary.id().to_string(), canary.number("/spec/replicas").to_string());
+        let (workload, replicas) = (canary.id().to_string(), canary.replicas().to_string());
         let message = format!("{workload} is ready with {replicas} {}", if replicas == "1" { "pod" } else { "pods" });
         Ok(Progress::Done {
             message,

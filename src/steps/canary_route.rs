@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use super::{Cx, traffic};
 use crate::api::labels::TRACK;
-use crate::target::{Failure, Item};
-use crate::workload::services::{self, SELECTS};
-use crate::workload::track::POD_LABELS;
-use crate::workload::{Object, ObjectId, route, safety};
+use crate::error::Failure;
+use crate::target::Item;
+use crate::workload::track::{POD_LABELS, SELECTS};
+use crate::workload::{Object, ObjectId, ports, route, safety, services};
 
 #[derive(Default)]
 pub struct Routing {
@@ -48,7 +48,7 @@ pub async fn plan(cx: &mut Cx, items: &mut [Item], stable: &Item, tracks: &[Item
             let suffix = if fronts.is_empty() { name } else { twin.name() };
             for mut policy in policies.iter().filter_map(|own| route::policies::for_twin(own, &id, twin.name(), suffix))
             {
-                policy.set("/metadata/labels", TRACK, name);
+                policy.set_label(TRACK, name);
                 routing.twins.push((policy, name.to_owned()));
             }
             routing.twins.push((twin, name.to_owned()));
@@ -90,7 +90,8 @@ pub async fn plan(cx: &mut Cx, items: &mut [Item], stable: &Item, tracks: &[Item
 fn check_ports(items: &[Item], tracks: &[Item]) -> Result<(), Failure> {
     let Some(canary) = tracks.first().map(|canary| safety::template(&canary.object)) else { return Ok(()) };
     let misleads = |item: &&Item| {
-        let is_numbered = |live: &Object| live.items("/spec/ports").iter().all(|port| port["targetPort"].is_number());
+        let is_numbered =
+            |live: &Object| ports::of_service(live).iter().all(|port| ports::target_number(port).is_some());
         let is_renumbered =
             |live: &Object| is_numbered(live) && is_numbered(&item.object) && services::retargets(&item.object, live);
         services::is_service(&item.object)

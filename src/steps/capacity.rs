@@ -1,15 +1,16 @@
 //! Gives pods that are about to get all requests the size, and the autoscaler, of those that have them.
 
 use jiff::SignedDuration;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::json;
 
 use super::{Cx, Progress, change, edit, scale, traffic};
 use crate::api::{Reason, labels};
-use crate::target::{Failure, Item, Target};
+use crate::error::Failure;
+use crate::target::{Item, Target};
 use crate::workload::colour::{Colour, Sides};
-use crate::workload::services::{self, SELECTS};
-use crate::workload::track::POD_LABELS;
-use crate::workload::{Object, ObjectId, autoscaler, live};
+use crate::workload::track::{self, POD_LABELS, SELECTS};
+use crate::workload::{Object, ObjectId, autoscaler, live, services};
 
 /// How long an autoscaler takes to see the load on pods that have just got requests.
 const METRICS_DELAY: SignedDuration = SignedDuration::from_secs(60);
@@ -20,7 +21,7 @@ fn is_carried(autoscaler: &Object) -> bool {
 
 fn copy_autoscaler(live: &Object, name: &str, workload: &ObjectId) -> Object {
     let mut copy = Object::named(ObjectId { name: name.to_owned(), ..live.id() });
-    copy.set("", "spec", live.at("/spec").clone());
+    copy.set("", "spec", live.raw_spec().clone());
     copy.set("/spec/scaleTargetRef", "name", workload.name.as_str());
     copy
 }
@@ -31,16 +32,15 @@ pub async fn carry_over(cx: &mut Cx, serving: &Object, sides: &Sides) -> Result<
     let is_foreign = |live: &Object| !target.owns(live) || is_carried(live);
     let found = target.find(live::AUTOSCALERS, &id.namespace, |live| live::scales(live, &id) && is_foreign(live));
     let Some(live) = found.await?.pop() else { return Ok(None) };
-    if !live.items("/metadata/ownerReferences").is_empty() {
-        let owner = live.text("/metadata/ownerReferences/0/kind");
+    if let Some(OwnerReference { kind: owner, .. }) = live.owners().first() {
         let message = format!("a {owner} scales {id}, and could not follow its colour; add it to the manifests");
         return Err(Failure::new(Reason::InvalidManifest, message));
     }
     let plain = Colour::of_pods(serving).and_then(|colour| live.name().strip_suffix(&format!("-{colour}")));
     let name = live.annotation(labels::CARRIED_OVER).or(plain).unwrap_or(live.name()).to_owned();
     let mut copy = copy_autoscaler(&live, &name, &sides.deployment);
-    copy.set("/metadata", "labels", json!({labels::RELEASE: target.owner()}));
-    copy.set("/metadata/annotations", labels::CARRIED_OVER, name);
+    copy.set_metadata("labels", json!({labels::RELEASE: target.owner()}));
+    copy.set_annotation(labels::CARRIED_OVER, name);
     Ok(Some(copy))
 }
 
@@ -145,13 +145,13 @@ pub async fn size_incoming(cx: &mut Cx, service: &Object, objects: &[Object]) ->
     let Some(incoming) = objects.iter().find(|object| is_behind(service, object)) else { return Ok(()) };
     let (id, target) = (incoming.id(), cx.target().await?);
     let Some(mut now) = target.get(&service.id()).await? else { return Ok(()) };
-    now.remove(SELECTS, services::TEMPLATE_HASH);
+    now.remove(SELECTS, track::TEMPLATE_HASH);
     let serve = target.find(("apps/v1", "Deployment"), &id.namespace, |live| is_behind(&now, live)).await?;
     let mut items = target.read_live(vec![incoming.clone()], false).await?;
     target.find_autoscalers(&mut items).await?;
     let is_free = items.iter().any(|item| item.autoscaled)
         || Colour::of_pods(incoming).is_none() && hand_back(target, &serve, &id).await?
-        || incoming.at("/spec/replicas").is_null();
+        || incoming.given_replicas().is_none();
     let wanted = serve.iter().map(Object::replicas).max().unwrap_or_default();
     let takes_over = is_free && wanted > 0 && serve.iter().any(|live| live.id() != id);
     for item in edit::live_items(cx, takes_over.then_some(id)).await?.iter() {

@@ -7,7 +7,8 @@ use futures::future::OptionFuture;
 
 use super::{Cx, canary_check, relapse, salvage};
 use crate::api::{self, Blob, Problem, Reason, labels};
-use crate::target::{Failure, Item, Ledger};
+use crate::error::Failure;
+use crate::target::{Item, Ledger};
 use crate::workload::history::{HelmChange, History, Staged};
 use crate::workload::{Object, ObjectId, adopt, config};
 

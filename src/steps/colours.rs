@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{Cx, Poll, Progress, capacity, change, edit, scale, traffic};
 use crate::api::{Problem, labels};
-use crate::target::{Failure, Item, Ledger};
+use crate::error::Failure;
+use crate::target::{Item, Ledger};
 use crate::workload::colour::{Colour, Sides};
 use crate::workload::history::{History, Staged};
 use crate::workload::route::policies;
@@ -52,7 +53,7 @@ impl Unpainted {
                 .filter(|_| !has_own)
                 .filter_map(|own| policies::for_twin(own, &sides.primary, &sides.stage.name, "stage"))
             {
-                copy.set("/metadata/labels", labels::RELEASE, cx.target().await?.owner());
+                copy.set_label(labels::RELEASE, cx.target().await?.owner());
                 objects.push(copy);
             }
         }
@@ -70,12 +71,12 @@ impl Unpainted {
     /// The release as it will be once `colour` is swapped in.
     pub async fn paint(&self, cx: &mut Cx, colour: Colour) -> Result<Vec<Item>, Failure> {
         let (sides, mut objects) = (self.sides(colour), self.objects.clone());
-        let serving = self.serving.as_ref().map(|live| live.number("/spec/replicas")).filter(|count| *count > 0);
+        let serving = self.serving.as_ref().map(|live| live.replicas()).filter(|count| *count > 0);
         for deployment in objects.iter_mut().filter(|object| object.id() == sides.deployment) {
-            let written = deployment.at("/spec/replicas").as_i64();
+            let written = deployment.given_replicas();
             // Without a count, a colour that was scaled down would stay at zero.
             let count = if sides.is_autoscaled() { serving.or(written) } else { written.or(serving) };
-            deployment.set("/spec", "replicas", count.unwrap_or(1));
+            deployment.set_spec("replicas", count.unwrap_or(1));
         }
         sides.paint(&mut objects);
         let mut items = cx.target().await?.read_live(objects, true).await?;

@@ -1,13 +1,14 @@
 //! How a step reaches its stage's target: as a service account, or through a Connector.
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
 
 use super::Cx;
 use crate::api::{Infrastructure, Reason, StageStatus};
+use crate::client::Access;
+use crate::error::Failure;
 use crate::plan::{Kind, List, Reference};
-use crate::store::Access;
-use crate::target::{Account, Failure, Target};
-use crate::workload::Object;
+use crate::target::{Account, Target};
 
 impl Cx {
     /// The stage's target. It exists only for a stage that is past its gates and holds its lock, and for a preview.
@@ -27,13 +28,13 @@ impl Cx {
             return Err(Failure::new(Reason::InvalidDefinition, "this step needs a deploy stage"));
         };
         let (project, infrastructure) = (&plan.run.project, &target.infrastructure);
-        let (rest, account, discovery) = match (&infrastructure.connector_ref, self.run.store.personal_client()) {
-            (None, Some(rest)) => (rest, Account::personal(), self.run.discovery.clone()),
+        let (client, account, discovery) = match (&infrastructure.connector_ref, self.run.client.personal_client()) {
+            (None, Some(client)) => (client, Account::personal(), self.run.discovery.clone()),
             (None, None) => {
                 self.check_account(project, infrastructure).await?;
                 let name = &infrastructure.service_account_name;
                 (
-                    self.run.store.impersonate(project, name)?,
+                    self.run.client.impersonate(project, name)?,
                     Account::service(project, name),
                     self.run.discovery.clone(),
                 )
@@ -47,18 +48,18 @@ impl Cx {
                 };
                 let cluster = self.run.reach().cluster(&connector.name).await.map_err(bear)?;
                 self.remote = Some(cluster.access);
-                (cluster.rest, Account::remote(&connector.name, &cluster.user), Default::default())
+                (cluster.client, Account::remote(&connector.name, &cluster.user), Default::default())
             }
         };
         let checks = plan.deployment(self.stage()).map(|own| own.health_checks()).transpose()?.unwrap_or_default();
-        let mut target = Target::new(rest, account, release, infrastructure, checks, discovery, self.stop.clone());
-        target.labels.clone_from(&self.run.store.labels);
+        let mut target = Target::new(client, account, release, infrastructure, checks, discovery, self.stop.clone());
+        target.labels.clone_from(&self.run.client.labels);
         Ok(target)
     }
 
     /// The server would let us impersonate a deleted account. That is right only to clean up after a deleted project.
     async fn check_account(&self, project: &str, infrastructure: &Infrastructure) -> Result<(), Failure> {
-        let (store, account) = (&self.run.store, &infrastructure.service_account_name);
+        let (store, account) = (&self.run.client, &infrastructure.service_account_name);
         let exists = store.as_written(project, &Reference::new(Kind::ServiceAccount, account)).await?.is_some();
         if !exists && (self.attempt.list == List::Steps || !store.is_terminating(project).await?) {
             let message = format!(
@@ -72,12 +73,12 @@ impl Cx {
     /// A deleted namespace takes its RoleBindings along, so the server only says that rights are missing.
     pub(super) async fn true_cause(&self, failure: Failure) -> Failure {
         let StageStatus { namespace, connector, .. } = self.stage_status();
-        let is_local = connector.is_empty() && !namespace.is_empty() && self.run.store.personal_client().is_none();
+        let is_local = connector.is_empty() && !namespace.is_empty() && self.run.client.personal_client().is_none();
         // One that never existed may be in the manifests, and then rights are what is missing.
         let has_existed = self.stage_status().steps.iter().any(|step| step.wrote) || self.has_saved;
         if !matches!(failure.cause.reason, Reason::Authorization | Reason::NotFound)
             || !is_local
-            || self.run.store.is_terminating(namespace).await != Ok(true)
+            || self.run.client.is_terminating(namespace).await != Ok(true)
         {
             return failure;
         }
@@ -88,19 +89,19 @@ impl Cx {
     }
 
     /// The target's credential for Helm, or for the pod of a script that has this `secret`. It is never the operator's own.
-    pub(super) async fn access(&mut self, secret: Option<&Object>) -> Result<Access, Failure> {
+    pub(super) async fn access(&mut self, secret: Option<&Secret>) -> Result<Access, Failure> {
         self.target().await?;
         if let Some(access) = &self.remote {
             return Ok(access.clone());
         }
-        let (store, project) = (&self.run.store, &self.run.plan.run.project);
+        let (store, project) = (&self.run.client, &self.run.plan.run.project);
         let access =
             store.account_access(project, &self.stage_status().service_account_name, self.seconds_left(), secret).await;
         let mut access = access.map_err(|error| match error.code {
             403 => Failure::new(Reason::Authorization, format!("{error}; apply config/rbac again")),
             _ => error.into(),
         })?;
-        crate::store::mask_user(&access.user, &self.run.redactor);
+        crate::client::mask_user(&access.user, &self.run.redactor);
         if secret.is_some() {
             access.cluster = store.cluster_for_pods(project).await?;
         }

@@ -7,13 +7,14 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::sync::{Notify, Semaphore, watch};
 
 use super::{Progress, Reports};
-use crate::api::{Reason, RunStatus, StageStatus, StepKind, StepStatus, Time, names};
+use crate::api::{Reason, RunStatus, StageStatus, StepDetails, StepKind, StepStatus, Time, names};
+use crate::client::{Access, ProjectClient, ScriptJob, Watches};
 use crate::connectors::{Outside, Reach};
 use crate::engine::{self, Attempt};
+use crate::error::Failure;
 use crate::expr::{self, Evaluator, Redactor, Secrets};
-use crate::plan::{Gates, Kind, List, Plan, Reference, RunScope, StagePlan, StepPlan};
-use crate::store::{Access, Store, Watches};
-use crate::target::{Discovery, Failure, Target};
+use crate::plan::{Gates, List, Plan, RunScope, StagePlan, StepPlan};
+use crate::target::{Discovery, Target};
 use crate::workload::history::{History, Writer};
 
 /// What a step keeps of its time for the writes that end it.
@@ -29,7 +30,7 @@ const DEFAULT_HISTORY: u32 = 10;
 /// What all the steps of a run share.
 #[derive(Clone)]
 pub struct RunContext {
-    pub(super) store: Arc<Store>,
+    pub(super) client: Arc<ProjectClient>,
     pub(super) discovery: Arc<Discovery>,
     outside: Arc<Outside>,
     pub plan: Arc<Plan>,
@@ -40,14 +41,14 @@ pub struct RunContext {
 
 impl RunContext {
     pub fn new(
-        store: Arc<Store>,
+        client: Arc<ProjectClient>,
         discovery: Arc<Discovery>,
         outside: Arc<Outside>,
         plan: Arc<Plan>,
         redactor: Redactor,
     ) -> Self {
         let (requests, endings) = (Arc::new(Semaphore::new(REQUESTS)), Arc::new(Semaphore::new(ENDINGS)));
-        Self { store, discovery, outside, plan, redactor, requests, endings }
+        Self { client, discovery, outside, plan, redactor, requests, endings }
     }
 
     pub fn reach(&self) -> Reach {
@@ -70,6 +71,8 @@ pub struct Cx {
     /// Those in the run's own namespace.
     pub(super) watches: Watches,
     pub(super) reports: Reports,
+    /// They go into the status with each report.
+    pub(super) details: StepDetails,
     /// Whether the attempt has saved a state since `status`.
     pub(super) has_saved: bool,
     /// Since when the Environment's status could not be written.
@@ -98,6 +101,7 @@ impl Cx {
             remote: None,
             watches: Watches::default(),
             reports,
+            details: StepDetails::default(),
             has_saved: false,
             bookkeeping_since: OnceLock::new(),
         }
@@ -155,6 +159,10 @@ impl Cx {
         names::digest(format!("{uid}/{stage}/{list}/{step}/{}", self.attempt.number))[..32].to_owned()
     }
 
+    pub(super) fn script_job(&self, name: String) -> ScriptJob {
+        ScriptJob::new(self.run.client.clone(), self.run.plan.run.project.clone(), name)
+    }
+
     pub(super) fn rank(&self) -> &str {
         &self.status.rank
     }
@@ -198,15 +206,12 @@ impl Cx {
     ) -> Result<T, Failure> {
         let (plan, status, attempt) = (self.run.plan.clone(), self.status.clone(), self.attempt);
         let read = move |secrets: &_| read(&scope(&plan, &status, attempt), secrets);
-        let result = self.run.store.with_secrets(&self.run.plan.run.project, &self.run.redactor, read).await?;
+        let result = self.run.client.with_secrets(&self.run.plan.run.project, &self.run.redactor, read).await?;
         result.map_err(|error| error.into_problem(&self.place()).into())
     }
 
     async fn gates(&self) -> Result<Gates, Failure> {
-        let name = &self.stage_status().environment;
-        let environment =
-            self.run.store.as_written(&self.run.plan.run.project, &Reference::new(Kind::Environment, name)).await?;
-        Ok(Gates::read(name, environment.as_ref().map(|environment| &environment.0))?)
+        Ok(self.run.client.gates(&self.run.plan.run.project, &self.stage_status().environment).await??)
     }
 
     /// Whether the step comes before an approval or a freeze that the stage has yet to pass.
@@ -236,7 +241,7 @@ impl Cx {
         let deployed = history.current().cloned().map(|revision| revision.deployed(&service, &infrastructure));
         match self
             .run
-            .store
+            .client
             .set_deployed(&self.run.plan.run.project, &environment, (service, infrastructure), deployed)
             .await
         {

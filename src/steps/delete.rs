@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::edit::{self, Edit};
 use super::{Cx, Poll, Progress, Step, change, helm_release, manifests};
 use crate::api::{self, Blob, Problem};
+use crate::error::Failure;
 use crate::plan::edits;
-use crate::target::{Failure, Item, Purpose};
+use crate::target::{Item, Purpose};
 use crate::workload::history::{History, Revision};
 use crate::workload::{Object, ObjectId};
 

@@ -7,8 +7,9 @@ use serde_json::Value;
 
 use super::{Cx, Progress, change};
 use crate::api::{Blob, Problem};
+use crate::error::Failure;
 use crate::plan::edits;
-use crate::target::{Failure, Item, Rollout};
+use crate::target::{Item, Rollout};
 use crate::workload::{Object, ObjectId, config};
 
 /// The live object that the step's `workload` names.

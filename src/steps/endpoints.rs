@@ -1,14 +1,14 @@
 //! Refuses, before the first write, manifests that would cut a Service off from its pods, or a route from its Service.
 
-use std::collections::BTreeSet;
+use k8s_openapi::api::core::v1::Pod;
 
 use super::{Cx, edit};
 use crate::api::labels;
-use crate::target::{Failure, Item, Target};
+use crate::error::Failure;
+use crate::target::{Item, Target};
 use crate::workload::adopt::HELM_OWNER;
-use crate::workload::services::{self, SELECTS};
-use crate::workload::track::POD_LABELS;
-use crate::workload::{Object, ObjectId, canary, health, pods, ports, route, safety};
+use crate::workload::track::{POD_LABELS, SELECTS};
+use crate::workload::{Object, ObjectId, canary, health, pods, ports, route, safety, selectors, services};
 
 fn shipped<'a>(items: &'a [Item], id: &ObjectId) -> Option<&'a Item> {
     items.iter().find(|item| item.object.id() == *id)
@@ -43,25 +43,21 @@ async fn is_emptied(target: &Target, service: &Object, leaving: &[&Object], item
     if !templates_behind(service, items).is_empty() {
         return Ok(false);
     }
-    let selected = target.running_pods(&service.id().namespace, &pods::selector_of(service.at(SELECTS))).await?;
-    let goes = |pod: &Object| {
-        leaving.iter().any(|live| pods::belongs_to(pod, live)) || canary::is_candidate(pod.at("/metadata/labels"))
-    };
+    let selected = target.running_pods(&service.id().namespace, &selectors::selector_of(service.at(SELECTS))).await?;
+    let goes =
+        |pod: &Pod| leaving.iter().any(|live| pods::belongs_to(pod, live)) || canary::is_candidate(&pods::labels(pod));
     Ok(selected.iter().all(goes))
 }
 
 /// For a workload that exists, and the Services in front of it, be those in the manifests or not.
 pub async fn check_template(target: &Target, item: &Item, live: &Object, items: &[Item]) -> Result<(), Failure> {
     let (old, new) = (safety::template(live), safety::template(&item.object));
-    let port_names = |pod: &Object| {
-        let ports = pods::specs(pod).filter_map(|own| own["ports"].as_array()).flatten();
-        BTreeSet::from_iter(ports.filter_map(|port| Some(port["name"].as_str()?.to_owned())))
-    };
+
     let (mut own_labels, old_ports) = (Object(live.at(POD_LABELS).clone()), ports::declared(&old));
     own_labels.remove("", labels::TRACK);
     let is_retargeted = |item: &Item| item.live.as_ref().is_some_and(|live| services::retargets(&item.object, live));
     let loses_nothing = services::has_all(item.object.at(POD_LABELS), &own_labels.0)
-        && port_names(&old).is_subset(&port_names(&new))
+        && ports::names(&old).all(|name| ports::names(&new).any(|own| own == name))
         && old_ports.is_subset(&ports::declared(&new))
         && !items.iter().filter(|item| services::is_service(&item.object)).any(is_retargeted);
     if loses_nothing || !health::has_available_pods(live) {

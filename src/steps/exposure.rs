@@ -5,11 +5,10 @@ use jiff::{SignedDuration, Timestamp};
 use super::rollout::stored_objects;
 use super::{Cx, Progress, change};
 use crate::api::{Reason, Time, labels};
-use crate::target::Failure;
+use crate::error::Failure;
 use crate::workload::route::{self, Standing};
-use crate::workload::services::{self, SELECTS};
-use crate::workload::track::POD_LABELS;
-use crate::workload::{Object, ObjectId, health, pods};
+use crate::workload::track::{POD_LABELS, SELECTS};
+use crate::workload::{Object, ObjectId, health, selectors, services};
 
 /// How long a gateway gets to find a route's backends, or to report on a new parent.
 const GATEWAY_TIME: SignedDuration = SignedDuration::from_secs(90);
@@ -66,7 +65,7 @@ impl Exposure {
         let is_in_front =
             |own: &&Object| services::is_service(own) && services::selects(own, daemon_set.at(POD_LABELS));
         for service in objects.iter().filter(is_in_front) {
-            let selector = pods::selector_of(service.at(SELECTS));
+            let selector = selectors::selector_of(service.at(SELECTS));
             if cx.target().await?.running_pods(&id.namespace, &selector).await?.is_empty()
                 && self.before(cx, &id).await?.is_some_and(health::has_available_pods)
             {
@@ -99,7 +98,7 @@ impl Exposure {
             Standing::Refused(why) => Err(failure(id, &why)),
             Standing::Incomplete(why) if is_overdue => Err(failure(id, &why)),
             // It was only shifted, and the step that ends the shift waits for that.
-            Standing::Unseen(_) if then.at("/spec") == live.at("/spec") => Ok(None),
+            Standing::Unseen(_) if then.raw_spec() == live.raw_spec() => Ok(None),
             Standing::Incomplete(why) | Standing::Unseen(why) => Ok(Some(why)),
             Standing::Accepted => Ok(None),
         }

@@ -4,11 +4,11 @@ use jiff::Timestamp;
 
 use super::{Cx, Progress, change, edit, traffic};
 use crate::api::Reason;
-use crate::target::{Failure, Item, Target};
+use crate::error::Failure;
+use crate::target::{Item, Target};
 use crate::workload::handover::Handover;
-use crate::workload::services::{self, SELECTS};
-use crate::workload::track::POD_LABELS;
-use crate::workload::{Object, ObjectId, pods, route};
+use crate::workload::track::{POD_LABELS, SELECTS};
+use crate::workload::{Object, ObjectId, pods, route, selectors, services};
 
 /// Keeps the new pods out of the Services that will cross over to them, which still lead to the old port.
 pub async fn keep_out(cx: &mut Cx, handover: &Handover, items: &[Item]) -> Result<(), Failure> {
@@ -36,11 +36,11 @@ pub async fn keep_out(cx: &mut Cx, handover: &Handover, items: &[Item]) -> Resul
 /// A Service that has endpoints must not be pointed at none, unless the workload that it will lead to is to have no pods.
 pub async fn check_endpoints(cx: &mut Cx, service: &Object, objects: &[Object]) -> Result<(), Failure> {
     let (id, target) = (service.id(), cx.target().await?);
-    let is_idle = |own: &Object| *own.at("/spec/replicas") == 0 && services::selects(service, own.at(POD_LABELS));
+    let is_idle = |own: &Object| own.given_replicas() == Some(0) && services::selects(service, own.at(POD_LABELS));
     let Some(live) = target.get(&id).await?.filter(|_| !objects.iter().any(is_idle)) else { return Ok(()) };
     let has_endpoints = async |service: &Object| {
-        let selected = target.running_pods(&id.namespace, &pods::selector_of(service.at(SELECTS))).await?;
-        Ok::<_, Failure>(selected.iter().any(|pod| pods::is_ready(pod) && services::reaches(service, pod)))
+        let selected = target.running_pods(&id.namespace, &selectors::selector_of(service.at(SELECTS))).await?;
+        Ok::<_, Failure>(selected.iter().any(|pod| pods::is_ready(pod) && services::reaches_pod(service, pod)))
     };
     if service.at(SELECTS).is_null() || has_endpoints(service).await? || !has_endpoints(&live).await? {
         return Ok(());
@@ -106,7 +106,7 @@ pub async fn finish<S>(
     let (mut leaving, target) =
         (Vec::from_iter(objects.iter().filter(|object| handover.is_leaving(object)).cloned()), cx.target().await?);
     for item in target.read_live(leaving.clone(), false).await? {
-        if item.live.as_ref().map(|live| live.at("/spec")) != Some(target.apply_one(&item).await?.at("/spec")) {
+        if item.live.as_ref().map(|live| live.raw_spec()) != Some(target.apply_one(&item).await?.raw_spec()) {
             target.forget();
         }
     }

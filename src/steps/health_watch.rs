@@ -5,16 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::rollout::stored_objects;
 use super::{Cx, RunContext, canary_check, edit, scale};
 use crate::api::{RunStatus, StepKind, Time, labels};
 use crate::engine::health::{self, Duty, Health, Watch};
-use crate::engine::{Attempt, Cause, did_its_work};
+use crate::engine::{Attempt, did_its_work};
+use crate::error::{Cause, Failure, quote_log};
 use crate::plan::List;
-use crate::target::{Failure, Subject};
+use crate::target::Subject;
 use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::colour::Colour;
 use crate::workload::history::{Change, History};
@@ -34,7 +35,7 @@ const WITHDRAWAL_TRIES: usize = 5;
 pub async fn watch_health(run: RunContext, status: Arc<RunStatus>, order: Watch, report: impl Fn(Health)) {
     let attempt = Attempt { stage: order.stage, list: List::Steps, step: 0, number: 0 };
     let (_never_stops, stop) = watch::channel(false);
-    let mut cx = Cx::new(run, status, attempt, stop, mpsc::unbounded_channel().0);
+    let mut cx = Cx::new(run, status, attempt, stop, Arc::new(drop));
     if order.duty == Duty::Withdraw {
         for _ in 0..WITHDRAWAL_TRIES {
             // What cannot be done here, the rollback or the cleanup does, and reports.
@@ -95,10 +96,10 @@ async fn look(cx: &mut Cx, watcher: &mut Option<Watcher>, duty: Duty) -> Result<
     let Some((deadline, trouble)) = deadlines.min_by_key(|(deadline, _)| *deadline) else {
         return Ok((Health::Healthy, MAX_PAUSE));
     };
-    let message = redactor.redact(&format!("{}: {}", trouble.id, trouble.message));
+    let message = redactor.redact(&format!("{}: {}{}", trouble.id, trouble.message, quote_log(&trouble.log)));
     Ok(match Duration::try_from(deadline.duration_since(now)) {
         Ok(left) if !left.is_zero() => (Health::Recovering(message), left.min(MAX_PAUSE)),
-        _ => (Health::Broken(message), MAX_PAUSE),
+        _ => (Health::Broken(message, trouble.log.clone()), MAX_PAUSE),
     })
 }
 
@@ -192,7 +193,7 @@ async fn withdraw(cx: &mut Cx) -> Result<(), Failure> {
     let before = change.previous.as_ref().and_then(|previous| history.sides_of(previous));
     if let Some(sides) = before.filter(|_| history.staged.is_none() && change.applied.is_some())
         && let Some(old) = target.get(&sides.workload(Some(sides.colour))).await?
-        && old.number("/status/availableReplicas") > 0
+        && crate::workload::health::has_available_pods(&old)
     {
         for id in sides.fronts() {
             target.rewrite(id, |live| sides.colour.reselected(live)).await?;

@@ -6,7 +6,8 @@ use super::once::{self, Once};
 use super::rollout::{State, stored_objects};
 use super::{Cx, Progress, change};
 use crate::api::Blob;
-use crate::target::{Failure, Item};
+use crate::error::Failure;
+use crate::target::Item;
 use crate::workload::{Object, hooks};
 
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::{Cx, Poll, Progress, Step};
 use crate::api::{self, Reason};
+use crate::error::Failure;
 use crate::expr::Evaluator;
 use crate::plan::{self, ReplyScope};
-use crate::target::Failure;
 
 const SHOWN_BYTES: usize = 300;
 

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use kube::api::Patch;
 use serde_json::json;
 
 use super::{Cx, Progress, edit};
-use crate::api::{self, PatchType};
-use crate::store::Patch;
-use crate::target::{Failure, Item};
+use crate::api;
+use crate::error::Failure;
+use crate::target::Item;
 use crate::workload::history::History;
 use crate::workload::{Object, safety, sharing};
 
@@ -50,10 +51,7 @@ pub async fn retire<S>(cx: &mut Cx, leftovers: &[Object], objects: &[Object]) ->
 /// It needs no right to the `scale` subresource, which a deployer may lack.
 pub async fn stop_pods(cx: &mut Cx, workload: &Item) -> Result<(), Failure> {
     if workload.object.replicas() > 0 {
-        cx.target()
-            .await?
-            .patch(workload, &Patch::new(PatchType::Merge, json!({"spec": {"replicas": 0}})), false)
-            .await?;
+        cx.target().await?.patch(workload, &Patch::Merge(json!({"spec": {"replicas": 0}})).into(), false).await?;
     }
     Ok(())
 }

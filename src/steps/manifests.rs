@@ -7,11 +7,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::Cx;
 use crate::api::{Problem, Reason, Renderer};
 use crate::connectors::helm::{Release, Revision};
+use crate::error::Failure;
 use crate::expr::{self, Redactor};
 use crate::plan::{Images, ReleaseKey, RunScope};
 use crate::render::chart::Chart;
 use crate::render::{self, Document, Recipe, lfs};
-use crate::target::{Failure, Item};
+use crate::target::Item;
 use crate::workload::{self, Object, ObjectId, config, hooks, images, job, track};
 
 /// A shorter value in a manifest's Secret is likely a word or a number that messages need.
@@ -76,7 +77,8 @@ async fn documents(cx: &mut Cx, part: Part) -> Result<(Vec<Document>, Option<&'s
     let (name, namespace, is_native) =
         (cx.release_name()?, cx.stage_status().namespace.clone(), cx.renderer() == Renderer::HelmRelease);
     // Before the gates, a chart may not look things up in the cluster. A person's credential is not Helm's to have.
-    let access = if is_gated || cx.run.store.personal_client().is_some() { None } else { Some(cx.access(None).await?) };
+    let access =
+        if is_gated || cx.run.client.personal_client().is_some() { None } else { Some(cx.access(None).await?) };
     let target = &*cx.target().await?;
     let history = if is_native { Default::default() } else { target.ledger().await?.history };
     let standing = target.helm_standing(&name).await?;
@@ -183,7 +185,7 @@ pub fn adopt(
 
 pub fn claim(cx: &Cx, object: &mut Object, owner: &str, release_name: &str) {
     if config::is_copy(object) {
-        cx.run.store.labels.iter().for_each(|(key, value)| object.set("/metadata/labels", key, value.as_str()));
+        cx.run.client.labels.iter().for_each(|(key, value)| object.set_label(key, value.as_str()));
     }
     track::claim(object, owner, release_name);
 }

@@ -54,13 +54,12 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::api::{MetricStatus, StepKind};
+use crate::error::Failure;
 pub use alone::{diff_alone, render_alone};
 pub use context::{Cx, RunContext};
 pub use health_watch::watch_health;
 pub use runner::{Message, Reports};
-
-use crate::api::{MetricStatus, StepKind};
-use crate::target::Failure;
 
 /// Polled in a task of its own. The engine owns deadlines and what follows a failure.
 ///

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Cx, Progress, change};
 use crate::api::Reason;
+use crate::client::JobState;
+use crate::error::Failure;
 use crate::plan::List;
-use crate::store::JobState;
-use crate::target::Failure;
 use crate::workload::{Object, ObjectId, job};
 
 /// After a restart it finds what it made by the attempt's mark.
@@ -44,7 +44,7 @@ impl Once {
             JobState::Running { message, check_at } => {
                 Ok(Some(Progress::Wait { message: format!("{id}: {message}"), until: check_at }))
             }
-            JobState::Failed(message) => Err(Failure::new(Reason::JobFailed, format!("{id}: {message}"))),
+            JobState::Failed { message, log } => Err(Failure::new(Reason::JobFailed, message).about(id).with_log(log)),
             JobState::Complete(_) => {
                 self.complete.insert(id.clone());
                 Ok(None)

@@ -6,10 +6,12 @@ use serde_json::{Value, json};
 use super::edit::{self, Edit};
 use super::{Cx, Poll, Progress, Step};
 use crate::api::{self, labels};
-use crate::expr::Evaluator;
-use crate::target::{Failure, Item};
-use crate::workload::Object;
-use crate::{render, store};
+use crate::error::Failure;
+use crate::expr::{Evaluator, Secrets};
+use crate::plan::RunScope;
+use crate::render;
+use crate::target::Item;
+use crate::workload::{Object, snapshot};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -33,26 +35,26 @@ impl Patch {
             return Err(item.invalid("it belongs to another release, so this one could not roll it back; patch it in a stage of its own Service"));
         }
         let (step, place) = (self.spec.clone(), cx.place());
-        let mut body = cx
-            .with_secrets(move |scope, secrets| {
-                render::read_patch(&Evaluator::new(scope, Some(secrets)), &place, &step)
-            })
-            .await?;
-        // A list of operations may add to a list, so it marks the object, and is not sent twice.
-        if let Value::Array(operations) = &mut body {
-            let map = item
-                .object
-                .at("/metadata/annotations")
-                .is_null()
-                .then(|| json!({"op": "add", "path": "/metadata/annotations", "value": {}}));
-            let path = format!("/metadata/annotations/{}", labels::ATTEMPT.replace('/', "~1"));
-            operations.splice(..0, map.into_iter().chain([json!({"op": "add", "path": path, "value": mark})]));
-        }
+        let read = move |scope: &RunScope, secrets: &Secrets| {
+            render::read_patch(&Evaluator::new(scope, Some(secrets)), &place, &step)
+        };
+        let mut patch = cx.with_secrets(read).await?;
+        let body = match &mut patch {
+            // A list of operations may add to a list, so it marks the object, and is not sent twice.
+            kube::api::Patch::Json(operations) => {
+                let map =
+                    item.object.annotations().is_null().then(|| snapshot::add(&["metadata", "annotations"], json!({})));
+                operations.0.splice(
+                    ..0,
+                    map.into_iter().chain([snapshot::add(&["metadata", "annotations", labels::ATTEMPT], json!(mark))]),
+                );
+                json!(operations)
+            }
+            kube::api::Patch::Merge(body) | kube::api::Patch::Strategic(body) => body.clone(),
+            _ => Value::Null,
+        };
         if item.object.annotation(labels::ATTEMPT) != Some(&mark) {
-            cx.target()
-                .await?
-                .patch(&item, &store::Patch::new(self.spec.r#type.unwrap_or_default(), body.clone()), dry_run)
-                .await?;
+            cx.target().await?.patch(&item, &patch.into(), dry_run).await?;
         }
         Ok((item, body))
     }

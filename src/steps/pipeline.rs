@@ -1,16 +1,15 @@
 //! `pipeline`: makes a nested run, and ends as that does.
 
+use std::sync::Arc;
+
+use kube::api::ObjectMeta;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::{Cx, Poll, Progress, Step};
-use crate::api::{
-    self, API_VERSION, LiteralRef, Parent, Phase, PipelineRunSpec, Reason, RunStatus, labels, names, words,
-};
+use crate::api::{self, LiteralRef, Metadata, Parent, Phase, PipelineRun, PipelineRunSpec, Reason, labels, names};
+use crate::client::Subscription;
+use crate::error::Failure;
 use crate::plan::{self, Kind, Reference};
-use crate::store::Subscription;
-use crate::target::Failure;
-use crate::workload::Object;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -29,16 +28,12 @@ fn child_name(cx: &Cx) -> String {
     names::with_suffix(&cx.run.plan.run.name, &cx.attempt_id()[..8], names::LABEL)
 }
 
-fn status_of(child: &Object) -> RunStatus {
-    api::decode("", child.at("/status")).unwrap_or_default()
-}
-
 impl Pipeline {
     pub fn new(spec: api::ChildRun) -> Self {
         Self { spec, subscription: None, leaves_changes: false }
     }
 
-    async fn create(&self, cx: &Cx) -> Result<Object, Failure> {
+    async fn create(&self, cx: &Cx) -> Result<PipelineRun, Failure> {
         let (run, name) = (&cx.run.plan.run, child_name(cx));
         let (pipeline, inputs) = cx.evaluate(|_, evaluator| plan::child_request(evaluator, &cx.place(), &self.spec))?;
         let in_deploy_stage = run.in_deploy_stage || cx.stage().target.is_some();
@@ -57,23 +52,23 @@ impl Pipeline {
             release: run.release.clone().map(|release| api::ReleaseRef { lifecycle: false, ..release }),
             ..PipelineRunSpec::default()
         };
-        let owner = json!({"apiVersion": API_VERSION, "kind": "PipelineRun", "name": run.name, "uid": run.uid, "controller": true});
-        let metadata = json!({"name": name, "labels": {labels::PARENT: names::fit(&run.name, names::LABEL)}, "ownerReferences": [owner]});
-        Ok(cx.run.store.create_run(&run.project, metadata, &spec).await?)
+        let owner_references = Some(vec![api::owner_reference::<PipelineRun>(&run.name, &run.uid, true)]);
+        let metadata = ObjectMeta { owner_references, ..api::labeled(&name, labels::PARENT, &run.name) };
+        Ok(cx.run.client.create_run(&run.project, metadata, spec).await?)
     }
 
     /// The nested run. From the first look on, the step is woken when it changes.
-    async fn look(&mut self, cx: &Cx) -> Result<Option<Object>, Failure> {
+    async fn look(&mut self, cx: &Cx) -> Result<Option<PipelineRun>, Failure> {
         let (run, name) = (&cx.run.plan.run, child_name(cx));
         self.subscription.get_or_insert_with(|| {
             let wake = cx.wake.clone();
-            let mut subscription = cx.run.store.changes.subscribe(move || wake.notify_one());
+            let mut subscription = cx.run.client.subscriptions.subscribe(Arc::new(move || wake.notify_one()));
             subscription.add(&run.project, &Reference::new(Kind::PipelineRun, &name));
             subscription
         });
-        let child =
-            cx.run.store.run(&run.project, &name).await?.filter(|child| child.text("/spec/parent/uid") == run.uid);
-        let status = child.as_ref().map(status_of).unwrap_or_default();
+        let child = cx.run.client.get_run(&run.project, &name).await?;
+        let child = child.filter(|child| child.spec.parent.as_ref().is_some_and(|parent| parent.uid == run.uid));
+        let status = child.as_ref().and_then(|child| child.status.clone()).unwrap_or_default();
         // A run that has rolled back or was cancelled is as its own Pipeline wants it left.
         let stands =
             |stage: &api::StageStatus| stage.phase == status.phase && stage.steps.iter().any(|step| step.wrote);
@@ -88,17 +83,18 @@ impl Step for Pipeline {
 
     async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
         if state.uid.is_empty() {
-            return Ok(Progress::Save(State { uid: self.create(cx).await?.text("/metadata/uid").to_owned() }));
+            return Ok(Progress::Save(State { uid: self.create(cx).await?.uid().to_owned() }));
         }
         let name = child_name(cx);
-        let Some(child) = self.look(cx).await?.filter(|child| child.text("/metadata/uid") == state.uid) else {
+        let Some(child) = self.look(cx).await?.filter(|child| child.uid() == state.uid) else {
             return Err(Failure::new(Reason::UserMarkedFailure, format!("run {name} was deleted")));
         };
-        let status = status_of(&child);
-        let message = words::about_run(&name, &format!(": {}", status.message));
+        cx.details.run.clone_from(&name);
+        let status = child.status_or_default();
+        let message = format!("run {name}: {}", status.message);
         match (status.phase, status.reason.unwrap_or(Reason::Unknown)) {
             (Phase::Succeeded, _) => Ok(Progress::Done {
-                message: words::about_run(&name, " succeeded"),
+                message: format!("run {name} succeeded"),
                 outputs: [("run".to_owned(), name)].into(),
             }),
             (Phase::Waiting, _) => Ok(Progress::Hold(message)),
@@ -116,11 +112,12 @@ impl Step for Pipeline {
 
     async fn stop(&mut self, cx: &mut Cx, _: &State) -> Result<(), Failure> {
         while let Some(child) = self.look(cx).await? {
-            if status_of(&child).phase.is_finished() {
+            cx.details.run = child.name().to_owned();
+            if child.is_finished() {
                 break;
             }
             cx.run
-                .store
+                .client
                 .cancel_run(&child, cx.rank(), format!("cancelled by its parent, run {}", cx.run.plan.run.name))
                 .await?;
             cx.wake.notified().await;

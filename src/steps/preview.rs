@@ -8,7 +8,8 @@ use super::colours::Unpainted;
 use super::manifests::{self, Rendered};
 use super::{Cx, Poll, Progress, Step, edit, rolling_deploy, rollout};
 use crate::api::{self, Renderer, StepKind};
-use crate::target::{Failure, Item};
+use crate::error::Failure;
+use crate::target::Item;
 use crate::workload::colour::Colour;
 use crate::workload::{Object, ObjectId, adopt, config, diff};
 
@@ -50,7 +51,7 @@ async fn rehearse(cx: &mut Cx) -> Result<Vec<(Item, Option<Object>)>, Failure> {
         }
         _ => rolling_deploy::mark_stable(cx, &deploy_step(cx), &mut items),
     }
-    let is_deployer = cx.run.store.personal_client().is_none();
+    let is_deployer = cx.run.client.personal_client().is_none();
     let (count, target) = (items.len(), cx.target().await?);
     items.extend(hooks.into_iter().flatten());
     if is_deployer {
@@ -123,7 +124,7 @@ pub async fn compare(cx: &mut Cx) -> Result<(Vec<String>, String), Failure> {
         });
         diffs.filter(|(_, diff)| !diff.is_empty()).filter_map(|(id, diff)| Some((id?.to_string(), diff))).unzip()
     };
-    Ok(cx.run.store.compute(&cx.run.plan.run.project, compare).await)
+    Ok(cx.run.client.compute(&cx.run.plan.run.project, compare).await)
 }
 
 impl Step for Diff {

@@ -2,8 +2,8 @@
 
 use super::Cx;
 use crate::api::{Reason, StepKind};
+use crate::error::Failure;
 use crate::plan::{Images, List, trigger};
-use crate::target::Failure;
 use crate::workload::history::History;
 
 /// The stage's images, unless it leaves them unused, as one that only restarts or scales does.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Cx, edit, leftovers};
 use crate::api;
-use crate::target::Failure;
+use crate::error::Failure;
 use crate::workload::history::Change;
 use crate::workload::{Object, ObjectId, job};
 
@@ -43,7 +43,7 @@ pub async fn settle(cx: &mut Cx, change: &Change, kept: &BTreeSet<ObjectId>) -> 
         {
             let (id, differs) = (then.id(), |now: &Object, path| now.at(path) != then.at(path));
             match target.get(&id).await? {
-                Some(now) if id.is_job() && differs(&now, "/metadata/uid") => names.insert(format!("{id} has run")),
+                Some(now) if id.is_job() && now.uid() != then.uid() => names.insert(format!("{id} has run")),
                 Some(now) if differs(&now, if id.is_crd() { "/spec" } else { "/spec/resources" }) => {
                     names.insert(format!("{id} stays changed"))
                 }

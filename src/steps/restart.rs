@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use kube::api::Patch;
 use serde_json::{Value, json};
 
 use super::{Cx, Poll, Progress, Step, change, edit, traffic};
-use crate::api::{self, PatchType, labels};
-use crate::store::Patch;
-use crate::target::Failure;
+use crate::api::{self, labels};
+use crate::client::PatchRequest;
+use crate::error::Failure;
 use crate::workload::history::History;
 use crate::workload::{Object, ObjectId, config};
 
@@ -35,7 +36,7 @@ async fn refresh_copies(cx: &mut Cx, workload: &Object) -> Result<Option<Value>,
         let name = copy.annotation(labels::COPY_OF).unwrap_or(&id.name).to_owned();
         let original = target.get(&ObjectId { name, ..id.clone() }).await?;
         if let Some(mut new) = original.and_then(|original| config::refreshed(&copy, &original, &service)) {
-            new.set("/metadata", "labels", copy.at("/metadata/labels").clone());
+            new.set_metadata("labels", copy.labels().clone());
             fresh.insert(id.clone(), new);
         }
     }
@@ -52,7 +53,7 @@ async fn refresh_copies(cx: &mut Cx, workload: &Object) -> Result<Option<Value>,
     }
     let mut workload = workload.clone();
     config::point_at(&mut workload, &fresh);
-    Ok(Some(workload.at("/spec/template").clone()))
+    Ok(Some(workload.template().clone()))
 }
 
 impl Step for Restart {
@@ -70,12 +71,12 @@ impl Step for Restart {
                 let history = cx.target().await?.ledger().await?.history;
                 change::check_takeover(cx, std::slice::from_ref(&item), &history).await?;
                 let patch = match refresh_copies(cx, &item.object).await? {
-                    Some(template) => Patch::new(PatchType::Merge, json!({"spec": {"template": template}})),
+                    Some(template) => Patch::Merge(json!({"spec": {"template": template}})).into(),
                     None => {
                         // The attempt's own start, so that doing it again changes nothing.
                         let annotations = json!({"kubectl.kubernetes.io/restartedAt": cx.step_status().start_time});
                         let body = json!({"spec": {"template": {"metadata": {"annotations": annotations}}}});
-                        Patch { manager: MANAGER, ..Patch::new(PatchType::Merge, body) }
+                        PatchRequest { manager: MANAGER, ..Patch::Merge(body).into() }
                     }
                 };
                 cx.target().await?.patch(&item, &patch, false).await?;

@@ -7,7 +7,8 @@ use super::manifests::{self, Rendered};
 use super::rollout::{Rollout, State};
 use super::{Cx, Poll, Progress, Step, helm_release, hooks, leftovers, safety, traffic};
 use crate::api::{self, Renderer, StepKind};
-use crate::target::{Failure, Item, Purpose};
+use crate::error::Failure;
+use crate::target::{Item, Purpose};
 use crate::workload::history::Revision;
 use crate::workload::track::{self, Stable};
 use crate::workload::{Object, ObjectId, config};
@@ -137,7 +138,7 @@ pub async fn commit(cx: &mut Cx, state: &State, objects: &[Object], prunes: impl
     let target = cx.target().await?;
     if removal.gone.iter().any(ObjectId::is_autoscaler) {
         // The count that a pruned autoscaler had set gives way to the manifest's.
-        let scalable = objects.iter().filter(|object| !object.at("/spec/replicas").is_null()).cloned().collect();
+        let scalable = objects.iter().filter(|object| object.given_replicas().is_some()).cloned().collect();
         let mut items = target.read_live(scalable, false).await?;
         target.find_autoscalers(&mut items).await?;
         for item in &items {

@@ -8,8 +8,8 @@ use super::rollout::{self, Rollout, State};
 use super::{Cx, Poll, Progress, Step, capacity, edit, helm_release, undo};
 use crate::api::{self, Blob, Problem, Reason};
 use crate::engine;
+use crate::error::Failure;
 use crate::plan::{self, List};
-use crate::target::Failure;
 use crate::workload::history::{History, Revision};
 use crate::workload::{Object, ObjectId};
 

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::exposure::Exposure;
 use super::{Cx, Progress, capacity, change, colours, handover, helm_release, hooks, traffic};
 use crate::api::{Blob, Reason, Time, labels};
-use crate::target::{self, Failure, Item};
+use crate::error::Failure;
+use crate::target::{self, Item};
 use crate::workload::handover::Handover;
 use crate::workload::{self, Object, ObjectId, adopt, config, job, services};
 
@@ -365,7 +366,7 @@ impl Rollout {
                 Ok(_) => {}
                 // A rollback restores all that it can.
                 Err(failure) if self.restores => refused = refused.or(Some(failure)),
-                Err(failure) if target::waits_for_webhook(&items, &failure.cause.message) => {
+                Err(failure) if failure.api_error().is_some_and(|error| target::waits_for_webhook(&items, error)) => {
                     refused = refused.or(Some(failure))
                 }
                 Err(failure) if failure.cause.reason == Reason::InvalidManifest && target.has_own_schema(item) => {
@@ -427,7 +428,7 @@ mod tests {
 
     #[test]
     fn the_saved_state_of_a_run_in_flight_opens_whole() {
-        let status: serde_json::Value = include_str!("../store/golden/status-1.json").parse().unwrap();
+        let status: serde_json::Value = include_str!("../client/golden/status-1.json").parse().unwrap();
         let saved = &status["stages"][1]["steps"][0]["state"];
         let state: State = crate::api::decode("", saved).unwrap();
         assert!(state.applied.is_some() && crate::api::encode(&state) == *saved);

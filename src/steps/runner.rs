@@ -1,16 +1,19 @@
 //! Polls a step: saves its state, sleeps until it has reason to look again, and rides out passing faults.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::OptionFuture;
 use jiff::Timestamp;
 use serde::Serialize;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{oneshot, watch};
 use tokio::time::{Instant, sleep};
 
 use super::{Cx, Progress, Step};
-use crate::api::{self, FreeForm, Reason, StepKind};
-use crate::engine::{Attempt, Cause, Report};
+use crate::api::{self, FreeForm, Reason, StepDetails, StepKind};
+use crate::client::Backoff;
+use crate::engine::{Attempt, Report};
+use crate::error::{ApiError, Cause};
 use crate::plan::List;
 
 /// How long a step that moves forward bears a fault that may pass, if its time allows. A rollback bears it until its deadline.
@@ -18,12 +21,18 @@ const FAULT_TIME: Duration = Duration::from_secs(60);
 /// Bounds the work of a step whose pods change all the time: it looks once in so long, after a first burst.
 const MIN_PAUSE: Duration = Duration::from_millis(20);
 const BURST: Duration = Duration::from_millis(400);
-const FIRST_RETRY: Duration = Duration::from_millis(100);
+const FIRST_RETRY: Duration = Duration::from_millis(70);
 const LAST_RETRY: Duration = Duration::from_secs(5);
 
-/// A report, and for a saved state, who to tell once it is stored.
-pub type Message = (Attempt, Report, Option<oneshot::Sender<()>>);
-pub type Reports = mpsc::UnboundedSender<Message>;
+pub struct Message {
+    pub attempt: Attempt,
+    pub report: Report,
+    pub details: StepDetails,
+    /// For a saved state: who to tell once it is stored.
+    pub stored: Option<oneshot::Sender<()>>,
+}
+
+pub type Reports = Arc<dyn Fn(Message) + Send + Sync>;
 
 /// All that a step says leaves through here, masked.
 fn send(cx: &Cx, mut report: Report, stored: Option<oneshot::Sender<()>>) {
@@ -33,9 +42,9 @@ fn send(cx: &Cx, mut report: Report, stored: Option<oneshot::Sender<()>>) {
         Report::Measured(_, metrics) => metrics.iter_mut().map(|metric| &mut metric.message).collect(),
         Report::Saved(_) | Report::Wrote | Report::Stopped => Vec::new(),
     };
-    texts.into_iter().for_each(|text| *text = cx.run.redactor.redact(text));
-    // Nobody listens once the run is gone.
-    cx.reports.send((cx.attempt, report, stored)).ok();
+    let mut details = cx.details.clone();
+    texts.into_iter().chain(&mut details.last_log_lines).for_each(|text| *text = cx.run.redactor.redact(text));
+    (cx.reports)(Message { attempt: cx.attempt, report, details, stored });
 }
 
 impl Cx {
@@ -98,11 +107,16 @@ async fn until_stopped<S: Step>(step: &mut S, cx: &mut Cx, state: &mut S::State)
     while !*cx.stop.borrow() {
         // A poll is never dropped halfway: its write could land after the rollback has begun.
         let progress = match step.poll(cx, state).await {
-            Err(failure) if failure.is_secret_quota() && has_made_room(cx).await => Err(failure.transient()),
+            Err(failure)
+                if failure.api_error().is_some_and(ApiError::is_over_secret_quota) && has_made_room(cx).await =>
+            {
+                Err(failure.transient())
+            }
             Err(failure) => Err(cx.true_cause(failure).await),
             progress => progress,
         };
-        let (since, pause) = faulty.take().unwrap_or_else(|| (Instant::now(), FIRST_RETRY));
+        let (since, mut backoff) =
+            faulty.take().unwrap_or_else(|| (Instant::now(), Backoff::between(FIRST_RETRY, LAST_RETRY)));
         let (report, pause) = match progress {
             _ if *cx.stop.borrow() => break,
             Ok(Progress::Done { message, outputs }) => return Some(Report::Done { message, outputs }),
@@ -123,8 +137,8 @@ async fn until_stopped<S: Step>(step: &mut S, cx: &mut Cx, state: &mut S::State)
                 if failure.transient
                     && (cx.attempt.list != List::Steps || since.elapsed() < FAULT_TIME && cx.is_patient()) =>
             {
-                // It grows by tries, not by time: slow calls must not cost a step its tries as well.
-                faulty = Some((since, (pause * 3 / 2).min(LAST_RETRY)));
+                let pause = backoff.next();
+                faulty = Some((since, backoff));
                 cx.forget();
                 (Report::Waiting(format!("trying again: {}", failure.cause.message)), Some(pause))
             }
@@ -132,11 +146,15 @@ async fn until_stopped<S: Step>(step: &mut S, cx: &mut Cx, state: &mut S::State)
             Err(failure)
                 if is_undoing(cx) && may_be_mended(failure.cause.reason) && Timestamp::now() < cx.last_moment() =>
             {
-                faulty = Some((since, (pause * 3 / 2).min(LAST_RETRY)));
+                let pause = backoff.next();
+                faulty = Some((since, backoff));
                 (cx.target, cx.watches) = (None, Default::default());
                 (Report::Waiting(format!("trying again: {}", failure.cause.message)), Some(pause))
             }
-            Err(failure) => return Some(Report::Failed(failure.cause)),
+            Err(failure) => {
+                cx.details.last_log_lines.extend_from_slice(failure.log());
+                return Some(Report::Failed(failure.cause));
+            }
         };
         send(cx, report, None);
         busy_until = busy_until.max(Instant::now()).min(Instant::now() + BURST) + MIN_PAUSE;

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use k8s_openapi::api::core::v1::Pod;
+
 use super::{Cx, edit, endpoints};
-use crate::api::{Renderer, StepKind, labels};
-use crate::target::{Failure, Item, Target};
-use crate::workload::services::{self, SELECTS};
-use crate::workload::track::POD_LABELS;
-use crate::workload::{Object, ObjectId, canary, pods, safety};
+use crate::api::{Metadata, Renderer, StepKind, labels};
+use crate::error::Failure;
+use crate::target::{Item, Target};
+use crate::workload::track::{POD_LABELS, SELECTS};
+use crate::workload::{Object, ObjectId, canary, pods, safety, selectors, services};
 
 const NAME: &str = "app.kubernetes.io/name";
 const INSTANCE: &str = "app.kubernetes.io/instance";
@@ -20,7 +22,7 @@ pub async fn check(cx: &mut Cx, items: &[Item], doubled: Option<&Item>) -> Resul
     for item in items.iter().filter(|item| item.object.id().is_workload() && item.object.is_awaited()) {
         match &item.live {
             Some(live) => endpoints::check_template(cx.target().await?, item, live, items).await?,
-            None if *item.object.at("/spec/replicas") != 0 => check_only_copy(cx, item, items).await?,
+            None if item.object.given_replicas() != Some(0) => check_only_copy(cx, item, items).await?,
             None => {}
         }
     }
@@ -66,20 +68,20 @@ async fn check_only_copy(cx: &mut Cx, item: &Item, items: &[Item]) -> Result<(),
     if in_helm > 0 {
         known.extend(target.helm_objects(&name, in_helm).await?.iter().map(Object::id));
     }
-    let stranger = |pod: &Object| {
-        owner_of(pod).filter(|owner| !known.contains(owner) && !canary::is_candidate(pod.at("/metadata/labels")))
-    };
+    let stranger =
+        |pod: &Pod| owner_of(pod).filter(|owner| !known.contains(owner) && !canary::is_candidate(&pods::labels(pod)));
     let refuse = |other: &ObjectId, remedy: &str| {
         Err(item.invalid(&format!("{other} runs the same application, and would go on beside it; {remedy}")))
     };
 
     let fronts = objects.iter().filter(|own| services::is_service(own) && services::selects(own, labels));
-    let selectors =
-        [pods::matching(&item.object)].into_iter().chain(fronts.map(|own| pods::selector_of(own.at(SELECTS))));
+    let selectors = [selectors::matching(&item.object)]
+        .into_iter()
+        .chain(fronts.map(|own| selectors::selector_of(own.at(SELECTS))));
     for selector in BTreeSet::from_iter(selectors.filter(|selector| !selector.is_empty())) {
         // Two releases may well stand behind one Service.
-        let is_twin = |pod: &&Object| {
-            pod.label(labels::RELEASE_NAME).is_none() || pods::is_selected_by(&item.object, pod.at("/metadata/labels"))
+        let is_twin = |pod: &&Pod| {
+            pod.label(labels::RELEASE_NAME).is_none() || selectors::is_selected_by(&item.object, &pods::labels(pod))
         };
         if let Some(other) =
             target.running_pods(&id.namespace, &selector).await?.iter().filter(is_twin).find_map(stranger)
@@ -118,10 +120,10 @@ async fn check_only_copy(cx: &mut Cx, item: &Item, items: &[Item]) -> Result<(),
     Ok(())
 }
 
-fn owner_of(pod: &Object) -> Option<ObjectId> {
+fn owner_of(pod: &Pod) -> Option<ObjectId> {
     let (kind, name) = match pods::deployment_of(pod) {
         Some(name) => ("Deployment", name),
-        None => (pod.text("/metadata/ownerReferences/0/kind"), pod.text("/metadata/ownerReferences/0/name")),
+        None => pod.owners().first().map(|owner| (&*owner.kind, &*owner.name))?,
     };
-    Some(ObjectId::new("apps/v1", kind, pod.text("/metadata/namespace"), name)).filter(ObjectId::is_workload)
+    Some(ObjectId::new("apps/v1", kind, pod.namespace(), name)).filter(ObjectId::is_workload)
 }

@@ -2,12 +2,12 @@
 
 use super::Cx;
 use crate::api::{StepKind, labels};
-use crate::target::{Failure, Item, Ledger};
+use crate::error::Failure;
+use crate::target::{Item, Ledger};
 use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::history::{self, History};
-use crate::workload::services::{self, SELECTS};
-use crate::workload::track::POD_LABELS;
-use crate::workload::{Object, budget, route};
+use crate::workload::track::{POD_LABELS, SELECTS};
+use crate::workload::{Object, budget, route, services};
 
 /// For a history that is gone, though this stage has written to it.
 pub async fn if_deleted(cx: &mut Cx, ledger: &mut Ledger) -> Result<(), Failure> {

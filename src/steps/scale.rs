@@ -1,14 +1,16 @@
 //! `scale`: sets a workload's number of pods, and waits for them.
 
+use kube::api::Patch;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::edit::{self, Edit};
 use super::{Cx, Poll, Progress, Step, change};
-use crate::api::{self, PatchType};
+use crate::api;
+use crate::client::PatchRequest;
+use crate::error::Failure;
 use crate::plan::edits;
-use crate::store::Patch;
-use crate::target::{Failure, Item};
+use crate::target::Item;
 use crate::workload::Object;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -44,8 +46,8 @@ pub async fn set(cx: &mut Cx, workload: &Item, replicas: u64) -> Result<(), Fail
     cx.target().await?.patch(workload, &patch(replicas), false).await
 }
 
-fn patch(replicas: u64) -> Patch {
-    Patch { subresource: "/scale", ..Patch::new(PatchType::Merge, json!({"spec": {"replicas": replicas}})) }
+fn patch(replicas: u64) -> PatchRequest {
+    PatchRequest { subresource: Some("scale"), ..Patch::Merge(json!({"spec": {"replicas": replicas}})).into() }
 }
 
 impl Step for Scale {
@@ -54,7 +56,7 @@ impl Step for Scale {
     async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
         let Some(replicas) = state.replicas else {
             let item = edit::find(cx, &self.spec.workload).await?;
-            let now = item.object.at("/spec/replicas").as_u64().unwrap_or(1);
+            let now = item.object.given_replicas().unwrap_or(1);
             let replicas = cx.evaluate(|_, evaluator| edits::scaled(evaluator, &cx.place(), &self.spec, now))?;
             cx.target().await?.patch(&item, &patch(replicas), true).await?;
             edit::record(cx, &[item], Edit::Scale(now)).await?;

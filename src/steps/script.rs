@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::api::batch::v1::Job;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{Cx, Poll, Progress, Step};
 use crate::api::{self, Reason, names};
+use crate::client::{JobState, ScriptJob};
+use crate::error::{ApiError, Failure, quote_log};
 use crate::expr::Evaluator;
 use crate::plan;
-use crate::store::{CallError, JobState};
-use crate::target::Failure;
-use crate::workload::Object;
 use crate::workload::script::{self, Launch};
 
 const MAX_MESSAGE: usize = 2000;
@@ -32,20 +32,21 @@ struct Ending {
     failed: bool,
     message: String,
     outputs: BTreeMap<String, String>,
+    log: Vec<String>,
 }
 
 pub struct Script {
     spec: api::Script,
-    job: Option<Object>,
+    job: Option<Job>,
     ending_turn: Option<OwnedSemaphorePermit>,
 }
 
-/// It leaves room for the ends of its pod's and its Secrets' names.
-fn job_name(cx: &Cx) -> String {
-    names::with_suffix(&cx.run.plan.run.name.replace('.', "-"), &cx.attempt_id()[..10], names::LABEL - 7)
+/// Its name leaves room for the ends of its pod's and its Secrets' names.
+fn script_job(cx: &Cx) -> ScriptJob {
+    cx.script_job(names::with_suffix(&cx.run.plan.run.name.replace('.', "-"), &cx.attempt_id()[..10], names::LABEL - 7))
 }
 
-fn explain(error: CallError) -> Failure {
+fn explain(error: ApiError) -> Failure {
     let failure = Failure::from(error);
     match failure.cause.reason {
         Reason::Authorization => failure.about("the operator may not run scripts; apply config/rbac again"),
@@ -59,47 +60,47 @@ impl Script {
     }
 
     async fn start(&self, cx: &mut Cx) -> Result<(), Failure> {
-        let (store, plan, name) = (cx.run.store.clone(), cx.run.plan.clone(), job_name(cx));
+        let (own, plan) = (script_job(cx), cx.run.plan.clone());
         let script = cx.evaluate(|_, evaluator| plan::script_plan(evaluator, &cx.place(), &self.spec))?;
         let (step, place) = (self.spec.clone(), cx.place());
         let variables = cx
             .with_secrets(move |scope, secrets| plan::script_env(&Evaluator::new(scope, Some(secrets)), &place, &step))
             .await?;
-        let job = match store.script(&plan.run.project, &name).await.map_err(explain)? {
+        let job = match own.get().await.map_err(explain)? {
             Some(job) => job,
             None => {
                 let (cluster_access, seconds) = (self.spec.cluster_access, cx.seconds_left());
                 let launch = Launch {
-                    name: &name,
+                    name: &own.name,
                     run: &plan.run,
                     script: &script,
                     variables: variables.keys().collect(),
                     cluster_access,
                     seconds,
                 };
-                store.create_script(&plan.run.project, &script::job(launch)).await.map_err(explain)?
+                own.create(&script::job(launch)).await.map_err(explain)?
             }
         };
-        let secret = store.give_script(&job, &name, &script::entries(&script, variables)).await.map_err(explain)?;
+        let secret = own.add_secret(&job, &own.name, script::entries(&script, variables)).await.map_err(explain)?;
         if self.spec.cluster_access {
             super::change::ledger(cx).await?;
             let kubeconfig = cx.access(Some(&secret)).await?.kubeconfig(&cx.stage_status().namespace);
             let entries = [(script::KUBECONFIG.to_owned(), kubeconfig.to_string())].into();
-            store.give_script(&job, &script::access_name(&name), &entries).await.map_err(explain)?;
+            own.add_secret(&job, &script::access_name(&own.name), entries).await.map_err(explain)?;
         }
-        store.start_script(&job).await.map(drop).map_err(explain)
+        own.start().await.map_err(explain)
     }
 
     /// The Job, with its credential masked from now on, also after a restart.
-    async fn find(&self, cx: &Cx) -> Result<Object, Failure> {
-        let (store, project, name) = (&cx.run.store, &cx.run.plan.run.project, job_name(cx));
+    async fn find(&self, cx: &Cx) -> Result<Job, Failure> {
+        let own = script_job(cx);
         if self.spec.cluster_access {
-            let entries = store.secret(project, &script::access_name(&name)).await?.unwrap_or_default();
+            let entries = own.access().await?;
             let kubeconfig: Value =
                 entries.text(&[script::KUBECONFIG]).and_then(|text| text.parse().ok()).unwrap_or_default();
-            crate::store::mask_user(&kubeconfig["users"][0]["user"], &cx.run.redactor);
+            crate::client::mask_user(&kubeconfig["users"][0]["user"], &cx.run.redactor);
         }
-        let job = store.script(project, &name).await.map_err(explain)?;
+        let job = own.get().await.map_err(explain)?;
         job.ok_or_else(|| {
             Failure::new(Reason::ScriptFailed, "someone deleted the script's Job before it ended; run again")
         })
@@ -110,23 +111,25 @@ impl Script {
             Some(job) => job,
             None => self.find(cx).await?,
         };
-        let (store, redactor) = (cx.run.store.clone(), cx.run.redactor.clone());
+        let (own, redactor) = (script_job(cx), cx.run.redactor.clone());
+        cx.details.job.clone_from(&own.name);
         let (outcome, log) =
-            match store.follow_script(&mut cx.watches, self.job.insert(job), &redactor).await.map_err(explain)? {
+            match own.follow(&mut cx.watches, self.job.insert(job), &redactor).await.map_err(explain)? {
                 JobState::Running { message, check_at } => {
-                    return Ok(Progress::Wait { message: format!("Job/{}: {message}", job_name(cx)), until: check_at });
+                    return Ok(Progress::Wait { message: format!("Job/{}: {message}", own.name), until: check_at });
                 }
-                JobState::Failed(message) => (Err(message), String::new()),
+                JobState::Failed { message, log } => (Err(message), log),
                 JobState::Complete(pod) => {
                     let pod = pod.unwrap_or_default();
-                    (script::outputs(&self.spec.outputs, &pod), store.quote_script(&pod, &redactor).await)
+                    (script::outputs(&self.spec.outputs, &pod), own.last_log_lines(&pod, &redactor).await)
                 }
             };
         let message = outcome.as_ref().map_or_else(String::clone, |_| "the script succeeded".to_owned());
         let ending = Ending {
             failed: outcome.is_err(),
-            message: api::shorten(&redactor.redact(&(message + &log)), MAX_MESSAGE),
+            message: api::shorten(&redactor.redact(&(message + &quote_log(&log))), MAX_MESSAGE),
             outputs: outcome.into_iter().flatten().map(|(name, value)| (name, redactor.redact(&value))).collect(),
+            log,
         };
         self.ending_turn = cx.run.endings.clone().acquire_owned().await.ok();
         Ok(Progress::Save(State { started: true, ending: Some(ending) }))
@@ -137,6 +140,7 @@ impl Step for Script {
     type State = State;
 
     async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
+        cx.details.last_log_lines = state.ending.iter().flat_map(|ending| ending.log.clone()).collect();
         let outcome = match state.ending.clone() {
             None if state.started => return self.follow(cx).await,
             None => match self.start(cx).await {
@@ -147,12 +151,11 @@ impl Step for Script {
             Some(Ending { failed: true, message, .. }) => Err(Failure::new(Reason::ScriptFailed, message)),
             Some(Ending { message, outputs, .. }) => Ok(Progress::Done { message, outputs }),
         };
-        cx.run.store.delete_script(&cx.run.plan.run.project, &job_name(cx), None).await.map_err(explain)?;
+        script_job(cx).delete(false).await.map_err(explain)?;
         outcome
     }
 
     async fn stop(&mut self, cx: &mut Cx, _: &State) -> Result<(), Failure> {
-        let name = job_name(cx);
-        cx.run.store.delete_script(&cx.run.plan.run.project, &name, Some(&mut cx.watches)).await.map_err(explain)
+        script_job(cx).delete(true).await.map_err(explain)
     }
 }

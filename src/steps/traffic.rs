@@ -7,15 +7,15 @@ use serde_json::Value;
 
 use super::{Cx, Progress, change, edit};
 use crate::api::{Problem, StepKind, Time};
+use crate::error::Failure;
 use crate::plan::{self, List, RoutePlan, StepPlan};
-use crate::target::{Failure, Item, Ledger, Versions};
+use crate::target::{Item, Ledger, Versions};
 use crate::workload::colour::Colour;
 use crate::workload::handover::Handover;
 use crate::workload::history::History;
 use crate::workload::route::{self, Standing};
-use crate::workload::services::{self, SELECTS, TEMPLATE_HASH};
-use crate::workload::track::POD_LABELS;
-use crate::workload::{Object, ObjectId, budget};
+use crate::workload::track::{POD_LABELS, SELECTS, TEMPLATE_HASH};
+use crate::workload::{Object, ObjectId, budget, services};
 
 impl Cx {
     pub(super) fn route(&self) -> Result<Option<RoutePlan>, Failure> {

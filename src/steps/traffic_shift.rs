@@ -8,14 +8,14 @@ use serde_json::Value;
 
 use super::{Cx, Poll, Progress, Step, blue_green_swap, capacity, change, edit, scale, traffic};
 use crate::api::{self, Reason, Time, labels};
+use crate::error::Failure;
 use crate::plan::{self, CanarySize, Shift};
-use crate::target::{Failure, Item};
+use crate::target::Item;
 use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::history::History;
 use crate::workload::route::{self, Standing, Twins};
-use crate::workload::services::{self, SELECTS};
-use crate::workload::track::{POD_LABELS, SELECTOR};
-use crate::workload::{Object, ObjectId};
+use crate::workload::track::{POD_LABELS, SELECTOR, SELECTS};
+use crate::workload::{Object, ObjectId, ports, services};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -106,7 +106,7 @@ async fn find_means(cx: &mut Cx, history: &History, shift: &Shift, keep_size: bo
     for (service, Twins { new, .. }) in &twins {
         let id = ObjectId::new("v1", "Service", &route.id().namespace, new);
         let twin = cx.target().await?.get(&id).await?.unwrap_or_default();
-        let is_missing = |port: &u64| twin.items("/spec/ports").iter().all(|own| own["port"] != *port);
+        let is_missing = |port: &u64| ports::of_service(&twin).iter().all(|own| u64::try_from(own.port) != Ok(*port));
         if let Some(port) = route::ports(&route, service).into_iter().find(is_missing) {
             let message =
                 format!("{} uses port {port}, which {id} lacks; keep that port until this release is live", route.id());
@@ -227,7 +227,7 @@ async fn unaccepted(cx: &mut Cx, means: &Means, shift: &Shift) -> Result<Option<
     for id in means.shifted() {
         let fail = |why: &str| Err(Failure::new(Reason::RolloutFailed, format!("{id}: {why}")));
         let Some((live, standing)) = target.standing(&id).await? else { return fail("someone deleted it; run again") };
-        let holds = |(_, twins): &(_, _)| route::split(&live, &release, twins, shift).at("/spec") == live.at("/spec");
+        let holds = |(_, twins): &(_, _)| route::split(&live, &release, twins, shift).raw_spec() == live.raw_spec();
         match standing {
             _ if !route::is_shifted(&live, &release) || !means.route.iter().all(holds) => {
                 return fail("someone has undone the shift; have the tool that manages it leave its rules alone");

@@ -6,9 +6,9 @@ use super::rolling_rollback::ids_in;
 use super::rollout::{Rollout, State};
 use super::{Cx, Poll, Progress, capacity, change, edit, helm_release, relapse, remains, scale, traffic};
 use crate::api::{self, Reason, words};
-use crate::target::{Failure, Ledger, Purpose};
-use crate::workload::ObjectId;
-use crate::workload::history;
+use crate::error::Failure;
+use crate::target::{Ledger, Purpose};
+use crate::workload::{ObjectId, history};
 
 /// Bounds the size of a saved state.
 const MAX_REASON: usize = 1024;
@@ -67,7 +67,8 @@ async fn prepare(cx: &mut Cx, state: &State) -> Result<Result<Rollout, Progress<
         && cx.run.plan.run.undoes.is_some()
         && ledger.history.writer.run != cx.run.plan.run.name
     {
-        return Ok(Err(Progress::done(words::UNDONE_BEFORE)));
+        cx.details.already_undone = true;
+        return Ok(Err(Progress::done("an earlier run has undone it")));
     }
     if state.manifests.is_none()
         && state.way_back.is_none()

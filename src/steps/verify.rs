@@ -1,15 +1,17 @@
 //! `verify`: samples metrics until their verdict is certain.
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
 use serde::{Deserialize, Serialize};
 
 use super::{Cx, Poll, Progress, Step, traffic};
 use crate::api::{self, Metric, Reason, Time, Verdict};
 use crate::connectors::metrics::Provider;
+use crate::error::Failure;
 use crate::plan::{self, TimeRange, VerifyPlan};
-use crate::target::{Failure, Versions};
+use crate::target::Versions;
 use crate::verdict::{Sample, Tally};
-use crate::workload::{Object, pods};
+use crate::workload::pods;
 
 const SHOWN_BYTES: usize = 300;
 
@@ -34,7 +36,7 @@ struct Source {
     range: Option<TimeRange>,
 }
 
-async fn ask(cx: &Cx, source: &Source, metric: (usize, &Metric), pods: &[Object]) -> Result<Vec<f64>, Failure> {
+async fn ask(cx: &Cx, source: &Source, metric: (usize, &Metric), pods: &[Pod]) -> Result<Vec<f64>, Failure> {
     // An empty pattern would match the series that have no pod.
     if metric.1.reads_pods() && pods.is_empty() {
         return Ok(Vec::new());

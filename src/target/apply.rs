@@ -1,15 +1,16 @@
 //! Server-side apply, with adoption.
 
-use super::{Failure, Item, Target};
-use crate::api::PatchType;
-use crate::store::{CallError, Patch, Reply};
+use kube::api::Patch;
+
+use super::{Item, Target};
+use crate::error::{ApiError, ApiResult, Failure};
 use crate::workload::{Object, adopt, live, snapshot};
 
 /// Controllers write to a workload all the time, so a write that names its version may need a few tries.
 const TRIES: usize = 5;
 
-pub(super) fn is_changed_job(item: &Item, error: &CallError) -> bool {
-    item.object.id().is("batch", "Job") && error.code == 422 && error.message.contains("field is immutable")
+pub(super) fn is_changed_job(item: &Item, error: &ApiError) -> bool {
+    item.object.id().is("batch", "Job") && error.is_immutable_field()
 }
 
 impl Target {
@@ -22,51 +23,51 @@ impl Target {
         self.write(item, &item.fitted()?).await.map_err(|error| self.explain_write(error, item))
     }
 
-    async fn write(&self, item: &Item, object: &Object) -> Reply {
+    async fn write(&self, item: &Item, object: &Object) -> ApiResult<Object> {
         if object.is_snapshot() {
             return self.restore(item, object).await;
         }
-        let Some(live) = &item.live else { return self.rest.apply(&item.collection, object, false).await };
+        let Some(live) = &item.live else { return self.client.apply(&item.collection, object, false).await };
         self.adopt(item, object, live.clone()).await?;
-        match self.rest.apply(&item.collection, object, false).await {
+        match self.client.apply(&item.collection, object, false).await {
             Err(error) if is_changed_job(item, &error) => {
-                self.rest.delete(&item.collection, live, false).await?;
-                self.rest.apply(&item.collection, object, false).await
+                self.client.delete(&item.collection, live, false).await?;
+                self.client.apply(&item.collection, object, false).await
             }
             Err(error) if error.code == 422 => {
-                let now = self.rest.get(&item.collection, object.name()).await?;
+                let now = self.client.get(&item.collection, object.name()).await?;
                 let Some(edited) = now.as_ref().and_then(adopt::with_edits) else { return Err(error) };
                 self.adopt(item, object, edited).await?;
-                self.rest.apply(&item.collection, object, false).await
+                self.client.apply(&item.collection, object, false).await
             }
             reply => reply,
         }
     }
 
-    async fn restore(&self, item: &Item, snapshot: &Object) -> Reply {
+    async fn restore(&self, item: &Item, snapshot: &Object) -> ApiResult<Object> {
         let Some(live) = &item.live else {
             let mut object = snapshot.clone();
             object.drop_server_fields();
-            return self.rest.create(&item.collection, &object.0).await;
+            return self.client.create(&item.collection, &object).await;
         };
         let operations = snapshot::patch(snapshot, live);
-        if operations.is_empty() {
+        if operations.0.is_empty() {
             return Ok(live.clone());
         }
-        self.rest.patch(&item.collection, live.name(), &Patch::new(PatchType::Json, operations.into()), false).await
+        self.client.patch(&item.collection, live.name(), &Patch::Json(operations).into(), false).await
     }
 
-    async fn adopt(&self, item: &Item, object: &Object, mut live: Object) -> Reply<()> {
+    async fn adopt(&self, item: &Item, object: &Object, mut live: Object) -> ApiResult<()> {
         if let Some(patch) = live::strategy_patch(object, &live) {
-            live = self.rest.merge(&item.collection, object.name(), &patch).await?;
+            live = self.client.merge(&item.collection, object.name(), &patch).await?;
         }
         let mut tries = 0;
         while let Some(entries) = adopt::managed_fields(object, &live) {
             let patch = adopt::patch(&live, entries);
             tries += 1;
-            match self.rest.merge(&item.collection, object.name(), &patch).await {
-                Err(CallError { code: 409, .. }) if tries < TRIES => {
-                    live = self.rest.get(&item.collection, object.name()).await?.unwrap_or_default();
+            match self.client.merge(&item.collection, object.name(), &patch).await {
+                Err(ApiError { code: 409, .. }) if tries < TRIES => {
+                    live = self.client.get(&item.collection, object.name()).await?.unwrap_or_default();
                 }
                 reply => return reply.map(drop),
             }
@@ -74,7 +75,7 @@ impl Target {
         Ok(())
     }
 
-    pub(super) fn explain_write(&self, error: CallError, item: &Item) -> Failure {
+    pub(super) fn explain_write(&self, error: ApiError, item: &Item) -> Failure {
         // The server takes a moment to serve a CRD that the release has just applied.
         let too_early = error.code == 404 && self.defines(&item.object.id());
         let failure = self.explain(error, &item.collection, item);

@@ -1,15 +1,13 @@
 //! All that a cluster serves: for a chart's capabilities, and for a kind that a user names as in kubectl.
 
-use serde_json::Value;
+use kube::client::APIResourceDiscovery;
+use kube::core::GroupVersion;
 
-use super::{Failure, Target};
+use super::Target;
 use crate::api::{self, Problem};
+use crate::error::{ApiError, ApiResult, Failure};
 use crate::plan::edits::Named;
 use crate::workload::ObjectId;
-
-/// Every group with its resources, in one reply.
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
-    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList";
 
 pub struct Capabilities {
     pub version: String,
@@ -17,24 +15,22 @@ pub struct Capabilities {
     pub api_versions: Vec<String>,
 }
 
-fn items<'a>(value: &'a Value, key: &str) -> &'a [Value] {
-    value[key].as_array().map_or(&[], Vec::as_slice)
-}
-
-fn kind(resource: &Value) -> &str {
-    resource["responseKind"]["kind"].as_str().unwrap_or_default()
+fn kind(resource: &APIResourceDiscovery) -> &str {
+    resource.response_kind.as_ref().and_then(|response| response.kind.as_deref()).unwrap_or_default()
 }
 
 impl Target {
-    /// API versions with their resources, the core group and preferred versions first.
-    async fn catalog(&self) -> Result<Vec<(String, Vec<Value>)>, Failure> {
+    /// API versions with their resources, the core group and preferred versions first. kube's `Discovery` drops short names.
+    async fn catalog(&self) -> ApiResult<Vec<(String, Vec<APIResourceDiscovery>)>> {
+        let core = self.client.0.list_core_api_versions_aggregated().await?;
         let mut all = Vec::new();
-        for path in ["/api", "/apis"] {
-            for group in self.rest.read(path, AGGREGATED).await?.items("/items") {
-                for version in items(group, "versions") {
-                    let name = [&group["metadata"]["name"], &version["version"]].into_iter().filter_map(Value::as_str);
-                    all.push((Vec::from_iter(name).join("/"), items(version, "resources").to_vec()));
-                }
+        for group in core.items.into_iter().chain(self.client.0.list_api_groups_aggregated().await?.items) {
+            let name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
+            for version in group.versions {
+                all.push((
+                    GroupVersion::gv(&name, &version.version.unwrap_or_default()).api_version(),
+                    version.resources,
+                ));
             }
         }
         Ok(all)
@@ -47,7 +43,7 @@ impl Target {
             api_versions.push(version);
         }
         Ok(Capabilities {
-            version: self.rest.read("/version", "application/json").await?.text("/gitVersion").to_owned(),
+            version: self.client.0.apiserver_version().await.map_err(ApiError::from)?.git_version,
             api_versions,
         })
     }
@@ -61,12 +57,9 @@ impl Target {
         let identify = |named: &Named| {
             let (word, group) =
                 named.kind.split_once('.').map_or((named.kind.as_str(), None), |(word, group)| (word, Some(group)));
-            let is_meant = |(version, resource): &(&String, &Value)| {
-                let mut words = items(resource, "shortNames")
-                    .iter()
-                    .chain([&resource["resource"]])
-                    .filter_map(Value::as_str)
-                    .chain([kind(resource)]);
+            let is_meant = |(version, resource): &(&String, &APIResourceDiscovery)| {
+                let mut words =
+                    resource.short_names.iter().chain(&resource.resource).map(String::as_str).chain([kind(resource)]);
                 group.is_none_or(|group| api::names::api_group(version) == group)
                     && words.any(|known| known.eq_ignore_ascii_case(word))
             };
@@ -79,7 +72,7 @@ impl Target {
             Ok(ObjectId::new(
                 version,
                 kind(resource),
-                if resource["scope"] == "Namespaced" { namespace } else { "" },
+                if resource.scope.as_deref() == Some("Namespaced") { namespace } else { "" },
                 &named.name,
             ))
         };

@@ -1,10 +1,10 @@
 //! Moves a Service from one template's pods to another's while a workload rolls.
 
-use super::{Failure, Target};
-use crate::workload::pods::{self, REVISION_HASH};
-use crate::workload::services::{self, SELECTS, TEMPLATE_HASH};
-use crate::workload::track::POD_LABELS;
-use crate::workload::{Object, canary, health};
+use super::Target;
+use crate::api::Metadata;
+use crate::error::Failure;
+use crate::workload::track::{POD_LABELS, REVISION_HASH, SELECTS, TEMPLATE_HASH};
+use crate::workload::{Object, canary, health, pods, selectors, services};
 
 impl Target {
     /// Applies `service` once as many of the new pods among `objects` serve as old ones do, or if `is_due`.
@@ -28,8 +28,8 @@ impl Target {
         }
         let Some(mut item) = self.read_live(vec![service.clone()], false).await?.pop() else { return Ok(true) };
         if let Some(live) = item.live.as_ref().filter(|_| !is_due) {
-            let selected = self.pods(&id.namespace, pods::selector_of(live.at(SELECTS))).await?;
-            if selected.filter(|pod| pods::is_serving(pod) && !canary::is_candidate(pod.at("/metadata/labels"))).count()
+            let selected = self.pods(&id.namespace, selectors::selector_of(live.at(SELECTS))).await?;
+            if selected.iter().filter(|pod| pods::is_serving(pod) && !canary::is_candidate(&pods::labels(pod))).count()
                 > new.len()
             {
                 return Ok(false);
@@ -40,10 +40,8 @@ impl Target {
             new.iter().all(|pod| pod.label(key) == Some(value)).then(|| (key, value.to_owned()))
         };
         item.live = item.live.as_ref().map(services::widened);
-        if let Some(label) = [TEMPLATE_HASH, REVISION_HASH]
-            .into_iter()
-            .find_map(common)
-            .filter(|_| service.text("/spec/clusterIP") != "None")
+        if let Some(label) =
+            [TEMPLATE_HASH, REVISION_HASH].into_iter().find_map(common).filter(|_| !services::is_headless(service))
         {
             item.object = services::narrowed(service, label);
         } else {
@@ -58,9 +56,9 @@ impl Target {
         if !services::is_narrowed_by_template(service) {
             return Ok(());
         }
-        let (id, selector) = (service.id(), pods::selector_of(self.as_written(service).at(SELECTS)));
+        let (id, selector) = (service.id(), selectors::selector_of(self.as_written(service).at(SELECTS)));
         let all = self.pods(&id.namespace, selector).await?;
-        let stable = Vec::from_iter(all.filter(|pod| !canary::is_candidate(pod.at("/metadata/labels"))));
+        let stable = Vec::from_iter(all.iter().filter(|pod| !canary::is_candidate(&pods::labels(pod))));
         let Some(label) = services::successor(service, &stable) else { return Ok(()) };
         let moved = |live: &Object| {
             let selects_template =

@@ -1,11 +1,15 @@
 //! Where the API server keeps each kind.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::{Failure, Target};
+use kube::core::GroupVersion;
+use parking_lot::Mutex;
+
+use super::Target;
 use crate::api::{self, Reason};
-use crate::store::Collection;
+use crate::client::{Collection, typed};
+use crate::error::Failure;
+use crate::workload::views::CrdSpec;
 use crate::workload::{Object, ObjectId};
 
 #[derive(Debug, Clone)]
@@ -21,22 +25,15 @@ pub type Kinds = BTreeMap<(String, String), Served>;
 #[derive(Default)]
 pub struct Discovery(Mutex<Kinds>);
 
-impl Discovery {
-    fn kinds(&self) -> MutexGuard<'_, Kinds> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+impl Discovery {}
 
 impl Target {
     pub(super) fn learn_kinds<'a>(&mut self, objects: impl IntoIterator<Item = &'a Object>) {
         for crd in objects.into_iter().filter(|object| object.id().is_crd()) {
-            let served = Served {
-                plural: crd.text("/spec/names/plural").to_owned(),
-                namespaced: crd.text("/spec/scope") != "Cluster",
-            };
-            for version in crd.items("/spec/versions").iter().filter_map(|version| version["name"].as_str()) {
-                let key = (format!("{}/{version}", crd.text("/spec/group")), crd.text("/spec/names/kind").to_owned());
-                self.own_kinds.insert(key, served.clone());
+            let CrdSpec { group, scope, names, versions } = crd.spec();
+            let served = Served { plural: names.plural, namespaced: scope != "Cluster" };
+            for version in versions.iter().filter(|_| api::names::is_object_name(&served.plural)) {
+                self.own_kinds.insert((format!("{group}/{}", version.name), names.kind.clone()), served.clone());
             }
         }
     }
@@ -46,27 +43,24 @@ impl Target {
     }
 
     pub(super) async fn served(&self, id: &ObjectId) -> Result<Option<Served>, Failure> {
+        // It becomes part of a URL as it is.
+        let is_valid = id.api_version.splitn(2, '/').all(api::names::is_object_name);
+        let Some(version) = id.api_version.parse::<GroupVersion>().ok().filter(|_| is_valid) else { return Ok(None) };
         let key = (id.api_version.clone(), id.kind.clone());
-        let known = self.discovery.kinds().get(&key).or(self.own_kinds.get(&key)).cloned();
+        let known = self.discovery.0.lock().get(&key).or(self.own_kinds.get(&key)).cloned();
         if known.is_some() {
             return Ok(known);
         }
         let any = Collection::regular(&id.api_version, &id.kind, "");
-        let list = self
-            .rest
-            .discover(&id.api_version)
-            .await
-            .map_err(|error| self.explain(error, &any, id))?
-            .unwrap_or_default();
-        let mut kinds = self.discovery.kinds();
-        for resource in list.items("/resources") {
-            // A name with a slash is a subresource.
-            if let (Some(kind), Some(plural)) =
-                (resource["kind"].as_str(), resource["name"].as_str().filter(|name| !name.contains('/')))
-            {
-                let served = Served { plural: plural.to_owned(), namespaced: resource["namespaced"] == true };
-                kinds.insert((id.api_version.clone(), kind.to_owned()), served);
-            }
+        let found = typed::found(kube::discovery::pinned_group(&self.client.0, &version).await);
+        let group = found.map_err(|error| self.explain(error, &any, id))?;
+        let mut kinds = self.discovery.0.lock();
+        for (resource, capabilities) in group.iter().flat_map(|group| group.versioned_resources(&version.version)) {
+            let served = Served {
+                plural: resource.plural,
+                namespaced: capabilities.scope == kube::discovery::Scope::Namespaced,
+            };
+            kinds.insert((id.api_version.clone(), resource.kind), served);
         }
         Ok(kinds.get(&key).cloned())
     }
@@ -78,7 +72,7 @@ impl Target {
     /// As [`Self::serves`], but a custom kind is asked for anew: its CRD may have been deleted.
     pub async fn still_serves(&self, id: &ObjectId) -> Result<bool, Failure> {
         if id.group().contains('.') {
-            self.discovery.kinds().remove(&(id.api_version.clone(), id.kind.clone()));
+            self.discovery.0.lock().remove(&(id.api_version.clone(), id.kind.clone()));
         }
         self.serves(id).await
     }
@@ -89,7 +83,7 @@ impl Target {
     }
 
     pub(super) fn unserved(&self, id: &ObjectId, place: &str) -> Failure {
-        let kinds = self.discovery.kinds();
+        let kinds = self.discovery.0.lock();
         let others: Vec<&String> =
             kinds.keys().filter(|(version, _)| *version == id.api_version).map(|(_, kind)| kind).collect();
         let remedy = if others.is_empty() {
@@ -116,6 +110,6 @@ impl Target {
             return Ok(None);
         }
         let collection = self.collection(id).await?;
-        self.rest.get(&collection, &id.name).await.map_err(|error| self.explain(error, &collection, id))
+        self.client.get(&collection, &id.name).await.map_err(|error| self.explain(error, &collection, id))
     }
 }

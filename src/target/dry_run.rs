@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use futures::future::join_all;
 
 use super::apply::is_changed_job;
-use super::{AT_ONCE, Failure, Item, Target};
+use super::{AT_ONCE, Item, Target};
 use crate::api::names;
-use crate::store::{CallError, Reply};
+use crate::error::{ApiError, ApiResult, Failure};
 use crate::workload::faults::Grace;
-use crate::workload::{Object, ObjectId, adopt, live};
+use crate::workload::views::CrdSpec;
+use crate::workload::{Object, adopt, live};
 
 impl Target {
     /// Checks `items`, with the server too if `dry_run`. It writes only new Namespaces and CRDs, without which the server
@@ -24,9 +25,9 @@ impl Target {
             let checks = Vec::from_iter(group.iter().map(|item| self.check(item, items)));
             for (item, result) in group.iter().zip(join_all(checks).await) {
                 let (result, object) = (result?, &item.object);
-                if object.id().is_crd() && item.live.as_ref().is_some_and(|live| live.at("/spec") != result.at("/spec"))
-                {
-                    changing_kinds.insert((object.text("/spec/group"), object.text("/spec/names/kind")));
+                if object.id().is_crd() && item.live.as_ref().is_some_and(|live| live.raw_spec() != result.raw_spec()) {
+                    let CrdSpec { group, names, .. } = object.spec();
+                    changing_kinds.insert((group, names.kind));
                 }
             }
         }
@@ -34,11 +35,9 @@ impl Target {
             self.apply_one(item).await?;
         }
         // The live schema says nothing about a resource that is written for the next one.
-        for item in checked
-            .iter()
-            .filter(waits)
-            .filter(|item| !changing_kinds.contains(&(item.collection.group(), &item.collection.kind)))
-        {
+        for item in checked.iter().filter(waits).filter(|item| {
+            !changing_kinds.contains(&(item.collection.group().to_owned(), item.collection.kind.clone()))
+        }) {
             self.check(item, items).await?;
         }
         Ok(())
@@ -50,7 +49,7 @@ impl Target {
         let (prerequisites, mut results) = (prerequisites(items), Vec::new());
         for item in items {
             let is_new_kind =
-                prerequisites.iter().any(|crd| crd.object.text("/spec/names/kind") == item.collection.kind);
+                prerequisites.iter().any(|crd| crd.object.spec::<CrdSpec>().names.kind == item.collection.kind);
             if is_new_kind || is_in_new_namespace(item, &prerequisites) {
                 results.push(None);
                 continue;
@@ -59,7 +58,7 @@ impl Target {
             // Adoption would drop the fields that only an earlier tool wrote, and a dry-run apply keeps them.
             if let Some(live) =
                 item.live.as_ref().filter(|live| !item.anew && adopt::managed_fields(&object, live).is_some())
-                && let Ok(mut replaced) = self.rest.replace(&item.collection, &replacement(object, live), true).await
+                && let Ok(mut replaced) = self.client.try_replace(&item.collection, &replacement(object, live)).await
             {
                 adopt::keep_foreign(&mut replaced, &result, live);
                 result = replaced;
@@ -75,27 +74,25 @@ impl Target {
         if item.anew && item.live.is_some() && !object.id().is_protected() {
             return self.check_as_new(item, object).await.map_err(|error| self.explain_write(error, item));
         }
-        let reply = match (self.rest.apply(&item.collection, &object, true).await, &item.live) {
+        let reply = match (self.client.apply(&item.collection, &object, true).await, &item.live) {
             (Err(error), Some(_)) if is_changed_job(item, &error) => self.check_as_new(item, object).await,
             // Merged with fields that will be ours only after adoption, a valid object can look invalid.
-            (Err(CallError { code: 422, .. }), Some(live))
+            (Err(ApiError { code: 422, .. }), Some(live))
                 if adopt::managed_fields(&object, live).is_some()
                     || live::strategy_patch(&object, live).is_some()
                     || adopt::with_edits(live).is_some() =>
             {
-                self.rest.replace(&item.collection, &replacement(object, live), true).await
+                self.client.try_replace(&item.collection, &replacement(object, live)).await
             }
-            (Err(error), _) if lacks_part_of(release, &error) || waits_for_webhook(release, &error.message) => {
-                Ok(object)
-            }
+            (Err(error), _) if lacks_part_of(release, &error) || waits_for_webhook(release, &error) => Ok(object),
             (reply, _) => reply,
         };
         reply.map_err(|error| self.explain_write(error, item))
     }
 
-    async fn check_as_new(&self, item: &Item, mut object: Object) -> Reply {
-        object.set("/metadata", "name", names::with_suffix(item.object.name(), "dry-run", names::LABEL));
-        self.rest.apply(&item.collection, &object, true).await
+    async fn check_as_new(&self, item: &Item, mut object: Object) -> ApiResult<Object> {
+        object.set_metadata("name", names::with_suffix(item.object.name(), "dry-run", names::LABEL));
+        self.client.apply(&item.collection, &object, true).await
     }
 }
 
@@ -125,20 +122,19 @@ fn is_in_new_namespace(item: &Item, prerequisites: &[&Item]) -> bool {
 }
 
 fn replacement(mut object: Object, live: &Object) -> Object {
-    object.set("/metadata", "resourceVersion", live.text("/metadata/resourceVersion"));
+    object.set_metadata("resourceVersion", live.resource_version());
     object
 }
 
 /// Whether the server only misses an object that the release is about to create, such as a binding's Role.
-fn lacks_part_of(release: &[Item], error: &CallError) -> bool {
-    let new = release.iter().filter(|item| item.live.is_none() && item.object.id().kind != "Namespace");
-    matches!(error.code, 403 | 404)
-        && new.into_iter().any(|item| error.message.ends_with(&format!("\"{}\" not found", item.object.name())))
+fn lacks_part_of(release: &[Item], error: &ApiError) -> bool {
+    release
+        .iter()
+        .any(|item| item.live.is_none() && item.object.kind() != "Namespace" && error.lacks(item.object.name()))
 }
 
-/// Whether the server cannot reach a webhook whose Service the release itself brings. It names the webhook's URL.
-pub fn waits_for_webhook(release: &[Item], refusal: &str) -> bool {
-    let is_called =
-        |id: ObjectId| id.is("", "Service") && refusal.contains(&format!("//{}.{}.svc", id.name, id.namespace));
-    refusal.contains("failed calling webhook") && release.iter().any(|item| is_called(item.object.id()))
+/// Whether the server cannot reach a webhook whose Service the release itself brings.
+pub fn waits_for_webhook(release: &[Item], error: &ApiError) -> bool {
+    let mut ids = release.iter().map(|item| item.object.id());
+    ids.any(|id| id.is("", "Service") && error.cannot_reach_webhook(&id.namespace, &id.name))
 }

@@ -1,23 +1,27 @@
 //! Changes to single objects: patching one, making one anew, and deleting one by its name.
 
-use super::{Failure, Item, Target};
+use k8s_openapi::api::core::v1::Secret;
+use kube::core::PartialObjectMeta;
+
+use super::{Item, Target};
 use crate::api::{Reason, labels};
+use crate::client::{Collection, JobState, PatchRequest, Selection, typed};
+use crate::error::Failure;
 use crate::expr::Redactor;
-use crate::store::{Collection, JobState, Patch, Selection};
 use crate::workload::{Object, ObjectId, job};
 
 impl Target {
-    pub async fn patch(&mut self, item: &Item, patch: &Patch, dry_run: bool) -> Result<(), Failure> {
+    pub async fn patch(&mut self, item: &Item, patch: &PatchRequest, dry_run: bool) -> Result<(), Failure> {
         self.go_on()?;
-        let reply = self.rest.patch(&item.collection, item.object.name(), patch, dry_run).await;
+        let reply = self.client.patch(&item.collection, item.object.name(), patch, dry_run).await;
         self.forget();
         reply.map(drop).map_err(|error| match error.code {
             415 => item.invalid("a custom resource takes no Strategic patch; set type: Merge"),
-            404 if !patch.subresource.is_empty() => {
+            404 if patch.subresource.is_some() => {
                 item.invalid("it cannot be scaled; name a workload that has replicas")
             }
             _ => {
-                let plural = format!("{}{}", item.collection.plural, patch.subresource);
+                let plural = Vec::from_iter([&*item.collection.plural].into_iter().chain(patch.subresource)).join("/");
                 self.explain(error, &Collection { plural, ..item.collection.clone() }, item)
             }
         })
@@ -36,7 +40,7 @@ impl Target {
             }
             _ => {}
         }
-        item.object.set("/metadata/annotations", labels::ATTEMPT, mark);
+        item.object.set_annotation(labels::ATTEMPT, mark);
         job::keep_until_seen(&mut item.object);
         let made = self.apply_one(&item).await?;
         self.forget();
@@ -50,7 +54,7 @@ impl Target {
     }
 
     pub async fn follow_job(&mut self, made: &Object, redactor: &Redactor) -> Result<JobState, Failure> {
-        let (state, id) = (self.watches.job(&self.rest, made, redactor).await, made.id());
+        let (state, id) = (self.watches.job(&self.client, made, redactor).await, made.id());
         state.map_err(|error| self.explain(error, &Collection::regular(&id.api_version, &id.kind, &id.namespace), id))
     }
 
@@ -58,7 +62,7 @@ impl Target {
     pub async fn delete_and_see(&mut self, live: &Object) -> Result<bool, Failure> {
         let id = live.id();
         self.delete(live, id.template_path().is_some()).await?;
-        let is_it = |other: &Object| other.at("/metadata/uid") == live.at("/metadata/uid");
+        let is_it = |other: &Object| other.uid() == live.uid();
         if !self.get(&id).await?.is_some_and(|other| is_it(&other)) {
             return Ok(true);
         }
@@ -90,10 +94,11 @@ impl Target {
         if let (Err(why), false) = (self.check_namespace(name), self.owns(namespace)) {
             return refuse(why);
         }
-        let (secrets, mut others) = (Collection::regular("v1", "Secret", name), Vec::new());
+        let secrets = typed::api::<PartialObjectMeta<Secret>>(&self.client.0, name);
         let selector = format!("{}=history,{}!={}", labels::STORES, labels::STORED_FOR, self.release_id);
-        let listed = self.rest.list(&secrets, &selector, true, |secret| others.push(secret.name().to_owned())).await;
-        listed.map_err(|error| self.explain(error, &secrets, "the other releases"))?;
+        let listed = typed::list(&secrets, &selector, |secret| secret.metadata.name).await;
+        let others =
+            listed.map_err(|error| self.explain(error, &Collection::of::<Secret>(name), "the other releases"))?;
         match others.first() {
             Some(history) => refuse(format!(
                 "another release is there; delete that and its Secret {history} first, or leave deleteNamespace out"

@@ -2,97 +2,38 @@
 
 use super::Target;
 use super::rights::{Account, Need};
-use crate::api::{Problem, Reason};
-use crate::engine::Cause;
-use crate::store::{CallError, Collection};
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Failure {
-    pub cause: Cause,
-    /// Whether it is worth trying again for a while before it counts.
-    pub transient: bool,
-}
-
-impl Failure {
-    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { cause: Cause::new(reason, message), transient: false }
-    }
-
-    pub fn transient(self) -> Self {
-        Self { transient: true, ..self }
-    }
-
-    /// Whether a ResourceQuota has no room for one more Secret. Helm quotes the server's words too.
-    pub fn is_secret_quota(&self) -> bool {
-        self.cause.message.contains("exceeded quota") && self.cause.message.contains("secrets=")
-    }
-
-    /// Puts what it concerns before its message.
-    pub fn about(mut self, subject: impl std::fmt::Display) -> Self {
-        self.cause.message = format!("{subject}: {}", self.cause.message);
-        self
-    }
-}
-
-impl From<Problem> for Failure {
-    fn from(problem: Problem) -> Self {
-        Self { cause: problem.into(), transient: false }
-    }
-}
-
-impl From<CallError> for Failure {
-    fn from(error: CallError) -> Self {
-        Self { transient: error.is_transient(), cause: Cause::new(classify(&error), error.message) }
-    }
-}
-
-fn classify(error: &CallError) -> Reason {
-    let says = |words: &str| error.message.contains(words);
-    match error.code {
-        401 => Reason::Authentication,
-        403 if denied_verb(error).is_some() || says("attempting to grant RBAC permissions") => Reason::Authorization,
-        400..500 if says("admission webhook") || says("ValidatingAdmissionPolicy") => Reason::PolicyEvaluationFailure,
-        403 if says("because it is being terminated") => Reason::NotFound,
-        403 => Reason::PolicyEvaluationFailure,
-        _ if error.is_transient() => Reason::Connectivity,
-        _ => Reason::InvalidManifest,
-    }
-}
-
-/// The verb in the authorizer's `User "..." cannot VERB resource`.
-pub(super) fn denied_verb(error: &CallError) -> Option<&str> {
-    let (verb, rest) = error.message.split_once("\" cannot ")?.1.split_once(' ')?;
-    (error.code == 403 && rest.starts_with("resource ")).then_some(verb)
-}
+use crate::api::Reason;
+use crate::client::Collection;
+use crate::error::{ApiError, Failure};
 
 impl Target {
-    pub(super) fn explain(&self, error: CallError, collection: &Collection, what: impl std::fmt::Display) -> Failure {
+    pub(super) fn explain(&self, error: ApiError, collection: &Collection, what: impl std::fmt::Display) -> Failure {
         self.account.explain(error, collection, what)
     }
 }
 
 impl Account {
     /// Explains the failure of a call about `what`, an object of `collection`.
-    pub(super) fn explain(&self, error: CallError, collection: &Collection, what: impl std::fmt::Display) -> Failure {
-        match denied_verb(&error) {
+    pub(super) fn explain(&self, error: ApiError, collection: &Collection, what: impl std::fmt::Display) -> Failure {
+        match error.denied_verb() {
             Some("impersonate") if !self.is_remote() => {
                 let message = format!("the operator may not act as {self}; bind it to the ClusterRole reins-operator");
                 Failure::new(Reason::Authorization, message)
             }
             Some(verb) => self.denied(&[Need::new(verb, collection)]),
             None => {
-                let mut failure = Failure::from(error);
-                let remedy = match failure.cause.reason {
-                    Reason::InvalidManifest if failure.cause.message.starts_with("namespaces \"") => {
+                let remedy = match error.class() {
+                    Reason::InvalidManifest if error.resource == "namespaces" && error.is_not_found() => {
                         "; create the namespace, or add it to the manifests"
                     }
                     Reason::InvalidManifest => "; correct the manifest",
-                    Reason::PolicyEvaluationFailure if failure.cause.message.contains("exceeded quota") => {
+                    Reason::PolicyEvaluationFailure if error.is_over_quota() => {
                         "; raise that quota, or free some of it"
                     }
                     Reason::PolicyEvaluationFailure => "; change the manifest to meet the cluster's policy",
                     _ => "",
                 };
+                let mut failure = Failure::from(error);
                 failure.cause.message = format!("{what}: {}{remedy}", failure.cause.message.trim_end());
                 failure
             }
@@ -129,7 +70,7 @@ mod tests {
             (429, "slow down", Reason::Connectivity, true),
         ];
         for (code, message, reason, transient) in cases {
-            let failure = Failure::from(CallError { code, message: message.into() });
+            let failure = Failure::from(ApiError::new(code, message));
             assert_eq!((failure.cause.reason, failure.transient), (reason, transient), "{message}");
         }
     }

@@ -4,13 +4,19 @@ use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
-use serde_json::Value;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::ObjectMeta;
+use kube::core::PartialObjectMeta;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
-use super::{Failure, Target};
-use crate::api::Reason;
+use super::Target;
+use crate::api::{self, Metadata, Reason};
+use crate::client::{blob, typed};
+use crate::error::{ApiError, Failure};
 use crate::expr::Redactor;
 use crate::render::{self, Document};
-use crate::store::blob;
 use crate::workload::{Object, ObjectId, hooks};
 
 /// Where a Helm release stands. Zero is no revision.
@@ -33,13 +39,35 @@ impl Standing {
 
 /// One revision.
 pub struct Record {
-    secret: Object,
-    body: Object,
+    secret: Secret,
+    body: Body,
+}
+
+/// What Reins reads or writes of Helm's JSON. The rest goes back as it came.
+#[derive(Serialize, Deserialize)]
+struct Body {
+    version: u64,
+    #[serde(default)]
+    manifest: String,
+    #[serde(default)]
+    hooks: Vec<Value>,
+    info: Info,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Info {
+    status: String,
+    description: String,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
 }
 
 impl Record {
     fn documents(&self) -> Result<Vec<Document>, Failure> {
-        self.parse(self.body.text("/manifest"))
+        self.parse(&self.body.manifest)
     }
 
     fn parse(&self, text: &str) -> Result<Vec<Document>, Failure> {
@@ -56,13 +84,15 @@ fn damaged(name: &str) -> Failure {
 }
 
 impl Target {
-    fn explain_helm(&self, error: crate::store::CallError) -> Failure {
-        self.explain(error, &self.secrets(), "Helm's history")
+    fn explain_helm(&self, error: impl Into<ApiError>) -> Failure {
+        self.explain(error.into(), &self.secrets(), "Helm's history")
     }
 
     pub async fn helm_standing(&self, name: &str) -> Result<Standing, Failure> {
         let mut standing = Standing::default();
-        let note = |secret: Object| {
+        let selector = format!("owner=helm,name={name}");
+        let listed = typed::list(&self.secrets_api::<PartialObjectMeta<Secret>>(), &selector, Some).await;
+        for secret in listed.map_err(|error| self.explain_helm(error))? {
             let (number, status) = (
                 secret.label("version").and_then(|text| text.parse().ok()).unwrap_or(0),
                 secret.label("status").unwrap_or_default(),
@@ -78,11 +108,7 @@ impl Target {
                 (standing.last, standing.is_pending) =
                     (number, status.starts_with("pending-") || status == "uninstalling");
             }
-        };
-        self.rest
-            .list(&self.secrets(), &format!("owner=helm,name={name}"), true, note)
-            .await
-            .map_err(|error| self.explain_helm(error))?;
+        }
         Ok(standing)
     }
 
@@ -96,11 +122,10 @@ impl Target {
                 ),
             )
         };
-        let secret =
-            self.rest.get(&self.secrets(), &name).await.map_err(|error| self.explain_helm(error))?.ok_or_else(gone)?;
-        // Helm encodes it once, and the API server once more.
-        let packed =
-            BASE64_STANDARD.decode(secret.text("/data/release")).and_then(|text| BASE64_STANDARD.decode(text)).ok();
+        let secret = typed::found(self.secrets_api::<Secret>().get(&name).await)
+            .map_err(|error| self.explain_helm(error))?
+            .ok_or_else(gone)?;
+        let packed = secret.data.as_ref().and_then(|data| BASE64_STANDARD.decode(&data.get("release")?.0).ok());
         let body = packed
             .and_then(|packed| serde_json::from_slice(&blob::unpack(&packed)?).ok())
             .ok_or_else(|| damaged(&name))?;
@@ -108,20 +133,11 @@ impl Target {
     }
 
     async fn save_helm_record(&self, Record { mut secret, body }: Record) -> Result<(), Failure> {
-        let is_new = secret.at("/metadata/resourceVersion").is_null();
-        secret.set("/metadata/labels", "status", body.text("/info/status"));
-        secret.set(
-            "/data",
-            "release",
-            BASE64_STANDARD.encode(BASE64_STANDARD.encode(blob::pack(body.0.to_string().as_bytes()))),
-        );
-        let secrets = self.secrets();
-        let saved = if is_new {
-            self.rest.create(&secrets, &secret.0).await
-        } else {
-            self.rest.replace(&secrets, &secret, false).await
-        };
-        saved.map(drop).map_err(|error| self.explain_helm(error))
+        let encoded = BASE64_STANDARD.encode(blob::pack(api::encode(&body).to_string().as_bytes()));
+        secret.data.get_or_insert_default().insert("release".to_owned(), ByteString(encoded.into()));
+        let labels = [("status".to_owned(), body.info.status), ("version".to_owned(), body.version.to_string())];
+        secret.metadata.labels.get_or_insert_default().extend(labels);
+        self.put_secret(&secret).await.map(drop).map_err(|error| self.explain_helm(error))
     }
 
     /// Writes what `helm rollback` would into Helm's history, unless that has a rollback later than `after`.
@@ -133,24 +149,23 @@ impl Target {
         }
         if deployed > 0 {
             let mut replaced = self.helm_record(release, deployed).await?;
-            replaced.body.set("/info", "status", "superseded");
+            replaced.body.info.status = "superseded".to_owned();
             self.save_helm_record(replaced).await?;
         }
         let (Record { mut secret, mut body }, number) = (self.helm_record(release, to).await?, last + 1);
-        secret.drop_server_fields();
-        secret.set("/metadata", "name", record_name(release, number));
-        secret.set("/metadata/labels", "version", number.to_string());
-        body.set("", "version", number);
-        body.set("/info", "status", "deployed");
-        body.set("/info", "description", format!("Rollback to {to}"));
-        body.set("/info", "last_deployed", Timestamp::now().to_string());
+        let name = Some(record_name(release, number));
+        secret.metadata = ObjectMeta { name, labels: secret.metadata.labels, ..ObjectMeta::default() };
+        body.version = number;
+        body.info.status = "deployed".to_owned();
+        body.info.description = format!("Rollback to {to}");
+        body.info.rest.insert("last_deployed".to_owned(), json!(Timestamp::now()));
         self.save_helm_record(Record { secret, body }).await.map(|()| number)
     }
 
     /// A revision's hooks for an event such as `pre-rollback`, in their order.
     pub async fn helm_hooks(&mut self, release: &str, number: u64, event: &str) -> Result<Vec<Object>, Failure> {
         let record = self.helm_record(release, number).await?;
-        let texts = Vec::from_iter(record.body.items("/hooks").iter().filter_map(|hook| hook["manifest"].as_str()));
+        let texts = Vec::from_iter(record.body.hooks.iter().filter_map(|hook| hook["manifest"].as_str()));
         let mut documents = record.parse(&texts.join("\n---\n"))?;
         documents.retain(|document| hooks::runs_at(&document.object, event));
         let mut objects = self.place(documents).await?.0;
@@ -164,7 +179,7 @@ impl Target {
         let has_run = |hook: &&Value| {
             hook["kind"] == "Job" && hook["last_run"]["phase"].as_str().is_some_and(|phase| !phase.is_empty())
         };
-        let names = record.body.items("/hooks").iter().filter(has_run).filter_map(|hook| hook["name"].as_str());
+        let names = record.body.hooks.iter().filter(has_run).filter_map(|hook| hook["name"].as_str());
         Ok(names.map(|name| ObjectId::new("batch/v1", "Job", &self.release.namespace, name)).collect())
     }
 
@@ -184,10 +199,9 @@ impl Target {
         let standing = self.helm_standing(release).await?;
         if standing.is_pending {
             let mut record = self.helm_record(release, standing.last).await?;
-            let description =
-                format!("Interrupted while {}; marked as failed by Reins", record.body.text("/info/status"));
-            record.body.set("/info", "description", description);
-            record.body.set("/info", "status", "failed");
+            record.body.info.description =
+                format!("Interrupted while {}; marked as failed by Reins", record.body.info.status);
+            record.body.info.status = "failed".to_owned();
             self.save_helm_record(record).await?;
         }
         Ok(standing)
@@ -218,7 +232,7 @@ impl Target {
             return Ok(());
         }
         let manifest = others.iter().map(|document| format!("---\n{}", render::to_yaml(&document.object)));
-        record.body.set("", "manifest", Value::from(String::from_iter(manifest)));
+        record.body.manifest = manifest.collect();
         self.save_helm_record(record).await
     }
 }

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use k8s_openapi::api::core::v1::Secret;
+use kube::Api;
+use kube::api::{ListParams, ObjectMeta, VersionMatch};
 
-use super::{Failure, Target};
-use crate::api::{Blob, Reason, labels};
-use crate::store::Collection;
-use crate::store::blob::{self, LoadError, Shelf};
+use super::Target;
+use crate::api::{Blob, Metadata, Reason, labels};
+use crate::client::Collection;
+use crate::client::blob::{self, BlobStore, LoadError};
+use crate::client::typed::{self, Typed};
+use crate::error::{ApiError, Failure};
 use crate::workload::history::{FORMAT, History, MANIFESTS_FORMAT, Manifests, Writer};
 use crate::workload::{Object, ObjectId};
 
@@ -15,6 +19,10 @@ use crate::workload::{Object, ObjectId};
 pub struct Ledger {
     pub history: History,
     stored: Option<(String, History)>,
+}
+
+fn open(secret: &Secret) -> Result<History, String> {
+    blob::open(&blob::unpack(blob::content(secret)).unwrap_or_default(), FORMAT)
 }
 
 impl Ledger {
@@ -25,24 +33,31 @@ impl Ledger {
 
 impl Target {
     pub(super) fn secrets(&self) -> Collection {
-        Collection::regular("v1", "Secret", &self.release.namespace)
+        Collection::of::<Secret>(&self.release.namespace)
     }
 
-    fn metadata(&self, stores: &str) -> Value {
-        blob::labelled(json!({"labels": {labels::STORES: stores, labels::STORED_FOR: self.release_id}}), &self.labels)
+    pub(super) fn secrets_api<K: Typed>(&self) -> Api<K> {
+        typed::api(&self.client.0, &self.release.namespace)
     }
 
-    fn revisions(&self) -> Shelf<'_> {
+    fn metadata(&self, stores: &str) -> ObjectMeta {
+        let own = [(labels::STORES, stores), (labels::STORED_FOR, &self.release_id)]
+            .map(|(key, value)| (key.to_owned(), value.to_owned()));
+        blob::with_labels(ObjectMeta { labels: Some(own.into()), ..ObjectMeta::default() }, &self.labels)
+    }
+
+    fn revisions(&self) -> BlobStore {
         let prefix = format!("reins-revision-{}", self.release_id);
-        Shelf { rest: &self.rest, namespace: &self.release.namespace, prefix, metadata: self.metadata("revision") }
+        BlobStore { secrets: self.secrets_api(), prefix, metadata: self.metadata("revision") }
     }
 
     fn history_name(&self) -> String {
         format!("reins-history-{}", self.release_id)
     }
 
-    fn explain_history(&self, error: crate::store::CallError) -> Failure {
-        if !error.is_secret_quota() && Failure::from(error.clone()).cause.reason == Reason::PolicyEvaluationFailure {
+    fn explain_history(&self, error: impl Into<ApiError>) -> Failure {
+        let error = error.into();
+        if !error.is_over_secret_quota() && error.class() == Reason::PolicyEvaluationFailure {
             let remedy = "exempt Secrets of type reins.dev/state, or give the operator --state-label";
             return Failure::new(
                 Reason::PolicyEvaluationFailure,
@@ -54,28 +69,24 @@ impl Target {
 
     pub async fn ledger(&self) -> Result<Ledger, Failure> {
         let name = self.history_name();
-        let Some(secret) = self.rest.get(&self.secrets(), &name).await.map_err(|error| self.explain_history(error))?
+        let Some(secret) =
+            typed::found(self.secrets_api().get(&name).await).map_err(|error| self.explain_history(error))?
         else {
             return Ok(Ledger { history: History::default(), stored: None });
         };
-        let history: History = blob::open(&blob::unpack(&blob::content(&secret.0)).unwrap_or_default(), FORMAT)
-            .map_err(|why| {
-                let remedy =
-                    format!("to start a new history, run: kubectl -n {} delete secret {name}", self.release.namespace);
-                Failure::new(Reason::HistoryLost, format!("Secret {name} {why}; {remedy}"))
-            })?;
-        Ok(Ledger { stored: Some((secret.text("/metadata/resourceVersion").to_owned(), history.clone())), history })
+        let history: History = open(&secret).map_err(|why| {
+            let remedy =
+                format!("to start a new history, run: kubectl -n {} delete secret {name}", self.release.namespace);
+            Failure::new(Reason::HistoryLost, format!("Secret {name} {why}; {remedy}"))
+        })?;
+        Ok(Ledger { stored: Some((secret.resource_version().to_owned(), history.clone())), history })
     }
 
     /// The histories of all releases in the namespace, by release, as far as `keep` wants them.
     async fn neighbors<T>(&self, keep: impl Fn(&str, History) -> Option<T>) -> Result<Vec<T>, Failure> {
-        let (mut kept, selector) = (Vec::new(), format!("{}=history", labels::STORES));
-        let note = |secret: Object| {
-            let history = blob::open::<History>(&blob::unpack(&blob::content(&secret.0)).unwrap_or_default(), FORMAT);
-            kept.extend(history.ok().and_then(|history| keep(secret.label(labels::STORED_FOR)?, history)));
-        };
-        self.rest.list(&self.secrets(), &selector, false, note).await.map_err(|error| self.explain_history(error))?;
-        Ok(kept)
+        let keep = |secret: Secret| keep(secret.label(labels::STORED_FOR)?, open(&secret).ok()?);
+        let listed = typed::list(&self.secrets_api(), &format!("{}=history", labels::STORES), keep).await;
+        listed.map_err(|error| self.explain_history(error))
     }
 
     /// Whether some Service's history in the namespace has a Helm release of this name.
@@ -101,22 +112,26 @@ impl Target {
         Ok(&shipped & ids)
     }
 
+    /// Creates the Secret, or with a `resourceVersion` replaces it.
+    pub(super) async fn put_secret(&self, secret: &Secret) -> kube::Result<Secret> {
+        match secret.metadata.resource_version {
+            None => self.secrets_api().create(&typed::post_params(), secret).await,
+            Some(_) => self.secrets_api().replace(secret.name(), &typed::post_params(), secret).await,
+        }
+    }
+
     pub async fn save(&self, ledger: &mut Ledger) -> Result<(), Failure> {
         if ledger.stored.as_ref().map_or(ledger.history == History::default(), |(_, stored)| *stored == ledger.history)
         {
             return Ok(());
         }
         let packed = blob::pack(&serde_json::to_vec(&ledger.history).unwrap_or_default());
-        let mut secret = Object(blob::secret(&self.history_name(), self.metadata("history"), &packed));
-        let reply = match &ledger.stored {
-            None => self.rest.create(&self.secrets(), &secret.0).await,
-            Some((version, _)) => {
-                secret.set("/metadata", "resourceVersion", version.as_str());
-                self.rest.replace(&self.secrets(), &secret, false).await
-            }
-        };
+        let resource_version = ledger.stored.as_ref().map(|(version, _)| version.clone());
+        let secret =
+            blob::secret(self.history_name(), ObjectMeta { resource_version, ..self.metadata("history") }, &packed);
+        let reply = self.put_secret(&secret).await;
         let saved = reply.map_err(|error| self.explain_history(error))?;
-        ledger.stored = Some((saved.text("/metadata/resourceVersion").to_owned(), ledger.history.clone()));
+        ledger.stored = Some((saved.resource_version().to_owned(), ledger.history.clone()));
         Ok(())
     }
 
@@ -147,8 +162,9 @@ impl Target {
             }
         }
         self.save(&mut ledger).await?;
-        let (shelf, kept) = (self.revisions(), ledger.history.blobs());
-        for name in Vec::from_iter(before.iter().filter(|blob| !kept.contains(blob)).flat_map(|blob| shelf.names(blob)))
+        let (revisions, kept) = (self.revisions(), ledger.history.blobs());
+        for name in
+            Vec::from_iter(before.iter().filter(|blob| !kept.contains(blob)).flat_map(|blob| revisions.names(blob)))
         {
             if let Some(secret) = self.get(&ObjectId::new("v1", "Secret", &self.release.namespace, &name)).await? {
                 self.delete(&secret, false).await?;
@@ -160,15 +176,16 @@ impl Target {
 
     /// Deletes the stored revisions that the history no longer names.
     pub async fn collect_revisions(&self, Ledger { history, stored }: &Ledger) -> Result<(), Failure> {
-        let shelf = self.revisions();
-        let kept: BTreeSet<String> = history.blobs().into_iter().flat_map(|blob| shelf.names(blob)).collect();
+        let revisions = self.revisions();
+        let kept: BTreeSet<String> = history.blobs().into_iter().flat_map(|blob| revisions.names(blob)).collect();
         let selector = format!("{}=revision,{}={}", labels::STORES, labels::STORED_FOR, self.release_id);
         let version = stored.as_ref().map_or("0", |(version, _)| version);
-        let listed = self.rest.list_since(&self.secrets(), &selector, version).await;
-        let mut spare = listed.map_err(|error| self.explain_history(error))?;
-        spare.retain(|secret| !kept.contains(secret.name()));
-        for secret in &spare {
-            self.rest.delete(&self.secrets(), secret, false).await.map_err(|error| self.explain_history(error))?;
+        // The server answers from its cache, where a plain list may have it decode every object in the namespace.
+        let params = ListParams::default().labels(&selector).at(version).matching(VersionMatch::NotOlderThan);
+        let listed = revisions.secrets.list_metadata(&params).await.map_err(|error| self.explain_history(error))?;
+        for secret in listed.iter().filter(|secret| !kept.contains(secret.name())) {
+            let reply = revisions.secrets.delete(secret.name(), &typed::delete_params(secret.uid(), false)).await;
+            typed::found(reply).map_err(|error| self.explain_history(error))?;
         }
         Ok(())
     }

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::{Failure, Item, Target};
+use super::{Item, Target};
 use crate::api::{self, names};
+use crate::error::Failure;
 use crate::workload::{Object, live};
 
-const TEMPLATE: &str = "/spec/template";
 /// Ends the mark of a workload that is to have pods.
 const WITH_PODS: &str = "+";
 
@@ -22,7 +22,7 @@ fn images(workload: &Object) -> String {
 /// Short hashes of a workload's images and of its whole pod template, as admission left them.
 pub fn mark(object: &Object) -> Option<String> {
     let pods = if object.replicas() > 0 { WITH_PODS } else { "" };
-    object.id().is_workload().then(|| format!("{}.{}{pods}", images(object), hash(object.at(TEMPLATE))))
+    object.id().is_workload().then(|| format!("{}.{}{pods}", images(object), hash(object.template())))
 }
 
 /// A stored mark may be of the images alone.
@@ -48,8 +48,7 @@ impl Target {
         if is_steady && had_pods && live.replicas() == 0 {
             // KEDA, which owns its autoscaler, scales to zero by itself.
             let may_empty = |one: &Object| {
-                live::scales(one, &id)
-                    && (*one.at("/spec/minReplicas") == 0 || !one.items("/metadata/ownerReferences").is_empty())
+                live::scales(one, &id) && (*one.at("/spec/minReplicas") == 0 || !one.owners().is_empty())
             };
             return Ok(self
                 .find(live::AUTOSCALERS, &id.namespace, may_empty)
@@ -62,8 +61,8 @@ impl Target {
         }
         let item = Item { object: written.clone(), ..Item::of_live(live.clone(), self.collection(&id).await?) };
         let reapplied = self.check(&item, &[]).await?;
-        let is_comparable = reapplied.at("/metadata/resourceVersion") == live.at("/metadata/resourceVersion");
-        match reapplied.at(TEMPLATE) == live.at(TEMPLATE) {
+        let is_comparable = reapplied.resource_version() == live.resource_version();
+        match reapplied.template() == live.template() {
             true => Ok(None),
             false if is_comparable => Ok(Some("changed its pod template")),
             false => Err(item.invalid("it keeps changing").transient()),

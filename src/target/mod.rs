@@ -22,12 +22,18 @@ mod watched;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use kube::Client;
 use tokio::sync::watch;
 
+use crate::api::{Infrastructure, Reason};
+use crate::client::{Collection, DynamicClient, Selection, Watches};
+use crate::error::Failure;
+use crate::plan::ReleaseKey;
+use crate::workload::health_checks::HealthChecks;
+use crate::workload::{Object, ObjectId};
 pub use catalog::Capabilities;
 pub use discovery::Discovery;
 pub use dry_run::waits_for_webhook;
-pub use failure::Failure;
 pub use history::Ledger;
 pub use meddling::{has_other_images, mark};
 pub use prepare::Item;
@@ -37,18 +43,12 @@ pub use steady::Rollout;
 pub use versions::Versions;
 pub use watched::Subject;
 
-use crate::api::{Infrastructure, Reason};
-use crate::plan::ReleaseKey;
-use crate::store::{Collection, Rest, Selection, Watches};
-use crate::workload::health_checks::HealthChecks;
-use crate::workload::{Object, ObjectId};
-
 /// How many of one step's reads and dry runs go together. Writes go one by one, in their order.
 const AT_ONCE: usize = 8;
 
 /// One step's access to one release.
 pub struct Target {
-    rest: Rest,
+    client: DynamicClient,
     account: Account,
     release: ReleaseKey,
     /// The value of the label that marks the release's objects.
@@ -71,7 +71,7 @@ pub struct Target {
 impl Target {
     /// Once `stopping` is set, long work ends before its next object.
     pub fn new(
-        rest: Rest,
+        client: Client,
         account: Account,
         release: ReleaseKey,
         infrastructure: &Infrastructure,
@@ -80,7 +80,7 @@ impl Target {
         stopping: watch::Receiver<bool>,
     ) -> Self {
         Self {
-            rest,
+            client: DynamicClient(client),
             account,
             release_id: release.id(),
             release,
@@ -107,9 +107,9 @@ impl Target {
         collection: &Collection,
         selection: Selection,
     ) -> Result<&BTreeMap<String, Object>, Failure> {
-        let Self { watches, rest, account, .. } = self;
+        let Self { watches, client, account, .. } = self;
         watches
-            .look(rest, collection, selection)
+            .look(client, collection, selection)
             .await
             .map_err(|error| account.explain(error, collection, &collection.plural))
     }

@@ -1,34 +1,59 @@
 //! Looks at the pods of a workload for what its own status does not say.
 
 use jiff::Timestamp;
+use k8s_openapi::api::apps::v1::ReplicaSet;
+use k8s_openapi::api::core::v1::Pod;
 
-use super::steady::Pending;
-use super::{Failure, Target};
+use super::Target;
+use crate::api::Metadata;
+use crate::client::{Collection, Selection, last_log_lines};
+use crate::error::Failure;
 use crate::expr::Redactor;
-use crate::store::{Collection, Selection};
 use crate::workload::faults::{self, Fault, Grace};
-use crate::workload::{Object, config, pods};
+use crate::workload::{Object, config, pods, selectors};
+
+/// An object that is not steady yet.
+pub(super) struct Pending {
+    pub message: String,
+    pub faults: Vec<PodFault>,
+    pub check_at: Option<Timestamp>,
+}
+
+impl Pending {
+    pub fn new(message: String, check_at: Option<Timestamp>) -> Self {
+        Self { message, faults: Vec::new(), check_at }
+    }
+
+    pub fn fatal(&self, now: Timestamp) -> impl Iterator<Item = &PodFault> {
+        self.faults.iter().filter(move |own| own.fault.is_fatal(now))
+    }
+}
 
 pub(super) struct PodFault {
     pub fault: Fault,
-    /// Empty for a fault that keeps pods from being made.
-    pub pod: Object,
+    /// `None` for a fault that keeps pods from being made.
+    pub pod: Option<Box<Pod>>,
 }
 
 impl Target {
     /// The pods in a namespace that have these labels, as of the latest event.
-    pub async fn pods(&mut self, namespace: &str, selector: String) -> Result<impl Iterator<Item = &Object>, Failure> {
-        Ok(self.look(&Collection::regular("v1", "Pod", namespace), Selection::Labels(selector)).await?.values())
+    pub async fn pods(&mut self, namespace: &str, selector: String) -> Result<Vec<Pod>, Failure> {
+        Ok(self
+            .look(&Collection::of::<Pod>(namespace), Selection::Labels(selector))
+            .await?
+            .values()
+            .map(Object::view)
+            .collect())
     }
 
     /// Those of a live workload. A bare pod is its own.
-    pub(super) async fn pods_of(&mut self, workload: &Object) -> Result<Vec<Object>, Failure> {
+    pub(super) async fn pods_of(&mut self, workload: &Object) -> Result<Vec<Pod>, Failure> {
         let id = workload.id();
         if id.is("", "Pod") {
-            return Ok(vec![workload.clone()]);
+            return Ok(vec![workload.view()]);
         }
-        let all = self.pods(&id.namespace, pods::selector(workload)).await?;
-        Ok(all.filter(|pod| pods::belongs_to(pod, workload)).cloned().collect())
+        let all = self.pods(&id.namespace, selectors::selector(workload)).await?;
+        Ok(all.into_iter().filter(|pod| pods::belongs_to(pod, workload)).collect())
     }
 
     /// The owner of a workload's newest pods. `None` for a Deployment that has no ReplicaSet for them yet.
@@ -37,19 +62,19 @@ impl Target {
         if id.kind != "Deployment" {
             return Ok(Some(workload.clone()));
         }
-        let collection = Collection::regular("apps/v1", "ReplicaSet", &id.namespace);
-        let replica_sets = self.look(&collection, Selection::Labels(pods::selector(workload))).await?;
+        let collection = Collection::of::<ReplicaSet>(&id.namespace);
+        let replica_sets = self.look(&collection, Selection::Labels(selectors::selector(workload))).await?;
         Ok(pods::new_replica_set(workload, replica_sets.values()).cloned())
     }
 
     /// `None` if all pods of this steady workload are ready, and have stayed up long enough for that to mean something.
     pub(super) async fn probation(&mut self, workload: &Object, now: Timestamp) -> Result<Option<Pending>, Failure> {
-        if *workload.at("/spec/replicas") == 0 {
+        if workload.given_replicas() == Some(0) {
             return Ok(None);
         }
         let pods = self.pods_of(workload).await?;
         // The workload's status follows its pods' a moment later. A DaemonSet also has pods that it does not count.
-        let counts = |pod: &Object| !workload.id().is("apps", "DaemonSet") || faults::last_crash(pod).is_some();
+        let counts = |pod: &Pod| !workload.id().is("apps", "DaemonSet") || faults::last_crash(pod).is_some();
         if let Some(pod) = pods.iter().find(|pod| !pods::is_ready(pod) && !pods::is_leaving(pod) && counts(pod)) {
             return Ok(Some(Pending::new(format!("pod {} is not ready", pod.name()), None)));
         }
@@ -72,37 +97,37 @@ impl Target {
         let grace = Grace::of(workload).unwrap_or_default();
         let Some(owner) = self.newest_owner(workload).await? else { return Ok(()) };
         let unmade = faults::of_replica_set(workload, &owner, grace);
-        pending.faults.extend(unmade.map(|fault| PodFault { fault, pod: Object::default() }));
-        let (new, old): (Vec<Object>, Vec<Object>) =
-            self.pods_of(workload).await?.into_iter().partition(|pod| pods::is_new(pod, &owner) || *pod == owner);
+        pending.faults.extend(unmade.map(|fault| PodFault { fault, pod: None }));
+        let (new, old): (Vec<Pod>, Vec<Pod>) = self
+            .pods_of(workload)
+            .await?
+            .into_iter()
+            .partition(|pod| pods::is_new(pod, &owner) || pod.uid() == owner.uid());
         for pod in old.iter().filter(|pod| !pods::is_ready(pod) && !pod.is_deleted()) {
             match faults::stuck_from(pod, workload) {
-                Some(time) if restores || time <= now => self.delete(pod, false).await?,
+                Some(time) if restores || time <= now => self.delete(&Object::of(pod), false).await?,
                 time => pending.check_at = pending.check_at.into_iter().chain(time).min(),
             }
         }
         for pod in &new {
-            pending.faults.extend(faults::of_pod(pod, &new, grace).map(|fault| PodFault { fault, pod: pod.clone() }));
+            pending.faults.extend(
+                faults::of_pod(pod, &new, grace).map(|fault| PodFault { fault, pod: Some(Box::new(pod.clone())) }),
+            );
         }
         if let Some(pod) = new.into_iter().find(|pod| pods::is_being_set_up(pod) && !pod.is_deleted()) {
             let fault = self.missing_config(&pod, grace.short_end(&pod), now).await?;
-            pending.faults.extend(fault.map(|fault| PodFault { fault, pod }));
+            pending.faults.extend(fault.map(|fault| PodFault { fault, pod: Some(Box::new(pod)) }));
         }
         Ok(())
     }
 
     /// A pod whose volume lacks its ConfigMap or Secret only says that it is being created.
-    async fn missing_config(
-        &self,
-        pod: &Object,
-        grace_end: Timestamp,
-        now: Timestamp,
-    ) -> Result<Option<Fault>, Failure> {
+    async fn missing_config(&self, pod: &Pod, grace_end: Timestamp, now: Timestamp) -> Result<Option<Fault>, Failure> {
         let fault = |message| Ok(Some(Fault::blocked(message, Some(grace_end))));
         if now < grace_end {
             return fault(String::new());
         }
-        for id in config::needed_by(pod) {
+        for id in config::needed_by(&Object::of(pod)) {
             match self.get(&id).await {
                 Ok(None) => {
                     let remedy = "create it, or add it to the manifests";
@@ -115,9 +140,9 @@ impl Target {
         Ok(None)
     }
 
-    /// The fault's message, with the last lines of the log after a crash.
-    pub(super) async fn describe(&self, PodFault { fault, pod }: &PodFault, redactor: &Redactor) -> String {
-        let Some((container, previous)) = &fault.log else { return fault.message.clone() };
-        format!("{}{}", fault.message, self.rest.quote_log(pod, container, *previous, redactor).await)
+    /// The last lines of the container's log, after a crash.
+    pub(super) async fn log_of(&self, fault: &Fault, pod: Option<&Pod>, redactor: &Redactor) -> Vec<String> {
+        let Some((pod, (container, previous))) = pod.zip(fault.log.as_ref()) else { return Vec::new() };
+        last_log_lines(&self.client.0, pod, container, *previous, redactor).await
     }
 }

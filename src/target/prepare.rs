@@ -6,11 +6,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::future::join_all;
 use serde_json::Value;
 
-use super::failure::denied_verb;
-use super::{AT_ONCE, Failure, Target};
+use super::{AT_ONCE, Target};
 use crate::api::{self, Reason, labels};
+use crate::client::Collection;
+use crate::error::Failure;
 use crate::render::Document;
-use crate::store::Collection;
 use crate::workload::{Object, ObjectId, live};
 
 /// An object to apply.
@@ -34,7 +34,7 @@ impl Item {
     }
 
     pub fn is_scalable(&self) -> bool {
-        !self.object.at("/spec/replicas").is_null()
+        self.object.given_replicas().is_some()
     }
 
     /// The object as it is sent.
@@ -74,9 +74,9 @@ impl Target {
             let refuse =
                 |message: String| Err(Failure::new(Reason::InvalidManifest, format!("{place}: {id}: {message}")));
             if !self.served(&id).await?.ok_or_else(|| self.unserved(&id, &place))?.namespaced {
-                object.remove("/metadata", "namespace");
+                object.remove_metadata("namespace");
             } else if id.namespace.is_empty() {
-                object.set("/metadata", "namespace", self.release.namespace.as_str());
+                object.set_metadata("namespace", self.release.namespace.as_str());
             } else if let Err(message) = self.check_namespace(&id.namespace) {
                 return refuse(message);
             }
@@ -136,8 +136,8 @@ impl Target {
 
     async fn read_one(&self, item: &mut Item, rights_unchecked: bool) -> Result<(), Failure> {
         self.go_on()?;
-        item.live = match self.rest.get(&item.collection, item.object.name()).await {
-            Err(error) if rights_unchecked && denied_verb(&error) == Some("get") => None,
+        item.live = match self.client.get(&item.collection, item.object.name()).await {
+            Err(error) if rights_unchecked && error.denied_verb() == Some("get") => None,
             reply => reply.map_err(|error| self.explain(error, &item.collection, item.object.id()))?,
         };
         Ok(())

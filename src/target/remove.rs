@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 
-use super::{Failure, Target};
+use super::Target;
 use crate::api::labels;
-use crate::store::{Collection, Selection};
+use crate::client::{Collection, Selection};
+use crate::error::Failure;
 use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::history::History;
 use crate::workload::{Object, ObjectId, adopt, config, pods, sharing};
@@ -80,7 +83,7 @@ impl Target {
             let id = live.id();
             match users.get(&id) {
                 Some(pod) if purpose == Purpose::Prune && patient && pod.is_deleted() => {
-                    let pods = Collection::regular("v1", "Pod", &id.namespace);
+                    let pods = Collection::of::<Pod>(&id.namespace);
                     // If it has gone since the list, the watch will never say so.
                     if self.look(&pods, Selection::Name(pod.name().to_owned())).await?.is_empty() {
                         return Box::pin(self.remove(&(ids | &removal.gone), purpose, patient)).await;
@@ -110,7 +113,7 @@ impl Target {
         let is_spared = |live: &Object| match purpose {
             Purpose::Prune => live.is_spared_by_pruning(),
             // A canary or a color has its annotations from the workload that it stands for.
-            Purpose::Undo => live.is_spared_by_pruning() && !canary::is_candidate(live.at("/metadata/labels")),
+            Purpose::Undo => live.is_spared_by_pruning() && !canary::is_candidate(live.labels()),
             Purpose::Delete | Purpose::Collect => false,
         };
         match live {
@@ -140,7 +143,7 @@ impl Target {
     pub async fn leave_to_others(&self, live: &Object) -> Result<bool, Failure> {
         let Some(patch) = sharing::leave(live, &self.release_id) else { return Ok(false) };
         let collection = self.collection(&live.id()).await?;
-        let reply = self.rest.merge(&collection, live.name(), &patch).await;
+        let reply = self.client.merge(&collection, live.name(), &patch).await;
         reply.map(|_| true).map_err(|error| self.explain(error, &collection, live.id()))
     }
 
@@ -154,7 +157,7 @@ impl Target {
             {
                 let (collection, patch) =
                     (self.collection(id).await?, json!({"metadata": {"labels": {labels::RELEASE: null}}}));
-                self.rest
+                self.client
                     .merge(&collection, &id.name, &patch)
                     .await
                     .map_err(|error| self.explain(error, &collection, id))?;
@@ -177,7 +180,7 @@ impl Target {
 
     /// The canaries that `history` names, and those at the target that it has lost track of.
     pub async fn canaries(&mut self, history: &History) -> Result<BTreeSet<ObjectId>, Failure> {
-        let deployments = Collection::regular("apps/v1", "Deployment", &self.release.namespace);
+        let deployments = Collection::of::<Deployment>(&self.release.namespace);
         let live = self.look(&deployments, self.own_objects()).await?.values();
         let live = live
             .filter(|live| canary::is_on_track(live, CANARY) || canary::is_on_track(live, BASELINE))
@@ -191,7 +194,7 @@ impl Target {
             return Ok(());
         }
         let collection = self.collection(&live.id()).await?;
-        self.rest
+        self.client
             .delete(&collection, live, foreground)
             .await
             .map_err(|error| self.explain(error, &collection, live.id()))
@@ -202,15 +205,15 @@ impl Target {
         let wanted: BTreeSet<ObjectId> = configuration.iter().map(Object::id).collect();
         let mut users: BTreeMap<ObjectId, Object> = BTreeMap::new();
         for namespace in BTreeSet::from_iter(wanted.iter().map(|id| &id.namespace)) {
-            let pods = Collection::regular("v1", "Pod", namespace);
+            let pods = Collection::of::<Pod>(namespace);
             let note = |pod: Object| {
-                for id in config::with_account(&pod).intersection(&wanted).filter(|_| !pods::has_ended(&pod)) {
+                for id in config::with_account(&pod).intersection(&wanted).filter(|_| !pods::has_ended(&pod.view())) {
                     if users.get(id).is_none_or(Object::is_deleted) {
                         users.insert(id.clone(), pod.clone());
                     }
                 }
             };
-            self.rest.list(&pods, "", false, note).await.map_err(|error| self.explain(error, &pods, "the pods"))?;
+            self.client.list(&pods, "", note).await.map_err(|error| self.explain(error, &pods, "the pods"))?;
         }
         Ok(users)
     }

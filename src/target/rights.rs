@@ -3,18 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use serde_json::{Value, json};
+use k8s_openapi::api::authorization::v1::{
+    ResourceRule, SelfSubjectAccessReview, SelfSubjectRulesReview, SelfSubjectRulesReviewSpec,
+};
+use kube::Api;
 
-use super::{Failure, Item, Target};
+use super::{Item, Target};
 use crate::api::{Reason, names};
-use crate::store::Collection;
-use crate::workload::{Object, ObjectId, config, job};
+use crate::client::{Collection, person, typed};
+use crate::error::Failure;
+use crate::workload::{ObjectId, config, job};
 
-const REVIEWS: &str = "authorization.k8s.io/v1";
 const SERVICE_ACCOUNT: &str = "system:serviceaccount:";
 
 /// What RBAC grants, by namespace.
-type Rules = BTreeMap<String, Object>;
+type Rules = BTreeMap<String, Vec<ResourceRule>>;
 
 /// Who makes the calls.
 pub struct Account {
@@ -70,14 +73,12 @@ impl Need {
         format!("{}{subresource}", format!("{plural}.{}", self.group).trim_end_matches('.'))
     }
 
-    fn is_granted_by(&self, rule: &Value) -> bool {
-        let has = |key: &str, wanted: &str| {
-            rule[key].as_array().into_iter().flatten().any(|item| item == wanted || item == "*")
-        };
-        has("verbs", &self.verb)
-            && has("apiGroups", &self.group)
-            && has("resources", &self.plural)
-            && rule["resourceNames"].is_null()
+    fn is_granted_by(&self, rule: &ResourceRule) -> bool {
+        let has = |items: &[String], wanted: &str| items.iter().any(|item| item == wanted || item == "*");
+        has(&rule.verbs, &self.verb)
+            && has(rule.api_groups.as_deref().unwrap_or_default(), &self.group)
+            && has(rule.resources.as_deref().unwrap_or_default(), &self.plural)
+            && rule.resource_names.is_none()
     }
 }
 
@@ -143,8 +144,16 @@ impl Target {
         Ok([(namespace.clone(), self.rules_in(namespace).await?)].into())
     }
 
-    async fn rules_in(&self, namespace: &str) -> Result<Object, Failure> {
-        self.review("SelfSubjectRulesReview", json!({"namespace": namespace})).await
+    async fn rules_in(&self, namespace: &str) -> Result<Vec<ResourceRule>, Failure> {
+        let spec = SelfSubjectRulesReviewSpec { namespace: Some(namespace.to_owned()) };
+        let review = SelfSubjectRulesReview { spec, ..SelfSubjectRulesReview::default() };
+        let reply = Api::all(self.client.0.clone()).create(&typed::post_params(), &review).await;
+        let reviews = Collection::of::<SelfSubjectRulesReview>("");
+        Ok(reply
+            .map_err(|error| self.explain(error.into(), &reviews, &reviews.kind))?
+            .status
+            .unwrap_or_default()
+            .resource_rules)
     }
 
     /// Checks the rights to apply `items`, to wait for them, to roll them back, and to delete `removable`.
@@ -219,7 +228,7 @@ impl Target {
                 rules.insert(need.namespace.clone(), self.rules_in(&need.namespace).await?);
             }
             // One review lists what RBAC grants. Other authorizers, and grants by name, must be asked one by one.
-            let listed = rules.get(&need.namespace).map_or(&[][..], |review| review.items("/status/resourceRules"));
+            let listed = rules.get(&need.namespace).map_or(&[][..], Vec::as_slice);
             if listed.iter().any(|rule| need.is_granted_by(rule)) || self.is_allowed(&need, "").await? {
                 continue;
             }
@@ -237,18 +246,12 @@ impl Target {
         let Need { namespace, group, plural, verb } = need;
         // The server authorizes a call on a Namespace as one inside it.
         let namespace = if group.is_empty() && plural == "namespaces" { name } else { namespace };
-        let attributes =
-            json!({"namespace": namespace, "group": group, "resource": plural, "verb": verb, "name": name});
-        Ok(*self
-            .review("SelfSubjectAccessReview", json!({"resourceAttributes": attributes}))
-            .await?
-            .at("/status/allowed")
-            == true)
-    }
-
-    async fn review(&self, kind: &str, spec: Value) -> Result<Object, Failure> {
-        let collection = Collection::regular(REVIEWS, kind, "");
-        let review = json!({"apiVersion": REVIEWS, "kind": kind, "spec": spec});
-        self.rest.create(&collection, &review).await.map_err(|error| self.explain(error, &collection, kind))
+        let (collection, reviews) = (
+            Collection::new(&format!("{group}/"), "", plural, namespace),
+            Collection::of::<SelfSubjectAccessReview>(""),
+        );
+        person::may(&self.client.0, verb, &collection, name)
+            .await
+            .map_err(|error| self.explain(error, &reviews, &reviews.kind))
     }
 }

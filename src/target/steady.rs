@@ -2,14 +2,16 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::pods::PodFault;
-use super::{Failure, Target};
+use super::Target;
+use super::pods::{Pending, PodFault};
 use crate::api::{Reason, Time, labels};
+use crate::client::{JobState, Selection};
+use crate::error::Failure;
 use crate::expr::Redactor;
-use crate::store::{JobState, Selection};
+use crate::workload::conditions::{self, Health};
 use crate::workload::faults::{FaultKind, Siblings};
-use crate::workload::health::{self, Health};
-use crate::workload::{Object, ObjectId, job, pods};
+use crate::workload::views::JobSpec;
+use crate::workload::{Object, ObjectId, health, job};
 
 /// Up to so many objects get a watch each. To find one by its name, the server need not read the whole namespace.
 const MOST_BY_NAME: usize = 3;
@@ -39,23 +41,6 @@ pub struct Unsteady {
 pub(super) struct Seen {
     first: Timestamp,
     steady_since: Option<Timestamp>,
-}
-
-/// An object that is not steady yet.
-pub(super) struct Pending {
-    pub message: String,
-    pub faults: Vec<PodFault>,
-    pub check_at: Option<Timestamp>,
-}
-
-impl Pending {
-    pub fn new(message: String, check_at: Option<Timestamp>) -> Self {
-        Self { message, faults: Vec::new(), check_at }
-    }
-
-    fn fatal(&self, now: Timestamp) -> impl Iterator<Item = &PodFault> {
-        self.faults.iter().filter(move |own| own.fault.is_fatal(now))
-    }
 }
 
 fn failure(id: &ObjectId, message: &str) -> Failure {
@@ -97,7 +82,8 @@ impl Target {
         for (object, own) in &pending {
             let is_excused = |own: &&PodFault| is_any_starting && matches!(own.fault.kind, FaultKind::Crash(_));
             if let Some(fatal) = own.fatal(now).find(|own| !is_excused(own)) {
-                return Err(failure(&object.id(), &self.describe(fatal, rollout.redactor).await));
+                let log = self.log_of(&fatal.fault, fatal.pod.as_deref(), rollout.redactor).await;
+                return Err(failure(&object.id(), &fatal.fault.message).with_log(log));
             }
         }
         let Some((object, first)) = pending.first() else { return Ok(None) };
@@ -129,7 +115,7 @@ impl Target {
             let live = match self.follow(object, rollout.objects.len()).await? {
                 Some(live) => live,
                 // Helm's Job may have ended and deleted itself before the first look.
-                None if !object.at("/spec/ttlSecondsAfterFinished").is_null() => continue,
+                None if object.spec::<JobSpec>().ttl_seconds_after_finished.is_some() => continue,
                 None => return Err(failure(&id, "someone deleted it or took it over during the rollout; run again")),
             };
             let mut seen = self.seen.get(&id).copied().unwrap_or(Seen { first: now, steady_since: None });
@@ -137,7 +123,7 @@ impl Target {
             seen.steady_since = state.is_none().then(|| seen.steady_since.unwrap_or(now));
             siblings.steady_since = siblings.steady_since.max(seen.steady_since.unwrap_or_default());
             if id.is_custom() || id.is_job() {
-                let done = live.condition("Ready").and_then(pods::since).unwrap_or_default();
+                let done = live.condition("Ready").and_then(conditions::since).unwrap_or_default();
                 siblings.providers_done =
                     siblings.providers_done.filter(|_| state.is_none()).map(|time| time.max(done));
             }
@@ -196,13 +182,13 @@ impl Target {
     }
 
     async fn job_progress(&mut self, live: &Object, rollout: &Rollout<'_>) -> Result<Option<Pending>, Failure> {
-        if rollout.restores || live.holds("Complete") || *live.at("/spec/suspend") == true {
+        if rollout.restores || live.holds("Complete") || live.spec::<JobSpec>().suspend == Some(true) {
             return Ok(None);
         }
         match self.follow_job(live, rollout.redactor).await? {
             JobState::Running { message, check_at } => Ok(Some(Pending::new(message, check_at))),
             JobState::Complete(_) => Ok(None),
-            JobState::Failed(message) => Err(failure(&live.id(), &message)),
+            JobState::Failed { message, log } => Err(failure(&live.id(), &message).with_log(log)),
         }
     }
 

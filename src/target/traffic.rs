@@ -1,16 +1,18 @@
 //! Edits routes and Services in place, whoever owns them, and reads what their controllers say.
 
-use serde_json::{Value, json};
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::Patch;
+use serde_json::Value;
 
-use super::{Failure, Target};
-use crate::api::{PatchType, Problem, Reason};
+use super::Target;
+use crate::api::{Metadata, Problem, Reason};
+use crate::client::{Collection, Selection, typed};
+use crate::error::Failure;
 use crate::plan::RoutePlan;
-use crate::store::{Collection, Patch, Selection};
-use crate::workload::canary;
 use crate::workload::route::{self, Standing};
-use crate::workload::services::{self, Label, SELECTS};
-use crate::workload::track::POD_LABELS;
-use crate::workload::{Object, ObjectId, adopt, pods, snapshot};
+use crate::workload::services::{self, Label};
+use crate::workload::track::{POD_LABELS, SELECTS};
+use crate::workload::{Object, ObjectId, adopt, canary, pods, selectors, snapshot};
 
 impl Target {
     /// In the best version that the cluster serves.
@@ -32,10 +34,12 @@ impl Target {
         let Some(mut live) = self.get(id).await? else { return Ok(()) };
         let (wanted, collection) = (edit(&live), self.collection(id).await?);
         if wanted != live {
-            let paths = ["/metadata/resourceVersion", "/metadata/annotations", "/spec"];
-            let operations = paths.map(|path| json!({"op": "add", "path": path, "value": wanted.at(path)}));
-            let patch = Patch::new(PatchType::Json, json!(operations));
-            let reply = self.rest.patch(&collection, &id.name, &patch, false).await;
+            let patch = Patch::Json(json_patch::Patch(vec![
+                snapshot::add(&["metadata", "resourceVersion"], wanted.resource_version().into()),
+                snapshot::add(&["metadata", "annotations"], wanted.annotations().clone()),
+                snapshot::add(&["spec"], wanted.raw_spec().clone()),
+            ]));
+            let reply = self.client.patch(&collection, &id.name, &patch.into(), false).await;
             live = reply.map_err(|error| self.explain(error, &collection, id))?;
             self.forget();
         }
@@ -43,7 +47,7 @@ impl Target {
         let is_over = !self.owns(&live) && self.as_written(&live) == live;
         if let Some(entries) = adopt::without_edits(&live).filter(|_| is_over) {
             let patch = adopt::patch(&live, entries);
-            self.rest
+            self.client
                 .merge(&collection, &id.name, &patch)
                 .await
                 .map_err(|error| self.explain(error, &collection, id))?;
@@ -76,17 +80,13 @@ impl Target {
 
     /// A label that narrows `service` to its pods that are no canary, baseline or colour, nor labelled as `newcomers`.
     pub async fn serving_label(&self, service: &Object, newcomers: Option<&Value>) -> Result<Label, Failure> {
-        let (mut serving, mut other) = (Vec::new(), Value::Null);
-        let note = |pod: Object| {
-            if canary::is_candidate(pod.at("/metadata/labels")) {
-                other = pod.at("/metadata/labels").clone();
-            } else if !pod.is_deleted() && !pods::has_ended(&pod) {
-                serving.push(Object(json!({"metadata": {"labels": pod.at("/metadata/labels")}})));
-            }
-        };
-        let (id, selector) = (service.id(), pods::selector_of(service.at(SELECTS)));
-        let pods = Collection::regular("v1", "Pod", &id.namespace);
-        self.rest.list(&pods, &selector, true, note).await.map_err(|error| self.explain(error, &pods, "the pods"))?;
+        let (id, selector) = (service.id(), selectors::selector_of(service.at(SELECTS)));
+        let listed = typed::list(&typed::api::<Pod>(&self.client.0, &id.namespace), &selector, Some).await;
+        let all = listed.map_err(|error| self.explain(error, &Collection::of::<Pod>(&id.namespace), "the pods"))?;
+        let (candidates, mut serving): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|pod| canary::is_candidate(&pods::labels(pod)));
+        serving.retain(|pod| !pod.is_deleted() && !pods::has_ended(pod));
+        let other = candidates.last().map(pods::labels).unwrap_or_default();
         let newcomers = newcomers.unwrap_or(&other);
         if serving.is_empty() {
             let is_behind = |live: &Object| {
@@ -108,7 +108,7 @@ impl Target {
             return Ok(None);
         }
         let (collection, mut found) = (self.collection(like).await?, Vec::new());
-        match self.rest.list(&collection, "", false, |object| found.push(object)).await {
+        match self.client.list(&collection, "", |object| found.push(object)).await {
             Err(error) if error.is_transient() => Err(self.explain(error, &collection, &collection.plural)),
             _ => Ok(Some(found)),
         }
@@ -128,15 +128,14 @@ impl Target {
     }
 
     /// The pods with these labels that have not ended and are not stopping. An account that may not list them finds none.
-    pub async fn running_pods(&self, namespace: &str, selector: &str) -> Result<Vec<Object>, Failure> {
-        let (collection, mut found) = (Collection::regular("v1", "Pod", namespace), Vec::new());
-        match self
-            .rest
-            .list(&collection, selector, false, |pod| found.extend((!pods::is_leaving(&pod)).then_some(pod)))
-            .await
+    pub async fn running_pods(&self, namespace: &str, selector: &str) -> Result<Vec<Pod>, Failure> {
+        match typed::list(&typed::api(&self.client.0, namespace), selector, |pod| {
+            (!pods::is_leaving(&pod)).then_some(pod)
+        })
+        .await
         {
-            Err(error) if error.code != 403 => Err(self.explain(error, &collection, "the pods")),
-            _ => Ok(found),
+            Err(error) if error.code != 403 => Err(self.explain(error, &Collection::of::<Pod>(namespace), "the pods")),
+            listed => Ok(listed.unwrap_or_default()),
         }
     }
 
@@ -148,8 +147,7 @@ impl Target {
         is_wanted: impl Fn(&Object) -> bool,
     ) -> Result<Vec<Object>, Failure> {
         let (collection, mut found) = (Collection::regular(api_version, kind, namespace), Vec::new());
-        let listed =
-            self.rest.list(&collection, "", false, |object| found.extend(is_wanted(&object).then_some(object)));
+        let listed = self.client.list(&collection, "", |object| found.extend(is_wanted(&object).then_some(object)));
         listed.await.map_err(|error| self.explain(error, &collection, format!("the {}", collection.plural)))?;
         Ok(found)
     }

@@ -1,18 +1,21 @@
 //! Which pods run the new version, and which the old.
 
-use super::{Failure, Target};
-use crate::api::{Blob, labels};
-use crate::store::{Collection, Selection};
-use crate::workload::canary::{BASELINE, CANARY};
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::Pod;
+
+use super::Target;
+use crate::api::{Blob, Metadata, labels};
+use crate::client::Collection;
+use crate::error::Failure;
+use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::colour::Sides;
-use crate::workload::services::SELECTS;
-use crate::workload::track::POD_LABELS;
-use crate::workload::{Object, ObjectId, canary, pods, route};
+use crate::workload::track::{POD_LABELS, SELECTOR, SELECTS};
+use crate::workload::{Object, ObjectId, pods, route, selectors};
 
 #[derive(Default)]
 pub struct Versions {
-    pub new: Vec<Object>,
-    pub old: Vec<Object>,
+    pub new: Vec<Pod>,
+    pub old: Vec<Pod>,
 }
 
 impl Target {
@@ -23,7 +26,7 @@ impl Target {
         manifests: Option<&Blob>,
         expects_canary: bool,
     ) -> Result<Versions, Failure> {
-        let deployments = Collection::regular("apps/v1", "Deployment", &self.release.namespace);
+        let deployments = Collection::of::<Deployment>(&self.release.namespace);
         let own = self.look(&deployments, self.own_objects()).await?;
         let [canaries, baselines] = [CANARY, BASELINE]
             .map(|track| Vec::from_iter(own.values().filter(|live| canary::is_on_track(live, track)).cloned()));
@@ -40,8 +43,8 @@ impl Target {
         }
         for mut canary in canaries {
             // An adopted Deployment's pods have none of our labels yet.
-            canary.remove("/spec/selector/matchLabels", labels::TRACK);
-            let (all, id) = (self.live_pods(pods::matching(&canary)).await?, canary.id());
+            canary.remove(SELECTOR, labels::TRACK);
+            let (all, id) = (self.live_pods(selectors::matching(&canary)).await?, canary.id());
             let of = |wanted: &dyn Fn(&str) -> bool| {
                 Vec::from_iter(all.iter().filter(|pod| pods::deployment_of(pod).is_some_and(wanted)).cloned())
             };
@@ -54,12 +57,12 @@ impl Target {
     }
 
     /// The pods of those among a release's `objects` that do not give them its name: Helm's own, and custom workloads.
-    async fn unlabelled_pods(&mut self, objects: &[Object]) -> Result<Vec<Object>, Failure> {
+    async fn unlabelled_pods(&mut self, objects: &[Object]) -> Result<Vec<Pod>, Failure> {
         let (mut found, namespace) = (Vec::new(), self.release.namespace.clone());
         let is_unlabelled =
             |own: &&Object| own.at(POD_LABELS).as_object().is_some_and(|own| !own.contains_key(labels::RELEASE_NAME));
         for workload in objects.iter().filter(is_unlabelled).filter(|own| own.id().namespace == namespace) {
-            let selector = pods::matching(workload);
+            let selector = selectors::matching(workload);
             if !selector.is_empty() {
                 found.extend(self.live_pods(selector).await?);
             }
@@ -71,19 +74,18 @@ impl Target {
     pub async fn colour_versions(&mut self, sides: &Sides) -> Result<Versions, Failure> {
         let mut versions = Versions::default();
         if let Some(new) = self.get(&sides.workload(Some(sides.colour))).await? {
-            versions.new = self.live_pods(pods::matching(&new)).await?;
+            versions.new = self.live_pods(selectors::matching(&new)).await?;
         }
         let primary = self.get(&sides.primary).await?.map(|live| route::restore(&live, &self.release_id));
-        let selector = primary.map(|primary| pods::selector_of(primary.at(SELECTS))).unwrap_or_default();
+        let selector = primary.map(|primary| selectors::selector_of(primary.at(SELECTS))).unwrap_or_default();
         if !selector.is_empty() {
             versions.old = self.live_pods(selector).await?;
         }
         Ok(versions)
     }
 
-    async fn live_pods(&mut self, selector: String) -> Result<Vec<Object>, Failure> {
-        let collection = Collection::regular("v1", "Pod", &self.release.namespace);
-        let all = self.look(&collection, Selection::Labels(selector)).await?.values();
-        Ok(all.filter(|pod| !pod.is_deleted() && pod.text("/status/phase") == "Running").cloned().collect())
+    async fn live_pods(&mut self, selector: String) -> Result<Vec<Pod>, Failure> {
+        let all = self.pods(&self.release.namespace.clone(), selector).await?;
+        Ok(all.into_iter().filter(|pod| !pod.is_deleted() && pods::phase(pod) == "Running").collect())
     }
 }

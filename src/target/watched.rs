@@ -1,13 +1,15 @@
 //! One look at all that a stage has deployed.
 
 use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::batch::v1::Job;
 
-use super::pods::PodFault;
-use super::{Failure, Target};
+use super::Target;
 use crate::api::Reason;
+use crate::client::{Collection, JobState, Selection};
+use crate::error::Failure;
 use crate::expr::Redactor;
-use crate::store::{Collection, JobState, Selection};
-use crate::workload::health::Health;
+use crate::workload::conditions::Health;
+use crate::workload::views::PodCounts;
 use crate::workload::watched::{self, Finding, OUTAGE, RECOVERY, Role, Timeline};
 use crate::workload::{Object, ObjectId, job, pods, services};
 
@@ -25,6 +27,8 @@ pub struct Subject {
 pub struct Trouble {
     pub id: ObjectId,
     pub message: String,
+    /// The last lines of a container that has crashed.
+    pub log: Vec<String>,
     /// How long it may last.
     pub limit: SignedDuration,
 }
@@ -45,10 +49,15 @@ impl Target {
             let (object, id) = (&subject.object, subject.object.id());
             if id.is("batch", "CronJob") {
                 let failure = self.failed_run(&id, timeline, redactor).await?;
-                troubles.extend(failure.map(|message| Trouble { id, message, limit: SignedDuration::ZERO }));
+                troubles.extend(failure.map(|(message, log)| Trouble {
+                    id,
+                    message,
+                    log,
+                    limit: SignedDuration::ZERO,
+                }));
                 continue;
             }
-            let has_endpoints = |service: &Object| serving.iter().any(|pod| services::reaches(service, pod));
+            let has_endpoints = |service: &Object| serving.iter().any(|pod| services::reaches_pod(service, pod));
             let is_front = services::is_service(object) && has_endpoints(object);
             if !(is_front || self.awaits(object)) || id.is_job() || pods_only && !id.has_pods() {
                 continue;
@@ -57,6 +66,7 @@ impl Target {
                 Err(_) if !self.still_serves(&id).await? => None,
                 live => live?.filter(|live| !live.is_deleted()),
             };
+            let mut log = Vec::new();
             let trouble = match live {
                 None if pods_only || subject.may_go || job::runs_once(&id) => None,
                 None => {
@@ -77,13 +87,13 @@ impl Target {
                         ("someone scaled it to zero, so it proves nothing; run again".to_owned(), SignedDuration::ZERO)
                     })
                 }
-                Some(live) if id.has_pods() || id.is("", "Pod") && !pods::has_ended(&live) => {
+                Some(live) if id.has_pods() || id.is("", "Pod") && !pods::has_ended(&live.view()) => {
                     let pods = self.pods_of(&live).await?;
                     serving.extend(pods.iter().filter(|pod| pods::is_serving(pod)).cloned());
                     match watched::judge(&live, &pods, subject.role, timeline, Timestamp::now()) {
                         Some(Finding::Crash(fault, pod)) => {
-                            let message = self.describe(&PodFault { fault, pod: pod.clone() }, redactor).await;
-                            Some((message, SignedDuration::ZERO))
+                            log = self.log_of(&fault, Some(pod), redactor).await;
+                            Some((fault.message, SignedDuration::ZERO))
                         }
                         Some(Finding::Unready(message, limit)) => Some((message, limit)),
                         None => None,
@@ -95,7 +105,7 @@ impl Target {
                     Health::Failed(message) => Some((message, SignedDuration::ZERO)),
                 },
             };
-            troubles.extend(trouble.map(|(message, limit)| Trouble { id, message, limit }));
+            troubles.extend(trouble.map(|(message, limit)| Trouble { id, message, log, limit }));
         }
         Ok(troubles)
     }
@@ -106,18 +116,18 @@ impl Target {
         cron_job: &ObjectId,
         timeline: &Timeline,
         redactor: &Redactor,
-    ) -> Result<Option<String>, Failure> {
-        let jobs = match self.look(&Collection::regular("batch/v1", "Job", &cron_job.namespace), Selection::All).await {
+    ) -> Result<Option<(String, Vec<String>)>, Failure> {
+        let jobs = match self.look(&Collection::of::<Job>(&cron_job.namespace), Selection::All).await {
             Ok(jobs) => watched::new_runs(cron_job, jobs.values(), timeline),
             // A role that was made for CronJobs alone.
             Err(failure) if failure.cause.reason == Reason::Authorization => Vec::new(),
             Err(failure) => return Err(failure),
         };
         for job in jobs {
-            if let JobState::Failed(message) = self.follow_job(&job, redactor).await?
+            if let JobState::Failed { message, log } = self.follow_job(&job, redactor).await?
                 && self.get(&job.id()).await?.is_some_and(|live| !live.is_deleted())
             {
-                return Ok(Some(format!("{}: {message}", job.id())));
+                return Ok(Some((format!("{}: {message}", job.id()), log)));
             }
         }
         Ok(None)
@@ -125,5 +135,5 @@ impl Target {
 }
 
 fn wants_no_pods(workload: &Object) -> bool {
-    workload.replicas() == 0 && workload.number("/status/desiredNumberScheduled") == 0
+    if workload.kind() == "DaemonSet" { workload.status::<PodCounts>().replicas == 0 } else { workload.replicas() == 0 }
 }

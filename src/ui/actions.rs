@@ -1,6 +1,7 @@
 //! The buttons of a run's page, and what they do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use futures::future::join_all;
 use maud::{Markup, html};
@@ -9,21 +10,24 @@ use super::Dashboard;
 use super::form::Form;
 use super::live::Run;
 use super::page::{Answer, run_path};
-use crate::api::{self, Action, ActionStatus, Phase, RunActionSpec, RunRef, Seen, StageStatus, StepStatus, words};
+use crate::api::{
+    self, Action, ActionStatus, Metadata, Phase, PipelineRun, RunAction, RunActionSpec, RunRef, Seen, StageStatus,
+    StepStatus, words,
+};
+use crate::client::person;
 use crate::engine::{self, Offer};
 use crate::plan::Gates;
-use crate::store::{actions_in, runs_in};
-use crate::workload::Object;
 
 impl Dashboard {
     /// Those that fit the run, and that the person may order.
     pub(super) async fn offers(&self, run: &Run) -> Vec<Offer> {
         let (project, mut gates) = (&run.info.project, BTreeMap::new());
-        if !self.may("create", &actions_in(project), "").await {
+        if !self.may::<RunAction>("create", project, "").await {
             return Vec::new();
         }
         for name in run.status.stages.iter().map(|stage| &stage.environment) {
-            let read = || Gates::read(name, self.live.environments.get(project, name).as_ref().map(|object| &object.0));
+            let read =
+                || Gates::read(name, self.live.environments.get(project, name).as_ref().map(api::encode).as_ref());
             gates.entry(name.clone()).or_insert_with(read);
         }
         let mut offers = engine::offers(run.info.clone(), &run.status, gates.clone());
@@ -41,8 +45,10 @@ impl Dashboard {
         offers.retain(|offer| offer.action != Action::Rollback || can_undo);
 
         let verb = |offer: &Offer| format!("{:?}", offer.action).to_lowercase();
-        let (verbs, runs) = (std::collections::BTreeSet::from_iter(offers.iter().map(verb)), runs_in(project));
-        let answers = join_all(Vec::from_iter(verbs.iter().map(|verb| self.may(verb, &runs, &run.info.name)))).await;
+        let verbs = BTreeSet::from_iter(offers.iter().map(verb));
+        let answers =
+            join_all(Vec::from_iter(verbs.iter().map(|verb| self.may::<PipelineRun>(verb, project, &run.info.name))))
+                .await;
         offers.retain(|offer| verbs.iter().zip(&answers).any(|(own, may)| *may && *own == verb(offer)));
         offers
     }
@@ -75,12 +81,13 @@ impl Dashboard {
             self.confirmed(namespace, name, form)
         };
         let made = match order {
-            Ok(spec) => self.rest.order(namespace, &spec).await.map_err(|error| error.message),
+            Ok(spec) => person::create_action(&self.client.kube, namespace, spec).await.map_err(|error| error.message),
             Err(why) => Err(why),
         };
         match made {
             Ok(action) => {
-                let is_judged = |action: std::sync::Arc<Object>| !action.text("/status/phase").is_empty();
+                let is_judged =
+                    |action: Arc<RunAction>| action.status.as_ref().is_some_and(|status| status.phase.is_some());
                 self.live.until(|live| live.actions.get(namespace, action.name()).is_some_and(is_judged)).await;
                 Answer::SeeOther(run_path(namespace, name) + &Form::default().with("action", action.name()))
             }
@@ -91,7 +98,7 @@ impl Dashboard {
     /// The person's own action that has asked for a confirmation, now with it.
     fn confirmed(&self, namespace: &str, run: &str, form: &Form) -> Result<RunActionSpec, String> {
         let asked = self.live.actions.get(namespace, form.text("confirm"));
-        let spec = asked.and_then(|action| api::decode::<RunActionSpec>("", action.at("/spec")).ok());
+        let spec = asked.map(|action| action.spec.clone());
         let own = spec.filter(|spec| spec.run_ref.name == run && spec.by.user == self.me.user);
         own.map(|spec| RunActionSpec { confirm: true, ..spec })
             .ok_or("confirm: there is no such action of yours; press its button again".to_owned())
@@ -189,8 +196,8 @@ fn form(run: &Run, id: &str, typed: &Form, offers: &[&Offer], buttons: &Markup) 
 }
 
 /// The button that answers an action's question, if it has one.
-pub fn confirmation(run: &Run, action: &Object) -> Markup {
-    let asks = api::decode::<ActionStatus>("", action.at("/status")).is_ok_and(|status| status.needs_confirmation());
+pub fn confirmation(run: &Run, action: &RunAction) -> Markup {
+    let asks = action.status.as_ref().is_some_and(ActionStatus::needs_confirmation);
     html! { @if asks {
         form #confirm method="post" action=(run_path(&run.info.project, &run.info.name)) {
             button.danger name="confirm" value=(action.name()) { "Go ahead" }

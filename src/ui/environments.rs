@@ -8,25 +8,20 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::Dashboard;
+use super::dashboard::Pods;
 use super::live::Run;
 use super::page::{Page, ago, icon, run_link};
 use crate::api::{
-    self, Deployed, EnvironmentSpec, EnvironmentStatus, EnvironmentType, Infrastructure, StageStatus, labels, words,
+    self, Deployed, Environment, EnvironmentSpec, EnvironmentType, Infrastructure, Metadata, StageStatus, labels, words,
 };
+use crate::client::{Collection, DynamicClient};
 use crate::plan::{Gates, ReleaseKey};
-use crate::store::Collection;
+use crate::workload::views::PodCounts;
 use crate::workload::{Object, adopt};
 
 const HISTORY: usize = 10;
-/// Each with where it says how many pods are ready, and how many are wanted.
-const WORKLOADS: [(&str, &str, &str); 3] = [
-    ("Deployment", "/status/readyReplicas", "/spec/replicas"),
-    ("StatefulSet", "/status/readyReplicas", "/spec/replicas"),
-    ("DaemonSet", "/status/numberReady", "/status/desiredNumberScheduled"),
-];
+const WORKLOADS: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
 
-/// In one namespace, by release: how many pods are ready, and how many are wanted. Or why that is not known.
-pub type Pods = Result<Arc<BTreeMap<String, (i64, i64)>>, String>;
 /// By project, Service, Environment and infrastructure, newest first.
 type History<'a> = BTreeMap<[&'a str; 4], Vec<(&'a Run, &'a StageStatus)>>;
 
@@ -39,14 +34,14 @@ struct Column {
 }
 
 impl Column {
-    fn of(object: &Object) -> Option<Self> {
-        Some(Self {
-            project: object.text("/metadata/namespace").to_owned(),
-            name: object.name().to_owned(),
-            spec: api::decode("", object.at("/spec")).ok()?,
-            gates: Gates::read(object.name(), Some(&object.0)).unwrap_or_default(),
-            deployments: api::decode::<EnvironmentStatus>("", object.at("/status")).unwrap_or_default().deployments,
-        })
+    fn of(environment: &Environment) -> Self {
+        Self {
+            project: environment.namespace().to_owned(),
+            name: environment.name().to_owned(),
+            spec: environment.spec.clone(),
+            gates: Gates::read(environment.name(), Some(&api::encode(environment))).unwrap_or_default(),
+            deployments: environment.status.clone().unwrap_or_default().deployments,
+        }
     }
 
     fn heading(&self) -> Markup {
@@ -74,14 +69,19 @@ impl Column {
 impl Dashboard {
     async fn count_pods(&self, namespace: &str) -> Pods {
         let (mut all, mut refusals) = (BTreeMap::<String, (i64, i64)>::new(), 0);
-        for (kind, ready, wanted) in WORKLOADS {
+        for kind in WORKLOADS {
             let mut note = |workload: Object| {
                 // What Helm writes has no label of ours.
                 let owner = workload.label(labels::RELEASE).or(workload.annotation(adopt::HELM_OWNER));
                 let counts = all.entry(owner.unwrap_or_default().to_owned()).or_default();
-                *counts = (counts.0 + workload.number(ready), counts.1 + workload.number(wanted));
+                let pods: PodCounts = workload.status();
+                counts.0 += pods.ready_replicas;
+                counts.1 += workload.given_replicas().map_or(pods.replicas, u64::cast_signed);
             };
-            match self.rest.list(&Collection::regular("apps/v1", kind, namespace), "", false, &mut note).await {
+            match DynamicClient(self.client.kube.clone())
+                .list(&Collection::regular("apps/v1", kind, namespace), "", &mut note)
+                .await
+            {
                 Err(error) if error.code == 403 => refusals += 1,
                 listed => listed.map_err(|error| format!("Its pods cannot be counted: {error}"))?,
             }
@@ -90,7 +90,8 @@ impl Dashboard {
     }
 
     pub(super) async fn environments_page(&self) -> Page {
-        let mut columns = Vec::from_iter(self.live.environments.all().iter().filter_map(|object| Column::of(object)));
+        let mut columns =
+            Vec::from_iter(self.live.environments.all().iter().map(|environment| Column::of(environment)));
         columns.sort_by_key(|column| (column.project.clone(), column.spec.r#type == EnvironmentType::Production));
         let places = columns
             .iter()

@@ -1,132 +1,134 @@
 //! The project's resources, kept current by watches.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::future::ready;
+use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::{Stream, StreamExt, TryStreamExt};
+use kube::api::ObjectMeta;
+use kube::core::DeserializeGuard;
+use kube::runtime::reflector::{self, ObjectRef, Store};
 use kube::runtime::watcher::Event;
-use tokio::sync::watch;
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Api, Resource};
+use parking_lot::Mutex;
+use tokio::sync::{oneshot, watch};
+use tokio::time::{sleep, timeout};
 
-use crate::api::{self, Phase, RunStatus};
-use crate::plan::{Kind, RunInfo};
-use crate::store::{self, Collection, Rest, Selection, run_info};
-use crate::workload::Object;
+use crate::api::{Environment, Metadata, PipelineRun, PipelineRunSpec, Release, RunAction, RunStatus};
+use crate::client::ProjectClient;
+use crate::client::typed::{self, Typed};
+use crate::error::ApiError;
+use crate::plan::RunInfo;
 
 /// How long a page waits for a change. Then it is fetched anyway, for its clocks and its pods.
 const QUIET: Duration = Duration::from_secs(3);
 /// How long to wait for one's own write, or for its verdict, to show.
 const OWN_TIME: Duration = Duration::from_secs(10);
 
+#[derive(Debug, Clone, Resource)]
+#[resource(inherit = PipelineRun)]
 pub struct Run {
-    /// Without its status.
-    pub object: Object,
+    pub metadata: ObjectMeta,
+    pub spec: PipelineRunSpec,
     pub info: RunInfo,
     pub status: RunStatus,
 }
 
-impl From<Object> for Run {
-    fn from(mut object: Object) -> Self {
-        let status = object.remove("", "status").unwrap_or_default();
-        let unread = |_| RunStatus {
-            phase: api::decode("", &status["phase"]).unwrap_or(Phase::Pending),
-            message: "its status cannot be read; upgrade reins".to_owned(),
-            ..RunStatus::default()
-        };
-        Self { info: run_info(&object), status: api::decode("", &status).unwrap_or_else(unread), object }
+impl From<PipelineRun> for Run {
+    fn from(run: PipelineRun) -> Self {
+        Self { info: RunInfo::of(&run), metadata: run.metadata, spec: run.spec, status: run.status.unwrap_or_default() }
     }
 }
 
-/// The objects of one kind, by namespace and name.
-pub struct Table<T>(Mutex<Rows<T>>);
-
-struct Rows<T> {
-    shown: BTreeMap<(String, String), Arc<T>>,
+/// The objects of one kind.
+pub struct Table<K: Resource<DynamicType = ()> + 'static> {
+    cache: Store<K>,
     /// Why they may be out of date.
-    trouble: Option<String>,
+    trouble: Arc<Mutex<Option<String>>>,
 }
 
-impl<T> Default for Table<T> {
-    fn default() -> Self {
-        Self(Mutex::new(Rows { shown: BTreeMap::new(), trouble: Some("they are still being read".to_owned()) }))
-    }
-}
-
-impl<T: From<Object>> Table<T> {
-    fn rows(&self) -> MutexGuard<'_, Rows<T>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn all(&self) -> Vec<Arc<T>> {
-        self.rows().shown.values().cloned().collect()
-    }
-
-    pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<T>> {
-        self.rows().shown.get(&(namespace.to_owned(), name.to_owned())).cloned()
-    }
-
-    /// Never returns. `listed` is let go once the first list has ended, for better or worse.
-    async fn follow(
-        &self,
-        rest: &Rest,
-        collection: Collection,
-        changes: &watch::Sender<usize>,
-        listed: watch::Receiver<()>,
-    ) {
-        let (mut events, mut listing, mut listed) =
-            (rest.watch(&collection, &Selection::All), BTreeMap::new(), Some(listed));
-        let key = |object: &Object| (object.text("/metadata/namespace").to_owned(), object.name().to_owned());
-        while let Some(event) = events.next().await {
-            let has_failed = event.as_ref().is_err_and(|error| error.code != 410);
-            match event {
-                Ok(Event::Init) => listing.clear(),
-                Ok(Event::InitApply(object)) => {
-                    listing.insert(key(&object), Arc::new(object.into()));
-                    continue;
-                }
-                Ok(Event::InitDone) => {
-                    *self.rows() = Rows { shown: std::mem::take(&mut listing), trouble: None };
-                    listed.take();
-                }
-                Ok(Event::Apply(object)) => drop(self.rows().shown.insert(key(&object), Arc::new(object.into()))),
-                Ok(Event::Delete(object)) => drop(self.rows().shown.remove(&key(&object))),
-                Err(error) => self.rows().trouble = has_failed.then_some(error.message),
-            }
-            changes.send_modify(|version| *version += 1);
-            if has_failed {
+impl<K: Resource<DynamicType = ()> + Clone + Send + Sync + 'static> Table<K> {
+    /// Returns once the first list has ended, for better or worse. `watch` starts a watch, and is called again after a failure.
+    async fn follow<S>(changes: &watch::Sender<usize>, watch: impl Fn() -> S + Send + 'static) -> Self
+    where
+        S: Stream<Item = watcher::Result<Event<K>>> + Send + 'static,
+    {
+        let ((cache, mut writer), (listed, first_list)) = (reflector::store(), oneshot::channel::<()>());
+        let trouble = Arc::new(Mutex::new(Some("they are still being read".to_owned())));
+        let (shown, changes, mut listed) = (trouble.clone(), changes.clone(), Some(listed));
+        tokio::spawn(async move {
+            let mut events = watch().boxed();
+            while let Some(event) = events.next().await {
+                let event = event.inspect(|event| writer.apply_watcher_event(event)).map_err(ApiError::from);
+                let failure = match event {
+                    Ok(Event::Init | Event::InitApply(_)) | Err(ApiError { code: 410, .. }) => continue,
+                    other => other.err().map(|error| error.message),
+                };
+                shown.lock().clone_from(&failure);
+                changes.send_modify(|version| *version += 1);
                 listed.take();
-                tokio::time::sleep(QUIET).await;
-                // Only a new list shows that the trouble is over.
-                events = rest.watch(&collection, &Selection::All);
+                if failure.is_some() {
+                    sleep(QUIET).await;
+                    // Only a new list shows that the trouble is over.
+                    events = watch().boxed();
+                }
             }
-        }
+        });
+        timeout(OWN_TIME, first_list).await.ok();
+        Self { cache, trouble }
+    }
+
+    /// By namespace and name.
+    pub fn all(&self) -> Vec<Arc<K>> {
+        let mut all = self.cache.state();
+        all.sort_by(|one, other| (one.namespace(), one.name()).cmp(&(other.namespace(), other.name())));
+        all
+    }
+
+    pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
+        self.cache.get(&ObjectRef::new(name).within(namespace))
     }
 }
 
-#[derive(Default)]
 pub struct Live {
     pub runs: Table<Run>,
-    pub actions: Table<Object>,
-    pub releases: Table<Object>,
-    pub environments: Table<Object>,
+    pub actions: Table<RunAction>,
+    pub releases: Table<Release>,
+    pub environments: Table<Environment>,
     changes: watch::Sender<usize>,
 }
 
+fn events<K: Typed>(api: Api<K>) -> impl Stream<Item = watcher::Result<Event<K>>> + Send {
+    watcher(api, watcher::Config::default().page_size(typed::PAGE))
+        .modify(|object| object.meta_mut().managed_fields = None)
+}
+
+/// It leaves out those that cannot be decoded.
+async fn table<K: Typed>(api: Api<DeserializeGuard<K>>, changes: &watch::Sender<usize>) -> Table<K> {
+    Table::follow(changes, move || {
+        events(api.clone()).try_filter_map(|event| ready(Ok(typed::map_event(event, |guard| guard.0.ok()))))
+    })
+    .await
+}
+
 impl Live {
-    pub async fn follow(rest: &Rest, namespace: &str) -> Arc<Self> {
-        let (live, (all_listed, listed)) = (Arc::<Self>::default(), watch::channel(()));
-        let (own, rest, namespace) = (live.clone(), rest.clone(), namespace.to_owned());
-        tokio::spawn(async move {
-            let of = |kind| store::collection_of(kind, &namespace);
-            tokio::join!(
-                own.runs.follow(&rest, of(Kind::PipelineRun), &own.changes, listed.clone()),
-                own.actions.follow(&rest, store::actions_in(&namespace), &own.changes, listed.clone()),
-                own.releases.follow(&rest, of(Kind::Release), &own.changes, listed.clone()),
-                own.environments.follow(&rest, of(Kind::Environment), &own.changes, listed),
-            )
-        });
-        tokio::time::timeout(OWN_TIME, all_listed.closed()).await.ok();
-        live
+    pub async fn follow(client: &Arc<ProjectClient>, namespace: &str) -> Self {
+        let (changes, own, api) = (watch::Sender::default(), client.clone(), client.api(namespace));
+        let runs = move || {
+            let client = own.clone();
+            events(api.clone()).try_filter_map(move |event| {
+                let client = client.clone();
+                async move { Ok(typed::map_event(client.unguard_event(event).await, |run| Some(Run::from(run)))) }
+            })
+        };
+        let (runs, actions, releases, environments) = tokio::join!(
+            Table::follow(&changes, runs),
+            table(client.api(namespace), &changes),
+            table(client.api(namespace), &changes),
+            table(client.api(namespace), &changes),
+        );
+        Self { runs, actions, releases, environments, changes }
     }
 
     pub fn version(&self) -> usize {
@@ -146,9 +148,12 @@ impl Live {
 
     /// Each kind that may be out of date, and why.
     pub fn troubles(&self) -> Vec<(&'static str, String)> {
-        let mut all = vec![("runs", self.runs.rows().trouble.clone())];
-        let others = [("actions", &self.actions), ("Releases", &self.releases), ("Environments", &self.environments)];
-        all.extend(others.map(|(kind, table)| (kind, table.rows().trouble.clone())));
-        all.into_iter().filter_map(|(kind, trouble)| Some((kind, trouble?))).collect()
+        let all = [
+            ("runs", &self.runs.trouble),
+            ("actions", &self.actions.trouble),
+            ("Releases", &self.releases.trouble),
+            ("Environments", &self.environments.trouble),
+        ];
+        all.into_iter().filter_map(|(kind, trouble)| Some((kind, trouble.lock().clone()?))).collect()
     }
 }

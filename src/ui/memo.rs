@@ -1,8 +1,9 @@
 //! Keeps answers for a moment, since a page that is open is rendered again and again.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 pub struct Memo<T> {
     life: Duration,
@@ -16,7 +17,7 @@ impl<T: Clone> Memo<T> {
 
     pub async fn of(&self, key: String, ask: impl Future<Output = T>) -> T {
         let known = {
-            let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut answers = self.answers.lock();
             answers.retain(|_, (time, _)| time.elapsed() < self.life);
             answers.get(&key).map(|(_, answer)| answer.clone())
         };
@@ -24,7 +25,7 @@ impl<T: Clone> Memo<T> {
             return answer;
         }
         let answer = ask.await;
-        self.answers.lock().unwrap_or_else(PoisonError::into_inner).insert(key, (Instant::now(), answer.clone()));
+        self.answers.lock().insert(key, (Instant::now(), answer.clone()));
         answer
     }
 }

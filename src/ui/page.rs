@@ -12,9 +12,6 @@ const SECTIONS: [(&str, &str); 4] =
 
 pub enum Answer {
     Page(Page),
-    /// Its media type, and its text.
-    File(&'static str, String),
-    Refusal(StatusCode, &'static str),
     SeeOther(String),
 }
 

@@ -6,8 +6,7 @@ use super::form::Form;
 use super::live::Run;
 use super::page::{Page, ago, badge, headings, icon, run_link, runs_with, took};
 use super::{Dashboard, actions, graph, stage};
-use crate::api::{self, ActionStatus, Vote};
-use crate::workload::Object;
+use crate::api::{self, ActionPhase, Metadata, RunAction, RunActionSpec, Vote};
 
 impl Dashboard {
     /// `refusal` says why `form` was not accepted.
@@ -18,15 +17,13 @@ impl Dashboard {
         let (offers, status) = (self.offers(&run).await, &run.status);
         let mut record = self.live.actions.all();
         record.retain(|action| is_on(action, &run));
-        record.sort_by_key(|action| {
-            (action.time("/metadata/creationTimestamp"), action.text("/metadata/resourceVersion").parse::<u64>().ok())
-        });
+        record.sort_by_key(|action| (action.created(), action.resource_version().parse::<u64>().ok()));
         let own = record.iter().find(|action| action.name() == form.text("action"));
         let body = html! {
             div.title { h1 { (self.qualified(namespace, name)) } (badge(status.phase)) }
             div role="status" {
                 @if let Some(why) = refusal { p.notice.bad { (why) } }
-                @if let Some(action) = own { p.notice.bad[action.text("/status/phase") == "Refused"] { (verdict(action)) } (actions::confirmation(&run, action)) }
+                @if let Some(action) = own { p.notice.bad[action.status.as_ref().is_some_and(|status| status.phase == Some(ActionPhase::Refused))] { (verdict(action)) } (actions::confirmation(&run, action)) }
                 p.message { (status.message) }
             }
             div.columns {
@@ -51,13 +48,12 @@ impl Dashboard {
     }
 
     fn facts(&self, run: &Run) -> Markup {
-        let (Run { info, status, object }, mut related) = (run, self.live.runs.all());
+        let (Run { info, status, spec, .. }, mut related) = (run, self.live.runs.all());
         related.retain(|other| {
-            ["/spec/parent/uid", "/spec/origin/runRef/uid"].iter().any(|path| other.object.text(path) == info.uid)
+            other.spec.parent.as_ref().is_some_and(|parent| parent.uid == info.uid)
+                || other.spec.origin.as_ref().is_some_and(|origin| origin.run_ref.uid == run.metadata.uid)
         });
         related.sort_by_key(|other| other.info.created);
-        let inputs = object.at("/spec/inputs").as_object().into_iter().flatten();
-        let sets = object.items("/spec/inputsFrom").iter().filter_map(|set| set["configMapRef"]["name"].as_str());
         html! {
             section #facts .card {
                 h2 { "About" }
@@ -72,12 +68,12 @@ impl Dashboard {
                         dt { "Took" } dd { (took(status.start_time, status.completion_time)) }
                         dt { "Steps done" } dd { (status.progress) }
                     }
-                    @for set in sets { dt { "Input set" } dd { (set) } }
+                    @for set in &spec.inputs_from { dt { "Input set" } dd { (set.config_map_ref.name) } }
                     @for (key, value) in run.notes() { dt { (key) } dd { (api::shorten(value, 500)) } }
                 }
-                @if !object.at("/spec/inputs").is_null() {
+                @if !spec.inputs.is_empty() {
                     h3 { "Inputs" }
-                    dl { @for (key, value) in inputs { dt { (key) } dd { code { (value.as_str().unwrap_or_default()) } } } }
+                    dl { @for (key, value) in &spec.inputs { dt { (key) } dd { code { (value) } } } }
                 }
                 @if !related.is_empty() {
                     h3 { "Runs that it has made" }
@@ -91,32 +87,35 @@ impl Dashboard {
 }
 
 /// An earlier run may have had the same name.
-fn is_on(action: &Object, run: &Run) -> bool {
-    action.text("/metadata/namespace") == run.info.project
-        && action.text("/spec/runRef/name") == run.info.name
-        && ["", &run.info.uid].contains(&action.text("/spec/runRef/uid"))
-        && action.time("/metadata/creationTimestamp") >= Some(run.info.created)
+fn is_on(action: &RunAction, run: &Run) -> bool {
+    action.namespace() == run.info.project
+        && action.spec.run_ref.name == run.info.name
+        && action.spec.run_ref.uid.as_ref().is_none_or(|uid| *uid == run.info.uid)
+        && action.created() >= run.info.created
 }
 
-fn verdict(action: &Object) -> Markup {
-    let status: ActionStatus = api::decode("", action.at("/status")).unwrap_or_default();
+fn verdict(action: &RunAction) -> Markup {
+    let status = action.status.clone().unwrap_or_default();
     html! {
         @match status.phase {
             None => "No operator has judged this action yet.",
-            Some(_) if !status.run.is_empty() => { "Applied: made run " (run_link(action.text("/metadata/namespace"), &status.run)) }
+            Some(_) if !status.run.is_empty() => { "Applied: made run " (run_link(action.namespace(), &status.run)) }
             Some(phase) => { (format!("{phase:?}")) ": " (status.message) }
         }
     }
 }
 
-fn entry(action: &Object) -> Markup {
-    let [user, verb, target, reason] =
-        ["by/user", "action", "target", "reason"].map(|field| action.text(&format!("/spec/{field}")));
+fn entry(action: &RunAction) -> Markup {
+    let RunActionSpec { by, action: verb, target, reason, .. } = &action.spec;
+    let goes_without_saying = action
+        .status
+        .as_ref()
+        .is_some_and(|status| status.phase == Some(ActionPhase::Applied) && status.run.is_empty());
     html! {
         li {
-            b { (user) } " " (verb) " " (target) " " span.dim { (ago(action.time("/metadata/creationTimestamp").unwrap_or_default())) }
+            b { (by.user) } " " (format!("{verb:?}")) " " (target.as_deref().unwrap_or_default()) " " span.dim { (ago(action.created())) }
             @if !reason.is_empty() { blockquote { (reason) } }
-            @if action.text("/status/phase") != "Applied" || !action.text("/status/run").is_empty() { small { (verdict(action)) } }
+            @if !goes_without_saying { small { (verdict(action)) } }
         }
     }
 }

@@ -8,7 +8,7 @@ use super::Dashboard;
 use super::form::Form;
 use super::live::Run;
 use super::page::{Page, ago, badge, headings, icon, run_link, run_path, runs_with, took};
-use crate::api::{self, Phase, labels};
+use crate::api::{self, Metadata, Phase, PipelineRun, labels};
 
 const PHASES: [&str; 8] =
     ["Pending", "Running", "Waiting", "RollingBack", "Succeeded", "Failed", "RolledBack", "Cancelled"];
@@ -29,23 +29,20 @@ impl Run {
                 .iter()
                 .any(|own| domain.ends_with(own))
         };
-        let all = self.object.at("/metadata/annotations").as_object().into_iter().flatten();
-        all.filter(|(key, _)| !is_a_tools(key))
-            .filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)))
-            .collect()
+        let all = self.metadata.annotations.iter().flatten();
+        all.filter(|(key, _)| !is_a_tools(key)).map(|(key, value)| (key.as_str(), value.as_str())).collect()
     }
 
     /// Who or what has started it.
     pub fn starter(&self) -> Markup {
         let (project, user) = (&self.info.project, self.info.triggered_by.as_deref().unwrap_or_default());
-        let [parent, origin] = ["/spec/parent/name", "/spec/origin/runRef/name"].map(|path| self.object.text(path));
         html! {
-            @if !parent.is_empty() {
-                "run " (run_link(project, parent))
-            } @else if !origin.is_empty() {
-                (user) small { (self.object.text("/spec/origin/action")) " of " (run_link(project, origin)) }
+            @if let Some(parent) = &self.spec.parent {
+                "run " (run_link(project, &parent.name))
+            } @else if let Some(origin) = &self.spec.origin {
+                (user) small { (format!("{:?}", origin.action)) " of " (run_link(project, &origin.run_ref.name)) }
             } @else if let Some(trigger) = user.strip_prefix(crate::plan::trigger::EXECUTOR) {
-                "Trigger " (trigger) small { (api::shorten(self.object.annotation(labels::EVENT).unwrap_or_default(), 80)) }
+                "Trigger " (trigger) small { (api::shorten(self.annotation(labels::EVENT).unwrap_or_default(), 80)) }
             } @else if !user.is_empty() {
                 (user)
             } @else if let Some(release) = &self.info.release {
@@ -85,8 +82,7 @@ impl Run {
 
 impl Dashboard {
     pub(super) async fn runs_page(&self, filter: &Form) -> Page {
-        let may_start =
-            self.namespace.is_empty() || self.may("create", &crate::store::runs_in(&self.namespace), "").await;
+        let may_start = self.namespace.is_empty() || self.may::<PipelineRun>("create", &self.namespace, "").await;
         let mut all = self.live.runs.all();
         all.sort_by(|one, other| (other.info.created, &other.status.rank).cmp(&(one.info.created, &one.status.rank)));
         let wanted = Vec::from_iter(all.iter().filter(|run| run.is_wanted(filter)));

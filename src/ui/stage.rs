@@ -4,17 +4,16 @@ use maud::{Markup, html};
 
 use super::form::Form;
 use super::live::Run;
-use super::page::{badge, icon, run_link, took};
+use super::page::{badge, icon, run_path, took};
 use super::{actions, plot};
 use crate::api::{Phase, StageStatus, StepStatus, words};
-use crate::engine::{self, Offer};
+use crate::engine::Offer;
 
 pub fn anchor(stage: &StageStatus) -> String {
     format!("stage-{}", stage.name)
 }
 
 pub fn card(run: &Run, stage: &StageStatus, offers: &[Offer], form: &Form) -> Markup {
-    let is_a_steps = engine::all_steps(stage).any(|step| stage.message.starts_with(&format!("{}: ", step.name)));
     let lists = [("", &stage.steps), ("Rollback", &stage.rollback_steps), ("Cleanup", &stage.cleanup_steps)];
     let version = words::version(&stage.artifacts, &stage.chart, &stage.commit);
     html! {
@@ -26,7 +25,7 @@ pub fn card(run: &Run, stage: &StageStatus, offers: &[Offer], form: &Form) -> Ma
                 @if !stage.template.is_empty() { span.tag { "Template " (stage.template) } " " }
                 @for (axis, value) in &stage.matrix { span.tag { (axis) ": " (value) } " " }
             }
-            p.message { @if !is_a_steps { (stage.message) } }
+            p.message { (stage.own_message()) }
             div {
                 @for (title, steps) in lists.into_iter().filter(|(_, steps)| !steps.is_empty() && stage.phase != Phase::Skipped) {
                     @if !title.is_empty() { h3 { (title) } }
@@ -48,10 +47,8 @@ fn step(project: &str, step: &StepStatus) -> Markup {
                 span.message {
                     @if step.attempts > 1 { span.tag { "attempt " (step.attempts) } " " }
                     @if step.ignored { span.tag { "ignored" } " " }
-                    @match words::nested_run(&step.message) {
-                        Some((name, rest)) => { "run " (run_link(project, name)) (rest) }
-                        None => (step.message),
-                    }
+                    (step.message)
+                    @if !step.details.run.is_empty() { " " a href=(run_path(project, &step.details.run)) { "Open that run" } }
                 }
                 span.dim { (took(step.start_time, step.completion_time)) }
             }

@@ -1,16 +1,18 @@
 //! The form that starts a run.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use kube::core::PartialObjectMeta;
 use maud::{Markup, html};
 
 use super::Dashboard;
 use super::form::Form;
 use super::page::{Answer, Page, run_path};
-use crate::api::{InputSet, LiteralRef, PipelineRunSpec};
+use crate::api::{InputSet, LiteralRef, Metadata, Pipeline, PipelineRun, PipelineRunSpec};
+use crate::client::{person, typed};
 use crate::expr::input::Rule;
-use crate::plan::{self, Definitions, Kind, Request, RunInfo};
-use crate::store::{collection_of, runs_in};
+use crate::plan::{self, Definitions, Request, RunInfo};
 
 /// Comes before an input's name, in that of its field.
 const INPUT: &str = "input.";
@@ -26,9 +28,9 @@ impl Dashboard {
         let (project, pipeline, triggered_by) = (project.to_owned(), pipeline.to_owned(), Some(self.me.user.clone()));
         let run = RunInfo { project: project.clone(), pipeline, triggered_by, ..RunInfo::default() };
         let (request, mut subscription) =
-            (Request { run, inputs, ..Request::default() }, self.store.changes.subscribe(|| {}));
+            (Request { run, inputs, ..Request::default() }, self.client.subscriptions.subscribe(Arc::new(|| ())));
         let work = move |definitions: &Definitions| plan::declared_inputs(&request, definitions);
-        match self.store.with_definitions(&project, &mut subscription, Definitions::default(), work).await {
+        match self.client.with_definitions(&project, &mut subscription, Definitions::default(), work).await {
             Ok(Ok(rules)) => Ok(rules),
             Ok(Err(plan::Error::Invalid(problem) | plan::Error::Missing(problem))) => Err(problem.to_string()),
             Ok(Err(plan::Error::Fetch(_))) => Err("the Pipeline could not be read; try again".to_owned()),
@@ -37,20 +39,17 @@ impl Dashboard {
     }
 
     async fn choice_of_pipelines(&self) -> Markup {
-        let mut all = Vec::new();
-        let listed = self
-            .rest
-            .list(&collection_of(Kind::Pipeline, &self.namespace), "", true, |pipeline| all.push(pipeline.id()))
-            .await;
+        let listed = typed::list(&self.client.api::<PartialObjectMeta<Pipeline>>(&self.namespace), "", Some).await;
+        let all = listed.as_deref().unwrap_or_default();
         html! {
-            @if let Err(error) = listed {
+            @if let Err(error) = &listed {
                 p.notice.bad { (error.message) }
             } @else if all.is_empty() {
                 p.empty { "No Pipeline yet. " code { "reins init" } " writes one around your manifests." }
             } @else {
                 p { "Choose a Pipeline." }
-                div.buttons { @for id in all {
-                    a.button href=(Form::default().with("pipeline", &format!("{}/{}", id.namespace, id.name))) { (self.qualified(&id.namespace, &id.name)) }
+                div.buttons { @for own in all {
+                    a.button href=(Form::default().with("pipeline", &format!("{}/{}", own.namespace(), own.name()))) { (self.qualified(own.namespace(), own.name())) }
                 } }
             }
         }
@@ -61,8 +60,10 @@ impl Dashboard {
         let body = match form.text("pipeline").split_once('/') {
             None => html! { h1 { "Start a run" } (self.choice_of_pipelines().await) },
             Some((project, pipeline)) => {
-                let (rules, may_start) =
-                    (self.declared(project, pipeline, None).await, self.may("create", &runs_in(project), "").await);
+                let (rules, may_start) = (
+                    self.declared(project, pipeline, None).await,
+                    self.may::<PipelineRun>("create", project, "").await,
+                );
                 html! {
                     h1 { "Start a run of " (self.qualified(project, pipeline)) }
                     @if let Some(why) = refusal.or(rules.as_ref().err().map(String::as_str)) { p.notice.bad role="alert" { (why) } }
@@ -106,7 +107,7 @@ impl Dashboard {
             inputs_from,
             ..PipelineRunSpec::default()
         };
-        let run = self.rest.start_run(project, None, spec).await.map_err(|error| error.message)?;
+        let run = person::start_run(&self.client.kube, project, None, spec).await.map_err(|error| error.message)?;
         Ok((project.to_owned(), run.name().to_owned()))
     }
 }

@@ -3,6 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::Object;
+use super::object::{ANNOTATIONS, LABELS};
+use super::track::POD_ANNOTATIONS;
 
 pub const MANAGER: &str = "reins";
 
@@ -21,12 +23,12 @@ const PREDECESSORS: [&str; 8] = [
 /// The `managedFields` that `live` must have before `object` is applied, if they differ from its own.
 pub fn managed_fields(object: &Object, live: &Object) -> Option<Vec<Value>> {
     let is_taken = |entry: &&Value| entry["subresource"].is_null() && is_deploy_tool(entry);
-    let (taken, others): (Vec<&Value>, Vec<&Value>) = live.items("/metadata/managedFields").iter().partition(is_taken);
+    let (taken, others): (Vec<&Value>, Vec<&Value>) = live.managed_fields().iter().partition(is_taken);
     let first = *taken.first()?;
     let mut fields = Object(json!({}));
     taken.iter().for_each(|entry| merge(&mut fields.0, &entry["fieldsV1"]));
     // Applying without a field that we own would reset it to 1. Once nobody owns it, it stays.
-    if object.at("/spec/replicas").is_null() && !object.id().is_custom() {
+    if object.given_replicas().is_none() && !object.id().is_custom() {
         fields.remove("/f:spec", "f:replicas");
     }
     if taken.len() == 1 && first["manager"] == MANAGER && first["operation"] == "Apply" && first["fieldsV1"] == fields.0
@@ -47,7 +49,7 @@ pub fn managed_fields(object: &Object, live: &Object) -> Option<Vec<Value>> {
 /// `live` as if the spec that others have edited were ours too, if they have edited it. An edit
 /// can clash with a manifest that sets other fields, as a port with the same name and another number does.
 pub fn with_edits(live: &Object) -> Option<Object> {
-    let mut entries = live.items("/metadata/managedFields").to_vec();
+    let mut entries = live.managed_fields().to_vec();
     let mut taken = Vec::new();
     for entry in entries.iter_mut().filter(|entry| entry["subresource"].is_null() && !is_deploy_tool(entry)) {
         let mut ours = entry.clone();
@@ -56,7 +58,7 @@ pub fn with_edits(live: &Object) -> Option<Object> {
         taken.push(ours);
     }
     let mut live = live.clone();
-    live.set("/metadata", "managedFields", [&entries[..], &taken].concat());
+    live.set_metadata("managedFields", [&entries[..], &taken].concat());
     (!taken.is_empty()).then_some(live)
 }
 
@@ -67,7 +69,7 @@ pub fn is_deploy_tool(entry: &Value) -> bool {
 /// The `managedFields` of `live` without the record of our patches, if it has one.
 pub fn without_edits(live: &Object) -> Option<Vec<Value>> {
     let (ours, others): (Vec<Value>, Vec<Value>) = live
-        .items("/metadata/managedFields")
+        .managed_fields()
         .iter()
         .cloned()
         .partition(|entry| entry["manager"] == MANAGER && entry["operation"] == "Update");
@@ -77,21 +79,21 @@ pub fn without_edits(live: &Object) -> Option<Vec<Value>> {
 
 /// The merge patch that sets `managedFields`, unless someone has written since `live` was read.
 pub fn patch(live: &Object, entries: Vec<Value>) -> Value {
-    json!({"metadata": {"resourceVersion": live.text("/metadata/resourceVersion"), "managedFields": entries}})
+    json!({"metadata": {"resourceVersion": live.resource_version(), "managedFields": entries}})
 }
 
 /// Puts back into `replaced` what adoption leaves alone and replacing drops: the replica count that an autoscaler has
 /// set in `merged`, and the labels and annotations of controllers.
 pub fn keep_foreign(replaced: &mut Object, merged: &Object, live: &Object) {
-    if !merged.at("/spec/replicas").is_null() {
-        replaced.set("/spec", "replicas", merged.at("/spec/replicas").clone());
+    if merged.given_replicas().is_some() {
+        replaced.set_spec("replicas", merged.replicas());
     }
     let foreign = live
-        .items("/metadata/managedFields")
+        .managed_fields()
         .iter()
         .filter(|entry| entry["manager"].as_str().is_some_and(|name| !PREDECESSORS.contains(&name)));
     for entry in foreign {
-        for path in ["/metadata/labels", "/metadata/annotations", "/spec/template/metadata/annotations"] {
+        for path in [LABELS, ANNOTATIONS, POD_ANNOTATIONS] {
             let keys =
                 entry["fieldsV1"].pointer(&path.replace('/', "/f:")).and_then(Value::as_object).into_iter().flatten();
             for key in keys.filter_map(|(key, _)| key.strip_prefix("f:")).filter(|key| !merged.at(path)[key].is_null())
@@ -106,21 +108,20 @@ pub const HELM_OWNER: &str = "meta.helm.sh/release-name";
 
 /// Marks an object as Helm would, for when Reins writes it in Helm's place.
 pub fn mark_for_helm(object: &mut Object, release: &str, namespace: &str) {
-    object.set("/metadata/annotations", HELM_OWNER, release);
-    object.set("/metadata/annotations", "meta.helm.sh/release-namespace", namespace);
-    object.set("/metadata/labels", "app.kubernetes.io/managed-by", "Helm");
+    object.set_annotation(HELM_OWNER, release);
+    object.set_annotation("meta.helm.sh/release-namespace", namespace);
+    object.set_label("app.kubernetes.io/managed-by", "Helm");
 }
 
 /// Helm adds these as it writes, so a preview must not show them going.
 pub fn keep_helm_marks(object: &mut Object, live: Option<&Object>) {
-    let marks = [
-        ("annotations", HELM_OWNER),
-        ("annotations", "meta.helm.sh/release-namespace"),
-        ("labels", "app.kubernetes.io/managed-by"),
-    ];
-    for (map, key) in marks {
-        if let Some(value) = live.and_then(|live| live.at("/metadata")[map][key].as_str()) {
-            object.set(&format!("/metadata/{map}"), key, value);
+    for (map, key) in [
+        (ANNOTATIONS, HELM_OWNER),
+        (ANNOTATIONS, "meta.helm.sh/release-namespace"),
+        (LABELS, "app.kubernetes.io/managed-by"),
+    ] {
+        if let Some(value) = live.and_then(|live| live.at(map)[key].as_str()) {
+            object.set(map, key, value);
         }
     }
 }

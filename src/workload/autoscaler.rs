@@ -6,7 +6,6 @@ use serde_json::Value;
 use super::{Object, ObjectId};
 use crate::api::labels::RAISED_MIN_REPLICAS;
 
-const ANNOTATIONS: &str = "/metadata/annotations";
 /// KEDA scales an idle workload to this, whatever the minimum is.
 const IDLE: &str = "idleReplicaCount";
 const KEDA_MAXIMUM: u64 = 100;
@@ -32,22 +31,21 @@ fn bounds(autoscaler: &Object) -> [&'static str; 2] {
 
 /// What sets a HorizontalPodAutoscaler's bounds: itself, or its ScaledObject. Any other owner would take an edit back.
 pub fn source(live: &Object) -> Option<ObjectId> {
-    let Some(owner) = live.items("/metadata/ownerReferences").first() else { return Some(live.id()) };
-    let text = |key: &str| owner[key].as_str().unwrap_or_default();
-    Some(ObjectId::new(text("apiVersion"), text("kind"), &live.id().namespace, text("name")))
+    let Some(owner) = live.owners().into_iter().next() else { return Some(live.id()) };
+    Some(ObjectId::new(&owner.api_version, &owner.kind, live.namespace(), &owner.name))
         .filter(ObjectId::is_scaled_object)
 }
 
 /// A HorizontalPodAutoscaler or a ScaledObject with its minimum at `count` or more, as far as its maximum allows.
 pub fn raised(live: &Object, release: &str, count: u64) -> Object {
     let (mut autoscaler, [minimum, maximum]) = (lowered(live, release), bounds(live));
-    let [from, most, idle] = [minimum, maximum, IDLE].map(|key| autoscaler.at("/spec")[key].as_u64());
+    let [from, most, idle] = [minimum, maximum, IDLE].map(|key| autoscaler.raw_spec()[key].as_u64());
     let to = count.min(most.unwrap_or(KEDA_MAXIMUM)).max(from.unwrap_or_default());
     if to > from.unwrap_or_default() || idle.is_some() {
         let raise = Raise { release: release.to_owned(), from, to, idle };
-        autoscaler.set(ANNOTATIONS, RAISED_MIN_REPLICAS, crate::api::encode(&raise).to_string());
-        autoscaler.set("/spec", minimum, to);
-        autoscaler.remove("/spec", IDLE);
+        autoscaler.set_annotation(RAISED_MIN_REPLICAS, crate::api::encode(&raise).to_string());
+        autoscaler.set_spec(minimum, to);
+        autoscaler.remove_spec(IDLE);
     }
     autoscaler
 }
@@ -64,11 +62,11 @@ pub fn is_raised(live: &Object, release: &str) -> bool {
 pub fn lowered(live: &Object, release: &str) -> Object {
     let (mut autoscaler, [minimum, _]) = (live.clone(), bounds(live));
     let Some(Raise { from, to, idle, .. }) = raise_by(live, release) else { return autoscaler };
-    autoscaler.remove(ANNOTATIONS, RAISED_MIN_REPLICAS);
-    if live.at("/spec")[minimum] == to && live.at("/spec")[IDLE] == Value::Null {
-        autoscaler.remove("/spec", minimum);
+    autoscaler.remove_annotation(RAISED_MIN_REPLICAS);
+    if live.raw_spec()[minimum] == to && live.raw_spec()[IDLE] == Value::Null {
+        autoscaler.remove_spec(minimum);
         for (key, value) in [(minimum, from), (IDLE, idle)] {
-            value.into_iter().for_each(|value| autoscaler.set("/spec", key, value));
+            value.into_iter().for_each(|value| autoscaler.set_spec(key, value));
         }
     }
     autoscaler
@@ -83,11 +81,11 @@ mod tests {
         let live = Object::from_yaml(
             "{spec: {scaleTargetRef: {kind: Deployment, name: web}, minReplicas: 2, maxReplicas: 5}}",
         );
-        let minimum = |autoscaler: &Object| autoscaler.number("/spec/minReplicas");
+        let minimum = |autoscaler: &Object| autoscaler.at("/spec/minReplicas").as_i64().unwrap_or_default();
         assert_eq!([1, 4, 9].map(|count| minimum(&raised(&live, "a", count))), [2, 4, 5]);
         let mut twice = raised(&raised(&live, "a", 3), "a", 4);
         assert_eq!(["a", "b"].map(|release| minimum(&lowered(&twice, release))), [2, 4]);
-        twice.set("/spec", "minReplicas", 3);
+        twice.set_spec("minReplicas", 3);
         assert_eq!(minimum(&lowered(&twice, "a")), 3);
     }
 
@@ -103,7 +101,11 @@ mod tests {
                 "{{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {{annotations: {{}}}}, spec: {{{spec}}}}}"
             ));
             let live = raised(&written, "a", count);
-            assert_eq!((live.number("/spec/minReplicaCount"), live.at("/spec").get(IDLE)), (minimum, None), "{spec}");
+            assert_eq!(
+                (live.at("/spec/minReplicaCount").as_i64().unwrap_or_default(), live.raw_spec().get(IDLE)),
+                (minimum, None),
+                "{spec}"
+            );
             assert_eq!(lowered(&live, "a"), written);
         }
     }

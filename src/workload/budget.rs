@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::canary::{BASELINE, CANARY};
-use super::{Object, pods};
+use super::track::SELECTS;
+use super::{Object, selectors};
 use crate::api::labels::{COLOUR, NARROWED, TRACK};
 
 pub const BUDGETS: (&str, &str) = ("policy/v1", "PodDisruptionBudget");
@@ -18,7 +19,7 @@ pub fn mixes(budget: &Object, newcomers: &Value) -> bool {
     let mut others = Object(newcomers.clone());
     others.remove("", COLOUR);
     others.set("", TRACK, "stable");
-    is_budget(budget) && pods::is_selected_by(budget, newcomers) && pods::is_selected_by(budget, &others.0)
+    is_budget(budget) && selectors::is_selected_by(budget, newcomers) && selectors::is_selected_by(budget, &others.0)
 }
 
 /// Without the color of `newcomers`, or else without canaries.
@@ -32,8 +33,8 @@ pub fn narrowed(budget: &Object, newcomers: Option<&Value>) -> Object {
 
 fn with_exclusion(budget: &Object, exclusion: Value) -> Object {
     let mut budget = widened(budget);
-    budget.set("/metadata/annotations", NARROWED, exclusion["key"].clone());
-    budget.set("/spec/selector", "matchExpressions", [budget.items(EXPRESSIONS), &[exclusion]].concat());
+    budget.set_annotation(NARROWED, exclusion["key"].clone());
+    budget.set(SELECTS, "matchExpressions", [budget.items(EXPRESSIONS), &[exclusion]].concat());
     budget
 }
 
@@ -45,10 +46,10 @@ fn exclusion(budget: &Object) -> Option<&Value> {
 
 pub fn widened(narrowed: &Object) -> Object {
     let mut budget = narrowed.clone();
-    budget.remove("/metadata/annotations", NARROWED);
+    budget.remove_annotation(NARROWED);
     match narrowed.items(EXPRESSIONS).split_last().filter(|_| exclusion(narrowed).is_some()) {
-        Some((_, [])) => drop(budget.remove("/spec/selector", "matchExpressions")),
-        Some((_, own)) => budget.set("/spec/selector", "matchExpressions", own),
+        Some((_, [])) => drop(budget.remove(SELECTS, "matchExpressions")),
+        Some((_, own)) => budget.set(SELECTS, "matchExpressions", own),
         None => {}
     }
     budget
@@ -74,7 +75,7 @@ mod tests {
             for newcomers in [json!({"app": "a", TRACK: CANARY}), json!({"app": "a", COLOUR: "blue"})] {
                 let live = narrowed(&written, Some(&newcomers));
                 assert!(mixes(&written, &newcomers) && !mixes(&live, &newcomers));
-                assert!(pods::is_selected_by(&live, &json!({"app": "a"})));
+                assert!(selectors::is_selected_by(&live, &json!({"app": "a"})));
                 let mut applied = written.clone();
                 keep_narrowed(&mut applied, &live);
                 assert_eq!((&applied, &widened(&live)), (&live, &written));

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::object::LABELS;
 use super::track::{POD_LABELS, SELECTOR};
 use super::{Object, ObjectId};
 use crate::api::{self, labels, names};
@@ -35,7 +36,7 @@ pub fn replicas(size: CanarySize, manifest: &Object, live: Option<&Object>) -> u
     match size {
         CanarySize::Count(count) => count.into(),
         CanarySize::Percentage(percentage) => {
-            let stable = live.unwrap_or(manifest).at("/spec/replicas").as_u64().unwrap_or(1);
+            let stable = live.unwrap_or(manifest).given_replicas().unwrap_or(1);
             stable.saturating_mul(percentage.into()).div_ceil(100).max(1)
         }
     }
@@ -61,14 +62,14 @@ pub fn on_track(stable: &Object, track: &str, replicas: u64) -> Object {
     let mut object = stable.clone();
     object.drop_server_fields();
     for key in ["ownerReferences", "finalizers"] {
-        object.remove("/metadata", key);
+        object.remove_metadata(key);
     }
-    object.remove("/metadata/annotations", labels::DIRECT_APPLY);
-    object.remove("/metadata/annotations", labels::ALSO_SHIPPED_BY);
-    object.remove("/spec", "paused");
-    object.set("/metadata", "name", id(&stable.id(), track).name);
-    object.set("/spec", "replicas", replicas);
-    for path in ["/metadata/labels", SELECTOR, POD_LABELS] {
+    object.remove_annotation(labels::DIRECT_APPLY);
+    object.remove_annotation(labels::ALSO_SHIPPED_BY);
+    object.remove_spec("paused");
+    object.set_metadata("name", id(&stable.id(), track).name);
+    object.set_spec("replicas", replicas);
+    for path in [LABELS, SELECTOR, POD_LABELS] {
         object.set(path, labels::TRACK, track);
     }
     object
@@ -122,7 +123,7 @@ mod tests {
     #[test]
     fn a_canary_has_its_track_in_its_selector_and_on_its_pods() {
         let canary = on_track(&deployment("web", 4), CANARY, 2);
-        assert_eq!((canary.name(), canary.number("/spec/replicas")), ("web-canary", 2));
+        assert_eq!((canary.name(), canary.replicas()), ("web-canary", 2));
         assert!(is_on_track(&canary, CANARY) && canary.at(POD_LABELS)[labels::TRACK] == CANARY);
     }
 }

@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::services::{self, SELECTS, is_service};
-use super::track::{POD_LABELS, SELECTOR};
-use super::{Object, ObjectId, budget, canary, live, pods};
+use super::services::{self, is_service};
+use super::track::{POD_LABELS, SELECTOR, SELECTS};
+use super::{Object, ObjectId, budget, canary, live, selectors};
 use crate::api::labels::{COLOUR, PRIMARY_SERVICE, STAGE_SERVICE};
 use crate::api::{self, names};
 
@@ -94,7 +94,7 @@ fn one(found: Vec<&Object>, refusal: impl FnOnce(String) -> String) -> Result<&O
 fn is_budget_of(budget: &Object, deployment: &Object) -> bool {
     budget::is_budget(budget)
         && budget.id().namespace == deployment.id().namespace
-        && pods::is_selected_by(budget, deployment.at(POD_LABELS))
+        && selectors::is_selected_by(budget, deployment.at(POD_LABELS))
 }
 
 impl Sides {
@@ -197,11 +197,11 @@ impl Sides {
             if self.is_front(&id) {
                 self.colour.select(object);
             } else if id == self.stage {
-                object.set("/metadata/annotations", STAGE_SERVICE, "true");
+                object.set_annotation(STAGE_SERVICE, "true");
                 self.colour.other().select(object);
             } else if originals.contains(&id) {
-                object.set("/metadata", "name", self.colour.id(&id).name);
-                object.set("/metadata/labels", COLOUR, colour);
+                object.set_metadata("name", self.colour.id(&id).name);
+                object.set_label(COLOUR, colour);
                 if id.is_autoscaler() {
                     object.set("/spec/scaleTargetRef", "name", self.workload(Some(self.colour)).name);
                 } else {

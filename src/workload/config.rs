@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+use super::track::POD_ANNOTATIONS;
 use super::{Object, ObjectId, adopt};
 use crate::api::{labels, names};
 
@@ -45,7 +46,7 @@ fn references(object: &Object, with_optional: bool) -> BTreeSet<ObjectId> {
     let mut spec = object.pod_spec_path().map(|path| object.at(&path).clone()).unwrap_or_default();
     visit("", &mut spec, &mut |kind, name, optional| {
         if with_optional || !optional {
-            found.insert(ObjectId::new("v1", kind, object.text("/metadata/namespace"), name));
+            found.insert(ObjectId::new("v1", kind, object.namespace(), name));
         }
     });
     found
@@ -59,7 +60,7 @@ pub fn used_by(object: &Object) -> BTreeSet<ObjectId> {
 /// As [`used_by`], and its ServiceAccount.
 pub fn with_account(object: &Object) -> BTreeSet<ObjectId> {
     let name = object.pod_spec_path().map_or("", |path| object.text(&format!("{path}/serviceAccountName")));
-    let account = ObjectId::new("v1", "ServiceAccount", object.text("/metadata/namespace"), name);
+    let account = ObjectId::new("v1", "ServiceAccount", object.namespace(), name);
     used_by(object).into_iter().chain((!name.is_empty()).then_some(account)).collect()
 }
 
@@ -97,14 +98,14 @@ fn is_blank(value: &Value) -> bool {
 
 /// Whether it is shipped only for something else to fill it in.
 fn is_placeholder(config: &Object) -> bool {
-    let mut annotations = config.at("/metadata/annotations").as_object().into_iter().flatten();
+    let mut annotations = config.annotations().as_object().into_iter().flatten();
     entries(config).all(|(_, value)| is_blank(value))
         || annotations.any(|(key, _)| FILLED_BY.iter().any(|prefix| key.starts_with(prefix)))
 }
 
 /// The keys of `live` that others than Reins have written, each with its map and the entry of its manager.
 fn foreign_keys(live: &Object) -> impl Iterator<Item = (&'static str, &str, &Value)> {
-    let managers = live.items("/metadata/managedFields").iter().filter(|entry| entry["manager"] != adopt::MANAGER);
+    let managers = live.managed_fields().iter().filter(|entry| entry["manager"] != adopt::MANAGER);
     managers.flat_map(|entry| {
         ["data", "binaryData"].into_iter().flat_map(move |map| {
             let keys = entry["fieldsV1"][format!("f:{map}")].as_object().into_iter().flatten();
@@ -129,7 +130,7 @@ pub fn refreshed(old: &Object, original: &Object, service: &str) -> Option<Objec
         original.0[map].get(key).into_iter().for_each(|value| wanted.set(&format!("/{map}"), key, value.clone()));
     }
     let is_stale = wanted != *old;
-    wanted.set("/metadata", "name", original.name());
+    wanted.set_metadata("name", original.name());
     is_stale.then(|| copy(&wanted, service))
 }
 
@@ -165,7 +166,7 @@ pub fn add_copies(
     for object in objects.iter_mut().filter(|object| has_template(object)) {
         let digests = String::from_iter(used_by(object).iter().filter_map(|id| uncopied.get(id)).map(Object::name));
         if !digests.is_empty() && object.id().is_workload() {
-            object.set("/spec/template/metadata/annotations", labels::CONFIG_DIGEST, names::short_digest(digests));
+            object.set(POD_ANNOTATIONS, labels::CONFIG_DIGEST, names::short_digest(digests));
         }
         point_at(object, &copies);
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Object;
-use super::health::{Health, describe};
+use super::conditions::{Health, describe};
 
 /// Where a kind says how it stands. Until it does, its controller has not acted.
 enum Signal {
@@ -75,12 +75,12 @@ fn by_field(object: &Object, path: &str, steady: &[&str], failed: &[&str]) -> He
 
 /// Argo CD writes no observed generation, but says which source it has compared.
 fn application(object: &Object) -> Health {
-    let mut conditions = object.items("/status/conditions").iter();
+    let mut conditions = object.conditions().iter();
     if let Some(invalid) = conditions.find(|own| own["type"] == "InvalidSpecError" || own["type"] == "SyncError") {
         return Health::Failed(describe(invalid));
     }
     let compared = object.at("/status/sync/comparedTo");
-    let is_compared = |field: &str| object.at("/spec").get(field).is_none_or(|own| *own == compared[field]);
+    let is_compared = |field: &str| object.raw_spec().get(field).is_none_or(|own| *own == compared[field]);
     if compared.is_object() && !["source", "sources"].into_iter().all(is_compared) {
         return unseen();
     }
@@ -96,9 +96,8 @@ fn application(object: &Object) -> Health {
 
 /// An object that has none of these conditions is steady, as kstatus has it.
 fn by_conditions(object: &Object, ready: &str) -> Health {
-    let is_current = |condition: &Value| {
-        condition["observedGeneration"].as_i64().is_none_or(|seen| seen >= object.number("/metadata/generation"))
-    };
+    let is_current =
+        |condition: &Value| condition["observedGeneration"].as_i64().is_none_or(|seen| seen >= object.generation());
     let holds = |kind: &str| object.condition(kind).filter(|condition| condition["status"] == "True");
     if let Some(failed) = ["Stalled", "Failed"].into_iter().filter_map(holds).find(|failed| is_current(failed)) {
         return Health::Failed(describe(failed));

@@ -1,10 +1,12 @@
 //! What keeps a pod from starting, and how long the kubelet gets to mend it.
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus};
+use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod};
+use serde_json::json;
 
-use super::{Object, health, pods};
-use crate::api::{Time, because, duration, labels};
+use super::views::{PodCounts, WorkloadSpec};
+use super::{Object, conditions, pods};
+use crate::api::{Metadata, Time, because, duration, labels};
 
 /// For what no retry mends, unless a controller is about to make what is missing.
 const SHORT_GRACE: SignedDuration = SignedDuration::from_secs(8);
@@ -105,16 +107,20 @@ impl Grace {
     }
 
     /// It counts from when the containers could first be tried, not from a long wait for a node.
-    fn end(self, pod: &Object, default: SignedDuration) -> Timestamp {
+    fn end(self, pod: &Pod, default: SignedDuration) -> Timestamp {
         let reached = ["PodScheduled", "PodReadyToStartContainers", "Initialized"]
             .into_iter()
-            .filter_map(|kind| pods::since(pod.condition(kind)?));
-        let start = reached.chain(pod.time("/metadata/creationTimestamp")).max().unwrap_or_default();
-        Time::after(start, self.0.unwrap_or(default))
+            .filter_map(|kind| pods::since(pod, kind));
+        Time::after(reached.fold(pod.created(), Timestamp::max), self.0.unwrap_or(default))
     }
 
-    pub fn short_end(self, pod: &Object) -> Timestamp {
+    pub fn short_end(self, pod: &Pod) -> Timestamp {
         self.end(pod, SHORT_GRACE)
+    }
+
+    /// For a Job that has no pod.
+    pub fn short_end_from(self, start: Timestamp) -> Timestamp {
+        Time::after(start, self.0.unwrap_or(SHORT_GRACE))
     }
 }
 
@@ -123,38 +129,37 @@ pub fn of_replica_set(deployment: &Object, replica_set: &Object, grace: Grace) -
     let Some(failure) = replica_set.condition("ReplicaFailure").filter(|failure| failure["status"] == "True") else {
         return stall(deployment, replica_set);
     };
-    let message = format!("ReplicaFailure: {}", health::describe(failure));
+    let message = format!("ReplicaFailure: {}", conditions::describe(failure));
     // Pods that are stopping count against a quota, so once a rollout has begun to replace them, room will come.
-    let has_begun = replica_set.number("/status/replicas") > 0
-        || (1..deployment.number("/spec/replicas")).contains(&deployment.number("/status/replicas"));
+    let pods = |workload: &Object| workload.status::<PodCounts>().replicas.unsigned_abs();
+    let has_begun = pods(replica_set) > 0 || (1..deployment.replicas()).contains(&pods(deployment));
     if message.contains("exceeded quota") && has_begun {
         return stall(deployment, replica_set).or(Some(Fault::blocked(message, None)));
     }
     let default = if message.contains("failed calling webhook") { LONG_GRACE } else { SHORT_GRACE };
-    let fatal_at = Time::after(pods::since(failure).unwrap_or_default(), grace.0.unwrap_or(default));
+    let fatal_at = Time::after(conditions::since(failure).unwrap_or_default(), grace.0.unwrap_or(default));
     Some(Fault::blocked(message, Some(fatal_at)))
 }
 
 fn stall(deployment: &Object, replica_set: &Object) -> Option<Fault> {
     // Right after a change, the condition may still speak of the ReplicaSet before.
     let stalled = deployment.condition("Progressing").filter(|condition| {
-        condition["reason"] == "ProgressDeadlineExceeded" && health::describe(condition).contains(replica_set.name())
+        condition["reason"] == "ProgressDeadlineExceeded"
+            && conditions::describe(condition).contains(replica_set.name())
     })?;
-    let message = health::describe(stalled);
+    let message = conditions::describe(stalled);
     Some(Fault { kind: FaultKind::Final, message, fatal_at: Some(Timestamp::UNIX_EPOCH), log: None })
 }
 
 /// `siblings` are the pods of the same version.
-pub fn of_pod(pod: &Object, siblings: &[Object], grace: Grace) -> Option<Fault> {
+pub fn of_pod(pod: &Pod, siblings: &[Pod], grace: Grace) -> Option<Fault> {
     if pods::is_leaving(pod) || pods::is_ready(pod) {
         return None;
     }
-    let status = pods::status(pod);
-    let containers = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
-    let faults = containers.filter_map(|container| of_container(pod, container, siblings, grace));
+    let faults = pods::containers(pod).filter_map(|container| of_container(pod, container, siblings, grace));
     let mut fault = faults.min_by_key(|fault| fault.fatal_at.unwrap_or(Timestamp::MAX)).or_else(|| {
-        let unscheduled = pod.condition("PodScheduled").filter(|scheduled| scheduled["status"] == "False")?;
-        Some(Fault::blocked(health::describe(unscheduled), None))
+        let unscheduled = pods::condition(pod, "PodScheduled").filter(|scheduled| scheduled.status == "False")?;
+        Some(Fault::blocked(conditions::describe(&json!(unscheduled)), None))
     })?;
     fault.message = format!("pod {}: {}", pod.name(), fault.message);
     Some(fault)
@@ -165,7 +170,7 @@ fn says(message: &str, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| message.contains(phrase))
 }
 
-fn of_container(pod: &Object, container: &ContainerStatus, siblings: &[Object], grace: Grace) -> Option<Fault> {
+fn of_container(pod: &Pod, container: &ContainerStatus, siblings: &[Pod], grace: Grace) -> Option<Fault> {
     let (name, state) = (&container.name, container.state.clone().unwrap_or_default());
     // An init container that has done its work counts as ready.
     if container.ready
@@ -203,7 +208,7 @@ fn of_container(pod: &Object, container: &ContainerStatus, siblings: &[Object], 
         _ => {
             let end = last_end(container).filter(|_| container.restart_count > 0)?;
             // An init container is often written to fail until something else is up.
-            let is_init = !pod.items("/status/containerStatuses").iter().any(|main| main["name"] == **name);
+            let is_init = pods::main_containers(pod).all(|main| main.name != *name);
             let loops = container.restart_count >= RESTARTS_OF_A_LOOP || grace.0.is_some();
             // A container that never started has no time of its own.
             let began = end.started_at.iter().map(|time| time.0).find(|time| *time > Timestamp::UNIX_EPOCH);
@@ -220,16 +225,16 @@ fn of_container(pod: &Object, container: &ContainerStatus, siblings: &[Object], 
 }
 
 /// Whether `other` has the image that `pod` lacks for this container.
-fn has_pulled(other: &Object, pod: &Object, container: &str) -> bool {
-    let image = |pod| pods::specs(pod).find(|own| own["name"] == container).map(|own| &own["image"]);
-    let has_it =
-        |own: &serde_json::Value| own["name"] == container && own["imageID"].as_str().is_some_and(|id| !id.is_empty());
-    other != pod && image(other) == image(pod) && pods::containers(other).any(has_it)
+fn has_pulled(other: &Pod, pod: &Pod, container: &str) -> bool {
+    let image = |pod| pods::specs(pod).find(|own| own.name == container).map(|own| &own.image);
+    other != pod
+        && image(other) == image(pod)
+        && pods::containers(other).any(|own| own.name == container && !own.image_id.is_empty())
 }
 
 /// How the container's latest run ended, if one has.
 fn last_end(container: &ContainerStatus) -> Option<&ContainerStateTerminated> {
-    [&container.state, &container.last_state].into_iter().flatten().find_map(|state| state.terminated.as_ref())
+    pods::terminated(&container.state).or(pods::terminated(&container.last_state))
 }
 
 fn describe_end(end: &ContainerStateTerminated) -> String {
@@ -237,60 +242,57 @@ fn describe_end(end: &ContainerStateTerminated) -> String {
     format!("exit code {} ({}{detail})", end.exit_code, end.reason.as_deref().unwrap_or("Error"))
 }
 
-/// The containers that are meant to keep running.
-fn long_running(pod: &Object) -> impl Iterator<Item = ContainerStatus> {
-    let status = pods::status(pod);
-    let init = status.init_container_statuses.into_iter().flatten();
-    init.filter(|container| pods::is_sidecar(pod, &container.name))
-        .chain(status.container_statuses.into_iter().flatten())
+/// The containers that are meant to keep running. A pod that is leaving has none.
+fn long_running(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
+    let sidecars = pods::containers(pod).filter(|container| pods::is_sidecar(pod, &container.name));
+    sidecars.chain(pods::main_containers(pod)).filter(|_| !pods::is_leaving(pod))
 }
 
 /// The latest crash of a pod, even if it is ready again, and when that was. A node that restarts is not the pod's fault.
-pub fn last_crash(pod: &Object) -> Option<(Timestamp, Fault)> {
-    let crash = |container: ContainerStatus| {
+pub fn last_crash(pod: &Pod) -> Option<(Timestamp, Fault)> {
+    let crash = |container: &ContainerStatus| {
         let is_unexplained = |end: &&ContainerStateTerminated| {
             matches!(end.reason.as_deref(), Some("Unknown" | "ContainerStatusUnknown"))
         };
-        let end = last_end(&container).filter(|end| !is_unexplained(end))?;
+        let end = last_end(container).filter(|end| !is_unexplained(end))?;
         let (time, name) = (end.finished_at.as_ref()?.0, &container.name);
         let is_previous = container.state.as_ref().is_none_or(|state| state.terminated.is_none());
         let message = format!("pod {}: container {name} crashed with {}", pod.name(), describe_end(end));
         let log = Some((name.clone(), is_previous));
         Some((time, Fault { kind: FaultKind::Crash(time), message, fatal_at: Some(time), log }))
     };
-    long_running(pod).filter(|_| !pods::is_leaving(pod)).filter_map(crash).max_by_key(|(time, _)| *time)
+    long_running(pod).filter_map(crash).max_by_key(|(time, _)| *time)
 }
 
 /// Until when a pod that has crashed must stay up to count as started.
-pub fn probation_end(pod: &Object) -> Option<Timestamp> {
-    let end_of = |container: ContainerStatus| {
-        let (end, running) = (last_end(&container)?, container.state.as_ref()?.running.as_ref()?);
+pub fn probation_end(pod: &Pod) -> Option<Timestamp> {
+    let end_of = |container: &ContainerStatus| {
+        let end = last_end(container)?;
         let lasted = end.finished_at.as_ref()?.0.duration_since(end.started_at.as_ref()?.0);
-        Some(Time::after(running.started_at.as_ref()?.0, lasted.saturating_add(PROBATION).min(LONGEST_PROBATION)))
+        Some(Time::after(pods::running_since(container)?, lasted.saturating_add(PROBATION).min(LONGEST_PROBATION)))
     };
-    long_running(pod).filter(|_| !pods::is_leaving(pod)).filter_map(end_of).max()
+    long_running(pod).filter_map(end_of).max()
 }
 
 /// Likewise for one with a container that has no probe, and so is ready at once, even if it is about to crash.
-pub fn unprobed_start_end(pod: &Object) -> Option<Timestamp> {
+pub fn unprobed_start_end(pod: &Pod) -> Option<Timestamp> {
     let is_probed = |name: &str| {
-        let own = pods::specs(pod).find(|own| own["name"] == name);
-        own.is_some_and(|own| own["readinessProbe"].is_object() || own["startupProbe"].is_object())
+        pods::specs(pod).any(|own| own.name == name && (own.readiness_probe.is_some() || own.startup_probe.is_some()))
     };
-    let unprobed = long_running(pod).filter(|container| !pods::is_leaving(pod) && !is_probed(&container.name));
-    unprobed.filter_map(|container| Some(Time::after(container.state?.running?.started_at?.0, PROBATION))).max()
+    let unprobed = long_running(pod).filter(|container| !is_probed(&container.name));
+    unprobed.filter_map(|container| Some(Time::after(pods::running_since(container)?, PROBATION))).max()
 }
 
 /// From when an unready pod of an older version is to be deleted. Its StatefulSet replaces nothing until it is ready.
-pub fn stuck_from(pod: &Object, stateful_set: &Object) -> Option<Timestamp> {
+pub fn stuck_from(pod: &Pod, stateful_set: &Object) -> Option<Timestamp> {
     let ordinal: i64 = pod.name().rsplit('-').next()?.parse().ok()?;
-    let partition = stateful_set.number("/spec/updateStrategy/rollingUpdate/partition");
+    let spec: WorkloadSpec = stateful_set.spec();
     let is_replaced = stateful_set.id().is("apps", "StatefulSet")
-        && stateful_set.text("/spec/updateStrategy/type") != "OnDelete"
-        && ordinal >= partition.saturating_add(stateful_set.number("/spec/ordinals/start"));
+        && !spec.has_strategy("OnDelete")
+        && ordinal >= spec.partition() + spec.first_ordinal();
     let is_failing = last_crash(pod).is_some()
         || of_pod(pod, &[], Grace::default()).is_some_and(|fault| fault.kind != FaultKind::NotReady);
-    let unready_since = pod.condition("Ready").and_then(pods::since).or(pod.time("/metadata/creationTimestamp"))?;
+    let unready_since = pods::since(pod, "Ready").unwrap_or(pod.created());
     // A database may need its time to recover.
     is_replaced.then(|| if is_failing { Timestamp::UNIX_EPOCH } else { Time::after(unready_since, LONG_GRACE) })
 }
@@ -301,21 +303,21 @@ mod tests {
 
     const CRASHED: &str = "{terminated: {exitCode: 3, reason: Error, startedAt: '1970-01-01T00:00:20Z', finishedAt: '1970-01-01T00:00:25Z'}}";
 
-    fn pod(status: &str) -> Object {
-        Object::from_yaml(&format!(
+    fn pod(status: &str) -> Pod {
+        crate::plan::testing::typed(&format!(
             "{{metadata: {{name: p-1, creationTimestamp: '1970-01-01T00:00:00Z'}}, status: {{{status}}}}}"
         ))
     }
 
-    fn with_main(container: &str) -> Object {
+    fn with_main(container: &str) -> Pod {
         pod(&format!("containerStatuses: [{{name: web, image: 'timeout:1', {container}}}]"))
     }
 
-    fn waiting(reason: &str, message: &str) -> Object {
+    fn waiting(reason: &str, message: &str) -> Pod {
         with_main(&format!("state: {{waiting: {{reason: {reason}, message: '{message}'}}}}"))
     }
 
-    fn fatal_after(pod: &Object) -> Option<i64> {
+    fn fatal_after(pod: &Pod) -> Option<i64> {
         of_pod(pod, &[], Grace::default())?.fatal_at.map(Timestamp::as_second)
     }
 
@@ -398,7 +400,7 @@ mod tests {
 
     #[test]
     fn a_stuck_pod_goes_only_where_its_stateful_set_would_replace_it() {
-        let from = |pod: &Object, strategy: &str| {
+        let from = |pod: &Pod, strategy: &str| {
             let spec = format!("{{apiVersion: apps/v1, kind: StatefulSet, spec: {{updateStrategy: {{{strategy}}}}}}}");
             stuck_from(pod, &Object::from_yaml(&spec)).map(Timestamp::as_second)
         };

@@ -4,9 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::colour::Colour;
-use super::services::{self, SELECTS, TEMPLATE_HASH};
-use super::track::POD_LABELS;
-use super::{Object, route};
+use super::track::{POD_LABELS, SELECTS, TEMPLATE_HASH};
+use super::{Object, route, services};
 use crate::api::{self, labels};
 
 /// Objects by `Kind/name`.
@@ -102,7 +101,7 @@ fn timing(service: &Object, live: &Object, all: &[(&Object, Option<&Object>)]) -
         now.is_some() && services::selects(service, pods) && !services::selects(&live, pods)
     });
     // Peers find each other by a headless Service, so that must never be narrowed to some of them.
-    let is_headless = live.text("/spec/clusterIP") == "None";
+    let is_headless = services::is_headless(&live);
     if services::retargets(service, &live) && !is_headless {
         Timing::Midway
     } else if services::has_all(live.at(SELECTS), service.at(SELECTS)) {

@@ -1,15 +1,10 @@
 //! Whether an object is steady, judged from its own status.
 
-use serde_json::Value;
+use k8s_openapi::api::core::v1::Pod;
 
-use super::{Object, custom};
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Health {
-    Steady,
-    Progressing(String),
-    Failed(String),
-}
+pub use super::conditions::Health;
+use super::views::{PodCounts, WorkloadSpec};
+use super::{Object, custom, pods};
 
 /// Some controllers write it as text.
 fn observed_generation(object: &Object) -> Option<i64> {
@@ -19,18 +14,17 @@ fn observed_generation(object: &Object) -> Option<i64> {
 
 /// Whether the status describes the object's current spec.
 pub fn is_observed(object: &Object) -> bool {
-    observed_generation(object).unwrap_or(0) >= object.number("/metadata/generation")
+    observed_generation(object).unwrap_or(0) >= object.generation()
 }
 
-/// A DaemonSet counts them under another name.
 pub fn has_available_pods(workload: &Object) -> bool {
-    workload.number("/status/availableReplicas") + workload.number("/status/numberAvailable") > 0
+    workload.status::<PodCounts>().available_replicas > 0
 }
 
 /// Whether the status says which spec it is about. If not, it may be about the one before.
 pub fn is_dated(object: &Object) -> bool {
     observed_generation(object).is_some()
-        || object.items("/status/conditions").iter().any(|condition| condition["observedGeneration"].is_i64())
+        || object.conditions().iter().any(|condition| condition["observedGeneration"].is_i64())
 }
 
 /// The health of an object whose status cannot be believed yet, or any more.
@@ -49,44 +43,40 @@ pub fn judge(object: &Object) -> Health {
     if let Some(health) = before_status(object) {
         return health;
     }
-    let count = |field: &str| object.number(&format!("/status/{field}"));
-    let wanted = object.at("/spec/replicas").as_i64().unwrap_or(1);
-    let on_delete = object.text("/spec/updateStrategy/type") == "OnDelete";
+    if id.is("", "Pod") {
+        return of_pod(&object.view());
+    } else if !id.has_pods() {
+        return custom::judge(object);
+    }
+    let (spec, wanted) = (
+        object.spec::<WorkloadSpec>(),
+        object.given_replicas().map_or(1, |count| count.try_into().unwrap_or(i64::MAX)),
+    );
+    let PodCounts { replicas, updated_replicas: updated, available_replicas: available, .. } = object.status();
     match id.kind.as_str() {
-        "Pod" if id.group().is_empty() => match object.text("/status/phase") {
-            "Failed" => Health::Failed(format!("it has failed{}", crate::api::because(object.text("/status/message")))),
-            phase if phase == "Succeeded" || object.holds("Ready") => Health::Steady,
-            _ => Health::Progressing("it is not ready".to_owned()),
-        },
-        _ if !id.has_pods() => custom::judge(object),
-        "ReplicaSet" | "ReplicationController" => rollout(wanted, count("replicas"), count("availableReplicas"), 0),
-        "Deployment" => {
-            let old = count("replicas") - count("updatedReplicas");
-            match rollout(wanted, count("updatedReplicas"), count("availableReplicas"), old) {
-                Health::Progressing(_) if *object.at("/spec/paused") == true => {
-                    Health::Failed("it is paused; resume it with kubectl rollout resume".to_owned())
-                }
-                Health::Steady if count("replicas") > wanted => {
-                    Health::Progressing("spare pods are stopping".to_owned())
-                }
-                health => health,
+        "Deployment" => match rollout(wanted, updated, available, replicas - updated) {
+            Health::Progressing(_) if spec.paused == Some(true) => {
+                Health::Failed("it is paused; resume it with kubectl rollout resume".to_owned())
             }
-        }
+            Health::Steady if replicas > wanted => Health::Progressing("spare pods are stopping".to_owned()),
+            health => health,
+        },
         "StatefulSet" => {
-            let held_back =
-                if on_delete { wanted } else { object.number("/spec/updateStrategy/rollingUpdate/partition") };
-            let updated = count("updatedReplicas").saturating_add(held_back).min(wanted);
-            rollout(wanted, updated, count("availableReplicas"), count("replicas") - updated)
+            let held_back = if spec.has_strategy("OnDelete") { wanted } else { spec.partition() };
+            let updated = updated.saturating_add(held_back).min(wanted);
+            rollout(wanted, updated, available, replicas - updated)
         }
-        _ => {
-            let wanted = count("desiredNumberScheduled");
-            rollout(
-                wanted,
-                if on_delete { wanted } else { count("updatedNumberScheduled") },
-                count("numberAvailable"),
-                0,
-            )
-        }
+        "DaemonSet" => rollout(replicas, if spec.has_strategy("OnDelete") { replicas } else { updated }, available, 0),
+        _ => rollout(wanted, replicas, available, 0),
+    }
+}
+
+fn of_pod(pod: &Pod) -> Health {
+    let message = pod.status.as_ref().and_then(|status| status.message.as_deref()).unwrap_or_default();
+    match pods::phase(pod) {
+        "Failed" => Health::Failed(format!("it has failed{}", crate::api::because(message))),
+        phase if phase == "Succeeded" || pods::is_ready(pod) => Health::Steady,
+        _ => Health::Progressing("it is not ready".to_owned()),
     }
 }
 
@@ -96,15 +86,6 @@ fn rollout(wanted: i64, updated: i64, available: i64, old: i64) -> Health {
     }
     let old = if old > 0 { format!(", {old} old") } else { String::new() };
     Health::Progressing(format!("{updated}/{wanted} pods updated, {available} ready{old}"))
-}
-
-pub fn describe(condition: &Value) -> String {
-    let parts =
-        ["reason", "message"].into_iter().filter_map(|key| condition[key].as_str().filter(|text| !text.is_empty()));
-    match parts.collect::<Vec<_>>().join(": ") {
-        text if text.is_empty() => format!("{} is {}", condition["type"], condition["status"]).replace('"', ""),
-        text => text,
-    }
 }
 
 #[cfg(test)]

@@ -7,8 +7,8 @@ use cel::common::ast::{EntryExpr, Expr, IdedExpr};
 use cel::{Context, ExecutionError};
 use serde_json::Value;
 
-use super::health::{self, Health};
-use super::{Object, ObjectId};
+use super::conditions::Health;
+use super::{Object, ObjectId, health};
 use crate::api::{HealthCheck, Problem, names};
 
 const MAX_LENGTH: usize = 1024;

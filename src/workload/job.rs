@@ -1,10 +1,13 @@
 //! Whether a Job, or a pod that runs once, has done its work.
 
 use jiff::Timestamp;
-use serde_json::Value;
+use k8s_openapi::api::core::v1::{ContainerStateTerminated, Event, Pod, PodStatus};
+use serde_json::json;
 
 use super::faults::{self, Fault, FaultKind, Grace};
-use super::{Object, ObjectId, health, pods};
+use super::views::JobSpec;
+use super::{Object, ObjectId, conditions, pods, selectors};
+use crate::api::Metadata;
 
 /// A Job that deletes itself sooner than this could go before its end is seen.
 const MIN_TTL_SECONDS: i64 = 600;
@@ -15,11 +18,11 @@ pub enum Verdict<'a> {
         message: String,
         check_at: Option<Timestamp>,
     },
-    Complete(Option<&'a Object>),
+    Complete(Option<&'a Pod>),
     /// With the pod and container whose log says more.
     Failed {
         message: String,
-        log: Option<(&'a Object, &'a str)>,
+        log: Option<(&'a Pod, &'a str)>,
     },
 }
 
@@ -30,67 +33,70 @@ pub fn runs_once(id: &ObjectId) -> bool {
 /// Whether it is a Job, or a pod that is meant to end.
 pub fn runs_to_its_end(object: &Object) -> bool {
     object.id().is_job()
-        || object.id().is("", "Pod") && matches!(object.text("/spec/restartPolicy"), "Never" | "OnFailure")
+        || object.id().is("", "Pod")
+            && matches!(object.spec::<JobSpec>().restart_policy.as_deref(), Some("Never" | "OnFailure"))
 }
 
 /// Whether a live Job from before `stage_start` must make room: it has failed, or was meant to be gone by now.
 pub fn is_to_run_again(live: &Object, stage_start: Timestamp) -> bool {
-    let is_earlier =
-        live.time("/metadata/creationTimestamp").is_some_and(|made| made.as_second() < stage_start.as_second());
+    let is_earlier = live.created().as_second() < stage_start.as_second();
     let is_spent = live.holds("Complete")
-        && live.at("/spec/ttlSecondsAfterFinished").as_i64().is_some_and(|ttl| ttl <= MIN_TTL_SECONDS);
+        && live.spec::<JobSpec>().ttl_seconds_after_finished.is_some_and(|ttl| ttl <= MIN_TTL_SECONDS);
     live.id().is_job() && is_earlier && (live.holds("Failed") || is_spent)
 }
 
 pub fn has_ended(job: &Object) -> bool {
-    pods::has_ended(job) || job.holds("Complete") || job.holds("Failed")
+    pods::has_ended(&job.view()) || job.holds("Complete") || job.holds("Failed")
 }
 
 pub fn keep_until_seen(job: &mut Object) {
-    if job.at("/spec/ttlSecondsAfterFinished").as_i64().is_some_and(|seconds| seconds < MIN_TTL_SECONDS) {
-        job.set("/spec", "ttlSecondsAfterFinished", MIN_TTL_SECONDS);
+    if job.spec::<JobSpec>().ttl_seconds_after_finished.is_some_and(|seconds| seconds < MIN_TTL_SECONDS) {
+        job.set_spec("ttlSecondsAfterFinished", MIN_TTL_SECONDS);
     }
 }
 
 /// `None` for a pod.
 pub fn pod_selector(job: &Object) -> Option<String> {
-    job.id().is("batch", "Job").then(|| pods::matching(job))
+    job.id().is("batch", "Job").then(|| selectors::matching(job))
 }
 
-fn newest(pods: &[Object]) -> Option<&Object> {
-    pods.iter().max_by_key(|pod| pod.time("/metadata/creationTimestamp"))
+fn newest(pods: &[Pod]) -> Option<&Pod> {
+    pods.iter().max_by_key(|pod| pod.created())
 }
 
-/// The Job that has no pod, or its pod that cannot start, with the time from which that is worth a look.
-fn idle<'a>(job: &'a Object, pods: &'a [Object]) -> Option<(&'a Object, Timestamp)> {
-    let subject = newest(pods).map_or(Some(job), |pod| pods::is_being_set_up(pod).then_some(pod))?;
-    Some((subject, Grace::of(job).unwrap_or_default().short_end(subject)))
+/// The UID of the Job that has no pod, or of its pod that cannot start, with the time from which that is worth a look.
+fn idle<'a>(job: &'a Object, pods: &'a [Pod]) -> Option<(&'a str, Timestamp)> {
+    let grace = Grace::of(job).unwrap_or_default();
+    match newest(pods) {
+        None => Some((job.uid(), grace.short_end_from(job.created()))),
+        Some(pod) => pods::is_being_set_up(pod).then(|| (pod.uid(), grace.short_end(pod))),
+    }
 }
 
-/// The object whose Events would tell why nothing happens. Its status does not.
-pub fn stuck<'a>(job: &'a Object, pods: &'a [Object], now: Timestamp) -> Option<&'a Object> {
-    idle(job, pods).filter(|(_, since)| *since <= now).map(|(subject, _)| subject)
+/// The UID of the object whose Events would tell why nothing happens. Its status does not.
+pub fn stuck<'a>(job: &'a Object, pods: &'a [Pod], now: Timestamp) -> Option<&'a str> {
+    idle(job, pods).filter(|(_, since)| *since <= now).map(|(uid, _)| uid)
 }
 
-pub fn judge<'a>(job: &'a Object, pods: &'a [Object], events: &[Object], now: Timestamp) -> Verdict<'a> {
-    let holds = |kind| job.condition(kind).filter(|condition| condition["status"] == "True");
-    if holds("Complete").is_some() || job.text("/status/phase") == "Succeeded" {
+pub fn judge<'a>(job: &Object, pods: &'a [Pod], events: &[Event], now: Timestamp) -> Verdict<'a> {
+    let (failed, bare) =
+        (job.condition("Failed").filter(|condition| condition["status"] == "True"), job.status::<PodStatus>());
+    if job.holds("Complete") || bare.phase.as_deref() == Some("Succeeded") {
         return Verdict::Complete(newest(pods));
     }
-    if holds("Failed").is_some() || job.text("/status/phase") == "Failed" {
-        let why = holds("Failed").filter(|failed| failed["reason"] != "BackoffLimitExceeded");
-        return match (why, pods.iter().filter_map(exit).max_by_key(|(pod, ..)| pod.time("/metadata/creationTimestamp")))
-        {
+    if failed.is_some() || bare.phase.as_deref() == Some("Failed") {
+        let why = failed.filter(|failed| failed["reason"] != "BackoffLimitExceeded");
+        return match (why, pods.iter().filter_map(exit).max_by_key(|(pod, ..)| pod.created())) {
             (None, Some((pod, container, ended))) => {
-                let reason = ended["reason"].as_str().filter(|reason| *reason != "Error");
-                let detail = ended["message"].as_str().filter(|_| reason == Some("StartError"));
+                let reason = ended.reason.as_deref().filter(|reason| *reason != "Error");
+                let detail = ended.message.as_deref().filter(|_| reason == Some("StartError"));
                 let detail = String::from_iter(reason.into_iter().chain(detail).map(|text| format!(", {text}")));
                 let message =
-                    format!("pod {}: container {container}: exit code {}{detail}", pod.name(), ended["exitCode"]);
+                    format!("pod {}: container {container}: exit code {}{detail}", pod.name(), ended.exit_code);
                 Verdict::Failed { message, log: Some((pod, container)) }
             }
             (_, ended) => Verdict::Failed {
-                message: health::describe(holds("Failed").unwrap_or(job.at("/status"))),
+                message: conditions::describe(failed.unwrap_or(&json!(bare))),
                 log: ended.map(|(pod, container, _)| (pod, container)),
             },
         };
@@ -107,9 +113,9 @@ pub fn judge<'a>(job: &'a Object, pods: &'a [Object], events: &[Object], now: Ti
     }
     let warning = events
         .iter()
-        .filter(|event| matches!(event.text("/reason"), "FailedCreate" | "FailedMount"))
-        .max_by_key(|event| event.time("/lastTimestamp"));
-    match (warning.map(|event| health::describe(&event.0)), idle(job, pods)) {
+        .filter(|event| matches!(event.reason.as_deref(), Some("FailedCreate" | "FailedMount")))
+        .max_by_key(|event| &event.last_timestamp);
+    match (warning.map(|event| conditions::describe(&json!(event))), idle(job, pods)) {
         (Some(message), _) if is_lasting(&message) => Verdict::Failed { message, log: None },
         (Some(message), _) => Verdict::Running { message, check_at: None },
         (None, Some((_, since))) => {
@@ -127,10 +133,10 @@ fn is_lasting(warning: &str) -> bool {
 }
 
 /// A container of the pod that ended badly, and how. The kubelet kills a sidecar once the others have ended.
-fn exit(pod: &Object) -> Option<(&Object, &str, &Value)> {
-    pods::containers(pod).find_map(|status| {
-        let (name, ended) = (status["name"].as_str()?, &status["state"]["terminated"]);
-        (ended["exitCode"].as_i64()? != 0 && !pods::is_sidecar(pod, name)).then_some((pod, name, ended))
+fn exit(pod: &Pod) -> Option<(&Pod, &str, &ContainerStateTerminated)> {
+    pods::containers(pod).find_map(|container| {
+        let ended = pods::terminated(&container.state)?;
+        (ended.exit_code != 0 && !pods::is_sidecar(pod, &container.name)).then_some((pod, &*container.name, ended))
     })
 }
 
@@ -141,8 +147,13 @@ mod tests {
     fn verdict(job_status: &str, container: &str, event: &str) -> String {
         let job = Object::from_yaml(&format!("{{apiVersion: batch/v1, kind: Job, status: {{{job_status}}}}}"));
         let pod = format!("{{metadata: {{name: p}}, status: {{containerStatuses: [{{name: c, {container}}}]}}}}");
-        let pods = Vec::from_iter((!container.is_empty()).then(|| Object::from_yaml(&pod)));
-        match judge(&job, &pods, &[Object::from_yaml(&format!("{{{event}}}"))], Timestamp::MAX) {
+        let pods = Vec::from_iter((!container.is_empty()).then(|| crate::plan::testing::typed(&pod)));
+        match judge(
+            &job,
+            &pods,
+            &[crate::plan::testing::typed(&format!("{{metadata: {{}}, involvedObject: {{}}, {event}}}"))],
+            Timestamp::MAX,
+        ) {
             Verdict::Running { message, .. } => format!("running: {message}"),
             Verdict::Complete(_) => "complete".into(),
             Verdict::Failed { message, log } => format!("failed: {message} {:?}", log.map(|(_, container)| container)),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::track::POD_LABELS;
+use super::track::{POD_LABELS, SELECTS};
 use super::{Object, ObjectId, services, sharing};
 use crate::api::labels::TRACK;
 
@@ -17,8 +17,8 @@ pub fn reconcile(object: &mut Object, live: Option<&Object>, autoscaled: bool) -
         sharing::note(object, live);
     }
     // An autoscaler never lifts a workload from zero.
-    if autoscaled && live.number("/spec/replicas") > 0 {
-        object.remove("/spec", "replicas");
+    if autoscaled && live.replicas() > 0 {
+        object.remove_spec("replicas");
     }
     // The server mirrors the name into an old field that nobody owns, and would fill it in again from there.
     if let Some(pod) = object.pod_spec_path()
@@ -32,7 +32,7 @@ pub fn reconcile(object: &mut Object, live: Option<&Object>, autoscaled: bool) -
     if !object.id().is_workload() {
         return Ok(());
     }
-    let (wanted, current) = (object.at("/spec/selector"), live.at("/spec/selector"));
+    let (wanted, current) = (object.at(SELECTS), live.at(SELECTS));
     if apart_from_track(wanted) != apart_from_track(current) {
         return Err(format!(
             "spec.selector cannot change from {current} to {wanted}; keep the live selector, or give the {} a new name",
@@ -42,7 +42,7 @@ pub fn reconcile(object: &mut Object, live: Option<&Object>, autoscaled: bool) -
     if let Some(track) = current["matchLabels"][TRACK].as_str() {
         object.set(POD_LABELS, TRACK, track);
     }
-    object.set("/spec", "selector", current.clone());
+    object.set_spec("selector", current.clone());
     Ok(())
 }
 
@@ -58,7 +58,7 @@ fn apart_from_track(selector: &Value) -> Value {
 /// Whether `autoscaler` scales the object `id`.
 pub fn scales(autoscaler: &Object, id: &ObjectId) -> bool {
     let target = autoscaler.at("/spec/scaleTargetRef");
-    autoscaler.text("/metadata/namespace") == id.namespace
+    autoscaler.namespace() == id.namespace
         && target["name"] == *id.name
         && target["kind"].as_str().unwrap_or("Deployment") == id.kind
 }
@@ -67,8 +67,8 @@ pub fn scales(autoscaler: &Object, id: &ObjectId) -> bool {
 pub fn strategy_patch(object: &Object, live: &Object) -> Option<Value> {
     [("strategy", "Recreate"), ("updateStrategy", "OnDelete")].into_iter().find_map(|(field, kind)| {
         let switches = object.id().is_workload()
-            && object.at("/spec")[field]["type"] == kind
-            && !live.at("/spec")[field]["rollingUpdate"].is_null();
+            && object.raw_spec()[field]["type"] == kind
+            && !live.raw_spec()[field]["rollingUpdate"].is_null();
         switches.then(|| json!({"spec": {field: {"type": kind, "rollingUpdate": null}}}))
     })
 }

@@ -1,147 +1,20 @@
 //! A Kubernetes object of any kind.
 
-use std::fmt;
-
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::api::ObjectMeta;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::object_id::ObjectId;
 use crate::api::labels;
 
-/// Names an object. The version is there to reach it, and takes no part in comparisons.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ObjectId {
-    pub api_version: String,
-    pub kind: String,
-    /// Empty for a cluster-scoped object.
-    pub namespace: String,
-    pub name: String,
-}
+pub const LABELS: &str = "/metadata/labels";
+pub const ANNOTATIONS: &str = "/metadata/annotations";
 
-impl ObjectId {
-    pub fn new(api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {
-        Self { api_version: api_version.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }
-    }
-
-    pub fn group(&self) -> &str {
-        crate::api::names::api_group(&self.api_version)
-    }
-
-    pub fn is(&self, group: &str, kind: &str) -> bool {
-        self.group() == group && self.kind == kind
-    }
-
-    pub fn is_config(&self) -> bool {
-        self.is("", "ConfigMap") || self.is("", "Secret")
-    }
-
-    /// Whether it is in no namespace, as far as that can be told without asking a cluster.
-    pub fn is_known_to_be_global(&self) -> bool {
-        let kind = &*self.kind;
-        ["Namespace", "PersistentVolume", "CustomResourceDefinition", "APIService", "CSIDriver"].contains(&kind)
-            || kind.starts_with("Cluster")
-            || kind.ends_with("Class")
-            || self.group() == "admissionregistration.k8s.io"
-    }
-
-    pub fn is_crd(&self) -> bool {
-        self.is("apiextensions.k8s.io", "CustomResourceDefinition")
-    }
-
-    pub fn is_autoscaler(&self) -> bool {
-        self.is("autoscaling", "HorizontalPodAutoscaler") || self.is_scaled_object()
-    }
-
-    /// Whether it can make the API server refuse other objects.
-    pub fn restricts_admission(&self) -> bool {
-        self.group() == "admissionregistration.k8s.io" || self.is("", "ResourceQuota") || self.is("", "LimitRange")
-    }
-
-    /// Deleting one of these loses data, so Reins never does.
-    pub fn is_protected(&self) -> bool {
-        ["Namespace", "PersistentVolume", "PersistentVolumeClaim"].iter().any(|kind| self.is("", kind)) || self.is_crd()
-    }
-
-    /// Where the object keeps its pod template.
-    pub fn template_path(&self) -> Option<&'static str> {
-        match (self.group(), self.kind.as_str()) {
-            ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet") | ("batch", "Job") => {
-                Some("/spec/template")
-            }
-            ("batch", "CronJob") => Some("/spec/jobTemplate/spec/template"),
-            _ => None,
-        }
-    }
-
-    pub fn is_scaled_object(&self) -> bool {
-        self.is("keda.sh", "ScaledObject")
-    }
-
-    /// Whether it rolls pods out.
-    pub fn is_workload(&self) -> bool {
-        self.group() == "apps" && matches!(self.kind.as_str(), "Deployment" | "StatefulSet" | "DaemonSet")
-    }
-
-    /// Whether it keeps pods running.
-    pub fn has_pods(&self) -> bool {
-        self.is_workload() || self.is("apps", "ReplicaSet") || self.is("", "ReplicationController")
-    }
-
-    pub fn is_job(&self) -> bool {
-        self.is("batch", "Job")
-    }
-
-    pub fn is_custom(&self) -> bool {
-        self.group().contains('.') && !self.group().ends_with(".k8s.io")
-    }
-
-    /// Lower comes first.
-    pub fn apply_order(&self) -> u8 {
-        match self.kind.as_str() {
-            _ if self.is_autoscaler() => 6,
-            _ if self.is_custom() => 4,
-            "Namespace" | "CustomResourceDefinition" => 0,
-            "ResourceQuota" | "LimitRange" | "PriorityClass" | "StorageClass" | "RuntimeClass" | "NetworkPolicy" => 1,
-            "ServiceAccount" | "Role" | "ClusterRole" | "ConfigMap" | "Secret" | "PersistentVolume" => 2,
-            "RoleBinding" | "ClusterRoleBinding" | "PersistentVolumeClaim" | "Service" => 3,
-            // These send requests to pods of the release, so the pods come first.
-            "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration" | "APIService" => 7,
-            _ => 5,
-        }
-    }
-
-    fn key(&self) -> (&str, &str, &str, &str) {
-        (self.group(), &self.kind, &self.namespace, &self.name)
-    }
-}
-
-impl PartialEq for ObjectId {
-    fn eq(&self, other: &Self) -> bool {
-        self.key() == other.key()
-    }
-}
-
-impl Eq for ObjectId {}
-
-impl PartialOrd for ObjectId {
-    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl Ord for ObjectId {
-    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
-        self.key().cmp(&other.key())
-    }
-}
-
-impl fmt::Display for ObjectId {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}/{}", self.kind, self.name)
-    }
-}
-
-/// Paths are JSON pointers. No accessor panics, whatever shape a user gave the object.
+/// It stays JSON, so that no unknown field is lost. Read it through a typed view where there is one, and else by JSON pointer.
+/// No accessor panics, whatever shape a user gave the object.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Object(pub Value);
@@ -154,12 +27,113 @@ impl Object {
         )
     }
 
+    pub fn of(typed: &impl Serialize) -> Self {
+        Self(crate::api::encode(typed))
+    }
+
+    /// The object as a `T`. What does not fit is the API server's to refuse, and gives the default here.
+    pub fn view<T: DeserializeOwned + Default>(&self) -> T {
+        T::deserialize(&self.0).unwrap_or_default()
+    }
+
+    pub fn spec<T: DeserializeOwned + Default>(&self) -> T {
+        T::deserialize(self.raw_spec()).unwrap_or_default()
+    }
+
+    pub fn status<T: DeserializeOwned + Default>(&self) -> T {
+        T::deserialize(&self.0["status"]).unwrap_or_default()
+    }
+
+    pub fn metadata(&self) -> ObjectMeta {
+        ObjectMeta::deserialize(&self.0["metadata"]).unwrap_or_default()
+    }
+
+    pub fn raw_spec(&self) -> &Value {
+        &self.0["spec"]
+    }
+
+    fn meta(&self, field: &str) -> &Value {
+        &self.0["metadata"][field]
+    }
+
     pub fn id(&self) -> ObjectId {
-        ObjectId::new(self.text("/apiVersion"), self.text("/kind"), self.text("/metadata/namespace"), self.name())
+        ObjectId::new(self.text("/apiVersion"), self.kind(), self.namespace(), self.name())
+    }
+
+    pub fn kind(&self) -> &str {
+        self.text("/kind")
     }
 
     pub fn name(&self) -> &str {
-        self.text("/metadata/name")
+        self.meta("name").as_str().unwrap_or_default()
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.meta("namespace").as_str().unwrap_or_default()
+    }
+
+    pub fn uid(&self) -> &str {
+        self.meta("uid").as_str().unwrap_or_default()
+    }
+
+    pub fn resource_version(&self) -> &str {
+        self.meta("resourceVersion").as_str().unwrap_or_default()
+    }
+
+    pub fn generation(&self) -> i64 {
+        self.meta("generation").as_i64().unwrap_or_default()
+    }
+
+    pub fn created(&self) -> Timestamp {
+        Timestamp::deserialize(self.meta("creationTimestamp")).unwrap_or_default()
+    }
+
+    pub fn labels(&self) -> &Value {
+        self.meta("labels")
+    }
+
+    pub fn annotations(&self) -> &Value {
+        self.meta("annotations")
+    }
+
+    pub fn owners(&self) -> Vec<OwnerReference> {
+        Vec::deserialize(self.meta("ownerReferences")).unwrap_or_default()
+    }
+
+    pub fn managed_fields(&self) -> &[Value] {
+        self.items("/metadata/managedFields")
+    }
+
+    pub fn template(&self) -> &Value {
+        self.at("/spec/template")
+    }
+
+    pub fn set_metadata(&mut self, field: &str, value: impl Into<Value>) {
+        self.set("/metadata", field, value);
+    }
+
+    pub fn remove_metadata(&mut self, field: &str) -> Option<Value> {
+        self.remove("/metadata", field)
+    }
+
+    pub fn set_spec(&mut self, field: &str, value: impl Into<Value>) {
+        self.set("/spec", field, value);
+    }
+
+    pub fn remove_spec(&mut self, field: &str) -> Option<Value> {
+        self.remove("/spec", field)
+    }
+
+    pub fn set_label(&mut self, key: &str, value: impl Into<Value>) {
+        self.set(LABELS, key, value);
+    }
+
+    pub fn set_annotation(&mut self, key: &str, value: impl Into<Value>) {
+        self.set(ANNOTATIONS, key, value);
+    }
+
+    pub fn remove_annotation(&mut self, key: &str) -> Option<Value> {
+        self.remove(ANNOTATIONS, key)
     }
 
     pub fn at(&self, path: &str) -> &Value {
@@ -170,29 +144,26 @@ impl Object {
         self.at(path).as_str().unwrap_or_default()
     }
 
-    pub fn number(&self, path: &str) -> i64 {
-        self.at(path).as_i64().unwrap_or_default()
-    }
-
     /// The count that a live workload is set to.
     pub fn replicas(&self) -> u64 {
-        self.at("/spec/replicas").as_u64().unwrap_or_default()
+        self.given_replicas().unwrap_or_default()
+    }
+
+    /// A manifest may leave the count out.
+    pub fn given_replicas(&self) -> Option<u64> {
+        self.at("/spec/replicas").as_u64()
     }
 
     pub fn items(&self, path: &str) -> &[Value] {
         self.at(path).as_array().map_or(&[], Vec::as_slice)
     }
 
-    pub fn time(&self, path: &str) -> Option<jiff::Timestamp> {
-        self.text(path).parse().ok()
-    }
-
     pub fn label(&self, key: &str) -> Option<&str> {
-        self.at("/metadata/labels")[key].as_str()
+        self.labels()[key].as_str()
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.at("/metadata/annotations")[key].as_str()
+        self.annotations()[key].as_str()
     }
 
     pub fn has_flag(&self, annotation: &str) -> bool {
@@ -208,8 +179,12 @@ impl Object {
         self.has_flag(labels::SKIP_PRUNING) || self.is_kept()
     }
 
+    pub fn conditions(&self) -> &[Value] {
+        self.items("/status/conditions")
+    }
+
     pub fn condition(&self, kind: &str) -> Option<&Value> {
-        self.items("/status/conditions").iter().find(|condition| condition["type"] == kind)
+        self.conditions().iter().find(|condition| condition["type"] == kind)
     }
 
     /// Whether the condition of this type is true.
@@ -218,16 +193,16 @@ impl Object {
     }
 
     pub fn is_deleted(&self) -> bool {
-        !self.at("/metadata/deletionTimestamp").is_null()
+        !self.meta("deletionTimestamp").is_null()
     }
 
     /// Whether it is an object as it once was live. A manifest has no UID.
     pub fn is_snapshot(&self) -> bool {
-        !self.at("/metadata/uid").is_null()
+        !self.uid().is_empty()
     }
 
-    pub fn is_owned_by(&self, owner: &Self) -> bool {
-        self.items("/metadata/ownerReferences").iter().any(|reference| reference["uid"] == *owner.at("/metadata/uid"))
+    pub fn is_owned_by(&self, uid: &str) -> bool {
+        self.owners().iter().any(|owner| owner.uid == uid)
     }
 
     /// Whether a deployment waits for it to become steady.
@@ -271,10 +246,10 @@ impl Object {
             "managedFields",
             "selfLink",
         ] {
-            self.remove("/metadata", key);
+            self.remove_metadata(key);
         }
         for key in ["kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision"] {
-            self.remove("/metadata/annotations", key);
+            self.remove_annotation(key);
         }
     }
 }
@@ -321,7 +296,7 @@ mod tests {
     #[test]
     fn setting_a_field_makes_missing_maps_and_survives_wrong_types() {
         let mut object = Object::from_yaml("{metadata: {labels: }, spec: 3}");
-        object.set("/metadata/labels", "a/b", "c");
+        object.set_label("a/b", "c");
         object.set("/spec/template", "a", "b");
         assert_eq!(object, Object::from_yaml("{metadata: {labels: {a/b: c}}, spec: 3}"));
     }

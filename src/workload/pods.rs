@@ -1,80 +1,48 @@
 //! Which pods are a workload's, and which of them are its new version's.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::PodStatus;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::core::{Selector, SelectorExt};
-use serde::Deserialize;
-use serde_json::Value;
+use k8s_openapi::api::apps::v1::StatefulSetStatus;
+use k8s_openapi::api::core::v1::{
+    Container, ContainerState, ContainerStateTerminated, ContainerStatus, Pod, PodCondition,
+};
+use serde_json::{Value, json};
 
 use super::Object;
-use super::services::TEMPLATE_HASH;
-use super::track::POD_LABELS;
-use crate::api::labels;
-
-pub const REVISION_HASH: &str = "controller-revision-hash";
-
-/// A label selector that covers the workload's new pods and ReplicaSets.
-pub fn selector(workload: &Object) -> String {
-    // An adopted StatefulSet's old pods lack the label, and one of them may block it.
-    if let Some(name) =
-        workload.at(POD_LABELS)[labels::RELEASE_NAME].as_str().filter(|_| !workload.id().is("apps", "StatefulSet"))
-    {
-        return format!("{}={name}", labels::RELEASE_NAME);
-    }
-    matching(workload)
-}
-
-fn label_selector(object: &Object) -> Option<Selector> {
-    Option::<LabelSelector>::deserialize(object.at("/spec/selector")).ok()??.try_into().ok()
-}
-
-/// A workload's own selector, as a query takes it.
-pub fn matching(workload: &Object) -> String {
-    label_selector(workload).unwrap_or_default().to_string()
-}
-
-/// Whether the selector of a workload or a disruption budget takes pods with these labels.
-pub fn is_selected_by(object: &Object, labels: &Value) -> bool {
-    let labels = BTreeMap::<String, String>::deserialize(labels).unwrap_or_default();
-    label_selector(object).is_some_and(|selector| selector.matches(&labels))
-}
-
-pub fn selector_of(labels: &Value) -> String {
-    let labels = labels.as_object().into_iter().flatten();
-    labels.map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default())).collect::<Vec<_>>().join(",")
-}
+use super::object::LABELS;
+use super::track::{REVISION_HASH, TEMPLATE_HASH};
+use crate::api::Metadata;
 
 /// The ReplicaSet that has the Deployment's current template.
 pub fn new_replica_set<'a>(
     deployment: &Object,
     candidates: impl IntoIterator<Item = &'a Object>,
 ) -> Option<&'a Object> {
-    candidates.into_iter().filter(|candidate| candidate.is_owned_by(deployment)).find(|candidate| {
-        let mut template = Object(candidate.at("/spec/template").clone());
-        template.remove("/metadata/labels", TEMPLATE_HASH);
-        template.0 == *deployment.at("/spec/template")
+    candidates.into_iter().filter(|candidate| candidate.is_owned_by(deployment.uid())).find(|candidate| {
+        let mut template = Object(candidate.template().clone());
+        template.remove(LABELS, TEMPLATE_HASH);
+        template.0 == *deployment.template()
     })
 }
 
 /// The name of the Deployment whose ReplicaSet owns the pod.
-pub fn deployment_of(pod: &Object) -> Option<&str> {
-    let replica_set = pod.text("/metadata/ownerReferences/0/name");
-    replica_set.strip_suffix(pod.label(TEMPLATE_HASH)?)?.strip_suffix('-')
+pub fn deployment_of(pod: &Pod) -> Option<&str> {
+    pod.owners().first()?.name.strip_suffix(pod.label(TEMPLATE_HASH)?)?.strip_suffix('-')
 }
 
 /// Whether `pod` is of any version of the live `workload`.
-pub fn belongs_to(pod: &Object, workload: &Object) -> bool {
-    pod.is_owned_by(workload) || workload.id().is("apps", "Deployment") && deployment_of(pod) == Some(workload.name())
+pub fn belongs_to(pod: &Pod, workload: &Object) -> bool {
+    pod.is_owned_by(workload.uid())
+        || workload.id().is("apps", "Deployment") && deployment_of(pod) == Some(workload.name())
 }
 
 /// Whether `pod` is of the newest version of `owner`: a new ReplicaSet, a StatefulSet or a DaemonSet.
-pub fn is_new(pod: &Object, owner: &Object) -> bool {
-    pod.is_owned_by(owner)
-        && match owner.text("/kind") {
-            "StatefulSet" => pod.label(REVISION_HASH) == Some(owner.text("/status/updateRevision")),
+pub fn is_new(pod: &Pod, owner: &Object) -> bool {
+    pod.is_owned_by(owner.uid())
+        && match owner.kind() {
+            "StatefulSet" => {
+                pod.label(REVISION_HASH)
+                    == Some(&owner.status::<StatefulSetStatus>().update_revision.unwrap_or_default())
+            }
             "DaemonSet" => {
                 pod.label("pod-template-generation") == owner.annotation("deprecated.daemonset.template.generation")
             }
@@ -82,58 +50,87 @@ pub fn is_new(pod: &Object, owner: &Object) -> bool {
         }
 }
 
-pub fn status(pod: &Object) -> PodStatus {
-    PodStatus::deserialize(pod.at("/status")).unwrap_or_default()
+/// In the form in which manifests have them.
+pub fn labels(pod: &Pod) -> Value {
+    json!(pod.metadata().labels)
 }
 
-pub fn is_ready(pod: &Object) -> bool {
-    pod.holds("Ready")
+pub fn phase(pod: &Pod) -> &str {
+    pod.status.as_ref().and_then(|status| status.phase.as_deref()).unwrap_or_default()
 }
 
-pub fn has_ended(pod: &Object) -> bool {
-    matches!(pod.text("/status/phase"), "Succeeded" | "Failed")
+pub fn condition<'a>(pod: &'a Pod, kind: &str) -> Option<&'a PodCondition> {
+    pod.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == kind)
+}
+
+fn holds(pod: &Pod, kind: &str) -> bool {
+    condition(pod, kind).is_some_and(|condition| condition.status == "True")
+}
+
+/// When the condition of this type last changed.
+pub fn since(pod: &Pod, kind: &str) -> Option<Timestamp> {
+    Some(condition(pod, kind)?.last_transition_time.as_ref()?.0)
+}
+
+pub fn is_ready(pod: &Pod) -> bool {
+    holds(pod, "Ready")
+}
+
+pub fn has_ended(pod: &Pod) -> bool {
+    matches!(phase(pod), "Succeeded" | "Failed")
 }
 
 /// Whether it has ended or is being taken away, as by an eviction. How its containers exit then says nothing.
-pub fn is_leaving(pod: &Object) -> bool {
-    pod.is_deleted() || has_ended(pod) || pod.holds("DisruptionTarget")
+pub fn is_leaving(pod: &Pod) -> bool {
+    pod.is_deleted() || has_ended(pod) || holds(pod, "DisruptionTarget")
 }
 
 /// Whether a Service that selects it sends it requests.
-pub fn is_serving(pod: &Object) -> bool {
+pub fn is_serving(pod: &Pod) -> bool {
     is_ready(pod) && !pod.is_deleted()
 }
 
 /// Whether the pod has a node, but no container has begun. A missing volume shows only so.
-pub fn is_being_set_up(pod: &Object) -> bool {
-    let waits = |status: &Value| {
-        matches!(status["state"]["waiting"]["reason"].as_str(), Some("ContainerCreating" | "PodInitializing"))
+pub fn is_being_set_up(pod: &Pod) -> bool {
+    let waits = |container: &ContainerStatus| {
+        let reason = container.state.as_ref().and_then(|state| state.waiting.as_ref()?.reason.as_deref());
+        matches!(reason, Some("ContainerCreating" | "PodInitializing"))
     };
-    pod.text("/status/phase") == "Pending" && containers(pod).next().is_some() && containers(pod).all(waits)
+    phase(pod) == "Pending" && containers(pod).next().is_some() && containers(pod).all(waits)
 }
 
-pub fn containers(pod: &Object) -> impl Iterator<Item = &Value> {
-    pod.items("/status/initContainerStatuses").iter().chain(pod.items("/status/containerStatuses"))
+pub fn main_containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
+    pod.status.iter().flat_map(|status| &status.container_statuses).flatten()
 }
 
-/// The containers as a pod or a pod template has them written.
-pub fn specs(pod: &Object) -> impl Iterator<Item = &Value> {
-    pod.items("/spec/containers").iter().chain(pod.items("/spec/initContainers"))
+/// Init containers first.
+pub fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
+    pod.status.iter().flat_map(|status| &status.init_container_statuses).flatten().chain(main_containers(pod))
+}
+
+pub fn specs(pod: &Pod) -> impl Iterator<Item = &Container> {
+    pod.spec.iter().flat_map(|spec| spec.containers.iter().chain(spec.init_containers.iter().flatten()))
 }
 
 /// Whether it is an init container that runs beside the main ones.
-pub fn is_sidecar(pod: &Object, container: &str) -> bool {
-    pod.items("/spec/initContainers").iter().any(|own| own["name"] == container && own["restartPolicy"] == "Always")
+pub fn is_sidecar(pod: &Pod, container: &str) -> bool {
+    let mut init = pod.spec.iter().flat_map(|spec| &spec.init_containers).flatten();
+    init.any(|own| own.name == container && own.restart_policy.as_deref() == Some("Always"))
 }
 
-pub fn since(condition: &Value) -> Option<Timestamp> {
-    condition["lastTransitionTime"].as_str()?.parse().ok()
+/// How a container has ended, if it has.
+pub fn terminated(state: &Option<ContainerState>) -> Option<&ContainerStateTerminated> {
+    state.as_ref()?.terminated.as_ref()
+}
+
+pub fn running_since(container: &ContainerStatus) -> Option<Timestamp> {
+    Some(container.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0)
 }
 
 /// The names of the pods that were there at this second since 1970, as only they can have data from then. If none was, of all.
-pub fn names_since(pods: &[Object], second: Option<i64>) -> Vec<String> {
-    let start = |pod: &Object| pod.text("/status/startTime").parse().ok().map(Timestamp::as_second);
-    let was_there = |pod: &&Object| second.is_none() || start(pod) <= second;
+pub fn names_since(pods: &[Pod], second: Option<i64>) -> Vec<String> {
+    let start = |pod: &Pod| Some(pod.status.as_ref()?.start_time.as_ref()?.0.as_second());
+    let was_there = |pod: &&Pod| second.is_none() || start(pod) <= second;
     let takes_all = !pods.iter().any(|pod| was_there(&pod));
     pods.iter().filter(|pod| takes_all || was_there(pod)).map(|pod| pod.name().to_owned()).collect()
 }
@@ -141,11 +138,12 @@ pub fn names_since(pods: &[Object], second: Option<i64>) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::workload::selectors::{is_selected_by, matching};
 
     #[test]
     fn a_pod_that_started_later_is_left_out_unless_all_did() {
         let pods = [("early", 1), ("late", 9)].map(|(name, second)| {
-            Object::from_yaml(&format!(
+            crate::plan::testing::typed(&format!(
                 "{{metadata: {{name: {name}}}, status: {{startTime: '1970-01-01T00:00:0{second}Z'}}}}"
             ))
         });

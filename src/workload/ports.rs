@@ -2,9 +2,27 @@
 
 use std::collections::BTreeSet;
 
+use k8s_openapi::api::core::v1::{ServicePort, ServiceSpec};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::Value;
 
-use super::{Object, pods};
+use super::Object;
+
+/// The containers of a pod template, as they are written.
+pub fn containers(template: &Object) -> impl Iterator<Item = &Value> {
+    template.items("/spec/containers").iter().chain(template.items("/spec/initContainers"))
+}
+
+pub fn names(template: &Object) -> impl Iterator<Item = &str> {
+    containers(template)
+        .filter_map(|container| container["ports"].as_array())
+        .flatten()
+        .filter_map(|port| port["name"].as_str())
+}
+
+pub fn of_service(service: &Object) -> Vec<ServicePort> {
+    service.spec::<ServiceSpec>().ports.unwrap_or_default()
+}
 
 /// The numbers that a pod template declares or probes. Its containers may listen on more.
 pub fn declared(pod: &Object) -> BTreeSet<u64> {
@@ -15,29 +33,36 @@ pub fn declared(pod: &Object) -> BTreeSet<u64> {
             probes.flat_map(|probe| ["httpGet", "tcpSocket", "grpc"].map(|way| &container[probe][way]["port"]));
         Vec::from_iter(ports.chain(probed).filter_map(Value::as_u64))
     };
-    pods::specs(pod).flat_map(of_container).collect()
+    containers(pod).flat_map(of_container).collect()
 }
 
-/// A Service's port, and the port of the pods that it leads to.
-pub fn target(port: &Value) -> &Value {
-    port.get("targetPort").unwrap_or(&port["port"])
+/// The port of the pods that a Service's port leads to.
+pub fn target(port: &ServicePort) -> IntOrString {
+    port.target_port.clone().unwrap_or(IntOrString::Int(port.port))
+}
+
+/// `None` if the pods' port is given by its name.
+pub fn target_number(port: &ServicePort) -> Option<u64> {
+    if let IntOrString::Int(number) = target(port) { number.try_into().ok() } else { None }
 }
 
 /// A target port of `service` that led to one of the `old` ports as it is `live`, and would lead to none of the `new`.
 pub fn lost_target(service: &Object, live: &Object, old: &BTreeSet<u64>, new: &BTreeSet<u64>) -> Option<u64> {
-    service.items("/spec/ports").iter().find_map(|port| {
-        let now = target(port).as_u64().filter(|now| !new.is_empty() && !new.contains(now))?;
-        let before = target(live.items("/spec/ports").iter().find(|before| before["port"] == port["port"])?);
-        let was_right = before.as_u64().is_none_or(|before| old.contains(&before));
+    of_service(service).iter().find_map(|port| {
+        let now = target_number(port).filter(|now| !new.is_empty() && !new.contains(now))?;
+        let before = target_number(of_service(live).iter().find(|before| before.port == port.port)?);
         // Pods that only declare less may well listen as before.
-        (was_right && (*before != now || !new.is_subset(old))).then_some(now)
+        (before.is_none_or(|before| old.contains(&before)) && (before != Some(now) || !new.is_subset(old)))
+            .then_some(now)
     })
 }
 
 /// Whether a Service has the port that a route names, by number or by name.
 pub fn is_offered(service: &Object, wanted: &Value) -> bool {
-    let mut ports = service.items("/spec/ports").iter();
-    wanted.is_null() || ports.len() == 0 || ports.any(|port| port["port"] == *wanted || port["name"] == *wanted)
+    let ports = of_service(service);
+    wanted.is_null()
+        || ports.is_empty()
+        || ports.iter().any(|port| *wanted == port.port || port.name.as_ref().is_some_and(|name| wanted == name))
 }
 
 #[cfg(test)]

@@ -1,16 +1,17 @@
 //! What must not run twice, and what runs in the place of what.
 
 use super::track::POD_LABELS;
-use super::{Object, ObjectId, pods, services};
+use super::views::WorkloadSpec;
+use super::{Object, ObjectId, ports, selectors, services};
 
 pub fn template(workload: &Object) -> Object {
-    Object(workload.at("/spec/template").clone())
+    Object(workload.template().clone())
 }
 
 /// The claims that the workload's pods write to.
 pub fn written_claims(workload: &Object) -> Vec<ObjectId> {
     let pod = template(workload);
-    let mounts = Vec::from_iter(pods::specs(&pod).filter_map(|own| own["volumeMounts"].as_array()).flatten());
+    let mounts = Vec::from_iter(ports::containers(&pod).filter_map(|own| own["volumeMounts"].as_array()).flatten());
     let written = pod.items("/spec/volumes").iter().filter(|volume| {
         let own = Vec::from_iter(mounts.iter().filter(|mount| mount["name"] == volume["name"]));
         let is_only_read = !own.is_empty() && own.iter().all(|mount| mount["readOnly"] == true);
@@ -22,7 +23,7 @@ pub fn written_claims(workload: &Object) -> Vec<ObjectId> {
 
 /// Why no second version may run beside `workload`, with the remedy. `claims` are its [`written_claims`].
 pub fn why_alone(workload: &Object, claims: &[Object]) -> Option<String> {
-    if workload.text("/spec/strategy/type") == "Recreate" {
+    if workload.spec::<WorkloadSpec>().has_strategy("Recreate") {
         return Some("its strategy is Recreate; use rollingDeploy alone, or change spec.strategy".to_owned());
     }
     let has_mode = |claim: &Object, mode: &str| claim.items("/spec/accessModes").iter().any(|own| own == mode);
@@ -41,10 +42,10 @@ pub fn is_superseded(dropped: &Object, objects: &[Object]) -> bool {
     let beside = || objects.iter().filter(|object| object.id().namespace == namespace);
     let fronts = Vec::from_iter(beside().filter(|own| services::is_service(own) && services::selects(own, old)));
     let takes_over = |new: &Object| {
-        pods::is_selected_by(new, old) || fronts.iter().any(|front| services::selects(front, new.at(POD_LABELS)))
+        selectors::is_selected_by(new, old) || fronts.iter().any(|front| services::selects(front, new.at(POD_LABELS)))
     };
     dropped.id().is_workload()
-        && beside().any(|new| new.id().is_workload() && *new.at("/spec/replicas") != 0 && takes_over(new))
+        && beside().any(|new| new.id().is_workload() && new.given_replicas() != Some(0) && takes_over(new))
 }
 
 #[cfg(test)]

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use k8s_openapi::ByteString;
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use kube::api::ObjectMeta;
 use serde_json::{Value, json};
 
-use super::Object;
-use crate::api::{API_VERSION, labels, names};
+use super::{Object, pods};
+use crate::api::{self, API_VERSION, Metadata, labels, names};
 use crate::plan::{Program, RunInfo, ScriptPlan};
 
 pub const CONTAINER: &str = "script";
@@ -109,16 +112,19 @@ pub fn entries(script: &ScriptPlan, mut variables: BTreeMap<String, String>) -> 
     variables
 }
 
-pub fn secret(job: &Object, name: &str, entries: &BTreeMap<String, String>) -> Object {
-    let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": job.name(), "uid": job.text("/metadata/uid")});
-    let data = Value::from_iter(entries.iter().map(|(key, text)| (key.clone(), BASE64_STANDARD.encode(text))));
-    let metadata = json!({"name": name, "labels": {labels::STORES: "script"}, "ownerReferences": [owner]});
-    Object(json!({"apiVersion": "v1", "kind": "Secret", "immutable": true, "metadata": metadata, "data": data}))
+pub fn secret(job: &Job, name: &str, entries: BTreeMap<String, String>) -> Secret {
+    let owner_references = Some(vec![api::owner_reference::<Job>(job.name(), job.uid(), false)]);
+    Secret {
+        metadata: ObjectMeta { owner_references, ..api::labeled(name, labels::STORES, "script") },
+        data: Some(entries.into_iter().map(|(key, text)| (key, ByteString(text.into()))).collect()),
+        immutable: Some(true),
+        ..Secret::default()
+    }
 }
 
-pub fn outputs(names: &[String], pod: &Object) -> Result<BTreeMap<String, String>, String> {
-    let status = pod.items("/status/containerStatuses").iter().find(|status| status["name"] == CONTAINER);
-    let message = status.and_then(|status| status["state"]["terminated"]["message"].as_str()).unwrap_or_default();
+pub fn outputs(names: &[String], pod: &Pod) -> Result<BTreeMap<String, String>, String> {
+    let status = pods::main_containers(pod).find(|status| status.name == CONTAINER);
+    let message = status.and_then(|status| pods::terminated(&status.state)?.message.as_deref()).unwrap_or_default();
     let values = Vec::from_iter(message.strip_prefix(START).unwrap_or_default().split_terminator(END));
     if values.len() != names.len() {
         return Err(match message.len() {

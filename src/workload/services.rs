@@ -1,14 +1,13 @@
 //! Which pods a Service selects: narrowing it to those that serve, and making a twin for the new ones.
 
+use k8s_openapi::api::core::v1::{Pod, ServicePort, ServiceSpec};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Map, Value, json};
 
-use super::pods::{self, REVISION_HASH};
-use super::{Object, ObjectId, budget, ports};
+use super::track::{REVISION_HASH, SELECTS, TEMPLATE_HASH};
+use super::{Object, ObjectId, budget, pods, ports};
 use crate::api::labels::{COLOUR, DIRECT_APPLY, NARROWED, TRACK};
-use crate::api::names;
-
-pub const SELECTS: &str = "/spec/selector";
-pub const TEMPLATE_HASH: &str = "pod-template-hash";
+use crate::api::{Metadata, names};
 
 /// The labels that a Service can be narrowed by, best first.
 const NARROWING: [&str; 3] = [TRACK, TEMPLATE_HASH, REVISION_HASH];
@@ -28,48 +27,62 @@ pub fn selects(service: &Object, labels: &Value) -> bool {
     service.at(SELECTS).as_object().is_some_and(|selector| !selector.is_empty()) && has_all(labels, service.at(SELECTS))
 }
 
-/// Whether a pod, or a pod template, is among the Service's endpoints once it is ready.
-pub fn reaches(service: &Object, pod: &Object) -> bool {
+/// Whether the pods of a template are among the Service's endpoints once they are ready.
+pub fn reaches(service: &Object, template: &Object) -> bool {
+    selects(service, template.labels()) && finds_port(service, |name| ports::names(template).any(|own| own == name))
+}
+
+pub fn reaches_pod(service: &Object, pod: &Pod) -> bool {
     let has_port = |name: &str| {
-        pods::specs(pod).filter_map(|own| own["ports"].as_array()).flatten().any(|port| port["name"] == name)
+        pods::specs(pod).flat_map(|own| &own.ports).flatten().any(|port| port.name.as_deref() == Some(name))
     };
-    let ports = service.items("/spec/ports");
-    selects(service, pod.at("/metadata/labels"))
-        && (ports.is_empty() || ports.iter().any(|port| port["targetPort"].as_str().is_none_or(has_port)))
+    selects(service, &pods::labels(pod)) && finds_port(service, has_port)
+}
+
+fn finds_port(service: &Object, has_port: impl Fn(&str) -> bool) -> bool {
+    let all = ports::of_service(service);
+    all.is_empty()
+        || all
+            .iter()
+            .any(|port| if let IntOrString::String(name) = ports::target(port) { has_port(&name) } else { true })
 }
 
 /// Whether a port that both have leads to another port of the pods.
 pub fn retargets(service: &Object, live: &Object) -> bool {
-    let protocol = |port: &Value| port["protocol"].as_str().unwrap_or("TCP").to_owned();
-    service.items("/spec/ports").iter().any(|new| {
-        let is_same = |old: &&Value| old["port"] == new["port"] && protocol(old) == protocol(new);
-        live.items("/spec/ports").iter().filter(is_same).any(|old| ports::target(old) != ports::target(new))
-    })
+    let key = |port: &ServicePort| (port.port, port.protocol.clone().unwrap_or("TCP".to_owned()));
+    let before = ports::of_service(live);
+    ports::of_service(service)
+        .iter()
+        .any(|new| before.iter().any(|old| key(old) == key(new) && ports::target(old) != ports::target(new)))
 }
 
 /// One that only leads to metrics must go on showing every version, or a new one could not be verified.
 pub fn takes_requests(service: &Object) -> bool {
-    let is_for_metrics = |port: &Value| port["name"].as_str().is_some_and(|name| name.contains("metrics"));
-    !service.items("/spec/ports").iter().all(is_for_metrics) && !service.has_flag(DIRECT_APPLY)
+    let is_for_metrics = |port: &ServicePort| port.name.as_ref().is_some_and(|name| name.contains("metrics"));
+    !ports::of_service(service).iter().all(is_for_metrics) && !service.has_flag(DIRECT_APPLY)
 }
 
 pub fn is_exposed(service: &Object) -> bool {
-    matches!(service.text("/spec/type"), "LoadBalancer" | "NodePort")
+    matches!(service.spec::<ServiceSpec>().type_.as_deref(), Some("LoadBalancer" | "NodePort"))
+}
+
+pub fn is_headless(service: &Object) -> bool {
+    service.spec::<ServiceSpec>().cluster_ip.as_deref() == Some("None")
 }
 
 /// For a Service that is narrowed to one template: the template whose `pods` have taken over from it, if any have.
-pub fn successor(service: &Object, pods: &[&Object]) -> Option<Label> {
+pub fn successor(service: &Object, pods: &[&Pod]) -> Option<Label> {
     let current = service.at(SELECTS)[TEMPLATE_HASH].as_str()?;
     let standing = |hash: &str| {
         let own = || pods.iter().filter(|pod| pod.label(TEMPLATE_HASH) == Some(hash) && pods::is_serving(pod));
-        (own().count(), own().map(|pod| pod.time("/metadata/creationTimestamp")).max())
+        (own().count(), own().map(|pod| pod.created()).max())
     };
     let best = pods.iter().filter_map(|pod| pod.label(TEMPLATE_HASH)).max_by_key(|hash| standing(hash))?;
     (standing(best) > standing(current)).then(|| (TEMPLATE_HASH, best.to_owned()))
 }
 
 /// A label that all of `pods` have and `newcomers` lack. A track is best, since pods that replace them have it too.
-pub fn common_label(pods: &[Object], newcomers: &Value) -> Option<Label> {
+pub fn common_label(pods: &[impl Metadata], newcomers: &Value) -> Option<Label> {
     let first = pods.first()?;
     NARROWING.into_iter().find_map(|key| {
         let value = first.label(key).filter(|value| newcomers[key] != *value)?;
@@ -86,7 +99,7 @@ pub fn future_label<'a>(mut templates: impl Iterator<Item = &'a Value>, newcomer
 pub fn narrowed(service: &Object, (key, value): Label) -> Object {
     let mut service = service.clone();
     service.set(SELECTS, key, value);
-    service.set("/metadata/annotations", NARROWED, key);
+    service.set_annotation(NARROWED, key);
     service
 }
 
@@ -101,7 +114,7 @@ pub fn widened(service: &Object) -> Object {
         return budget::widened(service);
     }
     let mut service = service.clone();
-    if let Some(Value::String(key)) = service.remove("/metadata/annotations", NARROWED) {
+    if let Some(Value::String(key)) = service.remove_annotation(NARROWED) {
         service.remove(SELECTS, &key);
     }
     service
@@ -130,12 +143,12 @@ pub fn twin_id(service: &ObjectId, suffix: &str) -> ObjectId {
 /// `<name>-<suffix>`, with the same ports for other pods. It takes no address, port or DNS name outside the cluster.
 pub fn twin(service: &Object, suffix: &str, selector: Value) -> Object {
     let mut twin = Object::named(twin_id(&service.id(), suffix));
-    let annotations = service.at("/metadata/annotations").as_object().into_iter().flatten();
+    let annotations = service.annotations().as_object().into_iter().flatten();
     for (key, value) in annotations.filter(|(key, _)| key.starts_with("prometheus.io/")) {
-        twin.set("/metadata/annotations", key, value.clone());
+        twin.set_annotation(key, value.clone());
     }
-    for (key, value) in service.at("/metadata/labels").as_object().into_iter().flatten() {
-        twin.set("/metadata/labels", key, value.clone());
+    for (key, value) in service.labels().as_object().into_iter().flatten() {
+        twin.set_label(key, value.clone());
     }
     let inner = |port: &Value| {
         let fields = port.as_object().into_iter().flatten().filter(|(key, _)| *key != "nodePort");
@@ -145,10 +158,10 @@ pub fn twin(service: &Object, suffix: &str, selector: Value) -> Object {
     twin.set("", "spec", json!({"selector": selector, "ports": ports}));
     for key in ["sessionAffinity", "sessionAffinityConfig", "publishNotReadyAddresses", "ipFamilies", "ipFamilyPolicy"]
     {
-        service.at("/spec").get(key).into_iter().for_each(|value| twin.set("/spec", key, value.clone()));
+        service.raw_spec().get(key).into_iter().for_each(|value| twin.set_spec(key, value.clone()));
     }
-    if service.text("/spec/clusterIP") == "None" {
-        twin.set("/spec", "clusterIP", "None");
+    if is_headless(service) {
+        twin.set_spec("clusterIP", "None");
     }
     twin
 }
@@ -173,7 +186,10 @@ mod tests {
             (&[a, "pod-template-hash: c"], "canary", None),
             (&[""], "canary", None),
         ] {
-            let found = common_label(&Vec::from_iter(pods.iter().map(pod)), &json!({TRACK: track}));
+            let found = common_label(
+                &Vec::from_iter(pods.iter().map(pod).map(|pod| pod.view::<Pod>())),
+                &json!({TRACK: track}),
+            );
             assert_eq!(found, expected.map(|(key, value)| (key, value.to_owned())), "{pods:?}");
         }
     }
@@ -207,13 +223,13 @@ mod tests {
     #[test]
     fn a_narrowed_service_moves_on_once_as_many_restarted_pods_serve() {
         let pod = |hash: &str, second: u8, ready: &str| {
-            Object::from_yaml(&format!(
+            crate::plan::testing::typed::<Pod>(&format!(
                 "{{metadata: {{labels: {{pod-template-hash: {hash}}}, creationTimestamp: '1970-01-01T00:00:0{second}Z'}},
                   status: {{conditions: [{{type: Ready, status: '{ready}'}}]}}}}"
             ))
         };
         let (old, new, starting) = (pod("a", 1, "True"), pod("b", 2, "True"), pod("b", 2, "False"));
-        let next = |hash: &str, pods: &[&Object]| {
+        let next = |hash: &str, pods: &[&Pod]| {
             successor(&service(&format!("spec: {{selector: {{pod-template-hash: {hash}}}}}")), pods)
                 .map(|label| label.1)
         };

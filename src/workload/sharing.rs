@@ -20,7 +20,7 @@ fn text(releases: BTreeSet<&str>) -> Option<String> {
 /// Has an object that is about to be applied remember who else ships it.
 pub fn note(object: &mut Object, live: &Object) {
     if let Some(others) = object.label(RELEASE).and_then(|own| text(others(live, own))) {
-        object.set("/metadata/annotations", ALSO_SHIPPED_BY, others);
+        object.set_annotation(ALSO_SHIPPED_BY, others);
     }
 }
 
@@ -32,7 +32,7 @@ pub fn leave(live: &Object, release: &str) -> Option<Value> {
     }
     let owner = live.label(RELEASE).filter(|owner| *owner != release).or(rest.first().copied())?;
     rest.remove(owner);
-    let version = live.at("/metadata/resourceVersion");
+    let version = live.resource_version();
     Some(
         json!({"metadata": {"resourceVersion": version, "labels": {RELEASE: owner}, "annotations": {ALSO_SHIPPED_BY: text(rest)}}}),
     )

@@ -1,25 +1,30 @@
 //! An object as it was live, and the patch that makes it so again.
 
+use std::collections::BTreeSet;
+
+use json_patch::jsonptr::PointerBuf;
+use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation};
 use serde_json::{Value, json};
 
 use super::Object;
 use super::adopt::MANAGER;
+use super::object::{ANNOTATIONS, LABELS};
+use super::track::POD_ANNOTATIONS;
 
 /// The maps in which the keys that others have written since stay: they are not the run's doing.
-const SHARED: [&str; 5] =
-    ["/metadata/labels", "/metadata/annotations", "/spec/template/metadata/annotations", "/data", "/binaryData"];
+const SHARED: [&str; 5] = [LABELS, ANNOTATIONS, POD_ANNOTATIONS, "/data", "/binaryData"];
 
 /// It keeps its UID, by which it is told from a manifest, and its status, which says if it was healthy.
 pub fn take(mut live: Object) -> Object {
     for key in ["managedFields", "resourceVersion", "deletionTimestamp", "deletionGracePeriodSeconds"] {
-        live.remove("/metadata", key);
+        live.remove_metadata(key);
     }
     live
 }
 
 /// The keys of the map at `path` that some managers of `live` own.
 fn keys<'a>(live: &'a Object, path: &str, is_ours: bool) -> Vec<&'a str> {
-    let entries = live.items("/metadata/managedFields").iter();
+    let entries = live.managed_fields().iter();
     let chosen = entries.filter(|entry| (entry["manager"] == MANAGER || entry["manager"] == "helm") == is_ours);
     let fields = chosen.filter_map(|entry| entry["fieldsV1"].pointer(&path.replace('/', "/f:"))?.as_object());
     fields.flatten().filter_map(|(key, _)| key.strip_prefix("f:")).collect()
@@ -27,7 +32,7 @@ fn keys<'a>(live: &'a Object, path: &str, is_ours: bool) -> Vec<&'a str> {
 
 /// The JSON patch that makes `live` what `snapshot` was. Server-side apply could not: it takes no list with a repeated
 /// key, and leaves what another manager has added to one.
-pub fn patch(snapshot: &Object, live: &Object) -> Vec<Value> {
+pub fn patch(snapshot: &Object, live: &Object) -> Patch {
     let mut wanted = snapshot.clone();
     for path in SHARED {
         let ours = keys(live, path, true);
@@ -38,27 +43,36 @@ pub fn patch(snapshot: &Object, live: &Object) -> Vec<Value> {
     // A count is missing only if it is an autoscaler's. Others may have filled in a field, as when a volume is bound.
     let ours = keys(live, "/spec", true);
     let filled = keys(live, "/spec", false).into_iter().filter(|key| !ours.contains(key) && *key != "paused");
-    let missing = filled.chain(["replicas"]).filter(|key| snapshot.at("/spec")[key].is_null());
-    let is_remade = snapshot.at("/metadata/uid") != live.at("/metadata/uid");
+    let missing = filled.chain(["replicas"]).filter(|key| snapshot.raw_spec()[key].is_null());
+    let is_remade = snapshot.uid() != live.uid();
     for key in missing.chain(["clusterIP", "clusterIPs"].into_iter().filter(|_| is_remade)) {
-        live.at("/spec").get(key).into_iter().for_each(|value| wanted.set("/spec", key, value.clone()));
+        live.raw_spec().get(key).into_iter().for_each(|value| wanted.set_spec(key, value.clone()));
     }
     let fields = [&wanted, live].into_iter().filter_map(|object| object.0.as_object()).flat_map(|fields| fields.keys());
     let content = fields.filter(|key| !matches!(key.as_str(), "apiVersion" | "kind" | "metadata" | "status"));
-    let paths = content.map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1")));
-    let paths = std::collections::BTreeSet::from_iter(paths.chain(SHARED[..2].iter().map(|path| (*path).to_owned())));
+    let shared = ["labels", "annotations"].map(|map| PointerBuf::from_tokens(["metadata", map]));
+    let paths = BTreeSet::from_iter(content.map(|key| PointerBuf::from_tokens([key])).chain(shared));
     let is_empty = |value: &Value| value.is_null() || *value == json!({});
-    let operation = |path: String| match (wanted.at(&path), live.at(&path)) {
+    let operation = |path: PointerBuf| match (wanted.at(path.as_str()), live.at(path.as_str())) {
         (then, now) if then == now || is_empty(then) && is_empty(now) => None,
-        (Value::Null, _) => Some(json!({"op": "remove", "path": path})),
-        (then, _) => Some(json!({"op": "add", "path": path, "value": then})),
+        (Value::Null, _) => Some(PatchOperation::Remove(RemoveOperation { path })),
+        (then, _) => Some(PatchOperation::Add(AddOperation { path, value: then.clone() })),
     };
-    paths.into_iter().filter_map(operation).collect()
+    Patch(paths.into_iter().filter_map(operation).collect())
+}
+
+/// Sets the field at `path`, whose parent must exist.
+pub fn add(path: &[&str], value: Value) -> PatchOperation {
+    PatchOperation::Add(AddOperation { path: PointerBuf::from_tokens(path.iter().copied()), value })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn patch(snapshot: &Object, live: &Object) -> Vec<Value> {
+        super::patch(snapshot, live).iter().map(|operation| json!(operation)).collect()
+    }
 
     fn live(rest: &str, foreign: &str) -> Object {
         let managers = format!(

@@ -3,7 +3,14 @@
 use super::Object;
 use crate::api::labels::{RELEASE, RELEASE_NAME, TRACK};
 
+pub const REVISION_HASH: &str = "controller-revision-hash";
+
+pub const TEMPLATE_HASH: &str = "pod-template-hash";
+
+pub const SELECTS: &str = "/spec/selector";
+
 pub const SELECTOR: &str = "/spec/selector/matchLabels";
+pub const POD_ANNOTATIONS: &str = "/spec/template/metadata/annotations";
 pub const POD_LABELS: &str = "/spec/template/metadata/labels";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,7 +24,7 @@ pub enum Stable {
 
 /// Marks an object as that of the release `owner`, and its pods with the release's name.
 pub fn claim(object: &mut Object, owner: &str, release_name: &str) {
-    object.set("/metadata/labels", RELEASE, owner);
+    object.set_label(RELEASE, owner);
     if let Some(template) = object.id().template_path() {
         object.set(&format!("{template}/metadata/labels"), RELEASE_NAME, release_name);
     }
@@ -38,11 +45,7 @@ pub fn mark_stable(object: &mut Object, live: Option<&Object>, stable: Stable) {
         (Stable::Skip, Some(track)) => object.set(POD_LABELS, TRACK, track),
         _ => object.set(POD_LABELS, TRACK, "stable"),
     }
-    if stable == Stable::InSelector
-        && live.is_none()
-        && id.kind == "Deployment"
-        && !object.at("/spec/selector").is_null()
-    {
+    if stable == Stable::InSelector && live.is_none() && id.kind == "Deployment" && !object.at(SELECTS).is_null() {
         object.set(SELECTOR, TRACK, "stable");
     }
 }

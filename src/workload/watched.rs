@@ -1,10 +1,11 @@
 //! Verdicts on what was once ready, while its stage goes on.
 
 use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::Pod;
 
 use super::faults::{self, Fault, Grace};
 use super::{Object, ObjectId, pods};
-use crate::api::Time;
+use crate::api::{Metadata, Time};
 
 /// How long a version may have no ready pod. Its requests must have left within 20 seconds.
 pub const OUTAGE: SignedDuration = SignedDuration::from_secs(10);
@@ -35,8 +36,8 @@ impl Timeline {
     }
 
     /// Crashes until then were for the step that made the pod to judge.
-    fn watched_from(&self, pod: &Object, role: Role) -> Timestamp {
-        let created = pod.time("/metadata/creationTimestamp").unwrap_or_default();
+    fn watched_from(&self, pod: &Pod, role: Role) -> Timestamp {
+        let created = pod.created();
         // The stage has not changed it, so its crashes say nothing of the new version.
         if role == Role::Stable && created.as_second() < self.start.as_second() {
             return Timestamp::MAX;
@@ -48,7 +49,7 @@ impl Timeline {
 
 #[derive(Debug, PartialEq)]
 pub enum Finding<'a> {
-    Crash(Fault, &'a Object),
+    Crash(Fault, &'a Pod),
     /// It is broken if this lasts so long.
     Unready(String, SignedDuration),
 }
@@ -56,12 +57,12 @@ pub enum Finding<'a> {
 /// For a workload that is to have pods.
 pub fn judge<'a>(
     workload: &Object,
-    pods: &'a [Object],
+    pods: &'a [Pod],
     role: Role,
     timeline: &Timeline,
     now: Timestamp,
 ) -> Option<Finding<'a>> {
-    let crash = |pod: &'a Object| {
+    let crash = |pod: &'a Pod| {
         let (_, fault) = faults::last_crash(pod).filter(|(time, _)| *time >= timeline.watched_from(pod, role))?;
         Some(Finding::Crash(fault, pod))
     };
@@ -90,12 +91,9 @@ pub fn judge<'a>(
 /// The Jobs that a CronJob has started since the stage's last change, and that have not completed. If its last Job
 /// before the stage has not completed, they say nothing of the new version.
 pub fn new_runs<'a>(cron_job: &ObjectId, jobs: impl Iterator<Item = &'a Object>, timeline: &Timeline) -> Vec<Object> {
-    let is_own = |job: &&Object| {
-        job.items("/metadata/ownerReferences")
-            .iter()
-            .any(|owner| owner["kind"] == "CronJob" && owner["name"] == *cron_job.name)
-    };
-    let created = |job: &Object| job.time("/metadata/creationTimestamp").unwrap_or_default().as_second();
+    let is_own =
+        |job: &&Object| job.owners().iter().any(|owner| owner.kind == "CronJob" && owner.name == cron_job.name);
+    let created = |job: &Object| job.created().as_second();
     let changed = timeline.ends.iter().max().unwrap_or(&Timestamp::MAX).as_second();
     let (new, old): (Vec<&Object>, Vec<&Object>) = jobs.filter(is_own).partition(|job| created(job) >= changed);
     let was_failing = old
@@ -107,10 +105,9 @@ pub fn new_runs<'a>(cron_job: &ObjectId, jobs: impl Iterator<Item = &'a Object>,
 }
 
 /// An unready pod that has never been ready has been so since before its containers started.
-fn was_ready(pod: &Object) -> bool {
-    let containers = pods::status(pod).container_statuses.unwrap_or_default();
-    let start = containers.into_iter().filter_map(|container| Some(container.state?.running?.started_at?.0)).max();
-    start.is_some() && pod.condition("Ready").and_then(pods::since) > start || faults::last_crash(pod).is_some()
+fn was_ready(pod: &Pod) -> bool {
+    let start = pods::main_containers(pod).filter_map(pods::running_since).max();
+    start.is_some() && pods::since(pod, "Ready") > start || faults::last_crash(pod).is_some()
 }
 
 #[cfg(test)]
@@ -125,9 +122,9 @@ mod tests {
     }
 
     /// It was made and started at `made`, and its readiness last changed at `changed`.
-    fn pod(made: i64, ready: bool, changed: i64, crashed: Option<i64>) -> Object {
+    fn pod(made: i64, ready: bool, changed: i64, crashed: Option<i64>) -> Pod {
         let last = crashed.map(|time| format!("terminated: {{exitCode: 1, finishedAt: '{}'}}", at(time)));
-        Object::from_yaml(&format!(
+        crate::plan::testing::typed(&format!(
             "{{metadata: {{name: p, creationTimestamp: '{made}'}}, status: {{
                conditions: [{{type: Ready, status: '{}', lastTransitionTime: '{}'}}],
                containerStatuses: [{{name: c, state: {{running: {{startedAt: '{made}'}}}}, lastState: {{{}}}}}]}}}}",
@@ -139,7 +136,7 @@ mod tests {
     }
 
     /// The stage began at 100, and its first change ended at 200.
-    fn verdict(pods: &[Object], role: Role, is_changing: bool) -> Option<SignedDuration> {
+    fn verdict(pods: &[Pod], role: Role, is_changing: bool) -> Option<SignedDuration> {
         let ends = [at(200)].into_iter().chain(is_changing.then_some(Timestamp::MAX)).collect();
         judge(&Object::default(), pods, role, &Timeline { start: at(100), ends }, at(400)).map(
             |finding| match finding {
@@ -163,7 +160,7 @@ mod tests {
     #[test]
     fn a_replacement_may_take_its_time_unless_requests_wait_for_it() {
         let mut evicted = pod(110, false, 300, Some(300));
-        evicted.set("/status", "phase", "Failed");
+        evicted.status.get_or_insert_default().phase = Some("Failed".into());
         let pods = [evicted, pod(301, false, 301, None)];
         assert_eq!([IDLE, SERVING].map(|role| verdict(&pods, role, false)), [Some(RECOVERY), Some(OUTAGE)]);
         assert_eq!(verdict(&[pods[1].clone(), pod(110, true, 111, None)], SERVING, false), None);

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::plan::Image;
-use crate::render::{self, Located, chart::CHART_FILE};
+use crate::render::chart::CHART_FILE;
+use crate::render::{self, Located};
 use crate::workload::{Object, ObjectId};
 
 pub type Files = BTreeMap<String, String>;
@@ -68,7 +69,7 @@ pub fn of_objects(mut files: BTreeMap<String, Vec<Object>>) -> Application {
         .filter(|image| !image.is_empty() && !image.contains('@'));
     let beyond_edit = files.values().flatten().map(Object::id).filter(|id| !is_editable(id)).collect();
     let text = |mut object: Object| {
-        if let Some(Value::String(namespace)) = object.remove("/metadata", "namespace") {
+        if let Some(Value::String(namespace)) = object.remove_metadata("namespace") {
             replace(&mut object.0, "namespace", &namespace, MARKS[1].0);
         }
         image.iter().for_each(|image| replace(&mut object.0, "image", image, MARKS[0].0));

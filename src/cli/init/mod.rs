@@ -6,16 +6,16 @@ mod running;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use application::{Application, Files};
 use clap::{ArgGroup, Args};
 use serde_json::{Value, json};
 
 use super::session::{Globals, namespace_name};
 use super::{Outcome, Stop, files, output, project};
 use crate::api::{self, API_VERSION, names};
+use crate::client::ProjectClient;
 use crate::plan::{Request, RunInfo};
-use crate::store::Store;
 use crate::workload::Object;
+use application::{Application, Files};
 
 /// `kubectl apply` keeps a copy of the resource in an annotation, which holds 256 KiB.
 const MAX_INLINE: usize = 240 << 10;
@@ -181,8 +181,8 @@ impl Options {
         let has_input = application.spec.get("artifacts").is_some();
         let all = resources(&project, &name, application.spec, &Vec::from_iter(self.environments.iter().map(target)));
         let run = RunInfo { project: project.clone(), pipeline: name.clone(), ..RunInfo::default() };
-        let store = Store::personal(None, all.iter().cloned().map(Object).collect())?;
-        let tried = project::build(&store, Request::of(run, api::PipelineRunSpec::default())).await?;
+        let client = ProjectClient::personal(None, all.iter().cloned().map(Object).collect())?;
+        let tried = project::build(&client, Request::of(run, api::PipelineRunSpec::default())).await?;
         tried.map_err(|problem| format!("a run would fail: {problem}"))?;
         output::objects(globals.output, &all);
         application.left_out.iter().for_each(|what| output::note(&format!("Left out: {what}.")));

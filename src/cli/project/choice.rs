@@ -8,17 +8,16 @@ use jiff::Timestamp;
 use kube::Config;
 
 use super::Project;
-use crate::api::{self, PipelineRunSpec, Problem};
+use crate::api::{self, PipelineRunSpec, Problem, ProblemKind};
 use crate::cli::session::{self, Globals};
 use crate::cli::{Outcome, Stop, files};
+use crate::client::ProjectClient;
 use crate::connectors::{CacheOptions, Checkout, Outside};
+use crate::error::Failure;
 use crate::expr::{self, Redactor, Secrets};
 use crate::plan::{self, Definitions, Plan, Request, RunInfo};
 use crate::render;
 use crate::steps::RunContext;
-use crate::store::Store;
-
-pub const NOT_IN_FILES: &str = "is not in the files; add it with -f";
 
 #[derive(Args)]
 pub struct Choice {
@@ -46,7 +45,7 @@ pub struct Planned {
     pub request: Request,
     pub plan: Plan,
     pub definitions: Definitions,
-    store: Arc<Store>,
+    client: Arc<ProjectClient>,
 }
 
 pub fn checkout(folder: Option<&Path>) -> Outcome<Option<Checkout>> {
@@ -184,46 +183,48 @@ impl Choice {
             Some(run) => project.request(run, spec),
             None => request(namespace.to_owned(), name.to_owned(), spec),
         };
-        let (store, subject) = (Arc::new(Store::personal(cluster, project.objects())?), run.or(pipeline));
-        let mut built = build(&store, request.clone()).await?;
+        let (client, subject) = (Arc::new(ProjectClient::personal(cluster, project.objects())?), run.or(pipeline));
+        let mut built = build(&client, request.clone()).await?;
         if built.is_err() && is_open && run.is_none() && !has_own_inputs {
             request.inputs = None;
-            built = build(&store, request.clone()).await?;
+            built = build(&client, request.clone()).await?;
         }
         let is_of_flags = |problem: &Problem| has_own_inputs && problem.field.starts_with("spec.inputs");
         let (plan, definitions) =
             built.map_err(|problem| project.explain(subject.filter(|_| !is_of_flags(&problem)), problem))?;
-        Ok(Planned { project, subject, request, plan, definitions, store })
+        Ok(Planned { project, subject, request, plan, definitions, client })
     }
 }
 
 /// Runs `work` on the definitions that it asks for. A missing one is a mistake here, since nothing will bring it.
 pub async fn resolve<T: Send + 'static>(
-    store: &Store,
+    client: &ProjectClient,
     namespace: &str,
     work: impl Fn(&Definitions) -> Result<T, plan::Error> + Send + Sync + 'static,
 ) -> Outcome<Result<T, Problem>> {
-    let mut subscription = store.changes.subscribe(|| ());
-    Ok(store.with_definitions(namespace, &mut subscription, Definitions::default(), work).await?.map_err(|error| {
+    let mut subscription = client.subscriptions.subscribe(Arc::new(|| ()));
+    Ok(client.with_definitions(namespace, &mut subscription, Definitions::default(), work).await?.map_err(|error| {
         match error {
-            plan::Error::Missing(Problem { field, message }) => {
-                Problem::new(field, message.replace("does not exist in this namespace; create it", NOT_IN_FILES))
+            plan::Error::Missing(mut problem) | plan::Error::Invalid(mut problem) => {
+                if let ProblemKind::Missing { kind, name } = &problem.kind {
+                    problem.message = format!("{kind} {name} is not in the files; add it with -f, or correct the name");
+                }
+                problem
             }
-            plan::Error::Invalid(problem) => problem,
             plan::Error::Fetch(_) => Problem::new("spec", "a reference cannot be read"),
         }
     }))
 }
 
 /// Plans and rehearses a run, without its remote sources.
-pub async fn build(store: &Store, request: Request) -> Outcome<Result<(Plan, Definitions), Problem>> {
+pub async fn build(client: &ProjectClient, request: Request) -> Outcome<Result<(Plan, Definitions), Problem>> {
     let namespace = request.run.project.clone();
     let work = move |definitions: &Definitions| {
         let plan = plan::build(&request, definitions)?;
         rehearse(&plan)?;
         Ok((plan, definitions.clone()))
     };
-    resolve(store, &namespace, work).await
+    resolve(client, &namespace, work).await
 }
 
 pub fn rehearse(plan: &Plan) -> Result<(), Problem> {
@@ -234,18 +235,22 @@ pub fn rehearse(plan: &Plan) -> Result<(), Problem> {
 }
 
 /// Fetches the plan's remote sources, and gives what its stages are rendered with.
-pub async fn fetch(store: Arc<Store>, mut plan: Plan, checkout: Option<Checkout>) -> Outcome<RunContext> {
+pub async fn fetch(
+    client: Arc<ProjectClient>,
+    mut plan: Plan,
+    checkout: Option<Checkout>,
+) -> Result<RunContext, Failure> {
     let (outside, redactor) =
-        (Arc::new(Outside::new(store.clone(), CacheOptions::default()).with(checkout)), Redactor::default());
+        (Arc::new(Outside::new(client.clone(), CacheOptions::default()).with(checkout)), Redactor::default());
     let reach = outside.of(&plan.run.project, &redactor);
     reach.fetch_sources(&mut plan).await.map_err(|failure| reach.masked(failure))?;
     plan.reads_digests = !plan.registries.is_empty() && plan.reads_digest();
-    Ok(RunContext::new(store, Arc::default(), outside, Arc::new(plan), redactor))
+    Ok(RunContext::new(client, Arc::default(), outside, Arc::new(plan), redactor))
 }
 
 impl Planned {
     pub async fn fetch(&self, checkout: Option<Checkout>) -> Outcome<RunContext> {
-        let run = fetch(self.store.clone(), self.plan.clone(), checkout).await?;
+        let run = fetch(self.client.clone(), self.plan.clone(), checkout).await?;
         rehearse(&run.plan).map_err(|problem| self.project.explain(self.subject, problem))?;
         Ok(run)
     }

@@ -7,14 +7,14 @@ mod schema;
 use std::fmt;
 use std::path::PathBuf;
 
-pub use choice::{Choice, NOT_IN_FILES, Planned, build, checkout, fetch, rehearse, resolve};
-pub use locate::Spot;
 use serde::Serialize;
 
 use super::{Outcome, Stop, files};
 use crate::api::{Problem, names};
 use crate::render::Located;
 use crate::workload::Object;
+pub use choice::{Choice, Planned, build, checkout, fetch, rehearse, resolve};
+pub use locate::Spot;
 
 /// The namespace of what names none, as with kubectl.
 const DEFAULT_NAMESPACE: &str = "default";
@@ -37,7 +37,7 @@ impl fmt::Display for Finding {
 
 impl From<Problem> for Finding {
     /// Of one that is about a whole file, or a line of it.
-    fn from(Problem { field, message }: Problem) -> Self {
+    fn from(Problem { field, message, .. }: Problem) -> Self {
         let placed = field.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?)));
         let (file, line) = placed.unwrap_or((&field, 1));
         Self { file: file.to_owned(), line, field: String::new(), message }
@@ -95,7 +95,7 @@ impl Project {
         (0..self.documents.len()).filter(|at| is_resource(&self.documents[*at]))
     }
 
-    pub fn finding(&self, spot: &Spot, Problem { field, message }: Problem) -> Finding {
+    pub fn finding(&self, spot: &Spot, Problem { field, message, .. }: Problem) -> Finding {
         let (file, line) = self.place(spot);
         Finding { file, line, field, message }
     }

@@ -169,12 +169,14 @@ impl Rules {
         if let Some(message) = mistake.or_else(|| text_mistake(schema, value.as_str()?)) {
             return found.push((path.clone(), message));
         }
-        let before = found.len();
+        // A misspelt key is one mistake, and not also a missing one.
+        let mut is_misspelt = false;
         let mut descend = |rules: &mut Self, key: String, schema: Option<&Value>, known: &Value, value: &mut Value| {
             path.push(key);
             match (schema, known.as_object()) {
                 (Some(schema), _) => rules.check(schema, value, path, found),
                 (None, Some(known)) => {
+                    is_misspelt = true;
                     let advice = api::suggest(&path[path.len() - 1], known.keys());
                     found.push((path.clone(), format!("there is no such field; {advice}")));
                 }
@@ -197,9 +199,6 @@ impl Rules {
             }
             _ => {}
         }
-        // A misspelt key is one mistake, and not also a missing one.
-        let is_misspelt =
-            found[before..].iter().any(|(own, why)| own.len() == path.len() + 1 && why.starts_with("there is no such"));
         let mut own = Vec::new();
         let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
         own.extend(required.filter(|key| value[key].is_null()).map(|key| format!("{key} is missing; add it")));

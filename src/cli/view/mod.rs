@@ -6,19 +6,20 @@ mod text;
 pub mod waits;
 
 use jiff::Timestamp;
-pub use text::{Line, Style};
 use unicode_width::UnicodeWidthStr;
 
 use super::output::pad;
-use crate::api::{MetricStatus, Phase, RunStatus, StageStatus, StepStatus, Verdict, words};
+use crate::api::{
+    Metadata, MetricStatus, Phase, PipelineRun, PipelineRunSpec, RunStatus, StageStatus, StepStatus, Verdict, words,
+};
 use crate::engine;
-use crate::workload::Object;
+pub use text::{Line, Style};
 
 /// A longer name pushes its own message aside, and not all the others.
 const NAME_WIDTH: usize = 24;
 
 pub struct View<'a> {
-    pub run: &'a Object,
+    pub run: &'a PipelineRun,
     pub status: &'a RunStatus,
     /// The start of a command that reaches the run.
     pub program: &'a str,
@@ -46,16 +47,10 @@ fn metric_text(metric: &MetricStatus) -> String {
 
 /// The share that the last shift gave the new version, while the stage goes on.
 fn traffic(stage: &StageStatus) -> Option<String> {
-    let is_over = |step: &StepStatus| step.outputs.contains_key("revision") || step.message == words::CANARY_GONE;
+    let is_over = |step: &StepStatus| step.outputs.contains_key("revision") || step.details.canary_removed;
     let last = stage.steps.iter().rfind(|step| step.outputs.contains_key("percentage") || is_over(step))?;
     let share = last.outputs.get("percentage").filter(|_| matches!(stage.phase, Phase::Running | Phase::Waiting))?;
     Some(format!("traffic {share}%"))
-}
-
-/// What is the stage's own to say, and not one of its steps'.
-fn own_message(stage: &StageStatus) -> &str {
-    let is_a_steps = engine::all_steps(stage).any(|step| stage.message.starts_with(&format!("{}: ", step.name)));
-    if is_a_steps { "" } else { &stage.message }
 }
 
 fn step_message(step: &StepStatus) -> String {
@@ -70,19 +65,15 @@ impl View<'_> {
         let RunStatus { phase, progress, start_time, completion_time, message, stages, .. } = self.status;
         let head =
             Line::of(Style::Bold, self.run.name()).and(Style::Plain, "  ").and(mark(*phase).0, &format!("{phase:?}"));
-        let mut facts = vec![format!("Pipeline {}", self.run.text("/spec/pipelineRef/name"))];
-        facts.extend(self.run.at("/spec/triggeredBy").as_str().map(|user| format!("by {user}")));
-        facts.extend(self.run.at("/spec/parent/name").as_str().map(|parent| format!("nested in {parent}")));
-        facts.extend(
-            self.run
-                .at("/spec/origin/runRef/name")
-                .as_str()
-                .map(|run| format!("{} of {run}", self.run.text("/spec/origin/action"))),
-        );
+        let PipelineRunSpec { pipeline_ref, triggered_by, parent, origin, .. } = &self.run.spec;
+        let mut facts = vec![format!("Pipeline {}", pipeline_ref.name)];
+        facts.extend(triggered_by.iter().map(|user| format!("by {user}")));
+        facts.extend(parent.iter().map(|parent| format!("nested in {}", parent.name)));
+        facts.extend(origin.iter().map(|origin| format!("{:?} of {}", origin.action, origin.run_ref.name)));
         facts.extend((!progress.is_empty()).then(|| format!("{progress} steps")));
         facts.extend(start_time.map(|_| words::took(*start_time, *completion_time, now)));
         let mut lines = head.and(Style::Plain, "  ").wrap(Style::Dim, &facts.join(", "), width);
-        let is_in_tree = stages.iter().any(|stage| !stage.message.is_empty() && message.ends_with(&stage.message));
+        let is_in_tree = stages.iter().any(|stage| *message == stage.message || *message == stage.summary());
         if stages.is_empty()
             || !self.status.paused_by.is_empty() && *phase == Phase::Waiting
             || phase.is_failure() && !is_in_tree
@@ -117,8 +108,8 @@ impl View<'_> {
             head(0, stage.phase, Style::Bold, &stage.name, words::took(stage.start_time, stage.completion_time, now));
         let blank = || Line::of(Style::Plain, &" ".repeat(column + 11));
         let mut lines = own.wrap(Style::Plain, &facts.join(", "), width);
-        if !own_message(stage).is_empty() && stage.phase != Phase::Succeeded {
-            lines.extend(blank().wrap(mark(stage.phase).0, own_message(stage), width));
+        if !stage.own_message().is_empty() && stage.phase != Phase::Succeeded {
+            lines.extend(blank().wrap(mark(stage.phase).0, stage.own_message(), width));
         }
         for (title, steps) in
             [("", &stage.steps), ("rollback", &stage.rollback_steps), ("cleanup", &stage.cleanup_steps)]
@@ -186,7 +177,7 @@ impl View<'_> {
         let state = |phase: Phase, message: &str| format!("{phase:?}{}", crate::api::because(message));
         let mut all = Vec::new();
         for stage in self.status.stages.iter().filter(|stage| stage.phase != Phase::Pending) {
-            let own = (stage.name.clone(), state(stage.phase, own_message(stage)));
+            let own = (stage.name.clone(), state(stage.phase, stage.own_message()));
             all.extend((!stage.phase.is_finished()).then(|| own.clone()));
             for (list, steps) in
                 [("", &stage.steps), ("rollback/", &stage.rollback_steps), ("cleanup/", &stage.cleanup_steps)]

@@ -1,6 +1,7 @@
 use super::*;
 use crate::api;
 use crate::plan::testing::yaml;
+use crate::workload::Object;
 
 const T0: &str = "startTime: '1970-01-01T00:00:00Z'";
 
@@ -11,7 +12,7 @@ fn status(stages: &str) -> RunStatus {
 fn canary() -> RunStatus {
     status(&format!(
         "{{name: dev, stage: dev, phase: Succeeded, {T0}, completionTime: '1970-01-01T00:00:04Z', steps: [{{name: deploy, phase: Succeeded}}]}},
-         {{name: prod, stage: prod, phase: Waiting, reason: WaitingForApproval, message: 'gate: waiting', {T0},
+         {{name: prod, stage: prod, phase: Waiting, reason: WaitingForApproval, step: gate, message: 'gate: waiting', {T0},
            service: web, environment: prod, infrastructure: eu, artifacts: {{primary: 'web:2'}}, steps: [
            {{name: shift, phase: Succeeded, outputs: {{percentage: '10'}}}},
            {{name: verify, phase: Succeeded, metrics: [{{name: errors, verdict: Warn, value: '2', oldValue: '1', samples: 5, message: high}}]}},
@@ -21,7 +22,8 @@ fn canary() -> RunStatus {
 }
 
 fn tree(status: &RunStatus, size: (usize, usize)) -> String {
-    let run = Object::from_yaml("{metadata: {name: web-1}, spec: {pipelineRef: {name: web}, triggeredBy: alice}}");
+    let run =
+        crate::plan::testing::typed("{metadata: {name: web-1}, spec: {pipelineRef: {name: web}, triggeredBy: alice}}");
     let view = View { run: &run, status, program: "reins -n shop" };
     view.tree(Timestamp::from_second(75).unwrap(), size).iter().map(|line| line.paint(false)).collect()
 }
@@ -69,7 +71,7 @@ fn each_kind_of_wait_has_its_command() {
         (stage("a", "reason: WaitingForLock"), &[]),
         (step("reason: Frozen"), &["bypass-freeze r --reason WHY"]),
         (step("reason: Scheduled"), &["start r a/x", "unschedule r a/x"]),
-        (step("reason: WaitingForChild, message: 'run child: waits'"), &["get child"]),
+        (step("reason: WaitingForChild, run: child, message: 'run child: waits'"), &["get child"]),
         (step("onTimeout: Abort"), &["retry r a/x", "mark-as-success r a/x", "ignore r a/x", "rollback r a/x"]),
     ] {
         assert_eq!(

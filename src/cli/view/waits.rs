@@ -47,8 +47,8 @@ pub fn waits(status: &RunStatus) -> Vec<Wait> {
         }
         for step in steps {
             let after_failure = &[Action::Retry, Action::MarkAsSuccess, Action::Ignore, Action::Rollback];
-            let child = crate::api::words::nested_run(&step.message).map(|(name, _)| name);
-            let child = child.filter(|_| step.reason == Some(Reason::WaitingForChild));
+            let child =
+                Some(&*step.details.run).filter(|run| !run.is_empty() && step.reason == Some(Reason::WaitingForChild));
             let actions = if step.on_timeout.is_some() { after_failure } else { actions(step.reason) };
             add(actions, format!("{}/{}", stage.name, step.name), child);
         }

@@ -6,17 +6,17 @@ mod tree;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-pub(super) use remote::Remote;
 use tempfile::TempDir;
 
 use super::cache::{self, Held};
 use super::program::{MAX_FILE, Program};
 use super::{FETCH_TIME, Reach, too_large, with_retries, within};
 use crate::api::{ConnectorType, GitPoll, Reason, names};
+use crate::error::Failure;
 use crate::plan::Fetched;
 use crate::plan::contents::{is_within, join};
 use crate::render::{Listing, MAX_BYTES};
-use crate::target::Failure;
+pub(super) use remote::Remote;
 
 /// Where a cached repository has its one commit.
 const PINNED: &str = "refs/reins/pinned";

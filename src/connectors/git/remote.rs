@@ -11,8 +11,8 @@ use crate::api::{self, Reason};
 use crate::connectors::connector::credential_advice;
 use crate::connectors::program::{Ending, write_private};
 use crate::connectors::{Connector, SILENCE, guard, within};
+use crate::error::Failure;
 use crate::plan::address;
-use crate::target::Failure;
 
 const MAX_REFS: usize = 16 << 20;
 /// Git runs this through a shell, so it holds nothing of a user's.

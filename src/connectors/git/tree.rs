@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::api::Reason;
+use crate::error::Failure;
 use crate::plan::contents::{below, join};
 use crate::render::Listing;
-use crate::target::Failure;
 
 const MAX_FILES: usize = 100_000;
 const MAX_LINK_BYTES: usize = 1024;

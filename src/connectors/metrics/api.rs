@@ -12,9 +12,9 @@ use super::rate_limit;
 use crate::api::{Reason, shorten};
 use crate::connectors::http::{Http, read_body};
 use crate::connectors::{Connector, SILENCE, unreachable, with_retries, within};
+use crate::error::Failure;
 use crate::expr::Redactor;
 use crate::plan::{Login, address};
-use crate::target::Failure;
 
 const JSON: &str = "application/json";
 const MAX_REPLY: usize = 1 << 20;

@@ -7,8 +7,8 @@ use super::api::{Api, Fault, Headers, Reply, token_or_login};
 use super::mean;
 use crate::api::names::percent_encode;
 use crate::connectors::Connector;
+use crate::error::Failure;
 use crate::plan::TimeRange;
-use crate::target::Failure;
 
 const FOREIGN: Fault = Fault::Foreign("https://ACCOUNT.saas.appdynamics.com");
 const PATHS_AT_ONCE: usize = 4;

@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::api::{Api, Fault, Headers, items};
 use super::mean;
 use crate::connectors::Connector;
+use crate::error::Failure;
 use crate::plan::{Lookback, TimeRange};
-use crate::target::Failure;
 
 const FOREIGN: Fault = Fault::Foreign("https://api.datadoghq.com");
 

@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::api::{Api, Fault, Headers, items};
 use super::mean;
 use crate::connectors::Connector;
+use crate::error::Failure;
 use crate::plan::TimeRange;
-use crate::target::Failure;
 
 const FOREIGN: Fault = Fault::Foreign("https://ENVIRONMENT.live.dynatrace.com");
 const MAX_PAGES: usize = 10;

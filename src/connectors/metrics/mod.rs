@@ -10,13 +10,12 @@ mod splunk;
 
 use std::time::Duration;
 
-use api::Api;
-
 use super::{Connector, Reach, within};
 use crate::api::ConnectorType::{self, AppDynamics, Datadog, Dynatrace, Splunk};
+use crate::error::Failure;
 use crate::expr::Redactor;
 use crate::plan::{METRIC_CONNECTORS, TimeRange};
-use crate::target::Failure;
+use api::Api;
 
 /// How long one query may take, with all its pages and pauses.
 const QUERY_TIME: Duration = Duration::from_secs(90);

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::api::{Api, Fault, Headers, invalid, items};
 use crate::connectors::Connector;
-use crate::target::Failure;
+use crate::error::Failure;
 
 pub(super) fn credential(connector: &Connector) -> Result<Headers, Failure> {
     Ok(Vec::from_iter(connector.authorization()?.map(|value| ("authorization", value))))

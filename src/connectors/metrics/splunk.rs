@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::api::{Api, Fault, Headers, Reply, items, token_or_login};
 use crate::api::names::percent_encode;
 use crate::connectors::Connector;
+use crate::error::Failure;
 use crate::plan::TimeRange;
-use crate::target::Failure;
 
 const FOREIGN: Fault = Fault::Foreign("https://HOST:8089, of Splunk 9.0.1 or later");
 const JOBS: &str = "services/search/v2/jobs";

@@ -7,7 +7,8 @@ use crate::api::{self, Action, FailureAction, Hold, Phase, Reason, StageStatus, 
 use crate::engine::step::is_in_attempt;
 use crate::engine::turn::{Turn, reset};
 use crate::engine::undo::{failure_in, has_begun, is_restored, mark_for_unwinding};
-use crate::engine::{Attempt, Cause, Command};
+use crate::engine::{Attempt, Command};
+use crate::error::Cause;
 use crate::expr::input::Rule;
 use crate::plan::{Gates, List, Terms};
 
@@ -207,12 +208,7 @@ impl Turn<'_> {
             // Another step's failure still fails the stage.
             let failure = failure_in(stage, List::Steps);
             self.reopen_stage(at.stage, false);
-            self.stage(at.stage).halt = failure.map(|Cause { reason, message }| api::Halt {
-                reason,
-                message,
-                action: FailureAction::MarkAsFailure,
-                total: false,
-            });
+            self.stage(at.stage).halt = failure.map(|cause| cause.into_halt(FailureAction::MarkAsFailure, false));
         }
     }
 }
@@ -225,7 +221,9 @@ fn was_passed_over(phase: Phase, reason: Option<Reason>) -> bool {
 fn make_pending(stage: &mut StageStatus) {
     (stage.phase, stage.reason, stage.start_time, stage.completion_time) = (Phase::Pending, None, None, None);
     stage.message.clear();
+    stage.step.clear();
     stage.unhealthy.clear();
+    stage.last_log_lines.clear();
     let is_undecided = |step: &&mut StepStatus| step.phase == Phase::Skipped && step.reason.is_none();
     stage.steps.iter_mut().filter(is_undecided).chain(&mut stage.cleanup_steps).for_each(reset);
     stage.rollback_steps.iter_mut().for_each(|step| {

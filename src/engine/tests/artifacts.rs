@@ -2,7 +2,7 @@
 
 use super::world::{World, deploy};
 use crate::api::Reason;
-use crate::engine::Cause;
+use crate::error::Cause;
 use crate::plan::testing::Project;
 use crate::plan::{Kind, Question};
 

@@ -2,14 +2,15 @@ use jiff::SignedDuration;
 
 use super::world::{World, deploy};
 use crate::api::Reason;
-use crate::engine::{Cause, Report};
+use crate::engine::Report;
+use crate::error::Cause;
 use crate::plan::Plan;
 use crate::plan::testing::Project;
 
 const CANARY: &str = "steps: [{canaryDeploy: {count: 1}}, {wait: {duration: 1m}}, {canaryDelete: {}}]";
 
 fn conditions(world: &World) -> Vec<String> {
-    world.status().conditions.iter().map(|condition| format!("{}={}", condition.r#type, condition.status)).collect()
+    world.status().conditions.0.iter().map(|condition| format!("{}={}", condition.type_, condition.status)).collect()
 }
 
 #[test]

@@ -4,8 +4,8 @@ use jiff::SignedDuration;
 
 use super::world::{World, deploy};
 use crate::api::Reason;
-use crate::engine::Cause;
 use crate::engine::health::{Duty, Health};
+use crate::error::Cause;
 
 /// The canary is ready, and the step `bake` runs.
 fn baking(fields: &str, after: &str) -> World {
@@ -21,7 +21,7 @@ fn duties(world: &World) -> Vec<Duty> {
 }
 
 fn broken() -> Health {
-    Health::Broken("it crashed".into())
+    Health::Broken("it crashed".into(), Vec::new())
 }
 
 #[test]

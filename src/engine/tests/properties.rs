@@ -7,7 +7,8 @@ use proptest::sample::{Index, select};
 
 use super::world::World;
 use crate::api::{Action, FreeForm, Phase, Reason, RunStatus, StepKind};
-use crate::engine::{Attempt, Cause, Intent, Report, all_steps};
+use crate::engine::{Attempt, Intent, Report, all_steps};
+use crate::error::Cause;
 use crate::plan::{List, Order};
 
 const FLOWS: [&str; 12] = [

@@ -1,6 +1,7 @@
 use super::world::World;
 use crate::api::{FreeForm, Reason};
-use crate::engine::{Cause, Report};
+use crate::engine::Report;
+use crate::error::Cause;
 use crate::plan::Kind;
 use crate::plan::testing::Project;
 

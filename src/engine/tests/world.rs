@@ -4,7 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::api::{self, FreeForm, Reason, RunActionSpec, RunStatus};
 use crate::engine::health::{Duty, Health};
-use crate::engine::{Attempt, Cause, Command, Decision, Facts, Intent, Lock, Report, advance, steps_of};
+use crate::engine::{Attempt, Command, Decision, Facts, Intent, Lock, Report, advance, steps_of};
+use crate::error::Cause;
 use crate::plan::testing::{Project, yaml};
 use crate::plan::{Gates, Plan};
 

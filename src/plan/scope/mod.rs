@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::names::{canonical, group, members};
 use super::{Deployment, Images, Input, List, Plan, StagePlan, StepPlan};
-use crate::api::{self, Problem, RunStatus, Variables};
+use crate::api::{self, Problem, ProblemKind, RunStatus, Variables};
 use crate::expr::{Entry, Error, Evaluator, Scope, input};
 
 #[derive(Clone, Copy)]
@@ -172,7 +172,12 @@ impl Scope for RunScope<'_> {
         let deployment =
             self.deployment().ok_or_else(|| Error::unplaced("config files exist only in a deploy stage"))?;
         let files = deployment.config_files();
-        let unknown = || Error::unplaced(format!("unknown config file {name}; {}", api::suggest(name, files.keys())));
+        let unknown = || {
+            Error::from(
+                Problem::new("", format!("unknown config file {name}; {}", api::suggest(name, files.keys())))
+                    .of_kind(ProblemKind::MissingSetting),
+            )
+        };
         let (place, file) = files.get(name).ok_or_else(unknown)?;
         let Some((contents, path)) = deployment.find(place, file, evaluator)? else { return Ok(Vec::new()) };
         contents

@@ -91,7 +91,7 @@ fn only_what_is_watched_is_a_change() {
 /// If this fails, an upgrade would start runs.
 #[test]
 fn format_1_of_what_a_trigger_has_seen_opens_whole_and_its_digests_and_names_stay() {
-    let golden: serde_json::Value = include_str!("../../store/golden/triggers-1.json").parse().unwrap();
+    let golden: serde_json::Value = include_str!("../../client/golden/triggers-1.json").parse().unwrap();
     for sample in golden["states"].as_array().unwrap() {
         let spec = trigger(sample["spec"].as_str().unwrap());
         assert_eq!(api::encode(&Memory::open(&sample["state"], &spec.source).unwrap()), sample["state"]);

@@ -291,7 +291,7 @@ mod tests {
     #[test]
     fn a_stored_rolled_back_version_is_still_known() {
         let history: History =
-            serde_json::from_str(include_str!("../../store/golden/history-3-rolled-back.json")).unwrap();
+            serde_json::from_str(include_str!("../../client/golden/history-3-rolled-back.json")).unwrap();
         assert!(history.was_rolled_back(&images("web:2")));
     }
 

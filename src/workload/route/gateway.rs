@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{Router, Standing};
-use crate::workload::{Object, health};
+use crate::workload::{Object, conditions};
 
 pub struct Gateway;
 
@@ -38,10 +38,10 @@ fn judge(report: &Value, generation: i64, subject: &str) -> Standing {
     };
     match condition("ResolvedRefs").filter(|resolved| resolved["status"] == "False") {
         _ if accepted["status"] == "False" && accepted["reason"] != "Pending" => {
-            Standing::Refused(format!("{subject} refuses it: {}", health::describe(accepted)))
+            Standing::Refused(format!("{subject} refuses it: {}", conditions::describe(accepted)))
         }
-        _ if accepted["status"] != "True" => Standing::Unseen(format!("{subject}: {}", health::describe(accepted))),
-        Some(unresolved) => Standing::Incomplete(format!("{subject}: {}", health::describe(unresolved))),
+        _ if accepted["status"] != "True" => Standing::Unseen(format!("{subject}: {}", conditions::describe(accepted))),
+        Some(unresolved) => Standing::Incomplete(format!("{subject}: {}", conditions::describe(unresolved))),
         None => Standing::Accepted,
     }
 }
@@ -81,7 +81,7 @@ impl Router for Gateway {
     }
 
     fn standing(&self, route: &Object) -> Standing {
-        let (namespace, generation) = (route.text("/metadata/namespace"), route.number("/metadata/generation"));
+        let (namespace, generation) = (route.namespace(), route.generation());
         let of_parent = |reference: &Value| {
             let wanted = parent(reference, namespace);
             let subject = format!("{}/{}", wanted.0[0], wanted.0[2]);

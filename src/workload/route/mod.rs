@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::services::SELECTS;
+use super::track::SELECTS;
 use super::{Object, ObjectId};
 use crate::api::{self, labels};
 use crate::plan::Shift;
@@ -90,7 +90,7 @@ fn mark(release: &str) -> String {
 
 fn record(object: &mut Object, release: &str, written: Written) {
     let text = api::encode(&Written { format: FORMAT, ..written }).to_string();
-    object.set("/metadata/annotations", &mark(release), text);
+    object.set_annotation(&mark(release), text);
 }
 
 pub fn is_shifted(object: &Object, release: &str) -> bool {
@@ -189,7 +189,7 @@ pub fn lacks_room(route: &Object, services: &BTreeSet<String>) -> Option<String>
 pub fn reselect(service: &Object, release: &str, selector: Value) -> Object {
     let mut service = restore(service, release);
     let written = Written { selector: Some(service.at(SELECTS).clone()), ..Written::default() };
-    service.set("/spec", "selector", selector);
+    service.set_spec("selector", selector);
     record(&mut service, release, written);
     service
 }
@@ -197,12 +197,12 @@ pub fn reselect(service: &Object, release: &str, selector: Value) -> Object {
 /// Undoes [`split`] or [`reselect`]. What others have changed in a route meanwhile stays.
 pub fn restore(shifted: &Object, release: &str) -> Object {
     let mut object = shifted.clone();
-    let text = object.remove("/metadata/annotations", &mark(release));
+    let text = object.remove_annotation(&mark(release));
     let Some(written) = text.and_then(|text| serde_json::from_str::<Written>(text.as_str()?).ok()) else {
         return object;
     };
     let Some(rules) = Rules::of(shifted) else {
-        written.selector.into_iter().for_each(|selector| object.set("/spec", "selector", selector));
+        written.selector.into_iter().for_each(|selector| object.set_spec("selector", selector));
         return object;
     };
     let shape = |rule: &Value| rules.without_weights(&rules.fold(rule, &written.twins));

@@ -16,7 +16,7 @@ pub const KINDS: [(&str, &[&str]); 2] = [
 pub fn for_twin(policy: &Object, service: &ObjectId, twin: &str, suffix: &str) -> Option<Object> {
     let id = Some(policy.id()).filter(|id| id.namespace == service.namespace)?;
     let mut copy = Object::named(crate::workload::canary::id(&id, suffix));
-    copy.set("", "spec", policy.at("/spec").clone());
+    copy.set("", "spec", policy.raw_spec().clone());
     if id.is("gateway.networking.k8s.io", KINDS[0].0) {
         let own = policy
             .items("/spec/targetRefs")
@@ -27,14 +27,14 @@ pub fn for_twin(policy: &Object, service: &ObjectId, twin: &str, suffix: &str) -
             reference.set("", "name", twin);
             reference.0
         };
-        copy.set("/spec", "targetRefs", Some(Vec::from_iter(own.map(renamed))).filter(|own| !own.is_empty())?);
+        copy.set_spec("targetRefs", Some(Vec::from_iter(own.map(renamed))).filter(|own| !own.is_empty())?);
     } else if id.is("networking.istio.io", KINDS[1].0) {
         let mut backend = Object(json!({"destination": {"host": policy.at("/spec/host")}}));
         Istio.service(&backend.0, &id.namespace).filter(|name| *name == service.name)?;
         Istio.redirect(&mut backend, twin);
-        copy.set("/spec", "host", backend.at("/destination/host").clone());
+        copy.set_spec("host", backend.at("/destination/host").clone());
         // A shift names no subset of the twin.
-        copy.remove("/spec", "subsets");
+        copy.remove_spec("subsets");
     } else {
         return None;
     }
@@ -53,7 +53,7 @@ mod tests {
                 versions[0]
             );
             let service = ObjectId::new("v1", "Service", "shop", "web");
-            Some(for_twin(&Object::from_yaml(&policy), &service, "web-canary", "canary")?.at("/spec").clone())
+            Some(for_twin(&Object::from_yaml(&policy), &service, "web-canary", "canary")?.raw_spec().clone())
         };
         let [tls, rule] = KINDS;
         assert_eq!(

@@ -134,7 +134,7 @@ fn what_someone_changed_during_a_shift_stays() {
 
 #[test]
 fn format_1_of_what_was_written_restores_a_route_and_a_service() {
-    let samples: Vec<[Object; 2]> = serde_json::from_str(include_str!("../../store/golden/shifted-1.json")).unwrap();
+    let samples: Vec<[Object; 2]> = serde_json::from_str(include_str!("../../client/golden/shifted-1.json")).unwrap();
     assert_eq!(samples.len(), 2);
     for [shifted, written] in samples {
         assert_eq!(restore(&shifted, "web-dev"), written);

@@ -33,7 +33,7 @@ impl Rules {
     }
 
     pub fn set(&self, route: &mut Object, rules: Vec<Value>) {
-        route.set("/spec", self.router.keys().0, rules);
+        route.set_spec(self.router.keys().0, rules);
     }
 
     fn backends<'a>(&self, rule: &'a Value) -> &'a [Value] {

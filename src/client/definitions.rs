@@ -1,0 +1,142 @@
+//! Feeds pure code the definitions and Secrets that it asks for.
+
+use std::sync::Arc;
+
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::{Namespace, Secret};
+use kube::Api;
+use kube::core::{DeserializeGuard, PartialObjectMeta};
+
+use super::dynamic::DynamicClient;
+use super::{Collection, ProjectClient, Subscription, typed};
+use crate::api::{self, API_VERSION, Metadata, PipelineStatus, Problem, labels};
+use crate::error::ApiResult;
+use crate::expr::{self, Redactor, SecretData, Secrets, StoredSecret};
+use crate::plan::{self, Definitions, Gates, Kind, Reference};
+use crate::workload::Object;
+
+fn collection_of(kind: Kind, namespace: &str) -> Collection {
+    let version = if matches!(kind, Kind::ConfigMap | Kind::ServiceAccount) { "v1" } else { API_VERSION };
+    Collection::regular(version, &format!("{kind:?}"), namespace)
+}
+
+impl ProjectClient {
+    /// As JSON, in which planning names the field that does not fit.
+    pub async fn definition(&self, namespace: &str, reference: &Reference) -> ApiResult<Option<Object>> {
+        let collection = collection_of(reference.kind, namespace);
+        match self.local.as_ref().and_then(|local| local.get(&collection, &reference.name)) {
+            Some(answer) => answer,
+            None => DynamicClient(self.kube.clone()).get(&collection, &reference.name).await,
+        }
+    }
+
+    /// A definition without its status, which can be large. Any number of runs that ask at once make two calls.
+    pub async fn as_written(&self, namespace: &str, reference: &Reference) -> ApiResult<Option<Object>> {
+        let read = async {
+            let mut found = self.definition(namespace, reference).await?;
+            if let Some(object) = &mut found {
+                object.remove("", "status");
+                object.remove_metadata("managedFields");
+            }
+            Ok(found)
+        };
+        self.reads.share(&format!("{namespace}/{:?}/{}", reference.kind, reference.name), read).await
+    }
+
+    pub async fn gates(&self, namespace: &str, environment: &str) -> ApiResult<Result<Gates, Problem>> {
+        let found = self.as_written(namespace, &Reference::new(Kind::Environment, environment)).await?;
+        Ok(Gates::read(environment, found.as_ref().map(|object| &object.0)))
+    }
+
+    /// Runs `work` until it asks for no more objects, and subscribes to each that it read.
+    pub async fn with_definitions<T: Send + 'static>(
+        &self,
+        namespace: &str,
+        subscription: &mut Subscription,
+        mut definitions: Definitions,
+        work: impl Fn(&Definitions) -> Result<T, plan::Error> + Send + Sync + 'static,
+    ) -> ApiResult<Result<T, plan::Error>> {
+        let work = Arc::new(work);
+        loop {
+            let work = work.clone();
+            let result;
+            (result, definitions) = self.compute(namespace, move || (work(&definitions), definitions)).await;
+            let Err(plan::Error::Fetch(references)) = result else { return Ok(result) };
+            // Subscribing first leaves no gap in which a change could be missed.
+            references.iter().for_each(|reference| subscription.add(namespace, reference));
+            let objects =
+                futures::future::try_join_all(references.iter().map(|reference| self.as_written(namespace, reference)))
+                    .await?;
+            for (reference, object) in references.into_iter().zip(objects) {
+                definitions.insert(reference, object.map(|object| object.0));
+            }
+        }
+    }
+
+    /// Runs `work` until it asks for no more Secrets.
+    pub async fn with_secrets<T: Send + 'static>(
+        &self,
+        namespace: &str,
+        redactor: &Redactor,
+        work: impl Fn(&Secrets) -> Result<T, expr::Error> + Send + Sync + 'static,
+    ) -> ApiResult<Result<T, expr::Error>> {
+        let work = Arc::new(work);
+        let mut secrets = if self.local.as_ref().is_some_and(|local| !local.has_cluster) {
+            Secrets::masked()
+        } else {
+            Secrets::new(namespace, redactor.clone())
+        };
+        loop {
+            let work = work.clone();
+            let result;
+            (result, secrets) = self.compute(namespace, move || (work(&secrets), secrets)).await;
+            let Err(expr::Error::NeedsSecret(name)) = result else { return Ok(result) };
+            let secret = typed::found(self.api::<Secret>(namespace).get(&name).await)?;
+            secrets.insert(name, secret.map(stored_secret));
+        }
+    }
+
+    /// A Connector's Secret, which need not be offered to expressions.
+    pub async fn secret(&self, namespace: &str, name: &str) -> ApiResult<Option<SecretData>> {
+        let secret = match self.local.as_ref().and_then(|local| local.get(&Collection::of::<Secret>(namespace), name)) {
+            Some(answer) => answer?.map(|object| object.view()),
+            None => typed::found(self.api::<Secret>(namespace).get(name).await)?,
+        };
+        Ok(secret.map(entries))
+    }
+
+    /// The project's Connectors, but for those that cannot be decoded.
+    pub async fn connectors(&self, namespace: &str) -> ApiResult<Vec<api::Connector>> {
+        typed::list(&self.api(namespace), "", |DeserializeGuard(connector)| connector.ok()).await
+    }
+
+    pub async fn is_terminating(&self, namespace: &str) -> ApiResult<bool> {
+        let found = typed::found(Api::<PartialObjectMeta<Namespace>>::all(self.kube.clone()).get(namespace).await)?;
+        Ok(found.is_none_or(|namespace| namespace.is_deleted()))
+    }
+
+    /// Counts one more run of the Pipeline. A crash may skip a number, but none is given twice.
+    pub async fn next_sequence_id(&self, namespace: &str, pipeline: &str) -> ApiResult<i64> {
+        let Some(object) = self.definition(namespace, &Reference::new(Kind::Pipeline, pipeline)).await? else {
+            return Ok(0);
+        };
+        let mut status: PipelineStatus = object.status();
+        status.last_sequence_id = status.last_sequence_id.saturating_add(1);
+        typed::replace_status::<api::Pipeline>(&self.kube, &object.metadata(), &status)
+            .await
+            .map(|_| status.last_sequence_id)
+    }
+}
+
+fn entries(secret: Secret) -> SecretData {
+    secret.data.into_iter().flatten().map(|(key, ByteString(bytes))| (key, bytes)).collect()
+}
+
+fn stored_secret(secret: Secret) -> StoredSecret {
+    let readable = secret.label(labels::READABLE) == Some("true");
+    StoredSecret {
+        readable,
+        environments: secret.annotation(labels::ENVIRONMENTS).map(Into::into),
+        data: if readable { entries(secret) } else { SecretData::default() },
+    }
+}

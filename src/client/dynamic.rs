@@ -1,0 +1,151 @@
+//! Calls on objects of any kind. They stay JSON from the manifest to the server and back, so no unknown field is lost.
+
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use kube::api::{DynamicObject, GetParams, ListParams, Patch, PatchParams, PostParams};
+use kube::runtime::watcher;
+use kube::runtime::watcher::Event;
+use kube::{Api, Client};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::collection::Collection;
+use super::retry::Request;
+use super::typed::{self, PAGE};
+use crate::api;
+use crate::error::ApiResult;
+use crate::workload::Object;
+use crate::workload::adopt::MANAGER;
+
+/// Which objects of a collection to watch.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Selection {
+    All,
+    Labels(String),
+    Name(String),
+    Fields(String),
+}
+
+pub type Watch = BoxStream<'static, ApiResult<Event<Object>>>;
+
+/// A change to part of an object.
+pub struct PatchRequest {
+    pub patch: Patch<Value>,
+    pub subresource: Option<&'static str>,
+    pub manager: &'static str,
+}
+
+impl From<Patch<Value>> for PatchRequest {
+    fn from(patch: Patch<Value>) -> Self {
+        Self { patch, subresource: None, manager: MANAGER }
+    }
+}
+
+#[derive(Deserialize)]
+struct Page {
+    #[serde(default)]
+    metadata: kube::core::ListMeta,
+    items: Option<Vec<Object>>,
+}
+
+#[derive(Clone)]
+pub struct DynamicClient(pub Client);
+
+impl DynamicClient {
+    async fn send<T: DeserializeOwned>(&self, request: Result<Request, kube::core::request::Error>) -> ApiResult<T> {
+        Ok(self.0.request(request.map_err(kube::Error::BuildRequest)?).await?)
+    }
+
+    pub async fn get(&self, collection: &Collection, name: &str) -> ApiResult<Option<Object>> {
+        typed::found(self.send(collection.requests().get(name, &GetParams::default())).await)
+    }
+
+    /// Calls `each` on every object, holding one page at a time.
+    pub async fn list(&self, collection: &Collection, labels: &str, mut each: impl FnMut(Object)) -> ApiResult<()> {
+        let mut params = ListParams::default().limit(PAGE).labels(labels);
+        loop {
+            let page: Page = self.send(collection.requests().list(&params)).await?;
+            page.items.into_iter().flatten().for_each(|item| each(with_type(item, collection)));
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Fails if the kind is not served, or may not be listed.
+    pub async fn probe(&self, collection: &Collection) -> ApiResult<()> {
+        self.list(collection, "reins.dev/none", drop).await
+    }
+
+    pub async fn create(&self, collection: &Collection, object: &Object) -> ApiResult<Object> {
+        self.send(collection.requests().create(&typed::post_params(), object.0.to_string().into())).await
+    }
+
+    /// A dry run of an update.
+    pub async fn try_replace(&self, collection: &Collection, object: &Object) -> ApiResult<Object> {
+        let params = PostParams { dry_run: true, ..typed::post_params() };
+        self.send(collection.requests().replace(object.name(), &params, object.0.to_string().into())).await
+    }
+
+    pub async fn patch(
+        &self,
+        collection: &Collection,
+        name: &str,
+        request: &PatchRequest,
+        dry_run: bool,
+    ) -> ApiResult<Object> {
+        let params = PatchParams { dry_run, ..PatchParams::apply(request.manager).validation_strict() };
+        self.send(match request.subresource {
+            Some(subresource) => collection.requests().patch_subresource(subresource, name, &params, &request.patch),
+            None => collection.requests().patch(name, &params, &request.patch),
+        })
+        .await
+    }
+
+    pub async fn merge(&self, collection: &Collection, name: &str, patch: &Value) -> ApiResult<Object> {
+        self.send(collection.requests().patch(name, &typed::patch_params(), &Patch::Merge(patch))).await
+    }
+
+    pub async fn apply(&self, collection: &Collection, object: &Object, dry_run: bool) -> ApiResult<Object> {
+        let params = PatchParams { dry_run, ..typed::patch_params().force().validation_strict() };
+        self.send(collection.requests().patch(object.name(), &params, &Patch::Apply(&object.0))).await
+    }
+
+    pub async fn delete(&self, collection: &Collection, object: &Object, foreground: bool) -> ApiResult<()> {
+        let request = collection.requests().delete(object.name(), &typed::delete_params(object.uid(), foreground));
+        typed::found(self.send::<Object>(request).await).map(drop)
+    }
+
+    /// Lists and then follows changes. After an error it starts again at once, so the caller must pause.
+    pub fn watch(&self, collection: &Collection, selection: &Selection) -> Watch {
+        let (client, resource) = (self.0.clone(), collection.api_resource());
+        let objects: Api<DynamicObject> = match collection.namespace.as_str() {
+            "" => Api::all_with(client, &resource),
+            namespace => Api::namespaced_with(client, namespace, &resource),
+        };
+        let (config, collection) = (watcher::Config::default().page_size(PAGE), collection.clone());
+        let config = match selection {
+            Selection::All => config,
+            Selection::Labels(labels) => config.labels(labels),
+            Selection::Fields(fields) => config.fields(fields),
+            Selection::Name(name) => config.fields(&format!("metadata.name={name}")),
+        };
+        let convert = move |mut object: DynamicObject| {
+            object.metadata.managed_fields = None;
+            Some(with_type(Object(api::encode(&object)), &collection))
+        };
+        watcher(objects, config)
+            .err_into()
+            .try_filter_map(move |event| std::future::ready(Ok(typed::map_event(event, &convert))))
+            .boxed()
+    }
+}
+
+/// The items of a list come without their type.
+fn with_type(mut object: Object, collection: &Collection) -> Object {
+    object.set("", "apiVersion", collection.api_version.as_str());
+    object.set("", "kind", collection.kind.as_str());
+    object
+}

@@ -1,0 +1,54 @@
+//! Writes `Environment.status.deployments`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::ProjectClient;
+use super::project::{Batch, Slot};
+use super::typed::{self, Stored};
+use crate::api::{Deployed, Environment, EnvironmentStatus};
+use crate::error::ApiResult;
+
+/// A write costs the server by the length of the list. So while runs queue for it, the next waits this long for each entry.
+const REST: Duration = Duration::from_millis(4);
+
+impl ProjectClient {
+    /// `None` says that nothing runs in the slot.
+    pub async fn set_deployed(
+        &self,
+        namespace: &str,
+        environment: &str,
+        slot: Slot,
+        deployed: Option<Deployed>,
+    ) -> ApiResult<()> {
+        let batch = self.batches.of(&format!("{namespace}/{environment}"), Batch::default);
+        batch.unwritten.lock().insert(slot.clone(), deployed);
+        let mut turn = batch.turn.lock().await;
+        if !batch.unwritten.lock().contains_key(&slot) {
+            return Ok(());
+        }
+        if let Some(time) = *turn {
+            tokio::time::sleep_until(time).await;
+        }
+        let Some(Stored { metadata, status: before, .. }) =
+            typed::get::<Environment>(&self.kube, namespace, environment).await?
+        else {
+            return Ok(());
+        };
+        let changes = batch.unwritten.lock().clone();
+        let slots = before
+            .deployments
+            .iter()
+            .map(|entry| ((entry.service.clone(), entry.infrastructure.clone()), Some(entry.clone())));
+        let deployments = BTreeMap::from_iter(slots.chain(changes.clone())).into_values().flatten().collect();
+        let after = EnvironmentStatus { deployments, ..before.clone() };
+        if after != before {
+            typed::replace_status::<Environment>(&self.kube, &metadata, &after).await?;
+            *turn = Some(Instant::now() + REST * after.deployments.len().min(1000) as u32);
+        }
+        batch.unwritten.lock().retain(|slot, deployed| changes.get(slot) != Some(deployed));
+        Ok(())
+    }
+}

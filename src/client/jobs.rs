@@ -1,0 +1,67 @@
+//! Follows a Job, or a bare pod, to its end. It serves a target's Jobs and the project's scripts alike.
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+
+use super::logs::last_log_lines;
+use super::{Collection, DynamicClient, Selection, Watches};
+use crate::error::{ApiError, ApiResult};
+use crate::expr::Redactor;
+use crate::workload::Object;
+use crate::workload::job::{self, Verdict};
+
+pub enum JobState {
+    Running {
+        message: String,
+        check_at: Option<Timestamp>,
+    },
+    /// With its last pod, if that is still there.
+    Complete(Option<Box<Pod>>),
+    /// With the last log lines, masked.
+    Failed {
+        message: String,
+        log: Vec<String>,
+    },
+}
+
+impl Watches {
+    /// `made` is the object as it was created.
+    pub async fn job(&mut self, client: &DynamicClient, made: &Object, redactor: &Redactor) -> ApiResult<JobState> {
+        let (id, now) = (made.id(), Timestamp::now());
+        let collection = |version, kind| Collection::regular(version, kind, &id.namespace);
+        let all = self.look(client, &collection(&id.api_version, &id.kind), Selection::Name(id.name.clone())).await?;
+        let Some(live) = all.get(&id.name).filter(|live| live.uid() == made.uid() && !live.is_deleted()).cloned()
+        else {
+            return Ok(JobState::Failed {
+                message: "someone deleted it before it ended; run again".to_owned(),
+                log: Vec::new(),
+            });
+        };
+        let pods: Vec<Pod> = match job::pod_selector(&live) {
+            Some(labels) => self
+                .look(client, &collection("v1", "Pod"), Selection::Labels(labels))
+                .await?
+                .values()
+                .map(Object::view)
+                .collect(),
+            None => vec![live.view()],
+        };
+        let mut events = Vec::new();
+        if let Some(uid) = job::stuck(&live, &pods, now) {
+            let selection = Selection::Fields(format!("involvedObject.uid={uid}"));
+            match self.look(client, &collection("v1", "Event"), selection).await {
+                // Events only explain.
+                Err(ApiError { code: 403, .. }) => {}
+                found => events.extend(found?.values().map(Object::view)),
+            }
+        }
+        Ok(match job::judge(&live, &pods, &events, now) {
+            Verdict::Running { message, check_at } => JobState::Running { message, check_at },
+            Verdict::Complete(pod) => JobState::Complete(pod.cloned().map(Box::new)),
+            Verdict::Failed { message, log: None } => JobState::Failed { message, log: Vec::new() },
+            Verdict::Failed { message, log: Some((pod, container)) } => {
+                JobState::Failed { message, log: last_log_lines(&client.0, pod, container, false, redactor).await }
+            }
+        })
+    }
+}

@@ -1,0 +1,61 @@
+//! What a person does with their own client, from the command line or the dashboard.
+
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
+use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
+use kube::api::ObjectMeta;
+use kube::{Api, Client};
+
+use super::collection::Collection;
+use super::typed;
+use crate::api::{Person, PipelineRun, PipelineRunSpec, RunAction, RunActionSpec, names};
+use crate::error::ApiResult;
+
+/// As many as a RunAction holds.
+const MAX_GROUPS: usize = 200;
+
+pub async fn whoami(client: &Client) -> ApiResult<Person> {
+    let review = Api::all(client.clone()).create(&typed::post_params(), &SelfSubjectReview::default()).await?;
+    let user = review.status.and_then(|status| status.user_info).unwrap_or_default();
+    Ok(Person {
+        user: user.username.unwrap_or_default(),
+        groups: user.groups.into_iter().flatten().take(MAX_GROUPS).collect(),
+    })
+}
+
+/// Whether the caller has this verb. An empty `name` asks for all objects.
+pub async fn may(client: &Client, verb: &str, collection: &Collection, name: &str) -> ApiResult<bool> {
+    let attributes = ResourceAttributes {
+        namespace: Some(collection.namespace.clone()),
+        group: Some(collection.group().to_owned()),
+        resource: Some(collection.plural.clone()),
+        verb: Some(verb.to_owned()),
+        name: Some(name.to_owned()),
+        ..ResourceAttributes::default()
+    };
+    let spec = SelfSubjectAccessReviewSpec { resource_attributes: Some(attributes), non_resource_attributes: None };
+    let review = SelfSubjectAccessReview { spec, ..SelfSubjectAccessReview::default() };
+    Ok(Api::all(client.clone())
+        .create(&typed::post_params(), &review)
+        .await?
+        .status
+        .is_some_and(|status| status.allowed))
+}
+
+/// Without a `name`, it has the Pipeline's with a random ending.
+pub async fn start_run(
+    client: &Client,
+    namespace: &str,
+    name: Option<String>,
+    mut spec: PipelineRunSpec,
+) -> ApiResult<PipelineRun> {
+    let generate_name = name.is_none().then(|| format!("{}-", names::fit(&spec.pipeline_ref.name, 50)));
+    spec.triggered_by = Some(whoami(client).await?.user);
+    let run = PipelineRun { metadata: ObjectMeta { name, generate_name, ..ObjectMeta::default() }, spec, status: None };
+    Ok(typed::api(client, namespace).create(&typed::post_params(), &run).await?)
+}
+
+pub async fn create_action(client: &Client, namespace: &str, spec: RunActionSpec) -> ApiResult<RunAction> {
+    let generate_name = Some(format!("{}-{:?}-", names::fit(&spec.run_ref.name, 40), spec.action).to_lowercase());
+    let action = RunAction { metadata: ObjectMeta { generate_name, ..ObjectMeta::default() }, spec, status: None };
+    Ok(typed::api(client, namespace).create(&typed::post_params(), &action).await?)
+}

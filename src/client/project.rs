@@ -1,0 +1,150 @@
+//! The operator's own client, which reaches only projects' namespaces. Steps get no part of it but what their context hands on.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use kube::{Api, Client, Config};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+
+use super::fence::Fence;
+use super::keyed::Keyed;
+use super::layers::{self, CALLS, Layers};
+use super::local::Local;
+use super::reads::Reads;
+use super::slots::Slots;
+use super::subscriptions::Subscriptions;
+use super::typed::{self, Typed};
+use crate::api::Deployed;
+use crate::error::ApiResult;
+use crate::workload::Object;
+
+/// Threads that plan and render. One project leaves one to the others.
+const WORKERS: usize = 3;
+
+pub struct ProjectClient {
+    pub kube: Client,
+    pub(super) layers: Layers,
+    /// The operator's credential with no impersonation of its own, to which each deployer's is added.
+    pub(super) for_deployers: Client,
+    /// The cluster's entry in a kubeconfig.
+    pub(super) cluster: Value,
+    pub(super) target_slots: Slots,
+    /// Planning and rendering take a thread and much memory.
+    workers: Arc<Semaphore>,
+    worker_shares: Slots,
+    pub(super) batches: Keyed<Batch>,
+    pub(super) reads: Reads,
+    pub subscriptions: Subscriptions,
+    /// For the Secrets and copies that Reins makes, where a policy demands labels.
+    pub labels: BTreeMap<String, String>,
+    /// Only the command line has it.
+    pub(super) local: Option<Local>,
+}
+
+impl ProjectClient {
+    pub fn connect(mut config: Config) -> ApiResult<Self> {
+        let (base, cluster) = (layers::base_client(config.clone())?, own_cluster(&config));
+        let for_deployers = match (config.auth_info.impersonate.take(), config.auth_info.impersonate_groups.take()) {
+            (None, None) => base.clone(),
+            _ => layers::base_client(config)?,
+        };
+        Ok(Self { for_deployers, cluster, ..Self::on(base) })
+    }
+
+    /// The command line's. It acts as the person, and objects from files come before the cluster's.
+    /// Without a `config` there is no cluster: Secrets are withheld, and every ServiceAccount is taken to exist.
+    pub fn personal(config: Option<Config>, objects: Vec<Object>) -> ApiResult<Self> {
+        let local = Some(Local { objects, has_cluster: config.is_some() });
+        let refuse = |_| std::future::ready(Err::<http::Response<kube::client::Body>, _>("there is no cluster"));
+        let base = config.map_or_else(|| Ok(Client::new(tower::service_fn(refuse), "")), layers::base_client)?;
+        Ok(Self { local, ..Self::on(base) })
+    }
+
+    fn on(base: Client) -> Self {
+        // The calls in one namespace, however many and slow, leave room for the others.
+        let slots = Arc::new(Semaphore::new(3 * CALLS));
+        let layers = Layers { slots, shares: Some(Arc::default()), ..Layers::new(base.clone()) };
+        Self {
+            kube: layers.clone().client(),
+            layers,
+            for_deployers: base,
+            cluster: Value::Null,
+            target_slots: Slots::default(),
+            workers: Arc::new(Semaphore::new(WORKERS)),
+            worker_shares: Slots::default(),
+            batches: Keyed::default(),
+            reads: Reads::default(),
+            subscriptions: Subscriptions::default(),
+            labels: BTreeMap::new(),
+            local: None,
+        }
+    }
+
+    /// One for what a standby does too. It has its own slots for calls.
+    pub fn unfenced(&self) -> Self {
+        Self::on(self.layers.base.clone())
+    }
+
+    /// Every call of this client, and of those that it gives out, must pass it.
+    pub fn fence(&self) -> &Fence {
+        &self.layers.fence
+    }
+
+    pub fn api<K: Typed>(&self, namespace: &str) -> Api<K> {
+        typed::api(&self.kube, namespace)
+    }
+
+    /// The person's own client. The operator has none to give.
+    pub fn personal_client(&self) -> Option<Client> {
+        self.local.as_ref().map(|_| self.kube.clone())
+    }
+
+    /// Runs pure work off the threads that serve all runs.
+    pub async fn compute<T: Send + 'static>(&self, project: &str, work: impl FnOnce() -> T + Send + 'static) -> T {
+        let share = self.worker_shares.take(project, WORKERS - 1).await;
+        let permits = (share, self.workers.clone().acquire_owned().await);
+        let work = move || {
+            let _permits = permits;
+            work()
+        };
+        match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+            Ok(result) => result,
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down.
+            Err(Err(_)) => std::future::pending().await,
+        }
+    }
+}
+
+/// The `cluster` entry of a kubeconfig for the operator's own cluster.
+fn own_cluster(config: &Config) -> Value {
+    let mut cluster = json!({"server": config.cluster_url.to_string().trim_end_matches('/')});
+    let pem = |der: &Vec<u8>| {
+        format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(der))
+    };
+    if config.accept_invalid_certs {
+        cluster["insecure-skip-tls-verify"] = true.into();
+    } else if let Some(roots) = &config.root_cert {
+        cluster["certificate-authority-data"] = BASE64_STANDARD.encode(String::from_iter(roots.iter().map(pem))).into();
+    }
+    if let Some(name) = &config.tls_server_name {
+        cluster["tls-server-name"] = name.as_str().into();
+    }
+    cluster
+}
+
+/// A service and an infrastructure.
+pub type Slot = (String, String);
+
+/// Runs that end together in one Environment share a write, instead of failing each other's.
+#[derive(Default)]
+pub(super) struct Batch {
+    pub unwritten: Mutex<BTreeMap<Slot, Option<Deployed>>>,
+    /// When the next write may begin.
+    pub turn: tokio::sync::Mutex<Option<Instant>>,
+}

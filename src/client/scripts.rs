@@ -1,0 +1,95 @@
+//! A script's Job and Secrets, in the project's namespace. They are the only workloads that the operator makes as itself.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::TryFutureExt;
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use kube::Api;
+use kube::api::Patch;
+use kube::runtime::wait::await_condition;
+use kube::runtime::wait::conditions::is_deleted;
+use serde_json::json;
+
+use super::collection::Collection;
+use super::dynamic::DynamicClient;
+use super::jobs::JobState;
+use super::logs::last_log_lines;
+use super::project::ProjectClient;
+use super::watches::Watches;
+use super::{blob, typed};
+use crate::api::Metadata;
+use crate::error::{ApiError, ApiResult};
+use crate::expr::{Redactor, SecretData};
+use crate::workload::{Object, script};
+
+/// One attempt's.
+pub struct ScriptJob {
+    client: Arc<ProjectClient>,
+    project: String,
+    pub name: String,
+}
+
+impl ScriptJob {
+    pub fn new(client: Arc<ProjectClient>, project: String, name: String) -> Self {
+        Self { client, project, name }
+    }
+
+    fn jobs(&self) -> Api<Job> {
+        self.client.api(&self.project)
+    }
+
+    pub async fn get(&self) -> ApiResult<Option<Job>> {
+        typed::found(self.jobs().get(&self.name).await)
+    }
+
+    /// The Job starts suspended, so that it can own its Secrets before its pod needs them. It has the user's `resources`.
+    pub async fn create(&self, job: &Object) -> ApiResult<Job> {
+        Ok(DynamicClient(self.client.kube.clone()).create(&Collection::of::<Job>(&self.project), job).await?.view())
+    }
+
+    /// Safe to repeat: a Secret that an earlier call made is kept.
+    pub async fn add_secret(&self, job: &Job, name: &str, entries: BTreeMap<String, String>) -> ApiResult<Secret> {
+        let (secrets, mut secret) = (self.client.api::<Secret>(&self.project), script::secret(job, name, entries));
+        secret.metadata = blob::with_labels(secret.metadata, &self.client.labels);
+        let params = typed::post_params();
+        match self.client.within_quota(&self.project, || secrets.create(&params, &secret).err_into()).await {
+            Err(error) if error.is_conflict() => {
+                secrets.get_opt(name).await?.filter(|secret| secret.is_owned_by(job.uid())).ok_or(error)
+            }
+            reply => reply,
+        }
+    }
+
+    /// The entries of the Secret that holds its kubeconfig.
+    pub async fn access(&self) -> ApiResult<SecretData> {
+        Ok(self.client.secret(&self.project, &script::access_name(&self.name)).await?.unwrap_or_default())
+    }
+
+    pub async fn start(&self) -> ApiResult<()> {
+        self.jobs()
+            .patch(&self.name, &typed::patch_params(), &Patch::Merge(json!({"spec": {"suspend": false}})))
+            .await?;
+        Ok(())
+    }
+
+    pub async fn follow(&self, watches: &mut Watches, job: &Job, redactor: &Redactor) -> ApiResult<JobState> {
+        watches.job(&DynamicClient(self.client.kube.clone()), &Object::of(job), redactor).await
+    }
+
+    pub async fn last_log_lines(&self, pod: &Pod, redactor: &Redactor) -> Vec<String> {
+        last_log_lines(&self.client.kube, pod, script::CONTAINER, false, redactor).await
+    }
+
+    /// Deletes the Job with all that it owns. If it `waits`, it returns once the pod has stopped.
+    pub async fn delete(&self, waits: bool) -> ApiResult<()> {
+        let Some(job) = self.get().await? else { return Ok(()) };
+        typed::found(self.jobs().delete(&self.name, &typed::delete_params(job.uid(), waits)).await)?;
+        if waits {
+            let gone = await_condition(self.jobs(), &self.name, is_deleted(job.uid())).await;
+            gone.map_err(|error| ApiError::new(0, error.to_string()))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,72 @@
+//! Wakes whoever waits on an object of a project.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::plan::{Kind, Reference};
+
+type Key = (String, Reference);
+pub type Waker = Arc<dyn Fn() + Send + Sync>;
+
+#[derive(Clone, Default)]
+pub struct Subscriptions(Arc<Mutex<Table>>);
+
+#[derive(Default)]
+struct Table {
+    next_id: u64,
+    waiters: BTreeMap<Key, BTreeMap<u64, Waker>>,
+}
+
+/// Ends when dropped.
+pub struct Subscription {
+    all: Subscriptions,
+    id: u64,
+    wake: Waker,
+    keys: BTreeSet<Key>,
+}
+
+impl Subscriptions {
+    pub fn subscribe(&self, wake: Waker) -> Subscription {
+        let mut table = self.0.lock();
+        table.next_id += 1;
+        Subscription { all: self.clone(), id: table.next_id, wake, keys: BTreeSet::new() }
+    }
+
+    pub fn announce(&self, namespace: &str, reference: Reference) {
+        self.0
+            .lock()
+            .waiters
+            .get(&(namespace.to_owned(), reference))
+            .into_iter()
+            .flatten()
+            .for_each(|(_, wake)| wake());
+    }
+
+    /// After a gap in a watch, anything of its kind may have changed.
+    pub fn announce_all(&self, kind: Kind) {
+        let table = self.0.lock();
+        let waiters = table.waiters.iter().filter(|((_, reference), _)| reference.kind == kind);
+        waiters.flat_map(|(_, waiters)| waiters.values()).for_each(|wake| wake());
+    }
+}
+
+impl Subscription {
+    pub fn add(&mut self, namespace: &str, reference: &Reference) {
+        let key = (namespace.to_owned(), reference.clone());
+        self.all.0.lock().waiters.entry(key.clone()).or_default().insert(self.id, self.wake.clone());
+        self.keys.insert(key);
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        let waiters = &mut self.all.0.lock().waiters;
+        for key in &self.keys {
+            if waiters.get_mut(key).is_some_and(|own| own.remove(&self.id).is_some() && own.is_empty()) {
+                waiters.remove(key);
+            }
+        }
+    }
+}

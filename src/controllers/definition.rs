@@ -1,0 +1,88 @@
+//! The controllers of Services, Environments, Pipelines and Templates. They keep the Ready condition.
+
+use std::future::ready;
+use std::sync::Arc;
+
+use futures::StreamExt;
+use kube::api::{ObjectMeta, Patch};
+use kube::core::PartialObjectMeta;
+use kube::runtime::controller::Action;
+use parking_lot::Mutex;
+use serde_json::json;
+
+use super::context::{self, Update};
+use super::operator::Operator;
+use crate::api::{DefinitionStatus, Metadata, Reason};
+use crate::client::typed::{self, Typed};
+use crate::client::{ProjectClient, Subscription};
+use crate::error::{ApiError, ApiResult, Cause};
+use crate::plan::{Definitions, Kind, Reference};
+use crate::render;
+
+/// The state is the definition's subscription to all that it refers to.
+type Context<K> = context::Context<PartialObjectMeta<K>, Mutex<Option<Subscription>>>;
+
+pub async fn run<K: Typed>(operator: &Arc<Operator>, namespace: &str, kind: Kind) {
+    let events = operator.watch_metadata::<K>(namespace);
+    let (controller, context) = context::controller("definitions", kind, operator, events, predicate);
+    let reconcile = move |definition, context| reconcile(kind, definition, context);
+    context.drive(controller.run(reconcile, error_policy, context.clone())).await;
+}
+
+/// For the kinds that definitions refer to, and that have no controller here.
+pub async fn watch_references<K: Typed>(operator: &Operator, namespace: &str, kind: Kind) {
+    operator.watch_metadata::<K>(namespace).for_each(|event| ready(operator.announce(kind, &event))).await;
+}
+
+/// A change of status alone, as our own writes make, concerns nobody.
+fn predicate<K: Typed>(_: &Context<K>, before: Option<&PartialObjectMeta<K>>, after: &PartialObjectMeta<K>) -> Update {
+    if before.is_some_and(|before| before.generation() == after.generation()) {
+        Update::Ignore
+    } else {
+        Update::Reconcile
+    }
+}
+
+async fn reconcile<K: Typed>(
+    kind: Kind,
+    definition: Arc<PartialObjectMeta<K>>,
+    context: Arc<Context<K>>,
+) -> ApiResult<Action> {
+    let (_turn, client) = (context.turn(&definition).await, &context.operator.client);
+    let (project, reference) = (definition.namespace().to_owned(), Reference::new(kind, definition.name()));
+    let Some(object) = client.definition(&project, &reference).await? else { return Ok(Action::await_change()) };
+    let (metadata, status) = (object.metadata(), object.status());
+
+    let (mut definitions, mut subscription) =
+        (Definitions::default(), client.subscriptions.subscribe(context.waker(&definition)));
+    definitions.insert(reference.clone(), Some(object.0));
+    let check = move |definitions: &Definitions| render::check_definition(&project, &reference, definitions);
+    let cause = match client.with_definitions(definition.namespace(), &mut subscription, definitions, check).await? {
+        Err(error) => error.into(),
+        Ok(()) => Cause::new(Reason::Valid, "ready to use"),
+    };
+    *context.state(&definition).lock() = Some(subscription);
+    write_ready::<K>(client, &metadata, &status, &cause).await?;
+    Ok(Action::await_change())
+}
+
+fn error_policy<K: Typed>(definition: Arc<PartialObjectMeta<K>>, error: &ApiError, context: Arc<Context<K>>) -> Action {
+    context.retry(&definition, error)
+}
+
+/// Writes a definition's conditions, unless they are stored already. The rest of its status has other writers.
+pub async fn write_ready<K: Typed>(
+    client: &ProjectClient,
+    metadata: &ObjectMeta,
+    stored: &DefinitionStatus,
+    cause: &Cause,
+) -> ApiResult<()> {
+    let status = stored.checked(metadata.generation.unwrap_or_default(), cause.reason, &cause.message);
+    if status != *stored {
+        let [namespace, name] = [&metadata.namespace, &metadata.name].map(|text| text.as_deref().unwrap_or_default());
+        let patch = Patch::Merge(json!({"metadata": {"resourceVersion": metadata.resource_version}, "status": status}));
+        client.api::<PartialObjectMeta<K>>(namespace).patch_status(name, &typed::patch_params(), &patch).await?;
+        tracing::info!(namespace, kind = &*K::kind(&()), name, reason = %cause.reason, detail = cause.message, "checked");
+    }
+    Ok(())
+}

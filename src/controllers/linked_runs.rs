@@ -1,0 +1,173 @@
+//! Runs that retry or roll back a finished one: how an action makes them, and how they get their plan.
+
+use std::collections::BTreeMap;
+
+use crate::api::{
+    self, Action, Environment, LiteralRef, Metadata, Origin, PipelineRun, PipelineRunSpec, Reason, RunAction, RunRef,
+    RunStatus, StageStatus, labels, names,
+};
+use crate::client::blob::LoadError;
+use crate::client::{ProjectClient, typed};
+use crate::engine::{self, Command, Refusal, Verdict};
+use crate::error::{ApiError, ApiResult, Cause};
+use crate::plan::{Plan, RunInfo};
+
+/// What has come of an action.
+#[derive(Clone)]
+pub struct Outcome {
+    pub verdict: Verdict,
+    /// The name and the UID of the run that it has made.
+    pub new_run: Option<(String, String)>,
+}
+
+impl Outcome {
+    pub fn refused(why: impl Into<Refusal>) -> Self {
+        Err(why.into()).into()
+    }
+}
+
+impl From<Verdict> for Outcome {
+    fn from(verdict: Verdict) -> Self {
+        Self { verdict, new_run: None }
+    }
+}
+
+/// A finished run, with its plan or what can be salvaged of it.
+struct Finished {
+    status: RunStatus,
+    plan: Plan,
+    lost: Option<String>,
+}
+
+async fn open(client: &ProjectClient, run: &PipelineRun) -> ApiResult<Finished> {
+    let status = run.status_or_default().clone();
+    let salvaged = Plan::salvage(RunInfo::of(run), &status);
+    let Some(blob) = &status.plan else { return Ok(Finished { status, plan: salvaged, lost: None }) };
+    match client.load_plan(run, blob).await {
+        Ok(plan) => Ok(Finished { status, plan, lost: None }),
+        Err(LoadError::Lost(why)) => Ok(Finished {
+            status,
+            plan: salvaged,
+            lost: Some(format!("the frozen plan of run {} is lost: {why}; create a new run", run.name())),
+        }),
+        Err(LoadError::Call(error)) => Err(error),
+    }
+}
+
+pub(super) async fn act(client: &ProjectClient, run: &PipelineRun, command: &Command) -> ApiResult<Outcome> {
+    let (Finished { status, plan, lost }, action) = (open(client, run).await?, command.spec.action);
+    match (engine::judge_finished(&plan, &status, &command.spec, command.created), lost) {
+        (Err(why), _) => return Ok(Outcome::refused(why)),
+        (Ok(false), _) => return Ok(Ok("commented on the run".to_owned()).into()),
+        (_, Some(why)) if action == Action::Retry => return Ok(Outcome::refused(why)),
+        _ => {}
+    }
+    let origin = Origin {
+        run_ref: RunRef { name: run.name().to_owned(), uid: Some(run.uid().to_owned()) },
+        action,
+        action_ref: LiteralRef { name: command.name.clone() },
+        target: command.spec.target.clone(),
+    };
+    let suffix = format!("{action:?}-{}", &names::short_digest(&command.uid)[..6]).to_lowercase();
+    let name = names::with_suffix(run.name(), &suffix, names::LABEL);
+    let sequels = sequels(client, run).await?;
+    // Otherwise the operator stopped between making the run and saying so.
+    if sequels.iter().all(|sequel| sequel.name() != name) {
+        if let Some(first) = sequels.iter().find(|sequel| is_same_order(sequel, command)) {
+            return Ok(Outcome::refused(format!("run {} was made for this already; follow that one", first.name())));
+        }
+        if let Some(effect) = surprise(client, &plan, &status, &origin).await?.filter(|_| !command.spec.confirm) {
+            return Ok(Outcome::refused(Refusal::question(&effect)));
+        }
+    }
+    let spec = PipelineRunSpec {
+        start_at: None,
+        parent: None,
+        triggered_by: Some(command.spec.by.user.clone()),
+        origin: Some(origin),
+        ..run.spec.clone()
+    };
+    match client.create_run(run.namespace(), api::labeled(&name, labels::ORIGIN, run.name()), spec).await {
+        Ok(made) => {
+            Ok(Outcome { verdict: Ok(format!("made run {name}")), new_run: Some((name, made.uid().to_owned())) })
+        }
+        Err(error) if error.is_transient() => Err(error),
+        Err(error) => Ok(Outcome::refused(format!("run {name} cannot be made: {error}"))),
+    }
+}
+
+/// The runs that actions have made of `run`.
+async fn sequels(client: &ProjectClient, run: &PipelineRun) -> ApiResult<Vec<PipelineRun>> {
+    let selector = format!("{}={}", labels::ORIGIN, names::fit(run.name(), names::LABEL));
+    let is_own =
+        |other: &PipelineRun| other.spec.origin.as_ref().is_some_and(|origin| origin.run_ref.uid == run.metadata.uid);
+    client.list_runs(run.namespace(), &selector, is_own).await
+}
+
+/// Whether `sequel` does what `command` asks for, and had not ended when that was made.
+fn is_same_order(sequel: &PipelineRun, command: &Command) -> bool {
+    let Some(origin) = &sequel.spec.origin else { return false };
+    let stage =
+        |target: &'_ Option<String>| target.as_ref().and_then(|target| target.split('/').next().map(str::to_owned));
+    let overlaps = stage(&origin.target).zip(stage(&command.spec.target)).is_none_or(|(first, second)| first == second);
+    let had_ended =
+        sequel.status_or_default().completion_time.is_some_and(|end| end.as_second() <= command.created.as_second());
+    origin.action == command.spec.action && overlaps && !had_ended
+}
+
+/// What a retry would do that its sender may not expect.
+async fn surprise(
+    client: &ProjectClient,
+    plan: &Plan,
+    status: &RunStatus,
+    origin: &Origin,
+) -> ApiResult<Option<String>> {
+    if origin.action != Action::Retry {
+        return Ok(None);
+    } else if status.reason == Some(Reason::Restored) {
+        return Ok(Some("the run was restored from a backup, and a retry would deploy its old version".to_owned()));
+    }
+    let mut live = BTreeMap::new();
+    for name in plan.environments.keys() {
+        let environment = typed::get::<Environment>(&client.kube, &plan.run.project, name).await?;
+        live.insert(name.as_str(), environment.map(|environment| environment.status.deployments).unwrap_or_default());
+    }
+    let stages = engine::seed(plan, status, origin);
+    Ok(engine::replaced_by_retry(plan, status, &stages, |name| live.get(name).map_or(&[], Vec::as_slice)))
+}
+
+/// The plan and first stages of a linked run. `None` retries a run that never had a plan, and plans anew.
+pub(super) async fn inherit(
+    client: &ProjectClient,
+    run: &PipelineRun,
+    origin: &Origin,
+) -> ApiResult<Result<Option<(Plan, Vec<StageStatus>)>, Cause>> {
+    let (own, action_name) = (RunInfo::of(run), &origin.action_ref.name);
+    let refuse = |message: String| Ok(Err(Cause::new(Reason::InvalidDefinition, format!("spec.origin: {message}"))));
+    // Only the action's status, which users cannot write, shows that someone with the right has asked for this run.
+    match typed::get::<RunAction>(&client.kube, &own.project, action_name).await? {
+        Some(action) if action.status.run_uid == own.uid => {}
+        Some(action) if action.status.phase.is_none() => {
+            return Err(ApiError::new(409, "its action is being judged"));
+        }
+        _ => {
+            return refuse(format!(
+                "RunAction {action_name} did not make this run; leave origin out, and use a Retry or Rollback action"
+            ));
+        }
+    }
+    let earlier = client.get_run(&own.project, &origin.run_ref.name).await?;
+    let Some(earlier) = earlier.filter(|earlier| origin.run_ref.uid.as_deref() == Some(earlier.uid())) else {
+        return refuse(format!("run {} is gone; create a new run", origin.run_ref.name));
+    };
+    let Finished { status, mut plan, lost } = open(client, &earlier).await?;
+    match lost {
+        _ if status.plan.is_none() => return Ok(Ok(None)),
+        Some(why) if origin.action == Action::Retry => return refuse(why),
+        _ => {}
+    }
+    let stages = engine::seed(&plan, &status, origin);
+    let undoes = own.undoes.clone().map(|uid| plan.run.undoes.clone().unwrap_or(uid));
+    plan.run = RunInfo { sequence_id: plan.run.sequence_id, undoes, ..own };
+    Ok(Ok(Some((plan, stages))))
+}

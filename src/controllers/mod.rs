@@ -1,0 +1,18 @@
+//! One controller for each kind, each a module with `reconcile`, `error_policy` and `run`. `manager` starts them.
+
+mod connector;
+mod context;
+mod definition;
+mod inbox;
+mod linked_runs;
+mod locks;
+mod manager;
+mod operator;
+mod pipeline_run;
+mod project_leases;
+mod release;
+mod run_action;
+mod shard;
+mod trigger;
+
+pub use manager::{Settings, serve};

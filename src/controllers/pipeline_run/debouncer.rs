@@ -1,0 +1,125 @@
+//! When a run's status is written. A write costs the API server by the size of the whole status, so the longer the
+//! last one took, the more changes the next one waits for.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::api::{Phase, RunStatus, StepKind, Time};
+use crate::engine::Attempt;
+use crate::plan::Plan;
+
+/// A change of message alone is written this late, so that a burst of them makes one write.
+const MESSAGE_DELAY: SignedDuration = SignedDuration::from_millis(750);
+/// The most that a status is behind.
+const LONGEST: Duration = Duration::from_secs(2);
+
+/// What steps have reported.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum News {
+    None,
+    Message,
+    Progress,
+}
+
+#[derive(Default)]
+pub struct Pace {
+    /// How long the last write took.
+    cost: Duration,
+    /// When what has been put off must be written.
+    pub due: Option<Timestamp>,
+    /// When the engine must be asked at the latest.
+    pub wake_at: Option<Timestamp>,
+    /// Whether a step has made progress since it was last asked.
+    has_progress: bool,
+}
+
+impl Pace {
+    pub fn wrote(&mut self, cost: Duration) {
+        self.cost = cost;
+    }
+
+    fn after_writes(&self, now: Timestamp, writes: u32) -> Timestamp {
+        Time::after(now, (self.cost * writes).min(LONGEST).try_into().unwrap_or_default())
+    }
+
+    /// Whether to ask the engine now. One step's progress waits a moment for that of the steps that work beside it.
+    pub fn is_due(&mut self, news: News, is_any_at_work: bool, now: Timestamp) -> bool {
+        let latest = match news {
+            News::None => None,
+            News::Message => Some(Time::after(now, MESSAGE_DELAY)),
+            News::Progress => Some(self.after_writes(now, 4)),
+        };
+        self.has_progress |= news == News::Progress;
+        self.wake_at = self.wake_at.into_iter().chain(latest).min();
+        self.has_progress && !is_any_at_work || self.wake_at.is_some_and(|time| time <= now)
+    }
+
+    pub fn decided(&mut self, wake_at: Option<Timestamp>) {
+        self.has_progress = false;
+        self.wake_at = wake_at.into_iter().chain(self.due).min();
+    }
+
+    /// Whether a write that nothing depends on may still be put off.
+    pub fn puts_off(&mut self, now: Timestamp) -> bool {
+        let due = self.after_writes(now, 20);
+        now < *self.due.get_or_insert(due)
+    }
+}
+
+/// Whether only time has passed between two statuses, so that a crash which lost the later would just wait again.
+/// `attempts` are those that ran before, and those that will after.
+pub fn only_waits<'a>(
+    plan: &Plan,
+    [before, after]: [&RunStatus; 2],
+    mut attempts: impl Iterator<Item = &'a Attempt>,
+) -> bool {
+    let goes_on = |status: &RunStatus| status.phase == Phase::Running && status.halt.is_none();
+    let mut stages = before.stages.iter().zip(&after.stages);
+    goes_on(before)
+        && goes_on(after)
+        && stages.all(|(before, after)| {
+            before.holds_lock == after.holds_lock && after.halt.is_none() && after.unhealthy.is_empty()
+        })
+        && attempts.all(|at| matches!(plan.stages[at.stage].list(at.list)[at.step].kind, StepKind::Wait(_)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::{StageStatus, decode};
+    use crate::plan::{List, StagePlan, StepPlan};
+
+    #[test]
+    fn a_write_is_put_off_for_a_bounded_time_that_grows_with_its_cost() {
+        let at = |millis| Timestamp::from_millisecond(millis).unwrap();
+        for (cost, last) in [(5, 99), (50, 999), (30_000, 1999)] {
+            let mut pace = Pace::default();
+            assert!(!pace.puts_off(at(0)));
+            pace = Pace { cost: Duration::from_millis(cost), ..Pace::default() };
+            assert_eq!([0, last, last + 1].map(|now| pace.puts_off(at(now))), [true, true, false]);
+        }
+    }
+
+    #[test]
+    fn no_step_with_an_effect_and_no_change_of_a_lock_goes_unwritten() {
+        let wait = StepKind::Wait(decode("", &serde_json::json!({"duration": "1s"})).unwrap());
+        let steps = [wait, StepKind::CanaryDelete {}].map(StepPlan::bare).to_vec();
+        let plan = Plan { stages: vec![StagePlan { steps, ..StagePlan::default() }], ..Plan::default() };
+        let [waits, acts] = [0, 1].map(|step| Attempt { stage: 0, list: List::Steps, step, number: 1 });
+        let status = |phase, holds_lock| RunStatus {
+            phase,
+            stages: vec![StageStatus { holds_lock, ..StageStatus::default() }],
+            ..RunStatus::default()
+        };
+        let running = status(Phase::Running, false);
+        for (after, attempts, expected) in [
+            (&running, [waits, waits], true),
+            (&running, [waits, acts], false),
+            (&status(Phase::Running, true), [waits, waits], false),
+            (&status(Phase::Waiting, false), [waits, waits], false),
+        ] {
+            assert_eq!(only_waits(&plan, [&running, after], attempts.iter()), expected);
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Logs, metrics and Kubernetes Events. They come from stored status, so they hold nothing that it masks.
+
+use jiff::Timestamp;
+use kube::runtime::events::{Event, EventType, Recorder};
+use kube::{Client, Resource};
+use tracing::Instrument;
+
+use crate::api::{Phase, PipelineRun, RunStatus, StageStatus};
+use crate::engine::delivery::{self, Outcome};
+use crate::engine::{all_steps, steps_of};
+use crate::metrics::METRICS;
+use crate::plan::{List, Plan};
+
+/// The Events for a change of status. Steps are too many for Events, and are only logged.
+pub fn between(before: &RunStatus, after: &RunStatus) -> Vec<Event> {
+    let mut events = Vec::new();
+    for record in after.actions.iter().filter(|record| before.actions.iter().all(|known| known.uid != record.uid)) {
+        let why = crate::api::because(&record.reason);
+        events.push(event(
+            Phase::Running,
+            format!("{:?}", record.action),
+            format!("{} {}{why}", record.user, record.message),
+        ));
+    }
+    for (index, stage) in after.stages.iter().enumerate() {
+        let earlier = before.stages.get(index);
+        log_steps(earlier, stage);
+        if !stage.unhealthy.is_empty() && earlier.is_some_and(|earlier| earlier.unhealthy.is_empty()) {
+            events.push(event(
+                Phase::Failed,
+                "Unhealthy".to_owned(),
+                format!("stage {}: {}", stage.name, stage.unhealthy),
+            ));
+        }
+        let is_news = earlier.map_or((Phase::Pending, None), |earlier| (earlier.phase, earlier.reason))
+            != (stage.phase, stage.reason);
+        if is_news && !matches!(stage.phase, Phase::Skipped | Phase::Pending) {
+            let word = if stage.phase == Phase::Running && earlier.is_none_or(|earlier| earlier.start_time.is_none()) {
+                "Started".to_owned()
+            } else {
+                format!("{:?}", stage.phase)
+            };
+            let detail = if stage.message.is_empty() { word.to_lowercase() } else { stage.message.clone() };
+            events.push(event(stage.phase, format!("Stage{word}"), format!("stage {}: {detail}", stage.name)));
+        }
+    }
+    if after.phase.is_finished() {
+        events.push(event(after.phase, format!("{:?}", after.phase), after.message.clone()));
+    } else if let Some(reason) =
+        after.reason.filter(|_| after.phase == Phase::Pending && after.message != before.message)
+    {
+        events.push(event(after.phase, reason.to_string(), after.message.clone()));
+    }
+    events
+}
+
+fn event(phase: Phase, reason: String, message: String) -> Event {
+    let type_ = if phase.is_failure() || phase == Phase::RollingBack { EventType::Warning } else { EventType::Normal };
+    Event { type_, reason, note: Some(message), action: "Reconcile".to_owned(), secondary: None }
+}
+
+fn log_steps(before: Option<&StageStatus>, after: &StageStatus) {
+    let earlier =
+        before.into_iter().flat_map(all_steps).map(|step| step.phase).chain(std::iter::repeat(Phase::Pending));
+    for (step, _) in
+        all_steps(after).zip(earlier).filter(|(step, phase)| step.phase != *phase && step.phase != Phase::Skipped)
+    {
+        tracing::info!(stage = after.name, step = step.name, phase = ?step.phase, detail = step.message, "step");
+    }
+}
+
+/// Counts the steps and deployments that have ended with this change of status, and the run if it has.
+pub fn count(plan: Option<&Plan>, before: &RunStatus, after: &RunStatus) {
+    let seconds = |start: Option<Timestamp>, end: Option<Timestamp>| Some(end?.duration_since(start?).as_secs_f64());
+    let planned = plan.into_iter().flat_map(|plan| &plan.stages);
+    for ((index, stage), planned) in after.stages.iter().enumerate().zip(planned) {
+        plan.inspect(|plan| count_delivery(plan, [before, after], index));
+        for list in [List::Steps, List::Rollback, List::Cleanup] {
+            let earlier = before.stages.get(index).map_or(&[][..], |stage| steps_of(stage, list));
+            for ((position, step), planned) in steps_of(stage, list).iter().enumerate().zip(planned.list(list)) {
+                let had_ended = earlier.get(position).is_some_and(|earlier| earlier.phase.is_finished());
+                if step.phase.is_finished() && !had_ended && step.attempts > 0 {
+                    METRICS.steps.of([planned.kind.key(), &format!("{:?}", step.phase)]).inc();
+                    seconds(step.start_time, step.completion_time)
+                        .inspect(|time| METRICS.step_seconds.of([planned.kind.key()]).observe(*time));
+                }
+            }
+        }
+    }
+    if after.phase.is_finished() && !before.phase.is_finished() {
+        let phase = format!("{:?}", after.phase);
+        METRICS.runs.of([&phase]).inc();
+        seconds(after.start_time, after.completion_time)
+            .inspect(|time| METRICS.run_seconds.of([&phase]).observe(*time));
+    }
+}
+
+fn count_delivery(plan: &Plan, [before, after]: [&RunStatus; 2], index: usize) {
+    let of = |status: &RunStatus| {
+        status.stages.get(index).map(|stage| delivery::outcomes(&plan.run, status, stage)).unwrap_or_default()
+    };
+    let known = of(before);
+    for (outcome, _) in of(after).into_iter().filter(|(outcome, _)| !known.iter().any(|(old, _)| old.is_like(*outcome)))
+    {
+        let environment = plan.environments.get(&after.stages[index].environment);
+        let kind = format!("{:?}", environment.map(|environment| environment.r#type).unwrap_or_default());
+        let count = |result| METRICS.deployments.of([&kind, result]).inc();
+        match outcome {
+            Outcome::Succeeded { lead_time } => {
+                count("succeeded");
+                METRICS.lead_seconds.of([&kind]).observe(lead_time.as_secs_f64());
+            }
+            Outcome::Failed => drop(count("failed")),
+            Outcome::Undone => drop(count("undone")),
+            Outcome::Restored { after } => METRICS.restore_seconds.of([&kind]).observe(after.as_secs_f64()),
+        }
+    }
+}
+
+pub fn gave_up() -> Event {
+    let message = "the deleted run did not finish rolling back in time; check its targets".to_owned();
+    event(Phase::Failed, "GaveUp".to_owned(), message)
+}
+
+/// Never holds up the run: an Event that cannot be written is only logged.
+pub fn publish(client: &Client, run: &PipelineRun, mut events: Vec<Event>) {
+    for Event { type_, reason, note, .. } in &mut events {
+        let message = note.get_or_insert_default();
+        if *type_ == EventType::Warning {
+            tracing::warn!(reason, "{message}")
+        } else {
+            tracing::info!(reason, "{message}")
+        }
+        *message = crate::api::shorten(message, 1024);
+    }
+    let (client, run) = (client.clone(), run.object_ref(&()));
+    let write = async move {
+        for event in &events {
+            // One recorder for all would merge Events that differ only in their message.
+            if let Err(error) = Recorder::new(client.clone(), "reins".into()).publish(event, &run).await {
+                tracing::debug!(%error, "an Event was not written");
+            }
+        }
+    };
+    tokio::spawn(write.in_current_span());
+}

@@ -1,0 +1,176 @@
+//! Sends the notifications that a run's status has queued. No run waits for it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use json_patch::jsonptr::PointerBuf;
+use json_patch::{AddOperation, PatchOperation, TestOperation};
+use kube::core::PartialObjectMeta;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use crate::api::{self, Metadata, Notice, PipelineRun, Reason, RunEvent, Time, names};
+use crate::client::{Backoff, ProjectClient, typed};
+use crate::connectors::chat::Message;
+use crate::controllers::operator::Operator;
+use crate::expr::Redactor;
+use crate::metrics::{METRICS, Share};
+
+/// How long after its event a message is still tried again.
+const TRYING_TIME: SignedDuration = SignedDuration::from_mins(15);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const SENT: &str = "Sent";
+
+/// A run's UID, and a Connector. Each has its messages in order, and holds up no other.
+type Channel = (String, String);
+/// The channels that have a task, with the run as it was last seen, if that was after the task began.
+type Busy = Arc<Mutex<BTreeMap<Channel, Option<PipelineRun>>>>;
+
+/// It is fed by the watch and not by `reconcile`, since a run that is deleted still has a last message.
+pub struct Notifier {
+    operator: Arc<Operator>,
+    busy: Busy,
+    stopped: CancellationToken,
+}
+
+impl Drop for Notifier {
+    fn drop(&mut self) {
+        self.stopped.cancel();
+    }
+}
+
+impl Notifier {
+    pub fn new(operator: Arc<Operator>) -> Self {
+        Self { operator, busy: Busy::default(), stopped: CancellationToken::new() }
+    }
+
+    pub fn observe(&self, run: &PipelineRun) {
+        for connector in BTreeSet::from_iter(run.unsent_notifications().map(|notice| notice.connector.clone())) {
+            let channel = (run.uid().to_owned(), connector);
+            if self.busy.lock().insert(channel.clone(), Some(run.clone())).is_none() {
+                tokio::spawn(self.stopped.clone().run_until_cancelled_owned(serve(
+                    self.operator.clone(),
+                    self.busy.clone(),
+                    channel,
+                )));
+            }
+        }
+    }
+}
+
+async fn serve(operator: Arc<Operator>, busy: Busy, channel: Channel) {
+    let next = || {
+        let mut busy = busy.lock();
+        busy.get_mut(&channel)?.take().or_else(|| busy.remove(&channel)?)
+    };
+    // A run that is gone has no record of what was sent.
+    let mut last = 0;
+    while let Some(run) = next() {
+        last = send_all(&operator, &run, &channel.1, last).await;
+    }
+}
+
+/// Gives the number of the last message that it has dealt with.
+async fn send_all(operator: &Operator, seen: &PipelineRun, connector: &str, after: u32) -> u32 {
+    let (mut backoff, mut waiting) = (Backoff::default(), Share::of(&METRICS.queue_depth.of(["notifications"]), 0));
+    let (client, mut results) = (&operator.client, BTreeMap::<u32, String>::new());
+    loop {
+        // What the watch has shown may be stale. Of a run that is gone, it is all there is.
+        let Ok(live) = client.get_run(seen.namespace(), seen.name()).await else {
+            backoff.pause().await;
+            continue;
+        };
+        let live = live.filter(|run| run.uid() == seen.uid());
+        let run = live.as_ref().unwrap_or(seen);
+        let queue = Vec::from_iter(run.unsent_notifications().filter(|notice| {
+            notice.connector == connector
+                && notice.number > after
+                && (live.is_some() || !results.contains_key(&notice.number))
+        }));
+        waiting.set(queue.len());
+        let Some(notice) = queue.first() else { return results.into_keys().last().unwrap_or(after) };
+        match results.get(&notice.number) {
+            None => drop(results.insert(notice.number, send(operator, run, notice).await)),
+            Some(result) if write_result(client, run, notice.number, result).await.is_err() => backoff.pause().await,
+            Some(_) => {}
+        }
+    }
+}
+
+/// Writes what has come of a notification, whatever else has changed in the status.
+async fn write_result(client: &ProjectClient, run: &PipelineRun, number: u32, result: &str) -> kube::Result<()> {
+    let position =
+        run.status_or_default().notifications.iter().position(|notice| notice.number == number).unwrap_or_default();
+    let field = |name| PointerBuf::from_tokens(["status", "notifications", &position.to_string(), name]);
+    let patch = json_patch::Patch(vec![
+        PatchOperation::Test(TestOperation {
+            path: PointerBuf::from_tokens(["metadata", "uid"]),
+            value: run.uid().into(),
+        }),
+        PatchOperation::Test(TestOperation { path: field("number"), value: number.into() }),
+        PatchOperation::Add(AddOperation { path: field("result"), value: result.into() }),
+    ]);
+    let runs = client.api::<PartialObjectMeta<PipelineRun>>(run.namespace());
+    runs.patch_status(run.name(), &typed::patch_params(), &kube::api::Patch::<()>::Json(patch)).await.map(drop)
+}
+
+fn message<'a>(run: &PipelineRun, notice: &'a Notice) -> Message<'a> {
+    let Notice { number, event, time, target, message, channel, .. } = notice;
+    let (project, name, pipeline) = (run.namespace(), run.name(), &run.spec.pipeline_ref.name);
+    let (what, next) = match event {
+        RunEvent::Started => ("has started".to_owned(), String::new()),
+        RunEvent::Succeeded => ("has succeeded".to_owned(), String::new()),
+        RunEvent::Failed => ("has failed".to_owned(), format!("get {name}")),
+        RunEvent::RolledBack => ("was rolled back".to_owned(), format!("get {name}")),
+        RunEvent::Cancelled => ("was cancelled".to_owned(), String::new()),
+        RunEvent::ApprovalWaiting => (format!("needs an approval at {target}"), format!("approve {name} {target}")),
+        RunEvent::InterventionWaiting => (format!("needs a decision at {target}"), format!("get {name}")),
+    };
+    let next = if next.is_empty() { next } else { format!("\nreins -n {project} {next}") };
+    let text = format!("Run {name} of {project}/{pipeline} {what}{}{next}", api::because(message));
+    let stage = |stage: Value| {
+        let fields = ["name", "phase", "service", "environment", "infrastructure", "artifacts", "commit"];
+        Value::from_iter(fields.into_iter().filter_map(|key| Some((key, stage.get(key)?.clone()))))
+    };
+    let data = json!({
+        "event": event, "time": time, "target": target, "message": message, "text": text,
+        "namespace": project, "pipeline": pipeline, "run": name, "uid": run.uid(),
+        "triggeredBy": run.spec.triggered_by.as_deref().unwrap_or_default(),
+        "stages": Value::from_iter(run.status_or_default().stages.iter().map(api::encode).map(stage)),
+    });
+    let idempotency_key = names::digest(format!("{}/{number}", run.uid()))[..32].to_owned();
+    Message { text, data, channel, idempotency_key }
+}
+
+/// Tries until it is sent, refused, or too old. Gives its result.
+async fn send(operator: &Operator, run: &PipelineRun, notice: &Notice) -> String {
+    let (namespace, message) = (run.namespace(), message(run, notice));
+    let reach = operator.outside.of(namespace, &Redactor::default());
+    let mut backoff = Backoff::between(Duration::from_secs(1), LONGEST_PAUSE);
+    loop {
+        operator.client.fence().pass().await;
+        let Err((failure, asked)) = reach.notify(&notice.connector, &message).await else {
+            METRICS.notifications.of(["sent"]).inc();
+            return SENT.to_owned();
+        };
+        let may_pass = failure.transient || failure.cause.reason == Reason::Connectivity;
+        let (why, wait) = (api::shorten(&reach.masked(failure).cause.message, 200), asked.unwrap_or(backoff.next()));
+        let left =
+            Duration::try_from(Time::after(notice.time, TRYING_TIME).duration_since(Time::now())).unwrap_or_default();
+        if !may_pass || wait > left {
+            METRICS.notifications.of(["failed"]).inc();
+            tracing::warn!(
+                namespace,
+                run = run.name(),
+                connector = notice.connector,
+                error = why,
+                "a notification was given up"
+            );
+            return why;
+        }
+        tokio::time::sleep(wait).await;
+    }
+}

@@ -1,0 +1,145 @@
+//! Makes a new run's plan: reads its definitions, fetches its sources, and rehearses it.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use jiff::{SignedDuration, Timestamp};
+use tokio::sync::oneshot;
+use tokio::sync::oneshot::error::TryRecvError;
+
+use super::active::{ActiveRun, Fetch};
+use super::tasks;
+use crate::api::{self, Metadata, Reason, StageStatus, Time};
+use crate::controllers::linked_runs;
+use crate::error::{ApiError, ApiResult, Cause, Failure};
+use crate::expr::Secrets;
+use crate::plan::{self, Definitions, Plan, Request, RunInfo};
+use crate::render;
+
+/// GitOps tools apply a run and its definitions in any order.
+const REFERENCE_TIME: SignedDuration = SignedDuration::from_mins(10);
+/// After this long a run says that it is fetching, and younger runs no longer let it go first.
+const QUICK_FETCH: SignedDuration = SignedDuration::from_secs(1);
+
+pub(super) enum Planned {
+    Ready(Arc<Plan>, Vec<StageStatus>),
+    /// With what its status should say, if anything.
+    NotYet(Option<Cause>, Timestamp),
+    Never(Cause),
+}
+
+/// A run that could have started `since`, but for a reference.
+fn lacking(problem: &api::Problem, since: Timestamp, now: Timestamp) -> Planned {
+    let (cause, give_up) =
+        (Cause::new(Reason::MissingReference, problem.to_string()), Time::after(since, REFERENCE_TIME));
+    if now < give_up { Planned::NotYet(Some(cause), give_up) } else { Planned::Never(cause) }
+}
+
+impl ActiveRun {
+    /// Plans and renders all stages, so that a mistake in any of them stops the run before its first write.
+    pub(super) async fn plan(&mut self) -> ApiResult<Planned> {
+        if let Some(fetch) = self.fetch.take() {
+            return self.follow_fetch(fetch).await;
+        }
+        let (client, spec, run) = (self.operator.client.clone(), self.run.spec.clone(), RunInfo::of(&self.run));
+        if let Some(time) = spec.start_at.filter(|time| *time > Time::now()) {
+            return Ok(Planned::NotYet(Some(Cause::new(Reason::Scheduled, format!("scheduled for {time:.0}"))), time));
+        }
+        if let Some(origin) = &spec.origin {
+            match linked_runs::inherit(&client, &self.run, origin).await? {
+                Ok(Some((plan, stages))) => return Ok(Planned::Ready(Arc::new(plan), stages)),
+                Ok(None) => {}
+                Err(cause) => return Ok(Planned::Never(cause)),
+            }
+        }
+        let (since, mut subscription) = (run.created.max(spec.start_at.unwrap_or_default()), self.subscribe());
+        let request = Request::of(run, spec);
+        let build = move |definitions: &Definitions| plan::build(&request, definitions);
+        let mut plan = match client
+            .with_definitions(self.run.namespace(), &mut subscription, Definitions::default(), build)
+            .await?
+        {
+            Ok(plan) => plan,
+            Err(plan::Error::Missing(problem)) => {
+                self.subscription = Some(subscription);
+                return Ok(lacking(&problem, since, Time::now()));
+            }
+            Err(error) => return Ok(Planned::Never(error.into())),
+        };
+        self.count(&mut plan).await?;
+        let reach = self.operator.outside.of(&plan.run.project, &self.redactor);
+        let mut fetching = Box::pin(async move { reach.fetch_sources(&mut plan).await.map(|()| plan) });
+        // A plan without remote sources is ready at once.
+        if let Some(fetched) = (&mut fetching).now_or_never() {
+            return self.rehearse(fetched).await;
+        }
+        // However slow the sources are, the run can be cancelled or deleted meanwhile.
+        let ((sender, result), wake, after_crash) = (oneshot::channel(), self.wake.clone(), self.wake.clone());
+        let report = fetching.map(move |fetched| {
+            sender.send(fetched).ok();
+            wake();
+        });
+        let (slow_at, _task) = (Time::after(Time::now(), QUICK_FETCH), tasks::spawn(report, move || after_crash()));
+        self.follow_fetch(Fetch { result, slow_at, _task }).await
+    }
+
+    async fn follow_fetch(&mut self, mut fetch: Fetch) -> ApiResult<Planned> {
+        let planned = match fetch.result.try_recv() {
+            Ok(fetched) => return self.rehearse(fetched).await,
+            Err(TryRecvError::Closed) => return Ok(Planned::Never(tasks::crashed("fetching"))),
+            Err(TryRecvError::Empty) if Time::now() < fetch.slow_at => Planned::NotYet(None, fetch.slow_at),
+            Err(TryRecvError::Empty) => {
+                Planned::NotYet(Some(Cause::new(Reason::Pending, "fetching the manifests")), Timestamp::MAX)
+            }
+        };
+        self.fetch = Some(fetch);
+        Ok(planned)
+    }
+
+    async fn rehearse(&mut self, fetched: Result<Plan, Failure>) -> ApiResult<Planned> {
+        let mut plan = match fetched {
+            Ok(plan) => plan,
+            // That is our own API server, which the controller waits for.
+            Err(failure) if failure.transient => return Err(ApiError::new(0, failure.cause.message)),
+            Err(failure) => return Ok(Planned::Never(failure.cause)),
+        };
+        if !plan.sources.is_empty() {
+            self.count(&mut plan).await?;
+        }
+        plan.reads_digests = !plan.registries.is_empty() && plan.reads_digest();
+        let plan = Arc::new(plan);
+        let checked = plan.clone();
+        let rehearse = move |secrets: &Secrets| render::check_plan(&checked, &secrets.before_gates());
+        Ok(match self.operator.client.with_secrets(self.run.namespace(), &self.redactor, rehearse).await? {
+            Ok(()) => Planned::Ready(plan, Vec::new()),
+            Err(error) => Planned::Never(error.into_problem("spec").into()),
+        })
+    }
+
+    /// Counting costs a write to the Pipeline, so only runs that use the number pay it.
+    async fn count(&mut self, plan: &mut Plan) -> Result<(), ApiError> {
+        if plan.run.sequence_id == 0 && plan.mentions("sequenceId") {
+            plan.run.sequence_id = match self.sequence_id {
+                Some(taken) => taken,
+                None => self.operator.client.next_sequence_id(&plan.run.project, &plan.run.pipeline).await?,
+            };
+            self.sequence_id = Some(plan.run.sequence_id);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_waits_ten_minutes_for_a_reference() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let after = |seconds| lacking(&api::Problem::new("a", "b"), at(0), at(seconds));
+        assert!(
+            matches!(after(599), Planned::NotYet(_, until) if until == at(600))
+                && matches!(after(600), Planned::Never(_))
+        );
+    }
+}

@@ -1,0 +1,104 @@
+//! Gets a run its plan: by making and saving it, or by loading the one that was saved.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::active::{ActiveRun, Started, fits};
+use super::planning::Planned;
+use super::step_tasks::StepTasks;
+use super::tasks::Tasks;
+use crate::api::{Blob, Metadata, Reason, RunStatus, Time, started};
+use crate::client::blob::LoadError;
+use crate::controllers::operator::Operator;
+use crate::error::{ApiResult, Cause};
+use crate::plan::{Plan, RunInfo};
+use crate::steps::RunContext;
+use crate::{engine, render};
+
+/// How long a run lets older ones finish planning before it asks for locks.
+const ARRIVAL_TIME: SignedDuration = SignedDuration::from_secs(5);
+
+impl ActiveRun {
+    /// Starts the run or ends it. If it can do neither yet, it says when to try again.
+    pub async fn start(&mut self) -> ApiResult<Option<Timestamp>> {
+        let status = self.run.status_or_default().clone();
+        if let Some(blob) = &status.plan {
+            let (plan, halt) = self.load_plan(blob, &status).await?;
+            return self.resume(Arc::new(plan), status, halt).await.map(|()| None);
+        }
+        let restored = started::is_restored(&self.run).then(|| Cause::new(Reason::Restored, started::RESTORED));
+        let obstacle = self.deletion().or(status.halt.as_ref().map(Cause::from)).or(restored);
+        let planned = match obstacle.or(self.problem.clone().map(Cause::from)) {
+            Some(cause) => Planned::Never(cause),
+            None => self.plan().await?,
+        };
+        let refusal = match planned {
+            Planned::Ready(plan, stages) => match self.operator.client.save_plan(&self.run, &plan).await {
+                Ok(blob) => {
+                    return self
+                        .resume(plan, RunStatus { plan: Some(blob), stages, ..status }, None)
+                        .await
+                        .map(|()| None);
+                }
+                Err(error) if error.is_transient() => return Err(error),
+                Err(error) => {
+                    let remedy = if error.is_over_secret_quota() { "; raise that quota" } else { "" };
+                    Cause::new(Reason::PlanLost, format!("the plan cannot be stored: {error}{remedy}"))
+                }
+            },
+            Planned::NotYet(cause, until) => return self.wait_unstarted(cause).await.map(|()| Some(until)),
+            Planned::Never(cause) => cause,
+        };
+        let cause = Cause::new(refusal.reason, self.redactor.redact(&refusal.message));
+        self.write_status(engine::refuse(&status, cause, Time::now())).await.map(|()| None)
+    }
+
+    /// For a plan that is lost, it gives enough of one to roll back with, and the halt that asks for that.
+    async fn load_plan(&self, blob: &Blob, status: &RunStatus) -> ApiResult<(Plan, Option<Cause>)> {
+        let why = match self.operator.client.load_plan(&self.run, blob).await {
+            Ok(plan) if fits(&plan, status) => return Ok((plan, None)),
+            Ok(_) => "it does not fit the status".to_owned(),
+            Err(LoadError::Lost(why)) => why,
+            Err(LoadError::Call(error)) => return Err(error),
+        };
+        let halt = Cause::new(Reason::PlanLost, format!("the frozen plan is lost: {why}; create a new run"));
+        Ok((Plan::salvage(RunInfo::of(&self.run), status), Some(halt)))
+    }
+
+    async fn resume(&mut self, plan: Arc<Plan>, status: RunStatus, halt: Option<Cause>) -> ApiResult<()> {
+        let Operator { client, discovery, outside, .. } = &*self.operator;
+        // What earlier steps have read of Secrets must stay masked.
+        if !status.stages.is_empty() && (plan.mentions("getValue") || !plan.registries.is_empty()) {
+            let (plan, status) = (plan.clone(), status.clone());
+            let recall = move |secrets: &_| render::recall_secrets(&plan, &status, secrets);
+            client.with_secrets(self.run.namespace(), &self.redactor, recall).await?.ok();
+        }
+        self.started = Some(Started {
+            context: RunContext::new(client.clone(), discovery.clone(), outside.clone(), plan, self.redactor.clone()),
+            status,
+            halt,
+            yields_until: Some(Time::after(Time::now(), ARRIVAL_TIME)),
+            steps: StepTasks::new(self.requeue.clone()),
+            health: Tasks::new(self.wake.clone()),
+            lookups: Tasks::new(self.wake.clone()),
+        });
+        Ok(())
+    }
+
+    /// Shows why the run waits, if that is worth a write, and answers an action.
+    async fn wait_unstarted(&mut self, cause: Option<Cause>) -> ApiResult<()> {
+        if let Some(cause) = cause {
+            self.claims.arrived();
+            self.write_status(engine::pending(self.run.status_or_default(), cause, Time::now())).await?;
+        }
+        if let Some(command) = self.take_request() {
+            let (status, verdict) = engine::judge_unstarted(self.run.status_or_default(), &command, Time::now());
+            self.write_status(status).await?;
+            self.answer(Some(verdict));
+            // It may have been cancelled.
+            (self.wake)();
+        }
+        Ok(())
+    }
+}

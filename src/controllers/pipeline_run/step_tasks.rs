@@ -1,0 +1,100 @@
+//! The tasks in which one run's steps are polled.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tokio::sync::{mpsc, watch};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::debouncer::News;
+use super::tasks;
+use crate::api::{RunStatus, StepDetails};
+use crate::client::Waker;
+use crate::engine::{Attempt, Intent, Report};
+use crate::steps::{self, Cx, Message, Reports, RunContext};
+
+pub struct StepTasks {
+    running: BTreeMap<Attempt, Task>,
+    reports: Reports,
+    receiver: mpsc::UnboundedReceiver<Message>,
+}
+
+struct Task {
+    stop: watch::Sender<bool>,
+    /// It stays until the next, so it reaches the engine again if a write fails.
+    latest: Option<Message>,
+    _handle: AbortOnDropHandle<()>,
+}
+
+impl StepTasks {
+    pub fn new(requeue: Waker) -> Self {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        let reports = Arc::new(move |message| {
+            // Nobody listens once the run is gone.
+            sender.send(message).ok();
+            requeue();
+        });
+        Self { running: BTreeMap::new(), reports, receiver }
+    }
+
+    /// Takes in what the steps have reported since the last call.
+    pub fn receive(&mut self) -> News {
+        let mut news = News::None;
+        while let Ok(message) = self.receiver.try_recv() {
+            let Some(task) = self.running.get_mut(&message.attempt) else { continue };
+            let before = task.latest.as_ref().map(|latest| &latest.report);
+            news = news.max(match (before, &message.report) {
+                (Some(before), report) if before == report && message.stored.is_none() => continue,
+                (Some(Report::Held(_)), _) => News::Progress,
+                (_, Report::Waiting(_)) => News::Message,
+                _ => News::Progress,
+            });
+            task.latest = Some(message);
+        }
+        news
+    }
+
+    fn latest(&self) -> impl Iterator<Item = &Message> {
+        self.running.values().filter_map(|task| task.latest.as_ref())
+    }
+
+    pub fn reports(&self) -> BTreeMap<Attempt, Report> {
+        self.latest().map(|message| (message.attempt, message.report.clone())).collect()
+    }
+
+    pub fn details(&self) -> BTreeMap<Attempt, StepDetails> {
+        self.latest().map(|message| (message.attempt, message.details.clone())).collect()
+    }
+
+    pub fn attempts(&self) -> impl Iterator<Item = &Attempt> {
+        self.running.keys()
+    }
+
+    /// Whether some step has been set going, and has not reported since.
+    pub fn is_any_at_work(&self) -> bool {
+        let goes_on =
+            |latest: &Message| matches!(latest.report, Report::Saved(_) | Report::Wrote) && latest.stored.is_none();
+        self.running.values().any(|task| task.latest.as_ref().is_none_or(goes_on))
+    }
+
+    /// Starts, stops and drops tasks to match `active`. The status that holds all of [`Self::reports`] must be stored by now.
+    pub fn keep(&mut self, active: &BTreeMap<Attempt, Intent>, context: &RunContext, status: &RunStatus) {
+        self.running.retain(|attempt, _| active.contains_key(attempt));
+        let mut shared = None;
+        for (&attempt, &intent) in active {
+            let task = self.running.entry(attempt).or_insert_with(|| {
+                let status = shared.get_or_insert_with(|| Arc::new(status.clone())).clone();
+                let ((stop, stopped), reports) = (watch::channel(intent == Intent::Stop), self.reports.clone());
+                let step = steps::run(Cx::new(context.clone(), status, attempt, stopped, reports.clone()));
+                let report = Report::Failed(tasks::crashed("the step"));
+                let after_crash =
+                    move || reports(Message { attempt, report, details: StepDetails::default(), stored: None });
+                Task { stop, latest: None, _handle: tasks::spawn(step, after_crash) }
+            });
+            task.stop.send_replace(intent == Intent::Stop);
+            if let Some(stored) = task.latest.as_mut().and_then(|latest| latest.stored.take()) {
+                stored.send(()).ok();
+            }
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Answers `POST /hooks/NAMESPACE/TRIGGER`. All that lasts is in the API server, so any replica may.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::HttpBody;
+use axum::extract::{Path, Request, State};
+use axum::routing::any;
+use http::{Method, StatusCode};
+use ring::rand::{SystemRandom, generate};
+
+use super::signers::Signers;
+use crate::api::{Concurrency, Metadata, Time, Trigger, TriggerSource, TriggerSpec, TriggerStatus, names};
+use crate::client::{ProjectClient, Slots, Stored, typed};
+use crate::error::{ApiError, ApiResult};
+use crate::metrics::METRICS;
+use crate::plan::trigger::webhook::Delivery;
+use crate::plan::trigger::{self, NewRun};
+use crate::triggers::{self, runs};
+
+const MAX_BODY: usize = 1 << 20;
+/// Replicas that queue events at once fail each other's writes.
+const QUEUE_TRIES: usize = 20;
+
+type Answer = (StatusCode, String);
+
+struct Webhooks {
+    client: ProjectClient,
+    /// An empty one is all.
+    namespaces: Vec<String>,
+    signers: Signers,
+    /// One event of a Trigger at a time.
+    turns: Slots,
+}
+
+fn say(code: StatusCode, message: impl Into<String>) -> Answer {
+    (code, format!("{}\n", message.into()))
+}
+
+fn no_such_path() -> Answer {
+    say(StatusCode::NOT_FOUND, "send to /hooks/NAMESPACE/TRIGGER")
+}
+
+pub fn router(client: ProjectClient, namespaces: Vec<String>) -> Router {
+    let webhooks = Webhooks { client, namespaces, signers: Signers::default(), turns: Slots::default() };
+    Router::new()
+        .route("/hooks/{namespace}/{name}", any(answer))
+        .fallback(no_such_path())
+        .with_state(Arc::new(webhooks))
+}
+
+async fn answer(
+    State(webhooks): State<Arc<Webhooks>>,
+    Path((namespace, name)): Path<(String, String)>,
+    request: Request,
+) -> Answer {
+    let (head, body) = request.into_parts();
+    let too_large = || say(StatusCode::PAYLOAD_TOO_LARGE, "the body is past the limit of 1 MiB");
+    let answer = match body {
+        _ if !names::is_object_name(&namespace) || !names::is_object_name(&name) => return no_such_path(),
+        _ if head.method != Method::POST => say(StatusCode::METHOD_NOT_ALLOWED, "use POST"),
+        body if body.size_hint().lower() > MAX_BODY as u64 => too_large(),
+        body => match axum::body::to_bytes(body, MAX_BODY).await {
+            Err(_) => too_large(),
+            Ok(body) => webhooks
+                .deliver(&namespace, &name, &Delivery { headers: &head.headers, body: &body })
+                .await
+                .unwrap_or_else(|error| {
+                    tracing::warn!(namespace, trigger = name, %error, "a webhook could not be answered");
+                    say(StatusCode::SERVICE_UNAVAILABLE, "the API server has failed or refused; see the operator's log")
+                }),
+        },
+    };
+    let result = match answer.0.as_u16() {
+        201 => return answer,
+        200 => "ignored",
+        202 => "queued",
+        400..500 => "refused",
+        _ => "error",
+    };
+    METRICS.trigger_events.of(["webhook", result]).inc();
+    answer
+}
+
+impl Webhooks {
+    async fn deliver(&self, namespace: &str, name: &str, delivery: &Delivery<'_>) -> ApiResult<Answer> {
+        // One answer for all, so that it does not tell which Triggers exist.
+        let unknown = || Ok(say(StatusCode::UNAUTHORIZED, "there is no such webhook, or the signature is wrong"));
+        let key = format!("{namespace}/{name}");
+        if self.namespaces.iter().all(|own| !own.is_empty() && own != namespace)
+            || !self.signers.admits(&self.client.kube, &self.namespaces, &key, delivery).await
+        {
+            return unknown();
+        }
+        let found = self.webhook(namespace, name).await?;
+        self.signers.remember(&key, found.as_ref().map(|(.., token)| token.as_str()));
+        let Some((trigger, spec, _)) = found.filter(|(.., token)| delivery.is_authentic(token, Time::now())) else {
+            return unknown();
+        };
+        let unique = generate::<[u8; 16]>(&SystemRandom::new())
+            .map_or_else(|_| Time::now().to_string(), |bytes| names::hex(bytes.expose()));
+        let event = match delivery.event(&unique) {
+            _ if spec.suspend => return Ok(say(StatusCode::OK, "ignored: the Trigger is suspended")),
+            Ok(Some(event)) => event,
+            Ok(None) => return Ok(say(StatusCode::OK, "ignored: it is a ping or a deletion")),
+            Err(why) => return Ok(say(StatusCode::BAD_REQUEST, why)),
+        };
+        let inputs = match trigger::inputs(&spec, &event) {
+            Ok(Some(inputs)) => inputs,
+            Ok(None) => return Ok(say(StatusCode::OK, "ignored: the condition is false")),
+            Err(problem) => return Ok(say(StatusCode::UNPROCESSABLE_ENTITY, problem.to_string())),
+        };
+        let run = runs::name(&trigger, &event);
+        let was_deleted = triggers::open(&trigger).is_ok_and(|(_, memory)| memory.delivered.contains(&run));
+        if was_deleted || self.client.get_run(namespace, &run).await?.is_some() {
+            return Ok(say(StatusCode::OK, format!("delivered before, as run {run}")));
+        }
+        let new = NewRun { name: run.clone(), summary: event.summary, inputs };
+        let is_exclusive = spec.concurrency == Some(Concurrency::Forbid);
+        if is_exclusive && !self.take_turn(namespace, name, &new).await? {
+            return Ok(say(
+                StatusCode::ACCEPTED,
+                format!("queued as run {run}, unless a later event comes before the active run ends"),
+            ));
+        } else if !is_exclusive && !self.signers.admits_run(&key) {
+            return Ok(say(StatusCode::TOO_MANY_REQUESTS, "too many runs of this Trigger; try again later"));
+        }
+        runs::create(&self.client, &trigger, &spec, new).await?;
+        Ok(say(StatusCode::CREATED, format!("made run {run}")))
+    }
+
+    /// The Trigger, its spec and its token, if it is a webhook that has one.
+    async fn webhook(&self, namespace: &str, name: &str) -> ApiResult<Option<(Stored<Trigger>, TriggerSpec, String)>> {
+        let Some(trigger) = typed::get::<Trigger>(&self.client.kube, namespace, name).await? else { return Ok(None) };
+        let Ok(spec) = trigger.spec.clone() else { return Ok(None) };
+        let TriggerSource::Webhook(webhook) = &spec.source else { return Ok(None) };
+        Ok(triggers::token(&self.client, namespace, webhook).await?.ok().map(|token| (trigger, spec, token)))
+    }
+
+    /// Writes `new` into the Trigger's status: as the run whose turn it is, or else as the one that waits. Says which.
+    async fn take_turn(&self, namespace: &str, name: &str, new: &NewRun) -> ApiResult<bool> {
+        let _turn = self.turns.take(&format!("{namespace}/{name}"), 1).await;
+        let mut tries = 1;
+        loop {
+            // The Trigger is read first: a run leaves its status only once it can be listed.
+            let trigger = typed::get::<Trigger>(&self.client.kube, namespace, name).await?;
+            let trigger = trigger.ok_or_else(|| ApiError::new(404, "the Trigger was deleted"))?;
+            let (_, mut memory) =
+                triggers::open(&trigger).map_err(|problem| ApiError::new(400, problem.to_string()))?;
+            let all = runs::list(&self.client, &trigger).await?;
+            if memory.starting.as_ref() == Some(new) || all.iter().any(|run| run.name() == new.name) {
+                return Ok(true);
+            }
+            memory.starting.take_if(|first| all.iter().any(|run| run.name() == first.name));
+            let is_free = memory.starting.is_none() && runs::active(&all).is_none();
+            memory.queued = None;
+            *(if is_free { &mut memory.starting } else { &mut memory.queued }) = Some(new.clone());
+            let status = TriggerStatus { state: triggers::as_state(&memory), ..trigger.status };
+            match typed::replace_status::<Trigger>(&self.client.kube, &trigger.metadata, &status).await {
+                Err(ApiError { code: 409, .. }) if tries < QUEUE_TRIES => tries += 1,
+                written => return written.map(|_| is_free),
+            }
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Typed views of the few fields that Reins reads of a manifest. k8s-openapi's whole specs would refuse one that has
+//! `cpu: 0.5`, which the API server takes.
+
+use k8s_openapi::api::apps::v1::{DeploymentStrategy, StatefulSetOrdinals, StatefulSetUpdateStrategy};
+use serde::Deserialize;
+
+/// Of a Deployment, a StatefulSet or a DaemonSet.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkloadSpec {
+    pub paused: Option<bool>,
+    strategy: Option<DeploymentStrategy>,
+    update_strategy: Option<StatefulSetUpdateStrategy>,
+    ordinals: Option<StatefulSetOrdinals>,
+}
+
+impl WorkloadSpec {
+    pub fn has_strategy(&self, name: &str) -> bool {
+        let of_others = self.update_strategy.as_ref().and_then(|strategy| strategy.type_.as_deref());
+        self.strategy.as_ref().and_then(|strategy| strategy.type_.as_deref()).or(of_others) == Some(name)
+    }
+
+    /// How many of a StatefulSet's pods keep their version.
+    pub fn partition(&self) -> i64 {
+        self.update_strategy
+            .as_ref()
+            .and_then(|strategy| strategy.rolling_update.as_ref()?.partition)
+            .unwrap_or(0)
+            .into()
+    }
+
+    pub fn first_ordinal(&self) -> i64 {
+        self.ordinals.as_ref().and_then(|ordinals| ordinals.start).unwrap_or(0).into()
+    }
+}
+
+/// Of a Job or a bare pod.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct JobSpec {
+    pub suspend: Option<bool>,
+    pub ttl_seconds_after_finished: Option<i64>,
+    pub restart_policy: Option<String>,
+}
+
+/// The pod counts in the status of a workload of any kind.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodCounts {
+    #[serde(alias = "desiredNumberScheduled")]
+    pub replicas: i64,
+    #[serde(alias = "updatedNumberScheduled")]
+    pub updated_replicas: i64,
+    #[serde(alias = "numberReady")]
+    pub ready_replicas: i64,
+    #[serde(alias = "numberAvailable")]
+    pub available_replicas: i64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct CrdSpec {
+    pub group: String,
+    pub scope: String,
+    pub names: CrdNames,
+    pub versions: Vec<CrdVersion>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct CrdNames {
+    pub kind: String,
+    pub plural: String,
+}
+
+#[derive(Deserialize)]
+pub struct CrdVersion {
+    pub name: String,
+}
