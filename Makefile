@@ -6,7 +6,7 @@ endif
 CONTEXT :=
 export CONTEXT
 
-SCRIPTS := .ci/run e2e/bench e2e/cluster e2e/demo e2e/run e2e/sandbox e2e/third-party e2e/lib/*.sh fuzz/run image/build
+SCRIPTS := .ci/run e2e/bench e2e/cluster e2e/demo e2e/released e2e/run e2e/sandbox e2e/third-party e2e/lib/*.sh e2e/fuzz/run config/image/build
 target_dir := $(abspath $(or $(CARGO_TARGET_DIR),target))
 
 # Once `make tools` has installed Helm, the unit tests check their table of template results against it.
@@ -31,6 +31,7 @@ tools: ## Get the programs that the demo and the tests need
 
 lint: ## Check formatting, and run clippy, shellcheck and actionlint
 	cargo fmt --check
+	rustfmt --edition 2024 --check src/steps/*.rs # rustfmt does not follow the macro that declares them
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --test e2e -- -D warnings
 	bash -c 'source e2e/lib/common.sh && shellcheck --external-sources --source-path=e2e $(SCRIPTS)'
@@ -48,16 +49,17 @@ crds: ## Generate crds/ from the Rust types
 
 image: ## Build the container image as target/reins-image.tar; IMAGE=NAME:TAG names it, BINARY=FILE skips the release build
 	$(if $(BINARY),,cargo build --locked --release --bin reins)
-	image/build '$(or $(BINARY),$(target_dir)/release/reins)' '$(target_dir)/reins-image.tar' $(IMAGE)
+	config/image/build '$(or $(BINARY),$(target_dir)/release/reins)' '$(target_dir)/reins-image.tar' $(IMAGE)
 
 bench: tools ## Measure the release build beside kubectl, or with ONLY=TEXT the benchmarks that have it in their name
 	e2e/bench $(ONLY)
 
-soak: tools ## Run every fault scenario, also the slow ones; SEED=N gives other faults
-	REINS_E2E_SEED=$(SEED) RUST_TEST_THREADS=4 e2e/run --include-ignored faults::$(ONLY)
+soak: tools ## Run every fault scenario, also the slow ones and the upgrade; SEED=N gives other faults
+	released=$$(e2e/released) && \
+	REINS_E2E_RELEASED=$$released REINS_E2E_SEED=$(SEED) RUST_TEST_THREADS=4 e2e/run --include-ignored faults::$(ONLY)
 
 fuzz: ## Fuzz each parser for a minute, or for TIME=SECONDS; ONLY=TARGET picks one
-	fuzz/run $(or $(TIME),60) $(ONLY)
+	e2e/fuzz/run $(or $(TIME),60) $(ONLY)
 
 pictures: tools ## Put a picture of each page of the dashboard in target/pictures
 	e2e/run --ignored pictures::

@@ -322,7 +322,7 @@ spec:
                     votes:
                       description: Who has approved or rejected.
                       items:
-                        description: One person's word on an approval.
+                        description: An approval or a rejection, and who gave it.
                         properties:
                           action:
                             description: Approve or Reject.
@@ -762,7 +762,8 @@ spec:
                           votes:
                             description: 'For an approval: who has approved or rejected.'
                             items:
-                              description: One person's word on an approval.
+                              description: An approval or a rejection, and who gave
+                                it.
                               properties:
                                 action:
                                   description: Approve or Reject.
@@ -865,7 +866,7 @@ spec:
                         run one.
                       type: boolean
                     holdsLock:
-                      description: Whether it holds the lock on its release.
+                      description: Whether it holds the lock on its deployment target.
                       type: boolean
                     infrastructure:
                       description: The infrastructure that it deploys to.
@@ -1094,7 +1095,8 @@ spec:
                           votes:
                             description: 'For an approval: who has approved or rejected.'
                             items:
-                              description: One person's word on an approval.
+                              description: An approval or a rejection, and who gave
+                                it.
                               properties:
                                 action:
                                   description: Approve or Reject.
@@ -1349,7 +1351,8 @@ spec:
                           votes:
                             description: 'For an approval: who has approved or rejected.'
                             items:
-                              description: One person's word on an approval.
+                              description: An approval or a rejection, and who gave
+                                it.
                               properties:
                                 action:
                                   description: Approve or Reject.

@@ -388,21 +388,20 @@ spec:
                               behind the stage Service.
                             properties:
                               prune:
-                                description: After the swap, delete the release's
-                                  objects that are no longer in the manifests.
+                                description: After the swap, delete the deployed objects
+                                  that are no longer in the manifests.
                                 type: boolean
                               skipDryRun:
                                 description: Do not have the API server check the
                                   objects before the first write.
                                 type: boolean
                               skipIfUnchanged:
-                                description: Do nothing if the live colour already
+                                description: Do nothing if the live color already
                                   runs these manifests.
                                 type: boolean
                             type: object
                           blueGreenScaleDown:
-                            description: Scale the colour that gets no traffic to
-                              zero.
+                            description: Scale the color that gets no traffic to zero.
                             properties:
                               drain:
                                 description: The least time since the swap. The default
@@ -415,7 +414,7 @@ spec:
                                   rule: self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')
                             type: object
                           blueGreenSwap:
-                            description: Point the primary Service at the new colour.
+                            description: Point the primary Service at the new color.
                               In rollbackSteps, undo the stage.
                             type: object
                           canaryDelete:
@@ -454,7 +453,8 @@ spec:
                             - message: set exactly one of count and percentage
                               rule: has(self.count) != has(self.percentage)
                           delete:
-                            description: Delete objects, or the whole release.
+                            description: Delete objects, or all that the Service has
+                              deployed here.
                             properties:
                               deleteNamespace:
                                 description: Delete the Namespaces among those objects
@@ -469,8 +469,8 @@ spec:
                                 minItems: 1
                                 type: array
                               release:
-                                description: Delete all that the release has deployed,
-                                  but for volumes, their claims and CRDs.
+                                description: Delete all that the Service has deployed
+                                  here, but for volumes, their claims and CRDs.
                                 type: boolean
                               resources:
                                 description: Objects, each as Kind/name or namespace/Kind/name.
@@ -722,7 +722,7 @@ spec:
                               are ready. It promotes a canary.
                             properties:
                               prune:
-                                description: After success, delete the release's objects
+                                description: After success, delete the deployed objects
                                   that are no longer in the manifests.
                                 type: boolean
                               skipDryRun:
@@ -861,7 +861,7 @@ spec:
                               rule: self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')
                           trafficShift:
                             description: Send some requests to the canary or the new
-                              colour.
+                              color.
                             properties:
                               headers:
                                 additionalProperties:
@@ -1143,21 +1143,20 @@ spec:
                               behind the stage Service.
                             properties:
                               prune:
-                                description: After the swap, delete the release's
-                                  objects that are no longer in the manifests.
+                                description: After the swap, delete the deployed objects
+                                  that are no longer in the manifests.
                                 type: boolean
                               skipDryRun:
                                 description: Do not have the API server check the
                                   objects before the first write.
                                 type: boolean
                               skipIfUnchanged:
-                                description: Do nothing if the live colour already
+                                description: Do nothing if the live color already
                                   runs these manifests.
                                 type: boolean
                             type: object
                           blueGreenScaleDown:
-                            description: Scale the colour that gets no traffic to
-                              zero.
+                            description: Scale the color that gets no traffic to zero.
                             properties:
                               drain:
                                 description: The least time since the swap. The default
@@ -1170,7 +1169,7 @@ spec:
                                   rule: self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')
                             type: object
                           blueGreenSwap:
-                            description: Point the primary Service at the new colour.
+                            description: Point the primary Service at the new color.
                               In rollbackSteps, undo the stage.
                             type: object
                           canaryDelete:
@@ -1209,7 +1208,8 @@ spec:
                             - message: set exactly one of count and percentage
                               rule: has(self.count) != has(self.percentage)
                           delete:
-                            description: Delete objects, or the whole release.
+                            description: Delete objects, or all that the Service has
+                              deployed here.
                             properties:
                               deleteNamespace:
                                 description: Delete the Namespaces among those objects
@@ -1224,8 +1224,8 @@ spec:
                                 minItems: 1
                                 type: array
                               release:
-                                description: Delete all that the release has deployed,
-                                  but for volumes, their claims and CRDs.
+                                description: Delete all that the Service has deployed
+                                  here, but for volumes, their claims and CRDs.
                                 type: boolean
                               resources:
                                 description: Objects, each as Kind/name or namespace/Kind/name.
@@ -1477,7 +1477,7 @@ spec:
                               are ready. It promotes a canary.
                             properties:
                               prune:
-                                description: After success, delete the release's objects
+                                description: After success, delete the deployed objects
                                   that are no longer in the manifests.
                                 type: boolean
                               skipDryRun:
@@ -1616,7 +1616,7 @@ spec:
                               rule: self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')
                           trafficShift:
                             description: Send some requests to the canary or the new
-                              colour.
+                              color.
                             properties:
                               headers:
                                 additionalProperties:

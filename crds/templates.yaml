@@ -463,7 +463,7 @@ spec:
                                       properties:
                                         prune:
                                           description: After the swap, delete the
-                                            release's objects that are no longer in
+                                            deployed objects that are no longer in
                                             the manifests.
                                           type: boolean
                                         skipDryRun:
@@ -471,12 +471,12 @@ spec:
                                             check the objects before the first write.
                                           type: boolean
                                         skipIfUnchanged:
-                                          description: Do nothing if the live colour
+                                          description: Do nothing if the live color
                                             already runs these manifests.
                                           type: boolean
                                       type: object
                                     blueGreenScaleDown:
-                                      description: Scale the colour that gets no traffic
+                                      description: Scale the color that gets no traffic
                                         to zero.
                                       properties:
                                         drain:
@@ -487,7 +487,7 @@ spec:
                                       type: object
                                     blueGreenSwap:
                                       description: Point the primary Service at the
-                                        new colour. In rollbackSteps, undo the stage.
+                                        new color. In rollbackSteps, undo the stage.
                                       type: object
                                     canaryDelete:
                                       description: Remove the canary.
@@ -522,7 +522,8 @@ spec:
                                           type: string
                                       type: object
                                     delete:
-                                      description: Delete objects, or the whole release.
+                                      description: Delete objects, or all that the
+                                        Service has deployed here.
                                       properties:
                                         deleteNamespace:
                                           description: Delete the Namespaces among
@@ -538,9 +539,9 @@ spec:
                                           minItems: 1
                                           type: array
                                         release:
-                                          description: Delete all that the release
-                                            has deployed, but for volumes, their claims
-                                            and CRDs.
+                                          description: Delete all that the Service
+                                            has deployed here, but for volumes, their
+                                            claims and CRDs.
                                           type: boolean
                                         resources:
                                           description: Objects, each as Kind/name
@@ -794,7 +795,7 @@ spec:
                                         the workloads are ready. It promotes a canary.
                                       properties:
                                         prune:
-                                          description: After success, delete the release's
+                                          description: After success, delete the deployed
                                             objects that are no longer in the manifests.
                                           type: boolean
                                         skipDryRun:
@@ -929,7 +930,7 @@ spec:
                                       type: string
                                     trafficShift:
                                       description: Send some requests to the canary
-                                        or the new colour.
+                                        or the new color.
                                       properties:
                                         headers:
                                           additionalProperties:
@@ -1227,7 +1228,7 @@ spec:
                                       properties:
                                         prune:
                                           description: After the swap, delete the
-                                            release's objects that are no longer in
+                                            deployed objects that are no longer in
                                             the manifests.
                                           type: boolean
                                         skipDryRun:
@@ -1235,12 +1236,12 @@ spec:
                                             check the objects before the first write.
                                           type: boolean
                                         skipIfUnchanged:
-                                          description: Do nothing if the live colour
+                                          description: Do nothing if the live color
                                             already runs these manifests.
                                           type: boolean
                                       type: object
                                     blueGreenScaleDown:
-                                      description: Scale the colour that gets no traffic
+                                      description: Scale the color that gets no traffic
                                         to zero.
                                       properties:
                                         drain:
@@ -1251,7 +1252,7 @@ spec:
                                       type: object
                                     blueGreenSwap:
                                       description: Point the primary Service at the
-                                        new colour. In rollbackSteps, undo the stage.
+                                        new color. In rollbackSteps, undo the stage.
                                       type: object
                                     canaryDelete:
                                       description: Remove the canary.
@@ -1286,7 +1287,8 @@ spec:
                                           type: string
                                       type: object
                                     delete:
-                                      description: Delete objects, or the whole release.
+                                      description: Delete objects, or all that the
+                                        Service has deployed here.
                                       properties:
                                         deleteNamespace:
                                           description: Delete the Namespaces among
@@ -1302,9 +1304,9 @@ spec:
                                           minItems: 1
                                           type: array
                                         release:
-                                          description: Delete all that the release
-                                            has deployed, but for volumes, their claims
-                                            and CRDs.
+                                          description: Delete all that the Service
+                                            has deployed here, but for volumes, their
+                                            claims and CRDs.
                                           type: boolean
                                         resources:
                                           description: Objects, each as Kind/name
@@ -1558,7 +1560,7 @@ spec:
                                         the workloads are ready. It promotes a canary.
                                       properties:
                                         prune:
-                                          description: After success, delete the release's
+                                          description: After success, delete the deployed
                                             objects that are no longer in the manifests.
                                           type: boolean
                                         skipDryRun:
@@ -1693,7 +1695,7 @@ spec:
                                       type: string
                                     trafficShift:
                                       description: Send some requests to the canary
-                                        or the new colour.
+                                        or the new color.
                                       properties:
                                         headers:
                                           additionalProperties:
@@ -2220,7 +2222,7 @@ spec:
                                   <name>-green, behind the stage Service.
                                 properties:
                                   prune:
-                                    description: After the swap, delete the release's
+                                    description: After the swap, delete the deployed
                                       objects that are no longer in the manifests.
                                     type: boolean
                                   skipDryRun:
@@ -2228,12 +2230,12 @@ spec:
                                       the objects before the first write.
                                     type: boolean
                                   skipIfUnchanged:
-                                    description: Do nothing if the live colour already
+                                    description: Do nothing if the live color already
                                       runs these manifests.
                                     type: boolean
                                 type: object
                               blueGreenScaleDown:
-                                description: Scale the colour that gets no traffic
+                                description: Scale the color that gets no traffic
                                   to zero.
                                 properties:
                                   drain:
@@ -2244,7 +2246,7 @@ spec:
                                 type: object
                               blueGreenSwap:
                                 description: Point the primary Service at the new
-                                  colour. In rollbackSteps, undo the stage.
+                                  color. In rollbackSteps, undo the stage.
                                 type: object
                               canaryDelete:
                                 description: Remove the canary.
@@ -2279,7 +2281,8 @@ spec:
                                     type: string
                                 type: object
                               delete:
-                                description: Delete objects, or the whole release.
+                                description: Delete objects, or all that the Service
+                                  has deployed here.
                                 properties:
                                   deleteNamespace:
                                     description: Delete the Namespaces among those
@@ -2295,8 +2298,8 @@ spec:
                                     minItems: 1
                                     type: array
                                   release:
-                                    description: Delete all that the release has deployed,
-                                      but for volumes, their claims and CRDs.
+                                    description: Delete all that the Service has deployed
+                                      here, but for volumes, their claims and CRDs.
                                     type: boolean
                                   resources:
                                     description: Objects, each as Kind/name or namespace/Kind/name.
@@ -2541,7 +2544,7 @@ spec:
                                   workloads are ready. It promotes a canary.
                                 properties:
                                   prune:
-                                    description: After success, delete the release's
+                                    description: After success, delete the deployed
                                       objects that are no longer in the manifests.
                                     type: boolean
                                   skipDryRun:
@@ -2669,7 +2672,7 @@ spec:
                                 type: string
                               trafficShift:
                                 description: Send some requests to the canary or the
-                                  new colour.
+                                  new color.
                                 properties:
                                   headers:
                                     additionalProperties:
@@ -2957,7 +2960,7 @@ spec:
                                   <name>-green, behind the stage Service.
                                 properties:
                                   prune:
-                                    description: After the swap, delete the release's
+                                    description: After the swap, delete the deployed
                                       objects that are no longer in the manifests.
                                     type: boolean
                                   skipDryRun:
@@ -2965,12 +2968,12 @@ spec:
                                       the objects before the first write.
                                     type: boolean
                                   skipIfUnchanged:
-                                    description: Do nothing if the live colour already
+                                    description: Do nothing if the live color already
                                       runs these manifests.
                                     type: boolean
                                 type: object
                               blueGreenScaleDown:
-                                description: Scale the colour that gets no traffic
+                                description: Scale the color that gets no traffic
                                   to zero.
                                 properties:
                                   drain:
@@ -2981,7 +2984,7 @@ spec:
                                 type: object
                               blueGreenSwap:
                                 description: Point the primary Service at the new
-                                  colour. In rollbackSteps, undo the stage.
+                                  color. In rollbackSteps, undo the stage.
                                 type: object
                               canaryDelete:
                                 description: Remove the canary.
@@ -3016,7 +3019,8 @@ spec:
                                     type: string
                                 type: object
                               delete:
-                                description: Delete objects, or the whole release.
+                                description: Delete objects, or all that the Service
+                                  has deployed here.
                                 properties:
                                   deleteNamespace:
                                     description: Delete the Namespaces among those
@@ -3032,8 +3036,8 @@ spec:
                                     minItems: 1
                                     type: array
                                   release:
-                                    description: Delete all that the release has deployed,
-                                      but for volumes, their claims and CRDs.
+                                    description: Delete all that the Service has deployed
+                                      here, but for volumes, their claims and CRDs.
                                     type: boolean
                                   resources:
                                     description: Objects, each as Kind/name or namespace/Kind/name.
@@ -3278,7 +3282,7 @@ spec:
                                   workloads are ready. It promotes a canary.
                                 properties:
                                   prune:
-                                    description: After success, delete the release's
+                                    description: After success, delete the deployed
                                       objects that are no longer in the manifests.
                                     type: boolean
                                   skipDryRun:
@@ -3406,7 +3410,7 @@ spec:
                                 type: string
                               trafficShift:
                                 description: Send some requests to the canary or the
-                                  new colour.
+                                  new color.
                                 properties:
                                   headers:
                                     additionalProperties:
@@ -3731,21 +3735,20 @@ spec:
                               behind the stage Service.
                             properties:
                               prune:
-                                description: After the swap, delete the release's
-                                  objects that are no longer in the manifests.
+                                description: After the swap, delete the deployed objects
+                                  that are no longer in the manifests.
                                 type: boolean
                               skipDryRun:
                                 description: Do not have the API server check the
                                   objects before the first write.
                                 type: boolean
                               skipIfUnchanged:
-                                description: Do nothing if the live colour already
+                                description: Do nothing if the live color already
                                   runs these manifests.
                                 type: boolean
                             type: object
                           blueGreenScaleDown:
-                            description: Scale the colour that gets no traffic to
-                              zero.
+                            description: Scale the color that gets no traffic to zero.
                             properties:
                               drain:
                                 description: The least time since the swap. The default
@@ -3754,7 +3757,7 @@ spec:
                                 type: string
                             type: object
                           blueGreenSwap:
-                            description: Point the primary Service at the new colour.
+                            description: Point the primary Service at the new color.
                               In rollbackSteps, undo the stage.
                             type: object
                           canaryDelete:
@@ -3790,7 +3793,8 @@ spec:
                                 type: string
                             type: object
                           delete:
-                            description: Delete objects, or the whole release.
+                            description: Delete objects, or all that the Service has
+                              deployed here.
                             properties:
                               deleteNamespace:
                                 description: Delete the Namespaces among those objects
@@ -3805,8 +3809,8 @@ spec:
                                 minItems: 1
                                 type: array
                               release:
-                                description: Delete all that the release has deployed,
-                                  but for volumes, their claims and CRDs.
+                                description: Delete all that the Service has deployed
+                                  here, but for volumes, their claims and CRDs.
                                 type: boolean
                               resources:
                                 description: Objects, each as Kind/name or namespace/Kind/name.
@@ -4049,7 +4053,7 @@ spec:
                               are ready. It promotes a canary.
                             properties:
                               prune:
-                                description: After success, delete the release's objects
+                                description: After success, delete the deployed objects
                                   that are no longer in the manifests.
                                 type: boolean
                               skipDryRun:
@@ -4175,7 +4179,7 @@ spec:
                             type: string
                           trafficShift:
                             description: Send some requests to the canary or the new
-                              colour.
+                              color.
                             properties:
                               headers:
                                 additionalProperties:

@@ -6,6 +6,7 @@ mod cli;
 mod client;
 mod connectors;
 mod controllers;
+mod deploy;
 mod engine;
 mod error;
 mod expr;
@@ -20,7 +21,7 @@ mod steps;
 mod target;
 mod triggers;
 mod ui;
-mod verdict;
+mod verify;
 mod workload;
 
 /// Runs the `reins` command with the process's arguments.

@@ -11,12 +11,12 @@ use prometheus_client::registry::{Metric, Registry};
 type Labels<const N: usize> = [(&'static str, String); N];
 
 /// A metric with these labels.
-pub struct Labelled<const N: usize, M> {
+pub struct Labeled<const N: usize, M> {
     names: [&'static str; N],
     family: Family<Labels<N>, M, fn() -> M>,
 }
 
-impl<const N: usize, M: Clone> Labelled<N, M> {
+impl<const N: usize, M: Clone> Labeled<N, M> {
     fn new(names: [&'static str; N], make: fn() -> M) -> Self {
         Self { names, family: Family::new_with_constructor(make) }
     }
@@ -29,21 +29,21 @@ impl<const N: usize, M: Clone> Labelled<N, M> {
 pub struct Metrics {
     pub leader: Gauge,
     pub runs_active: Gauge,
-    pub runs: Labelled<1, Counter>,
-    pub run_seconds: Labelled<1, Histogram>,
-    pub steps: Labelled<2, Counter>,
-    pub step_seconds: Labelled<1, Histogram>,
-    pub deployments: Labelled<2, Counter>,
-    pub lead_seconds: Labelled<1, Histogram>,
-    pub restore_seconds: Labelled<1, Histogram>,
-    pub reconciles: Labelled<2, Counter>,
-    pub queue_depth: Labelled<1, Gauge>,
-    pub api_calls: Labelled<2, Counter>,
+    pub runs: Labeled<1, Counter>,
+    pub run_seconds: Labeled<1, Histogram>,
+    pub steps: Labeled<2, Counter>,
+    pub step_seconds: Labeled<1, Histogram>,
+    pub deployments: Labeled<2, Counter>,
+    pub lead_seconds: Labeled<1, Histogram>,
+    pub restore_seconds: Labeled<1, Histogram>,
+    pub reconciles: Labeled<2, Counter>,
+    pub queue_depth: Labeled<1, Gauge>,
+    pub api_calls: Labeled<2, Counter>,
     pub api_seconds: Histogram,
     pub lock_waiters: Gauge,
     pub lock_seconds: Histogram,
-    pub trigger_events: Labelled<2, Counter>,
-    pub notifications: Labelled<1, Counter>,
+    pub trigger_events: Labeled<2, Counter>,
+    pub notifications: Labeled<1, Counter>,
 }
 
 /// From a second to four and a half hours.
@@ -60,21 +60,21 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
     let metrics = Metrics {
         leader: Gauge::default(),
         runs_active: Gauge::default(),
-        runs: Labelled::new(["phase"], Counter::default),
-        run_seconds: Labelled::new(["phase"], long),
-        steps: Labelled::new(["kind", "phase"], Counter::default),
-        step_seconds: Labelled::new(["kind"], long),
-        deployments: Labelled::new(["environment_type", "result"], Counter::default),
-        lead_seconds: Labelled::new(["environment_type"], very_long),
-        restore_seconds: Labelled::new(["environment_type"], very_long),
-        reconciles: Labelled::new(["controller", "result"], Counter::default),
-        queue_depth: Labelled::new(["controller"], Gauge::default),
-        api_calls: Labelled::new(["method", "code"], Counter::default),
+        runs: Labeled::new(["phase"], Counter::default),
+        run_seconds: Labeled::new(["phase"], long),
+        steps: Labeled::new(["kind", "phase"], Counter::default),
+        step_seconds: Labeled::new(["kind"], long),
+        deployments: Labeled::new(["environment_type", "result"], Counter::default),
+        lead_seconds: Labeled::new(["environment_type"], very_long),
+        restore_seconds: Labeled::new(["environment_type"], very_long),
+        reconciles: Labeled::new(["controller", "result"], Counter::default),
+        queue_depth: Labeled::new(["controller"], Gauge::default),
+        api_calls: Labeled::new(["method", "code"], Counter::default),
         api_seconds: Histogram::new(exponential_buckets(0.005, 4.0, 7)),
         lock_waiters: Gauge::default(),
         lock_seconds: long(),
-        trigger_events: Labelled::new(["source", "result"], Counter::default),
-        notifications: Labelled::new(["result"], Counter::default),
+        trigger_events: Labeled::new(["source", "result"], Counter::default),
+        notifications: Labeled::new(["result"], Counter::default),
     };
     // An alert on an increase would miss the first event of a series that starts with it.
     ["Succeeded", "Failed", "RolledBack", "Cancelled"].iter().for_each(|phase| drop(metrics.runs.of([phase])));
@@ -95,8 +95,7 @@ impl Metrics {
         fn add(registry: &mut Registry, name: &str, help: &str, metric: &(impl Metric + Clone)) {
             registry.register(name, help, metric.clone());
         }
-        let (all, build) =
-            (&mut Registry::with_prefix("reins"), Labelled::<1, Gauge>::new(["version"], Gauge::default));
+        let (all, build) = (&mut Registry::with_prefix("reins"), Labeled::<1, Gauge>::new(["version"], Gauge::default));
         build.of([env!("CARGO_PKG_VERSION")]).set(1);
         add(all, "build_info", "The operator's version", &build.family);
         add(all, "leader", "Whether this process runs the controllers", &self.leader);

@@ -12,7 +12,7 @@ replicas: 2
 
 # The projects to serve, which must exist. The operator then has rights in these alone. The default is all.
 namespaces: []
-# Serve the namespaces labelled reins.dev/shard with this value. It excludes `namespaces`.
+# Serve the namespaces labeled reins.dev/shard with this value. It excludes `namespaces`.
 shard: ""
 
 # The CRDs, the admission policies and the ClusterRoles. A cluster has them once: turn this off in any further release.

@@ -114,8 +114,9 @@ fn other_objects_take_the_steps_values_are_never_pruned_and_are_rolled_back() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn it_takes_files_of_a_chart_and_files_of_git_beside_the_manifests() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let server = GitServer::start(&s);
     let repository = server.repository("web");
     repository.commit(&[

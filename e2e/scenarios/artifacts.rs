@@ -15,8 +15,9 @@ fn image(target: &Namespace) -> String {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn the_last_published_tag_is_the_highest_that_matches_for_each_artifact() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let registry = Registry::basic(&s);
     let digests =
         ["1.9.0", "1.10.0", "1.10.1-rc.1", "latest", "proxy-9", "proxy-10"].map(|tag| registry.publish(tag, tag));
@@ -64,8 +65,9 @@ fn promote(s: &Scenario, prod: &Namespace, pin: bool, between: impl FnOnce()) ->
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn each_stage_asks_again_unless_the_artifacts_are_pinned() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let (prod, registry) = (s.environment("prod"), Registry::basic(&s));
     let publish = |tag: &str, content: &str| format!("{}:{tag}@{}", registry.path(), registry.publish(tag, content));
     publish("1", "one");
@@ -85,8 +87,9 @@ fn each_stage_asks_again_unless_the_artifacts_are_pinned() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn an_approval_is_for_the_tag_that_was_last_when_it_was_asked_for() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let registry = Registry::basic(&s);
     registry.publish("1", "one");
     s.amend("Environment", "dev", needs_approval());
@@ -100,8 +103,9 @@ fn an_approval_is_for_the_tag_that_was_last_when_it_was_asked_for() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_token_service_gets_the_credential_only_if_the_connector_names_it() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let (registry, tokens) = Registry::bearer(&s);
     registry.publish("1", "one");
     s.service(showing(json!({"primary": registry.artifact(LAST)}), json!({})));
@@ -117,8 +121,9 @@ fn a_token_service_gets_the_credential_only_if_the_connector_names_it() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_pod_pulls_a_private_image_with_the_pull_secret_once_that_is_offered() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let registry = Registry::basic(&s);
     registry.publish("1", &s.project.name);
     let logins = json!({"auths": {&registry.address: {"username": USER, "password": PASSWORD}, "other.invalid": {"auth": "YTpi"}}});
@@ -139,7 +144,7 @@ fn a_pod_pulls_a_private_image_with_the_pull_secret_once_that_is_offered() {
     );
     s.start().reports("Failed", "InvalidDefinition", &["label secret registry reins.dev/readable=true"]);
 
-    s.project.patch("Secret", "registry", json!({}).labelled("reins.dev/readable", "true"));
+    s.project.patch("Secret", "registry", json!({}).labeled("reins.dev/readable", "true"));
     s.start().succeeds();
     let given =
         s.target.kubectl(&["get", "secret/pull", r#"--template={{index .data ".dockerconfigjson" | base64decode}}"#]);
@@ -149,8 +154,9 @@ fn a_pod_pulls_a_private_image_with_the_pull_secret_once_that_is_offered() {
 
 /// Debian's registry gives all tags at once, so nginx stands in for one that pages, or misbehaves.
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn tags_are_read_over_all_pages_and_within_limits() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let page = |tags: &str, next: &str| {
         format!(
             r#"add_header Link '</v2/x/tags/list?last={next}&n=2>; rel="next"'; return 200 '{{"tags": [{tags}]}}';"#
@@ -180,8 +186,9 @@ fn tags_are_read_over_all_pages_and_within_limits() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_silent_registry_fails_its_own_run_and_does_not_hold_the_release() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let (_listener, address) = silent_server();
     s.service(showing(json!({"primary": {"imagePath": format!("{address}/web"), "tag": LAST}}), json!({})));
     let stuck = s.start();

@@ -11,7 +11,7 @@ fn resize(s: &Scenario, name: &str, replicas: i64) {
     s.target.patch("Deployment", &format!("{name}/scale"), json!({"spec": {"replicas": replicas}}));
 }
 
-fn colour(s: &Scenario, service: &str) -> String {
+fn color(s: &Scenario, service: &str) -> String {
     s.target.get("Service", service).text("/spec/selector/harness.io~1color").into()
 }
 
@@ -30,7 +30,7 @@ fn companions(s: &Scenario) -> Vec<String> {
 
 /// These pods stop at once when they are told to, so only the order of the steps keeps requests from failing.
 #[test]
-fn a_colour_is_ready_then_switched_to_and_the_old_one_drains_before_it_is_scaled_down() {
+fn a_color_is_ready_then_switched_to_and_the_old_one_drains_before_it_is_scaled_down() {
     let s = Scenario::new();
     s.steps(json!([new_colour(), swap(), scale_down()]));
     let first = s.deploy(&[web("1"), web_service()]).succeeds();
@@ -51,7 +51,7 @@ fn a_colour_is_ready_then_switched_to_and_the_old_one_drains_before_it_is_scaled
         assert_eq!((s.target.behind("web"), s.target.behind("web-stage")), (vec!["1".into()], vec!["2".into()]));
     });
     let done = run.succeeds();
-    assert_eq!([colour(&s, "web"), colour(&s, "web-stage")], ["green", "blue"]);
+    assert_eq!([color(&s, "web"), color(&s, "web-stage")], ["green", "blue"]);
     assert_eq!((replicas(&s, "web-blue"), replicas(&s, "web-green")), (0, 1));
     assert_eq!(done.part("dev/blueGreenSwap_2")["message"], "green is live already");
     let time = |part, key: &str| done.part(part).text(key).parse::<jiff::Timestamp>().unwrap();
@@ -63,7 +63,7 @@ fn a_colour_is_ready_then_switched_to_and_the_old_one_drains_before_it_is_scaled
     // Rolling the finished run back has to bring blue up from zero first.
     let back = run.sequel(&s.runner().does(&run, "Rollback", ""));
     back.ends();
-    assert_eq!((colour(&s, "web"), replicas(&s, "web-blue")), ("blue".into(), 1));
+    assert_eq!((color(&s, "web"), replicas(&s, "web-blue")), ("blue".into(), 1));
     assert!(!s.target.has("Deployment", "web-green"));
     load.assert_saw_in_turn(&["1", "2", "1"]);
 }
@@ -107,7 +107,7 @@ fn a_plain_deployment_with_an_autoscaler_and_a_budget_moves_to_blue_green_and_ba
 }
 
 #[test]
-fn a_colour_that_fails_never_gets_a_request_and_a_swap_in_rollback_steps_undoes_the_stage() {
+fn a_color_that_fails_never_gets_a_request_and_a_swap_in_rollback_steps_undoes_the_stage() {
     let s = Scenario::new();
     s.deploy(&[web("1"), web_service()]).succeeds();
     let load = s.load("1");
@@ -131,7 +131,7 @@ fn a_colour_that_fails_never_gets_a_request_and_a_swap_in_rollback_steps_undoes_
     );
     assert_eq!(s.target.get("Service", "web")["spec"]["selector"], json!({"app": "web"}));
 
-    // Without a swap, the scale down drops the new colour.
+    // Without a swap, the scale down drops the new color.
     s.steps(json!([new_colour(), scale_down()]));
     s.deploy(&[web("4"), web_service()]).succeeds();
     assert_eq!((replicas(&s, "web"), replicas(&s, "web-blue")), (1, 0));
@@ -154,10 +154,10 @@ fn a_later_run_swaps_and_an_earlier_revision_or_a_rolling_deployment_can_follow(
     assert_eq!(s.target.behind("web"), ["1"]);
     with(json!([swap(), scale_down()]), "unused").succeeds();
     with(json!([new_colour(), swap(), scale_down()]), "3").succeeds();
-    assert_eq!(companions(&s), ["web-green"], "an autoscaler from outside the manifests follows the colour");
+    assert_eq!(companions(&s), ["web-green"], "an autoscaler from outside the manifests follows the color");
 
     with(json!([{"rollingRollback": {}}]), "unused").succeeds();
-    assert_eq!((colour(&s, "web"), companions(&s)), ("blue".into(), vec!["web-blue".into()]));
+    assert_eq!((color(&s, "web"), companions(&s)), ("blue".into(), vec!["web-blue".into()]));
     with(json!([{"canaryDeploy": {"count": 1}}, rolling()]), "4").reports(
         "Failed",
         "InvalidDefinition",
@@ -173,7 +173,7 @@ fn a_later_run_swaps_and_an_earlier_revision_or_a_rolling_deployment_can_follow(
 }
 
 #[test]
-fn an_old_colour_that_its_autoscaler_has_shrunk_grows_before_requests_go_back() {
+fn an_old_color_that_its_autoscaler_has_shrunk_grows_before_requests_go_back() {
     let s = Scenario::new();
     let release = |version| [web(version), web_service(), autoscaler()];
     s.steps(json!([new_colour(), swap()]));
@@ -192,7 +192,7 @@ fn an_old_colour_that_its_autoscaler_has_shrunk_grows_before_requests_go_back() 
 }
 
 #[test]
-fn an_autoscaler_cannot_shrink_a_colour_again_while_it_grows_for_the_swap() {
+fn an_autoscaler_cannot_shrink_a_color_again_while_it_grows_for_the_swap() {
     let s = Scenario::new();
     s.steps(json!([new_colour(), swap()]));
     s.deploy(&[web("1"), web_service(), autoscaler()]).succeeds();
@@ -210,7 +210,7 @@ fn an_autoscaler_cannot_shrink_a_colour_again_while_it_grows_for_the_swap() {
 }
 
 #[test]
-fn the_colour_that_serves_is_left_alone_after_a_rename_or_a_swap_by_hand() {
+fn the_color_that_serves_is_left_alone_after_a_rename_or_a_swap_by_hand() {
     let s = Scenario::new();
     s.steps(json!([new_colour(), swap()]));
     s.deploy(&[web("1"), web_service().with("/metadata/name", "old")]).succeeds();
@@ -226,7 +226,7 @@ fn the_colour_that_serves_is_left_alone_after_a_rename_or_a_swap_by_hand() {
 }
 
 #[test]
-fn unchanged_manifests_are_skipped_and_pruning_spares_the_old_colour() {
+fn unchanged_manifests_are_skipped_and_pruning_spares_the_old_color() {
     let s = Scenario::new();
     let stage_service = web_service().with("/metadata/name", "preview").annotated("harness.io/stage-service", "true");
     let release = |version| vec![web(version), web_service(), stage_service.clone()];
@@ -254,13 +254,14 @@ fn without_a_route_a_shift_of_100_tries_the_new_colour_and_0_goes_back() {
     let run = s.deploy(&[web("2"), web_service()]);
     s.during(&run, "dev/all", || assert_eq!(s.target.behind("web"), ["2"]));
     s.during(&run, "dev/none", || assert_eq!(s.target.behind("web"), ["1"]));
-    run.reports("RolledBack", "RolloutFailed", &["nothing is scaled down: Service/web is shifted to the new colour"]);
+    run.reports("RolledBack", "RolloutFailed", &["nothing is scaled down: Service/web is shifted to the new color"]);
     assert_eq!(s.target.get("Service", "web")["spec"]["selector"], json!({"app": "web"}));
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_route_shifts_to_the_new_colour_and_the_swap_never_sends_requests_back() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let gateway = Gateway::start(&s);
     s.steps(json!([new_colour(), swap()]));
     s.deploy_routed(&[web("1"), web_service(), http_route()]).succeeds();
@@ -285,7 +286,7 @@ fn manifests_that_do_not_suit_blue_green_fail_before_any_write() {
     s.deploy(&[idle("1")]).reports("Failed", "InvalidDefinition", &["blueGreenDeploy", "needs a Service"]);
     let invalid = web_service().with("/spec/ports/0/port", 0);
     s.deploy(&[idle("1"), invalid]).reports("Failed", "InvalidManifest", &["web.yaml", "Service/web"]);
-    for (step, words) in [(swap(), "no colour to swap to"), (scale_down(), "no colours here")] {
+    for (step, words) in [(swap(), "no color to swap to"), (scale_down(), "no colors here")] {
         s.steps(json!([step]));
         s.deploy(&[idle("1")]).reports("Failed", "InvalidDefinition", &[words]);
     }

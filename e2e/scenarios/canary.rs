@@ -51,7 +51,7 @@ fn a_promoted_canary_is_gone_when_the_stage_ends() {
     s.deploy(&[web("1"), web_service()]).succeeds();
     let stable = s.target.get("Deployment", "web");
     s.steps(json!([{"canaryDeploy": {"percentage": 1}}, {"rollingDeploy": {}}]));
-    let run = s.deploy(&[gated(web("2")), web_service().labelled("edition", "2"), page("extra", "2")]);
+    let run = s.deploy(&[gated(web("2")), web_service().labeled("edition", "2"), page("extra", "2")]);
 
     s.target.running_pod(CANARY);
     assert_eq!(canary_size(&s), 1);

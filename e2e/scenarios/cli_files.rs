@@ -87,7 +87,7 @@ fn init_takes_over_a_running_deployment_with_its_service_and_configuration() {
 fn diff_compares_the_files_with_the_target_as_the_user_and_writes_nothing() {
     let s = Scenario::new();
     s.project.apply(
-        &secret("db", json!({"old": "first-secret", "new": "second-secret"})).labelled("reins.dev/readable", "true"),
+        &secret("db", json!({"old": "first-secret", "new": "second-secret"})).labeled("reins.dev/readable", "true"),
     );
     let release = |version, key| {
         let password = format!("<+secrets.getValue('db/{key}')>");

@@ -66,11 +66,11 @@ fn in_a_terminal_the_tree_is_drawn_again_in_place_and_fits_80_columns() {
     let message = "a long question that cannot fit beside the step's name, and so has to be wrapped";
     s.stages(json!([plain("a", &[approval().with("/approval/message", message)])]));
     let run = s.start();
-    let [coloured, plain] =
+    let [colored, plain] =
         ["", "NO_COLOR=1"].map(|variables| s.reins_in_terminal(80, variables, &format!("watch {}", run.name)));
-    [&coloured, &plain].iter().for_each(|terminal| drop(terminal.prints("To go on:")));
+    [&colored, &plain].iter().for_each(|terminal| drop(terminal.prints("To go on:")));
     s.approver("alice").does(&run, "Approve", "");
-    assert!(coloured.ends(0, &["\x1b[32m✓"]).contains("F\x1b[J"));
+    assert!(colored.ends(0, &["\x1b[32m✓"]).contains("F\x1b[J"));
     let screens = plain.ends(0, &["wrapped", "✓ gate"]);
     for line in screens.lines().map(|line| line.rsplit("\x1b[J").next().unwrap()) {
         assert!(line.trim_end().chars().count() <= 80 && !line.contains('\x1b'), "{line:?}");

@@ -8,8 +8,9 @@ fn through(s: &Scenario, environment: &str, namespace: &str) {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_second_cluster_is_deployed_to_and_rolled_back_with_a_kubeconfig_from_rancher() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let mut remote = Remote::start(&s);
     s.connector("cluster", "Kubernetes", "", json!({"value": remote.rancher_kubeconfig()}));
     s.judges("Connector", "cluster", "Valid", "connected as u-e2e");
@@ -61,8 +62,9 @@ fn a_second_cluster_is_deployed_to_and_rolled_back_with_a_kubeconfig_from_ranche
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_token_with_a_url_serves_for_a_canary_and_a_wrong_one_is_refused() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let (url, token) = (format!("https://{NODE}:6443"), s.project.kubectl(&["create", "token", "dev-deployer"]));
     through(&s, "dev", &s.target.name);
     s.connector("cluster", "Kubernetes", &url, json!({"token": "expired", "ca.crt": authority()}));
@@ -92,8 +94,9 @@ fn a_kubeconfig_that_would_run_a_program_is_refused() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_silent_cluster_fails_its_own_run_and_holds_up_no_other() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let (_listener, address) = silent_server();
     s.connector(
         "cluster",

@@ -3,8 +3,9 @@
 use crate::support::*;
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn ready_comes_from_a_real_call_and_follows_the_secret() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let (server, registry) = (GitServer::start(&s), Registry::basic(&s));
     let (site, repository) = (&server.site, server.repository("web"));
     write_files(&site.root, &[("private/index.yaml", "entries: {}")]);
@@ -63,9 +64,10 @@ fn a_definition_waits_for_its_connector_and_checks_its_type() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn an_http_step_sends_the_credential_only_below_the_connectors_url() {
     let s = Scenario::new();
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     s.connector("api", "Http", &server.url("/"), json!({"token": "tern-quartz-0815\n"}));
     let run = |connector: &str, url: &str| {
         s.stages(json!([plain("ask", &[json!({"http": {"url": url, "connectorRef": {"name": connector}}})])]));

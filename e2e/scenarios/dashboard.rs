@@ -5,8 +5,9 @@ use crate::support::*;
 const MARKUP: &str = "<img src=x onerror=alert(1)>";
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_run_is_started_watched_approved_and_rolled_back_in_a_browser() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let prod = s.environment("prod");
     s.amend("Environment", "prod", needs_approval());
     let service = sized_by_variable(gated(web("v<+serviceVariables.version>")));

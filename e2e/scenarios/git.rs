@@ -13,8 +13,9 @@ fn release(repository: &Repository, version: &str) -> String {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_branch_a_tag_and_a_commit_are_deployed_and_each_commit_is_fetched_once() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let server = GitServer::start(&s);
     let repository = server.repository("web");
     let first = release(&repository, "1");
@@ -49,8 +50,9 @@ fn a_branch_a_tag_and_a_commit_are_deployed_and_each_commit_is_fetched_once() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn runs_at_once_share_one_shallow_fetch() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let server = GitServer::start(&s);
     let repository = server.repository("web");
     repository.shell("head -c 3000000 /dev/urandom >old.bin");
@@ -65,8 +67,9 @@ fn runs_at_once_share_one_shallow_fetch() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn the_cache_keeps_to_its_size() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     s.operator.restart_with(&["--cache-size", "2"]);
     let server = GitServer::start(&s);
     let repository = server.repository("web");
@@ -80,8 +83,9 @@ fn the_cache_keeps_to_its_size() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_run_keeps_its_commit_through_a_push_a_restart_an_outage_and_a_retry() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let (prod, mut server) = (s.environment("prod"), GitServer::start(&s));
     let repository = server.repository("web");
     let commit = release(&repository, "1");
@@ -106,8 +110,9 @@ fn a_run_keeps_its_commit_through_a_push_a_restart_an_outage_and_a_retry() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn every_way_back_works_while_git_is_down() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let mut server = GitServer::start(&s);
     let repository = server.repository("web");
     s.service(repository.service("GoTemplate", &["k8s"]));
@@ -129,8 +134,9 @@ fn every_way_back_works_while_git_is_down() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn values_and_config_files_come_from_this_repository_or_another() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let server = GitServer::start(&s);
     let (app, config) = (server.repository("app"), server.repository("config"));
     app.shell("mkdir k8s && ln -s ../shared/settings.yaml k8s/linked.yaml");
@@ -160,8 +166,9 @@ fn values_and_config_files_come_from_this_repository_or_another() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn urls_work_as_github_gitlab_and_bitbucket_give_them() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let server = GitServer::start(&s);
     let repository = server.repository("web");
     release(&repository, "1");
@@ -178,8 +185,9 @@ fn urls_work_as_github_gitlab_and_bitbucket_give_them() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn ssh_takes_a_key_and_only_a_known_host() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let server = GitServer::start(&s);
     let repository = server.repository("web");
     let commit = release(&repository, "1");
@@ -203,8 +211,9 @@ fn ssh_takes_a_key_and_only_a_known_host() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn an_lfs_pointer_is_never_deployed_in_place_of_its_file() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let server = GitServer::start(&s);
     let repository = server.repository("web");
     let pointer = format!("version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 12345\n", "a".repeat(64));

@@ -3,8 +3,9 @@
 use crate::support::*;
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn each_mistake_has_its_class_and_its_remedy_and_writes_nothing() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let server = GitServer::start(&s);
     let repository = server.repository("web");
     repository.commit(&[("k8s/web.yaml", &text_of(&[idle("1")]))]);
@@ -45,8 +46,9 @@ fn each_mistake_has_its_class_and_its_remedy_and_writes_nothing() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_cached_commit_is_not_given_to_a_source_without_the_credential() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let server = GitServer::start(&s);
     let repository = server.repository("web");
     let commit = repository.commit(&[("web.yaml", &text_of(&[idle("1")]))]);
@@ -59,8 +61,9 @@ fn a_cached_commit_is_not_given_to_a_source_without_the_credential() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn no_link_leaves_the_repository() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let server = GitServer::start(&s);
     let repository = server.repository("web");
     write_files(&s.directory, &[("outside.yaml", &text_of(&[page("outside", "1")]))]);
@@ -85,8 +88,9 @@ fn no_link_leaves_the_repository() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn what_is_past_a_limit_is_refused_within_bounded_memory() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let server = GitServer::start(&s);
     for (name, line, words) in [
         ("pack", "head -c 110000000 /dev/urandom >large.bin", "limit of 100 MiB"),
@@ -103,8 +107,9 @@ fn what_is_past_a_limit_is_refused_within_bounded_memory() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_silent_server_fails_its_own_run_and_holds_up_no_other() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let (server, (_listener, address)) = (GitServer::start(&s), silent_server());
     s.service(json!({"manifests": {"git": {"url": format!("https://{address}/web.git")}}}));
     let stuck = Vec::from_iter((0..3).map(|_| s.start()));

@@ -136,8 +136,9 @@ fn an_evicted_canary_pod_is_no_crash() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_preempted_canary_pod_is_no_crash() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     // The node gets room for two pods, in a resource that no other scenario asks for.
     let (nodes, slots) = (cluster().objects(), format!("e2e.reins.dev/{}", s.project.name));
     let node = nodes.list("Node", "")[0].name().to_owned();

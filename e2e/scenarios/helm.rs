@@ -7,8 +7,9 @@ fn hook(object: Value, events: &str, weight: &str) -> Value {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn the_chart_that_helm_create_writes_is_deployed_canaried_and_rolled_back() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let server = GitServer::start(&s);
     let repository = server.repository("charts");
     repository.shell("helm create web");
@@ -155,7 +156,7 @@ fn a_failed_hook_stops_the_release_and_says_why() {
 fn a_broken_or_greedy_chart_fails_before_any_write() {
     let s = Scenario::new();
     for (text, reason, words) in [
-        ("{{ required `give a colour` .Values.colour }}", "InvalidManifest", "give a colour"),
+        ("{{ required `give a color` .Values.color }}", "InvalidManifest", "give a color"),
         ("{{ len (until 900000000) }}", "LimitExceeded", "memory that helm needs"),
         ("{{ repeat 22000000 `x` }}", "LimitExceeded", "limit of"),
     ] {
@@ -168,14 +169,15 @@ fn a_broken_or_greedy_chart_fails_before_any_write() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn values_are_checked_against_a_schema_unless_that_would_reach_outside_the_chart() {
     let s = Scenario::new();
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let run = |schema: Value| {
         s.service(chart("Helm", &[page("page", "1")]).with("/manifests/inline/values.schema.json", schema.to_string()));
         s.start()
     };
-    run(json!({"required": ["colour"]})).reports("Failed", "InvalidManifest", &["colour"]);
+    run(json!({"required": ["color"]})).reports("Failed", "InvalidManifest", &["color"]);
     run(json!({"$ref": server.url("/schema.json")})).succeeds();
     assert_eq!(server.uris(), [""; 0]);
 }

@@ -61,8 +61,9 @@ fn assert_versions_are_chosen(s: &Scenario, service: Value) {
 const VERSIONS: [&str; 3] = ["1.2.0", "1.10.0+build.7", "2.0.0-rc.1"];
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_chart_comes_from_a_private_http_repository_and_is_downloaded_once() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let site = Site::start(&s, "");
     VERSIONS.iter().for_each(|version| drop(package(&s, &site.root.join("private"), "web", version)));
     s.connector("charts", "HelmRepository", &site.url("/private"), login());
@@ -74,16 +75,18 @@ fn a_chart_comes_from_a_private_http_repository_and_is_downloaded_once() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_chart_comes_from_a_private_oci_registry() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let registry = Registry::basic(&s);
     VERSIONS.iter().for_each(|version| push(&s, &registry, "web", version));
     assert_versions_are_chosen(&s, from_repository(&format!("oci://{}/charts", registry.address), "registry"));
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn dependencies_come_from_folders_repositories_and_registries() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let (server, registry) = (GitServer::start(&s), Registry::basic(&s));
     let (charts, url) = (server.site.root.join("private"), server.site.url("/private"));
     [("locked", "1.0.0"), ("locked", "1.5.0"), ("aliased", "2.0.0")]
@@ -127,8 +130,9 @@ fn dependencies_come_from_folders_repositories_and_registries() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn the_credential_follows_neither_a_link_in_the_index_nor_a_redirect() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let storage = Site::start(&s, "");
     package(&s, &storage.root, "web", "1.0.0");
     let elsewhere = storage.url("/web-1.0.0.tgz");
@@ -155,8 +159,9 @@ fn the_credential_follows_neither_a_link_in_the_index_nor_a_redirect() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn an_index_or_a_chart_past_its_limit_is_refused_within_bounded_memory() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     // With ssi on, nginx does not say how long the reply is.
     let site = Site::start(&s, "location /endless/ { ssi on; ssi_types *; }");
     let index = json!({"entries": {"web": [{"version": "1.0.0", "urls": ["web.tgz"]}]}}).to_string();
@@ -178,8 +183,9 @@ fn an_index_or_a_chart_past_its_limit_is_refused_within_bounded_memory() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_charts_ignore_file_does_not_reach_its_subcharts() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let site = Site::start(&s, "location /signed/ { if ($args != sig=1) { return 403; } }");
     let files = [
         (
@@ -213,8 +219,9 @@ fn a_charts_ignore_file_does_not_reach_its_subcharts() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_release_gives_every_environment_the_chart_version_that_the_first_got() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let (prod, site) = (crate::releases::lifecycle(&s), Site::start(&s, ""));
     package(&s, &site.root, "web", "1.0.0");
     s.connector("charts", "HelmRepository", &site.url("/"), json!({"ca.crt": authority()}));

@@ -7,9 +7,10 @@ fn call(http: Value) -> Value {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_request_is_sent_as_written_and_its_outputs_reach_later_stages() {
     let s = Scenario::new();
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let open = call(json!({
         "url": server.url("/tickets?note=<+pipeline.variables.note>"),
         "method": "POST",
@@ -32,9 +33,10 @@ fn a_request_is_sent_as_written_and_its_outputs_reach_later_stages() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn each_kind_of_failure_has_its_reason() {
     let s = Scenario::new();
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let cases = [
         ("/status/500", "HttpFailed", "500"),
         ("/status/401", "Authentication", "401"),
@@ -60,9 +62,10 @@ fn each_kind_of_failure_has_its_reason() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_retry_gets_past_a_passing_fault() {
     let s = Scenario::new();
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let retry = json!([{"errors": ["Unknown"], "action": "Retry", "retryCount": 3, "retryIntervals": ["500ms"]}]);
     s.stages(json!([plain("ask", &[call(json!({"url": server.url("/flaky")})).with("/failureStrategies", retry)])]));
 
@@ -71,10 +74,11 @@ fn a_retry_gets_past_a_passing_fault() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_secret_that_comes_back_after_a_restart_is_judged_whole_and_shown_masked() {
     let s = Scenario::new();
-    let Some(server) = Server::start() else { return };
-    s.project.apply(&secret("api", json!({"token": "heron-basalt-0815"})).labelled("reins.dev/readable", "true"));
+    let server = Server::start();
+    s.project.apply(&secret("api", json!({"token": "heron-basalt-0815"})).labeled("reins.dev/readable", "true"));
     let send =
         json!({"http": {"url": server.url("/keep"), "method": "PUT", "body": r#"<+secrets.getValue("api/token")>"#}});
     let fetch = call(json!({

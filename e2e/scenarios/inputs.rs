@@ -48,7 +48,7 @@ fn wrong_inputs_fail_the_run_before_any_write() {
     define(&s);
     let cases: [(Value, &[&str]); 4] = [
         (json!({}), &["services.web.artifacts.primary.tag"]),
-        (json!({"tag": "1", "colour": "red"}), &["colour", "primary.tag"]),
+        (json!({"tag": "1", "color": "red"}), &["color", "primary.tag"]),
         (json!({"tag": "1", "size": "huge"}), &["size", "small", "large"]),
         (json!({"tag": "1\nextra: line"}), &["tag"]),
     ];

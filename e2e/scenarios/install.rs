@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use regex_lite::Regex;
+use regex::Regex;
 
 use crate::support::*;
 
@@ -22,7 +22,7 @@ impl Drop for Restore {
 
 fn restricted(name: &str) -> Namespace {
     let namespace = object("Namespace", name, json!({}));
-    cluster().objects().apply(&namespace.labelled("pod-security.kubernetes.io/enforce", "restricted"));
+    cluster().objects().apply(&namespace.labeled("pod-security.kubernetes.io/enforce", "restricted"));
     Namespace::named(name)
 }
 
@@ -64,10 +64,9 @@ fn assert_alerts_have_their_metrics(home: &Namespace) {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn the_chart_runs_the_quickstart_is_upgraded_in_a_canary_and_leaves_all_behind() {
-    if !can_run_servers() {
-        return;
-    }
+    require_sandbox();
     load_operator_image();
     let s = Scenario::alone();
     ["reins-system", "shop", "shop-dev", "shop-prod"].into_iter().for_each(|name| s.reserve(name));
@@ -146,10 +145,9 @@ fn the_chart_runs_the_quickstart_is_upgraded_in_a_canary_and_leaves_all_behind()
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn an_install_for_one_namespace_has_no_rights_beyond_it_and_has_git_ssh_helm_and_kustomize() {
-    if !can_run_servers() {
-        return;
-    }
+    require_sandbox();
     load_operator_image();
     let s = Scenario::without_operator();
     let home = restricted(&s.namespace("system").name);

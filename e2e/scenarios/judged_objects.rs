@@ -81,8 +81,9 @@ fn a_health_check_that_is_no_expression_is_refused_before_any_write() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_deployment_that_selects_by_expressions_has_only_its_own_pods_verified() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let _prometheus = Prometheus::start(&s);
     s.target.apply(&as_app(measured("0", "none"), "other"));
     let verify = |name: &str, duration: &str, metric: Value| {

@@ -8,8 +8,9 @@ fn patch(image: &str) -> String {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn an_overlay_with_patches_is_deployed_canaried_and_rolled_back() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let server = GitServer::start(&s);
     let repository = server.repository("web");
     repository.commit(&[
@@ -70,9 +71,10 @@ fn an_apply_step_builds_its_own_folder_with_the_patches_that_fit() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn nothing_outside_the_source_is_read_and_a_patch_must_fit() {
     let s = Scenario::new();
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let outside = s.directory.join("outside.txt");
     std::fs::write(&outside, "private").unwrap();
     let run = |kustomization: String, patches: Value| {

@@ -60,7 +60,7 @@ fn templates_and_pipelines_nest_five_deep_at_most() {
 #[test]
 fn replies_and_outputs_are_bounded() {
     let s = Scenario::new();
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let fetch = |name, bytes: usize| json!({"name": name, "http": {"url": server.url(&format!("/bytes/{bytes}"))}});
     s.stages(json!([plain("get", &[fetch("fits", 1 << 20), fetch("over", (1 << 20) + 1)])]));
     assert_eq!(s.start().says("Failed", &["1 MiB"]).step_phases("get"), ["fits Succeeded", "over Failed"]);
@@ -74,7 +74,7 @@ fn replies_and_outputs_are_bounded() {
 fn the_largest_pipeline_fails_everywhere_and_its_status_fits() {
     let s = Scenario::new();
     s.operator.cap_memory(512);
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let longest = |n: usize| format!("n{n:_<62}");
     let url = server.url("/status/500?<+pipeline.variables.padding>");
     let step = |n| json!({"name": longest(n), "http": {"url": url}, "when": {"status": "Always"}});
@@ -109,18 +109,18 @@ pub fn go_far_past_each_limit(s: &Scenario) -> Vec<(&'static str, Duration)> {
     let template = |name| json!({"name": "a", "template": {"name": name}});
     s.define("Template", "circle", json!({"versions": [{"version": "1", "steps": [template("circle")]}]}));
     let server = Server::start();
-    let fetch = |path| server.as_ref().map(|server| json!({"name": "get", "http": {"url": server.url(path)}}));
-    let alone = |step: Option<Value>| step.map(|step| (plain("a", &[step]), String::new()));
-    let deployed = |text: &str| Some((stage("dev"), text.to_owned()));
+    let fetch = |path| json!({"name": "get", "http": {"url": server.url(path)}});
+    let alone = |step: Value| (plain("a", &[step]), String::new());
+    let deployed = |text: &str| (stage("dev"), text.to_owned());
     let aliases = String::from_iter((1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)));
     let part = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: c{{ . }} }\n";
     let outputs = Value::from_iter(('a'..='t').map(|name| (name.to_string(), "<+httpResponseBody>")));
     let cases = [
-        ("200 ", Some((plain("a", &[quick("a")]).with("/matrix", cube.clone()), String::new()))),
-        ("1000", alone(Some(quick("a").with("/matrix", cube)))),
-        ("1000 steps", alone(Some(template("fan-0")))),
-        (" 5", alone(Some(template("circle")))),
-        (" 5 ", alone(Some(json!({"name": "a", "pipeline": {"name": "web"}})))),
+        ("200 ", (plain("a", &[quick("a")]).with("/matrix", cube.clone()), String::new())),
+        ("1000", alone(quick("a").with("/matrix", cube))),
+        ("1000 steps", alone(template("fan-0"))),
+        (" 5", alone(template("circle"))),
+        (" 5 ", alone(json!({"name": "a", "pipeline": {"name": "web"}}))),
         ("2000", deployed(&format!("{{{{ range until 100000 }}}}\n{part}{{{{ end }}}}"))),
         ("20 MiB", deployed("kind: {{ range until 100000 }}{{ repeat 10000000 \"x\" }}{{ end }}")),
         (
@@ -130,24 +130,24 @@ pub fn go_far_past_each_limit(s: &Scenario) -> Vec<(&'static str, Duration)> {
                 "x".repeat(100)
             )),
         ),
-        ("64 KiB", alone(fetch("/bytes/1000000").map(|step| step.with("/http/outputs", outputs)))),
+        ("64 KiB", alone(fetch("/bytes/1000000").with("/http/outputs", outputs))),
         ("1 MiB", alone(fetch("/endless"))),
     ];
-    let refuse = |(limit, case): (&'static str, Option<(Value, String)>)| {
-        let (stage, text) = case?;
+    let refuse = |(limit, (stage, text)): (&'static str, (Value, String))| {
         s.service(json!({"manifests": {"inline": {"web.yaml": text}}}));
         s.stages(json!([stage]));
         let began = Instant::now();
         let ended = s.start().reaches("Failed");
         assert_mentions(&ended.text("/status/message").replace(',', ""), &[limit]);
-        Some((limit, began.elapsed()))
+        (limit, began.elapsed())
     };
-    cases.into_iter().filter_map(refuse).collect()
+    cases.into_iter().map(refuse).collect()
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn what_is_far_past_a_limit_is_refused_under_a_memory_cap() {
     let s = Scenario::new();
-    assert!(go_far_past_each_limit(&s).len() >= 8);
+    assert_eq!(go_far_past_each_limit(&s).len(), 10);
     s.target.assert_empty();
 }

@@ -40,8 +40,9 @@ fn results(run: &Value) -> Vec<String> {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn slack_is_told_through_a_webhook_or_a_bot_and_a_refusal_shows_in_status() {
-    let Some(server) = Server::answering(answer) else { return };
+    let server = Server::answering(answer);
     let s = Scenario::new();
     s.connector("hook", "Slack", &server.url(""), json!({"address": server.url(HOOK)}));
     s.connector("bot", "Slack", &server.url(""), json!({"token": BOT}));
@@ -79,8 +80,9 @@ fn slack_is_told_through_a_webhook_or_a_bot_and_a_refusal_shows_in_status() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn an_endpoint_that_is_down_holds_up_nothing_and_gets_its_messages_after_a_restart() {
-    let Some(server) = Server::answering(answer) else { return };
+    let server = Server::answering(answer);
     let s = Scenario::new();
     s.connector("up", "Http", &server.url("/events"), json!({"token": BOT}));
     s.connector("down", "Http", &server.url("/down"), json!({"token": BOT}));
@@ -118,8 +120,9 @@ fn an_endpoint_that_is_down_holds_up_nothing_and_gets_its_messages_after_a_resta
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_run_that_is_deleted_or_loses_its_plan_is_told_of_once() {
-    let Some(server) = Server::answering(answer) else { return };
+    let server = Server::answering(answer);
     let s = Scenario::new();
     s.connector("up", "Http", &server.url("/events"), json!({"token": BOT}));
     let notifications = [to("up").with("/events", json!(["Cancelled", "Failed"]))];

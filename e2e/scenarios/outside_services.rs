@@ -17,10 +17,11 @@ fn no_errors() -> Value {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_reply_that_warns_of_missing_data_is_a_failing_sample() {
     let partial =
         |_: &Call, _: &[Call]| no_errors().with("/warnings", json!(["store 2 is down"])).to_string().into_response();
-    let Some(server) = Server::answering(partial) else { return };
+    let server = Server::answering(partial);
     let s = Scenario::new();
     verify_against(&s, &server, json!({}));
     s.start().says("Failed", &["store 2 is down"]);
@@ -28,12 +29,13 @@ fn a_reply_that_warns_of_missing_data_is_a_failing_sample() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_connectors_headers_go_with_each_request() {
     let mimir = |call: &Call, _: &[Call]| match call.header("x-scope-orgid") {
         "shop" => no_errors().to_string().into_response(),
         _ => StatusCode::UNAUTHORIZED.into_response(),
     };
-    let Some(server) = Server::answering(mimir) else { return };
+    let server = Server::answering(mimir);
     let s = Scenario::new();
     verify_against(&s, &server, json!({"X-Scope-OrgID": "shop"}));
     s.start().succeeds();
@@ -62,6 +64,7 @@ fn lists(earlier: &[Call]) -> usize {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn tags_are_listed_with_the_scope_that_the_challenge_names_and_after_a_rate_limit() {
     let acr = |call: &Call, earlier: &[Call]| match (call.path(), call.header("authorization")) {
         ("/token", _) => json!({"access_token": call.field("scope")}).to_string().into_response(),
@@ -75,7 +78,7 @@ fn tags_are_listed_with_the_scope_that_the_challenge_names_and_after_a_rate_limi
             (StatusCode::UNAUTHORIZED, [("www-authenticate", challenge)]).into_response()
         }
     };
-    let Some(server) = Server::answering(acr) else { return };
+    let server = Server::answering(acr);
     let s = Scenario::new();
     watch_registry(&s, &server);
     s.judges("Trigger", "auto", "Valid", "has seen tag 1.0.0");
@@ -83,6 +86,7 @@ fn tags_are_listed_with_the_scope_that_the_challenge_names_and_after_a_rate_limi
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn neither_a_registrys_error_nor_a_hash_of_digits_starts_a_run() {
     let registry = |_: &Call, earlier: &[Call]| match lists(earlier) {
         0 => StatusCode::BAD_REQUEST.into_response(),
@@ -90,7 +94,7 @@ fn neither_a_registrys_error_nor_a_hash_of_digits_starts_a_run() {
         2 => tags(&["1.0.0", "4815162"]),
         _ => tags(&["1.0.0", "4815162", "1.1.0"]),
     };
-    let Some(server) = Server::answering(registry) else { return };
+    let server = Server::answering(registry);
     let s = Scenario::new();
     watch_registry(&s, &server);
     let runs = eventually("a run", || Some(s.project.list("PipelineRun", "")).filter(|runs| !runs.is_empty()));
@@ -131,8 +135,9 @@ fn a_shift_by_headers_that_the_route_has_no_room_for_is_refused_before_the_canar
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn the_command_line_follows_https_proxy_and_no_proxy() {
-    let Some(proxy) = Server::answering(|_, _| StatusCode::FORBIDDEN.into_response()) else { return };
+    let proxy = Server::answering(|_, _| StatusCode::FORBIDDEN.into_response());
     let s = Scenario::new();
     let get = |variables: &str| {
         s.launch(&format!("HTTPS_PROXY={} {variables} reins -n {} get", proxy.url(""), s.project.name))
@@ -145,9 +150,10 @@ fn the_command_line_follows_https_proxy_and_no_proxy() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn the_command_line_refreshes_an_oidc_token_that_has_expired() {
     use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     // A service account's token is a JWT that the API server takes, so it stands in for the provider's.
     s.bind_everywhere("dev-deployer", "reins-viewer");
     let right = json!({"namespace": s.project.name, "group": "reins.dev", "resource": "pipelineruns", "verb": "list"});

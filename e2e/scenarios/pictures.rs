@@ -72,7 +72,7 @@ fn define_shop(s: &Scenario) {
 #[test]
 #[ignore = "make pictures"]
 fn every_page_fits_its_window() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let (_prometheus, _, _) = (Prometheus::start(&s), s.runner(), s.approver("rita"));
     let (dashboard, browser) = (Dashboard::start(&s, ""), Browser::start(&s));
     PAGES

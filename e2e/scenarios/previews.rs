@@ -9,7 +9,7 @@ fn diff_of(run: &Value) -> &str {
 #[test]
 fn an_approver_sees_the_diff_and_nothing_is_written_until_then() {
     let s = Scenario::new();
-    s.project.apply(&secret("db", json!({"password": "heron-basalt-0815"})).labelled("reins.dev/readable", "true"));
+    s.project.apply(&secret("db", json!({"password": "heron-basalt-0815"})).labeled("reins.dev/readable", "true"));
     let with_password = |object: Value| object.annotated("password", r#"<+secrets.getValue('db/password')>"#);
     s.deploy(&[
         with_password(idle("1")),
@@ -73,7 +73,7 @@ fn a_stage_of_previews_passes_no_gate_and_a_bad_release_fails_before_anyone_is_a
 #[test]
 fn before_the_gates_a_preview_is_no_way_to_read_the_target_or_a_narrowed_secret() {
     let s = Scenario::new();
-    let narrowed = secret("db", json!({"password": "heron-basalt-0815"})).labelled("reins.dev/readable", "true");
+    let narrowed = secret("db", json!({"password": "heron-basalt-0815"})).labeled("reins.dev/readable", "true");
     s.project.apply(&narrowed.annotated("reins.dev/environments", "dev"));
     s.target.apply(&config_map("foreign", json!({"key": "otter-flint-1234"})));
     s.amend("Environment", "dev", needs_approval());
@@ -105,7 +105,7 @@ fn a_diff_shows_what_adoption_drops_and_for_a_native_release_only_real_changes()
 fn a_secret_that_an_earlier_run_left_outside_the_revision_is_masked_too() {
     let s = Scenario::new();
     let values = json!({"patched": "heron-basalt-0815", "stranded": "tern-quartz-4711"});
-    s.project.apply(&secret("db", values).labelled("reins.dev/readable", "true"));
+    s.project.apply(&secret("db", values).labeled("reins.dev/readable", "true"));
     let with = |key: &str| json!({}).annotated(key, &format!("<+secrets.getValue('db/{key}')>"));
     s.deploy(&[idle("1")]).succeeds();
     let left = on_failure(rolling(), json!({"action": "MarkAsFailure"}));

@@ -27,10 +27,9 @@ fn it_leaves_other_namespaces_alone() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn it_runs_in_a_pod_on_its_service_account() {
-    if !cluster().is_sandbox() {
-        return eprintln!("skipped: only the sandbox's node has the operator's binary");
-    }
+    require_sandbox();
     let s = Scenario::without_operator();
     s.project.apply(&object("ServiceAccount", "operator", json!({})));
     s.bind_everywhere("operator", "reins-operator");

@@ -29,7 +29,7 @@ impl<'a> Hosted<'a> {
             }
             _ => (Server::answering(hosted::splunk), "", json!({"token": KEY}), "WORD | stats count AS value"),
         };
-        let hosted = Self { s, server: server.unwrap(), kind, path, secret, query };
+        let hosted = Self { s, server, kind, path, secret, query };
         hosted.connect(hosted.secret.clone());
         hosted
     }
@@ -100,8 +100,9 @@ impl<'a> Hosted<'a> {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn datadog_is_asked_only_about_time_within_the_step_that_is_over() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let datadog = Hosted::start(&s, "Datadog");
     let late = datadog.run(datadog.step("avg:late{*}").with("/verify/window", "2s").with("/verify/lag", "2s"));
     let step = late.succeeds().part("check/verify").clone();
@@ -120,8 +121,9 @@ fn datadog_is_asked_only_about_time_within_the_step_that_is_over() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn dynatrace_is_read_to_its_last_page_and_a_cut_result_fails() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let dynatrace = Hosted::start(&s, "Dynatrace");
     let [paged, endless, partial] = ["paged", "endless", "partial"].map(|word| dynatrace.ask(word));
     paged.reports("Failed", "Verification", &["9 is over failAbove 5"]);
@@ -131,8 +133,9 @@ fn dynatrace_is_read_to_its_last_page_and_a_cut_result_fails() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn appdynamics_takes_an_api_client_or_a_user_with_an_account() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let mut appdynamics = Hosted::start(&s, "AppDynamics");
     appdynamics.meets_the_contract("clientSecret");
     appdynamics.path = "/controller/";
@@ -144,8 +147,9 @@ fn appdynamics_takes_an_api_client_or_a_user_with_an_account() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_splunk_job_is_awaited_read_to_its_last_row_and_removed() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let splunk = Hosted::start(&s, "Splunk");
     let [paged, endless, partial] = ["paged", "endless", "partial"].map(|word| splunk.ask(word));
     paged.reports("Failed", "Verification", &["9 is over failAbove 5"]);
@@ -157,8 +161,9 @@ fn a_splunk_job_is_awaited_read_to_its_last_row_and_removed() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn each_provider_gets_the_pods_in_its_own_language() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let all = [
         ("Datadog", "avg:cpu{pod_name IN (<+verify.pods>)}", "avg:cpu{pod_name IN (POD)}"),
         ("Dynatrace", r#"cpu:filter(eq("k8s.pod.name","<+verify.pods>"))"#, r#"cpu:filter(eq("k8s.pod.name","POD"))"#),

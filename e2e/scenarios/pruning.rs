@@ -13,7 +13,7 @@ fn it_takes_only_what_the_release_dropped_and_still_owns() {
     s.target.apply(&page("foreign", "1"));
     let spared = page("spared", "1").annotated("harness.io/skipPruning", "true");
     s.deploy(&[idle("1"), page("dropped", "1"), page("moved", "1"), spared, claim()]).succeeds();
-    s.target.patch("ConfigMap", "moved", json!({}).labelled("reins.dev/release", "another-release"));
+    s.target.patch("ConfigMap", "moved", json!({}).labeled("reins.dev/release", "another-release"));
 
     s.deploy(&[idle("2")]).succeeds();
     let left =

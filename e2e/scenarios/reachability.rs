@@ -30,7 +30,7 @@ fn a_port_that_moves_at_one_end_only_is_refused() {
 
 #[test]
 fn pruning_does_not_take_the_last_pods_from_a_service_that_stays() {
-    let relabelled = as_app(web("2"), "front");
+    let relabeled = as_app(web("2"), "front");
     for renderer in ["Helm", "HelmRelease"] {
         let s = Scenario::new();
         s.steps(json!([{"rollingDeploy": {"prune": true}}]));
@@ -39,7 +39,7 @@ fn pruning_does_not_take_the_last_pods_from_a_service_that_stays() {
             s.start()
         };
         deploy(&[web("1"), web_service()]).succeeds();
-        for objects in [&[web_service()][..], &[relabelled.clone(), web_service()]] {
+        for objects in [&[web_service()][..], &[relabeled.clone(), web_service()]] {
             deploy(objects).reports("Failed", "InvalidManifest", &["Deployment/web", "Service/web without endpoints"]);
         }
         s.serves(&s.target, "1");
@@ -52,7 +52,7 @@ fn pruning_does_not_take_the_last_pods_from_a_service_that_stays() {
 fn a_daemon_set_that_no_longer_fits_a_node_is_rolled_back_if_a_service_leads_to_it() {
     let s = Scenario::new();
     let daemon_set = |version| web(version).with("/kind", "DaemonSet").without("/spec/replicas");
-    let nowhere = in_pod(daemon_set("2"), "/nodeSelector", json!({"pool": "misspelt"}));
+    let nowhere = in_pod(daemon_set("2"), "/nodeSelector", json!({"pool": "misspelled"}));
     s.deploy(&[daemon_set("1"), web_service()]).succeeds();
     s.deploy(&[nowhere.clone(), web_service()]).reports("RolledBack", "RolloutFailed", &["it fits no node"]);
     s.serves(&s.target, "1");
@@ -69,6 +69,7 @@ fn an_ingress_never_leaves_its_service_for_one_that_does_not_exist() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_route_moves_to_a_renamed_service_once_that_has_pods_and_back_before_those_go() {
     let renamed = |version| {
         [
@@ -78,7 +79,7 @@ fn a_route_moves_to_a_renamed_service_once_that_has_pods_and_back_before_those_g
         ]
     };
     for renderer in ["Helm", "HelmRelease"] {
-        let Some(s) = Scenario::in_sandbox() else { return };
+        let s = Scenario::in_sandbox();
         let gateway = Gateway::start(&s);
         s.service(chart(renderer, &[after_script(draining(web("1")), "sleep 3"), web_service(), http_route()]));
         s.start().succeeds();
@@ -97,15 +98,16 @@ fn a_route_moves_to_a_renamed_service_once_that_has_pods_and_back_before_those_g
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_route_that_its_gateway_had_accepted_and_now_refuses_is_rolled_back() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let gateway = Gateway::start(&s);
     s.deploy(&[web("1"), web_service(), http_route()]).succeeds();
     s.target.wait("HTTPRoute", "web", "with its backend", |route| {
         let conditions = route.items("/status/parents/0/conditions");
         !conditions.is_empty() && conditions.iter().all(|condition| condition["status"] == "True")
     });
-    let astray = http_route().with("/spec/parentRefs/0/sectionName", "misspelt");
+    let astray = http_route().with("/spec/parentRefs/0/sectionName", "misspelled");
     s.deploy(&[web("1"), web_service(), astray]).reports(
         "RolledBack",
         "RolloutFailed",
@@ -115,11 +117,12 @@ fn a_route_that_its_gateway_had_accepted_and_now_refuses_is_rolled_back() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_new_route_that_its_gateway_refuses_is_rolled_back() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let _gateway = Gateway::start(&s);
     let run =
-        s.deploy(&[gated(web("1")), web_service(), http_route().with("/spec/parentRefs/0/sectionName", "misspelt")]);
+        s.deploy(&[gated(web("1")), web_service(), http_route().with("/spec/parentRefs/0/sectionName", "misspelled")]);
     s.target.wait("HTTPRoute", "web", "judged", |route| !route.items("/status/parents").is_empty());
     s.target.open_gate("version=1");
     run.reports("RolledBack", "RolloutFailed", &["HTTPRoute/web", "refuses it"]);

@@ -28,8 +28,9 @@ fn run_of_release<'a>(s: &'a Scenario, release: &Value) -> Run<'a> {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn every_environment_gets_the_same_digest_and_deleting_the_release_deletes_its_runs() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let (prod, registry) = (lifecycle(&s), Registry::basic(&s));
     let first = format!("{}:1.2@{}", registry.path(), registry.publish("1.2", "first"));
     let artifacts = json!({"primary": registry.artifact("<+release.version>")});
@@ -124,8 +125,9 @@ fn a_release_ends_with_one_run_though_the_operator_is_killed_after_each_write() 
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn every_environment_gets_the_commit_that_the_first_got() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let (prod, server) = (lifecycle(&s), GitServer::start(&s));
     let repository = server.repository("web");
     let publish = |version| repository.commit(&[("web.yaml", &text_of(&[idle(version)]))]);
@@ -140,8 +142,9 @@ fn every_environment_gets_the_commit_that_the_first_got() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_helm_release_that_names_only_the_tag_gets_the_digest_that_was_tested() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let (prod, registry) = (lifecycle(&s), Registry::basic(&s));
     let tagged = format!("{}:1.2", registry.path());
     let first = format!("{tagged}@{}", registry.publish("1.2", "first"));

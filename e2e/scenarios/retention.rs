@@ -11,9 +11,9 @@ fn a_finished_run_expires_but_not_its_workload_nor_one_that_a_gitops_tool_would_
     let s = Scenario::new();
     s.service(manifests(&[idle("1")]));
     let kept = [
-        run("flux", "0s").labelled("kustomize.toolkit.fluxcd.io/name", "apps"),
+        run("flux", "0s").labeled("kustomize.toolkit.fluxcd.io/name", "apps"),
         run("argo", "0s").annotated("argocd.argoproj.io/tracking-id", "apps:reins.dev/PipelineRun:a/argo"),
-        run("helm", "0s").labelled("app.kubernetes.io/managed-by", "Helm"),
+        run("helm", "0s").labeled("app.kubernetes.io/managed-by", "Helm"),
         run("young", "1h"),
     ];
     for resource in &kept {

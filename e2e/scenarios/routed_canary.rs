@@ -2,10 +2,10 @@
 
 use crate::support::*;
 
-fn with_gateway() -> Option<(Scenario, Gateway)> {
-    let s = Scenario::in_sandbox()?;
+fn with_gateway() -> (Scenario, Gateway) {
+    let s = Scenario::in_sandbox();
     let gateway = Gateway::start(&s);
-    Some((s, gateway))
+    (s, gateway)
 }
 
 /// The parts of the route and the Service that a shift may touch.
@@ -24,8 +24,9 @@ fn assert_share(gateway: &Gateway, page: &str, of_500: std::ops::RangeInclusive<
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn one_pod_beside_one_gets_none_then_10_then_50_percent_and_is_promoted_with_no_failed_request() {
-    let Some((s, gateway)) = with_gateway() else { return };
+    let (s, gateway) = with_gateway();
     let release = |version| [draining(web(version)), web_service(), http_route()];
     s.deploy_routed(&release("1")).succeeds();
     let (written, load) = (front(&s), gateway.load("1"));
@@ -54,8 +55,9 @@ fn one_pod_beside_one_gets_none_then_10_then_50_percent_and_is_promoted_with_no_
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn no_request_fails_at_a_gateway_that_learns_of_new_pods_later_than_of_the_shift() {
-    let Some((s, mut gateway)) = with_gateway() else { return };
+    let (s, mut gateway) = with_gateway();
     let _proxy = gateway.learn_of_pods_late(&s, std::time::Duration::from_millis(1500));
     let release = |version| [draining(web(version)), web_service(), http_route()];
     s.deploy_routed(&release("1")).succeeds();
@@ -67,8 +69,9 @@ fn no_request_fails_at_a_gateway_that_learns_of_new_pods_later_than_of_the_shift
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn an_adopted_deployment_without_track_labels_is_shifted_rolled_back_and_promoted_with_no_failed_request() {
-    let Some((s, gateway)) = with_gateway() else { return };
+    let (s, gateway) = with_gateway();
     for object in [draining(web("1")), web_service()] {
         s.target.kubectl_apply(&object).unwrap();
     }
@@ -102,8 +105,9 @@ fn an_adopted_deployment_without_track_labels_is_shifted_rolled_back_and_promote
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_failed_promotion_is_rolled_back_with_no_failed_request() {
-    let Some((s, gateway)) = with_gateway() else { return };
+    let (s, gateway) = with_gateway();
     s.deploy_routed(&[draining(web("1")), web_service(), http_route()]).succeeds();
     let (written, load) = (front(&s), gateway.load("1"));
     s.steps(json!([canary(), shift(100), rolling()]));
@@ -122,8 +126,9 @@ fn a_failed_promotion_is_rolled_back_with_no_failed_request() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_header_picks_the_canary_a_baseline_gets_an_equal_share_and_a_first_release_works() {
-    let Some((s, gateway)) = with_gateway() else { return };
+    let (s, gateway) = with_gateway();
     let release = |version| [web(version), web_service(), http_route()];
     s.steps(json!([canary(), shift(50), rolling()]));
     s.deploy_routed(&release("1")).succeeds();
@@ -151,8 +156,9 @@ fn a_header_picks_the_canary_a_baseline_gets_an_equal_share_and_a_first_release_
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_shift_waits_for_the_gateway_and_fails_if_that_refuses_the_route() {
-    let Some((s, mut gateway)) = with_gateway() else { return };
+    let (s, mut gateway) = with_gateway();
     let release = |version| [web(version), web_service(), http_route()];
     s.deploy_routed(&release("1")).succeeds();
     gateway.serves("1");

@@ -79,7 +79,7 @@ fn approve_after(s: &Scenario, run: &Run, look: impl FnOnce()) {
 }
 
 #[test]
-fn the_next_colour_takes_over_once_it_is_approved() {
+fn the_next_color_takes_over_once_it_is_approved() {
     let s = Scenario::sample("blue-green.yaml");
     approve_after(&s, &s.run_in(&s.project, "web-1"), || ());
     let load = s.load("web 1");
@@ -91,10 +91,9 @@ fn the_next_colour_takes_over_once_it_is_approved() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn testers_get_the_canary_first_and_then_all_do() {
-    if !can_run_servers() {
-        return;
-    }
+    require_sandbox();
     install_routers();
     let s = Scenario::sample("canary.yaml");
     let gateway = Gateway::without_rights(&s);
@@ -108,10 +107,9 @@ fn testers_get_the_canary_first_and_then_all_do() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn the_good_version_is_promoted_and_the_failing_one_is_caught() {
-    if !can_run_servers() {
-        return;
-    }
+    require_sandbox();
     let s = Scenario::sample("verification.yaml");
     let _prometheus = Prometheus::start(&s);
     s.project.kubectl(&["apply", "-f", "config/samples/good-version.yaml"]);

@@ -46,7 +46,7 @@ fn every_way_of_saving_a_manifest_gives_the_same_object() {
 #[test]
 fn bare_scalars_are_read_as_kubectl_reads_them() {
     let s = Scenario::new();
-    let deployment = mounting(idle("1"), "page").labelled("build", "NUMBER").annotated("checked", "BOOLEAN");
+    let deployment = mounting(idle("1"), "page").labeled("build", "NUMBER").annotated("checked", "BOOLEAN");
     let deployment = in_pod(deployment, "/volumes/0/configMap/defaultMode", "MODE");
     let file = format!("# YAML in flow style\n{:#}", in_container(deployment, "/env/0/value", "NUMBER"));
     let file = file.replace(r#""MODE""#, "0644").replace(r#""NUMBER""#, "42").replace(r#""BOOLEAN""#, "true");
@@ -63,7 +63,7 @@ fn bare_scalars_are_read_as_kubectl_reads_them() {
 #[test]
 fn tabs_and_duplicate_keys_are_named_by_file_and_line() {
     let s = Scenario::new();
-    let line_7 = regex_lite::Regex::new(r"(:|line )7\b").unwrap();
+    let line_7 = regex::Regex::new(r"(:|line )7\b").unwrap();
     for (file, last) in [("tabs.yaml", "\tb: two\n"), ("twice.yaml", "  a: two\n")] {
         let text = format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: wrong\ndata:\n  a: \"one\"\n{last}");
         s.service(json!({"manifests": {"inline": {file: text, "good.yaml": plain("good")}}}));

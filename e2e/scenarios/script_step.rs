@@ -25,7 +25,7 @@ fn scenario() -> Scenario {
     cluster().objects().patch(
         "Namespace",
         &s.project.name,
-        json!({}).labelled("pod-security.kubernetes.io/enforce", "restricted"),
+        json!({}).labeled("pod-security.kubernetes.io/enforce", "restricted"),
     );
     s.project.wait("ServiceAccount", "default", "made", |_| true);
     s
@@ -61,7 +61,7 @@ fn values_go_in_as_data_and_outputs_reach_later_steps() {
 #[test]
 fn a_failure_quotes_the_last_lines_masked() {
     let s = scenario();
-    s.project.apply(&secret("db", json!({"password": "heron-basalt-0815"})).labelled("reins.dev/readable", "true"));
+    s.project.apply(&secret("db", json!({"password": "heron-basalt-0815"})).labeled("reins.dev/readable", "true"));
     let env = json!({"PASSWORD": r#"<+secrets.getValue("db/password")>"#});
     let failing = script(
         json!({"run": "echo cannot sign in with $PASSWORD; echo $PASSWORD | base64; (exit 3); echo never", "env": env}),
@@ -97,7 +97,7 @@ fn each_mistake_says_what_to_do() {
 #[test]
 fn it_runs_once_across_a_restart_keeps_secrets_out_of_its_spec_and_ends_when_stopped() {
     let s = scenario();
-    s.project.apply(&secret("db", json!({"password": "heron-basalt-0815"})).labelled("reins.dev/readable", "true"));
+    s.project.apply(&secret("db", json!({"password": "heron-basalt-0815"})).labeled("reins.dev/readable", "true"));
     let slow = script(
         json!({"run": "sleep 3600", "env": {"A": r#"<+secrets.getValue("db/password")>"#}, "resources": {"limits": {"memory": "32Mi", "cpu": 1}}}),
     );

@@ -14,7 +14,7 @@ fn password() -> Value {
 }
 
 fn offered() -> Value {
-    password().labelled("reins.dev/readable", "true")
+    password().labeled("reins.dev/readable", "true")
 }
 
 /// A Service with these objects, and the Secret `credentials` that holds the password.
@@ -54,7 +54,7 @@ fn assert_nowhere(s: &Scenario, run: &Run) {
 }
 
 #[test]
-fn only_a_labelled_secret_can_be_read() {
+fn only_a_labeled_secret_can_be_read() {
     let s = Scenario::new();
     s.project.apply(&password());
     s.service(reading_it(&[idle("1")]));

@@ -110,6 +110,6 @@ fn a_status_of_the_generation_before_is_not_believed() {
 
     s.stop_denying(&report);
     // Any change cuts the controller's back-off short.
-    s.target.patch("Deployment", "web", json!({}).labelled("nudged", "true"));
+    s.target.patch("Deployment", "web", json!({}).labeled("nudged", "true"));
     run.succeeds();
 }

@@ -135,8 +135,9 @@ fn a_deleted_target_namespace_is_named_as_the_cause() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_full_cache_volume_is_named_as_the_cause() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let (server, cache) = (GitServer::start(&s), s.directory.join("cache").display().to_string());
     let repository = server.repository("web");
     repository.shell("head -c 2000000 /dev/urandom >large");

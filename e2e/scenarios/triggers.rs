@@ -155,8 +155,9 @@ fn a_schedule_makes_up_once_for_the_times_that_it_has_missed() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_push_to_the_watched_paths_ends_in_a_deployment_of_that_commit() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let server = GitServer::start(&s);
     let repository = server.repository("web");
     let release = |version| repository.commit(&[("k8s/web.yaml", &text_of(&[web(version)]))]);
@@ -184,8 +185,9 @@ fn a_push_to_the_watched_paths_ends_in_a_deployment_of_that_commit() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_new_tag_is_deployed_and_one_that_was_rolled_back_never_again() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let registry = Registry::basic(&s);
     let template = web("<+artifacts.primary.tag>");
     s.service(manifests(&[template]).with("/artifacts/primary", registry.artifact("<+input>")));
@@ -253,8 +255,9 @@ fn assert_refused(s: &Scenario, run: &Run) {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_schedule_does_not_bring_back_a_last_published_version_that_was_rolled_back() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let registry = at_last_published(&s, nightly());
     registry.publish("2", "bad");
     s.steps(json!([rolling(), {"restart": {"workload": "Deployment/absent"}}]));
@@ -280,8 +283,9 @@ fn a_schedule_does_not_bring_back_a_last_published_version_that_was_rolled_back(
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_rollback_by_a_person_holds_a_trigger_back_but_neither_a_cancel_nor_a_named_tag_does() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let registry = at_last_published(&s, nightly());
     registry.publish("2", "bad");
     s.steps(json!([rolling(), {"wait": {"duration": "1h"}}]));
@@ -301,8 +305,9 @@ fn a_rollback_by_a_person_holds_a_trigger_back_but_neither_a_cancel_nor_a_named_
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_canary_that_failed_holds_a_trigger_back_and_one_that_was_only_tried_does_not() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let registry = at_last_published(&s, nightly());
     registry.publish("2", "bad");
     s.steps(json!([canary(), {"canaryDelete": {}}]));

@@ -96,17 +96,18 @@ fn a_child_run_meets_the_gates_too() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_secret_that_is_not_offered_is_not_sent() {
     let s = Scenario::new();
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let eve = editor(&s);
     let send = json!({"name": "send", "http": {"url": server.url("/"), "method": "POST", "body": READ}});
     let db = secret("db", json!({"password": PASSWORD}));
     s.project.apply(&db);
-    run_as(&s, &eve, "unlabelled", json!([plain("leak", std::slice::from_ref(&send))]))
+    run_as(&s, &eve, "unlabeled", json!([plain("leak", std::slice::from_ref(&send))]))
         .says("Failed", &["reins.dev/readable"]);
 
-    s.project.apply(&db.labelled("reins.dev/readable", "true").annotated("reins.dev/environments", "prod"));
+    s.project.apply(&db.labeled("reins.dev/readable", "true").annotated("reins.dev/environments", "prod"));
     let sending = |environment| stage(environment).with("/steps", json!([send]));
     run_as(&s, &eve, "nowhere", json!([plain("leak", std::slice::from_ref(&send))]))
         .says("Failed", &["reins.dev/environments"]);
@@ -128,7 +129,7 @@ fn a_condition_cannot_guess_at_a_secret_before_the_gates() {
     let s = Scenario::new();
     let eve = editor(&s);
     s.amend("Environment", "dev", needs_approval());
-    let db = secret("db", json!({"password": PASSWORD})).labelled("reins.dev/readable", "true");
+    let db = secret("db", json!({"password": PASSWORD})).labeled("reins.dev/readable", "true");
     s.project.apply(&db.annotated("reins.dev/environments", "dev"));
 
     let outcomes = [("right", "p"), ("wrong", "q")].map(|(name, letter)| {

@@ -78,8 +78,9 @@ fn an_object_that_another_service_ships_is_neither_undone_nor_pruned() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn an_object_that_a_helm_release_ships_too_is_put_back_by_its_undo_and_not_pruned_by_the_other() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let deploy = |service: &str, spec: Value| {
         s.define("rsvc", service, spec);
         let pruning = stage("dev").with("/steps", json!([{"rollingDeploy": {"prune": true}}]));
@@ -186,8 +187,9 @@ fn a_helm_release_with_no_deployed_revision_is_not_uninstalled() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_rollback_action_to_an_image_that_is_gone_leaves_the_working_version() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let (images, image) = ("ctr --namespace k8s.io images", format!("docker.io/library/{}:1", s.project.name));
     cluster().shell(&format!("{images} tag docker.io/library/{IMAGE} {image}"));
     let old = in_container(in_container(web("1"), "/image", image.as_str()), "/imagePullPolicy", "Never");

@@ -79,7 +79,7 @@ fn an_object_whose_webhook_the_release_brings_does_not_keep_the_rest_from_being_
         "clientConfig": {"service": {"namespace": s.target.name, "name": "web"}},
         "objectSelector": {"matchLabels": {"checked": s.project.name}},
     });
-    let (kind, checked) = ("ValidatingWebhookConfiguration", page("checked", "1").labelled("checked", &s.project.name));
+    let (kind, checked) = ("ValidatingWebhookConfiguration", page("checked", "1").labeled("checked", &s.project.name));
     s.apply_global(&object(kind, &s.project.name, json!({"webhooks": [webhook]})));
     let probe = || s.target.try_kubectl(&["create", "--dry-run=server", "--filename=-"], &checked.to_string());
     eventually("the webhook to be called", || probe().err());

@@ -22,8 +22,9 @@ fn metric(run: &Value, step: &str) -> Value {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_version_that_fails_5_percent_of_requests_is_rolled_back_and_a_good_one_is_promoted() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let _prometheus = Prometheus::start(&s);
     s.judges("Connector", "metrics", "Valid", "connected");
     let own = r#"pod=~"<+verify.pods>""#;
@@ -51,8 +52,9 @@ fn a_version_that_fails_5_percent_of_requests_is_rolled_back_and_a_good_one_is_p
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_canary_is_compared_with_an_adopted_deployment_across_a_restart() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let _prometheus = Prometheus::start(&s);
     s.target.kubectl_apply(&measured("1", "none")).unwrap();
     s.target.wait_rolled_out("web");
@@ -68,8 +70,9 @@ fn a_canary_is_compared_with_an_adopted_deployment_across_a_restart() {
 }
 
 #[test]
-fn a_slow_colour_is_compared_with_the_live_one_and_never_swapped_in() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn a_slow_color_is_compared_with_the_live_one_and_never_swapped_in() {
+    let s = Scenario::in_sandbox();
     let _prometheus = Prometheus::start(&s);
     s.steps(json!([new_colour(), swap()]));
     s.deploy(&[measured("1", "none"), web_service()]).succeeds();
@@ -87,8 +90,9 @@ fn a_slow_colour_is_compared_with_the_live_one_and_never_swapped_in() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_baseline_stands_for_the_old_version_and_an_equal_canary_is_promoted() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let _prometheus = Prometheus::start(&s);
     s.deploy(&[measured("1", "none")]).succeeds();
     // It has data for the canary and the baseline, and none for the stable pod.
@@ -105,8 +109,9 @@ fn a_baseline_stands_for_the_old_version_and_an_equal_canary_is_promoted() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn no_data_nan_infinity_and_a_provider_that_fails_do_not_pass_and_say_why() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let mut prometheus = Prometheus::start(&s);
     let ask = |query: &str, on_no_data: &str| {
         let step = verify("1s", json!({"query": query, "failBelow": 0, "warnAbove": 1, "onNoData": on_no_data}));
@@ -132,8 +137,9 @@ fn no_data_nan_infinity_and_a_provider_that_fails_do_not_pass_and_say_why() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_failure_strategy_can_name_verification_and_a_missing_canary_never_passes() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let _prometheus = Prometheus::start(&s);
     let step =
         verify("1s", json!({"query": r#"absent(up{pod=~"<+verify.pods>"})"#, "failAbove": 5, "onNoData": "Pass"}));
@@ -146,8 +152,9 @@ fn a_failure_strategy_can_name_verification_and_a_missing_canary_never_passes() 
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn the_pods_of_a_helm_release_are_measured_and_no_others() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let _prometheus = Prometheus::start(&s);
     s.target.apply(&as_app(measured("1", "errors"), "other"));
     s.steps(json!([rolling(), scraped("", 2), verify("2s", json!({"query": ERRORS, "failAbove": 0.01}))]));
@@ -156,8 +163,9 @@ fn the_pods_of_a_helm_release_are_measured_and_no_others() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_canary_that_crashes_during_a_verify_fails_the_stage_though_its_metrics_pass() {
-    let Some(s) = Scenario::in_sandbox() else { return };
+    let s = Scenario::in_sandbox();
     let _prometheus = Prometheus::start(&s);
     s.deploy(&[web("1"), web_service()]).succeeds();
     s.steps(json!([canary(), verify("10m", json!({"query": "vector(0)", "failAbove": 1})), rolling()]));

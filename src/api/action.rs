@@ -11,6 +11,7 @@ use super::fields::ObjectName;
 use super::{Conditions, Phase, Reason, Time, is_default};
 
 /// What to do to which run, and who says so. It cannot be changed.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(group = "reins.dev", version = "v1beta1", kind = "RunAction", namespaced, status = "ActionStatus")]
 #[kube(
@@ -32,36 +33,32 @@ use super::{Conditions, Phase, Reason, Time, is_default};
 ]))]
 pub struct RunActionSpec {
     /// The run.
+    #[serde_with(skip_apply)]
     pub run_ref: RunRef,
     /// What to do. RBAC must give the caller this word, in lower case, as a verb on the run.
+    #[serde_with(skip_apply)]
     pub action: Action,
     /// STAGE or STAGE/STEP. It may be left out where only one fits.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 256))]
     pub target: Option<String>,
     /// Refuse the action unless the target is at this attempt.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(range(min = 0, max = 1_000_000))]
     pub attempt: Option<u32>,
     /// Refuse the action if the run or the target has moved on from this state.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub seen: Option<Seen>,
     /// Go ahead where the action would be refused with the reason NeedsConfirmation.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub confirm: bool,
     /// Why. Defer, BypassFreeze and Comment need it.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 2000))]
     pub reason: String,
     /// For Schedule: when to start.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<Time>")]
     pub at: Option<Timestamp>,
     /// For Approve: values for the approval's inputs.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("maxProperties" = 50))]
     pub inputs: BTreeMap<String, String>,
     /// The caller. Admission checks it.
+    #[serde_with(skip_apply)]
     pub by: Person,
 }
 
@@ -126,26 +123,21 @@ impl Action {
 }
 
 /// What came of the action.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ActionStatus {
     /// Applied or Refused. An action is judged once.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub phase: Option<ActionPhase>,
     /// What it did, or why it was refused and what would fit.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
     /// The new run, if it made one.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub run: String,
     /// The new run's UID.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub run_uid: String,
     /// The generation that this status describes.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub observed_generation: i64,
     /// Ready once applied, and Stalled once refused.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub conditions: Conditions,
 }
 
@@ -159,4 +151,22 @@ impl ActionStatus {
 pub enum ActionPhase {
     Applied,
     Refused,
+}
+
+/// An approval or a rejection, and who gave it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Vote {
+    /// Who.
+    pub user: String,
+    /// The group that made the user an approver.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub group: String,
+    /// Approve or Reject.
+    pub action: Action,
+    /// When.
+    #[schemars(with = "Time")]
+    pub time: Timestamp,
+    /// Why.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: String,
 }

@@ -12,6 +12,7 @@ use super::{
 };
 
 /// Where to deploy, as whom, and with which overrides.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(group = "reins.dev", version = "v1beta1", kind = "Environment", namespaced, status = "EnvironmentStatus")]
 #[kube(shortname = "renv", category = "reins", doc = "An Environment is where to deploy.")]
@@ -20,27 +21,24 @@ use super::{
 pub struct EnvironmentSpec {
     /// Production or PreProduction, read as <+env.type>.
     #[serde(default)]
+    #[serde_with(skip_apply)]
     pub r#type: EnvironmentType,
     /// The namespaces to deploy into.
     #[schemars(length(min = 1, max = 200))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    #[serde_with(skip_apply)]
     pub infrastructures: Vec<Infrastructure>,
     /// Strings, integers or booleans, read as <+env.variables.NAME>. They override a Service's variables.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub variables: Variables,
     /// Settings for some services or infrastructures. Weakest first: no selector, service, infrastructure, both.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 500))]
     pub overrides: Vec<Override>,
     /// An approval that every stage needs before it works here. It is read live, not frozen with a run.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub approval: Option<EnvironmentApproval>,
     /// Times in which no deployment moves forward here. They are read live. Rollback is never frozen.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 100))]
     pub freeze: Vec<Freeze>,
     /// How many revisions to keep for each service. The default is 10.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(range(min = 1, max = 100))]
     pub history_limit: Option<u32>,
 }
@@ -86,29 +84,24 @@ impl Infrastructure {
 }
 
 /// Settings that are laid over a Service's.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Override {
     /// Only for the Service of this name.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<ObjectName>")]
     pub service: Option<String>,
     /// Only for the infrastructure of this name.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<Name>")]
     pub infrastructure: Option<String>,
     /// Variables that replace the Service's.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub variables: Variables,
     /// Files of values, laid over the Service's values.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 50))]
     pub values_files: Vec<File>,
     /// Values, laid over this override's files.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub values: FreeForm,
     /// Config files that replace the Service's of the same name.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("maxProperties" = 50))]
     pub config_files: BTreeMap<String, File>,
 }

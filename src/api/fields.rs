@@ -104,3 +104,29 @@ schema!(AnyValue, {"x-kubernetes-preserve-unknown-fields": true});
 /// The schema of an amount of a resource.
 pub struct Quantity;
 schema!(Quantity, {"x-kubernetes-int-or-string": true});
+
+/// Another object in the same namespace.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LiteralRef {
+    /// The object's name.
+    #[schemars(with = "ObjectName")]
+    pub name: String,
+}
+
+/// A use of a Template.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TemplateRef {
+    /// The Template's name.
+    #[schemars(with = "ObjectName")]
+    pub name: String,
+    /// A version's label, or else a semver range. The default is the stable version.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub version: Option<String>,
+    /// Values for the template's <+input> fields, by any dotted suffix. Those left open are the run's to fill.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inputs: BTreeMap<String, String>,
+}
+
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

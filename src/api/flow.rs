@@ -9,30 +9,24 @@ use super::fields::Scalar;
 use super::{Count, DurationText, Name, Reason, is_default};
 
 /// The fields that stages and steps share. None has a schema default, so that each can win over a template's.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Flow {
     /// Start together with the one before.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub parallel: Option<bool>,
     /// Wait only for these earlier ones. By default it waits for all that come before it.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<Vec<Name>>", length(max = 100))]
     pub depends_on: Option<Vec<String>>,
     /// Run only under these conditions. One that is skipped counts as done.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub when: Option<When>,
     /// Wait for a Start action.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub manual: Option<bool>,
     /// Run once for each combination of values, read as <+matrix.AXIS>.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub matrix: Option<Matrix>,
     /// How many of its instances may be active at once. The default is all.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub max_concurrency: Option<Count>,
     /// What to do after a failure. The nearest level with a match wins: step, stage, pipeline.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 10))]
     pub failure_strategies: Vec<FailureStrategy>,
 }

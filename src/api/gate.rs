@@ -6,21 +6,18 @@ use serde::{Deserialize, Serialize};
 use super::{Count, DurationText, is_default};
 
 /// Who must agree.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Approval {
     /// What the approvers are asked.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
     /// Who may approve or reject. The default is all to whom RBAC gives that verb on the run.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub approvers: Option<Approvers>,
     /// How many different people must approve. The default is 1.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("maximum" = 20))]
     pub minimum_count: Option<Count>,
     /// Whoever started the run may not approve it. A run without triggeredBy then fails.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub disallow_executor: bool,
 }
 

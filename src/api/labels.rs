@@ -4,13 +4,13 @@
 pub const READABLE: &str = "reins.dev/readable";
 /// On a readable Secret: the only Environments that may, between commas.
 pub const ENVIRONMENTS: &str = "reins.dev/environments";
-/// On a deployed object: the release that owns it.
+/// On a deployed object: the deployment target that owns it.
 pub const RELEASE: &str = "reins.dev/release";
 /// On a copy of a ConfigMap or Secret: the name of its original.
 pub const COPY_OF: &str = "reins.dev/copy-of";
 /// On a Secret of Reins's own: `plan`, `history` or `revision`.
 pub const STORES: &str = "reins.dev/stores";
-/// On a Secret that stores history or a revision: its release.
+/// On a Secret that stores history or a revision: its deployment target.
 pub const STORED_FOR: &str = "reins.dev/stored-for";
 /// On a workload: how long a pod may show a fault that can pass.
 pub const FAILURE_GRACE: &str = "reins.dev/failure-grace";
@@ -22,7 +22,7 @@ pub const CONFIG_DIGEST: &str = "reins.dev/config-digest";
 pub const STARTED_AS: &str = "reins.dev/started-as";
 /// On an active run: its `resourceVersion` before its finalizer, which orders the runs of one second.
 pub const FIRST_VERSION: &str = "reins.dev/first-version";
-/// On an autoscaler whose pods are about to get requests: the release, and its minimum as written and as raised.
+/// On an autoscaler whose pods are about to get requests: the deployment target, and its minimum as written and as raised.
 pub const RAISED_MIN_REPLICAS: &str = "reins.dev/raised-min-replicas";
 /// On a project's Lease: the operator that would take the project over.
 pub const CHALLENGER: &str = "reins.dev/challenger";
@@ -38,9 +38,9 @@ pub const ATTEMPT: &str = "reins.dev/attempt";
 pub const RUN: &str = "reins.dev/run";
 /// On a Service or a disruption budget that keeps a new version's pods out: the label that Reins has added to its selector.
 pub const NARROWED: &str = "reins.dev/narrowed-by";
-/// Before a release's id, on a route or Service whose requests are shifted: what was written there.
+/// Before a deployment target's id, on a route or Service whose requests are shifted: what was written there.
 pub const SHIFTED: &str = "shifted.reins.dev";
-/// On a colour's autoscaler that is not from the manifests: the name of the one that it copies.
+/// On a color's autoscaler that is not from the manifests: the name of the one that it copies.
 pub const CARRIED_OVER: &str = "reins.dev/carried-over";
 /// On a run: the Trigger that has made it.
 pub const TRIGGER: &str = "reins.dev/trigger";
@@ -53,7 +53,7 @@ pub const FINALIZER: &str = "reins.dev/cancel";
 
 pub const RELEASE_NAME: &str = "harness.io/release-name";
 pub const TRACK: &str = "harness.io/track";
-pub const COLOUR: &str = "harness.io/color";
+pub const COLOR: &str = "harness.io/color";
 pub const PRIMARY_SERVICE: &str = "harness.io/primary-service";
 pub const STAGE_SERVICE: &str = "harness.io/stage-service";
 pub const DIRECT_APPLY: &str = "harness.io/direct-apply";

@@ -12,11 +12,13 @@ pub mod duration;
 mod environment;
 mod fields;
 mod flow;
+pub mod format;
 mod gate;
 pub mod labels;
 mod metadata;
 pub mod names;
 mod notification;
+mod phase;
 mod pipeline;
 mod problem;
 mod reason;
@@ -33,31 +35,33 @@ mod template;
 mod traffic;
 mod trigger;
 mod verify;
-pub mod words;
 
-pub use action::{Action, ActionPhase, ActionStatus, Person, RunAction, RunActionSpec, RunRef, Seen};
+pub use action::{Action, ActionPhase, ActionStatus, Person, RunAction, RunActionSpec, RunRef, Seen, Vote};
 pub use condition::{Conditions, DefinitionStatus};
 pub use connector::{Connector, ConnectorSpec, ConnectorType};
 pub use environment::{
     Deployed, Environment, EnvironmentSpec, EnvironmentStatus, EnvironmentType, Infrastructure, Override,
 };
-pub use fields::{Count, DurationText, FreeForm, Name, Ref, Scalar, Time, Variables};
+pub use fields::{
+    Count, DurationText, FreeForm, LiteralRef, Name, Ref, Scalar, TemplateRef, Time, Variables, is_default,
+};
 pub use flow::{ErrorClass, FailureAction, FailureStrategy, Flow, Matrix, WhenStatus};
 pub use gate::{Approval, EnvironmentApproval, Freeze};
 pub use metadata::{Metadata, labeled, owner_reference};
 pub use notification::{Notice, Notification, RunEvent};
+pub use phase::{Halt, Phase};
 pub use pipeline::{Pipeline, PipelineSpec, PipelineStatus, Stage, StageEnvironment};
 pub use problem::{Problem, ProblemKind, because, list, nearest, shorten, suggest};
 pub use reason::Reason;
 pub use release::{Arrival, Release, ReleaseRef, ReleaseSpec, ReleaseStatus};
-pub use run::{InputSet, LiteralRef, Origin, Parent, PipelineRun, PipelineRunSpec};
-pub use run_status::{ActionRecord, Blob, GateStatus, Halt, Phase, RunStatus, RunType, Vote};
+pub use run::{InputSet, Origin, Parent, PipelineRun, PipelineRunSpec};
+pub use run_status::{ActionRecord, Blob, GateStatus, RunStatus, RunType};
 pub use service::{Artifact, HealthCheck, Renderer, Service, ServiceSpec};
 pub use source::{File, Source};
 pub use stage_status::{Hold, StageStatus, StepDetails, StepStatus};
-pub use step::{ApprovalStep, CanaryDeploy, ChildRun, Http, RollingDeploy, RollingRollback, Step, StepKind, Wait};
+pub use step::*;
 pub use task::{Apply, Delete, Patch, PatchType, Restart, Scale, Script};
-pub use template::{Template, TemplateRef, TemplateSpec, TemplateVersion};
+pub use template::{Template, TemplateSpec, TemplateVersion};
 pub use traffic::{BlueGreenDeploy, BlueGreenScaleDown, Traffic, TrafficShift};
 pub use trigger::{
     Concurrency, CronSource, GitPoll, ImagePoll, OnChange, Trigger, TriggerSource, TriggerSpec, TriggerStatus, Watched,
@@ -68,9 +72,9 @@ pub use verify::{Compare, Metric, MetricStatus, OnNoData, Plot, Verdict, Verify}
 pub const API_VERSION: &str = "reins.dev/v1beta1";
 
 /// Reads a typed value, naming the field that does not fit. The API server lets some such values through.
-pub fn decode<T: serde::de::DeserializeOwned>(place: &str, value: &serde_json::Value) -> Result<T, Problem> {
+pub fn decode<T: serde::de::DeserializeOwned>(field_path: &str, value: &serde_json::Value) -> Result<T, Problem> {
     serde_path_to_error::deserialize(value).map_err(|error| {
-        let field = format!("{place}.{}", error.path());
+        let field = format!("{field_path}.{}", error.path());
         Problem::new(field.trim_matches('.'), format!("{}; correct the field and apply again", error.inner()))
             .of_kind(ProblemKind::Undecodable)
     })
@@ -79,8 +83,4 @@ pub fn decode<T: serde::de::DeserializeOwned>(place: &str, value: &serde_json::V
 /// Our types have only text keys, so this cannot fail.
 pub fn encode(value: &impl serde::Serialize) -> serde_json::Value {
     serde_json::to_value(value).unwrap_or_default()
-}
-
-pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }

@@ -11,6 +11,7 @@ use super::{
 };
 
 /// The stages and steps that take services through environments.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(group = "reins.dev", version = "v1beta1", kind = "Pipeline", namespaced, status = "PipelineStatus")]
 #[kube(shortname = "rpl", category = "reins", doc = "A Pipeline is the stages and steps of a release.")]
@@ -20,30 +21,22 @@ use super::{
 ]))]
 pub struct PipelineSpec {
     /// Strings, integers or booleans, read as <+pipeline.variables.NAME>.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub variables: Variables,
     /// The longest that a run may take. By default only its steps have limits.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub timeout: Option<DurationText>,
     /// Whether a run may pick some of the stages.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub allow_stage_executions: Option<bool>,
     /// Resolve each artifact to a digest once, for all stages.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub pin_artifacts: Option<bool>,
     /// What to do after a failure that no strategy of its step or stage matches.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 10))]
     pub failure_strategies: Vec<FailureStrategy>,
     /// Whom to tell about its runs.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 10))]
     pub notifications: Vec<super::Notification>,
     /// Take the stages from a Template. Fields beside it win over the template's.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub template: Option<TemplateRef>,
     /// The stages, in order.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 100))]
     #[schemars(extend("x-kubernetes-validations" = [
         {"rule": "self.all(a, self.exists_one(b, a.name == b.name))", "message": "give each stage its own name"},

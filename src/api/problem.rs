@@ -1,6 +1,6 @@
 //! What is wrong with something a user wrote, and where.
 
-/// The message says what is wrong and how to mend it.
+/// The message says what is wrong and how to fix it.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{field}: {message}")]
 pub struct Problem {

@@ -40,43 +40,35 @@ pub struct ReleaseSpec {
 }
 
 /// How far the version has come.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ReleaseStatus {
     /// That of its lifecycle run.
     #[serde(default)]
+    #[serde_with(skip_apply)]
     pub phase: Phase,
     /// Why it waits or ended, in one word.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>")]
     pub reason: Option<Reason>,
     /// What it waits for, or why it failed.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
     /// Its lifecycle run, or the latest run that retries or rolls back that one.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub run: String,
     /// When that run was created.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<Time>")]
     pub start_time: Option<Timestamp>,
     /// That run's steps that are done, of all its steps.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub progress: String,
     /// The Environments where it has been deployed and not rolled back, in that order.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub reached: String,
     /// Each Environment that one of its runs has come to.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub environments: Vec<Arrival>,
     /// The answers of registries, to which all its runs keep: a digest by PATH:TAG, and a tag by "PATH last REGEX".
-    #[serde(default, skip_serializing_if = "is_default")]
     pub pins: BTreeMap<String, String>,
     /// The generation that this status describes.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub observed_generation: i64,
     /// As those of a run.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub conditions: Conditions,
 }
 

@@ -8,11 +8,12 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::fields::ObjectName;
+use super::fields::LiteralRef;
 use super::notification::Notice;
 use super::{Action, RunRef, RunStatus, Time, is_default, labels, started};
 
 /// Which Pipeline to run, with which inputs. It cannot be changed.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(group = "reins.dev", version = "v1beta1", kind = "PipelineRun", namespaced, status = "RunStatus")]
 #[kube(shortname = "rrun", category = "reins", doc = "A PipelineRun is one execution of a Pipeline.")]
@@ -28,39 +29,31 @@ use super::{Action, RunRef, RunStatus, Time, is_default, labels, started};
 ]))]
 pub struct PipelineRunSpec {
     /// The Pipeline to run.
+    #[serde_with(skip_apply)]
     pub pipeline_ref: LiteralRef,
     /// Values for the <+input> fields, as strings. A key is an input's full name or any dotted suffix that fits one.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("maxProperties" = 1000))]
     pub inputs: BTreeMap<String, String>,
     /// Input sets. A later one wins, inputs win over all, and their spare keys are ignored.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 20))]
     pub inputs_from: Vec<InputSet>,
     /// Run only these stages. The Pipeline must set allowStageExecutions.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Vec<super::Name>", length(min = 1, max = 100))]
     pub stages: Vec<String>,
     /// Do not start before this time. The definitions are frozen then.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<Time>")]
     pub start_at: Option<Timestamp>,
     /// Who started the run. Admission checks that it is the run's creator.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 320))]
     pub triggered_by: Option<String>,
     /// Delete the run this long after its end, unless Flux, Argo CD or Helm would create it again. By default it is kept.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 40), pattern(r"^([0-9]{1,9}(ms|[smhdw]) *)+$"))]
     pub ttl_after_finished: Option<String>,
     /// Set by Reins on a nested run.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub parent: Option<Parent>,
     /// Set by Reins on a run that retries or rolls back a finished one.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub origin: Option<Origin>,
     /// Set by Reins on each run of a Release.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub release: Option<super::ReleaseRef>,
 }
 
@@ -109,14 +102,6 @@ pub struct Origin {
     /// The action's target.
     #[serde(default, skip_serializing_if = "is_default")]
     pub target: Option<String>,
-}
-
-/// Another object in the same namespace.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct LiteralRef {
-    /// The object's name.
-    #[schemars(with = "ObjectName")]
-    pub name: String,
 }
 
 impl PipelineRun {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{DefinitionStatus, File, FreeForm, Ref, Source, Traffic, Variables, is_default};
 
 /// What to deploy: manifests, the values that fill them, and images.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(group = "reins.dev", version = "v1beta1", kind = "Service", namespaced, status = "DefinitionStatus")]
 #[kube(shortname = "rsvc", category = "reins", doc = "A Service is what to deploy.")]
@@ -16,33 +17,26 @@ use super::{DefinitionStatus, File, FreeForm, Ref, Source, Traffic, Variables, i
 #[serde(rename_all = "camelCase")]
 pub struct ServiceSpec {
     /// The manifests, and how to render them.
+    #[serde_with(skip_apply)]
     pub manifests: Manifests,
     /// Files of values, laid in order over the source's own values.yaml.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 50))]
     pub values_files: Vec<File>,
     /// Values, laid over the files. Templates read them as .Values.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub values: FreeForm,
     /// Images by name. Any key other than primary is a sidecar.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("maxProperties" = 20))]
     pub artifacts: BTreeMap<String, Artifact>,
     /// Strings, integers or booleans, read as <+serviceVariables.NAME>. An Environment may override them.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub variables: Variables,
     /// Files by name, read as <+configFile.getAsString("NAME")>.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("maxProperties" = 50))]
     pub config_files: BTreeMap<String, File>,
     /// The value of the pod label harness.io/release-name, and Helm's name for the release. The default is <service>-<environment>.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub release_name: Option<String>,
     /// The route on which trafficShift sets weights. With it, a new version gets no requests before the first shift.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub traffic: Option<Traffic>,
     /// How to tell the health of kinds that Reins does not know.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 50))]
     pub health_checks: Vec<HealthCheck>,
 }
@@ -114,6 +108,7 @@ impl Renderer {
 }
 
 /// A container image.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
@@ -122,17 +117,14 @@ impl Renderer {
 pub struct Artifact {
     /// The image without its tag, such as registry.example/web.
     #[schemars(length(min = 1))]
+    #[serde_with(skip_apply)]
     pub image_path: String,
     /// The tag, as a string. Put a number in quotes. <+lastPublished.tag> is the highest in the registry.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub tag: Option<String>,
     /// A digest such as sha256:..., which pins the image.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub digest: Option<String>,
     /// A regular expression that the tag must match. Without a tag or digest, the highest tag that does is used.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub tag_regex: Option<String>,
     /// A Connector of type Registry whose url covers the image.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub connector_ref: Option<Ref>,
 }

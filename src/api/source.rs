@@ -7,20 +7,17 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ref, is_default};
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Source {
     /// The files themselves, as a map of path to text.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub inline: Option<BTreeMap<String, String>>,
     /// A ConfigMap whose keys are the files.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub config_map_ref: Option<Ref>,
     /// A Git repository.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub git: Option<GitSource>,
     /// A chart in a Helm repository or an OCI registry.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub helm_repository: Option<ChartSource>,
 }
 

@@ -9,179 +9,143 @@ use serde::{Deserialize, Serialize};
 use super::{FailureAction, FreeForm, Halt, MetricStatus, Phase, Reason, Time, Vote, is_default};
 
 /// How far a stage instance has come.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StageStatus {
     /// The instance's name.
+    #[serde_with(skip_apply)]
     pub name: String,
     /// The stage's name in the Pipeline.
+    #[serde_with(skip_apply)]
     pub stage: String,
     /// As a run's phase, or Skipped or Deferred.
+    #[serde_with(skip_apply)]
     pub phase: Phase,
     /// Why it waits or ended, in one word.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>")]
     pub reason: Option<Reason>,
     /// What it waits for, or why it failed.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
     /// The step that the message is about.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub step: String,
     /// The Service that it deploys.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub service: String,
     /// The Environment that it deploys to.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub environment: String,
     /// The infrastructure that it deploys to.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub infrastructure: String,
     /// The infrastructure's namespace.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub namespace: String,
     /// The account that it deploys as.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub service_account_name: String,
     /// The Connector of the cluster that it deploys to.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub connector: String,
     /// Its value on each axis of the matrix.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub matrix: BTreeMap<String, String>,
     /// The Template that gave the stage, as NAME@VERSION.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub template: String,
     /// The images that it deploys, by artifact. They are fixed when it starts or asks for approval.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub artifacts: BTreeMap<String, String>,
     /// The Git commit of its manifests.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub commit: String,
     /// Its chart from a Helm repository, as NAME@VERSION.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub chart: String,
     /// The written stages that it waits for, by their positions from 0, as in 0-2,5. Absent for all that stand before
     /// it. Only a stage's first instance has it.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub after: Option<String>,
     /// Whether one of its steps is an approval, or may run one.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub holds_approval: bool,
     /// How many times it has started.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub attempts: u32,
     #[serde(flatten)]
+    #[serde_with(skip_apply)]
     pub hold: Hold,
     /// Why its steps are ending, until it has ended.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub halt: Option<Halt>,
     /// What broke of that which it had deployed.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub unhealthy: String,
     /// The last log lines of the container that broke.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub last_log_lines: Vec<String>,
     /// Whether it had ended, and is now to be rolled back.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub unwinding: bool,
     /// Whether it has begun with dryRun or diff, and has not passed its Environment's gates.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub before_gates: bool,
-    /// Whether it holds the lock on its release.
-    #[serde(default, skip_serializing_if = "is_default")]
+    /// Whether it holds the lock on its deployment target.
     pub holds_lock: bool,
     /// When its first step could start.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<Time>")]
     pub start_time: Option<Timestamp>,
     /// When it ended.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<Time>")]
     pub completion_time: Option<Timestamp>,
     /// When it times out.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<Time>")]
     pub deadline: Option<Timestamp>,
     /// Its steps.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub steps: Vec<StepStatus>,
     /// Its rollback steps, once a rollback has begun.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub rollback_steps: Vec<StepStatus>,
     /// The step that Reins adds to remove what a canary left.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub cleanup_steps: Vec<StepStatus>,
 }
 
 /// How far a step has come.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StepStatus {
     /// The step's name.
+    #[serde_with(skip_apply)]
     pub name: String,
     /// As a run's phase, or Skipped or Deferred.
+    #[serde_with(skip_apply)]
     pub phase: Phase,
     /// Why it failed, in one word.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>")]
     pub reason: Option<Reason>,
     /// What it waits for, what it did, or why it failed.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
     #[serde(flatten)]
+    #[serde_with(skip_apply)]
     pub details: StepDetails,
     /// How many times it has started.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub attempts: u32,
     /// Its results, read as <+steps.NAME.output.KEY>.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub outputs: BTreeMap<String, String>,
     /// When its last attempt started.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<Time>")]
     pub start_time: Option<Timestamp>,
     /// When it ended.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<Time>")]
     pub completion_time: Option<Timestamp>,
     /// When it times out, while it is active.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<Time>")]
     pub deadline: Option<Timestamp>,
     #[serde(flatten)]
+    #[serde_with(skip_apply)]
     pub hold: Hold,
     /// Whether it failed, and the run went on as if it had not.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub ignored: bool,
     /// How many retries its failure strategy has made.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub retries: u32,
     /// When the next retry starts.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<Time>")]
     pub retry_at: Option<Timestamp>,
     /// While it waits for an intervention: what is done if nobody acts by the deadline.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub on_timeout: Option<FailureAction>,
     /// Since when its time is not counted, because its nested run waits.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<Time>")]
     pub held_since: Option<Timestamp>,
     /// For an approval: who has approved or rejected.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub votes: Vec<Vote>,
     /// For a verify step: how each metric stands.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub metrics: Vec<MetricStatus>,
     /// Whether it has been told to stop.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub stopping: bool,
     /// Whether it has begun to write to the target.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub wrote: bool,
     /// Where the step resumes after a restart. Its content is private to Reins.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub state: Option<FreeForm>,
 }
 
@@ -199,23 +163,19 @@ pub struct Hold {
 }
 
 /// What a step's message says, for programs.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StepDetails {
     /// For a pipeline step: its nested run.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub run: String,
     /// For a script: its Job.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub job: String,
     /// The last log lines of its script, or of the container that failed it.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub last_log_lines: Vec<String>,
     /// Whether it has removed the canary.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub canary_removed: bool,
     /// Whether it had nothing to roll back, because an earlier run had done that.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub already_undone: bool,
 }
 

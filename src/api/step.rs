@@ -30,55 +30,6 @@ pub struct Step {
     pub kind: StepKind,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum StepKind {
-    /// Apply the manifests and wait until the workloads are ready. It promotes a canary.
-    RollingDeploy(RollingDeploy),
-    /// Undo what this stage deployed. In a stage that deployed nothing, go back one revision.
-    RollingRollback(RollingRollback),
-    /// Run the new version beside the stable one, as <name>-canary.
-    CanaryDeploy(CanaryDeploy),
-    /// Remove the canary.
-    CanaryDelete {},
-    /// Run the new version as <name>-blue or <name>-green, behind the stage Service.
-    BlueGreenDeploy(BlueGreenDeploy),
-    /// Point the primary Service at the new colour. In rollbackSteps, undo the stage.
-    BlueGreenSwap {},
-    /// Scale the colour that gets no traffic to zero.
-    BlueGreenScaleDown(BlueGreenScaleDown),
-    /// Send some requests to the canary or the new colour.
-    TrafficShift(TrafficShift),
-    /// Apply some files of the manifests' source. Its Jobs are made anew, and waited for.
-    Apply(Apply),
-    /// Set a workload's number of pods.
-    Scale(Scale),
-    /// Change a live object.
-    Patch(Patch),
-    /// Replace a workload's pods.
-    Restart(Restart),
-    /// Delete objects, or the whole release.
-    Delete(Delete),
-    /// Have the API server check the manifests. At a stage's start, it comes before the gates.
-    DryRun {},
-    /// Show what a deployment would change. At a stage's start, it comes before the gates.
-    Diff {},
-    /// Run a script as a Job in the run's namespace.
-    Script(Script),
-    /// Judge metrics over some time.
-    Verify(Verify),
-    /// Let time pass.
-    Wait(Wait),
-    /// Wait for people to approve.
-    Approval(ApprovalStep),
-    /// Send an HTTP request, and check the reply.
-    Http(Http),
-    /// Run another Pipeline, as a nested run. Inside a deploy stage it may not deploy.
-    Pipeline(ChildRun),
-    /// Run a Template's list of steps, named <step>_<inner>.
-    Template(TemplateRef),
-}
-
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RollingRollback {
@@ -96,31 +47,25 @@ pub struct ApprovalStep {
     pub inputs: BTreeMap<String, String>,
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{"rule": "has(self.url) || has(self.connectorRef)", "message": "set url"}]))]
 pub struct Http {
     /// Where to send it; with a Connector, a path will do. Inputs and outputs after its start are percent-encoded.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1))]
     pub url: String,
     /// A Connector of type Http, whose credential goes with the request.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub connector_ref: Option<Ref>,
     /// The method. The default is GET.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub method: Option<String>,
     /// Headers by name.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub headers: BTreeMap<String, String>,
     /// The body. In JSON or a form, the values of expressions are escaped.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub body: Option<String>,
     /// An expression that must be true, over httpResponseCode and httpResponseBody. The default asks for a 2xx code.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub assertion: Option<String>,
     /// The step's outputs by name, as expressions over the reply.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub outputs: BTreeMap<String, String>,
 }
 
@@ -134,20 +79,19 @@ pub struct ChildRun {
     pub inputs: BTreeMap<String, String>,
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RollingDeploy {
-    /// After success, delete the release's objects that are no longer in the manifests.
-    #[serde(default, skip_serializing_if = "is_default")]
+    /// After success, delete the deployed objects that are no longer in the manifests.
     pub prune: bool,
     /// Do not have the API server check the objects before the first write.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub skip_dry_run: bool,
     /// Do not add harness.io/track: stable. A Deployment that has the label keeps it.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub skip_track_label: bool,
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
@@ -155,20 +99,15 @@ pub struct RollingDeploy {
 ]))]
 pub struct CanaryDeploy {
     /// How many canary pods to run.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub count: Option<Count>,
     /// Canary pods as a percentage of the stable ones, rounded up.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("maximum" = 100))]
     pub percentage: Option<Count>,
     /// Which Deployment, as Deployment/NAME. It may be left out where there is one.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub workload: Option<String>,
     /// Also run as many fresh pods of the old version, as <name>-baseline.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub baseline: bool,
     /// Do not have the API server check the objects before the first write.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub skip_dry_run: bool,
 }
 
@@ -178,69 +117,139 @@ pub struct Wait {
     pub duration: DurationText,
 }
 
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CanaryDelete {}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BlueGreenSwap {}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DryRun {}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Diff {}
+
+/// The one place where a kind of step is registered: its key, its variant with the type of its fields, its file in
+/// `steps/`, its [`Effect`] and its outputs. [`StepKind`] and `steps::run` are made from this list.
+macro_rules! with_step_kinds {
+    ($then:ident) => {
+        $then! {
+            /// Apply the manifests and wait until the workloads are ready. It promotes a canary.
+            "rollingDeploy" => RollingDeploy(RollingDeploy) in rolling_deploy, Deploy, ["revision"];
+            /// Undo what this stage deployed. In a stage that deployed nothing, go back one revision.
+            "rollingRollback" => RollingRollback(RollingRollback) in rolling_rollback, Strategy, ["revision"];
+            /// Run the new version beside the stable one, as <name>-canary.
+            "canaryDeploy" => CanaryDeploy(CanaryDeploy) in canary_deploy, Deploy, ["workload", "replicas"];
+            /// Remove the canary.
+            "canaryDelete" => CanaryDelete(CanaryDelete) in canary_delete, Strategy, [];
+            /// Run the new version as <name>-blue or <name>-green, behind the stage Service.
+            "blueGreenDeploy" => BlueGreenDeploy(BlueGreenDeploy) in blue_green_deploy, Deploy, ["color", "primaryService", "stageService", "skipped"];
+            /// Point the primary Service at the new color. In rollbackSteps, undo the stage.
+            "blueGreenSwap" => BlueGreenSwap(BlueGreenSwap) in blue_green_swap, Strategy, ["color", "revision"];
+            /// Scale the color that gets no traffic to zero.
+            "blueGreenScaleDown" => BlueGreenScaleDown(BlueGreenScaleDown) in blue_green_scale_down, Strategy, [];
+            /// Send some requests to the canary or the new color.
+            "trafficShift" => TrafficShift(TrafficShift) in traffic_shift, Strategy, ["percentage"];
+            /// Apply some files of the manifests' source. Its Jobs are made anew, and waited for.
+            "apply" => Apply(Apply) in apply, Edit, [];
+            /// Set a workload's number of pods.
+            "scale" => Scale(Scale) in scale, Edit, ["replicas"];
+            /// Change a live object.
+            "patch" => Patch(Patch) in patch, Edit, [];
+            /// Replace a workload's pods.
+            "restart" => Restart(Restart) in restart, Unrecorded, [];
+            /// Delete objects, or all that the Service has deployed here.
+            "delete" => Delete(Delete) in delete, Edit, [];
+            /// Have the API server check the manifests. At a stage's start, it comes before the gates.
+            "dryRun" => DryRun(DryRun) in dry_run, Preview, [];
+            /// Show what a deployment would change. At a stage's start, it comes before the gates.
+            "diff" => Diff(Diff) in diff, Preview, ["changed", "diff"];
+            /// Run a script as a Job in the run's namespace.
+            "script" => Script(Script) in script, None, [];
+            /// Judge metrics over some time.
+            "verify" => Verify(Verify) in verify, None, ["verdict"];
+            /// Let time pass.
+            "wait" => Wait(Wait) in wait, None, [];
+            /// Wait for people to approve.
+            "approval" => Approval(ApprovalStep), None, [];
+            /// Send an HTTP request, and check the reply.
+            "http" => Http(Http) in http, None, [];
+            /// Run another Pipeline, as a nested run. Inside a deploy stage it may not deploy.
+            "pipeline" => Pipeline(ChildRun) in pipeline, None, ["run"];
+            /// Run a Template's list of steps, named <step>_<inner>.
+            "template" => Template(TemplateRef), None, [];
+        }
+    };
+}
+pub(crate) use with_step_kinds;
+
+/// What a step does to its stage's target. Freezes, locks, the health watch and rollbacks all go by this.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Effect {
+    None,
+    /// It only looks.
+    Preview,
+    /// It changes something that needs no undoing.
+    Unrecorded,
+    /// It changes single objects, and records how to undo that.
+    Edit,
+    /// It applies all the manifests.
+    Deploy,
+    /// It moves a deployment on, or back.
+    Strategy,
+}
+
+macro_rules! step_kind {
+    ($($(#[$doc:meta])* $key:literal => $variant:ident($fields:ty) $(in $file:ident)?, $effect:ident, $outputs:expr;)*) => {
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+        pub enum StepKind {
+            $($(#[$doc])* #[serde(rename = $key)] $variant($fields),)*
+        }
+
+        impl StepKind {
+            fn facts(&self) -> (&'static str, Effect, &'static [&'static str]) {
+                match self {
+                    $(Self::$variant(_) => ($key, Effect::$effect, &$outputs),)*
+                }
+            }
+        }
+    };
+}
+with_step_kinds!(step_kind);
+
 impl StepKind {
     pub fn key(&self) -> &'static str {
-        match self {
-            Self::RollingDeploy(_) => "rollingDeploy",
-            Self::RollingRollback(_) => "rollingRollback",
-            Self::CanaryDeploy(_) => "canaryDeploy",
-            Self::CanaryDelete {} => "canaryDelete",
-            Self::BlueGreenDeploy(_) => "blueGreenDeploy",
-            Self::BlueGreenSwap {} => "blueGreenSwap",
-            Self::BlueGreenScaleDown(_) => "blueGreenScaleDown",
-            Self::TrafficShift(_) => "trafficShift",
-            Self::Apply(_) => "apply",
-            Self::Scale(_) => "scale",
-            Self::Patch(_) => "patch",
-            Self::Restart(_) => "restart",
-            Self::Delete(_) => "delete",
-            Self::DryRun {} => "dryRun",
-            Self::Diff {} => "diff",
-            Self::Script(_) => "script",
-            Self::Verify(_) => "verify",
-            Self::Wait(_) => "wait",
-            Self::Approval(_) => "approval",
-            Self::Http(_) => "http",
-            Self::Pipeline(_) => "pipeline",
-            Self::Template(_) => "template",
-        }
+        self.facts().0
+    }
+
+    fn effect(&self) -> Effect {
+        if let Self::Script(Script { cluster_access: true, .. }) = self { Effect::Unrecorded } else { self.facts().1 }
     }
 
     /// Whether it works on a target, and so only in a deploy stage.
     pub fn needs_target(&self) -> bool {
-        self.records_change()
-            || self.is_preview()
-            || matches!(self, Self::Restart(_) | Self::Script(Script { cluster_access: true, .. }))
+        self.effect() != Effect::None
     }
 
-    /// Whether it notes in the release's history what it changes, for a rollback.
+    /// Whether it notes in the target's history what it changes, for a rollback.
     pub fn records_change(&self) -> bool {
-        self.is_edit()
-            || self.is_blue_green()
-            || matches!(self, Self::TrafficShift(_))
-            || matches!(
-                self,
-                Self::RollingDeploy(_) | Self::RollingRollback(_) | Self::CanaryDeploy(_) | Self::CanaryDelete {}
-            )
+        matches!(self.effect(), Effect::Edit | Effect::Deploy | Effect::Strategy)
     }
 
     pub fn is_blue_green(&self) -> bool {
-        matches!(self, Self::BlueGreenDeploy(_) | Self::BlueGreenSwap {} | Self::BlueGreenScaleDown(_))
+        matches!(self, Self::BlueGreenDeploy(_) | Self::BlueGreenSwap(_) | Self::BlueGreenScaleDown(_))
     }
 
-    /// Whether it changes single objects.
     pub fn is_edit(&self) -> bool {
-        matches!(self, Self::Apply(_) | Self::Scale(_) | Self::Patch(_) | Self::Delete(_))
+        self.effect() == Effect::Edit
     }
 
-    /// Whether it only looks at the target.
     pub fn is_preview(&self) -> bool {
-        matches!(self, Self::DryRun {} | Self::Diff {})
+        self.effect() == Effect::Preview
     }
 
-    /// Whether it renders all the manifests, to apply them.
     pub fn deploys_release(&self) -> bool {
-        matches!(self, Self::RollingDeploy(_) | Self::CanaryDeploy(_) | Self::BlueGreenDeploy(_))
+        self.effect() == Effect::Deploy
     }
 
     pub fn renders_release(&self) -> bool {
@@ -257,22 +266,12 @@ impl StepKind {
 
     /// The names of its outputs.
     pub fn outputs(&self) -> Vec<String> {
-        let names: &[&str] = match self {
-            Self::RollingDeploy(_) | Self::RollingRollback(_) => &["revision"],
-            Self::CanaryDeploy(_) => &["workload", "replicas"],
-            Self::BlueGreenDeploy(_) => &["color", "primaryService", "stageService", "skipped"],
-            Self::BlueGreenSwap {} => &["color", "revision"],
-            Self::TrafficShift(_) => &["percentage"],
-            Self::Scale(_) => &["replicas"],
-            Self::Diff {} => &["changed", "diff"],
-            Self::Script(script) => return script.outputs.clone(),
-            Self::Verify(_) => &["verdict"],
-            Self::Pipeline(_) => &["run"],
+        match self {
+            Self::Script(script) => script.outputs.clone(),
             Self::Approval(ApprovalStep { inputs: named, .. }) | Self::Http(Http { outputs: named, .. }) => {
-                return named.keys().cloned().collect();
+                named.keys().cloned().collect()
             }
-            _ => &[],
-        };
-        names.iter().map(|name| (*name).to_owned()).collect()
+            _ => self.facts().2.iter().map(|name| (*name).to_owned()).collect(),
+        }
     }
 }

@@ -79,7 +79,7 @@ pub struct Delete {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 50))]
     pub paths: Vec<String>,
-    /// Delete all that the release has deployed, but for volumes, their claims and CRDs.
+    /// Delete all that the Service has deployed here, but for volumes, their claims and CRDs.
     #[serde(default, skip_serializing_if = "is_default")]
     pub release: bool,
     /// Delete the Namespaces among those objects too. With release, also the infrastructure's namespace.
@@ -87,6 +87,7 @@ pub struct Delete {
     pub delete_namespace: bool,
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
@@ -95,28 +96,21 @@ pub struct Delete {
 ]))]
 pub struct Script {
     /// A shell script, which stops at the first command that fails. It may hold no expression; use env.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1))]
     pub run: Option<String>,
     /// A program and its arguments, for an image without a shell.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1))]
     pub command: Vec<String>,
     /// The image to run in. The default is busybox:1.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub image: Option<String>,
     /// Environment variables by name. They may read Secrets.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub env: BTreeMap<String, Scalar>,
     /// Shell variables to read at the end, which become the step's outputs.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 100))]
     pub outputs: Vec<String>,
     /// The container's requests and limits.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub resources: Resources,
     /// In a deploy stage: set KUBECONFIG to a kubeconfig for the stage's target.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub cluster_access: bool,
 }
 

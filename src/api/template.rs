@@ -1,12 +1,9 @@
 //! The Template kind.
 
-use std::collections::BTreeMap;
-
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::fields::ObjectName;
 use super::{DefinitionStatus, PipelineSpec, Stage, Step, is_default};
 
 /// Versions of a reusable stage, list of steps or pipeline.
@@ -49,18 +46,4 @@ pub struct TemplateVersion {
     /// A Pipeline's spec.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pipeline: Option<PipelineSpec>,
-}
-
-/// A use of a Template.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct TemplateRef {
-    /// The Template's name.
-    #[schemars(with = "ObjectName")]
-    pub name: String,
-    /// A version's label, or else a semver range. The default is the stable version.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub version: Option<String>,
-    /// Values for the template's <+input> fields, by any dotted suffix. Those left open are the run's to fill.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub inputs: BTreeMap<String, String>,
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Count, DurationText, Ref, is_default};
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
@@ -14,16 +15,14 @@ use super::{Count, DurationText, Ref, is_default};
 ]))]
 pub struct Traffic {
     /// A Gateway API HTTPRoute in the infrastructure's namespace.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub http_route_ref: Option<Ref>,
     /// An Istio VirtualService in the infrastructure's namespace.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub virtual_service_ref: Option<Ref>,
     /// How long proxies need to follow a change that the route has accepted. The default is 5s.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub settle: Option<DurationText>,
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
@@ -31,29 +30,24 @@ pub struct Traffic {
 ]))]
 pub struct TrafficShift {
     /// The new version's share of requests. The default is 0.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("minimum" = 0, "maximum" = 100))]
     pub percentage: Option<Count>,
     /// With a route: leave the canary its count. By default it first grows to its share of the stable pods.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub keep_size: bool,
     /// A request with all these headers goes to the new version, whatever the percentage.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("maxProperties" = 8))]
     pub headers: BTreeMap<String, String>,
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BlueGreenDeploy {
-    /// After the swap, delete the release's objects that are no longer in the manifests.
-    #[serde(default, skip_serializing_if = "is_default")]
+    /// After the swap, delete the deployed objects that are no longer in the manifests.
     pub prune: bool,
     /// Do not have the API server check the objects before the first write.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub skip_dry_run: bool,
-    /// Do nothing if the live colour already runs these manifests.
-    #[serde(default, skip_serializing_if = "is_default")]
+    /// Do nothing if the live color already runs these manifests.
     pub skip_if_unchanged: bool,
 }
 

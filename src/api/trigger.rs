@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{DefinitionStatus, DurationText, FreeForm, InputSet, LiteralRef, Time, is_default};
 
 /// What starts runs of which Pipeline.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(group = "reins.dev", version = "v1beta1", kind = "Trigger", namespaced, status = "TriggerStatus")]
 #[kube(shortname = "rtrig", category = "reins", doc = "A Trigger creates one run for each event.")]
@@ -18,30 +19,26 @@ use super::{DefinitionStatus, DurationText, FreeForm, InputSet, LiteralRef, Time
 #[serde(rename_all = "camelCase")]
 pub struct TriggerSpec {
     /// The Pipeline to run.
+    #[serde_with(skip_apply)]
     pub pipeline_ref: LiteralRef,
     /// The runs' inputs. They may read <+trigger.commitSha>, <+trigger.branch>, <+trigger.tag> and <+trigger.payload...>.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("maxProperties" = 1000))]
     pub inputs: BTreeMap<String, String>,
     /// The runs' input sets.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 20))]
     pub inputs_from: Vec<InputSet>,
     /// Run only these stages. The Pipeline must set allowStageExecutions.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Vec<super::Name>", length(min = 1, max = 100))]
     pub stages: Vec<String>,
     /// Start nothing.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,
     /// While one of its runs is active: Allow (the default) starts another, Forbid waits, and Replace cancels it.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub concurrency: Option<Concurrency>,
     /// How many of its finished runs to keep. The default is 10.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(range(min = 1, max = 1000))]
     pub history_limit: Option<u32>,
     #[serde(flatten)]
+    #[serde_with(skip_apply)]
     pub source: TriggerSource,
 }
 
@@ -67,18 +64,16 @@ pub enum TriggerSource {
     Webhook(Webhook),
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct OnChange {
     /// The default is Inputs and Service.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 4))]
     pub watch: Vec<Watched>,
     /// How long all must have been unchanged. The default is 10s.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub debounce: Option<DurationText>,
     /// Also start when the Trigger is created.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub run_on_create: bool,
 }
 
@@ -101,44 +96,40 @@ pub struct CronSource {
     pub time_zone: Option<String>,
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GitPoll {
     /// The repository.
     #[schemars(length(min = 1))]
+    #[serde_with(skip_apply)]
     pub url: String,
     /// A branch or a tag. The default is the default branch.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub r#ref: String,
     /// Start only if something in these folders or files has changed.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 50))]
     pub paths: Vec<String>,
     /// How often to ask. The default is 1m.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub interval: Option<DurationText>,
     /// A Connector of type Git whose url covers the repository.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub connector_ref: Option<LiteralRef>,
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ImagePoll {
     /// The image, without a tag.
     #[schemars(length(min = 1))]
+    #[serde_with(skip_apply)]
     pub image_path: String,
     /// Only tags that match this.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub tag_regex: Option<String>,
     /// Only versions in this range, such as ^1.4.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub semver: Option<String>,
     /// How often to ask. The default is 1m.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub interval: Option<DurationText>,
     /// A Connector of type Registry whose url covers the image.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub connector_ref: Option<LiteralRef>,
 }
 

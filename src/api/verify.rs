@@ -30,32 +30,29 @@ pub struct Verify {
     pub metrics: Vec<Metric>,
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Metric {
     /// Its name in status.
     #[schemars(with = "Name")]
+    #[serde_with(skip_apply)]
     pub name: String,
     /// The query. <+verify.pods> stands for the names of the pods.
     #[schemars(length(min = 1))]
+    #[serde_with(skip_apply)]
     pub query: String,
     /// A higher value fails the sample.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub fail_above: Option<f64>,
     /// A lower value fails the sample.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub fail_below: Option<f64>,
     /// A higher value is a warning.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub warn_above: Option<f64>,
     /// A lower value is a warning.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub warn_below: Option<f64>,
     /// Fail if the canary's pods are worse than the old ones.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub compare: Option<Compare>,
     /// Whether an empty reply or NaN fails the sample. The default is Fail.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub on_no_data: Option<OnNoData>,
 }
 

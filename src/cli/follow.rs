@@ -82,8 +82,8 @@ fn size() -> (usize, usize) {
 }
 
 fn paint(lines: &[Line]) -> String {
-    let in_colour = is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    lines.iter().map(|line| line.paint(in_colour)).collect()
+    let in_color = is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    lines.iter().map(|line| line.paint(in_color)).collect()
 }
 
 pub fn show(view: &View) {

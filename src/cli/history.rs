@@ -11,11 +11,11 @@ use super::status::Row;
 use super::{Outcome, output};
 use crate::api::{self, Deployed, Environment, Infrastructure, Metadata, Phase, PipelineRun};
 use crate::client::ProjectClient;
-use crate::connectors::{CacheOptions, Outside};
+use crate::connectors::{CacheOptions, Connectors};
 use crate::error::Failure;
 use crate::expr::Redactor;
-use crate::plan::ReleaseKey;
-use crate::target::{Account, Target};
+use crate::plan::TargetKey;
+use crate::target::{Account, TargetReader};
 
 /// List the revisions of a Service, newest first
 #[derive(Args)]
@@ -30,29 +30,36 @@ pub struct Options {
 /// The revisions that are stored at the target, and so can be deployed again.
 async fn stored(
     session: &Session,
-    release: ReleaseKey,
+    release: TargetKey,
     infrastructure: &Infrastructure,
 ) -> Result<Vec<Deployed>, Failure> {
     let client = match &infrastructure.connector_ref {
         None => session.client.clone(),
         Some(connector) => {
             let client = Arc::new(ProjectClient::personal(Some(session.config.clone()), Vec::new())?);
-            let outside = Arc::new(Outside::new(client, CacheOptions::default()));
-            outside.of(&release.project, &Redactor::default()).cluster(&connector.name).await?.client
+            let connectors = Arc::new(Connectors::new(client, CacheOptions::default()));
+            connectors.of(&release.project, &Redactor::default()).cluster(&connector.name).await?.client
         }
     };
     let (service, stop) = (release.service.clone(), tokio::sync::watch::channel(false).1);
-    let history =
-        Target::new(client, Account::personal(), release, infrastructure, Default::default(), Arc::default(), stop)
-            .ledger()
-            .await?
-            .history;
+    let history = TargetReader::new(
+        client,
+        Account::personal(),
+        release,
+        infrastructure,
+        Default::default(),
+        Arc::default(),
+        stop,
+    )
+    .stored_history()
+    .await?
+    .history;
     let revisions = history.revisions.into_iter().filter(|revision| !revision.deleted);
     Ok(revisions.map(|revision| revision.deployed(&service, &infrastructure.name)).collect())
 }
 
 /// The revisions that the project's runs say they have made.
-async fn from_runs(session: &Session, release: &ReleaseKey, infrastructure: &str) -> Outcome<Vec<Deployed>> {
+async fn from_runs(session: &Session, release: &TargetKey, infrastructure: &str) -> Outcome<Vec<Deployed>> {
     let mut all = Vec::new();
     for run in session.resources::<PipelineRun>(&release.project).await? {
         for stage in run.status_or_default().stages.clone() {
@@ -83,7 +90,7 @@ impl Options {
             };
             for infrastructure in environment.spec.infrastructures.iter().filter(is_deployed) {
                 let release =
-                    ReleaseKey::new(environment.namespace(), &self.service, environment.name(), infrastructure);
+                    TargetKey::new(environment.namespace(), &self.service, environment.name(), infrastructure);
                 let revisions = match stored(&session, release.clone(), infrastructure).await {
                     Ok(revisions) => revisions,
                     Err(failure) => {

@@ -41,9 +41,9 @@ fn read(paths: &[PathBuf]) -> Result<Found, Vec<Problem>> {
         problems.extend(file.text.and_then(|text| found.add(&file.path, &text, file.is_named)).err());
     }
     if problems.is_empty() && found.is_empty() {
-        let place = Vec::from_iter(paths.iter().map(|path| path.display().to_string())).join(", ");
+        let field_path = Vec::from_iter(paths.iter().map(|path| path.display().to_string())).join(", ");
         problems.push(Problem::new(
-            place,
+            field_path,
             "nothing here is Harness's; name files that start with pipeline:, service: or the like",
         ));
     }

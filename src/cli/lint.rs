@@ -45,7 +45,7 @@ fn at<'a>(project: &'a mut Project, document: usize, path: &[String]) -> Option<
 }
 
 /// A missing reference's name, and the one in the files that is so near that it was probably meant.
-fn misspelt(project: &Project, problem: &Problem) -> Option<(String, String)> {
+fn misspelled(project: &Project, problem: &Problem) -> Option<(String, String)> {
     let ProblemKind::Missing { kind, name: wrong } = &problem.kind else { return None };
     let objects = project.objects();
     let names = objects.iter().filter(|object| object.kind() == kind).map(|object| object.name());
@@ -175,7 +175,7 @@ impl Options {
             let mut last: Option<(Spot, Project)> = None;
             for _ in 0..MAX_ROUNDS {
                 let Some(problem) = self.first_mistake(&project, document).await? else { break };
-                let (spot, meant) = (written.locate(document, &problem.field), misspelt(written, &problem));
+                let (spot, meant) = (written.locate(document, &problem.field), misspelled(written, &problem));
                 let is_undecodable = problem.kind == ProblemKind::Undecodable;
                 let is_around = |changed: &Spot| {
                     spot.document == changed.document

@@ -15,7 +15,7 @@ use super::{Outcome, Stop, output};
 use crate::api::{self, Metadata, Phase, PipelineRun, RunStatus, StageStatus, labels, names};
 use crate::client::{Collection, DynamicClient, read_log};
 use crate::engine;
-use crate::plan::ReleaseKey;
+use crate::plan::TargetKey;
 use crate::workload::{Object, pods, script, selectors};
 
 /// Print the logs of a run's scripts, and of the pods that fail in it
@@ -62,7 +62,7 @@ async fn scripts(session: &Session, run: &PipelineRun, status: &RunStatus) -> Ou
 
 /// The containers of the stage's workloads and Jobs that have crashed, or run without being ready.
 async fn failing(session: &Session, stage: &StageStatus) -> Outcome<Vec<Source>> {
-    let (mut all, release) = (Vec::new(), ReleaseKey::of_status(&session.namespace, stage).id());
+    let (mut all, release) = (Vec::new(), TargetKey::of_status(&session.namespace, stage).id());
     let kinds = [("apps/v1", "Deployment"), ("apps/v1", "StatefulSet"), ("apps/v1", "DaemonSet"), ("batch/v1", "Job")];
     let mut selectors = Vec::new();
     for (version, kind) in kinds {

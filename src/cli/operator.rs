@@ -32,7 +32,7 @@ pub struct Options {
     /// Its namespace. The default is the pod's, or the context's
     #[arg(long, value_name = "NAME", value_parser = namespace_name, requires = "leader_elect")]
     lease_namespace: Option<String>,
-    /// Serve the namespaces labelled reins.dev/shard=NAME. The default is those without the label
+    /// Serve the namespaces labeled reins.dev/shard=NAME. The default is those without the label
     #[arg(long, value_name = "NAME", value_parser = namespace_name)]
     shard: Option<String>,
     /// Where to serve /healthz, /readyz and /metrics. The default is 127.0.0.1:8080

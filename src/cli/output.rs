@@ -21,7 +21,9 @@ pub fn print(text: &str) {
     let mut out = std::io::stdout().lock();
     if let Err(error) = out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
         let is_closed = error.kind() == std::io::ErrorKind::BrokenPipe;
-        (!is_closed).then(|| note(&format!("reins: cannot write the output: {error}")));
+        if !is_closed {
+            note(&format!("reins: cannot write the output: {error}"));
+        }
         std::process::exit(if is_closed { CLOSED_PIPE } else { 1 });
     }
 }
@@ -36,7 +38,7 @@ pub fn note(text: &str) {
     std::io::stderr().write_all(harmless(text).as_bytes()).ok();
 }
 
-/// Whole lines, without what would steer a terminal.
+/// Whole lines, without terminal control characters.
 fn harmless(text: &str) -> String {
     text.lines().map(|line| line.replace(|c: char| c.is_control() && c != '\t', "\u{fffd}") + "\n").collect()
 }

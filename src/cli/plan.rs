@@ -50,11 +50,12 @@ impl Page<'_> {
     fn settings(&mut self, label: &str, settings: &[Setting]) {
         let Planned { project, subject, .. } = self.planned;
         let rows = settings.iter().flat_map(|Setting { name, value, from, overrides }| {
-            let place =
-                subject.filter(|_| !from.contains(' ')).map(|subject| project.place(&project.locate(subject, from)));
-            let place = place.map(|(file, line)| format!(" ({file}:{line})")).unwrap_or_default();
+            let field_path = subject
+                .filter(|_| !from.contains(' '))
+                .map(|subject| project.field_path(&project.locate(subject, from)));
+            let field_path = field_path.map(|(file, line)| format!(" ({file}:{line})")).unwrap_or_default();
             let weaker = overrides.iter().rev().map(|weaker| format!("  over {weaker}"));
-            [format!("{name} = {}", brief(&value.as_str().into())), format!("  from {from}{place}")]
+            [format!("{name} = {}", brief(&value.as_str().into())), format!("  from {from}{field_path}")]
                 .into_iter()
                 .chain(weaker)
         });

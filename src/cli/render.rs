@@ -11,8 +11,8 @@ use super::project::{self, Choice};
 use super::session::Globals;
 use super::{Outcome, Stop, output};
 use crate::api;
+use crate::deploy::{self, RunContext};
 use crate::plan::StagePlan;
-use crate::steps::{self, RunContext};
 use crate::workload::Object;
 
 /// As with `diff` and `kubectl diff`, 1 says that there are differences.
@@ -92,7 +92,7 @@ impl Render {
         let ((run, stages), mut objects) = (self.stages.find(globals, None).await?, Vec::new());
         for stage in stages {
             let rendered =
-                steps::render_alone(run.clone(), stage).await.map_err(|failure| run.reach().masked(failure))?;
+                deploy::render_offline(run.clone(), stage).await.map_err(|failure| run.connectors().masked(failure))?;
             objects.extend(rendered.into_iter().map(masked));
         }
         output::objects(globals.output, &objects);
@@ -112,8 +112,8 @@ impl Diff {
         let ((run, stages), mut all) = (self.stages.find(globals, Some(globals.config().await?)).await?, Vec::new());
         for stage in stages {
             let name = &run.plan.stages[stage].name;
-            let diff = steps::diff_alone(run.clone(), stage).await;
-            let diff = diff.map_err(|failure| run.reach().masked(failure.about(format!("stage {name}"))))?;
+            let diff = deploy::diff_offline(run.clone(), stage).await;
+            let diff = diff.map_err(|failure| run.connectors().masked(failure.about(format!("stage {name}"))))?;
             if globals.output.is_none() {
                 output::say(&format!(
                     "# stage {name}{}\n{diff}",

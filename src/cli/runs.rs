@@ -10,7 +10,7 @@ use serde_json::json;
 use super::session::{self, Globals, Session};
 use super::view::View;
 use super::{Outcome, follow, output};
-use crate::api::{InputSet, LiteralRef, Metadata, Pipeline, PipelineRun, PipelineRunSpec, RunStatus, words};
+use crate::api::{InputSet, LiteralRef, Metadata, Pipeline, PipelineRun, PipelineRunSpec, RunStatus, format};
 use crate::client::person;
 
 /// Start a run of a Pipeline, and follow it
@@ -65,7 +65,7 @@ pub struct Get {
 impl Run {
     pub async fn run(self, globals: &Globals) -> Outcome {
         let session = globals.connect().await?;
-        // The run would wait ten minutes for a Pipeline that is misspelt.
+        // The run would wait ten minutes for a Pipeline that is misspelled.
         session.find::<PartialObjectMeta<Pipeline>>(&self.pipeline).await?;
         let spec = PipelineRunSpec {
             pipeline_ref: LiteralRef { name: self.pipeline },
@@ -112,7 +112,7 @@ async fn list(session: &Session, globals: &Globals) -> Outcome {
     runs.sort_by_key(Metadata::created);
     let rows = runs.iter().map(|run| {
         let RunStatus { phase, current_stage, progress, .. } = run.status_or_default();
-        let (phase, age) = (format!("{phase:?}"), words::age(run.created(), Timestamp::now()));
+        let (phase, age) = (format!("{phase:?}"), format::age(run.created(), Timestamp::now()));
         Vec::from(
             [run.namespace(), run.name(), &run.spec.pipeline_ref.name, &phase, current_stage, progress, &age]
                 .map(str::to_owned),

@@ -95,7 +95,7 @@ pub fn quote(word: &str) -> String {
 }
 
 pub fn time(text: &str) -> Result<jiff::Timestamp, String> {
-    api::words::time(text, jiff::Timestamp::now())
+    api::format::time(text, jiff::Timestamp::now())
 }
 
 /// `KEY=VALUE`

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::session::Globals;
 use super::{Outcome, output};
-use crate::api::{Deployed, Environment, Metadata, words};
+use crate::api::{Deployed, Environment, Metadata, format};
 
 /// Show which version runs where
 #[derive(Args)]
@@ -31,15 +31,15 @@ impl Row {
 
     pub fn cells(&self) -> Vec<String> {
         let Deployed { service, infrastructure, revision, artifacts, commit, chart, run, time } = &self.deployed;
-        let version = Some(words::version(artifacts, chart, commit)).filter(|text| !text.is_empty());
-        let place = [&self.namespace, service, &self.environment, infrastructure].map(String::clone);
-        place
+        let version = Some(format::version(artifacts, chart, commit)).filter(|text| !text.is_empty());
+        let location = [&self.namespace, service, &self.environment, infrastructure].map(String::clone);
+        location
             .into_iter()
             .chain([
                 revision.to_string(),
                 version.unwrap_or("-".to_owned()),
                 run.clone(),
-                words::age(*time, jiff::Timestamp::now()),
+                format::age(*time, jiff::Timestamp::now()),
             ])
             .collect()
     }

@@ -63,7 +63,8 @@ impl ProjectClient {
         let kubeconfig: Kubeconfig = serde_json::from_value(access.kubeconfig("")).map_err(|_| malformed())?;
         let mut config =
             Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.map_err(|_| malformed())?;
-        (config.default_retry, config.proxy_url) = (false, None);
+        config.default_retry = false;
+        config.proxy_url = None;
         let base = Client::try_from(config).map_err(|_| malformed())?;
         let service = tower::service_fn(move |request: http::Request<kube::client::Body>| {
             let base = base.clone();
@@ -89,7 +90,7 @@ impl ProjectClient {
         });
         let expiration_seconds = Some(seconds.clamp(MIN_TOKEN_SECONDS, i32::MAX.into()));
         let spec = TokenRequestSpec { expiration_seconds, bound_object_ref, ..TokenRequestSpec::default() };
-        let request = TokenRequest { spec: spec.into(), ..TokenRequest::default() };
+        let request = TokenRequest { spec, ..TokenRequest::default() };
         let reply =
             self.api::<ServiceAccount>(project).create_token_request(account, &typed::post_params(), &request).await?;
         Ok(Access { cluster: self.cluster.clone(), user: json!({"token": reply.status.map(|status| status.token)}) })

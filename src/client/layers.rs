@@ -85,7 +85,7 @@ impl Layers {
             OptionFuture::from(self.shares.as_ref().map(|all| all.take(namespace.unwrap_or_default(), CALLS))).await;
         let _slot = self.slots.acquire().await;
         let layers = self.clone();
-        let retry = RetryLayer::new(RetryPolicy::default());
+        let retry = RetryLayer::new(RetryPolicy::new());
         let service = ServiceBuilder::new().layer(retry).service_fn(move |request| layers.clone().try_once(request));
         service.oneshot(request).await.map_err(|error| self.distrust_after_outage(error))
     }

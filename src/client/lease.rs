@@ -84,7 +84,9 @@ impl Election {
                         // The watch has missed something, so it may be dead.
                         Err(ApiError { code, .. }) if code == 409 || code == 404 && lease.is_some() => {
                             backoff.pause().await;
-                            (watch, lease, free_at) = (start(), None, None);
+                            watch = start();
+                            lease = None;
+                            free_at = None;
                         }
                         Err(error) if error.is_transient() => free_at = Some(Instant::now() + RENEWAL_PAUSE),
                         Err(error) => return Err(error),
@@ -102,8 +104,8 @@ impl Election {
                         seen.spec.as_ref().and_then(|spec| spec.lease_duration_seconds).unwrap_or(0).clamp(0, 3600)
                             as u64;
                     let is_free = owner.is_empty() || owner == self.identity;
-                    (free_at, lease) =
-                        (Some(Instant::now() + Duration::from_secs(if is_free { 0 } else { seconds })), Some(seen));
+                    free_at = Some(Instant::now() + Duration::from_secs(if is_free { 0 } else { seconds }));
+                    lease = Some(seen);
                 }
                 // Its holder may go on until its time is up.
                 Some(Ok(Event::Delete(_))) => lease = None,

@@ -16,13 +16,21 @@ const RETRY_TIME: Duration = Duration::from_secs(3);
 pub type Request = http::Request<Vec<u8>>;
 
 /// kube's own policy would also repeat a create, which a failing server may have carried out.
-#[derive(Default)]
-pub struct RetryPolicy(Option<(Instant, Backoff)>);
+pub struct RetryPolicy {
+    began: Instant,
+    backoff: Backoff,
+}
 
-/// Tower clones the policy for each call.
+impl RetryPolicy {
+    pub fn new() -> Self {
+        Self { began: Instant::now(), backoff: Backoff::between(Duration::from_millis(50), RETRY_TIME) }
+    }
+}
+
+/// Tower clones the policy as each call begins.
 impl Clone for RetryPolicy {
     fn clone(&self) -> Self {
-        Self::default()
+        Self::new()
     }
 }
 
@@ -30,18 +38,17 @@ impl tower::retry::Policy<Request, String, kube::Error> for RetryPolicy {
     type Future = tokio::time::Sleep;
 
     fn retry(&mut self, request: &mut Request, result: &mut kube::Result<String>) -> Option<Self::Future> {
-        let (error, (began, backoff)) = (result.as_ref().err()?, self.0.as_mut()?);
+        let error = result.as_ref().err()?;
         let asked = match error {
             kube::Error::Api(status) => status.details.as_ref().map_or(0, |details| details.retry_after_seconds),
             _ => 0,
         };
-        let pause = backoff.next().max(Duration::from_secs(asked.into()));
+        let pause = self.backoff.next().max(Duration::from_secs(asked.into()));
         let is_cut = successors(error.source(), |cause| (*cause).source()).any(|cause| cause.is::<hyper::Error>());
-        (may_retry(request, &error.into(), is_cut) && began.elapsed() + pause <= RETRY_TIME).then(|| sleep(pause))
+        (may_retry(request, &error.into(), is_cut) && self.began.elapsed() + pause <= RETRY_TIME).then(|| sleep(pause))
     }
 
     fn clone_request(&mut self, request: &Request) -> Option<Request> {
-        self.0.get_or_insert_with(|| (Instant::now(), Backoff::between(Duration::from_millis(50), RETRY_TIME)));
         Some(request.clone())
     }
 }

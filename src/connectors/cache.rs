@@ -174,6 +174,12 @@ pub fn disk_failure(error: io::Error) -> Failure {
     )
 }
 
+pub struct Checkout {
+    pub folder: PathBuf,
+    /// Its files, each below the folder.
+    pub files: Vec<PathBuf>,
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,7 +7,7 @@ use super::cache::disk_failure;
 use super::http::{Http, read_body, read_large_body};
 use super::registry::Registry;
 use super::sources::check_size;
-use super::{Connector, Reach, too_large};
+use super::{Connector, ProjectConnectors, too_large};
 use crate::api::{self, ConnectorSpec, Problem, Reason, names};
 use crate::error::Failure;
 use crate::plan::contents::join;
@@ -39,7 +39,7 @@ fn no_version(wanted: &str, all: &[&str]) -> Failure {
     Failure::new(Reason::NotFound, message)
 }
 
-impl Reach {
+impl ProjectConnectors {
     pub(super) async fn fetch_chart(
         &self,
         url: &str,
@@ -48,7 +48,7 @@ impl Reach {
         connector: Option<Connector>,
     ) -> Result<Fetched, Failure> {
         let Archive { version, bytes } = self.archive(url, name, version, connector).await?;
-        let fetched = self.outside.client.compute(&self.project, move || unpack(&bytes)).await?;
+        let fetched = self.connectors.client.compute(&self.project, move || unpack(&bytes)).await?;
         Ok(Fetched { chart: api::shorten(&format!("{name}@{version}"), 110), ..fetched })
     }
 
@@ -103,7 +103,7 @@ impl Reach {
                 .await?;
         let name = name.to_owned();
         let all = self
-            .outside
+            .connectors
             .client
             .compute(&self.project, move || render::versions_in_index(&String::from_utf8_lossy(&text), &name))
             .await;
@@ -178,7 +178,7 @@ impl Reach {
         digest: &str,
         download: impl Future<Output = Result<Vec<u8>, Failure>>,
     ) -> Result<Vec<u8>, Failure> {
-        let (cache, digest) = (&self.outside.cache, digest.trim_start_matches("sha256:").to_lowercase());
+        let (cache, digest) = (&self.connectors.cache, digest.trim_start_matches("sha256:").to_lowercase());
         let (key, file) = (format!("{key} {digest}"), "chart.tgz");
         if let Some(held) = cache.get(&key)? {
             match std::fs::read(held.join(file)).ok().filter(|bytes| names::digest(bytes) == digest) {
@@ -198,7 +198,7 @@ impl Reach {
     /// Puts into the `charts/` of the chart in `folder` each dependency that it lacks.
     pub(super) async fn add_dependencies(
         &self,
-        place: &str,
+        field_path: &str,
         folder: &str,
         fetched: &mut Fetched,
         depth: usize,
@@ -208,23 +208,23 @@ impl Reach {
             let message = format!(
                 "the chart is past the limit of {MAX_DEPENDENCIES} dependencies, {MAX_DEPTH} deep; let none depend on itself"
             );
-            return Err(Problem::new(place, message).into());
+            return Err(Problem::new(field_path, message).into());
         }
         for path in chart::outdated_dependencies(&fetched.contents(Vec::new()), folder)? {
             fetched.binary.remove(&path);
         }
         for dependency in missing {
-            let archive = match dependency.local(place, folder)? {
+            let archive = match dependency.local(field_path, folder)? {
                 Some(source) => {
-                    Box::pin(self.add_dependencies(place, &source, fetched, depth + 1)).await?;
+                    Box::pin(self.add_dependencies(field_path, &source, fetched, depth + 1)).await?;
                     let contents = fetched.contents(Vec::new());
                     let (tree, version) =
                         (contents.tree(&source), chart::version(&contents, &source).unwrap_or_default());
                     // As an archive, it is out of reach of this chart's .helmignore.
-                    let packed = self.outside.client.compute(&self.project, move || archive::pack(&tree)).await;
+                    let packed = self.connectors.client.compute(&self.project, move || archive::pack(&tree)).await;
                     packed
                         .map(|bytes| Archive { version, bytes })
-                        .map_err(|error| Problem::new(place, error.to_string()).into())
+                        .map_err(|error| Problem::new(field_path, error.to_string()).into())
                 }
                 None => self.dependency(&dependency).await,
             };
@@ -254,7 +254,7 @@ impl Reach {
     /// The project's Connector that covers a chart's address most closely.
     async fn connector_for(&self, text: &str) -> Result<Option<Connector>, Failure> {
         let Ok(url) = plan::chart_address(text) else { return Ok(None) };
-        let covering = self.outside.client.connectors(&self.project).await?.into_iter().filter_map(
+        let covering = self.connectors.client.connectors(&self.project).await?.into_iter().filter_map(
             |crate::api::Connector { metadata, spec, .. }| {
                 let base = address::of(&spec).ok().filter(|_| CHART_CONNECTORS.contains(&spec.r#type))?;
                 let url =

@@ -8,13 +8,14 @@ use url::Url;
 
 use super::http::{Http, read_body};
 use super::metrics::rate_limit;
-use super::{Connector, Reach, SILENCE, within};
+use super::{Connector, ProjectConnectors, SILENCE, within};
 use crate::api::{self, ConnectorType, Reason};
 use crate::error::Failure;
 use crate::plan::{NOTIFICATION_CONNECTORS, address};
+use crate::verify::providers::Credentials;
 
 const MAX_REPLY: usize = 1 << 20;
-/// Slack's words for a fault that may pass, which it sends with a 200.
+/// Slack's codes for transient errors, which it sends with a 200.
 const PASSING: [&str; 5] = ["ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable"];
 
 pub struct Message<'a> {
@@ -92,7 +93,7 @@ pub(super) async fn test_slack(connector: Connector) -> Result<&'static str, Fai
         .map_err(|(failure, _)| failure)
 }
 
-impl Reach {
+impl ProjectConnectors {
     pub async fn notify(&self, connector: &str, message: &Message<'_>) -> Result<(), Refusal> {
         let prepare = async {
             let connector = self.connector(connector, NOTIFICATION_CONNECTORS).await?;

@@ -1,19 +1,13 @@
 //! A folder that stands in for a Git source, so that a change can be checked before it is pushed.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::cache::disk_failure;
+use super::cache::{Checkout, disk_failure};
 use super::sources::check_size;
 use crate::error::Failure;
 use crate::plan::Fetched;
 use crate::render::Listing;
-
-pub struct Checkout {
-    pub folder: PathBuf,
-    /// Its files, each below the folder.
-    pub files: Vec<PathBuf>,
-}
 
 impl Checkout {
     pub(super) fn listing(&self) -> Result<Listing, Failure> {

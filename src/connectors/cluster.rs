@@ -6,11 +6,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::Client;
 use serde_json::{Map, Value, json};
 
-use super::{Connector, Reach, with_retries, within};
+use super::{Connector, ProjectConnectors, with_retries, within};
 use crate::api::{self, ConnectorType, Person, Reason};
 use crate::client::{Access, person};
 use crate::error::{ApiError, Failure};
 use crate::plan::address;
+use crate::verify::providers::Credentials;
 
 const GREETING_TIME: Duration = Duration::from_secs(10);
 const KUBECONFIG_KEYS: [&str; 4] = ["value", "value.yaml", "kubeconfig", "config"];
@@ -35,21 +36,21 @@ pub struct Cluster {
     pub user: String,
 }
 
-impl Reach {
+impl ProjectConnectors {
     pub async fn cluster(&self, name: &str) -> Result<Cluster, Failure> {
         let connector = self.connector(name, &[ConnectorType::Kubernetes]).await?;
         with_retries(|| self.greet(&connector)).await
     }
 
     pub(super) async fn greet(&self, connector: &Connector) -> Result<Cluster, Failure> {
-        let access = access(connector).map_err(|why| connector.bad_secret(why))?;
+        let access = access(connector).map_err(|why| connector.bad_secret(&why))?;
         crate::client::mask_user(&access.user, &self.redactor);
         let client = self
-            .outside
+            .connectors
             .client
             .remote(&self.project, &connector.name, &access)
             .await
-            .map_err(|why| connector.bad_secret(why))?;
+            .map_err(|why| connector.bad_secret(&why))?;
         let subject = format!("{}{}", connector.subject, access.cluster["server"].as_str().unwrap_or_default());
         let user = within(GREETING_TIME, who_am_i(&client)).await.map_err(|failure| failure.about(subject))?;
         Ok(Cluster { client, access, user })

@@ -3,11 +3,12 @@
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, HOST, HeaderMap, HeaderName, HeaderValue, TRANSFER_ENCODING};
 use url::Url;
 
-use super::Reach;
+use super::ProjectConnectors;
 use crate::api::{self, ConnectorSpec, ConnectorType, Reason, names};
 use crate::error::Failure;
 use crate::expr::SecretData;
 use crate::plan::{self, Kind, Login, Reference, address};
+use crate::verify::providers::{Credentials, Headers};
 
 /// The keys that hold a credential besides a login.
 const TOKEN_KEYS: [&str; 6] = ["address", "bearerToken", "token", "apiKey", "appKey", "clientSecret"];
@@ -22,12 +23,12 @@ pub struct Connector {
     pub(super) secret: SecretData,
 }
 
-impl Reach {
+impl ProjectConnectors {
     /// The URL and the Secret are read together, so that a new credential never goes to an old address.
     pub async fn connector(&self, name: &str, types: &[ConnectorType]) -> Result<Connector, Failure> {
         let reference = Reference::new(Kind::Connector, name);
         let found = if names::is_object_name(name) {
-            self.outside.client.definition(&self.project, &reference).await?
+            self.connectors.client.definition(&self.project, &reference).await?
         } else {
             None
         };
@@ -63,7 +64,7 @@ impl Reach {
                 "{subject}spec.secretRef: Secret {} does not exist; create it, or correct the name",
                 reference.name
             );
-            let found = self.outside.client.secret(&self.project, &reference.name).await?;
+            let found = self.connectors.client.secret(&self.project, &reference.name).await?;
             secret = found.ok_or_else(|| Failure::new(Reason::Authentication, message))?;
         }
         let connector = Connector { name: name.to_owned(), subject, spec, secret };
@@ -80,19 +81,6 @@ impl Reach {
 impl Connector {
     pub(super) fn invalid(&self, field: &str, message: impl std::fmt::Display) -> Failure {
         Failure::new(Reason::InvalidDefinition, format!("{}spec.{field}: {message}", self.subject))
-    }
-
-    pub(super) fn bad_secret(&self, message: impl std::fmt::Display) -> Failure {
-        let secret = self
-            .spec
-            .secret_ref
-            .as_ref()
-            .map_or("spec.secretRef".to_owned(), |secret| format!("Secret {}", secret.name));
-        Failure::new(Reason::Authentication, format!("{}{secret}: {message}", self.subject))
-    }
-
-    pub(super) fn url(&self) -> Result<Url, Failure> {
-        address::of(&self.spec).map_err(|why| self.invalid("url", why))
     }
 
     pub(super) fn check_covers(&self, url: &Url) -> Result<(), Failure> {
@@ -113,48 +101,6 @@ impl Connector {
         self.spec.headers.iter().map(header).collect()
     }
 
-    /// The value of an `Authorization` header.
-    pub(super) fn authorization(&self) -> Result<Option<String>, Failure> {
-        let is_bare_token = matches!(self.spec.r#type, ConnectorType::Http | ConnectorType::Prometheus)
-            && self.secret.text(&["username"]).is_none();
-        let header = match self.secret.text(if is_bare_token { &["bearerToken", "token"] } else { &["bearerToken"] }) {
-            Some(token) => Some(format!("Bearer {token}")),
-            None => Login::read(&self.secret, &self.url()?)
-                .map_err(|why| self.bad_secret(why))?
-                .map(|login| format!("Basic {}", login.encoded())),
-        };
-        match header {
-            Some(header) if header.contains(char::is_control) => {
-                Err(self.bad_secret("the token holds a line break; store one line"))
-            }
-            None if self.spec.secret_ref.is_some()
-                && self.authority().is_none()
-                && self.client_certificate().is_none() =>
-            {
-                Err(self.lacks("use username and password, or bearerToken"))
-            }
-            header => Ok(header),
-        }
-    }
-
-    pub(super) fn lacks(&self, remedy: &str) -> Failure {
-        if self.spec.secret_ref.is_none() {
-            return self.bad_secret(format!("it is not set; name a Secret, and in it {remedy}"));
-        }
-        let keys = api::list(&Vec::from_iter(self.secret.keys()));
-        self.bad_secret(format!("its keys ({keys}) make no credential; {remedy}"))
-    }
-
-    /// The text under the first of `keys` that has one, if it can go in a header.
-    pub(super) fn line(&self, keys: &[&str]) -> Result<Option<&str>, Failure> {
-        match keys.iter().find_map(|key| Some((key, self.secret.text(&[key])?))) {
-            Some((key, text)) if text.contains(char::is_control) => {
-                Err(self.bad_secret(format!("{key} holds a line break; store one line")))
-            }
-            found => Ok(found.map(|(_, text)| text)),
-        }
-    }
-
     /// A private CA, in PEM.
     pub(super) fn authority(&self) -> Option<&str> {
         self.secret.text(&["ca.crt", "caFile"])
@@ -171,5 +117,70 @@ pub(super) fn credential_advice(connector: Option<&Connector>) -> String {
     match connector {
         Some(connector) => format!("check the credential of Connector {}", connector.name),
         None => "if it is private, set connectorRef".to_owned(),
+    }
+}
+
+impl Credentials for Connector {
+    fn url(&self) -> Result<Url, Failure> {
+        address::of(&self.spec).map_err(|why| self.invalid("url", why))
+    }
+
+    fn line(&self, keys: &[&str]) -> Result<Option<&str>, Failure> {
+        match keys.iter().find_map(|key| Some((key, self.secret.text(&[key])?))) {
+            Some((key, text)) if text.contains(char::is_control) => {
+                Err(self.bad_secret(&format!("{key} holds a line break; store one line")))
+            }
+            found => Ok(found.map(|(_, text)| text)),
+        }
+    }
+
+    fn authorization(&self) -> Result<Option<String>, Failure> {
+        let is_bare_token = matches!(self.spec.r#type, ConnectorType::Http | ConnectorType::Prometheus)
+            && self.secret.text(&["username"]).is_none();
+        let header = match self.secret.text(if is_bare_token { &["bearerToken", "token"] } else { &["bearerToken"] }) {
+            Some(token) => Some(format!("Bearer {token}")),
+            None => Login::read(&self.secret, &self.url()?)
+                .map_err(|why| self.bad_secret(&why))?
+                .map(|login| format!("Basic {}", login.encoded())),
+        };
+        match header {
+            Some(header) if header.contains(char::is_control) => {
+                Err(self.bad_secret("the token holds a line break; store one line"))
+            }
+            None if self.spec.secret_ref.is_some()
+                && self.authority().is_none()
+                && self.client_certificate().is_none() =>
+            {
+                Err(self.lacks("use username and password, or bearerToken"))
+            }
+            header => Ok(header),
+        }
+    }
+
+    fn lacks(&self, remedy: &str) -> Failure {
+        if self.spec.secret_ref.is_none() {
+            return self.bad_secret(&format!("it is not set; name a Secret, and in it {remedy}"));
+        }
+        let keys = api::list(&Vec::from_iter(self.secret.keys()));
+        self.bad_secret(&format!("its keys ({keys}) make no credential; {remedy}"))
+    }
+
+    fn bad_secret(&self, message: &str) -> Failure {
+        let secret = self
+            .spec
+            .secret_ref
+            .as_ref()
+            .map_or("spec.secretRef".to_owned(), |secret| format!("Secret {}", secret.name));
+        Failure::new(Reason::Authentication, format!("{}{secret}: {message}", self.subject))
+    }
+
+    fn token_or_login(&self) -> Result<Option<Headers>, Failure> {
+        let value = match (self.line(&["bearerToken", "token"])?, self.line(&["username"])?) {
+            (Some(token), _) => Some(format!("Bearer {token}")),
+            (None, user) => user.zip(self.line(&["password"])?).map(|(user, password)| {
+                format!("Basic {}", Login { user: user.into(), password: password.into() }.encoded())
+            }),
+        };
+        Ok(value.map(|value| vec![("authorization", value)]))
     }
 }

@@ -5,7 +5,7 @@ use tempfile::TempDir;
 
 use super::post_renderer::{self, Edit};
 use super::program::{Ending, Program, write_private, write_tree};
-use super::{FETCH_TIME, RENDERINGS, Reach, within};
+use super::{FETCH_TIME, ProjectConnectors, RENDERINGS, within};
 use crate::api::Reason;
 use crate::client::Access;
 use crate::error::{ApiError, Failure, Source};
@@ -51,9 +51,9 @@ struct Helm<'a> {
     skips_schemas: bool,
 }
 
-impl Reach {
+impl ProjectConnectors {
     async fn helm<'a>(&self, release: &'a Release<'a>, chart: Option<Chart>) -> Result<Helm<'a>, Failure> {
-        let (scratch, mut values) = (self.outside.cache.scratch()?, Vec::new());
+        let (scratch, mut values) = (self.connectors.cache.scratch()?, Vec::new());
         let kubeconfig = release.access.map(|access| access.kubeconfig(release.namespace).to_string());
         write_private(&scratch.path().join("kubeconfig"), &kubeconfig.unwrap_or_default())?;
         let skips_schemas = chart.as_ref().is_some_and(|chart| !chart.has_safe_schemas);
@@ -109,7 +109,7 @@ impl Reach {
         let (output, redactor) =
             (ending.map_err(|complaint| explain(&complaint, Reason::InvalidManifest))?, self.redactor.clone());
         let read = move || chart::objects(&String::from_utf8_lossy(&output), &only, &redactor);
-        let documents = self.outside.client.compute(&self.project, read).await;
+        let documents = self.connectors.client.compute(&self.project, read).await;
         let documents = documents.map_err(|error| error.into_problem("the chart"))?.into_iter();
         Ok(documents.map(|own| Document { object: post_renderer::unmark(own.object), ..own }).collect())
     }
@@ -141,7 +141,7 @@ impl Reach {
             }
             Order::Uninstall => ("uninstall", None, None, vec!["--ignore-not-found".to_owned()]),
         };
-        let _turns = (self.turn("helm", PROJECT_ORDERS).await, self.outside.slots.take(ALL_PROJECTS, ORDERS).await);
+        let _turns = (self.turn("helm", PROJECT_ORDERS).await, self.connectors.slots.take(ALL_PROJECTS, ORDERS).await);
         options.push(format!("--timeout={seconds}s"));
         let arguments = Vec::from_iter([verb, release.name].into_iter().chain(options.iter().map(String::as_str)));
         self.helm(release, chart)

@@ -10,10 +10,11 @@ use url::Url;
 
 use super::connector::credential_advice;
 use super::guard::{self, Forbidden, Guarded};
-use super::{Connector, Reach, SILENCE, too_large, unreachable, within};
+use super::{Connector, ProjectConnectors, SILENCE, too_large, unreachable, within};
 use crate::api::{ConnectorType, Reason};
 use crate::error::Failure;
 use crate::plan::{HttpRequest, address};
+use crate::verify::providers::Credentials;
 
 const MAX_REPLY: usize = 1 << 20;
 const SMALL_BODY: usize = 1 << 20;
@@ -217,7 +218,7 @@ pub struct Reply {
     pub body: String,
 }
 
-impl Reach {
+impl ProjectConnectors {
     /// Sends an `http` step's request. The step's own timeout bounds it.
     pub async fn send(&self, request: HttpRequest, idempotency_key: &str) -> Result<Reply, Failure> {
         let invalid = |message: String| Failure::new(Reason::InvalidDefinition, message);
@@ -239,7 +240,7 @@ impl Reach {
         let url = Url::parse(&url).map_err(|error| invalid(format!("the URL is malformed: {error}; correct it")))?;
         let call = format!("{method} {}", address::shown(&url));
         let exchange = async {
-            self.outside.client.fence().pass().await;
+            self.connectors.client.fence().pass().await;
             if let Some(connector) = &http.connector {
                 connector.check_covers(&url)?;
                 headers.extend(connector.authorization()?.map(|value| (AUTHORIZATION.to_string(), value)));

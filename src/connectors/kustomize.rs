@@ -1,6 +1,6 @@
 //! Runs `kustomize build`.
 
-use super::Reach;
+use super::ProjectConnectors;
 use super::program::{Program, write_tree};
 use crate::api::Reason;
 use crate::error::Failure;
@@ -8,10 +8,10 @@ use crate::plan::Tree;
 use crate::render::kustomize::SOURCE;
 use crate::render::{self, Document, MAX_BYTES};
 
-impl Reach {
+impl ProjectConnectors {
     pub async fn kustomize(&self, tree: Tree) -> Result<Vec<Document>, Failure> {
         let output = self.render_with("kustomize", async {
-            let scratch = self.outside.cache.scratch()?;
+            let scratch = self.connectors.cache.scratch()?;
             write_tree(scratch.path().to_owned(), tree).await?;
             // Remote bases were refused already. Without a PATH it could not start git for one either.
             let program =
@@ -28,7 +28,7 @@ impl Reach {
         let read = move || {
             render::read_objects(&String::from_utf8_lossy(&output), &|_| "the kustomization".to_owned(), &redactor)
         };
-        self.outside
+        self.connectors
             .client
             .compute(&self.project, read)
             .await

@@ -26,8 +26,7 @@ use crate::client::{ProjectClient, Slots};
 use crate::error::{Failure, Source};
 use crate::expr::Redactor;
 use crate::plan::address;
-pub use cache::CacheOptions;
-pub use checkout::Checkout;
+pub use cache::{CacheOptions, Checkout};
 pub use connector::Connector;
 
 /// How long a server may say nothing.
@@ -38,7 +37,7 @@ const RENDER_TIME: Duration = Duration::from_secs(60);
 const RENDERINGS: usize = 2;
 
 /// What all projects share.
-pub struct Outside {
+pub struct Connectors {
     client: Arc<ProjectClient>,
     cache: cache::Cache,
     slots: Slots,
@@ -47,15 +46,15 @@ pub struct Outside {
 
 /// The outside, as one project may use it. Every credential that it reads is masked from then on.
 #[derive(Clone)]
-pub struct Reach {
-    outside: Arc<Outside>,
+pub struct ProjectConnectors {
+    connectors: Arc<Connectors>,
     project: String,
     redactor: Redactor,
     /// The Release whose pins hold for the commits and charts that it fetches.
     release: Option<ReleaseRef>,
 }
 
-impl Outside {
+impl Connectors {
     pub fn new(client: Arc<ProjectClient>, options: CacheOptions) -> Self {
         Self { client, cache: cache::Cache::new(options), slots: Slots::default(), checkout: None }
     }
@@ -64,12 +63,17 @@ impl Outside {
         Self { checkout, ..self }
     }
 
-    pub fn of(self: &Arc<Self>, project: &str, redactor: &Redactor) -> Reach {
-        Reach { outside: self.clone(), project: project.to_owned(), redactor: redactor.clone(), release: None }
+    pub fn of(self: &Arc<Self>, project: &str, redactor: &Redactor) -> ProjectConnectors {
+        ProjectConnectors {
+            connectors: self.clone(),
+            project: project.to_owned(),
+            redactor: redactor.clone(),
+            release: None,
+        }
     }
 }
 
-impl Reach {
+impl ProjectConnectors {
     pub fn masked(&self, mut failure: Failure) -> Failure {
         failure.cause.message = self.redactor.redact(&failure.cause.message);
         if let Some(Source::Problem(problem)) = failure.source.as_deref_mut() {
@@ -89,7 +93,7 @@ impl Reach {
         let Some(release) = &self.release else { return Ok(fetch(wanted.to_owned()).await?.1) };
         // The user name in a URL may be a token, and a pin is in a status.
         let key = format!("{} at {wanted}", address::web(source).map_or(source.to_owned(), |url| address::shown(&url)));
-        let client = &self.outside.client;
+        let client = &self.connectors.client;
         let known = client.pin(&self.project, release, &key, None).await?;
         let (got, fetched) = fetch(known.clone().unwrap_or(wanted.to_owned())).await?;
         if known.is_some() || got == wanted {
@@ -103,7 +107,7 @@ impl Reach {
 
     /// Waits until fewer than `count` of the project's tasks work on `subject`.
     async fn turn(&self, subject: &str, count: usize) -> impl Send + use<> {
-        self.outside.slots.take(&format!("{} {subject}", self.project), count).await
+        self.connectors.slots.take(&format!("{} {subject}", self.project), count).await
     }
 
     /// Bounds a rendering by `program` in time, and how many the project has at once.

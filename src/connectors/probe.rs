@@ -5,16 +5,17 @@ use std::time::Duration;
 use super::charts::index_url;
 use super::git::Remote;
 use super::http::Http;
-use super::metrics::Provider;
+use super::metrics::MetricSource;
 use super::registry::Registry;
-use super::{Connector, Reach, within};
+use super::{Connector, ProjectConnectors, within};
 use crate::api::{ConnectorSpec, ConnectorType, Reason};
 use crate::error::Failure;
 use crate::plan::address;
+use crate::verify::providers::Credentials;
 
 const TEST_TIME: Duration = Duration::from_secs(45);
 
-impl Reach {
+impl ProjectConnectors {
     /// Makes a real call with the credential. Returns what that has shown.
     pub async fn test(&self, name: &str, spec: ConnectorSpec) -> Result<String, Failure> {
         let outcome =
@@ -36,7 +37,7 @@ impl Reach {
             ConnectorType::Git => {
                 let is_repository =
                     test_path.is_some() || connector.url()?.path().trim_end_matches('/').ends_with(".git");
-                match Remote::new(&tested, Some(connector), self.outside.cache.scratch()?)
+                match Remote::new(&tested, Some(connector), self.connectors.cache.scratch()?)
                     .await?
                     .list(&["refs/heads/main"])
                     .await
@@ -59,11 +60,6 @@ impl Reach {
             ConnectorType::HelmRepository | ConnectorType::Registry => {
                 Http::new(Some(connector)).get(&index_url(&url)?).await.map(|_| "connected")?
             }
-            ConnectorType::Prometheus
-            | ConnectorType::Datadog
-            | ConnectorType::Dynatrace
-            | ConnectorType::AppDynamics
-            | ConnectorType::Splunk => Provider::new(connector, &self.redactor)?.test().await.map(|()| "connected")?,
             ConnectorType::Slack => super::chat::test_slack(connector).await?,
             ConnectorType::Http => {
                 let url = address::web(&tested).map_err(|why| connector.invalid("url", why))?;
@@ -79,6 +75,7 @@ impl Reach {
                     reply => reply.map(|_| "connected")?,
                 }
             }
+            _ => MetricSource::new(connector, &self.redactor)?.test().await.map(|()| "connected")?,
         };
         Ok(shown.to_owned())
     }

@@ -9,11 +9,12 @@ use url::Url;
 
 use super::http::{Http, read_body};
 use super::metrics::rate_limit;
-use super::{Connector, FETCH_TIME, Reach, too_large, with_retries, within};
+use super::{Connector, FETCH_TIME, ProjectConnectors, too_large, with_retries, within};
 use crate::api::{self, ConnectorType, Reason, names};
 use crate::error::Failure;
 use crate::plan::{self, Lookup, Question, address};
 use crate::render::versions;
+use crate::verify::providers::Credentials;
 
 /// The most that the specification has a client accept of a manifest.
 const MAX_REPLY: usize = 4 << 20;
@@ -40,10 +41,10 @@ fn is_image(tag: &impl AsRef<str>) -> bool {
     !tag.as_ref().starts_with("sha256-")
 }
 
-impl Reach {
+impl ProjectConnectors {
     pub async fn look_up(&self, lookup: &Lookup) -> Result<String, Failure> {
         let answer = within(FETCH_TIME, with_retries(|| self.ask(lookup))).await;
-        answer.map_err(|failure| failure.about(format!("{}: {}", lookup.place, lookup.image_path)))
+        answer.map_err(|failure| failure.about(format!("{}: {}", lookup.field_path, lookup.image_path)))
     }
 
     async fn registry(&self, image_path: &str, connector: Option<&String>) -> Result<Registry, Failure> {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
 
-use super::{FETCH_TIME, Reach, too_large, with_retries, within};
+use super::{FETCH_TIME, ProjectConnectors, too_large, with_retries, within};
 use crate::error::Failure;
 use crate::plan::contents::find_root;
-use crate::plan::{CHART_CONNECTORS, Errand, Fetched, Origin, Part, Plan, Want, address};
+use crate::plan::{CHART_CONNECTORS, FetchRequest, Fetched, Origin, Part, Plan, Want, address};
 use crate::render::{self, MAX_BYTES};
 
 const AT_ONCE: usize = 4;
@@ -33,17 +33,17 @@ pub(super) fn check_size(fetched: &Fetched, files: usize, bytes: usize) -> Resul
     }
 }
 
-impl Reach {
+impl ProjectConnectors {
     pub async fn fetch_sources(&self, plan: &mut Plan) -> Result<(), Failure> {
-        let reach = Self { release: plan.run.release.clone(), ..self.clone() };
-        let fetch = async |(origin, errand): (Origin, Errand)| {
-            let fetched = within(FETCH_TIME, with_retries(|| reach.fetch(plan, &origin, &errand))).await;
-            fetched.map_err(|failure| placed(failure, &origin, &errand)).map(|fetched| (errand, fetched))
+        let connectors = Self { release: plan.run.release.clone(), ..self.clone() };
+        let fetch = async |(origin, request): (Origin, FetchRequest)| {
+            let fetched = within(FETCH_TIME, with_retries(|| connectors.fetch(plan, &origin, &request))).await;
+            fetched.map_err(|failure| placed(failure, &origin, &request)).map(|fetched| (request, fetched))
         };
         let mut results =
-            futures::stream::iter(Vec::from_iter(plan.errands()?.into_iter().map(fetch))).buffered(AT_ONCE);
+            futures::stream::iter(Vec::from_iter(plan.requests()?.into_iter().map(fetch))).buffered(AT_ONCE);
         let (mut all, mut bytes) = (Vec::new(), 0);
-        while let Some((errand, fetched)) = results.try_next().await? {
+        while let Some((request, fetched)) = results.try_next().await? {
             bytes += size(&fetched);
             if bytes > MAX_RUN_BYTES {
                 return Err(too_large(
@@ -52,17 +52,17 @@ impl Reach {
                     "deploy fewer services in one run",
                 ));
             }
-            all.push((errand, fetched));
+            all.push((request, fetched));
         }
         drop(results);
-        all.into_iter().for_each(|(errand, fetched)| plan.deliver(errand, fetched));
+        all.into_iter().for_each(|(request, fetched)| plan.deliver(request, fetched));
         Ok(())
     }
 
-    async fn fetch(&self, plan: &Plan, origin: &Origin, errand: &Errand) -> Result<Fetched, Failure> {
+    async fn fetch(&self, plan: &Plan, origin: &Origin, request: &FetchRequest) -> Result<Fetched, Failure> {
         let mut fetched = match origin {
             Origin::Git { url, reference, connector } => {
-                self.fetch_git(url, reference, connector.as_ref(), errand).await?
+                self.fetch_git(url, reference, connector.as_ref(), request).await?
             }
             Origin::Chart { url, chart, version, connector } => {
                 let connector = self.optional_connector(connector.as_ref(), CHART_CONNECTORS).await?;
@@ -73,12 +73,12 @@ impl Reach {
                 Fetched { text: files.unwrap_or_default(), ..Fetched::default() }
             }
         };
-        for want in &errand.wants {
+        for want in &request.wants {
             if let Part::Manifests(renderer, path) = &want.part
                 && renderer.is_helm()
             {
-                let root = find_root(&want.place, path, &want.roots, fetched.contents(Vec::new()).paths())?;
-                self.add_dependencies(&want.place, &root, &mut fetched, 0).await?;
+                let root = find_root(&want.field_path, path, &want.roots, fetched.contents(Vec::new()).paths())?;
+                self.add_dependencies(&want.field_path, &root, &mut fetched, 0).await?;
             }
         }
         Ok(fetched)
@@ -89,12 +89,12 @@ impl Reach {
         url: &str,
         reference: &str,
         connector: Option<&String>,
-        errand: &Errand,
+        request: &FetchRequest,
     ) -> Result<Fetched, Failure> {
-        if let Some(checkout) = &self.outside.checkout {
+        if let Some(checkout) = &self.connectors.checkout {
             let (listing, mut fetched) = (checkout.listing()?, Fetched::default());
             loop {
-                match still_needed(&errand.wants, &listing, &fetched)? {
+                match still_needed(&request.wants, &listing, &fetched)? {
                     missing if missing.is_empty() => return Ok(fetched),
                     missing => checkout.read(missing, &mut fetched)?,
                 }
@@ -103,15 +103,15 @@ impl Reach {
         let fetch = |reference: String| async move {
             self.commit(url, &reference, connector).await.map(|commit| (commit.hash.clone(), commit))
         };
-        let commit = self.pinned(url, reference, fetch).await?;
+        let mut commit = self.pinned(url, reference, fetch).await?;
         let mut fetched = Fetched { commit: commit.hash.clone(), ..Fetched::default() };
-        let wants = Arc::new((errand.wants.clone(), commit.listing.clone()));
+        let wants = Arc::new((request.wants.clone(), std::mem::take(&mut commit.listing)));
         // A kustomization or a chart names further files only once it is read.
         loop {
             let wants = wants.clone();
             let missing;
             (missing, fetched) = self
-                .outside
+                .connectors
                 .client
                 .compute(&self.project, move || (still_needed(&wants.0, &wants.1, &fetched), fetched))
                 .await;
@@ -137,17 +137,18 @@ fn still_needed(
 }
 
 /// Says which source a failure is about, unless it names its field already.
-fn placed(failure: Failure, origin: &Origin, errand: &Errand) -> Failure {
-    let is_placed =
-        failure.problem().is_some_and(|problem| errand.wants.iter().any(|want| problem.field.starts_with(&want.place)));
+fn placed(failure: Failure, origin: &Origin, request: &FetchRequest) -> Failure {
+    let is_placed = failure
+        .problem()
+        .is_some_and(|problem| request.wants.iter().any(|want| problem.field.starts_with(&want.field_path)));
     match origin {
         _ if is_placed => failure,
         Origin::Git { url, .. } => {
             // A user name in the URL may be a token.
             let web = address::web(url).ok();
-            failure.about(web.as_ref().map_or(url.clone(), address::shown)).at(&errand.place)
+            failure.about(web.as_ref().map_or(url.clone(), address::shown)).at(&request.field_path)
         }
-        Origin::Chart { chart, .. } => failure.about(format!("chart {chart}")).at(&errand.place),
-        Origin::Inline { .. } => failure.at(&errand.place),
+        Origin::Chart { chart, .. } => failure.about(format!("chart {chart}")).at(&request.field_path),
+        Origin::Inline { .. } => failure.at(&request.field_path),
     }
 }

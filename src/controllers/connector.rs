@@ -41,14 +41,14 @@ fn error_policy(object: Arc<PartialObjectMeta<Connector>>, error: &ApiError, con
 }
 
 async fn test(cached: &PartialObjectMeta<Connector>, context: &Context) -> ApiResult<Action> {
-    let (_turn, Operator { client, outside, .. }) = (context.turn(cached).await, &*context.operator);
+    let (_turn, Operator { client, connectors, .. }) = (context.turn(cached).await, &*context.operator);
     let Some(Stored { metadata, spec, status }) =
         typed::get::<Connector>(&client.kube, cached.namespace(), cached.name()).await?
     else {
         return Ok(Action::await_change());
     };
     let outcome = match spec {
-        Ok(spec) => outside.of(cached.namespace(), &Redactor::default()).test(cached.name(), spec).await,
+        Ok(spec) => connectors.of(cached.namespace(), &Redactor::default()).test(cached.name(), spec).await,
         Err(problem) => Err(problem.into()),
     };
     let cause = outcome.map_or_else(|failure| failure.cause, |message| Cause::new(Reason::Valid, message));

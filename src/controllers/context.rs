@@ -175,7 +175,14 @@ impl<K: Typed, S: Default> Context<K, S> {
                 entry.backoff = Backoff::default();
             }
         };
-        results.for_each(|result| ready(result.map_or((), count))).await;
+        results
+            .for_each(|result| {
+                if let Ok(outcome) = result {
+                    count(outcome);
+                }
+                ready(())
+            })
+            .await;
     }
 }
 

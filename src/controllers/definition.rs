@@ -31,7 +31,13 @@ pub async fn run<K: Typed>(operator: &Arc<Operator>, namespace: &str, kind: Kind
 
 /// For the kinds that definitions refer to, and that have no controller here.
 pub async fn watch_references<K: Typed>(operator: &Operator, namespace: &str, kind: Kind) {
-    operator.watch_metadata::<K>(namespace).for_each(|event| ready(operator.announce(kind, &event))).await;
+    operator
+        .watch_metadata::<K>(namespace)
+        .for_each(|event| {
+            operator.announce(kind, &event);
+            ready(())
+        })
+        .await;
 }
 
 /// A change of status alone, as our own writes make, concerns nobody.

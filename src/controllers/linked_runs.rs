@@ -41,13 +41,13 @@ struct Finished {
 
 async fn open(client: &ProjectClient, run: &PipelineRun) -> ApiResult<Finished> {
     let status = run.status_or_default().clone();
-    let salvaged = Plan::salvage(RunInfo::of(run), &status);
-    let Some(blob) = &status.plan else { return Ok(Finished { status, plan: salvaged, lost: None }) };
+    let recovered = Plan::recover(RunInfo::of(run), &status);
+    let Some(blob) = &status.plan else { return Ok(Finished { status, plan: recovered, lost: None }) };
     match client.load_plan(run, blob).await {
         Ok(plan) => Ok(Finished { status, plan, lost: None }),
         Err(LoadError::Lost(why)) => Ok(Finished {
             status,
-            plan: salvaged,
+            plan: recovered,
             lost: Some(format!("the frozen plan of run {} is lost: {why}; create a new run", run.name())),
         }),
         Err(LoadError::Call(error)) => Err(error),

@@ -1,4 +1,4 @@
-//! One run at a time on a release, oldest first.
+//! One run at a time on a deployment target, oldest first.
 //!
 //! The table is only in memory. A stage's status says whether it holds its lock, and a restart reads that back.
 
@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use crate::client::Waker;
 use crate::engine::Lock;
 use crate::metrics::{METRICS, Share};
-use crate::plan::ReleaseKey;
+use crate::plan::TargetKey;
 
 /// Sorts oldest first.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,7 +26,7 @@ pub struct Locks(Arc<Mutex<Table>>);
 
 #[derive(Default)]
 struct Table {
-    queues: BTreeMap<ReleaseKey, Queue>,
+    queues: BTreeMap<TargetKey, Queue>,
     /// Runs that have not yet said which locks they want.
     arriving: BTreeMap<Ticket, Waker>,
 }
@@ -41,16 +41,16 @@ struct Queue {
 pub struct Claims {
     locks: Locks,
     pub ticket: Ticket,
-    wanted: BTreeSet<ReleaseKey>,
+    wanted: BTreeSet<TargetKey>,
     /// Since when it has been behind another run.
-    waiting: BTreeMap<ReleaseKey, (Instant, Share)>,
+    waiting: BTreeMap<TargetKey, (Instant, Share)>,
     /// Called when the run has reason to decide again, such as a change in its place here.
     wake: Waker,
 }
 
 impl Locks {
     /// Enters a run, with the locks that its status says it holds.
-    pub fn enter(&self, ticket: Ticket, held: BTreeSet<ReleaseKey>, wake: Waker) -> Claims {
+    pub fn enter(&self, ticket: Ticket, held: BTreeSet<TargetKey>, wake: Waker) -> Claims {
         let mut table = self.0.lock();
         table.arriving.insert(ticket.clone(), wake.clone());
         for key in &held {
@@ -82,10 +82,10 @@ impl Claims {
     }
 
     /// Queues for `keys` too, and says where the run stands with each lock that it wants.
-    pub fn request(&mut self, keys: &BTreeSet<ReleaseKey>) -> BTreeMap<ReleaseKey, Lock> {
+    pub fn request(&mut self, keys: &BTreeSet<TargetKey>) -> BTreeMap<TargetKey, Lock> {
         self.wanted.extend(keys.iter().cloned());
         let mut table = self.locks.0.lock();
-        let stand = |key: &ReleaseKey| {
+        let stand = |key: &TargetKey| {
             let queue = table.queues.entry(key.clone()).or_default();
             if queue.holder.as_ref() != Some(&self.ticket) {
                 queue.waiters.insert(self.ticket.clone(), self.wake.clone());
@@ -113,7 +113,7 @@ impl Claims {
     }
 
     /// Frees, or stops waiting for, all locks but `keys`.
-    pub fn keep_only(&mut self, keys: &BTreeSet<ReleaseKey>) {
+    pub fn keep_only(&mut self, keys: &BTreeSet<TargetKey>) {
         let mut table = self.locks.0.lock();
         self.waiting.retain(|key, _| keys.contains(key));
         for key in self.wanted.extract_if(.., |key| !keys.contains(key)) {
@@ -142,8 +142,8 @@ mod tests {
 
     thread_local!(static WOKEN: std::cell::RefCell<Vec<u8>> = Default::default());
 
-    fn web() -> BTreeSet<ReleaseKey> {
-        [ReleaseKey {
+    fn web() -> BTreeSet<TargetKey> {
+        [TargetKey {
             project: "p".into(),
             service: "web".into(),
             environment: "dev".into(),
@@ -153,7 +153,7 @@ mod tests {
         .into()
     }
 
-    fn enter(locks: &Locks, rank: u8, held: BTreeSet<ReleaseKey>) -> Claims {
+    fn enter(locks: &Locks, rank: u8, held: BTreeSet<TargetKey>) -> Claims {
         let ticket = Ticket { project: "p".into(), rank: rank.to_string(), name: format!("run-{rank}") };
         locks.enter(ticket, held, Arc::new(move || WOKEN.with_borrow_mut(|woken| woken.push(rank))))
     }

@@ -17,14 +17,14 @@ use tokio::time::Instant;
 
 use super::locks::Locks;
 use super::operator::Operator;
-use super::project_leases::{Keeper, ProjectLeases};
+use super::project_leases::{LeaseKeeper, ProjectLeases};
 use super::shard::Shard;
 use super::{connector, definition, pipeline_run, release, run_action, trigger};
 use crate::api::{
     API_VERSION, Connector, Environment, Pipeline, PipelineRun, Release, RunAction, Service, Template, Trigger, labels,
 };
 use crate::client::{self, Collection, DynamicClient, Election, Keyed, ProjectClient, typed};
-use crate::connectors::{CacheOptions, Outside};
+use crate::connectors::{CacheOptions, Connectors};
 use crate::error::ApiError;
 use crate::metrics::METRICS;
 use crate::plan::Kind;
@@ -110,14 +110,14 @@ async fn check_access(client: &Client, namespace: &str) -> Result<(), Error> {
 }
 
 /// Never returns. When a project goes to another operator, all controllers start anew, which loses nothing.
-async fn lead(new_operator: impl Fn() -> Arc<Operator>, namespaces: &[String], keeper: &mut Option<Keeper>) {
+async fn lead(new_operator: impl Fn() -> Arc<Operator>, namespaces: &[String], keeper: &mut Option<LeaseKeeper>) {
     let mut operator = new_operator();
     let (shard, config) = (operator.shard.clone(), watcher::Config::default().labels(labels::SHARD));
     let mut labeled = (namespaces == [""]).then(|| typed::watch(Api::all(operator.client.kube.clone()), config, None));
     if let Some(events) = &mut labeled {
         shard.follow(events, false).await;
     }
-    let keeper = keeper.insert(Keeper::start(operator.leases.clone(), shard.clone(), namespaces).await);
+    let keeper = keeper.insert(LeaseKeeper::start(operator.leases.clone(), shard.clone(), namespaces).await);
     METRICS.leader.set(1);
     loop {
         tracing::info!(namespaces = namespaces.join(","), version = env!("CARGO_PKG_VERSION"), "watching");
@@ -157,12 +157,13 @@ pub async fn serve(config: Config, settings: Settings, stop: impl Future<Output 
         for namespace in &namespaces {
             check_access(&client.unfenced().kube, namespace).await?;
         }
-        let outside = Arc::new(Outside::new(client.clone(), cache));
+        let connectors = Arc::new(Connectors::new(client.clone(), cache));
         let new_operator = || {
-            let (client, outside, shard, leases) = (client.clone(), outside.clone(), shard.clone(), leases.clone());
+            let (client, connectors, shard, leases) =
+                (client.clone(), connectors.clone(), shard.clone(), leases.clone());
             Arc::new(Operator {
                 client,
-                outside,
+                connectors,
                 shard,
                 leases,
                 discovery: Arc::default(),

@@ -18,14 +18,14 @@ use super::shard::Shard;
 use crate::api::{Metadata, PipelineRun};
 use crate::client::typed::{self, Typed};
 use crate::client::{Keyed, ProjectClient};
-use crate::connectors::Outside;
+use crate::connectors::Connectors;
 use crate::plan::{Kind, Reference};
 use crate::target::Discovery;
 
 pub struct Operator {
     pub client: Arc<ProjectClient>,
     pub discovery: Arc<Discovery>,
-    pub outside: Arc<Outside>,
+    pub connectors: Arc<Connectors>,
     pub locks: Locks,
     /// Each active run's, by its UID.
     pub inboxes: Keyed<Inbox>,

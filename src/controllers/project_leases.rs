@@ -68,7 +68,7 @@ struct Claim {
     is_announced: bool,
 }
 
-pub struct Keeper {
+pub struct LeaseKeeper {
     projects: Arc<ProjectLeases>,
     shard: Arc<Shard>,
     events: BoxStream<'static, Event<Lease>>,
@@ -124,7 +124,7 @@ fn holder(lease: Option<&Lease>) -> Option<&str> {
     lease?.spec.as_ref()?.holder_identity.as_deref()
 }
 
-impl Keeper {
+impl LeaseKeeper {
     /// An empty namespace is all of them.
     pub async fn start(projects: Arc<ProjectLeases>, shard: Arc<Shard>, namespaces: &[String]) -> Self {
         let mut watches = Vec::new();

@@ -19,7 +19,7 @@ use crate::api::{
     started,
 };
 use crate::client::{ProjectClient, Stored, typed};
-use crate::engine::release::{self, Sketch};
+use crate::engine::release::{self, RunSummary};
 use crate::error::{ApiError, ApiResult, Cause};
 use crate::plan::{Kind, RunInfo};
 
@@ -31,7 +31,7 @@ type Context = context::Context<DeserializeGuard<Release>>;
 struct ReleaseRun {
     metadata: ObjectMeta,
     release: ReleaseRef,
-    summary: Sketch,
+    summary: RunSummary,
 }
 
 impl ReleaseRun {
@@ -45,8 +45,8 @@ impl ReleaseRun {
     }
 }
 
-fn summarize(run: &PipelineRun) -> Sketch {
-    Sketch::of(&RunInfo::of(run), run.status_or_default())
+fn summarize(run: &PipelineRun) -> RunSummary {
+    RunSummary::of(&RunInfo::of(run), run.status_or_default())
 }
 
 pub async fn run(operator: &Arc<Operator>, namespace: &str) {
@@ -96,7 +96,11 @@ fn error_policy(object: Arc<DeserializeGuard<Release>>, error: &ApiError, contex
     context.retry(&object, error)
 }
 
-async fn update(client: &ProjectClient, cached: &DeserializeGuard<Release>, mut runs: Vec<Sketch>) -> ApiResult<()> {
+async fn update(
+    client: &ProjectClient,
+    cached: &DeserializeGuard<Release>,
+    mut runs: Vec<RunSummary>,
+) -> ApiResult<()> {
     let found = typed::get::<Release>(&client.kube, cached.namespace(), cached.name()).await?;
     let Some(mut live) = found.filter(|live| live.uid() == cached.uid() && !live.is_deleted()) else { return Ok(()) };
     if !started::is_marked(&live) {

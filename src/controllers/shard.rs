@@ -20,7 +20,7 @@ const HANDOVER_TIME: Duration = Duration::from_secs(5);
 #[derive(Default)]
 struct Table {
     /// The namespaces that have the label, with its value.
-    labelled: BTreeMap<String, String>,
+    labeled: BTreeMap<String, String>,
     /// Those that have come to us, and when we may begin.
     arriving: BTreeMap<String, Instant>,
     /// Those in which the controllers may be at work.
@@ -41,7 +41,7 @@ impl Shard {
     }
 
     fn owns(&self, table: &Table, namespace: &str) -> bool {
-        table.labelled.get(namespace).map_or("", String::as_str) == self.name
+        table.labeled.get(namespace).map_or("", String::as_str) == self.name
     }
 
     pub fn is_own(&self, namespace: &str) -> bool {
@@ -59,19 +59,21 @@ impl Shard {
     }
 
     /// Says whether a namespace that is in use has been lost.
-    fn update(&self, labelled: BTreeMap<String, String>, delay: Option<Duration>) -> bool {
+    fn update(&self, labeled: BTreeMap<String, String>, delay: Option<Duration>) -> bool {
         let mut table = self.table.lock();
-        let touched = BTreeSet::from_iter(table.labelled.keys().chain(labelled.keys()).cloned());
+        let touched = BTreeSet::from_iter(table.labeled.keys().chain(labeled.keys()).cloned());
         let foreign = Vec::from_iter(touched.into_iter().filter(|namespace| !self.owns(&table, namespace)));
-        table.labelled = labelled;
+        table.labeled = labeled;
         for (namespace, delay) in foreign.into_iter().zip(delay.into_iter().cycle()) {
-            self.owns(&table, &namespace).then(|| table.arriving.insert(namespace, Instant::now() + delay));
+            if self.owns(&table, &namespace) {
+                table.arriving.insert(namespace, Instant::now() + delay);
+            }
         }
         let has_lost = table.in_use.iter().any(|namespace| !self.owns(&table, namespace));
         has_lost.then(|| table.in_use.clear()).is_some()
     }
 
-    /// Follows the labelled namespaces. It returns after the first list, or if `is_serving`, when one that is in use is lost.
+    /// Follows the labeled namespaces. It returns after the first list, or if `is_serving`, when one that is in use is lost.
     pub async fn follow(&self, events: &mut BoxStream<'static, Event<PartialObjectMeta<Namespace>>>, is_serving: bool) {
         let mut listed = BTreeMap::new();
         let entry = |namespace: &PartialObjectMeta<Namespace>| {
@@ -87,7 +89,7 @@ impl Shard {
                     continue;
                 }
             };
-            let mut labelled = self.table.lock().labelled.clone();
+            let mut labeled = self.table.lock().labeled.clone();
             match event {
                 Event::Init => {
                     listed.clear();
@@ -97,15 +99,17 @@ impl Shard {
                     listed.extend([entry(&namespace)]);
                     continue;
                 }
-                Event::InitDone => labelled = std::mem::take(&mut listed),
-                Event::Apply(namespace) => labelled.extend([entry(&namespace)]),
+                Event::InitDone => labeled = std::mem::take(&mut listed),
+                Event::Apply(namespace) => labeled.extend([entry(&namespace)]),
                 Event::Delete(namespace) => {
-                    labelled.remove(namespace.name());
+                    labeled.remove(namespace.name());
                     // It is gone, and has not only lost its label.
-                    namespace.is_deleted().then(|| self.table.lock().in_use.remove(namespace.name()));
+                    if namespace.is_deleted() {
+                        self.table.lock().in_use.remove(namespace.name());
+                    }
                 }
             }
-            if self.update(labelled, is_serving.then_some(HANDOVER_TIME)) || !is_serving {
+            if self.update(labeled, is_serving.then_some(HANDOVER_TIME)) || !is_serving {
                 return;
             }
         }

@@ -19,7 +19,7 @@ use crate::metrics::METRICS;
 use crate::plan::trigger::{self, Memory, NewRun};
 use crate::plan::{Definitions, Kind, Reference};
 use crate::render;
-use crate::triggers::poller::{Looker, Sight};
+use crate::triggers::poller::{Observation, Poller};
 use crate::triggers::{self, runs};
 
 const RESYNC: Duration = Duration::from_secs(600);
@@ -33,7 +33,7 @@ type Context = context::Context<PartialObjectMeta<Trigger>, tokio::sync::Mutex<S
 
 #[derive(Default)]
 struct State {
-    poller: Looker,
+    poller: Poller,
     /// To its definitions, and to its own name, which the run controller announces when one of its runs begins or ends.
     subscription: Option<Subscription>,
 }
@@ -75,7 +75,7 @@ struct Pass<'a> {
     trigger: &'a Stored<Trigger>,
     /// The Trigger's, oldest first.
     runs: Vec<PipelineRun>,
-    poller: &'a mut Looker,
+    poller: &'a mut Poller,
     subscription: &'a mut Subscription,
 }
 
@@ -165,10 +165,10 @@ impl Pass<'_> {
         if memory.starting.is_some() || memory.queued.is_some() {
             return self.start_queued(spec, memory).await;
         }
-        let reach = self.operator.outside.of(namespace, &Redactor::default());
-        let Sight { memory, event, message, next } =
-            match self.poller.look(&reach, spec, &definitions, memory.clone()).await {
-                Ok(sight) => sight,
+        let connectors = self.operator.connectors.of(namespace, &Redactor::default());
+        let Observation { memory, event, message, next } =
+            match self.poller.look(&connectors, spec, &definitions, memory.clone()).await {
+                Ok(observation) => observation,
                 Err(failure) => {
                     METRICS.trigger_events.of([spec.source.key(), "error"]).inc();
                     // The push that makes the ref or the paths is an event.
@@ -178,7 +178,7 @@ impl Pass<'_> {
                     return Ok(Outcome {
                         next: self.poller.retry_time(),
                         memory: Some(memory),
-                        cause: reach.masked(failure).cause,
+                        cause: connectors.masked(failure).cause,
                     });
                 }
             };

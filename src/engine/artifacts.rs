@@ -36,8 +36,8 @@ impl Turn<'_> {
                 || Ok(Some(Cause::new(Reason::Running, format!("asking the registry about {}", lookup.image_path))));
             return lookups.get(&lookup).and_then(|answer| answer.clone().err()).map_or_else(asking, Err);
         }
-        let place = format!("stages.{}", self.plan.stages[index].stage);
-        let images = images.map_err(|error| error.into_problem(&place))?.unwrap_or_default();
+        let field_path = format!("stages.{}", self.plan.stages[index].stage);
+        let images = images.map_err(|error| error.into_problem(&field_path))?.unwrap_or_default();
         plan::check_images(self.status().stages.iter().map(|stage| &stage.artifacts).chain([&images]))?;
         self.stage(index).artifacts = images;
         Ok(None)

@@ -52,7 +52,9 @@ impl Turn<'_> {
                 step.held_since.get_or_insert(now);
             }
             Some(Report::Waiting(message)) if !step.stopping => {
-                (step.phase, step.reason, step.message) = (Phase::Running, None, message.clone());
+                step.phase = Phase::Running;
+                step.reason = None;
+                step.message = message.clone();
                 if let Some(since) = step.held_since.take() {
                     step.deadline = step.deadline.map(|deadline| Time::after(deadline, now.duration_since(since)));
                 }
@@ -81,13 +83,16 @@ impl Turn<'_> {
         let step = self.step(at);
         step.message =
             if step.message.is_empty() { cause.message } else { format!("{}; last: {}", cause.message, step.message) };
-        (step.phase, step.reason, step.stopping, step.deadline, step.held_since) =
-            (Phase::Running, Some(cause.reason), true, deadline, None);
+        step.phase = Phase::Running;
+        step.reason = Some(cause.reason);
+        step.stopping = true;
+        step.deadline = deadline;
+        step.held_since = None;
     }
 
     pub(super) fn terms(&self, at: Attempt, approval: &ApprovalStep) -> Result<Terms, Cause> {
-        self.evaluate(Site::Step(at), |evaluator, place| {
-            Terms::read(evaluator, &format!("{place}.approval"), &approval.terms)
+        self.evaluate(Site::Step(at), |evaluator, field_path| {
+            Terms::read(evaluator, &format!("{field_path}.approval"), &approval.terms)
         })
     }
 
@@ -98,8 +103,8 @@ impl Turn<'_> {
             return Err(cause);
         }
         let Some(cause) = self.awaited(&self.terms(at, approval)?, &step.votes)? else {
-            let mut outputs = self.evaluate(Site::Step(at), |evaluator, place| {
-                evaluator.texts(&format!("{place}.approval.inputs"), &approval.inputs)
+            let mut outputs = self.evaluate(Site::Step(at), |evaluator, field_path| {
+                evaluator.texts(&format!("{field_path}.approval.inputs"), &approval.inputs)
             })?;
             outputs.extend(step.outputs);
             let approvers = crate::api::list(&Vec::from_iter(step.votes.iter().map(|vote| &vote.user)));
@@ -109,7 +114,9 @@ impl Turn<'_> {
             return Err(timeout(&step));
         }
         let step = self.step(at);
-        (step.phase, step.reason, step.message) = (Phase::Waiting, Some(cause.reason), cause.message);
+        step.phase = Phase::Waiting;
+        step.reason = Some(cause.reason);
+        step.message = cause.message;
         Ok(())
     }
 
@@ -122,7 +129,9 @@ impl Turn<'_> {
             ));
         }
         let step = self.step(at);
-        (step.reason, step.message, step.outputs) = (None, message, outputs);
+        step.reason = None;
+        step.message = message;
+        step.outputs = outputs;
         self.end_step(at, Phase::Succeeded, None);
         Ok(())
     }

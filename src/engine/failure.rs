@@ -4,7 +4,8 @@ use jiff::SignedDuration;
 
 use super::Attempt;
 use super::graph::outlasts_failure;
-use super::turn::{Site, Turn, ending};
+use super::status::ending;
+use super::turn::{Site, Turn};
 use crate::api::FailureAction::{
     self, Abort, Ignore, ManualIntervention, MarkAsFailure, MarkAsSuccess, PipelineRollback, Retry, StageRollback,
 };
@@ -93,22 +94,29 @@ impl<'a> Turn<'a> {
         let (mut action, mut then) = (allowed(strategy.action), allowed(strategy.then.unwrap_or_default()));
         let (made, now) = (self.step(at).retries, self.now);
         if action == Retry {
-            if let Ok(Some(pause)) =
-                self.evaluate(Site::Step(at), |evaluator, place| plan::retry_pause(evaluator, place, strategy, made))
-            {
+            if let Ok(Some(pause)) = self.evaluate(Site::Step(at), |evaluator, field_path| {
+                plan::retry_pause(evaluator, field_path, strategy, made)
+            }) {
                 let step = self.step(at);
                 step.message = format!("retry {} follows, after: {}", made + 1, step.message);
-                (step.phase, step.completion_time, step.retries) = (Phase::Running, None, made + 1);
+                step.phase = Phase::Running;
+                step.completion_time = None;
+                step.retries = made + 1;
                 step.retry_at = Some(Time::after(now, pause.max(SignedDuration::from_millis(1))));
                 return;
             }
-            (action, then) = (then, StageRollback);
+            action = then;
+            then = StageRollback;
         }
-        match self.evaluate(Site::Step(at), |evaluator, place| plan::intervention_time(evaluator, place, strategy)) {
+        match self
+            .evaluate(Site::Step(at), |evaluator, field_path| plan::intervention_time(evaluator, field_path, strategy))
+        {
             Ok(time) if action == ManualIntervention => {
                 let step = self.step(at);
-                (step.phase, step.completion_time, step.on_timeout, step.deadline) =
-                    (Phase::Waiting, None, Some(then), Some(Time::after(now, time)));
+                step.phase = Phase::Waiting;
+                step.completion_time = None;
+                step.on_timeout = Some(then);
+                step.deadline = Some(Time::after(now, time));
             }
             _ => self.conclude_failure(at, action),
         }

@@ -1,45 +1,12 @@
 //! What a stage does about the health of that which it has deployed, from its first deployment to its end.
 
-use jiff::Timestamp;
-
 use super::Attempt;
-use super::step::is_in_attempt;
+pub use super::facts::{Duty, Health, Watch};
+use super::status::{did_its_work, has_begun, is_in_attempt};
 use super::turn::{Site, Turn};
-use super::undo::{did_its_work, has_begun};
 use crate::api::{Phase, Reason, StageStatus, StepKind, StepStatus};
 use crate::error::Cause;
 use crate::plan::{List, StagePlan};
-
-/// An order to watch one stage. Each change at the target makes a new one, so no verdict outlives what it was about.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Watch {
-    pub stage: usize,
-    pub duty: Duty,
-    /// How many attempts at a change the stage has made.
-    changes: u32,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Duty {
-    JudgeAll,
-    /// A step is changing the target, or has left its change half made. What it changes is for that step to judge.
-    JudgeEarlier,
-    /// Take the requests from the broken version.
-    Withdraw,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Health {
-    Healthy,
-    /// Not ready, but it may soon be.
-    Recovering(String),
-    /// With the last log lines of the container, if one has crashed.
-    Broken(String, Vec<String>),
-    /// The target cannot be read. From this time, that fails what waits for a verdict.
-    Unknown(Cause, Timestamp),
-    /// The answer to [`Duty::Withdraw`].
-    Withdrawn,
-}
 
 /// Whether what needs a healthy release may go on.
 pub(super) enum Clearance {

@@ -87,14 +87,18 @@ pub fn seed(plan: &Plan, status: &RunStatus, origin: &Origin) -> Vec<StageStatus
             mark_for_unwinding(&mut stage, &format!("undoing run {run}"));
         } else if origin.action == Action::Rollback {
             // Rollback steps may read its outputs, so its steps stay.
-            (stage.phase, stage.reason, stage.message, stage.start_time) =
-                (Phase::Skipped, Some(Reason::NotSelected), String::new(), None);
+            stage.phase = Phase::Skipped;
+            stage.reason = Some(Reason::NotSelected);
+            stage.message = String::new();
+            stage.start_time = None;
         } else if before.phase == Phase::Succeeded
             && !is_target
             && retried_from.is_some_and(|group| own.order.group <= group)
         {
             // Its change belongs to the finished run, so this one has nothing to undo there.
-            (stage.message, stage.start_time, stage.attempts) = (format!("as in run {run}"), None, 0);
+            stage.message = format!("as in run {run}");
+            stage.start_time = None;
+            stage.attempts = 0;
             stage.steps.iter_mut().for_each(|step| step.wrote = false);
         } else {
             stage = StageStatus { artifacts: before.artifacts.clone(), ..pending_stage(plan, own) };

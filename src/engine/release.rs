@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use super::status::{has_begun, has_written};
 use super::summary;
-use super::undo::{has_begun, has_written};
 use crate::api::{Arrival, Phase, Reason, ReleaseStatus, RunStatus};
 use crate::error::Cause;
 use crate::plan::RunInfo;
 
 /// The little that a Release needs to know of one of its runs.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Sketch {
+pub struct RunSummary {
     pub name: String,
     created: Timestamp,
     is_lifecycle: bool,
@@ -25,13 +25,13 @@ pub struct Sketch {
 #[derive(Debug, Clone, PartialEq)]
 struct Visit {
     /// The Environment, Service and infrastructure.
-    place: [String; 3],
+    slot: [String; 3],
     arrival: Arrival,
     /// Whether it has changed what runs there.
     has_touched: bool,
 }
 
-impl Sketch {
+impl RunSummary {
     pub fn of(run: &RunInfo, status: &RunStatus) -> Self {
         let stages = status.stages.iter().filter(|stage| !stage.environment.is_empty()).filter_map(|stage| {
             let has_touched = match run.undoes {
@@ -48,7 +48,7 @@ impl Sketch {
             let time = stage.completion_time.or(stage.start_time).unwrap_or(run.created);
             let arrival = Arrival { name: stage.environment.clone(), phase, run: run.name.clone(), time };
             Some(Visit {
-                place: [&stage.environment, &stage.service, &stage.infrastructure].map(String::clone),
+                slot: [&stage.environment, &stage.service, &stage.infrastructure].map(String::clone),
                 arrival,
                 has_touched,
             })
@@ -74,7 +74,7 @@ impl Sketch {
 }
 
 /// `runs` are those that exist. What `stored` says of runs that have been deleted stays.
-pub fn status(stored: &ReleaseStatus, runs: &[Sketch], now: Timestamp) -> ReleaseStatus {
+pub fn status(stored: &ReleaseStatus, runs: &[RunSummary], now: Timestamp) -> ReleaseStatus {
     let mut runs = Vec::from_iter(runs);
     // Creation has whole seconds. Within one, a run that retries another has that one's name and more.
     runs.sort_by_key(|run| (run.created, run.is_active(), run.name.len(), &run.name));
@@ -84,8 +84,9 @@ pub fn status(stored: &ReleaseStatus, runs: &[Sketch], now: Timestamp) -> Releas
 
     match runs.iter().rfind(|run| run.is_lifecycle && Some(run.created) >= stored.start_time) {
         Some(run) => {
-            (status.run, status.start_time, status.progress) =
-                (run.name.clone(), Some(run.created), run.progress.clone());
+            status.run = run.name.clone();
+            status.start_time = Some(run.created);
+            status.progress = run.progress.clone();
             conclude(status, run.phase, run.cause.clone(), now)
         }
         None if stored.phase.is_finished() => status,
@@ -107,12 +108,12 @@ pub fn conclude(
 }
 
 /// Of each Service at each infrastructure the latest stage counts, and of those the worst.
-fn environments(stored: &ReleaseStatus, runs: &[&Sketch]) -> Vec<Arrival> {
+fn environments(stored: &ReleaseStatus, runs: &[&RunSummary]) -> Vec<Arrival> {
     let mut latest = BTreeMap::<_, &Arrival>::new();
-    for Visit { place, arrival, has_touched } in runs.iter().flat_map(|run| &run.stages) {
+    for Visit { slot, arrival, has_touched } in runs.iter().flat_map(|run| &run.stages) {
         // A retry or a rollback that waits, or is refused, leaves the version where it is.
-        if *has_touched || latest.get(place).is_none_or(|known| known.phase != Phase::Succeeded) {
-            latest.insert(place, arrival);
+        if *has_touched || latest.get(slot).is_none_or(|known| known.phase != Phase::Succeeded) {
+            latest.insert(slot, arrival);
         }
     }
     let mut latest = Vec::from_iter(latest.into_values());

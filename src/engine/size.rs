@@ -1,6 +1,6 @@
 //! Keeps a status within its limit, whatever happens in the run.
 
-use super::all_steps_mut;
+use super::status::all_steps_mut;
 use crate::api::{self, GateStatus, RunStatus, StageStatus};
 
 pub const MAX_MESSAGE: usize = 4096;
@@ -28,7 +28,7 @@ pub fn fit(status: &mut RunStatus) {
             .position(|stage| stage.halt.is_some() || stage.phase.is_failure())
             .filter(|_| level > 0);
         let words = |stage: &StageStatus| (stage.message.clone(), stage.step.clone(), stage.halt.clone());
-let kept = spared.map(|index| (index, words(&status.stages[index])));
+        let kept = spared.map(|index| (index, words(&status.stages[index])));
         status.stages.iter_mut().for_each(cut);
         if let Some((index, kept)) = kept {
             let stage = &mut status.stages[index];
@@ -87,7 +87,8 @@ fn forget_pictures(stage: &mut StageStatus) {
 fn forget_steps(stage: &mut StageStatus) {
     let has_ended = stage.phase.is_finished();
     for step in all_steps_mut(stage).filter(|step| step.phase.is_finished()) {
-        (step.completion_time, step.votes) = (None, Vec::new());
+        step.completion_time = None;
+        step.votes = Vec::new();
         step.start_time.take_if(|_| has_ended);
     }
 }

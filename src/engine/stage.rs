@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use super::all_steps;
 use super::graph::{self, Standing};
-use super::turn::{Site, Turn, ending};
-use super::undo::{has_written, is_restored};
-use super::{all_steps, all_steps_mut};
-use crate::api::{FailureAction, Phase, Reason, StepStatus, Time, because};
+use super::status::{all_steps_mut, describe_wait, ending, has_written};
+use super::turn::{Site, Turn};
+use super::undo::is_restored;
+use crate::api::{FailureAction, Phase, Reason, Time, because};
 use crate::error::Cause;
 use crate::expr::Evaluator;
 use crate::plan::{self, List};
@@ -75,8 +76,9 @@ impl Turn<'_> {
                 self.start_clock(index)?;
                 self.show_stage(index, Phase::Running, None);
                 let (now, stage) = (self.now, self.stage(index));
-                (stage.attempts, stage.start_time, stage.before_gates) =
-                    (stage.attempts + 1, Some(now), previews_first);
+                stage.attempts += 1;
+                stage.start_time = Some(now);
+                stage.before_gates = previews_first;
             }
         }
         Ok(())
@@ -117,9 +119,9 @@ impl Turn<'_> {
     }
 
     fn start_clock(&mut self, index: usize) -> Result<(), Cause> {
-        let read = |evaluator: &Evaluator, place: &str| {
+        let read = |evaluator: &Evaluator, field_path: &str| {
             let timeout = self.plan.stages[index].timeout.as_ref();
-            timeout.map(|field| plan::duration(evaluator, &format!("{place}.timeout"), field)).transpose()
+            timeout.map(|field| plan::duration(evaluator, &format!("{field_path}.timeout"), field)).transpose()
         };
         let (limit, now) = (self.evaluate(Site::Stage(index), read)?, self.now);
         self.stage(index).deadline = limit.map(|limit| Time::after(now, limit));
@@ -194,10 +196,8 @@ impl Turn<'_> {
         let retry_never_started = stage.attempts > 0 && stage.start_time.is_none() && !stage.unwinding;
         if retry_never_started && (phase == Phase::Skipped || !is_restored(plan, stage)) {
             let why = cause.as_ref().map_or("", |cause| &cause.message);
-            (phase, cause) = (
-                Phase::Failed,
-                Some(Cause::new(Reason::Interrupted, format!("its retry did not start{}", because(why)))),
-            );
+            phase = Phase::Failed;
+            cause = Some(Cause::new(Reason::Interrupted, format!("its retry did not start{}", because(why))));
         }
         self.show_stage(index, phase, cause);
         let (now, outlasts) = (self.now, graph::outlasts_failure(&self.plan.stages[index].order));
@@ -205,7 +205,9 @@ impl Turn<'_> {
         let stage = self.stage(index);
         let was_unwinding = std::mem::take(&mut stage.unwinding);
         stage.completion_time = (phase != Phase::Skipped).then_some(now);
-        (stage.holds_lock, stage.deadline, stage.halt) = (false, None, None);
+        stage.holds_lock = false;
+        stage.deadline = None;
+        stage.halt = None;
         all_steps_mut(stage).filter(|step| step.phase == Phase::Pending).for_each(|step| step.phase = Phase::Skipped);
         // It had not ended when the pipeline began to roll back, and has not rolled back itself.
         if let Some(halt) =
@@ -221,12 +223,4 @@ struct StageView {
     phase: Phase,
     active: usize,
     failed: bool,
-}
-
-pub(super) fn describe_wait(step: &StepStatus) -> Cause {
-    if step.on_timeout.is_none() {
-        return Cause::in_step(step.reason.unwrap_or(Reason::Pending), &step.name, &step.message);
-    }
-    let message = format!("waiting for Retry, MarkAsSuccess, Ignore or Rollback after: {}", step.message);
-    Cause::in_step(Reason::WaitingForIntervention, &step.name, &message)
 }

@@ -4,17 +4,12 @@ use std::ops::Range;
 
 use super::graph::{self, Graph, Outcome, Standing};
 use super::health::Clearance;
-use super::turn::{Site, Turn, ending};
-use super::undo::has_written;
+use super::status::{ending, has_written, is_in_attempt};
+use super::turn::{Site, Turn};
 use super::{Attempt, all_steps, steps_of};
-use crate::api::{Phase, Reason, StepKind, StepStatus, Time};
+use crate::api::{Phase, Reason, StepKind, Time};
 use crate::error::Cause;
 use crate::plan::{self, List};
-
-/// Whether an attempt is under way. Before one, between two, and in an intervention, none is.
-pub fn is_in_attempt(step: &StepStatus) -> bool {
-    step.phase.is_active() && step.deadline.is_some() && step.on_timeout.is_none()
-}
 
 impl Turn<'_> {
     /// Says whether all the list's steps have ended.
@@ -109,7 +104,9 @@ impl Turn<'_> {
             },
         };
         let step = self.step(at);
-        (step.phase, step.reason, step.message) = (Phase::Waiting, Some(cause.reason), cause.message);
+        step.phase = Phase::Waiting;
+        step.reason = Some(cause.reason);
+        step.message = cause.message;
         Ok(())
     }
 
@@ -118,7 +115,8 @@ impl Turn<'_> {
         let step = self.step(at);
         if step.phase == Phase::Waiting {
             step.phase = if step.retry_at.is_some() { Phase::Running } else { Phase::Pending };
-            (step.reason, step.message) = Default::default();
+            step.reason = Default::default();
+            step.message = Default::default();
         }
     }
 
@@ -142,7 +140,7 @@ impl Turn<'_> {
                     super::has_deployed(&self.plan.stages[at.stage], &self.decision.status.stages[at.stage], at.step);
                 at.list == List::Steps && (step.to_revision.is_some() || !has_deployed)
             }
-            StepKind::CanaryDelete {} | StepKind::BlueGreenScaleDown(_) => false,
+            StepKind::CanaryDelete(_) | StepKind::BlueGreenScaleDown(_) => false,
             kind => at.list == List::Steps && kind.needs_target() && !kind.is_preview(),
         };
         if moves_forward && let Some(frozen) = self.freeze(at.stage)? {
@@ -156,27 +154,37 @@ impl Turn<'_> {
 
     fn start_step(&mut self, at: Attempt) -> Result<(), Cause> {
         let (plan, now) = (self.planned(at), self.now);
-        let budget = self.evaluate(Site::Step(at), |evaluator, place| plan::step_budget(evaluator, place, plan))?;
+        let budget =
+            self.evaluate(Site::Step(at), |evaluator, field_path| plan::step_budget(evaluator, field_path, plan))?;
         let step = self.step(at);
         super::turn::reset_attempt(step);
-        (step.phase, step.attempts) = (Phase::Running, step.attempts + 1);
-        (step.start_time, step.deadline) = (Some(now), Some(Time::after(now, budget)));
+        step.phase = Phase::Running;
+        step.attempts += 1;
+        step.start_time = Some(now);
+        step.deadline = Some(Time::after(now, budget));
         Ok(())
     }
 
     fn skip_step(&mut self, at: Attempt, reason: Reason) {
         let step = self.step(at);
-        (step.phase, step.reason) = (Phase::Skipped, Some(reason));
+        step.phase = Phase::Skipped;
+        step.reason = Some(reason);
     }
 
     pub(super) fn end_step(&mut self, at: Attempt, phase: Phase, cause: Option<Cause>) {
         let now = self.now;
         let step = self.step(at);
         if let Some(cause) = cause {
-            (step.reason, step.message) = (Some(cause.reason), cause.message);
+            step.reason = Some(cause.reason);
+            step.message = cause.message;
         }
-        (step.phase, step.completion_time) = (phase, Some(now));
-        (step.deadline, step.state, step.stopping) = (None, None, false);
-        (step.held_since, step.retry_at, step.on_timeout) = (None, None, None);
+        step.phase = phase;
+        step.completion_time = Some(now);
+        step.deadline = None;
+        step.state = None;
+        step.stopping = false;
+        step.held_since = None;
+        step.retry_at = None;
+        step.on_timeout = None;
     }
 }

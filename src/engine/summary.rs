@@ -2,8 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::turn::ending;
-use super::undo::{failure_in, has_written};
+use super::status::{ending, failure_in, has_written};
 use super::{all_steps, size};
 use crate::api::{self, Conditions, FailureAction, Phase, Reason, RunStatus, StageStatus};
 use crate::error::Cause;
@@ -79,7 +78,8 @@ fn under_way(status: &RunStatus) -> Summary<'_> {
     };
     if stage.phase == Phase::Running {
         let of_step = || {
-            waiting_step().map(|(stage, step)| stage.qualify(&step.name, &super::stage::describe_wait(step).message))
+            waiting_step()
+                .map(|(stage, step)| stage.qualify(&step.name, &crate::engine::status::describe_wait(step).message))
         };
         message.extend(waiting.map(|stage| stage.summary()).or_else(of_step).map(|wait| format!("; {wait}")));
     }
@@ -157,7 +157,9 @@ fn conclude(status: &mut RunStatus, phase: Phase, cause: Cause, now: Timestamp) 
     status.message = api::shorten(&cause.message, size::MAX_MESSAGE);
     status.conditions = conditions(&status.conditions, phase, cause.reason, &status.message, now);
     if phase.is_finished() {
-        (status.completion_time, status.deadline, status.halt) = (Some(now), None, None);
+        status.completion_time = Some(now);
+        status.deadline = None;
+        status.halt = None;
         status.approvals.iter_mut().for_each(|gate| gate.deadline = None);
     }
     size::fit(status);

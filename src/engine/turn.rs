@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 
 use super::graph::{self, Graph, Outcome};
-use super::{Attempt, Decision, Facts, steps_of_mut, summary};
+use super::status::steps_of_mut;
+use super::{Attempt, Decision, Facts, summary};
 use crate::api::{FailureAction, Hold, Phase, Reason, RunStatus, RunType, StageStatus, StepStatus, Time};
 use crate::error::Cause;
 use crate::expr::{self, Evaluator};
@@ -41,8 +42,10 @@ impl<'a> Turn<'a> {
         self.decision.verdict = self.facts.command.as_ref().map(|command| self.judge(command));
         for _ in 0..MAX_PASSES {
             let before = self.decision.status.clone();
-            (self.decision.active, self.decision.locks, self.decision.lookups, self.decision.wake_at) =
-                Default::default();
+            self.decision.active = Default::default();
+            self.decision.locks = Default::default();
+            self.decision.lookups = Default::default();
+            self.decision.wake_at = Default::default();
             self.decision.watches.clear();
             self.pass();
             if self.decision.status == before {
@@ -71,8 +74,8 @@ impl<'a> Turn<'a> {
             status.stages = plan.stages.iter().map(|stage| pending_stage(plan, stage)).collect();
         }
         if let Some(timeout) = plan.timeout.as_ref().filter(|_| plan.run.undoes.is_none()) {
-            let limit = self.evaluate(Site::Run, |evaluator, place| {
-                plan::duration(evaluator, &format!("{place}.timeout"), timeout)
+            let limit = self.evaluate(Site::Run, |evaluator, field_path| {
+                plan::duration(evaluator, &format!("{field_path}.timeout"), timeout)
             })?;
             self.status().deadline = Some(Time::after(now, limit));
         }
@@ -127,21 +130,21 @@ impl<'a> Turn<'a> {
         read: impl FnOnce(&Evaluator, &str) -> Result<T, expr::Error>,
     ) -> Result<T, Cause> {
         let scope = |stage| RunScope::running(self.plan, &self.decision.status, stage);
-        let (scope, place) = match site {
+        let (scope, field_path) = match site {
             Site::Run => (scope(None), "pipeline".to_owned()),
             Site::Stage(index) => (scope(Some(index)), format!("stages.{}", self.plan.stages[index].stage)),
             Site::Step(at) => (
                 scope(Some(at.stage)).at_step(at.list, at.step),
-                self.plan.stages[at.stage].place(at.list, self.planned(at)),
+                self.plan.stages[at.stage].field_path(at.list, self.planned(at)),
             ),
         };
-        read(&Evaluator::new(&scope, None), &place).map_err(|error| error.into_problem(&place).into())
+        read(&Evaluator::new(&scope, None), &field_path).map_err(|error| error.into_problem(&field_path).into())
     }
 
     pub fn conditions_hold(&self, site: Site, order: &Order) -> Result<bool, Cause> {
-        self.evaluate(site, |evaluator, place| {
+        self.evaluate(site, |evaluator, field_path| {
             let mut verdicts =
-                order.conditions.iter().map(|text| evaluator.condition(&format!("{place}.when.condition"), text));
+                order.conditions.iter().map(|text| evaluator.condition(&format!("{field_path}.when.condition"), text));
             verdicts.find(|verdict| *verdict != Ok(true)).unwrap_or(Ok(true))
         })
     }
@@ -189,10 +192,12 @@ pub fn pending_stage(plan: &Plan, stage: &StagePlan) -> StageStatus {
         ..StageStatus::default()
     };
     if stage.left_out {
-        (status.phase, status.reason) = (Phase::Skipped, Some(Reason::NotSelected));
+        status.phase = Phase::Skipped;
+        status.reason = Some(Reason::NotSelected);
     }
     if let Some(fetched) = plan.deployment(stage).and_then(|deployment| deployment.fetched()) {
-        (status.commit, status.chart) = (fetched.commit.clone(), fetched.chart.clone());
+        status.commit = fetched.commit.clone();
+        status.chart = fetched.chart.clone();
     }
     if let Some(target) = stage.target.clone() {
         target.infrastructure.cluster().clone_into(&mut status.connector);
@@ -213,11 +218,6 @@ pub fn pending_steps(steps: &[StepPlan]) -> Vec<StepStatus> {
 pub fn reset(step: &mut StepStatus) {
     let StepStatus { name, attempts, wrote, hold, .. } = std::mem::take(step);
     *step = StepStatus { name, attempts, wrote, hold, ..StepStatus::default() };
-}
-
-/// The phase of what ends for `reason`, if nothing is rolled back.
-pub fn ending(reason: Reason) -> Phase {
-    if reason.cancels() { Phase::Cancelled } else { Phase::Failed }
 }
 
 /// Clears what the last attempt left, but not the count of retries.

@@ -1,9 +1,9 @@
 //! The end of a stage instance: rollback after a failure, cleanup, and the rollback of one that had already ended.
 
-use super::stage::describe_wait;
-use super::turn::{Turn, ending, pending_steps, reset};
-use super::{steps_of, steps_of_mut};
-use crate::api::{FailureAction, Halt, Phase, Reason, StageStatus, StepKind, StepStatus, words};
+use super::status::{describe_wait, did_its_work, ending, failure_in, has_begun, has_written, steps_of_mut};
+use super::steps_of;
+use super::turn::{Turn, pending_steps, reset};
+use crate::api::{FailureAction, Halt, Phase, Reason, StageStatus, StepKind, StepStatus, format};
 use crate::error::Cause;
 use crate::plan::{List, StagePlan};
 
@@ -123,25 +123,8 @@ pub(super) fn can_unwind(plan: &StagePlan, stage: &StageStatus) -> bool {
 pub(super) fn mark_for_unwinding(stage: &mut StageStatus, why: &str) {
     stage.rollback_steps.iter_mut().for_each(reset);
     stage.halt = Some(Cause::new(Reason::RollbackRequested, why).into_halt(FailureAction::StageRollback, true));
-    (stage.unwinding, stage.phase) = (true, Phase::RollingBack);
-}
-
-pub(super) fn has_begun(steps: &[StepStatus]) -> bool {
-    steps.iter().any(|step| !matches!(step.phase, Phase::Pending | Phase::Skipped))
-}
-
-/// MarkAsSuccess leaves a reason, and has done nothing at the target.
-pub fn did_its_work(step: &StepStatus) -> bool {
-    step.phase == Phase::Succeeded && step.reason.is_none()
-}
-
-pub(super) fn has_written(stage: &StageStatus) -> bool {
-    stage.steps.iter().any(|step| step.wrote)
-}
-
-pub(super) fn failure_in(stage: &StageStatus, list: List) -> Option<Cause> {
-    let step = steps_of(stage, list).iter().find(|step| step.phase.is_failure() && !step.ignored)?;
-    Some(Cause::in_step(step.reason.unwrap_or(Reason::Unknown), &step.name, &step.message))
+    stage.unwinding = true;
+    stage.phase = Phase::RollingBack;
 }
 
 /// What the last step to say anything about it said. Steps that touch the target never overlap.
@@ -162,7 +145,7 @@ fn needs_cleanup(plan: &StagePlan, stage: &StageStatus) -> bool {
     let word = |_, kind: &StepKind, step: &StepStatus, did_its_work| match kind {
         StepKind::CanaryDeploy(_) | StepKind::TrafficShift(_) if step.wrote => Some(true),
         StepKind::BlueGreenDeploy(_) if step.wrote && plan.concludes_color() => Some(true),
-        StepKind::BlueGreenSwap {} | StepKind::BlueGreenScaleDown(_) if did_its_work && step.wrote => Some(false),
+        StepKind::BlueGreenSwap(_) | StepKind::BlueGreenScaleDown(_) if did_its_work && step.wrote => Some(false),
         StepKind::RollingDeploy(_) | StepKind::RollingRollback(_) if did_its_work => Some(false),
         _ => None,
     };
@@ -210,6 +193,6 @@ fn verdict(plan: &StagePlan, stage: &StageStatus, halt: Option<Halt>, rolled_bac
 
 /// Adds what the rollback could not take back.
 fn with_remains(stage: &StageStatus, message: String) -> String {
-    let stays = stage.rollback_steps.iter().find_map(|step| step.outputs.get(words::STAYS));
+    let stays = stage.rollback_steps.iter().find_map(|step| step.outputs.get(format::STAYS));
     stays.map_or_else(|| message.clone(), |stays| format!("{message}; not undone: {stays}"))
 }

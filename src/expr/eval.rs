@@ -11,8 +11,52 @@ use super::ast::{Accessor, Expr, Operator, Part};
 use super::methods::{self, MAX_TEXT};
 use super::operators::{self, as_bool, as_text};
 use super::secrets::Derived;
-use super::{Entry, Error, Piece, Scope, SecretData, Secrets, Segment, input, parse};
+use super::{Error, SecretData, Secrets, input, parse};
 use crate::api::suggest;
+
+type Compute<'a> = Box<dyn FnOnce(&Evaluator) -> Result<Value, Error> + 'a>;
+
+pub enum Entry<'a> {
+    Value(Value),
+    /// A value from outside the definitions: an input, or a step's output.
+    Data(Value),
+    /// A field that may hold expressions itself, with its place.
+    Field(String, Value),
+    /// A value that the scope works out.
+    Computed(Compute<'a>),
+    /// Names that Reins defines.
+    Group(Vec<String>),
+    /// Names that users define. Only these may be absent before `??`.
+    UserGroup(Vec<String>),
+    Later,
+    /// A real name that has no value here, and why.
+    Unavailable(String),
+}
+
+/// A stretch of a file. An error counts only if its piece ends up in an object, so comments are not evaluated.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Piece {
+    Text(String),
+    Value(Result<Value, Error>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Segment {
+    Written(String),
+    /// An expression's value that comes wholly from the definitions and Secrets.
+    Defined(String),
+    /// An expression's value in which an input or an output has a part.
+    Data(String),
+}
+
+/// The names that expressions can use.
+pub trait Scope {
+    /// What is at `path`. The empty path is the group of all roots.
+    fn get(&self, path: &[&str]) -> Option<Entry<'_>>;
+    /// The Environment that Secrets are read for.
+    fn environment(&self) -> Option<&str>;
+    fn config_file(&self, name: &str, evaluator: &Evaluator) -> Result<Vec<u8>, Error>;
+}
 
 /// How many fields may refer to one another in a row.
 const MAX_REFERENCES: usize = 16;
@@ -78,11 +122,11 @@ impl<'a> Evaluator<'a> {
     }
 
     /// A field's value. One whole expression keeps its type.
-    pub fn value(&self, place: &str, text: &str) -> Result<Value, Error> {
+    pub fn value(&self, field_path: &str, text: &str) -> Result<Value, Error> {
         if !parse::has_expression(text) {
             return Ok(text.into());
         }
-        self.enter(place, || {
+        self.enter(field_path, || {
             let parts = parse::scan(text).into_iter().collect::<Result<Vec<_>, _>>()?;
             match parts.as_slice() {
                 [Part::Expr(whole)] => self.present(whole),
@@ -91,48 +135,53 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    pub fn text(&self, place: &str, text: &str) -> Result<String, Error> {
-        self.value(place, text).map(|value| as_text(&value))
+    pub fn text(&self, field_path: &str, text: &str) -> Result<String, Error> {
+        self.value(field_path, text).map(|value| as_text(&value))
     }
 
-    /// Each field of the map at `place`, as text.
-    pub fn texts(&self, place: &str, fields: &BTreeMap<String, String>) -> Result<BTreeMap<String, String>, Error> {
-        let entry = |(name, text): (&String, &String)| Ok((name.clone(), self.text(&format!("{place}.{name}"), text)?));
+    /// Each field of the map at `field_path`, as text.
+    pub fn texts(
+        &self,
+        field_path: &str,
+        fields: &BTreeMap<String, String>,
+    ) -> Result<BTreeMap<String, String>, Error> {
+        let entry =
+            |(name, text): (&String, &String)| Ok((name.clone(), self.text(&format!("{field_path}.{name}"), text)?));
         all(fields.iter().map(entry)).map(BTreeMap::from_iter)
     }
 
-    pub fn condition(&self, place: &str, text: &str) -> Result<bool, Error> {
-        let value = self.enter(place, || Ok(self.truth(&parse::condition(text)?)?.map(Value::from)))?;
+    pub fn condition(&self, field_path: &str, text: &str) -> Result<bool, Error> {
+        let value = self.enter(field_path, || Ok(self.truth(&parse::condition(text)?)?.map(Value::from)))?;
         Ok(value == true)
     }
 
     /// A field's text in parts, for a caller that must escape what enters it.
-    pub fn segments(&self, place: &str, text: &str) -> Result<Vec<Segment>, Error> {
+    pub fn segments(&self, field_path: &str, text: &str) -> Result<Vec<Segment>, Error> {
         let segment = |part| {
             let reads = self.work.data_reads.get();
             match part {
                 Ok(Part::Text(text)) => Ok(Segment::Written(text)),
                 Ok(Part::Expr(expr)) => {
-                    let text = as_text(&self.enter(place, || self.present(&expr))?);
+                    let text = as_text(&self.enter(field_path, || self.present(&expr))?);
                     Ok(if self.work.data_reads.get() > reads { Segment::Data(text) } else { Segment::Defined(text) })
                 }
-                Err(message) => Err(Error::unplaced(message).at(place)),
+                Err(message) => Err(Error::unplaced(message).at(field_path)),
             }
         };
         all(parse::scan(text).into_iter().map(segment))
     }
 
     /// Evaluates every key and text in a free-form value.
-    pub fn tree(&self, place: &str, tree: &Value) -> Result<Value, Error> {
+    pub fn tree(&self, field_path: &str, tree: &Value) -> Result<Value, Error> {
         match tree {
-            Value::String(text) => self.value(place, text),
+            Value::String(text) => self.value(field_path, text),
             Value::Array(items) => {
-                all(items.iter().enumerate().map(|(index, item)| self.tree(&format!("{place}.{index}"), item)))
+                all(items.iter().enumerate().map(|(index, item)| self.tree(&format!("{field_path}.{index}"), item)))
                     .map(Value::Array)
             }
             Value::Object(entries) => all(entries.iter().map(|(key, item)| {
-                let place = format!("{place}.{key}");
-                Ok((self.text(&place, key)?, self.tree(&place, item)?))
+                let field_path = format!("{field_path}.{key}");
+                Ok((self.text(&field_path, key)?, self.tree(&field_path, item)?))
             }))
             .map(Value::from_iter),
             scalar => Ok(scalar.clone()),
@@ -165,19 +214,23 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    fn enter(&self, place: &str, evaluate: impl FnOnce() -> Outcome) -> Result<Value, Error> {
+    fn enter(&self, field_path: &str, evaluate: impl FnOnce() -> Outcome) -> Result<Value, Error> {
         let mut open = self.work.open_fields.borrow_mut();
-        if open.iter().any(|field| field == place) {
-            return Err(Error::unplaced(format!("it refers to itself: {} -> {place}", open.join(" -> "))).at(place));
+        if open.iter().any(|field| field == field_path) {
+            return Err(
+                Error::unplaced(format!("it refers to itself: {} -> {field_path}", open.join(" -> "))).at(field_path)
+            );
         }
         if open.len() == MAX_REFERENCES {
-            return Err(Error::unplaced(format!("more than {MAX_REFERENCES} fields refer to one another")).at(place));
+            return Err(
+                Error::unplaced(format!("more than {MAX_REFERENCES} fields refer to one another")).at(field_path)
+            );
         }
-        open.push(place.to_owned());
+        open.push(field_path.to_owned());
         drop(open);
         let outcome = evaluate();
         self.work.open_fields.borrow_mut().pop();
-        settle(outcome).map_err(|error| error.at(place))
+        settle(outcome).map_err(|error| error.at(field_path))
     }
 
     fn present(&self, expr: &Expr) -> Outcome {
@@ -303,7 +356,7 @@ impl<'a> Evaluator<'a> {
                     self.work.data_reads.update(|reads| reads + 1);
                     return Ok(Some(value));
                 }
-                Entry::Field(place, value) => return defer(self.tree(&place, &value)),
+                Entry::Field(field_path, value) => return defer(self.tree(&field_path, &value)),
                 Entry::Computed(compute) => return defer(compute(self)),
                 Entry::Later => return Ok(None),
                 Entry::Unavailable(why) => return Err(Fault::Absent(format!("{} {why}", path.join(".")))),

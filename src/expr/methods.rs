@@ -95,7 +95,7 @@ fn replace_all(text: &str, pattern: &str, replacement: &str) -> Result<String, S
 
 fn split(text: &str, pattern: &str) -> Result<Value, String> {
     // Whoever splits on "." or "|" means that character.
-    let pattern = if pattern.len() == 1 { regex_lite::escape(pattern) } else { pattern.to_owned() };
+    let pattern = if pattern.len() == 1 { regex::escape(pattern) } else { pattern.to_owned() };
     let pattern = regex(&pattern)?;
     let mut parts: Vec<&str> = pattern.split(text).collect();
     while parts.len() > 1 && parts.last() == Some(&"") {

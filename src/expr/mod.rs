@@ -6,20 +6,20 @@ pub mod input;
 mod methods;
 mod operators;
 mod parse;
+pub mod pattern;
 mod redact;
 mod scope;
 mod secrets;
 #[cfg(test)]
 mod tests;
 
-pub use eval::{Evaluator, all};
+use crate::api::Problem;
+pub use eval::{Entry, Evaluator, Piece, Scope, Segment, all};
 pub use operators::as_text;
 pub use parse::{check_syntax, has_expression};
 pub use redact::Redactor;
-pub use scope::{Entry, Overlay, Piece, Scope, Segment};
+pub use scope::Overlay;
 pub use secrets::{SecretData, Secrets, StoredSecret};
-
-use crate::api::Problem;
 
 /// Why an expression has no value.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -44,21 +44,23 @@ impl Error {
     }
 
     /// Gives the error a place, unless it arose in another field that this one refers to.
-    pub fn at(self, place: &str) -> Self {
+    pub fn at(self, field_path: &str) -> Self {
         match self {
-            Self::Invalid(problem) if problem.field.is_empty() => Problem { field: place.to_owned(), ..problem }.into(),
+            Self::Invalid(problem) if problem.field.is_empty() => {
+                Problem { field: field_path.to_owned(), ..problem }.into()
+            }
             other => other,
         }
     }
 
     /// For a caller that needs the value now.
-    pub fn into_problem(self, place: &str) -> Problem {
-        match self.at(place) {
+    pub fn into_problem(self, field_path: &str) -> Problem {
+        match self.at(field_path) {
             Self::Invalid(problem) => problem,
             Self::Later => {
-                Problem::new(place, "it uses the result of a step that has not run; use a variable or input")
+                Problem::new(field_path, "it uses the result of a step that has not run; use a variable or input")
             }
-            Self::NeedsSecret(name) => Problem::new(place, format!("Secret {name} cannot be read here")),
+            Self::NeedsSecret(name) => Problem::new(field_path, format!("Secret {name} cannot be read here")),
         }
     }
 }

@@ -2,10 +2,11 @@
 
 use std::cmp::Ordering;
 
-use regex_lite::{Regex, RegexBuilder};
+use regex::Regex;
 use serde_json::Value;
 
 use super::ast::Operator;
+use super::pattern;
 
 /// A value as it enters text. Lists and maps become JSON.
 pub fn as_text(value: &Value) -> String {
@@ -25,10 +26,7 @@ pub fn as_bool(value: &Value) -> Result<bool, String> {
 }
 
 pub fn regex(pattern: &str) -> Result<Regex, String> {
-    RegexBuilder::new(pattern)
-        .size_limit(1 << 18)
-        .build()
-        .map_err(|error| format!("{pattern} is not a regular expression: {error}"))
+    pattern::compile(pattern).map_err(|error| format!("{pattern} is not a regular expression: {error}"))
 }
 
 /// A regular expression that must match all of a text.

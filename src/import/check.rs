@@ -104,8 +104,8 @@ fn infrastructures(fetched: &str) -> Value {
     let listed = listed.flat_map(|list| list.split(',')).map(|name| name.trim_matches('"'));
     let mut all = BTreeSet::from_iter(listed.filter(|name| names::part(name) == *name));
     all.extend(all.is_empty().then_some("main"));
-    let place = |name| json!({"name": name, "namespace": names::object(name), "serviceAccountName": "deployer"});
-    all.into_iter().map(place).collect()
+    let field_path = |name| json!({"name": name, "namespace": names::object(name), "serviceAccountName": "deployer"});
+    all.into_iter().map(field_path).collect()
 }
 
 /// Planning does not look into a stage whose services or environments are still open.

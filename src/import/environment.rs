@@ -71,11 +71,12 @@ pub fn overrides<'a>(scope: &mut Scope<'_, 'a>, body: &Field<'a>) {
     }
     body.get("identifier").skip();
     let service = body.get("serviceRef").text().map(|name| names::object(&name));
-    let place = body.first(&["infraIdentifier", "infraId"]).text().map(|name| names::part(&name));
-    let owner = Vec::from_iter([Some(name.clone()), service.clone(), place.clone()].into_iter().flatten()).join("-");
+    let field_path = body.first(&["infraIdentifier", "infraId"]).text().map(|name| names::part(&name));
+    let owner =
+        Vec::from_iter([Some(name.clone()), service.clone(), field_path.clone()].into_iter().flatten()).join("-");
     let spec = if body.get("spec").is_empty() { body.clone() } else { body.get("spec") };
     let Some(entry) = settings(scope, &owner, &spec) else { return };
-    let entry = merged(entry, tidy(json!({"service": service, "infrastructure": place})));
+    let entry = merged(entry, tidy(json!({"service": service, "infrastructure": field_path})));
     if let Some(all) = list(scope.project, &name, "overrides", body).filter(|all| !all.contains(&entry)) {
         all.push(entry);
     }

@@ -1,11 +1,11 @@
 //! Finds the expressions in a text, and rewrites the names in them.
 
 use super::document::Field;
+use super::names;
+use super::paths::{self, fault};
 use super::scope::Scope;
-use super::{names, paths};
 use crate::api::shorten;
-use crate::expr::{self, Error, Evaluator, Secrets};
-use crate::plan::AnyRun;
+use crate::expr;
 
 const MAX_DEPTH: usize = 32;
 /// Keeps the search for an end short in text that has none.
@@ -40,14 +40,6 @@ pub fn length(text: &str) -> Option<usize> {
 fn compares(rest: &str) -> bool {
     let line = rest.lines().next().unwrap_or_default();
     (line.starts_with("> ") || line.starts_with(">= ")) && line.matches('>').count() > line.matches("<+").count() + 1
-}
-
-/// Why Reins cannot evaluate `text`, whatever the run.
-pub fn fault(text: &str) -> Option<String> {
-    match Evaluator::new(&AnyRun, Some(&Secrets::deferred())).value("", text) {
-        Err(Error::Invalid(problem)) => Some(problem.message),
-        _ => None,
-    }
 }
 
 /// `text` with Reins's names in its expressions.

@@ -3,13 +3,10 @@
 use serde_json::{Map, Value, json};
 
 use super::document::Field;
-use super::scope::Scope;
+use super::scope::{Converted, Scope};
 use super::script;
 use super::values::{self, merged, tidy};
 use crate::expr::has_expression;
-
-/// Why a step must become a manual one.
-pub type Converted = Result<Value, &'static str>;
 
 pub const UNKNOWN: &str = "Reins has no such kind";
 const NO_WORKLOAD: &str = "it names no workload";

@@ -1,9 +1,11 @@
 //! The names in Harness's expressions, as Reins spells them.
 
 use super::document::Field;
+use super::names;
 use super::scope::{Fate, Scope};
-use super::{expression, names};
 use crate::api::shorten;
+use crate::expr::{Error, Evaluator, Secrets};
+use crate::plan::AnyRun;
 
 /// The name of the one step in a Template that was a step template.
 pub const ONLY_STEP: &str = "step";
@@ -21,7 +23,7 @@ pub fn translate(scope: &mut Scope, field: &Field, path: &str, is_partial: bool,
     let is_foreign = |known: &String| {
         !scope.is_in("trigger")
             && !["httpResponseCode", "httpResponseBody"].contains(&path)
-            && expression::fault(&format!("<+{known}{}>", if is_partial { "<+stage.name>" } else { "" })).is_some()
+            && fault(&format!("<+{known}{}>", if is_partial { "<+stage.name>" } else { "" })).is_some()
     };
     if let Some(known) = known.filter(|known| is_partial && !known.ends_with('.') || !is_foreign(known)) {
         let is_name = matches!(keys[..], ["env" | "service" | "infra" | "pipeline" | "stage", "name" | "identifier"]);
@@ -129,4 +131,12 @@ fn of_step(scope: &Scope, stage: &str, groups: &[String], mut keys: &[&str]) -> 
         _ => return None,
     };
     Some(format!("{}.steps.{name}.{member}", stage_prefix(scope, stage)))
+}
+
+/// Why Reins cannot evaluate `text`, whatever the run.
+pub fn fault(text: &str) -> Option<String> {
+    match Evaluator::new(&AnyRun, Some(&Secrets::deferred())).value("", text) {
+        Err(Error::Invalid(problem)) => Some(problem.message),
+        _ => None,
+    }
 }

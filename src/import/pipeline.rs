@@ -7,11 +7,10 @@ use serde_json::{Value, json};
 use super::document::Field;
 use super::order::{After, List};
 use super::scope::Scope;
-use super::steps::{self, Steps};
+use super::steps::{self, Steps, reference};
 use super::values::{self, merged, tidy};
 use super::{failure, given, names, paths, stage};
 use crate::api::names::{LABEL, fit};
-use crate::expr::has_expression;
 
 pub fn convert<'a>(scope: &mut Scope<'_, 'a>, body: &Field<'a>) {
     let spec = spec(scope, body);
@@ -54,15 +53,6 @@ fn stages<'a>(scope: &mut Scope<'_, 'a>, items: &Field<'a>) -> Vec<Value> {
         return vec![merged(stage::stand_in(items, "", "the pipeline has no stages"), json!({"name": "to_do"}))];
     }
     list.entries
-}
-
-/// A use of a template, without its inputs.
-pub fn reference(field: &Field) -> Option<Value> {
-    let [name, version] = ["templateRef", "versionLabel"].map(|key| field.get(key));
-    if has_expression(name.peek()) || has_expression(version.peek()) {
-        return field.refuse("a run cannot choose a template or its version; name one");
-    }
-    Some(tidy(json!({"name": names::object(&name.text()?), "version": version.text().map(|label| fit(&label, LABEL))})))
 }
 
 pub fn template<'a>(scope: &mut Scope<'_, 'a>, body: &Field<'a>) {

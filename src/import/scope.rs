@@ -60,3 +60,6 @@ impl<'p, 'a> Scope<'p, 'a> {
         ["", step].iter().find_map(|step| self.fates.get(&(stage.to_owned(), (*step).to_owned()))).copied()
     }
 }
+
+/// Why a step must become a manual one.
+pub type Converted = Result<Value, &'static str>;

@@ -3,8 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::document::Field;
-use super::kinds::Converted;
-use super::scope::Scope;
+use super::scope::{Converted, Scope};
 use super::values::{self, tidy};
 use super::{expression, names, shell};
 use crate::expr::has_expression;

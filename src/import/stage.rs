@@ -3,16 +3,17 @@
 use serde_json::{Value, json};
 
 use super::document::Field;
-use super::scope::{Fate, Scope};
+use super::scope::{self, Fate, Scope};
 use super::steps::{self, Steps};
 use super::values::{self, merged, tidy};
-use super::{flow, given, kinds, pipeline, targets};
+use super::{flow, given, kinds, targets};
 
 /// Without its name and its place in the order.
 pub fn convert<'a>(scope: &mut Scope<'_, 'a>, node: &Field<'a>, name: &str) -> Value {
     let (kind, spec) = (node.get("type").word(), node.get("spec"));
-    let reference = pipeline::reference(&node.get("template"));
-    (scope.stage, scope.may_deploy) = (name.to_owned(), kind == "Deployment" || reference.is_some());
+    let reference = steps::reference(&node.get("template"));
+    scope.stage = name.to_owned();
+    scope.may_deploy = kind == "Deployment" || reference.is_some();
     let common = json!({
         "variables": values::variables(scope, &node.get("variables")),
         "timeout": values::duration(scope, &node.get("timeout")),
@@ -66,7 +67,7 @@ fn execution(scope: &mut Scope, spec: &Field) -> Value {
     json!({"steps": forward.list.entries, "rollbackSteps": back.list.entries})
 }
 
-fn child(scope: &mut Scope, spec: &Field) -> kinds::Converted {
+fn child(scope: &mut Scope, spec: &Field) -> scope::Converted {
     let name = values::reference(scope, &spec.get("pipeline")).ok_or("it names no pipeline")?;
     for key in ["org", "project"] {
         let (field, own) = (spec.get(key), scope.body.get(&format!("{key}Identifier")));

@@ -6,8 +6,10 @@ use super::document::Field;
 use super::order::{After, List};
 use super::scope::{Fate, Scope};
 use super::values::{self, merged, tidy};
-use super::{flow, given, kinds, names, pipeline};
+use super::{flow, given, kinds, names};
+use crate::api::names::{LABEL, fit};
 use crate::api::shorten;
+use crate::expr::has_expression;
 
 /// The steps of a stage or a Template.
 #[derive(Default)]
@@ -71,7 +73,7 @@ pub fn step(scope: &mut Scope, node: &Field, name: &str) -> Value {
     let timeout = values::duration(scope, &node.first(&["timeout", "spec.timeout"]));
     let common = merged(flow::convert(scope, node), tidy(json!({"name": name, "timeout": timeout})));
     let (kind, template) = (node.get("type").word(), node.get("template"));
-    if let Some(reference) = pipeline::reference(&template) {
+    if let Some(reference) = reference(&template) {
         if node.key() != "stepGroup" {
             scope.record(name, Fate::FromTemplate);
         }
@@ -109,4 +111,13 @@ fn is_gate(node: &Value) -> bool {
         Value::Array(items) => items.iter().any(is_gate),
         _ => false,
     }
+}
+
+/// A use of a template, without its inputs.
+pub fn reference(field: &Field) -> Option<Value> {
+    let [name, version] = ["templateRef", "versionLabel"].map(|key| field.get(key));
+    if has_expression(name.peek()) || has_expression(version.peek()) {
+        return field.refuse("a run cannot choose a template or its version; name one");
+    }
+    Some(tidy(json!({"name": names::object(&name.text()?), "version": version.text().map(|label| fit(&label, LABEL))})))
 }

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::document::Field;
-use super::kinds::Converted;
-use super::scope::Scope;
+use super::given::{self, reference_in};
+use super::scope::{Converted, Scope};
 use super::values::{self, INPUT, is_input, merged, tidy};
-use super::{environment, given, names, service};
+use super::{environment, names, service};
 use crate::expr::has_expression;
 
 /// The entries that name a stage's services, in each of Harness's spellings.
@@ -23,11 +23,6 @@ pub fn environment_entries<'a>(spec: &Field<'a>) -> Vec<Field<'a>> {
         "infrastructure",
     ])
     .items()
-}
-
-/// The field of an entry that holds its reference. An entry may be that field itself.
-pub fn reference_in<'a>(entry: &Field<'a>, key: &str) -> Field<'a> {
-    if entry.value.is_object() { entry.get(key) } else { entry.clone() }
 }
 
 pub fn convert<'a>(scope: &mut Scope<'_, 'a>, spec: &Field<'a>) -> Converted {

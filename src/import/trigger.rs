@@ -89,7 +89,7 @@ fn image(scope: &mut Scope, source: &Field) -> Option<Value> {
         .for_each(Field::skip);
     let pattern = |condition: &Field| {
         let (value, operator) = (condition.get("value").text()?, condition.get("operator").peek());
-        let escaped = regex_lite::escape(&value);
+        let escaped = regex::escape(&value);
         let pattern = match operator {
             "Regex" => value,
             "Equals" => format!("^{escaped}$"),

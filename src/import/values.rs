@@ -111,7 +111,7 @@ fn declaration(scope: &mut Scope, field: &Field, written: &str, naming: fn(&str)
         let allowed = allowed.iter().map(|value| naming(value));
         let quoted = |value: String| if value.contains([',', '\'']) { format!("\"{value}\"") } else { value };
         result += &if text.contains(".selectManyFrom(") {
-            let one = Vec::from_iter(allowed.map(|value| regex_lite::escape(&value))).join("|");
+            let one = Vec::from_iter(allowed.map(|value| regex::escape(&value))).join("|");
             format!(".regex(({one})(,({one}))*)")
         } else {
             format!(".allowedValues({})", Vec::from_iter(allowed.map(quoted)).join(","))

@@ -2,23 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use regex_lite::{Regex, RegexBuilder};
+use regex::Regex;
 
+use super::deployment::Images;
+use super::fields::connector_name;
 use super::scope::Published;
-use super::sources::connector_name;
 use super::{Deployment, Plan, RunScope};
 use crate::api::{Artifact, Problem, RunStatus};
-use crate::expr::{self, Error, Evaluator};
+use crate::expr::{self, Error, Evaluator, pattern};
 
 const MAX_IMAGE_BYTES: usize = 64 * 1024;
-
-/// Images by artifact.
-pub type Images = BTreeMap<String, String>;
 
 /// A question to a registry.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Lookup {
-    pub place: String,
+    pub field_path: String,
     pub image_path: String,
     pub connector: Option<String>,
     pub question: Question,
@@ -60,7 +58,7 @@ impl<'a> Image<'a> {
 }
 
 pub fn tag_filter(pattern: &str) -> Result<Regex, String> {
-    let regex = RegexBuilder::new(pattern).size_limit(1 << 20).build();
+    let regex = pattern::compile(pattern);
     regex.map_err(|error| format!("\"{pattern}\" is not a regular expression: {error}; correct it"))
 }
 
@@ -78,10 +76,11 @@ impl Deployment<'_> {
 
     /// An image as it is written. `<+lastPublished.tag>` is what `evaluator`'s scope says.
     pub(super) fn image(&self, name: &str, artifact: &Artifact, evaluator: &Evaluator) -> Result<String, Error> {
-        let place = self.artifact_place(name);
+        let field_path = self.artifact_place(name);
         let filter = artifact.tag_regex.as_ref().map(|text| {
-            let place = format!("{place}.tagRegex");
-            tag_filter(&evaluator.text(&place, text)?).map_err(|message| Error::from(Problem::new(place, message)))
+            let field_path = format!("{field_path}.tagRegex");
+            tag_filter(&evaluator.text(&field_path, text)?)
+                .map_err(|message| Error::from(Problem::new(field_path, message)))
         });
         let parts = [
             ("imagePath", "", Some(artifact.image_path.as_str())),
@@ -90,9 +89,9 @@ impl Deployment<'_> {
         ];
         let part = |(field, sign, text): (&str, &str, Option<&str>)| {
             let Some(text) = text else { return Ok(String::new()) };
-            let place = format!("{place}.{field}");
+            let field_path = format!("{field_path}.{field}");
             let filter = filter.clone().filter(|_| field == "tag").transpose()?;
-            let message = match (evaluator.text(&place, text)?, filter) {
+            let message = match (evaluator.text(&field_path, text)?, filter) {
                 (text, _) if text.is_empty() || text.len() > 255 || text.contains(char::is_whitespace) => {
                     format!("\"{text}\" cannot be an image's {field}; give one word of at most 255 characters")
                 }
@@ -101,7 +100,7 @@ impl Deployment<'_> {
                 }
                 (text, _) => return Ok(format!("{sign}{text}")),
             };
-            Err(Problem::new(place, message).into())
+            Err(Problem::new(field_path, message).into())
         };
         expr::all(parts.map(part)).map(|parts| parts.concat())
     }
@@ -160,7 +159,7 @@ impl Resolver<'_> {
         artifact: &Artifact,
         so_far: &Images,
     ) -> Result<Option<String>, Error> {
-        let (scope, place) = (
+        let (scope, field_path) = (
             RunScope::running(self.plan, self.status, Some(self.stage)).with_images(so_far),
             deployment.artifact_place(name),
         );
@@ -170,9 +169,9 @@ impl Resolver<'_> {
         let evaluator = Evaluator::new(&scope, None);
         let lookup = |question| {
             Ok::<_, Error>(Lookup {
-                place: place.clone(),
-                image_path: evaluator.text(&format!("{place}.imagePath"), &artifact.image_path)?,
-                connector: connector_name(&evaluator, &place, artifact.connector_ref.as_ref())?,
+                field_path: field_path.clone(),
+                image_path: evaluator.text(&format!("{field_path}.imagePath"), &artifact.image_path)?,
+                connector: connector_name(&evaluator, &field_path, artifact.connector_ref.as_ref())?,
                 question,
             })
         };
@@ -187,7 +186,7 @@ impl Resolver<'_> {
                     return Ok(Some(image.clone()));
                 }
                 let pattern =
-                    artifact.tag_regex.as_ref().map(|text| evaluator.text(&format!("{place}.tagRegex"), text));
+                    artifact.tag_regex.as_ref().map(|text| evaluator.text(&format!("{field_path}.tagRegex"), text));
                 let Some(tag) = self.ask(lookup(Question::LastTag(pattern.transpose()?))?) else { return Ok(None) };
                 written(Published::Tag(&tag))?
             }

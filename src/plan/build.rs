@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::given::Given;
+use super::input_binder::InputBinder;
 use super::order::Sequence;
-use super::{
-    Definitions, Error, FORMAT, Kind, Plan, Reference, RunInfo, check, children, connectors, inputs, templates,
-};
-use crate::api::{self, PipelineSpec, Problem, Stage};
+use super::templates::{self, MAX_DEPTH};
+use super::{Definitions, Error, FORMAT, Kind, List, Plan, Reference, RunInfo, RunScope, check, connectors, inputs};
+use crate::api::{self, ChildRun, EnvironmentSpec, PipelineSpec, Problem, Stage, StepKind};
 use crate::expr::input::Rule;
+use crate::expr::{self, Evaluator};
 
 #[derive(Clone, Default)]
 pub struct Request {
@@ -32,13 +32,13 @@ impl Request {
 
 pub fn build(request: &Request, definitions: &Definitions) -> Result<Plan, Error> {
     let mut plan = build_alone("spec.pipelineRef", request, definitions)?;
-    children::check(&mut plan, definitions)?;
+    check_nested_runs(&mut plan, definitions)?;
     Ok(plan)
 }
 
-/// Plans the Pipeline that the field at `place` names, without looking into those that its steps run.
-pub(super) fn build_alone(place: &str, request: &Request, definitions: &Definitions) -> Result<Plan, Error> {
-    let (mut plan, given) = expand(place, request, definitions)?;
+/// Plans the Pipeline that the field at `field_path` names, without looking into those that its steps run.
+pub(super) fn build_alone(field_path: &str, request: &Request, definitions: &Definitions) -> Result<Plan, Error> {
+    let (mut plan, given) = expand(field_path, request, definitions)?;
     given.finish()?;
     check::freeze_config_maps(&mut plan, definitions)?;
     connectors::check_plan(&mut plan, definitions)?;
@@ -54,9 +54,9 @@ pub fn declared_inputs(request: &Request, definitions: &Definitions) -> Result<B
     Ok(given.finish().map(|()| rules)?)
 }
 
-fn expand(place: &str, request: &Request, definitions: &Definitions) -> Result<(Plan, Given), Error> {
+fn expand(field_path: &str, request: &Request, definitions: &Definitions) -> Result<(Plan, InputBinder), Error> {
     let (mut pipeline, template) =
-        templates::pipeline(definitions, definitions.spec(place, Kind::Pipeline, &request.run.pipeline)?, 0)?;
+        templates::pipeline(definitions, definitions.spec(field_path, Kind::Pipeline, &request.run.pipeline)?, 0)?;
     let expand = |stage| templates::stage(definitions, stage, u32::from(template.is_some()));
     let (stages, labels): (Vec<Stage>, Vec<_>) = std::mem::take(&mut pipeline.stages)
         .into_iter()
@@ -71,11 +71,11 @@ fn expand(place: &str, request: &Request, definitions: &Definitions) -> Result<(
 
     let mut sets = Vec::new();
     for (number, name) in request.input_sets.iter().enumerate() {
-        let place = format!("spec.inputsFrom.{number}");
-        sets.push((place.clone(), definitions.files(&place, name)?));
+        let field_path = format!("spec.inputsFrom.{number}");
+        sets.push((field_path.clone(), definitions.files(&field_path, name)?));
     }
     let mut given =
-        Given::new(request.inputs.clone(), sets, pipeline.variables.keys().cloned().collect(), names.clone());
+        InputBinder::new(request.inputs.clone(), sets, pipeline.variables.keys().cloned().collect(), names.clone());
     given.open.clone_from(&request.open);
     let (head, mut declared) = inputs::extract("pipeline", &pipeline)?;
     inputs::widen_for_lists(&mut declared, &stages);
@@ -111,7 +111,7 @@ pub(super) struct Builder<'a> {
     pub definitions: &'a Definitions,
     pub stages: &'a [Stage],
     pub selected: &'a [String],
-    pub given: Given,
+    pub given: InputBinder,
     pub plan: Plan,
     pub sequence: Sequence,
     /// The names of stages and their instances.
@@ -143,4 +143,103 @@ fn check_selection(pipeline: &PipelineSpec, names: &BTreeSet<String>, selected: 
 fn references(stage: &Stage) -> impl Iterator<Item = Reference> {
     let services = stage.services.iter().map(|service| Reference::new(Kind::Service, &service.name));
     services.chain(stage.environments.iter().map(|environment| Reference::new(Kind::Environment, &environment.name)))
+}
+
+/// Beyond this many different nested runs, each is checked only when it starts.
+const MAX_CHECKED: usize = 100;
+
+type Inputs = Option<BTreeMap<String, String>>;
+
+struct Checker<'a> {
+    definitions: &'a Definitions,
+    /// Whether each nested run holds an approval.
+    known: BTreeMap<(String, Inputs, u32, bool), bool>,
+}
+
+pub(super) fn check_nested_runs(plan: &mut Plan, definitions: &Definitions) -> Result<(), Error> {
+    if plan.run.depth > MAX_DEPTH {
+        return Err(too_deep("spec.parent", &plan.run.pipeline));
+    }
+    Checker { definitions, known: BTreeMap::new() }.look_into(plan)
+}
+
+fn too_deep(field_path: &str, name: &str) -> Error {
+    Problem::new(
+        field_path,
+        format!("pipelines nest past the limit of {MAX_DEPTH} deep at {name}; flatten them, and let none run itself"),
+    )
+    .into()
+}
+
+/// The name and inputs that a step gives its nested run.
+pub fn child_request(
+    evaluator: &Evaluator,
+    field_path: &str,
+    child: &ChildRun,
+) -> Result<(String, BTreeMap<String, String>), expr::Error> {
+    Ok((
+        evaluator.text(&format!("{field_path}.pipeline.name"), &child.name)?,
+        evaluator.texts(&format!("{field_path}.pipeline.inputs"), &child.inputs)?,
+    ))
+}
+
+impl Checker<'_> {
+    fn look_into(&mut self, plan: &mut Plan) -> Result<(), Error> {
+        for index in 0..plan.stages.len() {
+            for list in [List::Steps, List::Rollback] {
+                for number in 0..plan.stages[index].list(list).len() {
+                    let Some(holds_approval) = self.look_at_step(plan, index, list, number)? else { continue };
+                    if list == List::Steps {
+                        plan.stages[index].steps[number].holds_approval = holds_approval;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn look_at_step(&mut self, plan: &Plan, index: usize, list: List, number: usize) -> Result<Option<bool>, Error> {
+        let (stage, unknown) = (&plan.stages[index], Some(true));
+        let step = &stage.list(list)[number];
+        let StepKind::Pipeline(child) = &step.kind else { return Ok(None) };
+        let field_path = stage.field_path(list, step);
+        let scope = RunScope::planning(plan, Some(index)).at_step(list, number);
+        let evaluator = Evaluator::new(&scope, None);
+        let Ok(name) = evaluator.text(&field_path, &child.name) else { return Ok(unknown) };
+        let inputs = child_request(&evaluator, &field_path, child).ok().map(|(_, inputs)| inputs);
+        let (depth, in_deploy_stage) = (plan.run.depth + 1, plan.run.in_deploy_stage || stage.target.is_some());
+        let key = (name.clone(), inputs.clone(), depth, in_deploy_stage);
+        match self.known.get(&key) {
+            _ if depth > MAX_DEPTH => return Err(too_deep(&field_path, &name)),
+            Some(holds_approval) => return Ok(Some(*holds_approval)),
+            None if self.known.len() >= MAX_CHECKED => return Ok(unknown),
+            None => {}
+        }
+        let run = RunInfo { pipeline: name.clone(), depth, in_deploy_stage, ..plan.run.clone() };
+        let within = |problem: Problem| Problem {
+            field: format!("{field_path}: in Pipeline {name}: {}", problem.field),
+            ..problem
+        };
+        let holds_approval =
+            self.holds_approval(&Request { run, inputs, ..Request::default() }).map_err(|error| match error {
+                Error::Invalid(problem) => Error::Invalid(within(problem)),
+                Error::Missing(problem) => Error::Missing(within(problem)),
+                fetch @ Error::Fetch(_) => fetch,
+            })?;
+        self.known.insert(key, holds_approval);
+        Ok(Some(holds_approval))
+    }
+
+    fn holds_approval(&mut self, request: &Request) -> Result<bool, Error> {
+        let mut plan = build_alone("pipeline.name", request, self.definitions)?;
+        self.look_into(&mut plan)?;
+        let is_gated = |name: &String| {
+            self.definitions
+                .spec("", Kind::Environment, name)
+                .is_ok_and(|spec: EnvironmentSpec| spec.approval.is_some())
+        };
+        let holds_approval = plan.environments.keys().any(is_gated)
+            || plan.stages.iter().any(|stage| stage.open || stage.steps.iter().any(|step| step.holds_approval));
+        Ok(holds_approval)
+    }
 }

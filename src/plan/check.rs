@@ -1,21 +1,14 @@
 //! Finds the mistakes in a plan that can be found before it runs.
 
+use super::fields::{self, now_or_later};
 use super::names::AnyRun;
 use super::scope::Published;
 use super::{
     Definitions, Error, Kind, List, Order, Plan, Reference, ReplyScope, RunScope, StagePlan, StepPlan, Terms,
-    connectors, edits, fields, http_request, script_env, script_plan, traffic, verify,
+    connectors, edits, http_request, script_env, script_plan, traffic, verify,
 };
-use crate::api::{self, FailureAction, FailureStrategy, File, Infrastructure, Problem, Renderer, StepKind, WhenStatus};
+use crate::api::{self, FailureAction, FailureStrategy, Infrastructure, Problem, Renderer, StepKind, WhenStatus};
 use crate::expr::{self, Evaluator, Secrets};
-
-/// A value that comes later is no mistake.
-pub(super) fn now_or_later<T>(result: Result<T, expr::Error>) -> Result<(), Problem> {
-    match result {
-        Err(expr::Error::Invalid(problem)) => Err(problem),
-        _ => Ok(()),
-    }
-}
 
 pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
     if let Some(timeout) = &plan.timeout {
@@ -30,21 +23,21 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
     check_strategies(&Evaluator::new(&AnyRun, None), "pipeline", &plan.strategies)?;
     for (index, stage) in plan.stages.iter().enumerate().filter(|(_, stage)| !stage.open && !stage.left_out) {
         let scope = RunScope::planning(plan, Some(index));
-        let place = format!("stages.{}", stage.stage);
+        let field_path = format!("stages.{}", stage.stage);
         // Variables and inputs may be meant for an artifact's tag.
         let anywhere = scope.in_artifact(Published::Later);
         let with_secrets = Evaluator::new(&anywhere, Some(&secrets));
-        now_or_later(with_secrets.tree(&format!("{place}.variables"), &api::encode(&stage.variables)))?;
+        now_or_later(with_secrets.tree(&format!("{field_path}.variables"), &api::encode(&stage.variables)))?;
         for name in stage.inputs.keys().chain(plan.inputs.keys()) {
-            now_or_later(with_secrets.value(&place, &expr::input::reference(name)))?;
+            now_or_later(with_secrets.value(&field_path, &expr::input::reference(name)))?;
         }
 
-        check_strategies(&Evaluator::new(&scope, None), &place, &stage.strategies)?;
+        check_strategies(&Evaluator::new(&scope, None), &field_path, &stage.strategies)?;
         let at_start = scope.at_stage_start();
         let at_start = Evaluator::new(&at_start, None);
-        check_conditions(&at_start, &place, &stage.order)?;
+        check_conditions(&at_start, &field_path, &stage.order)?;
         if let Some(timeout) = &stage.timeout {
-            now_or_later(fields::duration(&at_start, &format!("{place}.timeout"), timeout))?;
+            now_or_later(fields::duration(&at_start, &format!("{field_path}.timeout"), timeout))?;
         }
         if let Some(deployment) = plan.deployment(stage) {
             now_or_later(deployment.written_images(scope.at_stage_start()).map(|known| images.push(known)))?;
@@ -53,10 +46,10 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
             for name in deployment.layers().iter().flat_map(|layer| layer.variables.keys()) {
                 deployment
                     .variable(name)
-                    .map_or(Ok(()), |(place, value)| now_or_later(with_secrets.tree(&place, &value)))?;
+                    .map_or(Ok(()), |(field_path, value)| now_or_later(with_secrets.tree(&field_path, &value)))?;
             }
-            for (place, file) in deployment.config_files().values() {
-                now_or_later(deployment.find(place, file, &with_secrets))?;
+            for (field_path, file) in deployment.config_files().values() {
+                now_or_later(deployment.find(field_path, file, &with_secrets))?;
             }
             check_renderer(stage, deployment.renderer())?;
             deployment.health_checks()?;
@@ -64,7 +57,7 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
         check_executor(plan, stage)?;
         for list in [List::Steps, List::Rollback] {
             for (number, step) in stage.list(list).iter().enumerate() {
-                check_step(scope.at_step(list, number), stage, &stage.place(list, step), step, &secrets)?;
+                check_step(scope.at_step(list, number), stage, &stage.field_path(list, step), step, &secrets)?;
             }
         }
     }
@@ -81,9 +74,9 @@ fn check_renderer(stage: &StagePlan, renderer: Renderer) -> Result<(), Problem> 
     else {
         return Ok(());
     };
-    let what = if step.kind.is_blue_green() { "colours" } else { "a canary" };
+    let what = if step.kind.is_blue_green() { "colors" } else { "a canary" };
     let message = format!("a HelmRelease cannot have {what}; set the Service's renderer to Helm");
-    Err(Problem::new(stage.place(list, step), message))
+    Err(Problem::new(stage.field_path(list, step), message))
 }
 
 /// An approval that is sure to be reached must not find this out after earlier stages have deployed.
@@ -93,87 +86,90 @@ fn check_executor(plan: &Plan, stage: &StagePlan) -> Result<(), Problem> {
         |step: &&StepPlan| matches!(&step.kind, StepKind::Approval(approval) if approval.terms.disallow_executor);
     match stage.steps.iter().filter(needs_it).find(|step| is_certain(&stage.order) && is_certain(&step.order)) {
         Some(step) if plan.run.triggered_by.is_none() => {
-            Err(Problem::new(stage.place(List::Steps, step), Terms::NO_EXECUTOR))
+            Err(Problem::new(stage.field_path(List::Steps, step), Terms::NO_EXECUTOR))
         }
         _ => Ok(()),
     }
 }
 
-fn check_conditions(evaluator: &Evaluator, place: &str, order: &Order) -> Result<(), Problem> {
+fn check_conditions(evaluator: &Evaluator, field_path: &str, order: &Order) -> Result<(), Problem> {
     order
         .conditions
         .iter()
-        .try_for_each(|text| now_or_later(evaluator.condition(&format!("{place}.when.condition"), text)))
+        .try_for_each(|text| now_or_later(evaluator.condition(&format!("{field_path}.when.condition"), text)))
 }
 
 fn check_step(
     scope: RunScope,
     stage: &StagePlan,
-    place: &str,
+    field_path: &str,
     step: &StepPlan,
     secrets: &Secrets,
 ) -> Result<(), Problem> {
     let evaluator = Evaluator::new(&scope, None);
-    check_conditions(&evaluator, place, &step.order)?;
-    step.strategies.iter().try_for_each(|strategies| check_strategies(&evaluator, place, strategies))?;
-    now_or_later(fields::step_budget(&evaluator, place, step))?;
+    check_conditions(&evaluator, field_path, &step.order)?;
+    step.strategies.iter().try_for_each(|strategies| check_strategies(&evaluator, field_path, strategies))?;
+    now_or_later(fields::step_budget(&evaluator, field_path, step))?;
     if let StepKind::Http(http) = &step.kind {
         let reply = ReplyScope { run: scope, reply: None };
-        now_or_later(http_request(&Evaluator::new(&scope, Some(secrets)), place, http))?;
-        return now_or_later(reply.passes(place, http)).and(now_or_later(reply.outputs(place, http)));
+        now_or_later(http_request(&Evaluator::new(&scope, Some(secrets)), field_path, http))?;
+        return now_or_later(reply.passes(field_path, http)).and(now_or_later(reply.outputs(field_path, http)));
     }
-    check_fields(&evaluator, place, &step.kind)?;
+    check_fields(&evaluator, field_path, &step.kind)?;
     match &step.kind {
-        StepKind::Script(script) => now_or_later(script_env(&Evaluator::new(&scope, Some(secrets)), place, script)),
-        StepKind::Verify(step) => verify::check_queries(&scope, place, step),
+        StepKind::Script(script) => {
+            now_or_later(script_env(&Evaluator::new(&scope, Some(secrets)), field_path, script))
+        }
+        StepKind::Verify(step) => verify::check_queries(&scope, field_path, step),
         StepKind::TrafficShift(step) if scope.deployment().is_some_and(|own| own.service.traffic.is_none()) => {
             let is_blue_green = stage.steps.iter().any(|step| step.kind.is_blue_green());
-            traffic::shift(&evaluator, place, step).map_or(Ok(()), |shift| shift.check_unrouted(place, is_blue_green))
+            traffic::shift(&evaluator, field_path, step)
+                .map_or(Ok(()), |shift| shift.check_unrouted(field_path, is_blue_green))
         }
         // Their values may read Secrets.
         StepKind::Apply(_) | StepKind::Patch(_) => {
-            now_or_later(Evaluator::new(&scope, Some(secrets)).tree(place, &api::encode(&step.kind)))
+            now_or_later(Evaluator::new(&scope, Some(secrets)).tree(field_path, &api::encode(&step.kind)))
         }
-        kind => now_or_later(evaluator.tree(place, &api::encode(kind))),
+        kind => now_or_later(evaluator.tree(field_path, &api::encode(kind))),
     }
 }
 
 /// Checks the fields that must have a certain form.
-pub(super) fn check_fields(evaluator: &Evaluator, place: &str, kind: &StepKind) -> Result<(), Problem> {
-    let workload = |text| now_or_later(edits::workload(evaluator, place, kind.key(), text));
+pub(super) fn check_fields(evaluator: &Evaluator, field_path: &str, kind: &StepKind) -> Result<(), Problem> {
+    let workload = |text| now_or_later(edits::workload(evaluator, field_path, kind.key(), text));
     match kind {
-        StepKind::CanaryDeploy(canary) => now_or_later(fields::canary_size(evaluator, place, canary)),
-        StepKind::TrafficShift(step) => now_or_later(traffic::shift(evaluator, place, step)),
-        StepKind::BlueGreenScaleDown(step) => now_or_later(traffic::drain(evaluator, place, step)),
+        StepKind::CanaryDeploy(canary) => now_or_later(fields::canary_size(evaluator, field_path, canary)),
+        StepKind::TrafficShift(step) => now_or_later(traffic::shift(evaluator, field_path, step)),
+        StepKind::BlueGreenScaleDown(step) => now_or_later(fields::drain(evaluator, field_path, step)),
         StepKind::Wait(wait) => {
-            now_or_later(fields::duration(evaluator, &format!("{place}.wait.duration"), &wait.duration))
+            now_or_later(fields::duration(evaluator, &format!("{field_path}.wait.duration"), &wait.duration))
         }
-        StepKind::Verify(step) => now_or_later(verify::verify_plan(evaluator, place, step)),
+        StepKind::Verify(step) => now_or_later(verify::verify_plan(evaluator, field_path, step)),
         StepKind::Approval(approval) => {
-            now_or_later(Terms::read(evaluator, &format!("{place}.approval"), &approval.terms))
+            now_or_later(Terms::read(evaluator, &format!("{field_path}.approval"), &approval.terms))
         }
         StepKind::RollingRollback(api::RollingRollback { to_revision: Some(field) }) => {
-            now_or_later(fields::count(evaluator, &format!("{place}.rollingRollback.toRevision"), field, u32::MAX))
+            now_or_later(fields::count(evaluator, &format!("{field_path}.rollingRollback.toRevision"), field, u32::MAX))
         }
         StepKind::Scale(scale) => {
-            workload(&scale.workload).and(now_or_later(edits::scaled(evaluator, place, scale, 0)))
+            workload(&scale.workload).and(now_or_later(edits::scaled(evaluator, field_path, scale, 0)))
         }
         StepKind::Patch(patch) => workload(&patch.workload),
         StepKind::Restart(restart) => workload(&restart.workload),
-        StepKind::Delete(delete) => now_or_later(edits::resources(evaluator, place, delete)),
-        StepKind::Script(script) => now_or_later(script_plan(evaluator, place, script)),
+        StepKind::Delete(delete) => now_or_later(edits::resources(evaluator, field_path, delete)),
+        StepKind::Script(script) => now_or_later(script_plan(evaluator, field_path, script)),
         _ => Ok(()),
     }
 }
 
 pub(super) fn check_strategies(
     evaluator: &Evaluator,
-    place: &str,
+    field_path: &str,
     strategies: &[FailureStrategy],
 ) -> Result<(), Problem> {
     use FailureAction::{ManualIntervention, Retry};
     for (number, strategy) in strategies.iter().enumerate() {
-        let place = format!("{place}.failureStrategies.{number}");
+        let field_path = format!("{field_path}.failureStrategies.{number}");
         let FailureStrategy { action, then, .. } = *strategy;
         let repeated = |class| strategies[..number].iter().any(|earlier| earlier.errors.contains(class));
         let mistakes = [
@@ -193,10 +189,10 @@ pub(super) fn check_strategies(
             (strategy.errors.iter().any(repeated), "an earlier strategy here names the same error; keep one"),
         ];
         if let Some((_, message)) = mistakes.iter().find(|(made, _)| *made) {
-            return Err(Problem::new(place, *message));
+            return Err(Problem::new(field_path, *message));
         }
-        now_or_later(fields::retry_pause(evaluator, &place, strategy, 0))?;
-        now_or_later(fields::intervention_time(evaluator, &place, strategy))?;
+        now_or_later(fields::retry_pause(evaluator, &field_path, strategy, 0))?;
+        now_or_later(fields::intervention_time(evaluator, &field_path, strategy))?;
     }
     Ok(())
 }
@@ -207,20 +203,22 @@ pub(super) fn freeze_config_maps(plan: &mut Plan, definitions: &Definitions) -> 
     for (index, stage) in plan.stages.iter().enumerate() {
         let Some(deployment) = plan.deployment(stage) else { continue };
         let mut sources = vec![(deployment.manifests_place(), &deployment.service.manifests.source, false)];
-        sources.extend(deployment.named_files().into_iter().map(|(place, file)| (place, &file.source, file.optional)));
-        for (place, source, optional) in sources {
+        sources.extend(
+            deployment.named_files().into_iter().map(|(field_path, file)| (field_path, &file.source, file.optional)),
+        );
+        for (field_path, source, optional) in sources {
             let Some(reference) = &source.config_map_ref else { continue };
-            let place = format!("{place}.configMapRef");
-            match Evaluator::new(&RunScope::planning(plan, Some(index)), None).text(&place, &reference.name) {
-                Ok(name) => wanted.push((place, name, optional)),
+            let field_path = format!("{field_path}.configMapRef");
+            match Evaluator::new(&RunScope::planning(plan, Some(index)), None).text(&field_path, &reference.name) {
+                Ok(name) => wanted.push((field_path, name, optional)),
                 Err(expr::Error::Later) if plan.has_open_inputs() => {}
-                Err(error) => return Err(error.into_problem(&place).into()),
+                Err(error) => return Err(error.into_problem(&field_path).into()),
             }
         }
     }
     definitions.prefetch(wanted.iter().map(|(_, name, _)| Reference::new(Kind::ConfigMap, name)))?;
-    for (place, name, optional) in wanted {
-        match definitions.files(&place, &name) {
+    for (field_path, name, optional) in wanted {
+        match definitions.files(&field_path, &name) {
             Err(Error::Missing(_)) if optional => {}
             files => drop(plan.config_maps.insert(name, files?)),
         }
@@ -228,27 +226,17 @@ pub(super) fn freeze_config_maps(plan: &mut Plan, definitions: &Definitions) -> 
     Ok(())
 }
 
-pub(super) fn files_of<'a>(
-    place: &str,
-    values_files: &'a [File],
-    config_files: impl IntoIterator<Item = (&'a String, &'a File)>,
-) -> impl Iterator<Item = (String, &'a File)> {
-    let values =
-        values_files.iter().enumerate().map(move |(number, file)| (format!("{place}.valuesFiles.{number}"), file));
-    values.chain(config_files.into_iter().map(move |(name, file)| (format!("{place}.configFiles.{name}"), file)))
-}
-
 pub(super) fn check_account(
     environment: &str,
     infrastructure: &Infrastructure,
     definitions: &Definitions,
 ) -> Result<(), Error> {
-    let place = format!("environments.{environment}.infrastructures.{}", infrastructure.name);
+    let field_path = format!("environments.{environment}.infrastructures.{}", infrastructure.name);
     match &infrastructure.connector_ref {
-        Some(connector) => connectors::check_cluster(definitions, &place, &connector.name),
+        Some(connector) => connectors::check_cluster(definitions, &field_path, &connector.name),
         None => {
-            let (place, name) = (format!("{place}.serviceAccountName"), &infrastructure.service_account_name);
-            definitions.object(&place, Kind::ServiceAccount, name).map(drop)
+            let (field_path, name) = (format!("{field_path}.serviceAccountName"), &infrastructure.service_account_name);
+            definitions.object(&field_path, Kind::ServiceAccount, name).map(drop)
         }
     }
 }

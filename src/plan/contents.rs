@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
-use crate::api::{self, Problem};
+use crate::api::{self, Problem, Source};
+use crate::expr::{self, Error, Evaluator};
 
 /// Text by path.
 pub type Files = BTreeMap<String, String>;
@@ -62,8 +63,8 @@ impl<'a> Contents<'a> {
         }
     }
 
-    pub fn as_text(&self, place: &str, path: &str) -> Result<&'a str, Problem> {
-        let binary = || Problem::new(place, format!("{path} is not UTF-8 text; save it as UTF-8"));
+    pub fn as_text(&self, field_path: &str, path: &str) -> Result<&'a str, Problem> {
+        let binary = || Problem::new(field_path, format!("{path} is not UTF-8 text; save it as UTF-8"));
         self.text.get(path).map(String::as_str).ok_or_else(binary)
     }
 
@@ -103,12 +104,12 @@ pub fn outside(path: &str) -> String {
 
 /// The file among `all` that a user's `path` means: from the root, or else from one of `roots`.
 pub fn find_file<'a>(
-    place: &str,
+    field_path: &str,
     (path, optional): (&str, bool),
     roots: &[String],
     all: impl Iterator<Item = &'a String> + Clone,
 ) -> Result<Option<&'a str>, Problem> {
-    let readings = readings(place, path, roots)?;
+    let readings = readings(field_path, path, roots)?;
     let mut found = readings
         .iter()
         .map(String::as_str)
@@ -118,7 +119,7 @@ pub fn find_file<'a>(
         None if !optional => {
             let advice = api::suggest(path, all.clone());
             Err(Problem::new(
-                place,
+                field_path,
                 format!("the source has no file {path}; set optional: true, or correct the path: {advice}"),
             ))
         }
@@ -128,24 +129,36 @@ pub fn find_file<'a>(
 
 /// As [`find_file`], for a file or a folder.
 pub fn find_root<'a>(
-    place: &str,
+    field_path: &str,
     path: &str,
     roots: &[String],
     all: impl Iterator<Item = &'a String> + Clone,
 ) -> Result<String, Problem> {
-    let found = readings(place, path, roots)?.into_iter().find(|root| all.clone().any(|known| is_within(root, known)));
+    let found =
+        readings(field_path, path, roots)?.into_iter().find(|root| all.clone().any(|known| is_within(root, known)));
     found.ok_or_else(|| {
         let depth = path.trim_matches('/').split('/').count();
         let alike = all.map(|known| Vec::from_iter(known.split('/').take(depth)).join("/"));
         let advice = api::suggest(path, std::collections::BTreeSet::from_iter(alike));
-        Problem::new(place, format!("the source has no file or folder {path}; {advice}"))
+        Problem::new(field_path, format!("the source has no file or folder {path}; {advice}"))
     })
 }
 
-fn readings(place: &str, path: &str, roots: &[String]) -> Result<Vec<String>, Problem> {
+fn readings(field_path: &str, path: &str, roots: &[String]) -> Result<Vec<String>, Problem> {
     let readings =
         Vec::from_iter([""].into_iter().chain(roots.iter().map(String::as_str)).filter_map(|base| join(base, path)));
-    if readings.is_empty() { Err(Problem::new(place, outside(path))) } else { Ok(readings) }
+    if readings.is_empty() { Err(Problem::new(field_path, outside(path))) } else { Ok(readings) }
+}
+
+/// The paths that a source names, without dots.
+pub(super) fn roots(evaluator: &Evaluator, field_path: &str, source: &Source) -> Result<Vec<String>, Error> {
+    let field_path = format!("{field_path}.git.paths");
+    let root = |text: &String| {
+        let path = evaluator.text(&field_path, text)?;
+        join("", &path).ok_or_else(|| Problem::new(&field_path, outside(&path)).into())
+    };
+    let roots = expr::all(source.git.iter().flat_map(|git| &git.paths).map(root))?;
+    Ok(if roots.is_empty() { vec![String::new()] } else { roots })
 }
 
 #[cfg(test)]

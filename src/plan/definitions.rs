@@ -73,36 +73,36 @@ impl Definitions {
         if wanted.is_empty() { Ok(()) } else { Err(Error::Fetch(wanted)) }
     }
 
-    /// The object that the field at `place` refers to.
-    pub(super) fn object(&self, place: &str, kind: Kind, name: &str) -> Result<&Value, Error> {
+    /// The object that the field at `field_path` refers to.
+    pub(super) fn object(&self, field_path: &str, kind: Kind, name: &str) -> Result<&Value, Error> {
         if !names::is_object_name(name) {
             let message = format!("\"{name}\" cannot name a {kind:?}; use lower-case letters, digits, - and .");
-            return Err(Problem::new(place, message).into());
+            return Err(Problem::new(field_path, message).into());
         }
         let reference = Reference::new(kind, name);
         let missing = || format!("{kind:?} {name} does not exist in this namespace; create it, or correct the name");
         let found = self.0.get(&reference).ok_or(Error::Fetch(vec![reference]))?;
         found.as_ref().ok_or_else(|| {
             Error::Missing(
-                Problem::new(place, missing())
+                Problem::new(field_path, missing())
                     .of_kind(ProblemKind::Missing { kind: format!("{kind:?}"), name: name.to_owned() }),
             )
         })
     }
 
-    pub fn spec<T: DeserializeOwned>(&self, place: &str, kind: Kind, name: &str) -> Result<T, Error> {
-        Ok(api::decode(&format!("{kind:?} {name}: spec"), &self.object(place, kind, name)?["spec"])?)
+    pub fn spec<T: DeserializeOwned>(&self, field_path: &str, kind: Kind, name: &str) -> Result<T, Error> {
+        Ok(api::decode(&format!("{kind:?} {name}: spec"), &self.object(field_path, kind, name)?["spec"])?)
     }
 
-    pub(super) fn files(&self, place: &str, name: &str) -> Result<BTreeMap<String, String>, Error> {
-        let object = self.object(place, Kind::ConfigMap, name)?;
+    pub(super) fn files(&self, field_path: &str, name: &str) -> Result<BTreeMap<String, String>, Error> {
+        let object = self.object(field_path, Kind::ConfigMap, name)?;
         // kubectl puts a file that is not UTF-8 there, and passing over a manifest would prune its objects.
         let mut binary = object["binaryData"].as_object().into_iter().flat_map(|files| files.keys());
         if let Some(key) = binary.find(|key| [".yaml", ".yml", ".json"].iter().any(|end| key.ends_with(end))) {
             let message = format!("{key} in ConfigMap {name} is not UTF-8 text; save it as UTF-8");
-            return Err(Problem::new(place, message).into());
+            return Err(Problem::new(field_path, message).into());
         }
-        Ok(api::decode::<Option<_>>(place, &object["data"])?.unwrap_or_default())
+        Ok(api::decode::<Option<_>>(field_path, &object["data"])?.unwrap_or_default())
     }
 }
 

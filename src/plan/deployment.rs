@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::contents::{NO_FILES, find_file};
-use super::{Contents, Fetched, Plan, StagePlan, Target, sources};
+use super::contents::{self, NO_FILES, find_file};
+use super::health_checks::HealthChecks;
+use super::{Contents, Fetched, Plan, StagePlan, Target};
 use crate::api::{
     self, EnvironmentSpec, File, FreeForm, Override, Problem, Renderer, ServiceSpec, Source, Variables, names,
 };
 use crate::expr::{Error, Evaluator};
-use crate::workload::health_checks::HealthChecks;
+
+/// Images by artifact.
+pub type Images = BTreeMap<String, String>;
 
 /// The longest name of a Helm release.
 const HELM_NAME: usize = 53;
@@ -25,7 +28,7 @@ pub struct Deployment<'a> {
 
 /// One level of settings.
 pub struct Layer<'a> {
-    pub place: String,
+    pub field_path: String,
     pub variables: &'a Variables,
     pub values_files: &'a [File],
     pub values: Option<&'a FreeForm>,
@@ -55,20 +58,20 @@ impl<'a> Deployment<'a> {
     /// The levels, weakest first: service, environment, environment and service, infrastructure, infrastructure and service.
     pub fn layers(&self) -> Vec<Layer<'a>> {
         let Self { service, environment, .. } = *self;
-        let place = format!("environments.{}", self.target.environment);
+        let field_path = format!("environments.{}", self.target.environment);
         let mut overrides: Vec<_> =
             environment.overrides.iter().enumerate().filter(|(_, entry)| self.target.takes(entry)).collect();
         overrides.sort_by_key(|(_, entry)| (entry.infrastructure.is_some(), entry.service.is_some()));
         let mut layers = vec![
             Layer {
-                place: self.service_place(),
+                field_path: self.service_place(),
                 variables: &service.variables,
                 values_files: &service.values_files,
                 values: Some(&service.values),
                 config_files: Some(&service.config_files),
             },
             Layer {
-                place: place.clone(),
+                field_path: field_path.clone(),
                 variables: &environment.variables,
                 values_files: &[],
                 values: None,
@@ -76,7 +79,7 @@ impl<'a> Deployment<'a> {
             },
         ];
         layers.extend(overrides.into_iter().map(|(number, entry)| Layer {
-            place: format!("{place}.overrides.{number}"),
+            field_path: format!("{field_path}.overrides.{number}"),
             variables: &entry.variables,
             values_files: &entry.values_files,
             values: Some(&entry.values),
@@ -88,7 +91,7 @@ impl<'a> Deployment<'a> {
     /// The place and value of the variable that wins.
     pub(super) fn variable(&self, name: &str) -> Option<(String, Value)> {
         let found = |layer: &Layer| {
-            Some((format!("{}.variables.{name}", layer.place), api::encode(layer.variables.get(name)?)))
+            Some((format!("{}.variables.{name}", layer.field_path), api::encode(layer.variables.get(name)?)))
         };
         self.layers().iter().rev().find_map(found)
     }
@@ -98,7 +101,7 @@ impl<'a> Deployment<'a> {
         let mut files = BTreeMap::new();
         for layer in self.layers() {
             for (name, file) in layer.config_files.into_iter().flatten() {
-                files.insert(name.as_str(), (format!("{}.configFiles.{name}", layer.place), file));
+                files.insert(name.as_str(), (format!("{}.configFiles.{name}", layer.field_path), file));
             }
         }
         files
@@ -126,71 +129,72 @@ impl<'a> Deployment<'a> {
         self.fetched_for(&self.manifests_place())
     }
 
-    fn fetched_for(&self, place: &str) -> Option<&'a Fetched> {
-        self.plan.sources.get(*self.stage.sources.get(place)?)
+    fn fetched_for(&self, field_path: &str) -> Option<&'a Fetched> {
+        self.plan.sources.get(*self.stage.sources.get(field_path)?)
     }
 
     pub fn manifests(&self, evaluator: &Evaluator) -> Result<Contents<'a>, Error> {
         self.contents(&self.manifests_place(), &self.service.manifests.source, evaluator)
     }
 
-    fn contents(&self, place: &str, source: &'a Source, evaluator: &Evaluator) -> Result<Contents<'a>, Error> {
-        match (self.fetched_for(place), &source.config_map_ref) {
-            (Some(fetched), _) => Ok(fetched.contents(sources::roots(evaluator, place, source)?)),
+    fn contents(&self, field_path: &str, source: &'a Source, evaluator: &Evaluator) -> Result<Contents<'a>, Error> {
+        match (self.fetched_for(field_path), &source.config_map_ref) {
+            (Some(fetched), _) => Ok(fetched.contents(contents::roots(evaluator, field_path, source)?)),
             _ if source.is_remote() => Err(Error::Later),
             // Planning froze every ConfigMap but those of optional files that do not exist.
             (None, Some(reference)) => Ok(Contents::local(
-                self.plan.config_maps.get(&evaluator.text(place, &reference.name)?).unwrap_or(&NO_FILES),
+                self.plan.config_maps.get(&evaluator.text(field_path, &reference.name)?).unwrap_or(&NO_FILES),
             )),
             (None, None) => Ok(Contents::local(source.inline.as_ref().unwrap_or(&NO_FILES))),
         }
     }
 
-    /// The source of the file at `place`, and that source's place.
-    pub(super) fn source_of(&self, place: &str, file: &'a File) -> (String, &'a Source) {
+    /// The source of the file at `field_path`, and that source's place.
+    pub(super) fn source_of(&self, field_path: &str, file: &'a File) -> (String, &'a Source) {
         match file.source == Source::default() {
             true => (self.manifests_place(), &self.service.manifests.source),
-            false => (place.to_owned(), &file.source),
+            false => (field_path.to_owned(), &file.source),
         }
     }
 
     /// A file's source, and its path there. `None` is an optional one that does not exist.
     pub(super) fn find(
         &self,
-        place: &str,
+        field_path: &str,
         file: &'a File,
         evaluator: &Evaluator,
     ) -> Result<Option<(Contents<'a>, &'a str)>, Error> {
-        let (source_place, source) = self.source_of(place, file);
+        let (source_place, source) = self.source_of(field_path, file);
         let contents = self.contents(&source_place, source, evaluator)?;
-        let path = evaluator.text(&format!("{place}.path"), &file.path)?;
-        Ok(find_file(place, (&path, file.optional), &contents.roots, contents.paths())?.map(|path| (contents, path)))
+        let path = evaluator.text(&format!("{field_path}.path"), &file.path)?;
+        Ok(find_file(field_path, (&path, file.optional), &contents.roots, contents.paths())?
+            .map(|path| (contents, path)))
     }
 
     /// The path and text of a file. `None` is an optional one that does not exist.
     pub fn read(
         &self,
-        place: &str,
+        field_path: &str,
         file: &'a File,
         evaluator: &Evaluator,
     ) -> Result<Option<(&'a str, &'a str)>, Error> {
-        let found = self.find(place, file, evaluator)?;
-        Ok(found.map(|(contents, path)| contents.as_text(place, path).map(|text| (path, text))).transpose()?)
+        let found = self.find(field_path, file, evaluator)?;
+        Ok(found.map(|(contents, path)| contents.as_text(field_path, path).map(|text| (path, text))).transpose()?)
     }
 
     pub fn release_name(&self, evaluator: &Evaluator) -> Result<String, Error> {
-        let place = format!("{}.releaseName", self.service_place());
+        let field_path = format!("{}.releaseName", self.service_place());
         let name = match &self.service.release_name {
-            Some(text) => evaluator.text(&place, text)?,
+            Some(text) => evaluator.text(&field_path, text)?,
             None => format!("{}-{}", self.target.service, self.target.environment),
         };
         if !names::is_label_value(&name) {
             let message = format!("\"{name}\" cannot be a label's value; use letters and digits, with - _ . between");
-            return Err(Problem::new(place, message).into());
+            return Err(Problem::new(field_path, message).into());
         }
         if self.renderer().is_helm() && !names::is_object_name(&names::fit(&name, HELM_NAME)) {
             return Err(Problem::new(
-                place,
+                field_path,
                 format!("\"{name}\" cannot name a Helm release; use lower-case letters, digits and -"),
             )
             .into());

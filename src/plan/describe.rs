@@ -124,7 +124,7 @@ impl Reader<'_> {
                 Input::Given(value) => &origin.of(name, value),
                 Input::Default { rule, .. } if rule.filled => "the Template's inputs",
                 Input::Default { .. } => "its default",
-                Input::FromStage { place, .. } => place,
+                Input::FromStage { field_path, .. } => field_path,
                 Input::Open => "a run, which has yet to give it",
             };
             Setting {
@@ -140,11 +140,11 @@ impl Reader<'_> {
     /// `layers` come weakest first, each with its place. `root` is what expressions call them.
     fn variables<'v>(&self, root: &str, layers: impl IntoIterator<Item = (String, &'v Variables)>) -> Vec<Setting> {
         let mut all = BTreeMap::<&String, Setting>::new();
-        for (place, variables) in layers {
+        for (field_path, variables) in layers {
             for (name, value) in variables {
                 let overrides = all.remove(name).map(|weaker| [weaker.overrides, vec![weaker.from]].concat());
                 let (value, from) =
-                    (self.text(&expr::as_text(&api::encode(value))), format!("{place}.variables.{name}"));
+                    (self.text(&expr::as_text(&api::encode(value))), format!("{field_path}.variables.{name}"));
                 all.insert(
                     name,
                     Setting { name: format!("{root}.{name}"), value, from, overrides: overrides.unwrap_or_default() },
@@ -217,7 +217,7 @@ fn stage(plan: &Plan, index: usize, origin: Origin) -> Stage {
         let mut variables =
             reader.variables("stage.variables", [(format!("stages.{}", stage.stage), &stage.variables)]);
         variables.extend(
-            reader.variables("serviceVariables", layers.into_iter().map(|layer| (layer.place, layer.variables))),
+            reader.variables("serviceVariables", layers.into_iter().map(|layer| (layer.field_path, layer.variables))),
         );
         let has_rollback = stage.target.is_some() || stage.rollback_steps.is_some();
         Stage {

@@ -22,7 +22,7 @@ impl fmt::Display for Named {
     }
 }
 
-fn parse(place: &str, text: &str) -> Result<Named, Error> {
+fn parse(field_path: &str, text: &str) -> Result<Named, Error> {
     let is_part = |part: &&str| !part.is_empty() && !part.contains(|c: char| c.is_whitespace() || ",=*".contains(c));
     let parts = Vec::from_iter(text.trim().split('/'));
     match parts[..] {
@@ -32,7 +32,7 @@ fn parse(place: &str, text: &str) -> Result<Named, Error> {
             name: name.into(),
         }),
         _ => Err(Problem::new(
-            place,
+            field_path,
             format!("\"{text}\" does not name an object; write Kind/name, such as Deployment/web"),
         )
         .into()),
@@ -40,28 +40,30 @@ fn parse(place: &str, text: &str) -> Result<Named, Error> {
 }
 
 /// The `workload` of the step with this `key`.
-pub fn workload(evaluator: &Evaluator, place: &str, key: &str, text: &str) -> Result<Named, Error> {
-    let place = format!("{place}.{key}.workload");
-    parse(&place, &evaluator.text(&place, text)?)
+pub fn workload(evaluator: &Evaluator, field_path: &str, key: &str, text: &str) -> Result<Named, Error> {
+    let field_path = format!("{field_path}.{key}.workload");
+    parse(&field_path, &evaluator.text(&field_path, text)?)
 }
 
-pub fn resources(evaluator: &Evaluator, place: &str, step: &Delete) -> Result<Vec<Named>, Error> {
-    let place = format!("{place}.delete");
+pub fn resources(evaluator: &Evaluator, field_path: &str, step: &Delete) -> Result<Vec<Named>, Error> {
+    let field_path = format!("{field_path}.delete");
     if [!step.resources.is_empty(), !step.paths.is_empty(), step.release].iter().filter(|set| **set).count() != 1 {
-        return Err(Problem::new(place, "set exactly one of resources, paths and release: true").into());
+        return Err(Problem::new(field_path, "set exactly one of resources, paths and release: true").into());
     }
-    let place = format!("{place}.resources");
-    let texts = if step.resources.is_empty() { Vec::new() } else { order::items(evaluator, &place, &step.resources)? };
-    expr::all(texts.iter().map(|text| parse(&place, text)))
+    let field_path = format!("{field_path}.resources");
+    let texts =
+        if step.resources.is_empty() { Vec::new() } else { order::items(evaluator, &field_path, &step.resources)? };
+    expr::all(texts.iter().map(|text| parse(&field_path, text)))
 }
 
 /// How many pods a workload that has `now` is to have.
-pub fn scaled(evaluator: &Evaluator, place: &str, step: &Scale, now: u64) -> Result<u64, Error> {
-    let read =
-        |key: &str, field| count_from(evaluator, &format!("{place}.scale.{key}"), field, 0..=10_000).map(u64::from);
+pub fn scaled(evaluator: &Evaluator, field_path: &str, step: &Scale, now: u64) -> Result<u64, Error> {
+    let read = |key: &str, field| {
+        count_from(evaluator, &format!("{field_path}.scale.{key}"), field, 0..=10_000).map(u64::from)
+    };
     match (&step.count, &step.percentage) {
         (Some(field), None) => read("count", field),
         (None, Some(field)) => Ok(now.saturating_mul(read("percentage", field)?).div_ceil(100)),
-        _ => Err(Problem::new(format!("{place}.scale"), "set exactly one of count and percentage").into()),
+        _ => Err(Problem::new(format!("{field_path}.scale"), "set exactly one of count and percentage").into()),
     }
 }

@@ -5,49 +5,55 @@ use std::ops::RangeInclusive;
 use jiff::SignedDuration;
 
 use super::StepPlan;
-use super::gates::DEFAULT_WAIT;
-use crate::api::{self, CanaryDeploy, Count, DurationText, FailureStrategy, Problem, StepKind};
+use crate::api::{
+    self, BlueGreenScaleDown, CanaryDeploy, Count, DurationText, FailureStrategy, Problem, Ref, StepKind,
+};
 use crate::expr::{self, Error, Evaluator};
+
+pub const DEFAULT_WAIT: SignedDuration = SignedDuration::from_hours(24);
+
+pub(super) const DEFAULT_DRAIN: SignedDuration = SignedDuration::from_secs(30);
 
 const DEFAULT_STEP_TIME: SignedDuration = SignedDuration::from_mins(10);
 const DEFAULT_RETRY_PAUSE: SignedDuration = SignedDuration::from_secs(10);
 
-pub fn duration(evaluator: &Evaluator, place: &str, field: &DurationText) -> Result<SignedDuration, Error> {
-    api::duration::parse(&evaluator.text(place, &field.0)?).map_err(|message| Problem::new(place, message).into())
+pub fn duration(evaluator: &Evaluator, field_path: &str, field: &DurationText) -> Result<SignedDuration, Error> {
+    api::duration::parse(&evaluator.text(field_path, &field.0)?)
+        .map_err(|message| Problem::new(field_path, message).into())
 }
 
-pub fn count(evaluator: &Evaluator, place: &str, field: &Count, most: u32) -> Result<u32, Error> {
-    count_from(evaluator, place, field, 1..=most)
+pub fn count(evaluator: &Evaluator, field_path: &str, field: &Count, most: u32) -> Result<u32, Error> {
+    count_from(evaluator, field_path, field, 1..=most)
 }
 
 pub(super) fn count_from(
     evaluator: &Evaluator,
-    place: &str,
+    field_path: &str,
     field: &Count,
     range: RangeInclusive<u32>,
 ) -> Result<u32, Error> {
     let (least, most) = (range.start(), range.end());
     let text = match field {
         Count::Number(number) => number.to_string(),
-        Count::Text(text) => evaluator.text(place, text)?,
+        Count::Text(text) => evaluator.text(field_path, text)?,
     };
     let number = text.trim().parse().ok().filter(|number| range.contains(number));
     number.ok_or_else(|| {
-        Problem::new(place, format!("\"{text}\" does not fit; give a whole number from {least} to {most}")).into()
+        Problem::new(field_path, format!("\"{text}\" does not fit; give a whole number from {least} to {most}")).into()
     })
 }
 
-/// All the time that one attempt of the step at `place` has.
-pub fn step_budget(evaluator: &Evaluator, place: &str, step: &StepPlan) -> Result<SignedDuration, Error> {
+/// All the time that one attempt of the step at `field_path` has.
+pub fn step_budget(evaluator: &Evaluator, field_path: &str, step: &StepPlan) -> Result<SignedDuration, Error> {
     let timeout = match &step.timeout {
-        Some(timeout) => duration(evaluator, &format!("{place}.timeout"), timeout),
+        Some(timeout) => duration(evaluator, &format!("{field_path}.timeout"), timeout),
         None if matches!(step.kind, StepKind::Approval(_)) => Ok(DEFAULT_WAIT),
         None => Ok(DEFAULT_STEP_TIME),
     };
     let on_top = match &step.kind {
-        StepKind::Wait(wait) => duration(evaluator, &format!("{place}.wait.duration"), &wait.duration),
-        StepKind::Verify(verify) => duration(evaluator, &format!("{place}.verify.duration"), &verify.duration),
-        StepKind::BlueGreenScaleDown(step) => super::drain(evaluator, place, step),
+        StepKind::Wait(wait) => duration(evaluator, &format!("{field_path}.wait.duration"), &wait.duration),
+        StepKind::Verify(verify) => duration(evaluator, &format!("{field_path}.verify.duration"), &verify.duration),
+        StepKind::BlueGreenScaleDown(step) => drain(evaluator, field_path, step),
         _ => Ok(SignedDuration::ZERO),
     };
     expr::all([timeout, on_top]).map(|parts| parts.into_iter().sum())
@@ -56,14 +62,16 @@ pub fn step_budget(evaluator: &Evaluator, place: &str, step: &StepPlan) -> Resul
 /// The pause before the next retry, after `made` of them. `None` when there are no more.
 pub fn retry_pause(
     evaluator: &Evaluator,
-    place: &str,
+    field_path: &str,
     strategy: &FailureStrategy,
     made: u32,
 ) -> Result<Option<SignedDuration>, Error> {
     let allowed =
-        strategy.retry_count.as_ref().map(|field| count(evaluator, &format!("{place}.retryCount"), field, 100));
-    let pauses =
-        strategy.retry_intervals.iter().map(|field| duration(evaluator, &format!("{place}.retryIntervals"), field));
+        strategy.retry_count.as_ref().map(|field| count(evaluator, &format!("{field_path}.retryCount"), field, 100));
+    let pauses = strategy
+        .retry_intervals
+        .iter()
+        .map(|field| duration(evaluator, &format!("{field_path}.retryIntervals"), field));
     let pauses = expr::all(pauses)?;
     let pause = pauses.get(made as usize).or(pauses.last()).copied().unwrap_or(DEFAULT_RETRY_PAUSE);
     Ok((made < allowed.transpose()?.unwrap_or(1)).then_some(pause))
@@ -71,10 +79,13 @@ pub fn retry_pause(
 
 pub fn intervention_time(
     evaluator: &Evaluator,
-    place: &str,
+    field_path: &str,
     strategy: &FailureStrategy,
 ) -> Result<SignedDuration, Error> {
-    strategy.timeout.as_ref().map_or(Ok(DEFAULT_WAIT), |field| duration(evaluator, &format!("{place}.timeout"), field))
+    strategy
+        .timeout
+        .as_ref()
+        .map_or(Ok(DEFAULT_WAIT), |field| duration(evaluator, &format!("{field_path}.timeout"), field))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -83,11 +94,34 @@ pub enum CanarySize {
     Percentage(u32),
 }
 
-pub fn canary_size(evaluator: &Evaluator, place: &str, step: &CanaryDeploy) -> Result<CanarySize, Error> {
-    let place = format!("{place}.canaryDeploy");
+pub fn canary_size(evaluator: &Evaluator, field_path: &str, step: &CanaryDeploy) -> Result<CanarySize, Error> {
+    let field_path = format!("{field_path}.canaryDeploy");
     match (&step.count, &step.percentage) {
-        (Some(field), None) => count(evaluator, &format!("{place}.count"), field, 10_000).map(CanarySize::Count),
-        (None, Some(field)) => count(evaluator, &format!("{place}.percentage"), field, 100).map(CanarySize::Percentage),
-        _ => Err(Problem::new(place, "set exactly one of count and percentage").into()),
+        (Some(field), None) => count(evaluator, &format!("{field_path}.count"), field, 10_000).map(CanarySize::Count),
+        (None, Some(field)) => {
+            count(evaluator, &format!("{field_path}.percentage"), field, 100).map(CanarySize::Percentage)
+        }
+        _ => Err(Problem::new(field_path, "set exactly one of count and percentage").into()),
     }
+}
+
+/// A value that comes later is no mistake.
+pub(super) fn now_or_later<T>(result: Result<T, expr::Error>) -> Result<(), Problem> {
+    match result {
+        Err(expr::Error::Invalid(problem)) => Err(problem),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn connector_name(
+    evaluator: &Evaluator,
+    field_path: &str,
+    reference: Option<&Ref>,
+) -> Result<Option<String>, Error> {
+    reference.map(|reference| evaluator.text(&format!("{field_path}.connectorRef"), &reference.name)).transpose()
+}
+
+pub fn drain(evaluator: &Evaluator, field_path: &str, step: &BlueGreenScaleDown) -> Result<SignedDuration, Error> {
+    let read = |field| duration(evaluator, &format!("{field_path}.blueGreenScaleDown.drain"), field);
+    step.drain.as_ref().map_or(Ok(DEFAULT_DRAIN), read)
 }

@@ -15,14 +15,14 @@ pub struct Window {
 
 #[derive(Debug, Clone)]
 enum Times {
-    Once(Timestamp, Timestamp),
+    Jobs(Timestamp, Timestamp),
     Repeating(Schedule, SignedDuration),
 }
 
 impl Window {
-    pub fn read(place: &str, freeze: &Freeze) -> Result<Self, Problem> {
-        let wrong = |field: &str, message: String| Problem::new(format!("{place}.{field}"), message);
-        let zone = schedule::zone(place, freeze.time_zone.as_deref())?;
+    pub fn read(field_path: &str, freeze: &Freeze) -> Result<Self, Problem> {
+        let wrong = |field: &str, message: String| Problem::new(format!("{field_path}.{field}"), message);
+        let zone = schedule::zone(field_path, freeze.time_zone.as_deref())?;
         let time = |field: &str, text: &str| {
             // An offset would be dropped, and the freeze be hours off.
             let local = text.parse::<DateTime>().ok().filter(|_| text.parse::<Timestamp>().is_err());
@@ -31,14 +31,14 @@ impl Window {
         };
         let times = match (&freeze.start, &freeze.end, &freeze.schedule, &freeze.duration) {
             (Some(start), Some(end), None, None) => match (time("start", start)?, time("end", end)?) {
-                (start, end) if start < end => Times::Once(start, end),
+                (start, end) if start < end => Times::Jobs(start, end),
                 _ => return Err(wrong("end", "it is not after start; make it later".to_owned())),
             },
             (None, None, Some(schedule), Some(length)) => Times::Repeating(
-                Schedule::read(place, schedule, freeze.time_zone.as_deref())?,
+                Schedule::read(field_path, schedule, freeze.time_zone.as_deref())?,
                 duration::parse(&length.0).map_err(|message| wrong("duration", message))?,
             ),
-            _ => return Err(Problem::new(place, "set either start and end, or schedule and duration")),
+            _ => return Err(Problem::new(field_path, "set either start and end, or schedule and duration")),
         };
         Ok(Self { name: freeze.name.clone(), services: freeze.services.clone(), times })
     }
@@ -49,13 +49,13 @@ impl Window {
 
     /// Whether it will never hold again.
     pub fn is_over(&self, now: Timestamp) -> bool {
-        matches!(self.times, Times::Once(_, end) if end <= now)
+        matches!(self.times, Times::Jobs(_, end) if end <= now)
     }
 
     /// When it ends, if it holds at `now`. Another occurrence may have begun by then.
     pub fn end(&self, now: Timestamp) -> Option<Timestamp> {
         let (start, end) = match &self.times {
-            Times::Once(start, end) => (*start, *end),
+            Times::Jobs(start, end) => (*start, *end),
             Times::Repeating(schedule, length) => {
                 let start = schedule.last(now)?;
                 (start, Time::after(start, *length))

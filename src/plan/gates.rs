@@ -5,12 +5,11 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use super::fields::{self, DEFAULT_WAIT};
 use super::freeze::Window;
-use super::{AnyRun, fields, order};
+use super::{AnyRun, order};
 use crate::api::{self, Action, Approval, EnvironmentSpec, Person, Problem, Vote};
 use crate::expr::{self, Error, Evaluator};
-
-pub const DEFAULT_WAIT: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Debug, Clone, Default)]
 pub struct Gates {
@@ -22,13 +21,14 @@ pub struct Gates {
 impl Gates {
     /// The gates of the live Environment `name`. If they cannot be read, nothing may pass.
     pub fn read(name: &str, environment: Option<&Value>) -> Result<Self, Problem> {
-        let place = format!("environments.{name}");
-        let gone = || Problem::new(&place, "the Environment is gone, so its gates cannot be read; create it again");
-        let spec: EnvironmentSpec = api::decode(&place, &environment.ok_or_else(gone)?["spec"])?;
+        let field_path = format!("environments.{name}");
+        let gone =
+            || Problem::new(&field_path, "the Environment is gone, so its gates cannot be read; create it again");
+        let spec: EnvironmentSpec = api::decode(&field_path, &environment.ok_or_else(gone)?["spec"])?;
         if expr::has_expression(&api::encode(&(&spec.approval, &spec.freeze)).to_string()) {
-            return Err(Problem::new(place, "approval and freeze may hold no expression; write the values out"));
+            return Err(Problem::new(field_path, "approval and freeze may hold no expression; write the values out"));
         }
-        let (evaluator, approval_place) = (Evaluator::new(&AnyRun, None), format!("{place}.approval"));
+        let (evaluator, approval_place) = (Evaluator::new(&AnyRun, None), format!("{field_path}.approval"));
         let approval = spec.approval.as_ref().map(|approval| {
             let time = approval
                 .timeout
@@ -36,7 +36,8 @@ impl Gates {
                 .map(|field| fields::duration(&evaluator, &format!("{approval_place}.timeout"), field));
             Ok((Terms::read(&evaluator, &approval_place, &approval.terms)?, time.transpose()?.unwrap_or(DEFAULT_WAIT)))
         });
-        let freezes = spec.freeze.iter().map(|freeze| Window::read(&format!("{place}.freeze.{}", freeze.name), freeze));
+        let freezes =
+            spec.freeze.iter().map(|freeze| Window::read(&format!("{field_path}.freeze.{}", freeze.name), freeze));
         Ok(Self {
             approval: approval.transpose().map_err(|error: Error| error.into_problem(&approval_place))?,
             freezes: freezes.collect::<Result<_, _>>()?,
@@ -67,21 +68,21 @@ impl Terms {
     pub const NO_EXECUTOR: &str =
         "disallowExecutor needs to know who started the run; create one with spec.triggeredBy set to your user name";
 
-    pub fn read(evaluator: &Evaluator, place: &str, approval: &Approval) -> Result<Self, Error> {
+    pub fn read(evaluator: &Evaluator, field_path: &str, approval: &Approval) -> Result<Self, Error> {
         let approvers = approval.approvers.clone().unwrap_or_default();
         let list = |key: &str, list: &[String]| {
             if list.is_empty() {
                 Ok(Vec::new())
             } else {
-                order::items(evaluator, &format!("{place}.approvers.{key}"), list)
+                order::items(evaluator, &format!("{field_path}.approvers.{key}"), list)
             }
         };
         let minimum = approval
             .minimum_count
             .as_ref()
-            .map(|field| fields::count(evaluator, &format!("{place}.minimumCount"), field, 20));
+            .map(|field| fields::count(evaluator, &format!("{field_path}.minimumCount"), field, 20));
         let terms = Self {
-            message: evaluator.text(&format!("{place}.message"), &approval.message)?,
+            message: evaluator.text(&format!("{field_path}.message"), &approval.message)?,
             users: list("users", &approvers.users)?,
             groups: list("groups", &approvers.groups)?,
             minimum: minimum.transpose()?.unwrap_or(1) as usize,
@@ -89,7 +90,7 @@ impl Terms {
         };
         if terms.groups.is_empty() && (1..terms.minimum).contains(&terms.users.len()) {
             return Err(Problem::new(
-                format!("{place}.minimumCount"),
+                format!("{field_path}.minimumCount"),
                 "it is more than there are approvers; lower it, or name more",
             )
             .into());

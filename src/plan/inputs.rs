@@ -12,24 +12,24 @@ use crate::expr::input::{self, Rule};
 /// Rules by the input's full name.
 pub type Declared = BTreeMap<String, Rule>;
 
-/// Replaces each declaration in `definition` by a reference to its input, whose name is its path from `place`.
-pub fn extract<T: Serialize + DeserializeOwned>(place: &str, definition: &T) -> Result<(T, Declared), Problem> {
+/// Replaces each declaration in `definition` by a reference to its input, whose name is its path from `field_path`.
+pub fn extract<T: Serialize + DeserializeOwned>(field_path: &str, definition: &T) -> Result<(T, Declared), Problem> {
     let mut tree = api::encode(definition);
     let mut declared = Declared::new();
-    visit(place, &mut tree, &mut |place, text| {
-        if let Some(rule) = input::declared(text).map_err(|message| Problem::new(place, message))? {
-            declared.insert(place.to_owned(), Rule { list: is_in_list(place), ..rule });
-            *text = input::reference(place);
+    visit(field_path, &mut tree, &mut |field_path, text| {
+        if let Some(rule) = input::declared(text).map_err(|message| Problem::new(field_path, message))? {
+            declared.insert(field_path.to_owned(), Rule { list: is_in_list(field_path), ..rule });
+            *text = input::reference(field_path);
         }
-        crate::expr::check_syntax(text).map_err(|message| Problem::new(place, message))
+        crate::expr::check_syntax(text).map_err(|message| Problem::new(field_path, message))
     })?;
-    Ok((api::decode(place, &tree)?, declared))
+    Ok((api::decode(field_path, &tree)?, declared))
 }
 
 /// Whether the field is an item of a list in which an expression is split at commas.
-fn is_in_list(place: &str) -> bool {
+fn is_in_list(field_path: &str) -> bool {
     let is_index = |key: &str| key.parse::<usize>().is_ok();
-    match Vec::from_iter(place.split('.'))[..] {
+    match Vec::from_iter(field_path.split('.'))[..] {
         ["services" | "environments", ..] => false,
         [.., "services" | "environments", index, "name"] | [.., "infrastructures", index] => is_index(index),
         [.., "axes", _, index] | [.., "approvers", _, index] => is_index(index),
@@ -41,10 +41,10 @@ fn is_in_list(place: &str) -> bool {
 pub fn widen_for_lists(declared: &mut Declared, stages: &[Stage]) {
     for stage in stages {
         let own = format!("stages.{}", stage.name);
-        let Ok(()) = visit::<std::convert::Infallible>(&own, &mut api::encode(stage), &mut |place, text| {
+        let Ok(()) = visit::<std::convert::Infallible>(&own, &mut api::encode(stage), &mut |field_path, text| {
             let path = text.trim().trim_start_matches("<+").trim_end_matches('>').trim();
             let name = path.strip_prefix("stage.").map_or_else(|| path.to_owned(), |rest| format!("{own}.{rest}"));
-            declared.get_mut(&name).into_iter().for_each(|rule| rule.list |= is_in_list(place));
+            declared.get_mut(&name).into_iter().for_each(|rule| rule.list |= is_in_list(field_path));
             Ok(())
         });
     }
@@ -52,25 +52,25 @@ pub fn widen_for_lists(declared: &mut Declared, stages: &[Stage]) {
 
 /// Calls `each` on every text in a definition, except in files, which have comments and rules of their own.
 pub fn visit<E>(
-    place: &str,
+    field_path: &str,
     tree: &mut Value,
     each: &mut impl FnMut(&str, &mut String) -> Result<(), E>,
 ) -> Result<(), E> {
-    let is_free_form = || place.split('.').skip(2).any(|key| key == "values");
+    let is_free_form = || field_path.split('.').skip(2).any(|key| key == "values");
     match tree {
-        Value::String(text) => each(place, text),
+        Value::String(text) => each(field_path, text),
         Value::Array(items) => {
             let by_name =
-                [".stages", ".steps", ".rollbackSteps"].iter().any(|end| place.ends_with(end)) && !is_free_form();
+                [".stages", ".steps", ".rollbackSteps"].iter().any(|end| field_path.ends_with(end)) && !is_free_form();
             items.iter_mut().enumerate().try_for_each(|(index, item)| {
                 let key = item["name"].as_str().filter(|_| by_name).map_or_else(|| index.to_string(), str::to_owned);
-                visit(&format!("{place}.{key}"), item, each)
+                visit(&format!("{field_path}.{key}"), item, each)
             })
         }
         Value::Object(entries) => {
             let mut fields =
                 entries.iter_mut().filter(|(key, item)| *key != "inline" || !item.is_object() || is_free_form());
-            fields.try_for_each(|(key, item)| visit(&format!("{place}.{key}"), item, each))
+            fields.try_for_each(|(key, item)| visit(&format!("{field_path}.{key}"), item, each))
         }
         _ => Ok(()),
     }
@@ -80,22 +80,22 @@ pub fn fits(name: &str, key: &str) -> bool {
     name.strip_suffix(key).is_some_and(|head| head.is_empty() || head.ends_with('.'))
 }
 
-/// The input that the `key` at `place` means, if any.
+/// The input that the `key` at `field_path` means, if any.
 pub fn only<'a>(
-    place: &str,
+    field_path: &str,
     key: &str,
     names: impl IntoIterator<Item = &'a String>,
 ) -> Result<Option<&'a String>, Problem> {
     let found: BTreeSet<&String> = names.into_iter().filter(|name| fits(name, key)).collect();
-    if found.len() > 1 { Err(ambiguous(place, found)) } else { Ok(found.first().copied()) }
+    if found.len() > 1 { Err(ambiguous(field_path, found)) } else { Ok(found.first().copied()) }
 }
 
-pub fn ambiguous<'a>(place: &str, found: impl IntoIterator<Item = &'a String>) -> Problem {
-    Problem::new(place, format!("it fits several inputs; use one of: {}", api::list(&Vec::from_iter(found))))
+pub fn ambiguous<'a>(field_path: &str, found: impl IntoIterator<Item = &'a String>) -> Problem {
+    Problem::new(field_path, format!("it fits several inputs; use one of: {}", api::list(&Vec::from_iter(found))))
 }
 
-pub fn unknown<'a>(place: &str, names: impl IntoIterator<Item = &'a String>) -> Problem {
-    Problem::new(place, format!("unknown input; {}", listing(names)))
+pub fn unknown<'a>(field_path: &str, names: impl IntoIterator<Item = &'a String>) -> Problem {
+    Problem::new(field_path, format!("unknown input; {}", listing(names)))
 }
 
 pub fn listing<'a>(names: impl IntoIterator<Item = &'a String>) -> String {

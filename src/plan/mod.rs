@@ -4,7 +4,6 @@ pub mod address;
 mod artifacts;
 mod build;
 mod check;
-mod children;
 mod connectors;
 pub mod contents;
 mod definitions;
@@ -14,16 +13,16 @@ pub mod edits;
 mod fields;
 mod freeze;
 mod gates;
-mod given;
+mod health_checks;
+mod input_binder;
 mod inputs;
 mod login;
-mod lookback;
 mod names;
 mod order;
 mod query;
 mod ready;
+mod recovery;
 mod request;
-mod salvage;
 mod schedule;
 mod scope;
 mod script;
@@ -47,31 +46,28 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::{
     self, ConnectorSpec, DurationText, EnvironmentSpec, FailureStrategy, Infrastructure, Metadata, PipelineRun,
-    ServiceSpec, StepKind, Variables,
+    ServiceSpec, StepKind, Variables, WhenStatus,
 };
 use crate::expr::input::Rule;
-pub use artifacts::{Image, Images, Lookup, Question, Resolver, check_images, tag_filter};
-pub use build::{Request, build, declared_inputs};
-pub use children::child_request;
-pub use connectors::{CHART_CONNECTORS, METRIC_CONNECTORS, NOTIFICATION_CONNECTORS, check_type};
+pub use artifacts::{Image, Lookup, Question, Resolver, check_images, tag_filter};
+pub use build::{Request, build, child_request, declared_inputs};
+pub use connectors::{CHART_CONNECTORS, NOTIFICATION_CONNECTORS, check_type};
 pub use contents::{Contents, Fetched, Files, Tree};
 pub use definitions::{Definitions, Error, Kind, Reference};
-pub use deployment::Deployment;
-pub use fields::{CanarySize, canary_size, count, duration, intervention_time, retry_pause, step_budget};
+pub use deployment::{Deployment, Images};
+pub use fields::{CanarySize, canary_size, count, drain, duration, intervention_time, retry_pause, step_budget};
 pub use gates::{Gates, Terms};
+pub use health_checks::HealthChecks;
 pub use login::Login;
-pub use lookback::{Lookback, TimeRange, lookback};
 pub use names::AnyRun;
-pub use order::{Order, Span};
 pub use query::metric_query;
 pub use ready::{check_connector, check_environment, check_service, check_template};
 pub use request::{HttpRequest, ReplyScope, http_request};
 pub use scope::RunScope;
 pub use script::{Program, ScriptPlan, script_env, script_plan};
-pub use sources::{Errand, Origin, Part, Want, chart_address};
-pub use steps::follows_canary;
-pub use traffic::{DEFAULT_SETTLE, RoutePlan, Shift, drain, shift, staged_by};
-pub use verify::{VerifyPlan, verify_plan};
+pub use sources::{FetchRequest, Origin, Part, Want, chart_address};
+pub use traffic::{DEFAULT_SETTLE, RoutePlan, Shift, follows_canary, shift, staged_by};
+pub use verify::{VerifyPlan, lookback, verify_plan};
 
 /// The version of the stored form of [`Plan`].
 pub const FORMAT: u32 = 2;
@@ -184,7 +180,13 @@ pub enum Input {
     /// The input's own default.
     Default { text: String, rule: Rule },
     /// From a stage's `inputs`: an expression, evaluated in the stage instance at this index.
-    FromStage { stage: usize, place: String, text: String, rule: Rule },
+    FromStage {
+        stage: usize,
+        #[serde(rename = "place")]
+        field_path: String,
+        text: String,
+        rule: Rule,
+    },
     /// Not known, in a plan that is only checked.
     Open,
 }
@@ -199,7 +201,7 @@ pub enum List {
 
 /// One Service of one project in one Environment, at one cluster and namespace. Ownership, history and locks go by it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct ReleaseKey {
+pub struct TargetKey {
     pub project: String,
     pub service: String,
     pub environment: String,
@@ -208,7 +210,7 @@ pub struct ReleaseKey {
     pub namespace: String,
 }
 
-impl ReleaseKey {
+impl TargetKey {
     pub fn new(project: &str, service: &str, environment: &str, infrastructure: &Infrastructure) -> Self {
         let [project, service, environment, cluster, namespace] =
             [project, service, environment, infrastructure.cluster(), &infrastructure.namespace].map(str::to_owned);
@@ -241,16 +243,16 @@ impl Plan {
             || sources.iter().flat_map(|source| source.text.values()).any(|text| text.contains(name))
     }
 
-    pub fn release(&self, stage: &StagePlan) -> Option<ReleaseKey> {
+    pub fn release(&self, stage: &StagePlan) -> Option<TargetKey> {
         let Target { service, environment, infrastructure } = stage.target.as_ref()?;
-        Some(ReleaseKey::new(&self.run.project, service, environment, infrastructure))
+        Some(TargetKey::new(&self.run.project, service, environment, infrastructure))
     }
 }
 
 static UNDO: std::sync::LazyLock<[StepPlan; 1]> =
     std::sync::LazyLock::new(|| [StepPlan::bare(StepKind::RollingRollback(api::RollingRollback::default()))]);
 static CLEANUP: std::sync::LazyLock<[StepPlan; 1]> =
-    std::sync::LazyLock::new(|| [StepPlan::bare(StepKind::CanaryDelete {})]);
+    std::sync::LazyLock::new(|| [StepPlan::bare(StepKind::CanaryDelete(crate::api::CanaryDelete {}))]);
 
 impl StagePlan {
     pub fn list(&self, list: List) -> &[StepPlan] {
@@ -272,7 +274,7 @@ impl StagePlan {
         later.any(|step| {
             matches!(
                 step.kind,
-                StepKind::BlueGreenSwap {}
+                StepKind::BlueGreenSwap(_)
                     | StepKind::BlueGreenScaleDown(_)
                     | StepKind::RollingDeploy(_)
                     | StepKind::RollingRollback(_)
@@ -292,7 +294,7 @@ impl StagePlan {
     }
 
     /// The path that messages give for a step's fields.
-    pub fn place(&self, list: List, step: &StepPlan) -> String {
+    pub fn field_path(&self, list: List, step: &StepPlan) -> String {
         let list = if list == List::Steps { "steps" } else { "rollbackSteps" };
         format!("stages.{}.{list}.{}", self.stage, step.step)
     }
@@ -326,3 +328,20 @@ impl RunInfo {
         }
     }
 }
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Order {
+    /// Groups are numbered in order, and the instances of one stand together.
+    pub group: usize,
+    pub after: Vec<Span>,
+    /// Those of `after` that `dependsOn` names.
+    pub named: Vec<Span>,
+    pub status: Option<WhenStatus>,
+    pub conditions: Vec<String>,
+    pub manual: bool,
+    pub max_concurrency: Option<u32>,
+}
+
+/// The groups from the first number up to the second. A group is all instances of one stage or step.
+pub type Span = (usize, usize);

@@ -2,33 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-
-use super::fields;
-use crate::api::{self, Flow, Matrix, Problem, Scalar, WhenStatus, names};
+use super::fields::count;
+use super::{Order, Span};
+use crate::api::{self, Flow, Matrix, Problem, Scalar, Step, names};
 use crate::expr::{self, Error, Evaluator};
 
 const MAX_NAME: usize = 80;
 const MAX_CELLS: usize = 10_000;
 
-/// The groups from the first number up to the second. A group is all instances of one stage or step.
-pub type Span = (usize, usize);
 /// One combination of a matrix's values.
 pub type Cell = BTreeMap<String, String>;
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Order {
-    /// Groups are numbered in order, and the instances of one stand together.
-    pub group: usize,
-    pub after: Vec<Span>,
-    /// Those of `after` that `dependsOn` names.
-    pub named: Vec<Span>,
-    pub status: Option<WhenStatus>,
-    pub conditions: Vec<String>,
-    pub manual: bool,
-    pub max_concurrency: Option<u32>,
-}
 
 /// The entries of one written list, so far.
 pub struct Sequence {
@@ -42,20 +25,22 @@ impl Sequence {
     }
 
     /// The order of the next entry, which starts at `group`.
-    pub fn order(&self, place: &str, flow: &Flow, group: usize) -> Result<Order, Problem> {
+    pub fn order(&self, field_path: &str, flow: &Flow, group: usize) -> Result<Order, Problem> {
         let span = |name: &String| {
             let found = self.entries.iter().find(|(known, ..)| known == name).map(|(_, span, _)| *span);
             found.ok_or_else(|| {
                 let advice = api::suggest(name, self.entries.iter().map(|(name, ..)| name));
                 Problem::new(
-                    format!("{place}.dependsOn"),
+                    format!("{field_path}.dependsOn"),
                     format!("nothing before it is named {name}; name an earlier one: {advice}"),
                 )
             })
         };
         let named = flow.depends_on.iter().flatten().map(span).collect::<Result<Vec<_>, _>>()?;
         let after = match (&flow.depends_on, flow.parallel, self.entries.last()) {
-            (Some(_), Some(true), _) => return Err(Problem::new(place, "set either parallel or dependsOn, not both")),
+            (Some(_), Some(true), _) => {
+                return Err(Problem::new(field_path, "set either parallel or dependsOn, not both"));
+            }
             (Some(_), ..) => named.clone(),
             (None, Some(true), Some((.., after))) => after.clone(),
             (None, _, None) => Vec::new(),
@@ -79,23 +64,16 @@ impl Sequence {
     }
 }
 
-pub fn max_concurrency(evaluator: &Evaluator, place: &str, flow: &Flow) -> Result<Option<u32>, Error> {
-    flow.max_concurrency
-        .as_ref()
-        .map(|field| fields::count(evaluator, &format!("{place}.maxConcurrency"), field, 1000))
-        .transpose()
-}
-
 /// The items of a list, with each expression split at commas, and none twice.
 pub fn items(
     evaluator: &Evaluator,
-    place: &str,
+    field_path: &str,
     list: impl IntoIterator<Item = impl AsRef<str>>,
 ) -> Result<Vec<String>, Error> {
     let mut items = Vec::new();
     for item in list {
         let item = item.as_ref();
-        match evaluator.value(place, item)? {
+        match evaluator.value(field_path, item)? {
             serde_json::Value::Array(values) => items.extend(values.iter().map(expr::as_text)),
             value if expr::has_expression(item) => {
                 items.extend(expr::as_text(&value).split(',').map(|part| part.trim().to_owned()))
@@ -106,45 +84,45 @@ pub fn items(
     let mut seen = BTreeSet::new();
     items.retain(|item| !item.is_empty() && seen.insert(item.clone()));
     if items.is_empty() {
-        Err(Problem::new(place, "the list is empty; give it at least one value").into())
+        Err(Problem::new(field_path, "the list is empty; give it at least one value").into())
     } else {
         Ok(items)
     }
 }
 
 /// Without a matrix there is one cell, which is empty.
-pub fn cells(evaluator: &Evaluator, place: &str, matrix: Option<&Matrix>) -> Result<Vec<Cell>, Error> {
+pub fn cells(evaluator: &Evaluator, field_path: &str, matrix: Option<&Matrix>) -> Result<Vec<Cell>, Error> {
     let mut cells = vec![Cell::new()];
     let Some(matrix) = matrix else { return Ok(cells) };
     let text = |scalar: &Scalar| expr::as_text(&api::encode(scalar));
     for (axis, values) in &matrix.axes {
-        let place = format!("{place}.matrix.axes.{axis}");
-        let values = items(evaluator, &place, values.iter().map(text))?;
+        let field_path = format!("{field_path}.matrix.axes.{axis}");
+        let values = items(evaluator, &field_path, values.iter().map(text))?;
         if cells.len().saturating_mul(values.len()) > MAX_CELLS {
             let message = "the matrix is past the limits of 200 stage instances and 1,000 steps; give it fewer values";
-            return Err(Problem::new(place, message).into());
+            return Err(Problem::new(field_path, message).into());
         }
         let with =
             |cell: &Cell, value: &String| cell.clone().into_iter().chain([(axis.clone(), value.clone())]).collect();
         cells = cells.iter().flat_map(|cell| values.iter().map(move |value| with(cell, value))).collect();
     }
-    let place = format!("{place}.matrix.exclude");
+    let field_path = format!("{field_path}.matrix.exclude");
     for entry in &matrix.exclude {
         let mut excluded = Vec::new();
         for (axis, value) in entry {
             if !matrix.axes.contains_key(axis) {
                 return Err(Problem::new(
-                    place,
+                    field_path,
                     format!("there is no axis {axis}; {}", api::suggest(axis, matrix.axes.keys())),
                 )
                 .into());
             }
-            excluded.push((axis, evaluator.text(&place, &text(value))?));
+            excluded.push((axis, evaluator.text(&field_path, &text(value))?));
         }
         cells.retain(|cell| !excluded.iter().all(|(axis, value)| cell.get(*axis) == Some(value)));
     }
     if cells.is_empty() {
-        Err(Problem::new(place, "it leaves no combination; exclude fewer").into())
+        Err(Problem::new(field_path, "it leaves no combination; exclude fewer").into())
     } else {
         Ok(cells)
     }
@@ -163,4 +141,21 @@ pub fn instance_name<'a>(
     );
     let mut choices = std::iter::once(name.clone()).chain((2..).map(|number| format!("{name}-{number}")));
     choices.find(|choice| taken.insert(choice.clone())).unwrap_or_default()
+}
+
+/// Gives each step without a name its key, then key_2, key_3.
+pub fn give_names(steps: &mut [Step]) {
+    let mut taken: BTreeSet<String> = steps.iter().filter_map(|step| step.name.clone()).collect();
+    for step in steps.iter_mut().filter(|step| step.name.is_none()) {
+        let key = step.kind.key();
+        let mut names = std::iter::once(key.to_owned()).chain((2..).map(|number| format!("{key}_{number}")));
+        step.name = names.find(|name| taken.insert(name.clone()));
+    }
+}
+
+pub fn max_concurrency(evaluator: &Evaluator, field_path: &str, flow: &Flow) -> Result<Option<u32>, Error> {
+    flow.max_concurrency
+        .as_ref()
+        .map(|field| count(evaluator, &format!("{field_path}.maxConcurrency"), field, 1000))
+        .transpose()
 }

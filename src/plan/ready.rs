@@ -5,44 +5,58 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::check::{check_account, check_fields, check_strategies, files_of, now_or_later};
+use super::check::{check_account, check_fields, check_strategies};
 use super::contents::find_file;
-use super::order::Sequence;
-use super::{AnyRun, Definitions, Error, Gates, Kind, Reference, connectors, inputs, steps};
+use super::fields::now_or_later;
+use super::health_checks::HealthChecks;
+use super::order::{self, Sequence};
+use super::sources::files_of;
+use super::{AnyRun, Definitions, Error, Gates, Kind, Reference, connectors, inputs};
 use crate::api::{self, EnvironmentSpec, File, Problem, ServiceSpec, Source, Stage, Step, TemplateSpec};
 use crate::expr::{self, Evaluator, Secrets};
-use crate::workload::health_checks::HealthChecks;
 
-fn check_expressions<T: Serialize + DeserializeOwned>(place: &str, spec: &T) -> Result<(), Problem> {
-    let (spec, _) = inputs::extract(place, spec)?;
+fn check_expressions<T: Serialize + DeserializeOwned>(field_path: &str, spec: &T) -> Result<(), Problem> {
+    let (spec, _) = inputs::extract(field_path, spec)?;
     let secrets = Secrets::deferred();
     let evaluator = Evaluator::new(&AnyRun, Some(&secrets));
-    inputs::visit(place, &mut api::encode(&spec), &mut |place, text| now_or_later(evaluator.value(place, text)))
+    inputs::visit(field_path, &mut api::encode(&spec), &mut |field_path, text| {
+        now_or_later(evaluator.value(field_path, text))
+    })
 }
 
 /// Checks a file as far as no expression hides it. `manifests` is the source of a file that has none.
-fn check_file(place: &str, file: &File, manifests: Option<&Source>, definitions: &Definitions) -> Result<(), Error> {
-    check_remote(place, &file.source, definitions)?;
+fn check_file(
+    field_path: &str,
+    file: &File,
+    manifests: Option<&Source>,
+    definitions: &Definitions,
+) -> Result<(), Error> {
+    check_remote(field_path, &file.source, definitions)?;
     let source = if file.source == Source::default() { manifests } else { Some(&file.source) };
     let Some(source) = source.filter(|_| !file.optional) else { return Ok(()) };
-    if let Some(files) = literal_files(place, source, definitions)?.filter(|_| !expr::has_expression(&file.path)) {
-        find_file(place, (&file.path, false), &[], files.keys())?;
+    if let Some(files) = literal_files(field_path, source, definitions)?.filter(|_| !expr::has_expression(&file.path)) {
+        find_file(field_path, (&file.path, false), &[], files.keys())?;
     }
     Ok(())
 }
 
-fn check_remote(place: &str, source: &Source, definitions: &Definitions) -> Result<(), Error> {
-    connectors::check_source(definitions, &Evaluator::new(&AnyRun, None), place, &inputs::extract(place, source)?.0)
+fn check_remote(field_path: &str, source: &Source, definitions: &Definitions) -> Result<(), Error> {
+    connectors::check_source(
+        definitions,
+        &Evaluator::new(&AnyRun, None),
+        field_path,
+        &inputs::extract(field_path, source)?.0,
+    )
 }
 
 fn literal_files(
-    place: &str,
+    field_path: &str,
     source: &Source,
     definitions: &Definitions,
 ) -> Result<Option<BTreeMap<String, String>>, Error> {
     match &source.config_map_ref {
         Some(reference) if expr::has_expression(&reference.name) => Ok(None),
-        Some(reference) => definitions.files(&format!("{place}.configMapRef"), &reference.name).map(Some),
+        Some(reference) => definitions.files(&format!("{field_path}.configMapRef"), &reference.name).map(Some),
         None => Ok(source.inline.clone()),
     }
 }
@@ -50,23 +64,23 @@ fn literal_files(
 /// Returns the manifests' files, if they are Go templates, at hand, and hidden by no expression.
 pub fn check_service(name: &str, definitions: &Definitions) -> Result<BTreeMap<String, String>, Error> {
     let service: ServiceSpec = definitions.spec("metadata.name", Kind::Service, name)?;
-    let place = format!("services.{name}");
-    check_expressions(&place, &service)?;
-    HealthChecks::compile(&place, &service.health_checks)?;
+    let field_path = format!("services.{name}");
+    check_expressions(&field_path, &service)?;
+    HealthChecks::compile(&field_path, &service.health_checks)?;
     let source = &service.manifests.source;
-    check_remote(&format!("{place}.manifests"), source, definitions)?;
+    check_remote(&format!("{field_path}.manifests"), source, definitions)?;
     connectors::check_artifacts(
         definitions,
         &Evaluator::new(&AnyRun, None),
-        &place,
-        &inputs::extract(&place, &service)?.0,
+        &field_path,
+        &inputs::extract(&field_path, &service)?.0,
     )?;
     for (number, file) in service.manifests.patches.iter().enumerate() {
-        check_file(&format!("{place}.manifests.patches.{number}"), file, Some(source), definitions)?;
+        check_file(&format!("{field_path}.manifests.patches.{number}"), file, Some(source), definitions)?;
     }
-    let manifests = literal_files(&format!("{place}.manifests"), source, definitions)?;
-    files_of(&place, &service.values_files, &service.config_files)
-        .try_for_each(|(place, file)| check_file(&place, file, Some(source), definitions))?;
+    let manifests = literal_files(&format!("{field_path}.manifests"), source, definitions)?;
+    files_of(&field_path, &service.values_files, &service.config_files)
+        .try_for_each(|(field_path, file)| check_file(&field_path, file, Some(source), definitions))?;
     Ok(manifests
         .filter(|_| service.manifests.renderer.unwrap_or_default() == api::Renderer::GoTemplate)
         .unwrap_or_default())
@@ -81,25 +95,25 @@ pub fn check_connector(name: &str, definitions: &Definitions) -> Result<(), Erro
 
 pub fn check_environment(name: &str, definitions: &Definitions) -> Result<(), Error> {
     let environment: EnvironmentSpec = definitions.spec("metadata.name", Kind::Environment, name)?;
-    let place = format!("environments.{name}");
-    Gates::read(name, Some(definitions.object(&place, Kind::Environment, name)?))?;
-    check_expressions(&place, &environment.clone().without_gates())?;
-    // A misspelt name would freeze nothing.
+    let field_path = format!("environments.{name}");
+    Gates::read(name, Some(definitions.object(&field_path, Kind::Environment, name)?))?;
+    check_expressions(&field_path, &environment.clone().without_gates())?;
+    // A misspelled name would freeze nothing.
     for (freeze, service) in
         environment.freeze.iter().flat_map(|freeze| freeze.services.iter().map(move |name| (freeze, name)))
     {
-        definitions.object(&format!("{place}.freeze.{}.services", freeze.name), Kind::Service, service)?;
+        definitions.object(&format!("{field_path}.freeze.{}.services", freeze.name), Kind::Service, service)?;
     }
     let infrastructures = &environment.infrastructures;
     for (number, entry) in environment.overrides.iter().enumerate() {
-        let place = format!("{place}.overrides.{number}");
+        let field_path = format!("{field_path}.overrides.{number}");
         let names = || infrastructures.iter().map(|infrastructure| &infrastructure.name);
         if let Some(wrong) = entry.infrastructure.as_ref().filter(|wanted| names().all(|name| name != *wanted)) {
             let message = format!("there is no infrastructure {wrong}; {}", api::suggest(wrong, names()));
-            return Err(Problem::new(format!("{place}.infrastructure"), message).into());
+            return Err(Problem::new(format!("{field_path}.infrastructure"), message).into());
         }
-        files_of(&place, &entry.values_files, &entry.config_files)
-            .try_for_each(|(place, file)| check_file(&place, file, None, definitions))?;
+        files_of(&field_path, &entry.values_files, &entry.config_files)
+            .try_for_each(|(field_path, file)| check_file(&field_path, file, None, definitions))?;
     }
     definitions.prefetch(
         infrastructures.iter().map(|entry| Reference::new(Kind::ServiceAccount, &entry.service_account_name)),
@@ -111,53 +125,51 @@ pub fn check_environment(name: &str, definitions: &Definitions) -> Result<(), Er
 pub fn check_template(name: &str, definitions: &Definitions) -> Result<(), Error> {
     let template: TemplateSpec = definitions.spec("metadata.name", Kind::Template, name)?;
     for version in template.versions {
-        let place = format!("versions.{}", version.version);
-        inputs::extract(&place, &version)?;
-        inputs::visit(
-            &place,
-            &mut api::encode(&version),
-            &mut |place, text| match place.ends_with(".template.name") {
-                true => definitions.object(place, Kind::Template, text).map(drop),
-                false => Ok(()),
-            },
-        )?;
-        check_steps(&format!("{place}.steps"), version.steps.unwrap_or_default())?;
-        version.stage.into_iter().try_for_each(|stage| check_stage(&format!("{place}.stage"), stage))?;
+        let field_path = format!("versions.{}", version.version);
+        inputs::extract(&field_path, &version)?;
+        inputs::visit(&field_path, &mut api::encode(&version), &mut |field_path, text| match field_path
+            .ends_with(".template.name")
+        {
+            true => definitions.object(field_path, Kind::Template, text).map(drop),
+            false => Ok(()),
+        })?;
+        check_steps(&format!("{field_path}.steps"), version.steps.unwrap_or_default())?;
+        version.stage.into_iter().try_for_each(|stage| check_stage(&format!("{field_path}.stage"), stage))?;
         let mut sequence = Sequence::from_group(0);
         for (position, stage) in version.pipeline.unwrap_or_default().stages.into_iter().enumerate() {
-            let place = format!("{place}.pipeline.stages.{}", stage.name);
-            sequence.push(&stage.name, &sequence.order(&place, &stage.flow, position)?, position + 1);
-            check_stage(&place, stage)?;
+            let field_path = format!("{field_path}.pipeline.stages.{}", stage.name);
+            sequence.push(&stage.name, &sequence.order(&field_path, &stage.flow, position)?, position + 1);
+            check_stage(&field_path, stage)?;
         }
     }
     Ok(())
 }
 
-fn check_stage(place: &str, stage: Stage) -> Result<(), Problem> {
-    check_steps(&format!("{place}.rollbackSteps"), stage.rollback_steps.clone().unwrap_or_default())?;
-    check_steps(&format!("{place}.steps"), stage.steps.clone())?;
-    let (stage, _) = inputs::extract(place, &stage)?;
-    check_strategies(&Evaluator::new(&AnyRun, None), place, &stage.flow.failure_strategies)?;
-    check_expressions(place, &Stage { steps: Vec::new(), rollback_steps: None, ..stage })
+fn check_stage(field_path: &str, stage: Stage) -> Result<(), Problem> {
+    check_steps(&format!("{field_path}.rollbackSteps"), stage.rollback_steps.clone().unwrap_or_default())?;
+    check_steps(&format!("{field_path}.steps"), stage.steps.clone())?;
+    let (stage, _) = inputs::extract(field_path, &stage)?;
+    check_strategies(&Evaluator::new(&AnyRun, None), field_path, &stage.flow.failure_strategies)?;
+    check_expressions(field_path, &Stage { steps: Vec::new(), rollback_steps: None, ..stage })
 }
 
-fn check_steps(place: &str, mut list: Vec<Step>) -> Result<(), Problem> {
-    steps::give_names(&mut list);
+fn check_steps(field_path: &str, mut list: Vec<Step>) -> Result<(), Problem> {
+    order::give_names(&mut list);
     let (evaluator, mut sequence) = (Evaluator::new(&AnyRun, None), Sequence::from_group(0));
-    for (position, step) in inputs::extract(place, &list)?.0.iter().enumerate() {
+    for (position, step) in inputs::extract(field_path, &list)?.0.iter().enumerate() {
         let name = step.name.clone().unwrap_or_default();
-        let place = format!("{place}.{name}");
-        sequence.push(&name, &sequence.order(&place, &step.flow, position)?, position + 1);
-        check_strategies(&evaluator, &place, &step.flow.failure_strategies)?;
+        let field_path = format!("{field_path}.{name}");
+        sequence.push(&name, &sequence.order(&field_path, &step.flow, position)?, position + 1);
+        check_strategies(&evaluator, &field_path, &step.flow.failure_strategies)?;
         step.timeout
             .iter()
-            .try_for_each(|field| now_or_later(super::duration(&evaluator, &format!("{place}.timeout"), field)))?;
-        check_fields(&evaluator, &place, &step.kind)?;
+            .try_for_each(|field| now_or_later(super::duration(&evaluator, &format!("{field_path}.timeout"), field)))?;
+        check_fields(&evaluator, &field_path, &step.kind)?;
         // The expressions of these two have more names.
         match &step.kind {
             api::StepKind::Http(_) => {}
-            api::StepKind::Verify(step) => super::verify::check_queries(&AnyRun, &place, step)?,
-            _ => check_expressions(&place, step)?,
+            api::StepKind::Verify(step) => super::verify::check_queries(&AnyRun, &field_path, step)?,
+            _ => check_expressions(&field_path, step)?,
         }
     }
     Ok(())

@@ -20,25 +20,27 @@ pub struct HttpRequest {
     pub connector: Option<String>,
 }
 
-pub fn http_request(evaluator: &Evaluator, place: &str, step: &Http) -> Result<HttpRequest, Error> {
-    let field = |name: &str| format!("{place}.http.{name}");
+pub fn http_request(evaluator: &Evaluator, field_path: &str, step: &Http) -> Result<HttpRequest, Error> {
+    let field = |name: &str| format!("{field_path}.http.{name}");
     let header = |(name, text): (&String, &String)| {
-        let place = field(&format!("headers.{name}"));
-        let value = evaluator.text(&place, text)?;
+        let field_path = field(&format!("headers.{name}"));
+        let value = evaluator.text(&field_path, text)?;
         // A Secret made from a file often ends in a line break.
         match value.trim() {
             _ if name.is_empty()
                 || !name.chars().all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c)) =>
             {
-                Err(Problem::new(place, "this cannot name a header; use letters, digits and -").into())
+                Err(Problem::new(field_path, "this cannot name a header; use letters, digits and -").into())
             }
             _ if step.connector_ref.is_some() && name.eq_ignore_ascii_case("host") => {
-                Err(Problem::new(place, "it could send the Connector's credential to another site; remove it").into())
-            }
-            value if value.contains(char::is_control) => {
-                Err(Problem::new(place, "the value holds a line break or another control character; give one line")
+                Err(Problem::new(field_path, "it could send the Connector's credential to another site; remove it")
                     .into())
             }
+            value if value.contains(char::is_control) => Err(Problem::new(
+                field_path,
+                "the value holds a line break or another control character; give one line",
+            )
+            .into()),
             value => Ok((name.to_lowercase(), value.to_owned())),
         }
     };
@@ -67,7 +69,8 @@ pub fn http_request(evaluator: &Evaluator, place: &str, step: &Http) -> Result<H
     }
     let body = segments?
         .map(|segments| body(segments, &headers.get("content-type").cloned().unwrap_or_default().to_lowercase()));
-    let connector = super::sources::connector_name(evaluator, &format!("{place}.http"), step.connector_ref.as_ref())?;
+    let connector =
+        crate::plan::fields::connector_name(evaluator, &format!("{field_path}.http"), step.connector_ref.as_ref())?;
     Ok(HttpRequest { method, url: url?, headers, body, connector })
 }
 
@@ -154,15 +157,15 @@ impl Overlay for ReplyScope<'_> {
 
 impl ReplyScope<'_> {
     /// Whether the reply meets the step's assertion.
-    pub fn passes(&self, place: &str, step: &Http) -> Result<bool, Error> {
+    pub fn passes(&self, field_path: &str, step: &Http) -> Result<bool, Error> {
         match &step.assertion {
-            Some(text) => Evaluator::new(self, None).condition(&format!("{place}.http.assertion"), text),
+            Some(text) => Evaluator::new(self, None).condition(&format!("{field_path}.http.assertion"), text),
             None => Ok(self.reply.is_some_and(|(code, _)| (200..300).contains(&code))),
         }
     }
 
-    pub fn outputs(&self, place: &str, step: &Http) -> Result<BTreeMap<String, String>, Error> {
-        Evaluator::new(self, None).texts(&format!("{place}.http.outputs"), &step.outputs)
+    pub fn outputs(&self, field_path: &str, step: &Http) -> Result<BTreeMap<String, String>, Error> {
+        Evaluator::new(self, None).texts(&format!("{field_path}.http.outputs"), &step.outputs)
     }
 }
 

@@ -12,19 +12,19 @@ use crate::api::Problem;
 #[derive(Debug, Clone)]
 pub struct Schedule(Box<Cron>, TimeZone);
 
-/// That of the field `timeZone` at `place`.
-pub fn zone(place: &str, name: Option<&str>) -> Result<TimeZone, Problem> {
+/// That of the field `timeZone` at `field_path`.
+pub fn zone(field_path: &str, name: Option<&str>) -> Result<TimeZone, Problem> {
     let name = name.unwrap_or("UTC");
     let unknown = format!("{name} is no time zone; use a name such as Europe/Berlin");
-    TimeZone::get(name).map_err(|_| Problem::new(format!("{place}.timeZone"), unknown))
+    TimeZone::get(name).map_err(|_| Problem::new(format!("{field_path}.timeZone"), unknown))
 }
 
 impl Schedule {
-    pub fn read(place: &str, text: &str, time_zone: Option<&str>) -> Result<Self, Problem> {
+    pub fn read(field_path: &str, text: &str, time_zone: Option<&str>) -> Result<Self, Problem> {
         let wrong = |error| {
-            Problem::new(format!("{place}.schedule"), format!("{error}; write five fields like \"0 16 * * 5\""))
+            Problem::new(format!("{field_path}.schedule"), format!("{error}; write five fields like \"0 16 * * 5\""))
         };
-        Ok(Self(Box::new(text.parse().map_err(wrong)?), zone(place, time_zone)?))
+        Ok(Self(Box::new(text.parse().map_err(wrong)?), zone(field_path, time_zone)?))
     }
 
     fn second(&self, time: Timestamp) -> Option<Local> {

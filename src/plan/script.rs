@@ -28,14 +28,14 @@ pub struct ScriptPlan {
     pub outputs: Vec<String>,
 }
 
-pub fn script_plan(evaluator: &Evaluator, place: &str, step: &Script) -> Result<ScriptPlan, Error> {
-    let place = format!("{place}.script");
-    let refuse = |key: &str, message: &str| Err(Problem::new(format!("{place}{key}"), message).into());
+pub fn script_plan(evaluator: &Evaluator, field_path: &str, step: &Script) -> Result<ScriptPlan, Error> {
+    let field_path = format!("{field_path}.script");
+    let refuse = |key: &str, message: &str| Err(Problem::new(format!("{field_path}{key}"), message).into());
     let program = match (&step.run, step.command.as_slice()) {
-        (Some(text), []) => program(literal(evaluator, &format!("{place}.run"), text)?.replace("\r\n", "\n")),
-        (None, words @ [_, ..]) => {
-            Program::Command(expr::all(words.iter().map(|word| literal(evaluator, &format!("{place}.command"), word)))?)
-        }
+        (Some(text), []) => program(literal(evaluator, &format!("{field_path}.run"), text)?.replace("\r\n", "\n")),
+        (None, words @ [_, ..]) => Program::Command(expr::all(
+            words.iter().map(|word| literal(evaluator, &format!("{field_path}.command"), word)),
+        )?),
         _ => return refuse("", "set exactly one of run and command"),
     };
     if !step.outputs.is_empty() && !matches!(program, Program::Shell(..)) {
@@ -53,22 +53,23 @@ pub fn script_plan(evaluator: &Evaluator, place: &str, step: &Script) -> Result<
     }
     Ok(ScriptPlan {
         program,
-        image: evaluator.text(&format!("{place}.image"), step.image.as_deref().unwrap_or(DEFAULT_IMAGE))?,
-        resources: evaluator.tree(&format!("{place}.resources"), &api::encode(&step.resources))?,
+        image: evaluator.text(&format!("{field_path}.image"), step.image.as_deref().unwrap_or(DEFAULT_IMAGE))?,
+        resources: evaluator.tree(&format!("{field_path}.resources"), &api::encode(&step.resources))?,
         outputs: step.outputs.clone(),
     })
 }
 
-pub fn script_env(evaluator: &Evaluator, place: &str, step: &Script) -> Result<BTreeMap<String, String>, Error> {
+pub fn script_env(evaluator: &Evaluator, field_path: &str, step: &Script) -> Result<BTreeMap<String, String>, Error> {
     let texts = step.env.iter().map(|(name, value)| (name.clone(), expr::as_text(&api::encode(value))));
-    evaluator.texts(&format!("{place}.script.env"), &texts.collect())
+    evaluator.texts(&format!("{field_path}.script.env"), &texts.collect())
 }
 
-fn literal(evaluator: &Evaluator, place: &str, text: &str) -> Result<String, Error> {
+fn literal(evaluator: &Evaluator, field_path: &str, text: &str) -> Result<String, Error> {
     let written = |segment| if let Segment::Written(text) = segment { Some(text) } else { None };
-    let text = evaluator.segments(place, text).ok().and_then(|segments| segments.into_iter().map(written).collect());
+    let text =
+        evaluator.segments(field_path, text).ok().and_then(|segments| segments.into_iter().map(written).collect());
     text.ok_or_else(|| {
-        Problem::new(place, "a script's text may hold no expression, since a value could become code; set it in env, and read it as $NAME").into()
+        Problem::new(field_path, "a script's text may hold no expression, since a value could become code; set it in env, and read it as $NAME").into()
     })
 }
 

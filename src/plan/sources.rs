@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::check::files_of;
-use super::contents::{join, outside};
+use super::contents::roots;
+use super::fields::connector_name;
 use super::{Deployment, Fetched, List, Plan, RunScope, StagePlan, address};
-use crate::api::{self, File, Problem, Ref, Renderer, Source};
-use crate::expr::{self, Error, Evaluator};
+use crate::api::{self, File, Problem, Renderer, Source};
+use crate::expr::{Error, Evaluator};
 
 /// Where files come from. Within a run, one origin is one commit or one version.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,45 +44,30 @@ pub struct Want {
     pub part: Part,
     /// Where else its path may start.
     pub roots: Vec<String>,
-    pub place: String,
+    pub field_path: String,
 }
 
 /// An origin, with all that the run wants of it.
 #[derive(Debug, Default)]
-pub struct Errand {
+pub struct FetchRequest {
     /// The first field that names it.
-    pub place: String,
+    pub field_path: String,
     pub wants: std::collections::BTreeSet<Want>,
     /// The stages and fields that name it.
     users: Vec<(usize, String)>,
 }
 
-/// The paths that a source names, without dots.
-pub(super) fn roots(evaluator: &Evaluator, place: &str, source: &Source) -> Result<Vec<String>, Error> {
-    let place = format!("{place}.git.paths");
-    let root = |text: &String| {
-        let path = evaluator.text(&place, text)?;
-        join("", &path).ok_or_else(|| Problem::new(&place, outside(&path)).into())
-    };
-    let roots = expr::all(source.git.iter().flat_map(|git| &git.paths).map(root))?;
-    Ok(if roots.is_empty() { vec![String::new()] } else { roots })
-}
-
-pub(super) fn connector_name(
-    evaluator: &Evaluator,
-    place: &str,
-    reference: Option<&Ref>,
-) -> Result<Option<String>, Error> {
-    reference.map(|reference| evaluator.text(&format!("{place}.connectorRef"), &reference.name)).transpose()
-}
-
 /// A remote source's origin, and the field that gives it.
-pub(super) fn origin(evaluator: &Evaluator, place: &str, source: &Source) -> Result<Option<(String, Origin)>, Error> {
-    let place = format!("{place}.{}", if source.git.is_some() { "git" } else { "helmRepository" });
+pub(super) fn origin(
+    evaluator: &Evaluator,
+    field_path: &str,
+    source: &Source,
+) -> Result<Option<(String, Origin)>, Error> {
+    let field_path = format!("{field_path}.{}", if source.git.is_some() { "git" } else { "helmRepository" });
     let text = |key: &str, text: Option<&String>| {
-        text.map_or(Ok(String::new()), |text| evaluator.text(&format!("{place}.{key}"), text))
+        text.map_or(Ok(String::new()), |text| evaluator.text(&format!("{field_path}.{key}"), text))
     };
-    let refuse = |key: &str, message: String| Error::from(Problem::new(format!("{place}.{key}"), message));
+    let refuse = |key: &str, message: String| Error::from(Problem::new(format!("{field_path}.{key}"), message));
     let origin = if let Some(git) = &source.git {
         let url = text("url", Some(&git.url))?;
         let is_ssh = address::git(&url).map_err(|why| refuse("url", why))?.scheme() == "ssh";
@@ -96,7 +81,7 @@ pub(super) fn origin(evaluator: &Evaluator, place: &str, source: &Source) -> Res
                 format!("\"{reference}\" cannot be a Git ref; give a branch, a tag or a commit"),
             ));
         }
-        Origin::Git { url, reference, connector: connector_name(evaluator, &place, git.connector_ref.as_ref())? }
+        Origin::Git { url, reference, connector: connector_name(evaluator, &field_path, git.connector_ref.as_ref())? }
     } else if let Some(source) = &source.helm_repository {
         let url = text("url", Some(&source.url))?;
         chart_address(&url).map_err(|why| refuse("url", why))?;
@@ -104,12 +89,12 @@ pub(super) fn origin(evaluator: &Evaluator, place: &str, source: &Source) -> Res
             url,
             chart: text("chart", Some(&source.chart))?,
             version: text("version", source.version.as_ref())?,
-            connector: connector_name(evaluator, &place, source.connector_ref.as_ref())?,
+            connector: connector_name(evaluator, &field_path, source.connector_ref.as_ref())?,
         }
     } else {
         return Ok(None);
     };
-    Ok(Some((place, origin)))
+    Ok(Some((field_path, origin)))
 }
 
 pub fn chart_address(url: &str) -> Result<url::Url, String> {
@@ -135,7 +120,7 @@ impl<'a> Deployment<'a> {
     pub(super) fn named_files(&self) -> Vec<(String, &'a File)> {
         let mut files = self.patches();
         for layer in self.layers() {
-            files.extend(files_of(&layer.place, layer.values_files, layer.config_files.into_iter().flatten()));
+            files.extend(files_of(&layer.field_path, layer.values_files, layer.config_files.into_iter().flatten()));
         }
         files
     }
@@ -143,26 +128,26 @@ impl<'a> Deployment<'a> {
 
 impl Plan {
     /// What must be fetched. A stage that renders nothing needs nothing, so it can roll back while Git is down.
-    pub fn errands(&self) -> Result<BTreeMap<Origin, Errand>, Problem> {
-        let mut errands = BTreeMap::new();
+    pub fn requests(&self) -> Result<BTreeMap<Origin, FetchRequest>, Problem> {
+        let mut requests = BTreeMap::new();
         for (index, stage) in self.stages.iter().enumerate() {
-            self.add_errands(index, stage, &mut errands)
+            self.add_errands(index, stage, &mut requests)
                 .map_err(|error| error.into_problem(&format!("stages.{}", stage.stage)))?;
         }
-        Ok(errands)
+        Ok(requests)
     }
 
     fn add_errands(
         &self,
         index: usize,
         stage: &StagePlan,
-        errands: &mut BTreeMap<Origin, Errand>,
+        requests: &mut BTreeMap<Origin, FetchRequest>,
     ) -> Result<(), Error> {
         let Some(deployment) = self.deployment(stage) else { return Ok(()) };
         let scope = RunScope::planning(self, Some(index));
         let evaluator = Evaluator::new(&scope, None);
         let (manifests, renderer) = (deployment.manifests_place(), deployment.renderer());
-        let mut add = |source_place: &str, source: &Source, place: &str, part: Part| {
+        let mut add = |source_place: &str, source: &Source, field_path: &str, part: Part| {
             let now = |error: Error| Error::from(error.into_problem(source_place));
             let inline = || (source_place.to_owned(), Origin::Inline { service: deployment.target.service.clone() });
             let is_inline_chart =
@@ -172,36 +157,37 @@ impl Plan {
             else {
                 return Ok(());
             };
-            let errand = errands.entry(origin).or_insert_with(|| Errand { place: field, ..Errand::default() });
-            errand.wants.insert(Want {
+            let request =
+                requests.entry(origin).or_insert_with(|| FetchRequest { field_path: field, ..FetchRequest::default() });
+            request.wants.insert(Want {
                 part,
                 roots: roots(&evaluator, source_place, source).map_err(now)?,
-                place: place.to_owned(),
+                field_path: field_path.to_owned(),
             });
-            errand.users.push((index, source_place.to_owned()));
+            request.users.push((index, source_place.to_owned()));
             Ok::<_, Error>(())
         };
         let source = &deployment.service.manifests.source;
         let mut files = Vec::new();
         if stage.renders() {
-            let place = format!("{manifests}.git.paths");
-            for root in roots(&evaluator, &manifests, source).map_err(|error| error.into_problem(&place))? {
-                add(&manifests, source, &place, Part::Manifests(renderer, root))?;
+            let field_path = format!("{manifests}.git.paths");
+            for root in roots(&evaluator, &manifests, source).map_err(|error| error.into_problem(&field_path))? {
+                add(&manifests, source, &field_path, Part::Manifests(renderer, root))?;
             }
             files = deployment.named_files();
-            files.retain(|(place, _)| !place.contains(".configFiles."));
+            files.retain(|(field_path, _)| !field_path.contains(".configFiles."));
         }
         // A step's files in a chart are among the chart's.
         for list in [List::Steps, List::Rollback].into_iter().filter(|_| source.is_remote() && !renderer.is_helm()) {
             for (number, step) in stage.list(list).iter().enumerate() {
-                let place = format!("{}.{}.paths", stage.place(list, step), step.kind.key());
+                let field_path = format!("{}.{}.paths", stage.field_path(list, step), step.kind.key());
                 for path in step.kind.paths() {
-                    let path = Evaluator::new(&scope.at_step(list, number), None).text(&place, path);
+                    let path = Evaluator::new(&scope.at_step(list, number), None).text(&field_path, path);
                     add(
                         &manifests,
                         source,
-                        &place,
-                        Part::Manifests(renderer, path.map_err(|error| error.into_problem(&place))?),
+                        &field_path,
+                        Part::Manifests(renderer, path.map_err(|error| error.into_problem(&field_path))?),
                     )?;
                 }
             }
@@ -210,21 +196,31 @@ impl Plan {
         if stage.renders() || api::encode(&(stage, &self.variables, variables)).to_string().contains("configFile.") {
             files.extend(deployment.config_files().into_values());
         }
-        for (place, file) in files {
-            let (source_place, source) = deployment.source_of(&place, file);
+        for (field_path, file) in files {
+            let (source_place, source) = deployment.source_of(&field_path, file);
             if source.is_remote() {
-                let path = evaluator.text(&place, &file.path).map_err(|error| error.into_problem(&place))?;
-                add(&source_place, source, &place, Part::File { path, optional: file.optional })?;
+                let path = evaluator.text(&field_path, &file.path).map_err(|error| error.into_problem(&field_path))?;
+                add(&source_place, source, &field_path, Part::File { path, optional: file.optional })?;
             }
         }
         Ok(())
     }
 
     /// Freezes what an errand has fetched.
-    pub fn deliver(&mut self, errand: Errand, fetched: Fetched) {
-        for (stage, place) in errand.users {
-            self.stages[stage].sources.insert(place, self.sources.len());
+    pub fn deliver(&mut self, request: FetchRequest, fetched: Fetched) {
+        for (stage, field_path) in request.users {
+            self.stages[stage].sources.insert(field_path, self.sources.len());
         }
         self.sources.push(fetched);
     }
+}
+
+pub(super) fn files_of<'a>(
+    field_path: &str,
+    values_files: &'a [File],
+    config_files: impl IntoIterator<Item = (&'a String, &'a File)>,
+) -> impl Iterator<Item = (String, &'a File)> {
+    let values =
+        values_files.iter().enumerate().map(move |(number, file)| (format!("{field_path}.valuesFiles.{number}"), file));
+    values.chain(config_files.into_iter().map(move |(name, file)| (format!("{field_path}.configFiles.{name}"), file)))
 }

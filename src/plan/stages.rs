@@ -37,8 +37,8 @@ impl<E: Into<Error>> From<E> for Stop {
 impl Builder<'_> {
     pub(super) fn add_stage(&mut self, position: usize, template: Option<String>) -> Result<(), Error> {
         let written = &self.stages[position];
-        let place = format!("stages.{}", written.name);
-        let order = self.sequence.order(&place, &written.flow, position)?;
+        let field_path = format!("stages.{}", written.name);
+        let order = self.sequence.order(&field_path, &written.flow, position)?;
         self.sequence.push(&written.name, &order, position + 1);
         let mut base = StagePlan {
             name: written.name.clone(),
@@ -52,21 +52,22 @@ impl Builder<'_> {
             return Ok(());
         }
         let (stage, mut declared) =
-            inputs::extract(&place, &Stage { steps: Vec::new(), rollback_steps: None, ..written.clone() })?;
+            inputs::extract(&field_path, &Stage { steps: Vec::new(), rollback_steps: None, ..written.clone() })?;
         inputs::widen_for_lists(&mut declared, std::slice::from_ref(written));
         let mut reader = Reader { definitions: self.definitions, declared: &mut declared, count: 0 };
         let depth = u32::from(base.template.is_some()) + u32::from(self.plan.template.is_some());
-        let mut read = |key: &str, list: &Vec<_>| reader.read(&format!("{place}.{key}"), "", list.clone(), depth);
+        let mut read = |key: &str, list: &Vec<_>| reader.read(&format!("{field_path}.{key}"), "", list.clone(), depth);
         let steps = read("steps", &written.steps)?;
         let rollback_steps = written.rollback_steps.as_ref().map(|list| read("rollbackSteps", list)).transpose()?;
         let source = self.check_shape(position)?;
 
         base.order.conditions = stage.flow.when.iter().filter_map(|when| when.condition.clone()).collect();
         base.inputs = self.given.fill(Some(&stage.name), declared);
-        (base.variables, base.timeout) = (stage.variables.clone(), stage.timeout.clone());
+        base.variables = stage.variables.clone();
+        base.timeout = stage.timeout.clone();
         base.strategies.clone_from(&stage.flow.failure_strategies);
         let first = self.plan.stages.len();
-        match self.add_instances(&place, base.clone(), &Parts { stage, steps, rollback_steps, source }) {
+        match self.add_instances(&field_path, base.clone(), &Parts { stage, steps, rollback_steps, source }) {
             Ok(()) => Ok(()),
             Err(Stop::Error(error)) => Err(error),
             Err(Stop::Open) => {
@@ -101,7 +102,7 @@ impl Builder<'_> {
     pub(super) fn fixed<T>(
         &mut self,
         instance: &StagePlan,
-        place: &str,
+        field_path: &str,
         read: impl FnOnce(&Evaluator) -> Result<T, expr::Error>,
     ) -> Result<T, Stop> {
         self.plan.stages.push(instance.clone());
@@ -110,21 +111,21 @@ impl Builder<'_> {
         self.plan.stages.pop();
         match result {
             Err(expr::Error::Later) if is_open => Err(self.given.mistake().map_or_else(Stop::from, |()| Stop::Open)),
-            other => Ok(other.map_err(|error| error.into_problem(place))?),
+            other => Ok(other.map_err(|error| error.into_problem(field_path))?),
         }
     }
 
-    fn add_instances(&mut self, place: &str, mut base: StagePlan, parts: &Parts) -> Result<(), Stop> {
+    fn add_instances(&mut self, field_path: &str, mut base: StagePlan, parts: &Parts) -> Result<(), Stop> {
         let Parts { stage, source, .. } = parts;
         base.order.max_concurrency =
-            self.fixed(&base, place, |evaluator| order::max_concurrency(evaluator, place, &stage.flow))?;
+            self.fixed(&base, field_path, |evaluator| order::max_concurrency(evaluator, field_path, &stage.flow))?;
         let mut instances: Vec<(Cell, Option<Target>)> = Vec::new();
         for matrix in
-            self.fixed(&base, place, |evaluator| order::cells(evaluator, place, stage.flow.matrix.as_ref()))?
+            self.fixed(&base, field_path, |evaluator| order::cells(evaluator, field_path, stage.flow.matrix.as_ref()))?
         {
             let targets = self.targets(&StagePlan { matrix: matrix.clone(), ..base.clone() }, stage, *source)?;
             instances.extend(targets.into_iter().map(|target| (matrix.clone(), target)));
-            self.check_room(place, instances.len())?;
+            self.check_room(field_path, instances.len())?;
         }
         let first = self.plan.stages.len();
         let labels: Vec<Vec<String>> = instances.iter().map(|(cell, target)| label(cell, target.as_ref())).collect();
@@ -145,45 +146,46 @@ impl Builder<'_> {
         }
         self.fill_target_inputs(first, stage, *source)?;
         for index in first..self.plan.stages.len() {
-            self.add_steps(place, index, parts)?;
+            self.add_steps(field_path, index, parts)?;
         }
         Ok(())
     }
 
-    pub(super) fn check_room(&self, place: &str, more: usize) -> Result<(), Problem> {
+    pub(super) fn check_room(&self, field_path: &str, more: usize) -> Result<(), Problem> {
         if self.plan.stages.len().saturating_add(more) > MAX_INSTANCES {
             let message = format!(
                 "the run is past the limit of {MAX_INSTANCES} stage instances; split the Pipeline, or deploy to fewer targets at once"
             );
-            return Err(Problem::new(place, message));
+            return Err(Problem::new(field_path, message));
         }
         Ok(())
     }
 
-    fn add_steps(&mut self, place: &str, index: usize, parts: &Parts) -> Result<(), Stop> {
+    fn add_steps(&mut self, field_path: &str, index: usize, parts: &Parts) -> Result<(), Stop> {
         let instance = self.plan.stages[index].clone();
         let deploys = instance.target.is_some();
         let mut expand = |key: &str, list: &[Written]| {
-            let place = format!("{place}.{key}");
-            let steps = self.fixed(&instance, &place, |evaluator| steps::expand(&place, list, evaluator))?;
-            Ok::<_, Stop>(steps::check_fit(&place, &steps, deploys).map(|()| steps)?)
+            let field_path = format!("{field_path}.{key}");
+            let steps = self.fixed(&instance, &field_path, |evaluator| steps::expand(&field_path, list, evaluator))?;
+            Ok::<_, Stop>(steps::check_fit(&field_path, &steps, deploys).map(|()| steps)?)
         };
         let mut steps = expand("steps", &parts.steps)?;
         let mut rollback_steps = parts.rollback_steps.as_ref().map(|list| expand("rollbackSteps", list)).transpose()?;
         // Harness's pipelines undo blue/green by swapping again.
-        for step in rollback_steps.iter_mut().flatten().filter(|step| step.kind == StepKind::BlueGreenSwap {}) {
+        for step in rollback_steps.iter_mut().flatten().filter(|step| matches!(step.kind, StepKind::BlueGreenSwap(_))) {
             step.kind = StepKind::RollingRollback(RollingRollback::default());
         }
         if steps.is_empty() {
             steps.push(StepPlan::bare(StepKind::RollingDeploy(RollingDeploy::default())));
         }
         let instance = &mut self.plan.stages[index];
-        (instance.steps, instance.rollback_steps) = (steps, rollback_steps);
+        instance.steps = steps;
+        instance.rollback_steps = rollback_steps;
         super::traffic::check_order(instance)?;
 
         let all_steps = || self.plan.stages.iter().flat_map(StagePlan::all_steps);
         if all_steps().count() > MAX_STEPS {
-            return Err(steps::too_many(place).into());
+            return Err(steps::too_many(field_path).into());
         }
         let of_stages = self.plan.stages.iter().map(|stage| {
             let account = stage.target.as_ref().map_or(0, |Target { infrastructure: site, .. }| {
@@ -201,7 +203,7 @@ impl Builder<'_> {
         });
         if of_stages.chain(all_steps().map(|step| step.name.len())).sum::<usize>() > MAX_NAME_BYTES {
             return Err(Problem::new(
-                place,
+                field_path,
                 "the run's names would take its status past the limit of 512 KiB; use shorter names and matrix values",
             )
             .into());

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::inputs::{self, Declared};
-use super::order::{self, Cell, Order, Sequence};
-use super::{Definitions, Error, StepPlan, staged_by, templates};
+use super::order::{self, Cell, Sequence, give_names};
+use super::traffic::{ends_canary, follows_canary};
+use super::{Definitions, Error, Order, StepPlan, staged_by, templates};
 use crate::api::{DurationText, FailureStrategy, Problem, Step, StepKind};
 use crate::expr::{self, Evaluator};
 
@@ -17,21 +18,11 @@ pub struct Written {
     inner: Vec<Written>,
 }
 
-pub fn too_many(place: &str) -> Problem {
+pub fn too_many(field_path: &str) -> Problem {
     Problem::new(
-        place,
+        field_path,
         "the run is past the limit of 1,000 steps after expansion; split the Pipeline, or use fewer instances",
     )
-}
-
-/// Gives each step without a name its key, then key_2, key_3.
-pub fn give_names(steps: &mut [Step]) {
-    let mut taken: BTreeSet<String> = steps.iter().filter_map(|step| step.name.clone()).collect();
-    for step in steps.iter_mut().filter(|step| step.name.is_none()) {
-        let key = step.kind.key();
-        let mut names = std::iter::once(key.to_owned()).chain((2..).map(|number| format!("{key}_{number}")));
-        step.name = names.find(|name| taken.insert(name.clone()));
-    }
 }
 
 pub struct Reader<'a> {
@@ -42,24 +33,32 @@ pub struct Reader<'a> {
 
 impl Reader<'_> {
     /// Reads the list whose steps' names start with `prefix`.
-    pub fn read(&mut self, place: &str, prefix: &str, mut steps: Vec<Step>, depth: u32) -> Result<Vec<Written>, Error> {
+    pub fn read(
+        &mut self,
+        field_path: &str,
+        prefix: &str,
+        mut steps: Vec<Step>,
+        depth: u32,
+    ) -> Result<Vec<Written>, Error> {
         give_names(&mut steps);
         let mut list: Vec<Written> = Vec::new();
         for step in steps {
             let name = step.name.clone().unwrap_or_default();
             if list.iter().any(|earlier| earlier.name == name) {
-                return Err(Problem::new(place, format!("two steps are named {name}; give each its own name")).into());
+                return Err(
+                    Problem::new(field_path, format!("two steps are named {name}; give each its own name")).into()
+                );
             }
-            let own_place = format!("{place}.{prefix}{name}");
+            let own_place = format!("{field_path}.{prefix}{name}");
             let (mut step, mut inner) = (step, Vec::new());
             if let StepKind::Template(reference) = &mut step.kind {
                 let steps = templates::step_list(self.definitions, &own_place, reference, depth)?;
                 reference.inputs.clear();
-                inner = self.read(place, &format!("{prefix}{name}_"), steps, depth + 1)?;
+                inner = self.read(field_path, &format!("{prefix}{name}_"), steps, depth + 1)?;
             }
             self.count += usize::from(inner.is_empty());
             if self.count > MAX_STEPS {
-                return Err(too_many(place).into());
+                return Err(too_many(field_path).into());
             }
             let (step, declared) = inputs::extract(&own_place, &step)?;
             self.declared.extend(declared);
@@ -80,7 +79,7 @@ struct Inherited {
 }
 
 struct Expander<'a> {
-    place: &'a str,
+    field_path: &'a str,
     evaluator: &'a Evaluator<'a>,
     steps: Vec<StepPlan>,
     groups: usize,
@@ -88,8 +87,8 @@ struct Expander<'a> {
 }
 
 /// The flat list for one stage instance, in whose scope `evaluator` is.
-pub fn expand(place: &str, list: &[Written], evaluator: &Evaluator) -> Result<Vec<StepPlan>, expr::Error> {
-    let mut expander = Expander { place, evaluator, steps: Vec::new(), groups: 0, taken: BTreeSet::new() };
+pub fn expand(field_path: &str, list: &[Written], evaluator: &Evaluator) -> Result<Vec<StepPlan>, expr::Error> {
+    let mut expander = Expander { field_path, evaluator, steps: Vec::new(), groups: 0, taken: BTreeSet::new() };
     expander.add_list(list, &Inherited::default())?;
     Ok(expander.steps)
 }
@@ -99,10 +98,10 @@ impl Expander<'_> {
         let mut sequence = Sequence::from_group(self.groups);
         for written in list {
             let (name, flow) = (format!("{}{}", outer.prefix, written.name), &written.step.flow);
-            let place = format!("{}.{name}", self.place);
-            let own = sequence.order(&place, flow, self.groups)?;
-            let limit = order::max_concurrency(self.evaluator, &place, flow)?;
-            let cells = order::cells(self.evaluator, &place, flow.matrix.as_ref())?;
+            let field_path = format!("{}.{name}", self.field_path);
+            let own = sequence.order(&field_path, flow, self.groups)?;
+            let limit = order::max_concurrency(self.evaluator, &field_path, flow)?;
+            let cells = order::cells(self.evaluator, &field_path, flow.matrix.as_ref())?;
             let here = Inherited {
                 prefix: format!("{name}_"),
                 order: Order { max_concurrency: limit, ..combine(&own, &outer.order) },
@@ -115,7 +114,7 @@ impl Expander<'_> {
                 let mut instance =
                     Inherited { cell: outer.cell.clone().into_iter().chain(cell).collect(), ..here.clone() };
                 if written.inner.is_empty() {
-                    self.add_step(&place, &name, &outer.prefix, written, instance)?;
+                    self.add_step(&field_path, &name, &outer.prefix, written, instance)?;
                     continue;
                 }
                 // Each cell runs the whole list, so the limit makes a cell wait for an earlier one.
@@ -135,14 +134,14 @@ impl Expander<'_> {
 
     fn add_step(
         &mut self,
-        place: &str,
+        field_path: &str,
         name: &str,
         prefix: &str,
         written: &Written,
         instance: Inherited,
     ) -> Result<(), Problem> {
         if self.steps.len() == MAX_STEPS {
-            return Err(too_many(place));
+            return Err(too_many(field_path));
         }
         self.steps.push(StepPlan {
             name: order::instance_name(name, instance.cell.values(), &mut self.taken),
@@ -172,23 +171,10 @@ fn combine(own: &Order, outer: &Order) -> Order {
     }
 }
 
-fn ends_canary(step: &StepPlan) -> bool {
-    matches!(step.kind, StepKind::RollingDeploy(_) | StepKind::CanaryDelete {})
-}
-
-/// Whether a canary should be running after these steps.
-pub fn follows_canary(earlier: &[StepPlan]) -> bool {
-    earlier
-        .iter()
-        .rev()
-        .take_while(|step| !ends_canary(step))
-        .any(|step| matches!(step.kind, StepKind::CanaryDeploy(_)))
-}
-
 /// Checks that a flat list's steps make sense in their stage.
-pub fn check_fit(place: &str, steps: &[StepPlan], deploys: bool) -> Result<(), Problem> {
+pub fn check_fit(field_path: &str, steps: &[StepPlan], deploys: bool) -> Result<(), Problem> {
     for (index, StepPlan { step, kind, .. }) in steps.iter().enumerate() {
-        let refuse = |message: &str| Err(Problem::new(format!("{place}.{step}"), message));
+        let refuse = |message: &str| Err(Problem::new(format!("{field_path}.{step}"), message));
         if kind.needs_target() && !deploys {
             return refuse(&format!("{} needs a deploy stage; give the stage services and environments", kind.key()));
         }
@@ -198,7 +184,7 @@ pub fn check_fit(place: &str, steps: &[StepPlan], deploys: bool) -> Result<(), P
             }
             if verify.compares() && !follows_canary(&steps[..index]) && staged_by(&steps[..index]).is_none() {
                 return refuse(
-                    "compare needs a canary or a new colour; put this step after canaryDeploy or blueGreenDeploy, and before the promotion",
+                    "compare needs a canary or a new color; put this step after canaryDeploy or blueGreenDeploy, and before the promotion",
                 );
             }
         }

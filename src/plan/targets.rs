@@ -47,7 +47,7 @@ impl Builder<'_> {
         if stage.environments.is_empty() {
             return Ok(vec![None]);
         }
-        let place = format!("stages.{}.services", stage.name);
+        let field_path = format!("stages.{}.services", stage.name);
         let services = match source {
             Some(source) => {
                 let mut seen = BTreeSet::new();
@@ -59,23 +59,25 @@ impl Builder<'_> {
                     .filter(|name| seen.insert(name.clone()))
                     .collect()
             }
-            None => self.fixed(base, &place, |evaluator| {
-                order::items(evaluator, &place, stage.services.iter().map(|service| &service.name))
+            None => self.fixed(base, &field_path, |evaluator| {
+                order::items(evaluator, &field_path, stage.services.iter().map(|service| &service.name))
             })?,
         };
-        self.check_room(&place, services.len())?;
+        self.check_room(&field_path, services.len())?;
         self.definitions.prefetch(services.iter().map(|name| Reference::new(Kind::Service, name)))?;
-        services.iter().try_for_each(|name| self.definitions.object(&place, Kind::Service, name).map(drop))?;
+        services.iter().try_for_each(|name| self.definitions.object(&field_path, Kind::Service, name).map(drop))?;
 
-        let place = format!("stages.{}.environments", stage.name);
+        let field_path = format!("stages.{}.environments", stage.name);
         let mut sites: Vec<(String, Infrastructure)> = Vec::new();
         for chosen in &stage.environments {
-            for environment in self.fixed(base, &place, |evaluator| order::items(evaluator, &place, [&chosen.name]))? {
-                for infrastructure in self.infrastructures(base, &place, &environment, chosen)? {
+            for environment in
+                self.fixed(base, &field_path, |evaluator| order::items(evaluator, &field_path, [&chosen.name]))?
+            {
+                for infrastructure in self.infrastructures(base, &field_path, &environment, chosen)? {
                     let site = (environment.clone(), infrastructure);
                     sites.extend((!sites.contains(&site)).then_some(site));
                 }
-                self.check_room(&place, services.len() * sites.len())?;
+                self.check_room(&field_path, services.len() * sites.len())?;
             }
         }
         self.definitions
@@ -90,11 +92,12 @@ impl Builder<'_> {
     fn infrastructures(
         &mut self,
         base: &StagePlan,
-        place: &str,
+        field_path: &str,
         environment: &str,
         chosen: &StageEnvironment,
     ) -> Result<Vec<Infrastructure>, Stop> {
-        let known = self.definitions.spec::<EnvironmentSpec>(place, Kind::Environment, environment)?.infrastructures;
+        let known =
+            self.definitions.spec::<EnvironmentSpec>(field_path, Kind::Environment, environment)?.infrastructures;
         let names = Vec::from_iter(known.iter().map(|infrastructure| &infrastructure.name));
         if chosen.infrastructures.is_empty() && known.len() == 1 {
             return Ok(known);
@@ -103,15 +106,16 @@ impl Builder<'_> {
                 "Environment {environment} has several infrastructures; set infrastructures to [\"*\"], or to some of: {}",
                 api::list(&names)
             );
-            return Err(Problem::new(place, message)
+            return Err(Problem::new(field_path, message)
                 .of_kind(ProblemKind::InEnvironment(environment.to_string()))
                 .into());
         }
-        let wanted = self.fixed(base, place, |evaluator| order::items(evaluator, place, &chosen.infrastructures))?;
+        let wanted =
+            self.fixed(base, field_path, |evaluator| order::items(evaluator, field_path, &chosen.infrastructures))?;
         let find = |name: &String| {
             let unknown = || {
                 Problem::new(
-                    place,
+                    field_path,
                     format!("Environment {environment} has no infrastructure {name}; {}", api::suggest(name, &names)),
                 )
                 .of_kind(ProblemKind::InEnvironment(environment.to_string()))
@@ -129,11 +133,11 @@ impl Builder<'_> {
     fn freeze(&mut self, target: &Target) -> Result<Declared, Error> {
         let service: ServiceSpec = self.definitions.spec("", Kind::Service, &target.service)?;
         let environment: EnvironmentSpec = self.definitions.spec("", Kind::Environment, &target.environment)?;
-        let place = format!("environments.{}", target.environment);
+        let field_path = format!("environments.{}", target.environment);
         let (service, mut declared) = inputs::extract(&format!("services.{}", target.service), &service)?;
-        let (environment, mut of_environment) = inputs::extract(&place, &environment.without_gates())?;
+        let (environment, mut of_environment) = inputs::extract(&field_path, &environment.without_gates())?;
         for (number, _) in environment.overrides.iter().enumerate().filter(|(_, entry)| !target.takes(entry)) {
-            let prefix = format!("{place}.overrides.{number}.");
+            let prefix = format!("{field_path}.overrides.{number}.");
             of_environment.retain(|name, _| !name.starts_with(&prefix));
         }
         declared.extend(of_environment);
@@ -165,9 +169,12 @@ impl Builder<'_> {
         }
         let by_stage = self.match_stage_inputs(stage, source, &open, &propagated)?;
         for (index, mut declared) in (first..).zip(open) {
-            let own = by_stage.iter().filter_map(|(name, (place, text))| {
+            let own = by_stage.iter().filter_map(|(name, (field_path, text))| {
                 let rule = declared.remove(name)?;
-                Some((name.clone(), Input::FromStage { stage: index, place: place.clone(), text: text.clone(), rule }))
+                Some((
+                    name.clone(),
+                    Input::FromStage { stage: index, field_path: field_path.clone(), text: text.clone(), rule },
+                ))
             });
             self.plan.stages[index].inputs.extend(own);
             self.plan.stages[index].inputs.extend(self.given.fill(Some(&stage.name), declared));
@@ -186,23 +193,24 @@ impl Builder<'_> {
         let names = || open.iter().flat_map(Declared::keys);
         let mut matched = BTreeMap::new();
         for (key, text) in &stage.inputs {
-            let place = format!("stages.{}.inputs.{key}", stage.name);
-            let source =
-                source.map(|source| &self.stages[source]).filter(|_| inputs::only(&place, key, propagated) != Ok(None));
-            match (inputs::only(&place, key, names())?, source) {
+            let field_path = format!("stages.{}.inputs.{key}", stage.name);
+            let source = source
+                .map(|source| &self.stages[source])
+                .filter(|_| inputs::only(&field_path, key, propagated) != Ok(None));
+            match (inputs::only(&field_path, key, names())?, source) {
                 (Some(name), _) if matched.contains_key(name) => {
-                    return Err(Problem::new(place, format!("another key fills {name} too; keep one of them")));
+                    return Err(Problem::new(field_path, format!("another key fills {name} too; keep one of them")));
                 }
-                (Some(name), _) => drop(matched.insert(name.clone(), (place, text.clone()))),
+                (Some(name), _) => drop(matched.insert(name.clone(), (field_path, text.clone()))),
                 // One template gives both stages the same entry.
                 (None, Some(source)) if source.inputs.get(key) == Some(text) => {}
                 (None, Some(source)) => {
                     return Err(Problem::new(
-                        place,
+                        field_path,
                         format!("this input comes with the services of stage {}; set it there", source.name),
                     ));
                 }
-                (None, None) => return Err(inputs::unknown(&place, names())),
+                (None, None) => return Err(inputs::unknown(&field_path, names())),
             }
         }
         Ok(matched)

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Definitions, Error, Kind, inputs, steps};
+use super::{Definitions, Error, Kind, inputs, order};
 use crate::api::{self, PipelineSpec, Problem, Stage, Step, TemplateRef, TemplateSpec, TemplateVersion};
 use crate::expr::{self, input};
 
@@ -22,50 +22,52 @@ pub fn pipeline(
     depth: u32,
 ) -> Result<Expanded<PipelineSpec>, Error> {
     let Some(reference) = spec.template.take() else { return Ok((spec, None)) };
-    let place = "pipeline.template";
-    let (mut body, label) = body(definitions, place, &reference, depth, "pipeline", |version| version.pipeline)?;
+    let field_path = "pipeline.template";
+    let (mut body, label) = body(definitions, field_path, &reference, depth, "pipeline", |version| version.pipeline)?;
     body.stages.iter_mut().for_each(name_steps);
-    let (body, _) = pipeline(definitions, fill(place, "template", &body, &reference.inputs)?, depth + 1)?;
-    Ok((overlay(place, &body, &spec)?, Some(label)))
+    let (body, _) = pipeline(definitions, fill(field_path, "template", &body, &reference.inputs)?, depth + 1)?;
+    Ok((overlay(field_path, &body, &spec)?, Some(label)))
 }
 
 pub fn stage(definitions: &Definitions, mut written: Stage, depth: u32) -> Result<Expanded<Stage>, Error> {
     let Some(reference) = written.template.take() else { return Ok((written, None)) };
-    let place = format!("stages.{}.template", written.name);
-    let (mut body, label) = body(definitions, &place, &reference, depth, "stage", |version| version.stage)?;
+    let field_path = format!("stages.{}.template", written.name);
+    let (mut body, label) = body(definitions, &field_path, &reference, depth, "stage", |version| version.stage)?;
     name_steps(&mut body);
     body.name.clone_from(&written.name);
-    let (mut body, _) = stage(definitions, fill(&place, "template", &body, &reference.inputs)?, depth + 1)?;
+    let (mut body, _) = stage(definitions, fill(&field_path, "template", &body, &reference.inputs)?, depth + 1)?;
     // Each of these pairs is one setting, written in two ways.
     if written.use_from_stage.is_some() || !written.services.is_empty() {
-        (body.services, body.use_from_stage) = (Vec::new(), None);
+        body.services = Vec::new();
+        body.use_from_stage = None;
     }
     if written.flow.parallel.is_some() || written.flow.depends_on.is_some() {
-        (body.flow.parallel, body.flow.depends_on) = (None, None);
+        body.flow.parallel = None;
+        body.flow.depends_on = None;
     }
-    Ok((overlay(&place, &body, &written)?, Some(label)))
+    Ok((overlay(&field_path, &body, &written)?, Some(label)))
 }
 
 pub fn step_list(
     definitions: &Definitions,
-    place: &str,
+    field_path: &str,
     reference: &TemplateRef,
     depth: u32,
 ) -> Result<Vec<Step>, Error> {
-    let place = format!("{place}.template");
-    let (mut list, _) = body(definitions, &place, reference, depth, "steps", |version| version.steps)?;
-    steps::give_names(&mut list);
-    Ok(fill(&place, "template.steps", &list, &reference.inputs)?)
+    let field_path = format!("{field_path}.template");
+    let (mut list, _) = body(definitions, &field_path, reference, depth, "steps", |version| version.steps)?;
+    order::give_names(&mut list);
+    Ok(fill(&field_path, "template.steps", &list, &reference.inputs)?)
 }
 
 fn name_steps(stage: &mut Stage) {
-    steps::give_names(&mut stage.steps);
-    stage.rollback_steps.iter_mut().for_each(|list| steps::give_names(list));
+    order::give_names(&mut stage.steps);
+    stage.rollback_steps.iter_mut().for_each(|list| order::give_names(list));
 }
 
 fn body<T>(
     definitions: &Definitions,
-    place: &str,
+    field_path: &str,
     reference: &TemplateRef,
     depth: u32,
     key: &str,
@@ -76,21 +78,21 @@ fn body<T>(
         let message = format!(
             "templates nest past the limit of {MAX_DEPTH} deep at {name}; flatten them, and let none use itself"
         );
-        return Err(Problem::new(place, message).into());
+        return Err(Problem::new(field_path, message).into());
     }
-    let spec: TemplateSpec = definitions.spec(place, Kind::Template, name)?;
+    let spec: TemplateSpec = definitions.spec(field_path, Kind::Template, name)?;
     let labels = api::list(&Vec::from_iter(spec.versions.iter().map(|version| &version.version)));
     let wanted = reference.version.as_ref().or(spec.stable.as_ref());
     let version = choose(&spec.versions, wanted.map(String::as_str)).cloned().ok_or_else(|| {
         let wanted = wanted.cloned().unwrap_or_default();
         Error::Missing(Problem::new(
-            place,
+            field_path,
             format!("Template {name} has no version {wanted}; add it, or use one of: {labels}"),
         ))
     })?;
     let label = format!("{name}@{}", version.version);
-    let body =
-        take(version).ok_or_else(|| Problem::new(place, format!("{label} has no {key}; name a Template that has")))?;
+    let body = take(version)
+        .ok_or_else(|| Problem::new(field_path, format!("{label} has no {key}; name a Template that has")))?;
     Ok((body, label))
 }
 
@@ -122,44 +124,44 @@ fn number(label: &str) -> Option<Version> {
 
 /// Writes `values` into the body's declarations. They are a definition's text, and may be expressions or inputs again.
 fn fill<T: Serialize + DeserializeOwned>(
-    place: &str,
+    field_path: &str,
     root: &str,
     body: &T,
     values: &BTreeMap<String, String>,
 ) -> Result<T, Problem> {
     let (_, declared) = inputs::extract(root, body)
-        .map_err(|problem| Problem::new(format!("{place}: {}", problem.field), problem.message))?;
+        .map_err(|problem| Problem { field: format!("{field_path}: {}", problem.field), ..problem })?;
     let mut by_name = BTreeMap::new();
     for (key, value) in values {
-        let place = format!("{place}.inputs.{key}");
-        let name =
-            inputs::only(&place, key, declared.keys())?.ok_or_else(|| inputs::unknown(&place, declared.keys()))?;
-        by_name.insert(name, (place, value));
+        let field_path = format!("{field_path}.inputs.{key}");
+        let name = inputs::only(&field_path, key, declared.keys())?
+            .ok_or_else(|| inputs::unknown(&field_path, declared.keys()))?;
+        by_name.insert(name, (field_path, value));
     }
     let mut tree = api::encode(body);
     inputs::visit(root, &mut tree, &mut |name, text| {
-        let (Some((place, value)), Some(rule)) = (by_name.get(&name.to_owned()), declared.get(name)) else {
+        let (Some((field_path, value)), Some(rule)) = (by_name.get(&name.to_owned()), declared.get(name)) else {
             return Ok(());
         };
         let is_checked = rule.allowed_values.is_some() || rule.regex.is_some();
-        match input::declared(value).map_err(|message| Problem::new(place, message))? {
+        match input::declared(value).map_err(|message| Problem::new(field_path, message))? {
             Some(own) if own == input::Rule::default() => {}
             None if rule.list || is_checked && expr::has_expression(value) => *text = input::filled(text, value),
             None => {
                 *text = rule
                     .check_default(value)
                     .map(|()| (*value).clone())
-                    .map_err(|message| Problem::new(place, message))?
+                    .map_err(|message| Problem::new(field_path, message))?
             }
             Some(_) => text.clone_from(value),
         }
         Ok(())
     })?;
-    api::decode(place, &tree)
+    api::decode(field_path, &tree)
 }
 
 /// Fields beside `template` replace the template's, except that variables and inputs are replaced one by one.
-fn overlay<T: Serialize + DeserializeOwned>(place: &str, body: &T, beside: &T) -> Result<T, Problem> {
+fn overlay<T: Serialize + DeserializeOwned>(field_path: &str, body: &T, beside: &T) -> Result<T, Problem> {
     let mut merged = api::encode(body);
     for (key, value) in api::encode(beside).as_object().cloned().unwrap_or_default() {
         match (&mut merged[&key], value) {
@@ -167,5 +169,5 @@ fn overlay<T: Serialize + DeserializeOwned>(place: &str, body: &T, beside: &T) -
             (field, value) => *field = value,
         }
     }
-    api::decode(place, &merged)
+    api::decode(field_path, &merged)
 }

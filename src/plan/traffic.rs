@@ -4,17 +4,15 @@ use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
 
-use super::steps::follows_canary;
 use super::{Deployment, List, StagePlan, StepPlan, fields};
-use crate::api::{BlueGreenScaleDown, Problem, ProblemKind, StepKind, TrafficShift, names};
+use crate::api::{Problem, ProblemKind, StepKind, TrafficShift, names};
 use crate::expr::{Error, Evaluator};
 
 pub const DEFAULT_SETTLE: SignedDuration = SignedDuration::from_secs(5);
-const DEFAULT_DRAIN: SignedDuration = SignedDuration::from_secs(30);
 
 /// A Service's `traffic`.
 pub struct RoutePlan {
-    pub place: String,
+    pub field_path: String,
     pub kind: &'static str,
     pub name: String,
     pub settle: SignedDuration,
@@ -30,32 +28,32 @@ pub struct Shift {
 impl Deployment<'_> {
     pub fn route(&self, evaluator: &Evaluator) -> Result<Option<RoutePlan>, Error> {
         let Some(traffic) = &self.service.traffic else { return Ok(None) };
-        let place = format!("{}.traffic", self.service_place());
+        let field_path = format!("{}.traffic", self.service_place());
         let settle =
-            traffic.settle.as_ref().map(|field| fields::duration(evaluator, &format!("{place}.settle"), field));
-        let (place, kind, reference) = match (&traffic.http_route_ref, &traffic.virtual_service_ref) {
-            (Some(reference), None) => (format!("{place}.httpRouteRef"), "HTTPRoute", reference),
-            (None, Some(reference)) => (format!("{place}.virtualServiceRef"), "VirtualService", reference),
-            _ => return Err(Problem::new(place, "set exactly one of httpRouteRef and virtualServiceRef").into()),
+            traffic.settle.as_ref().map(|field| fields::duration(evaluator, &format!("{field_path}.settle"), field));
+        let (field_path, kind, reference) = match (&traffic.http_route_ref, &traffic.virtual_service_ref) {
+            (Some(reference), None) => (format!("{field_path}.httpRouteRef"), "HTTPRoute", reference),
+            (None, Some(reference)) => (format!("{field_path}.virtualServiceRef"), "VirtualService", reference),
+            _ => return Err(Problem::new(field_path, "set exactly one of httpRouteRef and virtualServiceRef").into()),
         };
-        let name = evaluator.text(&place, &reference.name)?;
+        let name = evaluator.text(&field_path, &reference.name)?;
         if !names::is_object_name(&name) {
-            return Err(Problem::new(place, format!("\"{name}\" is no object's name; give the name alone")).into());
+            return Err(Problem::new(field_path, format!("\"{name}\" is no object's name; give the name alone")).into());
         }
-        Ok(Some(RoutePlan { place, kind, name, settle: settle.transpose()?.unwrap_or(DEFAULT_SETTLE) }))
+        Ok(Some(RoutePlan { field_path, kind, name, settle: settle.transpose()?.unwrap_or(DEFAULT_SETTLE) }))
     }
 }
 
-pub fn shift(evaluator: &Evaluator, place: &str, step: &TrafficShift) -> Result<Shift, Error> {
-    let place = format!("{place}.trafficShift");
+pub fn shift(evaluator: &Evaluator, field_path: &str, step: &TrafficShift) -> Result<Shift, Error> {
+    let field_path = format!("{field_path}.trafficShift");
     let mut headers = BTreeMap::new();
     for (name, value) in &step.headers {
-        let place = format!("{place}.headers.{name}");
-        let refuse = |message: &str| Err(Problem::new(&place, message).into());
+        let field_path = format!("{field_path}.headers.{name}");
+        let refuse = |message: &str| Err(Problem::new(&field_path, message).into());
         if http::HeaderName::try_from(name).is_err() {
             return refuse("this is no header's name; use letters, digits and -");
         }
-        let value = evaluator.text(&place, value)?;
+        let value = evaluator.text(&field_path, value)?;
         if value.is_empty() || value.trim() != value || value.contains(char::is_control) {
             return refuse("no request can have this value; give one line, with no space at its ends");
         }
@@ -64,8 +62,8 @@ pub fn shift(evaluator: &Evaluator, place: &str, step: &TrafficShift) -> Result<
         }
     }
     let percentage = match &step.percentage {
-        Some(field) => fields::count_from(evaluator, &format!("{place}.percentage"), field, 0..=100)?,
-        None if headers.is_empty() => return Err(Problem::new(place, "set percentage or headers").into()),
+        Some(field) => fields::count_from(evaluator, &format!("{field_path}.percentage"), field, 0..=100)?,
+        None if headers.is_empty() => return Err(Problem::new(field_path, "set percentage or headers").into()),
         None => 0,
     };
     Ok(Shift { percentage, headers })
@@ -73,10 +71,11 @@ pub fn shift(evaluator: &Evaluator, place: &str, step: &TrafficShift) -> Result<
 
 impl Shift {
     /// Refuses what only a route can do.
-    pub fn check_unrouted(&self, place: &str, is_blue_green: bool) -> Result<(), Problem> {
+    pub fn check_unrouted(&self, field_path: &str, is_blue_green: bool) -> Result<(), Problem> {
         let refuse = |field: &str, what: &str| {
             let message = format!("{what}; set traffic on the Service to an HTTPRoute or a VirtualService");
-            Err(Problem::new(format!("{place}.trafficShift.{field}"), message).of_kind(ProblemKind::MissingSetting))
+            Err(Problem::new(format!("{field_path}.trafficShift.{field}"), message)
+                .of_kind(ProblemKind::MissingSetting))
         };
         match self.percentage {
             _ if !self.headers.is_empty() => refuse("headers", "only a route can match headers"),
@@ -86,16 +85,11 @@ impl Shift {
     }
 }
 
-pub fn drain(evaluator: &Evaluator, place: &str, step: &BlueGreenScaleDown) -> Result<SignedDuration, Error> {
-    let read = |field| fields::duration(evaluator, &format!("{place}.blueGreenScaleDown.drain"), field);
-    step.drain.as_ref().map_or(Ok(DEFAULT_DRAIN), read)
-}
-
 fn ends_staging(step: &StepPlan) -> bool {
-    matches!(step.kind, StepKind::BlueGreenSwap {} | StepKind::BlueGreenScaleDown(_) | StepKind::RollingDeploy(_))
+    matches!(step.kind, StepKind::BlueGreenSwap(_) | StepKind::BlueGreenScaleDown(_) | StepKind::RollingDeploy(_))
 }
 
-/// The position of the `blueGreenDeploy` whose colour should be waiting for its swap after these steps.
+/// The position of the `blueGreenDeploy` whose color should be waiting for its swap after these steps.
 pub fn staged_by(earlier: &[StepPlan]) -> Option<usize> {
     let last = earlier.iter().rposition(|step| ends_staging(step) || step.kind.is_blue_green())?;
     matches!(earlier[last].kind, StepKind::BlueGreenDeploy(_)).then_some(last)
@@ -104,22 +98,24 @@ pub fn staged_by(earlier: &[StepPlan]) -> Option<usize> {
 /// Checks the order of a stage's steps.
 pub(super) fn check_order(stage: &StagePlan) -> Result<(), Problem> {
     let steps = &stage.steps;
-    let has_colours = steps.iter().any(|step| step.kind.is_blue_green());
+    let has_colors = steps.iter().any(|step| step.kind.is_blue_green());
     for (index, step) in steps.iter().enumerate() {
-        let refuse = |message: &str| Err(Problem::new(stage.place(List::Steps, step), message));
+        let refuse = |message: &str| Err(Problem::new(stage.field_path(List::Steps, step), message));
         let (earlier, later) = steps.split_at(index);
-        let is_swapped =
-            later.iter().find(|step| ends_staging(step)).is_some_and(|step| step.kind == StepKind::BlueGreenSwap {});
+        let is_swapped = later
+            .iter()
+            .find(|step| ends_staging(step))
+            .is_some_and(|step| matches!(step.kind, StepKind::BlueGreenSwap(_)));
         match &step.kind {
-            StepKind::CanaryDeploy(_) if has_colours => {
+            StepKind::CanaryDeploy(_) if has_colors => {
                 return refuse(
-                    "a stage cannot have both a canary and blue/green; use trafficShift to try the new colour",
+                    "a stage cannot have both a canary and blue/green; use trafficShift to try the new color",
                 );
             }
-            StepKind::TrafficShift(_) if has_colours && !is_swapped => {
+            StepKind::TrafficShift(_) if has_colors && !is_swapped => {
                 return refuse("a shift in blue/green needs a later swap; add blueGreenSwap, before any scale down");
             }
-            StepKind::TrafficShift(_) if !has_colours && !follows_canary(earlier) => {
+            StepKind::TrafficShift(_) if !has_colors && !follows_canary(earlier) => {
                 return refuse(
                     "there is no new version to shift to; put this step after canaryDeploy or blueGreenDeploy",
                 );
@@ -128,4 +124,17 @@ pub(super) fn check_order(stage: &StagePlan) -> Result<(), Problem> {
         }
     }
     Ok(())
+}
+
+/// Whether a canary should be running after these steps.
+pub fn follows_canary(earlier: &[StepPlan]) -> bool {
+    earlier
+        .iter()
+        .rev()
+        .take_while(|step| !ends_canary(step))
+        .any(|step| matches!(step.kind, StepKind::CanaryDeploy(_)))
+}
+
+pub(super) fn ends_canary(step: &StepPlan) -> bool {
+    matches!(step.kind, StepKind::RollingDeploy(_) | StepKind::CanaryDelete(_))
 }

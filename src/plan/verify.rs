@@ -2,12 +2,12 @@
 
 use jiff::SignedDuration;
 
-use super::check::now_or_later;
-use super::fields::{count_from, duration, step_budget};
-use super::{List, Plan, StepPlan, lookback, query};
-use crate::api::{ConnectorType, Metric, Problem, StepKind, Verify};
+use super::fields::{count_from, duration, now_or_later, step_budget};
+use super::{List, Plan, StepPlan, query};
+use crate::api::{self, ConnectorType, DurationText, Metric, Problem, StepKind, Verify};
 use crate::expr::{self, Error, Evaluator, Scope};
-use crate::verdict::{MIN_SAMPLES, Rules};
+use crate::verify::providers::{self, Provider};
+use crate::verify::{Lookback, MIN_SAMPLES, MINUTE, Rules};
 
 const DEFAULT_INTERVAL: SignedDuration = SignedDuration::from_secs(30);
 const MAX_SAMPLES: u32 = 10_000;
@@ -23,8 +23,8 @@ pub struct VerifyPlan {
     pub rules: Rules,
 }
 
-pub fn verify_plan(evaluator: &Evaluator, place: &str, step: &Verify) -> Result<VerifyPlan, Error> {
-    let field = |name: &str| format!("{place}.verify.{name}");
+pub fn verify_plan(evaluator: &Evaluator, field_path: &str, step: &Verify) -> Result<VerifyPlan, Error> {
+    let field = |name: &str| format!("{field_path}.verify.{name}");
     let refuse = |name: &str, message: String| Err(Problem::new(field(name), message).into());
     for (number, metric) in step.metrics.iter().enumerate() {
         if let Some(message) = mistake(metric, &step.metrics[..number]) {
@@ -89,7 +89,7 @@ pub(super) fn check_count(plan: &Plan) -> Result<(), Problem> {
                 let message = format!(
                     "the run is past the limit of {most} metrics, {most_compared} of them with compare; move some stages to a nested run"
                 );
-                return Err(Problem::new(stage.place(list, step), message));
+                return Err(Problem::new(stage.field_path(list, step), message));
             }
         }
     }
@@ -97,27 +97,111 @@ pub(super) fn check_count(plan: &Plan) -> Result<(), Problem> {
 }
 
 /// What can be checked without knowing the provider.
-pub(super) fn check_queries(run: &dyn Scope, place: &str, step: &Verify) -> Result<(), Problem> {
-    step.metrics.iter().enumerate().try_for_each(|metric| now_or_later(query::segments(run, place, metric, "pod")))
+pub(super) fn check_queries(run: &dyn Scope, field_path: &str, step: &Verify) -> Result<(), Problem> {
+    step.metrics.iter().enumerate().try_for_each(|metric| now_or_later(query::segments(run, field_path, metric, "pod")))
 }
 
 /// What depends on the Connector's type.
-pub(super) fn check_for(provider: ConnectorType, run: &dyn Scope, place: &str, step: &StepPlan) -> Result<(), Problem> {
-    let StepKind::Verify(verify) = &step.kind else { return Ok(()) };
+pub(super) fn check_for(
+    kind: ConnectorType,
+    run: &dyn Scope,
+    field_path: &str,
+    step: &StepPlan,
+) -> Result<(), Problem> {
+    let (StepKind::Verify(verify), Some(provider)) = (&step.kind, providers::of(kind)) else { return Ok(()) };
     for metric in verify.metrics.iter().enumerate() {
-        now_or_later(query::metric_query(run, place, provider, metric, None))?;
+        now_or_later(query::metric_query(run, field_path, provider, metric, None))?;
     }
     let evaluator = Evaluator::new(run, None);
     let has_time = || {
-        let Some(lookback) = lookback(&evaluator, place, verify, provider)? else { return Ok(()) };
-        let length = duration(&evaluator, &format!("{place}.verify.duration"), &verify.duration)?;
-        if step_budget(&evaluator, place, step)? - length > lookback.longest_wait() {
+        let Some(lookback) = lookback(&evaluator, field_path, verify, provider)? else { return Ok(()) };
+        let length = duration(&evaluator, &format!("{field_path}.verify.duration"), &verify.duration)?;
+        if step_budget(&evaluator, field_path, step)? - length > lookback.longest_wait() {
             return Ok(());
         }
         let wait = crate::api::duration::format(lookback.longest_wait());
         let message =
             format!("window and lag make the step wait up to {wait} for its first data; give it longer than that");
-        Err(Problem::new(format!("{place}.timeout"), message).into())
+        Err(Problem::new(format!("{field_path}.timeout"), message).into())
     };
     now_or_later(has_time())
+}
+
+/// Within this, every provider still has a point for each minute.
+const LONGEST: SignedDuration = SignedDuration::from_hours(1);
+
+/// `None` for Prometheus, whose queries name their own ranges.
+pub fn lookback(
+    evaluator: &Evaluator,
+    field_path: &str,
+    step: &Verify,
+    provider: &dyn Provider,
+) -> Result<Option<Lookback>, Error> {
+    let read = |name: &str, text: &Option<DurationText>, default: i64| {
+        let Some(text) = text else { return Ok(default) };
+        let field = format!("{field_path}.verify.{name}");
+        let time = duration(evaluator, &field, text)?;
+        let seconds = time.as_secs();
+        let mistake = match name {
+            _ if !provider.takes_time_range() => "a Prometheus query names its own range; remove this field",
+            _ if time > LONGEST => "it is over 1h; give a shorter one",
+            _ if time.subsec_nanos() != 0 => "it is no whole number of seconds; round it",
+            "window" if seconds == 0 => "it is empty; give one such as 1m",
+            "window" if seconds > MINUTE && seconds % MINUTE != 0 => "it would cut a minute in two; give whole minutes",
+            _ => return Ok(seconds),
+        };
+        Err(Problem::new(field, mistake).into())
+    };
+    let default = Lookback::default();
+    let times = expr::all([read("window", &step.window, default.window), read("lag", &step.lag, default.lag)])?;
+    let lookback = Lookback { window: times[0], lag: times[1] };
+    if !provider.takes_time_range() {
+        return Ok(None);
+    }
+    let new_data_every = provider.resolution().unwrap_or(lookback.grain());
+    // The rank test would take one measurement for many that agree.
+    if step.compares() && verify_plan(evaluator, field_path, step)?.interval.as_secs() < new_data_every {
+        let least = api::duration::format(SignedDuration::from_secs(new_data_every));
+        let message = format!("compare would count the same data twice; give {least} or more");
+        return Err(Problem::new(format!("{field_path}.verify.interval"), message).into());
+    }
+    Ok(Some(lookback))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::verify::TimeRange;
+    use jiff::Timestamp;
+    use proptest::prelude::*;
+
+    #[test]
+    fn a_range_is_whole_minutes_that_ended_at_least_the_lag_ago() {
+        let range = Lookback::default().range(Timestamp::from_second(6059).unwrap());
+        assert_eq!((range, range.in_whole_minutes()), (TimeRange { from: 5820, to: 5880 }, range));
+        assert_eq!(TimeRange { from: 5890, to: 5900 }.in_whole_minutes(), range);
+    }
+
+    #[test]
+    fn a_late_sample_does_not_share_its_minute_with_the_next() {
+        let (lookback, late) = (Lookback::default(), Timestamp::from_second(6005).unwrap());
+        let next = lookback.next_sample(late, SignedDuration::from_mins(1));
+        assert_eq!((next.as_second(), lookback.range(next).from), (6060, lookback.range(late).to));
+        assert_eq!(lookback.next_sample(late, SignedDuration::from_secs(30)), late);
+    }
+
+    proptest! {
+        #[test]
+        fn the_first_sample_is_the_earliest_without_data_from_before_the_step(
+            start in 1_700_000_000_000_i64..1_700_000_200_000,
+            window in prop_oneof![1_i64..60, (1_i64..=60).prop_map(|minutes| minutes * 60)],
+            lag in 0_i64..600,
+        ) {
+            let (lookback, start) = (Lookback { window, lag }, Timestamp::from_millisecond(start).unwrap());
+            let first = lookback.first_sample(start);
+            prop_assert!(lookback.range(first).from > start.as_second());
+            prop_assert!(lookback.range(first - SignedDuration::from_secs(1)).from <= start.as_second());
+            prop_assert!(first.duration_since(start) <= lookback.longest_wait());
+        }
+    }
 }

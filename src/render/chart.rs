@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
-use super::files::{Document, read_objects};
-use super::needs::Listing;
+use super::document::Document;
+use super::files::read_objects;
+use super::listing::Listing;
 use super::versions;
 use super::yaml::{self, Allowance, Node};
 use crate::api::Problem;
@@ -46,10 +47,10 @@ pub struct Dependency {
 
 impl Dependency {
     /// Its folder in the source, if it is a `file://` one of the chart in `folder`.
-    pub fn local(&self, place: &str, folder: &str) -> Result<Option<String>, Problem> {
+    pub fn local(&self, field_path: &str, folder: &str) -> Result<Option<String>, Problem> {
         let Some(path) = self.repository.strip_prefix("file://") else { return Ok(None) };
         let inside = join(folder, path).filter(|_| !path.starts_with('/'));
-        inside.map(Some).ok_or_else(|| Problem::new(place, format!("dependency {}: {}", self.name, outside(path))))
+        inside.map(Some).ok_or_else(|| Problem::new(field_path, format!("dependency {}: {}", self.name, outside(path))))
     }
 }
 
@@ -115,18 +116,18 @@ pub fn version(contents: &Contents, folder: &str) -> Option<String> {
 }
 
 /// The files of the chart in `root` and of its `file://` dependencies, as far as those that are `read` can tell.
-pub fn needed(place: &str, root: &str, listing: &Listing, read: &Contents) -> Result<BTreeSet<String>, Problem> {
+pub fn needed(field_path: &str, root: &str, listing: &Listing, read: &Contents) -> Result<BTreeSet<String>, Problem> {
     let (mut folders, mut seen, mut needed) = (vec![root.to_owned()], BTreeSet::new(), BTreeSet::new());
     while let Some(folder) = folders.pop() {
         if !join(&folder, CHART_FILE).is_some_and(|path| listing.contains_key(&path)) {
             return Err(Problem::new(
-                place,
+                field_path,
                 format!("the folder {folder}/ has no {CHART_FILE}; name a chart's folder"),
             ));
         }
         needed.extend(listing.keys().filter(|path| is_within(&folder, path)).cloned());
         for dependency in missing_dependencies(read, &folder)? {
-            folders.extend(dependency.local(place, &folder)?.filter(|path| seen.insert(path.clone())));
+            folders.extend(dependency.local(field_path, &folder)?.filter(|path| seen.insert(path.clone())));
         }
     }
     Ok(needed)
@@ -141,12 +142,12 @@ pub fn objects(output: &str, only: &[String], redactor: &Redactor) -> Result<Vec
             line.strip_prefix(SOURCE_MARK).map(|path| (index, path.split_once('/').map_or(path, |(_, rest)| rest))),
         );
     }
-    let place = |line: usize| {
+    let field_path = |line: usize| {
         let before = marks[..marks.partition_point(|(index, _)| *index < line)].last();
         before.map_or("the chart", |(_, path)| path).to_owned()
     };
-    let mut documents = read_objects(output, &place, redactor)?;
-    documents.retain(|document| only.is_empty() || only.iter().any(|root| is_within(root, &document.place)));
+    let mut documents = read_objects(output, &field_path, redactor)?;
+    documents.retain(|document| only.is_empty() || only.iter().any(|root| is_within(root, &document.field_path)));
     Ok(documents)
 }
 
@@ -190,7 +191,7 @@ mod tests {
             object("b")
         );
         let all = objects(&output, &[], &Redactor::default()).unwrap();
-        assert_eq!([&all[0].place, &all[1].place], ["templates/a.yaml", "templates/jobs/b.yaml"]);
+        assert_eq!([&all[0].field_path, &all[1].field_path], ["templates/a.yaml", "templates/jobs/b.yaml"]);
         assert_eq!(all[0].object["data"]["a"], "<+env.name>");
         assert_eq!(objects(&output, &["templates/jobs".into()], &Redactor::default()).unwrap(), all[1..]);
     }

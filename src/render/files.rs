@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::document::{Document, File};
 use super::objects::{Builder, IDENTITY};
 use super::template::{Engine, Rendered};
 use super::tokens::Tokens;
@@ -15,29 +16,16 @@ const SKIP_MARK: &str = "# harness.io/skip-file-for-deploy";
 pub(super) const STACK_BYTES: usize = 64 << 20;
 const MAX_MESSAGE: usize = 1000;
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct File {
-    pub path: String,
-    pub pieces: Vec<Piece>,
-}
-
 impl File {
     pub fn new(evaluator: &Evaluator, path: &str, text: &str) -> Self {
         Self { path: path.to_owned(), pieces: evaluator.pieces(text) }
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct Document {
-    /// `path:line`
-    pub place: String,
-    pub object: Value,
-}
-
 /// Reads YAML or JSON that is not a template. Several documents merge in order.
 pub fn read_values(file: &File) -> Result<Map<String, Value>, Error> {
     let mut values = Map::new();
-    for document in read_each(file, |builder, root, place| builder.values(root, place))? {
+    for document in read_each(file, |builder, root, field_path| builder.values(root, field_path))? {
         merge_values(&mut values, document);
     }
     Ok(values)
@@ -45,7 +33,7 @@ pub fn read_values(file: &File) -> Result<Map<String, Value>, Error> {
 
 /// Reads one YAML or JSON document of any shape.
 pub fn read_document(file: &File) -> Result<Value, Error> {
-    match <[Value; 1]>::try_from(read_each(file, |builder, root, place| builder.value(root, place))?) {
+    match <[Value; 1]>::try_from(read_each(file, |builder, root, field_path| builder.value(root, field_path))?) {
         Ok([value]) => Ok(value),
         Err(_) => Err(Error::unplaced("it must be one YAML document; write exactly one").at(&file.path)),
     }
@@ -54,7 +42,8 @@ pub fn read_document(file: &File) -> Result<Value, Error> {
 /// Reads another program's YAML, in which nothing is an expression.
 pub fn read_documents(path: &str, text: &str) -> Result<Vec<Value>, Problem> {
     let file = File { path: path.to_owned(), pieces: vec![Piece::Text(text.to_owned())] };
-    read_each(&file, |builder, root, place| builder.value(root, place)).map_err(|error| error.into_problem(path))
+    read_each(&file, |builder, root, field_path| builder.value(root, field_path))
+        .map_err(|error| error.into_problem(path))
 }
 
 fn read_each<T>(
@@ -63,21 +52,21 @@ fn read_each<T>(
 ) -> Result<Vec<T>, Error> {
     let mut tokens = Tokens::new();
     let text = tokens.hide(file);
-    let place = |line| format!("{}:{line}", file.path);
+    let field_path = |line| format!("{}:{line}", file.path);
     let read = || {
-        let roots = yaml::parse(&text, &mut Allowance::new()).map_err(|fault| fault.placed(&place))?;
+        let roots = yaml::parse(&text, &mut Allowance::new()).map_err(|fault| fault.placed(&field_path))?;
         let mut builder = Builder::new(&tokens);
-        all(roots.iter().map(|root| build(&mut builder, root, &place)))
+        all(roots.iter().map(|root| build(&mut builder, root, &field_path)))
     };
     read().map_err(|error| presentable(error, &tokens, &Redactor::default()))
 }
 
 /// The objects that Helm or Kustomize printed.
-pub fn read_objects(text: &str, place: Place, redactor: &Redactor) -> Result<Vec<Document>, Error> {
+pub fn read_objects(text: &str, field_path: Place, redactor: &Redactor) -> Result<Vec<Document>, Error> {
     let tokens = Tokens::new();
-    let roots = yaml::parse(text, &mut Allowance::tolerant()).map_err(|fault| fault.placed(place));
+    let roots = yaml::parse(text, &mut Allowance::tolerant().for_manifests()).map_err(|fault| fault.placed(field_path));
     roots
-        .and_then(|roots| Builder::new(&tokens).documents(&roots, place))
+        .and_then(|roots| Builder::new(&tokens).documents(&roots, field_path))
         .map_err(|error| presentable(error, &tokens, redactor))
 }
 
@@ -140,12 +129,12 @@ fn render(
     if values.is_none() {
         return Ok(Vec::new());
     }
-    let (mut allowance, mut builder) = (Allowance::new(), Builder::new(tokens));
+    let (mut allowance, mut builder) = (Allowance::new().for_manifests(), Builder::new(tokens));
     let documents = all(manifests.iter().map(|(path, template)| {
         let rendered: Rendered = engine.render(template)?;
-        let place = |line| format!("{path}:{}", rendered.source_line(line));
-        let roots = yaml::parse(rendered.text(), &mut allowance).map_err(|fault| fault.placed(&place))?;
-        builder.documents(&roots, &place)
+        let field_path = |line| format!("{path}:{}", rendered.source_line(line));
+        let roots = yaml::parse(rendered.text(), &mut allowance).map_err(|fault| fault.placed(&field_path))?;
+        builder.documents(&roots, &field_path)
     }))?;
     Ok(documents.into_iter().flatten().collect())
 }

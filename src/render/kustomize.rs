@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::files::{Document, read_documents};
-use super::needs::{Listing, listing_of};
+use super::document::Document;
+use super::files::read_documents;
+use super::listing::{Listing, listing_of};
 use crate::api::Problem;
 use crate::plan::contents::{below, join};
 use crate::plan::{Contents, Tree};
@@ -35,7 +36,7 @@ struct Walk<'a> {
 }
 
 /// The files that the kustomization in `root` reaches, as far as those that are `read` can tell.
-pub fn needed(place: &str, root: &str, listing: &Listing, read: &Contents) -> Result<BTreeSet<String>, Problem> {
+pub fn needed(field_path: &str, root: &str, listing: &Listing, read: &Contents) -> Result<BTreeSet<String>, Problem> {
     let mut walk = Walk { listing, read, needed: BTreeSet::new(), folders: vec![root.to_owned()] };
     let mut seen = BTreeSet::new();
     while let Some(folder) = walk.folders.pop() {
@@ -44,7 +45,7 @@ pub fn needed(place: &str, root: &str, listing: &Listing, read: &Contents) -> Re
         );
         if files.is_empty() {
             return Err(Problem::new(
-                place,
+                field_path,
                 format!("the folder {folder}/ has no kustomization.yaml; add one, or correct the path"),
             ));
         }
@@ -172,7 +173,7 @@ fn not_local(file: &str, entry: &str) -> Problem {
 
 /// A folder to build: `roots` of `contents`, with `patches`. Unless `strict`, a patch may find nothing to change.
 pub fn lay_out(
-    place: &str,
+    field_path: &str,
     contents: &Contents,
     roots: &[String],
     patches: &[Document],
@@ -180,15 +181,19 @@ pub fn lay_out(
 ) -> Result<Tree, Problem> {
     let (listing, mut tree) = (listing_of(contents), Tree::new());
     for root in roots {
-        let paths =
-            if listing.contains_key(root) { [root.clone()].into() } else { needed(place, root, &listing, contents)? };
+        let paths = if listing.contains_key(root) {
+            [root.clone()].into()
+        } else {
+            needed(field_path, root, &listing, contents)?
+        };
         tree.extend(paths.iter().map(|path| (format!("{SOURCE}/{path}"), contents.bytes(path))));
     }
     let mut entries = Vec::new();
-    for (number, Document { place, object }) in patches.iter().enumerate() {
+    for (number, Document { field_path, object }) in patches.iter().enumerate() {
         // Kustomize's messages name a patch by its file.
-        let path = format!("patch-{number}-{}", place.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-"));
-        let name = regex_lite::escape(object["metadata"]["name"].as_str().unwrap_or_default());
+        let path =
+            format!("patch-{number}-{}", field_path.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-"));
+        let name = regex::escape(object["metadata"]["name"].as_str().unwrap_or_default());
         entries.push(if strict {
             json!({"path": path})
         } else {

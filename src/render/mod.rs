@@ -2,10 +2,12 @@
 
 pub mod archive;
 pub mod chart;
+mod document;
 mod files;
 mod index;
 pub mod kustomize;
 pub mod lfs;
+mod listing;
 mod located;
 mod needs;
 mod objects;
@@ -20,12 +22,12 @@ mod tokens;
 pub mod versions;
 mod yaml;
 
-pub use files::{
-    Document, File, may_be_read, merge_values, read_documents, read_objects, read_values, render_manifests,
-};
+pub use document::{Document, File};
+pub use files::{may_be_read, merge_values, read_documents, read_objects, read_values, render_manifests};
 pub use index::versions_in_index;
+pub use listing::Listing;
 pub use located::Located;
-pub use needs::{Listing, needed};
+pub use needs::needed;
 pub use patch::read_patch;
 pub use recipe::{Recipe, render_stage};
 pub use release::{check_definition, check_plan, check_trigger, recall_secrets};
@@ -34,4 +36,5 @@ pub use yaml::to_yaml;
 /// The most that one release may render to.
 pub const MAX_BYTES: usize = 20 << 20;
 const MAX_OBJECTS: usize = 2000;
+const TOO_MANY_OBJECTS: &str = "the release is over the limit of 2,000 objects; split it into several Services";
 pub const TOO_LARGE: &str = "the release is over the limit of 20 MiB; split it into several Services";

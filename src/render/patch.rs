@@ -3,15 +3,16 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::files::{File, read_document};
+use super::document::File;
+use super::files::read_document;
 use crate::api::{Patch, PatchType, Problem};
 use crate::expr::{Error, Evaluator};
 
-pub fn read_patch(evaluator: &Evaluator, place: &str, step: &Patch) -> Result<kube::api::Patch<Value>, Error> {
-    let place = format!("{place}.patch.patch");
+pub fn read_patch(evaluator: &Evaluator, field_path: &str, step: &Patch) -> Result<kube::api::Patch<Value>, Error> {
+    let field_path = format!("{field_path}.patch.patch");
     let patch = match &step.patch.0 {
-        Value::String(text) => read_document(&File::new(evaluator, &place, text))?,
-        tree => evaluator.tree(&place, tree)?,
+        Value::String(text) => read_document(&File::new(evaluator, &field_path, text))?,
+        tree => evaluator.tree(&field_path, tree)?,
     };
     match (step.r#type.unwrap_or_default(), &patch) {
         (PatchType::Strategic, Value::Object(_)) => Ok(kube::api::Patch::Strategic(patch)),
@@ -19,7 +20,10 @@ pub fn read_patch(evaluator: &Evaluator, place: &str, step: &Patch) -> Result<ku
         (PatchType::Json, Value::Array(operations)) => {
             // The decoder's own words could quote a secret.
             let wrong = |number| {
-                Problem::new(format!("{place}.{number}"), "write op, a path that starts with /, and its value or from")
+                Problem::new(
+                    format!("{field_path}.{number}"),
+                    "write op, a path that starts with /, and its value or from",
+                )
             };
             let each = operations
                 .iter()
@@ -28,11 +32,12 @@ pub fn read_patch(evaluator: &Evaluator, place: &str, step: &Patch) -> Result<ku
             Ok(kube::api::Patch::Json(json_patch::Patch(each.collect::<Result<_, _>>()?)))
         }
         (PatchType::Json, _) => {
-            Err(Problem::new(place, "a Json patch is a list of operations; write one, or change type").into())
+            Err(Problem::new(field_path, "a Json patch is a list of operations; write one, or change type").into())
         }
-        _ => {
-            Err(Problem::new(place, "this patch must be a map; write one, or set type: Json for a list of operations")
-                .into())
-        }
+        _ => Err(Problem::new(
+            field_path,
+            "this patch must be a map; write one, or set type: Json for a list of operations",
+        )
+        .into()),
     }
 }

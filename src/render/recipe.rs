@@ -29,7 +29,7 @@ struct Cook<'a> {
     evaluator: Evaluator<'a>,
     secrets: &'a Secrets,
     contents: Contents<'a>,
-    place: String,
+    field_path: String,
     /// What a step names, in place of all the manifests.
     chosen: Vec<String>,
     step_values: Option<(String, &'a FreeForm)>,
@@ -39,20 +39,20 @@ struct Cook<'a> {
 pub fn render_stage(scope: &RunScope, secrets: &Secrets, step: Option<(&str, &StepKind)>) -> Result<Recipe, Error> {
     let deployment = scope.deployment().ok_or_else(|| Error::unplaced("the stage has no service to render"))?;
     let evaluator = Evaluator::new(scope, Some(secrets));
-    let (contents, mut place, mut chosen) =
+    let (contents, mut field_path, mut chosen) =
         (deployment.manifests(&evaluator)?, deployment.manifests_place(), Vec::new());
     let mut step_values = None;
     if let Some((step_place, kind)) = step {
-        place = format!("{step_place}.{}.paths", kind.key());
+        field_path = format!("{step_place}.{}.paths", kind.key());
         for path in kind.paths() {
-            let path = Evaluator::new(scope, None).text(&place, path)?;
-            chosen.push(find_root(&place, &path, &contents.roots, contents.paths())?);
+            let path = Evaluator::new(scope, None).text(&field_path, path)?;
+            chosen.push(find_root(&field_path, &path, &contents.roots, contents.paths())?);
         }
         if let StepKind::Apply(apply) = kind {
             step_values = Some((format!("{step_place}.apply"), &apply.values));
         }
     }
-    let cook = Cook { deployment, evaluator, secrets, contents, place, chosen, step_values };
+    let cook = Cook { deployment, evaluator, secrets, contents, field_path, chosen, step_values };
     match cook.deployment.renderer() {
         Renderer::GoTemplate => cook.objects().map(Recipe::Objects),
         Renderer::Helm | Renderer::HelmRelease => cook.chart().map(Recipe::Chart),
@@ -75,7 +75,7 @@ impl<'a> Cook<'a> {
             .paths()
             .filter(|path| files::may_be_read(path) && (is_in(&contents.roots, path) || is_in(&self.chosen, path)))
         {
-            let text = contents.as_text(&self.place, path)?;
+            let text = contents.as_text(&self.field_path, path)?;
             if is_in(&self.chosen, path) && !read.contains(&(path, text)) {
                 manifests.insert(path, files::without_skip_mark(text));
             } else if !read.contains(&(path, text))
@@ -91,13 +91,13 @@ impl<'a> Cook<'a> {
         let documents = render_manifests(&files, &values?, self.secrets.redactor())?;
         if documents.is_empty() {
             let message = "the files give no objects; put manifests in files that end in .yaml, .yml or .json";
-            return Err(Problem::new(&self.place, message).into());
+            return Err(Problem::new(&self.field_path, message).into());
         }
         Ok(documents)
     }
 
     fn chart(&self) -> Result<Chart, Error> {
-        let refuse = |message: String| Error::from(Problem::new(&self.place, message));
+        let refuse = |message: String| Error::from(Problem::new(&self.field_path, message));
         let [root] = self.contents.roots.as_slice() else {
             return Err(refuse("a Service has one chart; give git.paths just its folder".to_owned()));
         };
@@ -133,10 +133,10 @@ impl<'a> Cook<'a> {
         let is_whole = self.chosen.is_empty();
         let roots = if is_whole { &self.contents.roots } else { &self.chosen };
         // Mistakes in the kustomization count even while the patches' values are not known.
-        kustomize::lay_out(&self.place, &self.contents, roots, &[], is_whole)?;
+        kustomize::lay_out(&self.field_path, &self.contents, roots, &[], is_whole)?;
         let (values, mut patches) = (self.values(&mut Texts::new())?, Vec::new());
-        for (place, file) in self.deployment.patches() {
-            let found = self.deployment.read(&place, file, &self.evaluator)?;
+        for (field_path, file) in self.deployment.patches() {
+            let found = self.deployment.read(&field_path, file, &self.evaluator)?;
             let Some((path, text)) = found.filter(|(_, text)| !is_whole || !files::has_skip_mark(text)) else {
                 continue;
             };
@@ -146,32 +146,34 @@ impl<'a> Cook<'a> {
                 let message = format!(
                     "{path} is no strategic merge patch; give it apiVersion, kind and metadata.name, and a name that ends in .yaml"
                 );
-                return Err(Problem::new(place, message).into());
+                return Err(Problem::new(field_path, message).into());
             }
             patches.extend(documents);
         }
-        Ok(kustomize::lay_out(&self.place, &self.contents, roots, &patches, is_whole)?)
+        Ok(kustomize::lay_out(&self.field_path, &self.contents, roots, &patches, is_whole)?)
     }
 
     /// Merges the values, on top of the files in `read`. The files that it reads are added there.
     fn values(&self, read: &mut Texts<'a>) -> Result<Map<String, Value>, Error> {
         let mut layers = Vec::from_iter(read.iter().map(|(path, text)| read_values(&self.file(path, text))));
-        let written = |place: &str, values: &FreeForm| {
-            let values = self.evaluator.tree(&format!("{place}.values"), &values.0.clone().into());
+        let written = |field_path: &str, values: &FreeForm| {
+            let values = self.evaluator.tree(&format!("{field_path}.values"), &values.0.clone().into());
             values.map(|values| if let Value::Object(map) = values { map } else { Map::new() })
         };
         for layer in self.deployment.layers() {
             for (number, file) in layer.values_files.iter().enumerate() {
-                if let Some((path, text)) =
-                    self.deployment.read(&format!("{}.valuesFiles.{number}", layer.place), file, &self.evaluator)?
-                {
+                if let Some((path, text)) = self.deployment.read(
+                    &format!("{}.valuesFiles.{number}", layer.field_path),
+                    file,
+                    &self.evaluator,
+                )? {
                     read.push((path, text));
                     layers.push(read_values(&self.file(path, text)));
                 }
             }
-            layers.extend(layer.values.map(|values| written(&layer.place, values)));
+            layers.extend(layer.values.map(|values| written(&layer.field_path, values)));
         }
-        layers.extend(self.step_values.as_ref().map(|(place, values)| written(place, values)));
+        layers.extend(self.step_values.as_ref().map(|(field_path, values)| written(field_path, values)));
         let mut merged = Map::new();
         expr::all(layers)?.into_iter().for_each(|layer| merge_values(&mut merged, layer));
         Ok(merged)

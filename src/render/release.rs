@@ -37,13 +37,13 @@ fn rehearse(plan: &Plan, scope: RunScope, index: usize, secrets: &Secrets) -> Re
         .into_iter()
         .flat_map(|list| stage.list(list).iter().enumerate().map(move |step| (list, step)));
     let of_steps = steps.map(|(list, (number, step))| {
-        let (scope, place) = (scope.at_step(list, number), stage.place(list, step));
+        let (scope, field_path) = (scope.at_step(list, number), stage.field_path(list, step));
         let evaluator = Evaluator::new(&scope, Some(secrets));
         match &step.kind {
-            StepKind::Http(http) => http_request(&evaluator, &place, http).map(drop),
-            StepKind::Script(script) => script_env(&evaluator, &place, script).map(drop),
-            StepKind::Patch(patch) => read_patch(&evaluator, &place, patch).map(drop),
-            kind if !kind.paths().is_empty() => render_stage(&scope, secrets, Some((&place, kind))).map(drop),
+            StepKind::Http(http) => http_request(&evaluator, &field_path, http).map(drop),
+            StepKind::Script(script) => script_env(&evaluator, &field_path, script).map(drop),
+            StepKind::Patch(patch) => read_patch(&evaluator, &field_path, patch).map(drop),
+            kind if !kind.paths().is_empty() => render_stage(&scope, secrets, Some((&field_path, kind))).map(drop),
             _ => Ok(()),
         }
     });

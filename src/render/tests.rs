@@ -63,7 +63,8 @@ fn a_file_gives_the_same_however_it_was_saved() {
 fn lists_are_flattened_and_each_object_has_its_place() {
     let item = "{apiVersion: v1, kind: AllowList, metadata: {name: a}, items: []}";
     let text = format!("kind: List\nitems:\n- {item}\n- kind: List\n  items:\n  - {item}\n- {{kind: List, items: }}");
-    let places: Vec<_> = render(&[("m.yaml", &text)]).unwrap().into_iter().map(|document| document.place).collect();
+    let places: Vec<_> =
+        render(&[("m.yaml", &text)]).unwrap().into_iter().map(|document| document.field_path).collect();
     assert_eq!(places, ["m.yaml:3", "m.yaml:6"]);
 }
 
@@ -176,6 +177,7 @@ fn text_made_from_a_secret_is_masked_too() {
 fn a_release_has_limits() {
     assert_eq!(objects("m.yaml", &format!("{{{{ range 2000 }}}}{HEAD}---\n{{{{ end }}}}")).len(), 2000);
     assert_fails(&format!("{{{{ range 2001 }}}}{HEAD}---\n{{{{ end }}}}"), "2,000 objects");
+    assert_fails(&format!("{{{{ range 2002 }}}}{HEAD}---\n{{{{ end }}}}[never parsed"), "2,000 objects");
     assert_fails(&format!("{HEAD}a: &a <+{}>\nb: [{}]", "a".repeat(1 << 20), "*a,".repeat(20)), "20 MiB");
 }
 

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::edit::{self, Edit};
-use super::once::{self, Once};
-use super::rollout::stored_objects;
-use super::{Cx, Poll, Progress, Step, change, manifests};
 use crate::api::{self, Blob};
+use crate::deploy::change::{self, stored_objects};
+use crate::deploy::edit::{self, Edit};
+use crate::deploy::jobs::{self, Jobs};
+use crate::deploy::{DeployContext, Poll, Progress, Step, manifests};
 use crate::error::Failure;
 use crate::workload::Object;
 use crate::workload::track::{self, Stable};
@@ -23,19 +23,21 @@ pub struct Apply {
     spec: api::Apply,
     /// Its Jobs, and the rest, once that is applied.
     applied: Option<(Vec<Object>, Vec<Object>)>,
-    once: Once,
+    once: Jobs,
 }
 
 fn is_job(object: &Object) -> bool {
     object.id().is("batch", "Job")
 }
 
-impl Apply {
-    pub fn new(spec: api::Apply) -> Self {
-        Self { spec, applied: None, once: Once::default() }
+impl From<api::Apply> for Apply {
+    fn from(spec: api::Apply) -> Self {
+        Self { spec, applied: None, once: Jobs::default() }
     }
+}
 
-    async fn follow(&mut self, cx: &mut Cx) -> Result<Option<Progress<State>>, Failure> {
+impl Apply {
+    async fn follow(&mut self, cx: &mut DeployContext) -> Result<Option<Progress<State>>, Failure> {
         let (Some((jobs, others)), mark) = (&self.applied, cx.attempt_id()) else { return Ok(None) };
         for job in jobs {
             if let Some(progress) = self.once.make(cx, job, &mark).await? {
@@ -54,14 +56,14 @@ impl Apply {
     }
 }
 
-async fn check(cx: &mut Cx) -> Poll<State> {
+async fn check(cx: &mut DeployContext) -> Poll<State> {
     let mut items = manifests::render_paths(cx).await?;
     manifests::supply_jobs(cx, &mut items).await?;
     for item in &mut items {
         item.anew = is_job(&item.object);
         track::mark_stable(&mut item.object, item.live.as_ref(), Stable::Skip);
     }
-    change::ledger(cx).await?;
+    change::load_history(cx).await?;
     let target = cx.target().await?;
     target.check_rights(&items, &BTreeSet::new(), Default::default()).await?;
     target.find_autoscalers(&mut items).await?;
@@ -72,9 +74,10 @@ async fn check(cx: &mut Cx) -> Poll<State> {
 }
 
 impl Step for Apply {
+    type Context = DeployContext;
     type State = State;
 
-    async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
+    async fn poll(&mut self, cx: &mut DeployContext, state: &State) -> Poll<State> {
         let Some(blob) = &state.objects else { return check(cx).await };
         if self.applied.is_none() {
             let (jobs, others): (Vec<Object>, Vec<Object>) =
@@ -88,7 +91,7 @@ impl Step for Apply {
             self.applied = Some((jobs, others));
         }
         let progress = self.follow(cx).await;
-        if progress.as_ref().is_err_and(|failure| !failure.transient) && !*cx.stop.borrow() {
+        if progress.as_ref().is_err_and(|failure| !failure.transient) && !cx.is_stopping() {
             self.stop(cx, state).await?;
         }
         let ids = self
@@ -99,9 +102,9 @@ impl Step for Apply {
         Ok(progress?.unwrap_or_else(|| Progress::done(format!("applied {}", api::list(&Vec::from_iter(ids))))))
     }
 
-    async fn stop(&mut self, cx: &mut Cx, state: &State) -> Result<(), Failure> {
+    async fn stop(&mut self, cx: &mut DeployContext, state: &State) -> Result<(), Failure> {
         let Some(blob) = &state.objects else { return Ok(()) };
         let (objects, mark) = (stored_objects(cx, blob).await?, cx.attempt_id());
-        once::stop(cx, &objects, &mark).await
+        jobs::stop(cx, &objects, &mark).await
     }
 }

@@ -1,30 +1,31 @@
-//! `blueGreenDeploy`: runs the new version as the idle colour, behind the stage Service.
+//! `blueGreenDeploy`: runs the new version as the idle color, behind the stage Service.
 
 use std::collections::BTreeSet;
 
-use super::change::{self, Change};
-use super::colours::Unpainted;
-use super::manifests::{self, Rendered};
-use super::rollout::{self, Rollout, State};
-use super::{Cx, Poll, Progress, Step, capacity, hooks, safety, traffic};
 use crate::api::{self, Problem, Reason, labels};
+use crate::deploy::change::{self, Change};
+use crate::deploy::colors::Uncolored;
+use crate::deploy::manifests::{self, Rendered};
+use crate::deploy::rollout::{self, Rollout};
+use crate::deploy::state::State;
+use crate::deploy::{DeployContext, Poll, Progress, Step, capacity, hooks, safety, traffic};
 use crate::error::Failure;
 use crate::target::{Item, Purpose};
-use crate::workload::colour::{Colour, Sides};
+use crate::workload::color::{Color, Sides};
 use crate::workload::history::Staged;
 use crate::workload::track::POD_LABELS;
 use crate::workload::{Object, ObjectId, route, services};
 
 pub struct BlueGreenDeploy {
     spec: api::BlueGreenDeploy,
-    /// `None` until the primary Service keeps the new colour out.
+    /// `None` until the primary Service keeps the new color out.
     rollout: Option<Rollout>,
     is_sized: bool,
 }
 
 fn done(sides: &Sides, message: String, skipped: bool) -> Progress<State> {
     let outputs = [
-        ("color", sides.colour.to_string()),
+        ("color", sides.color.to_string()),
         ("primaryService", sides.primary.name.clone()),
         ("stageService", sides.stage.name.clone()),
         ("skipped", skipped.to_string()),
@@ -33,29 +34,31 @@ fn done(sides: &Sides, message: String, skipped: bool) -> Progress<State> {
 }
 
 fn lost() -> Failure {
-    Failure::new(Reason::HistoryLost, "the release's history has no record of the new colour; run again")
+    Failure::new(Reason::HistoryLost, "the release's history has no record of the new color; run again")
+}
+
+impl From<api::BlueGreenDeploy> for BlueGreenDeploy {
+    fn from(spec: api::BlueGreenDeploy) -> Self {
+        Self { spec, rollout: None, is_sized: false }
+    }
 }
 
 impl BlueGreenDeploy {
-    pub fn new(spec: api::BlueGreenDeploy) -> Self {
-        Self { spec, rollout: None, is_sized: false }
-    }
-
-    async fn check(&self, cx: &mut Cx) -> Poll<State> {
+    async fn check(&self, cx: &mut DeployContext) -> Poll<State> {
         let Rendered { items, hooks: [mut before, after] } = manifests::render(cx).await?;
         let route = traffic::find_route(cx, &items).await?;
-        let release = Unpainted::read(cx, items).await?;
-        if let Some(live) = release.live_colour.map(|colour| release.sides(colour))
+        let release = Uncolored::read(cx, items).await?;
+        if let Some(live) = release.live_color.map(|color| release.sides(color))
             && self.spec.skip_if_unchanged
             && release.primary.is_some()
             && release.serving.as_ref().is_some_and(|serving| serving.replicas() > 0)
         {
-            let history = change::ledger(cx).await?.history;
+            let history = change::load_history(cx).await?.history;
             if history.staged.is_none() && history.sides() == Some(&live) {
-                return Ok(done(&live, format!("skipped: {} already runs these manifests", live.colour), true));
+                return Ok(done(&live, format!("skipped: {} already runs these manifests", live.color), true));
             }
         }
-        let sides = release.sides(release.live_colour.map_or(Colour::Blue, Colour::other));
+        let sides = release.sides(release.live_color.map_or(Color::Blue, Color::other));
         if let Some((plan, route)) = &route {
             if !route::backends(route).contains(&sides.primary.name) {
                 return Err(traffic::leads_elsewhere(plan, &sides.primary));
@@ -64,7 +67,7 @@ impl BlueGreenDeploy {
         }
         safety::check(cx, release.items(), release.items().iter().find(|item| item.object.id() == sides.deployment))
             .await?;
-        let mut items = release.paint(cx, sides.colour).await?;
+        let mut items = release.apply_color(cx, sides.color).await?;
         let to_narrow = to_narrow(cx, &release, &sides, &mut items).await?;
         if !before.is_empty() && hooks::have_run(cx).await? {
             before.clear();
@@ -96,17 +99,17 @@ impl BlueGreenDeploy {
 
 /// The Services that have no color yet and would select the new one's pods, and the budgets that would count them.
 async fn to_narrow(
-    cx: &mut Cx,
-    release: &Unpainted,
+    cx: &mut DeployContext,
+    release: &Uncolored,
     sides: &Sides,
     items: &mut [Item],
 ) -> Result<BTreeSet<ObjectId>, Failure> {
     let (pods, namespace) = (new_pods(sides, items.iter().map(|item| &item.object)), &sides.primary.namespace);
-    let (concludes, place) = (cx.stage().concludes_color(), cx.place());
+    let (concludes, field_path) = (cx.stage().concludes_color(), cx.field_path());
     let (mut ids, target) = (BTreeSet::new(), &*cx.target().await?);
     let is_outside = |live: &Object| {
         let is_open =
-            services::is_exposed(live) && services::takes_requests(live) && Colour::selected_by(live).is_none();
+            services::is_exposed(live) && services::takes_requests(live) && Color::selected_by(live).is_none();
         is_open
             && services::selects(live, &pods)
             && !target.owns(live)
@@ -122,10 +125,10 @@ async fn to_narrow(
     for live in items.iter_mut().filter(|item| sides.is_front(&item.object.id())).filter_map(|item| item.live.as_mut())
     {
         let written = target.as_written(live);
-        match release.live_colour {
+        match release.live_color {
             _ if !services::selects(&written, &pods) => {}
             // It is pinned there first, and a rollback must leave it so.
-            Some(colour) => colour.select(live),
+            Some(color) => color.select(live),
             None => {
                 let (key, _) = target.serving_label(&written, Some(&pods)).await?;
                 if key != labels::TRACK && !concludes {
@@ -134,50 +137,50 @@ async fn to_narrow(
                          this stage; add blueGreenSwap to the stage, or first deploy once with rollingDeploy",
                         live.id()
                     );
-                    return Err(Problem::new(place, message).into());
+                    return Err(Problem::new(field_path, message).into());
                 }
                 ids.insert(live.id());
             }
         }
     }
-    let is_idle_budget = |id: &ObjectId| sides.ids(Some(sides.colour)).contains(id);
+    let is_idle_budget = |id: &ObjectId| sides.ids(Some(sides.color)).contains(id);
     ids.extend(traffic::budgets(cx, namespace, &pods).await?.into_iter().filter(|id| !is_idle_budget(id)));
     Ok(ids)
 }
 
 fn new_pods<'a>(sides: &Sides, mut objects: impl Iterator<Item = &'a Object>) -> serde_json::Value {
-    let workload = objects.find(|object| object.id() == sides.workload(Some(sides.colour)));
+    let workload = objects.find(|object| object.id() == sides.workload(Some(sides.color)));
     workload.map(|workload| workload.at(POD_LABELS).clone()).unwrap_or_default()
 }
 
-/// Makes room for the new colour, and gives the objects that come before the swap.
-async fn prepare(cx: &mut Cx) -> Result<Result<Vec<Object>, Progress<State>>, Failure> {
-    let mut ledger = change::ledger(cx).await?;
-    // The idle colour may have had requests until a moment ago.
+/// Makes room for the new color, and gives the objects that come before the swap.
+async fn prepare(cx: &mut DeployContext) -> Result<Result<Vec<Object>, Progress<State>>, Failure> {
+    let mut ledger = change::load_history(cx).await?;
+    // The idle color may have had requests until a moment ago.
     if let Some(progress) = traffic::move_back(cx, &mut ledger).await? {
         return Ok(Err(progress));
     }
     let Staged { sides, manifests, late, .. } = ledger.history.staged.as_ref().ok_or_else(lost)?;
-    let mut objects = rollout::stored_objects(cx, manifests).await?;
+    let mut objects = change::stored_objects(cx, manifests).await?;
     traffic::narrow(cx, &ledger.history, Some(&new_pods(sides, objects.iter()))).await?;
     let target = cx.target().await?;
     let mut dropped = &ledger.history.painted & &ledger.history.leftovers(&objects);
-    dropped.retain(|id| sides.colour.names(id));
+    dropped.retain(|id| sides.color.names(id));
     target.remove(&dropped, Purpose::Undo, false).await?;
     let mut live_fronts = BTreeSet::new();
     for id in sides.fronts() {
         let Some(live) = target.get(id).await? else { continue };
-        if *id != sides.primary && Colour::selected_by(&live).is_none() && !ledger.history.traffic.narrowed.contains(id)
+        if *id != sides.primary && Color::selected_by(&live).is_none() && !ledger.history.traffic.narrowed.contains(id)
         {
-            target.rewrite(id, |live| sides.colour.other().reselected(live)).await?;
+            target.rewrite(id, |live| sides.color.other().reselected(live)).await?;
         }
         live_fronts.insert(id);
     }
     objects.retain(|object| !(late.contains(&object.id()) || live_fronts.contains(&object.id())));
     for object in &mut objects {
         match object.id() {
-            id if sides.is_front(&id) => sides.colour.other().select(object),
-            id if id == sides.stage => sides.colour.select(object),
+            id if sides.is_front(&id) => sides.color.other().select(object),
+            id if id == sides.stage => sides.color.select(object),
             _ => {}
         }
     }
@@ -185,9 +188,10 @@ async fn prepare(cx: &mut Cx) -> Result<Result<Vec<Object>, Progress<State>>, Fa
 }
 
 impl Step for BlueGreenDeploy {
+    type Context = DeployContext;
     type State = State;
 
-    async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
+    async fn poll(&mut self, cx: &mut DeployContext, state: &State) -> Poll<State> {
         if state.manifests.is_none() {
             return self.check(cx).await;
         }
@@ -199,7 +203,7 @@ impl Step for BlueGreenDeploy {
             },
         };
         if state.applied.is_some() && !self.is_sized {
-            let sides = change::ledger(cx).await?.history.staged.ok_or_else(lost)?.sides;
+            let sides = change::load_history(cx).await?.history.staged.ok_or_else(lost)?.sides;
             if sides.is_autoscaled() {
                 capacity::size_staged(cx, &sides, false).await?;
             }
@@ -208,15 +212,15 @@ impl Step for BlueGreenDeploy {
         if let Some(progress) = rollout.poll(cx, state).await? {
             return Ok(progress);
         }
-        let mut ledger = change::ledger(cx).await?;
+        let mut ledger = change::load_history(cx).await?;
         let staged = ledger.history.staged.as_mut().ok_or_else(lost)?;
         staged.ready = true;
         let sides = staged.sides.clone();
         cx.target().await?.save(&mut ledger).await?;
-        Ok(done(&sides, format!("{} is ready behind {}", sides.workload(Some(sides.colour)), sides.stage), false))
+        Ok(done(&sides, format!("{} is ready behind {}", sides.workload(Some(sides.color)), sides.stage), false))
     }
 
-    async fn stop(&mut self, cx: &mut Cx, state: &State) -> Result<(), Failure> {
+    async fn stop(&mut self, cx: &mut DeployContext, state: &State) -> Result<(), Failure> {
         Rollout::stop(cx, state).await
     }
 }

@@ -2,13 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::edit::{self, Edit};
-use super::{Cx, Poll, Progress, Step, change, colours, traffic};
+pub use crate::api::BlueGreenScaleDown;
 use crate::api::{self, Problem, Reason};
+use crate::deploy::edit::{self, Edit};
+use crate::deploy::{DeployContext, Poll, Progress, Step, change, colors, traffic};
 use crate::error::Failure;
 use crate::plan;
 use crate::target::Item;
-use crate::workload::colour::Colour;
+use crate::workload::color::Color;
 use crate::workload::history::History;
 use crate::workload::track::POD_LABELS;
 use crate::workload::{Object, services};
@@ -19,33 +20,31 @@ pub struct State {
     recorded: bool,
 }
 
-pub struct BlueGreenScaleDown(pub api::BlueGreenScaleDown);
-
 #[derive(Default)]
 struct Survey {
     serving: Vec<Object>,
     /// What has served before.
     old: Vec<Item>,
-    /// A colour that was never swapped in.
+    /// A color that was never swapped in.
     staged: Vec<Item>,
 }
 
-async fn survey(cx: &mut Cx, history: &History) -> Result<Survey, Failure> {
-    let none = || Problem::new(cx.place(), "the release has no colours here; run blueGreenDeploy first");
+async fn survey(cx: &mut DeployContext, history: &History) -> Result<Survey, Failure> {
+    let none = || Problem::new(cx.field_path(), "the release has no colors here; run blueGreenDeploy first");
     let sides = history.sides().ok_or_else(none)?;
     let refuse = |why: String| Failure::new(Reason::RolloutFailed, format!("nothing is scaled down: {why}"));
     if let Some(id) = history.traffic.shifted.first() {
-        return Err(refuse(format!("{id} is shifted to the new colour; swap first")));
+        return Err(refuse(format!("{id} is shifted to the new color; swap first")));
     }
     let primary = cx.target().await?.get(&sides.primary).await?;
     let primary = primary.ok_or_else(|| refuse(format!("{} is gone; deploy again", sides.primary)))?;
     let mut survey = Survey::default();
-    for colour in [None, Some(Colour::Blue), Some(Colour::Green)] {
-        let items = colours::side(cx, history, sides, colour).await?;
+    for color in [None, Some(Color::Blue), Some(Color::Green)] {
+        let items = colors::side(cx, history, sides, color).await?;
         let is_selected = |item: &Item| services::selects(&primary, item.object.at(POD_LABELS));
-        if colour == Colour::selected_by(&primary) || items.iter().any(is_selected) {
+        if color == Color::selected_by(&primary) || items.iter().any(is_selected) {
             survey.serving.extend(items.into_iter().map(|item| item.object));
-        } else if history.staged.is_some() && colour == Some(sides.colour) {
+        } else if history.staged.is_some() && color == Some(sides.color) {
             survey.staged = items;
         } else {
             survey.old.extend(items);
@@ -59,10 +58,10 @@ fn has_pods(item: &&Item) -> bool {
 }
 
 impl BlueGreenScaleDown {
-    async fn check(&self, cx: &mut Cx, history: &History, survey: &Survey) -> Poll<State> {
+    async fn check(&self, cx: &mut DeployContext, history: &History, survey: &Survey) -> Poll<State> {
         let companions = Vec::from_iter(survey.old.iter().filter(|item| !item.object.id().is_workload()).cloned());
         if survey.old.iter().any(|item| has_pods(&item)) {
-            let drain = cx.evaluate(|_, evaluator| plan::drain(evaluator, &cx.place(), &self.0))?;
+            let drain = cx.evaluate(|_, evaluator| plan::drain(evaluator, &cx.field_path(), self))?;
             // The old pods are the way back, so they stay while the new ones fail.
             let unsteady = edit::wait_for(cx, &survey.serving, false).await?;
             if let Some(progress) = Progress::sooner(unsteady, traffic::until_drained(history, drain)) {
@@ -81,16 +80,17 @@ impl BlueGreenScaleDown {
 }
 
 impl Step for BlueGreenScaleDown {
+    type Context = DeployContext;
     type State = State;
 
-    async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
-        let mut ledger = change::ledger(cx).await?;
+    async fn poll(&mut self, cx: &mut DeployContext, state: &State) -> Poll<State> {
+        let mut ledger = change::load_history(cx).await?;
         let survey = survey(cx, &ledger.history).await?;
         if !state.recorded {
             return self.check(cx, &ledger.history, &survey).await;
         }
         let idle = [&survey.old[..], &survey.staged].concat();
-        if let Some(progress) = colours::retire(cx, &idle).await? {
+        if let Some(progress) = colors::retire(cx, &idle).await? {
             return Ok(progress);
         }
         if !survey.staged.is_empty() {

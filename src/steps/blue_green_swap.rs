@@ -1,15 +1,17 @@
-//! `blueGreenSwap`: points the primary Service at the staged colour, and makes that the current revision.
+//! `blueGreenSwap`: points the primary Service at the staged color, and makes that the current revision.
 
-use super::change::{self, Change};
-use super::rolling_deploy::commit;
-use super::rollout::{self, Rollout, State};
-use super::{Cx, Poll, Progress, Step, capacity, edit, traffic};
 use crate::api::{Blob, Problem, Reason};
+use crate::deploy::change::{self, Change};
+use crate::deploy::colors::ready;
+use crate::deploy::revision::commit;
+use crate::deploy::rollout::{self, Rollout};
+use crate::deploy::state::State;
+use crate::deploy::{DeployContext, Poll, Progress, Step, capacity, edit, traffic};
 use crate::error::Failure;
 use crate::target::Item;
 use crate::workload::Object;
-use crate::workload::colour::Sides;
-use crate::workload::history::{History, Staged};
+use crate::workload::color::Sides;
+use crate::workload::history::Staged;
 
 #[derive(Default)]
 pub struct BlueGreenSwap {
@@ -17,46 +19,42 @@ pub struct BlueGreenSwap {
     rollout: Option<Rollout>,
 }
 
-/// The staged colour, which must have been deployed in full.
-pub fn ready(history: &History) -> Result<Option<&Staged>, Failure> {
-    match &history.staged {
-        Some(Staged { ready: false, sides, .. }) => {
-            let message = format!("the deployment of {} did not succeed; run blueGreenDeploy again", sides.colour);
-            Err(Failure::new(Reason::RolloutFailed, message))
-        }
-        staged => Ok(staged.as_ref()),
-    }
-}
-
-/// All that both colours share. The colour's own objects may have been scaled or patched since, and stay so.
-async fn shared(cx: &mut Cx, manifests: &Blob, sides: &Sides) -> Result<Vec<Item>, Failure> {
-    let (mut objects, own) = (rollout::stored_objects(cx, manifests).await?, sides.ids(Some(sides.colour)));
+/// All that both colors share. The color's own objects may have been scaled or patched since, and stay so.
+async fn shared(cx: &mut DeployContext, manifests: &Blob, sides: &Sides) -> Result<Vec<Item>, Failure> {
+    let (mut objects, own) = (change::stored_objects(cx, manifests).await?, sides.ids(Some(sides.color)));
     objects.retain(|object| !own.contains(&object.id()));
     rollout::restorable(cx, objects, false).await
 }
 
-async fn begin(cx: &mut Cx) -> Poll<State> {
-    let history = change::ledger(cx).await?.history;
+async fn begin(cx: &mut DeployContext) -> Poll<State> {
+    let history = change::load_history(cx).await?.history;
     let Some(Staged { sides, manifests, artifacts, commit, chart, .. }) = ready(&history)?.cloned() else {
-        let none = || Problem::new(cx.place(), "there is no colour to swap to; run blueGreenDeploy first");
+        let none = || Problem::new(cx.field_path(), "there is no color to swap to; run blueGreenDeploy first");
         let (revision, sides) = history.current().zip(history.sides()).ok_or_else(none)?;
         let outputs =
-            [("color".to_owned(), sides.colour.to_string()), ("revision".to_owned(), revision.number.to_string())];
-        return Ok(Progress::Done { message: format!("{} is live already", sides.colour), outputs: outputs.into() });
+            [("color".to_owned(), sides.color.to_string()), ("revision".to_owned(), revision.number.to_string())];
+        return Ok(Progress::Done { message: format!("{} is live already", sides.color), outputs: outputs.into() });
     };
     let mut items = shared(cx, &manifests, &sides).await?;
     let change = Change { revision: Some(manifests), ..Change::of(&mut items, false) };
     Ok(Progress::Save(State { artifacts, commit, chart, ..State::of(vec![change::begin(cx, change).await?]) }))
 }
 
+impl From<crate::api::BlueGreenSwap> for BlueGreenSwap {
+    fn from(_: crate::api::BlueGreenSwap) -> Self {
+        Self::default()
+    }
+}
+
 impl Step for BlueGreenSwap {
+    type Context = DeployContext;
     type State = State;
 
-    async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
+    async fn poll(&mut self, cx: &mut DeployContext, state: &State) -> Poll<State> {
         let Some([manifests]) = state.manifests.as_deref() else { return begin(cx).await };
-        let mut ledger = change::ledger(cx).await?;
+        let mut ledger = change::load_history(cx).await?;
         let lost =
-            || Failure::new(Reason::HistoryLost, "the release's history has no record of the new colour; run again");
+            || Failure::new(Reason::HistoryLost, "the release's history has no record of the new color; run again");
         let sides = ledger.history.sides_of(manifests).ok_or_else(lost)?.clone();
         if state.applied.as_ref().is_none_or(|applied| applied.handover.switched.is_none()) {
             let new = match &mut self.new {
@@ -77,11 +75,11 @@ impl Step for BlueGreenSwap {
         if let Some(progress) = rollout.poll(cx, state).await? {
             return Ok(progress);
         }
-        // The route may still send requests to the stage Service, and those must not go back to the old colour.
+        // The route may still send requests to the stage Service, and those must not go back to the old color.
         if let Some(progress) = traffic::move_back(cx, &mut ledger).await? {
             return Ok(progress);
         }
-        let objects = rollout::stored_objects(cx, manifests).await?;
+        let objects = change::stored_objects(cx, manifests).await?;
         let (history, target) = (&ledger.history, cx.target().await?);
         let stage = objects.iter().filter(|object| object.id() == sides.stage).cloned().collect();
         for item in target.read_live(stage, false).await? {
@@ -94,8 +92,8 @@ impl Step for BlueGreenSwap {
         let prunes = history.staged.as_ref().is_some_and(|staged| staged.prune);
         let mut progress = commit(cx, state, &objects, |id| prunes && !is_old(id)).await?;
         if let Progress::Done { message, outputs } = &mut progress {
-            *message = format!("{} selects {}; {message}", sides.primary, sides.colour);
-            outputs.insert("color".to_owned(), sides.colour.to_string());
+            *message = format!("{} selects {}; {message}", sides.primary, sides.color);
+            outputs.insert("color".to_owned(), sides.color.to_string());
         }
         Ok(progress)
     }

@@ -2,21 +2,21 @@
 
 use serde_json::Value;
 
-use super::undo::remove_added;
-use super::{Cx, Poll, Progress, Step, canary_check, change, colours, traffic};
+pub use crate::api::CanaryDelete;
 use crate::api::Phase;
+use crate::deploy::undo::remove_added;
+use crate::deploy::{DeployContext, Poll, Progress, Step, canary_check, change, colors, traffic};
 use crate::plan::List;
 use crate::target::Purpose;
 
-pub struct CanaryDelete;
-
 impl Step for CanaryDelete {
+    type Context = DeployContext;
     type State = Value;
 
-    async fn poll(&mut self, cx: &mut Cx, _: &Value) -> Poll<Value> {
-        let mut ledger = change::ledger(cx).await?;
+    async fn poll(&mut self, cx: &mut DeployContext, _: &Value) -> Poll<Value> {
+        let mut ledger = change::load_history(cx).await?;
         if cx.attempt.list == List::Cleanup && ledger.history.sides().is_some() {
-            return colours::clean_up(cx, ledger).await;
+            return colors::clean_up(cx, ledger).await;
         }
         let change = ledger.history.change(&cx.writer(), &cx.stage().name);
         // What came with a canary that was never promoted belongs to no revision.
@@ -42,12 +42,12 @@ impl Step for CanaryDelete {
         if let Some(progress) = traffic::leave_canary(cx, &mut ledger).await? {
             return Ok(progress);
         }
-        let patient = cx.is_patient();
+        let patient = cx.is_before_soft_deadline();
         let target = cx.target().await?;
         let canaries = &target.canaries(&ledger.history).await? | &added;
         let removal = target.remove(&canaries, Purpose::Undo, patient).await?;
         if let Some(message) = removal.waiting {
-            return Ok(cx.wait_patiently(message));
+            return Ok(cx.wait_until_soft_deadline(message));
         }
         ledger.history.forget(&removal.gone);
         traffic::widen(cx, &mut ledger.history).await?;

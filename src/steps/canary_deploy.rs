@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::change::{self, Change};
-use super::manifests::{self, Rendered};
-use super::rollout::{Rollout, State};
-use super::{Cx, Poll, Progress, Step, canary_check, canary_route, edit, hooks, safety, traffic};
 use crate::api::{self, Problem, Reason, labels};
+use crate::deploy::change::{self, Change};
+use crate::deploy::manifests::{self, Rendered};
+use crate::deploy::rollout::Rollout;
+use crate::deploy::state::State;
+use crate::deploy::{DeployContext, Poll, Progress, Step, canary_route, edit, hooks, safety, traffic};
 use crate::error::Failure;
 use crate::plan;
-use crate::target::Item;
+use crate::target::{self, Item};
 use crate::workload::Object;
 use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::track::{self, Stable};
@@ -23,17 +24,19 @@ pub struct CanaryDeploy {
     narrowed: Option<Vec<Item>>,
 }
 
-impl CanaryDeploy {
-    pub fn new(spec: api::CanaryDeploy) -> Self {
+impl From<api::CanaryDeploy> for CanaryDeploy {
+    fn from(spec: api::CanaryDeploy) -> Self {
         Self { spec, rollout: Rollout::default(), is_kept_out: false, narrowed: None }
     }
+}
 
+impl CanaryDeploy {
     /// The stage's health watch does this once the canary is ready.
-    async fn follow_stable_pods(&mut self, cx: &mut Cx) -> Result<(), Failure> {
+    async fn follow_stable_pods(&mut self, cx: &mut DeployContext) -> Result<(), Failure> {
         let narrowed = match &mut self.narrowed {
             Some(narrowed) => narrowed,
             slot => {
-                let ids = cx.target().await?.ledger().await?.history.traffic.narrowed;
+                let ids = cx.target().await?.stored_history().await?.history.traffic.narrowed;
                 slot.insert(edit::live_items(cx, ids).await?)
             }
         };
@@ -43,18 +46,18 @@ impl CanaryDeploy {
         Ok(())
     }
 
-    async fn check(&mut self, cx: &mut Cx) -> Poll<State> {
-        let place = format!("{}.canaryDeploy.workload", cx.place());
-        let size = cx.evaluate(|_, evaluator| plan::canary_size(evaluator, &cx.place(), &self.spec))?;
+    async fn check(&mut self, cx: &mut DeployContext) -> Poll<State> {
+        let field_path = format!("{}.canaryDeploy.workload", cx.field_path());
+        let size = cx.evaluate(|_, evaluator| plan::canary_size(evaluator, &cx.field_path(), &self.spec))?;
         let wanted = cx.evaluate(|_, evaluator| {
-            self.spec.workload.as_ref().map(|text| evaluator.text(&place, text)).transpose()
+            self.spec.workload.as_ref().map(|text| evaluator.text(&field_path, text)).transpose()
         })?;
         let Rendered { mut items, hooks: [mut before, _] } = manifests::render(cx).await?;
         if !before.is_empty() && hooks::have_run(cx).await? {
             before.clear();
         }
         let position = canary::choose(items.iter().map(|item| &item.object), wanted.as_deref());
-        let position = position.map_err(|message| Problem::new(place, message))?;
+        let position = position.map_err(|message| Problem::new(field_path, message))?;
         safety::check(cx, &items, Some(&items[position])).await?;
         let stable = items.remove(position);
         // A canary that could never be promoted is refused before it starts.
@@ -93,7 +96,7 @@ impl CanaryDeploy {
     }
 }
 
-async fn on_track(cx: &mut Cx, stable: &Item, mut object: Object, track: &str) -> Result<Item, Failure> {
+async fn on_track(cx: &mut DeployContext, stable: &Item, mut object: Object, track: &str) -> Result<Item, Failure> {
     let target = cx.target().await?;
     object.set_label(labels::RELEASE, target.owner());
     let item = target.read_live(vec![object], true).await?.pop();
@@ -110,14 +113,15 @@ async fn on_track(cx: &mut Cx, stable: &Item, mut object: Object, track: &str) -
 }
 
 impl Step for CanaryDeploy {
+    type Context = DeployContext;
     type State = State;
 
-    async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
+    async fn poll(&mut self, cx: &mut DeployContext, state: &State) -> Poll<State> {
         if state.manifests.is_none() {
             return self.check(cx).await;
         }
         if state.applied.is_none() && !self.is_kept_out {
-            let mut ledger = change::ledger(cx).await?;
+            let mut ledger = change::load_history(cx).await?;
             // What an earlier run has left shifted would send this version requests at once.
             if !cx.writing_steps().any(|kind| matches!(kind, api::StepKind::TrafficShift(_)))
                 && let Some(progress) = traffic::move_back(cx, &mut ledger).await?
@@ -140,7 +144,7 @@ impl Step for CanaryDeploy {
             .rfind(|object| canary::is_on_track(object, CANARY))
             .cloned()
             .unwrap_or_default();
-        canary_check::note(cx, &canary).await?;
+        note(cx, &canary).await?;
         let (workload, replicas) = (canary.id().to_string(), canary.replicas().to_string());
         let message = format!("{workload} is ready with {replicas} {}", if replicas == "1" { "pod" } else { "pods" });
         Ok(Progress::Done {
@@ -149,7 +153,16 @@ impl Step for CanaryDeploy {
         })
     }
 
-    async fn stop(&mut self, cx: &mut Cx, state: &State) -> Result<(), Failure> {
+    async fn stop(&mut self, cx: &mut DeployContext, state: &State) -> Result<(), Failure> {
         Rollout::stop(cx, state).await
     }
+}
+
+/// Notes what the ready canary runs.
+pub async fn note(cx: &mut DeployContext, canary: &Object) -> Result<(), Failure> {
+    let mut ledger = change::load_history(cx).await?;
+    let (writer, stage, target) = (cx.writer(), cx.stage().name.clone(), cx.target().await?);
+    let live = target.get(&canary.id()).await?.filter(|_| canary.replicas() > 0);
+    ledger.history.mark_canary(&writer, &stage, live.as_ref().and_then(target::mark));
+    target.save(&mut ledger).await
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::edit::{self, Edit};
-use super::{Cx, Poll, Progress, Step, change, helm_release, manifests};
 use crate::api::{self, Blob, Problem};
+use crate::deploy::edit::{self, Edit};
+use crate::deploy::{DeployContext, Poll, Progress, Step, change, helm_release, manifests};
 use crate::error::Failure;
 use crate::plan::edits;
 use crate::target::{Item, Purpose};
@@ -36,18 +36,20 @@ fn all_of(history: &History) -> BTreeSet<ObjectId> {
     [&history.owned, &history.extras, &history.canaries].into_iter().flatten().cloned().collect()
 }
 
-impl Delete {
-    pub fn new(spec: api::Delete) -> Self {
+impl From<api::Delete> for Delete {
+    fn from(spec: api::Delete) -> Self {
         Self { spec, found: None }
     }
+}
 
-    async fn find(&self, cx: &mut Cx) -> Result<Vec<Item>, Failure> {
-        let place = format!("{}.delete", cx.place());
-        let named = cx.evaluate(|_, evaluator| edits::resources(evaluator, &cx.place(), &self.spec))?;
-        let mut ids = cx.target().await?.identify(&format!("{place}.resources"), &named).await?;
+impl Delete {
+    async fn find(&self, cx: &mut DeployContext) -> Result<Vec<Item>, Failure> {
+        let field_path = format!("{}.delete", cx.field_path());
+        let named = cx.evaluate(|_, evaluator| edits::resources(evaluator, &cx.field_path(), &self.spec))?;
+        let mut ids = cx.target().await?.identify(&format!("{field_path}.resources"), &named).await?;
         if let Some(id) = ids.iter().find(|id| is_namespace(id) && !self.spec.delete_namespace) {
             return Err(Problem::new(
-                place,
+                field_path,
                 format!("{id} would take all that is in it along; set deleteNamespace: true"),
             )
             .into());
@@ -55,7 +57,7 @@ impl Delete {
         if !self.spec.paths.is_empty() {
             ids.extend(manifests::render_paths(cx).await?.iter().map(|item| item.object.id()));
         } else if self.spec.release {
-            let (history, target) = (change::ledger(cx).await?.history, cx.target().await?);
+            let (history, target) = (change::load_history(cx).await?.history, cx.target().await?);
             for id in all_of(&history).into_iter().chain([target.namespace_id()]) {
                 if (!id.is_protected() || is_namespace(&id)) && !ids.contains(&id) && target.serves(&id).await? {
                     ids.push(id);
@@ -65,10 +67,10 @@ impl Delete {
         ids.retain(|id| self.spec.delete_namespace || !is_namespace(id));
         ids.sort_by_key(|id| std::cmp::Reverse(id.apply_order()));
         let mut items = edit::live_items(cx, ids).await?;
-        let unlabelled = if self.spec.release { in_helm(cx).await? } else { BTreeSet::new() };
+        let unlabeled = if self.spec.release { in_helm(cx).await? } else { BTreeSet::new() };
         let target = cx.target().await?;
         let is_own = |item: &Item| {
-            let is_in_helm = unlabelled.contains(&item.object.id()) && !target.is_anothers(item);
+            let is_in_helm = unlabeled.contains(&item.object.id()) && !target.is_anothers(item);
             (target.owns(&item.object) || is_in_helm) && !item.object.is_kept()
                 || item.object.id() == target.namespace_id()
         };
@@ -76,7 +78,7 @@ impl Delete {
         Ok(items)
     }
 
-    async fn check(&self, cx: &mut Cx, items: &[Item]) -> Poll<State> {
+    async fn check(&self, cx: &mut DeployContext, items: &[Item]) -> Poll<State> {
         let target = cx.target().await?;
         for item in items.iter().filter(|item| is_namespace(&item.object.id())) {
             target.check_deletable(&item.object).await?;
@@ -89,9 +91,9 @@ impl Delete {
 }
 
 /// The objects of the current revision that have no label of ours, as those of a native Helm release.
-async fn in_helm(cx: &mut Cx) -> Result<BTreeSet<ObjectId>, Failure> {
+async fn in_helm(cx: &mut DeployContext) -> Result<BTreeSet<ObjectId>, Failure> {
     let target = cx.target().await?;
-    let Some(current) = target.ledger().await?.history.current().cloned() else { return Ok(BTreeSet::new()) };
+    let Some(current) = target.stored_history().await?.history.current().cloned() else { return Ok(BTreeSet::new()) };
     Ok(target
         .load(&current.manifests)
         .await?
@@ -102,17 +104,18 @@ async fn in_helm(cx: &mut Cx) -> Result<BTreeSet<ObjectId>, Failure> {
         .collect())
 }
 
-async fn no_objects(cx: &mut Cx) -> Result<Blob, Failure> {
+async fn no_objects(cx: &mut DeployContext) -> Result<Blob, Failure> {
     change::store(cx, Vec::new()).await
 }
 
 /// Removes `items`, which the release owns, and makes a revision of nothing. Returns what it waits for, if anything.
-async fn delete_release(cx: &mut Cx, items: &[&Item]) -> Result<Option<String>, Failure> {
-    let mut ledger = change::ledger(cx).await?;
+async fn delete_release(cx: &mut DeployContext, items: &[&Item]) -> Result<Option<String>, Failure> {
+    let mut ledger = change::load_history(cx).await?;
     if let Some(helm) = ledger.history.current().and_then(|current| current.helm.clone()) {
         helm_release::uninstall(cx, &helm.name, &BTreeSet::new()).await?;
     }
-    let (writer, stage, patient, limit) = (cx.writer(), cx.stage().name.clone(), cx.is_patient(), cx.history_limit());
+    let (writer, stage, patient, limit) =
+        (cx.writer(), cx.stage().name.clone(), cx.is_before_soft_deadline(), cx.history_limit());
     let revision = Revision {
         manifests: no_objects(cx).await?,
         deleted: true,
@@ -139,9 +142,10 @@ async fn delete_release(cx: &mut Cx, items: &[&Item]) -> Result<Option<String>, 
 }
 
 impl Step for Delete {
+    type Context = DeployContext;
     type State = State;
 
-    async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
+    async fn poll(&mut self, cx: &mut DeployContext, state: &State) -> Poll<State> {
         if let Some(names) = &state.namespaces {
             for item in
                 edit::live_items(cx, names.iter().map(|name| ObjectId::new("v1", "Namespace", "", name))).await?
@@ -166,7 +170,7 @@ impl Step for Delete {
             }
         }
         Ok(match waiting {
-            Some(message) if self.spec.release => cx.wait_patiently(message),
+            Some(message) if self.spec.release => cx.wait_until_soft_deadline(message),
             Some(message) => Progress::Wait { message, until: None },
             None if !namespaces.is_empty() => Progress::Save(State {
                 recorded: true,

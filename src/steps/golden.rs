@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::*;
 use crate::api;
 use crate::client::golden::holds;
+use crate::deploy::Step;
 
 fn open_whole<S: Step>(file: &str, kind: &str) {
     let samples: Value = serde_json::from_str(file).unwrap();

@@ -2,30 +2,30 @@
 
 use serde_json::Value;
 
-use super::{Cx, Poll, Progress, Step};
+pub use crate::api::Http;
 use crate::api::{self, Reason};
+use crate::deploy::{Poll, Progress, Step, StepContext};
 use crate::error::Failure;
 use crate::expr::Evaluator;
 use crate::plan::{self, ReplyScope};
 
 const SHOWN_BYTES: usize = 300;
 
-pub struct Http(pub api::Http);
-
 impl Step for Http {
+    type Context = StepContext;
     type State = Value;
 
-    async fn poll(&mut self, cx: &mut Cx, _: &Value) -> Poll<Value> {
-        let (step, place) = (self.0.clone(), cx.place());
+    async fn poll(&mut self, cx: &mut StepContext, _: &Value) -> Poll<Value> {
+        let (step, field_path) = (self.clone(), cx.field_path());
         let request = cx
             .with_secrets(move |scope, secrets| {
-                plan::http_request(&Evaluator::new(scope, Some(secrets)), &place, &step)
+                plan::http_request(&Evaluator::new(scope, Some(secrets)), &field_path, &step)
             })
             .await?;
         let key = cx.attempt_id();
         let send = async {
             let _slot = cx.run.requests.acquire().await;
-            cx.run.reach().send(request, &key).await
+            cx.run.connectors().send(request, &key).await
         };
         let reply = cx.unless_stopped(send).await?;
         let message = format!("{} answered {}", reply.call, reply.code);
@@ -33,7 +33,7 @@ impl Step for Http {
         let body = cx.run.redactor.redact(&reply.body);
         let outputs = cx.evaluate(|run, _| {
             let scope = ReplyScope { run: *run, reply: Some((reply.code, &reply.body)) };
-            scope.passes(&cx.place(), &self.0)?.then(|| scope.outputs(&cx.place(), &self.0)).transpose()
+            scope.passes(&cx.field_path(), self)?.then(|| scope.outputs(&cx.field_path(), self)).transpose()
         });
         let reason = match reply.code {
             401 => Reason::Authentication,
@@ -48,7 +48,7 @@ impl Step for Http {
                 reason,
                 format!(
                     "{message}, which fails the assertion {}: {shown}",
-                    self.0.assertion.as_deref().unwrap_or("of a 2xx code")
+                    self.assertion.as_deref().unwrap_or("of a 2xx code")
                 ),
             )),
             Err(failure) => Err(Failure::new(reason, format!("{message}; {}: {shown}", failure.cause.message))),

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::edit::{self, Edit};
-use super::{Cx, Poll, Progress, Step};
 use crate::api::{self, labels};
+use crate::deploy::edit::{self, Edit};
+use crate::deploy::{DeployContext, Poll, Progress, Step};
 use crate::error::Failure;
 use crate::expr::{Evaluator, Secrets};
 use crate::plan::RunScope;
@@ -24,19 +24,21 @@ pub struct Patch {
     patched: Option<Object>,
 }
 
-impl Patch {
-    pub fn new(spec: api::Patch) -> Self {
+impl From<api::Patch> for Patch {
+    fn from(spec: api::Patch) -> Self {
         Self { spec, patched: None }
     }
+}
 
-    async fn send(&self, cx: &mut Cx, dry_run: bool) -> Result<(Item, Value), Failure> {
+impl Patch {
+    async fn send(&self, cx: &mut DeployContext, dry_run: bool) -> Result<(Item, Value), Failure> {
         let (item, mark) = (edit::find(cx, &self.spec.workload).await?, cx.attempt_id());
         if cx.target().await?.is_anothers(&item) {
             return Err(item.invalid("it belongs to another release, so this one could not roll it back; patch it in a stage of its own Service"));
         }
-        let (step, place) = (self.spec.clone(), cx.place());
+        let (step, field_path) = (self.spec.clone(), cx.field_path());
         let read = move |scope: &RunScope, secrets: &Secrets| {
-            render::read_patch(&Evaluator::new(scope, Some(secrets)), &place, &step)
+            render::read_patch(&Evaluator::new(scope, Some(secrets)), &field_path, &step)
         };
         let mut patch = cx.with_secrets(read).await?;
         let body = match &mut patch {
@@ -61,12 +63,13 @@ impl Patch {
 }
 
 impl Step for Patch {
+    type Context = DeployContext;
     type State = State;
 
-    async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
+    async fn poll(&mut self, cx: &mut DeployContext, state: &State) -> Poll<State> {
         if !state.recorded {
             let (item, body) = self.send(cx, true).await?;
-            super::traffic::check_may_roll(cx, &item).await?;
+            crate::deploy::traffic::check_may_roll(cx, &item).await?;
             edit::record(cx, &[item], Edit::Patch(body)).await?;
             return Ok(Progress::Save(State { recorded: true }));
         }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use kube::api::Patch;
 use serde_json::{Value, json};
 
-use super::{Cx, Poll, Progress, Step, change, edit, traffic};
 use crate::api::{self, labels};
 use crate::client::PatchRequest;
+use crate::deploy::{DeployContext, Poll, Progress, Step, change, edit, traffic};
 use crate::error::Failure;
 use crate::workload::history::History;
 use crate::workload::{Object, ObjectId, config};
@@ -20,17 +20,17 @@ pub struct Restart {
     restarted: Option<Object>,
 }
 
-impl Restart {
-    pub fn new(spec: api::Restart) -> Self {
+impl From<api::Restart> for Restart {
+    fn from(spec: api::Restart) -> Self {
         Self { spec, restarted: None }
     }
 }
 
 /// People restart pods to give them a rotated password, which a copy would keep from them. Returns the pod template
 /// that uses new copies, if any are needed.
-async fn refresh_copies(cx: &mut Cx, workload: &Object) -> Result<Option<Value>, Failure> {
+async fn refresh_copies(cx: &mut DeployContext, workload: &Object) -> Result<Option<Value>, Failure> {
     let (service, target) = (cx.stage_status().service.clone(), cx.target().await?);
-    let (mut ledger, mut fresh) = (target.ledger().await?, BTreeMap::new());
+    let (mut ledger, mut fresh) = (target.stored_history().await?, BTreeMap::new());
     for id in config::used_by(workload).intersection(&ledger.history.copies) {
         let Some(copy) = target.get(id).await? else { continue };
         let name = copy.annotation(labels::COPY_OF).unwrap_or(&id.name).to_owned();
@@ -57,9 +57,10 @@ async fn refresh_copies(cx: &mut Cx, workload: &Object) -> Result<Option<Value>,
 }
 
 impl Step for Restart {
+    type Context = DeployContext;
     type State = Value;
 
-    async fn poll(&mut self, cx: &mut Cx, _: &Value) -> Poll<Value> {
+    async fn poll(&mut self, cx: &mut DeployContext, _: &Value) -> Poll<Value> {
         let workload = match &mut self.restarted {
             Some(workload) => workload,
             slot => {
@@ -68,7 +69,7 @@ impl Step for Restart {
                     return Err(item.invalid("it cannot be restarted; name a Deployment, a StatefulSet or a DaemonSet"));
                 }
                 traffic::check_may_roll(cx, &item).await?;
-                let history = cx.target().await?.ledger().await?.history;
+                let history = cx.target().await?.stored_history().await?.history;
                 change::check_takeover(cx, std::slice::from_ref(&item), &history).await?;
                 let patch = match refresh_copies(cx, &item.object).await? {
                     Some(template) => Patch::Merge(json!({"spec": {"template": template}})).into(),

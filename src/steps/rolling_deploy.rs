@@ -1,29 +1,27 @@
 //! `rollingDeploy`: applies the release, waits for it, and makes it the current revision.
 
-use jiff::Timestamp;
-
-use super::change::{self, Change};
-use super::manifests::{self, Rendered};
-use super::rollout::{Rollout, State};
-use super::{Cx, Poll, Progress, Step, helm_release, hooks, leftovers, safety, traffic};
-use crate::api::{self, Renderer, StepKind};
+use crate::api::{self, Renderer};
+use crate::deploy::change::{self, Change};
+use crate::deploy::manifests::{self, Rendered};
+use crate::deploy::revision::{commit, mark_stable};
+use crate::deploy::rollout::Rollout;
+use crate::deploy::state::State;
+use crate::deploy::{DeployContext, Poll, Step, helm_release, hooks, safety};
 use crate::error::Failure;
-use crate::target::{Item, Purpose};
-use crate::workload::history::Revision;
-use crate::workload::track::{self, Stable};
-use crate::workload::{Object, ObjectId, config};
 
 pub struct RollingDeploy {
     spec: api::RollingDeploy,
     rollout: Rollout,
 }
 
-impl RollingDeploy {
-    pub fn new(spec: api::RollingDeploy) -> Self {
+impl From<api::RollingDeploy> for RollingDeploy {
+    fn from(spec: api::RollingDeploy) -> Self {
         Self { spec, rollout: Rollout::default() }
     }
+}
 
-    async fn check(&mut self, cx: &mut Cx) -> Poll<State> {
+impl RollingDeploy {
+    async fn check(&mut self, cx: &mut DeployContext) -> Poll<State> {
         let Rendered { mut items, hooks: [mut before, after] } = manifests::render(cx).await?;
         let dry_run = !self.spec.skip_dry_run;
         safety::check(cx, &items, None).await?;
@@ -51,24 +49,11 @@ impl RollingDeploy {
     }
 }
 
-pub fn stable_mark(cx: &Cx, spec: &api::RollingDeploy) -> Stable {
-    let has_canary = cx.stage().steps.iter().any(|step| matches!(step.kind, StepKind::CanaryDeploy(_)));
-    match (spec.skip_track_label, has_canary) {
-        (true, _) => Stable::Skip,
-        (false, true) => Stable::InSelector,
-        (false, false) => Stable::OnPods,
-    }
-}
-
-pub fn mark_stable(cx: &Cx, spec: &api::RollingDeploy, items: &mut [Item]) {
-    let stable = stable_mark(cx, spec);
-    items.iter_mut().for_each(|item| track::mark_stable(&mut item.object, item.live.as_ref(), stable));
-}
-
 impl Step for RollingDeploy {
+    type Context = DeployContext;
     type State = State;
 
-    async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
+    async fn poll(&mut self, cx: &mut DeployContext, state: &State) -> Poll<State> {
         if state.manifests.is_none() {
             return self.check(cx).await;
         }
@@ -82,78 +67,7 @@ impl Step for RollingDeploy {
         .await
     }
 
-    async fn stop(&mut self, cx: &mut Cx, state: &State) -> Result<(), Failure> {
+    async fn stop(&mut self, cx: &mut DeployContext, state: &State) -> Result<(), Failure> {
         Rollout::stop(cx, state).await
     }
-}
-
-/// Records steady `objects` as the current revision, and then removes what they replace.
-pub async fn commit(cx: &mut Cx, state: &State, objects: &[Object], prunes: impl Fn(&ObjectId) -> bool) -> Poll<State> {
-    let (writer, stage, patient) = (cx.writer(), cx.stage().name.clone(), cx.is_patient());
-    let (limit, goes_back) = (cx.history_limit(), matches!(cx.step().kind, StepKind::RollingRollback(_)));
-    let mut ledger = change::ledger(cx).await?;
-    if let Some(progress) = traffic::leave_canary(cx, &mut ledger).await? {
-        return Ok(progress);
-    }
-    let target = cx.target().await?;
-    let manifests = state.manifests.iter().flatten().next().cloned().unwrap_or_default();
-    let copies = objects.iter().filter(|object| config::is_copy(object)).map(Object::id).collect();
-    let revision = Revision {
-        number: 0,
-        sides: ledger.history.sides_of(&manifests).cloned(),
-        manifests,
-        copies,
-        artifacts: state.artifacts.clone(),
-        commit: state.commit.clone(),
-        chart: state.chart.clone(),
-        helm: state.helm.as_ref().and_then(helm_release::Task::revision),
-        deleted: false,
-        run: writer.run.clone(),
-        time: Timestamp::now(),
-    };
-    let history = &mut ledger.history;
-    let left = history.current().filter(|_| goes_back).map(|current| current.artifacts.clone());
-    let number = history.commit(&writer, &stage, revision, limit as usize);
-    left.iter().for_each(|images| history.note_rolled_back(images));
-
-    let mut leftovers = history.leftovers(objects);
-    let mut replaced = history.canaries.clone();
-    if history.sides().is_none() {
-        replaced.extend(&history.painted & &leftovers);
-    }
-    leftovers.retain(prunes);
-    let mut removal = target.remove(&replaced, Purpose::Undo, patient).await?;
-    if removal.waiting.is_none() {
-        history.forget(&removal.gone);
-        removal = target.remove(&leftovers, Purpose::Prune, patient).await?;
-    }
-    if let Some(message) = removal.waiting {
-        return Ok(cx.wait_patiently(message));
-    }
-    history.forget(&removal.gone);
-    let remaining = leftovers::find(cx, history, objects).await?;
-    if let Some(progress) = leftovers::retire(cx, &remaining, objects).await? {
-        return Ok(progress);
-    }
-    let target = cx.target().await?;
-    if removal.gone.iter().any(ObjectId::is_autoscaler) {
-        // The count that a pruned autoscaler had set gives way to the manifest's.
-        let scalable = objects.iter().filter(|object| object.given_replicas().is_some()).cloned().collect();
-        let mut items = target.read_live(scalable, false).await?;
-        target.find_autoscalers(&mut items).await?;
-        for item in &items {
-            target.apply_one(item).await?;
-        }
-    }
-    let spare = history.spare_copies();
-    if !spare.is_empty() {
-        let spare = &spare - &target.referred_to_by(&history.leftovers(objects)).await?;
-        history.forget(&target.remove(&spare, Purpose::Collect, false).await?.gone);
-    }
-    traffic::widen(cx, history).await?;
-    change::conclude(cx, &mut ledger).await?;
-    Ok(Progress::Done {
-        message: format!("revision {number} is live{}", leftovers::describe(&remaining, objects)),
-        outputs: [("revision".to_owned(), number.to_string())].into(),
-    })
 }

@@ -1,17 +1,17 @@
 //! `rollingRollback`: undoes what the stage did, or else deploys a stored revision again.
 
-use std::collections::BTreeSet;
-
-use super::change::{self, Change};
-use super::rolling_deploy::commit;
-use super::rollout::{self, Rollout, State};
-use super::{Cx, Poll, Progress, Step, capacity, edit, helm_release, undo};
-use crate::api::{self, Blob, Problem, Reason};
+use crate::api::{self, Problem, Reason};
+use crate::deploy::change::{self, Change};
+use crate::deploy::revision::commit;
+use crate::deploy::rollout::{self, Rollout};
+use crate::deploy::state::State;
+use crate::deploy::undo::{self, ids_in};
+use crate::deploy::{DeployContext, Poll, Progress, Step, StepContext, capacity, edit, helm_release};
 use crate::engine;
 use crate::error::Failure;
 use crate::plan::{self, List};
+use crate::workload::Object;
 use crate::workload::history::{History, Revision};
-use crate::workload::{Object, ObjectId};
 
 pub struct RollingRollback {
     spec: api::RollingRollback,
@@ -20,17 +20,19 @@ pub struct RollingRollback {
     grown: Option<Vec<Object>>,
 }
 
-impl RollingRollback {
-    pub fn new(spec: api::RollingRollback) -> Self {
+impl From<api::RollingRollback> for RollingRollback {
+    fn from(spec: api::RollingRollback) -> Self {
         Self { spec, rollout: None, grown: None }
     }
+}
 
+impl RollingRollback {
     /// The revision that the step names, or else the one before the current one.
-    fn choose<'a>(&self, cx: &Cx, history: &'a History) -> Result<&'a Revision, Failure> {
-        let place = format!("{}.rollingRollback", cx.place());
+    fn choose<'a>(&self, cx: &StepContext, history: &'a History) -> Result<&'a Revision, Failure> {
+        let field_path = format!("{}.rollingRollback", cx.field_path());
         let Some(field) = &self.spec.to_revision else {
             let none =
-                || Problem::new(place, "there is no earlier revision to go back to; deploy the version you want");
+                || Problem::new(field_path, "there is no earlier revision to go back to; deploy the version you want");
             // A retry must not take the revision that its first attempt made for the one to leave.
             let change = history.change(&cx.writer(), &cx.stage().name).filter(|change| !change.undone);
             let before = history
@@ -40,8 +42,8 @@ impl RollingRollback {
                 .filter(|revision| change.is_none_or(|change| revision.number <= change.counter));
             return Ok(before.skip(1).find(|revision| !revision.deleted).ok_or_else(none)?);
         };
-        let place = format!("{place}.toRevision");
-        let number = cx.evaluate(|_, evaluator| plan::count(evaluator, &place, field, u32::MAX))?;
+        let field_path = format!("{field_path}.toRevision");
+        let number = cx.evaluate(|_, evaluator| plan::count(evaluator, &field_path, field, u32::MAX))?;
         let kept = api::list(&Vec::from_iter(
             history
                 .revisions
@@ -53,10 +55,11 @@ impl RollingRollback {
         let advice =
             if kept.is_empty() { "nothing is deployed here yet".to_owned() } else { format!("use one of: {kept}") };
         let found = history.revisions.iter().find(|revision| revision.number == u64::from(number) && !revision.deleted);
-        Ok(found.ok_or_else(|| Problem::new(place, format!("revision {number} is not in the history; {advice}")))?)
+        Ok(found
+            .ok_or_else(|| Problem::new(field_path, format!("revision {number} is not in the history; {advice}")))?)
     }
 
-    async fn await_old(&mut self, cx: &mut Cx) -> Result<Option<Progress<State>>, Failure> {
+    async fn await_old(&mut self, cx: &mut DeployContext) -> Result<Option<Progress<State>>, Failure> {
         let grown = match &mut self.grown {
             Some(grown) => grown,
             slot => slot.insert(Vec::from_iter(capacity::size_old(cx).await?)),
@@ -68,11 +71,11 @@ impl RollingRollback {
         Ok(progress)
     }
 
-    async fn go_back(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
+    async fn go_back(&mut self, cx: &mut DeployContext, state: &State) -> Poll<State> {
         let Some([manifests]) = state.manifests.as_deref() else {
-            let ledger = change::ledger(cx).await?;
+            let ledger = change::load_history(cx).await?;
             let revision = self.choose(cx, &ledger.history)?;
-            let objects = rollout::stored_objects(cx, &revision.manifests).await?;
+            let objects = change::stored_objects(cx, &revision.manifests).await?;
             let mut items = rollout::restorable(cx, objects, true).await?;
             let begun = match &revision.helm {
                 Some(helm) => helm_release::begin_return(cx, &mut items, helm, &revision.manifests).await?,
@@ -97,21 +100,17 @@ impl RollingRollback {
             return Ok(progress);
         }
         // What the revision that is left had added goes. What earlier runs chose not to prune stays.
-        let left = undo::own_ledger(cx).await?.1.previous;
+        let left = undo::own_history(cx).await?.1.previous;
         let added = &ids_in(cx, left.as_ref()).await? - &ids_in(cx, Some(manifests)).await?;
         commit(cx, state, rollout.objects(), |id| added.contains(id)).await
     }
 }
 
-pub async fn ids_in(cx: &mut Cx, blob: Option<&Blob>) -> Result<BTreeSet<ObjectId>, Failure> {
-    let Some(blob) = blob else { return Ok(BTreeSet::new()) };
-    Ok(cx.target().await?.load(blob).await?.objects.iter().map(Object::id).collect())
-}
-
 impl Step for RollingRollback {
+    type Context = DeployContext;
     type State = State;
 
-    async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
+    async fn poll(&mut self, cx: &mut DeployContext, state: &State) -> Poll<State> {
         if cx.stage().target.is_none() {
             let steps = cx.stage_status().steps.iter().filter(|step| step.wrote);
             let runs = api::list(&Vec::from_iter(steps.map(|step| step.outputs.get("run").unwrap_or(&step.name))));
@@ -135,7 +134,7 @@ impl Step for RollingRollback {
         }
     }
 
-    async fn stop(&mut self, cx: &mut Cx, state: &State) -> Result<(), Failure> {
+    async fn stop(&mut self, cx: &mut DeployContext, state: &State) -> Result<(), Failure> {
         Rollout::stop(cx, state).await
     }
 }

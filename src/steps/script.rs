@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Cx, Poll, Progress, Step};
 use crate::api::{self, Reason, names};
 use crate::client::{JobState, ScriptJob};
+use crate::deploy::{DeployContext, Poll, Progress, Step, StepContext};
 use crate::error::{ApiError, Failure, quote_log};
 use crate::expr::Evaluator;
 use crate::plan;
@@ -42,7 +42,7 @@ pub struct Script {
 }
 
 /// Its name leaves room for the ends of its pod's and its Secrets' names.
-fn script_job(cx: &Cx) -> ScriptJob {
+fn script_job(cx: &StepContext) -> ScriptJob {
     cx.script_job(names::with_suffix(&cx.run.plan.run.name.replace('.', "-"), &cx.attempt_id()[..10], names::LABEL - 7))
 }
 
@@ -54,17 +54,21 @@ fn explain(error: ApiError) -> Failure {
     }
 }
 
-impl Script {
-    pub fn new(spec: api::Script) -> Self {
+impl From<api::Script> for Script {
+    fn from(spec: api::Script) -> Self {
         Self { spec, job: None, ending_turn: None }
     }
+}
 
-    async fn start(&self, cx: &mut Cx) -> Result<(), Failure> {
+impl Script {
+    async fn start(&self, cx: &mut DeployContext) -> Result<(), Failure> {
         let (own, plan) = (script_job(cx), cx.run.plan.clone());
-        let script = cx.evaluate(|_, evaluator| plan::script_plan(evaluator, &cx.place(), &self.spec))?;
-        let (step, place) = (self.spec.clone(), cx.place());
+        let script = cx.evaluate(|_, evaluator| plan::script_plan(evaluator, &cx.field_path(), &self.spec))?;
+        let (step, field_path) = (self.spec.clone(), cx.field_path());
         let variables = cx
-            .with_secrets(move |scope, secrets| plan::script_env(&Evaluator::new(scope, Some(secrets)), &place, &step))
+            .with_secrets(move |scope, secrets| {
+                plan::script_env(&Evaluator::new(scope, Some(secrets)), &field_path, &step)
+            })
             .await?;
         let job = match own.get().await.map_err(explain)? {
             Some(job) => job,
@@ -83,7 +87,7 @@ impl Script {
         };
         let secret = own.add_secret(&job, &own.name, script::entries(&script, variables)).await.map_err(explain)?;
         if self.spec.cluster_access {
-            super::change::ledger(cx).await?;
+            crate::deploy::change::load_history(cx).await?;
             let kubeconfig = cx.access(Some(&secret)).await?.kubeconfig(&cx.stage_status().namespace);
             let entries = [(script::KUBECONFIG.to_owned(), kubeconfig.to_string())].into();
             own.add_secret(&job, &script::access_name(&own.name), entries).await.map_err(explain)?;
@@ -92,7 +96,7 @@ impl Script {
     }
 
     /// The Job, with its credential masked from now on, also after a restart.
-    async fn find(&self, cx: &Cx) -> Result<Job, Failure> {
+    async fn find(&self, cx: &StepContext) -> Result<Job, Failure> {
         let own = script_job(cx);
         if self.spec.cluster_access {
             let entries = own.access().await?;
@@ -106,7 +110,7 @@ impl Script {
         })
     }
 
-    async fn follow(&mut self, cx: &mut Cx) -> Poll<State> {
+    async fn follow(&mut self, cx: &mut DeployContext) -> Poll<State> {
         let job = match self.job.take() {
             Some(job) => job,
             None => self.find(cx).await?,
@@ -137,9 +141,10 @@ impl Script {
 }
 
 impl Step for Script {
+    type Context = DeployContext;
     type State = State;
 
-    async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
+    async fn poll(&mut self, cx: &mut DeployContext, state: &State) -> Poll<State> {
         cx.details.last_log_lines = state.ending.iter().flat_map(|ending| ending.log.clone()).collect();
         let outcome = match state.ending.clone() {
             None if state.started => return self.follow(cx).await,
@@ -155,7 +160,7 @@ impl Step for Script {
         outcome
     }
 
-    async fn stop(&mut self, cx: &mut Cx, _: &State) -> Result<(), Failure> {
+    async fn stop(&mut self, cx: &mut DeployContext, _: &State) -> Result<(), Failure> {
         script_job(cx).delete(true).await.map_err(explain)
     }
 }

@@ -1,4 +1,4 @@
-//! `trafficShift`: sends some requests to the canary or the staged colour, by a route, a selector or a pod count.
+//! `trafficShift`: sends some requests to the canary or the staged color, by a route, a selector or a pod count.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,8 +6,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Cx, Poll, Progress, Step, blue_green_swap, capacity, change, edit, scale, traffic};
 use crate::api::{self, Reason, Time, labels};
+use crate::deploy::{
+    DeployContext, Poll, Progress, Step, StepContext, capacity, change, colors, edit, replicas, traffic,
+};
 use crate::error::Failure;
 use crate::plan::{self, CanarySize, Shift};
 use crate::target::Item;
@@ -69,8 +71,13 @@ impl Means {
 }
 
 /// `None` if there is no new version.
-async fn find_means(cx: &mut Cx, history: &History, shift: &Shift, keep_size: bool) -> Result<Option<Means>, Failure> {
-    let sides = blue_green_swap::ready(history)?.map(|staged| &staged.sides);
+async fn find_means(
+    cx: &mut DeployContext,
+    history: &History,
+    shift: &Shift,
+    keep_size: bool,
+) -> Result<Option<Means>, Failure> {
+    let sides = colors::ready(history)?.map(|staged| &staged.sides);
     let new = match sides {
         Some(sides) => Some(capacity::size_staged(cx, sides, true).await?),
         None => {
@@ -81,7 +88,7 @@ async fn find_means(cx: &mut Cx, history: &History, shift: &Shift, keep_size: bo
     let Some(new) = new else { return Ok(None) };
     let mut means = Means { new, share: shift.percentage.into(), ..Means::default() };
     let Some((plan, route)) = traffic::find_route(cx, &[]).await? else {
-        shift.check_unrouted(&cx.place(), sides.is_some())?;
+        shift.check_unrouted(&cx.field_path(), sides.is_some())?;
         match sides {
             Some(sides) => {
                 means.services.extend(sides.fronts().map(|id| (id.clone(), means.new.at(POD_LABELS).clone())))
@@ -118,7 +125,12 @@ async fn find_means(cx: &mut Cx, history: &History, shift: &Shift, keep_size: bo
 }
 
 /// The stable pods are never touched. For all requests, Services select the canary alone.
-async fn by_pod_count(cx: &mut Cx, history: &History, percentage: u32, means: &mut Means) -> Result<(), Failure> {
+async fn by_pod_count(
+    cx: &mut DeployContext,
+    history: &History,
+    percentage: u32,
+    means: &mut Means,
+) -> Result<(), Failure> {
     let (target, id) = (&*cx.target().await?, means.new.id());
     let is_old = |live: &Object| {
         canary::id(&live.id(), CANARY) == id
@@ -126,7 +138,8 @@ async fn by_pod_count(cx: &mut Cx, history: &History, percentage: u32, means: &m
     };
     let old = target.find(("apps/v1", "Deployment"), &id.namespace, is_old).await?.iter().map(Object::replicas).sum();
     let replicas = canary::replicas_for_share(percentage, old);
-    (means.replicas, means.share) = (Some(replicas), (100 * replicas + (replicas + old) / 2) / (replicas + old).max(1));
+    means.replicas = Some(replicas);
+    means.share = (100 * replicas + (replicas + old) / 2) / (replicas + old).max(1);
     if percentage < 100 {
         return Ok(());
     }
@@ -145,7 +158,12 @@ async fn by_pod_count(cx: &mut Cx, history: &History, percentage: u32, means: &m
 }
 
 /// Gives a routed canary, and its baseline, as large a share of the stable pods as they get of the requests.
-async fn grow(cx: &mut Cx, history: &History, canary: &Object, percentage: u32) -> Result<Vec<Object>, Failure> {
+async fn grow(
+    cx: &mut DeployContext,
+    history: &History,
+    canary: &Object,
+    percentage: u32,
+) -> Result<Vec<Object>, Failure> {
     let id = canary.id();
     let is_stable = |live: &Object| canary::id(&live.id(), CANARY) == id;
     let stable = cx.target().await?.find(("apps/v1", "Deployment"), &id.namespace, is_stable).await?.pop();
@@ -156,25 +174,30 @@ async fn grow(cx: &mut Cx, history: &History, canary: &Object, percentage: u32) 
             if canary::is_on_track(&item.object, BASELINE) { percentage.min(100 - percentage) } else { percentage };
         let wanted = canary::replicas(CanarySize::Percentage(share), &item.object, stable.as_ref());
         if item.object.replicas() < wanted {
-            scale::set(cx, item, wanted).await?;
+            replicas::set(cx, item, wanted).await?;
         }
     }
     Ok(tracks.into_iter().map(|item| item.object).collect())
 }
 
 /// A proxy that learnt of the route before the new pods' addresses would have nowhere to send their share.
-fn until_pods_are_known(cx: &Cx, state: &State) -> Option<Progress<State>> {
+fn until_pods_are_known(cx: &StepContext, state: &State) -> Option<Progress<State>> {
     let Some(ready) = state.ready else {
         return Some(Progress::Save(State { ready: Some(Timestamp::now()), ..state.clone() }));
     };
     // The shift itself needs the other half of the step's time.
-    let until = Time::after(ready, cx.settle_time().min(cx.last_moment().duration_since(ready) / 2));
+    let until = Time::after(ready, cx.settle_time().min(cx.hard_deadline().duration_since(ready) / 2));
     let message = "letting proxies learn of the new pods".to_owned();
     (Timestamp::now() < until).then_some(Progress::Wait { message, until: Some(until) })
 }
 
-async fn write(cx: &mut Cx, means: &Means, shift: &Shift, state: &State) -> Result<Option<Progress<State>>, Failure> {
-    let mut ledger = change::ledger(cx).await?;
+async fn write(
+    cx: &mut DeployContext,
+    means: &Means,
+    shift: &Shift,
+    state: &State,
+) -> Result<Option<Progress<State>>, Failure> {
+    let mut ledger = change::load_history(cx).await?;
     // A Service that has had all requests must give them back before the canary shrinks.
     if means.shifted().is_empty()
         && let Some(progress) = traffic::move_back(cx, &mut ledger).await?
@@ -184,7 +207,7 @@ async fn write(cx: &mut Cx, means: &Means, shift: &Shift, state: &State) -> Resu
     if let Some(replicas) = means.replicas {
         let live: Vec<Item> = edit::live_items(cx, [means.new.id()]).await?;
         for item in live.iter().filter(|item| item.object.replicas() != replicas) {
-            scale::set(cx, item, replicas).await?;
+            replicas::set(cx, item, replicas).await?;
         }
     }
     let mut receivers = vec![means.new.clone()];
@@ -221,7 +244,7 @@ async fn write(cx: &mut Cx, means: &Means, shift: &Shift, state: &State) -> Resu
 }
 
 /// What the step still waits for, if anything.
-async fn unaccepted(cx: &mut Cx, means: &Means, shift: &Shift) -> Result<Option<String>, Failure> {
+async fn unaccepted(cx: &mut DeployContext, means: &Means, shift: &Shift) -> Result<Option<String>, Failure> {
     let target = cx.target().await?;
     let release = target.owner();
     for id in means.shifted() {
@@ -240,27 +263,28 @@ async fn unaccepted(cx: &mut Cx, means: &Means, shift: &Shift) -> Result<Option<
     Ok(None)
 }
 
-impl TrafficShift {
-    pub fn new(spec: api::TrafficShift) -> Self {
+impl From<api::TrafficShift> for TrafficShift {
+    fn from(spec: api::TrafficShift) -> Self {
         Self { spec, means: None }
     }
 }
 
 impl Step for TrafficShift {
+    type Context = DeployContext;
     type State = State;
 
-    async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
-        let shift = cx.evaluate(|_, evaluator| plan::shift(evaluator, &cx.place(), &self.spec))?;
+    async fn poll(&mut self, cx: &mut DeployContext, state: &State) -> Poll<State> {
+        let shift = cx.evaluate(|_, evaluator| plan::shift(evaluator, &cx.field_path(), &self.spec))?;
         let done = |message: String, share: u64| Progress::Done {
             message,
             outputs: [("percentage".to_owned(), share.to_string())].into(),
         };
         if self.means.is_none() {
-            let mut ledger = change::ledger(cx).await?;
-            // This must work whatever has become of the new colour.
+            let mut ledger = change::load_history(cx).await?;
+            // This must work whatever has become of the new color.
             if shift == Shift::default() && ledger.history.staged.is_some() {
                 let moved = traffic::move_back(cx, &mut ledger).await?;
-                return Ok(moved.unwrap_or(done("the new colour gets no requests".to_owned(), 0)));
+                return Ok(moved.unwrap_or(done("the new color gets no requests".to_owned(), 0)));
             }
             self.means = find_means(cx, &ledger.history, &shift, self.spec.keep_size).await?;
         }
@@ -270,11 +294,11 @@ impl Step for TrafficShift {
             }
             return Err(Failure::new(
                 Reason::RolloutFailed,
-                "there is no canary or new colour to shift to; deploy one first",
+                "there is no canary or new color to shift to; deploy one first",
             ));
         };
         if !state.recorded {
-            let mut ledger = change::ledger(cx).await?;
+            let mut ledger = change::load_history(cx).await?;
             ledger.history.open(&cx.writer(), &cx.stage().name);
             ledger.history.traffic.shifted.extend(means.shifted());
             cx.target().await?.save(&mut ledger).await?;
@@ -291,7 +315,7 @@ impl Step for TrafficShift {
             let Some(accepted) = state.accepted else {
                 return Ok(Progress::Save(State { accepted: Some(Timestamp::now()), ..state.clone() }));
             };
-            let until = Time::after(accepted, cx.settle_time()).min(cx.last_moment());
+            let until = Time::after(accepted, cx.settle_time()).min(cx.hard_deadline());
             if Timestamp::now() < until {
                 return Ok(Progress::Wait {
                     message: "accepted; letting proxies follow".to_owned(),

@@ -4,13 +4,13 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use serde::{Deserialize, Serialize};
 
-use super::{Cx, Poll, Progress, Step, traffic};
 use crate::api::{self, Metric, Reason, Time, Verdict};
-use crate::connectors::metrics::Provider;
+use crate::connectors::metrics::MetricSource;
+use crate::deploy::{Poll, Progress, ReadContext, Step, StepContext, traffic};
 use crate::error::Failure;
-use crate::plan::{self, TimeRange, VerifyPlan};
+use crate::plan::{self, VerifyPlan};
 use crate::target::Versions;
-use crate::verdict::{Sample, Tally};
+use crate::verify::{Sample, Tally, TimeRange};
 use crate::workload::pods;
 
 const SHOWN_BYTES: usize = 300;
@@ -31,28 +31,33 @@ pub struct Verify {
 
 /// What all queries of one sample share.
 struct Source {
-    provider: Provider,
+    metrics: MetricSource,
     /// `None` for Prometheus.
     range: Option<TimeRange>,
 }
 
-async fn ask(cx: &Cx, source: &Source, metric: (usize, &Metric), pods: &[Pod]) -> Result<Vec<f64>, Failure> {
+async fn ask(cx: &StepContext, source: &Source, metric: (usize, &Metric), pods: &[Pod]) -> Result<Vec<f64>, Failure> {
     // An empty pattern would match the series that have no pod.
     if metric.1.reads_pods() && pods.is_empty() {
         return Ok(Vec::new());
     }
     let pods = pods::names_since(pods, source.range.map(|range| range.from));
     let query =
-        cx.evaluate(|run, _| plan::metric_query(run, &cx.place(), source.provider.kind(), metric, Some(&pods)))?;
+        cx.evaluate(|run, _| plan::metric_query(run, &cx.field_path(), source.metrics.provider, metric, Some(&pods)))?;
     let _slot = cx.run.requests.acquire().await;
-    source.provider.query(&query, source.range.unwrap_or_default()).await.map_err(|mut failure| {
+    source.metrics.query(&query, source.range.unwrap_or_default()).await.map_err(|mut failure| {
         // Masking comes before cutting, which could leave half a secret.
         failure.cause.message = api::shorten(&cx.run.redactor.redact(&failure.cause.message), SHOWN_BYTES).to_string();
         failure
     })
 }
 
-async fn sample(cx: &Cx, source: &Source, metric: (usize, &Metric), pods: &Versions) -> Result<Sample, Failure> {
+async fn sample(
+    cx: &StepContext,
+    source: &Source,
+    metric: (usize, &Metric),
+    pods: &Versions,
+) -> Result<Sample, Failure> {
     if metric.1.reads_pods() && pods.new.is_empty() {
         return Ok(Sample::NoPods);
     }
@@ -75,18 +80,20 @@ fn summary(tallies: &[Tally]) -> String {
     Vec::from_iter(each).join(", ")
 }
 
-impl Verify {
-    pub fn new(spec: api::Verify) -> Self {
+impl From<api::Verify> for Verify {
+    fn from(spec: api::Verify) -> Self {
         Self { spec, plots: None }
     }
+}
 
+impl Verify {
     /// The metrics as status shows them, with their latest sample added to their plots.
-    fn show(&mut self, cx: &Cx, tallies: &[Tally]) -> Vec<api::MetricStatus> {
+    fn show(&mut self, cx: &StepContext, tallies: &[Tally]) -> Vec<api::MetricStatus> {
         let stored = || cx.step_status().metrics.iter().map(|metric| metric.plot.clone().unwrap_or_default()).collect();
         let plots = self.plots.get_or_insert_with(stored);
         plots.resize_with(tallies.len(), Default::default);
         let each = tallies.iter().zip(&self.spec.metrics).zip(plots).map(|((Tally { status, .. }, metric), plot)| {
-            crate::verdict::plot::extend(plot, metric, status);
+            crate::verify::plot::extend(plot, metric, status);
             api::MetricStatus { plot: Some(plot.clone()), ..status.clone() }
         });
         each.collect()
@@ -94,7 +101,7 @@ impl Verify {
 
     async fn measure(
         &self,
-        cx: &mut Cx,
+        cx: &mut ReadContext,
         plan: &VerifyPlan,
         source: &Source,
         mut tallies: Vec<Tally>,
@@ -116,10 +123,11 @@ impl Verify {
 }
 
 impl Step for Verify {
+    type Context = ReadContext;
     type State = State;
 
-    async fn poll(&mut self, cx: &mut Cx, state: &State) -> Poll<State> {
-        let plan = cx.evaluate(|_, evaluator| plan::verify_plan(evaluator, &cx.place(), &self.spec))?;
+    async fn poll(&mut self, cx: &mut ReadContext, state: &State) -> Poll<State> {
+        let plan = cx.evaluate(|_, evaluator| plan::verify_plan(evaluator, &cx.field_path(), &self.spec))?;
         if let Some((reason, message)) = state.metrics.iter().find_map(Tally::failure) {
             return Err(Failure::new(reason, message));
         }
@@ -141,15 +149,15 @@ impl Step for Verify {
         if now < due {
             return wait(due);
         }
-        let provider = cx.run.reach().provider(&plan.connector).await?;
+        let metrics = cx.run.connectors().metric_source(&plan.connector).await?;
         let lookback =
-            cx.evaluate(|_, evaluator| plan::lookback(evaluator, &cx.place(), &self.spec, provider.kind()))?;
+            cx.evaluate(|_, evaluator| plan::lookback(evaluator, &cx.field_path(), &self.spec, metrics.provider))?;
         // Data from before the step would judge the release by the version that it replaces.
         let due = lookback.map_or(due, |lookback| due.max(lookback.first_sample(start)));
         if now < due {
             return wait(due);
         }
-        let source = Source { provider, range: lookback.map(|lookback| lookback.range(now)) };
+        let source = Source { metrics, range: lookback.map(|lookback| lookback.range(now)) };
         let metrics = self.measure(cx, &plan, &source, state.metrics.clone()).await?;
         // Samples that were missed are not made up in a burst, which would count one moment many times.
         let due = Time::after(due, plan.interval).max(Time::after(now, plan.interval / 2));

@@ -3,18 +3,18 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Cx, Poll, Progress, Step};
-use crate::api::{self, Time, duration};
+pub use crate::api::Wait;
+use crate::api::{Time, duration};
+use crate::deploy::{Poll, Progress, Step, StepContext};
 use crate::plan;
 
-pub struct Wait(pub api::Wait);
-
 impl Step for Wait {
+    type Context = StepContext;
     type State = Value;
 
-    async fn poll(&mut self, cx: &mut Cx, _: &Value) -> Poll<Value> {
-        let place = format!("{}.wait.duration", cx.place());
-        let length = cx.evaluate(|_, evaluator| plan::duration(evaluator, &place, &self.0.duration))?;
+    async fn poll(&mut self, cx: &mut StepContext, _: &Value) -> Poll<Value> {
+        let field_path = format!("{}.wait.duration", cx.field_path());
+        let length = cx.evaluate(|_, evaluator| plan::duration(evaluator, &field_path, &self.duration))?;
         let end = Time::after(cx.step_status().start_time.unwrap_or_default(), length);
         let length = duration::format(length);
         Ok(match Timestamp::now() < end {

@@ -2,7 +2,7 @@
 
 use kube::api::Patch;
 
-use super::{Item, Target};
+use super::{Item, Target, TargetReader};
 use crate::error::{ApiError, ApiResult, Failure};
 use crate::workload::{Object, adopt, live, snapshot};
 
@@ -11,6 +11,20 @@ const TRIES: usize = 5;
 
 pub(super) fn is_changed_job(item: &Item, error: &ApiError) -> bool {
     item.object.id().is("batch", "Job") && error.is_immutable_field()
+}
+
+impl TargetReader {
+    pub(super) fn explain_write(&self, error: ApiError, item: &Item) -> Failure {
+        // The server takes a moment to serve a CRD that the release has just applied.
+        let too_early = error.code == 404 && self.defines(&item.object.id());
+        let failure = self.explain(error, &item.collection, item);
+        if too_early { failure.transient() } else { failure }
+    }
+
+    /// Whether the release brings the CRD of this item, whose new schema the server may not use yet.
+    pub fn has_own_schema(&self, item: &Item) -> bool {
+        self.defines(&item.object.id())
+    }
 }
 
 impl Target {
@@ -73,17 +87,5 @@ impl Target {
             }
         }
         Ok(())
-    }
-
-    pub(super) fn explain_write(&self, error: ApiError, item: &Item) -> Failure {
-        // The server takes a moment to serve a CRD that the release has just applied.
-        let too_early = error.code == 404 && self.defines(&item.object.id());
-        let failure = self.explain(error, &item.collection, item);
-        if too_early { failure.transient() } else { failure }
-    }
-
-    /// Whether the release brings the CRD of this item, whose new schema the server may not use yet.
-    pub fn has_own_schema(&self, item: &Item) -> bool {
-        self.defines(&item.object.id())
     }
 }

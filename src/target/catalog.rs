@@ -3,7 +3,7 @@
 use kube::client::APIResourceDiscovery;
 use kube::core::GroupVersion;
 
-use super::Target;
+use super::TargetReader;
 use crate::api::{self, Problem};
 use crate::error::{ApiError, ApiResult, Failure};
 use crate::plan::edits::Named;
@@ -19,7 +19,7 @@ fn kind(resource: &APIResourceDiscovery) -> &str {
     resource.response_kind.as_ref().and_then(|response| response.kind.as_deref()).unwrap_or_default()
 }
 
-impl Target {
+impl TargetReader {
     /// API versions with their resources, the core group and preferred versions first. kube's `Discovery` drops short names.
     async fn catalog(&self) -> ApiResult<Vec<(String, Vec<APIResourceDiscovery>)>> {
         let core = self.client.0.list_core_api_versions_aggregated().await?;
@@ -48,8 +48,8 @@ impl Target {
         })
     }
 
-    /// The objects that the field at `place` names. They need not exist.
-    pub async fn identify(&self, place: &str, all: &[Named]) -> Result<Vec<ObjectId>, Failure> {
+    /// The objects that the field at `field_path` names. They need not exist.
+    pub async fn identify(&self, field_path: &str, all: &[Named]) -> Result<Vec<ObjectId>, Failure> {
         let catalog = if all.is_empty() { Vec::new() } else { self.catalog().await? };
         let resources = || {
             catalog.iter().flat_map(|(version, resources)| resources.iter().map(move |resource| (version, resource)))
@@ -65,10 +65,10 @@ impl Target {
             };
             let Some((version, resource)) = resources().find(is_meant) else {
                 let advice = api::suggest(word, resources().map(|(_, resource)| kind(resource)));
-                return Err(Problem::new(place, format!("the cluster has no kind {}; {advice}", named.kind)));
+                return Err(Problem::new(field_path, format!("the cluster has no kind {}; {advice}", named.kind)));
             };
             let namespace = named.namespace.as_ref().unwrap_or(&self.release.namespace);
-            self.check_namespace(namespace).map_err(|message| Problem::new(place, message))?;
+            self.check_namespace(namespace).map_err(|message| Problem::new(field_path, message))?;
             Ok(ObjectId::new(
                 version,
                 kind(resource),

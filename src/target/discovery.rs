@@ -1,33 +1,18 @@
 //! Where the API server keeps each kind.
 
-use std::collections::BTreeMap;
-
 use kube::core::GroupVersion;
-use parking_lot::Mutex;
 
-use super::Target;
+use super::TargetReader;
+use super::kinds::{Discovery, Served};
 use crate::api::{self, Reason};
 use crate::client::{Collection, typed};
 use crate::error::Failure;
 use crate::workload::views::CrdSpec;
 use crate::workload::{Object, ObjectId};
 
-#[derive(Debug, Clone)]
-pub struct Served {
-    pub plural: String,
-    pub namespaced: bool,
-}
-
-/// By API version and kind.
-pub type Kinds = BTreeMap<(String, String), Served>;
-
-/// What one cluster serves. An entry is refreshed only when a kind is not found.
-#[derive(Default)]
-pub struct Discovery(Mutex<Kinds>);
-
 impl Discovery {}
 
-impl Target {
+impl TargetReader {
     pub(super) fn learn_kinds<'a>(&mut self, objects: impl IntoIterator<Item = &'a Object>) {
         for crd in objects.into_iter().filter(|object| object.id().is_crd()) {
             let CrdSpec { group, scope, names, versions } = crd.spec();
@@ -82,7 +67,7 @@ impl Target {
         Ok(Collection::new(&id.api_version, &id.kind, &served.plural, &id.namespace))
     }
 
-    pub(super) fn unserved(&self, id: &ObjectId, place: &str) -> Failure {
+    pub(super) fn unserved(&self, id: &ObjectId, field_path: &str) -> Failure {
         let kinds = self.discovery.0.lock();
         let others: Vec<&String> =
             kinds.keys().filter(|(version, _)| *version == id.api_version).map(|(_, kind)| kind).collect();
@@ -93,7 +78,7 @@ impl Target {
         };
         Failure::new(
             Reason::InvalidManifest,
-            format!("{place}: the cluster has no kind {} in {}; {remedy}", id.kind, id.api_version),
+            format!("{field_path}: the cluster has no kind {} in {}; {remedy}", id.kind, id.api_version),
         )
     }
 

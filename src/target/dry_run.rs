@@ -5,44 +5,14 @@ use std::collections::BTreeSet;
 use futures::future::join_all;
 
 use super::apply::is_changed_job;
-use super::{AT_ONCE, Item, Target};
+use super::{AT_ONCE, Item, Target, TargetReader};
 use crate::api::names;
 use crate::error::{ApiError, ApiResult, Failure};
 use crate::workload::faults::Grace;
 use crate::workload::views::CrdSpec;
 use crate::workload::{Object, adopt, live};
 
-impl Target {
-    /// Checks `items`, with the server too if `dry_run`. It writes only new Namespaces and CRDs, without which the server
-    /// can neither check the rest nor hold the history.
-    pub async fn validate(&self, items: &[Item], dry_run: bool) -> Result<(), Failure> {
-        check_alone(items)?;
-        let prerequisites = prerequisites(items);
-        let waits = |item: &&Item| is_in_new_namespace(item, &prerequisites) || self.defines(&item.object.id());
-        let checked = if dry_run { items } else { &[] };
-        let mut changing_kinds = BTreeSet::new();
-        for group in Vec::from_iter(checked.iter().filter(|item| !waits(item))).chunks(AT_ONCE) {
-            let checks = Vec::from_iter(group.iter().map(|item| self.check(item, items)));
-            for (item, result) in group.iter().zip(join_all(checks).await) {
-                let (result, object) = (result?, &item.object);
-                if object.id().is_crd() && item.live.as_ref().is_some_and(|live| live.raw_spec() != result.raw_spec()) {
-                    let CrdSpec { group, names, .. } = object.spec();
-                    changing_kinds.insert((group, names.kind));
-                }
-            }
-        }
-        for item in &prerequisites {
-            self.apply_one(item).await?;
-        }
-        // The live schema says nothing about a resource that is written for the next one.
-        for item in checked.iter().filter(waits).filter(|item| {
-            !changing_kinds.contains(&(item.collection.group().to_owned(), item.collection.kind.clone()))
-        }) {
-            self.check(item, items).await?;
-        }
-        Ok(())
-    }
-
+impl TargetReader {
     /// What the server would make of each item, with no write. `None` is one that needs a Namespace or CRD among them.
     pub async fn preview(&self, items: &[Item]) -> Result<Vec<Option<Object>>, Failure> {
         check_alone(items)?;
@@ -93,6 +63,38 @@ impl Target {
     async fn check_as_new(&self, item: &Item, mut object: Object) -> ApiResult<Object> {
         object.set_metadata("name", names::with_suffix(item.object.name(), "dry-run", names::LABEL));
         self.client.apply(&item.collection, &object, true).await
+    }
+}
+
+impl Target {
+    /// Checks `items`, with the server too if `dry_run`. It writes only new Namespaces and CRDs, without which the server
+    /// can neither check the rest nor hold the history.
+    pub async fn validate(&self, items: &[Item], dry_run: bool) -> Result<(), Failure> {
+        check_alone(items)?;
+        let prerequisites = prerequisites(items);
+        let waits = |item: &&Item| is_in_new_namespace(item, &prerequisites) || self.defines(&item.object.id());
+        let checked = if dry_run { items } else { &[] };
+        let mut changing_kinds = BTreeSet::new();
+        for group in Vec::from_iter(checked.iter().filter(|item| !waits(item))).chunks(AT_ONCE) {
+            let checks = Vec::from_iter(group.iter().map(|item| self.check(item, items)));
+            for (item, result) in group.iter().zip(join_all(checks).await) {
+                let (result, object) = (result?, &item.object);
+                if object.id().is_crd() && item.live.as_ref().is_some_and(|live| live.raw_spec() != result.raw_spec()) {
+                    let CrdSpec { group, names, .. } = object.spec();
+                    changing_kinds.insert((group, names.kind));
+                }
+            }
+        }
+        for item in &prerequisites {
+            self.apply_one(item).await?;
+        }
+        // The live schema says nothing about a resource that is written for the next one.
+        for item in checked.iter().filter(waits).filter(|item| {
+            !changing_kinds.contains(&(item.collection.group().to_owned(), item.collection.kind.clone()))
+        }) {
+            self.check(item, items).await?;
+        }
+        Ok(())
     }
 }
 

@@ -3,12 +3,54 @@
 use k8s_openapi::api::core::v1::Secret;
 use kube::core::PartialObjectMeta;
 
-use super::{Item, Target};
+use super::{Item, Target, TargetReader};
 use crate::api::{Reason, labels};
 use crate::client::{Collection, JobState, PatchRequest, Selection, typed};
 use crate::error::Failure;
 use crate::expr::Redactor;
 use crate::workload::{Object, ObjectId, job};
+
+impl TargetReader {
+    /// What is still needed is changed in place. A Job can only be run anew.
+    async fn may_replace(&self, live: &Object) -> Result<bool, Failure> {
+        let id = live.id();
+        Ok(job::runs_once(&id) || !id.is_protected() && self.needed_among(std::slice::from_ref(live)).await?.is_empty())
+    }
+
+    pub async fn follow_job(&mut self, made: &Object, redactor: &Redactor) -> Result<JobState, Failure> {
+        let (state, id) = (self.watches.job(&self.client, made, redactor).await, made.id());
+        state.map_err(|error| self.explain(error, &Collection::regular(&id.api_version, &id.kind, &id.namespace), id))
+    }
+
+    /// Refuses a namespace that is not the release's to delete, or that others use.
+    pub async fn check_deletable(&self, namespace: &Object) -> Result<(), Failure> {
+        let name = namespace.name();
+        let refuse = |why: String| {
+            Err(Failure::new(Reason::InvalidDefinition, format!("Namespace/{name} is not deleted: {why}")))
+        };
+        if name == self.release.project {
+            return refuse("it is the project's own; deploy into another".to_owned());
+        }
+        if let (Err(why), false) = (self.check_namespace(name), self.owns(namespace)) {
+            return refuse(why);
+        }
+        let secrets = typed::api::<PartialObjectMeta<Secret>>(&self.client.0, name);
+        let selector = format!("{}=history,{}!={}", labels::STORES, labels::STORED_FOR, self.release_id);
+        let listed = typed::list(&secrets, &selector, |secret| secret.metadata.name).await;
+        let others =
+            listed.map_err(|error| self.explain(error, &Collection::of::<Secret>(name), "the other releases"))?;
+        match others.first() {
+            Some(history) => refuse(format!(
+                "another release is there; delete that and its Secret {history} first, or leave deleteNamespace out"
+            )),
+            None => Ok(()),
+        }
+    }
+
+    pub fn namespace_id(&self) -> ObjectId {
+        ObjectId::new("v1", "Namespace", "", &self.release.namespace)
+    }
+}
 
 impl Target {
     pub async fn patch(&mut self, item: &Item, patch: &PatchRequest, dry_run: bool) -> Result<(), Failure> {
@@ -47,17 +89,6 @@ impl Target {
         Ok(Some(made))
     }
 
-    /// What is still needed is changed in place. A Job can only be run anew.
-    async fn may_replace(&self, live: &Object) -> Result<bool, Failure> {
-        let id = live.id();
-        Ok(job::runs_once(&id) || !id.is_protected() && self.needed_among(std::slice::from_ref(live)).await?.is_empty())
-    }
-
-    pub async fn follow_job(&mut self, made: &Object, redactor: &Redactor) -> Result<JobState, Failure> {
-        let (state, id) = (self.watches.job(&self.client, made, redactor).await, made.id());
-        state.map_err(|error| self.explain(error, &Collection::regular(&id.api_version, &id.kind, &id.namespace), id))
-    }
-
     /// Deletes an object with its pods, and says whether it is gone. If not, the step is woken when it goes.
     pub async fn delete_and_see(&mut self, live: &Object) -> Result<bool, Failure> {
         let id = live.id();
@@ -80,34 +111,5 @@ impl Target {
             Some(live) if self.may_replace(&live).await? => self.delete(&live, false).await,
             _ => Ok(()),
         }
-    }
-
-    /// Refuses a namespace that is not the release's to delete, or that others use.
-    pub async fn check_deletable(&self, namespace: &Object) -> Result<(), Failure> {
-        let name = namespace.name();
-        let refuse = |why: String| {
-            Err(Failure::new(Reason::InvalidDefinition, format!("Namespace/{name} is not deleted: {why}")))
-        };
-        if name == self.release.project {
-            return refuse("it is the project's own; deploy into another".to_owned());
-        }
-        if let (Err(why), false) = (self.check_namespace(name), self.owns(namespace)) {
-            return refuse(why);
-        }
-        let secrets = typed::api::<PartialObjectMeta<Secret>>(&self.client.0, name);
-        let selector = format!("{}=history,{}!={}", labels::STORES, labels::STORED_FOR, self.release_id);
-        let listed = typed::list(&secrets, &selector, |secret| secret.metadata.name).await;
-        let others =
-            listed.map_err(|error| self.explain(error, &Collection::of::<Secret>(name), "the other releases"))?;
-        match others.first() {
-            Some(history) => refuse(format!(
-                "another release is there; delete that and its Secret {history} first, or leave deleteNamespace out"
-            )),
-            None => Ok(()),
-        }
-    }
-
-    pub fn namespace_id(&self) -> ObjectId {
-        ObjectId::new("v1", "Namespace", "", &self.release.namespace)
     }
 }

@@ -11,7 +11,7 @@ use kube::core::PartialObjectMeta;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::Target;
+use super::{Target, TargetReader};
 use crate::api::{self, Metadata, Reason};
 use crate::client::{blob, typed};
 use crate::error::{ApiError, Failure};
@@ -83,7 +83,7 @@ fn damaged(name: &str) -> Failure {
     Failure::new(Reason::HistoryLost, format!("Helm's Secret {name} cannot be read; delete it, and deploy again"))
 }
 
-impl Target {
+impl TargetReader {
     fn explain_helm(&self, error: impl Into<ApiError>) -> Failure {
         self.explain(error.into(), &self.secrets(), "Helm's history")
     }
@@ -105,8 +105,8 @@ impl Target {
             }
             if number > standing.last {
                 standing.is_uninstalled = status == "uninstalled";
-                (standing.last, standing.is_pending) =
-                    (number, status.starts_with("pending-") || status == "uninstalling");
+                standing.last = number;
+                standing.is_pending = status.starts_with("pending-") || status == "uninstalling";
             }
         }
         Ok(standing)
@@ -132,6 +132,40 @@ impl Target {
         Ok(Record { secret, body })
     }
 
+    /// A revision's hooks for an event such as `pre-rollback`, in their order.
+    pub async fn helm_hooks(&mut self, release: &str, number: u64, event: &str) -> Result<Vec<Object>, Failure> {
+        let record = self.helm_record(release, number).await?;
+        let texts = Vec::from_iter(record.body.hooks.iter().filter_map(|hook| hook["manifest"].as_str()));
+        let mut documents = record.parse(&texts.join("\n---\n"))?;
+        documents.retain(|document| hooks::runs_at(&document.object, event));
+        let mut objects = self.assign_namespaces(documents).await?.0;
+        hooks::sort(&mut objects);
+        Ok(objects)
+    }
+
+    /// The Jobs that Helm has started as hooks of a revision.
+    pub async fn helm_started(&self, release: &str, number: u64) -> Result<Vec<ObjectId>, Failure> {
+        let record = self.helm_record(release, number).await?;
+        let has_run = |hook: &&Value| {
+            hook["kind"] == "Job" && hook["last_run"]["phase"].as_str().is_some_and(|phase| !phase.is_empty())
+        };
+        let names = record.body.hooks.iter().filter(has_run).filter_map(|hook| hook["name"].as_str());
+        Ok(names.map(|name| ObjectId::new("batch/v1", "Job", &self.release.namespace, name)).collect())
+    }
+
+    /// The objects of one revision, of the kinds that the cluster still serves.
+    pub async fn helm_objects(&mut self, release: &str, number: u64) -> Result<Vec<Object>, Failure> {
+        let mut served = Vec::new();
+        for document in self.helm_record(release, number).await?.documents()? {
+            if self.serves(&Object(document.object.clone()).id()).await? {
+                served.push(document);
+            }
+        }
+        Ok(self.assign_namespaces(served).await?.0)
+    }
+}
+
+impl Target {
     async fn save_helm_record(&self, Record { mut secret, body }: Record) -> Result<(), Failure> {
         let encoded = BASE64_STANDARD.encode(blob::pack(api::encode(&body).to_string().as_bytes()));
         secret.data.get_or_insert_default().insert("release".to_owned(), ByteString(encoded.into()));
@@ -160,38 +194,6 @@ impl Target {
         body.info.description = format!("Rollback to {to}");
         body.info.rest.insert("last_deployed".to_owned(), json!(Timestamp::now()));
         self.save_helm_record(Record { secret, body }).await.map(|()| number)
-    }
-
-    /// A revision's hooks for an event such as `pre-rollback`, in their order.
-    pub async fn helm_hooks(&mut self, release: &str, number: u64, event: &str) -> Result<Vec<Object>, Failure> {
-        let record = self.helm_record(release, number).await?;
-        let texts = Vec::from_iter(record.body.hooks.iter().filter_map(|hook| hook["manifest"].as_str()));
-        let mut documents = record.parse(&texts.join("\n---\n"))?;
-        documents.retain(|document| hooks::runs_at(&document.object, event));
-        let mut objects = self.place(documents).await?.0;
-        hooks::sort(&mut objects);
-        Ok(objects)
-    }
-
-    /// The Jobs that Helm has started as hooks of a revision.
-    pub async fn helm_started(&self, release: &str, number: u64) -> Result<Vec<ObjectId>, Failure> {
-        let record = self.helm_record(release, number).await?;
-        let has_run = |hook: &&Value| {
-            hook["kind"] == "Job" && hook["last_run"]["phase"].as_str().is_some_and(|phase| !phase.is_empty())
-        };
-        let names = record.body.hooks.iter().filter(has_run).filter_map(|hook| hook["name"].as_str());
-        Ok(names.map(|name| ObjectId::new("batch/v1", "Job", &self.release.namespace, name)).collect())
-    }
-
-    /// The objects of one revision, of the kinds that the cluster still serves.
-    pub async fn helm_objects(&mut self, release: &str, number: u64) -> Result<Vec<Object>, Failure> {
-        let mut served = Vec::new();
-        for document in self.helm_record(release, number).await?.documents()? {
-            if self.serves(&Object(document.object.clone()).id()).await? {
-                served.push(document);
-            }
-        }
-        Ok(self.place(served).await?.0)
     }
 
     /// Marks an operation that never ended as failed. Until then Helm refuses every other.

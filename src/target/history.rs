@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::{ListParams, ObjectMeta, VersionMatch};
 
-use super::Target;
+use super::{Target, TargetReader};
 use crate::api::{Blob, Metadata, Reason, labels};
 use crate::client::Collection;
 use crate::client::blob::{self, BlobStore, LoadError};
@@ -16,7 +16,7 @@ use crate::workload::history::{FORMAT, History, MANIFESTS_FORMAT, Manifests, Wri
 use crate::workload::{Object, ObjectId};
 
 /// A history as it was read. Saving fails if another has written since.
-pub struct Ledger {
+pub struct StoredHistory {
     pub history: History,
     stored: Option<(String, History)>,
 }
@@ -25,13 +25,13 @@ fn open(secret: &Secret) -> Result<History, String> {
     blob::open(&blob::unpack(blob::content(secret)).unwrap_or_default(), FORMAT)
 }
 
-impl Ledger {
+impl StoredHistory {
     pub fn is_new(&self) -> bool {
         self.stored.is_none()
     }
 }
 
-impl Target {
+impl TargetReader {
     pub(super) fn secrets(&self) -> Collection {
         Collection::of::<Secret>(&self.release.namespace)
     }
@@ -67,19 +67,19 @@ impl Target {
         self.explain(error, &self.secrets(), "the revision history")
     }
 
-    pub async fn ledger(&self) -> Result<Ledger, Failure> {
+    pub async fn stored_history(&self) -> Result<StoredHistory, Failure> {
         let name = self.history_name();
         let Some(secret) =
             typed::found(self.secrets_api().get(&name).await).map_err(|error| self.explain_history(error))?
         else {
-            return Ok(Ledger { history: History::default(), stored: None });
+            return Ok(StoredHistory { history: History::default(), stored: None });
         };
         let history: History = open(&secret).map_err(|why| {
             let remedy =
                 format!("to start a new history, run: kubectl -n {} delete secret {name}", self.release.namespace);
             Failure::new(Reason::HistoryLost, format!("Secret {name} {why}; {remedy}"))
         })?;
-        Ok(Ledger { stored: Some((secret.resource_version().to_owned(), history.clone())), history })
+        Ok(StoredHistory { stored: Some((secret.resource_version().to_owned(), history.clone())), history })
     }
 
     /// The histories of all releases in the namespace, by release, as far as `keep` wants them.
@@ -94,7 +94,7 @@ impl Target {
         Ok(!self.neighbors(|_, history| (history.helm_name() == Some(name)).then_some(())).await?.is_empty())
     }
 
-    /// Those of `ids` that another Service ships as a native Helm release. Its objects bear no mark that lasts.
+    /// Those of `ids` that another Service ships as a native Helm release. Its objects have no lasting mark.
     pub(super) async fn in_other_helm_releases(
         &mut self,
         ids: &BTreeSet<ObjectId>,
@@ -112,6 +112,18 @@ impl Target {
         Ok(&shipped & ids)
     }
 
+    pub async fn load(&self, blob: &Blob) -> Result<Manifests, Failure> {
+        self.revisions().load(blob, MANIFESTS_FORMAT).await.map_err(|error| match error {
+            LoadError::Call(error) => self.explain_history(error),
+            LoadError::Lost(why) => Failure::new(
+                Reason::HistoryLost,
+                format!("a stored revision is lost: {why}; deploy again with a new run"),
+            ),
+        })
+    }
+}
+
+impl Target {
     /// Creates the Secret, or with a `resourceVersion` replaces it.
     pub(super) async fn put_secret(&self, secret: &Secret) -> kube::Result<Secret> {
         match secret.metadata.resource_version {
@@ -120,7 +132,7 @@ impl Target {
         }
     }
 
-    pub async fn save(&self, ledger: &mut Ledger) -> Result<(), Failure> {
+    pub async fn save(&self, ledger: &mut StoredHistory) -> Result<(), Failure> {
         if ledger.stored.as_ref().map_or(ledger.history == History::default(), |(_, stored)| *stored == ledger.history)
         {
             return Ok(());
@@ -142,19 +154,9 @@ impl Target {
             .map_err(|error| self.explain_history(error))
     }
 
-    pub async fn load(&self, blob: &Blob) -> Result<Manifests, Failure> {
-        self.revisions().load(blob, MANIFESTS_FORMAT).await.map_err(|error| match error {
-            LoadError::Call(error) => self.explain_history(error),
-            LoadError::Lost(why) => Failure::new(
-                Reason::HistoryLost,
-                format!("a stored revision is lost: {why}; deploy again with a new run"),
-            ),
-        })
-    }
-
     /// Deletes the stored content that the run `writer` needs least. Says if there was any.
     pub async fn free_a_secret(&self, writer: &Writer) -> Result<bool, Failure> {
-        let mut ledger = self.ledger().await?;
+        let mut ledger = self.stored_history().await?;
         let before = BTreeSet::from_iter(ledger.history.blobs().into_iter().cloned());
         while ledger.history.blobs().len() == before.len() {
             if !ledger.history.drop_least_needed(writer) {
@@ -175,7 +177,7 @@ impl Target {
     }
 
     /// Deletes the stored revisions that the history no longer names.
-    pub async fn collect_revisions(&self, Ledger { history, stored }: &Ledger) -> Result<(), Failure> {
+    pub async fn collect_revisions(&self, StoredHistory { history, stored }: &StoredHistory) -> Result<(), Failure> {
         let revisions = self.revisions();
         let kept: BTreeSet<String> = history.blobs().into_iter().flat_map(|blob| revisions.names(blob)).collect();
         let selector = format!("{}=revision,{}={}", labels::STORES, labels::STORED_FOR, self.release_id);

@@ -1,15 +1,16 @@
 //! The deployed side. Every call here is made as the infrastructure's service account, or with its Connector.
 
+mod account;
 mod apply;
 mod catalog;
 mod crossover;
 mod discovery;
+mod drift;
 mod dry_run;
 mod edit;
-mod failure;
 mod helm;
 mod history;
-mod meddling;
+mod kinds;
 mod pods;
 mod prepare;
 mod remove;
@@ -20,25 +21,27 @@ mod versions;
 mod watched;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+pub use drift::{has_other_images, mark};
+use jiff::Timestamp;
 use kube::Client;
 use tokio::sync::watch;
 
 use crate::api::{Infrastructure, Reason};
 use crate::client::{Collection, DynamicClient, Selection, Watches};
-use crate::error::Failure;
-use crate::plan::ReleaseKey;
-use crate::workload::health_checks::HealthChecks;
+use crate::error::{ApiError, Failure};
+use crate::plan::HealthChecks;
+use crate::plan::TargetKey;
 use crate::workload::{Object, ObjectId};
+pub use account::Account;
 pub use catalog::Capabilities;
-pub use discovery::Discovery;
 pub use dry_run::waits_for_webhook;
-pub use history::Ledger;
-pub use meddling::{has_other_images, mark};
+pub use history::StoredHistory;
+pub use kinds::Discovery;
 pub use prepare::Item;
 pub use remove::Purpose;
-pub use rights::Account;
 pub use steady::Rollout;
 pub use versions::Versions;
 pub use watched::Subject;
@@ -46,11 +49,34 @@ pub use watched::Subject;
 /// How many of one step's reads and dry runs go together. Writes go one by one, in their order.
 const AT_ONCE: usize = 8;
 
-/// One step's access to one release.
-pub struct Target {
+/// One step's access to one deployment target. All that can change it is here; the rest is the reader's.
+pub struct Target(TargetReader);
+
+impl From<TargetReader> for Target {
+    fn from(reader: TargetReader) -> Self {
+        Self(reader)
+    }
+}
+
+impl Deref for Target {
+    type Target = TargetReader;
+
+    fn deref(&self) -> &TargetReader {
+        &self.0
+    }
+}
+
+impl DerefMut for Target {
+    fn deref_mut(&mut self) -> &mut TargetReader {
+        &mut self.0
+    }
+}
+
+/// Reads, watches and dry runs.
+pub struct TargetReader {
     client: DynamicClient,
     account: Account,
-    release: ReleaseKey,
+    release: TargetKey,
     /// The value of the label that marks the release's objects.
     release_id: String,
     /// Its name in Helm, by which those of its objects are known that have no such label.
@@ -60,20 +86,20 @@ pub struct Target {
     namespaces: BTreeSet<String>,
     discovery: Arc<Discovery>,
     /// The kinds that the release's own CRDs define, which the server may not know yet.
-    own_kinds: discovery::Kinds,
+    own_kinds: kinds::Kinds,
     health_checks: HealthChecks,
     /// What the looks at a rollout have shown so far.
-    seen: BTreeMap<ObjectId, steady::Seen>,
+    seen: BTreeMap<ObjectId, Seen>,
     watches: Watches,
     stopping: watch::Receiver<bool>,
 }
 
-impl Target {
+impl TargetReader {
     /// Once `stopping` is set, long work ends before its next object.
     pub fn new(
         client: Client,
         account: Account,
-        release: ReleaseKey,
+        release: TargetKey,
         infrastructure: &Infrastructure,
         health_checks: HealthChecks,
         discovery: Arc<Discovery>,
@@ -93,7 +119,7 @@ impl Target {
                 .cloned()
                 .collect(),
             discovery,
-            own_kinds: discovery::Kinds::new(),
+            own_kinds: kinds::Kinds::new(),
             health_checks,
             seen: BTreeMap::new(),
             watches: Watches::default(),
@@ -124,7 +150,18 @@ impl Target {
         self.watches = Watches::default();
     }
 
+    fn explain(&self, error: ApiError, collection: &Collection, what: impl std::fmt::Display) -> Failure {
+        self.account.explain(error, collection, what)
+    }
+
     fn go_on(&self) -> Result<(), Failure> {
         if *self.stopping.borrow() { Err(Failure::new(Reason::Unknown, "stopped")) } else { Ok(()) }
     }
+}
+
+/// What earlier looks have shown of one object.
+#[derive(Clone, Copy)]
+struct Seen {
+    first: Timestamp,
+    steady_since: Option<Timestamp>,
 }

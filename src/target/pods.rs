@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::ReplicaSet;
 use k8s_openapi::api::core::v1::Pod;
 
-use super::Target;
+use super::{Target, TargetReader};
 use crate::api::Metadata;
 use crate::client::{Collection, Selection, last_log_lines};
 use crate::error::Failure;
@@ -35,7 +35,7 @@ pub(super) struct PodFault {
     pub pod: Option<Box<Pod>>,
 }
 
-impl Target {
+impl TargetReader {
     /// The pods in a namespace that have these labels, as of the latest event.
     pub async fn pods(&mut self, namespace: &str, selector: String) -> Result<Vec<Pod>, Failure> {
         Ok(self
@@ -86,6 +86,33 @@ impl Target {
         Ok(ends.flatten().max().filter(|(end, ..)| *end > now).map(pending))
     }
 
+    /// A pod whose volume lacks its ConfigMap or Secret only says that it is being created.
+    async fn missing_config(&self, pod: &Pod, grace_end: Timestamp, now: Timestamp) -> Result<Option<Fault>, Failure> {
+        let fault = |message| Ok(Some(Fault::blocked(message, Some(grace_end))));
+        if now < grace_end {
+            return fault(String::new());
+        }
+        for id in config::needed_by(&Object::of(pod)) {
+            match self.get(&id).await {
+                Ok(None) => {
+                    let remedy = "create it, or add it to the manifests";
+                    return fault(format!("pod {}: FailedMount: {id} not found; {remedy}", pod.name()));
+                }
+                Err(failure) if failure.transient => return Err(failure),
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// The last lines of the container's log, after a crash.
+    pub(super) async fn log_of(&self, fault: &Fault, pod: Option<&Pod>, redactor: &Redactor) -> Vec<String> {
+        let Some((pod, (container, previous))) = pod.zip(fault.log.as_ref()) else { return Vec::new() };
+        last_log_lines(&self.client.0, pod, container, *previous, redactor).await
+    }
+}
+
+impl Target {
     /// Notes what is wrong with the new version's pods, and deletes an old one that blocks a StatefulSet.
     pub(super) async fn find_faults(
         &mut self,
@@ -119,30 +146,5 @@ impl Target {
             pending.faults.extend(fault.map(|fault| PodFault { fault, pod: Some(Box::new(pod)) }));
         }
         Ok(())
-    }
-
-    /// A pod whose volume lacks its ConfigMap or Secret only says that it is being created.
-    async fn missing_config(&self, pod: &Pod, grace_end: Timestamp, now: Timestamp) -> Result<Option<Fault>, Failure> {
-        let fault = |message| Ok(Some(Fault::blocked(message, Some(grace_end))));
-        if now < grace_end {
-            return fault(String::new());
-        }
-        for id in config::needed_by(&Object::of(pod)) {
-            match self.get(&id).await {
-                Ok(None) => {
-                    let remedy = "create it, or add it to the manifests";
-                    return fault(format!("pod {}: FailedMount: {id} not found; {remedy}", pod.name()));
-                }
-                Err(failure) if failure.transient => return Err(failure),
-                _ => {}
-            }
-        }
-        Ok(None)
-    }
-
-    /// The last lines of the container's log, after a crash.
-    pub(super) async fn log_of(&self, fault: &Fault, pod: Option<&Pod>, redactor: &Redactor) -> Vec<String> {
-        let Some((pod, (container, previous))) = pod.zip(fault.log.as_ref()) else { return Vec::new() };
-        last_log_lines(&self.client.0, pod, container, *previous, redactor).await
     }
 }

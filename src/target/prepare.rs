@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::future::join_all;
 use serde_json::Value;
 
-use super::{AT_ONCE, Target};
+use super::{AT_ONCE, TargetReader};
 use crate::api::{self, Reason, labels};
 use crate::client::Collection;
 use crate::error::Failure;
@@ -59,21 +59,21 @@ impl std::fmt::Display for Item {
     }
 }
 
-impl Target {
+impl TargetReader {
     /// Sets each object's namespace, and refuses those that the Environment does not allow. Returns their sources too.
-    pub async fn place(
+    pub async fn assign_namespaces(
         &mut self,
         documents: Vec<Document>,
     ) -> Result<(Vec<Object>, BTreeMap<ObjectId, String>), Failure> {
         let (places, mut objects): (Vec<String>, Vec<Object>) =
-            documents.into_iter().map(|document| (document.place, Object(document.object))).unzip();
+            documents.into_iter().map(|document| (document.field_path, Object(document.object))).unzip();
         self.learn_kinds(&objects);
         let mut sources = BTreeMap::new();
-        for (object, place) in objects.iter_mut().zip(places) {
+        for (object, field_path) in objects.iter_mut().zip(places) {
             let id = object.id();
             let refuse =
-                |message: String| Err(Failure::new(Reason::InvalidManifest, format!("{place}: {id}: {message}")));
-            if !self.served(&id).await?.ok_or_else(|| self.unserved(&id, &place))?.namespaced {
+                |message: String| Err(Failure::new(Reason::InvalidManifest, format!("{field_path}: {id}: {message}")));
+            if !self.served(&id).await?.ok_or_else(|| self.unserved(&id, &field_path))?.namespaced {
                 object.remove_metadata("namespace");
             } else if id.namespace.is_empty() {
                 object.set_metadata("namespace", self.release.namespace.as_str());
@@ -82,7 +82,7 @@ impl Target {
             }
             object.drop_server_fields();
             encode_string_data(object);
-            if let Some(first) = sources.insert(object.id(), place.clone()) {
+            if let Some(first) = sources.insert(object.id(), field_path.clone()) {
                 return refuse(format!("it is already defined at {first}; keep one"));
             }
         }

@@ -6,7 +6,7 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 
-use super::Target;
+use super::{Target, TargetReader};
 use crate::api::labels;
 use crate::client::{Collection, Selection};
 use crate::error::Failure;
@@ -34,6 +34,67 @@ pub struct Removal {
     pub kept: BTreeSet<ObjectId>,
     /// What to wait for before calling again.
     pub waiting: Option<String>,
+}
+
+impl TargetReader {
+    /// Whether the release owns `live`, itself or through Helm.
+    pub fn has_deployed(&self, live: &Object) -> bool {
+        self.owns(live) || self.is_in_helm(live) && live.label(labels::RELEASE).is_none()
+    }
+
+    /// Whether `live` has the mark of this release's Helm.
+    pub(super) fn is_in_helm(&self, live: &Object) -> bool {
+        self.helm_name.is_some() && live.annotation(adopt::HELM_OWNER) == self.helm_name.as_deref()
+    }
+
+    /// Those of `objects` that another release ships, that are marked to keep, or that a pod uses which is not stopping.
+    pub async fn needed_among(&self, objects: &[Object]) -> Result<BTreeSet<ObjectId>, Failure> {
+        let for_pods = Vec::from_iter(objects.iter().filter(|live| config::is_for_pods(&live.id())).cloned());
+        let users = self.users_of(&for_pods).await?;
+        let is_needed = |live: &&Object| {
+            live.is_spared_by_pruning()
+                || !sharing::others(live, &self.release_id).is_empty()
+                || users.get(&live.id()).is_some_and(|pod| !pod.is_deleted())
+        };
+        Ok(objects.iter().filter(is_needed).map(Object::id).collect())
+    }
+
+    /// The canaries that `history` names, and those at the target that it has lost track of.
+    pub async fn canaries(&mut self, history: &History) -> Result<BTreeSet<ObjectId>, Failure> {
+        let deployments = Collection::of::<Deployment>(&self.release.namespace);
+        let live = self.look(&deployments, self.own_objects()).await?.values();
+        let live = live
+            .filter(|live| canary::is_on_track(live, CANARY) || canary::is_on_track(live, BASELINE))
+            .map(Object::id);
+        Ok(live.filter(|id| !history.owned.contains(id)).chain(history.canaries.iter().cloned()).collect())
+    }
+
+    /// For each of `configuration` that is in use, a pod that uses it: one that stays, if there is such.
+    async fn users_of(&self, configuration: &[Object]) -> Result<BTreeMap<ObjectId, Object>, Failure> {
+        let wanted: BTreeSet<ObjectId> = configuration.iter().map(Object::id).collect();
+        let mut users: BTreeMap<ObjectId, Object> = BTreeMap::new();
+        for namespace in BTreeSet::from_iter(wanted.iter().map(|id| &id.namespace)) {
+            let pods = Collection::of::<Pod>(namespace);
+            let note = |pod: Object| {
+                for id in config::with_account(&pod).intersection(&wanted).filter(|_| !pods::has_ended(&pod.view())) {
+                    if users.get(id).is_none_or(Object::is_deleted) {
+                        users.insert(id.clone(), pod.clone());
+                    }
+                }
+            };
+            self.client.list(&pods, "", note).await.map_err(|error| self.explain(error, &pods, "the pods"))?;
+        }
+        Ok(users)
+    }
+
+    /// The configuration that these live objects' pod templates refer to, though they may have no pod now.
+    pub async fn referred_to_by(&self, ids: &BTreeSet<ObjectId>) -> Result<BTreeSet<ObjectId>, Failure> {
+        let mut used = BTreeSet::new();
+        for id in ids.iter().filter(|id| id.template_path().is_some()) {
+            used.extend(self.get(id).await?.iter().flat_map(config::used_by));
+        }
+        Ok(used)
+    }
 }
 
 impl Target {
@@ -129,16 +190,6 @@ impl Target {
         Ok(None)
     }
 
-    /// Whether the release owns `live`, itself or through Helm.
-    pub fn has_deployed(&self, live: &Object) -> bool {
-        self.owns(live) || self.is_in_helm(live) && live.label(labels::RELEASE).is_none()
-    }
-
-    /// Whether `live` bears the mark of this release's Helm.
-    pub(super) fn is_in_helm(&self, live: &Object) -> bool {
-        self.helm_name.is_some() && live.annotation(adopt::HELM_OWNER) == self.helm_name.as_deref()
-    }
-
     /// Gives up the release's share in an object that others ship too. Says if it had one.
     pub async fn leave_to_others(&self, live: &Object) -> Result<bool, Failure> {
         let Some(patch) = sharing::leave(live, &self.release_id) else { return Ok(false) };
@@ -166,28 +217,6 @@ impl Target {
         Ok(shipped)
     }
 
-    /// Those of `objects` that another release ships, that are marked to keep, or that a pod uses which is not stopping.
-    pub async fn needed_among(&self, objects: &[Object]) -> Result<BTreeSet<ObjectId>, Failure> {
-        let for_pods = Vec::from_iter(objects.iter().filter(|live| config::is_for_pods(&live.id())).cloned());
-        let users = self.users_of(&for_pods).await?;
-        let is_needed = |live: &&Object| {
-            live.is_spared_by_pruning()
-                || !sharing::others(live, &self.release_id).is_empty()
-                || users.get(&live.id()).is_some_and(|pod| !pod.is_deleted())
-        };
-        Ok(objects.iter().filter(is_needed).map(Object::id).collect())
-    }
-
-    /// The canaries that `history` names, and those at the target that it has lost track of.
-    pub async fn canaries(&mut self, history: &History) -> Result<BTreeSet<ObjectId>, Failure> {
-        let deployments = Collection::of::<Deployment>(&self.release.namespace);
-        let live = self.look(&deployments, self.own_objects()).await?.values();
-        let live = live
-            .filter(|live| canary::is_on_track(live, CANARY) || canary::is_on_track(live, BASELINE))
-            .map(Object::id);
-        Ok(live.filter(|id| !history.owned.contains(id)).chain(history.canaries.iter().cloned()).collect())
-    }
-
     pub async fn delete(&self, live: &Object, foreground: bool) -> Result<(), Failure> {
         self.go_on()?;
         if live.is_deleted() {
@@ -198,32 +227,5 @@ impl Target {
             .delete(&collection, live, foreground)
             .await
             .map_err(|error| self.explain(error, &collection, live.id()))
-    }
-
-    /// For each of `configuration` that is in use, a pod that uses it: one that stays, if there is such.
-    async fn users_of(&self, configuration: &[Object]) -> Result<BTreeMap<ObjectId, Object>, Failure> {
-        let wanted: BTreeSet<ObjectId> = configuration.iter().map(Object::id).collect();
-        let mut users: BTreeMap<ObjectId, Object> = BTreeMap::new();
-        for namespace in BTreeSet::from_iter(wanted.iter().map(|id| &id.namespace)) {
-            let pods = Collection::of::<Pod>(namespace);
-            let note = |pod: Object| {
-                for id in config::with_account(&pod).intersection(&wanted).filter(|_| !pods::has_ended(&pod.view())) {
-                    if users.get(id).is_none_or(Object::is_deleted) {
-                        users.insert(id.clone(), pod.clone());
-                    }
-                }
-            };
-            self.client.list(&pods, "", note).await.map_err(|error| self.explain(error, &pods, "the pods"))?;
-        }
-        Ok(users)
-    }
-
-    /// The configuration that these live objects' pod templates refer to, though they may have no pod now.
-    pub async fn referred_to_by(&self, ids: &BTreeSet<ObjectId>) -> Result<BTreeSet<ObjectId>, Failure> {
-        let mut used = BTreeSet::new();
-        for id in ids.iter().filter(|id| id.template_path().is_some()) {
-            used.extend(self.get(id).await?.iter().flat_map(config::used_by));
-        }
-        Ok(used)
     }
 }

@@ -1,129 +1,20 @@
 //! Finds all the rights that a deployment lacks before its first write, and says how to grant them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use k8s_openapi::api::authorization::v1::{
     ResourceRule, SelfSubjectAccessReview, SelfSubjectRulesReview, SelfSubjectRulesReviewSpec,
 };
 use kube::Api;
 
-use super::{Item, Target};
-use crate::api::{Reason, names};
+use super::account::Need;
+use super::{Item, TargetReader};
 use crate::client::{Collection, person, typed};
 use crate::error::Failure;
 use crate::workload::{ObjectId, config, job};
 
-const SERVICE_ACCOUNT: &str = "system:serviceaccount:";
-
 /// What RBAC grants, by namespace.
 type Rules = BTreeMap<String, Vec<ResourceRule>>;
-
-/// Who makes the calls.
-pub struct Account {
-    user: String,
-    /// For another cluster.
-    connector: Option<String>,
-}
-
-impl Account {
-    pub fn service(project: &str, name: &str) -> Self {
-        Self { user: format!("{SERVICE_ACCOUNT}{project}:{name}"), connector: None }
-    }
-
-    pub fn remote(connector: &str, user: &str) -> Self {
-        let is_plain = !user.is_empty() && user.chars().all(|c| c.is_ascii_alphanumeric() || ":@._-/".contains(c));
-        // The name goes into a command that people paste.
-        Self { user: if is_plain { user } else { "USER" }.to_owned(), connector: Some(connector.to_owned()) }
-    }
-
-    /// The person at the command line.
-    pub fn personal() -> Self {
-        Self { user: "YOUR-USER".to_owned(), connector: None }
-    }
-
-    pub(super) fn is_remote(&self) -> bool {
-        self.connector.is_some()
-    }
-}
-
-impl fmt::Display for Account {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.user)?;
-        self.connector.iter().try_for_each(|connector| write!(formatter, " (Connector {connector})"))
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Need {
-    namespace: String,
-    group: String,
-    plural: String,
-    verb: String,
-}
-
-impl Need {
-    pub fn new(verb: &str, collection: &Collection) -> Self {
-        let Collection { namespace, plural, .. } = collection.clone();
-        Self { namespace, group: collection.group().to_owned(), plural, verb: verb.to_owned() }
-    }
-
-    fn resource(&self) -> String {
-        let (plural, subresource) = self.plural.split_at(self.plural.find('/').unwrap_or(self.plural.len()));
-        format!("{}{subresource}", format!("{plural}.{}", self.group).trim_end_matches('.'))
-    }
-
-    fn is_granted_by(&self, rule: &ResourceRule) -> bool {
-        let has = |items: &[String], wanted: &str| items.iter().any(|item| item == wanted || item == "*");
-        has(&rule.verbs, &self.verb)
-            && has(rule.api_groups.as_deref().unwrap_or_default(), &self.group)
-            && has(rule.resources.as_deref().unwrap_or_default(), &self.plural)
-            && rule.resource_names.is_none()
-    }
-}
-
-impl Account {
-    pub fn denied(&self, needs: &[Need]) -> Failure {
-        let mut by_namespace: BTreeMap<&str, BTreeMap<String, BTreeSet<&str>>> = BTreeMap::new();
-        for need in needs {
-            by_namespace.entry(&need.namespace).or_default().entry(need.resource()).or_default().insert(&need.verb);
-        }
-        let (mut lacks, mut commands) = (Vec::new(), Vec::new());
-        for (namespace, resources) in &by_namespace {
-            let each = resources.iter().map(|(resource, verbs)| format!("{} {resource}", join(verbs, "/")));
-            let (place, option, scope) = match *namespace {
-                "" => ("cluster-wide".to_owned(), String::new(), "cluster"),
-                _ => (format!("in namespace {namespace}"), format!(" -n {namespace}"), ""),
-            };
-            lacks.push(format!("{} {place}", join(each, ", ")));
-            let rule = format!(
-                "--verb={} --resource={}",
-                join(BTreeSet::from_iter(resources.values().flatten()), ","),
-                join(resources.keys(), ",")
-            );
-            let subject = self
-                .user
-                .strip_prefix(SERVICE_ACCOUNT)
-                .map_or(format!("--user={}", self.user), |name| format!("--serviceaccount={name}"));
-            let role = names::with_suffix(
-                self.user.rsplit([':', '/']).next().unwrap_or_default(),
-                &names::short_digest(format!("{self} {rule}")),
-                names::OBJECT,
-            );
-            commands.push(format!("kubectl create {scope}role {role}{option} {rule}"));
-            commands.push(format!("kubectl create {scope}rolebinding {role}{option} --{scope}role={role} {subject}"));
-        }
-        let there = if self.is_remote() { " in that cluster" } else { "" };
-        Failure::new(
-            Reason::Authorization,
-            format!("{self} may not {}. Grant it{there} with: {}", lacks.join("; "), commands.join(" && ")),
-        )
-    }
-}
-
-fn join<T: fmt::Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
-}
 
 /// Each need, with the names that it is needed for. The empty name stands for all.
 #[derive(Default)]
@@ -137,7 +28,7 @@ impl Needs {
     }
 }
 
-impl Target {
+impl TargetReader {
     /// Those of the release's own namespace, which a caller can ask for beside other things.
     pub async fn rules(&self) -> Result<Rules, Failure> {
         let namespace = &self.release.namespace;

@@ -2,8 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::Target;
 use super::pods::{Pending, PodFault};
+use super::{Seen, Target, TargetReader};
 use crate::api::{Reason, Time, labels};
 use crate::client::{JobState, Selection};
 use crate::error::Failure;
@@ -36,18 +36,11 @@ pub struct Unsteady {
     pub check_at: Option<Timestamp>,
 }
 
-/// What earlier looks have shown of one object.
-#[derive(Clone, Copy)]
-pub(super) struct Seen {
-    first: Timestamp,
-    steady_since: Option<Timestamp>,
-}
-
 fn failure(id: &ObjectId, message: &str) -> Failure {
     Failure::new(if id.is_job() { Reason::JobFailed } else { Reason::RolloutFailed }, format!("{id}: {message}"))
 }
 
-impl Target {
+impl TargetReader {
     /// Whether a deployment waits for the object to become steady.
     pub fn awaits(&self, object: &Object) -> bool {
         object.is_awaited() || self.health_checks.covers(&object.id()) && !object.has_flag(labels::DIRECT_APPLY)
@@ -71,6 +64,23 @@ impl Target {
         Ok(live.filter(|live| self.owns(live) || !self.owns(object)))
     }
 
+    async fn job_progress(&mut self, live: &Object, rollout: &Rollout<'_>) -> Result<Option<Pending>, Failure> {
+        if rollout.restores || live.holds("Complete") || live.spec::<JobSpec>().suspend == Some(true) {
+            return Ok(None);
+        }
+        match self.follow_job(live, rollout.redactor).await? {
+            JobState::Running { message, check_at } => Ok(Some(Pending::new(message, check_at))),
+            JobState::Complete(_) => Ok(None),
+            JobState::Failed { message, log } => Err(failure(&live.id(), &message).with_log(log)),
+        }
+    }
+
+    fn was_unsteady(&self, object: &Object) -> bool {
+        object.is_snapshot() && self.health(object) != Health::Steady
+    }
+}
+
+impl Target {
     /// `None` once all is steady. The watches open after the apply, so they never show an earlier generation.
     pub async fn unsteady(&mut self, rollout: &Rollout<'_>, now: Timestamp) -> Result<Option<Unsteady>, Failure> {
         let mut pending = self.survey(rollout, now).await?;
@@ -153,7 +163,7 @@ impl Target {
         }
         let health = self.health(live);
         if let Some(mark) = mark
-            && let Some(deed) = self.meddling(object, live, mark, health == Health::Steady).await?
+            && let Some(deed) = self.drift(object, live, mark, health == Health::Steady).await?
         {
             return Err(failure(&id, &format!("someone {deed} during the rollout; run again")));
         }
@@ -179,20 +189,5 @@ impl Target {
                 Ok(Some(pending))
             }
         }
-    }
-
-    async fn job_progress(&mut self, live: &Object, rollout: &Rollout<'_>) -> Result<Option<Pending>, Failure> {
-        if rollout.restores || live.holds("Complete") || live.spec::<JobSpec>().suspend == Some(true) {
-            return Ok(None);
-        }
-        match self.follow_job(live, rollout.redactor).await? {
-            JobState::Running { message, check_at } => Ok(Some(Pending::new(message, check_at))),
-            JobState::Complete(_) => Ok(None),
-            JobState::Failed { message, log } => Err(failure(&live.id(), &message).with_log(log)),
-        }
-    }
-
-    fn was_unsteady(&self, object: &Object) -> bool {
-        object.is_snapshot() && self.health(object) != Health::Steady
     }
 }

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::Patch;
 use serde_json::Value;
 
-use super::Target;
+use super::{Target, TargetReader};
 use crate::api::{Metadata, Problem, Reason};
 use crate::client::{Collection, Selection, typed};
 use crate::error::Failure;
@@ -14,7 +14,7 @@ use crate::workload::services::{self, Label};
 use crate::workload::track::{POD_LABELS, SELECTS};
 use crate::workload::{Object, ObjectId, adopt, canary, pods, selectors, snapshot};
 
-impl Target {
+impl TargetReader {
     /// In the best version that the cluster serves.
     pub async fn route_id(&self, plan: &RoutePlan) -> Result<ObjectId, Failure> {
         let routers = route::ROUTERS.iter().filter(|router| router.kind() == plan.kind);
@@ -25,34 +25,7 @@ impl Target {
             }
         }
         let message = format!("the cluster has no kind {}; install its CRD, or remove traffic", plan.kind);
-        Err(Problem::new(&plan.place, message).into())
-    }
-
-    /// Gives an object the annotations and spec that `edit` makes of its own. One that does not exist is passed over.
-    pub async fn rewrite(&mut self, id: &ObjectId, edit: impl FnOnce(&Object) -> Object) -> Result<(), Failure> {
-        self.go_on()?;
-        let Some(mut live) = self.get(id).await? else { return Ok(()) };
-        let (wanted, collection) = (edit(&live), self.collection(id).await?);
-        if wanted != live {
-            let patch = Patch::Json(json_patch::Patch(vec![
-                snapshot::add(&["metadata", "resourceVersion"], wanted.resource_version().into()),
-                snapshot::add(&["metadata", "annotations"], wanted.annotations().clone()),
-                snapshot::add(&["spec"], wanted.raw_spec().clone()),
-            ]));
-            let reply = self.client.patch(&collection, &id.name, &patch.into(), false).await;
-            live = reply.map_err(|error| self.explain(error, &collection, id))?;
-            self.forget();
-        }
-        // Its owner's next server-side apply must not conflict with an edit that is over.
-        let is_over = !self.owns(&live) && self.as_written(&live) == live;
-        if let Some(entries) = adopt::without_edits(&live).filter(|_| is_over) {
-            let patch = adopt::patch(&live, entries);
-            self.client
-                .merge(&collection, &id.name, &patch)
-                .await
-                .map_err(|error| self.explain(error, &collection, id))?;
-        }
-        Ok(())
+        Err(Problem::new(&plan.field_path, message).into())
     }
 
     /// A live object without this release's shift or narrowing.
@@ -78,7 +51,7 @@ impl Target {
         Ok(live.map(|live| (live.clone(), router.standing(live))))
     }
 
-    /// A label that narrows `service` to its pods that are no canary, baseline or colour, nor labelled as `newcomers`.
+    /// A label that narrows `service` to its pods that are no canary, baseline or color, nor labeled as `newcomers`.
     pub async fn serving_label(&self, service: &Object, newcomers: Option<&Value>) -> Result<Label, Failure> {
         let (id, selector) = (service.id(), selectors::selector_of(service.at(SELECTS)));
         let listed = typed::list(&typed::api::<Pod>(&self.client.0, &id.namespace), &selector, Some).await;
@@ -150,5 +123,34 @@ impl Target {
         let listed = self.client.list(&collection, "", |object| found.extend(is_wanted(&object).then_some(object)));
         listed.await.map_err(|error| self.explain(error, &collection, format!("the {}", collection.plural)))?;
         Ok(found)
+    }
+}
+
+impl Target {
+    /// Gives an object the annotations and spec that `edit` makes of its own. One that does not exist is passed over.
+    pub async fn rewrite(&mut self, id: &ObjectId, edit: impl FnOnce(&Object) -> Object) -> Result<(), Failure> {
+        self.go_on()?;
+        let Some(mut live) = self.get(id).await? else { return Ok(()) };
+        let (wanted, collection) = (edit(&live), self.collection(id).await?);
+        if wanted != live {
+            let patch = Patch::Json(json_patch::Patch(vec![
+                snapshot::add(&["metadata", "resourceVersion"], wanted.resource_version().into()),
+                snapshot::add(&["metadata", "annotations"], wanted.annotations().clone()),
+                snapshot::add(&["spec"], wanted.raw_spec().clone()),
+            ]));
+            let reply = self.client.patch(&collection, &id.name, &patch.into(), false).await;
+            live = reply.map_err(|error| self.explain(error, &collection, id))?;
+            self.forget();
+        }
+        // Its owner's next server-side apply must not conflict with an edit that is over.
+        let is_over = !self.owns(&live) && self.as_written(&live) == live;
+        if let Some(entries) = adopt::without_edits(&live).filter(|_| is_over) {
+            let patch = adopt::patch(&live, entries);
+            self.client
+                .merge(&collection, &id.name, &patch)
+                .await
+                .map_err(|error| self.explain(error, &collection, id))?;
+        }
+        Ok(())
     }
 }

@@ -3,12 +3,12 @@
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Pod;
 
-use super::Target;
+use super::TargetReader;
 use crate::api::{Blob, Metadata, labels};
 use crate::client::Collection;
 use crate::error::Failure;
 use crate::workload::canary::{self, BASELINE, CANARY};
-use crate::workload::colour::Sides;
+use crate::workload::color::Sides;
 use crate::workload::track::{POD_LABELS, SELECTOR, SELECTS};
 use crate::workload::{Object, ObjectId, pods, route, selectors};
 
@@ -18,7 +18,7 @@ pub struct Versions {
     pub old: Vec<Pod>,
 }
 
-impl Target {
+impl TargetReader {
     /// Without a canary, all the release's pods are new. They never stand in for a canary that is missing.
     pub async fn versions(
         &mut self,
@@ -36,7 +36,7 @@ impl Target {
             versions.new = self.live_pods(selector).await?;
             if let Some(manifests) = manifests {
                 let objects = self.load(manifests).await?.objects;
-                versions.new.extend(self.unlabelled_pods(&objects).await?);
+                versions.new.extend(self.unlabeled_pods(&objects).await?);
                 versions.new.sort_by(|one, other| one.name().cmp(other.name()));
                 versions.new.dedup_by(|one, other| one.name() == other.name());
             }
@@ -57,11 +57,11 @@ impl Target {
     }
 
     /// The pods of those among a release's `objects` that do not give them its name: Helm's own, and custom workloads.
-    async fn unlabelled_pods(&mut self, objects: &[Object]) -> Result<Vec<Pod>, Failure> {
+    async fn unlabeled_pods(&mut self, objects: &[Object]) -> Result<Vec<Pod>, Failure> {
         let (mut found, namespace) = (Vec::new(), self.release.namespace.clone());
-        let is_unlabelled =
+        let is_unlabeled =
             |own: &&Object| own.at(POD_LABELS).as_object().is_some_and(|own| !own.contains_key(labels::RELEASE_NAME));
-        for workload in objects.iter().filter(is_unlabelled).filter(|own| own.id().namespace == namespace) {
+        for workload in objects.iter().filter(is_unlabeled).filter(|own| own.id().namespace == namespace) {
             let selector = selectors::matching(workload);
             if !selector.is_empty() {
                 found.extend(self.live_pods(selector).await?);
@@ -70,10 +70,10 @@ impl Target {
         Ok(found)
     }
 
-    /// The pods of the colour that was deployed last, and those behind the primary Service, whatever is shifted.
-    pub async fn colour_versions(&mut self, sides: &Sides) -> Result<Versions, Failure> {
+    /// The pods of the color that was deployed last, and those behind the primary Service, whatever is shifted.
+    pub async fn color_versions(&mut self, sides: &Sides) -> Result<Versions, Failure> {
         let mut versions = Versions::default();
-        if let Some(new) = self.get(&sides.workload(Some(sides.colour))).await? {
+        if let Some(new) = self.get(&sides.workload(Some(sides.color))).await? {
             versions.new = self.live_pods(selectors::matching(&new)).await?;
         }
         let primary = self.get(&sides.primary).await?.map(|live| route::restore(&live, &self.release_id));

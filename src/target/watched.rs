@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::batch::v1::Job;
 
-use super::Target;
+use super::TargetReader;
 use crate::api::Reason;
 use crate::client::{Collection, JobState, Selection};
 use crate::error::Failure;
@@ -33,7 +33,7 @@ pub struct Trouble {
     pub limit: SignedDuration,
 }
 
-impl Target {
+impl TargetReader {
     /// With `pods_only`, nothing is said of objects that have no pods, or are missing.
     pub async fn troubles(
         &mut self,

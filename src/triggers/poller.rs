@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::api::{CronSource, GitPoll, ImagePoll, OnChange, Reason, Time, TriggerSource, TriggerSpec, names};
-use crate::connectors::Reach;
+use crate::connectors::ProjectConnectors;
 use crate::error::Failure;
 use crate::plan::trigger::{self, Event, Memory, watched};
 use crate::plan::{self, Definitions};
@@ -14,7 +14,7 @@ type Answer = Result<(String, Event), Failure>;
 
 /// What a look has shown.
 #[derive(Clone, Default)]
-pub struct Sight {
+pub struct Observation {
     /// The memory once the event, if any, has its run.
     pub memory: Memory,
     pub event: Option<Event>,
@@ -25,7 +25,7 @@ pub struct Sight {
 
 /// What the controller keeps of a Trigger between looks.
 #[derive(Default)]
-pub struct Looker {
+pub struct Poller {
     /// What was last seen of the watched objects, and since when.
     unchanged: Option<(watched::Digests, Timestamp)>,
     /// A server's last answer, and until when it holds.
@@ -36,25 +36,26 @@ fn event(summary: String) -> Event {
     Event { summary, ..Event::default() }
 }
 
-fn on_schedule(cron: &CronSource, mut memory: Memory) -> Result<Sight, Failure> {
+fn on_schedule(cron: &CronSource, mut memory: Memory) -> Result<Observation, Failure> {
     let seen = memory.seen.as_deref().and_then(|time| time.parse().ok()).unwrap_or_else(Time::now);
     let (due, next) = trigger::due(cron, seen, Time::now())?;
     memory.seen = Some(due.unwrap_or(seen).to_string());
     let event = due.map(|time| event(format!("the schedule, at {time}")));
-    Ok(Sight { memory, event, message: format!("the next run is due at {next}"), next: Some(next) })
+    Ok(Observation { memory, event, message: format!("the next run is due at {next}"), next: Some(next) })
 }
 
-async fn ask_git(reach: &Reach, git: &GitPoll) -> Answer {
-    let head = reach.git_head(git).await?;
+async fn ask_git(connectors: &ProjectConnectors, git: &GitPoll) -> Answer {
+    let head = connectors.git_head(git).await?;
     let seen = Event { commit: Some(head.commit.clone()), ..event(format!("commit {:.12}", head.commit)) };
     Ok((head.paths_digest.unwrap_or(head.commit), seen.at_ref(&head.name)))
 }
 
 /// The highest tag that passes, which is empty if none does.
-async fn ask_registry(reach: &Reach, image: &ImagePoll) -> Answer {
+async fn ask_registry(connectors: &ProjectConnectors, image: &ImagePoll) -> Answer {
     let filter = image.tag_regex.as_deref().map(plan::tag_filter).transpose();
     let filter = filter.map_err(|why| Failure::new(Reason::InvalidDefinition, why))?;
-    let mut tags = reach.tags(&image.image_path, image.connector_ref.as_ref().map(|connector| &connector.name)).await?;
+    let mut tags =
+        connectors.tags(&image.image_path, image.connector_ref.as_ref().map(|connector| &connector.name)).await?;
     tags.retain(|tag| filter.as_ref().is_none_or(|filter| filter.is_match(tag)));
     tags.retain(|tag| image.semver.as_ref().is_none_or(|range| versions::tag_fits(tag, range)));
     let tag = tags.into_iter().max_by_key(|tag| versions::tag_rank(tag)).unwrap_or_default();
@@ -62,14 +63,14 @@ async fn ask_registry(reach: &Reach, image: &ImagePoll) -> Answer {
     Ok((tag.clone(), Event { tag: Some(tag), ..event(summary) }))
 }
 
-impl Looker {
+impl Poller {
     fn on_change(
         &mut self,
         spec: &TriggerSpec,
         on_change: &OnChange,
         definitions: &Definitions,
         memory: Memory,
-    ) -> Result<Sight, Failure> {
+    ) -> Result<Observation, Failure> {
         let digests = watched::digests(spec, on_change, definitions);
         let since =
             self.unchanged.take().filter(|(last, _)| *last == digests).map_or_else(Time::now, |(_, since)| since);
@@ -80,7 +81,7 @@ impl Looker {
         };
         let settled = Time::after(since, trigger::pause(&spec.source)?);
         if let Some(change) = change.as_ref().filter(|_| Time::now() < settled) {
-            return Ok(Sight {
+            return Ok(Observation {
                 memory,
                 event: None,
                 message: format!("waiting for more after {change}"),
@@ -89,7 +90,7 @@ impl Looker {
         }
         let id = names::short_digest(format!("{digests:?}"));
         let event = change.map(|summary| Event { id, ..event(summary) });
-        Ok(Sight {
+        Ok(Observation {
             memory: Memory { watched: Some(digests), ..memory },
             event,
             message: "watching for changes".to_owned(),
@@ -97,14 +98,25 @@ impl Looker {
         })
     }
 
-    async fn poll(&mut self, reach: &Reach, source: &TriggerSource, mut memory: Memory) -> Result<Sight, Failure> {
+    async fn poll(
+        &mut self,
+        connectors: &ProjectConnectors,
+        source: &TriggerSource,
+        mut memory: Memory,
+    ) -> Result<Observation, Failure> {
         let (answer, next) = match self.answer.take().filter(|(_, until)| Time::now() < *until) {
             Some(known) => known,
             None => {
                 let answer = match source {
-                    TriggerSource::Git(git) => ask_git(reach, git).await,
-                    TriggerSource::Image(image) => ask_registry(reach, image).await,
-                    _ => return Ok(Sight { memory, message: "waiting for a webhook".to_owned(), ..Sight::default() }),
+                    TriggerSource::Git(git) => ask_git(connectors, git).await,
+                    TriggerSource::Image(image) => ask_registry(connectors, image).await,
+                    _ => {
+                        return Ok(Observation {
+                            memory,
+                            message: "waiting for a webhook".to_owned(),
+                            ..Observation::default()
+                        });
+                    }
                 };
                 (answer, Time::after(Time::now(), trigger::pause(source)?))
             }
@@ -126,7 +138,7 @@ impl Looker {
         if is_news || memory.seen.is_none() {
             memory.seen = Some(latest);
         }
-        Ok(Sight {
+        Ok(Observation {
             memory,
             message: format!("has seen {}", event.summary),
             event: is_news.then_some(event),
@@ -141,21 +153,25 @@ impl Looker {
 
     pub async fn look(
         &mut self,
-        reach: &Reach,
+        connectors: &ProjectConnectors,
         spec: &TriggerSpec,
         definitions: &Definitions,
         memory: Memory,
-    ) -> Result<Sight, Failure> {
-        let mut sight = match &spec.source {
+    ) -> Result<Observation, Failure> {
+        let mut observation = match &spec.source {
             TriggerSource::OnChange(on_change) => self.on_change(spec, on_change, definitions, memory)?,
             TriggerSource::Cron(cron) => on_schedule(cron, memory)?,
-            source => self.poll(reach, source, memory).await?,
+            source => self.poll(connectors, source, memory).await?,
         };
-        if let Some(event) = &mut sight.event {
-            event.id =
-                format!("{} {}{}", sight.memory.count, sight.memory.seen.as_deref().unwrap_or_default(), event.id);
-            sight.memory.count += 1;
+        if let Some(event) = &mut observation.event {
+            event.id = format!(
+                "{} {}{}",
+                observation.memory.count,
+                observation.memory.seen.as_deref().unwrap_or_default(),
+                event.id
+            );
+            observation.memory.count += 1;
         }
-        Ok(sight)
+        Ok(observation)
     }
 }

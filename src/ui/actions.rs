@@ -12,7 +12,7 @@ use super::live::Run;
 use super::page::{Answer, run_path};
 use crate::api::{
     self, Action, ActionStatus, Metadata, Phase, PipelineRun, RunAction, RunActionSpec, RunRef, Seen, StageStatus,
-    StepStatus, words,
+    StepStatus, format,
 };
 use crate::client::person;
 use crate::engine::{self, Offer};
@@ -114,7 +114,7 @@ impl Dashboard {
             return Err(format!("{action:?} needs a reason; write one in the field above its button"));
         }
         let at = (action == Action::Schedule)
-            .then(|| words::time(form.text("at"), jiff::Timestamp::now()).map_err(|why| format!("Schedule: {why}")));
+            .then(|| format::time(form.text("at"), jiff::Timestamp::now()).map_err(|why| format!("Schedule: {why}")));
         let phase = |field: &str| api::decode::<Phase>("", &form.text(field).into()).ok();
         // Only an active run's buttons name an attempt.
         let run_phase = phase("phase").or(attempt.map(|_| Phase::Running));

@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use super::Dashboard;
 use super::form::Form;
 use super::page::{Page, headings};
-use crate::api::{Time, words};
+use crate::api::{Time, format};
 use crate::engine::delivery::{Outcome, outcomes};
 
 const DAYS: [usize; 3] = [7, 30, 90];
@@ -44,7 +44,7 @@ fn median(times: &[SignedDuration]) -> String {
     let mut sorted = times.to_vec();
     sorted.sort();
     let middle = sorted.get(times.len() / 2).map(|upper| (*upper + sorted[(times.len() - 1) / 2]) / 2);
-    middle.map_or(NONE.to_owned(), words::span)
+    middle.map_or(NONE.to_owned(), format::span)
 }
 
 impl Tally {

@@ -12,10 +12,11 @@ use super::dashboard::Pods;
 use super::live::Run;
 use super::page::{Page, ago, icon, run_link};
 use crate::api::{
-    self, Deployed, Environment, EnvironmentSpec, EnvironmentType, Infrastructure, Metadata, StageStatus, labels, words,
+    self, Deployed, Environment, EnvironmentSpec, EnvironmentType, Infrastructure, Metadata, StageStatus, format,
+    labels,
 };
 use crate::client::{Collection, DynamicClient};
-use crate::plan::{Gates, ReleaseKey};
+use crate::plan::{Gates, TargetKey};
 use crate::workload::views::PodCounts;
 use crate::workload::{Object, adopt};
 
@@ -93,11 +94,11 @@ impl Dashboard {
         let mut columns =
             Vec::from_iter(self.live.environments.all().iter().map(|environment| Column::of(environment)));
         columns.sort_by_key(|column| (column.project.clone(), column.spec.r#type == EnvironmentType::Production));
-        let places = columns
+        let infrastructures = columns
             .iter()
             .flat_map(|column| &column.spec.infrastructures)
-            .filter(|place| place.connector_ref.is_none());
-        let namespaces = BTreeSet::from_iter(places.flat_map(namespaces_of));
+            .filter(|infrastructure| infrastructure.connector_ref.is_none());
+        let namespaces = BTreeSet::from_iter(infrastructures.flat_map(namespaces_of));
         let counts =
             Vec::from_iter(namespaces.iter().map(|name| self.pods.of((*name).to_owned(), self.count_pods(name))));
         let pods = BTreeMap::from_iter(namespaces.iter().copied().zip(join_all(counts).await));
@@ -135,26 +136,28 @@ impl Dashboard {
 }
 
 fn cell(column: &Column, service: &str, pods: &BTreeMap<&str, Pods>, history: &History) -> Markup {
-    let places = column.spec.infrastructures.iter().filter_map(|place| {
-        let deployed = column.deployments.iter().find(|own| own.service == service && own.infrastructure == place.name);
-        let earlier =
-            history.get(&[&*column.project, service, &column.name, &place.name]).map_or(&[][..], Vec::as_slice);
-        (deployed.is_some() || !earlier.is_empty()).then_some((place, deployed, earlier))
+    let infrastructures = column.spec.infrastructures.iter().filter_map(|infrastructure| {
+        let deployed =
+            column.deployments.iter().find(|own| own.service == service && own.infrastructure == infrastructure.name);
+        let earlier = history
+            .get(&[&*column.project, service, &column.name, &infrastructure.name])
+            .map_or(&[][..], Vec::as_slice);
+        (deployed.is_some() || !earlier.is_empty()).then_some((infrastructure, deployed, earlier))
     });
-    let places = Vec::from_iter(places);
+    let infrastructures = Vec::from_iter(infrastructures);
     html! {
-        @if places.is_empty() { span.dim { "Not deployed" } }
-        @for (place, deployed, earlier) in places {
-            div.place {
-                @if column.spec.infrastructures.len() > 1 { small { (place.name) } }
+        @if infrastructures.is_empty() { span.dim { "Not deployed" } }
+        @for (infrastructure, deployed, earlier) in infrastructures {
+            div.infrastructure {
+                @if column.spec.infrastructures.len() > 1 { small { (infrastructure.name) } }
                 @if let Some(Deployed { artifacts, chart, commit, revision, run, time, .. }) = deployed {
-                    @let version = words::version(artifacts, chart, commit);
-                    @let id = ReleaseKey::new(&column.project, service, &column.name, place).id();
+                    @let version = format::version(artifacts, chart, commit);
+                    @let id = TargetKey::new(&column.project, service, &column.name, infrastructure).id();
                     @let of_run = earlier.iter().find(|(own, _)| own.info.name == *run).and_then(|(own, _)| own.info.release.as_ref());
                     @if let Some(release) = of_run { span.tag { "Release " (release.version) } " " }
                     @if !version.is_empty() { code.version { (version) } }
                     div {
-                        (readiness(place, [&id, &format!("{service}-{}", column.name)], pods))
+                        (readiness(infrastructure, [&id, &format!("{service}-{}", column.name)], pods))
                         @if column.gates.freeze(service, Timestamp::now()).is_some() { " " span.badge.busy { "Frozen" } }
                     }
                     small { "Revision " (revision) ", by " (run_link(&column.project, run)) ", " (ago(*time)) }
@@ -170,18 +173,18 @@ fn cell(column: &Column, service: &str, pods: &BTreeMap<&str, Pods>, history: &H
     }
 }
 
-fn namespaces_of(place: &Infrastructure) -> impl Iterator<Item = &str> {
-    place.additional_namespaces.iter().chain([&place.namespace]).map(String::as_str)
+fn namespaces_of(infrastructure: &Infrastructure) -> impl Iterator<Item = &str> {
+    infrastructure.additional_namespaces.iter().chain([&infrastructure.namespace]).map(String::as_str)
 }
 
 /// `owners` are the release's id, and its default name in Helm.
-fn readiness(place: &Infrastructure, owners: [&String; 2], pods: &BTreeMap<&str, Pods>) -> Markup {
-    let found = Vec::from_iter(namespaces_of(place).filter_map(|namespace| pods.get(namespace)));
+fn readiness(infrastructure: &Infrastructure, owners: [&String; 2], pods: &BTreeMap<&str, Pods>) -> Markup {
+    let found = Vec::from_iter(namespaces_of(infrastructure).filter_map(|namespace| pods.get(namespace)));
     let counts = found.iter().copied().flatten().flat_map(|all| owners.iter().filter_map(|owner| all.get(*owner)));
     let sum = counts.copied().reduce(|one, other| (one.0 + other.0, one.1 + other.1));
     html! {
-        @if place.connector_ref.is_some() {
-            span.dim { "Its pods are in cluster " (place.cluster()) }
+        @if infrastructure.connector_ref.is_some() {
+            span.dim { "Its pods are in cluster " (infrastructure.cluster()) }
         } @else if let Some(why) = found.iter().find_map(|pods| pods.as_ref().err()) {
             span.dim { (why) }
         } @else if let Some((ready, wanted)) = sum {
@@ -194,6 +197,6 @@ fn readiness(place: &Infrastructure, owners: [&String; 2], pods: &BTreeMap<&str,
 fn line(run: &Run, stage: &StageStatus) -> Markup {
     html! {
         (icon(&stage.name, stage.phase)) (run_link(&run.info.project, &run.info.name)) " "
-        span.dim { (words::version(&stage.artifacts, &stage.chart, &stage.commit)) " " (ago(stage.completion_time.unwrap_or(run.info.created))) }
+        span.dim { (format::version(&stage.artifacts, &stage.chart, &stage.commit)) " " (ago(stage.completion_time.unwrap_or(run.info.created))) }
     }
 }

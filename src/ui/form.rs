@@ -50,7 +50,9 @@ impl Form {
     pub fn select<'a>(&'a self, label: &str, name: &str, choices: impl IntoIterator<Item = &'a str>) -> Markup {
         let (chosen, mut all) = (self.text(name), Vec::new());
         for choice in choices.into_iter().chain([chosen]).filter(|choice| !choice.is_empty()) {
-            (!all.contains(&choice)).then(|| all.push(choice));
+            if !all.contains(&choice) {
+                all.push(choice);
+            }
         }
         html! {
             label { (label) select name=(name) {

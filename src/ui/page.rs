@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, html};
 
 use super::Dashboard;
-use crate::api::{Phase, names, words};
+use crate::api::{Phase, format, names};
 
 const SECTIONS: [(&str, &str); 4] =
     [("Runs", "/"), ("Releases", "/releases"), ("Environments", "/environments"), ("Delivery", "/delivery")];
@@ -29,8 +29,8 @@ impl Page {
         Self { code: StatusCode::OK, section, title: title.to_owned(), is_live: true, body }
     }
 
-    pub fn missing(words: &str) -> Self {
-        let body = html! { h1 { "Not found" } p.empty { (words) " " a href="/" { "See all runs." } } };
+    pub fn missing(format: &str) -> Self {
+        let body = html! { h1 { "Not found" } p.empty { (format) " " a href="/" { "See all runs." } } };
         Self { code: StatusCode::NOT_FOUND, ..Self::new("", "Not found", body) }
     }
 
@@ -106,7 +106,7 @@ pub fn run_link(namespace: &str, name: &str) -> Markup {
     html! { a href=(run_path(namespace, name)) { (name) } }
 }
 
-/// A phase's class and sign. No two that end a run differ only by colour.
+/// A phase's class and sign. No two that end a run differ only by color.
 pub fn look(phase: Phase) -> (&'static str, &'static str) {
     match phase {
         Phase::Pending => ("idle", "○"),
@@ -127,18 +127,18 @@ pub fn badge(phase: Phase) -> Markup {
 
 /// The sign alone, for the stage or step `name`.
 pub fn icon(name: &str, phase: Phase) -> Markup {
-    let ((class, sign), words) = (look(phase), format!("{name}: {phase:?}"));
-    html! { span.icon.(class) role="img" title=(words) aria-label=(words) { (sign) } }
+    let ((class, sign), format) = (look(phase), format!("{name}: {phase:?}"));
+    html! { span.icon.(class) role="img" title=(format) aria-label=(format) { (sign) } }
 }
 
 pub fn ago(time: Timestamp) -> Markup {
     let exact = format!("{time:.0}");
-    html! { time datetime=(exact) title=(exact) { (words::age(time, Timestamp::now())) " ago" } }
+    html! { time datetime=(exact) title=(exact) { (format::age(time, Timestamp::now())) " ago" } }
 }
 
 /// So far, if it has not ended.
 pub fn took(start: Option<Timestamp>, end: Option<Timestamp>) -> String {
-    words::took(start, end, Timestamp::now())
+    format::took(start, end, Timestamp::now())
 }
 
 pub fn headings(names: &[&str]) -> Markup {

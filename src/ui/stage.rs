@@ -6,7 +6,7 @@ use super::form::Form;
 use super::live::Run;
 use super::page::{badge, icon, run_path, took};
 use super::{actions, plot};
-use crate::api::{Phase, StageStatus, StepStatus, words};
+use crate::api::{Phase, StageStatus, StepStatus, format};
 use crate::engine::Offer;
 
 pub fn anchor(stage: &StageStatus) -> String {
@@ -15,7 +15,7 @@ pub fn anchor(stage: &StageStatus) -> String {
 
 pub fn card(run: &Run, stage: &StageStatus, offers: &[Offer], form: &Form) -> Markup {
     let lists = [("", &stage.steps), ("Rollback", &stage.rollback_steps), ("Cleanup", &stage.cleanup_steps)];
-    let version = words::version(&stage.artifacts, &stage.chart, &stage.commit);
+    let version = format::version(&stage.artifacts, &stage.chart, &stage.commit);
     html! {
         section.card id=(anchor(stage)) {
             div.title { h2 { (stage.name) } (badge(stage.phase)) span.dim { (took(stage.start_time, stage.completion_time)) } }

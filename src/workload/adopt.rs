@@ -54,7 +54,8 @@ pub fn with_edits(live: &Object) -> Option<Object> {
     for entry in entries.iter_mut().filter(|entry| entry["subresource"].is_null() && !is_deploy_tool(entry)) {
         let mut ours = entry.clone();
         let Some(spec) = entry["fieldsV1"].as_object_mut().and_then(|fields| fields.remove("f:spec")) else { continue };
-        (ours["manager"], ours["fieldsV1"]) = (MANAGER.into(), json!({"f:spec": spec}));
+        ours["manager"] = MANAGER.into();
+        ours["fieldsV1"] = json!({"f:spec": spec});
         taken.push(ours);
     }
     let mut live = live.clone();

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::canary::{BASELINE, CANARY};
 use super::track::SELECTS;
 use super::{Object, selectors};
-use crate::api::labels::{COLOUR, NARROWED, TRACK};
+use crate::api::labels::{COLOR, NARROWED, TRACK};
 
 pub const BUDGETS: (&str, &str) = ("policy/v1", "PodDisruptionBudget");
 const EXPRESSIONS: &str = "/spec/selector/matchExpressions";
@@ -17,15 +17,15 @@ pub fn is_budget(object: &Object) -> bool {
 /// Whether it counts pods with these labels, which are a canary's or a color's, together with others.
 pub fn mixes(budget: &Object, newcomers: &Value) -> bool {
     let mut others = Object(newcomers.clone());
-    others.remove("", COLOUR);
+    others.remove("", COLOR);
     others.set("", TRACK, "stable");
     is_budget(budget) && selectors::is_selected_by(budget, newcomers) && selectors::is_selected_by(budget, &others.0)
 }
 
 /// Without the color of `newcomers`, or else without canaries.
 pub fn narrowed(budget: &Object, newcomers: Option<&Value>) -> Object {
-    let (key, values) = match newcomers.and_then(|labels| labels.get(COLOUR)) {
-        Some(color) => (COLOUR, json!([color])),
+    let (key, values) = match newcomers.and_then(|labels| labels.get(COLOR)) {
+        Some(color) => (COLOR, json!([color])),
         None => (TRACK, json!([CANARY, BASELINE])),
     };
     with_exclusion(budget, json!({"key": key, "operator": "NotIn", "values": values}))
@@ -72,7 +72,7 @@ mod tests {
             let written = Object::from_yaml(&format!(
                 "{{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {{annotations: {{}}}}, spec: {{selector: {{{selector}}}}}}}"
             ));
-            for newcomers in [json!({"app": "a", TRACK: CANARY}), json!({"app": "a", COLOUR: "blue"})] {
+            for newcomers in [json!({"app": "a", TRACK: CANARY}), json!({"app": "a", COLOR: "blue"})] {
                 let live = narrowed(&written, Some(&newcomers));
                 assert!(mixes(&written, &newcomers) && !mixes(&live, &newcomers));
                 assert!(selectors::is_selected_by(&live, &json!({"app": "a"})));

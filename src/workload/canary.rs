@@ -82,7 +82,7 @@ pub fn is_on_track(live: &Object, track: &str) -> bool {
 
 /// Whether these labels are those of a canary, a baseline or a color.
 pub fn is_candidate(labels: &Value) -> bool {
-    labels[labels::TRACK] == CANARY || labels[labels::TRACK] == BASELINE || labels[labels::COLOUR].is_string()
+    labels[labels::TRACK] == CANARY || labels[labels::TRACK] == BASELINE || labels[labels::COLOR].is_string()
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! What keeps a pod from starting, and how long the kubelet gets to mend it.
+//! What keeps a pod from starting, and how long the kubelet gets to fix it.
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod};
@@ -8,7 +8,7 @@ use super::views::{PodCounts, WorkloadSpec};
 use super::{Object, conditions, pods};
 use crate::api::{Metadata, Time, because, duration, labels};
 
-/// For what no retry mends, unless a controller is about to make what is missing.
+/// For what no retry fixes, unless a controller is about to make what is missing.
 const SHORT_GRACE: SignedDuration = SignedDuration::from_secs(8);
 /// The kubelet retries after 10, 30 and 70 seconds.
 const LONG_GRACE: SignedDuration = SignedDuration::from_secs(90);
@@ -44,7 +44,7 @@ const UNSTARTABLE: [&str; 3] = ["exec: \"", "no command specified", "exec format
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FaultKind {
-    /// Nothing outside the pod's own spec can mend it.
+    /// Nothing outside the pod's own spec can fix it.
     Final,
     /// It may lack something that is yet to be made.
     Blocked,

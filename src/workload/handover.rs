@@ -3,26 +3,23 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::colour::Colour;
+use super::color::Color;
 use super::track::{POD_LABELS, SELECTS, TEMPLATE_HASH};
 use super::{Object, route, services};
 use crate::api::{self, labels};
 
 /// Objects by `Kind/name`.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "api::is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Handover {
     /// Services and routes that are to lead to other pods, and what is shifted. They are applied once the rest is steady.
-    #[serde(skip_serializing_if = "api::is_default")]
     front: Vec<String>,
     /// The Deployments that those take requests from. They are applied last.
-    #[serde(skip_serializing_if = "api::is_default")]
     leaving: Vec<String>,
     /// Those among the front that cannot lead to the old pods and the new at once. They move over in mid-rollout.
-    #[serde(skip_serializing_if = "api::is_default")]
     crossing: Vec<String>,
     /// When the front's Services were applied.
-    #[serde(skip_serializing_if = "api::is_default")]
     pub switched: Option<Timestamp>,
 }
 
@@ -32,9 +29,9 @@ impl Handover {
         let mut handover = Self::default();
         let pairs = Vec::from_iter(all.iter().filter_map(|(object, live)| Some((*object, (*live)?))));
         for (object, live) in &pairs {
-            let colour = Colour::selected_by(object);
+            let color = Color::selected_by(object);
             let switches = services::is_service(object)
-                && colour != Colour::selected_by(live)
+                && color != Color::selected_by(live)
                 && [object, live].iter().all(|service| !service.has_flag(labels::STAGE_SERVICE));
             let written = route::restore(live, release);
             let leads_elsewhere = switches || !route::destinations_beyond(object, &written).is_empty();
@@ -54,7 +51,7 @@ impl Handover {
             let leaves = |(workload, now): &&(&Object, &Object)| {
                 workload.id().is("apps", "Deployment")
                     && services::selects(&service, now.at(POD_LABELS))
-                    && Colour::of_pods(workload) != colour
+                    && Color::of_pods(workload) != color
             };
             handover.leaving.extend(pairs.iter().filter(leaves).map(|(workload, _)| workload.id().to_string()));
         }
@@ -119,19 +116,19 @@ mod tests {
 
     #[test]
     fn the_primary_waits_for_the_pods_and_the_serving_deployment_waits_for_the_primary() {
-        let labels = |colour: &str| format!("{{app: a, {}}}", colour.replace("is ", "harness.io/color: "));
-        let service = |name: &str, colour: &str| {
+        let labels = |color: &str| format!("{{app: a, {}}}", color.replace("is ", "harness.io/color: "));
+        let service = |name: &str, color: &str| {
             let metadata =
                 format!("{{name: {name}, annotations: {{harness.io/stage-service: '{}'}}}}", name == "stage");
             Object::from_yaml(&format!(
                 "{{apiVersion: v1, kind: Service, metadata: {metadata}, spec: {{selector: {}}}}}",
-                labels(colour)
+                labels(color)
             ))
         };
-        let workloads = [("plain", ""), ("blue", "is blue"), ("green", "is green")].map(|(name, colour)| {
+        let workloads = [("plain", ""), ("blue", "is blue"), ("green", "is green")].map(|(name, color)| {
             Object::from_yaml(&format!(
                 "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: {name}}}, spec: {{template: {{metadata: {{labels: {}}}}}}}}}",
-                labels(colour)
+                labels(color)
             ))
         });
         for (wanted, live, expected) in [
@@ -141,7 +138,7 @@ mod tests {
             ("is blue", "pod-template-hash: h", &["web", "plain", "green"]),
         ] {
             let services = [("web", wanted), ("web", live), ("stage", "is blue"), ("stage", "is green")];
-            let [web, live_web, stage, live_stage] = services.map(|(name, colour)| service(name, colour));
+            let [web, live_web, stage, live_stage] = services.map(|(name, color)| service(name, color));
             let mut pairs = vec![(&web, Some(&live_web)), (&stage, Some(&live_stage))];
             pairs.extend(workloads.iter().map(|workload| (workload, Some(workload))));
             let handover = Handover::plan(&pairs, "r");

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::track::{REVISION_HASH, SELECTS, TEMPLATE_HASH};
 use super::{Object, ObjectId, budget, pods, ports};
-use crate::api::labels::{COLOUR, DIRECT_APPLY, NARROWED, TRACK};
+use crate::api::labels::{COLOR, DIRECT_APPLY, NARROWED, TRACK};
 use crate::api::{Metadata, names};
 
 /// The labels that a Service can be narrowed by, best first.
@@ -120,7 +120,7 @@ pub fn widened(service: &Object) -> Object {
     service
 }
 
-/// Applying a narrowed Service must not let the new version in. A colour keeps it out by itself.
+/// Applying a narrowed Service must not let the new version in. A color keeps it out by itself.
 pub fn keep_narrowed(service: &mut Object, live: &Object) {
     if budget::is_budget(service) {
         return budget::keep_narrowed(service, live);
@@ -130,7 +130,7 @@ pub fn keep_narrowed(service: &mut Object, live: &Object) {
     }
     let key = NARROWING.into_iter().find(|key| live.annotation(NARROWED) == Some(key));
     if let Some((key, value)) = key.and_then(|key| Some((key, live.at(SELECTS)[key].as_str()?)))
-        && service.at(SELECTS).as_object().is_some_and(|own| !own.contains_key(COLOUR) && !own.contains_key(key))
+        && service.at(SELECTS).as_object().is_some_and(|own| !own.contains_key(COLOR) && !own.contains_key(key))
     {
         *service = narrowed(service, (key, value.to_owned()));
     }
@@ -195,12 +195,12 @@ mod tests {
     }
 
     #[test]
-    fn a_narrowed_service_stays_so_until_it_is_widened_or_gets_a_colour() {
+    fn a_narrowed_service_stays_so_until_it_is_widened_or_gets_a_color() {
         let written = service("metadata: {annotations: {}}, spec: {selector: {app: a}}");
         let live = narrowed(&written, (TEMPLATE_HASH, "a".into()));
         assert!(selects(&written, &json!({"app": "a"})) && !selects(&live, &json!({"app": "a"})));
-        let coloured = service("spec: {selector: {harness.io/color: blue}}");
-        for (mut applied, expected) in [(written.clone(), &live), (coloured.clone(), &coloured)] {
+        let colored = service("spec: {selector: {harness.io/color: blue}}");
+        for (mut applied, expected) in [(written.clone(), &live), (colored.clone(), &colored)] {
             keep_narrowed(&mut applied, &live);
             assert_eq!(applied, *expected);
         }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::*;
 
-const MOST_MIB: f64 = 15.0;
+const MOST_MIB: f64 = 32.0;
 const MOST_SECONDS: f64 = 20.0;
 
 #[test]

@@ -98,8 +98,8 @@ impl Course {
         scenario: fn() -> Scenario,
         upset: impl for<'a> FnOnce(&'a Scenario, &Proxy) -> Run<'a>,
     ) {
-        if self.is_loaded && !can_run_servers() {
-            return;
+        if self.is_loaded {
+            require_sandbox();
         }
         let undisturbed =
             self.undisturbed.get_or_init(|| self.end_state(&Scenario::without_operator(), |s, _| s.start()));

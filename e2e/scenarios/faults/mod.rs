@@ -5,8 +5,9 @@ mod course;
 mod crashes;
 mod generated;
 mod meddling;
-mod neighbours;
+mod neighbors;
 mod network;
+mod upgrade;
 
 /// 1, unless `make soak SEED=N` gives another.
 fn seed() -> u64 {

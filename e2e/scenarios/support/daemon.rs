@@ -88,18 +88,16 @@ pub fn write_files(directory: &Path, files: &[(&str, &str)]) {
     }
 }
 
-/// If not, the scenario is to be skipped.
-pub fn can_run_servers() -> bool {
-    if !cluster().is_sandbox() {
-        eprintln!("skipped: only the sandbox has an address for the test's servers");
-    }
-    cluster().is_sandbox()
+/// Only the sandbox has an address for a test's servers. Mark such a scenario as ignored with the feature `own-cluster`.
+pub fn require_sandbox() {
+    assert!(cluster().is_sandbox(), "this scenario needs the sandbox");
 }
 
 impl Scenario {
     /// `None` outside the sandbox, where no address is known to be private to the tests.
-    pub fn in_sandbox() -> Option<Self> {
-        can_run_servers().then(Self::new)
+    pub fn in_sandbox() -> Self {
+        require_sandbox();
+        Self::new()
     }
 
     /// Defines a Connector, and a Secret of the same name with these entries.

@@ -22,7 +22,7 @@ pub fn object(kind: &str, name: &str, body: Value) -> Value {
     body.with("/apiVersion", version).with("/kind", kind).with("/metadata/name", name)
 }
 
-/// The Deployment `web`: one pod, labelled `version`, that serves that version as its page.
+/// The Deployment `web`: one pod, labeled `version`, that serves that version as its page.
 pub fn web(version: &str) -> Value {
     let pod = json!({
         "terminationGracePeriodSeconds": 1,

@@ -86,7 +86,7 @@ impl Gateway {
     pub fn without_rights(s: &Scenario) -> Self {
         let (port, name) = (free_port(), &s.target.name);
         let class = object("GatewayClass", name, json!({"spec": {"controllerName": "traefik.io/gateway-controller"}}));
-        s.apply_global(&class.labelled("scenario", name));
+        s.apply_global(&class.labeled("scenario", name));
         let spec = json!({"gatewayClassName": name, "listeners": [{"name": "web", "protocol": "HTTP", "port": port}]});
         s.target.apply(&object("Gateway", "edge", json!({"spec": spec})));
         let mut gateway = Self { port, kubeconfig: std::env::var("REINS_E2E_KUBECONFIG").unwrap(), daemon: None };

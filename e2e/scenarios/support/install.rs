@@ -19,7 +19,7 @@ pub fn load_operator_image() {
         let (binary, archive) = (Operator::binary(), folder.path().join("image.tar"));
         let (binary, archive, images) = (binary.display(), archive.display(), "ctr --namespace k8s.io images");
         cluster().shell(&format!(
-            "image/build {binary} {archive} && {images} import {archive} &&
+            "config/image/build {binary} {archive} && {images} import {archive} &&
              {images} tag --force docker.io/library/{OPERATOR_IMAGE} docker.io/library/reins:{EARLIER_TAG}"
         ));
     });

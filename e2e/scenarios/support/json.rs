@@ -37,7 +37,7 @@ pub trait Json: Sized {
         self.with(&format!("/metadata/annotations/{}", key.replace('/', "~1")), value)
     }
 
-    fn labelled(self, key: &str, value: &str) -> Self {
+    fn labeled(self, key: &str, value: &str) -> Self {
         self.with(&format!("/metadata/labels/{}", key.replace('/', "~1")), value)
     }
 }

@@ -235,7 +235,7 @@ impl Namespace {
 
     /// The names of the content-named copies of a ConfigMap or Secret.
     pub fn copies(&self, kind: &str, name: &str) -> Vec<String> {
-        let pattern = regex_lite::Regex::new(&format!("^{name}-[0-9a-f]{{10}}$")).unwrap();
+        let pattern = regex::Regex::new(&format!("^{name}-[0-9a-f]{{10}}$")).unwrap();
         let names = self.list(kind, "").into_iter().map(|object| object.name().to_owned());
         names.filter(|name| pattern.is_match(name)).collect()
     }

@@ -67,10 +67,19 @@ impl Operator {
         proxy
     }
 
+    /// From its next start it calls the API server itself again.
+    pub fn leave_proxy(&self) {
+        self.point_at(&cluster().address);
+    }
+
     /// Starts the process, and does not wait for it.
     pub fn spawn(&self) {
+        self.spawn_from(&Self::binary());
+    }
+
+    fn spawn_from(&self, binary: &Path) {
         let log = File::options().create(true).append(true).open(self.directory.join("operator.log")).unwrap();
-        let mut command = Command::new(Self::binary());
+        let mut command = Command::new(binary);
         command.arg("operator").arg("--kubeconfig").arg(self.directory.join("kubeconfig"));
         command.arg("--cache-dir").arg(self.directory.join("cache")).args(self.options.lock().unwrap().iter());
         command.args(self.namespace.iter().flat_map(|namespace| ["--namespace", namespace]));
@@ -80,9 +89,20 @@ impl Operator {
 
     #[track_caller]
     pub fn start(&self) {
+        self.start_from(&Self::binary());
+    }
+
+    /// Starts the last release in its place. The next start is an upgrade.
+    #[track_caller]
+    pub fn start_released(&self) {
+        self.start_from(Path::new(&std::env::var_os("REINS_E2E_RELEASED").expect("make soak builds the last release")));
+    }
+
+    #[track_caller]
+    fn start_from(&self, binary: &Path) {
         let starts = || self.log().matches(r#""watching""#).count();
         let before = starts();
-        self.spawn();
+        self.spawn_from(binary);
         eventually("the operator to start", || {
             assert_eq!(self.exit_status(), None, "the operator ended");
             (starts() > before).then_some(())

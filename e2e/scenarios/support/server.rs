@@ -56,16 +56,12 @@ pub struct Server {
 impl Server {
     /// `/status/N` answers with that code, `/bytes/N` with so many bytes, `/endless` with no end, `/flaky` with 503 the
     /// first time, `/moved` with a redirect, and any other path with a small JSON document.
-    pub fn start() -> Option<Self> {
+    pub fn start() -> Self {
         Self::answering(by_path)
     }
 
-    /// `None` outside the sandbox, where no address is known to be private to the tests.
-    pub fn answering(answer: Answer) -> Option<Self> {
-        if !cluster().is_sandbox() {
-            eprintln!("skipped: only the sandbox has an address for the test's web server");
-            return None;
-        }
+    pub fn answering(answer: Answer) -> Self {
+        super::require_sandbox();
         let node = cluster().objects().list("Node", "").remove(0);
         let host = node.items("/status/addresses").iter().find(|address| address["type"] == "InternalIP").unwrap();
         let listener = RUNTIME.block_on(tokio::net::TcpListener::bind((host.text("/address"), 0))).unwrap();
@@ -74,7 +70,7 @@ impl Server {
         let record = calls.clone();
         let router = axum::Router::new().fallback(move |request| serve(record.clone(), answer, request));
         let task = RUNTIME.spawn(async move { axum::serve(listener, router).await.unwrap() });
-        Some(Self { address, calls, task })
+        Self { address, calls, task }
     }
 
     pub fn url(&self, path: &str) -> String {

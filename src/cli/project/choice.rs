@@ -12,12 +12,12 @@ use crate::api::{self, PipelineRunSpec, Problem, ProblemKind};
 use crate::cli::session::{self, Globals};
 use crate::cli::{Outcome, Stop, files};
 use crate::client::ProjectClient;
-use crate::connectors::{CacheOptions, Checkout, Outside};
+use crate::connectors::{CacheOptions, Checkout, Connectors};
+use crate::deploy::RunContext;
 use crate::error::Failure;
 use crate::expr::{self, Redactor, Secrets};
 use crate::plan::{self, Definitions, Plan, Request, RunInfo};
 use crate::render;
-use crate::steps::RunContext;
 
 #[derive(Args)]
 pub struct Choice {
@@ -240,12 +240,12 @@ pub async fn fetch(
     mut plan: Plan,
     checkout: Option<Checkout>,
 ) -> Result<RunContext, Failure> {
-    let (outside, redactor) =
-        (Arc::new(Outside::new(client.clone(), CacheOptions::default()).with(checkout)), Redactor::default());
-    let reach = outside.of(&plan.run.project, &redactor);
-    reach.fetch_sources(&mut plan).await.map_err(|failure| reach.masked(failure))?;
+    let (connectors, redactor) =
+        (Arc::new(Connectors::new(client.clone(), CacheOptions::default()).with(checkout)), Redactor::default());
+    let of_project = connectors.of(&plan.run.project, &redactor);
+    of_project.fetch_sources(&mut plan).await.map_err(|failure| of_project.masked(failure))?;
     plan.reads_digests = !plan.registries.is_empty() && plan.reads_digest();
-    Ok(RunContext::new(client, Arc::default(), outside, Arc::new(plan), redactor))
+    Ok(RunContext::new(client, Arc::default(), connectors, Arc::new(plan), redactor))
 }
 
 impl Planned {

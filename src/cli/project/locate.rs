@@ -2,17 +2,8 @@
 
 use serde_json::Value;
 
-use super::Project;
+use super::{Project, Spot};
 use crate::render::Located;
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Spot {
-    /// The document's position in the project.
-    pub document: usize,
-    pub path: Vec<String>,
-    /// For a line of a file that is written inline there.
-    pub inner_line: Option<usize>,
-}
 
 /// The position of the item that `name` stands for, by its name, its version, a step's default name, or its position.
 fn position(items: &[Value], name: &str) -> Option<usize> {
@@ -130,7 +121,7 @@ impl Project {
     }
 
     /// `file:line`
-    pub fn place(&self, spot: &Spot) -> (String, usize) {
+    pub fn field_path(&self, spot: &Spot) -> (String, usize) {
         let document: &Located = &self.documents[spot.document];
         let is_block = document.written(&spot.path).is_some_and(|text| text.trim_end().contains('\n'));
         (document.file.clone(), document.line(&spot.path) + spot.inner_line.filter(|_| is_block).unwrap_or_default())

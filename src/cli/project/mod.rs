@@ -14,7 +14,6 @@ use crate::api::{Problem, names};
 use crate::render::Located;
 use crate::workload::Object;
 pub use choice::{Choice, Planned, build, checkout, fetch, rehearse, resolve};
-pub use locate::Spot;
 
 /// The namespace of what names none, as with kubectl.
 const DEFAULT_NAMESPACE: &str = "default";
@@ -96,7 +95,7 @@ impl Project {
     }
 
     pub fn finding(&self, spot: &Spot, Problem { field, message, .. }: Problem) -> Finding {
-        let (file, line) = self.place(spot);
+        let (file, line) = self.field_path(spot);
         Finding { file, line, field, message }
     }
 
@@ -159,4 +158,13 @@ fn is_resource(document: &Located) -> bool {
         Some(version) => names::api_group(version) == "reins.dev" || has_our_kind && version.starts_with("reins"),
         None => has_our_kind && document.value["kind"] != "Service",
     }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Spot {
+    /// The document's position in the project.
+    pub document: usize,
+    pub path: Vec<String>,
+    /// For a line of a file that is written inline there.
+    pub inner_line: Option<usize>,
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kube_cel::{CompiledSchema, Validator};
-use regex_lite::Regex;
+use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::api::{self, API_VERSION, names};
@@ -169,14 +169,14 @@ impl Rules {
         if let Some(message) = mistake.or_else(|| text_mistake(schema, value.as_str()?)) {
             return found.push((path.clone(), message));
         }
-        // A misspelt key is one mistake, and not also a missing one.
-        let mut is_misspelt = false;
+        // A misspelled key is one mistake, and not also a missing one.
+        let mut is_misspelled = false;
         let mut descend = |rules: &mut Self, key: String, schema: Option<&Value>, known: &Value, value: &mut Value| {
             path.push(key);
             match (schema, known.as_object()) {
                 (Some(schema), _) => rules.check(schema, value, path, found),
                 (None, Some(known)) => {
-                    is_misspelt = true;
+                    is_misspelled = true;
                     let advice = api::suggest(&path[path.len() - 1], known.keys());
                     found.push((path.clone(), format!("there is no such field; {advice}")));
                 }
@@ -209,7 +209,7 @@ impl Rules {
         for rule in schema["x-kubernetes-validations"].as_array().into_iter().flatten() {
             own.extend(self.breach(rule, value));
         }
-        found.extend(own.into_iter().filter(|_| !is_misspelt).map(|message| (path.clone(), message)));
+        found.extend(own.into_iter().filter(|_| !is_misspelled).map(|message| (path.clone(), message)));
     }
 
     fn breach(&mut self, rule: &Value, value: &Value) -> Option<String> {

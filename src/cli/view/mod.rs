@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::output::pad;
 use crate::api::{
-    Metadata, MetricStatus, Phase, PipelineRun, PipelineRunSpec, RunStatus, StageStatus, StepStatus, Verdict, words,
+    Metadata, MetricStatus, Phase, PipelineRun, PipelineRunSpec, RunStatus, StageStatus, StepStatus, Verdict, format,
 };
 use crate::engine;
 pub use text::{Line, Style};
@@ -71,7 +71,7 @@ impl View<'_> {
         facts.extend(parent.iter().map(|parent| format!("nested in {}", parent.name)));
         facts.extend(origin.iter().map(|origin| format!("{:?} of {}", origin.action, origin.run_ref.name)));
         facts.extend((!progress.is_empty()).then(|| format!("{progress} steps")));
-        facts.extend(start_time.map(|_| words::took(*start_time, *completion_time, now)));
+        facts.extend(start_time.map(|_| format::took(*start_time, *completion_time, now)));
         let mut lines = head.and(Style::Plain, "  ").wrap(Style::Dim, &facts.join(", "), width);
         let is_in_tree = stages.iter().any(|stage| *message == stage.message || *message == stage.summary());
         if stages.is_empty()
@@ -88,8 +88,8 @@ impl View<'_> {
         let names = all_steps.chain(self.status.stages.iter().map(|stage| stage.name.width()));
         let column = names.filter(|name| *name <= NAME_WIDTH).max().unwrap_or_default();
         let head = |indent: usize, phase: Phase, style: Style, name: &str, time: String| {
-            let (colour, sign) = mark(phase);
-            let line = Line::of(colour, &format!("{}{sign} ", " ".repeat(indent)));
+            let (color, sign) = mark(phase);
+            let line = Line::of(color, &format!("{}{sign} ", " ".repeat(indent)));
             line.and(style, &pad(name, column.saturating_sub(indent))).and(Style::Dim, &format!(" {time:>6}  "))
         };
         let mut facts = Vec::from_iter(
@@ -101,11 +101,11 @@ impl View<'_> {
                 .then(|| format!("{} in {}/{}", stage.service, stage.environment, stage.infrastructure)),
         );
         facts.extend(
-            Some(words::version(&stage.artifacts, &stage.chart, &stage.commit)).filter(|text| !text.is_empty()),
+            Some(format::version(&stage.artifacts, &stage.chart, &stage.commit)).filter(|text| !text.is_empty()),
         );
         facts.extend(traffic(stage));
         let own =
-            head(0, stage.phase, Style::Bold, &stage.name, words::took(stage.start_time, stage.completion_time, now));
+            head(0, stage.phase, Style::Bold, &stage.name, format::took(stage.start_time, stage.completion_time, now));
         let blank = || Line::of(Style::Plain, &" ".repeat(column + 11));
         let mut lines = own.wrap(Style::Plain, &facts.join(", "), width);
         if !stage.own_message().is_empty() && stage.phase != Phase::Succeeded {
@@ -127,7 +127,7 @@ impl View<'_> {
                     step.phase,
                     Style::Plain,
                     &step.name,
-                    words::took(step.start_time, step.completion_time, now),
+                    format::took(step.start_time, step.completion_time, now),
                 );
                 lines.extend(line.wrap(style, &step_message(step), width));
                 for metric in &step.metrics {

@@ -1,7 +1,6 @@
 use super::*;
 use crate::api;
 use crate::plan::testing::yaml;
-use crate::workload::Object;
 
 const T0: &str = "startTime: '1970-01-01T00:00:00Z'";
 

@@ -43,10 +43,10 @@ impl Line {
             .collect()
     }
 
-    pub fn paint(&self, in_colour: bool) -> String {
+    pub fn paint(&self, in_color: bool) -> String {
         let part = |(style, text): &(Style, String)| {
             let code = match style {
-                _ if !in_colour || text.is_empty() => return text.clone(),
+                _ if !in_color || text.is_empty() => return text.clone(),
                 Style::Plain => return text.clone(),
                 Style::Bold => 1,
                 Style::Dim => 2,

@@ -4,36 +4,22 @@ mod remote;
 mod tree;
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use tempfile::TempDir;
 
-use super::cache::{self, Held};
-use super::program::{MAX_FILE, Program};
-use super::{FETCH_TIME, Reach, too_large, with_retries, within};
+use super::cache::Held;
+use super::{FETCH_TIME, ProjectConnectors, too_large, with_retries, within};
 use crate::api::{ConnectorType, GitPoll, Reason, names};
 use crate::error::Failure;
 use crate::plan::Fetched;
 use crate::plan::contents::{is_within, join};
 use crate::render::{Listing, MAX_BYTES};
 pub(super) use remote::Remote;
+use remote::{PINNED, git};
 
-/// Where a cached repository has its one commit.
-const PINNED: &str = "refs/reins/pinned";
 /// How many of a project's runs may work with one repository at once.
 const AT_ONCE: usize = 4;
 const MAX_LISTING: usize = 20 << 20;
-
-/// Git with none of the machine's configuration, on the repository at `directory`.
-fn git(folder: &Path, directory: &Path) -> Result<Program, Failure> {
-    let settings = [
-        ("GIT_CONFIG_NOSYSTEM", "1"),
-        ("GIT_CONFIG_GLOBAL", "/dev/null"),
-        ("GIT_TERMINAL_PROMPT", "0"),
-        ("GIT_ALLOW_PROTOCOL", "http:https:ssh"),
-    ];
-    Ok(Program::new("git", folder)?.envs(settings).envs([("GIT_DIR", directory)]))
-}
 
 pub struct Head {
     /// The ref's full name.
@@ -51,19 +37,19 @@ pub(super) struct Commit<'a> {
 }
 
 struct Repository<'a> {
-    reach: &'a Reach,
+    connectors: &'a ProjectConnectors,
     held: Held,
     scratch: TempDir,
 }
 
-impl Reach {
+impl ProjectConnectors {
     /// Where a ref stands. The commit is fetched only for `paths`.
     pub async fn git_head(&self, GitPoll { url, r#ref, paths, connector_ref, .. }: &GitPoll) -> Result<Head, Failure> {
         let connector = connector_ref.as_ref().map(|connector| &connector.name);
         let ask = || async {
             let credential = self.optional_connector(connector, &[ConnectorType::Git]).await?;
             let (name, commit) =
-                Remote::new(url, credential, self.outside.cache.scratch()?).await?.resolve(r#ref).await?;
+                Remote::new(url, credential, self.connectors.cache.scratch()?).await?.resolve(r#ref).await?;
             if paths.is_empty() {
                 return Ok(Head { name, commit, paths_digest: None });
             }
@@ -89,7 +75,7 @@ impl Reach {
         // No project, and no source without the credential, gets what another has fetched.
         let key = |hash: &str| format!("git {} {connector:?} {url} {hash}", self.project);
         let connector = self.optional_connector(connector, &[ConnectorType::Git]).await?;
-        let cache = &self.outside.cache;
+        let cache = &self.connectors.cache;
         let is_hash = reference.len() == 40 && reference.bytes().all(|byte| byte.is_ascii_hexdigit());
         let mut hash = reference.to_lowercase();
         let mut held = if is_hash { cache.get(&key(&hash))? } else { None };
@@ -111,8 +97,8 @@ impl Reach {
                 held = Some(cache.put(&key(&hash), &directory)?);
             }
         }
-        let repository = Repository { reach: self, held: held.unwrap_or_default(), scratch: cache.scratch()? };
-        let entries =
+        let repository = Repository { connectors: self, held: held.unwrap_or_default(), scratch: cache.scratch()? };
+        let output =
             repository.run(&["ls-tree", "-r", "-l", "-z", PINNED], b"", MAX_LISTING).await.map_err(|failure| {
                 match failure.cause.reason {
                     Reason::LimitExceeded => too_large(
@@ -123,7 +109,8 @@ impl Reach {
                     _ => failure,
                 }
             })?;
-        let entries = tree::parse(&entries)?;
+        let entries = tree::parse(&output)?;
+        drop(output);
         let targets = repository.contents(&tree::links(&entries)).await?;
         let (listing, blobs) = tree::resolve(entries, &targets)?;
         Ok(Commit { hash, listing, blobs, repository })
@@ -138,7 +125,7 @@ impl Repository<'_> {
 
     /// The next try fetches it anew.
     fn damaged(&self, why: &str) -> Failure {
-        self.reach.outside.cache.discard(&self.held);
+        self.connectors.connectors.cache.discard(&self.held);
         super::unreachable(format!("the fetched commit cannot be read: {why}"))
     }
 
@@ -175,13 +162,5 @@ impl Commit<'_> {
             .zip(self.repository.contents(&blobs).await?)
             .for_each(|(path, bytes)| fetched.insert(path, bytes));
         Ok(())
-    }
-}
-
-/// Git is killed when its pack reaches the limit, and leaves the pack behind.
-fn check_pack(directory: &Path) -> Result<(), Failure> {
-    match cache::size(directory).unwrap_or_default() >= MAX_FILE as u64 {
-        true => Err(too_large("the commit, compressed,", MAX_FILE, "keep the manifests in a smaller repository")),
-        false => Ok(()),
     }
 }

@@ -1,18 +1,21 @@
 //! Talks to a Git server. The credential travels in the environment or in a private file, never on a command line.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 use url::Url;
 
-use super::{PINNED, check_pack, git};
 use crate::api::{self, Reason};
 use crate::connectors::connector::credential_advice;
-use crate::connectors::program::{Ending, write_private};
-use crate::connectors::{Connector, SILENCE, guard, within};
+use crate::connectors::program::{Ending, MAX_FILE, Program, write_private};
+use crate::connectors::{Connector, SILENCE, cache, guard, too_large, within};
 use crate::error::Failure;
 use crate::plan::address;
+use crate::verify::providers::Credentials;
+
+/// Where a cached repository has its one commit.
+pub(super) const PINNED: &str = "refs/reins/pinned";
 
 const MAX_REFS: usize = 16 << 20;
 /// Git runs this through a shell, so it holds nothing of a user's.
@@ -28,6 +31,17 @@ const SETTINGS: [(&str, &str); 6] = [
     ("core.bigFileThreshold", "8m"),
     ("core.deltaBaseCacheLimit", "16m"),
 ];
+
+/// Git with none of the machine's configuration, on the repository at `directory`.
+pub(super) fn git(folder: &Path, directory: &Path) -> Result<Program, Failure> {
+    let settings = [
+        ("GIT_CONFIG_NOSYSTEM", "1"),
+        ("GIT_CONFIG_GLOBAL", "/dev/null"),
+        ("GIT_TERMINAL_PROMPT", "0"),
+        ("GIT_ALLOW_PROTOCOL", "http:https:ssh"),
+    ];
+    Ok(Program::new("git", folder)?.envs(settings).envs([("GIT_DIR", directory)]))
+}
 
 pub struct Remote {
     /// As Git is given it.
@@ -77,7 +91,7 @@ impl Remote {
             let text = connector
                 .secret
                 .text(keys)
-                .ok_or_else(|| connector.bad_secret(format!("it has no {}; add {what}", keys[0])))?;
+                .ok_or_else(|| connector.bad_secret(&format!("it has no {}; add {what}", keys[0])))?;
             self.file(keys[0], text)?;
         }
         self.file("passphrase", connector.secret.text(&["password"]).unwrap_or_default())?;
@@ -254,4 +268,12 @@ fn explain(complaint: &str, connector: Option<&Connector>) -> Failure {
         (Reason::Connectivity, format!("{complaint}; check the address, and that the operator can reach it"))
     };
     Failure::new(reason, message)
+}
+
+/// Git is killed when its pack reaches the limit, and leaves the pack behind.
+fn check_pack(directory: &Path) -> Result<(), Failure> {
+    match cache::size(directory).unwrap_or_default() >= MAX_FILE as u64 {
+        true => Err(too_large("the commit, compressed,", MAX_FILE, "keep the manifests in a smaller repository")),
+        false => Ok(()),
+    }
 }

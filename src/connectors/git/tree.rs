@@ -1,6 +1,7 @@
 //! A commit's files, with its symbolic links followed inside the commit and nowhere else.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crate::api::Reason;
 use crate::error::Failure;
@@ -14,7 +15,8 @@ const MAX_HOPS: usize = 16;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Blob {
-    pub id: String,
+    /// Shared by each path that leads to it.
+    pub id: Arc<str>,
     pub bytes: usize,
 }
 
@@ -43,7 +45,7 @@ pub fn parse(output: &[u8]) -> Result<BTreeMap<String, Entry>, Failure> {
             continue;
         };
         let [mode, _, id, size] = Vec::from_iter(fields.split_whitespace())[..] else { continue };
-        let blob = Blob { id: id.to_owned(), bytes: size.parse().unwrap_or_default() };
+        let blob = Blob { id: id.into(), bytes: size.parse().unwrap_or_default() };
         let entry = match mode {
             "160000" => Entry::Unreadable(
                 "is a submodule, and those are not fetched; name its repository as a source of its own",
@@ -71,20 +73,20 @@ pub fn resolve(entries: BTreeMap<String, Entry>, targets: &[Vec<u8>]) -> Result<
         BTreeMap::from_iter(paths.zip(targets.iter().map(|target| String::from_utf8_lossy(target).into_owned())));
     let (mut listing, mut blobs) = (Listing::new(), Blobs::new());
     // Each path as it is seen, with the entry behind it and the number of linked folders above.
-    let mut open = Vec::from_iter(entries.keys().map(|path| (path.clone(), path.clone(), 0)));
+    let mut open = Vec::from_iter(entries.keys().map(|path| (path.clone(), path, 0)));
     while let Some((seen, path, depth)) = open.pop() {
-        let fault = match follow(&path, &links).map(|real| (entries.get(&real), real)) {
+        let fault = match follow(path, &links).map(|real| (entries.get(&real), real)) {
             None => Some("is a link that leads out of the repository, or in a circle; replace it by the file"),
             Some((Some(Entry::File(blob)), _)) => blobs.insert(seen.clone(), blob.clone()).and(None),
             Some((Some(Entry::Unreadable(why)), _)) => Some(*why),
-            Some((_, folder)) if below(&folder, &path).is_some() || depth == 2 => {
+            Some((_, folder)) if below(&folder, path).is_some() || depth == 2 => {
                 Some("is a link to a folder that holds it, or is behind too many links; remove it")
             }
             Some((_, folder)) => {
                 let before = open.len();
                 let inside =
                     entries.range(format!("{folder}/")..).map_while(|(inner, _)| Some((below(&folder, inner)?, inner)));
-                open.extend(inside.map(|(rest, inner)| (format!("{seen}/{rest}"), inner.clone(), depth + 1)));
+                open.extend(inside.map(|(rest, inner)| (format!("{seen}/{rest}"), inner, depth + 1)));
                 if open.len() + listing.len() > MAX_FILES {
                     return Err(too_many());
                 } else if open.len() > before {
@@ -139,7 +141,7 @@ mod tests {
         .unwrap();
         let (listing, blobs) = resolve(entries, &links.map(|(_, target)| target.as_bytes().to_vec())).unwrap();
         assert_eq!(Vec::from_iter(blobs.keys()), ["base/a.yaml", "k8s/file.yaml", "k8s/folder/a.yaml"]);
-        assert!(blobs.values().all(|blob| blob.id == "a"));
+        assert!(blobs.values().all(|blob| &*blob.id == "a"));
         for path in ["k8s/absolute", "k8s/circle", "k8s/out", "k8s/through"] {
             assert!(listing[path].as_ref().unwrap().contains("leads out of the repository"), "{path}");
         }

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use reqwest::header::CONTENT_TYPE;
-use serde_json::Value;
 use tokio::sync::OnceCell;
 use url::Url;
 
@@ -14,17 +13,15 @@ use crate::connectors::http::{Http, read_body};
 use crate::connectors::{Connector, SILENCE, unreachable, with_retries, within};
 use crate::error::Failure;
 use crate::expr::Redactor;
-use crate::plan::{Login, address};
+use crate::plan::address;
+use crate::verify::providers::{Call, Credentials, Endpoint, Fault, Fields, Headers, Reply, invalid};
 
 const JSON: &str = "application/json";
 const MAX_REPLY: usize = 1 << 20;
 /// How long, and how often, one call waits for a rate limit.
-const PATIENCE: Duration = Duration::from_secs(30);
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const MAX_PAUSES: usize = 3;
 const QUOTED_BYTES: usize = 200;
-
-pub(super) type Headers = Vec<(&'static str, String)>;
-type Fields<'a> = &'a [(&'a str, &'a str)];
 
 pub(super) struct Api {
     pub connector: Connector,
@@ -33,12 +30,6 @@ pub(super) struct Api {
     /// A bearer token that the provider gave for the credential.
     session: OnceCell<String>,
     redactor: Redactor,
-}
-
-/// A success, or a refusal that may give its reason in the body.
-pub(super) struct Reply {
-    pub code: u16,
-    pub body: Vec<u8>,
 }
 
 enum Answer {
@@ -52,45 +43,6 @@ impl Api {
         Self { connector, http, credential, session: OnceCell::new(), redactor: redactor.clone() }
     }
 
-    pub async fn get(&self, path: &str, fields: Fields<'_>) -> Result<Reply, Failure> {
-        let mut url = self.url(path)?;
-        // Not every server reads + as a space.
-        let query = url.query().map(str::to_owned).into_iter().chain([encode(fields).replace('+', "%20")]);
-        url.set_query(Some(&Vec::from_iter(query).join("&")));
-        self.call(&url, None).await
-    }
-
-    pub async fn post(&self, path: &str, fields: Fields<'_>) -> Result<Reply, Failure> {
-        self.call(&self.url(path)?, Some(encode(fields))).await
-    }
-
-    /// Later calls carry the token. Queries that run side by side ask for it once.
-    pub async fn sign_in(&self, token: impl Future<Output = Result<String, Failure>>) -> Result<(), Failure> {
-        let masked = || async { token.await.inspect(|token| self.redactor.add(token)) };
-        self.session.get_or_try_init(masked).await.map(drop)
-    }
-
-    /// Says in the provider's own words why it gave no values.
-    pub fn explain(&self, fault: Fault) -> Failure {
-        let provider = self.connector.spec.r#type;
-        // Masking comes before cutting, which could leave half a secret.
-        let quote =
-            |text: &str| shorten(self.redactor.redact(text).replace(char::is_control, " ").trim(), QUOTED_BYTES);
-        match fault {
-            Fault::Refused(why) => invalid(format!("{provider:?} refuses the query: {}; correct it", quote(&why))),
-            Fault::Partial(why) => unreachable(format!(
-                "{provider:?} gave only part of the data: {}; check the stores behind it",
-                quote(&why)
-            )),
-            Fault::TooMuch(what) => Failure::new(Reason::LimitExceeded, format!("{what}; narrow the query")),
-            Fault::Unfit(message) => invalid(message),
-            Fault::Foreign(example) => invalid(format!(
-                "the reply is not {provider:?}'s; set the url of Connector {} to one like {example}",
-                self.connector.name
-            )),
-        }
-    }
-
     /// The Connector's query, if any, stays.
     fn url(&self, path: &str) -> Result<Url, Failure> {
         let mut url = self.connector.url()?;
@@ -100,7 +52,7 @@ impl Api {
     }
 
     async fn call(&self, url: &Url, form: Option<String>) -> Result<Reply, Failure> {
-        let (mut left, mut pauses) = (PATIENCE, 0);
+        let (mut left, mut pauses) = (LONGEST_WAIT, 0);
         loop {
             match with_retries(|| within(SILENCE, self.once(url, form.clone()))).await? {
                 Answer::Given(reply) => return Ok(reply),
@@ -112,7 +64,8 @@ impl Api {
                     )));
                 }
                 Answer::Limited(_, pause) => {
-                    (left, pauses) = (left - pause, pauses + 1);
+                    left -= pause;
+                    pauses += 1;
                     tokio::time::sleep(pause).await;
                 }
             }
@@ -141,47 +94,53 @@ impl Api {
     }
 }
 
-impl Reply {
-    /// Null if the body is not JSON.
-    pub fn json(&self) -> Value {
-        serde_json::from_slice(&self.body).unwrap_or_default()
-    }
-}
-
-/// Why a reply gives no values.
-#[derive(Debug, PartialEq)]
-pub(super) enum Fault {
-    /// With the provider's reason.
-    Refused(String),
-    /// With the provider's reason. The next sample may be whole.
-    Partial(String),
-    TooMuch(String),
-    /// The query works, but gives nothing to judge. With the remedy.
-    Unfit(String),
-    /// The reply is some other server's. With an example of the right URL.
-    Foreign(&'static str),
-}
-
-pub(super) fn invalid(message: String) -> Failure {
-    Failure::new(Reason::InvalidDefinition, message)
-}
-
-/// A bearer token, or else a user name and password.
-pub(super) fn token_or_login(connector: &Connector) -> Result<Option<Headers>, Failure> {
-    let value = match (connector.line(&["bearerToken", "token"])?, connector.line(&["username"])?) {
-        (Some(token), _) => Some(format!("Bearer {token}")),
-        (None, user) => user.zip(connector.line(&["password"])?).map(|(user, password)| {
-            format!("Basic {}", Login { user: user.into(), password: password.into() }.encoded())
-        }),
-    };
-    Ok(value.map(|value| vec![("authorization", value)]))
-}
-
-/// The items of a list. Anything else has none.
-pub(super) fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
 fn encode(fields: Fields) -> String {
     url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish()
+}
+
+impl Endpoint for Api {
+    fn connector(&self) -> &dyn Credentials {
+        &self.connector
+    }
+
+    fn get<'a>(&'a self, path: &'a str, fields: Fields<'a>) -> Call<'a, Reply> {
+        Box::pin(async move {
+            let mut url = self.url(path)?;
+            // Not every server reads + as a space.
+            let query = url.query().map(str::to_owned).into_iter().chain([encode(fields).replace('+', "%20")]);
+            url.set_query(Some(&Vec::from_iter(query).join("&")));
+            self.call(&url, None).await
+        })
+    }
+
+    fn post<'a>(&'a self, path: &'a str, fields: Fields<'a>) -> Call<'a, Reply> {
+        Box::pin(async move { self.call(&self.url(path)?, Some(encode(fields))).await })
+    }
+
+    fn sign_in<'a>(&'a self, token: Call<'a, String>) -> Call<'a, ()> {
+        Box::pin(async move {
+            let masked = || async { token.await.inspect(|token| self.redactor.add(token)) };
+            self.session.get_or_try_init(masked).await.map(drop)
+        })
+    }
+
+    fn explain(&self, fault: Fault) -> Failure {
+        let provider = self.connector.spec.r#type;
+        // Masking comes before cutting, which could leave half a secret.
+        let quote =
+            |text: &str| shorten(self.redactor.redact(text).replace(char::is_control, " ").trim(), QUOTED_BYTES);
+        match fault {
+            Fault::Refused(why) => invalid(format!("{provider:?} refuses the query: {}; correct it", quote(&why))),
+            Fault::Partial(why) => unreachable(format!(
+                "{provider:?} gave only part of the data: {}; check the stores behind it",
+                quote(&why)
+            )),
+            Fault::TooMuch(what) => Failure::new(Reason::LimitExceeded, format!("{what}; narrow the query")),
+            Fault::Unfit(message) => invalid(message),
+            Fault::Foreign(example) => invalid(format!(
+                "the reply is not {provider:?}'s; set the url of Connector {} to one like {example}",
+                self.connector.name
+            )),
+        }
+    }
 }

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::debouncer::Pace;
+use super::debouncer::StatusDebouncer;
 use super::events;
 use super::step_tasks::StepTasks;
 use super::tasks::Tasks;
@@ -19,13 +19,13 @@ use crate::client::{Subscription, Waker, typed};
 use crate::controllers::inbox::{ActionRequest, Inbox};
 use crate::controllers::locks::{Claims, Ticket};
 use crate::controllers::operator::Operator;
+use crate::deploy::RunContext;
 use crate::engine::health::{Health, Watch};
 use crate::engine::{self, Command, Verdict};
 use crate::error::{ApiResult, Cause, Failure};
 use crate::expr::{self, Redactor};
 use crate::metrics::{METRICS, Share};
-use crate::plan::{Kind, Lookup, Plan, Reference, ReleaseKey};
-use crate::steps::RunContext;
+use crate::plan::{Kind, Lookup, Plan, Reference, TargetKey};
 
 /// How long a deleted run may take to roll back, so that its namespace can go.
 const DELETION_TIME: SignedDuration = SignedDuration::from_mins(2);
@@ -54,7 +54,7 @@ pub struct ActiveRun {
     pub deletion_deadline: Option<Timestamp>,
     pub fetch: Option<Fetch>,
     pub started: Option<Started>,
-    pub debouncer: Pace,
+    pub debouncer: StatusDebouncer,
     /// As `wake`, but leaves it to the debouncer whether to decide.
     pub requeue: Waker,
     _counted: Share,
@@ -104,7 +104,7 @@ impl ActiveRun {
             own();
         });
         let holders = run.status_or_default().stages.iter().filter(|stage| stage.holds_lock);
-        let held = holders.map(|stage| ReleaseKey::of_status(run.namespace(), stage)).collect();
+        let held = holders.map(|stage| TargetKey::of_status(run.namespace(), stage)).collect();
         let ticket = Ticket { project: run.namespace().to_owned(), rank: run.rank(), name: run.name().to_owned() };
         Self {
             operator: operator.clone(),
@@ -122,7 +122,7 @@ impl ActiveRun {
             deletion_deadline: None,
             fetch: None,
             started: None,
-            debouncer: Pace::default(),
+            debouncer: StatusDebouncer::default(),
             requeue,
             _counted: Share::of(&METRICS.runs_active, 1),
         }

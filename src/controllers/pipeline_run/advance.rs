@@ -11,11 +11,11 @@ use super::active::{ActiveRun, Next, Started};
 use super::{debouncer, events, tasks};
 use crate::api::{Metadata, Reason, Time};
 use crate::client::{Backoff, ProjectClient};
+use crate::deploy::{self, RunContext};
 use crate::engine::health::{Duty, Health, Watch};
 use crate::engine::{self, Decision, Facts};
 use crate::error::{ApiResult, Failure};
 use crate::plan::{Kind, Lookup, Reference};
-use crate::steps::{self, RunContext};
 
 impl ActiveRun {
     pub async fn reconcile(&mut self) -> ApiResult<Next> {
@@ -80,7 +80,7 @@ impl ActiveRun {
             return Ok(());
         };
         health.keep(&watches, after_crash, |watch, report| {
-            steps::watch_health(context.clone(), Arc::new(status.clone()), *watch, report)
+            deploy::watch_health(context.clone(), Arc::new(status.clone()), *watch, report)
         });
         steps.keep(&active, context, status);
         self.claims.keep_only(&locks);
@@ -93,7 +93,7 @@ impl ActiveRun {
                     report(
                         look_up(&client, &context, &lookup)
                             .await
-                            .map_err(|failure| context.reach().masked(failure).cause),
+                            .map_err(|failure| context.connectors().masked(failure).cause),
                     )
                 }
             },
@@ -146,13 +146,13 @@ fn after_crash(watch: &Watch) -> Health {
 /// Asks a registry. The runs of a Release share their answers.
 async fn look_up(client: &ProjectClient, context: &RunContext, lookup: &Lookup) -> Result<String, Failure> {
     let run = &context.plan.run;
-    let Some(release) = &run.release else { return context.reach().look_up(lookup).await };
+    let Some(release) = &run.release else { return context.connectors().look_up(lookup).await };
     let (mut answer, mut backoff) = (None::<String>, Backoff::default());
     loop {
         match (client.pin(&run.project, release, &lookup.key(), answer.as_deref()).await, &answer) {
             (Ok(Some(pinned)), _) => return Ok(pinned),
             (Ok(None), Some(answer)) => return Ok(answer.clone()),
-            (Ok(None), None) => answer = Some(context.reach().look_up(lookup).await?),
+            (Ok(None), None) => answer = Some(context.connectors().look_up(lookup).await?),
             (Err(error), _) if error.is_transient() => backoff.pause().await,
             (Err(error), _) => return Err(Failure::new(Reason::InvalidDefinition, error.message)),
         }

@@ -23,7 +23,7 @@ pub enum News {
 }
 
 #[derive(Default)]
-pub struct Pace {
+pub struct StatusDebouncer {
     /// How long the last write took.
     cost: Duration,
     /// When what has been put off must be written.
@@ -34,7 +34,7 @@ pub struct Pace {
     has_progress: bool,
 }
 
-impl Pace {
+impl StatusDebouncer {
     pub fn wrote(&mut self, cost: Duration) {
         self.cost = cost;
     }
@@ -94,17 +94,17 @@ mod tests {
     fn a_write_is_put_off_for_a_bounded_time_that_grows_with_its_cost() {
         let at = |millis| Timestamp::from_millisecond(millis).unwrap();
         for (cost, last) in [(5, 99), (50, 999), (30_000, 1999)] {
-            let mut pace = Pace::default();
-            assert!(!pace.puts_off(at(0)));
-            pace = Pace { cost: Duration::from_millis(cost), ..Pace::default() };
-            assert_eq!([0, last, last + 1].map(|now| pace.puts_off(at(now))), [true, true, false]);
+            let mut debouncer = StatusDebouncer::default();
+            assert!(!debouncer.puts_off(at(0)));
+            debouncer = StatusDebouncer { cost: Duration::from_millis(cost), ..StatusDebouncer::default() };
+            assert_eq!([0, last, last + 1].map(|now| debouncer.puts_off(at(now))), [true, true, false]);
         }
     }
 
     #[test]
     fn no_step_with_an_effect_and_no_change_of_a_lock_goes_unwritten() {
         let wait = StepKind::Wait(decode("", &serde_json::json!({"duration": "1s"})).unwrap());
-        let steps = [wait, StepKind::CanaryDelete {}].map(StepPlan::bare).to_vec();
+        let steps = [wait, StepKind::CanaryDelete(crate::api::CanaryDelete {})].map(StepPlan::bare).to_vec();
         let plan = Plan { stages: vec![StagePlan { steps, ..StagePlan::default() }], ..Plan::default() };
         let [waits, acts] = [0, 1].map(|step| Attempt { stage: 0, list: List::Steps, step, number: 1 });
         let status = |phase, holds_lock| RunStatus {

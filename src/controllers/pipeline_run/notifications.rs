@@ -148,16 +148,17 @@ fn message<'a>(run: &PipelineRun, notice: &'a Notice) -> Message<'a> {
 /// Tries until it is sent, refused, or too old. Gives its result.
 async fn send(operator: &Operator, run: &PipelineRun, notice: &Notice) -> String {
     let (namespace, message) = (run.namespace(), message(run, notice));
-    let reach = operator.outside.of(namespace, &Redactor::default());
+    let connectors = operator.connectors.of(namespace, &Redactor::default());
     let mut backoff = Backoff::between(Duration::from_secs(1), LONGEST_PAUSE);
     loop {
         operator.client.fence().pass().await;
-        let Err((failure, asked)) = reach.notify(&notice.connector, &message).await else {
+        let Err((failure, asked)) = connectors.notify(&notice.connector, &message).await else {
             METRICS.notifications.of(["sent"]).inc();
             return SENT.to_owned();
         };
         let may_pass = failure.transient || failure.cause.reason == Reason::Connectivity;
-        let (why, wait) = (api::shorten(&reach.masked(failure).cause.message, 200), asked.unwrap_or(backoff.next()));
+        let (why, wait) =
+            (api::shorten(&connectors.masked(failure).cause.message, 200), asked.unwrap_or(backoff.next()));
         let left =
             Duration::try_from(Time::after(notice.time, TRYING_TIME).duration_since(Time::now())).unwrap_or_default();
         if !may_pass || wait > left {

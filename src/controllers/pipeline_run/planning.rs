@@ -67,8 +67,8 @@ impl ActiveRun {
             Err(error) => return Ok(Planned::Never(error.into())),
         };
         self.count(&mut plan).await?;
-        let reach = self.operator.outside.of(&plan.run.project, &self.redactor);
-        let mut fetching = Box::pin(async move { reach.fetch_sources(&mut plan).await.map(|()| plan) });
+        let connectors = self.operator.connectors.of(&plan.run.project, &self.redactor);
+        let mut fetching = Box::pin(async move { connectors.fetch_sources(&mut plan).await.map(|()| plan) });
         // A plan without remote sources is ready at once.
         if let Some(fetched) = (&mut fetching).now_or_never() {
             return self.rehearse(fetched).await;

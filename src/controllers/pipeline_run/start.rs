@@ -11,9 +11,9 @@ use super::tasks::Tasks;
 use crate::api::{Blob, Metadata, Reason, RunStatus, Time, started};
 use crate::client::blob::LoadError;
 use crate::controllers::operator::Operator;
+use crate::deploy::RunContext;
 use crate::error::{ApiResult, Cause};
 use crate::plan::{Plan, RunInfo};
-use crate::steps::RunContext;
 use crate::{engine, render};
 
 /// How long a run lets older ones finish planning before it asks for locks.
@@ -63,11 +63,11 @@ impl ActiveRun {
             Err(LoadError::Call(error)) => return Err(error),
         };
         let halt = Cause::new(Reason::PlanLost, format!("the frozen plan is lost: {why}; create a new run"));
-        Ok((Plan::salvage(RunInfo::of(&self.run), status), Some(halt)))
+        Ok((Plan::recover(RunInfo::of(&self.run), status), Some(halt)))
     }
 
     async fn resume(&mut self, plan: Arc<Plan>, status: RunStatus, halt: Option<Cause>) -> ApiResult<()> {
-        let Operator { client, discovery, outside, .. } = &*self.operator;
+        let Operator { client, discovery, connectors, .. } = &*self.operator;
         // What earlier steps have read of Secrets must stay masked.
         if !status.stages.is_empty() && (plan.mentions("getValue") || !plan.registries.is_empty()) {
             let (plan, status) = (plan.clone(), status.clone());
@@ -75,7 +75,13 @@ impl ActiveRun {
             client.with_secrets(self.run.namespace(), &self.redactor, recall).await?.ok();
         }
         self.started = Some(Started {
-            context: RunContext::new(client.clone(), discovery.clone(), outside.clone(), plan, self.redactor.clone()),
+            context: RunContext::new(
+                client.clone(),
+                discovery.clone(),
+                connectors.clone(),
+                plan,
+                self.redactor.clone(),
+            ),
             status,
             halt,
             yields_until: Some(Time::after(Time::now(), ARRIVAL_TIME)),

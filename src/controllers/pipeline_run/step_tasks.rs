@@ -10,8 +10,9 @@ use super::debouncer::News;
 use super::tasks;
 use crate::api::{RunStatus, StepDetails};
 use crate::client::Waker;
+use crate::deploy::{Message, Reports, RunContext, StepContext};
 use crate::engine::{Attempt, Intent, Report};
-use crate::steps::{self, Cx, Message, Reports, RunContext};
+use crate::steps;
 
 pub struct StepTasks {
     running: BTreeMap<Attempt, Task>,
@@ -85,7 +86,7 @@ impl StepTasks {
             let task = self.running.entry(attempt).or_insert_with(|| {
                 let status = shared.get_or_insert_with(|| Arc::new(status.clone())).clone();
                 let ((stop, stopped), reports) = (watch::channel(intent == Intent::Stop), self.reports.clone());
-                let step = steps::run(Cx::new(context.clone(), status, attempt, stopped, reports.clone()));
+                let step = steps::run(StepContext::new(context.clone(), status, attempt, stopped, reports.clone()));
                 let report = Report::Failed(tasks::crashed("the step"));
                 let after_crash =
                     move || reports(Message { attempt, report, details: StepDetails::default(), stored: None });

@@ -4,9 +4,9 @@ use jiff::Timestamp;
 
 use super::{Subject, reason_of};
 use crate::api::{self, Action, FailureAction, Hold, Phase, Reason, StageStatus, StepKind, StepStatus, Vote, because};
-use crate::engine::step::is_in_attempt;
+use crate::engine::status::{failure_in, has_begun, is_in_attempt};
 use crate::engine::turn::{Turn, reset};
-use crate::engine::undo::{failure_in, has_begun, is_restored, mark_for_unwinding};
+use crate::engine::undo::{is_restored, mark_for_unwinding};
 use crate::engine::{Attempt, Command};
 use crate::error::Cause;
 use crate::expr::input::Rule;
@@ -34,8 +34,9 @@ impl Turn<'_> {
             }
             (Action::Defer, Subject::Step(at)) => {
                 let step = self.step(at);
-                (step.phase, step.reason, step.message) =
-                    (Phase::Deferred, Some(Reason::Deferred), format!("deferred {by}"));
+                step.phase = Phase::Deferred;
+                step.reason = Some(Reason::Deferred);
+                step.message = format!("deferred {by}");
             }
             (Action::Retry | Action::Restore, Subject::Stage(index)) => {
                 self.reopen_stage(index, spec.action == Action::Retry)
@@ -219,7 +220,10 @@ fn was_passed_over(phase: Phase, reason: Option<Reason>) -> bool {
 }
 
 fn make_pending(stage: &mut StageStatus) {
-    (stage.phase, stage.reason, stage.start_time, stage.completion_time) = (Phase::Pending, None, None, None);
+    stage.phase = Phase::Pending;
+    stage.reason = None;
+    stage.start_time = None;
+    stage.completion_time = None;
     stage.message.clear();
     stage.step.clear();
     stage.unhealthy.clear();

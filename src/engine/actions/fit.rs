@@ -5,7 +5,7 @@ use crate::api::Action::{self, *};
 use crate::api::{FailureAction, Hold, Phase, Reason, StepKind};
 use crate::engine::Attempt;
 use crate::engine::graph::with_dependents;
-use crate::engine::step::is_in_attempt;
+use crate::engine::status::is_in_attempt;
 use crate::engine::turn::Turn;
 use crate::engine::undo::can_unwind;
 use crate::plan::{List, Order};
@@ -121,7 +121,7 @@ impl Turn<'_> {
     /// One step can run again only where the work of those before it still stands.
     fn can_reopen_in(&mut self, index: usize) -> Fit {
         let stage = self.stage(index);
-        let is_undone = crate::engine::undo::has_begun(&stage.rollback_steps) || stage.unwinding;
+        let is_undone = crate::engine::status::has_begun(&stage.rollback_steps) || stage.unwinding;
         let is_ending =
             stage.halt.as_ref().is_some_and(|halt| halt.total || halt.action != FailureAction::MarkAsFailure)
                 || stage.cleanup_steps.iter().any(|step| step.phase.is_active());

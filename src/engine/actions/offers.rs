@@ -24,7 +24,7 @@ pub struct Offer {
 
 /// A plan with all that the status shows of it.
 fn guess_plan(run: RunInfo, status: &RunStatus) -> Plan {
-    let mut plan = Plan::salvage(run, status);
+    let mut plan = Plan::recover(run, status);
     for (planned, stage) in plan.stages.iter_mut().zip(&status.stages) {
         let guess = |step: &StepStatus| {
             let approval = api::decode("", &serde_json::json!({}))

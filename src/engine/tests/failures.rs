@@ -134,7 +134,7 @@ fn a_wait_gets_its_duration_on_top_and_a_lock_uses_no_time() {
 fn a_deleted_run_rolls_back_even_without_its_plan() {
     let mut world = World::of(&[&deploy("dev", CANARY), &deploy("prod", "")]);
     world.writes("dev/canaryDeploy").done("dev/canaryDeploy");
-    world.plan = Plan::salvage(world.plan.run.clone(), world.status());
+    world.plan = Plan::recover(world.plan.run.clone(), world.status());
     world.facts.halt = Some(Cause::new(Reason::Deleted, "deleted"));
     world.restart();
     world.report("dev/wait", Report::Stopped).done("dev/rollingRollback");

@@ -3,7 +3,7 @@
 use super::world::{World, deploy, plain};
 use crate::api::{Phase, Reason, ReleaseRef, ReleaseStatus};
 use crate::engine::delivery::outcomes;
-use crate::engine::release::{self, Sketch};
+use crate::engine::release::{self, RunSummary};
 use crate::engine::{layout, offers};
 use crate::plan::RunInfo;
 
@@ -74,7 +74,10 @@ fn a_release_shows_where_it_has_come_and_keeps_that_when_its_runs_are_deleted() 
     let mut world = World::of(&[&deploy("dev", ""), &deploy("prod", "")]);
     let sketch = |world: &World, name: &str, lifecycle| {
         let release = Some(ReleaseRef { lifecycle, ..ReleaseRef::default() });
-        Sketch::of(&RunInfo { name: name.into(), release, created: world.now, ..RunInfo::default() }, world.status())
+        RunSummary::of(
+            &RunInfo { name: name.into(), release, created: world.now, ..RunInfo::default() },
+            world.status(),
+        )
     };
     let active = release::status(&ReleaseStatus::default(), &[sketch(world.deploys("dev"), "one", true)], world.now);
     assert_eq!((active.phase, &*active.reached, active.environments[1].phase), (Phase::Running, "dev", Phase::Running));

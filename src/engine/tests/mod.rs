@@ -1,4 +1,4 @@
-//! The engine against a simulated driver.
+//! The engine against a simulated controller.
 
 mod actions;
 mod artifacts;

@@ -216,7 +216,8 @@ impl Referee {
             assert!(self.ever.insert(*attempt), "{attempt:?} started twice");
             self.check_start(world, *attempt);
         }
-        (self.before, self.active) = (status.clone(), world.decision.active.keys().copied().collect());
+        self.before = status.clone();
+        self.active = world.decision.active.keys().copied().collect();
     }
 
     fn check_start(&self, world: &World, attempt: Attempt) {
@@ -354,7 +355,8 @@ proptest! {
         // Only the plan tells what depends on what is deferred, and whether a step has left something to undo.
         for offer in offers.into_iter().filter(|offer| offer.is_awaited || !matches!(offer.action, Action::Defer | Action::Rollback)) {
             let mut command = super::world::command("offered", world.now, &format!("{:?}, reason: a", offer.action));
-            (command.spec.target, command.spec.attempt) = (Some(offer.target).filter(|name| !name.is_empty()), offer.attempt);
+            command.spec.target = Some(offer.target).filter(|name| !name.is_empty());
+            command.spec.attempt = offer.attempt;
             command.spec.at = Some(world.now + jiff::SignedDuration::from_mins(1));
             let facts = crate::engine::Facts { command: Some(command), ..world.facts.clone() };
             if let Some(Err(crate::engine::Refusal { message: why, .. })) = crate::engine::advance(&world.plan, world.status(), &facts, world.now).verdict {

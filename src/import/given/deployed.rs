@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Reader, skip_frame};
+use super::{Reader, reference_in, skip_frame};
 use crate::expr::has_expression;
 use crate::import::document::Field;
-use crate::import::targets::{environment_entries, reference_in, service_entries};
+use crate::import::targets::{environment_entries, service_entries};
 use crate::import::values::{self, is_input};
 use crate::import::{artifact, names, service, store};
 

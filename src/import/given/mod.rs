@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::document::Field;
+use super::names;
 use super::scope::Scope;
 use super::values::{self, INPUT, is_input};
-use super::{names, targets};
 use crate::expr::{has_expression, input};
 
 pub type Inputs = BTreeMap<String, String>;
@@ -169,7 +169,7 @@ impl<'r, 'p, 'a> Reader<'r, 'p, 'a> {
         if status.peek() == "Success" {
             status.skip();
         }
-        self.fill(key, &targets::reference_in(&when, "condition"), str::to_owned);
+        self.fill(key, &reference_in(&when, "condition"), str::to_owned);
     }
 
     fn stage(&mut self, prefix: &str, for_targets: &str, node: &Field, known: &Value) {
@@ -189,4 +189,9 @@ impl<'r, 'p, 'a> Reader<'r, 'p, 'a> {
         self.references(prefix, &spec, known);
         self.targets(for_targets, &spec, known, &["serviceInputs.serviceDefinition", "serviceDefinition"]);
     }
+}
+
+/// The field of an entry that holds its reference. An entry may be that field itself.
+pub fn reference_in<'a>(entry: &Field<'a>, key: &str) -> Field<'a> {
+    if entry.value.is_object() { entry.get(key) } else { entry.clone() }
 }

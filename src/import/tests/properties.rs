@@ -62,8 +62,8 @@ proptest! {
     fn a_mangled_project_gives_valid_resources(changes in prop::collection::vec((any::<Index>(), odd_value()), 1..40)) {
         let mut all = Value::from(documents(EVERYTHING));
         let places = pointers(&all, "");
-        for (place, value) in changes {
-            all.pointer_mut(&places[place.index(places.len() - 1)]).into_iter().for_each(|old| *old = value.clone());
+        for (field_path, value) in changes {
+            all.pointer_mut(&places[field_path.index(places.len() - 1)]).into_iter().for_each(|old| *old = value.clone());
         }
         let imported = run(&to_text(all.as_array().unwrap()));
         for resource in &imported.resources {

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
+use regex::Regex;
 use serde_json::Value;
 
 use crate::plan::testing::yaml;
@@ -36,7 +36,7 @@ pub fn assert_accepted(kind: &str, spec: &Value) {
     assert!(verdict.is_ok(), "{verdict:?} in {spec}");
 }
 
-fn check(place: &str, schema: &Value, value: &Value) {
+fn check(field_path: &str, schema: &Value, value: &Value) {
     let (size, least, most) = match value {
         Value::String(text) => (text.chars().count() as i64, "minLength", "maxLength"),
         Value::Array(items) => (items.len() as i64, "minItems", "maxItems"),
@@ -44,16 +44,16 @@ fn check(place: &str, schema: &Value, value: &Value) {
         _ => (value.as_i64().unwrap_or(0), "minimum", "maximum"),
     };
     let bounds = schema[least].as_i64().unwrap_or(i64::MIN)..=schema[most].as_i64().unwrap_or(i64::MAX);
-    assert!(bounds.contains(&size) && !value.is_null(), "{place} is {value}");
+    assert!(bounds.contains(&size) && !value.is_null(), "{field_path} is {value}");
     if let Some((pattern, text)) = schema["pattern"].as_str().zip(value.as_str()) {
-        assert!(matches(pattern, text), "{place} is {value}");
+        assert!(matches(pattern, text), "{field_path} is {value}");
     }
     for key in schema["required"].as_array().into_iter().flatten() {
-        assert!(value.get(key.as_str().unwrap()).is_some(), "{place} lacks {key}");
+        assert!(value.get(key.as_str().unwrap()).is_some(), "{field_path} lacks {key}");
     }
-    value.as_array().into_iter().flatten().for_each(|item| check(place, &schema["items"], item));
+    value.as_array().into_iter().flatten().for_each(|item| check(field_path, &schema["items"], item));
     for (key, inner) in value.as_object().into_iter().flatten() {
         let own = schema["properties"].get(key).or(schema.get("additionalProperties"));
-        check(&format!("{place}.{key}"), own.unwrap_or_else(|| panic!("{place} has no field {key}")), inner);
+        check(&format!("{field_path}.{key}"), own.unwrap_or_else(|| panic!("{field_path} has no field {key}")), inner);
     }
 }

@@ -7,8 +7,8 @@ use super::{Published, RunScope};
 use crate::api::{Artifact, Problem};
 use crate::expr::{Entry, Error, Evaluator};
 use crate::plan::artifacts::Image;
+use crate::plan::fields::connector_name;
 use crate::plan::names::group;
-use crate::plan::sources::connector_name;
 use crate::plan::{Deployment, Login, Plan, address};
 
 impl<'a> RunScope<'a> {
@@ -33,14 +33,14 @@ impl<'a> RunScope<'a> {
                 return Some(Entry::Data(text.into()));
             }
         }
-        let (scope, place) = (self.in_artifact(Published::Later), deployment.artifact_place(name));
+        let (scope, field_path) = (self.in_artifact(Published::Later), deployment.artifact_place(name));
         let field = |key: &str, text: Option<&'a str>| {
-            let place = format!("{place}.{key}");
+            let field_path = format!("{field_path}.{key}");
             Some(match text {
                 Some(text) => Entry::Computed(Box::new(move |evaluator| {
-                    evaluator.with_scope(&scope).text(&place, text).map(Value::from)
+                    evaluator.with_scope(&scope).text(&field_path, text).map(Value::from)
                 })),
-                None => Entry::Unavailable(format!("is not set; set {place}")),
+                None => Entry::Unavailable(format!("is not set; set {field_path}")),
             })
         };
         // Planning cannot tell yet whether a digest will be read.
@@ -52,7 +52,7 @@ impl<'a> RunScope<'a> {
             ["digest"] if artifact.digest.is_none() && may_be_pinned && fixed.is_none() => Some(Entry::Later),
             ["digest"] => field("digest", artifact.digest.as_deref()),
             ["imagePullSecret"] => Some(Entry::Computed(Box::new(move |evaluator| {
-                pull_secret(scope.plan, evaluator, &place, artifact).map(Value::from)
+                pull_secret(scope.plan, evaluator, &field_path, artifact).map(Value::from)
             }))),
             ["image"] => Some(Entry::Computed(Box::new(move |evaluator| {
                 deployment.image(name, artifact, &evaluator.with_scope(&scope)).map(Value::from)
@@ -63,13 +63,13 @@ impl<'a> RunScope<'a> {
 }
 
 /// A Docker configuration in base64. An artifact without a credential needs none, and templates test for the empty text.
-fn pull_secret(plan: &Plan, evaluator: &Evaluator, place: &str, artifact: &Artifact) -> Result<String, Error> {
-    let Some(name) = connector_name(evaluator, place, artifact.connector_ref.as_ref())? else {
+fn pull_secret(plan: &Plan, evaluator: &Evaluator, field_path: &str, artifact: &Artifact) -> Result<String, Error> {
+    let Some(name) = connector_name(evaluator, field_path, artifact.connector_ref.as_ref())? else {
         return Ok(String::new());
     };
     let connector = plan.registries.get(&name).ok_or(Error::Later)?;
     let Some(secret) = &connector.secret_ref else { return Ok(String::new()) };
-    let server = address::of(connector).map_err(|why| Problem::new(place, why))?;
+    let server = address::of(connector).map_err(|why| Problem::new(field_path, why))?;
     evaluator.made_of_secret(&secret.name, |data| {
         let login = Login::read(data, &server).map_err(|why| format!("Secret {}: {why}", secret.name))?;
         Ok(login

@@ -29,7 +29,9 @@ impl<'a> RunScope<'a> {
                     deployment.layers().iter().flat_map(|layer| layer.variables.keys()).collect();
                 Some(Entry::UserGroup(names.into_iter().cloned().collect()))
             }
-            ["serviceVariables", name] => deployment.variable(name).map(|(place, value)| Entry::Field(place, value)),
+            ["serviceVariables", name] => {
+                deployment.variable(name).map(|(field_path, value)| Entry::Field(field_path, value))
+            }
             ["env", "name"] => value(target.environment.as_str()),
             ["env", "type"] => value(api::encode(&deployment.environment.r#type)),
             ["env", "variables", rest @ ..] => {

@@ -4,6 +4,8 @@ mod artifact;
 mod deployed;
 mod results;
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::names::{canonical, group, members};
@@ -98,7 +100,7 @@ impl<'a> RunScope<'a> {
             ["variables", rest @ ..] => variables("pipeline", &self.plan.variables, rest),
             ["triggeredBy"] => group(&["pipeline", "triggeredBy"]),
             ["triggeredBy", "name"] => Some(Entry::Data(run.triggered_by.clone().unwrap_or_default().into())),
-            ["stages"] => Some(results::names_of(self.plan.stages.iter().map(|stage| &stage.stage))),
+            ["stages"] => Some(names_of(self.plan.stages.iter().map(|stage| &stage.stage))),
             ["stages", name, rest @ ..] => self.named_stage(name, rest),
             _ => None,
         }
@@ -116,16 +118,18 @@ impl<'a> RunScope<'a> {
 
     fn input(&self, name: &str) -> Option<Entry<'a>> {
         let own = self.stage.and_then(|index| self.plan.stages.get(index)?.inputs.get(name));
-        let (scope, place, text, rule, is_default) = match own.or_else(|| self.plan.inputs.get(name))? {
+        let (scope, field_path, text, rule, is_default) = match own.or_else(|| self.plan.inputs.get(name))? {
             Input::Given(text) => return Some(Entry::Data(text.as_str().into())),
             Input::Open => return Some(Entry::Later),
             Input::Default { text, rule } => (*self, format!("the default of {name}"), text, rule, true),
-            Input::FromStage { stage, place, text, rule } => (self.in_stage(*stage), place.clone(), text, rule, false),
+            Input::FromStage { stage, field_path, text, rule } => {
+                (self.in_stage(*stage), field_path.clone(), text, rule, false)
+            }
         };
         Some(Entry::Computed(Box::new(move |evaluator| {
-            let text = evaluator.with_scope(&scope).text(&place, text)?;
+            let text = evaluator.with_scope(&scope).text(&field_path, text)?;
             let verdict = if is_default { rule.check_default(&text) } else { rule.check(&text) };
-            verdict.map(|()| text.into()).map_err(|message| Problem::new(place, message).into())
+            verdict.map(|()| text.into()).map_err(|message| Problem::new(field_path, message).into())
         })))
     }
 }
@@ -178,12 +182,12 @@ impl Scope for RunScope<'_> {
                     .of_kind(ProblemKind::MissingSetting),
             )
         };
-        let (place, file) = files.get(name).ok_or_else(unknown)?;
-        let Some((contents, path)) = deployment.find(place, file, evaluator)? else { return Ok(Vec::new()) };
+        let (field_path, file) = files.get(name).ok_or_else(unknown)?;
+        let Some((contents, path)) = deployment.find(field_path, file, evaluator)? else { return Ok(Vec::new()) };
         contents
             .text
             .get(path)
-            .map_or_else(|| Ok(contents.bytes(path)), |text| evaluator.text(place, text).map(String::into_bytes))
+            .map_or_else(|| Ok(contents.bytes(path)), |text| evaluator.text(field_path, text).map(String::into_bytes))
     }
 }
 
@@ -197,4 +201,8 @@ fn variables<'a>(owner: &str, variables: &Variables, path: &[&str]) -> Option<En
         [name] => Some(Entry::Field(format!("{owner}.variables.{name}"), api::encode(variables.get(*name)?))),
         _ => None,
     }
+}
+
+pub(super) fn names_of<'a, 'b>(names: impl Iterator<Item = &'b String>) -> Entry<'a> {
+    Entry::Group(BTreeSet::from_iter(names.cloned()).into_iter().collect())
 }

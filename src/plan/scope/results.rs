@@ -1,8 +1,8 @@
 //! Stages and steps, with their results, as expressions see them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::{RunScope, value, variables};
+use super::{RunScope, names_of, value, variables};
 use crate::api::{self, Phase, StageStatus};
 use crate::expr::{Entry, Error};
 use crate::plan::StagePlan;
@@ -45,10 +45,10 @@ impl<'a> RunScope<'a> {
                 "is in a stage that is not part of this run; add that stage, or give a default with ??".into(),
             )),
             ["variables", name] if Some(index) != self.stage => {
-                let (place, field) =
+                let (field_path, field) =
                     (format!("stages.{}.variables.{name}", stage.stage), api::encode(stage.variables.get(*name)?));
                 let there = self.in_stage(index);
-                Some(Entry::Computed(Box::new(move |evaluator| evaluator.with_scope(&there).tree(&place, &field))))
+                Some(Entry::Computed(Box::new(move |evaluator| evaluator.with_scope(&there).tree(&field_path, &field))))
             }
             ["variables", rest @ ..] => variables(&format!("stages.{}", stage.stage), &stage.variables, rest),
             ["steps"] => Some(names_of(stage.steps.iter().map(|step| &step.step))),
@@ -66,9 +66,9 @@ impl<'a> RunScope<'a> {
                     .filter(|step| stage.steps[*step].step == name || stage.steps[*step].name == name),
             )
         };
-        // A template's step means its own neighbour first.
-        let neighbours = named(&format!("{}{name}", own.map_or("", |own| &own.prefix)));
-        let all = if neighbours.is_empty() { named(name) } else { neighbours };
+        // A template's step means its own neighbor first.
+        let neighbors = named(&format!("{}{name}", own.map_or("", |own| &own.prefix)));
+        let all = if neighbors.is_empty() { named(name) } else { neighbors };
         if Some(index) == self.stage && *all.first()? >= self.unknown_from {
             return Some(Entry::Unavailable("has not run at this point; name an earlier step".into()));
         }
@@ -80,10 +80,6 @@ impl<'a> RunScope<'a> {
             (None, _) => Some(several(all.iter().map(|step| &stage.steps[*step].name))),
         }
     }
-}
-
-pub(super) fn names_of<'a, 'b>(names: impl Iterator<Item = &'b String>) -> Entry<'a> {
-    Entry::Group(BTreeSet::from_iter(names.cloned()).into_iter().collect())
 }
 
 fn shared(one: &BTreeMap<String, String>, other: &BTreeMap<String, String>) -> usize {

@@ -6,15 +6,15 @@ const GIT: &str = "{url: 'https://git.example/web.git', ref: main, paths: [./k8s
 
 fn wanted(project: Project, service: &str) -> Result<Vec<String>, String> {
     let plan = project.with(Kind::Service, "web", &service.replace("GIT", GIT)).plan("{}")?;
-    let errands = plan.errands().map_err(|problem| problem.to_string())?;
-    let paths = |errand: &Errand| {
-        let paths = errand
+    let requests = plan.requests().map_err(|problem| problem.to_string())?;
+    let paths = |request: &FetchRequest| {
+        let paths = request
             .wants
             .iter()
             .map(|Want { part: Part::Manifests(_, path) | Part::File { path, .. }, .. }| path.as_str());
         Vec::from_iter(paths).join(" ")
     };
-    Ok(errands.values().map(paths).collect())
+    Ok(requests.values().map(paths).collect())
 }
 
 #[test]

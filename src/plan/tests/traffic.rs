@@ -28,7 +28,7 @@ fn a_shift_needs_a_new_version_before_it_and_in_blue_green_a_swap_after_it() {
     for (steps, words) in refused {
         assert_refused(with_steps(steps).plan("{}"), words);
     }
-    // The last takes the colour that an earlier stage or run has deployed.
+    // The last takes the color that an earlier stage or run has deployed.
     for steps in [&[CANARY, ALL, ROLLING][..], &[DEPLOY, ALL, SWAP, SCALE_DOWN], &[ALL, SWAP]] {
         with_steps(steps).plan("{}").unwrap();
     }
@@ -75,8 +75,8 @@ fn a_route_and_its_times_are_checked_before_the_run() {
 }
 
 #[test]
-fn a_helm_release_has_no_colours() {
+fn a_helm_release_has_no_colors() {
     let chart = "manifests: {renderer: HelmRelease, inline: {Chart.yaml: '{name: web}'}}";
     let project = with_steps(&[DEPLOY, SWAP]).with(Kind::Service, "web", chart);
-    assert_refused(project.plan("{}"), "blueGreenDeploy: a HelmRelease cannot have colours");
+    assert_refused(project.plan("{}"), "blueGreenDeploy: a HelmRelease cannot have colors");
 }

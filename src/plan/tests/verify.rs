@@ -32,7 +32,14 @@ fn query_for(provider: ConnectorType, text: &str, input: &str) -> Result<String,
     let plan = plan_for(provider, "{rollingDeploy: {}}, $V", json!({"metrics": [metric]}), input)?;
     let StepKind::Verify(step) = &plan.stages[0].steps[1].kind else { panic!() };
     let pods = ["a.b-1".to_owned(), "c".to_owned()];
-    Ok(metric_query(&RunScope::planning(&plan, Some(0)), "", provider, (0, &step.metrics[0]), Some(&pods)).unwrap())
+    Ok(metric_query(
+        &RunScope::planning(&plan, Some(0)),
+        "",
+        crate::verify::providers::of(provider).unwrap(),
+        (0, &step.metrics[0]),
+        Some(&pods),
+    )
+    .unwrap())
 }
 
 #[test]
@@ -126,7 +133,13 @@ fn an_input_stays_one_name_of_an_appdynamics_path() {
         ],
     );
     let metric = crate::api::Metric { query: "Shop|<+verify.pods>".into(), ..Default::default() };
-    let crowd = metric_query(&crate::plan::AnyRun, "", AppDynamics, (0, &metric), Some(&vec!["a".to_owned(); 51]));
+    let crowd = metric_query(
+        &crate::plan::AnyRun,
+        "",
+        crate::verify::providers::of(AppDynamics).unwrap(),
+        (0, &metric),
+        Some(&vec!["a".to_owned(); 51]),
+    );
     assert!(crowd.unwrap_err().into_problem("").to_string().contains("past the limit of 50"));
 }
 

@@ -76,10 +76,10 @@ impl Scope for EventScope<'_> {
 /// The inputs of the event's run, or `None` if it fails the condition.
 pub fn inputs(spec: &TriggerSpec, event: &Event) -> Result<Option<BTreeMap<String, String>>, Problem> {
     let scope = EventScope(&spec.source, Some(event));
-    let (evaluator, place) = (Evaluator::new(&scope, None), "spec.inputs");
+    let (evaluator, field_path) = (Evaluator::new(&scope, None), "spec.inputs");
     let passes = condition(spec).map_or(Ok(true), |text| evaluator.condition(CONDITION, text));
-    let inputs = passes.and_then(|passes| passes.then(|| evaluator.texts(place, &spec.inputs)).transpose());
-    inputs.map_err(|error| error.into_problem(place))
+    let inputs = passes.and_then(|passes| passes.then(|| evaluator.texts(field_path, &spec.inputs)).transpose());
+    inputs.map_err(|error| error.into_problem(field_path))
 }
 
 const CONDITION: &str = "spec.webhook.condition";

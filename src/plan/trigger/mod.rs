@@ -110,11 +110,11 @@ pub fn due(cron: &CronSource, seen: Timestamp, now: Timestamp) -> Result<(Option
 }
 
 fn check_source(source: &TriggerSource, definitions: &Definitions) -> Result<(), Error> {
-    let place = format!("spec.{}", source.key());
-    let wrong = |key: &str, why: String| Problem::new(format!("{place}.{key}"), why);
+    let field_path = format!("spec.{}", source.key());
+    let wrong = |key: &str, why: String| Problem::new(format!("{field_path}.{key}"), why);
     let connector = |reference: &Option<LiteralRef>, kind: ConnectorType| {
         let Some(LiteralRef { name }) = reference else { return Ok(()) };
-        let spec = definitions.spec(&format!("{place}.connectorRef"), Kind::Connector, name)?;
+        let spec = definitions.spec(&format!("{field_path}.connectorRef"), Kind::Connector, name)?;
         check_type(name, &spec, &[kind]).map_err(|why| Error::from(wrong("connectorRef", why)))
     };
     pause(source)?;

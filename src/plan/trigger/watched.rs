@@ -33,7 +33,9 @@ pub fn digests(spec: &TriggerSpec, on_change: &OnChange, definitions: &Definitio
     };
     let mut all = Digests::new();
     let mut add = |watched: Watched, name: String, value: &Value| {
-        watch.contains(&watched).then(|| all.insert(name, names::short_digest(value.to_string())));
+        if watch.contains(&watched) {
+            all.insert(name, names::short_digest(value.to_string()));
+        }
     };
     let mut set_data = BTreeMap::new();
     // An optional ConfigMap that is absent counts too.
@@ -43,7 +45,9 @@ pub fn digests(spec: &TriggerSpec, on_change: &OnChange, definitions: &Definitio
             Kind::ConfigMap if sets.contains(&&reference.name) => set_data.extend([(&reference.name, &object["data"])]),
             Kind::ConfigMap => {
                 for (kind, watched) in [(Kind::Service, Watched::Service), (Kind::Environment, Watched::Environment)] {
-                    is_named_by(kind, &reference.name).then(|| add(watched, name.clone(), &object["data"]));
+                    if is_named_by(kind, &reference.name) {
+                        add(watched, name.clone(), &object["data"]);
+                    }
                 }
             }
             Kind::Service => add(Watched::Service, name, &object["spec"]),

@@ -7,8 +7,8 @@ use gotmpl::Value;
 use super::Engine;
 use super::budget::{STEP, Weight};
 use super::functions::{self, Args};
-use super::pipeline::Gaps;
 use super::value::{Found, Gap, printed, text};
+use super::walk::Gaps;
 use crate::expr::Error;
 
 /// The redactor keeps a dozen encodings of each secret, and searches for them all.

@@ -10,15 +10,8 @@ use super::Engine;
 use super::budget::{STEP, Weight};
 use super::functions::{changes_its_map, stands_in_for_gaps};
 use super::value::{Found, Gap, from_json, text};
-use super::walk::Frame;
+use super::walk::{Frame, Gaps};
 use crate::expr::Error;
-
-/// Whether a function that would turn a missing value into output may have one.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Gaps {
-    Allowed,
-    Refused,
-}
 
 impl Engine<'_> {
     /// Evaluates a pipeline and sets its variable, if it has one.

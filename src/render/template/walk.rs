@@ -4,7 +4,6 @@ use gotmpl::Value;
 use gotmpl::parse::{BranchNode, Expr, ListNode, Node, PipeNode, SmolStr};
 
 use super::budget::{STEP, Weight};
-use super::pipeline::Gaps;
 use super::syntax::line;
 use super::value::{Found, printed};
 use super::{Engine, Rendered, Template, at_line};
@@ -185,4 +184,11 @@ impl Engine<'_> {
         }
         Ok(Flow::Next)
     }
+}
+
+/// Whether a function that would turn a missing value into output may have one.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Gaps {
+    Allowed,
+    Refused,
 }

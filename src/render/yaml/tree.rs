@@ -7,7 +7,56 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, Tag};
 use serde_json::Value;
 
-use super::{Allowance, Fault, MAX_DEPTH, scalar};
+use super::scalar;
+use crate::render::{MAX_BYTES, MAX_OBJECTS, TOO_LARGE, TOO_MANY_OBJECTS};
+
+/// Small nodes take far more memory than text, and an alias multiplies them.
+pub const MAX_NODES: usize = 2_000_000;
+
+/// What is left of the size that a release may have.
+pub struct Allowance {
+    nodes: usize,
+    bytes: usize,
+    objects: usize,
+    last_key_wins: bool,
+}
+
+impl Allowance {
+    pub fn new() -> Self {
+        Self { nodes: MAX_NODES, bytes: MAX_BYTES, objects: usize::MAX, last_key_wins: false }
+    }
+
+    /// For a chart: Helm lets a key appear twice, and its user often cannot edit it.
+    pub fn tolerant() -> Self {
+        Self { last_key_wins: true, ..Self::new() }
+    }
+
+    /// Stops parsing at the first object too many, so that the rest takes no memory.
+    pub fn for_manifests(self) -> Self {
+        Self { objects: MAX_OBJECTS, ..self }
+    }
+
+    /// Roughly the memory that was paid for.
+    pub fn used(&self) -> usize {
+        (MAX_NODES - self.nodes) * size_of::<Node>() + MAX_BYTES - self.bytes
+    }
+
+    /// Pays for one node that holds so much text.
+    pub fn spend(&mut self, bytes: usize) -> Result<(), &'static str> {
+        const TOO_MANY: &str = "the YAML is over the limit of 2 million keys and values; use fewer aliases or split it";
+        self.nodes = self.nodes.checked_sub(1).ok_or(TOO_MANY)?;
+        self.bytes = self.bytes.checked_sub(bytes).ok_or(TOO_LARGE)?;
+        Ok(())
+    }
+}
+
+#[derive(Debug)]
+pub struct Fault {
+    pub line: usize,
+    pub message: String,
+}
+
+pub const MAX_DEPTH: usize = 100;
 
 pub struct Node {
     pub line: usize,
@@ -105,7 +154,13 @@ pub fn parse(text: &str, allowance: &mut Allowance) -> Result<Vec<Rc<Node>>, Fau
         match open.last_mut() {
             Some(parent) => parent.children.push(node),
             None if node.is_null() => {}
-            None => roots.push(node),
+            None => {
+                if node.get("kind").and_then(Node::text).is_some_and(|kind| !kind.ends_with("List")) {
+                    let too_many = || Fault { line: node.line, message: TOO_MANY_OBJECTS.to_owned() };
+                    allowance.objects = allowance.objects.checked_sub(1).ok_or_else(too_many)?;
+                }
+                roots.push(node);
+            }
         }
     }
     Ok(roots)

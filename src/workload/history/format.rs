@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Blob, Deployed};
-use crate::workload::colour::Sides;
+use crate::workload::color::Sides;
 use crate::workload::{Object, ObjectId};
 
 /// The version of the stored form of [`History`].
@@ -33,7 +33,7 @@ pub struct History {
     /// Secret values that have been written here, latest last, for a diff to mask.
     #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub masked: Vec<String>,
-    /// Those among `owned` that belong to one colour.
+    /// Those among `owned` that belong to one color.
     #[serde(skip_serializing_if = "crate::api::is_default")]
     pub painted: BTreeSet<ObjectId>,
     #[serde(skip_serializing_if = "crate::api::is_default")]
@@ -80,7 +80,7 @@ impl Revision {
     }
 }
 
-/// A colour that waits for its swap, which a later stage or run may do.
+/// A color that waits for its swap, which a later stage or run may do.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Staged {
@@ -191,7 +191,7 @@ pub struct Change {
     pub hooked: bool,
     #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub helm: Option<HelmChange>,
-    /// The colour that was staged when it began.
+    /// The color that was staged when it began.
     #[serde(skip_serializing_if = "crate::api::is_default")]
     pub staged: Option<Staged>,
 }

@@ -5,11 +5,10 @@ mod format;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use format::*;
-
-use super::colour::Sides;
+use super::color::Sides;
 use super::{Object, ObjectId};
 use crate::api::{self, Blob, names};
+pub use format::*;
 
 /// The history must fit in one Secret.
 const MAX_MASKED_BYTES: usize = 128 * 1024;
@@ -63,12 +62,11 @@ impl History {
     }
 
     pub fn stage(&mut self, staged: Staged) {
-        self.painted
-            .extend(staged.sides.ids(Some(staged.sides.colour)).into_iter().chain([staged.sides.stage.clone()]));
+        self.painted.extend(staged.sides.ids(Some(staged.sides.color)).into_iter().chain([staged.sides.stage.clone()]));
         self.staged = Some(staged);
     }
 
-    /// Records that the staged colour has lost its pods. No rollback brings it back.
+    /// Records that the staged color has lost its pods. No rollback brings it back.
     pub fn unstage(&mut self) {
         self.staged = None;
         self.changes.iter_mut().for_each(|change| change.staged = None);
@@ -118,7 +116,8 @@ impl History {
             self.forget_changes();
         }
         self.changes.retain(|change| !(change.undone && change.stage == stage));
-        (self.format, self.writer) = (FORMAT, writer.clone());
+        self.format = FORMAT;
+        self.writer = writer.clone();
         let position = self.changes.iter().position(|change| change.stage == stage).unwrap_or_else(|| {
             let previous = self.revisions.last().map(|revision| revision.manifests.clone());
             let (stage, staged) = (stage.to_owned(), self.staged.clone());
@@ -197,12 +196,11 @@ impl History {
         self.revisions.retain(|revision| revision.number <= counter);
         self.staged = self.changes[position].staged.take();
         for change in self.changes.split_off(position) {
-            // The idle colour is in no revision, and yet was the release's before.
+            // The idle color is in no revision, and yet was the release's before.
             self.forget(&(&change.adopted - &self.painted));
             // What it had pruned is back.
-            let colours =
-                self.sides().map(|sides| [sides.colour, sides.colour.other()].map(|own| sides.ids(Some(own))));
-            self.painted.extend(colours.into_iter().flatten().flatten().filter(|id| change.saved.contains(id)));
+            let colors = self.sides().map(|sides| [sides.color, sides.color.other()].map(|own| sides.ids(Some(own))));
+            self.painted.extend(colors.into_iter().flatten().flatten().filter(|id| change.saved.contains(id)));
             self.owned.extend(change.saved);
             self.copies.extend(change.saved_copies);
             self.changes.push(Change { stage: change.stage, undone: true, lost: change.lost, ..Change::default() });
@@ -338,7 +336,8 @@ mod tests {
         let (mut history, pruned) = (History::default(), BTreeSet::from([copy(9)]));
         deploy(&mut history, 1, 10);
         let change = history.open(&writer(2), "s");
-        (change.saved, change.saved_copies) = (pruned.clone(), pruned.clone());
+        change.saved = pruned.clone();
+        change.saved_copies = pruned.clone();
         history.forget(&pruned);
         history.undo(&writer(2), "s");
         assert_eq!((history.spare_copies(), history.owned), (pruned.clone(), pruned));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::router::narrow_matches;
 use super::{Router, Standing};
 use crate::workload::{Object, conditions};
 
@@ -77,7 +78,7 @@ impl Router for Gateway {
     }
 
     fn require_headers(&self, rule: &mut Object, headers: &BTreeMap<String, String>) -> bool {
-        super::narrow_matches(rule, "matches", |entry| has_headers(entry, headers))
+        narrow_matches(rule, "matches", |entry| has_headers(entry, headers))
     }
 
     fn standing(&self, route: &Object) -> Standing {

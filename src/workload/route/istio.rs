@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::router::narrow_matches;
 use super::{Router, Standing};
 use crate::workload::{Object, health};
 
@@ -57,7 +58,7 @@ impl Router for Istio {
     }
 
     fn require_headers(&self, rule: &mut Object, headers: &BTreeMap<String, String>) -> bool {
-        super::narrow_matches(rule, "match", |entry| has_headers(entry, headers))
+        narrow_matches(rule, "match", |entry| has_headers(entry, headers))
     }
 
     /// Istio writes a status only while it has messages, so one that is out of date may stay so for good.

@@ -4,7 +4,9 @@
 
 mod gateway;
 mod istio;
+mod kinds;
 pub mod policies;
+mod router;
 #[cfg(test)]
 mod tests;
 mod weights;
@@ -14,72 +16,30 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Object;
 use super::track::SELECTS;
-use super::{Object, ObjectId};
 use crate::api::{self, labels};
 use crate::plan::Shift;
+pub use kinds::{ROUTERS, router};
+pub use router::{Router, Standing, Twins};
 use weights::Rules;
 
 /// The version of the stored form of [`Written`].
 const FORMAT: u32 = 1;
 
-/// One kind of route: a list of rules, each with weighted backends.
-pub trait Router: Sync {
-    fn kind(&self) -> &'static str;
-    /// Best first.
-    fn api_versions(&self) -> [&'static str; 2];
-    /// The keys of the rules in `spec`, and of the backends in a rule.
-    fn keys(&self) -> (&'static str, &'static str);
-    /// The Service that a backend names, if that is in `namespace`.
-    fn service<'a>(&self, backend: &'a Value, namespace: &str) -> Option<&'a str>;
-    fn port(&self, backend: &Value) -> Option<u64>;
-    fn redirect(&self, backend: &mut Object, service: &str);
-    /// That of a backend which gives none.
-    fn default_weight(&self, is_alone: bool) -> u64;
-    /// Makes the rule match only requests that also have these headers. False if none could.
-    fn require_headers(&self, rule: &mut Object, headers: &BTreeMap<String, String>) -> bool;
-    fn standing(&self, route: &Object) -> Standing;
-}
-
-pub const ROUTERS: [&dyn Router; 2] = [&gateway::Gateway, &istio::Istio];
-
-pub fn router(id: &ObjectId) -> Option<&'static dyn Router> {
-    ROUTERS.into_iter().find(|router| id.is(api::names::api_group(router.api_versions()[0]), router.kind()))
-}
-
-/// What a route's controllers say of its current spec. Worse is greater.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
-    Accepted,
-    /// No controller reports on it, or one has seen it and misses something.
-    Incomplete(String),
-    /// A controller reports on an earlier spec.
-    Unseen(String),
-    Refused(String),
-}
-
-/// The Services in front of the other versions' pods.
-#[derive(Debug, Clone)]
-pub struct Twins {
-    pub new: String,
-    pub baseline: Option<String>,
-}
-
 /// What a shift has replaced.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "api::is_default")])]
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct Written {
+    #[serde_with(skip_apply)]
     format: u32,
     /// For each twin, the Service that it stands beside.
-    #[serde(skip_serializing_if = "api::is_default")]
     twins: BTreeMap<String, String>,
     /// The rules that name any of those.
-    #[serde(skip_serializing_if = "api::is_default")]
     rules: Vec<Value>,
-    #[serde(skip_serializing_if = "api::is_default")]
     by_header: bool,
     /// Where a Service itself is shifted.
-    #[serde(skip_serializing_if = "api::is_default")]
     selector: Option<Value>,
 }
 
@@ -218,14 +178,4 @@ pub fn restore(shifted: &Object, release: &str) -> Object {
     };
     rules.set(&mut object, rules.all(shifted).iter().filter_map(undo).collect());
     object
-}
-
-/// Replaces each of a rule's matches by what `narrow` makes of it. A rule without any matches every request.
-fn narrow_matches(rule: &mut Object, key: &str, narrow: impl Fn(Object) -> Option<Value>) -> bool {
-    let any = [Value::Null];
-    let entries = Some(rule.items(&format!("/{key}"))).filter(|entries| !entries.is_empty()).unwrap_or(&any);
-    let narrowed = Vec::from_iter(entries.iter().filter_map(|entry| narrow(Object(entry.clone()))));
-    let is_possible = !narrowed.is_empty();
-    rule.set("", key, narrowed);
-    is_possible
 }

@@ -121,7 +121,7 @@ fn deploy(s: &Scenario, live: &mut Live, (edit, flaw): Change) -> Result<(), Str
 
 /// Fails with how many of the changes it took, and what was seen.
 fn play(application: &Application, changes: &[Change]) -> Result<(), (usize, String)> {
-    let Some(s) = Scenario::in_sandbox() else { return Ok(()) };
+    let s = Scenario::in_sandbox();
     s.define("rsvc", "neighbor", manifests(&[object("ServiceAccount", SHARED_ACCOUNT, json!({}))]));
     s.stages(json!([stage("dev").with("/services/0/name", "neighbor")]));
     s.start().succeeds();
@@ -190,6 +190,7 @@ fn check_all(seeds: impl Iterator<Item = u64> + Send, at_once: usize) {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_few_seeds_end_truthfully_with_no_failed_request() {
     check_all(1..=4, 2);
 }

@@ -10,6 +10,13 @@ use crate::render::template::budget::Budget;
 use crate::render::template::value::printed;
 use crate::render::yaml;
 
+pub(super) const ANY: usize = usize::MAX;
+
+pub(super) type Outcome = Result<Value, String>;
+
+/// Its names, how many arguments it takes, and its body.
+pub(super) type Function = (&'static [&'static str], usize, fn(Args) -> Outcome);
+
 pub type Entries = BTreeMap<Arc<str>, Value>;
 
 #[derive(Clone, Copy)]

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use gotmpl::Value::{self, Bool, Map, Nil};
 
-use super::args::Entries;
-use super::{ANY, Args, Function, Outcome};
+use super::args::{ANY, Entries};
+use super::{Args, Function, Outcome};
 use crate::render::template::value::{list, map, text};
 
 pub const FUNCTIONS: &[Function] = &[

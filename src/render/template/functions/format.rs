@@ -2,7 +2,8 @@
 
 use gotmpl::Value;
 
-use super::{ANY, Args, Function, Outcome};
+use super::args::ANY;
+use super::{Args, Function, Outcome};
 use crate::render::template::budget::{STEP, Weight, check_bytes};
 use crate::render::template::value::{list, printed, text};
 

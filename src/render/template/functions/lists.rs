@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use gotmpl::Value::{self, Bool, Int, Nil};
 
-use super::{ANY, Args, Function, Outcome};
+use super::args::ANY;
+use super::{Args, Function, Outcome};
 use crate::render::template::budget::check_items;
 use crate::render::template::value::list;
 

@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 use gotmpl::Value::{self, Bool};
 
-use super::{ANY, Args, Function, Outcome};
+use super::args::ANY;
+use super::{Args, Function, Outcome};
 use crate::render::template::value::text;
 
 pub const FUNCTIONS: &[Function] = &[

@@ -13,15 +13,9 @@ mod regex;
 mod strings;
 mod versions;
 
-pub use args::Args;
-use gotmpl::Value;
-
 use crate::api::suggest;
-
-type Outcome = Result<Value, String>;
-/// Its names, how many arguments it takes, and its body.
-type Function = (&'static [&'static str], usize, fn(Args) -> Outcome);
-const ANY: usize = usize::MAX;
+pub use args::Args;
+use args::{ANY, Function, Outcome};
 
 const TABLES: [&[Function]; 11] = [
     logic::FUNCTIONS,

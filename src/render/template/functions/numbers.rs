@@ -2,8 +2,8 @@
 
 use gotmpl::Value::{self, Float, Int};
 
-use super::args::integer;
-use super::{ANY, Args, Function, Outcome};
+use super::args::{ANY, integer};
+use super::{Args, Function, Outcome};
 use crate::render::template::budget::{MAX_ITEMS, check_items};
 use crate::render::template::value::{list, text};
 

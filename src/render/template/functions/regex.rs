@@ -1,13 +1,12 @@
 //! Regular expressions.
 
 use gotmpl::Value::Bool;
-use regex_lite::{Captures, RegexBuilder};
+use regex::Captures;
 
 use super::{Args, Function, Outcome};
 use crate::render::template::budget::{STEP, check_bytes, check_items};
 use crate::render::template::value::{list, text};
 
-const MAX_COMPILED_BYTES: usize = 1 << 16;
 const MAX_GROUPS: usize = 50;
 
 pub const FUNCTIONS: &[Function] = &[
@@ -31,10 +30,10 @@ fn most(a: Args) -> Result<usize, String> {
 /// Visits the matches of the first argument in the second.
 fn search(a: Args, most: usize, mut visit: impl FnMut(Captures) -> Result<(), String>) -> Result<(), String> {
     let (pattern, subject) = (a.text(0)?, a.text(1)?);
-    // A counted repeat compiles to far more than its text.
-    let states = pattern.len() * if pattern.contains('{') { STEP } else { 1 };
+    // A counted repeat or a Unicode class compiles to far more than its text.
+    let states = pattern.len() * if pattern.contains('{') || pattern.to_lowercase().contains(r"\p") { STEP } else { 1 };
     a.budget.spend(states.saturating_mul(STEP + subject.len()))?;
-    let regex = RegexBuilder::new(&pattern).size_limit(MAX_COMPILED_BYTES).build();
+    let regex = crate::expr::pattern::compile(&pattern);
     let regex = regex.map_err(|error| format!("the pattern is not valid: {error}"))?;
     if regex.captures_len() > MAX_GROUPS {
         return Err(format!("the pattern has over {MAX_GROUPS} groups; use (?:...)"));
@@ -85,7 +84,8 @@ fn split(a: Args) -> Outcome {
         let span = span(&groups);
         if parts.len() + 1 < most {
             parts.extend((span.end > 0).then(|| text(&subject[done..span.start])));
-            (last_start, done) = (span.start, span.end);
+            last_start = span.start;
+            done = span.end;
         }
         Ok(())
     })?;

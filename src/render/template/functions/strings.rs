@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use gotmpl::Value::{self, Bool};
 
-use super::{ANY, Args, Function, Outcome};
+use super::args::ANY;
+use super::{Args, Function, Outcome};
 use crate::render::template::budget::{MAX_ITEMS, check_bytes, check_items};
 use crate::render::template::value::{list, map, printed, text};
 

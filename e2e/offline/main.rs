@@ -1,0 +1,6 @@
+//! Tests of the program, the docs and the source tree that need no cluster.
+
+mod commands;
+mod docs;
+mod imports;
+mod install;

@@ -1,0 +1,109 @@
+//! What a canary needs when the Service has a route: Services of its own, and to be kept out of the stable ones.
+
+use std::collections::BTreeSet;
+
+use super::connection::DeployContext;
+use super::traffic;
+use crate::api::labels::TRACK;
+use crate::error::Failure;
+use crate::target::Item;
+use crate::workload::track::{POD_LABELS, SELECTS};
+use crate::workload::{Object, ObjectId, ports, route, safety, services};
+
+#[derive(Default)]
+pub struct Routing {
+    /// For each track, a twin of each Service through which the route reaches the stable pods, and of its policies.
+    pub twins: Vec<(Object, String)>,
+    /// The Services and disruption budgets that would select a track's pods too.
+    pub to_narrow: BTreeSet<ObjectId>,
+}
+
+/// `tracks` are the canary and its baseline. A Service among `items` that does not exist yet is made narrow at once.
+pub async fn plan(
+    cx: &mut DeployContext,
+    items: &mut [Item],
+    stable: &Item,
+    tracks: &[Item],
+) -> Result<Routing, Failure> {
+    let mut routing = Routing::default();
+    let Some((plan, route)) = traffic::find_route(cx, items).await? else {
+        return check_ports(items, tracks).map(|()| routing);
+    };
+    let (namespace, mut fronts) = (route.id().namespace, BTreeSet::new());
+    let (policies, target) = (traffic::policies(cx, items, &namespace).await?, cx.target().await?);
+    let stable_pods = stable.live.as_ref().unwrap_or(&stable.object).at(POD_LABELS);
+    for name in route::backends(&route).iter().filter(|_| namespace == stable.collection.namespace) {
+        let id = ObjectId::new("v1", "Service", &namespace, name);
+        let live = target.get(&id).await?.map(|live| target.as_written(&live));
+        let item = items.iter_mut().find(|item| item.object.id() == id);
+        let written = item.as_ref().map(|item| item.object.clone());
+        let Some(now) = live.as_ref().or(written.as_ref()) else { continue };
+        // A Deployment that is new gets its track only when it is promoted.
+        let mut with_track = Object(stable_pods.clone());
+        stable_pods[TRACK].is_null().then(|| with_track.set("", TRACK, "stable"));
+        if !services::selects(now, &with_track.0) {
+            continue;
+        }
+        for (position, track) in tracks.iter().enumerate() {
+            let pods = track.object.at(POD_LABELS);
+            // The canary may listen on other ports than the old version.
+            let ports = written.as_ref().filter(|_| position == 0).unwrap_or(now);
+            let name = pods[TRACK].as_str().unwrap_or_default();
+            let twin = services::twin(ports, name, pods.clone());
+            // One policy may attach to several Services.
+            let suffix = if fronts.is_empty() { name } else { twin.name() };
+            for mut policy in policies.iter().filter_map(|own| route::policies::for_twin(own, &id, twin.name(), suffix))
+            {
+                policy.set_label(TRACK, name);
+                routing.twins.push((policy, name.to_owned()));
+            }
+            routing.twins.push((twin, name.to_owned()));
+        }
+        fronts.insert(name.clone());
+        let Some(newcomers) = tracks.first().filter(|_| now.at(SELECTS)[TRACK].is_null()) else { continue };
+        let label = target.serving_label(now, Some(newcomers.object.at(POD_LABELS))).await?;
+        if let Some(item) = item.filter(|_| live.is_none()) {
+            item.object = services::narrowed(&item.object, label);
+        }
+        routing.to_narrow.insert(id);
+    }
+    if routing.twins.is_empty() {
+        return Err(traffic::leads_elsewhere(
+            &plan,
+            format!("a Service that selects the pods of {}", stable.object.id()),
+        ));
+    }
+    let Some(newcomers) = tracks.first().map(|canary| canary.object.at(POD_LABELS)) else { return Ok(routing) };
+    // These would give the canary requests past the route.
+    let is_way_in = |live: &Object| {
+        let service = target.as_written(live);
+        let is_ours = items.iter().any(|item| item.object.id() == live.id()) || services::is_exposed(live);
+        is_ours
+            && services::takes_requests(live)
+            && services::selects(&service, newcomers)
+            && services::selects(&service, stable_pods)
+    };
+    for live in target.find_visible(("v1", "Service"), &namespace, is_way_in).await? {
+        target.serving_label(&target.as_written(&live), Some(newcomers)).await?;
+        routing.to_narrow.insert(live.id());
+    }
+    traffic::check_room(cx, &plan, &route, &fronts)?;
+    routing.to_narrow.extend(traffic::budgets(cx, &namespace, newcomers).await?);
+    Ok(routing)
+}
+
+/// Without a route the canary shares the stable pods' Services, each of which has one target port.
+fn check_ports(items: &[Item], tracks: &[Item]) -> Result<(), Failure> {
+    let Some(canary) = tracks.first().map(|canary| safety::template(&canary.object)) else { return Ok(()) };
+    let misleads = |item: &&Item| {
+        let is_numbered =
+            |live: &Object| ports::of_service(live).iter().all(|port| ports::target_number(port).is_some());
+        let is_renumbered =
+            |live: &Object| is_numbered(live) && is_numbered(&item.object) && services::retargets(&item.object, live);
+        services::is_service(&item.object)
+            && item.live.as_ref().is_some_and(|live| services::reaches(live, &canary) && is_renumbered(live))
+    };
+    items.iter().find(misleads).map_or(Ok(()), |item| {
+        Err(item.invalid("its targetPort changes, so the canary would get requests on the old port; use rollingDeploy alone for this change, or a named port"))
+    })
+}

@@ -1,0 +1,200 @@
+//! How a step reaches its stage's target: as a service account, or through a Connector.
+
+use std::ops::{Deref, DerefMut};
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
+
+use super::StepContext;
+use crate::api::{Infrastructure, Reason, StageStatus};
+use crate::client::{Access, Watches};
+use crate::error::Failure;
+use crate::plan::{Kind, List, Reference};
+use crate::target::{Account, Target, TargetReader};
+
+/// For a step that may read its stage's target, and not change it.
+pub struct ReadContext {
+    step: StepContext,
+    pub(super) target: Option<Target>,
+    /// The target's credential, if it is another cluster.
+    remote: Option<Access>,
+}
+
+/// For a step that may change its stage's target.
+pub struct DeployContext(ReadContext);
+
+impl Deref for ReadContext {
+    type Target = StepContext;
+
+    fn deref(&self) -> &StepContext {
+        &self.step
+    }
+}
+
+impl DerefMut for ReadContext {
+    fn deref_mut(&mut self) -> &mut StepContext {
+        &mut self.step
+    }
+}
+
+impl Deref for DeployContext {
+    type Target = ReadContext;
+
+    fn deref(&self) -> &ReadContext {
+        &self.0
+    }
+}
+
+impl DerefMut for DeployContext {
+    fn deref_mut(&mut self) -> &mut ReadContext {
+        &mut self.0
+    }
+}
+
+/// One of the three contexts. The runner has the widest, and gives each step the part that it asks for.
+pub trait Context: Send {
+    fn within(whole: &mut DeployContext) -> &mut Self;
+}
+
+impl Context for StepContext {
+    fn within(whole: &mut DeployContext) -> &mut Self {
+        whole
+    }
+}
+
+impl Context for ReadContext {
+    fn within(whole: &mut DeployContext) -> &mut Self {
+        whole
+    }
+}
+
+impl Context for DeployContext {
+    fn within(whole: &mut DeployContext) -> &mut Self {
+        whole
+    }
+}
+
+impl DeployContext {
+    pub(super) fn new(step: StepContext) -> Self {
+        Self(ReadContext { step, target: None, remote: None })
+    }
+
+    pub async fn target(&mut self) -> Result<&mut Target, Failure> {
+        self.connected().await
+    }
+}
+
+impl ReadContext {
+    pub async fn reader(&mut self) -> Result<&mut TargetReader, Failure> {
+        Ok(self.connected().await?)
+    }
+
+    /// Ends all watches, so that the next look is newer than every write so far.
+    pub(super) fn forget(&mut self) {
+        self.target.iter_mut().for_each(|target| target.forget());
+        self.watches = Watches::default();
+    }
+
+    /// The stage's target. It exists only for a stage that is past its gates and holds its lock, and for a preview.
+    async fn connected(&mut self) -> Result<&mut Target, Failure> {
+        let target = match self.target.take() {
+            Some(target) => target,
+            None => self.connect().await?,
+        };
+        Ok(self.target.insert(target))
+    }
+
+    async fn connect(&mut self) -> Result<Target, Failure> {
+        let (plan, may) = (self.run.plan.clone(), self.stage_status().holds_lock || self.step().kind.is_preview());
+        let (Some(release), Some(target), true) =
+            (plan.release(self.stage()), &plan.stages[self.attempt.stage].target, may)
+        else {
+            return Err(Failure::new(Reason::InvalidDefinition, "this step needs a deploy stage"));
+        };
+        let (project, infrastructure) = (&plan.run.project, &target.infrastructure);
+        let (client, account, discovery) = match (&infrastructure.connector_ref, self.run.client.personal_client()) {
+            (None, Some(client)) => (client, Account::personal(), self.run.discovery.clone()),
+            (None, None) => {
+                self.check_account(project, infrastructure).await?;
+                let name = &infrastructure.service_account_name;
+                (
+                    self.run.client.impersonate(project, name)?,
+                    Account::service(project, name),
+                    self.run.discovery.clone(),
+                )
+            }
+            (Some(connector), _) => {
+                // A cluster that was never reached fails the step soon. One that has been written to is waited for.
+                let has_written = self.attempt.list != List::Steps || self.step_status().state.is_some();
+                let bear = |failure: Failure| Failure {
+                    transient: failure.transient || has_written && failure.cause.reason == Reason::Connectivity,
+                    ..failure
+                };
+                let cluster = self.run.connectors().cluster(&connector.name).await.map_err(bear)?;
+                self.remote = Some(cluster.access);
+                (cluster.client, Account::remote(&connector.name, &cluster.user), Default::default())
+            }
+        };
+        let checks = plan.deployment(self.stage()).map(|own| own.health_checks()).transpose()?.unwrap_or_default();
+        let mut target =
+            TargetReader::new(client, account, release, infrastructure, checks, discovery, self.stop.clone());
+        target.labels.clone_from(&self.run.client.labels);
+        Ok(target.into())
+    }
+
+    /// The server would let us impersonate a deleted account. That is right only to clean up after a deleted project.
+    async fn check_account(&self, project: &str, infrastructure: &Infrastructure) -> Result<(), Failure> {
+        let (store, account) = (&self.run.client, &infrastructure.service_account_name);
+        let exists = store.as_written(project, &Reference::new(Kind::ServiceAccount, account)).await?.is_some();
+        if !exists && (self.attempt.list == List::Steps || !store.is_terminating(project).await?) {
+            let message = format!(
+                "ServiceAccount {account} does not exist; run: kubectl -n {project} create serviceaccount {account}"
+            );
+            return Err(Failure::new(Reason::Authentication, message));
+        }
+        Ok(())
+    }
+
+    /// A deleted namespace takes its RoleBindings along, so the server only says that rights are missing.
+    pub async fn true_cause(&self, failure: Failure) -> Failure {
+        let StageStatus { namespace, connector, .. } = self.stage_status();
+        let is_local = connector.is_empty() && !namespace.is_empty() && self.run.client.personal_client().is_none();
+        // One that never existed may be in the manifests, and then rights are what is missing.
+        let has_existed = self.stage_status().steps.iter().any(|step| step.wrote) || self.has_saved;
+        if !matches!(failure.cause.reason, Reason::Authorization | Reason::NotFound)
+            || !is_local
+            || self.run.client.is_terminating(namespace).await != Ok(true)
+        {
+            return failure;
+        }
+        let message = format!(
+            "the target namespace {namespace} does not exist, or is being deleted; create it, with the deployer's RoleBinding"
+        );
+        if has_existed { Failure::new(Reason::NotFound, message) } else { failure.about(message) }
+    }
+
+    /// The target's credential for Helm, or for the pod of a script that has this `secret`. It is never the operator's own.
+    pub async fn access(&mut self, secret: Option<&Secret>) -> Result<Access, Failure> {
+        self.connected().await?;
+        if let Some(access) = &self.remote {
+            return Ok(access.clone());
+        }
+        let (store, project) = (&self.run.client, &self.run.plan.run.project);
+        let access =
+            store.account_access(project, &self.stage_status().service_account_name, self.seconds_left(), secret).await;
+        let mut access = access.map_err(|error| match error.code {
+            403 => Failure::new(Reason::Authorization, format!("{error}; apply config/rbac again")),
+            _ => error.into(),
+        })?;
+        crate::client::mask_user(&access.user, &self.run.redactor);
+        if secret.is_some() {
+            access.cluster = store.cluster_for_pods(project).await?;
+        }
+        Ok(access)
+    }
+
+    /// A time for work outside the operator, a little longer than the step has, so that the step's own timeout comes first.
+    pub fn seconds_left(&self) -> i64 {
+        self.step_status().deadline.unwrap_or_default().duration_since(Timestamp::now()).as_secs().max(0) + 60
+    }
+}

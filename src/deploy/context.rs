@@ -1,0 +1,332 @@
+//! What a step may use.
+
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use jiff::{SignedDuration, Timestamp};
+use tokio::sync::{Notify, Semaphore, oneshot, watch};
+
+use super::Progress;
+use crate::api::{Reason, RunStatus, StageStatus, StepDetails, StepKind, StepStatus, Time, names};
+use crate::client::{ProjectClient, ScriptJob, Subscription, Watches};
+use crate::connectors::{Connectors, ProjectConnectors};
+use crate::engine::{self, Attempt, Report};
+use crate::error::{Cause, Failure};
+use crate::expr::{self, Evaluator, Redactor, Secrets};
+use crate::plan::{Gates, List, Plan, RunScope, StagePlan, StepPlan};
+use crate::target::Discovery;
+use crate::workload::history::{History, Writer};
+
+/// What a step keeps of its time for the writes that end it.
+const LAST_WRITES: SignedDuration = SignedDuration::from_secs(20);
+/// How many HTTP requests one run may have in flight.
+const REQUESTS: usize = 16;
+/// How many scripts' results may wait in a run's status at once, which bounds its size.
+const ENDINGS: usize = 2;
+/// How long a step tries to write the Environment's status, before it goes on without.
+const BOOKKEEPING_TIME: Duration = Duration::from_secs(15);
+const DEFAULT_HISTORY: u32 = 10;
+
+/// What all the steps of a run share.
+#[derive(Clone)]
+pub struct RunContext {
+    pub(super) client: Arc<ProjectClient>,
+    pub(super) discovery: Arc<Discovery>,
+    connectors: Arc<Connectors>,
+    pub plan: Arc<Plan>,
+    pub redactor: Redactor,
+    pub requests: Arc<Semaphore>,
+    pub endings: Arc<Semaphore>,
+}
+
+impl RunContext {
+    pub fn new(
+        client: Arc<ProjectClient>,
+        discovery: Arc<Discovery>,
+        connectors: Arc<Connectors>,
+        plan: Arc<Plan>,
+        redactor: Redactor,
+    ) -> Self {
+        let (requests, endings) = (Arc::new(Semaphore::new(REQUESTS)), Arc::new(Semaphore::new(ENDINGS)));
+        Self { client, discovery, connectors, plan, redactor, requests, endings }
+    }
+
+    pub fn connectors(&self) -> ProjectConnectors {
+        self.connectors.of(&self.plan.run.project, &self.redactor)
+    }
+}
+
+/// What every step may use: the plan, the status, expressions and Connectors. It reaches no target.
+pub struct StepContext {
+    pub run: RunContext,
+    /// As it was when this attempt was started or resumed.
+    status: Arc<RunStatus>,
+    pub attempt: Attempt,
+    /// True once the attempt must stop.
+    pub(super) stop: watch::Receiver<bool>,
+    /// Has a waiting step polled again.
+    pub wake: Arc<Notify>,
+    pub(super) subscription: Option<Subscription>,
+    /// Those in the run's own namespace.
+    pub watches: Watches,
+    pub(super) reports: Reports,
+    /// They go into the status with each report.
+    pub details: StepDetails,
+    /// Whether the attempt has saved a state since `status`.
+    pub(super) has_saved: bool,
+    /// Since when the Environment's status could not be written.
+    bookkeeping_since: OnceLock<Instant>,
+}
+
+fn scope<'a>(plan: &'a Plan, status: &'a RunStatus, attempt: Attempt) -> RunScope<'a> {
+    RunScope::running(plan, status, Some(attempt.stage)).at_step(attempt.list, attempt.step)
+}
+
+impl StepContext {
+    pub fn new(
+        run: RunContext,
+        status: Arc<RunStatus>,
+        attempt: Attempt,
+        stop: watch::Receiver<bool>,
+        reports: Reports,
+    ) -> Self {
+        Self {
+            run,
+            status,
+            attempt,
+            stop,
+            wake: Arc::default(),
+            subscription: None,
+            watches: Watches::default(),
+            reports,
+            details: StepDetails::default(),
+            has_saved: false,
+            bookkeeping_since: OnceLock::new(),
+        }
+    }
+
+    pub fn stage(&self) -> &StagePlan {
+        &self.run.plan.stages[self.attempt.stage]
+    }
+
+    pub fn step(&self) -> &StepPlan {
+        &self.stage().list(self.attempt.list)[self.attempt.step]
+    }
+
+    pub fn earlier_steps(&self) -> &[StepPlan] {
+        &self.stage().list(self.attempt.list)[..self.attempt.step]
+    }
+
+    /// Whether a later step of the run deploys the whole release to the same target.
+    pub fn deploys_later(&self) -> bool {
+        let stages =
+            self.run.plan.stages[self.attempt.stage + 1..].iter().filter(|later| later.target == self.stage().target);
+        let own = self.stage().steps.iter().skip(self.attempt.step).filter(|_| self.attempt.list == List::Steps);
+        own.chain(stages.flat_map(|later| &later.steps)).any(|step| step.kind.deploys_release())
+    }
+
+    pub fn stage_status(&self) -> &StageStatus {
+        &self.status.stages[self.attempt.stage]
+    }
+
+    pub fn step_status(&self) -> &StepStatus {
+        &engine::steps_of(self.stage_status(), self.attempt.list)[self.attempt.step]
+    }
+
+    /// Why the run and the stage are ending, if they are.
+    pub fn halts(&self) -> impl Iterator<Item = Reason> {
+        self.status.halt.iter().chain(&self.stage_status().halt).map(|halt| halt.reason)
+    }
+
+    /// The stage's steps that have recorded a change at the target.
+    pub fn writing_steps(&self) -> impl Iterator<Item = &StepKind> {
+        let steps = self.stage().steps.iter().zip(&self.stage_status().steps);
+        let wrote = steps.filter(|(_, status)| status.wrote).map(|(plan, _)| plan);
+        wrote.chain(self.has_saved.then(|| self.step())).map(|plan| &plan.kind).filter(|kind| kind.records_change())
+    }
+
+    /// The path that messages give for the step's fields.
+    pub fn field_path(&self) -> String {
+        self.stage().field_path(self.attempt.list, self.step())
+    }
+
+    /// The same after a restart, and different for every other attempt.
+    pub fn attempt_id(&self) -> String {
+        let list = if self.attempt.list == List::Steps { "steps" } else { "rollbackSteps" };
+        let (uid, stage, step) = (&self.run.plan.run.uid, &self.stage().name, &self.step().name);
+        names::digest(format!("{uid}/{stage}/{list}/{step}/{}", self.attempt.number))[..32].to_owned()
+    }
+
+    pub fn script_job(&self, name: String) -> ScriptJob {
+        ScriptJob::new(self.run.client.clone(), self.run.plan.run.project.clone(), name)
+    }
+
+    /// Shows what the step is doing, in the middle of a long poll.
+    pub fn say(&self, message: &str) {
+        send(self, Report::Waiting(message.to_owned()), None);
+    }
+
+    pub fn rank(&self) -> &str {
+        &self.status.rank
+    }
+
+    /// A run that rolls back a finished one works on that one's changes.
+    pub fn writer(&self) -> Writer {
+        let run = &self.run.plan.run;
+        Writer {
+            run: run.name.clone(),
+            uid: run.undoes.clone().unwrap_or_else(|| run.uid.clone()),
+            rank: self.rank().to_owned(),
+        }
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        *self.stop.borrow()
+    }
+
+    pub async fn stopped(&self) {
+        if self.stop.clone().wait_for(|stop| *stop).await.is_err() {
+            std::future::pending().await
+        }
+    }
+
+    /// For work that may be dropped halfway.
+    pub async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        tokio::select! {
+            outcome = work => outcome,
+            () = self.stopped() => Err(Failure::new(Reason::Unknown, "stopped")),
+        }
+    }
+
+    /// Evaluates fields whose values may show in status.
+    pub fn evaluate<T>(
+        &self,
+        read: impl FnOnce(&RunScope, &Evaluator) -> Result<T, expr::Error>,
+    ) -> Result<T, Failure> {
+        let scope = scope(&self.run.plan, &self.status, self.attempt);
+        read(&scope, &Evaluator::new(&scope, None)).map_err(|error| error.into_problem(&self.field_path()).into())
+    }
+
+    pub async fn with_secrets<T: Send + 'static>(
+        &self,
+        read: impl Fn(&RunScope, &Secrets) -> Result<T, expr::Error> + Send + Sync + 'static,
+    ) -> Result<T, Failure> {
+        let (plan, status, attempt) = (self.run.plan.clone(), self.status.clone(), self.attempt);
+        let read = move |secrets: &_| read(&scope(&plan, &status, attempt), secrets);
+        let result = self.run.client.with_secrets(&self.run.plan.run.project, &self.run.redactor, read).await?;
+        result.map_err(|error| error.into_problem(&self.field_path()).into())
+    }
+
+    async fn gates(&self) -> Result<Gates, Failure> {
+        Ok(self.run.client.gates(&self.run.plan.run.project, &self.stage_status().environment).await??)
+    }
+
+    /// Whether the step comes before an approval or a freeze that the stage has yet to pass.
+    pub async fn is_gated(&self) -> Result<bool, Failure> {
+        Ok(self.stage_status().before_gates
+            && (self.gates().await?.approval.is_some() || self.freeze_in_force().await?.is_some()))
+    }
+
+    pub fn history_limit(&self) -> u32 {
+        self.run
+            .plan
+            .deployment(self.stage())
+            .and_then(|deployment| deployment.environment.history_limit)
+            .unwrap_or(DEFAULT_HISTORY)
+    }
+
+    /// The name of a freeze that holds now for any service in the stage's Environment, unless the run may pass it.
+    pub async fn freeze_in_force(&self) -> Result<Option<String>, Failure> {
+        let gates = self.gates().await?;
+        let freeze = gates.freezes.iter().find(|window| window.end(Timestamp::now()).is_some());
+        Ok(freeze.filter(|_| self.status.freeze_bypassed_by.is_empty()).map(|window| window.name.clone()))
+    }
+
+    /// Shows the release's current revision in its Environment's status.
+    pub async fn publish(&self, history: &History) -> Result<(), Failure> {
+        let StageStatus { service, environment, infrastructure, .. } = self.stage_status().clone();
+        let deployed = history.current().cloned().map(|revision| revision.deployed(&service, &infrastructure));
+        match self
+            .run
+            .client
+            .set_deployed(&self.run.plan.run.project, &environment, (service, infrastructure), deployed)
+            .await
+        {
+            Err(error)
+                if error.is_transient()
+                    && self.is_before_soft_deadline()
+                    && self.bookkeeping_since.get_or_init(Instant::now).elapsed() < BOOKKEEPING_TIME =>
+            {
+                return Err(error.into());
+            }
+            // The release is live, whatever the list says.
+            Err(error) => tracing::warn!(%error, environment, "the Environment's list of deployments was not written"),
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+
+    /// Until when to wait for pods to stop. Slow ones must not time out a step whose work is done.
+    pub fn soft_deadline(&self) -> Timestamp {
+        soft_deadline(self.step_status())
+    }
+
+    /// Until when to wait for requests to move. Cutting that short would fail some, so it takes nearly all the time.
+    pub fn hard_deadline(&self) -> Timestamp {
+        hard_deadline(self.step_status())
+    }
+
+    pub fn is_before_soft_deadline(&self) -> bool {
+        Timestamp::now() < self.soft_deadline()
+    }
+
+    pub fn wait_until_soft_deadline<S>(&self, message: String) -> Progress<S> {
+        Progress::Wait { message, until: Some(self.soft_deadline()) }
+    }
+}
+
+fn soft_deadline(step: &StepStatus) -> Timestamp {
+    let (start, deadline) = (step.start_time.unwrap_or_default(), step.deadline.unwrap_or_default());
+    Time::after(start, deadline.duration_since(start) / 5 * 4)
+}
+
+fn hard_deadline(step: &StepStatus) -> Timestamp {
+    Time::after(step.deadline.unwrap_or_default(), -LAST_WRITES).max(soft_deadline(step))
+}
+
+pub struct Message {
+    pub attempt: Attempt,
+    pub report: Report,
+    pub details: StepDetails,
+    /// For a saved state: who to tell once it is stored.
+    pub stored: Option<oneshot::Sender<()>>,
+}
+
+pub type Reports = Arc<dyn Fn(Message) + Send + Sync>;
+
+/// All that a step says leaves through here, masked.
+pub fn send(cx: &StepContext, mut report: Report, stored: Option<oneshot::Sender<()>>) {
+    let texts: Vec<&mut String> = match &mut report {
+        Report::Waiting(message) | Report::Held(message) | Report::Failed(Cause { message, .. }) => vec![message],
+        Report::Done { message, outputs } => outputs.values_mut().chain([message]).collect(),
+        Report::Measured(_, metrics) => metrics.iter_mut().map(|metric| &mut metric.message).collect(),
+        Report::Saved(_) | Report::Wrote | Report::Stopped => Vec::new(),
+    };
+    let mut details = cx.details.clone();
+    texts.into_iter().chain(&mut details.last_log_lines).for_each(|text| *text = cx.run.redactor.redact(text));
+    (cx.reports)(Message { attempt: cx.attempt, report, details, stored });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn waiting_ends_in_time_for_a_steps_last_writes() {
+        for (timeout, expected) in [(600, [480, 580]), (100, [80, 80]), (10, [8, 8])] {
+            let deadline = Timestamp::from_second(timeout).ok();
+            let step = StepStatus { start_time: Some(Timestamp::UNIX_EPOCH), deadline, ..StepStatus::default() };
+            assert_eq!([soft_deadline(&step), hard_deadline(&step)].map(Timestamp::as_second), expected);
+        }
+    }
+}

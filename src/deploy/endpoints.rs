@@ -1,0 +1,126 @@
+//! Refuses, before the first write, manifests that would cut a Service off from its pods, or a route from its Service.
+
+use k8s_openapi::api::core::v1::Pod;
+
+use super::connection::DeployContext;
+use super::edit;
+use crate::api::labels;
+use crate::error::Failure;
+use crate::target::{Item, Target};
+use crate::workload::adopt::HELM_OWNER;
+use crate::workload::track::{POD_LABELS, SELECTS};
+use crate::workload::{Object, ObjectId, canary, health, pods, ports, route, safety, selectors, services};
+
+fn shipped<'a>(items: &'a [Item], id: &ObjectId) -> Option<&'a Item> {
+    items.iter().find(|item| item.object.id() == *id)
+}
+
+/// The Services that lead to the pods of `live`, and will stay: each as it is, and as it will be.
+async fn fronts(target: &Target, live: &Object, items: &[Item]) -> Result<Vec<(Object, Object)>, Failure> {
+    let pod = safety::template(live);
+    let is_in_front = |service: &Object| services::reaches(&target.as_written(service), &pod);
+    let with_future = |service: Object| {
+        let is_dropped = target.has_deployed(&service)
+            || service.annotation(HELM_OWNER).is_some_and(|name| Some(name) == live.annotation(HELM_OWNER));
+        let service = target.as_written(&service);
+        let next = shipped(items, &service.id()).map(|item| item.object.clone());
+        let mut next = next.or_else(|| (!is_dropped).then(|| service.clone()))?;
+        next.remove(SELECTS, labels::TRACK);
+        (!next.at(SELECTS).is_null()).then_some((service, next))
+    };
+    let found = target.find_visible(("v1", "Service"), &live.id().namespace, is_in_front).await?;
+    Ok(found.into_iter().filter_map(with_future).collect())
+}
+
+/// The pod templates among `items` that `service` will lead to.
+fn templates_behind(service: &Object, items: &[Item]) -> Vec<Object> {
+    let may_serve = |item: &&Item| item.object.id().has_pods() || item.object.id().is_custom();
+    let templates = items.iter().filter(may_serve).map(|item| safety::template(&item.object));
+    templates.filter(|pod| services::reaches(service, pod)).collect()
+}
+
+/// Whether `service` will lead to no pod once those of the `leaving` workloads are gone.
+async fn is_emptied(target: &Target, service: &Object, leaving: &[&Object], items: &[Item]) -> Result<bool, Failure> {
+    if !templates_behind(service, items).is_empty() {
+        return Ok(false);
+    }
+    let selected = target.running_pods(&service.id().namespace, &selectors::selector_of(service.at(SELECTS))).await?;
+    let goes =
+        |pod: &Pod| leaving.iter().any(|live| pods::belongs_to(pod, live)) || canary::is_candidate(&pods::labels(pod));
+    Ok(selected.iter().all(goes))
+}
+
+/// For a workload that exists, and the Services in front of it, be those in the manifests or not.
+pub async fn check_template(target: &Target, item: &Item, live: &Object, items: &[Item]) -> Result<(), Failure> {
+    let (old, new) = (safety::template(live), safety::template(&item.object));
+
+    let (mut own_labels, old_ports) = (Object(live.at(POD_LABELS).clone()), ports::declared(&old));
+    own_labels.remove("", labels::TRACK);
+    let is_retargeted = |item: &Item| item.live.as_ref().is_some_and(|live| services::retargets(&item.object, live));
+    let loses_nothing = services::has_all(item.object.at(POD_LABELS), &own_labels.0)
+        && ports::names(&old).all(|name| ports::names(&new).any(|own| own == name))
+        && old_ports.is_subset(&ports::declared(&new))
+        && !items.iter().filter(|item| services::is_service(&item.object)).any(is_retargeted);
+    if loses_nothing || !health::has_available_pods(live) {
+        return Ok(());
+    }
+    for (service, next) in fronts(target, live, items).await? {
+        let (id, new_ports) = (service.id(), templates_behind(&next, items).iter().flat_map(ports::declared).collect());
+        if let Some(port) = ports::lost_target(&next, &service, &old_ports, &new_ports) {
+            let remedy = format!("correct its targetPort, or add containerPort: {port} if they do listen there");
+            return Err(item.invalid(&format!("{id} would lead to port {port}, which its pods do not have; {remedy}")));
+        }
+        // A selector that is changed to fit no pod is found when it is applied.
+        if !services::reaches(&service, &new) && is_emptied(target, &next, &[live], items).await? {
+            let remedy = "keep the labels and port names that it selects, or change it in the manifests too";
+            return Err(item.invalid(&format!("its pods would leave {id} without endpoints; {remedy}")));
+        }
+    }
+    Ok(())
+}
+
+/// For the workloads that pruning is about to take.
+pub async fn check_dropped(cx: &mut DeployContext, items: &[Item]) -> Result<(), Failure> {
+    // An operator that takes over may make the pods.
+    if items.iter().any(|item| item.live.is_none() && item.object.id().is_custom()) {
+        return Ok(());
+    }
+    // The check of rights, which follows, names all that are missing.
+    let Ok(history) = cx.target().await?.stored_history().await.map(|ledger| ledger.history) else { return Ok(()) };
+    let is_dropped = |id: &&ObjectId| id.is_workload() && shipped(items, id).is_none() && !history.painted.contains(id);
+    let mut dropped = edit::live_items(cx, history.owned.iter().filter(is_dropped).cloned()).await?;
+    let target = &*cx.target().await?;
+    dropped.retain(|item| {
+        health::has_available_pods(&item.object) && !item.object.is_spared_by_pruning() && !target.is_anothers(item)
+    });
+    let leaving = Vec::from_iter(dropped.iter().map(|item| &item.object));
+    for item in &dropped {
+        for (service, next) in fronts(target, &item.object, items).await? {
+            if is_emptied(target, &next, &leaving, items).await? {
+                let remedy = "put it back into the manifests, or drop the Service too";
+                return Err(
+                    item.invalid(&format!("pruning it would leave {} without endpoints; {remedy}", service.id()))
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+/// For the routes and Ingresses that exist, and the Services that are shipped with them.
+pub fn check_routes(items: &[Item]) -> Result<(), Failure> {
+    for (item, live) in items.iter().filter_map(|item| Some((item, item.live.as_ref()?))) {
+        for (name, port) in route::destinations(&item.object) {
+            let id = ObjectId::new("v1", "Service", &item.object.id().namespace, &name);
+            let Some(service) = shipped(items, &id).filter(|service| !ports::is_offered(&service.object, &port)) else {
+                continue;
+            };
+            let was_wrong = service.live.as_ref().is_some_and(|before| !ports::is_offered(before, &port))
+                && route::destinations(live).contains(&(name, port.clone()));
+            if !was_wrong {
+                return Err(item.invalid(&format!("{id} would have no port {port}; change the port in both")));
+            }
+        }
+    }
+    Ok(())
+}

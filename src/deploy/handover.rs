@@ -1,0 +1,116 @@
+//! The part of a rollout that moves requests: only to ready pods, and away from pods before those stop.
+
+use jiff::Timestamp;
+
+use super::connection::DeployContext;
+use super::{Progress, change, edit, traffic};
+use crate::api::Reason;
+use crate::error::Failure;
+use crate::target::{Item, Target};
+use crate::workload::handover::Handover;
+use crate::workload::track::{POD_LABELS, SELECTS};
+use crate::workload::{Object, ObjectId, pods, route, selectors, services};
+
+/// Keeps the new pods out of the Services that will cross over to them, which still lead to the old port.
+pub async fn keep_out(cx: &mut DeployContext, handover: &Handover, items: &[Item]) -> Result<(), Failure> {
+    let crossing = Vec::from_iter(items.iter().filter(|item| handover.is_crossing(&item.object)));
+    if crossing.is_empty() {
+        return Ok(());
+    }
+    let mut ledger = change::load_history(cx).await?;
+    ledger.history.traffic.narrowed.extend(crossing.iter().map(|item| item.object.id()));
+    let target = cx.target().await?;
+    target.save(&mut ledger).await?;
+    for live in crossing.iter().filter_map(|item| item.live.as_ref()) {
+        let mut templates = items.iter().map(|item| item.object.at(POD_LABELS));
+        let Some(newcomers) = templates.find(|labels| services::selects(live, labels)) else { continue };
+        match target.serving_label(live, Some(newcomers)).await {
+            Ok(label) => target.rewrite(&live.id(), |live| services::narrowed(&services::widened(live), label)).await?,
+            Err(failure) if failure.transient => return Err(failure),
+            // Its pods are of several templates already.
+            Err(_) => {}
+        }
+    }
+    Ok(())
+}
+
+/// A Service that has endpoints must not be pointed at none, unless the workload that it will lead to is to have no pods.
+pub async fn check_endpoints(cx: &mut DeployContext, service: &Object, objects: &[Object]) -> Result<(), Failure> {
+    let (id, target) = (service.id(), cx.target().await?);
+    let is_idle = |own: &Object| own.given_replicas() == Some(0) && services::selects(service, own.at(POD_LABELS));
+    let Some(live) = target.get(&id).await?.filter(|_| !objects.iter().any(is_idle)) else { return Ok(()) };
+    let has_endpoints = async |service: &Object| {
+        let selected = target.running_pods(&id.namespace, &selectors::selector_of(service.at(SELECTS))).await?;
+        Ok::<_, Failure>(selected.iter().any(|pod| pods::is_ready(pod) && services::reaches_pod(service, pod)))
+    };
+    if service.at(SELECTS).is_null() || has_endpoints(service).await? || !has_endpoints(&live).await? {
+        return Ok(());
+    }
+    let message = format!("{id}: it would have no endpoints; correct its selector or its targetPort");
+    Err(Failure::new(Reason::RolloutFailed, message))
+}
+
+/// A route must not leave a Service for one that does not exist. A mesh also knows hosts that are no Service.
+async fn check_destinations(target: &mut Target, route: &Item) -> Result<(), Failure> {
+    let (id, Some(live)) = (route.object.id(), route.live.as_ref().map(|live| target.as_written(live))) else {
+        return Ok(());
+    };
+    if id.is_custom() || route::destinations_beyond(&live, &route.object).is_empty() {
+        return Ok(());
+    }
+    for name in route::destinations_beyond(&route.object, &live) {
+        let service = ObjectId::new("v1", "Service", &id.namespace, &name);
+        if target.get(&service).await?.is_none() {
+            let message = format!("{id}: it would lead to {service}, which does not exist; correct its backend");
+            return Err(Failure::new(Reason::RolloutFailed, message));
+        }
+    }
+    Ok(())
+}
+
+/// What follows once the Services were switched: the routes, and in a rollback the Deployments that had the requests.
+pub async fn finish<S>(
+    cx: &mut DeployContext,
+    handover: &Handover,
+    objects: &[Object],
+    switched: Timestamp,
+    restores: bool,
+) -> Result<Option<Progress<S>>, Failure> {
+    let (services, routes): (Vec<_>, Vec<_>) =
+        objects.iter().filter(|object| handover.is_front(object)).cloned().partition(services::is_service);
+    let mut ledger = change::load_history(cx).await?;
+    if ledger.history.traffic.moved < Some(switched) {
+        ledger.history.traffic.moved = Some(switched);
+        cx.target().await?.save(&mut ledger).await?;
+    }
+    let history = ledger.history;
+    // A proxy that learnt of the route before the selector would send requests back to the old pods.
+    if !services.is_empty()
+        && history.traffic.shifted.iter().any(|id| route::router(id).is_some())
+        && let Some(progress) = traffic::drain(cx, &history, cx.settle_time())
+    {
+        return Ok(Some(progress));
+    }
+    let target = cx.target().await?;
+    for item in target.read_live(routes, false).await? {
+        if !restores {
+            check_destinations(target, &item).await?;
+        }
+        target.apply_one(&item).await?;
+    }
+    if !restores {
+        return Ok(None);
+    }
+    if let Some(progress) = traffic::drain(cx, &history, cx.drain_time()) {
+        return Ok(Some(progress));
+    }
+    let (mut leaving, target) =
+        (Vec::from_iter(objects.iter().filter(|object| handover.is_leaving(object)).cloned()), cx.target().await?);
+    for item in target.read_live(leaving.clone(), false).await? {
+        if item.live.as_ref().map(|live| live.raw_spec()) != Some(target.apply_one(&item).await?.raw_spec()) {
+            target.forget();
+        }
+    }
+    leaving.retain(|workload| workload.replicas() == 0);
+    edit::wait_for(cx, &leaving, true).await
+}

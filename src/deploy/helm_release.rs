@@ -1,0 +1,227 @@
+//! The renderer `HelmRelease`: Helm keeps the release, and Reins judges the result.
+//!
+//! Helm writes all objects at once, deletes at once, and goes back to its own record. So where order matters, and in a
+//! rollback, Reins writes first and runs the hooks, and Helm's record follows.
+
+use std::collections::BTreeSet;
+
+use super::change::{self, Change};
+use super::connection::DeployContext;
+use super::state::{Applied, State, Task};
+use super::{Progress, edit, hooks, manifests, traffic};
+use crate::api::{Blob, Reason};
+use crate::connectors::helm::{Order, Release};
+use crate::error::Failure;
+use crate::target::{Item, Purpose};
+use crate::workload::handover::Handover;
+use crate::workload::history::{HelmChange, HelmRevision};
+use crate::workload::{Object, ObjectId, adopt};
+
+impl Task {
+    pub fn revision(&self) -> Option<HelmRevision> {
+        self.made.map(|number| HelmRevision { name: self.name.clone(), number })
+    }
+
+    pub fn follows_rollout(&self) -> bool {
+        self.ordered || self.back_to.is_some()
+    }
+}
+
+/// How the release stands, and the objects of its live revision.
+async fn survey(cx: &mut DeployContext, name: &str) -> Result<(HelmChange, BTreeSet<ObjectId>), Failure> {
+    let target = cx.target().await?;
+    let history = target.stored_history().await?.history;
+    if let Some(current) =
+        history.current().and_then(|current| current.helm.as_ref()).filter(|current| current.name != name)
+    {
+        let message = format!(
+            "the Helm release is named {}, and cannot become {name}; keep releaseName, or delete the release first",
+            current.name
+        );
+        return Err(Failure::new(Reason::InvalidDefinition, message));
+    }
+    let standing = target.helm_standing(name).await?;
+    let helm = HelmChange { name: name.to_owned(), last: standing.last, deployed: standing.live() };
+    let objects = if helm.deployed > 0 { target.helm_objects(name, helm.deployed).await? } else { Vec::new() };
+    let ids = BTreeSet::from_iter(objects.iter().map(Object::id));
+    // Helm deletes what the chart no longer has, which may be all of another Service's release of this name.
+    let foreign = edit::live_items(cx, &ids - &history.owned).await?;
+    change::check_takeover(cx, &foreign, &history).await?;
+    Ok((helm, ids))
+}
+
+/// Checks and records an upgrade to `items`.
+pub async fn begin_upgrade(
+    cx: &mut DeployContext,
+    items: &mut Vec<Item>,
+    [before, after]: [Vec<Item>; 2],
+    dry_run: bool,
+) -> Result<State, Failure> {
+    // Helm installs what is in crds/, and never changes it.
+    items.retain(|item| {
+        !item.object.id().is_crd()
+            || item.live.is_none()
+            || item.source.as_ref().is_some_and(|field_path| field_path.contains("templates/"))
+    });
+    let (helm, live) = survey(cx, &cx.release_name()?).await?;
+    let pairs = Vec::from_iter(items.iter().map(|item| (&item.object, item.live.as_ref())));
+    // Helm patches a custom resource from its own record, not from what is live.
+    let has_drifted = |(object, now): &(&Object, Option<&Object>)| {
+        object.id().is_custom()
+            && now.is_some_and(|now| !live.contains(&object.id()) || adopt::with_edits(now).is_some())
+    };
+    let ordered = !live.is_subset(&items.iter().map(|item| item.object.id()).collect())
+        || Handover::plan(&pairs, &cx.target().await?.owner()).is_needed()
+        || pairs.iter().any(has_drifted);
+    let task = Task { name: helm.name.clone(), after: helm.last, ordered, ..Task::default() };
+    let (before, after) = if ordered { (before, after) } else { Default::default() };
+    let change =
+        Change { helm: Some((helm, live)), hooks: [&before[..], &after].concat(), ..Change::of(items, dry_run) };
+    let state = State::of(vec![change::begin(cx, change).await?]);
+    let (hooks_before, hooks_after) = (hooks::store(cx, &before).await?, hooks::store(cx, &after).await?);
+    Ok(State { helm: Some(task), hooks_before, hooks_after, ..state })
+}
+
+/// Checks and records going back to a stored revision, whose objects are `items`.
+pub async fn begin_return(
+    cx: &mut DeployContext,
+    items: &mut [Item],
+    to: &HelmRevision,
+    stored: &Blob,
+) -> Result<State, Failure> {
+    let (helm, live) = survey(cx, &to.name).await?;
+    cx.target().await?.helm_record(&to.name, to.number).await?;
+    let after = helm.last;
+    let change = Change { helm: Some((helm, live)), revision: Some(stored.clone()), ..Change::of(items, true) };
+    let manifests = vec![change::begin(cx, change).await?];
+    rollback(cx, &to.name, to.number, after, manifests).await
+}
+
+/// The state that undoes a change by applying `restored`. Helm's own revision stands in for what they lack.
+pub async fn begin_undo(cx: &mut DeployContext, helm: &HelmChange, restored: Vec<Blob>) -> Result<State, Failure> {
+    let target = cx.target().await?;
+    let last = target.helm_unlock(&helm.name).await?.last;
+    if helm.deployed == 0 || last <= helm.last {
+        return Ok(State::of(restored));
+    }
+    let objects = target.helm_objects(&helm.name, helm.deployed).await?;
+    let manifests = [vec![change::store(cx, objects).await?], restored].concat();
+    rollback(cx, &helm.name, helm.deployed, last, manifests).await
+}
+
+async fn rollback(
+    cx: &mut DeployContext,
+    name: &str,
+    to: u64,
+    after: u64,
+    manifests: Vec<Blob>,
+) -> Result<State, Failure> {
+    let task = Task { name: name.to_owned(), after, back_to: Some(to), ..Task::default() };
+    let mut state = State { helm: Some(task), ..State::of(manifests) };
+    for (event, slot) in [("pre-rollback", &mut state.hooks_before), ("post-rollback", &mut state.hooks_after)] {
+        let target = cx.target().await?;
+        let objects = target.helm_hooks(name, to, event).await?;
+        let items = target.read_live(objects, false).await?;
+        *slot = hooks::store(cx, &items).await?;
+    }
+    Ok(state)
+}
+
+/// Does the step's task, if it has one that is not done. After an upgrade the state holds Helm's own manifest.
+pub async fn perform(cx: &mut DeployContext, state: &State) -> Result<Option<Progress<State>>, Failure> {
+    let Some(task) = state.helm.as_ref().filter(|task| task.made.is_none()) else { return Ok(None) };
+    let made = |number| Some(Task { made: Some(number), ..task.clone() });
+    if let Some(revision) = task.back_to {
+        let number = cx.target().await?.helm_note_rollback(&task.name, revision, task.after).await?;
+        return Ok(Some(Progress::Save(State { helm: made(number), ..state.clone() })));
+    }
+    let mut standing = cx.target().await?.helm_unlock(&task.name).await?;
+    // Otherwise Helm has finished, and the operator stopped before saying so.
+    if standing.deployed <= task.after {
+        if let Some(progress) = prune(cx, state, &task.name, standing.live()).await? {
+            return Ok(Some(progress));
+        }
+        let (chart, description) =
+            (manifests::chart(cx).await?, format!("Deployed by Reins run {}", cx.run.plan.run.name));
+        let (pinned, runs_hooks) = (cx.pinned_images(), !task.ordered);
+        order(cx, &task.name, Order::Upgrade { chart, description: &description, pinned, runs_hooks }).await?;
+        standing = cx.target().await?.helm_standing(&task.name).await?;
+    }
+    let objects = cx.target().await?.helm_objects(&task.name, standing.deployed).await?;
+    manifests::mask_secrets(&objects, &cx.run.redactor);
+    let mut ledger = change::load_history(cx).await?;
+    ledger.history.owned.extend(objects.iter().map(Object::id));
+    let stored = change::store(cx, objects).await?;
+    ledger.history.open(&cx.writer(), &cx.stage().name).applied = Some(stored.clone());
+    cx.target().await?.save(&mut ledger).await?;
+    let (manifests, applied) = (Some(vec![stored]), Some(Applied::default()));
+    Ok(Some(Progress::Save(State { manifests, applied, helm: made(standing.deployed), ..state.clone() })))
+}
+
+/// Deletes what the chart has dropped as pruning would, and keeps Helm from deleting the rest.
+async fn prune(
+    cx: &mut DeployContext,
+    state: &State,
+    name: &str,
+    live: u64,
+) -> Result<Option<Progress<State>>, Failure> {
+    let is_ordered = state.helm.as_ref().is_some_and(Task::follows_rollout);
+    let Some([blob]) = state.manifests.as_deref().filter(|_| live > 0 && is_ordered) else { return Ok(None) };
+    let history = change::load_history(cx).await?.history;
+    if let Some(progress) = traffic::drain(cx, &history, cx.settle_time()) {
+        return Ok(Some(progress));
+    }
+    let (patient, target) = (cx.is_before_soft_deadline(), cx.target().await?);
+    let next = target.load(blob).await?.objects;
+    let mut dropped = BTreeSet::from_iter(target.helm_objects(name, live).await?.iter().map(Object::id));
+    dropped.retain(|id| next.iter().all(|object| object.id() != *id));
+    if let Some(message) = target.remove(&dropped, Purpose::Prune, patient).await?.waiting {
+        return Ok(Some(cx.wait_until_soft_deadline(message)));
+    }
+    let staying = edit::live_items(cx, dropped).await?.into_iter().filter(|item| !item.object.is_deleted());
+    let staying = staying.map(|item| item.object.id()).collect();
+    cx.target().await?.helm_disown(name, live, &next, &staying).await.map(|()| None)
+}
+
+/// A Helm that was stopped leaves the release pending.
+pub async fn stop(cx: &mut DeployContext, state: &State) -> Result<(), Failure> {
+    let Some(task) = &state.helm else { return Ok(()) };
+    cx.target().await?.helm_unlock(&task.name).await.map(drop)
+}
+
+async fn order(cx: &mut DeployContext, name: &str, order: Order<'_>) -> Result<(), Failure> {
+    let (access, connectors) = (cx.access(None).await?, cx.run.connectors());
+    let ledger = change::load_history(cx).await?;
+    let change = ledger.history.change(&cx.writer(), &cx.stage().name);
+    let needed = change.and_then(|change| change.helm.as_ref()).map_or(0, |helm| helm.deployed);
+    // Helm must keep the revision that a rollback would return to, however many attempts have come since.
+    let last = cx.target().await?.helm_standing(name).await?.last;
+    let history = u64::from(cx.history_limit()).max(if needed == 0 { 0 } else { last.saturating_sub(needed) + 2 });
+    cx.say("Helm is at work");
+    let release = Release { name, namespace: &cx.stage_status().namespace, access: Some(&access) };
+    cx.unless_stopped(connectors.helm_order(&release, order, history, cx.seconds_left())).await
+}
+
+/// Uninstalls the release, but leaves what holds data, what others need, and what is in `kept`.
+pub async fn uninstall(cx: &mut DeployContext, name: &str, kept: &BTreeSet<ObjectId>) -> Result<(), Failure> {
+    let target = cx.target().await?;
+    let standing = target.helm_unlock(name).await?;
+    if standing.last == 0 {
+        return Ok(());
+    }
+    // Reins deletes what pods use once they have stopped, and only if no other pod uses it.
+    let ids = Vec::from_iter(target.helm_objects(name, standing.last).await?.iter().map(Object::id));
+    let live = Vec::from_iter(edit::live_items(cx, ids).await?.into_iter().map(|item| item.object));
+    let target = cx.target().await?;
+    let needed = target.needed_among(&live).await?;
+    target.helm_disown(name, standing.last, &[], &(kept | &needed)).await?;
+    order(cx, name, Order::Uninstall).await
+}
+
+/// Uninstalls a release that the change has installed. `kept` are objects that were there before it.
+pub async fn undo_install(cx: &mut DeployContext, helm: &HelmChange, kept: &BTreeSet<ObjectId>) -> Result<(), Failure> {
+    if helm.deployed == 0 && cx.target().await?.helm_standing(&helm.name).await?.last > helm.last {
+        uninstall(cx, &helm.name, kept).await?;
+    }
+    Ok(())
+}

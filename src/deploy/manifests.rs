@@ -1,0 +1,242 @@
+//! Renders a stage's manifests, with Helm or Kustomize if need be, and sets each object beside what is live.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::StepContext;
+use super::connection::ReadContext;
+use crate::api::{Problem, Reason, Renderer};
+use crate::connectors::helm::{Release, Revision};
+use crate::error::Failure;
+use crate::expr::{self, Redactor};
+use crate::plan::{Images, RunScope, TargetKey};
+use crate::render::chart::Chart;
+use crate::render::{self, Document, Recipe, lfs};
+use crate::target::Item;
+use crate::workload::{self, Object, ObjectId, config, hooks, images, job, track};
+
+/// A shorter value in a manifest's Secret is likely a word or a number that messages need.
+const MIN_SECRET: usize = 8;
+
+/// What a deploy step works with.
+pub struct Rendered {
+    /// In the order to apply them.
+    pub items: Vec<Item>,
+    /// Helm's hooks for before and after the apply, each in their order.
+    pub hooks: [Vec<Item>; 2],
+}
+
+impl StepContext {
+    pub fn renderer(&self) -> Renderer {
+        self.run.plan.deployment(self.stage()).map(|deployment| deployment.renderer()).unwrap_or_default()
+    }
+
+    /// The images whose digests go into the manifests, wherever those name only the tag.
+    pub fn pinned_images(&self) -> Images {
+        if self.run.plan.pin_artifacts { self.stage_status().artifacts.clone() } else { Images::new() }
+    }
+
+    pub fn release_name(&self) -> Result<String, Failure> {
+        self.evaluate(|scope, evaluator| {
+            scope.deployment().ok_or_else(|| expr::Error::unplaced("the stage has no service"))?.release_name(evaluator)
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Part {
+    All,
+    /// The files that the step names.
+    Paths,
+}
+
+pub async fn recipe(cx: &StepContext, is_gated: bool, part: Part) -> Result<Recipe, Failure> {
+    let (field_path, kind) = (cx.field_path(), cx.step().kind.clone());
+    let render = move |scope: &RunScope, secrets: &expr::Secrets| {
+        let step = (part == Part::Paths).then_some((field_path.as_str(), &kind));
+        render::render_stage(scope, &if is_gated { secrets.with_stand_ins() } else { secrets.clone() }, step)
+    };
+    cx.with_secrets(render).await
+}
+
+pub async fn chart(cx: &StepContext) -> Result<Chart, Failure> {
+    match recipe(cx, false, Part::All).await? {
+        Recipe::Chart(chart) => Ok(chart),
+        _ => Err(Failure::new(Reason::InvalidDefinition, "the Service has no chart")),
+    }
+}
+
+/// The objects as they are written. For a chart, also whether Helm would call this an install or an upgrade.
+async fn documents(cx: &mut ReadContext, part: Part) -> Result<(Vec<Document>, Option<&'static str>), Failure> {
+    let (is_gated, connectors) = (cx.is_gated().await?, cx.run.connectors());
+    let chart = match recipe(cx, is_gated, part).await? {
+        Recipe::Objects(documents) => return Ok((documents, None)),
+        Recipe::Kustomization(tree) => return Ok((connectors.kustomize(tree).await?, None)),
+        Recipe::Chart(chart) => chart,
+    };
+    let (name, namespace, is_native) =
+        (cx.release_name()?, cx.stage_status().namespace.clone(), cx.renderer() == Renderer::HelmRelease);
+    // Before the gates, a chart may not look things up in the cluster. A person's credential is not Helm's to have.
+    let access =
+        if is_gated || cx.run.client.personal_client().is_some() { None } else { Some(cx.access(None).await?) };
+    let target = &*cx.reader().await?;
+    let history = if is_native { Default::default() } else { target.stored_history().await?.history };
+    let standing = target.helm_standing(&name).await?;
+    // A release that comes from Helm goes on counting from there.
+    let (number, is_upgrade) =
+        (standing.last + history.counter + 1, history.current().is_some() || standing.live() > 0);
+    let release = Release { name: &name, namespace: &namespace, access: access.as_ref() };
+    let documents =
+        connectors.helm_template(&release, chart, Revision { number, is_upgrade }, target.capabilities()).await?;
+    Ok((documents, Some(if is_upgrade { "upgrade" } else { "install" })))
+}
+
+/// Places `documents`, and reads what is live of them once `finish` has had its say.
+async fn items(
+    cx: &mut ReadContext,
+    documents: Vec<Document>,
+    finish: impl FnOnce(&mut Vec<Object>),
+) -> Result<Vec<Item>, Failure> {
+    if let Some((field_path, key)) =
+        documents.iter().find_map(|own| Some((&own.field_path, lfs::pointer_in(&own.object)?)))
+    {
+        return Err(Failure::new(Reason::InvalidManifest, format!("{field_path}: {key} {}", lfs::REFUSAL)));
+    }
+    let (redactor, pinned) = (cx.run.redactor.clone(), cx.pinned_images());
+    let target = cx.reader().await?;
+    let (mut objects, sources) = target.assign_namespaces(documents).await?;
+    mask_secrets(&objects, &redactor);
+    objects.iter_mut().for_each(|object| images::pin(&mut object.0, &pinned));
+    finish(&mut objects);
+    let mut items = target.read_live(objects, true).await?;
+    items.iter_mut().for_each(|item| item.source = sources.get(&item.object.id()).cloned());
+    Ok(items)
+}
+
+fn check_some(cx: &StepContext, documents: &[Document]) -> Result<(), Failure> {
+    let nothing = || {
+        Problem::new(
+            cx.field_path(),
+            "the manifests give no objects; check the paths, and the values that switch templates on",
+        )
+    };
+    Ok((!documents.is_empty()).then_some(()).ok_or_else(nothing)?)
+}
+
+/// All of the release. A HelmRelease's objects get no labels or copies of ours.
+pub async fn render(cx: &mut ReadContext) -> Result<Rendered, Failure> {
+    let (mut documents, event) = documents(cx, Part::All).await?;
+    let is_hook = |document: &mut Document| event.is_some() && hooks::is_hook(&document.object);
+    let all_hooks = Vec::from_iter(documents.extract_if(.., is_hook));
+    check_some(cx, &documents)?;
+    let mut chosen = [Vec::new(), Vec::new()];
+    for (list, time) in chosen.iter_mut().zip(["pre", "post"]) {
+        let event = format!("{time}-{}", event.unwrap_or_default());
+        let documents = all_hooks.iter().filter(|hook| hooks::runs_at(&hook.object, &event)).cloned().collect();
+        *list = items(cx, documents, |objects| hooks::sort(objects)).await?;
+        list.iter_mut().for_each(|item| item.anew = true);
+    }
+    let (items, [mut before, after]) = (items(cx, documents, |_| {}).await?, chosen);
+    Ok(Rendered { items: with_copies(cx, items, &mut before).await?, hooks: [before, after] })
+}
+
+/// [`adopt`]s the items, once it is known who else writes to their configuration. `early` runs before they are applied.
+async fn with_copies(cx: &mut ReadContext, items: Vec<Item>, early: &mut [Item]) -> Result<Vec<Item>, Failure> {
+    let is_shared =
+        |item: &&Item| item.live.as_ref().is_some_and(|live| config::is_written_by_others(&item.object, live));
+    let written_by_others = items.iter().filter(is_shared).map(|item| item.object.id()).collect();
+    let (mut objects, mut known) = (Vec::new(), BTreeMap::new());
+    for mut item in items {
+        let object = std::mem::take(&mut item.object);
+        known.insert(object.id(), item);
+        objects.push(object);
+    }
+    let mut users = Vec::from_iter(early.iter().map(|item| item.object.clone()));
+    adopt(cx, &mut objects, &mut users, &written_by_others)?;
+    early.iter_mut().zip(users).for_each(|(item, object)| item.object = object);
+    let copies = objects.iter().filter(|object| !known.contains_key(&object.id())).cloned().collect();
+    known.extend(cx.reader().await?.read_live(copies, true).await?.into_iter().map(|item| (item.object.id(), item)));
+    Ok(objects
+        .into_iter()
+        .filter_map(|object| known.remove(&object.id()).map(|item| Item { object, ..item }))
+        .collect())
+}
+
+/// Makes objects the release's own, and puts them in order.
+pub fn adopt(
+    cx: &StepContext,
+    objects: &mut Vec<Object>,
+    early: &mut [Object],
+    written_by_others: &BTreeSet<ObjectId>,
+) -> Result<(), Failure> {
+    if cx.renderer() != Renderer::HelmRelease {
+        let owner = TargetKey::of_status(&cx.run.plan.run.project, cx.stage_status()).id();
+        let name = cx.release_name()?;
+        config::add_copies(objects, early, &cx.stage_status().service, written_by_others);
+        for object in objects.iter_mut() {
+            claim(cx, object, &owner, &name);
+            if object.id().is_job() && object.is_awaited() {
+                job::keep_until_seen(object);
+            }
+        }
+    }
+    // An original comes before its copy, so a mistake is reported where it was written.
+    workload::sort_for_apply(objects);
+    Ok(())
+}
+
+pub fn claim(cx: &StepContext, object: &mut Object, owner: &str, release_name: &str) {
+    if config::is_copy(object) {
+        cx.run.client.labels.iter().for_each(|(key, value)| object.set_label(key, value.as_str()));
+    }
+    track::claim(object, owner, release_name);
+}
+
+/// The objects in the files that the step names.
+pub async fn render_paths(cx: &mut ReadContext) -> Result<Vec<Item>, Failure> {
+    let (documents, _) = documents(cx, Part::Paths).await?;
+    check_some(cx, &documents)?;
+    let (name, owner) = (cx.release_name()?, cx.reader().await?.owner());
+    let finish = |objects: &mut Vec<Object>| {
+        objects.iter_mut().for_each(|object| track::claim(object, &owner, &name));
+        workload::sort_for_apply(objects);
+    };
+    items(cx, documents, finish).await
+}
+
+/// Gives the Jobs among `applied` what they need of a release that the run is yet to deploy: copies of its
+/// configuration, since the old pods may read the originals, and whatever does not exist yet.
+pub async fn supply_jobs(cx: &mut ReadContext, applied: &mut Vec<Item>) -> Result<(), Failure> {
+    let mut jobs = Vec::from_iter(applied.extract_if(.., |item| item.object.id().is_job()));
+    let mut wanted = BTreeSet::from_iter(jobs.iter().flat_map(|job| config::with_account(&job.object)));
+    wanted.retain(|id| applied.iter().all(|item| item.object.id() != *id));
+    if !wanted.is_empty() && cx.deploys_later() {
+        let (mut documents, _) = documents(cx, Part::All).await?;
+        documents.retain(|document| !hooks::is_hook(&document.object));
+        let shipped = items(cx, documents, |objects| objects.retain(|object| wanted.contains(&object.id()))).await?;
+        let mut objects = Vec::from_iter(shipped.iter().map(|item| item.object.clone()));
+        let mut users = Vec::from_iter(jobs.iter().map(|job| job.object.clone()));
+        config::add_copies(&mut objects, &mut users, &cx.stage_status().service, &BTreeSet::new());
+        let used = BTreeSet::from_iter(users.iter().flat_map(config::with_account));
+        jobs.iter_mut().zip(users).for_each(|(job, object)| job.object = object);
+        objects.retain(|object| used.contains(&object.id()));
+        let (name, owner) = (cx.release_name()?, cx.reader().await?.owner());
+        objects.iter_mut().for_each(|object| claim(cx, object, &owner, &name));
+        applied.splice(
+            ..0,
+            cx.reader().await?.read_live(objects, true).await?.into_iter().filter(|item| item.live.is_none()),
+        );
+    }
+    applied.extend(jobs);
+    Ok(())
+}
+
+/// Pods may print the release's Secrets in the log lines that a failure quotes.
+pub fn mask_secrets(objects: &[Object], redactor: &Redactor) {
+    let secrets = objects.iter().filter(|object| object.id().is("", "Secret"));
+    for value in secrets.filter_map(|secret| secret.at("/data").as_object()).flat_map(|data| data.values()) {
+        let text = value.as_str().and_then(|encoded| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok());
+        text.iter().filter(|text| text.len() >= MIN_SECRET).for_each(|text| redactor.add(text));
+    }
+}

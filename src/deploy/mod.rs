@@ -1,0 +1,43 @@
+//! What steps share: their contexts and the loop that polls them, rollouts, the health watch, undo, hooks, traffic and recovery.
+
+pub mod canary_check;
+pub mod canary_route;
+pub mod capacity;
+pub mod change;
+pub mod colors;
+mod connection;
+mod context;
+pub mod edit;
+mod endpoints;
+mod exposure;
+mod handover;
+mod health_watch;
+pub mod helm_release;
+pub mod hooks;
+pub mod jobs;
+pub mod leftovers;
+pub mod manifests;
+mod nested_run;
+mod offline;
+pub mod preview;
+mod progress;
+mod recovery;
+mod redeploy_guard;
+mod remains;
+pub mod replicas;
+pub mod revision;
+pub mod rollout;
+mod runner;
+pub mod safety;
+pub mod state;
+mod step;
+pub mod traffic;
+pub mod undo;
+
+pub use connection::{DeployContext, ReadContext};
+pub use context::{Message, Reports, RunContext, StepContext};
+pub use health_watch::watch_health;
+pub use offline::{diff_offline, render_offline};
+pub use progress::{Poll, Progress};
+pub use runner::drive;
+pub use step::Step;

@@ -1,0 +1,84 @@
+//! When someone has deleted a release's history, finds at the target what must not be left behind.
+
+use super::connection::DeployContext;
+use crate::api::{StepKind, labels};
+use crate::error::Failure;
+use crate::target::{Item, StoredHistory};
+use crate::workload::canary::{self, BASELINE, CANARY};
+use crate::workload::history::{self, History};
+use crate::workload::track::{POD_LABELS, SELECTS};
+use crate::workload::{Object, budget, route, services};
+
+/// For a history that is gone, though this stage has written to it.
+pub async fn if_deleted(cx: &mut DeployContext, ledger: &mut StoredHistory) -> Result<(), Failure> {
+    if !ledger.is_new() || cx.writing_steps().next().is_none() {
+        return Ok(());
+    }
+    // Only a canary can be found again whole.
+    let is_canary = |kind: &StepKind| matches!(kind, StepKind::CanaryDeploy(_));
+    let is_whole = cx.writing_steps().any(is_canary)
+        && cx.writing_steps().all(|kind| is_canary(kind) || matches!(kind, StepKind::TrafficShift(_)));
+    // Such a step takes the history with the namespace.
+    if cx.writing_steps().any(|kind| matches!(kind, StepKind::Delete(delete) if delete.delete_namespace)) {
+        return Ok(());
+    }
+    ledger.history.open(&cx.writer(), &cx.stage().name).is_partial = !is_whole;
+    if cx.writing_steps().any(|kind| is_canary(kind) || matches!(kind, StepKind::TrafficShift(_))) {
+        find_strays(cx, &mut ledger.history).await?;
+    }
+    cx.target().await?.save(ledger).await
+}
+
+/// For a history that is gone, though some of `items` are the release's already.
+pub async fn if_forgotten(cx: &mut DeployContext, ledger: &mut StoredHistory, items: &[Item]) -> Result<(), Failure> {
+    let target = cx.target().await?;
+    let mut live = items.iter().filter_map(|item| item.live.as_ref());
+    if ledger.is_new() && live.any(|live| live.id().is("apps", "Deployment") && target.owns(live)) {
+        find_strays(cx, &mut ledger.history).await?;
+    }
+    Ok(())
+}
+
+/// Canaries, their Services, and all that sends them requests or keeps them out.
+async fn find_strays(cx: &mut DeployContext, history: &mut History) -> Result<(), Failure> {
+    let (plan, namespace) = (cx.route()?, cx.stage_status().namespace.clone());
+    let target = cx.target().await?;
+    let own = target.find(("apps/v1", "Deployment"), &namespace, |live| target.owns(live)).await?;
+    // The manifests may have a Deployment with such a track of their own. Its name is not made so.
+    let is_stray = |live: &&Object| {
+        [CANARY, BASELINE]
+            .iter()
+            .any(|track| canary::is_on_track(live, track) && live.name().ends_with(&format!("-{track}")))
+    };
+    history.format = history::FORMAT;
+    history.canaries = own.iter().filter(is_stray).map(Object::id).collect();
+    // An account that may not see Services has shifted none.
+    let mut fronts = target.find_visible(("v1", "Service"), &namespace, |_| true).await?;
+    let is_twin = |live: &&Object| {
+        let track = live.at(SELECTS)[labels::TRACK].as_str().filter(|track| [CANARY, BASELINE].contains(track));
+        target.owns(live) && track.is_some_and(|track| live.name().ends_with(track))
+    };
+    let twins = Vec::from_iter(fronts.iter().filter(is_twin));
+    let has_twin = |live: &Object| twins.iter().any(|twin| twin.id() == services::twin_id(&live.id(), CANARY));
+    let narrowed = fronts.iter().filter(|live| {
+        live.annotation(labels::NARROWED).is_some() && (has_twin(live) || target.owns(live) && !twins.is_empty())
+    });
+    history.traffic.narrowed.extend(narrowed.map(Object::id));
+    let is_ours = |live: &Object| {
+        let counts = |canary: &Object| budget::mixes(&budget::widened(live), canary.at(POD_LABELS));
+        live.annotation(labels::NARROWED).is_some() && own.iter().filter(is_stray).any(counts)
+    };
+    history
+        .traffic
+        .narrowed
+        .extend(target.find_visible(budget::BUDGETS, &namespace, is_ours).await?.iter().map(Object::id));
+    history.canaries.extend(twins.into_iter().map(Object::id));
+    if let Some(plan) = plan {
+        fronts.extend(target.get(&target.route_id(&plan).await?).await?);
+    }
+    history
+        .traffic
+        .shifted
+        .extend(fronts.iter().filter(|live| route::is_shifted(live, &target.owner())).map(Object::id));
+    Ok(())
+}

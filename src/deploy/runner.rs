@@ -1,0 +1,169 @@
+//! Polls a step: saves its state, sleeps until it has reason to look again, and retries transient errors.
+
+use std::time::Duration;
+
+use futures::future::OptionFuture;
+use jiff::Timestamp;
+use serde::Serialize;
+use tokio::sync::{oneshot, watch};
+use tokio::time::{Instant, sleep};
+
+use super::connection::{Context, DeployContext};
+use super::context::send;
+use super::{Progress, Step, StepContext};
+use crate::api::{self, FreeForm, Reason, StepKind};
+use crate::client::Backoff;
+use crate::engine::Report;
+use crate::error::{ApiError, Cause};
+use crate::plan::List;
+
+/// How long a step retries transient errors, if its timeout allows. A rollback retries them until its deadline.
+const FAULT_TIME: Duration = Duration::from_secs(60);
+/// Bounds the work of a step whose pods change all the time: it looks once in so long, after a first burst.
+const MIN_PAUSE: Duration = Duration::from_millis(20);
+const BURST: Duration = Duration::from_millis(400);
+const FIRST_RETRY: Duration = Duration::from_millis(70);
+const LAST_RETRY: Duration = Duration::from_secs(5);
+
+pub async fn drive<S: Step>(mut step: S, cx: StepContext) {
+    let mut cx = DeployContext::new(cx);
+    let saved = cx.step_status().state.clone().map(|state| api::decode("state", &state.0.into())).transpose();
+    let mut state: S::State = match saved {
+        Ok(state) => state.unwrap_or_default(),
+        Err(problem) => {
+            return send(&cx, Report::Failed(Cause::new(Reason::Unknown, problem.to_string())), None);
+        }
+    };
+    let report = until_stopped(&mut step, &mut cx, &mut state).await.unwrap_or(Report::Stopped);
+    if report == Report::Stopped {
+        // Stopping is work that nothing stops. The engine bounds its time.
+        cx.stop = watch::channel(false).1;
+        cx.target = None;
+        cx.forget();
+        while step.stop(S::Context::within(&mut cx), &state).await.is_err_and(|failure| failure.transient) {
+            sleep(FIRST_RETRY).await;
+        }
+    }
+    if !step.leaves_changes() || store(&cx, Report::Wrote).await.is_some() {
+        send(&cx, report, None);
+    }
+}
+
+/// Returns once the report is in the run's status.
+async fn store(cx: &StepContext, report: Report) -> Option<()> {
+    let (stored, is_stored) = oneshot::channel();
+    send(cx, report, Some(stored));
+    is_stored.await.ok()
+}
+
+async fn save<S: Serialize>(
+    cx: &mut DeployContext,
+    state: &mut S,
+    next: S,
+    report: impl FnOnce(FreeForm) -> Report,
+) -> Option<()> {
+    *state = next;
+    let fields = api::encode(state).as_object().cloned().unwrap_or_default();
+    store(cx, report(FreeForm(fields))).await?;
+    cx.has_saved = true;
+    cx.forget();
+    Some(())
+}
+
+async fn until_stopped<S: Step>(step: &mut S, cx: &mut DeployContext, state: &mut S::State) -> Option<Report> {
+    let (mut faulty, mut busy_until) = (None, Instant::now());
+    while !cx.is_stopping() {
+        // A poll is never dropped halfway: its write could land after the rollback has begun.
+        let progress = match step.poll(S::Context::within(cx), state).await {
+            Err(failure)
+                if failure.api_error().is_some_and(ApiError::is_over_secret_quota) && has_made_room(cx).await =>
+            {
+                Err(failure.transient())
+            }
+            Err(failure) => Err(cx.true_cause(failure).await),
+            progress => progress,
+        };
+        let (since, mut backoff) =
+            faulty.take().unwrap_or_else(|| (Instant::now(), Backoff::between(FIRST_RETRY, LAST_RETRY)));
+        let (report, pause) = match progress {
+            _ if cx.is_stopping() => break,
+            Ok(Progress::Done { message, outputs }) => return Some(Report::Done { message, outputs }),
+            Ok(Progress::Save(next)) => {
+                save(cx, state, next, Report::Saved).await?;
+                continue;
+            }
+            Ok(Progress::Measured(next, metrics)) => {
+                save(cx, state, next, |fields| Report::Measured(fields, metrics)).await?;
+                continue;
+            }
+            Ok(Progress::Hold(message)) => (Report::Held(message), None),
+            Ok(Progress::Wait { message, until }) => (
+                Report::Waiting(message),
+                until.map(|until| until.duration_since(Timestamp::now()).try_into().unwrap_or_default()),
+            ),
+            Err(failure)
+                if failure.transient
+                    && (cx.attempt.list != List::Steps
+                        || since.elapsed() < FAULT_TIME && cx.is_before_soft_deadline()) =>
+            {
+                let pause = backoff.next();
+                faulty = Some((since, backoff));
+                cx.forget();
+                (Report::Waiting(format!("trying again: {}", failure.cause.message)), Some(pause))
+            }
+            // Rights come back, and a policy gets fixed. Until then the target is half undone.
+            Err(failure)
+                if is_undoing(cx) && may_be_mended(failure.cause.reason) && Timestamp::now() < cx.hard_deadline() =>
+            {
+                let pause = backoff.next();
+                faulty = Some((since, backoff));
+                cx.target = None;
+                cx.forget();
+                (Report::Waiting(format!("trying again: {}", failure.cause.message)), Some(pause))
+            }
+            Err(failure) => {
+                cx.details.last_log_lines.extend_from_slice(failure.log());
+                return Some(Report::Failed(failure.cause));
+            }
+        };
+        send(cx, report, None);
+        busy_until = busy_until.max(Instant::now()).min(Instant::now() + BURST) + MIN_PAUSE;
+        rest(cx, busy_until > Instant::now() + BURST, pause).await;
+    }
+    None
+}
+
+async fn has_made_room(cx: &DeployContext) -> bool {
+    let Some(target) = cx.target.as_ref().filter(|_| cx.step().kind.records_change()) else { return false };
+    target.free_a_secret(&cx.writer()).await.unwrap_or_else(|failure| failure.transient)
+}
+
+fn is_undoing(cx: &StepContext) -> bool {
+    let undoes =
+        matches!(cx.step().kind, StepKind::RollingRollback(_) | StepKind::CanaryDelete(_) | StepKind::TrafficShift(_));
+    undoes && cx.attempt.list != List::Steps
+}
+
+fn may_be_mended(reason: Reason) -> bool {
+    matches!(reason, Reason::Authentication | Reason::Authorization | Reason::PolicyEvaluationFailure)
+}
+
+async fn rest(cx: &mut DeployContext, is_tired: bool, longest: Option<Duration>) {
+    let rested = OptionFuture::from(is_tired.then(|| sleep(MIN_PAUSE)));
+    let (mut target, mut watches) = (cx.target.take(), std::mem::take(&mut cx.watches));
+    let changed = async {
+        match &mut target {
+            Some(target) => target.changed().await,
+            None => cx.wake.notified().await,
+        }
+    };
+    tokio::select! {
+        biased;
+        () = cx.stopped() => {}
+        () = changed => drop(rested.await),
+        () = watches.changed() => sleep(MIN_PAUSE).await,
+        () = sleep(longest.unwrap_or(Duration::MAX)) => {}
+    }
+    cx.target = target;
+    cx.watches = watches;
+}

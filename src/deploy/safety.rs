@@ -1,0 +1,130 @@
+//! Refuses, before the first write, a deployment that cannot be safe.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::Pod;
+
+use super::connection::DeployContext;
+use super::{StepContext, edit, endpoints};
+use crate::api::{Metadata, Renderer, StepKind, labels};
+use crate::error::Failure;
+use crate::target::{Item, Target};
+use crate::workload::track::{POD_LABELS, SELECTS};
+use crate::workload::{Object, ObjectId, canary, pods, safety, selectors, services};
+
+const NAME: &str = "app.kubernetes.io/name";
+const INSTANCE: &str = "app.kubernetes.io/instance";
+
+/// `doubled` is the workload among `items` of which two versions are to run side by side.
+pub async fn check(cx: &mut DeployContext, items: &[Item], doubled: Option<&Item>) -> Result<(), Failure> {
+    if let Some(item) = doubled {
+        check_may_double(cx.target().await?, item, items).await?;
+    }
+    for item in items.iter().filter(|item| item.object.id().is_workload() && item.object.is_awaited()) {
+        match &item.live {
+            Some(live) => endpoints::check_template(cx.target().await?, item, live, items).await?,
+            None if item.object.given_replicas() != Some(0) => check_only_copy(cx, item, items).await?,
+            None => {}
+        }
+    }
+    if prunes(cx) {
+        endpoints::check_dropped(cx, items).await?;
+    }
+    endpoints::check_routes(items)
+}
+
+fn prunes(cx: &StepContext) -> bool {
+    let prunes = |kind: &StepKind| match kind {
+        StepKind::RollingDeploy(spec) => spec.prune,
+        StepKind::BlueGreenDeploy(spec) => spec.prune,
+        _ => false,
+    };
+    cx.renderer() == Renderer::HelmRelease || cx.stage().steps.iter().any(|step| prunes(&step.kind))
+}
+
+async fn check_may_double(target: &Target, item: &Item, items: &[Item]) -> Result<(), Failure> {
+    let mut claims = Vec::new();
+    for id in safety::written_claims(&item.object) {
+        match items.iter().find(|item| item.object.id() == id) {
+            Some(shipped) => claims.push(shipped.object.clone()),
+            None => claims.extend(target.get_visible(&id).await?),
+        }
+    }
+    let why = safety::why_alone(&item.object, &claims);
+    why.map_or(Ok(()), |why| Err(item.invalid(&format!("no second version may run beside it: {why}"))))
+}
+
+/// Refuses a new workload if the same application would go on running beside it under another name.
+async fn check_only_copy(cx: &mut DeployContext, item: &Item, items: &[Item]) -> Result<(), Failure> {
+    let (id, name, labels) = (item.object.id(), cx.release_name()?, item.object.at(POD_LABELS));
+    let prunes = prunes(cx);
+    let has_default_name = cx.run.plan.deployment(cx.stage()).is_some_and(|own| own.service.release_name.is_none());
+    let objects =
+        Vec::from_iter(items.iter().filter(|item| !item.object.id().is_config()).map(|item| item.object.clone()));
+    let (is_chart, target) = (cx.renderer().is_helm(), cx.target().await?);
+    // The check of rights, which follows, names all that are missing.
+    let Ok(history) = target.stored_history().await.map(|ledger| ledger.history) else { return Ok(()) };
+    let mut known = &history.owned | &objects.iter().map(Object::id).collect();
+    let in_helm = if is_chart { target.helm_standing(&name).await?.live() } else { 0 };
+    if in_helm > 0 {
+        known.extend(target.helm_objects(&name, in_helm).await?.iter().map(Object::id));
+    }
+    let stranger =
+        |pod: &Pod| owner_of(pod).filter(|owner| !known.contains(owner) && !canary::is_candidate(&pods::labels(pod)));
+    let refuse = |other: &ObjectId, remedy: &str| {
+        Err(item.invalid(&format!("{other} runs the same application, and would go on beside it; {remedy}")))
+    };
+
+    let fronts = objects.iter().filter(|own| services::is_service(own) && services::selects(own, labels));
+    let selectors = [selectors::matching(&item.object)]
+        .into_iter()
+        .chain(fronts.map(|own| selectors::selector_of(own.at(SELECTS))));
+    for selector in BTreeSet::from_iter(selectors.filter(|selector| !selector.is_empty())) {
+        // Two releases may well stand behind one Service.
+        let is_twin = |pod: &&Pod| {
+            pod.label(labels::RELEASE_NAME).is_none() || selectors::is_selected_by(&item.object, &pods::labels(pod))
+        };
+        if let Some(other) =
+            target.running_pods(&id.namespace, &selector).await?.iter().filter(is_twin).find_map(stranger)
+        {
+            return refuse(&other, "give it that name to adopt that one, delete that one, or make their labels differ");
+        }
+    }
+    if let Some(application) =
+        labels[NAME].as_str().filter(|_| has_default_name && history.current().is_none() && labels[INSTANCE] == *name)
+    {
+        let selector = format!("{NAME}={application},{INSTANCE},{INSTANCE}!={name},!{}", labels::RELEASE_NAME);
+        for pod in target.running_pods(&id.namespace, &selector).await? {
+            let instance = pod.label(INSTANCE).unwrap_or_default();
+            if let Some(other) = stranger(&pod)
+                && !target.is_helm_release_of_reins(instance).await?
+            {
+                return refuse(
+                    &other,
+                    &format!("set the Service's releaseName to {instance} to adopt it, or to {name} to run both"),
+                );
+            }
+        }
+    }
+    let dropped = history.leftovers(&objects).into_iter().filter(|id| id.is_workload() && !prunes);
+    for Item { object: live, .. } in edit::live_items(cx, dropped).await? {
+        let was_renamed = live.at(POD_LABELS)[labels::RELEASE_NAME].as_str().is_some_and(|old| old != name);
+        if was_renamed
+            && live.replicas() > 0
+            && cx.target().await?.owns(&live)
+            && !safety::is_superseded(&live, &objects)
+            && !live.is_spared_by_pruning()
+        {
+            return refuse(&live.id(), "keep the Service's releaseName, or set prune: true");
+        }
+    }
+    Ok(())
+}
+
+fn owner_of(pod: &Pod) -> Option<ObjectId> {
+    let (kind, name) = match pods::deployment_of(pod) {
+        Some(name) => ("Deployment", name),
+        None => pod.owners().first().map(|owner| (&*owner.kind, &*owner.name))?,
+    };
+    Some(ObjectId::new("apps/v1", kind, pod.namespace(), name)).filter(ObjectId::is_workload)
+}

@@ -1,0 +1,265 @@
+//! What steps share to move requests safely: keeping a new version out, switching colors, and moving back.
+
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use super::connection::{DeployContext, ReadContext};
+use super::{Progress, StepContext, change, edit};
+use crate::api::{Problem, StepKind, Time};
+use crate::error::Failure;
+use crate::plan::{self, List, RoutePlan, StepPlan};
+use crate::target::{Item, StoredHistory, Versions};
+use crate::workload::color::Color;
+use crate::workload::handover::Handover;
+use crate::workload::history::History;
+use crate::workload::route::{self, Standing};
+use crate::workload::track::{POD_LABELS, SELECTS, TEMPLATE_HASH};
+use crate::workload::{Object, ObjectId, budget, services};
+
+impl StepContext {
+    pub fn route(&self) -> Result<Option<RoutePlan>, Failure> {
+        self.evaluate(|scope, evaluator| Ok(scope.deployment().map(|own| own.route(evaluator)).transpose()?.flatten()))
+    }
+
+    /// How long a color that a rollback leaves keeps its pods: as long as the stage would have kept the old one's.
+    pub fn drain_time(&self) -> SignedDuration {
+        let written = self.stage().steps.iter().find_map(|step| match &step.kind {
+            StepKind::BlueGreenScaleDown(step) => self.evaluate(|_, evaluator| plan::drain(evaluator, "", step)).ok(),
+            _ => None,
+        });
+        written.unwrap_or_else(|| self.settle_time())
+    }
+
+    /// Whether `skipIfUnchanged` has left the steps that follow it without a new color.
+    pub fn skipped_unchanged(&self) -> bool {
+        let deploy = plan::staged_by(self.earlier_steps()).filter(|_| self.attempt.list == List::Steps);
+        deploy.is_some_and(|at| self.stage_status().steps[at].outputs.get("skipped").is_some_and(|text| text == "true"))
+    }
+
+    /// How long a change of a route or a selector takes to reach every proxy.
+    pub fn settle_time(&self) -> SignedDuration {
+        self.route().ok().flatten().map_or(plan::DEFAULT_SETTLE, |route| route.settle)
+    }
+}
+
+/// The Service's route: as it is live, or else as it is among `items`. The rights to shift it are checked.
+pub async fn find_route(cx: &mut DeployContext, items: &[Item]) -> Result<Option<(RoutePlan, Object)>, Failure> {
+    let Some(plan) = cx.route()? else { return Ok(None) };
+    let target = cx.target().await?;
+    let id = target.route_id(&plan).await?;
+    let written = items.iter().find(|item| item.object.id() == id);
+    target.check_route_rights(&id, written.is_some()).await?;
+    let live = target.get(&id).await?.map(|live| target.as_written(&live));
+    let missing =
+        format!("{id} does not exist in namespace {}; add it to the manifests, or correct the name", id.namespace);
+    match live.or_else(|| written.map(|item| item.object.clone())) {
+        Some(route) => Ok(Some((plan, route))),
+        None => Err(Problem::new(plan.field_path, missing).into()),
+    }
+}
+
+/// Refuses, before the new version is up, a shift by headers that the route has no room for.
+pub fn check_room(
+    cx: &StepContext,
+    plan: &RoutePlan,
+    route: &Object,
+    services: &BTreeSet<String>,
+) -> Result<(), Failure> {
+    let is_by_header =
+        |step: &StepPlan| matches!(&step.kind, StepKind::TrafficShift(shift) if !shift.headers.is_empty());
+    let why = route::lacks_room(route, services).filter(|_| cx.stage().steps.iter().any(is_by_header));
+    why.map_or(Ok(()), |why| Err(Problem::new(&plan.field_path, why).into()))
+}
+
+/// The policies, among `items` or live, that a twin of one of the release's Services may need a copy of.
+pub async fn policies(cx: &mut ReadContext, items: &[Item], namespace: &str) -> Result<Vec<Object>, Failure> {
+    let (target, mut all) = (cx.reader().await?, Vec::new());
+    for (kind, versions) in route::policies::KINDS {
+        all.extend(items.iter().filter(|item| item.collection.kind == kind).map(|item| item.object.clone()));
+        for version in versions {
+            if let Some(live) = target.find_custom(&ObjectId::new(version, kind, namespace, "")).await? {
+                all.extend(
+                    live.into_iter()
+                        .filter(|live| !target.owns(live) && items.iter().all(|item| item.object.id() != live.id())),
+                );
+                break;
+            }
+        }
+    }
+    Ok(all)
+}
+
+/// The mistake of a route that does not lead to `what`.
+pub fn leads_elsewhere(plan: &RoutePlan, what: impl std::fmt::Display) -> Failure {
+    let message =
+        format!("no rule of {}/{} sends requests to {what}; add one, or name another route", plan.kind, plan.name);
+    Problem::new(&plan.field_path, message).into()
+}
+
+/// Keeps the new version's pods out of the Services and budgets that the history names. Says if it changed a Service.
+pub async fn narrow(cx: &mut DeployContext, history: &History, newcomers: Option<&Value>) -> Result<bool, Failure> {
+    let (target, mut has_changed) = (cx.target().await?, false);
+    for id in &history.traffic.narrowed {
+        let Some(live) = target.get(id).await?.filter(|live| target.as_written(live) == *live) else { continue };
+        if budget::is_budget(&live) {
+            target.rewrite(id, |live| budget::narrowed(live, newcomers)).await?;
+            continue;
+        }
+        let label = target.serving_label(&live, newcomers).await?;
+        target.rewrite(id, |live| services::narrowed(live, label)).await?;
+        has_changed = true;
+    }
+    Ok(has_changed)
+}
+
+/// The disruption budgets that would count `newcomers` beside the pods that serve.
+pub async fn budgets(cx: &mut DeployContext, namespace: &str, newcomers: &Value) -> Result<Vec<ObjectId>, Failure> {
+    let mixes = |live: &Object| budget::mixes(&budget::widened(live), newcomers);
+    Ok(cx.target().await?.find_visible(budget::BUDGETS, namespace, mixes).await?.iter().map(Object::id).collect())
+}
+
+/// Widens each narrowed Service that would keep out the pods of a workload among `objects`.
+pub async fn admit(cx: &mut DeployContext, objects: &[Object], handover: &Handover) -> Result<(), Failure> {
+    let target = cx.target().await?;
+    let narrowed = target.stored_history().await?.history.traffic.narrowed;
+    for id in narrowed.iter().filter(|id| id.is("", "Service") && !handover.is_crossing(&Object::named((*id).clone())))
+    {
+        let admitting = |live: &Object| {
+            let wide = services::widened(live);
+            let is_kept_out = |pods| services::selects(&wide, pods) && !services::selects(live, pods);
+            if objects.iter().map(|object| object.at(POD_LABELS)).any(is_kept_out) { wide } else { live.clone() }
+        };
+        target.rewrite(id, admitting).await?;
+    }
+    Ok(())
+}
+
+/// As [`move_back`], before a canary goes: its pods also leave the Services that [`admit`] has widened.
+pub async fn leave_canary<S>(
+    cx: &mut DeployContext,
+    ledger: &mut StoredHistory,
+) -> Result<Option<Progress<S>>, Failure> {
+    let History { canaries, traffic, .. } = &ledger.history;
+    if !traffic.narrowed.is_empty() && !edit::live_items(cx, canaries.clone()).await?.is_empty() {
+        match narrow(cx, &ledger.history, None).await {
+            Ok(true) => {
+                ledger.history.traffic.moved = Some(Timestamp::now());
+                cx.target().await?.save(ledger).await?;
+            }
+            Err(failure) if failure.transient => return Err(failure),
+            // Where no label tells the pods apart, the canary's stop as any pod behind a Service does.
+            _ => {}
+        }
+    }
+    move_back(cx, ledger).await
+}
+
+/// Undoes [`narrow`], unless a staged color must still be kept out. The caller saves the history.
+pub async fn widen(cx: &mut DeployContext, history: &mut History) -> Result<(), Failure> {
+    if history.staged.is_some() {
+        return Ok(());
+    }
+    for id in std::mem::take(&mut history.traffic.narrowed) {
+        cx.target().await?.rewrite(&id, services::widened).await?;
+    }
+    Ok(())
+}
+
+/// A Service that is narrowed to one template would lose all its pods if `workload` rolled.
+pub async fn check_may_roll(cx: &mut DeployContext, workload: &Item) -> Result<(), Failure> {
+    let target = cx.target().await?;
+    let history = target.stored_history().await?.history;
+    if history.canaries.contains(&workload.object.id()) || Color::of_pods(&workload.object).is_some() {
+        return Ok(());
+    }
+    for id in &history.traffic.narrowed {
+        let by_template = target.get(id).await?.filter(|live| !live.at(SELECTS)[TEMPLATE_HASH].is_null());
+        if by_template.is_some_and(|live| services::selects(&target.as_written(&live), workload.object.at(POD_LABELS)))
+        {
+            let why = format!(
+                "{id} selects just its present pods while the new version waits; change it after the promotion"
+            );
+            return Err(workload.invalid(&why));
+        }
+    }
+    Ok(())
+}
+
+/// Puts all that is shifted back as it was written. `None` once requests have had time to follow.
+pub async fn move_back<S>(cx: &mut DeployContext, ledger: &mut StoredHistory) -> Result<Option<Progress<S>>, Failure> {
+    let (shifted, patient) =
+        (std::mem::take(&mut ledger.history.traffic.shifted), Timestamp::now() < cx.hard_deadline());
+    let target = cx.target().await?;
+    let release = target.owner();
+    for id in &shifted {
+        target.rewrite(id, |live| route::restore(live, &release)).await?;
+    }
+    for id in shifted.iter().filter(|_| patient) {
+        // What else may be wrong with the route, it had before.
+        if let Some((_, Standing::Unseen(why))) = target.standing(id).await? {
+            let message = format!("moving traffic back: {id}: {why}");
+            return Ok(Some(Progress::Wait { message, until: Some(cx.hard_deadline()) }));
+        }
+    }
+    if !shifted.is_empty() {
+        ledger.history.traffic.moved = Some(Timestamp::now());
+        target.save(ledger).await?;
+    }
+    Ok(drain(cx, &ledger.history, cx.settle_time()))
+}
+
+/// `None` once `time` has passed since requests last moved.
+pub fn until_drained<S>(history: &History, time: SignedDuration) -> Option<Progress<S>> {
+    let end = Time::after(history.traffic.moved?, time);
+    let message = format!("letting requests drain until {end:.0}");
+    (Timestamp::now() < end).then_some(Progress::Wait { message, until: Some(end) })
+}
+
+/// As [`until_drained`], but it does not time out a step whose work is done.
+pub fn drain<S>(cx: &StepContext, history: &History, time: SignedDuration) -> Option<Progress<S>> {
+    let progress = until_drained(history, time).filter(|_| Timestamp::now() < cx.hard_deadline())?;
+    Progress::sooner(Some(progress), Some(Progress::Wait { message: String::new(), until: Some(cx.hard_deadline()) }))
+}
+
+/// Applies the Services that a rollout has held back until its pods were ready.
+pub async fn switch(cx: &mut DeployContext, front: Vec<Object>) -> Result<(), Failure> {
+    let mut ledger = change::load_history(cx).await?;
+    let target = cx.target().await?;
+    let mut items = target.read_live(front, false).await?;
+    let mut narrowed = BTreeSet::<ObjectId>::new();
+    for item in &mut items {
+        let loses_color =
+            item.live.as_ref().and_then(Color::selected_by).is_some() && Color::selected_by(&item.object).is_none();
+        if !loses_color || !item.object.at(SELECTS).is_object() {
+            continue;
+        }
+        // The colors would go on getting requests until they are removed.
+        match target.serving_label(&item.object, None).await {
+            Ok(label) => item.object = services::narrowed(&item.object, label),
+            Err(failure) if failure.transient => return Err(failure),
+            Err(_) => continue,
+        }
+        narrowed.insert(item.object.id());
+    }
+    ledger.history.traffic.narrowed.extend(narrowed);
+    target.save(&mut ledger).await?;
+    for item in &items {
+        target.apply_one(item).await?;
+    }
+    Ok(())
+}
+
+/// The pods of the new version and of the old. Others never stand in for a canary or a color that is missing.
+pub async fn versions(cx: &mut ReadContext) -> Result<Versions, Failure> {
+    let (name, follows_canary) = (cx.release_name()?, plan::follows_canary(cx.earlier_steps()));
+    let follows_color = plan::staged_by(cx.earlier_steps()).is_some() && !cx.skipped_unchanged();
+    let target = cx.reader().await?;
+    let history = target.stored_history().await?.history;
+    match history.sides() {
+        _ if follows_color && history.staged.is_none() => Ok(Versions::default()),
+        Some(sides) if !follows_canary => target.color_versions(sides).await,
+        _ => target.versions(&name, history.current().map(|current| &current.manifests), follows_canary).await,
+    }
+}

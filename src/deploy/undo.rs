@@ -1,0 +1,224 @@
+//! Puts the target back as it was just before a stage changed it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::connection::DeployContext;
+use super::rollout::Rollout;
+use super::state::State;
+use super::{
+    Poll, Progress, StepContext, capacity, change, edit, helm_release, redeploy_guard, remains, replicas, traffic,
+};
+use crate::api::{self, Blob, Reason, format};
+use crate::error::Failure;
+use crate::target::{Purpose, StoredHistory};
+use crate::workload::{Object, ObjectId, history};
+
+/// Bounds the size of a saved state.
+const MAX_REASON: usize = 1024;
+
+fn history_lost(how: &str) -> Failure {
+    Failure::new(
+        Reason::HistoryLost,
+        format!("the release's history {how}; deploy the version you want with a new run"),
+    )
+}
+
+/// The history, if it still has the stage's change.
+pub async fn own_history(cx: &mut DeployContext) -> Result<(StoredHistory, history::Change), Failure> {
+    let ledger = change::load_history(cx).await?;
+    let lost = || history_lost("has no record of this run");
+    let change = ledger.history.change(&cx.writer(), &cx.stage().name).cloned().ok_or_else(lost)?;
+    Ok((ledger, change))
+}
+
+pub async fn poll(slot: &mut Option<Rollout>, cx: &mut DeployContext, state: &State) -> Poll<State> {
+    if !state.given_up.is_empty() {
+        return go_forward(slot.get_or_insert_with(Rollout::restoring), cx, state).await;
+    }
+    let rollout = match slot {
+        Some(rollout) if state.manifests.is_some() => rollout,
+        _ => match prepare(cx, state).await? {
+            Ok(rollout) => slot.insert(rollout),
+            Err(progress) => return Ok(progress),
+        },
+    };
+    // The canary may be all that serves, so it goes only when the stable pods are ready.
+    let given_up = match (rollout.poll(cx, state).await, &state.way_back) {
+        (Ok(None), _) => return finish(cx).await,
+        (Ok(Some(Progress::Wait { message, .. })), Some(_)) if !cx.is_before_soft_deadline() => message,
+        (Ok(Some(progress)), Some(_)) if cx.is_before_soft_deadline() => {
+            let at_the_latest = || cx.wait_until_soft_deadline(String::new());
+            return Ok(Progress::sooner(Some(progress), Some(at_the_latest())).unwrap_or_else(at_the_latest));
+        }
+        (Ok(Some(progress)), _) => return Ok(progress),
+        (Err(failure), Some(_)) if failure.cause.reason == Reason::RolloutFailed && !failure.transient => {
+            failure.cause.message
+        }
+        (Err(failure), _) => return Err(failure),
+    };
+    *slot = None;
+    let given_up = api::shorten(&cx.run.redactor.redact(&given_up), MAX_REASON);
+    Ok(Progress::Save(State { given_up, ..State::of(Vec::from_iter(state.way_back.clone())) }))
+}
+
+/// All that comes before the objects are restored. Gives the rollout that restores them, once its state is saved.
+async fn prepare(cx: &mut DeployContext, state: &State) -> Result<Result<Rollout, Progress<State>>, Failure> {
+    let (mut ledger, change) = own_history(cx).await?;
+    // Otherwise it is this run that has undone it, and the operator stopped before saying so.
+    if change.undone
+        && change.lost.is_empty()
+        && cx.run.plan.run.undoes.is_some()
+        && ledger.history.writer.run != cx.run.plan.run.name
+    {
+        cx.details.already_undone = true;
+        return Ok(Err(Progress::done("an earlier run has undone it")));
+    }
+    if state.manifests.is_none()
+        && state.way_back.is_none()
+        && !change.undoing
+        && was_working(cx)
+        && !change.to_restore().is_empty()
+    {
+        let ids = &change.recorded() | &ids_in(cx, change.previous.as_ref()).await?;
+        let (mut snapshots, target) = (Vec::new(), cx.target().await?);
+        for id in &ids {
+            snapshots.extend(target.get(id).await?.map(|live| target.snapshot(&live)));
+        }
+        return Ok(Err(Progress::Save(State {
+            way_back: Some(change::store(cx, snapshots).await?),
+            ..State::default()
+        })));
+    }
+    if state.manifests.is_none() {
+        // A webhook or a quota that the change has brought could refuse the undo's writes, or the old pods.
+        let added = change.added.iter().chain(&change.created).filter(|id| id.restricts_admission());
+        cx.target().await?.remove(&added.cloned().collect(), Purpose::Undo, false).await?;
+    }
+    if !change.undone && !change.undoing {
+        let started = remains::jobs(cx, &change).await?;
+        let record = ledger.history.open(&cx.writer(), &cx.stage().name);
+        record.undoing = true;
+        record.started.extend(started);
+        cx.target().await?.save(&mut ledger).await?;
+    }
+    if !change.counts.is_empty() {
+        replicas::undo(cx).await?;
+    }
+    if let Some(progress) = move_back(cx).await? {
+        return Ok(Err(progress));
+    }
+    // It only ran a canary or made new objects, or it is undone and the operator stopped before saying so.
+    if change.applied.is_none() && change.snapshots.is_empty() {
+        return finish(cx).await.map(Err);
+    }
+    if state.manifests.is_none() {
+        // An autoscaler that the change brought must not keep the restored replica count from applying.
+        let autoscalers = change.added.iter().chain(&change.created).filter(|id| id.is_autoscaler()).cloned().collect();
+        cx.target().await?.remove(&autoscalers, Purpose::Undo, false).await?;
+        let begun = match &change.helm {
+            Some(helm) => helm_release::begin_undo(cx, helm, change.to_restore()).await?,
+            None => State::of(change.to_restore()),
+        };
+        return Ok(Err(Progress::Save(State { way_back: state.way_back.clone(), ..begun })));
+    }
+    let mut rollout = Rollout::restoring();
+    rollout.admits = change.applied.is_some() && !ledger.history.canaries.is_empty();
+    rollout.skipped = change.added;
+    Ok(Ok(rollout))
+}
+
+/// Whether the stage had succeeded, so that its version is better than an old one that no longer starts.
+fn was_working(cx: &StepContext) -> bool {
+    let stage = cx.stage_status();
+    stage.unwinding && stage.unhealthy.is_empty() && stage.steps.iter().all(|step| !step.phase.is_failure())
+}
+
+async fn go_forward(rollout: &mut Rollout, cx: &mut DeployContext, state: &State) -> Poll<State> {
+    if let Some(progress) = rollout.poll(cx, state).await? {
+        return Ok(progress);
+    }
+    let (mut ledger, _) = own_history(cx).await?;
+    ledger.history.open(&cx.writer(), &cx.stage().name).undoing = false;
+    traffic::widen(cx, &mut ledger.history).await?;
+    cx.target().await?.save(&mut ledger).await?;
+    let message = format!("the earlier version does not start, so the one that was live stays: {}", state.given_up);
+    Err(Failure::new(Reason::RolloutFailed, message))
+}
+
+/// Shifted requests go back first, to as many pods as there were.
+async fn move_back(cx: &mut DeployContext) -> Result<Option<Progress<State>>, Failure> {
+    let (mut ledger, change) = own_history(cx).await?;
+    if !ledger.history.traffic.shifted.is_empty()
+        && let Some(progress) = await_scaled(cx, &change).await?
+    {
+        return Ok(Some(progress));
+    }
+    traffic::move_back(cx, &mut ledger).await
+}
+
+async fn await_scaled(cx: &mut DeployContext, change: &history::Change) -> Result<Option<Progress<State>>, Failure> {
+    let scaled = edit::live_items(cx, &(&change.scaled - &change.added) - &change.created).await?;
+    edit::wait_for(cx, &Vec::from_iter(scaled.into_iter().map(|item| item.object)), false).await
+}
+
+async fn finish(cx: &mut DeployContext) -> Poll<State> {
+    let (_, change) = own_history(cx).await?;
+    if change.is_partial {
+        return Err(history_lost("was deleted during the run, so not all is undone"));
+    }
+    if let Some(progress) = await_scaled(cx, &change).await? {
+        return Ok(progress);
+    }
+    if let Some(progress) = capacity::free_autoscalers(cx).await? {
+        return Ok(progress);
+    }
+    if let Some(helm) = &change.helm {
+        let kept = &ids_in(cx, change.previous.as_ref()).await? | &(&change.recorded() - &change.added);
+        helm_release::undo_install(cx, helm, &kept).await?;
+    }
+    match remove_added(cx).await? {
+        Progress::Done { .. } if !change.lost.is_empty() => {
+            let lost = api::list(&Vec::from_iter(change.lost.iter().map(ObjectId::to_string)));
+            Err(Failure::new(
+                Reason::RolloutFailed,
+                format!("all else is undone, but {lost} was deleted with its data; restore it from a backup"),
+            ))
+        }
+        progress => Ok(progress),
+    }
+}
+
+/// Removes the canary and all else that the stage added, and records its change as undone.
+pub async fn remove_added<S>(cx: &mut DeployContext) -> Poll<S> {
+    let (writer, stage, patient) = (cx.writer(), cx.stage().name.clone(), cx.is_before_soft_deadline());
+    let (mut ledger, change) = own_history(cx).await?;
+    if let Some(progress) = traffic::leave_canary(cx, &mut ledger).await? {
+        return Ok(progress);
+    }
+    let history = &mut ledger.history;
+    let removal = cx.target().await?.remove(&history.to_remove(&stage), Purpose::Undo, patient).await?;
+    if let Some(message) = removal.waiting {
+        return Ok(cx.wait_until_soft_deadline(message));
+    }
+    history.forget(&removal.gone);
+    let stays = remains::settle(cx, &change, &removal.kept).await?;
+    let left = history.current().map(|current| current.artifacts.clone());
+    history.undo(&writer, &stage);
+    redeploy_guard::note_undone(cx, history, left);
+    traffic::widen(cx, history).await?;
+    change::conclude(cx, &mut ledger).await?;
+    let message = match ledger.history.current() {
+        Some(revision) => format!("revision {} is live", revision.number),
+        None => "the target is as before the run".to_owned(),
+    };
+    if stays.is_empty() {
+        return Ok(Progress::done(message));
+    }
+    let outputs = BTreeMap::from([(format::STAYS.to_owned(), stays.clone())]);
+    Ok(Progress::Done { message: format!("{message}; not undone: {stays}"), outputs })
+}
+
+pub async fn ids_in(cx: &mut DeployContext, blob: Option<&Blob>) -> Result<BTreeSet<ObjectId>, Failure> {
+    let Some(blob) = blob else { return Ok(BTreeSet::new()) };
+    Ok(cx.target().await?.load(blob).await?.objects.iter().map(Object::id).collect())
+}

@@ -1,0 +1,71 @@
+//! Reads and resets the status of a stage's steps.
+
+use crate::api::{Phase, Reason, StageStatus, StepStatus};
+use crate::error::Cause;
+use crate::plan::{List, StagePlan};
+
+pub fn steps_of(stage: &StageStatus, list: List) -> &Vec<StepStatus> {
+    match list {
+        List::Steps => &stage.steps,
+        List::Rollback => &stage.rollback_steps,
+        List::Cleanup => &stage.cleanup_steps,
+    }
+}
+
+pub(super) fn steps_of_mut(stage: &mut StageStatus, list: List) -> &mut Vec<StepStatus> {
+    match list {
+        List::Steps => &mut stage.steps,
+        List::Rollback => &mut stage.rollback_steps,
+        List::Cleanup => &mut stage.cleanup_steps,
+    }
+}
+
+pub fn all_steps(stage: &StageStatus) -> impl Iterator<Item = &StepStatus> {
+    stage.steps.iter().chain(&stage.rollback_steps).chain(&stage.cleanup_steps)
+}
+
+pub(super) fn all_steps_mut(stage: &mut StageStatus) -> impl Iterator<Item = &mut StepStatus> {
+    stage.steps.iter_mut().chain(&mut stage.rollback_steps).chain(&mut stage.cleanup_steps)
+}
+
+/// Whether a step other than the one at `own` has deployed. If not, a `rollingRollback` among the steps goes back a revision.
+pub fn has_deployed(plan: &StagePlan, stage: &StageStatus, own: usize) -> bool {
+    let mut steps = plan.steps.iter().zip(&stage.steps).enumerate();
+    steps.any(|(position, (plan, step))| position != own && step.wrote && !plan.kind.is_edit())
+}
+
+pub(super) fn has_begun(steps: &[StepStatus]) -> bool {
+    steps.iter().any(|step| !matches!(step.phase, Phase::Pending | Phase::Skipped))
+}
+
+/// MarkAsSuccess leaves a reason, and has done nothing at the target.
+pub fn did_its_work(step: &StepStatus) -> bool {
+    step.phase == Phase::Succeeded && step.reason.is_none()
+}
+
+pub(super) fn has_written(stage: &StageStatus) -> bool {
+    stage.steps.iter().any(|step| step.wrote)
+}
+
+pub(super) fn failure_in(stage: &StageStatus, list: List) -> Option<Cause> {
+    let step = steps_of(stage, list).iter().find(|step| step.phase.is_failure() && !step.ignored)?;
+    Some(Cause::in_step(step.reason.unwrap_or(Reason::Unknown), &step.name, &step.message))
+}
+
+/// Whether an attempt is under way. Before one, between two, and in an intervention, none is.
+pub fn is_in_attempt(step: &StepStatus) -> bool {
+    step.phase.is_active() && step.deadline.is_some() && step.on_timeout.is_none()
+}
+
+pub(super) fn describe_wait(step: &StepStatus) -> Cause {
+    if step.on_timeout.is_none() {
+        return Cause::in_step(step.reason.unwrap_or(Reason::Pending), &step.name, &step.message);
+    }
+    let message = format!("waiting for Retry, MarkAsSuccess, Ignore or Rollback after: {}", step.message);
+    Cause::in_step(Reason::WaitingForIntervention, &step.name, &message)
+}
+
+/// The phase of what ends for `reason`, if nothing is rolled back.
+pub fn ending(reason: Reason) -> Phase {
+    if reason.cancels() { Phase::Cancelled } else { Phase::Failed }
+}

@@ -1,0 +1,50 @@
+//! `diff`: shows what a deployment would change, with no write.
+
+use serde_json::Value;
+
+pub use crate::api::Diff;
+use crate::api::{self, StepKind};
+use crate::deploy::preview::compare;
+use crate::deploy::{Poll, Progress, ReadContext, Step};
+
+/// All of a run's diffs together get half of what its outputs may take.
+const MAX_DIFF_BYTES: usize = 32 * 1024;
+
+impl Step for Diff {
+    type Context = ReadContext;
+    type State = Value;
+
+    async fn poll(&mut self, cx: &mut ReadContext, _: &Value) -> Poll<Value> {
+        let (changed, text) = compare(cx).await?;
+        let steps = cx
+            .run
+            .plan
+            .stages
+            .iter()
+            .flat_map(|stage| stage.all_steps())
+            .filter(|step| matches!(step.kind, StepKind::Diff(_)));
+        let text = shorten_lines(&text, MAX_DIFF_BYTES / steps.count().max(1));
+        let message = if changed.is_empty() {
+            "nothing would change".to_owned()
+        } else {
+            format!("would change {}", api::list(&changed))
+        };
+        Ok(Progress::Done {
+            message,
+            outputs: [("changed".to_owned(), (!changed.is_empty()).to_string()), ("diff".to_owned(), text)].into(),
+        })
+    }
+}
+
+/// Whole lines that take at most `bytes` in JSON.
+fn shorten_lines(text: &str, bytes: usize) -> String {
+    let (mut kept, mut size, mut lines) = (String::new(), 0, text.split_inclusive('\n'));
+    for line in lines.by_ref() {
+        size += Value::from(line).to_string().len() - 2;
+        if size > bytes {
+            return format!("{kept}... and {} more lines\n", lines.count() + 1);
+        }
+        kept.push_str(line);
+    }
+    kept
+}
