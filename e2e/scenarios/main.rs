@@ -77,6 +77,7 @@ mod secrets;
 mod shipped_configuration;
 mod stale_actions;
 mod stale_cache;
+mod status_fields;
 mod steady_state;
 mod steering;
 mod surroundings;

@@ -17,7 +17,7 @@ pub struct Options {
     service: Option<String>,
 }
 
-/// One revision of a release.
+/// One revision of a deployment target.
 #[derive(Serialize)]
 pub struct Row {
     pub namespace: String,

@@ -13,7 +13,7 @@ use crate::target::{Item, StoredHistory};
 use crate::workload::history::{HelmChange, History, Staged};
 use crate::workload::{Object, ObjectId, adopt, config};
 
-/// The release's history, unless a later run has written to it.
+/// The deployment target's history, unless a later run has written to it.
 pub async fn load_history(cx: &mut DeployContext) -> Result<StoredHistory, Failure> {
     let stored = cx.target().await?.stored_history().await;
     check_writer(cx, stored?).await

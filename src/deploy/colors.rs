@@ -1,4 +1,4 @@
-//! What the blue/green steps share: giving a release its color, and retiring one.
+//! What the blue/green steps share: giving the manifests their color, and retiring one.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ use crate::workload::history::{History, Staged};
 use crate::workload::route::policies;
 use crate::workload::{Object, ObjectId, services};
 
-/// A rendered release, beside the version that serves.
+/// Rendered manifests, beside the version that serves.
 pub struct Uncolored {
     items: Vec<Item>,
     objects: Vec<Object>,
@@ -71,7 +71,7 @@ impl Uncolored {
         Sides { color, ..self.sides.clone() }
     }
 
-    /// The release as it will be once `color` is swapped in.
+    /// The objects as they will be once `color` is swapped in.
     pub async fn apply_color(&self, cx: &mut ReadContext, color: Color) -> Result<Vec<Item>, Failure> {
         let (sides, mut objects) = (self.sides(color), self.objects.clone());
         let serving = self.serving.as_ref().map(|live| live.replicas()).filter(|count| *count > 0);
@@ -106,7 +106,7 @@ impl Uncolored {
     }
 }
 
-/// What is live of one color, or of the plain Deployment, and is not another release's.
+/// What is live of one color, or of the plain Deployment, and is not another deployment target's.
 pub async fn side(
     cx: &mut DeployContext,
     history: &History,

@@ -117,7 +117,7 @@ impl StepContext {
         &self.stage().list(self.attempt.list)[..self.attempt.step]
     }
 
-    /// Whether a later step of the run deploys the whole release to the same target.
+    /// Whether a later step of the run deploys all the manifests to the same target.
     pub fn deploys_later(&self) -> bool {
         let stages =
             self.run.plan.stages[self.attempt.stage + 1..].iter().filter(|later| later.target == self.stage().target);
@@ -242,7 +242,7 @@ impl StepContext {
         Ok(freeze.filter(|_| self.status.freeze_bypassed_by.is_empty()).map(|window| window.name.clone()))
     }
 
-    /// Shows the release's current revision in its Environment's status.
+    /// Shows the deployment target's current revision in its Environment's status.
     pub async fn publish(&self, history: &History) -> Result<(), Failure> {
         let StageStatus { service, environment, infrastructure, .. } = self.stage_status().clone();
         let deployed = history.current().cloned().map(|revision| revision.deployed(&service, &infrastructure));
@@ -259,7 +259,7 @@ impl StepContext {
             {
                 return Err(error.into());
             }
-            // The release is live, whatever the list says.
+            // The revision is live, whatever the list says.
             Err(error) => tracing::warn!(%error, environment, "the Environment's list of deployments was not written"),
             Ok(()) => {}
         }

@@ -77,7 +77,7 @@ pub async fn record(cx: &mut DeployContext, items: &[Item], edit: Edit) -> Resul
     if let Some(helm) = record.helm.as_ref().filter(|helm| helm.deployed > 0) {
         covered.extend(target.helm_objects(&helm.name, helm.deployed).await?.iter().map(Object::id));
     }
-    // Its own release may deploy it meanwhile, so only its count is put back.
+    // Its own deployment target may deploy it meanwhile, so only its count is put back.
     covered.extend(items.iter().filter(|item| is_scale && target.is_anothers(item)).map(|item| item.object.id()));
     covered.extend(record.recorded().into_iter().chain(canaries));
     let mut snapshot = Vec::new();
@@ -96,7 +96,7 @@ pub async fn record(cx: &mut DeployContext, items: &[Item], edit: Edit) -> Resul
         record.snapshots.push(target.store(snapshot, Vec::new()).await?);
     }
     let history = &mut ledger.history;
-    // Copies are collected as the release's own are.
+    // Copies are collected as the deployment target's own are.
     for copy in items.iter().filter(|item| is_apply && config::is_copy(&item.object)) {
         history.copies.insert(copy.object.id());
         history.owned.insert(copy.object.id());

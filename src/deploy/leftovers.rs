@@ -13,7 +13,7 @@ use crate::target::Item;
 use crate::workload::history::History;
 use crate::workload::{Object, safety, sharing};
 
-/// Those that are still the release's alone. The old version of blue/green is not among them.
+/// Those that are still the deployment target's alone. The old version of blue/green is not among them.
 pub async fn find(cx: &mut DeployContext, history: &mut History, objects: &[Object]) -> Result<Vec<Object>, Failure> {
     let plain = history.sides().map(|sides| sides.ids(None)).unwrap_or_default();
     let (target, mut found, mut gone) = (cx.target().await?, Vec::new(), BTreeSet::new());

@@ -163,7 +163,7 @@ async fn with_copies(cx: &mut ReadContext, items: Vec<Item>, early: &mut [Item])
         .collect())
 }
 
-/// Makes objects the release's own, and puts them in order.
+/// Makes objects the deployment target's own, and puts them in order.
 pub fn adopt(
     cx: &StepContext,
     objects: &mut Vec<Object>,
@@ -205,7 +205,7 @@ pub async fn render_paths(cx: &mut ReadContext) -> Result<Vec<Item>, Failure> {
     items(cx, documents, finish).await
 }
 
-/// Gives the Jobs among `applied` what they need of a release that the run is yet to deploy: copies of its
+/// Gives the Jobs among `applied` what they need of the manifests that the run is yet to deploy: copies of its
 /// configuration, since the old pods may read the originals, and whatever does not exist yet.
 pub async fn supply_jobs(cx: &mut ReadContext, applied: &mut Vec<Item>) -> Result<(), Failure> {
     let mut jobs = Vec::from_iter(applied.extract_if(.., |item| item.object.id().is_job()));
@@ -232,7 +232,7 @@ pub async fn supply_jobs(cx: &mut ReadContext, applied: &mut Vec<Item>) -> Resul
     Ok(())
 }
 
-/// Pods may print the release's Secrets in the log lines that a failure quotes.
+/// Pods may print the manifests' Secrets in the log lines that a failure quotes.
 pub fn mask_secrets(objects: &[Object], redactor: &Redactor) {
     let secrets = objects.iter().filter(|object| object.id().is("", "Secret"));
     for value in secrets.filter_map(|secret| secret.at("/data").as_object()).flat_map(|data| data.values()) {

@@ -1,4 +1,4 @@
-//! When someone has deleted a release's history, finds at the target what must not be left behind.
+//! When someone has deleted a deployment target's history, finds in the cluster what must not be left behind.
 
 use super::connection::DeployContext;
 use crate::api::{StepKind, labels};
@@ -29,7 +29,7 @@ pub async fn if_deleted(cx: &mut DeployContext, ledger: &mut StoredHistory) -> R
     cx.target().await?.save(ledger).await
 }
 
-/// For a history that is gone, though some of `items` are the release's already.
+/// For a history that is gone, though some of `items` are the deployment target's already.
 pub async fn if_forgotten(cx: &mut DeployContext, ledger: &mut StoredHistory, items: &[Item]) -> Result<(), Failure> {
     let target = cx.target().await?;
     let mut live = items.iter().filter_map(|item| item.live.as_ref());

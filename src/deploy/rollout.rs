@@ -74,7 +74,7 @@ impl Rollout {
         self.objects.as_deref().unwrap_or_default()
     }
 
-    /// As [`Self::poll`], for a whole release that takes the place of a canary or a staged color.
+    /// As [`Self::poll`], for a full deployment that takes the place of a canary or a staged color.
     pub async fn replace(&mut self, cx: &mut DeployContext, state: &State) -> Result<Option<Progress<State>>, Failure> {
         if state.applied.is_none() && !self.admits && self.unsaved.is_none() {
             let history = change::load_history(cx).await?.history;
@@ -124,7 +124,7 @@ impl Rollout {
         Ok(Some(progress))
     }
 
-    /// Hooks read this release's configuration from its copies, which no old pod uses.
+    /// Hooks read the new configuration from its copies, which no old pod uses.
     async fn apply_copies(&mut self, cx: &mut DeployContext, state: &State) -> Result<(), Failure> {
         if !self.has_copies && !self.restores {
             self.load(cx, state).await?;
@@ -296,7 +296,7 @@ impl Rollout {
         Ok(())
     }
 
-    /// The inner error says which object must wait for a webhook of the release. All others are applied.
+    /// The inner error says which object must wait for a webhook among the manifests. All others are applied.
     async fn apply(&mut self, cx: &mut DeployContext, late: &[usize]) -> Result<Result<Applied, String>, Failure> {
         let (stage_start, target) = (cx.stage_status().start_time.unwrap_or_default(), cx.target().await?);
         let mut items = match self.items.take() {
@@ -349,7 +349,7 @@ impl Rollout {
 }
 
 /// What going back can apply. It must not run a Job again, cannot take back a volume's size or a CRD's stored versions,
-/// and leaves alone what another release has taken over or the cluster no longer serves.
+/// and leaves alone what another deployment target has taken over or the cluster no longer serves.
 pub async fn restorable(
     cx: &mut DeployContext,
     objects: Vec<Object>,

@@ -80,7 +80,7 @@ async fn check_only_copy(cx: &mut DeployContext, item: &Item, items: &[Item]) ->
         .into_iter()
         .chain(fronts.map(|own| selectors::selector_of(own.at(SELECTS))));
     for selector in BTreeSet::from_iter(selectors.filter(|selector| !selector.is_empty())) {
-        // Two releases may well stand behind one Service.
+        // Two deployment targets may well stand behind one Service.
         let is_twin = |pod: &&Pod| {
             pod.label(labels::RELEASE_NAME).is_none() || selectors::is_selected_by(&item.object, &pods::labels(pod))
         };

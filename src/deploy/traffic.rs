@@ -73,7 +73,7 @@ pub fn check_room(
     why.map_or(Ok(()), |why| Err(Problem::new(&plan.field_path, why).into()))
 }
 
-/// The policies, among `items` or live, that a twin of one of the release's Services may need a copy of.
+/// The policies, among `items` or live, that a twin of one of the deployment target's Services may need a copy of.
 pub async fn policies(cx: &mut ReadContext, items: &[Item], namespace: &str) -> Result<Vec<Object>, Failure> {
     let (target, mut all) = (cx.reader().await?, Vec::new());
     for (kind, versions) in route::policies::KINDS {

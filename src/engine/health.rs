@@ -8,7 +8,7 @@ use crate::api::{Phase, Reason, StageStatus, StepKind, StepStatus};
 use crate::error::Cause;
 use crate::plan::{List, StagePlan};
 
-/// Whether what needs a healthy release may go on.
+/// Whether what needs a healthy application may go on.
 pub(super) enum Clearance {
     Given,
     Awaited(Option<String>),

@@ -120,7 +120,7 @@ impl Turn<'_> {
         }
     }
 
-    /// Two steps that change one release at once would undo each other's work.
+    /// Two steps that change one deployment target at once would undo each other's work.
     fn is_target_busy(&self, at: Attempt) -> bool {
         let mut steps = self.plan.stages[at.stage]
             .list(at.list)
@@ -144,7 +144,7 @@ impl Turn<'_> {
             kind => at.list == List::Steps && kind.needs_target() && !kind.is_preview(),
         };
         if moves_forward && let Some(frozen) = self.freeze(at.stage)? {
-            // With nothing to guard, it must not keep a run that may bypass the freeze from the release.
+            // With nothing to guard, it must not keep a run that may bypass the freeze from the deployment target.
             let stage = self.stage(at.stage);
             stage.holds_lock &= frozen.reason != Reason::Frozen || !is_untouched || all_steps(stage).any(is_in_attempt);
             return Ok(Some(frozen));

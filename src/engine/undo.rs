@@ -12,7 +12,7 @@ impl Turn<'_> {
     pub(super) fn conclude_stage(&mut self, index: usize) {
         let (plan, stage) = (&self.plan.stages[index], self.stage(index));
         let halt = stage.halt.clone();
-        // After Superseded a later run owns the release, so there is nothing of ours to undo.
+        // After Superseded a later run owns the deployment target, so there is nothing of ours to undo.
         let undoes = halt.as_ref().is_some_and(|halt| {
             matches!(halt.action, FailureAction::StageRollback | FailureAction::PipelineRollback)
                 && halt.reason != Reason::Superseded
@@ -92,7 +92,7 @@ impl Turn<'_> {
         self.finish_stage(index, phase, cause);
     }
 
-    /// The latest goes first. Instances of one stage go together, unless they share a release.
+    /// The latest goes first. Instances of one stage go together, unless they share a deployment target.
     fn must_unwind_later(&self, index: usize) -> bool {
         let (plans, stages) = (&self.plan.stages, &self.decision.status.stages);
         let goes_first = |other: usize| match stages[other].unwinding {

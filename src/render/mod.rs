@@ -33,7 +33,7 @@ pub use recipe::{Recipe, render_stage};
 pub use release::{check_definition, check_plan, check_trigger, recall_secrets};
 pub use yaml::to_yaml;
 
-/// The most that one release may render to.
+/// The most that one Service may render to.
 pub const MAX_BYTES: usize = 20 << 20;
 const MAX_OBJECTS: usize = 2000;
 const TOO_MANY_OBJECTS: &str = "the release is over the limit of 2,000 objects; split it into several Services";

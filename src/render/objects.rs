@@ -14,7 +14,7 @@ pub const IDENTITY: [&str; 3] = ["apiVersion", "kind", "metadata"];
 /// Stands for a list's index in a path.
 const ITEM: &str = "[]";
 
-/// Counts what it builds against the limits of one release.
+/// Counts what it builds against the limits of one Service's manifests.
 pub struct Builder<'a> {
     tokens: &'a Tokens<'a>,
     allowance: Allowance,

@@ -1,4 +1,4 @@
-//! `delete`: deletes named objects, those in some files, or the whole release.
+//! `delete`: deletes named objects, those in some files, or all that was deployed.
 
 use std::collections::BTreeSet;
 
@@ -108,7 +108,7 @@ async fn no_objects(cx: &mut DeployContext) -> Result<Blob, Failure> {
     change::store(cx, Vec::new()).await
 }
 
-/// Removes `items`, which the release owns, and makes a revision of nothing. Returns what it waits for, if anything.
+/// Removes `items`, which the deployment target owns, and makes a revision of nothing. Returns what it waits for, if anything.
 async fn delete_release(cx: &mut DeployContext, items: &[&Item]) -> Result<Option<String>, Failure> {
     let mut ledger = change::load_history(cx).await?;
     if let Some(helm) = ledger.history.current().and_then(|current| current.helm.clone()) {

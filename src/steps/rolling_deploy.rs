@@ -1,4 +1,4 @@
-//! `rollingDeploy`: applies the release, waits for it, and makes it the current revision.
+//! `rollingDeploy`: applies the manifests, waits for them, and makes them the current revision.
 
 use crate::api::{self, Renderer};
 use crate::deploy::change::{self, Change};

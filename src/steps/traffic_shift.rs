@@ -145,7 +145,7 @@ async fn by_pod_count(
     }
     let (pods, mut own_labels) = (means.new.at(POD_LABELS), Object(means.new.at(SELECTOR).clone()));
     own_labels.remove("", labels::TRACK);
-    // One that is not the release's may also stand in front of other applications.
+    // One that is not the deployment target's may also stand in front of other applications.
     let is_in_front = |live: &Object| {
         let service = target.as_written(live);
         services::selects(&service, pods)

@@ -152,7 +152,7 @@ impl Step for Verify {
         let metrics = cx.run.connectors().metric_source(&plan.connector).await?;
         let lookback =
             cx.evaluate(|_, evaluator| plan::lookback(evaluator, &cx.field_path(), &self.spec, metrics.provider))?;
-        // Data from before the step would judge the release by the version that it replaces.
+        // Data from before the step would judge the new version by the version that it replaces.
         let due = lookback.map_or(due, |lookback| due.max(lookback.first_sample(start)));
         if now < due {
             return wait(due);

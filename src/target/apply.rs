@@ -15,13 +15,13 @@ pub(super) fn is_changed_job(item: &Item, error: &ApiError) -> bool {
 
 impl TargetReader {
     pub(super) fn explain_write(&self, error: ApiError, item: &Item) -> Failure {
-        // The server takes a moment to serve a CRD that the release has just applied.
+        // The server takes a moment to serve a CRD that the step has just applied.
         let too_early = error.code == 404 && self.defines(&item.object.id());
         let failure = self.explain(error, &item.collection, item);
         if too_early { failure.transient() } else { failure }
     }
 
-    /// Whether the release brings the CRD of this item, whose new schema the server may not use yet.
+    /// Whether the manifests have the CRD of this item, whose new schema the server may not use yet.
     pub fn has_own_schema(&self, item: &Item) -> bool {
         self.defines(&item.object.id())
     }

@@ -128,14 +128,14 @@ fn replacement(mut object: Object, live: &Object) -> Object {
     object
 }
 
-/// Whether the server only misses an object that the release is about to create, such as a binding's Role.
+/// Whether the server only misses an object that the step is about to create, such as a binding's Role.
 fn lacks_part_of(release: &[Item], error: &ApiError) -> bool {
     release
         .iter()
         .any(|item| item.live.is_none() && item.object.kind() != "Namespace" && error.lacks(item.object.name()))
 }
 
-/// Whether the server cannot reach a webhook whose Service the release itself brings.
+/// Whether the server cannot reach a webhook whose Service is among the manifests.
 pub fn waits_for_webhook(release: &[Item], error: &ApiError) -> bool {
     let mut ids = release.iter().map(|item| item.object.id());
     ids.any(|id| id.is("", "Service") && error.cannot_reach_webhook(&id.namespace, &id.name))

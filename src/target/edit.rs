@@ -22,7 +22,7 @@ impl TargetReader {
         state.map_err(|error| self.explain(error, &Collection::regular(&id.api_version, &id.kind, &id.namespace), id))
     }
 
-    /// Refuses a namespace that is not the release's to delete, or that others use.
+    /// Refuses a namespace that is not the deployment target's to delete, or that others use.
     pub async fn check_deletable(&self, namespace: &Object) -> Result<(), Failure> {
         let name = namespace.name();
         let refuse = |why: String| {

@@ -1,4 +1,4 @@
-//! Keeps a release's history and revisions in Secrets at the target.
+//! Keeps a deployment target's history and revisions in Secrets in the cluster.
 
 use std::collections::BTreeSet;
 
@@ -82,7 +82,7 @@ impl TargetReader {
         Ok(StoredHistory { stored: Some((secret.resource_version().to_owned(), history.clone())), history })
     }
 
-    /// The histories of all releases in the namespace, by release, as far as `keep` wants them.
+    /// The histories of all deployment targets in the namespace, by deployment target, as far as `keep` wants them.
     async fn neighbors<T>(&self, keep: impl Fn(&str, History) -> Option<T>) -> Result<Vec<T>, Failure> {
         let keep = |secret: Secret| keep(secret.label(labels::STORED_FOR)?, open(&secret).ok()?);
         let listed = typed::list(&self.secrets_api(), &format!("{}=history", labels::STORES), keep).await;

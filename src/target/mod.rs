@@ -77,7 +77,7 @@ pub struct TargetReader {
     client: DynamicClient,
     account: Account,
     release: TargetKey,
-    /// The value of the label that marks the release's objects.
+    /// The value of the label that marks the deployment target's objects.
     release_id: String,
     /// Its name in Helm, by which those of its objects are known that have no such label.
     pub helm_name: Option<String>,
@@ -85,7 +85,7 @@ pub struct TargetReader {
     pub labels: BTreeMap<String, String>,
     namespaces: BTreeSet<String>,
     discovery: Arc<Discovery>,
-    /// The kinds that the release's own CRDs define, which the server may not know yet.
+    /// The kinds that the manifests' own CRDs define, which the server may not know yet.
     own_kinds: kinds::Kinds,
     health_checks: HealthChecks,
     /// What the looks at a rollout have shown so far.

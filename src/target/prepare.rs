@@ -99,7 +99,7 @@ impl TargetReader {
         self.namespaces.contains(namespace).then_some(()).ok_or_else(outside)
     }
 
-    /// The value of the label that marks the release's objects.
+    /// The value of the label that marks the deployment target's objects.
     pub fn owner(&self) -> String {
         self.release_id.clone()
     }
@@ -108,7 +108,7 @@ impl TargetReader {
         live.label(labels::RELEASE) == Some(&self.release_id)
     }
 
-    /// Whether the live object belongs to another release.
+    /// Whether the live object belongs to another deployment target.
     pub fn is_anothers(&self, item: &Item) -> bool {
         item.live.as_ref().is_some_and(|live| live.label(labels::RELEASE).is_some() && !self.owns(live))
     }

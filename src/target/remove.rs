@@ -1,4 +1,4 @@
-//! Deletes a release's objects, but none that is marked to keep, that a pod uses, or that another release ships.
+//! Deletes a deployment target's objects, but none that is marked to keep, that a pod uses, or that another deployment target ships.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -28,7 +28,7 @@ pub enum Purpose {
 
 #[derive(Debug, Default)]
 pub struct Removal {
-    /// Objects that are deleted, or no longer the release's.
+    /// Objects that are deleted, or no longer the deployment target's.
     pub gone: BTreeSet<ObjectId>,
     /// Those that are spared.
     pub kept: BTreeSet<ObjectId>,
@@ -47,7 +47,7 @@ impl TargetReader {
         self.helm_name.is_some() && live.annotation(adopt::HELM_OWNER) == self.helm_name.as_deref()
     }
 
-    /// Those of `objects` that another release ships, that are marked to keep, or that a pod uses which is not stopping.
+    /// Those of `objects` that another deployment target ships, that are marked to keep, or that a pod uses which is not stopping.
     pub async fn needed_among(&self, objects: &[Object]) -> Result<BTreeSet<ObjectId>, Failure> {
         let for_pods = Vec::from_iter(objects.iter().filter(|live| config::is_for_pods(&live.id())).cloned());
         let users = self.users_of(&for_pods).await?;
@@ -190,7 +190,7 @@ impl Target {
         Ok(None)
     }
 
-    /// Gives up the release's share in an object that others ship too. Says if it had one.
+    /// Gives up the deployment target's share in an object that others ship too. Says if it had one.
     pub async fn leave_to_others(&self, live: &Object) -> Result<bool, Failure> {
         let Some(patch) = sharing::leave(live, &self.release_id) else { return Ok(false) };
         let collection = self.collection(&live.id()).await?;

@@ -29,7 +29,7 @@ impl Needs {
 }
 
 impl TargetReader {
-    /// Those of the release's own namespace, which a caller can ask for beside other things.
+    /// Those of the deployment target's own namespace, which a caller can ask for beside other things.
     pub async fn rules(&self) -> Result<Rules, Failure> {
         let namespace = &self.release.namespace;
         Ok([(namespace.clone(), self.rules_in(namespace).await?)].into())

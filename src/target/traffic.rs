@@ -28,7 +28,7 @@ impl TargetReader {
         Err(Problem::new(&plan.field_path, message).into())
     }
 
-    /// A live object without this release's shift or narrowing.
+    /// A live object without this deployment target's shift or narrowing.
     pub fn as_written(&self, live: &Object) -> Object {
         services::widened(&route::restore(live, &self.release_id))
     }

@@ -19,7 +19,7 @@ pub struct Versions {
 }
 
 impl TargetReader {
-    /// Without a canary, all the release's pods are new. They never stand in for a canary that is missing.
+    /// Without a canary, all the deployed pods are new. They never stand in for a canary that is missing.
     pub async fn versions(
         &mut self,
         release_name: &str,

@@ -14,7 +14,7 @@ use crate::client::typed::Typed;
 use crate::client::{Collection, DynamicClient, ProjectClient, person};
 use crate::error::ApiResult;
 
-/// In one namespace, by release: how many pods are ready, and how many are wanted. Or why that is not known.
+/// In one namespace, by deployment target: how many pods are ready, and how many are wanted. Or why that is not known.
 pub type Pods = Result<Arc<BTreeMap<String, (i64, i64)>>, String>;
 
 pub struct Dashboard {

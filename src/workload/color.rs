@@ -1,4 +1,4 @@
-//! Turns a release into one color of blue/green.
+//! Turns manifests into one color of blue/green.
 
 use std::fmt;
 
@@ -66,7 +66,7 @@ impl fmt::Display for Color {
     }
 }
 
-/// The parts that a release's objects play in blue/green.
+/// The parts that the objects play in blue/green.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Sides {
@@ -99,7 +99,7 @@ fn is_budget_of(budget: &Object, deployment: &Object) -> bool {
 }
 
 impl Sides {
-    /// Finds the parts among a release's objects. The color is blue until the caller knows better.
+    /// Finds the parts among the objects. The color is blue until the caller knows better.
     pub fn find(objects: &[Object]) -> Result<Self, String> {
         let all = || objects.iter().filter(|object| is_service(object));
         let (staging, serving): (Vec<_>, Vec<_>) = all().partition(|service| service.has_flag(STAGE_SERVICE));

@@ -64,7 +64,7 @@ pub struct Fault {
     pub log: Option<(String, bool)>,
 }
 
-/// How the other objects of a release stand.
+/// How the other objects of a rollout stand.
 #[derive(Debug, Clone, Copy)]
 pub struct Siblings {
     /// When the last of those that are steady became so.

@@ -101,7 +101,7 @@ impl ObjectId {
             "ResourceQuota" | "LimitRange" | "PriorityClass" | "StorageClass" | "RuntimeClass" | "NetworkPolicy" => 1,
             "ServiceAccount" | "Role" | "ClusterRole" | "ConfigMap" | "Secret" | "PersistentVolume" => 2,
             "RoleBinding" | "ClusterRoleBinding" | "PersistentVolumeClaim" | "Service" => 3,
-            // These send requests to pods of the release, so the pods come first.
+            // These send requests to the deployed pods, so the pods come first.
             "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration" | "APIService" => 7,
             _ => 5,
         }

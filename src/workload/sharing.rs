@@ -1,4 +1,4 @@
-//! Objects that several releases ship. The last to apply one owns it, and an annotation names the others.
+//! Objects that several deployment targets ship. The last to apply one owns it, and an annotation names the others.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Object;
 use crate::api::labels::{ALSO_SHIPPED_BY, RELEASE};
 
-/// The releases that ship `live`, apart from `release`.
+/// The deployment targets that ship `live`, apart from `release`.
 pub fn others<'a>(live: &'a Object, release: &str) -> BTreeSet<&'a str> {
     let listed = live.annotation(ALSO_SHIPPED_BY).unwrap_or_default().split(',');
     listed.chain(live.label(RELEASE)).filter(|other| !other.is_empty() && *other != release).collect()

@@ -1,4 +1,4 @@
-//! The labels that tell a release's pods apart.
+//! The labels that tell a deployment target's pods apart.
 
 use super::Object;
 use crate::api::labels::{RELEASE, RELEASE_NAME, TRACK};
@@ -22,7 +22,7 @@ pub enum Stable {
     InSelector,
 }
 
-/// Marks an object as that of the release `owner`, and its pods with the release's name.
+/// Marks an object as that of the deployment target `owner`, and its pods with the deployment target's name.
 pub fn claim(object: &mut Object, owner: &str, release_name: &str) {
     object.set_label(RELEASE, owner);
     if let Some(template) = object.id().template_path() {

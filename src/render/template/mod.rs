@@ -34,7 +34,7 @@ pub struct Template {
     body: ListNode,
 }
 
-/// Renders the files of one release, which share their definitions and limits.
+/// Renders the files of one Service, which share their definitions and limits.
 pub struct Engine<'a> {
     root: Value,
     tokens: &'a Tokens<'a>,

@@ -13,7 +13,7 @@ use crate::render::{MAX_BYTES, MAX_OBJECTS, TOO_LARGE, TOO_MANY_OBJECTS};
 /// Small nodes take far more memory than text, and an alias multiplies them.
 pub const MAX_NODES: usize = 2_000_000;
 
-/// What is left of the size that a release may have.
+/// What is left of the size that a Service's manifests may have.
 pub struct Allowance {
     nodes: usize,
     bytes: usize,

@@ -22,7 +22,7 @@ pub struct History {
     pub counter: u64,
     /// Revisions that succeeded, oldest first. The last is the current one.
     pub revisions: Vec<Revision>,
-    /// All that the release has written and not deleted, canaries apart.
+    /// All that the deployment target has written and not deleted, canaries apart.
     pub owned: BTreeSet<ObjectId>,
     /// The configuration copies among `owned`.
     pub copies: BTreeSet<ObjectId>,
@@ -64,7 +64,7 @@ pub struct Revision {
     pub chart: String,
     #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub helm: Option<HelmRevision>,
-    /// Whether it is the deletion of the release.
+    /// Whether it is the deletion of all that was deployed.
     #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub deleted: bool,
     /// For blue/green.
@@ -141,7 +141,7 @@ pub struct Change {
     pub previous: Option<Blob>,
     /// Objects as they were live. They win over `previous`.
     pub snapshots: Vec<Blob>,
-    /// Those of them that were not the release's.
+    /// Those of them that were not the deployment target's.
     pub adopted: BTreeSet<ObjectId>,
     /// Those of them that were.
     #[serde(skip_serializing_if = "crate::api::is_default")]

@@ -1,4 +1,4 @@
-//! What a release has deployed, and what the latest run changed. It is stored at the target, and written before each
+//! What a deployment target has deployed, and what the latest run changed. It is stored in the cluster, and written before each
 //! change, so that a rollback needs nothing else.
 
 mod format;
@@ -196,7 +196,7 @@ impl History {
         self.revisions.retain(|revision| revision.number <= counter);
         self.staged = self.changes[position].staged.take();
         for change in self.changes.split_off(position) {
-            // The idle color is in no revision, and yet was the release's before.
+            // The idle color is in no revision, and yet was the deployment target's before.
             self.forget(&(&change.adopted - &self.painted));
             // What it had pruned is back.
             let colors = self.sides().map(|sides| [sides.color, sides.color.other()].map(|own| sides.ids(Some(own))));
@@ -219,7 +219,7 @@ impl History {
         self.copies.iter().filter(|id| !in_use(id)).cloned().collect()
     }
 
-    /// What the release owns beyond `current`, copies apart.
+    /// What the deployment target owns beyond `current`, copies apart.
     pub fn leftovers(&self, current: &[Object]) -> BTreeSet<ObjectId> {
         let current: BTreeSet<ObjectId> = current.iter().map(Object::id).collect();
         self.owned.iter().filter(|id| !current.contains(id) && !self.copies.contains(id)).cloned().collect()

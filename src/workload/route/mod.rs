@@ -43,7 +43,7 @@ struct Written {
     selector: Option<Value>,
 }
 
-/// Each release has its own, since several may share a route.
+/// Each deployment target has its own, since several may share a route.
 fn mark(release: &str) -> String {
     format!("{}/{release}", labels::SHIFTED)
 }
