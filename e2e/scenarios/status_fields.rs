@@ -1,4 +1,4 @@
-//! What the command line, the dashboard and scripts read from a run's status, so that none has to read a message.
+//! What the command line, the dashboard and scripts read from a run's status and Events, so that none has to read a message.
 
 use crate::support::*;
 
@@ -15,7 +15,7 @@ fn a_failed_script_names_its_job_and_log_and_its_stage_names_the_step() {
     )]));
     let ended = s.start().reaches("Failed");
     assert_eq!(ended.part("a")["step"], "task");
-    assert!(ended.part("a/task").text("/job").starts_with("reins-"), "{ended}");
+    assert!(ended.part("a/task").text("/job").starts_with(&format!("{}-", ended.name())), "{ended}");
     assert!(has_line(ended.part("a/task"), "no luck"), "{ended}");
 }
 
@@ -55,4 +55,14 @@ fn a_second_rollback_says_that_the_first_had_undone_it() {
     let roll_back = || run.sequel(&rita.does(&run, "Rollback", "")).reaches("RolledBack");
     let was_undone = |ended: Value| ended.at("/status/stages/0/rollbackSteps/0/alreadyUndone").clone();
     assert_eq!([was_undone(roll_back()), was_undone(roll_back())], [Value::Null, json!(true)]);
+}
+
+#[test]
+fn a_run_with_the_longest_name_has_events() {
+    let (s, name) = (Scenario::new(), "r".repeat(253));
+    s.stages(json!([plain("a", &[quick("only")])]));
+    s.project.apply(&run_of("web", &name));
+    let ended = s.run_in(&s.project, &name).succeeds();
+    let is_own = |event: &Value| event["involvedObject"]["uid"] == ended["metadata"]["uid"];
+    eventually("an Event of the run", || s.project.list("Event", "").into_iter().find(is_own));
 }

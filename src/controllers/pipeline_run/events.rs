@@ -133,7 +133,9 @@ pub fn publish(client: &Client, run: &PipelineRun, mut events: Vec<Event>) {
         }
         *message = crate::api::shorten(message, 1024);
     }
-    let (client, run) = (client.clone(), run.object_ref(&()));
+    let (client, mut run) = (client.clone(), run.object_ref(&()));
+    // The recorder names an Event after its object and adds 17 characters. The uid still says which run it is.
+    run.name = run.name.map(|name| crate::api::names::fit(&name, 253 - 17));
     let write = async move {
         for event in &events {
             // One recorder for all would merge Events that differ only in their message.
