@@ -52,7 +52,7 @@ fn a_second_rollback_says_that_the_first_had_undone_it() {
     s.deploy(&[idle("1")]).succeeds();
     let (run, rita) = (s.deploy(&[idle("2")]), s.runner());
     run.succeeds();
-    let roll_back = || run.sequel(&rita.does(&run, "Rollback", "")).reaches("RolledBack");
+    let roll_back = || run.sequel(&rita.does(&run, "Rollback", "")).succeeds();
     let was_undone = |ended: Value| ended.at("/status/stages/0/rollbackSteps/0/alreadyUndone").clone();
     assert_eq!([was_undone(roll_back()), was_undone(roll_back())], [Value::Null, json!(true)]);
 }

@@ -34,7 +34,7 @@ fn assert_upgrades(first: Value, second: Value, upgrade: impl FnOnce(&Scenario, 
             s.steps(steps);
             s.start().succeeds();
         }
-        None => drop(run.sequel(&s.runner().does(&run, "Rollback", "")).reaches("RolledBack")),
+        None => drop(run.sequel(&s.runner().does(&run, "Rollback", "")).succeeds()),
     }
     gateway.serves("1");
     load.assert_saw(&["1", "2"]);
