@@ -29,7 +29,7 @@ const fn loaded(steps: fn() -> Value, phase: &'static str, version: &'static str
     Course { steps, release: || served("2"), is_loaded: true, phase, version, undisturbed: OnceLock::new() }
 }
 
-fn served(version: &str) -> Vec<Value> {
+pub fn served(version: &str) -> Vec<Value> {
     vec![draining(web(version)), web_service(), http_route()]
 }
 

@@ -1,15 +1,12 @@
 //! Runs that the released operator begins, and this one finishes.
 
+use super::course::served;
 use crate::support::*;
 
-fn served(version: &str) -> Vec<Value> {
-    vec![draining(web(version)), web_service(), http_route()]
-}
-
 /// Each pod, and how often its container has started anew.
-fn pods(s: &Scenario, selector: &str) -> Vec<(String, Value)> {
+fn pods(s: &Scenario) -> Vec<(String, Value)> {
     let restarts = |pod: &Value| pod.at("/status/containerStatuses/0/restartCount").clone();
-    s.target.pods(selector).iter().map(|pod| (pod.text("/metadata/uid").to_owned(), restarts(pod))).collect()
+    s.target.pods("").iter().map(|pod| (pod.text("/metadata/uid").to_owned(), restarts(pod))).collect()
 }
 
 /// The released operator deploys version 1 by `first`, and starts to deploy version 2 by `second`. Requests go on
@@ -50,10 +47,10 @@ fn in_the_middle_of_a_routed_canary() {
     let steps = json!([canary(), shift(10), pause("low"), shift(50).with("/name", "half"), pause("high"), rolling()]);
     let upgrade = |s: &Scenario, run: &Run| {
         run.waits_at("dev/low", "WaitingForStart");
-        let before = pods(s, "");
+        let before = pods(s);
         s.during(run, "dev/low", || s.operator.restart());
         s.during(run, "dev/high", || {
-            let after = pods(s, "");
+            let after = pods(s);
             assert!(before.len() > 1 && before.iter().all(|pod| after.contains(pod)), "{before:?} became {after:?}");
         });
     };
@@ -66,7 +63,7 @@ fn in_the_middle_of_a_blue_green_swap() {
     let steps = json!([new_colour(), pause("staged"), swap(), pause("swapped")]);
     let upgrade = |s: &Scenario, run: &Run| {
         run.waits_at("dev/staged", "WaitingForStart");
-        let (before, selector) = (pods(s, ""), || s.target.get("Service", "web")["spec"]["selector"].clone());
+        let (before, selector) = (pods(s), || s.target.get("Service", "web")["spec"]["selector"].clone());
         let live = selector();
         // The released operator gets one write at a time, and none after the one that turns the Service.
         let proxy = s.operator.proxy();
@@ -82,7 +79,7 @@ fn in_the_middle_of_a_blue_green_swap() {
         assert!(has_turned && run.get().part("dev/blueGreenSwap")["phase"] == "Running", "{}", run.get());
         s.operator.leave_proxy();
         s.operator.start();
-        s.during(run, "dev/swapped", || assert_eq!(pods(s, ""), before));
+        s.during(run, "dev/swapped", || assert_eq!(pods(s), before));
     };
     assert_upgrades(json!([new_colour(), swap()]), steps, upgrade, None);
 }
@@ -92,11 +89,11 @@ fn in_the_middle_of_a_blue_green_swap() {
 fn at_an_approval() {
     let upgrade = |s: &Scenario, run: &Run| {
         run.waits_at("dev/gate", "WaitingForApproval");
-        let before = pods(s, "");
+        let before = pods(s);
         s.operator.restart();
         s.approver("alice").does(run, "Approve", "dev/gate");
         // The same manifests, rendered by the new operator, must give the same pods.
-        s.during(run, "dev/done", || assert_eq!(pods(s, ""), before));
+        s.during(run, "dev/done", || assert_eq!(pods(s), before));
     };
     let steps = json!([rolling(), approval(), rolling().with("/name", "again"), pause("done")]);
     assert_upgrades(json!([rolling()]), steps, upgrade, to_first_revision());
