@@ -31,7 +31,7 @@ tools: ## Get the programs that the demo and the tests need
 
 lint: ## Check formatting, and run clippy, shellcheck and actionlint
 	cargo fmt --check
-	rustfmt --edition 2024 --check src/steps/*.rs # rustfmt does not follow the macro that declares them
+	rustfmt --edition 2024 --check src/steps/*.rs src/verify/providers/*.rs # rustfmt does not follow the macros that declare them
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --test e2e -- -D warnings
 	bash -c 'source e2e/lib/common.sh && shellcheck --external-sources --source-path=e2e $(SCRIPTS)'

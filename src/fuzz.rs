@@ -65,7 +65,7 @@ impl Scope for Names {
         None
     }
 
-    fn config_file(&self, name: &str, _: &Evaluator) -> Result<Vec<u8>, expr::Error> {
+    fn config_file(&self, name: &str, _: &Evaluator) -> expr::Result<Vec<u8>> {
         Ok(name.into())
     }
 }

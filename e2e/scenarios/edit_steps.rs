@@ -168,7 +168,7 @@ fn the_namespace_goes_only_if_asked_for_and_no_other_release_is_there() {
     s.define("Pipeline", "other", json!({"stages": [stage("dev").with("/services/0/name", "other")]}));
     s.start_with(json!({"pipelineRef": {"name": "other"}})).succeeds();
     let delete = [json!({"delete": {"release": true, "deleteNamespace": true}})];
-    run(&s, &delete).reports("Failed", "InvalidDefinition", &["another release is there"]);
+    run(&s, &delete).reports("Failed", "InvalidDefinition", &["another deployment target is there"]);
     assert!(s.target.has("Deployment", "web"));
 
     s.target
@@ -194,7 +194,7 @@ fn a_count_comes_back_where_no_manifest_has_it_and_on_another_services_workload(
     run(&s, &[json!({"patch": {"workload": "Deployment/worker", "patch": {}}})]).reports(
         "Failed",
         "InvalidManifest",
-        &["another release"],
+        &["another deployment target"],
     );
 }
 

@@ -93,7 +93,7 @@ fn a_frozen_service_cannot_be_deployed_under_another_name() {
     s.define("rsvc", "twin", manifests(&[idle("2")]));
     s.stages(json!([stage("dev").with("/services/0/name", "twin")]));
 
-    s.start().says("Failed", &["another release", "always"]);
+    s.start().says("Failed", &["another deployment target", "always"]);
     assert_eq!(s.target.version(), "1");
 
     // Outside a freeze an object may move, and then it is no longer the first release's to take back.

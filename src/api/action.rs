@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fields::ObjectName;
-use super::{Conditions, Phase, Reason, Time, is_default};
+use super::{Conditions, Phase, Reason, is_default};
 
 /// What to do to which run, and who says so. It cannot be changed.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -52,7 +52,6 @@ pub struct RunActionSpec {
     #[schemars(length(max = 2000))]
     pub reason: String,
     /// For Schedule: when to start.
-    #[schemars(with = "Option<Time>")]
     pub at: Option<Timestamp>,
     /// For Approve: values for the approval's inputs.
     #[schemars(extend("maxProperties" = 50))]
@@ -164,7 +163,6 @@ pub struct Vote {
     /// Approve or Reject.
     pub action: Action,
     /// When.
-    #[schemars(with = "Time")]
     pub time: Timestamp,
     /// Why.
     #[serde(default, skip_serializing_if = "is_default")]

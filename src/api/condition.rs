@@ -68,14 +68,13 @@ impl JsonSchema for Conditions {
 }
 
 /// Whether the definition can be used.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DefinitionStatus {
     /// The generation that the conditions describe.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub observed_generation: i64,
     /// Ready names the field that is wrong, or the reference that is missing.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub conditions: Conditions,
 }
 

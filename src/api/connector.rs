@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{DefinitionStatus, LiteralRef, is_default};
 
 /// An outside endpoint, and the credential that goes to it and nowhere else.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(group = "reins.dev", version = "v1beta1", kind = "Connector", namespaced, status = "DefinitionStatus")]
 #[kube(shortname = "rconn", category = "reins", doc = "A Connector is an outside endpoint with its credential.")]
@@ -27,39 +28,39 @@ use super::{DefinitionStatus, LiteralRef, is_default};
 ]))]
 pub struct ConnectorSpec {
     /// What is at the other end.
+    #[serde_with(skip_apply)]
     pub r#type: ConnectorType,
     /// The endpoint. The credential goes only to this URL and to those below it. A kubeconfig may stand in for it.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 2000))]
     pub url: String,
     /// The Secret that holds the credential and a private CA, under the keys that Flux uses.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub secret_ref: Option<LiteralRef>,
     /// A registry's token service, if that is on another host. The credential may go there too.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 2000))]
     pub auth_url: Option<String>,
     /// A repository or a path below url, for the connection test.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 2000))]
     pub test_path: Option<String>,
     /// Headers for every request to url's server, such as X-Scope-OrgID. A credential belongs in the Secret.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("maxProperties" = 20))]
     pub headers: BTreeMap<String, String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum ConnectorType {
-    Kubernetes,
-    Git,
-    Registry,
-    HelmRepository,
-    Http,
-    Prometheus,
-    Datadog,
-    Dynatrace,
-    AppDynamics,
-    Splunk,
-    Slack,
+/// The one place where a metric provider is registered: its Connector type, and its file in `verify/providers/`.
+macro_rules! with_metric_providers {
+    ($then:ident) => {
+        $then! {
+            Prometheus in prometheus, Datadog in datadog, Dynatrace in dynatrace, AppDynamics in appdynamics,
+            Splunk in splunk,
+        }
+    };
 }
+pub(crate) use with_metric_providers;
+
+macro_rules! connector_type {
+    ($($provider:ident in $file:ident,)*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+        pub enum ConnectorType { Kubernetes, Git, Registry, HelmRepository, Http, $($provider,)* Slack }
+    };
+}
+with_metric_providers!(connector_type);

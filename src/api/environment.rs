@@ -7,9 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fields::{NamespaceName, ObjectName};
-use super::{
-    DefinitionStatus, EnvironmentApproval, File, FreeForm, Freeze, LiteralRef, Name, Time, Variables, is_default,
-};
+use super::{DefinitionStatus, EnvironmentApproval, File, FreeForm, Freeze, LiteralRef, Name, Variables, is_default};
 
 /// Where to deploy, as whom, and with which overrides.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -137,6 +135,5 @@ pub struct Deployed {
     /// The run that made the revision.
     pub run: String,
     /// When it was made.
-    #[schemars(with = "Time")]
     pub time: jiff::Timestamp,
 }

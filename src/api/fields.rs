@@ -31,6 +31,9 @@ pub struct Ref {
     pub name: String,
 }
 
+// A list of its words would refuse those that a later release adds.
+schema!(super::reason::Reason, {"type": "string"});
+
 /// The schema of the name of a stage, step or infrastructure.
 pub struct Name;
 schema!(Name, {"type": "string", "maxLength": 63, "pattern": "^[A-Za-z_][A-Za-z0-9_-]{0,62}$"});
@@ -43,9 +46,7 @@ schema!(NamespaceName, {"type": "string", "maxLength": 63, "pattern": "^[a-z0-9]
 pub struct ObjectName;
 schema!(ObjectName, {"type": "string", "maxLength": 253, "pattern": "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"});
 
-/// The schema of a timestamp.
 pub struct Time;
-schema!(Time, {"type": "string", "format": "date-time"});
 
 impl Time {
     /// No finer than status shows it.

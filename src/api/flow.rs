@@ -31,13 +31,12 @@ pub struct Flow {
     pub failure_strategies: Vec<FailureStrategy>,
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct When {
     /// Success, the default: nothing that it waited for failed. Failure: something did. Or Always.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub status: Option<WhenStatus>,
     /// An expression that must be true, such as <+env.type> == "Production".
-    #[serde(default, skip_serializing_if = "is_default")]
     pub condition: Option<String>,
 }
 
@@ -60,6 +59,7 @@ pub struct Matrix {
 }
 
 /// What to do about some classes of error.
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FailureStrategy {
@@ -69,18 +69,15 @@ pub struct FailureStrategy {
     /// What to do. The default, where no strategy matches, is StageRollback.
     pub action: FailureAction,
     /// For Retry: how many more attempts to make. The default is 1.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub retry_count: Option<Count>,
     /// For Retry: the pause before each attempt. The last one repeats. The default is 10s.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Vec<String>", length(max = 100))]
     pub retry_intervals: Vec<DurationText>,
     /// For ManualIntervention: how long to wait for a person. The default is 1d.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>")]
     pub timeout: Option<DurationText>,
     /// What follows the last retry, or an intervention that timed out. The default is StageRollback.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub then: Option<FailureAction>,
 }
 

@@ -21,14 +21,13 @@ pub struct Approval {
     pub disallow_executor: bool,
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Approvers {
     /// User names.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 100))]
     pub users: Vec<String>,
     /// Groups, any member of which counts.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 100))]
     pub groups: Vec<String>,
 }
@@ -43,6 +42,7 @@ pub struct EnvironmentApproval {
 }
 
 /// A time in which nothing moves forward here.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
@@ -52,23 +52,18 @@ pub struct EnvironmentApproval {
 pub struct Freeze {
     /// Its name, for messages.
     #[schemars(length(min = 1, max = 63))]
+    #[serde_with(skip_apply)]
     pub name: String,
     /// When it begins, as 2026-12-24 00:00.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub start: Option<String>,
     /// When it ends.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub end: Option<String>,
     /// When it begins each time, in cron's five fields.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub schedule: Option<String>,
     /// How long it lasts each time, in elapsed time.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub duration: Option<DurationText>,
     /// The zone of its times, such as Europe/Berlin. The default is UTC.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub time_zone: Option<String>,
     /// The Services that it is for. The default is all.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub services: Vec<String>,
 }

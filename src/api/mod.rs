@@ -38,6 +38,7 @@ mod verify;
 
 pub use action::{Action, ActionPhase, ActionStatus, Person, RunAction, RunActionSpec, RunRef, Seen, Vote};
 pub use condition::{Conditions, DefinitionStatus};
+pub(crate) use connector::with_metric_providers;
 pub use connector::{Connector, ConnectorSpec, ConnectorType};
 pub use environment::{
     Deployed, Environment, EnvironmentSpec, EnvironmentStatus, EnvironmentType, Infrastructure, Override,
@@ -83,4 +84,9 @@ pub fn decode<T: serde::de::DeserializeOwned>(field_path: &str, value: &serde_js
 /// Our types have only text keys, so this cannot fail.
 pub fn encode(value: &impl serde::Serialize) -> serde_json::Value {
     serde_json::to_value(value).unwrap_or_default()
+}
+
+/// The items of a list. Anything else has none.
+pub fn items(list: &serde_json::Value) -> &[serde_json::Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
 }

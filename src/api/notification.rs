@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Ref, Time, is_default};
+use super::{Ref, is_default};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -40,7 +40,6 @@ pub struct Notice {
     /// What has happened.
     pub event: RunEvent,
     /// When.
-    #[schemars(with = "Time")]
     pub time: Timestamp,
     /// The stage or step that waits.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -37,7 +37,6 @@ impl Phase {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Halt {
     /// The cause, in one word.
-    #[schemars(with = "String")]
     pub reason: Reason,
     /// The cause, for people.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -45,6 +45,7 @@ pub struct PipelineSpec {
 }
 
 /// Steps that run together. With services and environments it is a deploy stage.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("required" = ["name"], "x-kubernetes-validations" = [
@@ -57,41 +58,32 @@ pub struct PipelineSpec {
 ]))]
 pub struct Stage {
     /// The stage's name.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Name")]
     pub name: String,
     /// Take the stage from a Template. Fields beside it win over the template's.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub template: Option<TemplateRef>,
     #[serde(flatten)]
+    #[serde_with(skip_apply)]
     pub flow: Flow,
     /// The Services to deploy. An expression among their names is split at commas.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 200))]
     pub services: Vec<Ref>,
     /// Deploy the services of this earlier stage, with their inputs.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<Name>")]
     pub use_from_stage: Option<String>,
     /// The Environments to deploy to. An expression among their names is split at commas.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 200))]
     pub environments: Vec<StageEnvironment>,
     /// Values for the <+input> fields of the stage's services and environments.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub inputs: BTreeMap<String, String>,
     /// Strings, integers or booleans, read as <+stage.variables.NAME>.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub variables: Variables,
     /// The longest that the stage's steps may take together.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub timeout: Option<DurationText>,
     /// The steps, in order. A deploy stage without any has one rollingDeploy.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 100))]
     pub steps: Vec<Step>,
     /// The steps that run after a failure. The default undoes what the stage did.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 100))]
     pub rollback_steps: Option<Vec<Step>>,
 }

@@ -43,7 +43,7 @@ pub fn suggest<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = S>) -
     match nearest(wrong, &known) {
         Some(name) => format!("did you mean {name}?"),
         None if known.is_empty() => "there are none".to_owned(),
-        None => format!("use one of: {}", list(&known)),
+        None => format!("use one of: {}", list(known.iter().map(AsRef::as_ref))),
     }
 }
 
@@ -59,10 +59,11 @@ pub fn nearest<'a, S: AsRef<str>>(wrong: &str, known: &'a [S]) -> Option<&'a str
 }
 
 /// A comma-separated list, short enough for a message.
-pub fn list<S: AsRef<str>>(items: &[S]) -> String {
+pub fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
     const SHOWN: usize = 16;
-    let shown = items.iter().take(SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
-    match items.len().saturating_sub(SHOWN) {
+    let mut items = items.into_iter();
+    let shown = Vec::from_iter(items.by_ref().take(SHOWN).map(|item| item.to_string())).join(", ");
+    match items.count() {
         0 => shown,
         more => format!("{shown} and {more} more"),
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 pub enum Reason {
     Valid,
     Pending,
@@ -66,11 +66,5 @@ impl Reason {
     /// Whether what ends for this reason is Cancelled and not Failed.
     pub fn cancels(self) -> bool {
         matches!(self, Self::Deleted | Self::Superseded | Self::Cancelled | Self::Restored | Self::Interrupted)
-    }
-}
-
-impl std::fmt::Display for Reason {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        std::fmt::Debug::fmt(self, formatter)
     }
 }

@@ -7,7 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Conditions, LiteralRef, Phase, Reason, Time, is_default};
+use super::{Conditions, LiteralRef, Phase, Reason, is_default};
 
 /// Which version goes through which Pipeline. It cannot be changed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -49,14 +49,12 @@ pub struct ReleaseStatus {
     #[serde_with(skip_apply)]
     pub phase: Phase,
     /// Why it waits or ended, in one word.
-    #[schemars(with = "Option<String>")]
     pub reason: Option<Reason>,
     /// What it waits for, or why it failed.
     pub message: String,
     /// Its lifecycle run, or the latest run that retries or rolls back that one.
     pub run: String,
     /// When that run was created.
-    #[schemars(with = "Option<Time>")]
     pub start_time: Option<Timestamp>,
     /// That run's steps that are done, of all its steps.
     pub progress: String,
@@ -82,7 +80,6 @@ pub struct Arrival {
     /// The run of that stage.
     pub run: String,
     /// When that stage ended, or else began.
-    #[schemars(with = "Time")]
     pub time: Timestamp,
 }
 
@@ -96,7 +93,6 @@ pub struct ReleaseRef {
     /// Its version.
     pub version: String,
     /// When it was created.
-    #[schemars(with = "Time")]
     pub created: Timestamp,
     /// Whether the run is its lifecycle run, and not one that was nested in that.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fields::LiteralRef;
 use super::notification::Notice;
-use super::{Action, RunRef, RunStatus, Time, is_default, labels, started};
+use super::{Action, RunRef, RunStatus, is_default, labels, started};
 
 /// Which Pipeline to run, with which inputs. It cannot be changed.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -41,7 +41,6 @@ pub struct PipelineRunSpec {
     #[schemars(with = "Vec<super::Name>", length(min = 1, max = 100))]
     pub stages: Vec<String>,
     /// Do not start before this time. The definitions are frozen then.
-    #[schemars(with = "Option<Time>")]
     pub start_at: Option<Timestamp>,
     /// Who started the run. Admission checks that it is the run's creator.
     #[schemars(length(min = 1, max = 320))]
@@ -102,6 +101,12 @@ pub struct Origin {
     /// The action's target.
     #[serde(default, skip_serializing_if = "is_default")]
     pub target: Option<String>,
+}
+
+impl PipelineRunSpec {
+    pub fn of(pipeline: &str) -> Self {
+        Self { pipeline_ref: LiteralRef { name: pipeline.to_owned() }, ..Self::default() }
+    }
 }
 
 impl PipelineRun {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::action::Vote;
 use super::phase::{Halt, Phase};
-use super::{Action, Conditions, Reason, StageStatus, Time, is_default};
+use super::{Action, Conditions, Reason, StageStatus, is_default};
 
 /// How far the run has come.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -20,7 +20,6 @@ pub struct RunStatus {
     /// Deployment, Runbook (it deploys nothing), Nested or ReleaseLifecycle.
     pub r#type: Option<RunType>,
     /// Why it waits or ended, in one word.
-    #[schemars(with = "Option<String>")]
     pub reason: Option<Reason>,
     /// What the run waits for, or why it failed.
     pub message: String,
@@ -29,13 +28,10 @@ pub struct RunStatus {
     /// Steps done, of all steps.
     pub progress: String,
     /// When the run froze its definitions and started.
-    #[schemars(with = "Option<Time>")]
     pub start_time: Option<Timestamp>,
     /// When the run ended.
-    #[schemars(with = "Option<Time>")]
     pub completion_time: Option<Timestamp>,
     /// When the run times out.
-    #[schemars(with = "Option<Time>")]
     pub deadline: Option<Timestamp>,
     /// The generation that this status describes.
     pub observed_generation: i64,
@@ -89,11 +85,9 @@ pub struct GateStatus {
     /// The Environment's name.
     pub environment: String,
     /// When it was asked for.
-    #[schemars(with = "Time")]
     pub start_time: Timestamp,
     /// When it times out, while it is awaited.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(with = "Option<Time>")]
     pub deadline: Option<Timestamp>,
     /// Who has approved or rejected.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -118,7 +112,6 @@ pub struct ActionRecord {
     #[serde(default, skip_serializing_if = "is_default")]
     pub reason: String,
     /// When.
-    #[schemars(with = "Time")]
     pub time: Timestamp,
     /// What it did.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -42,6 +42,7 @@ pub struct ServiceSpec {
 }
 
 /// CEL expressions over an object's top-level fields. The first that is true, of inProgress, failed and current, decides.
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HealthCheck {
@@ -55,11 +56,9 @@ pub struct HealthCheck {
     #[schemars(length(min = 1, max = 1024))]
     pub current: String,
     /// True while it is to be waited for.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 1024))]
     pub in_progress: Option<String>,
     /// True when it has failed.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 1024))]
     pub failed: Option<String>,
 }

@@ -21,24 +21,24 @@ pub struct Source {
     pub helm_repository: Option<ChartSource>,
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GitSource {
     /// The repository, as https://host/path, ssh://user@host/path or user@host:path.
     #[schemars(length(min = 1))]
+    #[serde_with(skip_apply)]
     pub url: String,
     /// A branch, a tag or a whole commit hash. It is pinned for the run. The default is the default branch.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub r#ref: Option<String>,
     /// Folders and files of manifests, the chart's folder, or folders with a kustomization. The default is the root.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 50))]
     pub paths: Vec<String>,
     /// A Connector of type Git whose url covers the repository.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub connector_ref: Option<Ref>,
 }
 
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ChartSource {
@@ -49,10 +49,8 @@ pub struct ChartSource {
     #[schemars(length(min = 1))]
     pub chart: String,
     /// A version, or a range such as ~1.4. It is pinned for the run. The default is the highest release.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub version: Option<String>,
     /// A Connector of type HelmRepository or Registry whose url covers the repository.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub connector_ref: Option<Ref>,
 }
 

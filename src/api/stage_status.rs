@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{FailureAction, FreeForm, Halt, MetricStatus, Phase, Reason, Time, Vote, is_default};
+use super::{FailureAction, FreeForm, Halt, MetricStatus, Phase, Reason, Vote, is_default};
 
 /// How far a stage instance has come.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -23,7 +23,6 @@ pub struct StageStatus {
     #[serde_with(skip_apply)]
     pub phase: Phase,
     /// Why it waits or ended, in one word.
-    #[schemars(with = "Option<String>")]
     pub reason: Option<Reason>,
     /// What it waits for, or why it failed.
     pub message: String,
@@ -74,13 +73,10 @@ pub struct StageStatus {
     /// Whether it holds the lock on its deployment target.
     pub holds_lock: bool,
     /// When its first step could start.
-    #[schemars(with = "Option<Time>")]
     pub start_time: Option<Timestamp>,
     /// When it ended.
-    #[schemars(with = "Option<Time>")]
     pub completion_time: Option<Timestamp>,
     /// When it times out.
-    #[schemars(with = "Option<Time>")]
     pub deadline: Option<Timestamp>,
     /// Its steps.
     pub steps: Vec<StepStatus>,
@@ -102,7 +98,6 @@ pub struct StepStatus {
     #[serde_with(skip_apply)]
     pub phase: Phase,
     /// Why it failed, in one word.
-    #[schemars(with = "Option<String>")]
     pub reason: Option<Reason>,
     /// What it waits for, what it did, or why it failed.
     pub message: String,
@@ -114,13 +109,10 @@ pub struct StepStatus {
     /// Its results, read as <+steps.NAME.output.KEY>.
     pub outputs: BTreeMap<String, String>,
     /// When its last attempt started.
-    #[schemars(with = "Option<Time>")]
     pub start_time: Option<Timestamp>,
     /// When it ended.
-    #[schemars(with = "Option<Time>")]
     pub completion_time: Option<Timestamp>,
     /// When it times out, while it is active.
-    #[schemars(with = "Option<Time>")]
     pub deadline: Option<Timestamp>,
     #[serde(flatten)]
     #[serde_with(skip_apply)]
@@ -130,12 +122,10 @@ pub struct StepStatus {
     /// How many retries its failure strategy has made.
     pub retries: u32,
     /// When the next retry starts.
-    #[schemars(with = "Option<Time>")]
     pub retry_at: Option<Timestamp>,
     /// While it waits for an intervention: what is done if nobody acts by the deadline.
     pub on_timeout: Option<FailureAction>,
     /// Since when its time is not counted, because its nested run waits.
-    #[schemars(with = "Option<Time>")]
     pub held_since: Option<Timestamp>,
     /// For an approval: who has approved or rejected.
     pub votes: Vec<Vote>,
@@ -150,15 +140,13 @@ pub struct StepStatus {
 }
 
 /// What people have said about when a stage or step starts.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Hold {
     /// Whether a Start action has let it go.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub released: bool,
     /// The time that a Schedule action has set for its start.
-    #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(with = "Option<Time>")]
     pub scheduled_at: Option<Timestamp>,
 }
 

@@ -15,10 +15,8 @@ pub fn is_marked(object: &impl Metadata) -> bool {
 
 /// Its mark once it has started. A restored copy keeps that of its original.
 pub fn mark(object: &impl Metadata) -> String {
-    object
-        .annotation(labels::STARTED_AS)
-        .filter(|_| is_restored(object))
-        .map_or_else(|| identity(object), str::to_owned)
+    let original = object.annotation(labels::STARTED_AS).filter(|_| is_restored(object));
+    original.map_or_else(|| identity(object), str::to_owned)
 }
 
 /// Under another name, it is a new one that someone has made from an old one's text.

@@ -11,6 +11,7 @@ use super::{
 };
 
 /// One piece of work. It has exactly one of the keys that name a kind of step.
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
@@ -18,11 +19,9 @@ use super::{
 ]))]
 pub struct Step {
     /// The step's name. The default is its key, then key_2, key_3.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<Name>")]
     pub name: Option<String>,
     /// The longest that the step may take. The default is 10m, and 1d for an approval. A wait, a verify or a drain gets its duration on top.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub timeout: Option<DurationText>,
     #[serde(flatten)]
     pub flow: Flow,
@@ -248,12 +247,12 @@ impl StepKind {
         self.effect() == Effect::Preview
     }
 
-    pub fn deploys_release(&self) -> bool {
+    pub fn deploys_manifests(&self) -> bool {
         self.effect() == Effect::Deploy
     }
 
-    pub fn renders_release(&self) -> bool {
-        self.is_preview() || self.deploys_release()
+    pub fn renders_manifests(&self) -> bool {
+        self.is_preview() || self.deploys_manifests()
     }
 
     /// The files of the manifests' source that it names.

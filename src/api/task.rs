@@ -22,6 +22,7 @@ pub struct Apply {
     pub skip_steady_state: bool,
 }
 
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "has(self.count) != has(self.percentage)", "message": "set exactly one of count and percentage"},
@@ -30,11 +31,9 @@ pub struct Scale {
     /// Which workload, as Kind/name or namespace/Kind/name.
     pub workload: String,
     /// How many pods to run.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("minimum" = 0))]
     pub count: Option<Count>,
     /// Pods as a percentage of those it has now, rounded up.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("minimum" = 0))]
     pub percentage: Option<Count>,
 }
@@ -64,6 +63,7 @@ pub struct Restart {
     pub workload: String,
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
@@ -72,18 +72,14 @@ pub struct Restart {
 }]))]
 pub struct Delete {
     /// Objects, each as Kind/name or namespace/Kind/name. An expression among them is split at commas.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 100))]
     pub resources: Vec<String>,
     /// Files or folders in the manifests' source, whose objects go.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 50))]
     pub paths: Vec<String>,
     /// Delete all that the Service has deployed here, but for volumes, their claims and CRDs.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub release: bool,
     /// Delete the Namespaces among those objects too. With release, also the infrastructure's namespace.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub delete_namespace: bool,
 }
 
@@ -114,14 +110,13 @@ pub struct Script {
     pub cluster_access: bool,
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Resources {
     /// What it is sure to get, such as cpu: 100m.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "BTreeMap<String, Quantity>")]
     pub requests: BTreeMap<String, Scalar>,
     /// The most that it may use, such as memory: 256Mi.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "BTreeMap<String, Quantity>")]
     pub limits: BTreeMap<String, Scalar>,
 }

@@ -27,6 +27,7 @@ pub struct TemplateSpec {
 }
 
 /// One version.
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "(has(self.stage) ? 1 : 0) + (has(self.steps) ? 1 : 0) + (has(self.pipeline) ? 1 : 0) == 1",
@@ -37,13 +38,10 @@ pub struct TemplateVersion {
     #[schemars(length(min = 1, max = 63))]
     pub version: String,
     /// A stage, without its name.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub stage: Option<Stage>,
     /// A list of steps.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 100))]
     pub steps: Option<Vec<Step>>,
     /// A Pipeline's spec.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub pipeline: Option<PipelineSpec>,
 }

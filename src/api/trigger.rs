@@ -7,7 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DefinitionStatus, DurationText, FreeForm, InputSet, LiteralRef, Time, is_default};
+use super::{DefinitionStatus, DurationText, FreeForm, InputSet, LiteralRef, is_default};
 
 /// What starts runs of which Pipeline.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -144,20 +144,18 @@ pub struct Webhook {
 }
 
 /// What the Trigger has done.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TriggerStatus {
     #[serde(flatten)]
+    #[serde_with(skip_apply)]
     pub ready: DefinitionStatus,
     /// The last run that it has made.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub last_run: String,
     /// When.
-    #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(with = "Option<Time>")]
     pub last_run_time: Option<Timestamp>,
     /// What it has seen. Its content is private to Reins.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub state: Option<FreeForm>,
 }
 

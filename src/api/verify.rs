@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Count, DurationText, Name, Ref, is_default};
 
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Verify {
@@ -13,16 +14,12 @@ pub struct Verify {
     /// How long to take samples.
     pub duration: DurationText,
     /// The time before each sample. The default is 30s.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub interval: Option<DurationText>,
     /// How much time a sample covers. The default is 1m. Not for Prometheus.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub window: Option<DurationText>,
     /// How long data takes to arrive. The default is 2m. Not for Prometheus.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub lag: Option<DurationText>,
     /// How many failing samples each metric may have. The default is 0.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("minimum" = 0))]
     pub failure_limit: Option<Count>,
     /// What to measure.
@@ -69,29 +66,28 @@ pub enum OnNoData {
 }
 
 /// How a metric stands.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MetricStatus {
     /// The metric's name.
+    #[serde_with(skip_apply)]
     pub name: String,
     /// Pass, Warn or Fail, from all samples so far.
+    #[serde_with(skip_apply)]
     pub verdict: Verdict,
     /// Its last value, if there was one. Of several series, the worst.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub value: String,
     /// With compare, the old pods' last value.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub old_value: String,
     /// How many samples were taken.
+    #[serde_with(skip_apply)]
     pub samples: u32,
     /// How many of them failed.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub failures: u32,
     /// The latest reason for a warning or a failure.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
     /// Its latest samples and its thresholds.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub plot: Option<Plot>,
 }
 

@@ -119,11 +119,8 @@ impl Screen {
                 let key =
                     |(name, text): &(String, String)| if name.ends_with(':') { text.clone() } else { name.clone() };
                 for (name, text) in all.iter().filter(|entry| said.get(&key(entry)) != Some(&entry.1)) {
-                    output::say(&format!(
-                        "{} {name} {}",
-                        Timestamp::now().strftime("%H:%M:%S"),
-                        text.replace('\n', " ")
-                    ));
+                    let time = Timestamp::now().strftime("%H:%M:%S");
+                    output::say(&format!("{time} {name} {}", text.replace('\n', " ")));
                 }
                 *said = all.iter().map(|entry| (key(entry), entry.1.clone())).collect();
             }

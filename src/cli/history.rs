@@ -12,7 +12,7 @@ use super::{Outcome, output};
 use crate::api::{self, Deployed, Environment, Infrastructure, Metadata, Phase, PipelineRun};
 use crate::client::ProjectClient;
 use crate::connectors::{CacheOptions, Connectors};
-use crate::error::Failure;
+use crate::error::Result;
 use crate::expr::Redactor;
 use crate::plan::TargetKey;
 use crate::target::{Account, TargetReader};
@@ -28,43 +28,32 @@ pub struct Options {
 }
 
 /// The revisions that are stored at the target, and so can be deployed again.
-async fn stored(
-    session: &Session,
-    release: TargetKey,
-    infrastructure: &Infrastructure,
-) -> Result<Vec<Deployed>, Failure> {
+async fn stored(session: &Session, key: TargetKey, infrastructure: &Infrastructure) -> Result<Vec<Deployed>> {
     let client = match &infrastructure.connector_ref {
         None => session.client.clone(),
         Some(connector) => {
             let client = Arc::new(ProjectClient::personal(Some(session.config.clone()), Vec::new())?);
             let connectors = Arc::new(Connectors::new(client, CacheOptions::default()));
-            connectors.of(&release.project, &Redactor::default()).cluster(&connector.name).await?.client
+            connectors.of(&key.project, &Redactor::default()).cluster(&connector.name).await?.client
         }
     };
-    let (service, stop) = (release.service.clone(), tokio::sync::watch::channel(false).1);
-    let history = TargetReader::new(
-        client,
-        Account::personal(),
-        release,
-        infrastructure,
-        Default::default(),
-        Arc::default(),
-        stop,
-    )
-    .stored_history()
-    .await?
-    .history;
+    let (service, stop) = (key.service.clone(), tokio::sync::watch::channel(false).1);
+    let history =
+        TargetReader::new(client, Account::personal(), key, infrastructure, Default::default(), Arc::default(), stop)
+            .stored_history()
+            .await?
+            .history;
     let revisions = history.revisions.into_iter().filter(|revision| !revision.deleted);
     Ok(revisions.map(|revision| revision.deployed(&service, &infrastructure.name)).collect())
 }
 
 /// The revisions that the project's runs say they have made.
-async fn from_runs(session: &Session, release: &TargetKey, infrastructure: &str) -> Outcome<Vec<Deployed>> {
+async fn from_runs(session: &Session, key: &TargetKey, infrastructure: &str) -> Outcome<Vec<Deployed>> {
     let mut all = Vec::new();
-    for run in session.resources::<PipelineRun>(&release.project).await? {
+    for run in session.resources::<PipelineRun>(&key.project).await? {
         for stage in run.status_or_default().stages.clone() {
             let is_own = [&*stage.service, &stage.environment, &stage.infrastructure]
-                == [&*release.service, &release.environment, infrastructure];
+                == [&*key.service, &key.environment, infrastructure];
             let revision = stage.steps.iter().rev().find_map(|step| step.outputs.get("revision")?.parse().ok());
             let Some(revision) = revision.filter(|_| is_own && stage.phase == Phase::Succeeded && stage.attempts > 0)
             else {
@@ -89,24 +78,18 @@ impl Options {
                 all.any(|deployed| deployed.service == self.service && deployed.infrastructure == infrastructure.name)
             };
             for infrastructure in environment.spec.infrastructures.iter().filter(is_deployed) {
-                let release =
-                    TargetKey::new(environment.namespace(), &self.service, environment.name(), infrastructure);
-                let revisions = match stored(&session, release.clone(), infrastructure).await {
+                let key = TargetKey::new(environment.namespace(), &self.service, environment.name(), infrastructure);
+                let revisions = match stored(&session, key.clone(), infrastructure).await {
                     Ok(revisions) => revisions,
                     Err(failure) => {
                         let why = failure.cause.message;
-                        output::note(&format!(
-                            "{}/{}: listed from the runs, since {why}",
-                            release.environment, infrastructure.name
-                        ));
-                        from_runs(&session, &release, &infrastructure.name).await?
+                        let place = format!("{}/{}", key.environment, infrastructure.name);
+                        output::note(&format!("{place}: listed from the runs, since {why}"));
+                        from_runs(&session, &key, &infrastructure.name).await?
                     }
                 };
-                let row = |deployed| Row {
-                    namespace: release.project.clone(),
-                    environment: release.environment.clone(),
-                    deployed,
-                };
+                let TargetKey { project, environment, .. } = &key;
+                let row = |deployed| Row { namespace: project.clone(), environment: environment.clone(), deployed };
                 rows.extend(revisions.into_iter().map(row));
             }
         }
@@ -114,7 +97,7 @@ impl Options {
             session.find::<PartialObjectMeta<api::Service>>(&self.service).await?;
         }
         rows.sort_by(|one, other| {
-            (one.release(), other.deployed.revision).cmp(&(other.release(), one.deployed.revision))
+            (one.target(), other.deployed.revision).cmp(&(other.target(), one.deployed.revision))
         });
         match globals.output {
             Some(format) => output::data(format, &rows),

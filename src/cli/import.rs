@@ -41,11 +41,9 @@ fn read(paths: &[PathBuf]) -> Result<Found, Vec<Problem>> {
         problems.extend(file.text.and_then(|text| found.add(&file.path, &text, file.is_named)).err());
     }
     if problems.is_empty() && found.is_empty() {
-        let field_path = Vec::from_iter(paths.iter().map(|path| path.display().to_string())).join(", ");
-        problems.push(Problem::new(
-            field_path,
-            "nothing here is Harness's; name files that start with pipeline:, service: or the like",
-        ));
+        let searched = Vec::from_iter(paths.iter().map(|path| path.display().to_string())).join(", ");
+        let message = "nothing here is Harness's; name files that start with pipeline:, service: or the like";
+        problems.push(Problem::new(searched, message));
     }
     if problems.is_empty() { Ok(found) } else { Err(problems) }
 }

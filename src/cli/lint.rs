@@ -109,10 +109,7 @@ impl Options {
             "Environment" => Kind::Environment,
             "Template" => Kind::Template,
             "Pipeline" if self.checkout.is_some() => {
-                let spec = api::PipelineRunSpec {
-                    pipeline_ref: api::LiteralRef { name: name.to_owned() },
-                    ..Default::default()
-                };
+                let spec = api::PipelineRunSpec::of(name);
                 return self
                     .rehearse(client, crate::plan::Request { inputs: None, ..project.request(document, spec) })
                     .await;
@@ -150,12 +147,8 @@ impl Options {
     fn finding(&self, project: &Project, spot: &Spot, problem: Problem) -> Finding {
         let field = problem.field.rsplit(": ").next().unwrap_or_default();
         let own = Finding::from(Problem::new(field, &problem.message));
-        match self
-            .checkout
-            .as_ref()
-            .map(|folder| folder.join(&own.file))
-            .filter(|path| spot.inner_line.is_none() && path.is_file())
-        {
+        let path = self.checkout.as_ref().map(|folder| folder.join(&own.file));
+        match path.filter(|path| spot.inner_line.is_none() && path.is_file()) {
             Some(path) => Finding { file: path.strip_prefix(".").unwrap_or(&path).display().to_string(), ..own },
             None => project.finding(spot, problem),
         }
@@ -184,10 +177,8 @@ impl Options {
                         && meant.is_none()
                 };
                 // Not every field can be an input. What is then found is of our own making.
-                if let Some((_, before)) = last
-                    .take()
-                    .filter(|(changed, _)| is_around(changed) && !is_input(&spot) || problem.message.contains(OPEN))
-                {
+                let is_ours = |changed: &Spot| is_around(changed) && !is_input(&spot) || problem.message.contains(OPEN);
+                if let Some((_, before)) = last.take().filter(|(changed, _)| is_ours(changed)) {
                     project = before;
                     break;
                 }

@@ -62,11 +62,11 @@ async fn scripts(session: &Session, run: &PipelineRun, status: &RunStatus) -> Ou
 
 /// The containers of the stage's workloads and Jobs that have crashed, or run without being ready.
 async fn failing(session: &Session, stage: &StageStatus) -> Outcome<Vec<Source>> {
-    let (mut all, release) = (Vec::new(), TargetKey::of_status(&session.namespace, stage).id());
+    let (mut all, owner) = (Vec::new(), TargetKey::of_status(&session.namespace, stage).id());
     let kinds = [("apps/v1", "Deployment"), ("apps/v1", "StatefulSet"), ("apps/v1", "DaemonSet"), ("batch/v1", "Job")];
     let mut selectors = Vec::new();
     for (version, kind) in kinds {
-        let own = format!("{}={release}", labels::RELEASE);
+        let own = format!("{}={owner}", labels::RELEASE);
         let note = |workload: Object| selectors.push(selectors::matching(&workload));
         DynamicClient(session.client.clone())
             .list(&Collection::regular(version, kind, &stage.namespace), &own, note)
@@ -81,12 +81,8 @@ async fn failing(session: &Session, stage: &StageStatus) -> Outcome<Vec<Source>>
                     || has_crashed(&container.state)
                     || pods::running_since(container).is_some() && stage.phase.is_failure()
                 {
-                    all.push(Source {
-                        part: stage.name.clone(),
-                        pod: pod.clone(),
-                        container: container.name.clone(),
-                        previous,
-                    });
+                    let (part, container) = (stage.name.clone(), container.name.clone());
+                    all.push(Source { part, pod: pod.clone(), container, previous });
                 }
             }
         }
@@ -118,12 +114,8 @@ impl Options {
     ) -> Vec<Source> {
         let mut found = vec![scripts(session, run, status).await];
         let is_local = |stage: &&StageStatus| !stage.namespace.is_empty() && stage.connector.is_empty();
-        for stage in status
-            .stages
-            .iter()
-            .filter(is_local)
-            .filter(|stage| stage.phase.is_active() || stage.phase == Phase::Failed)
-        {
+        let may_fail = |stage: &&StageStatus| stage.phase.is_active() || stage.phase == Phase::Failed;
+        for stage in status.stages.iter().filter(is_local).filter(may_fail) {
             found.push(failing(session, stage).await);
         }
         let unread = found.iter().filter_map(|found| found.as_ref().err());
@@ -145,10 +137,8 @@ impl Options {
             if let Some(target) =
                 self.target.as_ref().filter(|_| !parts.is_empty() && !parts.iter().any(|(part, _)| self.wants(part)))
             {
-                return Err(Stop(format!(
-                    "the run has no {target}; {}",
-                    api::suggest(target, parts.iter().map(|(part, _)| part))
-                )));
+                let advice = api::suggest(target, parts.iter().map(|(part, _)| part));
+                return Err(Stop(format!("the run has no {target}; {advice}")));
             }
             for source in self.sources(&session, &changes.object, &status, &mut seen).await {
                 printed.insert(source.part.clone());
@@ -164,9 +154,9 @@ impl Options {
             }
             if !self.follow || status.phase.is_finished() {
                 streams.collect::<()>().await;
-                printed
-                    .is_empty()
-                    .then(|| output::note("No script has run and no pod has failed, or none has logged anything."));
+                if printed.is_empty() {
+                    output::note("No script has run and no pod has failed, or none has logged anything.");
+                }
                 return Ok(ExitCode::SUCCESS);
             }
             tokio::select! {

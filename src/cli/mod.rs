@@ -76,10 +76,8 @@ const STACK_BYTES: usize = 8 << 20;
 
 impl Command {
     async fn run(self, globals: Globals) -> Outcome {
-        let lists = matches!(
-            &self,
-            Self::Get(runs::Get { run: None }) | Self::Status(_) | Self::History(_) | Self::Lint(_) | Self::Ui(_)
-        );
+        let lists_runs = matches!(self, Self::Get(runs::Get { run: None }));
+        let lists = lists_runs || matches!(self, Self::Status(_) | Self::History(_) | Self::Lint(_) | Self::Ui(_));
         if globals.all_namespaces && !lists && !matches!(self, Self::Operator(_)) {
             let message = "this command works in one namespace; use -n in place of -A";
             Cli::command().bin_name(own_name()).error(clap::error::ErrorKind::ArgumentConflict, message).exit();

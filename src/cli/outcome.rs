@@ -6,16 +6,10 @@ use crate::api::Problem;
 use crate::error::{ApiError, Failure};
 
 /// Why a command has failed.
-#[derive(Debug)]
+#[derive(Debug, derive_more::From)]
 pub struct Stop(pub String);
 
 pub type Outcome<T = ExitCode> = Result<T, Stop>;
-
-impl From<String> for Stop {
-    fn from(message: String) -> Self {
-        Self(message)
-    }
-}
 
 impl From<Problem> for Stop {
     fn from(problem: Problem) -> Self {

@@ -50,14 +50,11 @@ impl Page<'_> {
     fn settings(&mut self, label: &str, settings: &[Setting]) {
         let Planned { project, subject, .. } = self.planned;
         let rows = settings.iter().flat_map(|Setting { name, value, from, overrides }| {
-            let field_path = subject
-                .filter(|_| !from.contains(' '))
-                .map(|subject| project.field_path(&project.locate(subject, from)));
-            let field_path = field_path.map(|(file, line)| format!(" ({file}:{line})")).unwrap_or_default();
+            let spot = subject.filter(|_| !from.contains(' ')).map(|subject| project.locate(subject, from));
+            let position = spot.map(|spot| project.position(&spot)).map(|(file, line)| format!(" ({file}:{line})"));
             let weaker = overrides.iter().rev().map(|weaker| format!("  over {weaker}"));
-            [format!("{name} = {}", brief(&value.as_str().into())), format!("  from {from}{field_path}")]
-                .into_iter()
-                .chain(weaker)
+            let source = format!("  from {from}{}", position.unwrap_or_default());
+            [format!("{name} = {}", brief(&value.as_str().into())), source].into_iter().chain(weaker)
         });
         self.add(label, Vec::from_iter(rows));
     }
@@ -76,13 +73,8 @@ impl Page<'_> {
             Some(connector) => format!("through Connector {}", connector.name),
             None => format!("as {}", infrastructure.service_account_name),
         };
-        self.add(
-            "deploys",
-            [format!(
-                "{service} to {environment}/{}: namespace {}, {by}",
-                infrastructure.name, infrastructure.namespace
-            )],
-        );
+        let api::Infrastructure { name, namespace, .. } = infrastructure;
+        self.add("deploys", [format!("{service} to {environment}/{name}: namespace {namespace}, {by}")]);
         let approval = approval.iter().map(|approval| format!("approval  {}", brief(&api::encode(approval))));
         let gates = Vec::from_iter(
             approval.chain(freeze.iter().map(|freeze| format!("freeze  {}", brief(&api::encode(freeze))))),

@@ -68,7 +68,7 @@ impl Stages {
             }
             None if meant.is_empty() => Err(Stop("no stage of this Pipeline deploys manifests".to_owned())),
             None if names.len() > 1 && !takes_all => {
-                Err(Stop(format!("choose one with --stage: {}", api::list(&Vec::from_iter(names)))))
+                Err(Stop(format!("choose one with --stage: {}", api::list(names))))
             }
             _ => Ok((planned.fetch(project::checkout(self.checkout.as_deref())?).await?, meant)),
         }
@@ -115,10 +115,8 @@ impl Diff {
             let diff = deploy::diff_offline(run.clone(), stage).await;
             let diff = diff.map_err(|failure| run.connectors().masked(failure.about(format!("stage {name}"))))?;
             if globals.output.is_none() {
-                output::say(&format!(
-                    "# stage {name}{}\n{diff}",
-                    if diff.is_empty() { ": nothing would change" } else { "" }
-                ));
+                let note = if diff.is_empty() { ": nothing would change" } else { "" };
+                output::say(&format!("# stage {name}{note}\n{diff}"));
             }
             all.push(json!({"stage": name, "changed": !diff.is_empty(), "diff": diff}));
         }

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::session::{self, Globals, Session};
 use super::view::View;
 use super::{Outcome, follow, output};
-use crate::api::{InputSet, LiteralRef, Metadata, Pipeline, PipelineRun, PipelineRunSpec, RunStatus, format};
+use crate::api::{InputSet, Metadata, Pipeline, PipelineRun, PipelineRunSpec, RunStatus, format};
 use crate::client::person;
 
 /// Start a run of a Pipeline, and follow it
@@ -68,13 +68,12 @@ impl Run {
         // The run would wait ten minutes for a Pipeline that is misspelled.
         session.find::<PartialObjectMeta<Pipeline>>(&self.pipeline).await?;
         let spec = PipelineRunSpec {
-            pipeline_ref: LiteralRef { name: self.pipeline },
             inputs: self.inputs.into_iter().collect(),
             inputs_from: self.inputs_from.into_iter().map(InputSet::named).collect(),
             stages: self.stages,
             start_at: self.at,
             ttl_after_finished: self.ttl,
-            ..PipelineRunSpec::default()
+            ..PipelineRunSpec::of(&self.pipeline)
         };
         let run = person::start_run(&session.client, &session.namespace, self.name, spec).await?;
         match globals.output {
@@ -113,10 +112,8 @@ async fn list(session: &Session, globals: &Globals) -> Outcome {
     let rows = runs.iter().map(|run| {
         let RunStatus { phase, current_stage, progress, .. } = run.status_or_default();
         let (phase, age) = (format!("{phase:?}"), format::age(run.created(), Timestamp::now()));
-        Vec::from(
-            [run.namespace(), run.name(), &run.spec.pipeline_ref.name, &phase, current_stage, progress, &age]
-                .map(str::to_owned),
-        )
+        let cells = [run.namespace(), run.name(), &run.spec.pipeline_ref.name, &phase, current_stage, progress, &age];
+        Vec::from(cells.map(str::to_owned))
     });
     match globals.output {
         Some(format) => output::data(format, &json!({"apiVersion": "v1", "kind": "List", "items": runs})),

@@ -120,12 +120,8 @@ impl Session {
 
     /// Those of one of Reins's kinds. A newer operator's may hold what this program cannot read.
     pub async fn resources<K: Typed>(&self, namespace: &str) -> Outcome<Vec<K>> {
-        Ok(self
-            .list(namespace, "")
-            .await?
-            .into_iter()
-            .filter_map(|guard| readable(guard).inspect_err(|Stop(why)| output::note(why)).ok())
-            .collect())
+        let all = self.list(namespace, "").await?.into_iter().map(readable);
+        Ok(all.filter_map(|object| object.inspect_err(|Stop(why)| output::note(why)).ok()).collect())
     }
 
     /// The object, or an error that offers a name that exists.

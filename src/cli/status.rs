@@ -33,18 +33,11 @@ impl Row {
         let Deployed { service, infrastructure, revision, artifacts, commit, chart, run, time } = &self.deployed;
         let version = Some(format::version(artifacts, chart, commit)).filter(|text| !text.is_empty());
         let location = [&self.namespace, service, &self.environment, infrastructure].map(String::clone);
-        location
-            .into_iter()
-            .chain([
-                revision.to_string(),
-                version.unwrap_or("-".to_owned()),
-                run.clone(),
-                format::age(*time, jiff::Timestamp::now()),
-            ])
-            .collect()
+        let age = format::age(*time, jiff::Timestamp::now());
+        [location, [revision.to_string(), version.unwrap_or("-".to_owned()), run.clone(), age]].concat()
     }
 
-    pub fn release(&self) -> [&String; 4] {
+    pub fn target(&self) -> [&String; 4] {
         [&self.namespace, &self.deployed.service, &self.environment, &self.deployed.infrastructure]
     }
 }
@@ -58,7 +51,7 @@ impl Options {
             }
         }
         rows.retain(|row| self.service.as_ref().is_none_or(|name| *name == row.deployed.service));
-        rows.sort_by(|one, other| one.release().cmp(&other.release()));
+        rows.sort_by(|one, other| one.target().cmp(&other.target()));
         match globals.output {
             Some(format) => output::data(format, &rows),
             None => session.show_table("deployments", &Row::HEADINGS, rows.iter().map(Row::cells).collect()),

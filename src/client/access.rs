@@ -41,10 +41,8 @@ impl Access {
 
 /// Masks the credential in the `user` entry of a kubeconfig.
 pub fn mask_user(user: &Value, redactor: &Redactor) {
-    ["token", "client-key-data", "password"]
-        .iter()
-        .filter_map(|key| user[key].as_str())
-        .for_each(|text| redactor.add(text));
+    let secrets = ["token", "client-key-data", "password"].iter().filter_map(|key| user[key].as_str());
+    secrets.for_each(|text| redactor.add(text));
 }
 
 impl ProjectClient {

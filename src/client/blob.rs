@@ -52,10 +52,8 @@ impl BlobStore {
     pub async fn store(&self, content: &impl Serialize) -> ApiResult<Blob> {
         let json = serde_json::to_vec(content).unwrap_or_default();
         let packed = pack(&json);
-        let blob = Blob {
-            hash: names::digest(&json),
-            parts: u32::try_from(packed.len().div_ceil(PART_BYTES)).unwrap_or(u32::MAX),
-        };
+        let parts = u32::try_from(packed.len().div_ceil(PART_BYTES)).unwrap_or(u32::MAX);
+        let blob = Blob { hash: names::digest(&json), parts };
         if blob.parts > MAX_PARTS || json.len() as u64 > MAX_BYTES {
             return Err(ApiError::new(413, "there is over 128 MiB to store; split it"));
         }

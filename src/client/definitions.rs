@@ -54,8 +54,8 @@ impl ProjectClient {
         namespace: &str,
         subscription: &mut Subscription,
         mut definitions: Definitions,
-        work: impl Fn(&Definitions) -> Result<T, plan::Error> + Send + Sync + 'static,
-    ) -> ApiResult<Result<T, plan::Error>> {
+        work: impl Fn(&Definitions) -> plan::Result<T> + Send + Sync + 'static,
+    ) -> ApiResult<plan::Result<T>> {
         let work = Arc::new(work);
         loop {
             let work = work.clone();
@@ -78,8 +78,8 @@ impl ProjectClient {
         &self,
         namespace: &str,
         redactor: &Redactor,
-        work: impl Fn(&Secrets) -> Result<T, expr::Error> + Send + Sync + 'static,
-    ) -> ApiResult<Result<T, expr::Error>> {
+        work: impl Fn(&Secrets) -> expr::Result<T> + Send + Sync + 'static,
+    ) -> ApiResult<expr::Result<T>> {
         let work = Arc::new(work);
         let mut secrets = if self.local.as_ref().is_some_and(|local| !local.has_cluster) {
             Secrets::masked()
@@ -134,9 +134,6 @@ fn entries(secret: Secret) -> SecretData {
 
 fn stored_secret(secret: Secret) -> StoredSecret {
     let readable = secret.label(labels::READABLE) == Some("true");
-    StoredSecret {
-        readable,
-        environments: secret.annotation(labels::ENVIRONMENTS).map(Into::into),
-        data: if readable { entries(secret) } else { SecretData::default() },
-    }
+    let environments = secret.annotation(labels::ENVIRONMENTS).map(Into::into);
+    StoredSecret { readable, environments, data: if readable { entries(secret) } else { SecretData::default() } }
 }

@@ -136,10 +136,8 @@ impl DynamicClient {
             object.metadata.managed_fields = None;
             Some(with_type(Object(api::encode(&object)), &collection))
         };
-        watcher(objects, config)
-            .err_into()
-            .try_filter_map(move |event| std::future::ready(Ok(typed::map_event(event, &convert))))
-            .boxed()
+        let events = watcher(objects, config).err_into();
+        events.try_filter_map(move |event| std::future::ready(Ok(typed::map_event(event, &convert)))).boxed()
     }
 }
 

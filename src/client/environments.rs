@@ -38,10 +38,8 @@ impl ProjectClient {
             return Ok(());
         };
         let changes = batch.unwritten.lock().clone();
-        let slots = before
-            .deployments
-            .iter()
-            .map(|entry| ((entry.service.clone(), entry.infrastructure.clone()), Some(entry.clone())));
+        let slot_of = |entry: &Deployed| (entry.service.clone(), entry.infrastructure.clone());
+        let slots = before.deployments.iter().map(|entry| (slot_of(entry), Some(entry.clone())));
         let deployments = BTreeMap::from_iter(slots.chain(changes.clone())).into_values().flatten().collect();
         let after = EnvironmentStatus { deployments, ..before.clone() };
         if after != before {

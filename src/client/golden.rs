@@ -54,8 +54,8 @@ fn goes_on(plan: &str, status: &str, (stage, step): (usize, usize)) -> Plan {
 #[test]
 fn a_run_in_flight_with_a_format_1_plan_goes_on_where_it_was() {
     let plan = goes_on(include_str!("golden/plan-1.json"), include_str!("golden/status-1.json"), (1, 0));
-    let release = plan.release(&plan.stages[1]).unwrap();
-    assert_eq!(release.id(), "api-prod-dacaec3801");
+    let key = plan.target_key(&plan.stages[1]).unwrap();
+    assert_eq!(key.id(), "api-prod-dacaec3801");
 }
 
 #[test]

@@ -4,25 +4,15 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 
 use super::logs::last_log_lines;
+use super::watches::views;
 use super::{Collection, DynamicClient, Selection, Watches};
 use crate::error::{ApiError, ApiResult};
 use crate::expr::Redactor;
 use crate::workload::Object;
 use crate::workload::job::{self, Verdict};
 
-pub enum JobState {
-    Running {
-        message: String,
-        check_at: Option<Timestamp>,
-    },
-    /// With its last pod, if that is still there.
-    Complete(Option<Box<Pod>>),
-    /// With the last log lines, masked.
-    Failed {
-        message: String,
-        log: Vec<String>,
-    },
-}
+/// With the last pod, or with the last log lines, masked.
+pub type JobState = Verdict<Box<Pod>, Vec<String>>;
 
 impl Watches {
     /// `made` is the object as it was created.
@@ -32,18 +22,11 @@ impl Watches {
         let all = self.look(client, &collection(&id.api_version, &id.kind), Selection::Name(id.name.clone())).await?;
         let Some(live) = all.get(&id.name).filter(|live| live.uid() == made.uid() && !live.is_deleted()).cloned()
         else {
-            return Ok(JobState::Failed {
-                message: "someone deleted it before it ended; run again".to_owned(),
-                log: Vec::new(),
-            });
+            let message = "someone deleted it before it ended; run again".to_owned();
+            return Ok(JobState::Failed { message, log: Vec::new() });
         };
         let pods: Vec<Pod> = match job::pod_selector(&live) {
-            Some(labels) => self
-                .look(client, &collection("v1", "Pod"), Selection::Labels(labels))
-                .await?
-                .values()
-                .map(Object::view)
-                .collect(),
+            Some(labels) => views(self.look(client, &collection("v1", "Pod"), Selection::Labels(labels)).await?),
             None => vec![live.view()],
         };
         let mut events = Vec::new();

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub struct Keyed<T>(Mutex<Table<T>>);
 
@@ -35,6 +36,21 @@ impl<T> Keyed<T> {
             table.values.insert(key.to_owned(), Arc::downgrade(&value));
             value
         })
+    }
+}
+
+/// Bounds on work in flight, one for each key, so that one project or server cannot use up another's.
+#[derive(Default)]
+pub struct Slots(Keyed<Semaphore>);
+
+impl Slots {
+    /// The `count` slots of `key`.
+    pub fn of(&self, key: &str, count: usize) -> Arc<Semaphore> {
+        self.0.of(key, || Semaphore::new(count))
+    }
+
+    pub async fn take(&self, key: &str, count: usize) -> Option<OwnedSemaphorePermit> {
+        self.of(key, count).acquire_owned().await.ok()
     }
 }
 

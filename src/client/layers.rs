@@ -16,8 +16,8 @@ use tower::retry::RetryLayer;
 use tower::{ServiceBuilder, ServiceExt};
 
 use super::fence::Fence;
+use super::keyed::Slots;
 use super::retry::{Request, RetryPolicy, has_parameter};
-use super::slots::Slots;
 use crate::error::{ApiError, ApiResult};
 use crate::metrics::METRICS;
 

@@ -31,10 +31,8 @@ pub async fn last_log_lines(
         let log = Vec::from_iter(log.lines().map(str::trim).filter(|line| !line.is_empty())).join("\n");
         // The kubelet answers so, with a success code, for a container that it has just removed.
         if !log.is_empty() && !log.starts_with("unable to retrieve container logs") {
-            return log[log.ceil_char_boundary(log.len().saturating_sub(LOG_BYTES))..]
-                .lines()
-                .map(str::to_owned)
-                .collect();
+            let end = &log[log.ceil_char_boundary(log.len().saturating_sub(LOG_BYTES))..];
+            return end.lines().map(str::to_owned).collect();
         }
     }
     Vec::new()

@@ -16,10 +16,8 @@ const MAX_GROUPS: usize = 200;
 pub async fn whoami(client: &Client) -> ApiResult<Person> {
     let review = Api::all(client.clone()).create(&typed::post_params(), &SelfSubjectReview::default()).await?;
     let user = review.status.and_then(|status| status.user_info).unwrap_or_default();
-    Ok(Person {
-        user: user.username.unwrap_or_default(),
-        groups: user.groups.into_iter().flatten().take(MAX_GROUPS).collect(),
-    })
+    let groups = user.groups.into_iter().flatten().take(MAX_GROUPS).collect();
+    Ok(Person { user: user.username.unwrap_or_default(), groups })
 }
 
 /// Whether the caller has this verb. An empty `name` asks for all objects.
@@ -34,11 +32,8 @@ pub async fn may(client: &Client, verb: &str, collection: &Collection, name: &st
     };
     let spec = SelfSubjectAccessReviewSpec { resource_attributes: Some(attributes), non_resource_attributes: None };
     let review = SelfSubjectAccessReview { spec, ..SelfSubjectAccessReview::default() };
-    Ok(Api::all(client.clone())
-        .create(&typed::post_params(), &review)
-        .await?
-        .status
-        .is_some_and(|status| status.allowed))
+    let review = Api::all(client.clone()).create(&typed::post_params(), &review).await?;
+    Ok(review.status.is_some_and(|status| status.allowed))
 }
 
 /// Without a `name`, it has the Pipeline's with a random ending.

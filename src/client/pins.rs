@@ -23,10 +23,8 @@ impl ProjectClient {
         };
         let (None, Some(answer)) = (status.pins.get(key), answer) else { return Ok(status.pins.remove(key)) };
         if status.pins.len() >= MAX_PINS {
-            return Err(ApiError::new(
-                400,
-                format!("Release {} is past the limit of {MAX_PINS} pins; split it", release.name),
-            ));
+            let message = format!("Release {} is past the limit of {MAX_PINS} pins; split it", release.name);
+            return Err(ApiError::new(400, message));
         }
         status.pins.insert(key.to_owned(), answer.to_owned());
         typed::replace_status::<Release>(&self.kube, &metadata, &status).await.map(|_| Some(answer.to_owned()))

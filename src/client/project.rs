@@ -13,10 +13,10 @@ use tokio::time::Instant;
 
 use super::fence::Fence;
 use super::keyed::Keyed;
+use super::keyed::Slots;
 use super::layers::{self, CALLS, Layers};
 use super::local::Local;
 use super::reads::Reads;
-use super::slots::Slots;
 use super::subscriptions::Subscriptions;
 use super::typed::{self, Typed};
 use crate::api::Deployed;

@@ -15,11 +15,8 @@ use crate::error::{ApiError, ApiResult, Cause};
 impl From<Stored<PipelineRun>> for PipelineRun {
     /// A spec that cannot be decoded is left empty.
     fn from(Stored { metadata, spec, status }: Stored<PipelineRun>) -> Self {
-        Self {
-            metadata: ObjectMeta { managed_fields: None, ..metadata },
-            spec: spec.unwrap_or_default(),
-            status: Some(status),
-        }
+        let metadata = ObjectMeta { managed_fields: None, ..metadata };
+        Self { metadata, spec: spec.unwrap_or_default(), status: Some(status) }
     }
 }
 
@@ -78,10 +75,8 @@ impl ProjectClient {
         spec: PipelineRunSpec,
     ) -> ApiResult<PipelineRun> {
         if let Some(ReleaseRef { name, uid, .. }) = &spec.release {
-            metadata
-                .labels
-                .get_or_insert_default()
-                .insert(labels::OF_RELEASE.to_owned(), names::fit(name, names::LABEL));
+            let own_labels = metadata.labels.get_or_insert_default();
+            own_labels.insert(labels::OF_RELEASE.to_owned(), names::fit(name, names::LABEL));
             // A nested run has its parent for an owner.
             metadata.owner_references.get_or_insert_with(|| vec![api::owner_reference::<Release>(name, uid, true)]);
         }

@@ -35,13 +35,8 @@ impl Subscriptions {
     }
 
     pub fn announce(&self, namespace: &str, reference: Reference) {
-        self.0
-            .lock()
-            .waiters
-            .get(&(namespace.to_owned(), reference))
-            .into_iter()
-            .flatten()
-            .for_each(|(_, wake)| wake());
+        let table = self.0.lock();
+        table.waiters.get(&(namespace.to_owned(), reference)).into_iter().flatten().for_each(|(_, wake)| wake());
     }
 
     /// After a gap in a watch, anything of its kind may have changed.

@@ -11,36 +11,28 @@ use kube::api::{
 use kube::core::object::{HasSpec, HasStatus};
 use kube::core::{DeserializeGuard, NamespaceResourceScope, PartialObjectMeta};
 use kube::runtime::watcher;
+use kube::runtime::watcher::Config;
 use kube::runtime::watcher::Event;
 use kube::{Api, Client, Resource};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::sync::watch;
+use tokio::sync::watch::Receiver;
 
 use super::backoff::Backoff;
-use crate::api::{Metadata, Problem, labels, started};
+use crate::api::{Metadata, Problem, decode, labels, started};
 use crate::error::{ApiError, ApiResult};
 use crate::workload::adopt::MANAGER;
 
 pub const PAGE: u32 = 100;
 
-/// A namespaced kind with a Rust type.
-pub trait Typed:
-    Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned + Send + Sync + 'static
-{
-}
+/// What kube asks of a type that it reads and watches.
+pub trait Watchable: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static {}
+impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static> Watchable for K {}
 
-impl<K> Typed for K where
-    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>
-        + Clone
-        + Debug
-        + DeserializeOwned
-        + Send
-        + Sync
-        + 'static
-{
-}
+/// A namespaced kind with a Rust type.
+pub trait Typed: Watchable + Resource<Scope = NamespaceResourceScope> {}
+impl<K: Watchable + Resource<Scope = NamespaceResourceScope>> Typed for K {}
 
 /// An empty `namespace` is all of them.
 pub fn api<K: Typed>(client: &Client, namespace: &str) -> Api<K> {
@@ -106,20 +98,13 @@ where
     }
     // The guard names no field, and keeps no part that can be decoded.
     let untyped = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &ApiResource::erase::<K>(&()));
-    Ok(found(untyped.get(name).await)?.map(|DynamicObject { metadata, data, .. }| {
-        match crate::api::decode::<Option<K::Status>>("status", &data["status"]) {
-            Ok(status) => {
-                Stored { metadata, spec: crate::api::decode("spec", &data["spec"]), status: status.unwrap_or_default() }
-            }
-            Err(problem) => {
-                let phase = crate::api::decode(
-                    "",
-                    &json!({"phase": data["status"]["phase"], "message": "its status cannot be read; upgrade reins"}),
-                );
-                Stored { metadata, spec: Err(problem), status: phase.unwrap_or_default() }
-            }
-        }
-    }))
+    let Some(DynamicObject { metadata, data, .. }) = found(untyped.get(name).await)? else { return Ok(None) };
+    let unreadable = json!({"phase": data["status"]["phase"], "message": "its status cannot be read; upgrade reins"});
+    let (spec, status) = match decode("status", &data["status"]) {
+        Ok(status) => (decode("spec", &data["spec"]), status),
+        Err(problem) => (Err(problem), decode("", &unreadable).ok()),
+    };
+    Ok(Some(Stored { metadata, spec, status: status.unwrap_or_default() }))
 }
 
 /// Fails with a conflict if the object has changed since `metadata` was read, so a stale copy can repeat nothing.
@@ -161,14 +146,7 @@ pub async fn mark_started<K: Typed>(client: &Client, object: &impl Metadata) -> 
 }
 
 /// A watch that never fails: it logs an error, pauses, and goes on. It lists anew when `relist` changes.
-pub fn watch<K>(
-    api: Api<K>,
-    config: watcher::Config,
-    relist: Option<watch::Receiver<()>>,
-) -> BoxStream<'static, Event<K>>
-where
-    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
-{
+pub fn watch<K: Watchable>(api: Api<K>, config: Config, relist: Option<Receiver<()>>) -> BoxStream<'static, Event<K>> {
     let start = move || watcher(api.clone(), config.clone().page_size(PAGE)).boxed();
     let events = stream::unfold((start(), start, relist), |(mut events, start, mut relist)| async move {
         let mut backoff = Backoff::default();
@@ -224,6 +202,6 @@ pub fn keep_only<K>(event: Event<K>, is_kept: impl Fn(&K) -> bool) -> Option<Eve
 }
 
 /// Watches only the object of this name.
-pub fn named(name: &str) -> watcher::Config {
-    watcher::Config::default().fields(&format!("metadata.name={name}"))
+pub fn named(name: &str) -> Config {
+    Config::default().fields(&format!("metadata.name={name}"))
 }

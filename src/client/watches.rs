@@ -78,3 +78,8 @@ impl Watches {
         Ok(&self.0.entry(key).or_insert(view).objects)
     }
 }
+
+/// What a look has shown, as a type.
+pub fn views<K: serde::de::DeserializeOwned + Default>(objects: &BTreeMap<String, Object>) -> Vec<K> {
+    objects.values().map(Object::view).collect()
+}

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use crate::api::{Reason, names};
-use crate::error::Failure;
+use crate::error::{Failure, Result};
 
 #[derive(Debug, Clone)]
 pub struct CacheOptions {
@@ -30,10 +30,10 @@ impl Default for CacheOptions {
 pub struct Cache {
     options: CacheOptions,
     /// Opened on first use, so that an operator with only inline manifests needs no disk.
-    shelf: Mutex<Option<BlobStore>>,
+    store: Mutex<Option<Store>>,
 }
 
-struct BlobStore {
+struct Store {
     root: PathBuf,
     _lock: File,
     entries: BTreeMap<PathBuf, Entry>,
@@ -50,26 +50,26 @@ pub type Held = Arc<PathBuf>;
 
 impl Cache {
     pub fn new(options: CacheOptions) -> Self {
-        Self { options, shelf: Mutex::default() }
+        Self { options, store: Mutex::default() }
     }
 
-    fn with<T>(&self, work: impl FnOnce(&mut BlobStore) -> io::Result<T>) -> Result<T, Failure> {
+    fn with<T>(&self, work: impl FnOnce(&mut Store) -> io::Result<T>) -> Result<T> {
         let default = || std::env::temp_dir().join(format!("reins-{}", rustix::process::geteuid().as_raw()));
-        let (base, mut shelf) = (self.options.directory.clone().unwrap_or_else(default), self.shelf.lock());
+        let (base, mut store) = (self.options.directory.clone().unwrap_or_else(default), self.store.lock());
         // Something may have cleared the temporary files.
         let opened =
-            shelf.take().filter(|shelf| shelf.root.join("work").exists()).map_or_else(|| BlobStore::open(&base), Ok);
-        opened.and_then(|opened| work(shelf.insert(opened))).map_err(disk_failure)
+            store.take().filter(|store| store.root.join("work").exists()).map_or_else(|| Store::open(&base), Ok);
+        opened.and_then(|opened| work(store.insert(opened))).map_err(disk_failure)
     }
 
     /// A private folder, which goes when it is dropped.
-    pub fn scratch(&self) -> Result<TempDir, Failure> {
-        self.with(|shelf| tempfile::tempdir_in(shelf.root.join("work")))
+    pub fn scratch(&self) -> Result<TempDir> {
+        self.with(|store| tempfile::tempdir_in(store.root.join("work")))
     }
 
-    pub fn get(&self, key: &str) -> Result<Option<Held>, Failure> {
-        self.with(|shelf| {
-            let entry = shelf.entries.get_mut(&shelf.path(key)).filter(|entry| entry.held.exists());
+    pub fn get(&self, key: &str) -> Result<Option<Held>> {
+        self.with(|store| {
+            let entry = store.entries.get_mut(&store.path(key)).filter(|entry| entry.held.exists());
             Ok(entry.map(|entry| {
                 entry.used = SystemTime::now();
                 entry.held.clone()
@@ -78,19 +78,19 @@ impl Cache {
     }
 
     /// Moves `folder` in, and removes the entries that were used longest ago until the rest fit.
-    pub fn put(&self, key: &str, folder: &Path) -> Result<Held, Failure> {
-        self.with(|shelf| {
-            let path = shelf.path(key);
+    pub fn put(&self, key: &str, folder: &Path) -> Result<Held> {
+        self.with(|store| {
+            let path = store.path(key);
             if !path.exists() {
                 fs::rename(folder, &path)?;
             }
-            let held = shelf.note(path)?;
-            while shelf.entries.values().map(|entry| entry.bytes).sum::<u64>() > self.options.bytes {
-                let idle = shelf.entries.iter().filter(|(_, entry)| Arc::strong_count(&entry.held) == 1);
+            let held = store.note(path)?;
+            while store.entries.values().map(|entry| entry.bytes).sum::<u64>() > self.options.bytes {
+                let idle = store.entries.iter().filter(|(_, entry)| Arc::strong_count(&entry.held) == 1);
                 let Some(oldest) = idle.min_by_key(|(_, entry)| entry.used).map(|(path, _)| path.clone()) else {
                     break;
                 };
-                shelf.remove(&oldest)?;
+                store.remove(&oldest)?;
             }
             Ok(held)
         })
@@ -98,11 +98,11 @@ impl Cache {
 
     /// Removes an entry that has proved to be damaged.
     pub fn discard(&self, held: &Held) {
-        self.with(|shelf| shelf.remove(held)).ok();
+        self.with(|store| store.remove(held)).ok();
     }
 }
 
-impl BlobStore {
+impl Store {
     /// Takes the first numbered folder that no other operator has, with what an earlier one left in it.
     fn open(base: &Path) -> io::Result<Self> {
         for number in 0.. {
@@ -121,9 +121,9 @@ impl BlobStore {
             // A crash leaves credentials there.
             fs::remove_dir_all(root.join("work")).ok();
             ["work", "entries"].iter().try_for_each(|name| fs::create_dir_all(root.join(name)))?;
-            let mut shelf = Self { root, _lock: lock, entries: BTreeMap::new() };
-            fs::read_dir(shelf.root.join("entries"))?.try_for_each(|entry| shelf.note(entry?.path()).map(drop))?;
-            return Ok(shelf);
+            let mut store = Self { root, _lock: lock, entries: BTreeMap::new() };
+            fs::read_dir(store.root.join("entries"))?.try_for_each(|entry| store.note(entry?.path()).map(drop))?;
+            return Ok(store);
         }
         Err(io::Error::other("every folder is in use"))
     }
@@ -168,10 +168,8 @@ pub fn disk_failure(error: io::Error) -> Failure {
     if is_disk_full(&error) {
         return disk_full();
     }
-    Failure::new(
-        Reason::Unknown,
-        format!("the operator's cache cannot be used: {error}; give it a writable folder with --cache-dir"),
-    )
+    let remedy = "give it a writable folder with --cache-dir";
+    Failure::new(Reason::Unknown, format!("the operator's cache cannot be used: {error}; {remedy}"))
 }
 
 pub struct Checkout {

@@ -8,8 +8,8 @@ use super::http::{Http, read_body, read_large_body};
 use super::registry::Registry;
 use super::sources::check_size;
 use super::{Connector, ProjectConnectors, too_large};
-use crate::api::{self, ConnectorSpec, Problem, Reason, names};
-use crate::error::Failure;
+use crate::api::{self, ConnectorSpec, Problem, Reason, items, names};
+use crate::error::{Failure, Result, bail};
 use crate::plan::contents::join;
 use crate::plan::{self, CHART_CONNECTORS, Fetched, address};
 use crate::render::chart::{self, Dependency};
@@ -46,19 +46,13 @@ impl ProjectConnectors {
         name: &str,
         version: &str,
         connector: Option<Connector>,
-    ) -> Result<Fetched, Failure> {
+    ) -> Result<Fetched> {
         let Archive { version, bytes } = self.archive(url, name, version, connector).await?;
-        let fetched = self.connectors.client.compute(&self.project, move || unpack(&bytes)).await?;
+        let fetched = self.compute(move || unpack(&bytes)).await?;
         Ok(Fetched { chart: api::shorten(&format!("{name}@{version}"), 110), ..fetched })
     }
 
-    async fn archive(
-        &self,
-        url: &str,
-        name: &str,
-        version: &str,
-        connector: Option<Connector>,
-    ) -> Result<Archive, Failure> {
+    async fn archive(&self, url: &str, name: &str, version: &str, connector: Option<Connector>) -> Result<Archive> {
         let pull = |version: String| {
             let connector = connector.clone();
             async move { self.pull(url, name, &version, connector).await.map(|archive| (archive.version.clone(), archive)) }
@@ -66,23 +60,18 @@ impl ProjectConnectors {
         self.pinned(&format!("{}/{name}", url.trim_end_matches('/')), version, pull).await
     }
 
-    async fn pull(
-        &self,
-        url: &str,
-        name: &str,
-        version: &str,
-        connector: Option<Connector>,
-    ) -> Result<Archive, Failure> {
-        let invalid = |why: String| Failure::new(Reason::InvalidDefinition, why);
+    async fn pull(&self, url: &str, name: &str, version: &str, connector: Option<Connector>) -> Result<Archive> {
         if !names::is_label_value(name) {
-            return Err(invalid(format!(
+            bail!(
+                Reason::InvalidDefinition,
                 "\"{name}\" cannot name a chart; use letters, digits and -, and put its folder in url"
-            )));
+            );
         }
         let _turn = self.turn(url, AT_ONCE).await;
         let key = format!("chart {} {:?} {url}", self.project, connector.as_ref().map(|connector| &connector.name));
         if url.starts_with("oci://") {
-            let repository = plan::chart_address(&format!("{}/{name}", url.trim_end_matches('/'))).map_err(invalid)?;
+            let repository =
+                plan::chart_address(&format!("{}/{name}", url.trim_end_matches('/'))).map_err(Failure::invalid)?;
             self.pull_from_registry(Registry::new(connector, repository)?, version, &key).await
         } else {
             self.pull_from_index(Http::new(connector), &index_url(url)?, (name, version), &key).await
@@ -95,28 +84,22 @@ impl ProjectConnectors {
         index: &Url,
         (name, wanted): (&str, &str),
         key: &str,
-    ) -> Result<Archive, Failure> {
+    ) -> Result<Archive> {
         http.connector.iter().try_for_each(|connector| connector.check_covers(index))?;
         // A large index takes much memory, so the project holds only two of them at a time.
         let (text, turn) =
             read_large_body(http.get(index).await?, MAX_INDEX, "the repository's index", self.turn("large index", 2))
                 .await?;
         let name = name.to_owned();
-        let all = self
-            .connectors
-            .client
-            .compute(&self.project, move || render::versions_in_index(&String::from_utf8_lossy(&text), &name))
-            .await;
+        let all = self.compute(move || render::versions_in_index(&String::from_utf8_lossy(&text), &name)).await;
         drop(turn);
         let all = all.map_err(|why| {
             Failure::new(Reason::NotFound, format!("{} {why}; correct the URL", address::shown(index)))
         })?;
         let listed = Vec::from_iter(all.iter().map(|entry| entry.version.as_str()));
         let chosen = versions::choose(listed.iter().copied(), wanted);
-        let entry = all
-            .iter()
-            .find(|entry| Some(entry.version.as_str()) == chosen)
-            .ok_or_else(|| no_version(wanted, &listed))?;
+        let entry = all.iter().find(|entry| Some(entry.version.as_str()) == chosen);
+        let entry = entry.ok_or_else(|| no_version(wanted, &listed))?;
         if entry.url.starts_with("oci://") {
             // Some indexes only point into a registry, where this Connector's credential may not go.
             let path = entry.url.strip_suffix(&format!(":{}", entry.version.replace('+', "_"))).unwrap_or(&entry.url);
@@ -135,7 +118,7 @@ impl ProjectConnectors {
         Ok(Archive { version: entry.version.clone(), bytes: self.cached(key, &entry.digest, download).await? })
     }
 
-    async fn pull_from_registry(&self, mut registry: Registry, wanted: &str, key: &str) -> Result<Archive, Failure> {
+    async fn pull_from_registry(&self, mut registry: Registry, wanted: &str, key: &str) -> Result<Archive> {
         let mut version = wanted.to_owned();
         if semver::Version::parse(wanted).is_err() {
             // A tag cannot hold a +, so Helm writes _.
@@ -145,11 +128,8 @@ impl ProjectConnectors {
                 versions::choose(listed.iter().copied(), wanted).ok_or_else(|| no_version(wanted, &listed))?.to_owned();
         }
         let manifest = registry.manifest(&version.replace('+', "_")).await?;
-        let layer = manifest["layers"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .find(|layer| CHART_LAYERS.iter().any(|kind| layer["mediaType"] == *kind));
+        let is_chart = |layer: &&serde_json::Value| CHART_LAYERS.iter().any(|kind| layer["mediaType"] == *kind);
+        let layer = items(&manifest["layers"]).iter().find(is_chart);
         let digest = layer
             .and_then(|layer| layer["digest"].as_str()?.strip_prefix("sha256:"))
             .filter(|digest| !digest.is_empty());
@@ -162,10 +142,8 @@ impl ProjectConnectors {
         };
         let bytes = self.cached(key, digest, download).await?;
         let wrong = || {
-            Failure::new(
-                Reason::InvalidManifest,
-                "the chart does not have the digest that its manifest gives; push it again",
-            )
+            let message = "the chart does not have the digest that its manifest gives; push it again";
+            Failure::new(Reason::InvalidManifest, message)
         };
         (names::digest(&bytes) == digest).then_some(Archive { bytes, version }).ok_or_else(wrong)
     }
@@ -176,8 +154,8 @@ impl ProjectConnectors {
         &self,
         key: &str,
         digest: &str,
-        download: impl Future<Output = Result<Vec<u8>, Failure>>,
-    ) -> Result<Vec<u8>, Failure> {
+        download: impl Future<Output = Result<Vec<u8>>>,
+    ) -> Result<Vec<u8>> {
         let (cache, digest) = (&self.connectors.cache, digest.trim_start_matches("sha256:").to_lowercase());
         let (key, file) = (format!("{key} {digest}"), "chart.tgz");
         if let Some(held) = cache.get(&key)? {
@@ -202,13 +180,13 @@ impl ProjectConnectors {
         folder: &str,
         fetched: &mut Fetched,
         depth: usize,
-    ) -> Result<(), Failure> {
+    ) -> Result<()> {
         let missing = chart::missing_dependencies(&fetched.contents(Vec::new()), folder)?;
         if missing.len() > MAX_DEPENDENCIES || depth > MAX_DEPTH {
-            let message = format!(
+            bail!(
+                field_path,
                 "the chart is past the limit of {MAX_DEPENDENCIES} dependencies, {MAX_DEPTH} deep; let none depend on itself"
             );
-            return Err(Problem::new(field_path, message).into());
         }
         for path in chart::outdated_dependencies(&fetched.contents(Vec::new()), folder)? {
             fetched.binary.remove(&path);
@@ -221,7 +199,7 @@ impl ProjectConnectors {
                     let (tree, version) =
                         (contents.tree(&source), chart::version(&contents, &source).unwrap_or_default());
                     // As an archive, it is out of reach of this chart's .helmignore.
-                    let packed = self.connectors.client.compute(&self.project, move || archive::pack(&tree)).await;
+                    let packed = self.compute(move || archive::pack(&tree)).await;
                     packed
                         .map(|bytes| Archive { version, bytes })
                         .map_err(|error| Problem::new(field_path, error.to_string()).into())
@@ -238,7 +216,7 @@ impl ProjectConnectors {
     }
 
     /// A repository's alias is the name of a Connector.
-    async fn dependency(&self, Dependency { name, version, repository }: &Dependency) -> Result<Archive, Failure> {
+    async fn dependency(&self, Dependency { name, version, repository }: &Dependency) -> Result<Archive> {
         let (url, connector) = match repository.strip_prefix('@').or(repository.strip_prefix("alias:")) {
             Some(alias) => self
                 .connector(alias, CHART_CONNECTORS)
@@ -252,7 +230,7 @@ impl ProjectConnectors {
     }
 
     /// The project's Connector that covers a chart's address most closely.
-    async fn connector_for(&self, text: &str) -> Result<Option<Connector>, Failure> {
+    async fn connector_for(&self, text: &str) -> Result<Option<Connector>> {
         let Ok(url) = plan::chart_address(text) else { return Ok(None) };
         let covering = self.connectors.client.connectors(&self.project).await?.into_iter().filter_map(
             |crate::api::Connector { metadata, spec, .. }| {
@@ -274,13 +252,13 @@ fn repository_of(connector: &ConnectorSpec) -> String {
     }
 }
 
-pub(super) fn index_url(repository: &str) -> Result<Url, Failure> {
-    let mut url = plan::chart_address(repository).map_err(|why| Failure::new(Reason::InvalidDefinition, why))?;
+pub(super) fn index_url(repository: &str) -> Result<Url> {
+    let mut url = plan::chart_address(repository).map_err(Failure::invalid)?;
     url.set_path(&format!("{}/index.yaml", url.path().trim_end_matches('/').trim_end_matches("/index.yaml")));
     Ok(url)
 }
 
-fn unpack(archive: &[u8]) -> Result<Fetched, Failure> {
+fn unpack(archive: &[u8]) -> Result<Fetched> {
     let files = archive::unpack(archive, &mut { MAX_BYTES }).map_err(|fault| match fault {
         archive::Fault::TooLarge => {
             too_large("the chart, unpacked,", MAX_BYTES, "leave large files out of it with .helmignore")

@@ -10,7 +10,7 @@ use super::http::{Http, read_body};
 use super::metrics::rate_limit;
 use super::{Connector, ProjectConnectors, SILENCE, within};
 use crate::api::{self, ConnectorType, Reason};
-use crate::error::Failure;
+use crate::error::{Failure, Result, bail};
 use crate::plan::{NOTIFICATION_CONNECTORS, address};
 use crate::verify::providers::Credentials;
 
@@ -41,7 +41,7 @@ fn escape(text: &str) -> String {
 
 impl Connector {
     /// An incoming webhook's address is its credential, so that is in the Secret, below the Connector's `url`.
-    fn slack(&self) -> Result<Slack, Failure> {
+    fn slack(&self) -> Result<Slack> {
         if let Some(token) = self.line(&["token"])? {
             return Ok(Slack::Bot(format!("Bearer {token}")));
         }
@@ -53,7 +53,7 @@ impl Connector {
             .ok_or_else(|| self.bad_secret("address is not below the Connector's url; correct one of them"))
     }
 
-    fn slack_method(&self, name: &str) -> Result<Url, Failure> {
+    fn slack_method(&self, name: &str) -> Result<Url> {
         let base = self.spec.url.trim_end_matches('/').trim_end_matches("/chat.postMessage").trim_end_matches("/api");
         address::web(&format!("{base}/api/{name}")).map_err(|why| self.invalid("url", why))
     }
@@ -82,15 +82,13 @@ async fn post(connector: Connector, url: &Url, headers: &[(&str, String)], body:
     Err((Failure::new(reason, format!("Connector {name} answered {code}{}", api::because(&word))), pause))
 }
 
-pub(super) async fn test_slack(connector: Connector) -> Result<&'static str, Failure> {
+pub(super) async fn test_slack(connector: Connector) -> Result<&'static str> {
     let Slack::Bot(authorization) = connector.slack()? else {
         return Ok("the address is set; only a message could test it");
     };
     let url = connector.slack_method("auth.test")?;
-    post(connector, &url, &[("authorization", authorization)], &json!({}))
-        .await
-        .map(|()| "connected")
-        .map_err(|(failure, _)| failure)
+    let reply = post(connector, &url, &[("authorization", authorization)], &json!({})).await;
+    reply.map(|()| "connected").map_err(|(failure, _)| failure)
 }
 
 impl ProjectConnectors {
@@ -102,10 +100,10 @@ impl ProjectConnectors {
                 ConnectorType::Slack => match connector.slack()? {
                     Slack::Webhook(url) => (url, None, text),
                     Slack::Bot(_) if message.channel.is_empty() => {
-                        return Err(Failure::new(
+                        bail!(
                             Reason::InvalidDefinition,
-                            "a bot token needs a channel; set it in the Pipeline's notifications",
-                        ));
+                            "a bot token needs a channel; set it in the Pipeline's notifications"
+                        );
                     }
                     Slack::Bot(authorization) => {
                         text["channel"] = message.channel.into();

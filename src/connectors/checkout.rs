@@ -5,12 +5,12 @@ use std::path::Path;
 
 use super::cache::{Checkout, disk_failure};
 use super::sources::check_size;
-use crate::error::Failure;
+use crate::error::Result;
 use crate::plan::Fetched;
 use crate::render::Listing;
 
 impl Checkout {
-    pub(super) fn listing(&self) -> Result<Listing, Failure> {
+    pub(super) fn listing(&self) -> Result<Listing> {
         let root = self.folder.canonicalize().map_err(disk_failure)?;
         let entry = |path: &Path| {
             let is_inside = path.canonicalize().is_ok_and(|real| real.starts_with(&root));
@@ -20,7 +20,7 @@ impl Checkout {
         Ok(self.files.iter().filter_map(|path| entry(path)).collect())
     }
 
-    pub(super) fn read(&self, paths: BTreeSet<String>, fetched: &mut Fetched) -> Result<(), Failure> {
+    pub(super) fn read(&self, paths: BTreeSet<String>, fetched: &mut Fetched) -> Result<()> {
         for path in paths {
             let file = self.folder.join(&path);
             check_size(fetched, 1, file.metadata().map_err(disk_failure)?.len().try_into().unwrap_or(usize::MAX))?;

@@ -7,9 +7,9 @@ use kube::Client;
 use serde_json::{Map, Value, json};
 
 use super::{Connector, ProjectConnectors, with_retries, within};
-use crate::api::{self, ConnectorType, Person, Reason};
+use crate::api::{self, ConnectorType, Person, items};
 use crate::client::{Access, person};
-use crate::error::{ApiError, Failure};
+use crate::error::{ApiError, Result, bail};
 use crate::plan::address;
 use crate::verify::providers::Credentials;
 
@@ -37,27 +37,23 @@ pub struct Cluster {
 }
 
 impl ProjectConnectors {
-    pub async fn cluster(&self, name: &str) -> Result<Cluster, Failure> {
+    pub async fn cluster(&self, name: &str) -> Result<Cluster> {
         let connector = self.connector(name, &[ConnectorType::Kubernetes]).await?;
         with_retries(|| self.greet(&connector)).await
     }
 
-    pub(super) async fn greet(&self, connector: &Connector) -> Result<Cluster, Failure> {
+    pub(super) async fn greet(&self, connector: &Connector) -> Result<Cluster> {
         let access = access(connector).map_err(|why| connector.bad_secret(&why))?;
         crate::client::mask_user(&access.user, &self.redactor);
-        let client = self
-            .connectors
-            .client
-            .remote(&self.project, &connector.name, &access)
-            .await
-            .map_err(|why| connector.bad_secret(&why))?;
+        let client = self.connectors.client.remote(&self.project, &connector.name, &access).await;
+        let client = client.map_err(|why| connector.bad_secret(&why))?;
         let subject = format!("{}{}", connector.subject, access.cluster["server"].as_str().unwrap_or_default());
         let user = within(GREETING_TIME, who_am_i(&client)).await.map_err(|failure| failure.about(subject))?;
         Ok(Cluster { client, access, user })
     }
 }
 
-async fn who_am_i(client: &Client) -> Result<String, Failure> {
+async fn who_am_i(client: &Client) -> Result<String> {
     let reply = match person::whoami(client).await {
         // Before Kubernetes 1.28 there is no such review, and no right to it.
         Err(ApiError { code: 403 | 404, .. }) => {
@@ -67,10 +63,9 @@ async fn who_am_i(client: &Client) -> Result<String, Failure> {
     };
     match reply {
         Ok(person) => Ok(person.user),
-        Err(ApiError { code: 401 | 403, .. }) => Err(Failure::new(
-            Reason::Authentication,
-            "the cluster refused the credential; renew it in the Connector's Secret",
-        )),
+        Err(ApiError { code: 401 | 403, .. }) => {
+            bail!(Reason::Authentication, "the cluster refused the credential; renew it in the Connector's Secret")
+        }
         Err(error) => Err(super::unreachable(format!(
             "{}; check the address and the CA, and that the operator can reach it",
             api::shorten(&error.message, 500)
@@ -94,12 +89,12 @@ fn access(connector: &Connector) -> Result<Access, String> {
         .map_err(|problem| format!("the kubeconfig is not valid YAML at {}", problem.field.replace(':', " ")))?;
     let config = documents.first().unwrap_or(&Value::Null);
     let entry = |list: &str, key: &str, name: &Value| {
-        let found = config[list].as_array().into_iter().flatten().find(|entry| entry["name"] == *name);
+        let found = items(&config[list]).iter().find(|entry| entry["name"] == *name);
         found.map_or(&Value::Null, |entry| &entry[key])
     };
     let server =
         |context: &Value| address::web(entry("clusters", "cluster", &context["cluster"])["server"].as_str()?).ok();
-    let all = Vec::from_iter(config["contexts"].as_array().into_iter().flatten().map(|context| &context["context"]));
+    let all = Vec::from_iter(items(&config["contexts"]).iter().map(|context| &context["context"]));
     let mut contexts = [entry("contexts", "context", &config["current-context"])]
         .into_iter()
         .chain(all.iter().copied().filter(|_| !url.is_empty() || all.len() == 1));
@@ -118,24 +113,18 @@ fn access(connector: &Connector) -> Result<Access, String> {
         if let Some((key, why)) = REFUSED.iter().find(|(key, _)| !entry[key].is_null() && entry[key] != "") {
             return Err(format!("{key} in the kubeconfig {why}"));
         }
-        let kept = fields
-            .iter()
-            .filter(|key| !entry[key].is_null())
-            .map(|key| ((*key).to_owned(), without_breaks(key, &entry[key])));
+        let given = fields.iter().filter(|key| !entry[key].is_null());
+        let kept = given.map(|key| ((*key).to_owned(), without_breaks(key, &entry[key])));
         Ok(Value::from(Map::from_iter(kept)))
     };
-    Ok(Access {
-        cluster: keep(entry("clusters", "cluster", &context["cluster"]), &CLUSTER_FIELDS)?,
-        user: keep(entry("users", "user", &context["user"]), &USER_FIELDS)?,
-    })
+    let cluster = keep(entry("clusters", "cluster", &context["cluster"]), &CLUSTER_FIELDS)?;
+    Ok(Access { cluster, user: keep(entry("users", "user", &context["user"]), &USER_FIELDS)? })
 }
 
 /// Base64 that was wrapped over several lines.
 fn without_breaks(key: &str, value: &Value) -> Value {
-    value
-        .as_str()
-        .filter(|_| key.ends_with("-data"))
-        .map_or(value.clone(), |text| text.split_whitespace().collect::<String>().into())
+    let data = value.as_str().filter(|_| key.ends_with("-data"));
+    data.map_or(value.clone(), |text| text.split_whitespace().collect::<String>().into())
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use url::Url;
 
 use super::ProjectConnectors;
 use crate::api::{self, ConnectorSpec, ConnectorType, Reason, names};
-use crate::error::Failure;
+use crate::error::{Failure, Result};
 use crate::expr::SecretData;
 use crate::plan::{self, Kind, Login, Reference, address};
 use crate::verify::providers::{Credentials, Headers};
@@ -25,7 +25,7 @@ pub struct Connector {
 
 impl ProjectConnectors {
     /// The URL and the Secret are read together, so that a new credential never goes to an old address.
-    pub async fn connector(&self, name: &str, types: &[ConnectorType]) -> Result<Connector, Failure> {
+    pub async fn connector(&self, name: &str, types: &[ConnectorType]) -> Result<Connector> {
         let reference = Reference::new(Kind::Connector, name);
         let found = if names::is_object_name(name) {
             self.connectors.client.definition(&self.project, &reference).await?
@@ -33,13 +33,11 @@ impl ProjectConnectors {
             None
         };
         let missing = || {
-            Failure::new(
-                Reason::MissingReference,
-                format!("Connector {name} does not exist in this namespace; create it, or correct the name"),
-            )
+            let message = format!("Connector {name} does not exist in this namespace; create it, or correct the name");
+            Failure::new(Reason::MissingReference, message)
         };
         let spec = api::decode(&format!("Connector {name}: spec"), found.ok_or_else(missing)?.raw_spec())?;
-        plan::check_type(name, &spec, types).map_err(|message| Failure::new(Reason::InvalidDefinition, message))?;
+        plan::check_type(name, &spec, types).map_err(Failure::invalid)?;
         self.with_credential(name, spec, format!("Connector {name}: ")).await
     }
 
@@ -47,32 +45,24 @@ impl ProjectConnectors {
         &self,
         name: Option<&String>,
         types: &[ConnectorType],
-    ) -> Result<Option<Connector>, Failure> {
+    ) -> Result<Option<Connector>> {
         let Some(name) = name else { return Ok(None) };
         self.connector(name, types).await.map(Some)
     }
 
-    pub(super) async fn with_credential(
-        &self,
-        name: &str,
-        spec: ConnectorSpec,
-        subject: String,
-    ) -> Result<Connector, Failure> {
+    pub(super) async fn with_credential(&self, name: &str, spec: ConnectorSpec, subject: String) -> Result<Connector> {
         let mut secret = SecretData::default();
         if let Some(reference) = &spec.secret_ref {
-            let message = format!(
-                "{subject}spec.secretRef: Secret {} does not exist; create it, or correct the name",
-                reference.name
-            );
+            let own = &reference.name;
+            let message =
+                format!("{subject}spec.secretRef: Secret {own} does not exist; create it, or correct the name");
             let found = self.connectors.client.secret(&self.project, &reference.name).await?;
             secret = found.ok_or_else(|| Failure::new(Reason::Authentication, message))?;
         }
         let connector = Connector { name: name.to_owned(), subject, spec, secret };
         let login = connector.url().ok().and_then(|url| Login::read(&connector.secret, &url).ok()?);
-        login
-            .iter()
-            .flat_map(|login| [login.encoded(), login.password.clone()])
-            .for_each(|text| self.redactor.add(&text));
+        let passwords = login.iter().flat_map(|login| [login.encoded(), login.password.clone()]);
+        passwords.for_each(|text| self.redactor.add(&text));
         TOKEN_KEYS.iter().filter_map(|key| connector.secret.text(&[key])).for_each(|token| self.redactor.add(token));
         Ok(connector)
     }
@@ -80,15 +70,14 @@ impl ProjectConnectors {
 
 impl Connector {
     pub(super) fn invalid(&self, field: &str, message: impl std::fmt::Display) -> Failure {
-        Failure::new(Reason::InvalidDefinition, format!("{}spec.{field}: {message}", self.subject))
+        Failure::invalid(format!("{}spec.{field}: {message}", self.subject))
     }
 
-    pub(super) fn check_covers(&self, url: &Url) -> Result<(), Failure> {
-        address::check_covered(&self.name, &self.url()?, url)
-            .map_err(|message| Failure::new(Reason::InvalidDefinition, message))
+    pub(super) fn check_covers(&self, url: &Url) -> Result<()> {
+        address::check_covered(&self.name, &self.url()?, url).map_err(Failure::invalid)
     }
 
-    pub(super) fn headers(&self) -> Result<HeaderMap, Failure> {
+    pub(super) fn headers(&self) -> Result<HeaderMap> {
         let header = |(name, value): (&String, &String)| {
             let refuse = |why: &str| self.invalid(&format!("headers.{name}"), why);
             match (HeaderName::try_from(name), HeaderValue::try_from(value)) {
@@ -121,11 +110,11 @@ pub(super) fn credential_advice(connector: Option<&Connector>) -> String {
 }
 
 impl Credentials for Connector {
-    fn url(&self) -> Result<Url, Failure> {
+    fn url(&self) -> Result<Url> {
         address::of(&self.spec).map_err(|why| self.invalid("url", why))
     }
 
-    fn line(&self, keys: &[&str]) -> Result<Option<&str>, Failure> {
+    fn line(&self, keys: &[&str]) -> Result<Option<&str>> {
         match keys.iter().find_map(|key| Some((key, self.secret.text(&[key])?))) {
             Some((key, text)) if text.contains(char::is_control) => {
                 Err(self.bad_secret(&format!("{key} holds a line break; store one line")))
@@ -134,7 +123,7 @@ impl Credentials for Connector {
         }
     }
 
-    fn authorization(&self) -> Result<Option<String>, Failure> {
+    fn authorization(&self) -> Result<Option<String>> {
         let is_bare_token = matches!(self.spec.r#type, ConnectorType::Http | ConnectorType::Prometheus)
             && self.secret.text(&["username"]).is_none();
         let header = match self.secret.text(if is_bare_token { &["bearerToken", "token"] } else { &["bearerToken"] }) {
@@ -161,20 +150,17 @@ impl Credentials for Connector {
         if self.spec.secret_ref.is_none() {
             return self.bad_secret(&format!("it is not set; name a Secret, and in it {remedy}"));
         }
-        let keys = api::list(&Vec::from_iter(self.secret.keys()));
+        let keys = api::list(self.secret.keys());
         self.bad_secret(&format!("its keys ({keys}) make no credential; {remedy}"))
     }
 
     fn bad_secret(&self, message: &str) -> Failure {
-        let secret = self
-            .spec
-            .secret_ref
-            .as_ref()
-            .map_or("spec.secretRef".to_owned(), |secret| format!("Secret {}", secret.name));
+        let named = self.spec.secret_ref.as_ref().map(|secret| format!("Secret {}", secret.name));
+        let secret = named.as_deref().unwrap_or("spec.secretRef");
         Failure::new(Reason::Authentication, format!("{}{secret}: {message}", self.subject))
     }
 
-    fn token_or_login(&self) -> Result<Option<Headers>, Failure> {
+    fn token_or_login(&self) -> Result<Option<Headers>> {
         let value = match (self.line(&["bearerToken", "token"])?, self.line(&["username"])?) {
             (Some(token), _) => Some(format!("Bearer {token}")),
             (None, user) => user.zip(self.line(&["password"])?).map(|(user, password)| {

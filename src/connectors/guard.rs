@@ -6,7 +6,7 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::Url;
 
 use crate::api::Reason;
-use crate::error::Failure;
+use crate::error::{Failure, Result};
 
 /// Metadata services outside the link-local ranges: Alibaba's, and AWS's and Google's over IPv6.
 const METADATA: [IpAddr; 3] = [
@@ -68,7 +68,7 @@ pub fn check(url: &Url) -> Result<(), Forbidden> {
 }
 
 /// The checked addresses of the URL's host name, as curl's `--resolve` takes them. `None` if the host is an address.
-pub async fn pinned(url: &Url) -> Result<Option<String>, Failure> {
+pub async fn pinned(url: &Url) -> Result<Option<String>> {
     check(url)?;
     let (Some(host), Some(port)) = (url.domain(), url.port_or_known_default()) else { return Ok(None) };
     let found = tokio::net::lookup_host((host, port))

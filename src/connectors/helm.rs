@@ -8,7 +8,7 @@ use super::program::{Ending, Program, write_private, write_tree};
 use super::{FETCH_TIME, ProjectConnectors, RENDERINGS, within};
 use crate::api::Reason;
 use crate::client::Access;
-use crate::error::{ApiError, Failure, Source};
+use crate::error::{ApiError, Failure, Result, Source};
 use crate::plan::Images;
 use crate::render::chart::{self, Chart};
 use crate::render::{self, Document, MAX_BYTES};
@@ -52,7 +52,7 @@ struct Helm<'a> {
 }
 
 impl ProjectConnectors {
-    async fn helm<'a>(&self, release: &'a Release<'a>, chart: Option<Chart>) -> Result<Helm<'a>, Failure> {
+    async fn helm<'a>(&self, release: &'a Release<'a>, chart: Option<Chart>) -> Result<Helm<'a>> {
         let (scratch, mut values) = (self.connectors.cache.scratch()?, Vec::new());
         let kubeconfig = release.access.map(|access| access.kubeconfig(release.namespace).to_string());
         write_private(&scratch.path().join("kubeconfig"), &kubeconfig.unwrap_or_default())?;
@@ -70,8 +70,8 @@ impl ProjectConnectors {
         release: &Release<'_>,
         mut chart: Chart,
         Revision { number, is_upgrade }: Revision,
-        capabilities: impl Future<Output = Result<Capabilities, Failure>>,
-    ) -> Result<Vec<Document>, Failure> {
+        capabilities: impl Future<Output = Result<Capabilities>>,
+    ) -> Result<Vec<Document>> {
         let only = chart.only.clone();
         chart.set_revision(number);
         let helm = self.helm(release, Some(chart)).await?;
@@ -109,19 +109,13 @@ impl ProjectConnectors {
         let (output, redactor) =
             (ending.map_err(|complaint| explain(&complaint, Reason::InvalidManifest))?, self.redactor.clone());
         let read = move || chart::objects(&String::from_utf8_lossy(&output), &only, &redactor);
-        let documents = self.connectors.client.compute(&self.project, read).await;
+        let documents = self.compute(read).await;
         let documents = documents.map_err(|error| error.into_problem("the chart"))?.into_iter();
         Ok(documents.map(|own| Document { object: post_renderer::unmark(own.object), ..own }).collect())
     }
 
     /// Helm keeps `history` revisions, and waits only for hooks, for at most `seconds`.
-    pub async fn helm_order(
-        &self,
-        release: &Release<'_>,
-        order: Order<'_>,
-        history: u64,
-        seconds: i64,
-    ) -> Result<(), Failure> {
+    pub async fn helm_order(&self, release: &Release<'_>, order: Order<'_>, history: u64, seconds: i64) -> Result<()> {
         // Client-side, so that a field that kubectl or a step has changed makes no conflict.
         let common = vec!["--server-side=false".to_owned(), format!("--history-max={history}")];
         let (verb, chart, edit, mut options) = match order {
@@ -144,17 +138,13 @@ impl ProjectConnectors {
         let _turns = (self.turn("helm", PROJECT_ORDERS).await, self.connectors.slots.take(ALL_PROJECTS, ORDERS).await);
         options.push(format!("--timeout={seconds}s"));
         let arguments = Vec::from_iter([verb, release.name].into_iter().chain(options.iter().map(String::as_str)));
-        self.helm(release, chart)
-            .await?
-            .run(&arguments, edit)
-            .await?
-            .map(drop)
-            .map_err(|complaint| explain(&complaint, Reason::HelmFailed))
+        let ending = self.helm(release, chart).await?.run(&arguments, edit).await?;
+        ending.map(drop).map_err(|complaint| explain(&complaint, Reason::HelmFailed))
     }
 }
 
 impl Helm<'_> {
-    async fn run(&self, arguments: &[&str], edit: Option<Edit>) -> Result<Ending, Failure> {
+    async fn run(&self, arguments: &[&str], edit: Option<Edit>) -> Result<Ending> {
         let folder = self.scratch.path();
         let mut program = Program::new("helm", folder)?
             .envs([("KUBECONFIG", folder.join("kubeconfig"))])

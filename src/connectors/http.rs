@@ -12,7 +12,7 @@ use super::connector::credential_advice;
 use super::guard::{self, Forbidden, Guarded};
 use super::{Connector, ProjectConnectors, SILENCE, too_large, unreachable, within};
 use crate::api::{ConnectorType, Reason};
-use crate::error::Failure;
+use crate::error::{Failure, Result};
 use crate::plan::{HttpRequest, address};
 use crate::verify::providers::Credentials;
 
@@ -22,7 +22,7 @@ const MAX_REDIRECTS: usize = 5;
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 
 /// One with the guard, and one for a Connector's own server.
-type Clients = [OnceLock<Result<Client, Failure>>; 2];
+type Clients = [OnceLock<Result<Client>>; 2];
 
 /// Built on first use, so that an idle operator holds no root certificates.
 static SHARED: Clients = [OnceLock::new(), OnceLock::new()];
@@ -38,7 +38,7 @@ impl Http {
         Self { connector, own: Clients::default() }
     }
 
-    fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, Failure> {
+    fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder> {
         let is_named = self.connector.as_ref().is_some_and(|connector| {
             let token_service = connector.spec.auth_url.as_deref().and_then(|text| address::web(text).ok());
             connector.url().ok().into_iter().chain(token_service).any(|named| address::same_server(&named, url))
@@ -46,10 +46,9 @@ impl Http {
         if !is_named {
             guard::check(url)?;
         }
-        let special = self
-            .connector
-            .as_ref()
-            .filter(|connector| connector.authority().is_some() || connector.client_certificate().is_some());
+        let has_own =
+            |connector: &&Connector| connector.authority().is_some() || connector.client_certificate().is_some();
+        let special = self.connector.as_ref().filter(has_own);
         let clients = if special.is_some() { &self.own } else { &SHARED };
         let client = clients[usize::from(is_named)].get_or_init(|| client(special, is_named)).clone()?;
         let is_own = |connector: &&Connector| connector.url().is_ok_and(|own| address::same_server(&own, url));
@@ -58,13 +57,7 @@ impl Http {
     }
 
     /// One request, up to the reply's head.
-    pub async fn once(
-        &self,
-        method: Method,
-        url: &Url,
-        accept: &str,
-        authorization: Option<&str>,
-    ) -> Result<Response, Failure> {
+    pub async fn once(&self, method: Method, url: &Url, accept: &str, authorization: Option<&str>) -> Result<Response> {
         let request = self.request(method, url)?.header(ACCEPT, accept);
         let request = authorization.into_iter().fold(request, |request, value| request.header(AUTHORIZATION, value));
         within(SILENCE, async { request.send().await.map_err(explain) }).await
@@ -77,7 +70,7 @@ impl Http {
         url: &Url,
         accept: &str,
         authorization: Option<&str>,
-    ) -> Result<Response, Failure> {
+    ) -> Result<Response> {
         let mut reply = self.once(method.clone(), url, accept, authorization).await?;
         for _ in 0..MAX_REDIRECTS {
             let location = reply.headers().get(LOCATION).filter(|_| reply.status().is_redirection());
@@ -91,7 +84,7 @@ impl Http {
     }
 
     /// A download, with the credential if the Connector covers the URL.
-    pub async fn get(&self, url: &Url) -> Result<Response, Failure> {
+    pub async fn get(&self, url: &Url) -> Result<Response> {
         let covering = self.connector.as_ref().filter(|connector| connector.check_covers(url).is_ok());
         let authorization = covering.map(Connector::authorization).transpose()?.flatten();
         let reply = self.fetch(Method::GET, url, "*/*", authorization.as_deref()).await?;
@@ -104,7 +97,7 @@ impl Http {
     }
 
     /// One request with these headers, up to the reply's head. With a form, it is a POST.
-    pub async fn call(&self, url: &Url, headers: &[(&str, String)], form: Option<String>) -> Result<Response, Failure> {
+    pub async fn call(&self, url: &Url, headers: &[(&str, String)], form: Option<String>) -> Result<Response> {
         let request = match form {
             Some(form) => {
                 self.request(Method::POST, url)?.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form)
@@ -116,19 +109,14 @@ impl Http {
     }
 
     /// Up to the reply's head. No error has the URL, which may be a credential.
-    pub async fn post_json(
-        &self,
-        url: &Url,
-        headers: &[(&str, String)],
-        body: &serde_json::Value,
-    ) -> Result<Response, Failure> {
+    pub async fn post_json(&self, url: &Url, headers: &[(&str, String)], body: &serde_json::Value) -> Result<Response> {
         let request = self.request(Method::POST, url)?.header(CONTENT_TYPE, "application/json; charset=utf-8");
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
         request.body(body.to_string()).send().await.map_err(explain)
     }
 
     /// Turns a reply that is no success into a failure of its class.
-    pub fn accept(&self, reply: Response, url: &Url) -> Result<Response, Failure> {
+    pub fn accept(&self, reply: Response, url: &Url) -> Result<Response> {
         let (reason, advice) = match reply.status().as_u16() {
             200..300 => return Ok(reply),
             401 | 403 if reply.url() != url => (
@@ -143,7 +131,7 @@ impl Http {
     }
 }
 
-fn client(connector: Option<&Connector>, is_named: bool) -> Result<Client, Failure> {
+fn client(connector: Option<&Connector>, is_named: bool) -> Result<Client> {
     #[allow(deprecated, reason = "the Kubernetes client uses ring too, and one provider is enough")]
     rustls::crypto::ring::default_provider().install_default().ok();
     let (mut roots, mut identity) = (Vec::new(), None);
@@ -152,10 +140,8 @@ fn client(connector: Option<&Connector>, is_named: bool) -> Result<Client, Failu
             let found = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|found| !found.is_empty());
             roots = found.ok_or_else(|| connector.bad_secret("ca.crt holds no certificate; store it as PEM"))?;
         }
-        let pair = connector
-            .client_certificate()
-            .filter(|_| is_named)
-            .map(|(certificate, key)| Identity::from_pem(format!("{certificate}\n{key}\n").as_bytes()));
+        let pair = connector.client_certificate().filter(|_| is_named);
+        let pair = pair.map(|(certificate, key)| Identity::from_pem(format!("{certificate}\n{key}\n").as_bytes()));
         identity = pair
             .transpose()
             .map_err(|_| connector.bad_secret("tls.crt and tls.key cannot be read; store them as PEM"))?;
@@ -181,7 +167,7 @@ async fn body<T>(
     limit: usize,
     silence: Duration,
     turn: impl Future<Output = T>,
-) -> Result<Option<(Vec<u8>, Option<T>)>, Failure> {
+) -> Result<Option<(Vec<u8>, Option<T>)>> {
     if reply.content_length().is_some_and(|length| length > limit as u64) {
         return Ok(None);
     }
@@ -203,11 +189,11 @@ pub(super) async fn read_large_body<T>(
     limit: usize,
     what: &str,
     turn: impl Future<Output = T>,
-) -> Result<(Vec<u8>, Option<T>), Failure> {
+) -> Result<(Vec<u8>, Option<T>)> {
     body(reply, limit, SILENCE, turn).await?.ok_or_else(|| too_large(what, limit, "make it smaller"))
 }
 
-pub(super) async fn read_body(reply: Response, limit: usize, what: &str) -> Result<Vec<u8>, Failure> {
+pub(super) async fn read_body(reply: Response, limit: usize, what: &str) -> Result<Vec<u8>> {
     read_large_body(reply, limit, what, async {}).await.map(|(bytes, _)| bytes)
 }
 
@@ -220,16 +206,11 @@ pub struct Reply {
 
 impl ProjectConnectors {
     /// Sends an `http` step's request. The step's own timeout bounds it.
-    pub async fn send(&self, request: HttpRequest, idempotency_key: &str) -> Result<Reply, Failure> {
-        let invalid = |message: String| Failure::new(Reason::InvalidDefinition, message);
+    pub async fn send(&self, request: HttpRequest, idempotency_key: &str) -> Result<Reply> {
         let HttpRequest { method, mut url, mut headers, body: content, connector } = request;
         let http = Http::new(self.optional_connector(connector.as_ref(), &[ConnectorType::Http]).await?);
-        if let Some(base) = http
-            .connector
-            .as_ref()
-            .map(|connector| &connector.spec.url)
-            .filter(|_| !url.starts_with("http://") && !url.starts_with("https://"))
-        {
+        let is_relative = !url.starts_with("http://") && !url.starts_with("https://");
+        if let Some(base) = http.connector.as_ref().filter(|_| is_relative).map(|connector| &connector.spec.url) {
             let is_path = !url.is_empty() && !url.starts_with('?');
             url = if is_path {
                 format!("{}/{}", base.trim_end_matches('/'), url.trim_start_matches('/'))
@@ -237,7 +218,8 @@ impl ProjectConnectors {
                 format!("{base}{url}")
             };
         }
-        let url = Url::parse(&url).map_err(|error| invalid(format!("the URL is malformed: {error}; correct it")))?;
+        let url =
+            Url::parse(&url).map_err(|error| Failure::invalid(format!("the URL is malformed: {error}; correct it")))?;
         let call = format!("{method} {}", address::shown(&url));
         let exchange = async {
             self.connectors.client.fence().pass().await;
@@ -246,13 +228,12 @@ impl ProjectConnectors {
                 headers.extend(connector.authorization()?.map(|value| (AUTHORIZATION.to_string(), value)));
             }
             headers.entry("idempotency-key".to_owned()).or_insert_with(|| idempotency_key.to_owned());
-            let request = http.request(method.parse().map_err(|_| invalid(format!("{method} is no method")))?, &url)?;
+            let request =
+                http.request(method.parse().map_err(|_| Failure::invalid(format!("{method} is no method")))?, &url)?;
             let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
             let reply = content.into_iter().fold(request, RequestBuilder::body).send().await.map_err(explain)?;
-            let (code, long) = (
-                reply.status().as_u16(),
-                Failure::new(Reason::HttpFailed, "the reply is past the limit of 1 MiB; ask for less"),
-            );
+            let code = reply.status().as_u16();
+            let long = Failure::new(Reason::HttpFailed, "the reply is past the limit of 1 MiB; ask for less");
             Ok((code, body(reply, MAX_REPLY, Duration::MAX, async {}).await?.ok_or(long)?.0))
         };
         let (code, bytes) = exchange.await.map_err(|failure: Failure| failure.about(&call))?;
@@ -264,7 +245,7 @@ fn explain(error: reqwest::Error) -> Failure {
     let error = error.without_url();
     let root = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last().unwrap_or(&error);
     match root.to_string() {
-        text if root.is::<Forbidden>() || error.is_builder() => Failure::new(Reason::InvalidDefinition, text),
+        text if root.is::<Forbidden>() || error.is_builder() => Failure::invalid(text),
         text if text.contains("certificate") => {
             unreachable(format!("{text}; for a private CA, put ca.crt in a Connector's Secret"))
         }

@@ -23,7 +23,7 @@ use std::time::Duration;
 
 use crate::api::{Reason, ReleaseRef};
 use crate::client::{ProjectClient, Slots};
-use crate::error::{Failure, Source};
+use crate::error::{Failure, Result, Source};
 use crate::expr::Redactor;
 use crate::plan::address;
 pub use cache::{CacheOptions, Checkout};
@@ -64,12 +64,8 @@ impl Connectors {
     }
 
     pub fn of(self: &Arc<Self>, project: &str, redactor: &Redactor) -> ProjectConnectors {
-        ProjectConnectors {
-            connectors: self.clone(),
-            project: project.to_owned(),
-            redactor: redactor.clone(),
-            release: None,
-        }
+        let (connectors, project) = (self.clone(), project.to_owned());
+        ProjectConnectors { connectors, project, redactor: redactor.clone(), release: None }
     }
 }
 
@@ -82,14 +78,18 @@ impl ProjectConnectors {
         failure
     }
 
+    async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
+        self.connectors.client.compute(&self.project, work).await
+    }
+
     /// What `fetch` gives for the ref or the range `wanted`. Within a Release, the first commit or version that any of
     /// its runs got stands in for that. `fetch` also says which it has got.
-    async fn pinned<T, F: Future<Output = Result<(String, T), Failure>>>(
+    async fn pinned<T, F: Future<Output = Result<(String, T)>>>(
         &self,
         source: &str,
         wanted: &str,
         fetch: impl Fn(String) -> F,
-    ) -> Result<T, Failure> {
+    ) -> Result<T> {
         let Some(release) = &self.release else { return Ok(fetch(wanted.to_owned()).await?.1) };
         // The user name in a URL may be a token, and a pin is in a status.
         let key = format!("{} at {wanted}", address::web(source).map_or(source.to_owned(), |url| address::shown(&url)));
@@ -111,11 +111,7 @@ impl ProjectConnectors {
     }
 
     /// Bounds a rendering by `program` in time, and how many the project has at once.
-    async fn render_with<T>(
-        &self,
-        program: &str,
-        work: impl Future<Output = Result<T, Failure>>,
-    ) -> Result<T, Failure> {
+    async fn render_with<T>(&self, program: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
         let _turn = self.turn("rendering", RENDERINGS).await;
         let message =
             format!("{program} is past the limit of {}s for one rendering; give it less to do", RENDER_TIME.as_secs());
@@ -131,18 +127,16 @@ fn too_large(what: &str, bytes: usize, remedy: &str) -> Failure {
     Failure::new(Reason::LimitExceeded, format!("{what} is past the limit of {} MiB; {remedy}", bytes >> 20))
 }
 
-async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
     let late = || {
-        unreachable(format!(
-            "no whole answer came in {}s; check that the operator can reach the server",
-            limit.as_secs()
-        ))
+        let seconds = limit.as_secs();
+        unreachable(format!("no whole answer came in {seconds}s; check that the operator can reach the server"))
     };
     tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(late()))
 }
 
 /// Rides out a dropped connection or a server's hiccup, but does not wait for a silent server twice.
-async fn with_retries<T, F: Future<Output = Result<T, Failure>>>(work: impl Fn() -> F) -> Result<T, Failure> {
+async fn with_retries<T, F: Future<Output = Result<T>>>(work: impl Fn() -> F) -> Result<T> {
     let began = tokio::time::Instant::now();
     for pause in [Duration::from_millis(500), Duration::from_secs(2)] {
         match work().await {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::program::{Program, own_path, write_tree};
 use crate::api::{self, Problem};
-use crate::error::Failure;
+use crate::error::Result;
 use crate::expr::Redactor;
 use crate::plan::{Images, Tree};
 use crate::render;
@@ -29,7 +29,7 @@ pub(super) enum Edit {
 
 impl Edit {
     /// Installs the plugin in Helm's `folder`, and has `helm` use it.
-    pub async fn install(&self, helm: Program, folder: &Path) -> Result<Program, Failure> {
+    pub async fn install(&self, helm: Program, folder: &Path) -> Result<Program> {
         let command = json!({"command": own_path()?.to_string_lossy(), "args": [COMMAND]});
         let plugin = json!({
             "apiVersion": "v1", "type": "postrenderer/v1", "name": "reins", "version": "1.0.0",

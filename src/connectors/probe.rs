@@ -9,7 +9,7 @@ use super::metrics::MetricSource;
 use super::registry::Registry;
 use super::{Connector, ProjectConnectors, within};
 use crate::api::{ConnectorSpec, ConnectorType, Reason};
-use crate::error::Failure;
+use crate::error::Result;
 use crate::plan::address;
 use crate::verify::providers::Credentials;
 
@@ -17,13 +17,13 @@ const TEST_TIME: Duration = Duration::from_secs(45);
 
 impl ProjectConnectors {
     /// Makes a real call with the credential. Returns what that has shown.
-    pub async fn test(&self, name: &str, spec: ConnectorSpec) -> Result<String, Failure> {
+    pub async fn test(&self, name: &str, spec: ConnectorSpec) -> Result<String> {
         let outcome =
             within(TEST_TIME, async { self.call(self.with_credential(name, spec, String::new()).await?).await }).await;
         outcome.map_err(|failure| self.masked(failure))
     }
 
-    async fn call(&self, connector: Connector) -> Result<String, Failure> {
+    async fn call(&self, connector: Connector) -> Result<String> {
         let ConnectorSpec { url, test_path, auth_url, .. } = connector.spec.clone();
         let tested = test_path
             .as_ref()
@@ -37,11 +37,8 @@ impl ProjectConnectors {
             ConnectorType::Git => {
                 let is_repository =
                     test_path.is_some() || connector.url()?.path().trim_end_matches('/').ends_with(".git");
-                match Remote::new(&tested, Some(connector), self.connectors.cache.scratch()?)
-                    .await?
-                    .list(&["refs/heads/main"])
-                    .await
-                {
+                let mut remote = Remote::new(&tested, Some(connector), self.connectors.cache.scratch()?).await?;
+                match remote.list(&["refs/heads/main"]).await {
                     Err(failure) if failure.cause.reason == Reason::NotFound && !is_repository => {
                         "the server answers, but url is no repository; to test the credential, set testPath to one below it"
                     }

@@ -15,7 +15,7 @@ use tokio::process::Command;
 use super::cache::{disk_failure, disk_full, is_disk_full};
 use super::too_large;
 use crate::api::Reason;
-use crate::error::Failure;
+use crate::error::{Failure, Result};
 use crate::plan::{Tree, contents};
 
 /// The first argument with which `reins` starts itself to set a program's limits.
@@ -40,7 +40,7 @@ pub fn confine(program: OsString, arguments: impl Iterator<Item = OsString>) -> 
 }
 
 /// Where any of our processes finds `reins`. On Linux that holds even after the file has been replaced.
-pub(super) fn own_path() -> Result<PathBuf, Failure> {
+pub(super) fn own_path() -> Result<PathBuf> {
     let path = if cfg!(target_os = "linux") {
         fs::canonicalize("/proc/self").map(|process| process.join("exe"))
     } else {
@@ -60,7 +60,7 @@ pub(super) type Ending = Result<Vec<u8>, String>;
 
 impl Program {
     /// `folder` is its home and its working directory.
-    pub fn new(name: &'static str, folder: &Path) -> Result<Self, Failure> {
+    pub fn new(name: &'static str, folder: &Path) -> Result<Self> {
         let search = std::env::var_os("PATH").unwrap_or_default();
         let missing =
             || Failure::new(Reason::Unknown, format!("the operator has no {name} on its PATH; install it there"));
@@ -86,7 +86,7 @@ impl Program {
     }
 
     /// Runs it to its end, reading at most `limit` bytes. Dropping the future kills it and its children.
-    pub async fn run(mut self, input: &[u8], limit: usize) -> Result<Ending, Failure> {
+    pub async fn run(mut self, input: &[u8], limit: usize) -> Result<Ending> {
         let name = self.name;
         let broken = |error: io::Error| Failure::new(Reason::Unknown, format!("{name} could not be run: {error}"));
         let mut child =
@@ -145,13 +145,13 @@ impl Drop for Group {
 }
 
 /// Writes a file that only we may read.
-pub(super) fn write_private(path: &Path, content: &str) -> Result<(), Failure> {
+pub(super) fn write_private(path: &Path, content: &str) -> Result<()> {
     let file = fs::File::options().write(true).create(true).truncate(true).mode(0o700).open(path);
     file.and_then(|mut file| writeln!(file, "{content}")).map_err(disk_failure)
 }
 
 /// Writes plain files below `folder`. There are no links among them, so none leads out.
-pub(super) async fn write_tree(folder: PathBuf, tree: Tree) -> Result<(), Failure> {
+pub(super) async fn write_tree(folder: PathBuf, tree: Tree) -> Result<()> {
     let write = move || {
         for (path, bytes) in tree {
             let refuse = |message: String| Failure::new(Reason::InvalidManifest, message);

@@ -10,8 +10,8 @@ use url::Url;
 use super::http::{Http, read_body};
 use super::metrics::rate_limit;
 use super::{Connector, FETCH_TIME, ProjectConnectors, too_large, with_retries, within};
-use crate::api::{self, ConnectorType, Reason, names};
-use crate::error::Failure;
+use crate::api::{self, ConnectorType, Reason, items, names};
+use crate::error::{Failure, Result, bail};
 use crate::plan::{self, Lookup, Question, address};
 use crate::render::versions;
 use crate::verify::providers::Credentials;
@@ -23,7 +23,7 @@ const PAGE: usize = 1000;
 const MAX_PAGES: usize = 1000;
 const MAX_TAG_BYTES: usize = 8 << 20;
 const AT_ONCE: usize = 4;
-const RATE_LIMIT_PATIENCE: std::time::Duration = std::time::Duration::from_secs(20);
+const RATE_LIMIT_WAIT: std::time::Duration = std::time::Duration::from_secs(20);
 const DOCKER_HUB_TOKENS: &str = "https://auth.docker.io";
 /// Without the two kinds of index, a registry would give the digest of one platform's image.
 const ACCEPT: &str = "application/vnd.oci.image.index.v1+json, application/vnd.docker.distribution.manifest.list.v2+json, \
@@ -42,21 +42,18 @@ fn is_image(tag: &impl AsRef<str>) -> bool {
 }
 
 impl ProjectConnectors {
-    pub async fn look_up(&self, lookup: &Lookup) -> Result<String, Failure> {
+    pub async fn look_up(&self, lookup: &Lookup) -> Result<String> {
         let answer = within(FETCH_TIME, with_retries(|| self.ask(lookup))).await;
         answer.map_err(|failure| failure.about(format!("{}: {}", lookup.field_path, lookup.image_path)))
     }
 
-    async fn registry(&self, image_path: &str, connector: Option<&String>) -> Result<Registry, Failure> {
+    async fn registry(&self, image_path: &str, connector: Option<&String>) -> Result<Registry> {
         let connector = self.optional_connector(connector, &[ConnectorType::Registry]).await?;
-        Registry::new(
-            connector,
-            address::image(image_path).map_err(|why| Failure::new(Reason::InvalidDefinition, why))?,
-        )
+        Registry::new(connector, address::image(image_path).map_err(Failure::invalid)?)
     }
 
     /// Those of an image. One that has not been pushed yet has none.
-    pub async fn tags(&self, image_path: &str, connector: Option<&String>) -> Result<Vec<String>, Failure> {
+    pub async fn tags(&self, image_path: &str, connector: Option<&String>) -> Result<Vec<String>> {
         let list = || async {
             let _turn = self.turn(image_path, AT_ONCE).await;
             self.registry(image_path, connector).await?.tags_if_any().await
@@ -65,8 +62,7 @@ impl ProjectConnectors {
         Ok(tags.unwrap_or_default().into_iter().filter(is_image).collect())
     }
 
-    async fn ask(&self, Lookup { image_path, connector, question, .. }: &Lookup) -> Result<String, Failure> {
-        let invalid = |why: String| Failure::new(Reason::InvalidDefinition, why);
+    async fn ask(&self, Lookup { image_path, connector, question, .. }: &Lookup) -> Result<String> {
         let _turn = self.turn(image_path, AT_ONCE).await;
         let mut registry = self.registry(image_path, connector.as_ref()).await?;
         let pattern = match question {
@@ -74,17 +70,16 @@ impl ProjectConnectors {
             Question::LastTag(pattern) => pattern,
         };
         let (filter, tags) =
-            (pattern.as_deref().map(plan::tag_filter).transpose().map_err(invalid)?, registry.tags().await?);
+            (pattern.as_deref().map(plan::tag_filter).transpose().map_err(Failure::invalid)?, registry.tags().await?);
         let images = || tags.iter().filter(is_image);
         let last = images()
             .filter(|tag| filter.as_ref().is_none_or(|filter| filter.is_match(tag)))
             .max_by_key(|tag| versions::tag_rank(tag));
         last.cloned().ok_or_else(|| {
             let message = match pattern.as_ref().filter(|_| images().next().is_some()) {
-                Some(pattern) => format!(
-                    "no tag matches the tagRegex {pattern}; the tags are: {}",
-                    api::list(&Vec::from_iter(images()))
-                ),
+                Some(pattern) => {
+                    format!("no tag matches the tagRegex {pattern}; the tags are: {}", api::list(images()))
+                }
                 None => "it has no tags; push an image".to_owned(),
             };
             Failure::new(Reason::NotFound, message)
@@ -93,7 +88,7 @@ impl ProjectConnectors {
 }
 
 impl Registry {
-    pub fn new(connector: Option<Connector>, mut repository: Url) -> Result<Self, Failure> {
+    pub fn new(connector: Option<Connector>, mut repository: Url) -> Result<Self> {
         if let Some(connector) = &connector {
             repository = address::with_scheme_of(&connector.url()?, repository);
             connector.check_covers(&repository)?;
@@ -105,14 +100,12 @@ impl Registry {
         self.repository.path().trim_matches('/')
     }
 
-    fn api(&self, path: &str) -> Result<Url, Failure> {
-        self.repository
-            .join(&format!("/v2/{path}"))
-            .map_err(|error| Failure::new(Reason::InvalidDefinition, error.to_string()))
+    fn api(&self, path: &str) -> Result<Url> {
+        self.repository.join(&format!("/v2/{path}")).map_err(|error| Failure::invalid(error.to_string()))
     }
 
     /// Whether the registry answers, and takes the credential. Returns whether it asked for one.
-    pub async fn ping(&mut self) -> Result<bool, Failure> {
+    pub async fn ping(&mut self) -> Result<bool> {
         let url = self.api("")?;
         let reply = self.http.fetch(Method::GET, &url, ACCEPT, None).await?;
         if reply.status() != StatusCode::UNAUTHORIZED {
@@ -125,53 +118,47 @@ impl Registry {
     }
 
     /// A call below the repository.
-    pub async fn call(&mut self, method: Method, path: &str) -> Result<Response, Failure> {
+    pub async fn call(&mut self, method: Method, path: &str) -> Result<Response> {
         self.send(method, &self.api(&format!("{}/{path}", self.name()))?).await
     }
 
-    async fn send(&mut self, method: Method, url: &Url) -> Result<Response, Failure> {
-        let reply = self.send_patiently(method, url).await?;
+    async fn send(&mut self, method: Method, url: &Url) -> Result<Response> {
+        let reply = self.send_with_pauses(method, url).await?;
         self.http.accept(reply, url)
     }
 
     /// Waits out a short rate limit, and does not ask again within a long one.
-    async fn send_patiently(&mut self, method: Method, url: &Url) -> Result<Response, Failure> {
-        let mut left = RATE_LIMIT_PATIENCE;
+    async fn send_with_pauses(&mut self, method: Method, url: &Url) -> Result<Response> {
+        let mut left = RATE_LIMIT_WAIT;
         loop {
             let reply = self.send_once(method.clone(), url).await?;
             let pause = rate_limit::pause(reply.status().as_u16(), reply.headers(), jiff::Timestamp::now());
             let Some(pause) = pause.filter(|_| reply.headers().contains_key(RETRY_AFTER)) else { return Ok(reply) };
-            let refusal = format!(
-                "{} answered {}, and asks for a pause of {}s; ask less often",
-                address::shown(url),
-                reply.status(),
-                pause.as_secs()
-            );
+            let answer = format!("{} answered {}", address::shown(url), reply.status());
+            let refusal = format!("{answer}, and asks for a pause of {}s; ask less often", pause.as_secs());
             left = left.checked_sub(pause).ok_or(Failure::new(Reason::LimitExceeded, refusal))?;
             tokio::time::sleep(pause).await;
         }
     }
 
-    async fn send_once(&mut self, method: Method, url: &Url) -> Result<Response, Failure> {
+    async fn send_once(&mut self, method: Method, url: &Url) -> Result<Response> {
         let mut reply = self.http.fetch(method.clone(), url, ACCEPT, self.authorization.as_deref()).await?;
         // A challenge from where a redirect has led gets no answer.
         if reply.status() == StatusCode::UNAUTHORIZED && reply.url() == url {
-            let scope = url
-                .path()
-                .starts_with(&format!("/v2/{}/", self.name()))
-                .then(|| format!("repository:{}:", self.name()));
+            let is_below = url.path().starts_with(&format!("/v2/{}/", self.name()));
+            let scope = is_below.then(|| format!("repository:{}:", self.name()));
             self.authorization = self.meet(&reply, scope).await?;
             reply = self.http.fetch(method, url, ACCEPT, self.authorization.as_deref()).await?;
         }
         Ok(reply)
     }
 
-    fn credential(&self) -> Result<Option<String>, Failure> {
+    fn credential(&self) -> Result<Option<String>> {
         Ok(self.http.connector.as_ref().map(Connector::authorization).transpose()?.flatten())
     }
 
     /// The `Authorization` that meets the reply's challenge. `resource` is a scope without its actions.
-    async fn meet(&self, reply: &Response, resource: Option<String>) -> Result<Option<String>, Failure> {
+    async fn meet(&self, reply: &Response, resource: Option<String>) -> Result<Option<String>> {
         let challenge =
             reply.headers().get_all(WWW_AUTHENTICATE).iter().find_map(|value| bearer_challenge(value.to_str().ok()?));
         let credential = self.credential()?;
@@ -183,16 +170,12 @@ impl Registry {
         let refuse = |message: String| Failure::new(Reason::Authentication, message);
         let realm = address::web(challenge.get("realm").map_or("", String::as_str));
         let mut realm = realm.map_err(|why| refuse(format!("the registry names no usable token service: {why}")))?;
-        if let Some(connector) = self
-            .http
-            .connector
-            .as_ref()
-            .filter(|connector| credential.is_some() && !may_sign_in(&connector.spec, &self.repository, &realm))
-        {
+        let is_foreign = |connector: &&Connector| !may_sign_in(&connector.spec, &self.repository, &realm);
+        if let Some(connector) = self.http.connector.as_ref().filter(|_| credential.is_some()).filter(is_foreign) {
+            let remedy = format!("if you trust that, set it as authUrl of Connector {}", connector.name);
             return Err(refuse(format!(
-                "the registry asks for the credential at {}; if you trust that, set it as authUrl of Connector {}",
-                address::shown(&realm),
-                connector.name
+                "the registry asks for the credential at {}; {remedy}",
+                address::shown(&realm)
             )));
         }
         let scope = resource.map(|resource| read_scope(&resource, challenge.get("scope")));
@@ -207,16 +190,16 @@ impl Registry {
             .ok_or_else(|| refuse("the registry's token service gave no token".to_owned()))
     }
 
-    pub async fn tags(&mut self) -> Result<Vec<String>, Failure> {
+    pub async fn tags(&mut self) -> Result<Vec<String>> {
         let missing = format!("{} answered 404 Not Found; check the address", address::shown(&self.repository));
         self.tags_if_any().await?.ok_or(Failure::new(Reason::NotFound, missing))
     }
 
     /// `None` if there is no such repository, which only a 404 of the first page says.
-    async fn tags_if_any(&mut self) -> Result<Option<Vec<String>>, Failure> {
+    async fn tags_if_any(&mut self) -> Result<Option<Vec<String>>> {
         let (mut url, mut tags) = (self.api(&format!("{}/tags/list?n={PAGE}", self.name()))?, Vec::<String>::new());
         for number in 0..MAX_PAGES {
-            let reply = self.send_patiently(Method::GET, &url).await?;
+            let reply = self.send_with_pauses(Method::GET, &url).await?;
             if number == 0 && reply.status() == StatusCode::NOT_FOUND {
                 return Ok(None);
             }
@@ -224,15 +207,8 @@ impl Registry {
             let next =
                 reply.headers().get_all(LINK).iter().find_map(|value| url.join(next_link(value.to_str().ok()?)?).ok());
             let page = json(reply).await?;
-            tags.extend(
-                page["tags"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(Value::as_str)
-                    .filter(|tag| is_tag(tag))
-                    .map(str::to_owned),
-            );
+            let listed = items(&page["tags"]).iter().filter_map(Value::as_str);
+            tags.extend(listed.filter(|tag| is_tag(tag)).map(str::to_owned));
             if tags.iter().map(|tag| tag.len() + size_of::<String>()).sum::<usize>() > MAX_TAG_BYTES {
                 return Err(too_large("the list of tags", MAX_TAG_BYTES, "delete old tags, or name the one you want"));
             }
@@ -240,22 +216,17 @@ impl Registry {
             // A registry behind a proxy may name itself by another address. The token goes only to the one we know.
             url.set_query(next.query());
         }
-        Err(Failure::new(
-            Reason::LimitExceeded,
-            "the list of tags is past the limit of 1,000 pages; delete old tags, or name the one you want",
-        ))
+        let message = "the list of tags is past the limit of 1,000 pages; delete old tags, or name the one you want";
+        Err(Failure::new(Reason::LimitExceeded, message))
     }
 
-    pub async fn manifest(&mut self, tag: &str) -> Result<Value, Failure> {
+    pub async fn manifest(&mut self, tag: &str) -> Result<Value> {
         json(self.tagged(Method::GET, tag).await?).await
     }
 
-    async fn tagged(&mut self, method: Method, tag: &str) -> Result<Response, Failure> {
+    async fn tagged(&mut self, method: Method, tag: &str) -> Result<Response> {
         if !is_tag(tag) {
-            return Err(Failure::new(
-                Reason::InvalidDefinition,
-                format!("\"{tag}\" cannot be a tag; use letters, digits and _ . -"),
-            ));
+            bail!(Reason::InvalidDefinition, "\"{tag}\" cannot be a tag; use letters, digits and _ . -");
         }
         self.call(method, &format!("manifests/{tag}")).await.map_err(|failure| match failure.cause.reason {
             Reason::NotFound => Failure::new(
@@ -267,7 +238,7 @@ impl Registry {
     }
 
     /// Docker Hub counts a GET of a manifest as a pull, and not a HEAD.
-    async fn digest(&mut self, tag: &str) -> Result<String, Failure> {
+    async fn digest(&mut self, tag: &str) -> Result<String> {
         let reply = self.tagged(Method::HEAD, tag).await?;
         let is_digest = |text: &&str| {
             text.strip_prefix("sha256:")
@@ -283,7 +254,7 @@ impl Registry {
     }
 }
 
-async fn json(reply: Response) -> Result<Value, Failure> {
+async fn json(reply: Response) -> Result<Value> {
     let bytes = read_body(reply, MAX_REPLY, "the registry's reply").await?;
     serde_json::from_slice(&bytes)
         .map_err(|_| Failure::new(Reason::NotFound, "the reply is not a registry's; correct the address"))

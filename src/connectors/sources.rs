@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt};
 
 use super::{FETCH_TIME, ProjectConnectors, too_large, with_retries, within};
-use crate::error::Failure;
+use crate::error::{Failure, Result};
 use crate::plan::contents::find_root;
 use crate::plan::{CHART_CONNECTORS, FetchRequest, Fetched, Origin, Part, Plan, Want, address};
 use crate::render::{self, MAX_BYTES};
@@ -24,7 +24,7 @@ fn size(fetched: &Fetched) -> usize {
 }
 
 /// Checks that more `files`, of `bytes` together, still fit.
-pub(super) fn check_size(fetched: &Fetched, files: usize, bytes: usize) -> Result<(), Failure> {
+pub(super) fn check_size(fetched: &Fetched, files: usize, bytes: usize) -> Result<()> {
     match (size(fetched) + files * FILE_BYTES).saturating_add(bytes) > MAX_BYTES {
         true => {
             Err(too_large("what the run needs of this source", MAX_BYTES, "name narrower paths, or split the Service"))
@@ -34,7 +34,7 @@ pub(super) fn check_size(fetched: &Fetched, files: usize, bytes: usize) -> Resul
 }
 
 impl ProjectConnectors {
-    pub async fn fetch_sources(&self, plan: &mut Plan) -> Result<(), Failure> {
+    pub async fn fetch_sources(&self, plan: &mut Plan) -> Result<()> {
         let connectors = Self { release: plan.run.release.clone(), ..self.clone() };
         let fetch = async |(origin, request): (Origin, FetchRequest)| {
             let fetched = within(FETCH_TIME, with_retries(|| connectors.fetch(plan, &origin, &request))).await;
@@ -46,11 +46,8 @@ impl ProjectConnectors {
         while let Some((request, fetched)) = results.try_next().await? {
             bytes += size(&fetched);
             if bytes > MAX_RUN_BYTES {
-                return Err(too_large(
-                    "what the run needs of its sources",
-                    MAX_RUN_BYTES,
-                    "deploy fewer services in one run",
-                ));
+                let remedy = "deploy fewer services in one run";
+                return Err(too_large("what the run needs of its sources", MAX_RUN_BYTES, remedy));
             }
             all.push((request, fetched));
         }
@@ -59,7 +56,7 @@ impl ProjectConnectors {
         Ok(())
     }
 
-    async fn fetch(&self, plan: &Plan, origin: &Origin, request: &FetchRequest) -> Result<Fetched, Failure> {
+    async fn fetch(&self, plan: &Plan, origin: &Origin, request: &FetchRequest) -> Result<Fetched> {
         let mut fetched = match origin {
             Origin::Git { url, reference, connector } => {
                 self.fetch_git(url, reference, connector.as_ref(), request).await?
@@ -90,7 +87,7 @@ impl ProjectConnectors {
         reference: &str,
         connector: Option<&String>,
         request: &FetchRequest,
-    ) -> Result<Fetched, Failure> {
+    ) -> Result<Fetched> {
         if let Some(checkout) = &self.connectors.checkout {
             let (listing, mut fetched) = (checkout.listing()?, Fetched::default());
             loop {
@@ -110,11 +107,7 @@ impl ProjectConnectors {
         loop {
             let wants = wants.clone();
             let missing;
-            (missing, fetched) = self
-                .connectors
-                .client
-                .compute(&self.project, move || (still_needed(&wants.0, &wants.1, &fetched), fetched))
-                .await;
+            (missing, fetched) = self.compute(move || (still_needed(&wants.0, &wants.1, &fetched), fetched)).await;
             match missing? {
                 missing if missing.is_empty() => return Ok(fetched),
                 missing => commit.read(missing, &mut fetched).await?,
@@ -123,11 +116,7 @@ impl ProjectConnectors {
     }
 }
 
-fn still_needed(
-    wants: &BTreeSet<Want>,
-    listing: &render::Listing,
-    fetched: &Fetched,
-) -> Result<BTreeSet<String>, Failure> {
+fn still_needed(wants: &BTreeSet<Want>, listing: &render::Listing, fetched: &Fetched) -> Result<BTreeSet<String>> {
     let (read, mut missing) = (fetched.contents(Vec::new()), BTreeSet::new());
     for want in wants {
         missing.extend(render::needed(want, listing, &read)?);

@@ -175,14 +175,7 @@ impl<K: Typed, S: Default> Context<K, S> {
                 entry.backoff = Backoff::default();
             }
         };
-        results
-            .for_each(|result| {
-                if let Ok(outcome) = result {
-                    count(outcome);
-                }
-                ready(())
-            })
-            .await;
+        results.filter_map(|result| ready(result.ok())).map(count).collect().await
     }
 }
 

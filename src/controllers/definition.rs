@@ -1,6 +1,5 @@
 //! The controllers of Services, Environments, Pipelines and Templates. They keep the Ready condition.
 
-use std::future::ready;
 use std::sync::Arc;
 
 use futures::StreamExt;
@@ -31,13 +30,7 @@ pub async fn run<K: Typed>(operator: &Arc<Operator>, namespace: &str, kind: Kind
 
 /// For the kinds that definitions refer to, and that have no controller here.
 pub async fn watch_references<K: Typed>(operator: &Operator, namespace: &str, kind: Kind) {
-    operator
-        .watch_metadata::<K>(namespace)
-        .for_each(|event| {
-            operator.announce(kind, &event);
-            ready(())
-        })
-        .await;
+    operator.watch_metadata::<K>(namespace).map(|event| operator.announce(kind, &event)).collect().await
 }
 
 /// A change of status alone, as our own writes make, concerns nobody.

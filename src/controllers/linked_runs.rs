@@ -32,7 +32,7 @@ impl From<Verdict> for Outcome {
     }
 }
 
-/// A finished run, with its plan or what can be salvaged of it.
+/// A finished run, with its plan or what can be recovered of it.
 struct Finished {
     status: RunStatus,
     plan: Plan,
@@ -70,23 +70,20 @@ pub(super) async fn act(client: &ProjectClient, run: &PipelineRun, command: &Com
     };
     let suffix = format!("{action:?}-{}", &names::short_digest(&command.uid)[..6]).to_lowercase();
     let name = names::with_suffix(run.name(), &suffix, names::LABEL);
-    let sequels = sequels(client, run).await?;
+    let follow_ups = follow_ups(client, run).await?;
     // Otherwise the operator stopped between making the run and saying so.
-    if sequels.iter().all(|sequel| sequel.name() != name) {
-        if let Some(first) = sequels.iter().find(|sequel| is_same_order(sequel, command)) {
+    if follow_ups.iter().all(|follow_up| follow_up.name() != name) {
+        if let Some(first) = follow_ups.iter().find(|follow_up| is_same_order(follow_up, command)) {
             return Ok(Outcome::refused(format!("run {} was made for this already; follow that one", first.name())));
         }
-        if let Some(effect) = surprise(client, &plan, &status, &origin).await?.filter(|_| !command.spec.confirm) {
+        if let Some(effect) =
+            unexpected_effect(client, &plan, &status, &origin).await?.filter(|_| !command.spec.confirm)
+        {
             return Ok(Outcome::refused(Refusal::question(&effect)));
         }
     }
-    let spec = PipelineRunSpec {
-        start_at: None,
-        parent: None,
-        triggered_by: Some(command.spec.by.user.clone()),
-        origin: Some(origin),
-        ..run.spec.clone()
-    };
+    let (triggered_by, origin) = (Some(command.spec.by.user.clone()), Some(origin));
+    let spec = PipelineRunSpec { start_at: None, parent: None, triggered_by, origin, ..run.spec.clone() };
     match client.create_run(run.namespace(), api::labeled(&name, labels::ORIGIN, run.name()), spec).await {
         Ok(made) => {
             Ok(Outcome { verdict: Ok(format!("made run {name}")), new_run: Some((name, made.uid().to_owned())) })
@@ -97,26 +94,26 @@ pub(super) async fn act(client: &ProjectClient, run: &PipelineRun, command: &Com
 }
 
 /// The runs that actions have made of `run`.
-async fn sequels(client: &ProjectClient, run: &PipelineRun) -> ApiResult<Vec<PipelineRun>> {
+async fn follow_ups(client: &ProjectClient, run: &PipelineRun) -> ApiResult<Vec<PipelineRun>> {
     let selector = format!("{}={}", labels::ORIGIN, names::fit(run.name(), names::LABEL));
     let is_own =
         |other: &PipelineRun| other.spec.origin.as_ref().is_some_and(|origin| origin.run_ref.uid == run.metadata.uid);
     client.list_runs(run.namespace(), &selector, is_own).await
 }
 
-/// Whether `sequel` does what `command` asks for, and had not ended when that was made.
-fn is_same_order(sequel: &PipelineRun, command: &Command) -> bool {
-    let Some(origin) = &sequel.spec.origin else { return false };
+/// Whether `follow_up` does what `command` asks for, and had not ended when that was made.
+fn is_same_order(follow_up: &PipelineRun, command: &Command) -> bool {
+    let Some(origin) = &follow_up.spec.origin else { return false };
     let stage =
         |target: &'_ Option<String>| target.as_ref().and_then(|target| target.split('/').next().map(str::to_owned));
     let overlaps = stage(&origin.target).zip(stage(&command.spec.target)).is_none_or(|(first, second)| first == second);
     let had_ended =
-        sequel.status_or_default().completion_time.is_some_and(|end| end.as_second() <= command.created.as_second());
+        follow_up.status_or_default().completion_time.is_some_and(|end| end.as_second() <= command.created.as_second());
     origin.action == command.spec.action && overlaps && !had_ended
 }
 
 /// What a retry would do that its sender may not expect.
-async fn surprise(
+async fn unexpected_effect(
     client: &ProjectClient,
     plan: &Plan,
     status: &RunStatus,

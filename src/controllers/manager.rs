@@ -15,7 +15,6 @@ use kube::runtime::watcher;
 use kube::{Api, Client, Config, Resource};
 use tokio::time::Instant;
 
-use super::locks::Locks;
 use super::operator::Operator;
 use super::project_leases::{LeaseKeeper, ProjectLeases};
 use super::shard::Shard;
@@ -23,7 +22,7 @@ use super::{connector, definition, pipeline_run, release, run_action, trigger};
 use crate::api::{
     API_VERSION, Connector, Environment, Pipeline, PipelineRun, Release, RunAction, Service, Template, Trigger, labels,
 };
-use crate::client::{self, Collection, DynamicClient, Election, Keyed, ProjectClient, typed};
+use crate::client::{self, Collection, DynamicClient, Election, ProjectClient, typed};
 use crate::connectors::{CacheOptions, Connectors};
 use crate::error::ApiError;
 use crate::metrics::METRICS;
@@ -94,10 +93,8 @@ async fn check_access(client: &Client, namespace: &str) -> Result<(), Error> {
         RunAction::kind,
     ];
     let mut collections = Vec::from(watched.map(|kind| Collection::regular(API_VERSION, &kind(&()), namespace)));
-    collections.extend(
-        [Collection::of::<ConfigMap>, Collection::of::<ServiceAccount>, Collection::of::<Lease>]
-            .map(|of| of(namespace)),
-    );
+    let built_in = [Collection::of::<ConfigMap>, Collection::of::<ServiceAccount>, Collection::of::<Lease>];
+    collections.extend(built_in.map(|of| of(namespace)));
     collections.extend(namespace.is_empty().then(|| Collection::of::<Namespace>("")));
     for collection in collections {
         DynamicClient(client.clone()).probe(&collection).await.map_err(|error| match error.code {
@@ -161,15 +158,8 @@ pub async fn serve(config: Config, settings: Settings, stop: impl Future<Output 
         let new_operator = || {
             let (client, connectors, shard, leases) =
                 (client.clone(), connectors.clone(), shard.clone(), leases.clone());
-            Arc::new(Operator {
-                client,
-                connectors,
-                shard,
-                leases,
-                discovery: Arc::default(),
-                locks: Locks::default(),
-                inboxes: Keyed::default(),
-            })
+            let (discovery, locks, inboxes) = Default::default();
+            Arc::new(Operator { client, connectors, shard, leases, discovery, locks, inboxes })
         };
         let controllers = lead(new_operator, &namespaces, &mut keeper);
         let Some(election) = &mut election else {

@@ -37,11 +37,8 @@ struct ReleaseRun {
 impl ReleaseRun {
     fn of(run: PipelineRun) -> Option<Self> {
         let (summary, ObjectMeta { name, namespace, .. }) = (summarize(&run), run.metadata);
-        Some(Self {
-            metadata: ObjectMeta { name, namespace, ..ObjectMeta::default() },
-            release: run.spec.release?,
-            summary,
-        })
+        let metadata = ObjectMeta { name, namespace, ..ObjectMeta::default() };
+        Some(Self { metadata, release: run.spec.release?, summary })
     }
 }
 
@@ -64,12 +61,10 @@ pub async fn run(operator: &Arc<Operator>, namespace: &str) {
     let (controller, context) =
         context::controller("releases", Kind::Release, operator, events, |_, _, _| Update::Reconcile);
     let owner = |run: &ReleaseRun| ObjectRef::new(&run.release.name).within(run.namespace());
-    let results = controller
-        .reconcile_on(
-            run_events.filter_map(move |event| ready(event.ok().and_then(|event| typed::object_in(&event).map(owner)))),
-        )
-        .reconcile_all_on(lists)
-        .run(move |release, context| reconcile(release, runs.clone(), context), error_policy, context.clone());
+    let owners =
+        run_events.filter_map(move |event| ready(event.ok().and_then(|event| typed::object_in(&event).map(owner))));
+    let reconcile = move |release, context| reconcile(release, runs.clone(), context);
+    let results = controller.reconcile_on(owners).reconcile_all_on(lists).run(reconcile, error_policy, context.clone());
     context.drive(results).await;
 }
 
@@ -142,18 +137,11 @@ async fn start(client: &ProjectClient, release: &Stored<Release>) -> ApiResult<R
         Err(problem) => return Ok(Err(problem.into())),
     };
     let name = names::with_suffix(release.name(), &names::short_digest(release.uid())[..5], names::LABEL);
-    let own = ReleaseRef {
-        name: release.name().to_owned(),
-        uid: release.uid().to_owned(),
-        version,
-        created: release.created(),
-        lifecycle: true,
-    };
+    let (uid, created) = (release.uid().to_owned(), release.created());
+    let own = ReleaseRef { name: release.name().to_owned(), uid, version, created, lifecycle: true };
     let spec = PipelineRunSpec { pipeline_ref, inputs, triggered_by, release: Some(own), ..PipelineRunSpec::default() };
-    match client
-        .create_run(release.namespace(), ObjectMeta { name: Some(name.clone()), ..ObjectMeta::default() }, spec)
-        .await
-    {
+    let metadata = ObjectMeta { name: Some(name.clone()), ..ObjectMeta::default() };
+    match client.create_run(release.namespace(), metadata, spec).await {
         Err(error) if !error.is_transient() => {
             let message = format!("run {name} cannot be made: {error}; then create the Release again");
             Ok(Err(Cause::new(Reason::PolicyEvaluationFailure, message)))

@@ -70,7 +70,10 @@ impl Shard {
             }
         }
         let has_lost = table.in_use.iter().any(|namespace| !self.owns(&table, namespace));
-        has_lost.then(|| table.in_use.clear()).is_some()
+        if has_lost {
+            table.in_use.clear();
+        }
+        has_lost
     }
 
     /// Follows the labeled namespaces. It returns after the first list, or if `is_serving`, when one that is in use is lost.

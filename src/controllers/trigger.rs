@@ -57,10 +57,8 @@ async fn reconcile(cached: Arc<PartialObjectMeta<Trigger>>, context: Arc<Context
             return Ok(Action::await_change());
         };
         let runs = runs::list(client, &trigger).await?;
-        Pass { operator: &context.operator, trigger: &trigger, runs, poller, subscription }
-            .run()
-            .await
-            .map(|time| context::requeue_at(time, RESYNC))
+        let pass = Pass { operator: &context.operator, trigger: &trigger, runs, poller, subscription };
+        Ok(context::requeue_at(pass.run().await?, RESYNC))
     };
     context.unless_superseded(&cached, pass).await
 }
@@ -175,11 +173,8 @@ impl Pass<'_> {
                     if failure.cause.reason == Reason::NotFound && matches!(spec.source, TriggerSource::Git(_)) {
                         memory.seen.get_or_insert_default();
                     }
-                    return Ok(Outcome {
-                        next: self.poller.retry_time(),
-                        memory: Some(memory),
-                        cause: connectors.masked(failure).cause,
-                    });
+                    let cause = connectors.masked(failure).cause;
+                    return Ok(Outcome { next: self.poller.retry_time(), memory: Some(memory), cause });
                 }
             };
         if let Some(event) = event {
@@ -208,10 +203,8 @@ impl Pass<'_> {
                 Ok(run) => self.runs.push(run),
                 Err(error) if error.is_transient() => return Err(error),
                 Err(error) => {
-                    return Ok(Err(Cause::new(
-                        Reason::PolicyEvaluationFailure,
-                        format!("the run for {} was refused: {error}", new.summary),
-                    )));
+                    let message = format!("the run for {} was refused: {error}", new.summary);
+                    return Ok(Err(Cause::new(Reason::PolicyEvaluationFailure, message)));
                 }
             }
         }

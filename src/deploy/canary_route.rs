@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::connection::DeployContext;
 use super::traffic;
 use crate::api::labels::TRACK;
-use crate::error::Failure;
+use crate::error::Result;
 use crate::target::Item;
 use crate::workload::track::{POD_LABELS, SELECTS};
 use crate::workload::{Object, ObjectId, ports, route, safety, services};
@@ -19,12 +19,7 @@ pub struct Routing {
 }
 
 /// `tracks` are the canary and its baseline. A Service among `items` that does not exist yet is made narrow at once.
-pub async fn plan(
-    cx: &mut DeployContext,
-    items: &mut [Item],
-    stable: &Item,
-    tracks: &[Item],
-) -> Result<Routing, Failure> {
+pub async fn plan(cx: &mut DeployContext, items: &mut [Item], stable: &Item, tracks: &[Item]) -> Result<Routing> {
     let mut routing = Routing::default();
     let Some((plan, route)) = traffic::find_route(cx, items).await? else {
         return check_ports(items, tracks).map(|()| routing);
@@ -35,12 +30,14 @@ pub async fn plan(
     for name in route::backends(&route).iter().filter(|_| namespace == stable.collection.namespace) {
         let id = ObjectId::new("v1", "Service", &namespace, name);
         let live = target.get(&id).await?.map(|live| target.as_written(&live));
-        let item = items.iter_mut().find(|item| item.object.id() == id);
+        let item = items.iter_mut().find(|item| item.id() == id);
         let written = item.as_ref().map(|item| item.object.clone());
         let Some(now) = live.as_ref().or(written.as_ref()) else { continue };
         // A Deployment that is new gets its track only when it is promoted.
         let mut with_track = Object(stable_pods.clone());
-        stable_pods[TRACK].is_null().then(|| with_track.set("", TRACK, "stable"));
+        if stable_pods[TRACK].is_null() {
+            with_track.set("", TRACK, "stable");
+        }
         if !services::selects(now, &with_track.0) {
             continue;
         }
@@ -68,16 +65,14 @@ pub async fn plan(
         routing.to_narrow.insert(id);
     }
     if routing.twins.is_empty() {
-        return Err(traffic::leads_elsewhere(
-            &plan,
-            format!("a Service that selects the pods of {}", stable.object.id()),
-        ));
+        let wanted = format!("a Service that selects the pods of {}", stable.id());
+        return Err(traffic::leads_elsewhere(&plan, wanted));
     }
     let Some(newcomers) = tracks.first().map(|canary| canary.object.at(POD_LABELS)) else { return Ok(routing) };
     // These would give the canary requests past the route.
     let is_way_in = |live: &Object| {
         let service = target.as_written(live);
-        let is_ours = items.iter().any(|item| item.object.id() == live.id()) || services::is_exposed(live);
+        let is_ours = items.iter().any(|item| item.id() == live.id()) || services::is_exposed(live);
         is_ours
             && services::takes_requests(live)
             && services::selects(&service, newcomers)
@@ -93,7 +88,7 @@ pub async fn plan(
 }
 
 /// Without a route the canary shares the stable pods' Services, each of which has one target port.
-fn check_ports(items: &[Item], tracks: &[Item]) -> Result<(), Failure> {
+fn check_ports(items: &[Item], tracks: &[Item]) -> Result<()> {
     let Some(canary) = tracks.first().map(|canary| safety::template(&canary.object)) else { return Ok(()) };
     let misleads = |item: &&Item| {
         let is_numbered =

@@ -7,44 +7,51 @@ use futures::future::OptionFuture;
 
 use super::connection::{DeployContext, ReadContext};
 use super::{StepContext, canary_check, recovery, redeploy_guard};
-use crate::api::{self, Blob, Problem, Reason, labels};
-use crate::error::Failure;
+use crate::api::{self, Blob, Reason, labels};
+use crate::error::{Result, bail};
 use crate::target::{Item, StoredHistory};
 use crate::workload::history::{HelmChange, History, Staged};
 use crate::workload::{Object, ObjectId, adopt, config};
 
 /// The deployment target's history, unless a later run has written to it.
-pub async fn load_history(cx: &mut DeployContext) -> Result<StoredHistory, Failure> {
-    let stored = cx.target().await?.stored_history().await;
-    check_writer(cx, stored?).await
+pub async fn load_history(cx: &mut DeployContext) -> Result<StoredHistory> {
+    let history = cx.history().await?;
+    check_writer(cx, history).await
 }
 
-async fn check_writer(cx: &mut DeployContext, mut ledger: StoredHistory) -> Result<StoredHistory, Failure> {
-    recovery::if_deleted(cx, &mut ledger).await?;
-    let (history, writer) = (&ledger.history, cx.writer());
+async fn check_writer(cx: &mut DeployContext, mut history: StoredHistory) -> Result<StoredHistory> {
+    recovery::if_deleted(cx, &mut history).await?;
+    let writer = cx.writer();
     // A run that rolls back a finished one is the latest, but may touch only what is still that one's.
     let is_anothers =
         cx.run.plan.run.undoes.is_some() && !history.writer.uid.is_empty() && history.writer.uid != writer.uid;
     if is_anothers || history.superseder(&writer).is_some() {
         let message =
             format!("the later run {} has deployed here; create a new run to replace its version", history.writer.run);
-        return Err(Failure::new(Reason::Superseded, message));
+        bail!(Reason::Superseded, "{message}");
     }
-    redeploy_guard::check(cx, history)?;
+    redeploy_guard::check(cx, &history)?;
     cx.target().await?.helm_name = history.helm_name().map(str::to_owned);
-    Ok(ledger)
+    Ok(history)
+}
+
+/// Stores an edit of this stage's record.
+pub async fn note(cx: &mut DeployContext, edit: impl FnOnce(&mut crate::workload::history::Change)) -> Result<()> {
+    let mut history = load_history(cx).await?;
+    edit(cx.open_change(&mut history));
+    cx.save(&mut history).await
 }
 
 /// Stores the history of a change that is complete, removes what it no longer names, and shows its revision.
-pub async fn conclude(cx: &mut DeployContext, ledger: &mut StoredHistory) -> Result<(), Failure> {
-    cx.target().await?.save(ledger).await?;
-    let collect = OptionFuture::from(cx.target.as_ref().map(|target| target.collect_revisions(ledger)));
-    let (collected, published) = tokio::join!(collect, cx.publish(&ledger.history));
+pub async fn conclude(cx: &mut DeployContext, history: &mut StoredHistory) -> Result<()> {
+    cx.save(history).await?;
+    let collect = OptionFuture::from(cx.target.as_ref().map(|target| target.collect_revisions(history)));
+    let (collected, published) = tokio::join!(collect, cx.publish(history));
     collected.unwrap_or(Ok(())).and(published)
 }
 
 /// A freeze of some services would be passed by deploying their objects under another Service's name.
-pub async fn check_takeover(cx: &mut DeployContext, items: &[Item], history: &History) -> Result<(), Failure> {
+pub async fn check_takeover(cx: &mut DeployContext, items: &[Item], history: &History) -> Result<()> {
     let target = cx.target().await?;
     // A native Helm release's objects have no label of ours.
     let is_in_helm = |item: &Item| {
@@ -55,7 +62,7 @@ pub async fn check_takeover(cx: &mut DeployContext, items: &[Item], history: &Hi
     let Some(item) = items.iter().find(|item| target.is_anothers(item) || is_in_helm(item)) else { return Ok(()) };
     match cx.freeze_in_force().await? {
         Some(name) => Err(item.invalid(&format!(
-            "it belongs to another release, and cannot be taken over during the freeze {name}; run again when that ends"
+            "it belongs to another deployment target, and cannot be taken over during the freeze {name}; run again when that ends"
         ))),
         None => Ok(()),
     }
@@ -87,7 +94,7 @@ impl<'a> Change<'a> {
 }
 
 /// Stores objects at the target, with those of the run's secret values that they hold.
-pub async fn store(cx: &mut DeployContext, objects: Vec<Object>) -> Result<Blob, Failure> {
+pub async fn store(cx: &mut DeployContext, objects: Vec<Object>) -> Result<Blob> {
     let masked = secrets_in(cx, &objects);
     cx.target().await?.store(objects, masked).await
 }
@@ -102,7 +109,7 @@ fn with_hooks<'a>(items: &'a [Item], hooks: &[Item]) -> Cow<'a, [Item]> {
 }
 
 /// Checks the change and records it. Returns the stored objects, from which it can be applied.
-pub async fn begin(cx: &mut DeployContext, change: Change<'_>) -> Result<Blob, Failure> {
+pub async fn begin(cx: &mut DeployContext, change: Change<'_>) -> Result<Blob> {
     let Change { items, canaries, dry_run, prune, revision, hooks, helm, to_narrow, staged } = change;
     let objects: Vec<Object> = items.iter().map(|item| item.object.clone()).collect();
     let (writer, stage) = (cx.writer(), cx.stage().name.clone());
@@ -110,32 +117,32 @@ pub async fn begin(cx: &mut DeployContext, change: Change<'_>) -> Result<Blob, F
     let (stored, rules, autoscalers) =
         tokio::join!(target.stored_history(), target.rules(), target.find_autoscalers(items));
     // The check of rights comes before any other verdict, because it names all that are missing.
-    let mut ledger = async { check_writer(cx, stored?).await }.await;
-    if let Ok(ledger) = &mut ledger {
-        recovery::if_forgotten(cx, ledger, items).await?;
+    let mut history = async { check_writer(cx, stored?).await }.await;
+    if let Ok(history) = &mut history {
+        recovery::if_forgotten(cx, history, items).await?;
     }
     let mut removable = canaries.clone();
-    if let Ok(StoredHistory { history, .. }) = &ledger {
+    if let Ok(StoredHistory { history, .. }) = &history {
         removable.extend(history.canaries.iter().chain(&history.copies).cloned());
         removable.extend(prune.then(|| history.leftovers(&objects)).into_iter().flatten());
     }
     let target = cx.target().await?;
     target.check_rights(&with_hooks(items, &hooks), &removable, rules?).await?;
-    let mut ledger = ledger?;
-    check_takeover(cx, &with_hooks(items, &hooks), &ledger.history).await?;
-    if !canaries.is_empty() && ledger.history.sides().is_some() {
-        let message = "the release runs as blue/green here; go back to one Deployment with a rollingDeploy first";
-        return Err(Problem::new(cx.field_path(), message).into());
+    let mut history = history?;
+    check_takeover(cx, &with_hooks(items, &hooks), &history).await?;
+    if !canaries.is_empty() && history.sides().is_some() {
+        let message = "the Service runs as blue/green here; go back to one Deployment with a rollingDeploy first";
+        bail!(cx.field_path(), "{message}");
     }
-    let has_canary = ledger.history.change(&writer, &stage).is_some_and(|change| change.canary.is_some());
+    let has_canary = history.change(&writer, &stage).is_some_and(|change| change.canary.is_some());
     if has_canary && canaries.is_empty() && revision.is_none() {
-        canary_check::check(cx, &ledger.history).await?;
+        canary_check::check(cx, &history).await?;
     }
     autoscalers?;
 
-    let is_helms = ledger.history.current().is_none_or(|current| current.helm.is_some());
-    let (leftovers, copies) = (ledger.history.leftovers(&objects), ledger.history.copies.clone());
-    let record = ledger.history.open(&writer, &stage);
+    let is_helms = history.current().is_none_or(|current| current.helm.is_some());
+    let (leftovers, copies) = (history.leftovers(&objects), history.copies.clone());
+    let record = history.open(&writer, &stage);
     record.canary_mark = None;
     let (helm, mut deployed) = helm.map_or_else(Default::default, |(helm, restored)| (Some(helm), restored));
     if record.helm.is_none() {
@@ -158,7 +165,7 @@ pub async fn begin(cx: &mut DeployContext, change: Change<'_>) -> Result<Blob, F
     // What an earlier step has changed is no longer as it was before the run.
     let covered = &record.recorded() | &deployed.iter().filter(|_| record.applied.is_some()).cloned().collect();
     let stable: BTreeMap<ObjectId, &Item> =
-        items.iter().map(|item| (item.object.id(), item)).filter(|(id, _)| !canaries.contains(id)).collect();
+        items.iter().map(|item| (item.id(), item)).filter(|(id, _)| !canaries.contains(id)).collect();
     let mut snapshot = Vec::new();
     for (id, item) in stable.iter().filter(|(id, _)| !covered.contains(id)) {
         match &item.live {
@@ -200,7 +207,6 @@ pub async fn begin(cx: &mut DeployContext, change: Change<'_>) -> Result<Blob, F
         None => store(cx, objects).await?,
     };
     *(if canaries.is_empty() { &mut record.applied } else { &mut record.canary }) = Some(stored.clone());
-    let history = &mut ledger.history;
     history.copies.extend(stable.iter().filter(|(_, item)| config::is_copy(&item.object)).map(|(id, _)| id.clone()));
     // Replacing keeps the latest API version, by which the object can still be reached.
     history.canaries.retain(|id| !stable.contains_key(id));
@@ -211,12 +217,12 @@ pub async fn begin(cx: &mut DeployContext, change: Change<'_>) -> Result<Blob, F
         history.stage(Staged { manifests: stored.clone(), ..staged });
     }
     history.remember_masked(masked);
-    cx.target().await?.save(&mut ledger).await?;
+    cx.save(&mut history).await?;
     Ok(stored)
 }
 
 /// Stored objects, with their secret values masked from now on.
-pub async fn stored_objects(cx: &mut ReadContext, blob: &Blob) -> Result<Vec<Object>, Failure> {
+pub async fn stored_objects(cx: &mut ReadContext, blob: &Blob) -> Result<Vec<Object>> {
     let manifests = cx.reader().await?.load(blob).await?;
     manifests.masked.iter().for_each(|value| cx.run.redactor.add(value));
     Ok(manifests.objects)

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::connection::{DeployContext, ReadContext};
-use super::{Poll, Progress, capacity, change, edit, replicas, traffic};
+use super::{Poll, Progress, Waiting, capacity, change, edit, ready, replicas, traffic};
 use crate::api::{Problem, Reason, labels};
-use crate::error::Failure;
+use crate::error::{Failure, Result};
 use crate::target::{Item, StoredHistory};
 use crate::workload::color::{Color, Sides};
 use crate::workload::history::{History, Staged};
@@ -24,12 +24,12 @@ pub struct Uncolored {
 }
 
 impl Uncolored {
-    pub async fn read(cx: &mut ReadContext, items: Vec<Item>) -> Result<Self, Failure> {
+    pub async fn read(cx: &mut ReadContext, items: Vec<Item>) -> Result<Self> {
         let field_path = cx.field_path();
         let find = |objects: &[Object]| Sides::find(objects).map_err(|message| Problem::new(&field_path, message));
         let mut objects = Vec::from_iter(items.iter().map(|item| item.object.clone()));
         let (mut sides, target) = (find(&objects)?, cx.reader().await?);
-        let live = |id: &ObjectId| items.iter().find(|item| item.object.id() == *id)?.live.as_ref();
+        let live = |id: &ObjectId| items.iter().find(|item| item.id() == *id)?.live.as_ref();
         let primary = live(&sides.primary).map(|live| target.as_written(live));
         let live_color = match &primary {
             Some(primary) => Color::selected_by(primary),
@@ -51,11 +51,8 @@ impl Uncolored {
         if cx.route()?.is_some() {
             let policies = traffic::policies(cx, &items, &sides.primary.namespace).await?;
             let has_own = policies.iter().any(|own| policies::for_twin(own, &sides.stage, "", "").is_some());
-            for mut copy in policies
-                .iter()
-                .filter(|_| !has_own)
-                .filter_map(|own| policies::for_twin(own, &sides.primary, &sides.stage.name, "stage"))
-            {
+            let for_stage = |own| policies::for_twin(own, &sides.primary, &sides.stage.name, "stage");
+            for mut copy in policies.iter().filter(|_| !has_own).filter_map(for_stage) {
                 copy.set_label(labels::RELEASE, cx.reader().await?.owner());
                 objects.push(copy);
             }
@@ -72,7 +69,7 @@ impl Uncolored {
     }
 
     /// The objects as they will be once `color` is swapped in.
-    pub async fn apply_color(&self, cx: &mut ReadContext, color: Color) -> Result<Vec<Item>, Failure> {
+    pub async fn apply_color(&self, cx: &mut ReadContext, color: Color) -> Result<Vec<Item>> {
         let (sides, mut objects) = (self.sides(color), self.objects.clone());
         let serving = self.serving.as_ref().map(|live| live.replicas()).filter(|count| *count > 0);
         for deployment in objects.iter_mut().filter(|object| object.id() == sides.deployment) {
@@ -84,8 +81,8 @@ impl Uncolored {
         sides.apply_color(&mut objects);
         let mut items = cx.reader().await?.read_live(objects, true).await?;
         for item in &mut items {
-            let id = item.object.id();
-            let is_origin = |origin: &&Item| [origin.object.id(), color.id(&origin.object.id())].contains(&id);
+            let id = item.id();
+            let is_origin = |origin: &&Item| [origin.id(), color.id(&origin.id())].contains(&id);
             item.source = self.items.iter().find(is_origin).and_then(|origin| origin.source.clone());
             if id == sides.workload(Some(color))
                 && item.live.as_ref().is_some_and(|live| Color::of_pods(live) != Some(color))
@@ -107,12 +104,7 @@ impl Uncolored {
 }
 
 /// What is live of one color, or of the plain Deployment, and is not another deployment target's.
-pub async fn side(
-    cx: &mut DeployContext,
-    history: &History,
-    sides: &Sides,
-    color: Option<Color>,
-) -> Result<Vec<Item>, Failure> {
+pub async fn side(cx: &mut DeployContext, history: &History, sides: &Sides, color: Option<Color>) -> Result<Vec<Item>> {
     let earlier = history.painted.iter().filter(|id| color.is_some_and(|color| color.names(id)));
     let mut items = edit::live_items(cx, BTreeSet::from_iter(earlier.cloned().chain(sides.ids(color)))).await?;
     let target = cx.target().await?;
@@ -121,9 +113,8 @@ pub async fn side(
 }
 
 /// Scales Deployments to zero. Their autoscalers would lift them again and their budgets would alarm, so those go.
-pub async fn retire<S>(cx: &mut DeployContext, items: &[Item]) -> Result<Option<Progress<S>>, Failure> {
-    let (workloads, companions): (Vec<&Item>, Vec<&Item>) =
-        items.iter().partition(|item| item.object.id().is_workload());
+pub async fn retire<S>(cx: &mut DeployContext, items: &[Item]) -> Waiting<S> {
+    let (workloads, companions): (Vec<&Item>, Vec<&Item>) = items.iter().partition(|item| item.id().is_workload());
     for item in companions {
         cx.target().await?.delete(&item.object, false).await?;
     }
@@ -134,45 +125,35 @@ pub async fn retire<S>(cx: &mut DeployContext, items: &[Item]) -> Result<Option<
 }
 
 /// Before the stable pods roll: drops a staged color. `None` once there is none.
-pub async fn drop_staged<S>(cx: &mut DeployContext) -> Result<Option<Progress<S>>, Failure> {
-    let mut ledger = change::load_history(cx).await?;
-    let Some(Staged { sides, .. }) = ledger.history.staged.clone() else { return Ok(None) };
-    if let Some(progress) = traffic::move_back(cx, &mut ledger).await? {
-        return Ok(Some(progress));
-    }
+pub async fn drop_staged<S>(cx: &mut DeployContext) -> Waiting<S> {
+    let mut history = change::load_history(cx).await?;
+    let Some(Staged { sides, .. }) = history.staged.clone() else { return Ok(None) };
+    ready!(traffic::move_back(cx, &mut history).await?);
     // A swap may have ended between its switch and its record. Then the color goes only after the rollout.
     let serves =
         cx.target().await?.get(&sides.primary).await?.as_ref().and_then(Color::selected_by) == Some(sides.color);
     if !serves {
-        let items = side(cx, &ledger.history, &sides, Some(sides.color)).await?;
-        if let Some(progress) = retire(cx, &items).await? {
-            return Ok(Some(progress));
-        }
+        let items = side(cx, &history, &sides, Some(sides.color)).await?;
+        ready!(retire(cx, &items).await?);
     }
-    ledger.history.unstage();
-    cx.target().await?.save(&mut ledger).await?;
+    history.unstage();
+    cx.save(&mut history).await?;
     Ok(None)
 }
 
 /// Ends a stage whose color was not swapped in. The color stays for a later swap, unless a Service keeps it out by the
 /// old pods' template: once the stage has ended, nobody would follow those through a restart.
-pub async fn clean_up<S>(cx: &mut DeployContext, mut ledger: StoredHistory) -> Poll<S> {
-    if let Some(progress) = traffic::move_back(cx, &mut ledger).await? {
-        return Ok(progress);
-    }
-    if let Some(progress) = capacity::free_autoscalers(cx).await? {
-        return Ok(progress);
-    }
-    let narrowed = edit::live_items(cx, ledger.history.traffic.narrowed.clone()).await?;
+pub async fn clean_up<S>(cx: &mut DeployContext, mut history: StoredHistory) -> Poll<S> {
+    ready!(traffic::move_back(cx, &mut history).await?);
+    ready!(capacity::free_autoscalers(cx).await?);
+    let narrowed = edit::live_items(cx, history.traffic.narrowed.clone()).await?;
     let drops = narrowed.iter().any(|item| services::is_narrowed_by_template(&item.object));
     if drops {
-        if let Some(progress) = drop_staged(cx).await? {
-            return Ok(progress);
-        }
-        ledger = change::load_history(cx).await?;
+        ready!(drop_staged(cx).await?);
+        history = change::load_history(cx).await?;
     }
-    traffic::widen(cx, &mut ledger.history).await?;
-    cx.target().await?.save(&mut ledger).await?;
+    traffic::widen(cx, &mut history).await?;
+    cx.save(&mut history).await?;
     Ok(Progress::done(if drops {
         "the new color was not swapped in, and is scaled to 0"
     } else {
@@ -181,7 +162,7 @@ pub async fn clean_up<S>(cx: &mut DeployContext, mut ledger: StoredHistory) -> P
 }
 
 /// The staged color, which must have been deployed in full.
-pub fn ready(history: &History) -> Result<Option<&Staged>, Failure> {
+pub fn ready(history: &History) -> Result<Option<&Staged>> {
     match &history.staged {
         Some(Staged { ready: false, sides, .. }) => {
             let message = format!("the deployment of {} did not succeed; run blueGreenDeploy again", sides.color);
@@ -189,4 +170,8 @@ pub fn ready(history: &History) -> Result<Option<&Staged>, Failure> {
         }
         staged => Ok(staged.as_ref()),
     }
+}
+
+pub fn lost() -> Failure {
+    Failure::new(Reason::HistoryLost, "the deployment target's history has no record of the new color; run again")
 }

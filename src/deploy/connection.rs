@@ -1,19 +1,21 @@
 //! How a step reaches its stage's target: as a service account, or through a Connector.
 
-use std::ops::{Deref, DerefMut};
-
+use derive_more::{Deref, DerefMut};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 
 use super::StepContext;
 use crate::api::{Infrastructure, Reason, StageStatus};
 use crate::client::{Access, Watches};
-use crate::error::Failure;
+use crate::error::{Failure, Result, bail};
 use crate::plan::{Kind, List, Reference};
-use crate::target::{Account, Target, TargetReader};
+use crate::target::{Account, StoredHistory, Target, TargetReader};
 
 /// For a step that may read its stage's target, and not change it.
+#[derive(Deref, DerefMut)]
 pub struct ReadContext {
+    #[deref]
+    #[deref_mut]
     step: StepContext,
     pub(super) target: Option<Target>,
     /// The target's credential, if it is another cluster.
@@ -21,35 +23,8 @@ pub struct ReadContext {
 }
 
 /// For a step that may change its stage's target.
+#[derive(Deref, DerefMut)]
 pub struct DeployContext(ReadContext);
-
-impl Deref for ReadContext {
-    type Target = StepContext;
-
-    fn deref(&self) -> &StepContext {
-        &self.step
-    }
-}
-
-impl DerefMut for ReadContext {
-    fn deref_mut(&mut self) -> &mut StepContext {
-        &mut self.step
-    }
-}
-
-impl Deref for DeployContext {
-    type Target = ReadContext;
-
-    fn deref(&self) -> &ReadContext {
-        &self.0
-    }
-}
-
-impl DerefMut for DeployContext {
-    fn deref_mut(&mut self) -> &mut ReadContext {
-        &mut self.0
-    }
-}
 
 /// One of the three contexts. The runner has the widest, and gives each step the part that it asks for.
 pub trait Context: Send {
@@ -79,14 +54,22 @@ impl DeployContext {
         Self(ReadContext { step, target: None, remote: None })
     }
 
-    pub async fn target(&mut self) -> Result<&mut Target, Failure> {
+    pub async fn target(&mut self) -> Result<&mut Target> {
         self.connected().await
+    }
+
+    pub async fn save(&mut self, history: &mut StoredHistory) -> Result<()> {
+        self.connected().await?.save(history).await
     }
 }
 
 impl ReadContext {
-    pub async fn reader(&mut self) -> Result<&mut TargetReader, Failure> {
+    pub async fn reader(&mut self) -> Result<&mut TargetReader> {
         Ok(self.connected().await?)
+    }
+
+    pub async fn history(&mut self) -> Result<StoredHistory> {
+        self.connected().await?.stored_history().await
     }
 
     /// Ends all watches, so that the next look is newer than every write so far.
@@ -96,7 +79,7 @@ impl ReadContext {
     }
 
     /// The stage's target. It exists only for a stage that is past its gates and holds its lock, and for a preview.
-    async fn connected(&mut self) -> Result<&mut Target, Failure> {
+    async fn connected(&mut self) -> Result<&mut Target> {
         let target = match self.target.take() {
             Some(target) => target,
             None => self.connect().await?,
@@ -104,12 +87,12 @@ impl ReadContext {
         Ok(self.target.insert(target))
     }
 
-    async fn connect(&mut self) -> Result<Target, Failure> {
+    async fn connect(&mut self) -> Result<Target> {
         let (plan, may) = (self.run.plan.clone(), self.stage_status().holds_lock || self.step().kind.is_preview());
-        let (Some(release), Some(target), true) =
-            (plan.release(self.stage()), &plan.stages[self.attempt.stage].target, may)
+        let (Some(key), Some(target), true) =
+            (plan.target_key(self.stage()), &plan.stages[self.attempt.stage].target, may)
         else {
-            return Err(Failure::new(Reason::InvalidDefinition, "this step needs a deploy stage"));
+            bail!(Reason::InvalidDefinition, "this step needs a deploy stage");
         };
         let (project, infrastructure) = (&plan.run.project, &target.infrastructure);
         let (client, account, discovery) = match (&infrastructure.connector_ref, self.run.client.personal_client()) {
@@ -117,40 +100,36 @@ impl ReadContext {
             (None, None) => {
                 self.check_account(project, infrastructure).await?;
                 let name = &infrastructure.service_account_name;
-                (
-                    self.run.client.impersonate(project, name)?,
-                    Account::service(project, name),
-                    self.run.discovery.clone(),
-                )
+                let client = self.run.client.impersonate(project, name)?;
+                (client, Account::service(project, name), self.run.discovery.clone())
             }
             (Some(connector), _) => {
                 // A cluster that was never reached fails the step soon. One that has been written to is waited for.
                 let has_written = self.attempt.list != List::Steps || self.step_status().state.is_some();
-                let bear = |failure: Failure| Failure {
+                let retry_if_written = |failure: Failure| Failure {
                     transient: failure.transient || has_written && failure.cause.reason == Reason::Connectivity,
                     ..failure
                 };
-                let cluster = self.run.connectors().cluster(&connector.name).await.map_err(bear)?;
+                let cluster = self.run.connectors().cluster(&connector.name).await.map_err(retry_if_written)?;
                 self.remote = Some(cluster.access);
                 (cluster.client, Account::remote(&connector.name, &cluster.user), Default::default())
             }
         };
         let checks = plan.deployment(self.stage()).map(|own| own.health_checks()).transpose()?.unwrap_or_default();
-        let mut target =
-            TargetReader::new(client, account, release, infrastructure, checks, discovery, self.stop.clone());
+        let mut target = TargetReader::new(client, account, key, infrastructure, checks, discovery, self.stop.clone());
         target.labels.clone_from(&self.run.client.labels);
         Ok(target.into())
     }
 
     /// The server would let us impersonate a deleted account. That is right only to clean up after a deleted project.
-    async fn check_account(&self, project: &str, infrastructure: &Infrastructure) -> Result<(), Failure> {
+    async fn check_account(&self, project: &str, infrastructure: &Infrastructure) -> Result<()> {
         let (store, account) = (&self.run.client, &infrastructure.service_account_name);
         let exists = store.as_written(project, &Reference::new(Kind::ServiceAccount, account)).await?.is_some();
         if !exists && (self.attempt.list == List::Steps || !store.is_terminating(project).await?) {
-            let message = format!(
+            bail!(
+                Reason::Authentication,
                 "ServiceAccount {account} does not exist; run: kubectl -n {project} create serviceaccount {account}"
             );
-            return Err(Failure::new(Reason::Authentication, message));
         }
         Ok(())
     }
@@ -174,7 +153,7 @@ impl ReadContext {
     }
 
     /// The target's credential for Helm, or for the pod of a script that has this `secret`. It is never the operator's own.
-    pub async fn access(&mut self, secret: Option<&Secret>) -> Result<Access, Failure> {
+    pub async fn access(&mut self, secret: Option<&Secret>) -> Result<Access> {
         self.connected().await?;
         if let Some(access) = &self.remote {
             return Ok(access.clone());

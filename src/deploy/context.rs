@@ -11,11 +11,11 @@ use crate::api::{Reason, RunStatus, StageStatus, StepDetails, StepKind, StepStat
 use crate::client::{ProjectClient, ScriptJob, Subscription, Watches};
 use crate::connectors::{Connectors, ProjectConnectors};
 use crate::engine::{self, Attempt, Report};
-use crate::error::{Cause, Failure};
+use crate::error::{Cause, Failure, Result};
 use crate::expr::{self, Evaluator, Redactor, Secrets};
 use crate::plan::{Gates, List, Plan, RunScope, StagePlan, StepPlan};
 use crate::target::Discovery;
-use crate::workload::history::{History, Writer};
+use crate::workload::history::{Change, History, Writer};
 
 /// What a step keeps of its time for the writes that end it.
 const LAST_WRITES: SignedDuration = SignedDuration::from_secs(20);
@@ -72,6 +72,8 @@ pub struct StepContext {
     pub(super) reports: Reports,
     /// They go into the status with each report.
     pub details: StepDetails,
+    /// Whether a step that has no target of its own has left some target changed.
+    pub leaves_changes: bool,
     /// Whether the attempt has saved a state since `status`.
     pub(super) has_saved: bool,
     /// Since when the Environment's status could not be written.
@@ -100,6 +102,7 @@ impl StepContext {
             watches: Watches::default(),
             reports,
             details: StepDetails::default(),
+            leaves_changes: false,
             has_saved: false,
             bookkeeping_since: OnceLock::new(),
         }
@@ -122,7 +125,7 @@ impl StepContext {
         let stages =
             self.run.plan.stages[self.attempt.stage + 1..].iter().filter(|later| later.target == self.stage().target);
         let own = self.stage().steps.iter().skip(self.attempt.step).filter(|_| self.attempt.list == List::Steps);
-        own.chain(stages.flat_map(|later| &later.steps)).any(|step| step.kind.deploys_release())
+        own.chain(stages.flat_map(|later| &later.steps)).any(|step| step.kind.deploys_manifests())
     }
 
     pub fn stage_status(&self) -> &StageStatus {
@@ -173,11 +176,18 @@ impl StepContext {
     /// A run that rolls back a finished one works on that one's changes.
     pub fn writer(&self) -> Writer {
         let run = &self.run.plan.run;
-        Writer {
-            run: run.name.clone(),
-            uid: run.undoes.clone().unwrap_or_else(|| run.uid.clone()),
-            rank: self.rank().to_owned(),
-        }
+        let uid = run.undoes.as_ref().unwrap_or(&run.uid).clone();
+        Writer { run: run.name.clone(), uid, rank: self.rank().to_owned() }
+    }
+
+    /// What this stage of the run has done, as `history` has it.
+    pub fn own_change<'a>(&self, history: &'a History) -> Option<&'a Change> {
+        history.change(&self.writer(), &self.stage().name)
+    }
+
+    /// As [`Self::own_change`], but it begins one if there is none.
+    pub fn open_change<'a>(&self, history: &'a mut History) -> &'a mut Change {
+        history.open(&self.writer(), &self.stage().name)
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -191,7 +201,7 @@ impl StepContext {
     }
 
     /// For work that may be dropped halfway.
-    pub async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    pub async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         tokio::select! {
             outcome = work => outcome,
             () = self.stopped() => Err(Failure::new(Reason::Unknown, "stopped")),
@@ -199,59 +209,59 @@ impl StepContext {
     }
 
     /// Evaluates fields whose values may show in status.
-    pub fn evaluate<T>(
-        &self,
-        read: impl FnOnce(&RunScope, &Evaluator) -> Result<T, expr::Error>,
-    ) -> Result<T, Failure> {
+    pub fn evaluate<T>(&self, read: impl FnOnce(&RunScope, &Evaluator) -> expr::Result<T>) -> Result<T> {
         let scope = scope(&self.run.plan, &self.status, self.attempt);
         read(&scope, &Evaluator::new(&scope, None)).map_err(|error| error.into_problem(&self.field_path()).into())
     }
 
     pub async fn with_secrets<T: Send + 'static>(
         &self,
-        read: impl Fn(&RunScope, &Secrets) -> Result<T, expr::Error> + Send + Sync + 'static,
-    ) -> Result<T, Failure> {
+        read: impl Fn(&RunScope, &Secrets) -> expr::Result<T> + Send + Sync + 'static,
+    ) -> Result<T> {
         let (plan, status, attempt) = (self.run.plan.clone(), self.status.clone(), self.attempt);
         let read = move |secrets: &_| read(&scope(&plan, &status, attempt), secrets);
         let result = self.run.client.with_secrets(&self.run.plan.run.project, &self.run.redactor, read).await?;
         result.map_err(|error| error.into_problem(&self.field_path()).into())
     }
 
-    async fn gates(&self) -> Result<Gates, Failure> {
+    /// Evaluates the step's `fields` where they may read Secrets. `read` gets their path too.
+    pub async fn evaluate_with_secrets<F: Clone + Send + Sync + 'static, T: Send + 'static>(
+        &self,
+        fields: &F,
+        read: fn(&Evaluator, &str, &F) -> expr::Result<T>,
+    ) -> Result<T> {
+        let (fields, field_path) = (fields.clone(), self.field_path());
+        self.with_secrets(move |scope, secrets| read(&Evaluator::new(scope, Some(secrets)), &field_path, &fields)).await
+    }
+
+    async fn gates(&self) -> Result<Gates> {
         Ok(self.run.client.gates(&self.run.plan.run.project, &self.stage_status().environment).await??)
     }
 
     /// Whether the step comes before an approval or a freeze that the stage has yet to pass.
-    pub async fn is_gated(&self) -> Result<bool, Failure> {
+    pub async fn is_gated(&self) -> Result<bool> {
         Ok(self.stage_status().before_gates
             && (self.gates().await?.approval.is_some() || self.freeze_in_force().await?.is_some()))
     }
 
     pub fn history_limit(&self) -> u32 {
-        self.run
-            .plan
-            .deployment(self.stage())
-            .and_then(|deployment| deployment.environment.history_limit)
-            .unwrap_or(DEFAULT_HISTORY)
+        let deployment = self.run.plan.deployment(self.stage());
+        deployment.and_then(|deployment| deployment.environment.history_limit).unwrap_or(DEFAULT_HISTORY)
     }
 
     /// The name of a freeze that holds now for any service in the stage's Environment, unless the run may pass it.
-    pub async fn freeze_in_force(&self) -> Result<Option<String>, Failure> {
+    pub async fn freeze_in_force(&self) -> Result<Option<String>> {
         let gates = self.gates().await?;
         let freeze = gates.freezes.iter().find(|window| window.end(Timestamp::now()).is_some());
         Ok(freeze.filter(|_| self.status.freeze_bypassed_by.is_empty()).map(|window| window.name.clone()))
     }
 
     /// Shows the deployment target's current revision in its Environment's status.
-    pub async fn publish(&self, history: &History) -> Result<(), Failure> {
+    pub async fn publish(&self, history: &History) -> Result<()> {
         let StageStatus { service, environment, infrastructure, .. } = self.stage_status().clone();
         let deployed = history.current().cloned().map(|revision| revision.deployed(&service, &infrastructure));
-        match self
-            .run
-            .client
-            .set_deployed(&self.run.plan.run.project, &environment, (service, infrastructure), deployed)
-            .await
-        {
+        let (project, slot) = (&self.run.plan.run.project, (service, infrastructure));
+        match self.run.client.set_deployed(project, &environment, slot, deployed).await {
             Err(error)
                 if error.is_transient()
                     && self.is_before_soft_deadline()
@@ -281,7 +291,7 @@ impl StepContext {
     }
 
     pub fn wait_until_soft_deadline<S>(&self, message: String) -> Progress<S> {
-        Progress::Wait { message, until: Some(self.soft_deadline()) }
+        Progress::wait(message, self.soft_deadline())
     }
 }
 

@@ -6,15 +6,15 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::connection::{DeployContext, ReadContext};
-use super::{Progress, change};
+use super::{Progress, Waiting, change};
 use crate::api::{Blob, Problem};
-use crate::error::Failure;
+use crate::error::Result;
 use crate::plan::edits;
 use crate::target::{Item, Rollout};
 use crate::workload::{Object, ObjectId, config};
 
 /// The live object that the step's `workload` names.
-pub async fn find(cx: &mut DeployContext, workload: &str) -> Result<Item, Failure> {
+pub async fn find(cx: &mut DeployContext, workload: &str) -> Result<Item> {
     let (key, field_path) = (cx.step().kind.key(), cx.field_path());
     let named = cx.evaluate(|_, evaluator| edits::workload(evaluator, &field_path, key, workload))?;
     let (field_path, target) = (format!("{field_path}.{key}.workload"), cx.target().await?);
@@ -26,7 +26,7 @@ pub async fn find(cx: &mut DeployContext, workload: &str) -> Result<Item, Failur
 }
 
 /// Those of `ids` that exist, each as it is live.
-pub async fn live_items(cx: &mut ReadContext, ids: impl IntoIterator<Item = ObjectId>) -> Result<Vec<Item>, Failure> {
+pub async fn live_items(cx: &mut ReadContext, ids: impl IntoIterator<Item = ObjectId>) -> Result<Vec<Item>> {
     let items = cx.reader().await?.read_live(ids.into_iter().map(Object::named).collect(), false).await?;
     Ok(items.into_iter().filter_map(|item| Some(Item::of_live(item.live?, item.collection))).collect())
 }
@@ -43,21 +43,21 @@ pub enum Edit {
 }
 
 /// Records at the target how to undo an edit of `items`.
-pub async fn record(cx: &mut DeployContext, items: &[Item], edit: Edit) -> Result<(), Failure> {
-    let mut ledger = change::load_history(cx).await?;
-    change::check_takeover(cx, items, &ledger.history).await?;
-    let (writer, stage, canaries) = (cx.writer(), cx.stage().name.clone(), ledger.history.canaries.clone());
+pub async fn record(cx: &mut DeployContext, items: &[Item], edit: Edit) -> Result<()> {
+    let mut history = change::load_history(cx).await?;
+    change::check_takeover(cx, items, &history).await?;
+    let (writer, stage, canaries) = (cx.writer(), cx.stage().name.clone(), history.canaries.clone());
     let masked = match &edit {
         Edit::Apply(_) => change::secrets_in(cx, &Vec::from_iter(items.iter().map(|item| &item.object))),
         Edit::Patch(patch) => change::secrets_in(cx, patch),
         _ => Vec::new(),
     };
-    ledger.history.remember_masked(masked);
-    let (target, record) = (cx.target().await?, ledger.history.open(&writer, &stage));
-    // What the stage's own steps do to its canary is no meddling.
-    record.canary_mark.take_if(|_| items.iter().any(|item| canaries.contains(&item.object.id())));
+    history.remember_masked(masked);
+    let (target, record) = (cx.target().await?, history.open(&writer, &stage));
+    // What the stage's own steps do to its canary is no drift.
+    record.canary_mark.take_if(|_| items.iter().any(|item| canaries.contains(&item.id())));
     let (is_apply, is_scale) = (matches!(edit, Edit::Apply(_)), matches!(edit, Edit::Scale(_)));
-    let ids = items.iter().map(|item| item.object.id()).filter(|id| !canaries.contains(id));
+    let ids = items.iter().map(|item| item.id()).filter(|id| !canaries.contains(id));
     match edit {
         Edit::Scale(count) => {
             record.counts.extend(ids.filter(|id| record.scaled.insert(id.clone())).map(|id| (id, count)))
@@ -78,14 +78,13 @@ pub async fn record(cx: &mut DeployContext, items: &[Item], edit: Edit) -> Resul
         covered.extend(target.helm_objects(&helm.name, helm.deployed).await?.iter().map(Object::id));
     }
     // Its own deployment target may deploy it meanwhile, so only its count is put back.
-    covered.extend(items.iter().filter(|item| is_scale && target.is_anothers(item)).map(|item| item.object.id()));
+    covered.extend(items.iter().filter(|item| is_scale && target.is_anothers(item)).map(|item| item.id()));
     covered.extend(record.recorded().into_iter().chain(canaries));
     let mut snapshot = Vec::new();
     // A Job is never run again, and stays for its log.
-    for item in items.iter().filter(|item| !covered.contains(&item.object.id()) && !item.object.id().is("batch", "Job"))
-    {
+    for item in items.iter().filter(|item| !covered.contains(&item.id()) && !item.id().is_job()) {
         match &item.live {
-            None => drop(record.created.insert(item.object.id())),
+            None => drop(record.created.insert(item.id())),
             Some(live) => {
                 record.edited.insert(live.id());
                 snapshot.push(target.snapshot(live));
@@ -95,26 +94,22 @@ pub async fn record(cx: &mut DeployContext, items: &[Item], edit: Edit) -> Resul
     if !snapshot.is_empty() {
         record.snapshots.push(target.store(snapshot, Vec::new()).await?);
     }
-    let history = &mut ledger.history;
     // Copies are collected as the deployment target's own are.
     for copy in items.iter().filter(|item| is_apply && config::is_copy(&item.object)) {
-        history.copies.insert(copy.object.id());
-        history.owned.insert(copy.object.id());
+        history.copies.insert(copy.id());
+        history.owned.insert(copy.id());
     }
-    let applied_here = items.iter().filter(|_| is_apply).map(|item| item.object.id());
-    history.extras.extend(applied_here.filter(|id| !history.owned.contains(id)));
-    target.save(&mut ledger).await?;
-    target.collect_revisions(&ledger).await
+    let applied_here = items.iter().filter(|_| is_apply).map(|item| item.id());
+    let extras = Vec::from_iter(applied_here.filter(|id| !history.owned.contains(id)));
+    history.extras.extend(extras);
+    target.save(&mut history).await?;
+    target.collect_revisions(&history).await
 }
 
 /// `None` once `objects` are steady.
-pub async fn wait_for<S>(
-    cx: &mut DeployContext,
-    objects: &[Object],
-    restores: bool,
-) -> Result<Option<Progress<S>>, Failure> {
+pub async fn wait_for<S>(cx: &mut DeployContext, objects: &[Object], restores: bool) -> Waiting<S> {
     let redactor = cx.run.redactor.clone();
     let rollout = Rollout { objects, marks: &[], restores, redactor: &redactor };
     let unsteady = cx.target().await?.unsteady(&rollout, Timestamp::now()).await?;
-    Ok(unsteady.map(|unsteady| Progress::Wait { message: unsteady.message, until: unsteady.check_at }))
+    Ok(unsteady.map(|unsteady| Progress::wait(unsteady.message, unsteady.check_at)))
 }

@@ -5,18 +5,18 @@ use k8s_openapi::api::core::v1::Pod;
 use super::connection::DeployContext;
 use super::edit;
 use crate::api::labels;
-use crate::error::Failure;
+use crate::error::Result;
 use crate::target::{Item, Target};
 use crate::workload::adopt::HELM_OWNER;
 use crate::workload::track::{POD_LABELS, SELECTS};
 use crate::workload::{Object, ObjectId, canary, health, pods, ports, route, safety, selectors, services};
 
 fn shipped<'a>(items: &'a [Item], id: &ObjectId) -> Option<&'a Item> {
-    items.iter().find(|item| item.object.id() == *id)
+    items.iter().find(|item| item.id() == *id)
 }
 
 /// The Services that lead to the pods of `live`, and will stay: each as it is, and as it will be.
-async fn fronts(target: &Target, live: &Object, items: &[Item]) -> Result<Vec<(Object, Object)>, Failure> {
+async fn fronts(target: &Target, live: &Object, items: &[Item]) -> Result<Vec<(Object, Object)>> {
     let pod = safety::template(live);
     let is_in_front = |service: &Object| services::reaches(&target.as_written(service), &pod);
     let with_future = |service: Object| {
@@ -34,13 +34,13 @@ async fn fronts(target: &Target, live: &Object, items: &[Item]) -> Result<Vec<(O
 
 /// The pod templates among `items` that `service` will lead to.
 fn templates_behind(service: &Object, items: &[Item]) -> Vec<Object> {
-    let may_serve = |item: &&Item| item.object.id().has_pods() || item.object.id().is_custom();
+    let may_serve = |item: &&Item| item.id().has_pods() || item.id().is_custom();
     let templates = items.iter().filter(may_serve).map(|item| safety::template(&item.object));
     templates.filter(|pod| services::reaches(service, pod)).collect()
 }
 
 /// Whether `service` will lead to no pod once those of the `leaving` workloads are gone.
-async fn is_emptied(target: &Target, service: &Object, leaving: &[&Object], items: &[Item]) -> Result<bool, Failure> {
+async fn is_emptied(target: &Target, service: &Object, leaving: &[&Object], items: &[Item]) -> Result<bool> {
     if !templates_behind(service, items).is_empty() {
         return Ok(false);
     }
@@ -51,7 +51,7 @@ async fn is_emptied(target: &Target, service: &Object, leaving: &[&Object], item
 }
 
 /// For a workload that exists, and the Services in front of it, be those in the manifests or not.
-pub async fn check_template(target: &Target, item: &Item, live: &Object, items: &[Item]) -> Result<(), Failure> {
+pub async fn check_template(target: &Target, item: &Item, live: &Object, items: &[Item]) -> Result<()> {
     let (old, new) = (safety::template(live), safety::template(&item.object));
 
     let (mut own_labels, old_ports) = (Object(live.at(POD_LABELS).clone()), ports::declared(&old));
@@ -80,13 +80,13 @@ pub async fn check_template(target: &Target, item: &Item, live: &Object, items: 
 }
 
 /// For the workloads that pruning is about to take.
-pub async fn check_dropped(cx: &mut DeployContext, items: &[Item]) -> Result<(), Failure> {
+pub async fn check_dropped(cx: &mut DeployContext, items: &[Item]) -> Result<()> {
     // An operator that takes over may make the pods.
-    if items.iter().any(|item| item.live.is_none() && item.object.id().is_custom()) {
+    if items.iter().any(|item| item.live.is_none() && item.id().is_custom()) {
         return Ok(());
     }
     // The check of rights, which follows, names all that are missing.
-    let Ok(history) = cx.target().await?.stored_history().await.map(|ledger| ledger.history) else { return Ok(()) };
+    let Ok(history) = cx.history().await else { return Ok(()) };
     let is_dropped = |id: &&ObjectId| id.is_workload() && shipped(items, id).is_none() && !history.painted.contains(id);
     let mut dropped = edit::live_items(cx, history.owned.iter().filter(is_dropped).cloned()).await?;
     let target = &*cx.target().await?;
@@ -108,10 +108,10 @@ pub async fn check_dropped(cx: &mut DeployContext, items: &[Item]) -> Result<(),
 }
 
 /// For the routes and Ingresses that exist, and the Services that are shipped with them.
-pub fn check_routes(items: &[Item]) -> Result<(), Failure> {
+pub fn check_routes(items: &[Item]) -> Result<()> {
     for (item, live) in items.iter().filter_map(|item| Some((item, item.live.as_ref()?))) {
         for (name, port) in route::destinations(&item.object) {
-            let id = ObjectId::new("v1", "Service", &item.object.id().namespace, &name);
+            let id = ObjectId::new("v1", "Service", &item.id().namespace, &name);
             let Some(service) = shipped(items, &id).filter(|service| !ports::is_offered(&service.object, &port)) else {
                 continue;
             };

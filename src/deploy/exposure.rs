@@ -2,11 +2,11 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::Progress;
 use super::change::{self, stored_objects};
 use super::connection::DeployContext;
+use super::{Progress, Waiting};
 use crate::api::{Reason, Time, labels};
-use crate::error::Failure;
+use crate::error::{Failure, Result};
 use crate::workload::route::{self, Standing};
 use crate::workload::track::{POD_LABELS, SELECTS};
 use crate::workload::{Object, ObjectId, health, selectors, services};
@@ -30,11 +30,7 @@ fn failure(id: &ObjectId, message: &str) -> Failure {
 
 impl Exposure {
     /// `None` once all that worked before the stage is known to work still.
-    pub async fn poll<S>(
-        &mut self,
-        cx: &mut DeployContext,
-        objects: &[Object],
-    ) -> Result<Option<Progress<S>>, Failure> {
+    pub async fn poll<S>(&mut self, cx: &mut DeployContext, objects: &[Object]) -> Waiting<S> {
         if self.is_checked {
             return Ok(None);
         }
@@ -46,17 +42,17 @@ impl Exposure {
                 && let Some(why) = self.await_route(cx, &id).await?
             {
                 let until = Some(Time::after(Timestamp::now(), PAUSE));
-                return Ok(Some(Progress::Wait { message: format!("{id}: {why}"), until }));
+                return Ok(Some(Progress::wait(format!("{id}: {why}"), until)));
             }
         }
         self.is_checked = true;
         Ok(None)
     }
 
-    async fn before(&mut self, cx: &mut DeployContext, id: &ObjectId) -> Result<Option<&Object>, Failure> {
+    async fn before(&mut self, cx: &mut DeployContext, id: &ObjectId) -> Result<Option<&Object>> {
         if self.before.is_none() {
-            let (history, mut all) = (change::load_history(cx).await?.history, Vec::new());
-            for blob in history.change(&cx.writer(), &cx.stage().name).iter().flat_map(|change| &change.snapshots) {
+            let (history, mut all) = (change::load_history(cx).await?, Vec::new());
+            for blob in cx.own_change(&history).iter().flat_map(|change| &change.snapshots) {
                 all.extend(stored_objects(cx, blob).await?);
             }
             self.before = Some(all);
@@ -70,7 +66,7 @@ impl Exposure {
         cx: &mut DeployContext,
         daemon_set: &Object,
         objects: &[Object],
-    ) -> Result<(), Failure> {
+    ) -> Result<()> {
         let id = daemon_set.id();
         let is_in_front =
             |own: &&Object| services::is_service(own) && services::selects(own, daemon_set.at(POD_LABELS));
@@ -88,7 +84,7 @@ impl Exposure {
 
     /// What the route waits for. Only one that a gateway had accepted is known to have a controller,
     /// but a new one fails too if a gateway has refused it by now.
-    async fn await_route(&mut self, cx: &mut DeployContext, id: &ObjectId) -> Result<Option<String>, Failure> {
+    async fn await_route(&mut self, cx: &mut DeployContext, id: &ObjectId) -> Result<Option<String>> {
         let (Some(router), Some(live)) = (route::router(id), cx.target().await?.get(id).await?) else {
             return Ok(None);
         };

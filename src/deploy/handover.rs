@@ -3,24 +3,24 @@
 use jiff::Timestamp;
 
 use super::connection::DeployContext;
-use super::{Progress, change, edit, traffic};
+use super::{Waiting, change, edit, ready, traffic};
 use crate::api::Reason;
-use crate::error::Failure;
+use crate::error::{Failure, Result, bail};
 use crate::target::{Item, Target};
 use crate::workload::handover::Handover;
 use crate::workload::track::{POD_LABELS, SELECTS};
 use crate::workload::{Object, ObjectId, pods, route, selectors, services};
 
 /// Keeps the new pods out of the Services that will cross over to them, which still lead to the old port.
-pub async fn keep_out(cx: &mut DeployContext, handover: &Handover, items: &[Item]) -> Result<(), Failure> {
+pub async fn keep_out(cx: &mut DeployContext, handover: &Handover, items: &[Item]) -> Result<()> {
     let crossing = Vec::from_iter(items.iter().filter(|item| handover.is_crossing(&item.object)));
     if crossing.is_empty() {
         return Ok(());
     }
-    let mut ledger = change::load_history(cx).await?;
-    ledger.history.traffic.narrowed.extend(crossing.iter().map(|item| item.object.id()));
+    let mut history = change::load_history(cx).await?;
+    history.traffic.narrowed.extend(crossing.iter().map(|item| item.id()));
     let target = cx.target().await?;
-    target.save(&mut ledger).await?;
+    target.save(&mut history).await?;
     for live in crossing.iter().filter_map(|item| item.live.as_ref()) {
         let mut templates = items.iter().map(|item| item.object.at(POD_LABELS));
         let Some(newcomers) = templates.find(|labels| services::selects(live, labels)) else { continue };
@@ -35,7 +35,7 @@ pub async fn keep_out(cx: &mut DeployContext, handover: &Handover, items: &[Item
 }
 
 /// A Service that has endpoints must not be pointed at none, unless the workload that it will lead to is to have no pods.
-pub async fn check_endpoints(cx: &mut DeployContext, service: &Object, objects: &[Object]) -> Result<(), Failure> {
+pub async fn check_endpoints(cx: &mut DeployContext, service: &Object, objects: &[Object]) -> Result<()> {
     let (id, target) = (service.id(), cx.target().await?);
     let is_idle = |own: &Object| own.given_replicas() == Some(0) && services::selects(service, own.at(POD_LABELS));
     let Some(live) = target.get(&id).await?.filter(|_| !objects.iter().any(is_idle)) else { return Ok(()) };
@@ -51,8 +51,8 @@ pub async fn check_endpoints(cx: &mut DeployContext, service: &Object, objects: 
 }
 
 /// A route must not leave a Service for one that does not exist. A mesh also knows hosts that are no Service.
-async fn check_destinations(target: &mut Target, route: &Item) -> Result<(), Failure> {
-    let (id, Some(live)) = (route.object.id(), route.live.as_ref().map(|live| target.as_written(live))) else {
+async fn check_destinations(target: &mut Target, route: &Item) -> Result<()> {
+    let (id, Some(live)) = (route.id(), route.live.as_ref().map(|live| target.as_written(live))) else {
         return Ok(());
     };
     if id.is_custom() || route::destinations_beyond(&live, &route.object).is_empty() {
@@ -61,8 +61,7 @@ async fn check_destinations(target: &mut Target, route: &Item) -> Result<(), Fai
     for name in route::destinations_beyond(&route.object, &live) {
         let service = ObjectId::new("v1", "Service", &id.namespace, &name);
         if target.get(&service).await?.is_none() {
-            let message = format!("{id}: it would lead to {service}, which does not exist; correct its backend");
-            return Err(Failure::new(Reason::RolloutFailed, message));
+            bail!(Reason::RolloutFailed, "{id}: it would lead to {service}, which does not exist; correct its backend");
         }
     }
     Ok(())
@@ -75,15 +74,14 @@ pub async fn finish<S>(
     objects: &[Object],
     switched: Timestamp,
     restores: bool,
-) -> Result<Option<Progress<S>>, Failure> {
+) -> Waiting<S> {
     let (services, routes): (Vec<_>, Vec<_>) =
         objects.iter().filter(|object| handover.is_front(object)).cloned().partition(services::is_service);
-    let mut ledger = change::load_history(cx).await?;
-    if ledger.history.traffic.moved < Some(switched) {
-        ledger.history.traffic.moved = Some(switched);
-        cx.target().await?.save(&mut ledger).await?;
+    let mut history = change::load_history(cx).await?;
+    if history.traffic.moved < Some(switched) {
+        history.traffic.moved = Some(switched);
+        cx.save(&mut history).await?;
     }
-    let history = ledger.history;
     // A proxy that learnt of the route before the selector would send requests back to the old pods.
     if !services.is_empty()
         && history.traffic.shifted.iter().any(|id| route::router(id).is_some())
@@ -101,9 +99,7 @@ pub async fn finish<S>(
     if !restores {
         return Ok(None);
     }
-    if let Some(progress) = traffic::drain(cx, &history, cx.drain_time()) {
-        return Ok(Some(progress));
-    }
+    ready!(traffic::drain(cx, &history, cx.drain_time()));
     let (mut leaving, target) =
         (Vec::from_iter(objects.iter().filter(|object| handover.is_leaving(object)).cloned()), cx.target().await?);
     for item in target.read_live(leaving.clone(), false).await? {

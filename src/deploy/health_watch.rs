@@ -11,10 +11,10 @@ use tokio::time::sleep;
 use super::change::stored_objects;
 use super::connection::DeployContext;
 use super::{RunContext, StepContext, canary_check, edit, replicas};
-use crate::api::{RunStatus, StepKind, Time, labels};
+use crate::api::{RunStatus, StepKind, StepStatus, Time, labels};
 use crate::engine::health::{self, Duty, Health, Watch};
 use crate::engine::{Attempt, did_its_work};
-use crate::error::{Cause, Failure, quote_log};
+use crate::error::{Cause, Result, quote_log};
 use crate::plan::List;
 use crate::target::Subject;
 use crate::workload::canary::{self, BASELINE, CANARY};
@@ -60,8 +60,10 @@ pub async fn watch_health(run: RunContext, status: Arc<RunStatus>, order: Watch,
             }
             Err(failure) => {
                 let since = *blind_since.get_or_insert_with(Timestamp::now);
-                let message =
-                    cx.run.redactor.redact(&format!("the release's health is unknown: {}", failure.cause.message));
+                let message = cx
+                    .run
+                    .redactor
+                    .redact(&format!("the deployment target's health is unknown: {}", failure.cause.message));
                 report(Health::Unknown(Cause { message, ..failure.cause }, Time::after(since, BLIND_TIME)));
                 // A Connector's credential may have been renewed.
                 cx.target = None;
@@ -80,11 +82,7 @@ struct Watcher {
 }
 
 /// The verdict, and how long it holds if nothing changes.
-async fn look(
-    cx: &mut DeployContext,
-    watcher: &mut Option<Watcher>,
-    duty: Duty,
-) -> Result<(Health, Duration), Failure> {
+async fn look(cx: &mut DeployContext, watcher: &mut Option<Watcher>, duty: Duty) -> Result<(Health, Duration)> {
     let watcher = match watcher {
         Some(watcher) => watcher,
         slot => slot.insert(Watcher::load(cx).await?),
@@ -109,15 +107,13 @@ async fn look(
 }
 
 impl Watcher {
-    async fn load(cx: &mut DeployContext) -> Result<Self, Failure> {
-        let history = cx.target().await?.stored_history().await?.history;
+    async fn load(cx: &mut DeployContext) -> Result<Self> {
+        let history = cx.history().await?;
         let changes = || health::changes(cx.stage(), cx.stage_status());
+        let end_of = |step: &StepStatus| step.completion_time.filter(|_| did_its_work(step)).unwrap_or(Timestamp::MAX);
         let timeline = Timeline {
             start: cx.stage_status().start_time.unwrap_or_default(),
-            ends: Vec::from_iter(
-                changes()
-                    .map(|(_, step)| step.completion_time.filter(|_| did_its_work(step)).unwrap_or(Timestamp::MAX)),
-            ),
+            ends: changes().map(|(_, step)| end_of(step)).collect(),
         };
         let moves_stable_pods = changes().any(|(kind, step)| {
             step.phase.is_active()
@@ -132,9 +128,9 @@ impl Watcher {
     }
 }
 
-async fn subjects(cx: &mut DeployContext, history: &History) -> Result<Vec<Subject>, Failure> {
+async fn subjects(cx: &mut DeployContext, history: &History) -> Result<Vec<Subject>> {
     let is_shifted = !history.traffic.shifted.is_empty();
-    let Some(change) = history.change(&cx.writer(), &cx.stage().name) else {
+    let Some(change) = cx.own_change(history) else {
         // Someone has deleted the history. A canary is still known by its labels.
         let canaries = cx.target().await?.canaries(history).await?.into_iter().map(Object::named);
         let role = Role::Candidate { has_requests: true };
@@ -164,7 +160,7 @@ async fn deployed_objects(
     history: &History,
     change: &Change,
     with_edits: bool,
-) -> Result<BTreeMap<ObjectId, Object>, Failure> {
+) -> Result<BTreeMap<ObjectId, Object>> {
     let edited = change.edited.iter().chain(&change.scaled).chain(&change.created).filter(|_| with_edits);
     let mut objects = BTreeMap::from_iter(edited.map(|id| (id.clone(), Object::named(id.clone()))));
     for blob in change.canary.iter().chain(&change.applied) {
@@ -184,16 +180,16 @@ async fn deployed_objects(
 }
 
 /// Leaves the history alone, so the rollback or the cleanup still finds all that it has to do.
-async fn withdraw(cx: &mut DeployContext) -> Result<(), Failure> {
+async fn withdraw(cx: &mut DeployContext) -> Result<()> {
     let (writer, stage, is_routed) = (cx.writer(), cx.stage().name.clone(), cx.route()?.is_some());
     let target = cx.target().await?;
-    let (history, release) = (target.stored_history().await?.history, target.owner());
+    let (history, owner) = (target.stored_history().await?, target.owner());
     // If the stage has shrunk the old version, only a rollback, which grows it first, can move requests safely.
     let Some(change) = history.change(&writer, &stage).filter(|change| change.scaled.is_subset(&change.added)) else {
         return Ok(());
     };
     for id in &history.traffic.shifted {
-        target.rewrite(id, |live| route::restore(live, &release)).await?;
+        target.rewrite(id, |live| route::restore(live, &owner)).await?;
     }
     let before = change.previous.as_ref().and_then(|previous| history.sides_of(previous));
     if let Some(sides) = before.filter(|_| history.staged.is_none() && change.applied.is_some())

@@ -8,10 +8,10 @@ use std::collections::BTreeSet;
 use super::change::{self, Change};
 use super::connection::DeployContext;
 use super::state::{Applied, State, Task};
-use super::{Progress, edit, hooks, manifests, traffic};
-use crate::api::{Blob, Reason};
+use super::{Progress, Waiting, edit, hooks, manifests, ready, traffic};
+use crate::api::Blob;
 use crate::connectors::helm::{Order, Release};
-use crate::error::Failure;
+use crate::error::{Result, bail};
 use crate::target::{Item, Purpose};
 use crate::workload::handover::Handover;
 use crate::workload::history::{HelmChange, HelmRevision};
@@ -28,17 +28,15 @@ impl Task {
 }
 
 /// How the release stands, and the objects of its live revision.
-async fn survey(cx: &mut DeployContext, name: &str) -> Result<(HelmChange, BTreeSet<ObjectId>), Failure> {
+async fn survey(cx: &mut DeployContext, name: &str) -> Result<(HelmChange, BTreeSet<ObjectId>)> {
     let target = cx.target().await?;
-    let history = target.stored_history().await?.history;
+    let history = target.stored_history().await?;
     if let Some(current) =
         history.current().and_then(|current| current.helm.as_ref()).filter(|current| current.name != name)
     {
-        let message = format!(
-            "the Helm release is named {}, and cannot become {name}; keep releaseName, or delete the release first",
-            current.name
-        );
-        return Err(Failure::new(Reason::InvalidDefinition, message));
+        let remedy = "keep releaseName, or delete the release first";
+        let message = format!("the Helm release is named {}, and cannot become {name}; {remedy}", current.name);
+        bail!(Reason::InvalidDefinition, "{message}");
     }
     let standing = target.helm_standing(name).await?;
     let helm = HelmChange { name: name.to_owned(), last: standing.last, deployed: standing.live() };
@@ -54,12 +52,12 @@ async fn survey(cx: &mut DeployContext, name: &str) -> Result<(HelmChange, BTree
 pub async fn begin_upgrade(
     cx: &mut DeployContext,
     items: &mut Vec<Item>,
-    [before, after]: [Vec<Item>; 2],
+    hooks: [Vec<Item>; 2],
     dry_run: bool,
-) -> Result<State, Failure> {
+) -> Result<State> {
     // Helm installs what is in crds/, and never changes it.
     items.retain(|item| {
-        !item.object.id().is_crd()
+        !item.id().is_crd()
             || item.live.is_none()
             || item.source.as_ref().is_some_and(|field_path| field_path.contains("templates/"))
     });
@@ -70,16 +68,13 @@ pub async fn begin_upgrade(
         object.id().is_custom()
             && now.is_some_and(|now| !live.contains(&object.id()) || adopt::with_edits(now).is_some())
     };
-    let ordered = !live.is_subset(&items.iter().map(|item| item.object.id()).collect())
+    let ordered = !live.is_subset(&items.iter().map(|item| item.id()).collect())
         || Handover::plan(&pairs, &cx.target().await?.owner()).is_needed()
         || pairs.iter().any(has_drifted);
     let task = Task { name: helm.name.clone(), after: helm.last, ordered, ..Task::default() };
-    let (before, after) = if ordered { (before, after) } else { Default::default() };
-    let change =
-        Change { helm: Some((helm, live)), hooks: [&before[..], &after].concat(), ..Change::of(items, dry_run) };
-    let state = State::of(vec![change::begin(cx, change).await?]);
-    let (hooks_before, hooks_after) = (hooks::store(cx, &before).await?, hooks::store(cx, &after).await?);
-    Ok(State { helm: Some(task), hooks_before, hooks_after, ..state })
+    let change = Change { helm: Some((helm, live)), ..Change::of(items, dry_run) };
+    let state = hooks::begin(cx, change, if ordered { hooks } else { Default::default() }).await?;
+    Ok(State { helm: Some(task), ..state })
 }
 
 /// Checks and records going back to a stored revision, whose objects are `items`.
@@ -88,7 +83,7 @@ pub async fn begin_return(
     items: &mut [Item],
     to: &HelmRevision,
     stored: &Blob,
-) -> Result<State, Failure> {
+) -> Result<State> {
     let (helm, live) = survey(cx, &to.name).await?;
     cx.target().await?.helm_record(&to.name, to.number).await?;
     let after = helm.last;
@@ -98,7 +93,7 @@ pub async fn begin_return(
 }
 
 /// The state that undoes a change by applying `restored`. Helm's own revision stands in for what they lack.
-pub async fn begin_undo(cx: &mut DeployContext, helm: &HelmChange, restored: Vec<Blob>) -> Result<State, Failure> {
+pub async fn begin_undo(cx: &mut DeployContext, helm: &HelmChange, restored: Vec<Blob>) -> Result<State> {
     let target = cx.target().await?;
     let last = target.helm_unlock(&helm.name).await?.last;
     if helm.deployed == 0 || last <= helm.last {
@@ -109,13 +104,7 @@ pub async fn begin_undo(cx: &mut DeployContext, helm: &HelmChange, restored: Vec
     rollback(cx, &helm.name, helm.deployed, last, manifests).await
 }
 
-async fn rollback(
-    cx: &mut DeployContext,
-    name: &str,
-    to: u64,
-    after: u64,
-    manifests: Vec<Blob>,
-) -> Result<State, Failure> {
+async fn rollback(cx: &mut DeployContext, name: &str, to: u64, after: u64, manifests: Vec<Blob>) -> Result<State> {
     let task = Task { name: name.to_owned(), after, back_to: Some(to), ..Task::default() };
     let mut state = State { helm: Some(task), ..State::of(manifests) };
     for (event, slot) in [("pre-rollback", &mut state.hooks_before), ("post-rollback", &mut state.hooks_after)] {
@@ -128,7 +117,7 @@ async fn rollback(
 }
 
 /// Does the step's task, if it has one that is not done. After an upgrade the state holds Helm's own manifest.
-pub async fn perform(cx: &mut DeployContext, state: &State) -> Result<Option<Progress<State>>, Failure> {
+pub async fn perform(cx: &mut DeployContext, state: &State) -> Waiting<State> {
     let Some(task) = state.helm.as_ref().filter(|task| task.made.is_none()) else { return Ok(None) };
     let made = |number| Some(Task { made: Some(number), ..task.clone() });
     if let Some(revision) = task.back_to {
@@ -138,9 +127,7 @@ pub async fn perform(cx: &mut DeployContext, state: &State) -> Result<Option<Pro
     let mut standing = cx.target().await?.helm_unlock(&task.name).await?;
     // Otherwise Helm has finished, and the operator stopped before saying so.
     if standing.deployed <= task.after {
-        if let Some(progress) = prune(cx, state, &task.name, standing.live()).await? {
-            return Ok(Some(progress));
-        }
+        ready!(prune(cx, state, &task.name, standing.live()).await?);
         let (chart, description) =
             (manifests::chart(cx).await?, format!("Deployed by Reins run {}", cx.run.plan.run.name));
         let (pinned, runs_hooks) = (cx.pinned_images(), !task.ordered);
@@ -149,50 +136,43 @@ pub async fn perform(cx: &mut DeployContext, state: &State) -> Result<Option<Pro
     }
     let objects = cx.target().await?.helm_objects(&task.name, standing.deployed).await?;
     manifests::mask_secrets(&objects, &cx.run.redactor);
-    let mut ledger = change::load_history(cx).await?;
-    ledger.history.owned.extend(objects.iter().map(Object::id));
+    let mut history = change::load_history(cx).await?;
+    history.owned.extend(objects.iter().map(Object::id));
     let stored = change::store(cx, objects).await?;
-    ledger.history.open(&cx.writer(), &cx.stage().name).applied = Some(stored.clone());
-    cx.target().await?.save(&mut ledger).await?;
+    cx.open_change(&mut history).applied = Some(stored.clone());
+    cx.save(&mut history).await?;
     let (manifests, applied) = (Some(vec![stored]), Some(Applied::default()));
     Ok(Some(Progress::Save(State { manifests, applied, helm: made(standing.deployed), ..state.clone() })))
 }
 
 /// Deletes what the chart has dropped as pruning would, and keeps Helm from deleting the rest.
-async fn prune(
-    cx: &mut DeployContext,
-    state: &State,
-    name: &str,
-    live: u64,
-) -> Result<Option<Progress<State>>, Failure> {
+async fn prune(cx: &mut DeployContext, state: &State, name: &str, live: u64) -> Waiting<State> {
     let is_ordered = state.helm.as_ref().is_some_and(Task::follows_rollout);
     let Some([blob]) = state.manifests.as_deref().filter(|_| live > 0 && is_ordered) else { return Ok(None) };
-    let history = change::load_history(cx).await?.history;
-    if let Some(progress) = traffic::drain(cx, &history, cx.settle_time()) {
-        return Ok(Some(progress));
-    }
-    let (patient, target) = (cx.is_before_soft_deadline(), cx.target().await?);
+    let history = change::load_history(cx).await?;
+    ready!(traffic::drain(cx, &history, cx.settle_time()));
+    let (may_wait, target) = (cx.is_before_soft_deadline(), cx.target().await?);
     let next = target.load(blob).await?.objects;
     let mut dropped = BTreeSet::from_iter(target.helm_objects(name, live).await?.iter().map(Object::id));
     dropped.retain(|id| next.iter().all(|object| object.id() != *id));
-    if let Some(message) = target.remove(&dropped, Purpose::Prune, patient).await?.waiting {
+    if let Some(message) = target.remove(&dropped, Purpose::Prune, may_wait).await?.waiting {
         return Ok(Some(cx.wait_until_soft_deadline(message)));
     }
     let staying = edit::live_items(cx, dropped).await?.into_iter().filter(|item| !item.object.is_deleted());
-    let staying = staying.map(|item| item.object.id()).collect();
+    let staying = staying.map(|item| item.id()).collect();
     cx.target().await?.helm_disown(name, live, &next, &staying).await.map(|()| None)
 }
 
 /// A Helm that was stopped leaves the release pending.
-pub async fn stop(cx: &mut DeployContext, state: &State) -> Result<(), Failure> {
+pub async fn stop(cx: &mut DeployContext, state: &State) -> Result<()> {
     let Some(task) = &state.helm else { return Ok(()) };
     cx.target().await?.helm_unlock(&task.name).await.map(drop)
 }
 
-async fn order(cx: &mut DeployContext, name: &str, order: Order<'_>) -> Result<(), Failure> {
+async fn order(cx: &mut DeployContext, name: &str, order: Order<'_>) -> Result<()> {
     let (access, connectors) = (cx.access(None).await?, cx.run.connectors());
-    let ledger = change::load_history(cx).await?;
-    let change = ledger.history.change(&cx.writer(), &cx.stage().name);
+    let history = change::load_history(cx).await?;
+    let change = cx.own_change(&history);
     let needed = change.and_then(|change| change.helm.as_ref()).map_or(0, |helm| helm.deployed);
     // Helm must keep the revision that a rollback would return to, however many attempts have come since.
     let last = cx.target().await?.helm_standing(name).await?.last;
@@ -203,7 +183,7 @@ async fn order(cx: &mut DeployContext, name: &str, order: Order<'_>) -> Result<(
 }
 
 /// Uninstalls the release, but leaves what holds data, what others need, and what is in `kept`.
-pub async fn uninstall(cx: &mut DeployContext, name: &str, kept: &BTreeSet<ObjectId>) -> Result<(), Failure> {
+pub async fn uninstall(cx: &mut DeployContext, name: &str, kept: &BTreeSet<ObjectId>) -> Result<()> {
     let target = cx.target().await?;
     let standing = target.helm_unlock(name).await?;
     if standing.last == 0 {
@@ -219,7 +199,7 @@ pub async fn uninstall(cx: &mut DeployContext, name: &str, kept: &BTreeSet<Objec
 }
 
 /// Uninstalls a release that the change has installed. `kept` are objects that were there before it.
-pub async fn undo_install(cx: &mut DeployContext, helm: &HelmChange, kept: &BTreeSet<ObjectId>) -> Result<(), Failure> {
+pub async fn undo_install(cx: &mut DeployContext, helm: &HelmChange, kept: &BTreeSet<ObjectId>) -> Result<()> {
     if helm.deployed == 0 && cx.target().await?.helm_standing(&helm.name).await?.last > helm.last {
         uninstall(cx, &helm.name, kept).await?;
     }

@@ -1,11 +1,12 @@
 //! Runs a chart's hooks, one at a time, for the renderer `Helm`.
 
+use super::change::Change;
 use super::change::{self, stored_objects};
 use super::connection::DeployContext;
 use super::jobs::{self, Jobs};
 use super::state::{Pending, State};
-use super::{Progress, StepContext};
-use crate::error::Failure;
+use super::{Progress, StepContext, Waiting};
+use crate::error::Result;
 use crate::target::Item;
 use crate::workload::{Object, hooks};
 
@@ -20,7 +21,7 @@ pub struct Hooks {
     loaded: Option<(Time, Vec<Object>, Jobs)>,
 }
 
-pub async fn store(cx: &mut DeployContext, hooks: &[Item]) -> Result<Option<Pending>, Failure> {
+pub async fn store(cx: &mut DeployContext, hooks: &[Item]) -> Result<Option<Pending>> {
     if hooks.is_empty() {
         return Ok(None);
     }
@@ -28,10 +29,19 @@ pub async fn store(cx: &mut DeployContext, hooks: &[Item]) -> Result<Option<Pend
     Ok(Some(Pending { objects, succeeded: false }))
 }
 
-/// Whether an earlier step of the stage has run the hooks that come first. A migration runs once, before the canary.
-pub async fn have_run(cx: &mut DeployContext) -> Result<bool, Failure> {
-    let ledger = cx.target().await?.stored_history().await?;
-    Ok(ledger.history.change(&cx.writer(), &cx.stage().name).is_some_and(|change| change.hooked))
+/// The hooks that come first, unless an earlier step of the stage has run them. A migration runs once, before the canary.
+pub async fn unless_run(cx: &mut DeployContext, before: Vec<Item>) -> Result<Vec<Item>> {
+    if before.is_empty() {
+        return Ok(before);
+    }
+    let history = cx.history().await?;
+    Ok(if cx.own_change(&history).is_some_and(|change| change.hooked) { Vec::new() } else { before })
+}
+
+/// Checks and records a change with its hooks, and gives the state that rolls it out.
+pub async fn begin(cx: &mut DeployContext, change: Change<'_>, [before, after]: [Vec<Item>; 2]) -> Result<State> {
+    let state = State::of(vec![change::begin(cx, Change { hooks: [&before[..], &after].concat(), ..change }).await?]);
+    Ok(State { hooks_before: store(cx, &before).await?, hooks_after: store(cx, &after).await?, ..state })
 }
 
 impl Time {
@@ -47,28 +57,23 @@ impl Time {
 
 impl Hooks {
     /// `None` once the hooks of this time are behind it.
-    pub async fn poll(
-        &mut self,
-        cx: &mut DeployContext,
-        state: &State,
-        time: Time,
-    ) -> Result<Option<Progress<State>>, Failure> {
+    pub async fn poll(&mut self, cx: &mut DeployContext, state: &State, time: Time) -> Waiting<State> {
         let mut next = state.clone();
         let Some(pending) = time.of(&mut next) else { return Ok(None) };
-        let (_, objects, once) = match &mut self.loaded {
+        let (_, objects, jobs) = match &mut self.loaded {
             Some(loaded) if loaded.0 == time => loaded,
             slot => slot.insert((time, stored_objects(cx, &pending.objects).await?, Jobs::default())),
         };
         let mark = time.mark(cx);
         if std::mem::replace(&mut pending.succeeded, true) {
             clear_away(cx, objects, &mark, None).await?;
-            note_run(cx).await?;
+            change::note(cx, |change| change.hooked = true).await?;
             *time.of(&mut next) = None;
             return Ok(Some(Progress::Save(next)));
         }
         for (position, hook) in objects.iter().enumerate() {
-            let progress = match once.make(cx, hook, &mark).await {
-                Ok(None) => once.follow(cx, &hook.id()).await,
+            let progress = match jobs.make(cx, hook, &mark).await {
+                Ok(None) => jobs.follow(cx, &hook.id()).await,
                 other => other,
             };
             match progress {
@@ -85,12 +90,7 @@ impl Hooks {
     }
 }
 
-async fn clear_away(
-    cx: &mut DeployContext,
-    objects: &[Object],
-    mark: &str,
-    failed: Option<usize>,
-) -> Result<(), Failure> {
+async fn clear_away(cx: &mut DeployContext, objects: &[Object], mark: &str, failed: Option<usize>) -> Result<()> {
     for (_, hook) in
         objects.iter().enumerate().filter(|(position, hook)| hooks::is_deleted_after(hook, Some(*position) != failed))
     {
@@ -99,13 +99,7 @@ async fn clear_away(
     Ok(())
 }
 
-async fn note_run(cx: &mut DeployContext) -> Result<(), Failure> {
-    let mut ledger = change::load_history(cx).await?;
-    ledger.history.open(&cx.writer(), &cx.stage().name).hooked = true;
-    cx.target().await?.save(&mut ledger).await
-}
-
-pub async fn stop(cx: &mut DeployContext, state: &State) -> Result<(), Failure> {
+pub async fn stop(cx: &mut DeployContext, state: &State) -> Result<()> {
     for time in [Time::Before, Time::After] {
         if let Some(pending) = time.of(&mut state.clone()) {
             let (objects, mark) = (stored_objects(cx, &pending.objects).await?, time.mark(cx));

@@ -4,10 +4,10 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::connection::DeployContext;
-use super::{Progress, change};
+use super::{Progress, Waiting, change};
 use crate::api::Reason;
 use crate::client::JobState;
-use crate::error::Failure;
+use crate::error::{Failure, Result};
 use crate::plan::List;
 use crate::workload::{Object, ObjectId, job};
 
@@ -20,20 +20,15 @@ pub struct Jobs {
 
 impl Jobs {
     /// `None` once the attempt `mark` has made `object`.
-    pub async fn make<S>(
-        &mut self,
-        cx: &mut DeployContext,
-        object: &Object,
-        mark: &str,
-    ) -> Result<Option<Progress<S>>, Failure> {
+    pub async fn make<S>(&mut self, cx: &mut DeployContext, object: &Object, mark: &str) -> Waiting<S> {
         let id = object.id();
         if let Entry::Vacant(slot) = self.made.entry(id.clone()) {
-            note_started(cx, &id).await?;
+            // No rollback takes back what a Job has done, so it must be able to say which have run.
+            if cx.attempt.list == List::Steps {
+                change::note(cx, |change| _ = change.started.insert(id.clone())).await?;
+            }
             let Some(made) = cx.target().await?.make_anew(object, mark).await? else {
-                return Ok(Some(Progress::Wait {
-                    message: format!("waiting for the earlier {id} to go"),
-                    until: None,
-                }));
+                return Ok(Some(Progress::wait(format!("waiting for the earlier {id} to go"), None)));
             };
             slot.insert(made);
         }
@@ -41,15 +36,13 @@ impl Jobs {
     }
 
     /// `None` once the object that was made has done its work.
-    pub async fn follow<S>(&mut self, cx: &mut DeployContext, id: &ObjectId) -> Result<Option<Progress<S>>, Failure> {
+    pub async fn follow<S>(&mut self, cx: &mut DeployContext, id: &ObjectId) -> Waiting<S> {
         let Some(made) = self.made.get(id).filter(|_| job::runs_once(id) && !self.complete.contains(id)) else {
             return Ok(None);
         };
         let redactor = cx.run.redactor.clone();
         match cx.target().await?.follow_job(made, &redactor).await? {
-            JobState::Running { message, check_at } => {
-                Ok(Some(Progress::Wait { message: format!("{id}: {message}"), until: check_at }))
-            }
+            JobState::Running { message, check_at } => Ok(Some(Progress::wait(format!("{id}: {message}"), check_at))),
             JobState::Failed { message, log } => Err(Failure::new(Reason::JobFailed, message).about(id).with_log(log)),
             JobState::Complete(_) => {
                 self.complete.insert(id.clone());
@@ -60,19 +53,9 @@ impl Jobs {
 }
 
 /// Deletes those of the attempt's Jobs that still run, which would otherwise go on beside the rollback.
-pub async fn stop(cx: &mut DeployContext, objects: &[Object], mark: &str) -> Result<(), Failure> {
+pub async fn stop(cx: &mut DeployContext, objects: &[Object], mark: &str) -> Result<()> {
     for object in objects.iter().filter(|object| job::runs_once(&object.id())) {
         cx.target().await?.unmake(object, mark, |live| !job::has_ended(live)).await?;
     }
     Ok(())
-}
-
-/// No rollback takes back what a Job has done, so it must be able to say which have run.
-async fn note_started(cx: &mut DeployContext, id: &ObjectId) -> Result<(), Failure> {
-    if cx.attempt.list != List::Steps {
-        return Ok(());
-    }
-    let mut ledger = change::load_history(cx).await?;
-    ledger.history.open(&cx.writer(), &cx.stage().name).started.insert(id.clone());
-    cx.target().await?.save(&mut ledger).await
 }

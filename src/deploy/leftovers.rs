@@ -6,15 +6,15 @@ use kube::api::Patch;
 use serde_json::json;
 
 use super::connection::DeployContext;
-use super::{Progress, edit};
+use super::{Waiting, edit};
 use crate::api;
-use crate::error::Failure;
+use crate::error::Result;
 use crate::target::Item;
 use crate::workload::history::History;
 use crate::workload::{Object, safety, sharing};
 
 /// Those that are still the deployment target's alone. The old version of blue/green is not among them.
-pub async fn find(cx: &mut DeployContext, history: &mut History, objects: &[Object]) -> Result<Vec<Object>, Failure> {
+pub async fn find(cx: &mut DeployContext, history: &mut History, objects: &[Object]) -> Result<Vec<Object>> {
     let plain = history.sides().map(|sides| sides.ids(None)).unwrap_or_default();
     let (target, mut found, mut gone) = (cx.target().await?, Vec::new(), BTreeSet::new());
     for id in (&history.leftovers(objects) - &history.painted).into_iter().filter(|id| !plain.contains(id)) {
@@ -36,11 +36,7 @@ fn is_retired(live: &Object, objects: &[Object]) -> bool {
 }
 
 /// A renamed workload must not go on serving the old version. It keeps its definition, unless it cannot be scaled.
-pub async fn retire<S>(
-    cx: &mut DeployContext,
-    leftovers: &[Object],
-    objects: &[Object],
-) -> Result<Option<Progress<S>>, Failure> {
+pub async fn retire<S>(cx: &mut DeployContext, leftovers: &[Object], objects: &[Object]) -> Waiting<S> {
     let (mut stopping, ids) = (Vec::new(), leftovers.iter().filter(|live| is_retired(live, objects)).map(Object::id));
     for item in edit::live_items(cx, Vec::from_iter(ids)).await? {
         if item.is_scalable() {
@@ -54,7 +50,7 @@ pub async fn retire<S>(
 }
 
 /// It needs no right to the `scale` subresource, which a deployer may lack.
-pub async fn stop_pods(cx: &mut DeployContext, workload: &Item) -> Result<(), Failure> {
+pub async fn stop_pods(cx: &mut DeployContext, workload: &Item) -> Result<()> {
     if workload.object.replicas() > 0 {
         cx.target().await?.patch(workload, &Patch::Merge(json!({"spec": {"replicas": 0}})).into(), false).await?;
     }

@@ -6,13 +6,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::StepContext;
 use super::connection::ReadContext;
-use crate::api::{Problem, Reason, Renderer};
+use crate::api::{Problem, Renderer};
 use crate::connectors::helm::{Release, Revision};
-use crate::error::Failure;
+use crate::error::{Failure, Result, bail};
 use crate::expr::{self, Redactor};
 use crate::plan::{Images, RunScope, TargetKey};
 use crate::render::chart::Chart;
-use crate::render::{self, Document, Recipe, lfs};
+use crate::render::{self, Document, Renderable, lfs};
 use crate::target::Item;
 use crate::workload::{self, Object, ObjectId, config, hooks, images, job, track};
 
@@ -37,7 +37,7 @@ impl StepContext {
         if self.run.plan.pin_artifacts { self.stage_status().artifacts.clone() } else { Images::new() }
     }
 
-    pub fn release_name(&self) -> Result<String, Failure> {
+    pub fn release_name(&self) -> Result<String> {
         self.evaluate(|scope, evaluator| {
             scope.deployment().ok_or_else(|| expr::Error::unplaced("the stage has no service"))?.release_name(evaluator)
         })
@@ -51,7 +51,7 @@ pub enum Part {
     Paths,
 }
 
-pub async fn recipe(cx: &StepContext, is_gated: bool, part: Part) -> Result<Recipe, Failure> {
+pub async fn renderable(cx: &StepContext, is_gated: bool, part: Part) -> Result<Renderable> {
     let (field_path, kind) = (cx.field_path(), cx.step().kind.clone());
     let render = move |scope: &RunScope, secrets: &expr::Secrets| {
         let step = (part == Part::Paths).then_some((field_path.as_str(), &kind));
@@ -60,20 +60,20 @@ pub async fn recipe(cx: &StepContext, is_gated: bool, part: Part) -> Result<Reci
     cx.with_secrets(render).await
 }
 
-pub async fn chart(cx: &StepContext) -> Result<Chart, Failure> {
-    match recipe(cx, false, Part::All).await? {
-        Recipe::Chart(chart) => Ok(chart),
-        _ => Err(Failure::new(Reason::InvalidDefinition, "the Service has no chart")),
+pub async fn chart(cx: &StepContext) -> Result<Chart> {
+    match renderable(cx, false, Part::All).await? {
+        Renderable::Chart(chart) => Ok(chart),
+        _ => Err(Failure::invalid("the Service has no chart")),
     }
 }
 
 /// The objects as they are written. For a chart, also whether Helm would call this an install or an upgrade.
-async fn documents(cx: &mut ReadContext, part: Part) -> Result<(Vec<Document>, Option<&'static str>), Failure> {
+async fn documents(cx: &mut ReadContext, part: Part) -> Result<(Vec<Document>, Option<&'static str>)> {
     let (is_gated, connectors) = (cx.is_gated().await?, cx.run.connectors());
-    let chart = match recipe(cx, is_gated, part).await? {
-        Recipe::Objects(documents) => return Ok((documents, None)),
-        Recipe::Kustomization(tree) => return Ok((connectors.kustomize(tree).await?, None)),
-        Recipe::Chart(chart) => chart,
+    let chart = match renderable(cx, is_gated, part).await? {
+        Renderable::Objects(documents) => return Ok((documents, None)),
+        Renderable::Kustomization(tree) => return Ok((connectors.kustomize(tree).await?, None)),
+        Renderable::Chart(chart) => chart,
     };
     let (name, namespace, is_native) =
         (cx.release_name()?, cx.stage_status().namespace.clone(), cx.renderer() == Renderer::HelmRelease);
@@ -97,11 +97,11 @@ async fn items(
     cx: &mut ReadContext,
     documents: Vec<Document>,
     finish: impl FnOnce(&mut Vec<Object>),
-) -> Result<Vec<Item>, Failure> {
+) -> Result<Vec<Item>> {
     if let Some((field_path, key)) =
         documents.iter().find_map(|own| Some((&own.field_path, lfs::pointer_in(&own.object)?)))
     {
-        return Err(Failure::new(Reason::InvalidManifest, format!("{field_path}: {key} {}", lfs::REFUSAL)));
+        bail!(Reason::InvalidManifest, "{field_path}: {key} {}", lfs::REFUSAL);
     }
     let (redactor, pinned) = (cx.run.redactor.clone(), cx.pinned_images());
     let target = cx.reader().await?;
@@ -110,22 +110,17 @@ async fn items(
     objects.iter_mut().for_each(|object| images::pin(&mut object.0, &pinned));
     finish(&mut objects);
     let mut items = target.read_live(objects, true).await?;
-    items.iter_mut().for_each(|item| item.source = sources.get(&item.object.id()).cloned());
+    items.iter_mut().for_each(|item| item.source = sources.get(&item.id()).cloned());
     Ok(items)
 }
 
-fn check_some(cx: &StepContext, documents: &[Document]) -> Result<(), Failure> {
-    let nothing = || {
-        Problem::new(
-            cx.field_path(),
-            "the manifests give no objects; check the paths, and the values that switch templates on",
-        )
-    };
-    Ok((!documents.is_empty()).then_some(()).ok_or_else(nothing)?)
+fn check_some(cx: &StepContext, documents: &[Document]) -> Result<()> {
+    let message = "the manifests give no objects; check the paths, and the values that switch templates on";
+    if documents.is_empty() { Err(Problem::new(cx.field_path(), message).into()) } else { Ok(()) }
 }
 
 /// All of the release. A HelmRelease's objects get no labels or copies of ours.
-pub async fn render(cx: &mut ReadContext) -> Result<Rendered, Failure> {
+pub async fn render(cx: &mut ReadContext) -> Result<Rendered> {
     let (mut documents, event) = documents(cx, Part::All).await?;
     let is_hook = |document: &mut Document| event.is_some() && hooks::is_hook(&document.object);
     let all_hooks = Vec::from_iter(documents.extract_if(.., is_hook));
@@ -142,10 +137,10 @@ pub async fn render(cx: &mut ReadContext) -> Result<Rendered, Failure> {
 }
 
 /// [`adopt`]s the items, once it is known who else writes to their configuration. `early` runs before they are applied.
-async fn with_copies(cx: &mut ReadContext, items: Vec<Item>, early: &mut [Item]) -> Result<Vec<Item>, Failure> {
+async fn with_copies(cx: &mut ReadContext, items: Vec<Item>, early: &mut [Item]) -> Result<Vec<Item>> {
     let is_shared =
         |item: &&Item| item.live.as_ref().is_some_and(|live| config::is_written_by_others(&item.object, live));
-    let written_by_others = items.iter().filter(is_shared).map(|item| item.object.id()).collect();
+    let written_by_others = items.iter().filter(is_shared).map(|item| item.id()).collect();
     let (mut objects, mut known) = (Vec::new(), BTreeMap::new());
     for mut item in items {
         let object = std::mem::take(&mut item.object);
@@ -156,11 +151,9 @@ async fn with_copies(cx: &mut ReadContext, items: Vec<Item>, early: &mut [Item])
     adopt(cx, &mut objects, &mut users, &written_by_others)?;
     early.iter_mut().zip(users).for_each(|(item, object)| item.object = object);
     let copies = objects.iter().filter(|object| !known.contains_key(&object.id())).cloned().collect();
-    known.extend(cx.reader().await?.read_live(copies, true).await?.into_iter().map(|item| (item.object.id(), item)));
-    Ok(objects
-        .into_iter()
-        .filter_map(|object| known.remove(&object.id()).map(|item| Item { object, ..item }))
-        .collect())
+    known.extend(cx.reader().await?.read_live(copies, true).await?.into_iter().map(|item| (item.id(), item)));
+    let with_live = |object: Object| known.remove(&object.id()).map(|item| Item { object, ..item });
+    Ok(objects.into_iter().filter_map(with_live).collect())
 }
 
 /// Makes objects the deployment target's own, and puts them in order.
@@ -169,7 +162,7 @@ pub fn adopt(
     objects: &mut Vec<Object>,
     early: &mut [Object],
     written_by_others: &BTreeSet<ObjectId>,
-) -> Result<(), Failure> {
+) -> Result<()> {
     if cx.renderer() != Renderer::HelmRelease {
         let owner = TargetKey::of_status(&cx.run.plan.run.project, cx.stage_status()).id();
         let name = cx.release_name()?;
@@ -194,7 +187,7 @@ pub fn claim(cx: &StepContext, object: &mut Object, owner: &str, release_name: &
 }
 
 /// The objects in the files that the step names.
-pub async fn render_paths(cx: &mut ReadContext) -> Result<Vec<Item>, Failure> {
+pub async fn render_paths(cx: &mut ReadContext) -> Result<Vec<Item>> {
     let (documents, _) = documents(cx, Part::Paths).await?;
     check_some(cx, &documents)?;
     let (name, owner) = (cx.release_name()?, cx.reader().await?.owner());
@@ -207,10 +200,10 @@ pub async fn render_paths(cx: &mut ReadContext) -> Result<Vec<Item>, Failure> {
 
 /// Gives the Jobs among `applied` what they need of the manifests that the run is yet to deploy: copies of its
 /// configuration, since the old pods may read the originals, and whatever does not exist yet.
-pub async fn supply_jobs(cx: &mut ReadContext, applied: &mut Vec<Item>) -> Result<(), Failure> {
-    let mut jobs = Vec::from_iter(applied.extract_if(.., |item| item.object.id().is_job()));
+pub async fn supply_jobs(cx: &mut ReadContext, applied: &mut Vec<Item>) -> Result<()> {
+    let mut jobs = Vec::from_iter(applied.extract_if(.., |item| item.id().is_job()));
     let mut wanted = BTreeSet::from_iter(jobs.iter().flat_map(|job| config::with_account(&job.object)));
-    wanted.retain(|id| applied.iter().all(|item| item.object.id() != *id));
+    wanted.retain(|id| applied.iter().all(|item| item.id() != *id));
     if !wanted.is_empty() && cx.deploys_later() {
         let (mut documents, _) = documents(cx, Part::All).await?;
         documents.retain(|document| !hooks::is_hook(&document.object));
@@ -223,10 +216,8 @@ pub async fn supply_jobs(cx: &mut ReadContext, applied: &mut Vec<Item>) -> Resul
         objects.retain(|object| used.contains(&object.id()));
         let (name, owner) = (cx.release_name()?, cx.reader().await?.owner());
         objects.iter_mut().for_each(|object| claim(cx, object, &owner, &name));
-        applied.splice(
-            ..0,
-            cx.reader().await?.read_live(objects, true).await?.into_iter().filter(|item| item.live.is_none()),
-        );
+        let needed = cx.reader().await?.read_live(objects, true).await?;
+        applied.splice(..0, needed.into_iter().filter(|item| item.live.is_none()));
     }
     applied.extend(jobs);
     Ok(())

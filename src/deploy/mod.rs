@@ -38,6 +38,7 @@ pub use connection::{DeployContext, ReadContext};
 pub use context::{Message, Reports, RunContext, StepContext};
 pub use health_watch::watch_health;
 pub use offline::{diff_offline, render_offline};
-pub use progress::{Poll, Progress};
+pub(crate) use progress::ready;
+pub use progress::{Poll, Progress, Waiting};
 pub use runner::drive;
 pub use step::Step;

@@ -32,9 +32,7 @@ impl StepContext {
     }
 
     pub async fn cancel_nested_run(&self, child: &PipelineRun) -> ApiResult<()> {
-        self.run
-            .client
-            .cancel_run(child, self.rank(), format!("cancelled by its parent, run {}", self.run.plan.run.name))
-            .await
+        let message = format!("cancelled by its parent, run {}", self.run.plan.run.name);
+        self.run.client.cancel_run(child, self.rank(), message).await
     }
 }

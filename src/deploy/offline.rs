@@ -12,9 +12,9 @@ use super::{RunContext, StepContext, preview, revision};
 use crate::api::{Renderer, RunStatus, StepKind};
 use crate::connectors::helm::{Release, Revision};
 use crate::engine::{self, Attempt};
-use crate::error::Failure;
+use crate::error::Result;
 use crate::plan::{Images, List, Lookup, Resolver, StepPlan};
-use crate::render::Recipe;
+use crate::render::Renderable;
 use crate::target::Capabilities;
 use crate::workload::{Object, hooks, images, track};
 
@@ -22,7 +22,7 @@ use crate::workload::{Object, hooks, images, track};
 const KUBERNETES_VERSION: &str = "1.34.0";
 
 /// As if the run had come to a `diff` step after the stage's last.
-async fn enter(mut run: RunContext, stage: usize) -> Result<DeployContext, Failure> {
+async fn enter(mut run: RunContext, stage: usize) -> Result<DeployContext> {
     let steps = &mut Arc::make_mut(&mut run.plan).stages[stage].steps;
     let attempt = Attempt { stage, list: List::Steps, step: steps.len(), number: 1 };
     steps.push(StepPlan::bare(StepKind::Diff(crate::api::Diff {})));
@@ -32,7 +32,7 @@ async fn enter(mut run: RunContext, stage: usize) -> Result<DeployContext, Failu
     Ok(DeployContext::new(StepContext::new(run, Arc::new(status), attempt, watch::channel(false).1, Arc::new(drop))))
 }
 
-async fn fix_images(run: &RunContext, status: &RunStatus, stage: usize) -> Result<Images, Failure> {
+async fn fix_images(run: &RunContext, status: &RunStatus, stage: usize) -> Result<Images> {
     let mut known = BTreeMap::<Lookup, String>::new();
     loop {
         let answers = |lookup: &Lookup| known.get(lookup).cloned();
@@ -48,13 +48,13 @@ async fn fix_images(run: &RunContext, status: &RunStatus, stage: usize) -> Resul
 }
 
 /// The objects of a first rolling deployment, and then a chart's hooks. No cluster is asked.
-pub async fn render_offline(run: RunContext, stage: usize) -> Result<Vec<Object>, Failure> {
+pub async fn render_offline(run: RunContext, stage: usize) -> Result<Vec<Object>> {
     let cx = enter(run, stage).await?;
     let (connectors, name, status) = (cx.run.connectors(), cx.release_name()?, cx.stage_status());
-    let documents = match manifests::recipe(&cx, false, Part::All).await? {
-        Recipe::Objects(documents) => documents,
-        Recipe::Kustomization(tree) => connectors.kustomize(tree).await?,
-        Recipe::Chart(chart) => {
+    let documents = match manifests::renderable(&cx, false, Part::All).await? {
+        Renderable::Objects(documents) => documents,
+        Renderable::Kustomization(tree) => connectors.kustomize(tree).await?,
+        Renderable::Chart(chart) => {
             let release = Release { name: &name, namespace: &status.namespace, access: None };
             let capabilities = Capabilities { version: KUBERNETES_VERSION.to_owned(), api_versions: Vec::new() };
             connectors
@@ -79,6 +79,6 @@ pub async fn render_offline(run: RunContext, stage: usize) -> Result<Vec<Object>
 }
 
 /// All that a `diff` step would show, uncut.
-pub async fn diff_offline(run: RunContext, stage: usize) -> Result<String, Failure> {
+pub async fn diff_offline(run: RunContext, stage: usize) -> Result<String> {
     Ok(preview::compare(&mut *enter(run, stage).await?).await?.1)
 }

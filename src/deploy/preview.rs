@@ -7,18 +7,15 @@ use super::connection::ReadContext;
 use super::manifests::{self, Rendered};
 use super::{StepContext, change, edit, revision};
 use crate::api::{self, Renderer, StepKind};
-use crate::error::Failure;
+use crate::error::Result;
 use crate::target::Item;
 use crate::workload::color::Color;
 use crate::workload::{Object, ObjectId, adopt, config, diff};
 
 /// The stage's `rollingDeploy`, or one without options.
 pub fn deploy_step(cx: &StepContext) -> api::RollingDeploy {
-    let found = cx
-        .stage()
-        .steps
-        .iter()
-        .find_map(|step| if let StepKind::RollingDeploy(spec) = &step.kind { Some(spec.clone()) } else { None });
+    let mut kinds = cx.stage().steps.iter().map(|step| &step.kind);
+    let found = kinds.find_map(|kind| if let StepKind::RollingDeploy(spec) = kind { Some(spec.clone()) } else { None });
     found.unwrap_or_default()
 }
 
@@ -28,7 +25,7 @@ pub fn blue_green_step(cx: &StepContext) -> Option<&api::BlueGreenDeploy> {
 }
 
 /// Each object, with what the server would make of it. `None` needs a Namespace or a CRD that is not there yet.
-pub async fn rehearse(cx: &mut ReadContext) -> Result<Vec<(Item, Option<Object>)>, Failure> {
+pub async fn rehearse(cx: &mut ReadContext) -> Result<Vec<(Item, Option<Object>)>> {
     let Rendered { mut items, hooks } = manifests::render(cx).await?;
     match cx.renderer() {
         Renderer::HelmRelease => {
@@ -36,9 +33,9 @@ pub async fn rehearse(cx: &mut ReadContext) -> Result<Vec<(Item, Option<Object>)
         }
         _ if blue_green_step(cx).is_some() => {
             // As the live color, so that a diff shows what the new version changes.
-            let release = Uncolored::read(cx, items.clone()).await?;
-            if release.live_color.is_some() || release.serving.is_none() {
-                items = release.apply_color(cx, release.live_color.unwrap_or(Color::Blue)).await?;
+            let uncolored = Uncolored::read(cx, items.clone()).await?;
+            if uncolored.live_color.is_some() || uncolored.serving.is_none() {
+                items = uncolored.apply_color(cx, uncolored.live_color.unwrap_or(Color::Blue)).await?;
             }
         }
         _ => revision::mark_stable(cx, &deploy_step(cx), &mut items),
@@ -55,7 +52,7 @@ pub async fn rehearse(cx: &mut ReadContext) -> Result<Vec<(Item, Option<Object>)
 }
 
 /// The objects of the revision that Helm has deployed.
-async fn in_helm(cx: &mut ReadContext) -> Result<BTreeSet<ObjectId>, Failure> {
+async fn in_helm(cx: &mut ReadContext) -> Result<BTreeSet<ObjectId>> {
     let (name, target) = (cx.release_name()?, cx.reader().await?);
     match target.helm_standing(&name).await?.live() {
         0 => Ok(BTreeSet::new()),
@@ -64,9 +61,9 @@ async fn in_helm(cx: &mut ReadContext) -> Result<BTreeSet<ObjectId>, Failure> {
 }
 
 /// The objects that would change, and how.
-pub async fn compare(cx: &mut ReadContext) -> Result<(Vec<String>, String), Failure> {
+pub async fn compare(cx: &mut ReadContext) -> Result<(Vec<String>, String)> {
     let (all, is_gated) = (rehearse(cx).await?, cx.is_gated().await?);
-    let history = cx.reader().await?.stored_history().await?.history;
+    let history = cx.history().await?;
     // Loading it masks the secret values that live objects hold.
     let current = match history.current() {
         Some(current) => change::stored_objects(cx, &current.manifests)
@@ -75,10 +72,8 @@ pub async fn compare(cx: &mut ReadContext) -> Result<(Vec<String>, String), Fail
         None => Vec::new(),
     };
     let known = BTreeSet::from_iter(current.iter().map(Object::id));
-    let mut pairs = Vec::from_iter(
-        all.iter()
-            .map(|(item, result)| (item.live.clone(), Some(result.clone().unwrap_or_else(|| item.object.clone())))),
-    );
+    let mut pairs =
+        Vec::from_iter(all.iter().map(|(item, next)| (item.live.clone(), next.clone().or(Some(item.object.clone())))));
     history.masked.iter().for_each(|value| cx.run.redactor.add(value));
     let mut going = match cx.renderer() {
         Renderer::HelmRelease => in_helm(cx).await?,
@@ -87,7 +82,7 @@ pub async fn compare(cx: &mut ReadContext) -> Result<(Vec<String>, String), Fail
         _ => BTreeSet::new(),
     };
     going.retain(|id| {
-        !id.is_protected() && !history.copies.contains(id) && all.iter().all(|(item, _)| item.object.id() != *id)
+        !id.is_protected() && !history.copies.contains(id) && all.iter().all(|(item, _)| item.id() != *id)
     });
     let going = edit::live_items(cx, going).await?.into_iter().filter(|item| !item.object.is_spared_by_pruning());
     pairs.extend(going.map(|item| (item.live, None)));
@@ -98,10 +93,8 @@ pub async fn compare(cx: &mut ReadContext) -> Result<(Vec<String>, String), Fail
         let diffs = pairs.iter().map(|(live, next)| {
             // Past shut gates, naming someone else's object in a manifest must not be a way to read it.
             let withheld = is_gated && live.as_ref().is_some_and(|live| !known.contains(&live.id()));
-            (
-                next.as_ref().or(live.as_ref()).map(Object::id),
-                diff::between(live.as_ref(), next.as_ref(), withheld, &redactor),
-            )
+            let id = next.as_ref().or(live.as_ref()).map(Object::id);
+            (id, diff::between(live.as_ref(), next.as_ref(), withheld, &redactor))
         });
         diffs.filter(|(_, diff)| !diff.is_empty()).filter_map(|(id, diff)| Some((id?.to_string(), diff))).unzip()
     };

@@ -5,9 +5,22 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use crate::api::MetricStatus;
-use crate::error::Failure;
+use crate::error::Result;
 
-pub type Poll<S> = Result<Progress<S>, Failure>;
+pub type Poll<S> = Result<Progress<S>>;
+
+/// What a part of a poll waits for. With `None` the poll goes on.
+pub type Waiting<S> = Result<Option<Progress<S>>>;
+
+/// As `std::task::ready!`: returns from the poll, or from a part of it, unless this part is done.
+macro_rules! ready {
+    ($part:expr) => {
+        if let Some(progress) = $part {
+            return Ok(progress.into());
+        }
+    };
+}
+pub(crate) use ready;
 
 pub enum Progress<S> {
     /// Poll again once this state is in the run's status.
@@ -32,12 +45,28 @@ impl<S> Progress<S> {
         Self::Done { message: message.into(), outputs: BTreeMap::new() }
     }
 
+    pub fn with_output(mut self, name: &str, value: impl ToString) -> Self {
+        if let Self::Done { outputs, .. } = &mut self {
+            outputs.insert(name.to_owned(), value.to_string());
+        }
+        self
+    }
+
+    pub fn wait(message: impl Into<String>, until: impl Into<Option<Timestamp>>) -> Self {
+        Self::Wait { message: message.into(), until: until.into() }
+    }
+
+    pub fn no_later_than(self, time: Timestamp) -> Self {
+        match self {
+            Self::Wait { message, until } => Self::wait(message, until.map_or(time, |until| until.min(time))),
+            other => other,
+        }
+    }
+
     /// Of two waits, the first one's message with the earlier time.
     pub fn sooner(first: Option<Self>, second: Option<Self>) -> Option<Self> {
         match (first, second) {
-            (Some(Self::Wait { message, until }), Some(Self::Wait { until: other, .. })) => {
-                Some(Self::Wait { message, until: until.into_iter().chain(other).min() })
-            }
+            (Some(first), Some(Self::Wait { until: Some(time), .. })) => Some(first.no_later_than(time)),
             (first, second) => first.or(second),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::connection::DeployContext;
 use crate::api::{StepKind, labels};
-use crate::error::Failure;
+use crate::error::Result;
 use crate::target::{Item, StoredHistory};
 use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::history::{self, History};
@@ -10,8 +10,8 @@ use crate::workload::track::{POD_LABELS, SELECTS};
 use crate::workload::{Object, budget, route, services};
 
 /// For a history that is gone, though this stage has written to it.
-pub async fn if_deleted(cx: &mut DeployContext, ledger: &mut StoredHistory) -> Result<(), Failure> {
-    if !ledger.is_new() || cx.writing_steps().next().is_none() {
+pub async fn if_deleted(cx: &mut DeployContext, history: &mut StoredHistory) -> Result<()> {
+    if !history.is_new() || cx.writing_steps().next().is_none() {
         return Ok(());
     }
     // Only a canary can be found again whole.
@@ -22,25 +22,25 @@ pub async fn if_deleted(cx: &mut DeployContext, ledger: &mut StoredHistory) -> R
     if cx.writing_steps().any(|kind| matches!(kind, StepKind::Delete(delete) if delete.delete_namespace)) {
         return Ok(());
     }
-    ledger.history.open(&cx.writer(), &cx.stage().name).is_partial = !is_whole;
+    cx.open_change(history).is_partial = !is_whole;
     if cx.writing_steps().any(|kind| is_canary(kind) || matches!(kind, StepKind::TrafficShift(_))) {
-        find_strays(cx, &mut ledger.history).await?;
+        find_strays(cx, history).await?;
     }
-    cx.target().await?.save(ledger).await
+    cx.save(history).await
 }
 
 /// For a history that is gone, though some of `items` are the deployment target's already.
-pub async fn if_forgotten(cx: &mut DeployContext, ledger: &mut StoredHistory, items: &[Item]) -> Result<(), Failure> {
+pub async fn if_forgotten(cx: &mut DeployContext, history: &mut StoredHistory, items: &[Item]) -> Result<()> {
     let target = cx.target().await?;
     let mut live = items.iter().filter_map(|item| item.live.as_ref());
-    if ledger.is_new() && live.any(|live| live.id().is("apps", "Deployment") && target.owns(live)) {
-        find_strays(cx, &mut ledger.history).await?;
+    if history.is_new() && live.any(|live| live.id().is("apps", "Deployment") && target.owns(live)) {
+        find_strays(cx, history).await?;
     }
     Ok(())
 }
 
 /// Canaries, their Services, and all that sends them requests or keeps them out.
-async fn find_strays(cx: &mut DeployContext, history: &mut History) -> Result<(), Failure> {
+async fn find_strays(cx: &mut DeployContext, history: &mut History) -> Result<()> {
     let (plan, namespace) = (cx.route()?, cx.stage_status().namespace.clone());
     let target = cx.target().await?;
     let own = target.find(("apps/v1", "Deployment"), &namespace, |live| target.owns(live)).await?;
@@ -68,17 +68,13 @@ async fn find_strays(cx: &mut DeployContext, history: &mut History) -> Result<()
         let counts = |canary: &Object| budget::mixes(&budget::widened(live), canary.at(POD_LABELS));
         live.annotation(labels::NARROWED).is_some() && own.iter().filter(is_stray).any(counts)
     };
-    history
-        .traffic
-        .narrowed
-        .extend(target.find_visible(budget::BUDGETS, &namespace, is_ours).await?.iter().map(Object::id));
+    let budgets = target.find_visible(budget::BUDGETS, &namespace, is_ours).await?;
+    history.traffic.narrowed.extend(budgets.iter().map(Object::id));
     history.canaries.extend(twins.into_iter().map(Object::id));
     if let Some(plan) = plan {
         fronts.extend(target.get(&target.route_id(&plan).await?).await?);
     }
-    history
-        .traffic
-        .shifted
-        .extend(fronts.iter().filter(|live| route::is_shifted(live, &target.owner())).map(Object::id));
+    let shifted = fronts.iter().filter(|live| route::is_shifted(live, &target.owner()));
+    history.traffic.shifted.extend(shifted.map(Object::id));
     Ok(())
 }

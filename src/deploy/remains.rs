@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use super::connection::DeployContext;
 use super::{edit, leftovers};
 use crate::api;
-use crate::error::Failure;
+use crate::error::Result;
 use crate::workload::history::Change;
 use crate::workload::{Object, ObjectId, job};
 
 /// The Jobs that the change has run as part of the manifests, or through Helm. The undo is about to delete some.
-pub async fn jobs(cx: &mut DeployContext, change: &Change) -> Result<BTreeSet<ObjectId>, Failure> {
+pub async fn jobs(cx: &mut DeployContext, change: &Change) -> Result<BTreeSet<ObjectId>> {
     let (mut started, target) = (BTreeSet::new(), cx.target().await?);
     for id in change.added.iter().filter(|id| id.is_job()) {
         started.extend(target.get(id).await?.map(|_| id.clone()));
@@ -24,13 +24,13 @@ pub async fn jobs(cx: &mut DeployContext, change: &Change) -> Result<BTreeSet<Ob
 }
 
 /// Names what stays as the change left it. `kept` is what it added and the undo has spared; those stop running.
-pub async fn settle(cx: &mut DeployContext, change: &Change, kept: &BTreeSet<ObjectId>) -> Result<String, Failure> {
+pub async fn settle(cx: &mut DeployContext, change: &Change, kept: &BTreeSet<ObjectId>) -> Result<String> {
     let mut names =
         BTreeSet::from_iter(change.started.iter().filter(|id| job::runs_once(id)).map(|id| format!("{id} has run")));
     let with_data = change.added.iter().chain(&change.created).filter(|id| id.is_protected());
     let hooks = change.started.iter().filter(|id| !job::runs_once(id));
     for item in edit::live_items(cx, BTreeSet::from_iter(kept.iter().chain(with_data).chain(hooks).cloned())).await? {
-        if item.object.id().is_workload() {
+        if item.id().is_workload() {
             leftovers::stop_pods(cx, &item).await?;
         }
         names.insert(format!("{item} stays"));
@@ -52,5 +52,5 @@ pub async fn settle(cx: &mut DeployContext, change: &Change, kept: &BTreeSet<Obj
             };
         }
     }
-    Ok(api::list(&Vec::from_iter(names)))
+    Ok(api::list(names))
 }

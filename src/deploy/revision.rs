@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::connection::DeployContext;
 use super::state::{self, State};
-use super::{Poll, Progress, StepContext, change, leftovers, traffic};
+use super::{Poll, Progress, StepContext, change, leftovers, ready, traffic};
 use crate::api::{self, StepKind};
 use crate::target::{Item, Purpose};
 use crate::workload::history::Revision;
@@ -18,18 +18,16 @@ pub async fn commit(
     objects: &[Object],
     prunes: impl Fn(&ObjectId) -> bool,
 ) -> Poll<State> {
-    let (writer, stage, patient) = (cx.writer(), cx.stage().name.clone(), cx.is_before_soft_deadline());
+    let (writer, stage, may_wait) = (cx.writer(), cx.stage().name.clone(), cx.is_before_soft_deadline());
     let (limit, goes_back) = (cx.history_limit(), matches!(cx.step().kind, StepKind::RollingRollback(_)));
-    let mut ledger = change::load_history(cx).await?;
-    if let Some(progress) = traffic::leave_canary(cx, &mut ledger).await? {
-        return Ok(progress);
-    }
+    let mut history = change::load_history(cx).await?;
+    ready!(traffic::leave_canary(cx, &mut history).await?);
     let target = cx.target().await?;
     let manifests = state.manifests.iter().flatten().next().cloned().unwrap_or_default();
     let copies = objects.iter().filter(|object| config::is_copy(object)).map(Object::id).collect();
     let revision = Revision {
         number: 0,
-        sides: ledger.history.sides_of(&manifests).cloned(),
+        sides: history.sides_of(&manifests).cloned(),
         manifests,
         copies,
         artifacts: state.artifacts.clone(),
@@ -40,7 +38,6 @@ pub async fn commit(
         run: writer.run.clone(),
         time: Timestamp::now(),
     };
-    let history = &mut ledger.history;
     let left = history.current().filter(|_| goes_back).map(|current| current.artifacts.clone());
     let number = history.commit(&writer, &stage, revision, limit as usize);
     left.iter().for_each(|images| history.note_rolled_back(images));
@@ -51,40 +48,32 @@ pub async fn commit(
         replaced.extend(&history.painted & &leftovers);
     }
     leftovers.retain(prunes);
-    let mut removal = target.remove(&replaced, Purpose::Undo, patient).await?;
+    let mut removal = target.remove(&replaced, Purpose::Undo, may_wait).await?;
     if removal.waiting.is_none() {
         history.forget(&removal.gone);
-        removal = target.remove(&leftovers, Purpose::Prune, patient).await?;
+        removal = target.remove(&leftovers, Purpose::Prune, may_wait).await?;
     }
     if let Some(message) = removal.waiting {
         return Ok(cx.wait_until_soft_deadline(message));
     }
     history.forget(&removal.gone);
-    let remaining = leftovers::find(cx, history, objects).await?;
-    if let Some(progress) = leftovers::retire(cx, &remaining, objects).await? {
-        return Ok(progress);
-    }
+    let remaining = leftovers::find(cx, &mut history, objects).await?;
+    ready!(leftovers::retire(cx, &remaining, objects).await?);
     let target = cx.target().await?;
     if removal.gone.iter().any(ObjectId::is_autoscaler) {
         // The count that a pruned autoscaler had set gives way to the manifest's.
         let scalable = objects.iter().filter(|object| object.given_replicas().is_some()).cloned().collect();
-        let mut items = target.read_live(scalable, false).await?;
-        target.find_autoscalers(&mut items).await?;
-        for item in &items {
-            target.apply_one(item).await?;
-        }
+        target.apply_scalable(scalable).await?;
     }
     let spare = history.spare_copies();
     if !spare.is_empty() {
         let spare = &spare - &target.referred_to_by(&history.leftovers(objects)).await?;
         history.forget(&target.remove(&spare, Purpose::Collect, false).await?.gone);
     }
-    traffic::widen(cx, history).await?;
-    change::conclude(cx, &mut ledger).await?;
-    Ok(Progress::Done {
-        message: format!("revision {number} is live{}", leftovers::describe(&remaining, objects)),
-        outputs: [("revision".to_owned(), number.to_string())].into(),
-    })
+    traffic::widen(cx, &mut history).await?;
+    change::conclude(cx, &mut history).await?;
+    let message = format!("revision {number} is live{}", leftovers::describe(&remaining, objects));
+    Ok(Progress::done(message).with_output("revision", number))
 }
 
 pub fn mark_stable(cx: &StepContext, spec: &api::RollingDeploy, items: &mut [Item]) {
@@ -93,7 +82,7 @@ pub fn mark_stable(cx: &StepContext, spec: &api::RollingDeploy, items: &mut [Ite
 }
 
 pub fn stable_mark(cx: &StepContext, spec: &api::RollingDeploy) -> Stable {
-    let has_canary = cx.stage().steps.iter().any(|step| matches!(step.kind, StepKind::CanaryDeploy(_)));
+    let has_canary = cx.stage().has_step(|kind| matches!(kind, StepKind::CanaryDeploy(_)));
     match (spec.skip_track_label, has_canary) {
         (true, _) => Stable::Skip,
         (false, true) => Stable::InSelector,

@@ -9,9 +9,9 @@ use super::change::{self, stored_objects};
 use super::connection::DeployContext;
 use super::exposure::Exposure;
 use super::state::{Applied, State};
-use super::{Progress, capacity, colors, handover, helm_release, hooks, traffic};
+use super::{Progress, Waiting, capacity, colors, handover, helm_release, hooks, ready, traffic};
 use crate::api::{Blob, Reason, Time, labels};
-use crate::error::Failure;
+use crate::error::Result;
 use crate::target::{self, Item};
 use crate::workload::handover::Handover;
 use crate::workload::{self, Object, ObjectId, adopt, config, job, services};
@@ -75,14 +75,12 @@ impl Rollout {
     }
 
     /// As [`Self::poll`], for a full deployment that takes the place of a canary or a staged color.
-    pub async fn replace(&mut self, cx: &mut DeployContext, state: &State) -> Result<Option<Progress<State>>, Failure> {
+    pub async fn replace(&mut self, cx: &mut DeployContext, state: &State) -> Waiting<State> {
         if state.applied.is_none() && !self.admits && self.unsaved.is_none() {
-            let history = change::load_history(cx).await?.history;
+            let history = change::load_history(cx).await?;
             if history.staged.is_some() || !history.traffic.narrowed.is_empty() {
                 self.items = None;
-                if let Some(progress) = colors::drop_staged(cx).await? {
-                    return Ok(Some(progress));
-                }
+                ready!(colors::drop_staged(cx).await?);
                 self.admits = true;
             }
         }
@@ -94,7 +92,7 @@ impl Rollout {
     }
 
     /// `None` once everything is applied and steady, and the hooks have run.
-    pub async fn poll(&mut self, cx: &mut DeployContext, state: &State) -> Result<Option<Progress<State>>, Failure> {
+    pub async fn poll(&mut self, cx: &mut DeployContext, state: &State) -> Waiting<State> {
         if state.helm.as_ref().is_some_and(|task| !task.follows_rollout())
             && let Some(progress) = helm_release::perform(cx, state).await?
         {
@@ -103,12 +101,8 @@ impl Rollout {
         if state.hooks_before.is_some() {
             self.apply_copies(cx, state).await?;
         }
-        if let Some(progress) = self.hooks.poll(cx, state, hooks::Time::Before).await? {
-            return Ok(Some(progress));
-        }
-        if let Some(progress) = self.roll_out(cx, state).await? {
-            return Ok(Some(progress));
-        }
+        ready!(self.hooks.poll(cx, state, hooks::Time::Before).await?);
+        ready!(self.roll_out(cx, state).await?);
         if let Some(objects) = self.objects.as_ref().filter(|_| !self.restores)
             && let Some(progress) = self.exposure.poll(cx, objects).await?
         {
@@ -125,24 +119,21 @@ impl Rollout {
     }
 
     /// Hooks read the new configuration from its copies, which no old pod uses.
-    async fn apply_copies(&mut self, cx: &mut DeployContext, state: &State) -> Result<(), Failure> {
+    async fn apply_copies(&mut self, cx: &mut DeployContext, state: &State) -> Result<()> {
         if !self.has_copies && !self.restores {
             self.load(cx, state).await?;
-            let target = cx.target().await?;
-            for item in target.read_live(self.those(config::is_copy), false).await? {
-                target.apply_one(&item).await?;
-            }
+            cx.target().await?.apply_all(self.those(config::is_copy)).await?;
         }
         self.has_copies = true;
         Ok(())
     }
 
-    pub async fn stop(cx: &mut DeployContext, state: &State) -> Result<(), Failure> {
+    pub async fn stop(cx: &mut DeployContext, state: &State) -> Result<()> {
         helm_release::stop(cx, state).await?;
         hooks::stop(cx, state).await
     }
 
-    async fn roll_out(&mut self, cx: &mut DeployContext, state: &State) -> Result<Option<Progress<State>>, Failure> {
+    async fn roll_out(&mut self, cx: &mut DeployContext, state: &State) -> Waiting<State> {
         if self.steady {
             return Ok(None);
         }
@@ -155,25 +146,15 @@ impl Rollout {
             self.is_sized = true;
         }
         let Some(switched) = applied.handover.switched else { return self.switch(cx, state, applied).await };
-        if let Some(progress) = handover::finish(cx, &applied.handover, self.objects(), switched, self.restores).await?
-        {
-            return Ok(Some(progress));
-        }
-        if let Some(progress) = capacity::free_autoscalers(cx).await? {
-            return Ok(Some(progress));
-        }
+        ready!(handover::finish(cx, &applied.handover, self.objects(), switched, self.restores).await?);
+        ready!(capacity::free_autoscalers(cx).await?);
         cx.target().await?.forget();
         self.steady = true;
         Ok(None)
     }
 
     /// Waits for the pods, and then applies the Services that were held back.
-    async fn switch(
-        &mut self,
-        cx: &mut DeployContext,
-        state: &State,
-        applied: &Applied,
-    ) -> Result<Option<Progress<State>>, Failure> {
+    async fn switch(&mut self, cx: &mut DeployContext, state: &State, applied: &Applied) -> Waiting<State> {
         let waiting = self.await_pods(cx, state, applied).await?;
         let front = self.those(|object| applied.handover.is_front(object) && services::is_service(object));
         for service in front.iter().filter(|_| waiting.is_none() && !self.restores) {
@@ -185,10 +166,7 @@ impl Rollout {
                 && cx.target().await?.cross(service, self.objects(), waiting.is_none()).await?
             {
                 self.crossed.insert(service.id());
-                return Ok(Some(Progress::Wait {
-                    message: format!("{} leads to the new pods", service.id()),
-                    until: Some(Timestamp::now()),
-                }));
+                return Ok(Some(Progress::wait(format!("{} leads to the new pods", service.id()), Timestamp::now())));
             }
         }
         if waiting.is_some() {
@@ -206,19 +184,12 @@ impl Rollout {
     }
 
     /// `None` if all is steady within a moment.
-    async fn apply_and_look(
-        &mut self,
-        cx: &mut DeployContext,
-        state: &State,
-    ) -> Result<Option<Progress<State>>, Failure> {
+    async fn apply_and_look(&mut self, cx: &mut DeployContext, state: &State) -> Waiting<State> {
         if self.unsaved.is_none() {
             let applied = match self.apply(cx, &state.late).await? {
                 Ok(applied) => applied,
                 Err(message) => {
-                    return Ok(Some(Progress::Wait {
-                        message,
-                        until: Some(Time::after(Timestamp::now(), RETRY_DELAY)),
-                    }));
+                    return Ok(Some(Progress::wait(message, Time::after(Timestamp::now(), RETRY_DELAY))));
                 }
             };
             self.unsaved = Some((applied, Time::after(Timestamp::now(), SAVE_DELAY)));
@@ -234,43 +205,29 @@ impl Rollout {
         if self.steady {
             cx.target().await?.forget();
         }
-        Ok(progress.and_then(|wait| {
-            Progress::sooner(Some(wait), Some(Progress::Wait { message: String::new(), until: Some(due) }))
-        }))
+        Ok(progress.map(|wait| wait.no_later_than(due)))
     }
 
     /// `None` once the pods are ready, and have the configuration that old pods had kept back.
-    async fn await_pods(
-        &self,
-        cx: &mut DeployContext,
-        state: &State,
-        applied: &Applied,
-    ) -> Result<Option<Progress<State>>, Failure> {
+    async fn await_pods(&self, cx: &mut DeployContext, state: &State, applied: &Applied) -> Waiting<State> {
         let redactor = cx.run.redactor.clone();
         let target = cx.target().await?;
         let awaited =
             self.those(|object| (target.awaits(object) || object.id().is_crd()) && !applied.handover.holds(object));
-        let rollout = target::Rollout {
-            objects: &awaited,
-            marks: &applied.image_marks,
-            restores: self.restores,
-            redactor: &redactor,
-        };
+        let (objects, marks) = (&awaited, &applied.image_marks);
+        let rollout = target::Rollout { objects, marks, restores: self.restores, redactor: &redactor };
         if let Some(unsteady) = target.unsteady(&rollout, Timestamp::now()).await? {
-            return Ok(Some(Progress::Wait { message: unsteady.message, until: unsteady.check_at }));
+            return Ok(Some(Progress::wait(unsteady.message, unsteady.check_at)));
         }
         let late = state.late.iter().filter_map(|position| self.objects().get(*position).cloned()).collect();
-        for item in target.read_live(late, false).await? {
-            target.apply_one(&item).await?;
-        }
-        Ok(None)
+        target.apply_all(late).await.map(|()| None)
     }
 
     fn those(&self, is_wanted: impl Fn(&Object) -> bool) -> Vec<Object> {
         self.objects().iter().filter(|object| is_wanted(object)).cloned().collect()
     }
 
-    async fn load(&mut self, cx: &mut DeployContext, state: &State) -> Result<(), Failure> {
+    async fn load(&mut self, cx: &mut DeployContext, state: &State) -> Result<()> {
         if self.objects.is_some() {
             return Ok(());
         }
@@ -297,15 +254,11 @@ impl Rollout {
     }
 
     /// The inner error says which object must wait for a webhook among the manifests. All others are applied.
-    async fn apply(&mut self, cx: &mut DeployContext, late: &[usize]) -> Result<Result<Applied, String>, Failure> {
+    async fn apply(&mut self, cx: &mut DeployContext, late: &[usize]) -> Result<Result<Applied, String>> {
         let (stage_start, target) = (cx.stage_status().start_time.unwrap_or_default(), cx.target().await?);
         let mut items = match self.items.take() {
             Some(items) => items,
-            None => {
-                let mut items = target.read_live(self.objects().to_vec(), false).await?;
-                target.find_autoscalers(&mut items).await?;
-                items
-            }
+            None => target.read_scalable(self.objects().to_vec()).await?,
         };
         for item in &mut items {
             if let Some(spent) = item.live.take_if(|live| job::is_to_run_again(live, stage_start)) {
@@ -318,7 +271,7 @@ impl Rollout {
             traffic::admit(cx, self.objects(), &handover).await?;
             // A Service that was read narrowed would be applied so.
             for item in items.iter_mut().filter(|item| services::is_service(&item.object)) {
-                item.live = cx.target().await?.get(&item.object.id()).await?;
+                item.live = cx.target().await?.get(&item.id()).await?;
             }
         }
         handover::keep_out(cx, &handover, &items).await?;
@@ -350,11 +303,7 @@ impl Rollout {
 
 /// What going back can apply. It must not run a Job again, cannot take back a volume's size or a CRD's stored versions,
 /// and leaves alone what another deployment target has taken over or the cluster no longer serves.
-pub async fn restorable(
-    cx: &mut DeployContext,
-    objects: Vec<Object>,
-    rights_unchecked: bool,
-) -> Result<Vec<Item>, Failure> {
+pub async fn restorable(cx: &mut DeployContext, objects: Vec<Object>, rights_unchecked: bool) -> Result<Vec<Item>> {
     let (target, mut kept, mut served) = (cx.target().await?, Vec::new(), BTreeMap::new());
     for object in objects.into_iter().filter(|object| !job::runs_to_its_end(object)) {
         let id = object.id();
@@ -374,12 +323,11 @@ pub async fn restorable(
 /// Originals that adopted pods use directly. Changing them first would reach the old version.
 pub fn still_mounted(items: &[Item], serving: Option<&Object>) -> Vec<usize> {
     let original =
-        |item: &Item| Some(ObjectId { name: item.object.annotation(labels::COPY_OF)?.to_owned(), ..item.object.id() });
+        |item: &Item| Some(ObjectId { name: item.object.annotation(labels::COPY_OF)?.to_owned(), ..item.id() });
     let copied: BTreeSet<ObjectId> = items.iter().filter_map(original).collect();
     let mounted: BTreeSet<ObjectId> =
         items.iter().filter_map(|item| item.live.as_ref()).chain(serving).flat_map(config::used_by).collect();
-    let is_late =
-        |item: &Item| item.live.is_some() && copied.contains(&item.object.id()) && mounted.contains(&item.object.id());
+    let is_late = |item: &Item| item.live.is_some() && copied.contains(&item.id()) && mounted.contains(&item.id());
     (0..items.len()).filter(|position| is_late(&items[*position])).take(MAX_NAMED).collect()
 }
 

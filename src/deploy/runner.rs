@@ -14,6 +14,7 @@ use super::{Progress, Step, StepContext};
 use crate::api::{self, FreeForm, Reason, StepKind};
 use crate::client::Backoff;
 use crate::engine::Report;
+use crate::error::Failure;
 use crate::error::{ApiError, Cause};
 use crate::plan::List;
 
@@ -25,7 +26,7 @@ const BURST: Duration = Duration::from_millis(400);
 const FIRST_RETRY: Duration = Duration::from_millis(70);
 const LAST_RETRY: Duration = Duration::from_secs(5);
 
-pub async fn drive<S: Step>(mut step: S, cx: StepContext) {
+pub async fn drive<S: Step>(step: S, cx: StepContext) {
     let mut cx = DeployContext::new(cx);
     let saved = cx.step_status().state.clone().map(|state| api::decode("state", &state.0.into())).transpose();
     let mut state: S::State = match saved {
@@ -34,7 +35,7 @@ pub async fn drive<S: Step>(mut step: S, cx: StepContext) {
             return send(&cx, Report::Failed(Cause::new(Reason::Unknown, problem.to_string())), None);
         }
     };
-    let report = until_stopped(&mut step, &mut cx, &mut state).await.unwrap_or(Report::Stopped);
+    let report = until_stopped(&step, &mut cx, &mut state).await.unwrap_or(Report::Stopped);
     if report == Report::Stopped {
         // Stopping is work that nothing stops. The engine bounds its time.
         cx.stop = watch::channel(false).1;
@@ -44,7 +45,7 @@ pub async fn drive<S: Step>(mut step: S, cx: StepContext) {
             sleep(FIRST_RETRY).await;
         }
     }
-    if !step.leaves_changes() || store(&cx, Report::Wrote).await.is_some() {
+    if !cx.leaves_changes || store(&cx, Report::Wrote).await.is_some() {
         send(&cx, report, None);
     }
 }
@@ -70,11 +71,11 @@ async fn save<S: Serialize>(
     Some(())
 }
 
-async fn until_stopped<S: Step>(step: &mut S, cx: &mut DeployContext, state: &mut S::State) -> Option<Report> {
-    let (mut faulty, mut busy_until) = (None, Instant::now());
+async fn until_stopped<S: Step>(step: &S, cx: &mut DeployContext, state: &mut S::State) -> Option<Report> {
+    let (mut memory, mut faulty, mut busy_until) = (S::Memory::default(), None, Instant::now());
     while !cx.is_stopping() {
         // A poll is never dropped halfway: its write could land after the rollback has begun.
-        let progress = match step.poll(S::Context::within(cx), state).await {
+        let progress = match step.poll(S::Context::within(cx), state, &mut memory).await {
             Err(failure)
                 if failure.api_error().is_some_and(ApiError::is_over_secret_quota) && has_made_room(cx).await =>
             {
@@ -101,23 +102,11 @@ async fn until_stopped<S: Step>(step: &mut S, cx: &mut DeployContext, state: &mu
                 Report::Waiting(message),
                 until.map(|until| until.duration_since(Timestamp::now()).try_into().unwrap_or_default()),
             ),
-            Err(failure)
-                if failure.transient
-                    && (cx.attempt.list != List::Steps
-                        || since.elapsed() < FAULT_TIME && cx.is_before_soft_deadline()) =>
-            {
+            Err(failure) if is_worth_retrying(cx, &failure, since) => {
                 let pause = backoff.next();
                 faulty = Some((since, backoff));
-                cx.forget();
-                (Report::Waiting(format!("trying again: {}", failure.cause.message)), Some(pause))
-            }
-            // Rights come back, and a policy gets fixed. Until then the target is half undone.
-            Err(failure)
-                if is_undoing(cx) && may_be_mended(failure.cause.reason) && Timestamp::now() < cx.hard_deadline() =>
-            {
-                let pause = backoff.next();
-                faulty = Some((since, backoff));
-                cx.target = None;
+                // A Connector's credential may have been renewed.
+                cx.target.take_if(|_| !failure.transient);
                 cx.forget();
                 (Report::Waiting(format!("trying again: {}", failure.cause.message)), Some(pause))
             }
@@ -138,14 +127,17 @@ async fn has_made_room(cx: &DeployContext) -> bool {
     target.free_a_secret(&cx.writer()).await.unwrap_or_else(|failure| failure.transient)
 }
 
-fn is_undoing(cx: &StepContext) -> bool {
-    let undoes =
-        matches!(cx.step().kind, StepKind::RollingRollback(_) | StepKind::CanaryDelete(_) | StepKind::TrafficShift(_));
-    undoes && cx.attempt.list != List::Steps
-}
-
-fn may_be_mended(reason: Reason) -> bool {
-    matches!(reason, Reason::Authentication | Reason::Authorization | Reason::PolicyEvaluationFailure)
+/// `since` is when the step's polls began to fail.
+fn is_worth_retrying(cx: &StepContext, failure: &Failure, since: Instant) -> bool {
+    use {Reason::*, StepKind::*};
+    let goes_forward = cx.attempt.list == List::Steps;
+    if failure.transient && (!goes_forward || since.elapsed() < FAULT_TIME && cx.is_before_soft_deadline()) {
+        return true;
+    }
+    // Rights come back, and a policy gets fixed. Until then the target is half undone.
+    let undoes = !goes_forward && matches!(cx.step().kind, RollingRollback(_) | CanaryDelete(_) | TrafficShift(_));
+    let may_be_fixed = matches!(failure.cause.reason, Authentication | Authorization | PolicyEvaluationFailure);
+    undoes && may_be_fixed && Timestamp::now() < cx.hard_deadline()
 }
 
 async fn rest(cx: &mut DeployContext, is_tired: bool, longest: Option<Duration>) {

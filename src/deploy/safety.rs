@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Pod;
 use super::connection::DeployContext;
 use super::{StepContext, edit, endpoints};
 use crate::api::{Metadata, Renderer, StepKind, labels};
-use crate::error::Failure;
+use crate::error::Result;
 use crate::target::{Item, Target};
 use crate::workload::track::{POD_LABELS, SELECTS};
 use crate::workload::{Object, ObjectId, canary, pods, safety, selectors, services};
@@ -16,11 +16,11 @@ const NAME: &str = "app.kubernetes.io/name";
 const INSTANCE: &str = "app.kubernetes.io/instance";
 
 /// `doubled` is the workload among `items` of which two versions are to run side by side.
-pub async fn check(cx: &mut DeployContext, items: &[Item], doubled: Option<&Item>) -> Result<(), Failure> {
+pub async fn check(cx: &mut DeployContext, items: &[Item], doubled: Option<&Item>) -> Result<()> {
     if let Some(item) = doubled {
         check_may_double(cx.target().await?, item, items).await?;
     }
-    for item in items.iter().filter(|item| item.object.id().is_workload() && item.object.is_awaited()) {
+    for item in items.iter().filter(|item| item.id().is_workload() && item.object.is_awaited()) {
         match &item.live {
             Some(live) => endpoints::check_template(cx.target().await?, item, live, items).await?,
             None if item.object.given_replicas() != Some(0) => check_only_copy(cx, item, items).await?,
@@ -39,13 +39,13 @@ fn prunes(cx: &StepContext) -> bool {
         StepKind::BlueGreenDeploy(spec) => spec.prune,
         _ => false,
     };
-    cx.renderer() == Renderer::HelmRelease || cx.stage().steps.iter().any(|step| prunes(&step.kind))
+    cx.renderer() == Renderer::HelmRelease || cx.stage().has_step(prunes)
 }
 
-async fn check_may_double(target: &Target, item: &Item, items: &[Item]) -> Result<(), Failure> {
+async fn check_may_double(target: &Target, item: &Item, items: &[Item]) -> Result<()> {
     let mut claims = Vec::new();
     for id in safety::written_claims(&item.object) {
-        match items.iter().find(|item| item.object.id() == id) {
+        match items.iter().find(|item| item.id() == id) {
             Some(shipped) => claims.push(shipped.object.clone()),
             None => claims.extend(target.get_visible(&id).await?),
         }
@@ -55,21 +55,20 @@ async fn check_may_double(target: &Target, item: &Item, items: &[Item]) -> Resul
 }
 
 /// Refuses a new workload if the same application would go on running beside it under another name.
-async fn check_only_copy(cx: &mut DeployContext, item: &Item, items: &[Item]) -> Result<(), Failure> {
-    let (id, name, labels) = (item.object.id(), cx.release_name()?, item.object.at(POD_LABELS));
+async fn check_only_copy(cx: &mut DeployContext, item: &Item, items: &[Item]) -> Result<()> {
+    let (id, name, labels) = (item.id(), cx.release_name()?, item.object.at(POD_LABELS));
     let prunes = prunes(cx);
     let has_default_name = cx.run.plan.deployment(cx.stage()).is_some_and(|own| own.service.release_name.is_none());
-    let objects =
-        Vec::from_iter(items.iter().filter(|item| !item.object.id().is_config()).map(|item| item.object.clone()));
+    let objects = Vec::from_iter(items.iter().filter(|item| !item.id().is_config()).map(|item| item.object.clone()));
     let (is_chart, target) = (cx.renderer().is_helm(), cx.target().await?);
     // The check of rights, which follows, names all that are missing.
-    let Ok(history) = target.stored_history().await.map(|ledger| ledger.history) else { return Ok(()) };
+    let Ok(history) = target.stored_history().await else { return Ok(()) };
     let mut known = &history.owned | &objects.iter().map(Object::id).collect();
     let in_helm = if is_chart { target.helm_standing(&name).await?.live() } else { 0 };
     if in_helm > 0 {
         known.extend(target.helm_objects(&name, in_helm).await?.iter().map(Object::id));
     }
-    let stranger =
+    let foreign_owner =
         |pod: &Pod| owner_of(pod).filter(|owner| !known.contains(owner) && !canary::is_candidate(&pods::labels(pod)));
     let refuse = |other: &ObjectId, remedy: &str| {
         Err(item.invalid(&format!("{other} runs the same application, and would go on beside it; {remedy}")))
@@ -85,7 +84,7 @@ async fn check_only_copy(cx: &mut DeployContext, item: &Item, items: &[Item]) ->
             pod.label(labels::RELEASE_NAME).is_none() || selectors::is_selected_by(&item.object, &pods::labels(pod))
         };
         if let Some(other) =
-            target.running_pods(&id.namespace, &selector).await?.iter().filter(is_twin).find_map(stranger)
+            target.running_pods(&id.namespace, &selector).await?.iter().filter(is_twin).find_map(foreign_owner)
         {
             return refuse(&other, "give it that name to adopt that one, delete that one, or make their labels differ");
         }
@@ -96,13 +95,12 @@ async fn check_only_copy(cx: &mut DeployContext, item: &Item, items: &[Item]) ->
         let selector = format!("{NAME}={application},{INSTANCE},{INSTANCE}!={name},!{}", labels::RELEASE_NAME);
         for pod in target.running_pods(&id.namespace, &selector).await? {
             let instance = pod.label(INSTANCE).unwrap_or_default();
-            if let Some(other) = stranger(&pod)
+            if let Some(other) = foreign_owner(&pod)
                 && !target.is_helm_release_of_reins(instance).await?
             {
-                return refuse(
-                    &other,
-                    &format!("set the Service's releaseName to {instance} to adopt it, or to {name} to run both"),
-                );
+                let remedy =
+                    format!("set the Service's releaseName to {instance} to adopt it, or to {name} to run both");
+                return refuse(&other, &remedy);
             }
         }
     }

@@ -8,37 +8,27 @@ use crate::api::Blob;
 use crate::workload::handover::Handover;
 
 /// The saved state of a step that rolls out. Runs in flight hold it across upgrades.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "crate::api::is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct State {
     /// What to apply. `None` until the step has checked and recorded its change.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub manifests: Option<Vec<Blob>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub applied: Option<Applied>,
     /// The positions of the objects to apply once the rest is steady. Only before the first write can they be told.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub late: Vec<usize>,
     /// The images of a stored revision that is deployed again.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub artifacts: BTreeMap<String, String>,
     /// Its commit.
-    #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub commit: String,
     /// Its chart.
-    #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub chart: String,
-    #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub hooks_before: Option<Pending>,
-    #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub hooks_after: Option<Pending>,
-    #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub helm: Option<Task>,
     /// In the rollback of a stage that had succeeded: what was live when that began.
-    #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub way_back: Option<Blob>,
     /// Why that rollback is going back there.
-    #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub given_up: String,
 }
 

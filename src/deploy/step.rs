@@ -5,29 +5,27 @@ use serde::de::DeserializeOwned;
 
 use super::connection::Context;
 use super::progress::Poll;
-use crate::error::Failure;
+use crate::error::Result;
 
-/// Polled in a task of its own. The engine owns deadlines and what follows a failure.
-///
-/// A restart makes a new value and polls it with the last saved state, so every poll must be safe to repeat.
-pub trait Step: Send {
+/// Implemented by the type of the step's fields, and polled in a task of its own. The engine owns deadlines and what
+/// follows a failure. A restart polls it with the last saved state, so every poll must be safe to repeat.
+pub trait Step: Send + Sync {
     /// What it may touch: `StepContext`, `ReadContext` or `DeployContext`.
     type Context: Context;
+    /// What it saves in the run's status.
     type State: Default + Serialize + DeserializeOwned + Send + Sync;
+    /// What it keeps between polls, and loses in a restart.
+    type Memory: Default + Send;
 
-    fn poll(&mut self, cx: &mut Self::Context, state: &Self::State) -> impl Future<Output = Poll<Self::State>> + Send;
+    fn poll(
+        &self,
+        cx: &mut Self::Context,
+        state: &Self::State,
+        memory: &mut Self::Memory,
+    ) -> impl Future<Output = Poll<Self::State>> + Send;
 
     /// Ends work that would go on by itself. What the step has deployed is for the rollback to undo.
-    fn stop(
-        &mut self,
-        _cx: &mut Self::Context,
-        _state: &Self::State,
-    ) -> impl Future<Output = Result<(), Failure>> + Send {
+    fn stop(&self, _cx: &mut Self::Context, _state: &Self::State) -> impl Future<Output = Result<()>> + Send {
         async { Ok(()) }
-    }
-
-    /// Whether a step that has no target of its own has left some target changed.
-    fn leaves_changes(&self) -> bool {
-        false
     }
 }

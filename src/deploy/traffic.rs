@@ -6,9 +6,9 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::connection::{DeployContext, ReadContext};
-use super::{Progress, StepContext, change, edit};
+use super::{Progress, StepContext, Waiting, change, edit};
 use crate::api::{Problem, StepKind, Time};
-use crate::error::Failure;
+use crate::error::{Failure, Result};
 use crate::plan::{self, List, RoutePlan, StepPlan};
 use crate::target::{Item, StoredHistory, Versions};
 use crate::workload::color::Color;
@@ -19,7 +19,7 @@ use crate::workload::track::{POD_LABELS, SELECTS, TEMPLATE_HASH};
 use crate::workload::{Object, ObjectId, budget, services};
 
 impl StepContext {
-    pub fn route(&self) -> Result<Option<RoutePlan>, Failure> {
+    pub fn route(&self) -> Result<Option<RoutePlan>> {
         self.evaluate(|scope, evaluator| Ok(scope.deployment().map(|own| own.route(evaluator)).transpose()?.flatten()))
     }
 
@@ -45,11 +45,11 @@ impl StepContext {
 }
 
 /// The Service's route: as it is live, or else as it is among `items`. The rights to shift it are checked.
-pub async fn find_route(cx: &mut DeployContext, items: &[Item]) -> Result<Option<(RoutePlan, Object)>, Failure> {
+pub async fn find_route(cx: &mut DeployContext, items: &[Item]) -> Result<Option<(RoutePlan, Object)>> {
     let Some(plan) = cx.route()? else { return Ok(None) };
     let target = cx.target().await?;
     let id = target.route_id(&plan).await?;
-    let written = items.iter().find(|item| item.object.id() == id);
+    let written = items.iter().find(|item| item.id() == id);
     target.check_route_rights(&id, written.is_some()).await?;
     let live = target.get(&id).await?.map(|live| target.as_written(&live));
     let missing =
@@ -61,12 +61,7 @@ pub async fn find_route(cx: &mut DeployContext, items: &[Item]) -> Result<Option
 }
 
 /// Refuses, before the new version is up, a shift by headers that the route has no room for.
-pub fn check_room(
-    cx: &StepContext,
-    plan: &RoutePlan,
-    route: &Object,
-    services: &BTreeSet<String>,
-) -> Result<(), Failure> {
+pub fn check_room(cx: &StepContext, plan: &RoutePlan, route: &Object, services: &BTreeSet<String>) -> Result<()> {
     let is_by_header =
         |step: &StepPlan| matches!(&step.kind, StepKind::TrafficShift(shift) if !shift.headers.is_empty());
     let why = route::lacks_room(route, services).filter(|_| cx.stage().steps.iter().any(is_by_header));
@@ -74,16 +69,14 @@ pub fn check_room(
 }
 
 /// The policies, among `items` or live, that a twin of one of the deployment target's Services may need a copy of.
-pub async fn policies(cx: &mut ReadContext, items: &[Item], namespace: &str) -> Result<Vec<Object>, Failure> {
+pub async fn policies(cx: &mut ReadContext, items: &[Item], namespace: &str) -> Result<Vec<Object>> {
     let (target, mut all) = (cx.reader().await?, Vec::new());
     for (kind, versions) in route::policies::KINDS {
         all.extend(items.iter().filter(|item| item.collection.kind == kind).map(|item| item.object.clone()));
         for version in versions {
             if let Some(live) = target.find_custom(&ObjectId::new(version, kind, namespace, "")).await? {
-                all.extend(
-                    live.into_iter()
-                        .filter(|live| !target.owns(live) && items.iter().all(|item| item.object.id() != live.id())),
-                );
+                let is_shipped = |live: &Object| items.iter().any(|item| item.id() == live.id());
+                all.extend(live.into_iter().filter(|live| !target.owns(live) && !is_shipped(live)));
                 break;
             }
         }
@@ -99,7 +92,7 @@ pub fn leads_elsewhere(plan: &RoutePlan, what: impl std::fmt::Display) -> Failur
 }
 
 /// Keeps the new version's pods out of the Services and budgets that the history names. Says if it changed a Service.
-pub async fn narrow(cx: &mut DeployContext, history: &History, newcomers: Option<&Value>) -> Result<bool, Failure> {
+pub async fn narrow(cx: &mut DeployContext, history: &History, newcomers: Option<&Value>) -> Result<bool> {
     let (target, mut has_changed) = (cx.target().await?, false);
     for id in &history.traffic.narrowed {
         let Some(live) = target.get(id).await?.filter(|live| target.as_written(live) == *live) else { continue };
@@ -115,13 +108,13 @@ pub async fn narrow(cx: &mut DeployContext, history: &History, newcomers: Option
 }
 
 /// The disruption budgets that would count `newcomers` beside the pods that serve.
-pub async fn budgets(cx: &mut DeployContext, namespace: &str, newcomers: &Value) -> Result<Vec<ObjectId>, Failure> {
+pub async fn budgets(cx: &mut DeployContext, namespace: &str, newcomers: &Value) -> Result<Vec<ObjectId>> {
     let mixes = |live: &Object| budget::mixes(&budget::widened(live), newcomers);
     Ok(cx.target().await?.find_visible(budget::BUDGETS, namespace, mixes).await?.iter().map(Object::id).collect())
 }
 
 /// Widens each narrowed Service that would keep out the pods of a workload among `objects`.
-pub async fn admit(cx: &mut DeployContext, objects: &[Object], handover: &Handover) -> Result<(), Failure> {
+pub async fn admit(cx: &mut DeployContext, objects: &[Object], handover: &Handover) -> Result<()> {
     let target = cx.target().await?;
     let narrowed = target.stored_history().await?.history.traffic.narrowed;
     for id in narrowed.iter().filter(|id| id.is("", "Service") && !handover.is_crossing(&Object::named((*id).clone())))
@@ -137,27 +130,24 @@ pub async fn admit(cx: &mut DeployContext, objects: &[Object], handover: &Handov
 }
 
 /// As [`move_back`], before a canary goes: its pods also leave the Services that [`admit`] has widened.
-pub async fn leave_canary<S>(
-    cx: &mut DeployContext,
-    ledger: &mut StoredHistory,
-) -> Result<Option<Progress<S>>, Failure> {
-    let History { canaries, traffic, .. } = &ledger.history;
+pub async fn leave_canary<S>(cx: &mut DeployContext, history: &mut StoredHistory) -> Waiting<S> {
+    let History { canaries, traffic, .. } = &**history;
     if !traffic.narrowed.is_empty() && !edit::live_items(cx, canaries.clone()).await?.is_empty() {
-        match narrow(cx, &ledger.history, None).await {
+        match narrow(cx, history, None).await {
             Ok(true) => {
-                ledger.history.traffic.moved = Some(Timestamp::now());
-                cx.target().await?.save(ledger).await?;
+                history.traffic.moved = Some(Timestamp::now());
+                cx.save(history).await?;
             }
             Err(failure) if failure.transient => return Err(failure),
             // Where no label tells the pods apart, the canary's stop as any pod behind a Service does.
             _ => {}
         }
     }
-    move_back(cx, ledger).await
+    move_back(cx, history).await
 }
 
 /// Undoes [`narrow`], unless a staged color must still be kept out. The caller saves the history.
-pub async fn widen(cx: &mut DeployContext, history: &mut History) -> Result<(), Failure> {
+pub async fn widen(cx: &mut DeployContext, history: &mut History) -> Result<()> {
     if history.staged.is_some() {
         return Ok(());
     }
@@ -168,10 +158,10 @@ pub async fn widen(cx: &mut DeployContext, history: &mut History) -> Result<(), 
 }
 
 /// A Service that is narrowed to one template would lose all its pods if `workload` rolled.
-pub async fn check_may_roll(cx: &mut DeployContext, workload: &Item) -> Result<(), Failure> {
+pub async fn check_may_roll(cx: &mut DeployContext, workload: &Item) -> Result<()> {
     let target = cx.target().await?;
-    let history = target.stored_history().await?.history;
-    if history.canaries.contains(&workload.object.id()) || Color::of_pods(&workload.object).is_some() {
+    let history = target.stored_history().await?;
+    if history.canaries.contains(&workload.id()) || Color::of_pods(&workload.object).is_some() {
         return Ok(());
     }
     for id in &history.traffic.narrowed {
@@ -188,44 +178,43 @@ pub async fn check_may_roll(cx: &mut DeployContext, workload: &Item) -> Result<(
 }
 
 /// Puts all that is shifted back as it was written. `None` once requests have had time to follow.
-pub async fn move_back<S>(cx: &mut DeployContext, ledger: &mut StoredHistory) -> Result<Option<Progress<S>>, Failure> {
-    let (shifted, patient) =
-        (std::mem::take(&mut ledger.history.traffic.shifted), Timestamp::now() < cx.hard_deadline());
+pub async fn move_back<S>(cx: &mut DeployContext, history: &mut StoredHistory) -> Waiting<S> {
+    let (shifted, may_wait) = (std::mem::take(&mut history.traffic.shifted), Timestamp::now() < cx.hard_deadline());
     let target = cx.target().await?;
-    let release = target.owner();
+    let owner = target.owner();
     for id in &shifted {
-        target.rewrite(id, |live| route::restore(live, &release)).await?;
+        target.rewrite(id, |live| route::restore(live, &owner)).await?;
     }
-    for id in shifted.iter().filter(|_| patient) {
+    for id in shifted.iter().filter(|_| may_wait) {
         // What else may be wrong with the route, it had before.
         if let Some((_, Standing::Unseen(why))) = target.standing(id).await? {
             let message = format!("moving traffic back: {id}: {why}");
-            return Ok(Some(Progress::Wait { message, until: Some(cx.hard_deadline()) }));
+            return Ok(Some(Progress::wait(message, cx.hard_deadline())));
         }
     }
     if !shifted.is_empty() {
-        ledger.history.traffic.moved = Some(Timestamp::now());
-        target.save(ledger).await?;
+        history.traffic.moved = Some(Timestamp::now());
+        target.save(history).await?;
     }
-    Ok(drain(cx, &ledger.history, cx.settle_time()))
+    Ok(drain(cx, history, cx.settle_time()))
 }
 
 /// `None` once `time` has passed since requests last moved.
 pub fn until_drained<S>(history: &History, time: SignedDuration) -> Option<Progress<S>> {
     let end = Time::after(history.traffic.moved?, time);
     let message = format!("letting requests drain until {end:.0}");
-    (Timestamp::now() < end).then_some(Progress::Wait { message, until: Some(end) })
+    (Timestamp::now() < end).then_some(Progress::wait(message, end))
 }
 
 /// As [`until_drained`], but it does not time out a step whose work is done.
 pub fn drain<S>(cx: &StepContext, history: &History, time: SignedDuration) -> Option<Progress<S>> {
-    let progress = until_drained(history, time).filter(|_| Timestamp::now() < cx.hard_deadline())?;
-    Progress::sooner(Some(progress), Some(Progress::Wait { message: String::new(), until: Some(cx.hard_deadline()) }))
+    let end = cx.hard_deadline();
+    until_drained(history, time).filter(|_| Timestamp::now() < end).map(|wait| wait.no_later_than(end))
 }
 
 /// Applies the Services that a rollout has held back until its pods were ready.
-pub async fn switch(cx: &mut DeployContext, front: Vec<Object>) -> Result<(), Failure> {
-    let mut ledger = change::load_history(cx).await?;
+pub async fn switch(cx: &mut DeployContext, front: Vec<Object>) -> Result<()> {
+    let mut history = change::load_history(cx).await?;
     let target = cx.target().await?;
     let mut items = target.read_live(front, false).await?;
     let mut narrowed = BTreeSet::<ObjectId>::new();
@@ -241,10 +230,10 @@ pub async fn switch(cx: &mut DeployContext, front: Vec<Object>) -> Result<(), Fa
             Err(failure) if failure.transient => return Err(failure),
             Err(_) => continue,
         }
-        narrowed.insert(item.object.id());
+        narrowed.insert(item.id());
     }
-    ledger.history.traffic.narrowed.extend(narrowed);
-    target.save(&mut ledger).await?;
+    history.traffic.narrowed.extend(narrowed);
+    target.save(&mut history).await?;
     for item in &items {
         target.apply_one(item).await?;
     }
@@ -252,11 +241,11 @@ pub async fn switch(cx: &mut DeployContext, front: Vec<Object>) -> Result<(), Fa
 }
 
 /// The pods of the new version and of the old. Others never stand in for a canary or a color that is missing.
-pub async fn versions(cx: &mut ReadContext) -> Result<Versions, Failure> {
+pub async fn versions(cx: &mut ReadContext) -> Result<Versions> {
     let (name, follows_canary) = (cx.release_name()?, plan::follows_canary(cx.earlier_steps()));
     let follows_color = plan::staged_by(cx.earlier_steps()).is_some() && !cx.skipped_unchanged();
     let target = cx.reader().await?;
-    let history = target.stored_history().await?.history;
+    let history = target.stored_history().await?;
     match history.sides() {
         _ if follows_color && history.staged.is_none() => Ok(Versions::default()),
         Some(sides) if !follows_canary => target.color_versions(sides).await,

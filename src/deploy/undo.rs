@@ -1,15 +1,16 @@
 //! Puts the target back as it was just before a stage changed it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::connection::DeployContext;
 use super::rollout::Rollout;
 use super::state::State;
 use super::{
-    Poll, Progress, StepContext, capacity, change, edit, helm_release, redeploy_guard, remains, replicas, traffic,
+    Poll, Progress, StepContext, Waiting, capacity, change, edit, helm_release, ready, redeploy_guard, remains,
+    replicas, traffic,
 };
 use crate::api::{self, Blob, Reason, format};
-use crate::error::Failure;
+use crate::error::{Failure, Result};
 use crate::target::{Purpose, StoredHistory};
 use crate::workload::{Object, ObjectId, history};
 
@@ -17,18 +18,16 @@ use crate::workload::{Object, ObjectId, history};
 const MAX_REASON: usize = 1024;
 
 fn history_lost(how: &str) -> Failure {
-    Failure::new(
-        Reason::HistoryLost,
-        format!("the release's history {how}; deploy the version you want with a new run"),
-    )
+    let message = format!("the deployment target's history {how}; deploy the version you want with a new run");
+    Failure::new(Reason::HistoryLost, message)
 }
 
 /// The history, if it still has the stage's change.
-pub async fn own_history(cx: &mut DeployContext) -> Result<(StoredHistory, history::Change), Failure> {
-    let ledger = change::load_history(cx).await?;
+pub async fn own_history(cx: &mut DeployContext) -> Result<(StoredHistory, history::Change)> {
+    let history = change::load_history(cx).await?;
     let lost = || history_lost("has no record of this run");
-    let change = ledger.history.change(&cx.writer(), &cx.stage().name).cloned().ok_or_else(lost)?;
-    Ok((ledger, change))
+    let change = cx.own_change(&history).cloned().ok_or_else(lost)?;
+    Ok((history, change))
 }
 
 pub async fn poll(slot: &mut Option<Rollout>, cx: &mut DeployContext, state: &State) -> Poll<State> {
@@ -46,10 +45,7 @@ pub async fn poll(slot: &mut Option<Rollout>, cx: &mut DeployContext, state: &St
     let given_up = match (rollout.poll(cx, state).await, &state.way_back) {
         (Ok(None), _) => return finish(cx).await,
         (Ok(Some(Progress::Wait { message, .. })), Some(_)) if !cx.is_before_soft_deadline() => message,
-        (Ok(Some(progress)), Some(_)) if cx.is_before_soft_deadline() => {
-            let at_the_latest = || cx.wait_until_soft_deadline(String::new());
-            return Ok(Progress::sooner(Some(progress), Some(at_the_latest())).unwrap_or_else(at_the_latest));
-        }
+        (Ok(Some(progress)), Some(_)) => return Ok(progress.no_later_than(cx.soft_deadline())),
         (Ok(Some(progress)), _) => return Ok(progress),
         (Err(failure), Some(_)) if failure.cause.reason == Reason::RolloutFailed && !failure.transient => {
             failure.cause.message
@@ -62,13 +58,13 @@ pub async fn poll(slot: &mut Option<Rollout>, cx: &mut DeployContext, state: &St
 }
 
 /// All that comes before the objects are restored. Gives the rollout that restores them, once its state is saved.
-async fn prepare(cx: &mut DeployContext, state: &State) -> Result<Result<Rollout, Progress<State>>, Failure> {
-    let (mut ledger, change) = own_history(cx).await?;
+async fn prepare(cx: &mut DeployContext, state: &State) -> Result<Result<Rollout, Progress<State>>> {
+    let (mut history, change) = own_history(cx).await?;
     // Otherwise it is this run that has undone it, and the operator stopped before saying so.
     if change.undone
         && change.lost.is_empty()
         && cx.run.plan.run.undoes.is_some()
-        && ledger.history.writer.run != cx.run.plan.run.name
+        && history.writer.run != cx.run.plan.run.name
     {
         cx.details.already_undone = true;
         return Ok(Err(Progress::done("an earlier run has undone it")));
@@ -84,10 +80,8 @@ async fn prepare(cx: &mut DeployContext, state: &State) -> Result<Result<Rollout
         for id in &ids {
             snapshots.extend(target.get(id).await?.map(|live| target.snapshot(&live)));
         }
-        return Ok(Err(Progress::Save(State {
-            way_back: Some(change::store(cx, snapshots).await?),
-            ..State::default()
-        })));
+        let way_back = Some(change::store(cx, snapshots).await?);
+        return Ok(Err(Progress::Save(State { way_back, ..State::default() })));
     }
     if state.manifests.is_none() {
         // A webhook or a quota that the change has brought could refuse the undo's writes, or the old pods.
@@ -96,10 +90,10 @@ async fn prepare(cx: &mut DeployContext, state: &State) -> Result<Result<Rollout
     }
     if !change.undone && !change.undoing {
         let started = remains::jobs(cx, &change).await?;
-        let record = ledger.history.open(&cx.writer(), &cx.stage().name);
+        let record = cx.open_change(&mut history);
         record.undoing = true;
         record.started.extend(started);
-        cx.target().await?.save(&mut ledger).await?;
+        cx.save(&mut history).await?;
     }
     if !change.counts.is_empty() {
         replicas::undo(cx).await?;
@@ -122,7 +116,7 @@ async fn prepare(cx: &mut DeployContext, state: &State) -> Result<Result<Rollout
         return Ok(Err(Progress::Save(State { way_back: state.way_back.clone(), ..begun })));
     }
     let mut rollout = Rollout::restoring();
-    rollout.admits = change.applied.is_some() && !ledger.history.canaries.is_empty();
+    rollout.admits = change.applied.is_some() && !history.canaries.is_empty();
     rollout.skipped = change.added;
     Ok(Ok(rollout))
 }
@@ -134,29 +128,27 @@ fn was_working(cx: &StepContext) -> bool {
 }
 
 async fn go_forward(rollout: &mut Rollout, cx: &mut DeployContext, state: &State) -> Poll<State> {
-    if let Some(progress) = rollout.poll(cx, state).await? {
-        return Ok(progress);
-    }
-    let (mut ledger, _) = own_history(cx).await?;
-    ledger.history.open(&cx.writer(), &cx.stage().name).undoing = false;
-    traffic::widen(cx, &mut ledger.history).await?;
-    cx.target().await?.save(&mut ledger).await?;
+    ready!(rollout.poll(cx, state).await?);
+    let (mut history, _) = own_history(cx).await?;
+    cx.open_change(&mut history).undoing = false;
+    traffic::widen(cx, &mut history).await?;
+    cx.save(&mut history).await?;
     let message = format!("the earlier version does not start, so the one that was live stays: {}", state.given_up);
     Err(Failure::new(Reason::RolloutFailed, message))
 }
 
 /// Shifted requests go back first, to as many pods as there were.
-async fn move_back(cx: &mut DeployContext) -> Result<Option<Progress<State>>, Failure> {
-    let (mut ledger, change) = own_history(cx).await?;
-    if !ledger.history.traffic.shifted.is_empty()
+async fn move_back(cx: &mut DeployContext) -> Waiting<State> {
+    let (mut history, change) = own_history(cx).await?;
+    if !history.traffic.shifted.is_empty()
         && let Some(progress) = await_scaled(cx, &change).await?
     {
         return Ok(Some(progress));
     }
-    traffic::move_back(cx, &mut ledger).await
+    traffic::move_back(cx, &mut history).await
 }
 
-async fn await_scaled(cx: &mut DeployContext, change: &history::Change) -> Result<Option<Progress<State>>, Failure> {
+async fn await_scaled(cx: &mut DeployContext, change: &history::Change) -> Waiting<State> {
     let scaled = edit::live_items(cx, &(&change.scaled - &change.added) - &change.created).await?;
     edit::wait_for(cx, &Vec::from_iter(scaled.into_iter().map(|item| item.object)), false).await
 }
@@ -166,23 +158,17 @@ async fn finish(cx: &mut DeployContext) -> Poll<State> {
     if change.is_partial {
         return Err(history_lost("was deleted during the run, so not all is undone"));
     }
-    if let Some(progress) = await_scaled(cx, &change).await? {
-        return Ok(progress);
-    }
-    if let Some(progress) = capacity::free_autoscalers(cx).await? {
-        return Ok(progress);
-    }
+    ready!(await_scaled(cx, &change).await?);
+    ready!(capacity::free_autoscalers(cx).await?);
     if let Some(helm) = &change.helm {
         let kept = &ids_in(cx, change.previous.as_ref()).await? | &(&change.recorded() - &change.added);
         helm_release::undo_install(cx, helm, &kept).await?;
     }
     match remove_added(cx).await? {
         Progress::Done { .. } if !change.lost.is_empty() => {
-            let lost = api::list(&Vec::from_iter(change.lost.iter().map(ObjectId::to_string)));
-            Err(Failure::new(
-                Reason::RolloutFailed,
-                format!("all else is undone, but {lost} was deleted with its data; restore it from a backup"),
-            ))
+            let lost = api::list(change.lost.iter());
+            let message = format!("all else is undone, but {lost} was deleted with its data; restore it from a backup");
+            Err(Failure::new(Reason::RolloutFailed, message))
         }
         progress => Ok(progress),
     }
@@ -190,13 +176,10 @@ async fn finish(cx: &mut DeployContext) -> Poll<State> {
 
 /// Removes the canary and all else that the stage added, and records its change as undone.
 pub async fn remove_added<S>(cx: &mut DeployContext) -> Poll<S> {
-    let (writer, stage, patient) = (cx.writer(), cx.stage().name.clone(), cx.is_before_soft_deadline());
-    let (mut ledger, change) = own_history(cx).await?;
-    if let Some(progress) = traffic::leave_canary(cx, &mut ledger).await? {
-        return Ok(progress);
-    }
-    let history = &mut ledger.history;
-    let removal = cx.target().await?.remove(&history.to_remove(&stage), Purpose::Undo, patient).await?;
+    let (writer, stage, may_wait) = (cx.writer(), cx.stage().name.clone(), cx.is_before_soft_deadline());
+    let (mut history, change) = own_history(cx).await?;
+    ready!(traffic::leave_canary(cx, &mut history).await?);
+    let removal = cx.target().await?.remove(&history.to_remove(&stage), Purpose::Undo, may_wait).await?;
     if let Some(message) = removal.waiting {
         return Ok(cx.wait_until_soft_deadline(message));
     }
@@ -204,21 +187,20 @@ pub async fn remove_added<S>(cx: &mut DeployContext) -> Poll<S> {
     let stays = remains::settle(cx, &change, &removal.kept).await?;
     let left = history.current().map(|current| current.artifacts.clone());
     history.undo(&writer, &stage);
-    redeploy_guard::note_undone(cx, history, left);
-    traffic::widen(cx, history).await?;
-    change::conclude(cx, &mut ledger).await?;
-    let message = match ledger.history.current() {
+    redeploy_guard::note_undone(cx, &mut history, left);
+    traffic::widen(cx, &mut history).await?;
+    change::conclude(cx, &mut history).await?;
+    let message = match history.current() {
         Some(revision) => format!("revision {} is live", revision.number),
         None => "the target is as before the run".to_owned(),
     };
     if stays.is_empty() {
         return Ok(Progress::done(message));
     }
-    let outputs = BTreeMap::from([(format::STAYS.to_owned(), stays.clone())]);
-    Ok(Progress::Done { message: format!("{message}; not undone: {stays}"), outputs })
+    Ok(Progress::done(format!("{message}; not undone: {stays}")).with_output(format::STAYS, stays))
 }
 
-pub async fn ids_in(cx: &mut DeployContext, blob: Option<&Blob>) -> Result<BTreeSet<ObjectId>, Failure> {
+pub async fn ids_in(cx: &mut DeployContext, blob: Option<&Blob>) -> Result<BTreeSet<ObjectId>> {
     let Some(blob) = blob else { return Ok(BTreeSet::new()) };
     Ok(cx.target().await?.load(blob).await?.objects.iter().map(Object::id).collect())
 }

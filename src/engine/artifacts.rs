@@ -21,13 +21,8 @@ impl Turn<'_> {
         }
         let lookups = &self.facts.lookups;
         let answers = |lookup: &Lookup| lookups.get(lookup)?.clone().ok();
-        let mut resolver = Resolver {
-            plan: self.plan,
-            status: &self.decision.status,
-            stage: index,
-            answers: &answers,
-            asked: Default::default(),
-        };
+        let (plan, status) = (self.plan, &self.decision.status);
+        let mut resolver = Resolver { plan, status, stage: index, answers: &answers, asked: Default::default() };
         let (images, asked) = (resolver.images(), resolver.asked);
         let open = asked.iter().find(|lookup| answers(lookup).is_none()).cloned();
         self.decision.lookups.extend(asked);

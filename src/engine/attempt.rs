@@ -107,26 +107,21 @@ impl Turn<'_> {
                 evaluator.texts(&format!("{field_path}.approval.inputs"), &approval.inputs)
             })?;
             outputs.extend(step.outputs);
-            let approvers = crate::api::list(&Vec::from_iter(step.votes.iter().map(|vote| &vote.user)));
+            let approvers = crate::api::list(step.votes.iter().map(|vote| &vote.user));
             return self.succeed(at, format!("approved by {approvers}"), outputs);
         };
         if self.is_due(step.deadline) {
             return Err(timeout(&step));
         }
-        let step = self.step(at);
-        step.phase = Phase::Waiting;
-        step.reason = Some(cause.reason);
-        step.message = cause.message;
+        self.show_step(at, Phase::Waiting, cause);
         Ok(())
     }
 
     fn succeed(&mut self, at: Attempt, message: String, outputs: BTreeMap<String, String>) -> Result<(), Cause> {
         self.step(at).outputs.clear();
         if !self.has_room_for(&outputs) {
-            return Err(Cause::new(
-                Reason::InvalidDefinition,
-                "its outputs take the run past the limit of 64 KiB; keep less of the reply",
-            ));
+            let message = "its outputs take the run past the limit of 64 KiB; keep less of the reply";
+            return Err(Cause::new(Reason::InvalidDefinition, message));
         }
         let step = self.step(at);
         step.reason = None;

@@ -45,26 +45,17 @@ impl<'a> Turn<'a> {
         };
         // A stage's strategy must not retry or ignore the rollback that it has caused.
         let inherits = !matches!(site, Site::Step(at) if at.list != List::Steps);
-        let outer = stage
-            .map(|index| &self.plan.stages[index].strategies)
-            .into_iter()
-            .chain([&self.plan.strategies])
-            .filter(|_| inherits);
-        of_step
-            .iter()
-            .chain(outer)
-            .enumerate()
-            .find_map(|(level, strategies)| Some((matching(strategies, reason)?, level == 0 && !of_step.is_empty())))
+        let of_stage = stage.map(|index| &self.plan.stages[index].strategies);
+        let outer = of_stage.into_iter().chain([&self.plan.strategies]).filter(|_| inherits);
+        let mut levels = of_step.iter().chain(outer).enumerate();
+        levels.find_map(|(level, strategies)| Some((matching(strategies, reason)?, level == 0 && !of_step.is_empty())))
     }
 
     /// For a failure that is no step's, such as a gate's or a timeout. Nothing can go on past it.
     pub(super) fn final_action(&self, site: Site, reason: Reason) -> FailureAction {
         let Some((strategy, _)) = self.strategy(site, reason) else { return StageRollback };
-        [Some(strategy.action), strategy.then]
-            .into_iter()
-            .flatten()
-            .find(|action| is_final(*action))
-            .unwrap_or_default()
+        let mut actions = [strategy.action].into_iter().chain(strategy.then);
+        actions.find(|action| is_final(*action)).unwrap_or_default()
     }
 
     pub(super) fn asks_a_person(&self, site: Site, reason: Reason) -> bool {
@@ -146,12 +137,8 @@ impl<'a> Turn<'a> {
         step.ignored = action == Ignore;
         let cause = Cause::in_step(reason, &step.name, &step.message);
         if at.list == List::Steps && !matches!(action, Ignore | MarkAsSuccess) {
-            self.halt_stage(
-                at.stage,
-                cause,
-                if is_final(action) { action } else { StageRollback },
-                reason == Reason::Superseded,
-            );
+            let action = if is_final(action) { action } else { StageRollback };
+            self.halt_stage(at.stage, cause, action, reason == Reason::Superseded);
         }
     }
 
@@ -174,12 +161,8 @@ impl<'a> Turn<'a> {
 
     /// What the run's halt means for a stage, if it reaches it.
     pub(super) fn halt_from_run(&self, index: usize) -> Option<Halt> {
-        let halt = self
-            .decision
-            .status
-            .halt
-            .as_ref()
-            .filter(|halt| halt.total || !outlasts_failure(&self.plan.stages[index].order))?;
+        let halt = self.decision.status.halt.as_ref();
+        let halt = halt.filter(|halt| halt.total || !outlasts_failure(&self.plan.stages[index].order))?;
         let action = if halt.action == PipelineRollback { StageRollback } else { halt.action };
         Some(match halt.reason {
             Reason::Deleted | Reason::Cancelled | Reason::PlanLost => Halt { action, ..halt.clone() },

@@ -117,11 +117,11 @@ impl<'a> Turn<'a> {
     }
 
     pub(super) fn lock(&mut self, index: usize) -> Obstacle {
-        let release = self.plan.release(&self.plan.stages[index]).filter(|_| !self.stage(index).holds_lock)?;
+        let key = self.plan.target_key(&self.plan.stages[index]).filter(|_| !self.stage(index).holds_lock)?;
         let mut stages = self.plan.stages.iter().zip(&self.decision.status.stages);
         let sibling =
-            stages.find(|(plan, status)| status.holds_lock && self.plan.release(plan).as_ref() == Some(&release));
-        let holder = match (sibling, self.facts.locks.get(&release)) {
+            stages.find(|(plan, status)| status.holds_lock && self.plan.target_key(plan).as_ref() == Some(&key));
+        let holder = match (sibling, self.facts.locks.get(&key)) {
             (Some((sibling, _)), _) => format!("stage {}", sibling.name),
             (None, Some(Lock::Behind(run))) => format!("run {run}"),
             (None, None) => "other runs".to_owned(),
@@ -130,8 +130,8 @@ impl<'a> Turn<'a> {
                 return None;
             }
         };
-        let message = format!("waiting for {holder} to finish with {} in {}", release.service, release.environment);
-        self.decision.locks.insert(release);
+        let message = format!("waiting for {holder} to finish with {} in {}", key.service, key.environment);
+        self.decision.locks.insert(key);
         Some(Cause::new(Reason::WaitingForLock, message))
     }
 }

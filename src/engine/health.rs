@@ -83,7 +83,7 @@ impl Turn<'_> {
         }
     }
 
-    fn fail_stage(&mut self, index: usize, cause: Cause) {
+    pub(super) fn fail_stage(&mut self, index: usize, cause: Cause) {
         let action = self.final_action(Site::Stage(index), cause.reason);
         self.halt_stage(index, cause, action, true);
     }
@@ -122,11 +122,8 @@ impl Turn<'_> {
                 Clearance::Given => return true,
                 Clearance::Denied(cause) => self.fail_stage(index, cause),
                 Clearance::Awaited(message) => {
-                    self.show_stage(
-                        index,
-                        Phase::Running,
-                        message.map(|text| Cause::new(Reason::WaitingForHealth, text)),
-                    );
+                    let cause = message.map(|text| Cause::new(Reason::WaitingForHealth, text));
+                    self.show_stage(index, Phase::Running, cause);
                     return false;
                 }
             }

@@ -21,7 +21,7 @@ fn to_undo(plan: &Plan, status: &RunStatus, target: Option<&str>) -> Vec<usize> 
     chosen.map(|(index, _)| index).collect()
 }
 
-/// Whether the action makes a new run. `plan` is the finished run's, or what can be salvaged of it.
+/// Whether the action makes a new run. `plan` is the finished run's, or what can be recovered of it.
 pub fn judge_finished(
     plan: &Plan,
     status: &RunStatus,
@@ -68,7 +68,7 @@ pub fn judge_finished(
             (!to_undo(plan, status, None).is_empty()).then_some("Rollback"),
             Some("Comment"),
         ];
-        format!("{why}; what would fit now: {}", api::list(&Vec::from_iter(fitting.into_iter().flatten())))
+        format!("{why}; what would fit now: {}", api::list(fitting.into_iter().flatten()))
     })
 }
 
@@ -116,16 +116,14 @@ pub fn replaced_by_retry<'a>(
     stages: &[StageStatus],
     live: impl Fn(&str) -> &'a [Deployed],
 ) -> Option<String> {
-    let deploys = |plan: &StagePlan| plan.steps.iter().any(|step| step.kind.deploys_release());
+    let deploys = |plan: &StagePlan| plan.steps.iter().any(|step| step.kind.deploys_manifests());
     let again = plan.stages.iter().zip(stages).zip(&status.stages);
     again.filter(|((plan, stage), _)| stage.phase == Phase::Pending && deploys(plan)).find_map(|(_, before)| {
         let since = before.start_time.or(status.start_time).unwrap_or_default();
         let is_here =
             |entry: &&Deployed| entry.service == before.service && entry.infrastructure == before.infrastructure;
-        let newer = live(&before.environment)
-            .iter()
-            .find(is_here)
-            .filter(|entry| entry.run != plan.run.name && entry.time > since)?;
+        let newer = live(&before.environment).iter().find(is_here);
+        let newer = newer.filter(|entry| entry.run != plan.run.name && entry.time > since)?;
         let Deployed { revision, service, run, .. } = newer;
         Some(format!(
             "the retry would replace revision {revision} of {service} in {}, which the later run {run} has deployed",

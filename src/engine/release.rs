@@ -47,11 +47,8 @@ impl RunSummary {
             };
             let time = stage.completion_time.or(stage.start_time).unwrap_or(run.created);
             let arrival = Arrival { name: stage.environment.clone(), phase, run: run.name.clone(), time };
-            Some(Visit {
-                slot: [&stage.environment, &stage.service, &stage.infrastructure].map(String::clone),
-                arrival,
-                has_touched,
-            })
+            let slot = [&stage.environment, &stage.service, &stage.infrastructure].map(String::clone);
+            Some(Visit { slot, arrival, has_touched })
         });
         let (phase, reason) = match status.phase {
             Phase::Succeeded if run.undoes.is_some() => (Phase::RolledBack, Some(Reason::RollbackRequested)),

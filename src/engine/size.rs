@@ -22,11 +22,8 @@ pub fn fit(status: &mut RunStatus) {
     status.halt.iter_mut().for_each(|halt| cut(&mut halt.message, MAX_MESSAGE));
     for (level, cut) in cuts.iter().enumerate() {
         // The run's own message comes from its first failure, so that keeps its words.
-        let spared = status
-            .stages
-            .iter()
-            .position(|stage| stage.halt.is_some() || stage.phase.is_failure())
-            .filter(|_| level > 0);
+        let first_failed = status.stages.iter().position(|stage| stage.halt.is_some() || stage.phase.is_failure());
+        let spared = first_failed.filter(|_| level > 0);
         let words = |stage: &StageStatus| (stage.message.clone(), stage.step.clone(), stage.halt.clone());
         let kept = spared.map(|index| (index, words(&status.stages[index])));
         status.stages.iter_mut().for_each(cut);

@@ -29,7 +29,7 @@ impl Turn<'_> {
             }
         }
         if self.stage(index).holds_lock {
-            self.decision.locks.extend(self.plan.release(&self.plan.stages[index]));
+            self.decision.locks.extend(self.plan.target_key(&self.plan.stages[index]));
         }
     }
 
@@ -129,8 +129,7 @@ impl Turn<'_> {
     }
 
     pub(super) fn fail_unstarted_stage(&mut self, index: usize, cause: Cause) {
-        let action = self.final_action(Site::Stage(index), cause.reason);
-        self.halt_stage(index, cause.clone(), action, true);
+        self.fail_stage(index, cause.clone());
         self.finish_stage(index, ending(cause.reason), Some(cause));
     }
 
@@ -142,22 +141,14 @@ impl Turn<'_> {
             let deadline = self.stage(index).deadline;
             if self.is_due(deadline) {
                 self.stage(index).deadline = None;
-                let action = self.final_action(Site::Stage(index), Reason::Timeout);
-                self.halt_stage(
-                    index,
-                    Cause::new(Reason::Timeout, "the stage timed out; raise its timeout if it needs longer"),
-                    action,
-                    true,
-                );
+                let cause = Cause::new(Reason::Timeout, "the stage timed out; raise its timeout if it needs longer");
+                self.fail_stage(index, cause);
             }
             if self.stage(index).before_gates && self.has_previewed(index) {
                 match self.pass_gates_late(index) {
                     Ok(None) => {}
                     Ok(Some(cause)) => return self.show_stage(index, Phase::Waiting, Some(cause)),
-                    Err(cause) => {
-                        let action = self.final_action(Site::Stage(index), cause.reason);
-                        self.halt_stage(index, cause, action, true);
-                    }
+                    Err(cause) => self.fail_stage(index, cause),
                 }
             }
         }

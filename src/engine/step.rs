@@ -103,11 +103,15 @@ impl Turn<'_> {
                 }
             },
         };
+        self.show_step(at, Phase::Waiting, cause);
+        Ok(())
+    }
+
+    pub(super) fn show_step(&mut self, at: Attempt, phase: Phase, cause: Cause) {
         let step = self.step(at);
-        step.phase = Phase::Waiting;
+        step.phase = phase;
         step.reason = Some(cause.reason);
         step.message = cause.message;
-        Ok(())
     }
 
     /// What it waited for has come, but now another step is in its way.
@@ -122,10 +126,8 @@ impl Turn<'_> {
 
     /// Two steps that change one deployment target at once would undo each other's work.
     fn is_target_busy(&self, at: Attempt) -> bool {
-        let mut steps = self.plan.stages[at.stage]
-            .list(at.list)
-            .iter()
-            .zip(steps_of(&self.decision.status.stages[at.stage], at.list));
+        let statuses = steps_of(&self.decision.status.stages[at.stage], at.list);
+        let mut steps = self.plan.stages[at.stage].list(at.list).iter().zip(statuses);
         self.planned(at).kind.needs_target()
             && steps.any(|(plan, step)| plan.kind.needs_target() && is_in_attempt(step))
     }
@@ -172,12 +174,10 @@ impl Turn<'_> {
     }
 
     pub(super) fn end_step(&mut self, at: Attempt, phase: Phase, cause: Option<Cause>) {
-        let now = self.now;
-        let step = self.step(at);
         if let Some(cause) = cause {
-            step.reason = Some(cause.reason);
-            step.message = cause.message;
+            self.show_step(at, phase, cause);
         }
+        let (now, step) = (self.now, self.step(at));
         step.phase = phase;
         step.completion_time = Some(now);
         step.deadline = None;

@@ -71,10 +71,8 @@ fn under_way(status: &RunStatus) -> Summary<'_> {
         _ => stage.summary(),
     };
     let waiting_step = || {
-        status
-            .stages
-            .iter()
-            .find_map(|stage| Some((stage, stage.steps.iter().find(|step| step.phase == Phase::Waiting)?)))
+        let mut stages = status.stages.iter();
+        stages.find_map(|stage| Some((stage, stage.steps.iter().find(|step| step.phase == Phase::Waiting)?)))
     };
     if stage.phase == Phase::Running {
         let of_step = || {
@@ -102,11 +100,8 @@ fn end<'a>(plan: &Plan, status: &'a RunStatus) -> Summary<'a> {
     };
     let is_consequence =
         |stage: &StageStatus| matches!(stage.reason, Some(Reason::Interrupted | Reason::RollbackRequested));
-    let first = status
-        .stages
-        .iter()
-        .filter(|stage| stage.phase.is_failure())
-        .min_by_key(|stage| (is_consequence(stage), stage.completion_time));
+    let failed = status.stages.iter().filter(|stage| stage.phase.is_failure());
+    let first = failed.min_by_key(|stage| (is_consequence(stage), stage.completion_time));
     let was_cut_short =
         first.is_some() || status.stages.iter().any(|stage| stage.reason == Some(Reason::EarlierFailure));
     let halt = status.halt.as_ref().filter(|_| was_cut_short);

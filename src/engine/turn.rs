@@ -90,20 +90,16 @@ impl<'a> Turn<'a> {
         if self.is_due(deadline) {
             let action = self.final_action(Site::Run, Reason::Timeout);
             self.status().deadline = None;
-            self.halt_run(
-                Cause::new(Reason::Timeout, "the run timed out; raise the Pipeline's timeout if it needs longer"),
-                action,
-                true,
-            );
+            let cause =
+                Cause::new(Reason::Timeout, "the run timed out; raise the Pipeline's timeout if it needs longer");
+            self.halt_run(cause, action, true);
         }
         let mut graph = Graph::new();
         for group in graph::groups(&self.plan.stages, |stage| &stage.order) {
             let standing = graph.standing(&self.plan.stages[group.start].order);
             group.clone().for_each(|index| self.advance_stage(index, standing, group.clone()));
-            graph.push(
-                standing,
-                self.status().stages[group].iter().map(|stage| Outcome::of(stage.phase, stage.reason, false)),
-            );
+            let instances = self.status().stages[group].iter();
+            graph.push(standing, instances.map(|stage| Outcome::of(stage.phase, stage.reason, false)));
         }
     }
 
@@ -123,12 +119,8 @@ impl<'a> Turn<'a> {
         &self.plan.stages[at.stage].list(at.list)[at.step]
     }
 
-    /// `read` gets the site's place, for its messages.
-    pub fn evaluate<T>(
-        &self,
-        site: Site,
-        read: impl FnOnce(&Evaluator, &str) -> Result<T, expr::Error>,
-    ) -> Result<T, Cause> {
+    /// `read` gets the site's field path, for its messages.
+    pub fn evaluate<T>(&self, site: Site, read: impl FnOnce(&Evaluator, &str) -> expr::Result<T>) -> Result<T, Cause> {
         let scope = |stage| RunScope::running(self.plan, &self.decision.status, stage);
         let (scope, field_path) = match site {
             Site::Run => (scope(None), "pipeline".to_owned()),

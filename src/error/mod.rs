@@ -5,6 +5,8 @@ mod api_server;
 use crate::api::{FailureAction, Halt, Problem, Reason};
 pub use api_server::{ApiError, ApiResult};
 
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Cause {
     pub reason: Reason,
@@ -62,6 +64,11 @@ impl Failure {
         Self { cause: Cause::new(reason, message), transient: false, source: None }
     }
 
+    /// Of something that a user has written.
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(Reason::InvalidDefinition, message)
+    }
+
     pub fn transient(self) -> Self {
         Self { transient: true, ..self }
     }
@@ -117,3 +124,14 @@ impl From<ApiError> for Failure {
         Self { transient: error.is_transient(), ..failure }.caused_by(Source::Api(error))
     }
 }
+
+/// Returns an error, as anyhow's macro does: a [`Failure`] for a reason, or a [`Problem`] with a field.
+macro_rules! bail {
+    (Reason::$reason:ident, $($message:tt)+) => {
+        return Err($crate::error::Failure::new($crate::api::Reason::$reason, format!($($message)+)).into())
+    };
+    ($field_path:expr, $($message:tt)+) => {
+        return Err($crate::api::Problem::new($field_path, format!($($message)+)).into())
+    };
+}
+pub(crate) use bail;

@@ -11,16 +11,16 @@ use super::ast::{Accessor, Expr, Operator, Part};
 use super::methods::{self, MAX_TEXT};
 use super::operators::{self, as_bool, as_text};
 use super::secrets::Derived;
-use super::{Error, SecretData, Secrets, input, parse};
+use super::{Error, Result, SecretData, Secrets, input, parse};
 use crate::api::suggest;
 
-type Compute<'a> = Box<dyn FnOnce(&Evaluator) -> Result<Value, Error> + 'a>;
+type Compute<'a> = Box<dyn FnOnce(&Evaluator) -> Result<Value> + 'a>;
 
 pub enum Entry<'a> {
     Value(Value),
     /// A value from outside the definitions: an input, or a step's output.
     Data(Value),
-    /// A field that may hold expressions itself, with its place.
+    /// A field that may hold expressions itself, with its field path.
     Field(String, Value),
     /// A value that the scope works out.
     Computed(Compute<'a>),
@@ -37,7 +37,7 @@ pub enum Entry<'a> {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Piece {
     Text(String),
-    Value(Result<Value, Error>),
+    Value(Result<Value>),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -55,7 +55,7 @@ pub trait Scope {
     fn get(&self, path: &[&str]) -> Option<Entry<'_>>;
     /// The Environment that Secrets are read for.
     fn environment(&self) -> Option<&str>;
-    fn config_file(&self, name: &str, evaluator: &Evaluator) -> Result<Vec<u8>, Error>;
+    fn config_file(&self, name: &str, evaluator: &Evaluator) -> Result<Vec<u8>>;
 }
 
 /// How many fields may refer to one another in a row.
@@ -63,16 +63,12 @@ const MAX_REFERENCES: usize = 16;
 /// Bounds the work of one evaluator, in bytes of text built, with a flat charge for each operation.
 const FUEL: usize = 128 << 20;
 
+#[derive(derive_more::From)]
 enum Fault {
     /// A name that `??` and `isEmpty` may stand in for.
     Absent(String),
+    #[from]
     Error(Error),
-}
-
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        Self::Error(error)
-    }
 }
 
 impl From<String> for Fault {
@@ -122,7 +118,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// A field's value. One whole expression keeps its type.
-    pub fn value(&self, field_path: &str, text: &str) -> Result<Value, Error> {
+    pub fn value(&self, field_path: &str, text: &str) -> Result<Value> {
         if !parse::has_expression(text) {
             return Ok(text.into());
         }
@@ -135,28 +131,24 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    pub fn text(&self, field_path: &str, text: &str) -> Result<String, Error> {
+    pub fn text(&self, field_path: &str, text: &str) -> Result<String> {
         self.value(field_path, text).map(|value| as_text(&value))
     }
 
     /// Each field of the map at `field_path`, as text.
-    pub fn texts(
-        &self,
-        field_path: &str,
-        fields: &BTreeMap<String, String>,
-    ) -> Result<BTreeMap<String, String>, Error> {
+    pub fn texts(&self, field_path: &str, fields: &BTreeMap<String, String>) -> Result<BTreeMap<String, String>> {
         let entry =
             |(name, text): (&String, &String)| Ok((name.clone(), self.text(&format!("{field_path}.{name}"), text)?));
         all(fields.iter().map(entry)).map(BTreeMap::from_iter)
     }
 
-    pub fn condition(&self, field_path: &str, text: &str) -> Result<bool, Error> {
+    pub fn condition(&self, field_path: &str, text: &str) -> Result<bool> {
         let value = self.enter(field_path, || Ok(self.truth(&parse::condition(text)?)?.map(Value::from)))?;
         Ok(value == true)
     }
 
     /// A field's text in parts, for a caller that must escape what enters it.
-    pub fn segments(&self, field_path: &str, text: &str) -> Result<Vec<Segment>, Error> {
+    pub fn segments(&self, field_path: &str, text: &str) -> Result<Vec<Segment>> {
         let segment = |part| {
             let reads = self.work.data_reads.get();
             match part {
@@ -172,7 +164,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Evaluates every key and text in a free-form value.
-    pub fn tree(&self, field_path: &str, tree: &Value) -> Result<Value, Error> {
+    pub fn tree(&self, field_path: &str, tree: &Value) -> Result<Value> {
         match tree {
             Value::String(text) => self.value(field_path, text),
             Value::Array(items) => {
@@ -188,7 +180,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// A file's text, with the outcome of each expression in its place.
+    /// A file's text, with the outcome of each expression in its field path.
     pub fn pieces(&self, text: &str) -> Vec<Piece> {
         let piece = |part| match part {
             Ok(Part::Text(text)) => Piece::Text(text),
@@ -203,18 +195,18 @@ impl<'a> Evaluator<'a> {
         &self,
         name: &str,
         make: impl FnOnce(&SecretData) -> Result<Derived, String>,
-    ) -> Result<String, Error> {
+    ) -> Result<String> {
         self.secrets()?.derive(name, self.environment, make)
     }
 
-    fn secrets(&self) -> Result<&Secrets, Error> {
+    fn secrets(&self) -> Result<&Secrets> {
         self.work.secret_reads.update(|reads| reads + 1);
         self.secrets.ok_or_else(|| {
             Error::unplaced("a secret cannot be used here, because this value shows in status; use it in values")
         })
     }
 
-    fn enter(&self, field_path: &str, evaluate: impl FnOnce() -> Outcome) -> Result<Value, Error> {
+    fn enter(&self, field_path: &str, evaluate: impl FnOnce() -> Outcome) -> Result<Value> {
         let mut open = self.work.open_fields.borrow_mut();
         if open.iter().any(|field| field == field_path) {
             return Err(
@@ -425,11 +417,11 @@ fn member(value: &Value, key: &str) -> Result<Value, Fault> {
     })
 }
 
-fn settle(outcome: Outcome) -> Result<Value, Error> {
+fn settle(outcome: Outcome) -> Result<Value> {
     outcome?.ok_or(Error::Later)
 }
 
-fn defer(result: Result<Value, Error>) -> Outcome {
+fn defer(result: Result<Value>) -> Outcome {
     match result {
         Err(Error::Later) => Ok(None),
         other => Ok(Some(other?)),
@@ -437,7 +429,7 @@ fn defer(result: Result<Value, Error>) -> Outcome {
 }
 
 /// Collects results, going on past values that come later so that they hide no mistake.
-pub fn all<T>(results: impl IntoIterator<Item = Result<T, Error>>) -> Result<Vec<T>, Error> {
+pub fn all<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
     let mut later = false;
     let mut values = Vec::new();
     for result in results {

@@ -11,14 +11,12 @@ pub const MISPLACED: &str =
     "<+input> must be the whole value of a resource's field; declare a variable with it, and use that variable here";
 const DECLARATION: &str = "<+input>";
 
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "crate::api::is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Rule {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub default: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub allowed_values: Option<Vec<String>>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub regex: Option<String>,
     /// It fills a list, so it may hold several values between commas.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

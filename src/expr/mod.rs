@@ -21,9 +21,12 @@ pub use redact::Redactor;
 pub use scope::Overlay;
 pub use secrets::{SecretData, Secrets, StoredSecret};
 
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// Why an expression has no value.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, derive_more::From)]
 pub enum Error {
+    #[from]
     Invalid(Problem),
     /// It needs the result of a step that has not run yet.
     Later,
@@ -31,19 +34,13 @@ pub enum Error {
     NeedsSecret(String),
 }
 
-impl From<Problem> for Error {
-    fn from(problem: Problem) -> Self {
-        Self::Invalid(problem)
-    }
-}
-
 impl Error {
-    /// An error whose place the caller knows better; see [`Error::at`].
+    /// An error whose field path the caller knows better; see [`Error::at`].
     pub fn unplaced(message: impl Into<String>) -> Self {
         Problem::new("", message).into()
     }
 
-    /// Gives the error a place, unless it arose in another field that this one refers to.
+    /// Gives the error a field path, unless it arose in another field that this one refers to.
     pub fn at(self, field_path: &str) -> Self {
         match self {
             Self::Invalid(problem) if problem.field.is_empty() => {

@@ -74,7 +74,7 @@ fn whole_forms(value: &str) -> Vec<String> {
     let mut forms = vec![
         json[1..json.len() - 1].to_owned(),
         BASE64_STANDARD.encode(value),
-        crate::api::names::hex(value),
+        hex::encode(value),
         in_url.replace("%20", "+"),
         in_url,
     ];

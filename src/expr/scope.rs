@@ -1,7 +1,7 @@
 //! What an evaluator reads from, and the forms of what it gives back.
 
 use super::eval::{Entry, Scope};
-use super::{Error, Evaluator};
+use super::{Evaluator, Result};
 
 /// A scope that adds names to another, and leaves the rest to it.
 pub trait Overlay {
@@ -19,7 +19,7 @@ impl<T: Overlay> Scope for T {
         self.base().environment()
     }
 
-    fn config_file(&self, name: &str, evaluator: &Evaluator) -> Result<Vec<u8>, Error> {
+    fn config_file(&self, name: &str, evaluator: &Evaluator) -> Result<Vec<u8>> {
         self.base().config_file(name, evaluator)
     }
 }

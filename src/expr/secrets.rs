@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Error, Redactor};
+use super::{Error, Redactor, Result};
 use crate::api::{labels, names, suggest};
 
 /// What stands in for a value that may not be read yet. It is valid base64, so it fits a Secret's `data` too.
@@ -49,7 +49,7 @@ pub struct Secrets {
     redactor: Redactor,
     deferred: bool,
     /// What a Secret that is narrowed to Environments gives in place of its value.
-    withheld: Option<Result<String, Error>>,
+    withheld: Option<Result<String>>,
 }
 
 impl Secrets {
@@ -85,17 +85,14 @@ impl Secrets {
         &self.redactor
     }
 
-    pub(super) fn read(&self, reference: &str, environment: Option<&str>) -> Result<String, Error> {
+    pub(super) fn read(&self, reference: &str, environment: Option<&str>) -> Result<String> {
         let Some((name, key)) = reference.split_once('/').filter(|(name, _)| names::is_object_name(name)) else {
-            return Err(Error::unplaced(format!(
-                "\"{reference}\" does not name a key of a Secret; write \"secret/key\""
-            )));
+            let remedy = "write \"secret/key\"";
+            return Err(Error::unplaced(format!("\"{reference}\" does not name a key of a Secret; {remedy}")));
         };
         self.derive(name, environment, |data| {
-            let bytes = data
-                .0
-                .get(key)
-                .ok_or_else(|| format!("Secret {name} has no key {key}; {}", suggest(key, data.keys())))?;
+            let missing = || format!("Secret {name} has no key {key}; {}", suggest(key, data.keys()));
+            let bytes = data.0.get(key).ok_or_else(missing)?;
             String::from_utf8(bytes.clone())
                 .map(|text| (text, Vec::new()))
                 .map_err(|_| format!("the key {key} of Secret {name} is not text; store it base64-encoded"))
@@ -107,7 +104,7 @@ impl Secrets {
         name: &str,
         environment: Option<&str>,
         make: impl FnOnce(&SecretData) -> Result<Derived, String>,
-    ) -> Result<String, Error> {
+    ) -> Result<String> {
         let refuse = |message: String| Err(Error::unplaced(message));
         if self.deferred {
             return self.withheld.clone().unwrap_or(Err(Error::Later));
@@ -115,12 +112,9 @@ impl Secrets {
         let fetched = self.fetched.get(name).ok_or_else(|| Error::NeedsSecret(name.to_owned()))?;
         // One message for both cases, so that it does not tell which Secrets exist.
         let Some(secret) = fetched.as_ref().filter(|secret| secret.readable) else {
-            return refuse(format!(
-                "Secret {name} does not exist or is not offered to pipelines; create it, then run: \
-                 kubectl -n {} label secret {name} {}=true",
-                self.project,
-                labels::READABLE
-            ));
+            let command = format!("kubectl -n {} label secret {name} {}=true", self.project, labels::READABLE);
+            let why = format!("Secret {name} does not exist or is not offered to pipelines");
+            return refuse(format!("{why}; create it, then run: {command}"));
         };
         if let Some(allowed) = &secret.environments
             && !allowed.split(',').any(|allowed| Some(allowed.trim()) == environment)

@@ -58,10 +58,8 @@ pub fn image(owner: &mut Owner, id: &str, kind: &str, spec: &Field) -> Option<Va
                 reference
                     .note("unless the image is on Docker Hub, import the connector too, or add the host to imagePath");
             }
-            (
-                host.filter(|host| !host.ends_with("docker.io") && !host.ends_with("docker.com")).map(str::to_owned),
-                &["imagePath"],
-            )
+            let is_own = |host: &&str| !host.ends_with("docker.io") && !host.ends_with("docker.com");
+            (host.filter(is_own).map(str::to_owned), &["imagePath"])
         }
         "Ecr" => {
             spec.get("imagePath").note("the AWS account is not in the file; replace ACCOUNT in imagePath");

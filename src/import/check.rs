@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::names;
 use super::project::Project;
 use super::values::{INPUT, merged};
-use crate::api::ProblemKind;
+use crate::api::{ProblemKind, items};
 use crate::plan::{self, Definitions, Error, Kind, Reference, Request, RunInfo};
 
 /// `kubectl apply` keeps a copy of the object in an annotation, and those may take this much.
@@ -78,8 +78,8 @@ fn spec(project: &Project, Reference { kind, name }: &Reference, checked: &str, 
             json!({"manifests": {"inline": {}}, "artifacts": artifacts, "variables": variables})
         }),
         Kind::Environment => own("Environment").unwrap_or_else(|| {
-            let places = infrastructures(if name == CHOSEN { "" } else { fetched });
-            json!({"infrastructures": places, "variables": read("env.variables.", INPUT.into())})
+            let infrastructures = infrastructures(if name == CHOSEN { "" } else { fetched });
+            json!({"infrastructures": infrastructures, "variables": read("env.variables.", INPUT.into())})
         }),
         Kind::Connector => json!({"type": "Prometheus", "url": "https://metrics.invalid"}),
         Kind::ServiceAccount => json!({}),
@@ -104,8 +104,9 @@ fn infrastructures(fetched: &str) -> Value {
     let listed = listed.flat_map(|list| list.split(',')).map(|name| name.trim_matches('"'));
     let mut all = BTreeSet::from_iter(listed.filter(|name| names::part(name) == *name));
     all.extend(all.is_empty().then_some("main"));
-    let field_path = |name| json!({"name": name, "namespace": names::object(name), "serviceAccountName": "deployer"});
-    all.into_iter().map(field_path).collect()
+    let infrastructure =
+        |name| json!({"name": name, "namespace": names::object(name), "serviceAccountName": "deployer"});
+    all.into_iter().map(infrastructure).collect()
 }
 
 /// Planning does not look into a stage whose services or environments are still open.
@@ -129,7 +130,7 @@ fn names_after<'a>(text: &'a str, root: &'a str) -> impl Iterator<Item = String>
 fn is_whole(project: &Project, value: &Value) -> bool {
     let stage = project.expanded("stage", value);
     let has = |key: &str, kind| {
-        let mut names = stage[key].as_array().into_iter().flatten().filter_map(|entry| entry["name"].as_str());
+        let mut names = items(&stage[key]).iter().filter_map(|entry| entry["name"].as_str());
         names.all(|name| !project.spec(kind, name).is_null())
     };
     let is_inside = |inner: &Value| inner.is_string() || is_whole(project, inner);

@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::fmt;
 
 use serde_json::Value;
 
@@ -23,17 +22,12 @@ pub const COSMETIC: [&str; 10] = [
     "includePipelineExecutionHistory",
 ];
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
+#[display("{file}:{line}: {message}")]
 pub struct Note {
     pub file: String,
     pub line: usize,
     pub message: String,
-}
-
-impl fmt::Display for Note {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}:{}: {}", self.file, self.line, self.message)
-    }
 }
 
 pub struct Document {
@@ -66,7 +60,7 @@ impl Document {
 
     /// Its notes, with one for each field that nothing has read.
     pub fn finish(&self) -> Vec<Note> {
-        self.root().report_unread();
+        self.root().unread().iter().for_each(|field| field.note(advice(field.key())));
         self.notes.take()
     }
 }
@@ -222,10 +216,6 @@ impl<'a> Field<'a> {
             _ => self.children().iter().flat_map(Self::unread).collect(),
         }
     }
-
-    fn report_unread(&self) {
-        self.unread().iter().for_each(|field| field.note(advice(field.key())));
-    }
 }
 
 fn is_empty(value: &Value) -> bool {
@@ -246,7 +236,7 @@ fn advice(key: &str) -> &'static str {
         "properties" => "Reins builds no code; keep the build in your CI system",
         "autoApproval" | "isAutoRejectEnabled" => "it is not imported; a person must answer, before the timeout",
         "skipResourceVersioning" => "annotate each ConfigMap and Secret with harness.io/skip-versioning instead",
-        "allowSimultaneousDeployments" => "stages on one release always take turns; check that this will do",
+        "allowSimultaneousDeployments" => "stages on one deployment target always take turns; check that this will do",
         "trafficRouting" => "it is not imported; set traffic on the Service, and add trafficShift steps",
         "provisioner" => "Reins provisions nothing; create the infrastructure before the run",
         "filters" => "Reins has no filters; name the environments and infrastructures",

@@ -71,12 +71,12 @@ pub fn overrides<'a>(scope: &mut Scope<'_, 'a>, body: &Field<'a>) {
     }
     body.get("identifier").skip();
     let service = body.get("serviceRef").text().map(|name| names::object(&name));
-    let field_path = body.first(&["infraIdentifier", "infraId"]).text().map(|name| names::part(&name));
+    let infrastructure = body.first(&["infraIdentifier", "infraId"]).text().map(|name| names::part(&name));
     let owner =
-        Vec::from_iter([Some(name.clone()), service.clone(), field_path.clone()].into_iter().flatten()).join("-");
+        Vec::from_iter([Some(name.clone()), service.clone(), infrastructure.clone()].into_iter().flatten()).join("-");
     let spec = if body.get("spec").is_empty() { body.clone() } else { body.get("spec") };
     let Some(entry) = settings(scope, &owner, &spec) else { return };
-    let entry = merged(entry, tidy(json!({"service": service, "infrastructure": field_path})));
+    let entry = merged(entry, tidy(json!({"service": service, "infrastructure": infrastructure})));
     if let Some(all) = list(scope.project, &name, "overrides", body).filter(|all| !all.contains(&entry)) {
         all.push(entry);
     }

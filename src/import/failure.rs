@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::document::Field;
 use super::scope::Scope;
 use super::values::{self, merged, tidy};
-use crate::api::{self, ErrorClass, FailureAction};
+use crate::api::{self, ErrorClass, FailureAction, items};
 
 const DEFAULT: &str = "StageRollback";
 
@@ -39,7 +39,7 @@ fn names(all: &[Value], class: &Value) -> bool {
 /// Adds it for the errors that no earlier one names, if there are any.
 fn push(all: &mut Vec<Value>, mut strategy: Value) -> bool {
     let mut errors = Vec::new();
-    for class in strategy["errors"].as_array().into_iter().flatten() {
+    for class in items(&strategy["errors"]).iter() {
         errors.extend((!names(all, class) && !errors.contains(class)).then(|| class.clone()));
     }
     let is_needed = !errors.is_empty();

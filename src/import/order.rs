@@ -12,6 +12,9 @@ const LIMIT: usize = 100;
 /// The positions of the entries that the next one waits for.
 pub type After = BTreeSet<usize>;
 
+/// Adds an item that waits for these, and returns what the next one waits for.
+type Add<'f, 'a> = dyn FnMut(&mut List, &Field<'a>, &After) -> After + 'f;
+
 #[derive(Default)]
 pub struct List {
     pub entries: Vec<Value>,
@@ -51,21 +54,11 @@ impl List {
     }
 
     /// Walks a list whose items may be `parallel` lists, and has `add` add each other item.
-    pub fn walk<'a>(
-        &mut self,
-        items: &Field<'a>,
-        after: &After,
-        add: &mut dyn FnMut(&mut Self, &Field<'a>, &After) -> After,
-    ) -> After {
+    pub fn walk<'a>(&mut self, items: &Field<'a>, after: &After, add: &mut Add<'_, 'a>) -> After {
         items.items().iter().fold(after.clone(), |after, item| self.add_item(item, &after, add))
     }
 
-    fn add_item<'a>(
-        &mut self,
-        item: &Field<'a>,
-        after: &After,
-        add: &mut dyn FnMut(&mut Self, &Field<'a>, &After) -> After,
-    ) -> After {
+    fn add_item<'a>(&mut self, item: &Field<'a>, after: &After, add: &mut Add<'_, 'a>) -> After {
         match item.get("parallel").items().as_slice() {
             branches @ [_, ..] if item.value["parallel"].is_array() => {
                 branches.iter().flat_map(|branch| self.add_item(branch, after, add)).collect()

@@ -35,17 +35,8 @@ pub struct Scope<'p, 'a> {
 impl<'p, 'a> Scope<'p, 'a> {
     pub fn new(project: &'p mut Project<'a>, body: Field<'a>) -> Self {
         let (stages, fates) = (BTreeMap::new(), BTreeMap::new());
-        Self {
-            project,
-            body,
-            stage: String::new(),
-            step: String::new(),
-            may_deploy: true,
-            groups: Vec::new(),
-            stages,
-            fates,
-            asked: None,
-        }
+        let (stage, step, groups) = Default::default();
+        Self { project, body, stage, step, may_deploy: true, groups, stages, fates, asked: None }
     }
 
     pub fn is_in(&self, kind: &str) -> bool {

@@ -55,13 +55,8 @@ fn execution(scope: &mut Scope, spec: &Field) -> Value {
         back.add(scope, items);
     }
     // Harness's Failure means the stage's, which holds throughout a rollback.
-    for status in back
-        .list
-        .entries
-        .iter_mut()
-        .filter_map(|step| step.pointer_mut("/when/status"))
-        .filter(|status| *status == "Failure")
-    {
+    let statuses = back.list.entries.iter_mut().filter_map(|step| step.pointer_mut("/when/status"));
+    for status in statuses.filter(|status| *status == "Failure") {
         *status = "Always".into();
     }
     json!({"steps": forward.list.entries, "rollbackSteps": back.list.entries})

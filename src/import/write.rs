@@ -15,8 +15,8 @@ fn block(value: &Value) -> String {
     match value {
         Value::Object(entries) if !entries.is_empty() => {
             let mut entries = Vec::from_iter(entries);
-            let field_path = |key: &str, list: &[&str]| list.iter().position(|known| *known == key);
-            entries.sort_by_key(|(key, _)| (field_path(key, &FIRST).unwrap_or(FIRST.len()), field_path(key, &LAST)));
+            let position = |key: &str, list: &[&str]| list.iter().position(|known| *known == key);
+            entries.sort_by_key(|(key, _)| (position(key, &FIRST).unwrap_or(FIRST.len()), position(key, &LAST)));
             entries.into_iter().map(|(key, value)| entry(key, value)).collect()
         }
         _ => to_yaml(value),

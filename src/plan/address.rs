@@ -125,11 +125,8 @@ pub fn check_covered(name: &str, base: &Url, url: &Url) -> Result<(), String> {
     if covers(base, url) {
         return Ok(());
     }
-    Err(format!(
-        "{} is outside Connector {name}, whose credential goes only to {}; use an address below that, or another Connector",
-        shown(url),
-        shown(base)
-    ))
+    let remedy = "use an address below that, or another Connector";
+    Err(format!("{} is outside Connector {name}, whose credential goes only to {}; {remedy}", shown(url), shown(base)))
 }
 
 /// A URL as messages name it: without the query and the user, which often hold credentials.

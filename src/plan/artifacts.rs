@@ -9,7 +9,8 @@ use super::fields::connector_name;
 use super::scope::Published;
 use super::{Deployment, Plan, RunScope};
 use crate::api::{Artifact, Problem, RunStatus};
-use crate::expr::{self, Error, Evaluator, pattern};
+use crate::error::bail;
+use crate::expr::{self, Error, Evaluator, Result, pattern};
 
 const MAX_IMAGE_BYTES: usize = 64 * 1024;
 
@@ -70,13 +71,13 @@ impl Artifact {
 }
 
 impl Deployment<'_> {
-    pub(super) fn artifact_place(&self, name: &str) -> String {
-        format!("{}.artifacts.{name}", self.service_place())
+    pub(super) fn artifact_path(&self, name: &str) -> String {
+        format!("{}.artifacts.{name}", self.service_path())
     }
 
     /// An image as it is written. `<+lastPublished.tag>` is what `evaluator`'s scope says.
-    pub(super) fn image(&self, name: &str, artifact: &Artifact, evaluator: &Evaluator) -> Result<String, Error> {
-        let field_path = self.artifact_place(name);
+    pub(super) fn image(&self, name: &str, artifact: &Artifact, evaluator: &Evaluator) -> Result<String> {
+        let field_path = self.artifact_path(name);
         let filter = artifact.tag_regex.as_ref().map(|text| {
             let field_path = format!("{field_path}.tagRegex");
             tag_filter(&evaluator.text(&field_path, text)?)
@@ -106,7 +107,7 @@ impl Deployment<'_> {
     }
 
     /// The images as they are written, before any question to a registry.
-    pub(super) fn written_images(&self, scope: RunScope) -> Result<Images, Error> {
+    pub(super) fn written_images(&self, scope: RunScope) -> Result<Images> {
         let scope = scope.in_artifact(Published::Later);
         let evaluator = Evaluator::new(&scope, None);
         let image = |(name, artifact): (&String, _)| Ok((name.clone(), self.image(name, artifact, &evaluator)?));
@@ -139,7 +140,7 @@ pub struct Resolver<'a> {
 
 impl Resolver<'_> {
     /// `None` until all that is in `asked` has an answer.
-    pub fn images(&mut self) -> Result<Option<Images>, Error> {
+    pub fn images(&mut self) -> Result<Option<Images>> {
         let mut images = Images::new();
         let Some(deployment) = self.plan.deployment(&self.plan.stages[self.stage]) else { return Ok(Some(images)) };
         let mut artifacts = Vec::from_iter(&deployment.service.artifacts);
@@ -158,11 +159,9 @@ impl Resolver<'_> {
         name: &str,
         artifact: &Artifact,
         so_far: &Images,
-    ) -> Result<Option<String>, Error> {
-        let (scope, field_path) = (
-            RunScope::running(self.plan, self.status, Some(self.stage)).with_images(so_far),
-            deployment.artifact_place(name),
-        );
+    ) -> Result<Option<String>> {
+        let scope = RunScope::running(self.plan, self.status, Some(self.stage)).with_images(so_far);
+        let field_path = deployment.artifact_path(name);
         let written = |published: Published| {
             deployment.image(name, artifact, &Evaluator::new(&scope.in_artifact(published), None))
         };
@@ -208,11 +207,10 @@ impl Resolver<'_> {
     /// The images that bind this artifact: those of the stage's other instances, or with `pinArtifacts` of any stage.
     fn earlier(&self, service: &str, name: &str) -> Vec<String> {
         let own = &self.plan.stages[self.stage].stage;
-        let stages = self
-            .status
-            .stages
-            .iter()
-            .filter(|stage| stage.service == service && (self.plan.pin_artifacts || stage.stage == *own));
+        let is_alike = |stage: &&crate::api::StageStatus| {
+            stage.service == service && (self.plan.pin_artifacts || stage.stage == *own)
+        };
+        let stages = self.status.stages.iter().filter(is_alike);
         stages.filter_map(|stage| stage.artifacts.get(name).cloned()).collect()
     }
 
@@ -245,10 +243,9 @@ impl Plan {
 pub fn check_images<'a>(images: impl IntoIterator<Item = &'a Images>) -> Result<(), Problem> {
     let size = |(name, image): (&String, &String)| name.len() + image.len() + 6;
     if images.into_iter().flatten().map(size).sum::<usize>() > MAX_IMAGE_BYTES {
-        return Err(Problem::new(
-            "stages",
-            "the names of the run's images are past the limit of 64 KiB in all; deploy fewer instances in one run",
-        ));
+        let message =
+            "the names of the run's images are past the limit of 64 KiB in all; deploy fewer instances in one run";
+        bail!("stages", "{message}");
     }
     Ok(())
 }

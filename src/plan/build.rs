@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::input_binder::InputBinder;
 use super::order::Sequence;
 use super::templates::{self, MAX_DEPTH};
-use super::{Definitions, Error, FORMAT, Kind, List, Plan, Reference, RunInfo, RunScope, check, connectors, inputs};
+use super::{
+    Definitions, Error, FORMAT, Kind, List, Plan, Reference, Result, RunInfo, RunScope, check, connectors, inputs,
+};
 use crate::api::{self, ChildRun, EnvironmentSpec, PipelineSpec, Problem, Stage, StepKind};
 use crate::expr::input::Rule;
 use crate::expr::{self, Evaluator};
@@ -30,14 +32,14 @@ impl Request {
     }
 }
 
-pub fn build(request: &Request, definitions: &Definitions) -> Result<Plan, Error> {
+pub fn build(request: &Request, definitions: &Definitions) -> Result<Plan> {
     let mut plan = build_alone("spec.pipelineRef", request, definitions)?;
     check_nested_runs(&mut plan, definitions)?;
     Ok(plan)
 }
 
 /// Plans the Pipeline that the field at `field_path` names, without looking into those that its steps run.
-pub(super) fn build_alone(field_path: &str, request: &Request, definitions: &Definitions) -> Result<Plan, Error> {
+pub(super) fn build_alone(field_path: &str, request: &Request, definitions: &Definitions) -> Result<Plan> {
     let (mut plan, given) = expand(field_path, request, definitions)?;
     given.finish()?;
     check::freeze_config_maps(&mut plan, definitions)?;
@@ -48,22 +50,18 @@ pub(super) fn build_alone(field_path: &str, request: &Request, definitions: &Def
 }
 
 /// The inputs that a run can give, by their full names. If the request gives some, they are checked.
-pub fn declared_inputs(request: &Request, definitions: &Definitions) -> Result<BTreeMap<String, Rule>, Error> {
+pub fn declared_inputs(request: &Request, definitions: &Definitions) -> Result<BTreeMap<String, Rule>> {
     let (_, mut given) = expand("spec.pipelineRef", request, definitions)?;
     let rules = std::mem::take(&mut given.rules);
     Ok(given.finish().map(|()| rules)?)
 }
 
-fn expand(field_path: &str, request: &Request, definitions: &Definitions) -> Result<(Plan, InputBinder), Error> {
+fn expand(field_path: &str, request: &Request, definitions: &Definitions) -> Result<(Plan, InputBinder)> {
     let (mut pipeline, template) =
         templates::pipeline(definitions, definitions.spec(field_path, Kind::Pipeline, &request.run.pipeline)?, 0)?;
     let expand = |stage| templates::stage(definitions, stage, u32::from(template.is_some()));
-    let (stages, labels): (Vec<Stage>, Vec<_>) = std::mem::take(&mut pipeline.stages)
-        .into_iter()
-        .map(expand)
-        .collect::<Result<Vec<_>, _>>()?
-        .into_iter()
-        .unzip();
+    let expanded = std::mem::take(&mut pipeline.stages).into_iter().map(expand);
+    let (stages, labels): (Vec<Stage>, Vec<_>) = expanded.collect::<Result<_, _>>()?;
     let names = check_names(&stages)?;
     check_selection(&pipeline, &names, &request.stages)?;
     let is_selected = |stage: &&Stage| request.stages.is_empty() || request.stages.contains(&stage.name);
@@ -91,15 +89,8 @@ fn expand(field_path: &str, request: &Request, definitions: &Definitions) -> Res
         inputs: given.fill(None, declared),
         ..Plan::default()
     };
-    let mut builder = Builder {
-        definitions,
-        stages: &stages,
-        selected: &request.stages,
-        given,
-        plan,
-        sequence: Sequence::from_group(0),
-        taken: names,
-    };
+    let (selected, sequence) = (&request.stages, Sequence::from_group(0));
+    let mut builder = Builder { definitions, stages: &stages, selected, given, plan, sequence, taken: names };
     for (position, label) in labels.into_iter().enumerate() {
         builder.add_stage(position, label)?;
     }
@@ -156,7 +147,7 @@ struct Checker<'a> {
     known: BTreeMap<(String, Inputs, u32, bool), bool>,
 }
 
-pub(super) fn check_nested_runs(plan: &mut Plan, definitions: &Definitions) -> Result<(), Error> {
+pub(super) fn check_nested_runs(plan: &mut Plan, definitions: &Definitions) -> Result<()> {
     if plan.run.depth > MAX_DEPTH {
         return Err(too_deep("spec.parent", &plan.run.pipeline));
     }
@@ -164,11 +155,8 @@ pub(super) fn check_nested_runs(plan: &mut Plan, definitions: &Definitions) -> R
 }
 
 fn too_deep(field_path: &str, name: &str) -> Error {
-    Problem::new(
-        field_path,
-        format!("pipelines nest past the limit of {MAX_DEPTH} deep at {name}; flatten them, and let none run itself"),
-    )
-    .into()
+    let remedy = "flatten them, and let none run itself";
+    Problem::new(field_path, format!("pipelines nest past the limit of {MAX_DEPTH} deep at {name}; {remedy}")).into()
 }
 
 /// The name and inputs that a step gives its nested run.
@@ -177,14 +165,12 @@ pub fn child_request(
     field_path: &str,
     child: &ChildRun,
 ) -> Result<(String, BTreeMap<String, String>), expr::Error> {
-    Ok((
-        evaluator.text(&format!("{field_path}.pipeline.name"), &child.name)?,
-        evaluator.texts(&format!("{field_path}.pipeline.inputs"), &child.inputs)?,
-    ))
+    let name = evaluator.text(&format!("{field_path}.pipeline.name"), &child.name)?;
+    Ok((name, evaluator.texts(&format!("{field_path}.pipeline.inputs"), &child.inputs)?))
 }
 
 impl Checker<'_> {
-    fn look_into(&mut self, plan: &mut Plan) -> Result<(), Error> {
+    fn look_into(&mut self, plan: &mut Plan) -> Result<()> {
         for index in 0..plan.stages.len() {
             for list in [List::Steps, List::Rollback] {
                 for number in 0..plan.stages[index].list(list).len() {
@@ -198,7 +184,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn look_at_step(&mut self, plan: &Plan, index: usize, list: List, number: usize) -> Result<Option<bool>, Error> {
+    fn look_at_step(&mut self, plan: &Plan, index: usize, list: List, number: usize) -> Result<Option<bool>> {
         let (stage, unknown) = (&plan.stages[index], Some(true));
         let step = &stage.list(list)[number];
         let StepKind::Pipeline(child) = &step.kind else { return Ok(None) };
@@ -230,7 +216,7 @@ impl Checker<'_> {
         Ok(Some(holds_approval))
     }
 
-    fn holds_approval(&mut self, request: &Request) -> Result<bool, Error> {
+    fn holds_approval(&mut self, request: &Request) -> Result<bool> {
         let mut plan = build_alone("pipeline.name", request, self.definitions)?;
         self.look_into(&mut plan)?;
         let is_gated = |name: &String| {

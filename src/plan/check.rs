@@ -4,7 +4,7 @@ use super::fields::{self, now_or_later};
 use super::names::AnyRun;
 use super::scope::Published;
 use super::{
-    Definitions, Error, Kind, List, Order, Plan, Reference, ReplyScope, RunScope, StagePlan, StepPlan, Terms,
+    Definitions, Error, Kind, List, Order, Plan, Reference, ReplyScope, Result, RunScope, StagePlan, StepPlan, Terms,
     connectors, edits, http_request, script_env, script_plan, traffic, verify,
 };
 use crate::api::{self, FailureAction, FailureStrategy, Infrastructure, Problem, Renderer, StepKind, WhenStatus};
@@ -12,11 +12,8 @@ use crate::expr::{self, Evaluator, Secrets};
 
 pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
     if let Some(timeout) = &plan.timeout {
-        now_or_later(fields::duration(
-            &Evaluator::new(&RunScope::planning(plan, None), None),
-            "pipeline.timeout",
-            timeout,
-        ))?;
+        let scope = RunScope::planning(plan, None);
+        now_or_later(fields::duration(&Evaluator::new(&scope, None), "pipeline.timeout", timeout))?;
     }
     let (secrets, mut images) = (Secrets::deferred(), Vec::new());
     now_or_later(Evaluator::new(&AnyRun, Some(&secrets)).tree("pipeline.variables", &api::encode(&plan.variables)))?;
@@ -43,10 +40,9 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
             now_or_later(deployment.written_images(scope.at_stage_start()).map(|known| images.push(known)))?;
             now_or_later(deployment.release_name(&at_start))?;
             now_or_later(deployment.route(&at_start))?;
-            for name in deployment.layers().iter().flat_map(|layer| layer.variables.keys()) {
-                deployment
-                    .variable(name)
-                    .map_or(Ok(()), |(field_path, value)| now_or_later(with_secrets.tree(&field_path, &value)))?;
+            let names = Vec::from_iter(deployment.layers().into_iter().flat_map(|layer| layer.variables.keys()));
+            for (field_path, value) in names.into_iter().filter_map(|name| deployment.variable(name)) {
+                now_or_later(with_secrets.tree(&field_path, &value))?;
             }
             for (field_path, file) in deployment.config_files().values() {
                 now_or_later(deployment.find(field_path, file, &with_secrets))?;
@@ -55,10 +51,8 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
             deployment.health_checks()?;
         }
         check_executor(plan, stage)?;
-        for list in [List::Steps, List::Rollback] {
-            for (number, step) in stage.list(list).iter().enumerate() {
-                check_step(scope.at_step(list, number), stage, &stage.field_path(list, step), step, &secrets)?;
-            }
+        for (list, number, step) in stage.listed_steps() {
+            check_step(scope.at_step(list, number), stage, &stage.field_path(list, step), step, &secrets)?;
         }
     }
     verify::check_count(plan)?;
@@ -66,14 +60,9 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
 }
 
 fn check_renderer(stage: &StagePlan, renderer: Renderer) -> Result<(), Problem> {
-    let mut steps = [List::Steps, List::Rollback]
-        .into_iter()
-        .flat_map(|list| stage.list(list).iter().map(move |step| (list, step)));
     let runs_beside = |kind: &StepKind| matches!(kind, StepKind::CanaryDeploy(_)) || kind.is_blue_green();
-    let Some((list, step)) = steps.find(|(_, step)| renderer == Renderer::HelmRelease && runs_beside(&step.kind))
-    else {
-        return Ok(());
-    };
+    let found = stage.listed_steps().find(|(.., step)| renderer == Renderer::HelmRelease && runs_beside(&step.kind));
+    let Some((list, _, step)) = found else { return Ok(()) };
     let what = if step.kind.is_blue_green() { "colors" } else { "a canary" };
     let message = format!("a HelmRelease cannot have {what}; set the Service's renderer to Helm");
     Err(Problem::new(stage.field_path(list, step), message))
@@ -93,10 +82,8 @@ fn check_executor(plan: &Plan, stage: &StagePlan) -> Result<(), Problem> {
 }
 
 fn check_conditions(evaluator: &Evaluator, field_path: &str, order: &Order) -> Result<(), Problem> {
-    order
-        .conditions
-        .iter()
-        .try_for_each(|text| now_or_later(evaluator.condition(&format!("{field_path}.when.condition"), text)))
+    let field = format!("{field_path}.when.condition");
+    order.conditions.iter().try_for_each(|text| now_or_later(evaluator.condition(&field, text)))
 }
 
 fn check_step(
@@ -198,11 +185,11 @@ pub(super) fn check_strategies(
 }
 
 /// Copies into the plan each ConfigMap that holds files of its services.
-pub(super) fn freeze_config_maps(plan: &mut Plan, definitions: &Definitions) -> Result<(), Error> {
+pub(super) fn freeze_config_maps(plan: &mut Plan, definitions: &Definitions) -> Result<()> {
     let mut wanted = Vec::new();
     for (index, stage) in plan.stages.iter().enumerate() {
         let Some(deployment) = plan.deployment(stage) else { continue };
-        let mut sources = vec![(deployment.manifests_place(), &deployment.service.manifests.source, false)];
+        let mut sources = vec![(deployment.manifests_path(), &deployment.service.manifests.source, false)];
         sources.extend(
             deployment.named_files().into_iter().map(|(field_path, file)| (field_path, &file.source, file.optional)),
         );
@@ -230,7 +217,7 @@ pub(super) fn check_account(
     environment: &str,
     infrastructure: &Infrastructure,
     definitions: &Definitions,
-) -> Result<(), Error> {
+) -> Result<()> {
     let field_path = format!("environments.{environment}.infrastructures.{}", infrastructure.name);
     match &infrastructure.connector_ref {
         Some(connector) => connectors::check_cluster(definitions, &field_path, &connector.name),

@@ -2,12 +2,12 @@
 
 use url::Url;
 
-use super::fields::connector_name;
+use super::fields::{connector_name, known};
 use super::sources::{self, Origin, chart_address};
-use super::{Definitions, Error, Kind, List, Plan, RunScope, address, contents, verify};
+use super::{Definitions, Error, Kind, Plan, Result, RunScope, address, contents, verify};
 use crate::api::ConnectorType::{self, Git, HelmRepository, Http, Kubernetes, Registry};
 use crate::api::{ConnectorSpec, Problem, ServiceSpec, Source, StepKind};
-use crate::expr::{self, Evaluator};
+use crate::expr::Evaluator;
 use crate::verify::providers;
 
 /// Either type may stand for an OCI registry of charts.
@@ -15,7 +15,7 @@ pub const NOTIFICATION_CONNECTORS: &[ConnectorType] = &[ConnectorType::Slack, Co
 pub const CHART_CONNECTORS: &[ConnectorType] = &[HelmRepository, Registry];
 
 /// The plan's notifications, with their fields evaluated.
-pub(super) fn notifications(plan: &Plan, definitions: &Definitions) -> Result<Vec<crate::api::Notification>, Error> {
+pub(super) fn notifications(plan: &Plan, definitions: &Definitions) -> Result<Vec<crate::api::Notification>> {
     let (scope, mut all) = (RunScope::planning(plan, None), Vec::new());
     let evaluator = Evaluator::new(&scope, None);
     for (number, mut notification) in plan.notifications.iter().cloned().enumerate() {
@@ -52,29 +52,21 @@ fn connector(
     field_path: &str,
     name: &str,
     types: &[ConnectorType],
-) -> Result<ConnectorSpec, Error> {
+) -> Result<ConnectorSpec> {
     let field_path = format!("{field_path}.connectorRef");
     let spec = definitions.spec(&field_path, Kind::Connector, name)?;
     check_type(name, &spec, types).map_err(|message| Problem::new(field_path, message))?;
     Ok(spec)
 }
 
-pub(super) fn check_cluster(definitions: &Definitions, field_path: &str, name: &str) -> Result<(), Error> {
+pub(super) fn check_cluster(definitions: &Definitions, field_path: &str, name: &str) -> Result<()> {
     connector(definitions, field_path, name, &[Kubernetes]).map(drop)
 }
 
-fn check_address(field_path: &str, name: &str, spec: &ConnectorSpec, url: Url, has_scheme: bool) -> Result<(), Error> {
+fn check_address(field_path: &str, name: &str, spec: &ConnectorSpec, url: Url, has_scheme: bool) -> Result<()> {
     let base = address::of(spec).map_err(|why| Problem::new(format!("Connector {name}: spec.url"), why))?;
     let url = if has_scheme { url } else { address::with_scheme_of(&base, url) };
     Ok(address::check_covered(name, &base, &url).map_err(|message| Problem::new(field_path, message))?)
-}
-
-/// `None` is a value that comes later.
-fn known<T>(result: Result<T, expr::Error>) -> Result<Option<T>, Problem> {
-    match result {
-        Err(expr::Error::Invalid(problem)) => Err(problem),
-        result => Ok(result.ok()),
-    }
 }
 
 pub(super) fn check_source(
@@ -82,7 +74,7 @@ pub(super) fn check_source(
     evaluator: &Evaluator,
     field_path: &str,
     source: &Source,
-) -> Result<(), Error> {
+) -> Result<()> {
     known(contents::roots(evaluator, field_path, source))?;
     let (field_path, name, types, url, has_scheme): (_, _, &[_], _, _) =
         match known(sources::origin(evaluator, field_path, source))?.flatten() {
@@ -106,7 +98,7 @@ pub(super) fn check_artifacts(
     evaluator: &Evaluator,
     field_path: &str,
     service: &ServiceSpec,
-) -> Result<Vec<(String, ConnectorSpec)>, Error> {
+) -> Result<Vec<(String, ConnectorSpec)>> {
     let mut found = Vec::new();
     for (key, artifact) in &service.artifacts {
         let field_path = format!("{field_path}.artifacts.{key}");
@@ -123,13 +115,8 @@ pub(super) fn check_artifacts(
         let (spec, field) =
             (connector(definitions, &field_path, &name, &[Registry])?, format!("{field_path}.imagePath"));
         if let Some(path) = known(evaluator.text(&field, &artifact.image_path))? {
-            check_address(
-                &field,
-                &name,
-                &spec,
-                address::image(&path).map_err(|why| Problem::new(&field, why))?,
-                false,
-            )?;
+            let image = address::image(&path).map_err(|why| Problem::new(&field, why))?;
+            check_address(&field, &name, &spec, image, false)?;
         }
         found.push((name, spec));
     }
@@ -137,38 +124,32 @@ pub(super) fn check_artifacts(
 }
 
 /// Also copies the artifacts' Connectors into the plan, for their pull secrets. Calls always use the live Connector.
-pub(super) fn check_plan(plan: &mut Plan, definitions: &Definitions) -> Result<(), Error> {
+pub(super) fn check_plan(plan: &mut Plan, definitions: &Definitions) -> Result<()> {
     let metric_types = providers::connector_types();
     let mut registries = Vec::new();
     for (index, stage) in plan.stages.iter().enumerate() {
         let scope = RunScope::planning(plan, Some(index));
         if let Some(deployment) = plan.deployment(stage) {
             let evaluator = Evaluator::new(&scope, None);
-            check_source(definitions, &evaluator, &deployment.manifests_place(), &deployment.service.manifests.source)?;
+            check_source(definitions, &evaluator, &deployment.manifests_path(), &deployment.service.manifests.source)?;
             for (field_path, file) in deployment.named_files() {
                 check_source(definitions, &evaluator, &field_path, &file.source)?;
             }
-            registries.extend(check_artifacts(
-                definitions,
-                &evaluator,
-                &deployment.service_place(),
-                deployment.service,
-            )?);
+            let field_path = deployment.service_path();
+            registries.extend(check_artifacts(definitions, &evaluator, &field_path, deployment.service)?);
         }
-        for list in [List::Steps, List::Rollback] {
-            for (number, step) in stage.list(list).iter().enumerate() {
-                let (reference, types) = match &step.kind {
-                    StepKind::Http(http) => (http.connector_ref.as_ref(), &[Http][..]),
-                    StepKind::Verify(verify) => (Some(&verify.connector_ref), &*metric_types),
-                    _ => continue,
-                };
-                let (scope, field_path) =
-                    (scope.at_step(list, number), format!("{}.{}", stage.field_path(list, step), step.kind.key()));
-                let name = known(connector_name(&Evaluator::new(&scope, None), &field_path, reference))?.flatten();
-                let spec = name.map(|name| connector(definitions, &field_path, &name, types)).transpose()?;
-                if let Some(spec) = spec.filter(|_| !stage.open && !stage.left_out) {
-                    verify::check_for(spec.r#type, &scope, &stage.field_path(list, step), step)?;
-                }
+        for (list, number, step) in stage.listed_steps() {
+            let (reference, types) = match &step.kind {
+                StepKind::Http(http) => (http.connector_ref.as_ref(), &[Http][..]),
+                StepKind::Verify(verify) => (Some(&verify.connector_ref), &*metric_types),
+                _ => continue,
+            };
+            let (scope, field_path) =
+                (scope.at_step(list, number), format!("{}.{}", stage.field_path(list, step), step.kind.key()));
+            let name = known(connector_name(&Evaluator::new(&scope, None), &field_path, reference))?.flatten();
+            let spec = name.map(|name| connector(definitions, &field_path, &name, types)).transpose()?;
+            if let Some(spec) = spec.filter(|_| !stage.open && !stage.left_out) {
+                verify::check_for(spec.r#type, &scope, &stage.field_path(list, step), step)?;
             }
         }
     }

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
 use crate::api::{self, Problem, Source};
-use crate::expr::{self, Error, Evaluator};
+use crate::expr::{self, Evaluator, Result};
 
 /// Text by path.
 pub type Files = BTreeMap<String, String>;
@@ -110,18 +110,13 @@ pub fn find_file<'a>(
     all: impl Iterator<Item = &'a String> + Clone,
 ) -> Result<Option<&'a str>, Problem> {
     let readings = readings(field_path, path, roots)?;
-    let mut found = readings
-        .iter()
-        .map(String::as_str)
-        .chain([path])
-        .filter_map(|wanted| all.clone().find(|known| *known == wanted));
+    let wanted = readings.iter().map(String::as_str).chain([path]);
+    let mut found = wanted.filter_map(|wanted| all.clone().find(|known| *known == wanted));
     match found.next() {
         None if !optional => {
             let advice = api::suggest(path, all.clone());
-            Err(Problem::new(
-                field_path,
-                format!("the source has no file {path}; set optional: true, or correct the path: {advice}"),
-            ))
+            let message = format!("the source has no file {path}; set optional: true, or correct the path: {advice}");
+            Err(Problem::new(field_path, message))
         }
         found => Ok(found.map(String::as_str)),
     }
@@ -151,7 +146,7 @@ fn readings(field_path: &str, path: &str, roots: &[String]) -> Result<Vec<String
 }
 
 /// The paths that a source names, without dots.
-pub(super) fn roots(evaluator: &Evaluator, field_path: &str, source: &Source) -> Result<Vec<String>, Error> {
+pub(super) fn roots(evaluator: &Evaluator, field_path: &str, source: &Source) -> Result<Vec<String>> {
     let field_path = format!("{field_path}.git.paths");
     let root = |text: &String| {
         let path = evaluator.text(&field_path, text)?;

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::api::{self, Problem, ProblemKind, Reason, names};
-use crate::error::Cause;
+use crate::error::{Cause, bail};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -35,19 +35,16 @@ impl Reference {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, PartialEq, derive_more::From)]
 pub enum Error {
+    #[from]
     Invalid(Problem),
     /// A reference to an object that does not exist, perhaps only not yet.
     Missing(Problem),
     /// Add these to the [`Definitions`] and try again.
     Fetch(Vec<Reference>),
-}
-
-impl From<Problem> for Error {
-    fn from(problem: Problem) -> Self {
-        Self::Invalid(problem)
-    }
 }
 
 /// Objects of one namespace. `None` is one that does not exist.
@@ -65,7 +62,7 @@ impl Definitions {
     }
 
     /// Asks for all of `references` at once, which spares a round of planning for each.
-    pub(super) fn prefetch(&self, references: impl IntoIterator<Item = Reference>) -> Result<(), Error> {
+    pub(super) fn prefetch(&self, references: impl IntoIterator<Item = Reference>) -> Result<()> {
         let mut wanted: Vec<Reference> = references.into_iter().collect();
         wanted.retain(|reference| names::is_object_name(&reference.name) && !self.0.contains_key(reference));
         wanted.sort();
@@ -74,33 +71,29 @@ impl Definitions {
     }
 
     /// The object that the field at `field_path` refers to.
-    pub(super) fn object(&self, field_path: &str, kind: Kind, name: &str) -> Result<&Value, Error> {
+    pub(super) fn object(&self, field_path: &str, kind: Kind, name: &str) -> Result<&Value> {
         if !names::is_object_name(name) {
-            let message = format!("\"{name}\" cannot name a {kind:?}; use lower-case letters, digits, - and .");
-            return Err(Problem::new(field_path, message).into());
+            bail!(field_path, "\"{name}\" cannot name a {kind:?}; use lower-case letters, digits, - and .");
         }
         let reference = Reference::new(kind, name);
         let missing = || format!("{kind:?} {name} does not exist in this namespace; create it, or correct the name");
         let found = self.0.get(&reference).ok_or(Error::Fetch(vec![reference]))?;
         found.as_ref().ok_or_else(|| {
-            Error::Missing(
-                Problem::new(field_path, missing())
-                    .of_kind(ProblemKind::Missing { kind: format!("{kind:?}"), name: name.to_owned() }),
-            )
+            let kind = ProblemKind::Missing { kind: format!("{kind:?}"), name: name.to_owned() };
+            Error::Missing(Problem::new(field_path, missing()).of_kind(kind))
         })
     }
 
-    pub fn spec<T: DeserializeOwned>(&self, field_path: &str, kind: Kind, name: &str) -> Result<T, Error> {
+    pub fn spec<T: DeserializeOwned>(&self, field_path: &str, kind: Kind, name: &str) -> Result<T> {
         Ok(api::decode(&format!("{kind:?} {name}: spec"), &self.object(field_path, kind, name)?["spec"])?)
     }
 
-    pub(super) fn files(&self, field_path: &str, name: &str) -> Result<BTreeMap<String, String>, Error> {
+    pub(super) fn files(&self, field_path: &str, name: &str) -> Result<BTreeMap<String, String>> {
         let object = self.object(field_path, Kind::ConfigMap, name)?;
         // kubectl puts a file that is not UTF-8 there, and passing over a manifest would prune its objects.
         let mut binary = object["binaryData"].as_object().into_iter().flat_map(|files| files.keys());
         if let Some(key) = binary.find(|key| [".yaml", ".yml", ".json"].iter().any(|end| key.ends_with(end))) {
-            let message = format!("{key} in ConfigMap {name} is not UTF-8 text; save it as UTF-8");
-            return Err(Problem::new(field_path, message).into());
+            bail!(field_path, "{key} in ConfigMap {name} is not UTF-8 text; save it as UTF-8");
         }
         Ok(api::decode::<Option<_>>(field_path, &object["data"])?.unwrap_or_default())
     }

@@ -10,7 +10,8 @@ use super::{Contents, Fetched, Plan, StagePlan, Target};
 use crate::api::{
     self, EnvironmentSpec, File, FreeForm, Override, Problem, Renderer, ServiceSpec, Source, Variables, names,
 };
-use crate::expr::{Error, Evaluator};
+use crate::error::bail;
+use crate::expr::{Error, Evaluator, Result};
 
 /// Images by artifact.
 pub type Images = BTreeMap<String, String>;
@@ -51,7 +52,7 @@ impl Plan {
 }
 
 impl<'a> Deployment<'a> {
-    pub fn service_place(&self) -> String {
+    pub fn service_path(&self) -> String {
         format!("services.{}", self.target.service)
     }
 
@@ -64,7 +65,7 @@ impl<'a> Deployment<'a> {
         overrides.sort_by_key(|(_, entry)| (entry.infrastructure.is_some(), entry.service.is_some()));
         let mut layers = vec![
             Layer {
-                field_path: self.service_place(),
+                field_path: self.service_path(),
                 variables: &service.variables,
                 values_files: &service.values_files,
                 values: Some(&service.values),
@@ -88,7 +89,7 @@ impl<'a> Deployment<'a> {
         layers
     }
 
-    /// The place and value of the variable that wins.
+    /// The field path and value of the variable that wins.
     pub(super) fn variable(&self, name: &str) -> Option<(String, Value)> {
         let found = |layer: &Layer| {
             Some((format!("{}.variables.{name}", layer.field_path), api::encode(layer.variables.get(name)?)))
@@ -96,7 +97,7 @@ impl<'a> Deployment<'a> {
         self.layers().iter().rev().find_map(found)
     }
 
-    /// The config files that win, by name, each with its place.
+    /// The config files that win, by name, each with its field path.
     pub(super) fn config_files(&self) -> BTreeMap<&'a str, (String, &'a File)> {
         let mut files = BTreeMap::new();
         for layer in self.layers() {
@@ -108,11 +109,11 @@ impl<'a> Deployment<'a> {
     }
 
     pub fn health_checks(&self) -> Result<HealthChecks, Problem> {
-        HealthChecks::compile(&self.service_place(), &self.service.health_checks)
+        HealthChecks::compile(&self.service_path(), &self.service.health_checks)
     }
 
-    pub fn manifests_place(&self) -> String {
-        format!("{}.manifests", self.service_place())
+    pub fn manifests_path(&self) -> String {
+        format!("{}.manifests", self.service_path())
     }
 
     pub fn renderer(&self) -> Renderer {
@@ -121,23 +122,23 @@ impl<'a> Deployment<'a> {
 
     pub fn patches(&self) -> Vec<(String, &'a File)> {
         let patches = self.service.manifests.patches.iter().enumerate();
-        patches.map(|(number, file)| (format!("{}.patches.{number}", self.manifests_place()), file)).collect()
+        patches.map(|(number, file)| (format!("{}.patches.{number}", self.manifests_path()), file)).collect()
     }
 
     /// What was fetched of the manifests' source, if it is remote.
     pub fn fetched(&self) -> Option<&'a Fetched> {
-        self.fetched_for(&self.manifests_place())
+        self.fetched_for(&self.manifests_path())
     }
 
     fn fetched_for(&self, field_path: &str) -> Option<&'a Fetched> {
         self.plan.sources.get(*self.stage.sources.get(field_path)?)
     }
 
-    pub fn manifests(&self, evaluator: &Evaluator) -> Result<Contents<'a>, Error> {
-        self.contents(&self.manifests_place(), &self.service.manifests.source, evaluator)
+    pub fn manifests(&self, evaluator: &Evaluator) -> Result<Contents<'a>> {
+        self.contents(&self.manifests_path(), &self.service.manifests.source, evaluator)
     }
 
-    fn contents(&self, field_path: &str, source: &'a Source, evaluator: &Evaluator) -> Result<Contents<'a>, Error> {
+    fn contents(&self, field_path: &str, source: &'a Source, evaluator: &Evaluator) -> Result<Contents<'a>> {
         match (self.fetched_for(field_path), &source.config_map_ref) {
             (Some(fetched), _) => Ok(fetched.contents(contents::roots(evaluator, field_path, source)?)),
             _ if source.is_remote() => Err(Error::Later),
@@ -149,10 +150,10 @@ impl<'a> Deployment<'a> {
         }
     }
 
-    /// The source of the file at `field_path`, and that source's place.
+    /// The source of the file at `field_path`, and that source's field path.
     pub(super) fn source_of(&self, field_path: &str, file: &'a File) -> (String, &'a Source) {
         match file.source == Source::default() {
-            true => (self.manifests_place(), &self.service.manifests.source),
+            true => (self.manifests_path(), &self.service.manifests.source),
             false => (field_path.to_owned(), &file.source),
         }
     }
@@ -163,41 +164,31 @@ impl<'a> Deployment<'a> {
         field_path: &str,
         file: &'a File,
         evaluator: &Evaluator,
-    ) -> Result<Option<(Contents<'a>, &'a str)>, Error> {
-        let (source_place, source) = self.source_of(field_path, file);
-        let contents = self.contents(&source_place, source, evaluator)?;
+    ) -> Result<Option<(Contents<'a>, &'a str)>> {
+        let (source_path, source) = self.source_of(field_path, file);
+        let contents = self.contents(&source_path, source, evaluator)?;
         let path = evaluator.text(&format!("{field_path}.path"), &file.path)?;
         Ok(find_file(field_path, (&path, file.optional), &contents.roots, contents.paths())?
             .map(|path| (contents, path)))
     }
 
     /// The path and text of a file. `None` is an optional one that does not exist.
-    pub fn read(
-        &self,
-        field_path: &str,
-        file: &'a File,
-        evaluator: &Evaluator,
-    ) -> Result<Option<(&'a str, &'a str)>, Error> {
+    pub fn read(&self, field_path: &str, file: &'a File, evaluator: &Evaluator) -> Result<Option<(&'a str, &'a str)>> {
         let found = self.find(field_path, file, evaluator)?;
         Ok(found.map(|(contents, path)| contents.as_text(field_path, path).map(|text| (path, text))).transpose()?)
     }
 
-    pub fn release_name(&self, evaluator: &Evaluator) -> Result<String, Error> {
-        let field_path = format!("{}.releaseName", self.service_place());
+    pub fn release_name(&self, evaluator: &Evaluator) -> Result<String> {
+        let field_path = format!("{}.releaseName", self.service_path());
         let name = match &self.service.release_name {
             Some(text) => evaluator.text(&field_path, text)?,
             None => format!("{}-{}", self.target.service, self.target.environment),
         };
         if !names::is_label_value(&name) {
-            let message = format!("\"{name}\" cannot be a label's value; use letters and digits, with - _ . between");
-            return Err(Problem::new(field_path, message).into());
+            bail!(field_path, "\"{name}\" cannot be a label's value; use letters and digits, with - _ . between");
         }
         if self.renderer().is_helm() && !names::is_object_name(&names::fit(&name, HELM_NAME)) {
-            return Err(Problem::new(
-                field_path,
-                format!("\"{name}\" cannot name a Helm release; use lower-case letters, digits and -"),
-            )
-            .into());
+            bail!(field_path, "\"{name}\" cannot name a Helm release; use lower-case letters, digits and -");
         }
         Ok(names::fit(&name, if self.renderer().is_helm() { HELM_NAME } else { names::LABEL }))
     }

@@ -127,17 +127,13 @@ impl Reader<'_> {
                 Input::FromStage { field_path, .. } => field_path,
                 Input::Open => "a run, which has yet to give it",
             };
-            Setting {
-                name: name.clone(),
-                value: self.text(&input::reference(name)),
-                from: from.to_owned(),
-                overrides: Vec::new(),
-            }
+            let value = self.text(&input::reference(name));
+            Setting { name: name.clone(), value, from: from.to_owned(), overrides: Vec::new() }
         };
         inputs.iter().map(setting).collect()
     }
 
-    /// `layers` come weakest first, each with its place. `root` is what expressions call them.
+    /// `layers` come weakest first, each with its field path. `root` is what expressions call them.
     fn variables<'v>(&self, root: &str, layers: impl IntoIterator<Item = (String, &'v Variables)>) -> Vec<Setting> {
         let mut all = BTreeMap::<&String, Setting>::new();
         for (field_path, variables) in layers {
@@ -145,10 +141,8 @@ impl Reader<'_> {
                 let overrides = all.remove(name).map(|weaker| [weaker.overrides, vec![weaker.from]].concat());
                 let (value, from) =
                     (self.text(&expr::as_text(&api::encode(value))), format!("{field_path}.variables.{name}"));
-                all.insert(
-                    name,
-                    Setting { name: format!("{root}.{name}"), value, from, overrides: overrides.unwrap_or_default() },
-                );
+                let overrides = overrides.unwrap_or_default();
+                all.insert(name, Setting { name: format!("{root}.{name}"), value, from, overrides });
             }
         }
         all.into_values().collect()

@@ -1,14 +1,14 @@
 //! Reads the fields of the steps that change single objects.
 
-use std::fmt;
-
 use super::fields::count_from;
 use super::order;
 use crate::api::{Delete, Problem, Scale};
-use crate::expr::{self, Error, Evaluator};
+use crate::error::bail;
+use crate::expr::{self, Evaluator, Result};
 
 /// An object as a user names it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, derive_more::Display)]
+#[display("{kind}/{name}")]
 pub struct Named {
     pub namespace: Option<String>,
     /// As kubectl takes it: a kind, a plural or a short name, perhaps with `.group`.
@@ -16,13 +16,7 @@ pub struct Named {
     pub name: String,
 }
 
-impl fmt::Display for Named {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}/{}", self.kind, self.name)
-    }
-}
-
-fn parse(field_path: &str, text: &str) -> Result<Named, Error> {
+fn parse(field_path: &str, text: &str) -> Result<Named> {
     let is_part = |part: &&str| !part.is_empty() && !part.contains(|c: char| c.is_whitespace() || ",=*".contains(c));
     let parts = Vec::from_iter(text.trim().split('/'));
     match parts[..] {
@@ -31,24 +25,20 @@ fn parse(field_path: &str, text: &str) -> Result<Named, Error> {
             kind: kind.into(),
             name: name.into(),
         }),
-        _ => Err(Problem::new(
-            field_path,
-            format!("\"{text}\" does not name an object; write Kind/name, such as Deployment/web"),
-        )
-        .into()),
+        _ => bail!(field_path, "\"{text}\" does not name an object; write Kind/name, such as Deployment/web"),
     }
 }
 
 /// The `workload` of the step with this `key`.
-pub fn workload(evaluator: &Evaluator, field_path: &str, key: &str, text: &str) -> Result<Named, Error> {
+pub fn workload(evaluator: &Evaluator, field_path: &str, key: &str, text: &str) -> Result<Named> {
     let field_path = format!("{field_path}.{key}.workload");
     parse(&field_path, &evaluator.text(&field_path, text)?)
 }
 
-pub fn resources(evaluator: &Evaluator, field_path: &str, step: &Delete) -> Result<Vec<Named>, Error> {
+pub fn resources(evaluator: &Evaluator, field_path: &str, step: &Delete) -> Result<Vec<Named>> {
     let field_path = format!("{field_path}.delete");
     if [!step.resources.is_empty(), !step.paths.is_empty(), step.release].iter().filter(|set| **set).count() != 1 {
-        return Err(Problem::new(field_path, "set exactly one of resources, paths and release: true").into());
+        bail!(field_path, "set exactly one of resources, paths and release: true");
     }
     let field_path = format!("{field_path}.resources");
     let texts =
@@ -57,7 +47,7 @@ pub fn resources(evaluator: &Evaluator, field_path: &str, step: &Delete) -> Resu
 }
 
 /// How many pods a workload that has `now` is to have.
-pub fn scaled(evaluator: &Evaluator, field_path: &str, step: &Scale, now: u64) -> Result<u64, Error> {
+pub fn scaled(evaluator: &Evaluator, field_path: &str, step: &Scale, now: u64) -> Result<u64> {
     let read = |key: &str, field| {
         count_from(evaluator, &format!("{field_path}.scale.{key}"), field, 0..=10_000).map(u64::from)
     };

@@ -8,7 +8,7 @@ use super::StepPlan;
 use crate::api::{
     self, BlueGreenScaleDown, CanaryDeploy, Count, DurationText, FailureStrategy, Problem, Ref, StepKind,
 };
-use crate::expr::{self, Error, Evaluator};
+use crate::expr::{self, Error, Evaluator, Result};
 
 pub const DEFAULT_WAIT: SignedDuration = SignedDuration::from_hours(24);
 
@@ -17,12 +17,12 @@ pub(super) const DEFAULT_DRAIN: SignedDuration = SignedDuration::from_secs(30);
 const DEFAULT_STEP_TIME: SignedDuration = SignedDuration::from_mins(10);
 const DEFAULT_RETRY_PAUSE: SignedDuration = SignedDuration::from_secs(10);
 
-pub fn duration(evaluator: &Evaluator, field_path: &str, field: &DurationText) -> Result<SignedDuration, Error> {
+pub fn duration(evaluator: &Evaluator, field_path: &str, field: &DurationText) -> Result<SignedDuration> {
     api::duration::parse(&evaluator.text(field_path, &field.0)?)
         .map_err(|message| Problem::new(field_path, message).into())
 }
 
-pub fn count(evaluator: &Evaluator, field_path: &str, field: &Count, most: u32) -> Result<u32, Error> {
+pub fn count(evaluator: &Evaluator, field_path: &str, field: &Count, most: u32) -> Result<u32> {
     count_from(evaluator, field_path, field, 1..=most)
 }
 
@@ -31,7 +31,7 @@ pub(super) fn count_from(
     field_path: &str,
     field: &Count,
     range: RangeInclusive<u32>,
-) -> Result<u32, Error> {
+) -> Result<u32> {
     let (least, most) = (range.start(), range.end());
     let text = match field {
         Count::Number(number) => number.to_string(),
@@ -44,7 +44,7 @@ pub(super) fn count_from(
 }
 
 /// All the time that one attempt of the step at `field_path` has.
-pub fn step_budget(evaluator: &Evaluator, field_path: &str, step: &StepPlan) -> Result<SignedDuration, Error> {
+pub fn step_budget(evaluator: &Evaluator, field_path: &str, step: &StepPlan) -> Result<SignedDuration> {
     let timeout = match &step.timeout {
         Some(timeout) => duration(evaluator, &format!("{field_path}.timeout"), timeout),
         None if matches!(step.kind, StepKind::Approval(_)) => Ok(DEFAULT_WAIT),
@@ -65,13 +65,11 @@ pub fn retry_pause(
     field_path: &str,
     strategy: &FailureStrategy,
     made: u32,
-) -> Result<Option<SignedDuration>, Error> {
+) -> Result<Option<SignedDuration>> {
     let allowed =
         strategy.retry_count.as_ref().map(|field| count(evaluator, &format!("{field_path}.retryCount"), field, 100));
-    let pauses = strategy
-        .retry_intervals
-        .iter()
-        .map(|field| duration(evaluator, &format!("{field_path}.retryIntervals"), field));
+    let intervals = format!("{field_path}.retryIntervals");
+    let pauses = strategy.retry_intervals.iter().map(|field| duration(evaluator, &intervals, field));
     let pauses = expr::all(pauses)?;
     let pause = pauses.get(made as usize).or(pauses.last()).copied().unwrap_or(DEFAULT_RETRY_PAUSE);
     Ok((made < allowed.transpose()?.unwrap_or(1)).then_some(pause))
@@ -81,11 +79,9 @@ pub fn intervention_time(
     evaluator: &Evaluator,
     field_path: &str,
     strategy: &FailureStrategy,
-) -> Result<SignedDuration, Error> {
-    strategy
-        .timeout
-        .as_ref()
-        .map_or(Ok(DEFAULT_WAIT), |field| duration(evaluator, &format!("{field_path}.timeout"), field))
+) -> Result<SignedDuration> {
+    let Some(field) = &strategy.timeout else { return Ok(DEFAULT_WAIT) };
+    duration(evaluator, &format!("{field_path}.timeout"), field)
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -94,7 +90,7 @@ pub enum CanarySize {
     Percentage(u32),
 }
 
-pub fn canary_size(evaluator: &Evaluator, field_path: &str, step: &CanaryDeploy) -> Result<CanarySize, Error> {
+pub fn canary_size(evaluator: &Evaluator, field_path: &str, step: &CanaryDeploy) -> Result<CanarySize> {
     let field_path = format!("{field_path}.canaryDeploy");
     match (&step.count, &step.percentage) {
         (Some(field), None) => count(evaluator, &format!("{field_path}.count"), field, 10_000).map(CanarySize::Count),
@@ -105,23 +101,24 @@ pub fn canary_size(evaluator: &Evaluator, field_path: &str, step: &CanaryDeploy)
     }
 }
 
-/// A value that comes later is no mistake.
-pub(super) fn now_or_later<T>(result: Result<T, expr::Error>) -> Result<(), Problem> {
-    match result {
-        Err(expr::Error::Invalid(problem)) => Err(problem),
-        _ => Ok(()),
-    }
+/// `None` is a value that comes later, which is no mistake.
+pub(super) fn known<T>(result: Result<T>) -> Result<Option<T>, Problem> {
+    if let Err(Error::Invalid(problem)) = result { Err(problem) } else { Ok(result.ok()) }
+}
+
+pub fn now_or_later<T>(result: Result<T>) -> Result<(), Problem> {
+    known(result).map(drop)
 }
 
 pub(super) fn connector_name(
     evaluator: &Evaluator,
     field_path: &str,
     reference: Option<&Ref>,
-) -> Result<Option<String>, Error> {
+) -> Result<Option<String>> {
     reference.map(|reference| evaluator.text(&format!("{field_path}.connectorRef"), &reference.name)).transpose()
 }
 
-pub fn drain(evaluator: &Evaluator, field_path: &str, step: &BlueGreenScaleDown) -> Result<SignedDuration, Error> {
+pub fn drain(evaluator: &Evaluator, field_path: &str, step: &BlueGreenScaleDown) -> Result<SignedDuration> {
     let read = |field| duration(evaluator, &format!("{field_path}.blueGreenScaleDown.drain"), field);
     step.drain.as_ref().map_or(Ok(DEFAULT_DRAIN), read)
 }

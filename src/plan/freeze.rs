@@ -5,6 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::schedule::{self, Schedule};
 use crate::api::{Freeze, Problem, Time, duration};
+use crate::error::bail;
 
 #[derive(Debug, Clone)]
 pub struct Window {
@@ -15,7 +16,7 @@ pub struct Window {
 
 #[derive(Debug, Clone)]
 enum Times {
-    Jobs(Timestamp, Timestamp),
+    Once(Timestamp, Timestamp),
     Repeating(Schedule, SignedDuration),
 }
 
@@ -31,14 +32,14 @@ impl Window {
         };
         let times = match (&freeze.start, &freeze.end, &freeze.schedule, &freeze.duration) {
             (Some(start), Some(end), None, None) => match (time("start", start)?, time("end", end)?) {
-                (start, end) if start < end => Times::Jobs(start, end),
+                (start, end) if start < end => Times::Once(start, end),
                 _ => return Err(wrong("end", "it is not after start; make it later".to_owned())),
             },
             (None, None, Some(schedule), Some(length)) => Times::Repeating(
                 Schedule::read(field_path, schedule, freeze.time_zone.as_deref())?,
                 duration::parse(&length.0).map_err(|message| wrong("duration", message))?,
             ),
-            _ => return Err(Problem::new(field_path, "set either start and end, or schedule and duration")),
+            _ => bail!(field_path, "set either start and end, or schedule and duration"),
         };
         Ok(Self { name: freeze.name.clone(), services: freeze.services.clone(), times })
     }
@@ -49,13 +50,13 @@ impl Window {
 
     /// Whether it will never hold again.
     pub fn is_over(&self, now: Timestamp) -> bool {
-        matches!(self.times, Times::Jobs(_, end) if end <= now)
+        matches!(self.times, Times::Once(_, end) if end <= now)
     }
 
     /// When it ends, if it holds at `now`. Another occurrence may have begun by then.
     pub fn end(&self, now: Timestamp) -> Option<Timestamp> {
         let (start, end) = match &self.times {
-            Times::Jobs(start, end) => (*start, *end),
+            Times::Once(start, end) => (*start, *end),
             Times::Repeating(schedule, length) => {
                 let start = schedule.last(now)?;
                 (start, Time::after(start, *length))

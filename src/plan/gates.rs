@@ -9,7 +9,8 @@ use super::fields::{self, DEFAULT_WAIT};
 use super::freeze::Window;
 use super::{AnyRun, order};
 use crate::api::{self, Action, Approval, EnvironmentSpec, Person, Problem, Vote};
-use crate::expr::{self, Error, Evaluator};
+use crate::error::bail;
+use crate::expr::{self, Error, Evaluator, Result};
 
 #[derive(Debug, Clone, Default)]
 pub struct Gates {
@@ -26,31 +27,24 @@ impl Gates {
             || Problem::new(&field_path, "the Environment is gone, so its gates cannot be read; create it again");
         let spec: EnvironmentSpec = api::decode(&field_path, &environment.ok_or_else(gone)?["spec"])?;
         if expr::has_expression(&api::encode(&(&spec.approval, &spec.freeze)).to_string()) {
-            return Err(Problem::new(field_path, "approval and freeze may hold no expression; write the values out"));
+            bail!(field_path, "approval and freeze may hold no expression; write the values out");
         }
-        let (evaluator, approval_place) = (Evaluator::new(&AnyRun, None), format!("{field_path}.approval"));
+        let (evaluator, approval_path) = (Evaluator::new(&AnyRun, None), format!("{field_path}.approval"));
         let approval = spec.approval.as_ref().map(|approval| {
-            let time = approval
-                .timeout
-                .as_ref()
-                .map(|field| fields::duration(&evaluator, &format!("{approval_place}.timeout"), field));
-            Ok((Terms::read(&evaluator, &approval_place, &approval.terms)?, time.transpose()?.unwrap_or(DEFAULT_WAIT)))
+            let field_path = format!("{approval_path}.timeout");
+            let time = approval.timeout.as_ref().map(|field| fields::duration(&evaluator, &field_path, field));
+            Ok((Terms::read(&evaluator, &approval_path, &approval.terms)?, time.transpose()?.unwrap_or(DEFAULT_WAIT)))
         });
         let freezes =
             spec.freeze.iter().map(|freeze| Window::read(&format!("{field_path}.freeze.{}", freeze.name), freeze));
-        Ok(Self {
-            approval: approval.transpose().map_err(|error: Error| error.into_problem(&approval_place))?,
-            freezes: freezes.collect::<Result<_, _>>()?,
-        })
+        let approval = approval.transpose().map_err(|error: Error| error.into_problem(&approval_path))?;
+        Ok(Self { approval, freezes: freezes.collect::<Result<_, _>>()? })
     }
 
     /// The name and end of the freeze that holds longest.
     pub fn freeze(&self, service: &str, now: Timestamp) -> Option<(&str, Timestamp)> {
-        self.freezes
-            .iter()
-            .filter(|window| window.covers(service))
-            .filter_map(|window| Some((window.name.as_str(), window.end(now)?)))
-            .max_by_key(|(_, end)| *end)
+        let windows = self.freezes.iter().filter(|window| window.covers(service));
+        windows.filter_map(|window| Some((window.name.as_str(), window.end(now)?))).max_by_key(|(_, end)| *end)
     }
 }
 
@@ -68,7 +62,7 @@ impl Terms {
     pub const NO_EXECUTOR: &str =
         "disallowExecutor needs to know who started the run; create one with spec.triggeredBy set to your user name";
 
-    pub fn read(evaluator: &Evaluator, field_path: &str, approval: &Approval) -> Result<Self, Error> {
+    pub fn read(evaluator: &Evaluator, field_path: &str, approval: &Approval) -> Result<Self> {
         let approvers = approval.approvers.clone().unwrap_or_default();
         let list = |key: &str, list: &[String]| {
             if list.is_empty() {
@@ -77,10 +71,8 @@ impl Terms {
                 order::items(evaluator, &format!("{field_path}.approvers.{key}"), list)
             }
         };
-        let minimum = approval
-            .minimum_count
-            .as_ref()
-            .map(|field| fields::count(evaluator, &format!("{field_path}.minimumCount"), field, 20));
+        let minimum_path = format!("{field_path}.minimumCount");
+        let minimum = approval.minimum_count.as_ref().map(|field| fields::count(evaluator, &minimum_path, field, 20));
         let terms = Self {
             message: evaluator.text(&format!("{field_path}.message"), &approval.message)?,
             users: list("users", &approvers.users)?,
@@ -89,11 +81,7 @@ impl Terms {
             disallow_executor: approval.disallow_executor,
         };
         if terms.groups.is_empty() && (1..terms.minimum).contains(&terms.users.len()) {
-            return Err(Problem::new(
-                format!("{field_path}.minimumCount"),
-                "it is more than there are approvers; lower it, or name more",
-            )
-            .into());
+            bail!(minimum_path, "it is more than there are approvers; lower it, or name more");
         }
         Ok(terms)
     }
@@ -135,16 +123,10 @@ impl Terms {
     pub fn awaited(&self, votes: &[Vote], executor: Option<&str>) -> Option<String> {
         let approved = self.approved(votes, executor);
         let missing = self.minimum.checked_sub(approved.len()).filter(|missing| *missing > 0)?;
-        let so_far = if approved.is_empty() {
-            String::new()
-        } else {
-            format!(" (approved by {})", api::list(&Vec::from_iter(approved)))
-        };
+        let so_far =
+            if approved.is_empty() { String::new() } else { format!(" (approved by {})", api::list(approved)) };
         let question = api::because(&self.message);
-        Some(format!(
-            "waiting for {missing} {} from {}{so_far}{question}",
-            if missing == 1 { "approval" } else { "approvals" },
-            self.approvers()
-        ))
+        let approvals = if missing == 1 { "approval" } else { "approvals" };
+        Some(format!("waiting for {missing} {approvals} from {}{so_far}{question}", self.approvers()))
     }
 }

@@ -5,6 +5,7 @@ use std::thread;
 use cel::common::ast::{EntryExpr, Expr, IdedExpr};
 
 use crate::api::{HealthCheck, Problem, names};
+use crate::error::bail;
 
 const MAX_LENGTH: usize = 1024;
 const MAX_DEPTH: u16 = 24;
@@ -31,7 +32,7 @@ impl HealthChecks {
             let field_path = format!("{field_path}.healthChecks.{number}");
             let group = names::api_group(&check.api_version);
             if all.find(group, &check.kind).is_some() {
-                return Err(Problem::new(field_path, format!("{} has a check already; keep one", check.kind)));
+                bail!(field_path, "{} has a check already; keep one", check.kind);
             }
             let written = [
                 ("inProgress", check.in_progress.as_ref()),
@@ -65,10 +66,8 @@ fn parse(text: &str) -> Result<IdedExpr, String> {
         thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, read).ok()?.join().ok()
     });
     let expression = parsed.unwrap_or_else(|| Err("it cannot be read".to_owned())).map_err(|why| {
-        format!(
-            "it is no CEL expression: {}; write one such as status.phase == 'Ready'",
-            crate::api::shorten(&why, 200)
-        )
+        let why = crate::api::shorten(&why, 200);
+        format!("it is no CEL expression: {why}; write one such as status.phase == 'Ready'")
     })?;
     check_cost(&expression, None, 0, &mut 0)?;
     Ok(expression)

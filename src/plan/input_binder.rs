@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Input;
 use super::inputs::{self, Declared, fits};
 use crate::api::{self, Problem};
+use crate::error::bail;
 use crate::expr::input::Rule;
 
 const VARIABLES: &str = "pipeline.variables.";
@@ -14,13 +15,13 @@ type Values = BTreeMap<String, String>;
 
 #[derive(Default)]
 pub struct InputBinder {
-    /// The input sets and then the run's own inputs, each with its place. None at all leaves every input open.
+    /// The input sets and then the run's own inputs, each with its field path. None at all leaves every input open.
     layers: Vec<(String, Values)>,
     /// The keys of the run's own inputs whose values are not known yet.
     pub open: BTreeSet<String>,
     variables: BTreeSet<String>,
     stages: BTreeSet<String>,
-    /// By a key's place, the inputs that it fits.
+    /// By a key's field path, the inputs that it fits.
     used: BTreeMap<String, BTreeSet<String>>,
     all: BTreeSet<String>,
     pub rules: BTreeMap<String, Rule>,
@@ -104,12 +105,12 @@ impl InputBinder {
             return Err(inputs::ambiguous(field_path, names));
         }
         if let Some(Problem { field, message, .. }) = &self.refused {
-            return Err(Problem::new(field, format!("{message}; {inputs}")));
+            bail!(field, "{message}; {inputs}");
         }
         if self.missing.is_empty() {
             return Ok(());
         }
-        let missing = api::list(&Vec::from_iter(&self.missing));
+        let missing = api::list(&self.missing);
         Err(Problem::new(OWN, format!("missing {missing}; create a run that gives it; {inputs}")))
     }
 

@@ -91,7 +91,7 @@ pub fn only<'a>(
 }
 
 pub fn ambiguous<'a>(field_path: &str, found: impl IntoIterator<Item = &'a String>) -> Problem {
-    Problem::new(field_path, format!("it fits several inputs; use one of: {}", api::list(&Vec::from_iter(found))))
+    Problem::new(field_path, format!("it fits several inputs; use one of: {}", api::list(found)))
 }
 
 pub fn unknown<'a>(field_path: &str, names: impl IntoIterator<Item = &'a String>) -> Problem {

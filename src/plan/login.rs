@@ -21,10 +21,8 @@ impl Login {
     /// The login for `server`: from `username` and `password`, or from its entry in a Docker configuration.
     pub fn read(data: &SecretData, server: &Url) -> Result<Option<Self>, String> {
         if let Some(password) = data.text(&["password", "token"]) {
-            return Ok(Some(Self {
-                user: data.text(&["username"]).unwrap_or(TOKEN_USER).into(),
-                password: password.into(),
-            }));
+            let user = data.text(&["username"]).unwrap_or(TOKEN_USER).into();
+            return Ok(Some(Self { user, password: password.into() }));
         }
         let Some(text) = data.text(&[DOCKER_CONFIG]) else { return Ok(None) };
         let config: Value = text.parse().map_err(|_| {

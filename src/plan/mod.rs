@@ -53,9 +53,11 @@ pub use artifacts::{Image, Lookup, Question, Resolver, check_images, tag_filter}
 pub use build::{Request, build, child_request, declared_inputs};
 pub use connectors::{CHART_CONNECTORS, NOTIFICATION_CONNECTORS, check_type};
 pub use contents::{Contents, Fetched, Files, Tree};
-pub use definitions::{Definitions, Error, Kind, Reference};
+pub use definitions::{Definitions, Error, Kind, Reference, Result};
 pub use deployment::{Deployment, Images};
-pub use fields::{CanarySize, canary_size, count, drain, duration, intervention_time, retry_pause, step_budget};
+pub use fields::{
+    CanarySize, canary_size, count, drain, duration, intervention_time, now_or_later, retry_pause, step_budget,
+};
 pub use gates::{Gates, Terms};
 pub use health_checks::HealthChecks;
 pub use login::Login;
@@ -139,7 +141,7 @@ pub struct StagePlan {
     /// The inputs of the stage, its service and its environment, by full name.
     pub inputs: BTreeMap<String, Input>,
     pub target: Option<Target>,
-    /// By a remote source's place, its position in the plan's `sources`.
+    /// By a remote source's field path, its position in the plan's `sources`.
     pub sources: BTreeMap<String, usize>,
     pub steps: Vec<StepPlan>,
     /// `None` undoes what the stage did.
@@ -243,7 +245,7 @@ impl Plan {
             || sources.iter().flat_map(|source| source.text.values()).any(|text| text.contains(name))
     }
 
-    pub fn release(&self, stage: &StagePlan) -> Option<TargetKey> {
+    pub fn target_key(&self, stage: &StagePlan) -> Option<TargetKey> {
         let Target { service, environment, infrastructure } = stage.target.as_ref()?;
         Some(TargetKey::new(&self.run.project, service, environment, infrastructure))
     }
@@ -268,24 +270,29 @@ impl StagePlan {
         self.steps.iter().chain(self.rollback_steps.iter().flatten())
     }
 
+    /// Its steps and its rollback steps, each with its list and its position there.
+    pub fn listed_steps(&self) -> impl Iterator<Item = (List, usize, &StepPlan)> {
+        let of = move |list| self.list(list).iter().enumerate().map(move |(number, step)| (list, number, step));
+        of(List::Steps).chain(of(List::Rollback))
+    }
+
+    pub fn has_step(&self, is_wanted: impl Fn(&StepKind) -> bool) -> bool {
+        self.steps.iter().any(|step| is_wanted(&step.kind))
+    }
+
     /// Whether a step is to swap in, or to drop, the last color that it deploys.
     pub fn concludes_color(&self) -> bool {
         let mut later = self.steps.iter().rev().take_while(|step| !matches!(step.kind, StepKind::BlueGreenDeploy(_)));
         later.any(|step| {
-            matches!(
-                step.kind,
-                StepKind::BlueGreenSwap(_)
-                    | StepKind::BlueGreenScaleDown(_)
-                    | StepKind::RollingDeploy(_)
-                    | StepKind::RollingRollback(_)
-            )
+            use StepKind::{BlueGreenScaleDown, BlueGreenSwap, RollingDeploy, RollingRollback};
+            matches!(step.kind, BlueGreenSwap(_) | BlueGreenScaleDown(_) | RollingDeploy(_) | RollingRollback(_))
         })
     }
 
     /// Whether one of its steps renders the manifests.
     pub fn renders(&self) -> bool {
         self.target.is_some()
-            && self.all_steps().any(|step| step.kind.renders_release() || !step.kind.paths().is_empty())
+            && self.all_steps().any(|step| step.kind.renders_manifests() || !step.kind.paths().is_empty())
     }
 
     /// How many steps at its start only look at the target. They come before its gates.
@@ -309,6 +316,12 @@ impl StepPlan {
 }
 
 impl RunInfo {
+    /// Stands for any run of the Pipeline, where that is only checked.
+    pub fn any(project: &str, pipeline: &str) -> Self {
+        let (project, name) = (project.to_owned(), pipeline.to_owned());
+        Self { project, pipeline: name.clone(), triggered_by: Some(name.clone()), name, ..Self::default() }
+    }
+
     pub fn of(run: &PipelineRun) -> Self {
         let (parent, origin) = (run.spec.parent.as_ref(), run.spec.origin.as_ref());
         Self {

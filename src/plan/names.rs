@@ -1,6 +1,6 @@
 //! The names that expressions have, apart from any run.
 
-use crate::expr::{Entry, Error, Evaluator, Scope, input};
+use crate::expr::{Entry, Error, Evaluator, Result, Scope, input};
 
 const ARTIFACT: &[&str] = &["image", "imagePath", "tag", "digest", "imagePullSecret"];
 
@@ -85,7 +85,7 @@ impl Scope for AnyRun {
         None
     }
 
-    fn config_file(&self, _: &str, _: &Evaluator) -> Result<Vec<u8>, Error> {
+    fn config_file(&self, _: &str, _: &Evaluator) -> Result<Vec<u8>> {
         Err(Error::Later)
     }
 }

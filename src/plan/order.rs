@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::fields::count;
 use super::{Order, Span};
 use crate::api::{self, Flow, Matrix, Problem, Scalar, Step, names};
-use crate::expr::{self, Error, Evaluator};
+use crate::error::bail;
+use crate::expr::{self, Evaluator, Result};
 
 const MAX_NAME: usize = 80;
 const MAX_CELLS: usize = 10_000;
@@ -30,16 +31,14 @@ impl Sequence {
             let found = self.entries.iter().find(|(known, ..)| known == name).map(|(_, span, _)| *span);
             found.ok_or_else(|| {
                 let advice = api::suggest(name, self.entries.iter().map(|(name, ..)| name));
-                Problem::new(
-                    format!("{field_path}.dependsOn"),
-                    format!("nothing before it is named {name}; name an earlier one: {advice}"),
-                )
+                let message = format!("nothing before it is named {name}; name an earlier one: {advice}");
+                Problem::new(format!("{field_path}.dependsOn"), message)
             })
         };
         let named = flow.depends_on.iter().flatten().map(span).collect::<Result<Vec<_>, _>>()?;
         let after = match (&flow.depends_on, flow.parallel, self.entries.last()) {
             (Some(_), Some(true), _) => {
-                return Err(Problem::new(field_path, "set either parallel or dependsOn, not both"));
+                bail!(field_path, "set either parallel or dependsOn, not both");
             }
             (Some(_), ..) => named.clone(),
             (None, Some(true), Some((.., after))) => after.clone(),
@@ -48,15 +47,8 @@ impl Sequence {
         };
         let when = flow.when.clone().unwrap_or_default();
         let conditions = when.condition.into_iter().collect();
-        Ok(Order {
-            group,
-            after,
-            named,
-            status: when.status,
-            conditions,
-            manual: flow.manual == Some(true),
-            max_concurrency: None,
-        })
+        let manual = flow.manual == Some(true);
+        Ok(Order { group, after, named, status: when.status, conditions, manual, max_concurrency: None })
     }
 
     pub fn push(&mut self, name: &str, order: &Order, end: usize) {
@@ -69,7 +61,7 @@ pub fn items(
     evaluator: &Evaluator,
     field_path: &str,
     list: impl IntoIterator<Item = impl AsRef<str>>,
-) -> Result<Vec<String>, Error> {
+) -> Result<Vec<String>> {
     let mut items = Vec::new();
     for item in list {
         let item = item.as_ref();
@@ -91,7 +83,7 @@ pub fn items(
 }
 
 /// Without a matrix there is one cell, which is empty.
-pub fn cells(evaluator: &Evaluator, field_path: &str, matrix: Option<&Matrix>) -> Result<Vec<Cell>, Error> {
+pub fn cells(evaluator: &Evaluator, field_path: &str, matrix: Option<&Matrix>) -> Result<Vec<Cell>> {
     let mut cells = vec![Cell::new()];
     let Some(matrix) = matrix else { return Ok(cells) };
     let text = |scalar: &Scalar| expr::as_text(&api::encode(scalar));
@@ -100,7 +92,7 @@ pub fn cells(evaluator: &Evaluator, field_path: &str, matrix: Option<&Matrix>) -
         let values = items(evaluator, &field_path, values.iter().map(text))?;
         if cells.len().saturating_mul(values.len()) > MAX_CELLS {
             let message = "the matrix is past the limits of 200 stage instances and 1,000 steps; give it fewer values";
-            return Err(Problem::new(field_path, message).into());
+            bail!(field_path, "{message}");
         }
         let with =
             |cell: &Cell, value: &String| cell.clone().into_iter().chain([(axis.clone(), value.clone())]).collect();
@@ -111,11 +103,8 @@ pub fn cells(evaluator: &Evaluator, field_path: &str, matrix: Option<&Matrix>) -
         let mut excluded = Vec::new();
         for (axis, value) in entry {
             if !matrix.axes.contains_key(axis) {
-                return Err(Problem::new(
-                    field_path,
-                    format!("there is no axis {axis}; {}", api::suggest(axis, matrix.axes.keys())),
-                )
-                .into());
+                let advice = api::suggest(axis, matrix.axes.keys());
+                bail!(field_path, "there is no axis {axis}; {advice}");
             }
             excluded.push((axis, evaluator.text(&field_path, &text(value))?));
         }
@@ -135,10 +124,8 @@ pub fn instance_name<'a>(
     taken: &mut BTreeSet<String>,
 ) -> String {
     let readable = |part: &String| part.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
-    let name = names::fit(
-        &parts.into_iter().fold(base.to_owned(), |name, part| format!("{name}-{}", readable(part))),
-        MAX_NAME,
-    );
+    let whole = parts.into_iter().fold(base.to_owned(), |name, part| format!("{name}-{}", readable(part)));
+    let name = names::fit(&whole, MAX_NAME);
     let mut choices = std::iter::once(name.clone()).chain((2..).map(|number| format!("{name}-{number}")));
     choices.find(|choice| taken.insert(choice.clone())).unwrap_or_default()
 }
@@ -153,9 +140,7 @@ pub fn give_names(steps: &mut [Step]) {
     }
 }
 
-pub fn max_concurrency(evaluator: &Evaluator, field_path: &str, flow: &Flow) -> Result<Option<u32>, Error> {
-    flow.max_concurrency
-        .as_ref()
-        .map(|field| count(evaluator, &format!("{field_path}.maxConcurrency"), field, 1000))
-        .transpose()
+pub fn max_concurrency(evaluator: &Evaluator, field_path: &str, flow: &Flow) -> Result<Option<u32>> {
+    let Some(field) = &flow.max_concurrency else { return Ok(None) };
+    count(evaluator, &format!("{field_path}.maxConcurrency"), field, 1000).map(Some)
 }

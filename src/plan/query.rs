@@ -1,7 +1,7 @@
 //! Builds a metric's query in its provider's language, so that no input or output becomes part of its structure.
 
 use crate::api::{Metric, Problem};
-use crate::expr::{Entry, Error, Evaluator, Overlay, Scope, Segment};
+use crate::expr::{Entry, Evaluator, Overlay, Result, Scope, Segment};
 use crate::verify::providers::Provider;
 
 /// The query of metric `number`, for these pods. Without them, it can only be checked.
@@ -11,7 +11,7 @@ pub fn metric_query(
     provider: &dyn Provider,
     metric: (usize, &Metric),
     pods: Option<&[String]>,
-) -> Result<String, Error> {
+) -> Result<String> {
     let example = ["pod".to_owned()];
     let pods = pods.unwrap_or(&example);
     let query = provider.write_query(segments(run, field_path, metric, &provider.pods_placeholder(pods))?, pods);
@@ -27,7 +27,7 @@ pub(super) fn segments(
     field_path: &str,
     (number, metric): (usize, &Metric),
     pods: &str,
-) -> Result<Vec<Segment>, Error> {
+) -> Result<Vec<Segment>> {
     let scope = QueryScope { run, pods: metric.reads_pods().then(|| pods.to_owned()) };
     Evaluator::new(&scope, None).segments(&field(field_path, number), &metric.query)
 }

@@ -11,8 +11,9 @@ use super::fields::now_or_later;
 use super::health_checks::HealthChecks;
 use super::order::{self, Sequence};
 use super::sources::files_of;
-use super::{AnyRun, Definitions, Error, Gates, Kind, Reference, connectors, inputs};
+use super::{AnyRun, Definitions, Gates, Kind, Reference, Result, connectors, inputs};
 use crate::api::{self, EnvironmentSpec, File, Problem, ServiceSpec, Source, Stage, Step, TemplateSpec};
+use crate::error::bail;
 use crate::expr::{self, Evaluator, Secrets};
 
 fn check_expressions<T: Serialize + DeserializeOwned>(field_path: &str, spec: &T) -> Result<(), Problem> {
@@ -25,12 +26,7 @@ fn check_expressions<T: Serialize + DeserializeOwned>(field_path: &str, spec: &T
 }
 
 /// Checks a file as far as no expression hides it. `manifests` is the source of a file that has none.
-fn check_file(
-    field_path: &str,
-    file: &File,
-    manifests: Option<&Source>,
-    definitions: &Definitions,
-) -> Result<(), Error> {
+fn check_file(field_path: &str, file: &File, manifests: Option<&Source>, definitions: &Definitions) -> Result<()> {
     check_remote(field_path, &file.source, definitions)?;
     let source = if file.source == Source::default() { manifests } else { Some(&file.source) };
     let Some(source) = source.filter(|_| !file.optional) else { return Ok(()) };
@@ -40,20 +36,16 @@ fn check_file(
     Ok(())
 }
 
-fn check_remote(field_path: &str, source: &Source, definitions: &Definitions) -> Result<(), Error> {
-    connectors::check_source(
-        definitions,
-        &Evaluator::new(&AnyRun, None),
-        field_path,
-        &inputs::extract(field_path, source)?.0,
-    )
+fn check_remote(field_path: &str, source: &Source, definitions: &Definitions) -> Result<()> {
+    let (source, _) = inputs::extract(field_path, source)?;
+    connectors::check_source(definitions, &Evaluator::new(&AnyRun, None), field_path, &source)
 }
 
 fn literal_files(
     field_path: &str,
     source: &Source,
     definitions: &Definitions,
-) -> Result<Option<BTreeMap<String, String>>, Error> {
+) -> Result<Option<BTreeMap<String, String>>> {
     match &source.config_map_ref {
         Some(reference) if expr::has_expression(&reference.name) => Ok(None),
         Some(reference) => definitions.files(&format!("{field_path}.configMapRef"), &reference.name).map(Some),
@@ -62,19 +54,15 @@ fn literal_files(
 }
 
 /// Returns the manifests' files, if they are Go templates, at hand, and hidden by no expression.
-pub fn check_service(name: &str, definitions: &Definitions) -> Result<BTreeMap<String, String>, Error> {
+pub fn check_service(name: &str, definitions: &Definitions) -> Result<BTreeMap<String, String>> {
     let service: ServiceSpec = definitions.spec("metadata.name", Kind::Service, name)?;
     let field_path = format!("services.{name}");
     check_expressions(&field_path, &service)?;
     HealthChecks::compile(&field_path, &service.health_checks)?;
     let source = &service.manifests.source;
     check_remote(&format!("{field_path}.manifests"), source, definitions)?;
-    connectors::check_artifacts(
-        definitions,
-        &Evaluator::new(&AnyRun, None),
-        &field_path,
-        &inputs::extract(&field_path, &service)?.0,
-    )?;
+    let (open, _) = inputs::extract(&field_path, &service)?;
+    connectors::check_artifacts(definitions, &Evaluator::new(&AnyRun, None), &field_path, &open)?;
     for (number, file) in service.manifests.patches.iter().enumerate() {
         check_file(&format!("{field_path}.manifests.patches.{number}"), file, Some(source), definitions)?;
     }
@@ -86,14 +74,14 @@ pub fn check_service(name: &str, definitions: &Definitions) -> Result<BTreeMap<S
         .unwrap_or_default())
 }
 
-pub fn check_connector(name: &str, definitions: &Definitions) -> Result<(), Error> {
+pub fn check_connector(name: &str, definitions: &Definitions) -> Result<()> {
     let connector: api::ConnectorSpec = definitions.spec("metadata.name", Kind::Connector, name)?;
     let url = (connector.r#type != api::ConnectorType::Kubernetes && connector.r#type != api::ConnectorType::Git)
         .then(|| super::address::of(&connector));
     Ok(url.transpose().map(drop).map_err(|why| Problem::new("spec.url", why))?)
 }
 
-pub fn check_environment(name: &str, definitions: &Definitions) -> Result<(), Error> {
+pub fn check_environment(name: &str, definitions: &Definitions) -> Result<()> {
     let environment: EnvironmentSpec = definitions.spec("metadata.name", Kind::Environment, name)?;
     let field_path = format!("environments.{name}");
     Gates::read(name, Some(definitions.object(&field_path, Kind::Environment, name)?))?;
@@ -110,7 +98,7 @@ pub fn check_environment(name: &str, definitions: &Definitions) -> Result<(), Er
         let names = || infrastructures.iter().map(|infrastructure| &infrastructure.name);
         if let Some(wrong) = entry.infrastructure.as_ref().filter(|wanted| names().all(|name| name != *wanted)) {
             let message = format!("there is no infrastructure {wrong}; {}", api::suggest(wrong, names()));
-            return Err(Problem::new(format!("{field_path}.infrastructure"), message).into());
+            bail!(format!("{field_path}.infrastructure"), "{message}");
         }
         files_of(&field_path, &entry.values_files, &entry.config_files)
             .try_for_each(|(field_path, file)| check_file(&field_path, file, None, definitions))?;
@@ -122,7 +110,7 @@ pub fn check_environment(name: &str, definitions: &Definitions) -> Result<(), Er
 }
 
 /// What depends on the place of its use is checked there, in the Pipeline's Ready condition.
-pub fn check_template(name: &str, definitions: &Definitions) -> Result<(), Error> {
+pub fn check_template(name: &str, definitions: &Definitions) -> Result<()> {
     let template: TemplateSpec = definitions.spec("metadata.name", Kind::Template, name)?;
     for version in template.versions {
         let field_path = format!("versions.{}", version.version);

@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::RunScope;
 use crate::api::names::percent_encode;
 use crate::api::{Http, Problem};
-use crate::expr::{self, Entry, Error, Evaluator, Overlay, Scope, Segment};
+use crate::error::bail;
+use crate::expr::{self, Entry, Error, Evaluator, Overlay, Result, Scope, Segment};
 
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 
@@ -20,7 +21,7 @@ pub struct HttpRequest {
     pub connector: Option<String>,
 }
 
-pub fn http_request(evaluator: &Evaluator, field_path: &str, step: &Http) -> Result<HttpRequest, Error> {
+pub fn http_request(evaluator: &Evaluator, field_path: &str, step: &Http) -> Result<HttpRequest> {
     let field = |name: &str| format!("{field_path}.http.{name}");
     let header = |(name, text): (&String, &String)| {
         let field_path = field(&format!("headers.{name}"));
@@ -33,14 +34,11 @@ pub fn http_request(evaluator: &Evaluator, field_path: &str, step: &Http) -> Res
                 Err(Problem::new(field_path, "this cannot name a header; use letters, digits and -").into())
             }
             _ if step.connector_ref.is_some() && name.eq_ignore_ascii_case("host") => {
-                Err(Problem::new(field_path, "it could send the Connector's credential to another site; remove it")
-                    .into())
+                bail!(field_path, "it could send the Connector's credential to another site; remove it")
             }
-            value if value.contains(char::is_control) => Err(Problem::new(
-                field_path,
-                "the value holds a line break or another control character; give one line",
-            )
-            .into()),
+            value if value.contains(char::is_control) => {
+                bail!(field_path, "the value holds a line break or another control character; give one line")
+            }
             value => Ok((name.to_lowercase(), value.to_owned())),
         }
     };
@@ -51,18 +49,13 @@ pub fn http_request(evaluator: &Evaluator, field_path: &str, step: &Http) -> Res
     let headers = expr::all(step.headers.iter().map(header));
     let segments = step.body.as_ref().map(|text| evaluator.segments(&field("body"), text)).transpose();
     // A mistake in any field comes before a value that another waits for.
-    expr::all(
-        [method.as_ref().map(drop), url.as_ref().map(drop), headers.as_ref().map(drop), segments.as_ref().map(drop)]
-            .map(|result| result.map_err(Error::clone)),
-    )?;
+    let parts =
+        [method.as_ref().map(drop), url.as_ref().map(drop), headers.as_ref().map(drop), segments.as_ref().map(drop)];
+    expr::all(parts.map(|result| result.map_err(Error::clone)))?;
 
     let (method, mut headers) = (method?.to_uppercase(), BTreeMap::from_iter(headers?));
     if !METHODS.contains(&method.as_str()) {
-        return Err(Problem::new(
-            field("method"),
-            format!("{method} is no method; use one of: {}", METHODS.join(", ")),
-        )
-        .into());
+        bail!(field("method"), "{method} is no method; use one of: {}", METHODS.join(", "));
     }
     if step.body.as_ref().is_some_and(|text| text.trim_start().starts_with(['{', '['])) {
         headers.entry("content-type".to_owned()).or_insert_with(|| "application/json".to_owned());
@@ -75,7 +68,7 @@ pub fn http_request(evaluator: &Evaluator, field_path: &str, step: &Http) -> Res
 }
 
 /// With a Connector, a URL may be just a path.
-fn url(segments: Vec<Segment>, has_connector: bool) -> Result<String, Error> {
+fn url(segments: Vec<Segment>, has_connector: bool) -> Result<String> {
     let mut url = String::new();
     for segment in segments {
         let after_authority = url.split_once("://").map_or(has_connector, |(_, rest)| rest.contains(['/', '?', '#']));
@@ -157,14 +150,14 @@ impl Overlay for ReplyScope<'_> {
 
 impl ReplyScope<'_> {
     /// Whether the reply meets the step's assertion.
-    pub fn passes(&self, field_path: &str, step: &Http) -> Result<bool, Error> {
+    pub fn passes(&self, field_path: &str, step: &Http) -> Result<bool> {
         match &step.assertion {
             Some(text) => Evaluator::new(self, None).condition(&format!("{field_path}.http.assertion"), text),
             None => Ok(self.reply.is_some_and(|(code, _)| (200..300).contains(&code))),
         }
     }
 
-    pub fn outputs(&self, field_path: &str, step: &Http) -> Result<BTreeMap<String, String>, Error> {
+    pub fn outputs(&self, field_path: &str, step: &Http) -> Result<BTreeMap<String, String>> {
         Evaluator::new(self, None).texts(&format!("{field_path}.http.outputs"), &step.outputs)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::api::{self, Problem, Script};
-use crate::expr::{self, Error, Evaluator, Segment};
+use crate::expr::{self, Evaluator, Result, Segment};
 
 const DEFAULT_IMAGE: &str = "busybox:1";
 const SHELLS: [&str; 6] = ["sh", "bash", "ash", "dash", "ksh", "zsh"];
@@ -28,7 +28,7 @@ pub struct ScriptPlan {
     pub outputs: Vec<String>,
 }
 
-pub fn script_plan(evaluator: &Evaluator, field_path: &str, step: &Script) -> Result<ScriptPlan, Error> {
+pub fn script_plan(evaluator: &Evaluator, field_path: &str, step: &Script) -> Result<ScriptPlan> {
     let field_path = format!("{field_path}.script");
     let refuse = |key: &str, message: &str| Err(Problem::new(format!("{field_path}{key}"), message).into());
     let program = match (&step.run, step.command.as_slice()) {
@@ -59,12 +59,12 @@ pub fn script_plan(evaluator: &Evaluator, field_path: &str, step: &Script) -> Re
     })
 }
 
-pub fn script_env(evaluator: &Evaluator, field_path: &str, step: &Script) -> Result<BTreeMap<String, String>, Error> {
+pub fn script_env(evaluator: &Evaluator, field_path: &str, step: &Script) -> Result<BTreeMap<String, String>> {
     let texts = step.env.iter().map(|(name, value)| (name.clone(), expr::as_text(&api::encode(value))));
     evaluator.texts(&format!("{field_path}.script.env"), &texts.collect())
 }
 
-fn literal(evaluator: &Evaluator, field_path: &str, text: &str) -> Result<String, Error> {
+fn literal(evaluator: &Evaluator, field_path: &str, text: &str) -> Result<String> {
     let written = |segment| if let Segment::Written(text) = segment { Some(text) } else { None };
     let text =
         evaluator.segments(field_path, text).ok().and_then(|segments| segments.into_iter().map(written).collect());

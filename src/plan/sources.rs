@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::contents::roots;
 use super::fields::connector_name;
-use super::{Deployment, Fetched, List, Plan, RunScope, StagePlan, address};
+use super::{Deployment, Fetched, Plan, RunScope, StagePlan, address};
 use crate::api::{self, File, Problem, Renderer, Source};
-use crate::expr::{Error, Evaluator};
+use crate::expr::{Error, Evaluator, Result};
 
 /// Where files come from. Within a run, one origin is one commit or one version.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,11 +58,7 @@ pub struct FetchRequest {
 }
 
 /// A remote source's origin, and the field that gives it.
-pub(super) fn origin(
-    evaluator: &Evaluator,
-    field_path: &str,
-    source: &Source,
-) -> Result<Option<(String, Origin)>, Error> {
+pub(super) fn origin(evaluator: &Evaluator, field_path: &str, source: &Source) -> Result<Option<(String, Origin)>> {
     let field_path = format!("{field_path}.{}", if source.git.is_some() { "git" } else { "helmRepository" });
     let text = |key: &str, text: Option<&String>| {
         text.map_or(Ok(String::new()), |text| evaluator.text(&format!("{field_path}.{key}"), text))
@@ -76,10 +72,8 @@ pub(super) fn origin(
         }
         let reference = text("ref", git.r#ref.as_ref())?;
         if git.r#ref.is_some() && !is_ref(&reference) {
-            return Err(refuse(
-                "ref",
-                format!("\"{reference}\" cannot be a Git ref; give a branch, a tag or a commit"),
-            ));
+            let message = format!("\"{reference}\" cannot be a Git ref; give a branch, a tag or a commit");
+            return Err(refuse("ref", message));
         }
         Origin::Git { url, reference, connector: connector_name(evaluator, &field_path, git.connector_ref.as_ref())? }
     } else if let Some(source) = &source.helm_repository {
@@ -116,7 +110,7 @@ fn is_ref(name: &str) -> bool {
 }
 
 impl<'a> Deployment<'a> {
-    /// Every file that is named one by one, with its place.
+    /// Every file that is named one by one, with its field path.
     pub(super) fn named_files(&self) -> Vec<(String, &'a File)> {
         let mut files = self.patches();
         for layer in self.layers() {
@@ -131,40 +125,37 @@ impl Plan {
     pub fn requests(&self) -> Result<BTreeMap<Origin, FetchRequest>, Problem> {
         let mut requests = BTreeMap::new();
         for (index, stage) in self.stages.iter().enumerate() {
-            self.add_errands(index, stage, &mut requests)
+            self.add_requests(index, stage, &mut requests)
                 .map_err(|error| error.into_problem(&format!("stages.{}", stage.stage)))?;
         }
         Ok(requests)
     }
 
-    fn add_errands(
+    fn add_requests(
         &self,
         index: usize,
         stage: &StagePlan,
         requests: &mut BTreeMap<Origin, FetchRequest>,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let Some(deployment) = self.deployment(stage) else { return Ok(()) };
         let scope = RunScope::planning(self, Some(index));
         let evaluator = Evaluator::new(&scope, None);
-        let (manifests, renderer) = (deployment.manifests_place(), deployment.renderer());
-        let mut add = |source_place: &str, source: &Source, field_path: &str, part: Part| {
-            let now = |error: Error| Error::from(error.into_problem(source_place));
-            let inline = || (source_place.to_owned(), Origin::Inline { service: deployment.target.service.clone() });
+        let (manifests, renderer) = (deployment.manifests_path(), deployment.renderer());
+        let mut add = |source_path: &str, source: &Source, field_path: &str, part: Part| {
+            let now = |error: Error| Error::from(error.into_problem(source_path));
+            let inline = || (source_path.to_owned(), Origin::Inline { service: deployment.target.service.clone() });
             let is_inline_chart =
                 source.inline.is_some() && matches!(part, Part::Manifests(renderer, _) if renderer.is_helm());
             let Some((field, origin)) =
-                origin(&evaluator, source_place, source).map_err(now)?.or(is_inline_chart.then(inline))
+                origin(&evaluator, source_path, source).map_err(now)?.or(is_inline_chart.then(inline))
             else {
                 return Ok(());
             };
             let request =
                 requests.entry(origin).or_insert_with(|| FetchRequest { field_path: field, ..FetchRequest::default() });
-            request.wants.insert(Want {
-                part,
-                roots: roots(&evaluator, source_place, source).map_err(now)?,
-                field_path: field_path.to_owned(),
-            });
-            request.users.push((index, source_place.to_owned()));
+            let roots = roots(&evaluator, source_path, source).map_err(now)?;
+            request.wants.insert(Want { part, roots, field_path: field_path.to_owned() });
+            request.users.push((index, source_path.to_owned()));
             Ok::<_, Error>(())
         };
         let source = &deployment.service.manifests.source;
@@ -178,18 +169,12 @@ impl Plan {
             files.retain(|(field_path, _)| !field_path.contains(".configFiles."));
         }
         // A step's files in a chart are among the chart's.
-        for list in [List::Steps, List::Rollback].into_iter().filter(|_| source.is_remote() && !renderer.is_helm()) {
-            for (number, step) in stage.list(list).iter().enumerate() {
-                let field_path = format!("{}.{}.paths", stage.field_path(list, step), step.kind.key());
-                for path in step.kind.paths() {
-                    let path = Evaluator::new(&scope.at_step(list, number), None).text(&field_path, path);
-                    add(
-                        &manifests,
-                        source,
-                        &field_path,
-                        Part::Manifests(renderer, path.map_err(|error| error.into_problem(&field_path))?),
-                    )?;
-                }
+        for (list, number, step) in stage.listed_steps().filter(|_| source.is_remote() && !renderer.is_helm()) {
+            let field_path = format!("{}.{}.paths", stage.field_path(list, step), step.kind.key());
+            for path in step.kind.paths() {
+                let path = Evaluator::new(&scope.at_step(list, number), None).text(&field_path, path);
+                let path = path.map_err(|error| error.into_problem(&field_path))?;
+                add(&manifests, source, &field_path, Part::Manifests(renderer, path))?;
             }
         }
         let variables = Vec::from_iter(deployment.layers().into_iter().map(|layer| layer.variables));
@@ -197,16 +182,16 @@ impl Plan {
             files.extend(deployment.config_files().into_values());
         }
         for (field_path, file) in files {
-            let (source_place, source) = deployment.source_of(&field_path, file);
+            let (source_path, source) = deployment.source_of(&field_path, file);
             if source.is_remote() {
                 let path = evaluator.text(&field_path, &file.path).map_err(|error| error.into_problem(&field_path))?;
-                add(&source_place, source, &field_path, Part::File { path, optional: file.optional })?;
+                add(&source_path, source, &field_path, Part::File { path, optional: file.optional })?;
             }
         }
         Ok(())
     }
 
-    /// Freezes what an errand has fetched.
+    /// Freezes what a request has fetched.
     pub fn deliver(&mut self, request: FetchRequest, fetched: Fetched) {
         for (stage, field_path) in request.users {
             self.stages[stage].sources.insert(field_path, self.sources.len());

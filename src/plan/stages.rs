@@ -3,8 +3,9 @@
 use super::build::Builder;
 use super::order::{self, Cell};
 use super::steps::{self, MAX_STEPS, Reader, Written};
-use super::{Error, RunScope, StagePlan, StepPlan, Target, inputs};
+use super::{Error, Result, RunScope, StagePlan, StepPlan, Target, inputs};
 use crate::api::{Problem, RollingDeploy, RollingRollback, Stage, StepKind};
+use crate::error::bail;
 use crate::expr::{self, Evaluator};
 
 const MAX_INSTANCES: usize = 200;
@@ -35,18 +36,13 @@ impl<E: Into<Error>> From<E> for Stop {
 }
 
 impl Builder<'_> {
-    pub(super) fn add_stage(&mut self, position: usize, template: Option<String>) -> Result<(), Error> {
+    pub(super) fn add_stage(&mut self, position: usize, template: Option<String>) -> Result<()> {
         let written = &self.stages[position];
         let field_path = format!("stages.{}", written.name);
         let order = self.sequence.order(&field_path, &written.flow, position)?;
         self.sequence.push(&written.name, &order, position + 1);
-        let mut base = StagePlan {
-            name: written.name.clone(),
-            stage: written.name.clone(),
-            order,
-            template,
-            ..StagePlan::default()
-        };
+        let name = written.name.clone();
+        let mut base = StagePlan { name: name.clone(), stage: name, order, template, ..StagePlan::default() };
         if !self.selected.is_empty() && !self.selected.contains(&written.name) {
             self.plan.stages.push(StagePlan { left_out: true, ..base });
             return Ok(());
@@ -103,7 +99,7 @@ impl Builder<'_> {
         &mut self,
         instance: &StagePlan,
         field_path: &str,
-        read: impl FnOnce(&Evaluator) -> Result<T, expr::Error>,
+        read: impl FnOnce(&Evaluator) -> expr::Result<T>,
     ) -> Result<T, Stop> {
         self.plan.stages.push(instance.clone());
         let result = read(&Evaluator::new(&RunScope::planning(&self.plan, Some(self.plan.stages.len() - 1)), None));
@@ -153,10 +149,10 @@ impl Builder<'_> {
 
     pub(super) fn check_room(&self, field_path: &str, more: usize) -> Result<(), Problem> {
         if self.plan.stages.len().saturating_add(more) > MAX_INSTANCES {
-            let message = format!(
+            bail!(
+                field_path,
                 "the run is past the limit of {MAX_INSTANCES} stage instances; split the Pipeline, or deploy to fewer targets at once"
             );
-            return Err(Problem::new(field_path, message));
         }
         Ok(())
     }
@@ -202,11 +198,10 @@ impl Builder<'_> {
                 + label(&stage.matrix, stage.target.as_ref()).concat().len()
         });
         if of_stages.chain(all_steps().map(|step| step.name.len())).sum::<usize>() > MAX_NAME_BYTES {
-            return Err(Problem::new(
+            bail!(
                 field_path,
-                "the run's names would take its status past the limit of 512 KiB; use shorter names and matrix values",
-            )
-            .into());
+                "the run's names would take its status past the limit of 512 KiB; use shorter names and matrix values"
+            );
         }
         Ok(())
     }

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use super::inputs::{self, Declared};
 use super::order::{self, Cell, Sequence, give_names};
 use super::traffic::{ends_canary, follows_canary};
-use super::{Definitions, Error, Order, StepPlan, staged_by, templates};
+use super::{Definitions, Order, Result, StepPlan, staged_by, templates};
 use crate::api::{DurationText, FailureStrategy, Problem, Step, StepKind};
+use crate::error::bail;
 use crate::expr::{self, Evaluator};
 
 pub const MAX_STEPS: usize = 1000;
@@ -19,10 +20,8 @@ pub struct Written {
 }
 
 pub fn too_many(field_path: &str) -> Problem {
-    Problem::new(
-        field_path,
-        "the run is past the limit of 1,000 steps after expansion; split the Pipeline, or use fewer instances",
-    )
+    let remedy = "split the Pipeline, or use fewer instances";
+    Problem::new(field_path, format!("the run is past the limit of 1,000 steps after expansion; {remedy}"))
 }
 
 pub struct Reader<'a> {
@@ -33,26 +32,18 @@ pub struct Reader<'a> {
 
 impl Reader<'_> {
     /// Reads the list whose steps' names start with `prefix`.
-    pub fn read(
-        &mut self,
-        field_path: &str,
-        prefix: &str,
-        mut steps: Vec<Step>,
-        depth: u32,
-    ) -> Result<Vec<Written>, Error> {
+    pub fn read(&mut self, field_path: &str, prefix: &str, mut steps: Vec<Step>, depth: u32) -> Result<Vec<Written>> {
         give_names(&mut steps);
         let mut list: Vec<Written> = Vec::new();
         for step in steps {
             let name = step.name.clone().unwrap_or_default();
             if list.iter().any(|earlier| earlier.name == name) {
-                return Err(
-                    Problem::new(field_path, format!("two steps are named {name}; give each its own name")).into()
-                );
+                bail!(field_path, "two steps are named {name}; give each its own name");
             }
-            let own_place = format!("{field_path}.{prefix}{name}");
+            let own_path = format!("{field_path}.{prefix}{name}");
             let (mut step, mut inner) = (step, Vec::new());
             if let StepKind::Template(reference) = &mut step.kind {
-                let steps = templates::step_list(self.definitions, &own_place, reference, depth)?;
+                let steps = templates::step_list(self.definitions, &own_path, reference, depth)?;
                 reference.inputs.clear();
                 inner = self.read(field_path, &format!("{prefix}{name}_"), steps, depth + 1)?;
             }
@@ -60,7 +51,7 @@ impl Reader<'_> {
             if self.count > MAX_STEPS {
                 return Err(too_many(field_path).into());
             }
-            let (step, declared) = inputs::extract(&own_place, &step)?;
+            let (step, declared) = inputs::extract(&own_path, &step)?;
             self.declared.extend(declared);
             list.push(Written { name, step, inner });
         }
@@ -87,14 +78,14 @@ struct Expander<'a> {
 }
 
 /// The flat list for one stage instance, in whose scope `evaluator` is.
-pub fn expand(field_path: &str, list: &[Written], evaluator: &Evaluator) -> Result<Vec<StepPlan>, expr::Error> {
+pub fn expand(field_path: &str, list: &[Written], evaluator: &Evaluator) -> expr::Result<Vec<StepPlan>> {
     let mut expander = Expander { field_path, evaluator, steps: Vec::new(), groups: 0, taken: BTreeSet::new() };
     expander.add_list(list, &Inherited::default())?;
     Ok(expander.steps)
 }
 
 impl Expander<'_> {
-    fn add_list(&mut self, list: &[Written], outer: &Inherited) -> Result<(), expr::Error> {
+    fn add_list(&mut self, list: &[Written], outer: &Inherited) -> expr::Result<()> {
         let mut sequence = Sequence::from_group(self.groups);
         for written in list {
             let (name, flow) = (format!("{}{}", outer.prefix, written.name), &written.step.flow);
@@ -118,10 +109,8 @@ impl Expander<'_> {
                     continue;
                 }
                 // Each cell runs the whole list, so the limit makes a cell wait for an earlier one.
-                instance
-                    .order
-                    .after
-                    .extend(limit.and_then(|limit| spans.get(spans.len().checked_sub(limit as usize)?)));
+                let earlier = limit.and_then(|limit| spans.get(spans.len().checked_sub(limit as usize)?));
+                instance.order.after.extend(earlier);
                 let first = self.groups;
                 self.add_list(&written.inner, &instance)?;
                 spans.push((first, self.groups));

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::build::Builder;
 use super::inputs::{self, Declared};
 use super::stages::Stop;
-use super::{Error, Input, Kind, Reference, StagePlan, Target, check, order};
+use super::{Input, Kind, Reference, Result, StagePlan, Target, check, order};
 use crate::api::{self, EnvironmentSpec, Infrastructure, Problem, ProblemKind, ServiceSpec, Stage, StageEnvironment};
+use crate::error::bail;
 
 impl Builder<'_> {
     pub(super) fn propagation_source(&self, position: usize, name: &str) -> Result<usize, Problem> {
@@ -52,12 +53,8 @@ impl Builder<'_> {
             Some(source) => {
                 let mut seen = BTreeSet::new();
                 let services = self.instances(source).map(|instance| Some(instance.target.as_ref()?.service.clone()));
-                services
-                    .collect::<Option<Vec<_>>>()
-                    .ok_or(Stop::Open)?
-                    .into_iter()
-                    .filter(|name| seen.insert(name.clone()))
-                    .collect()
+                let services = services.collect::<Option<Vec<_>>>().ok_or(Stop::Open)?;
+                services.into_iter().filter(|name| seen.insert(name.clone())).collect()
             }
             None => self.fixed(base, &field_path, |evaluator| {
                 order::items(evaluator, &field_path, stage.services.iter().map(|service| &service.name))
@@ -102,10 +99,8 @@ impl Builder<'_> {
         if chosen.infrastructures.is_empty() && known.len() == 1 {
             return Ok(known);
         } else if chosen.infrastructures.is_empty() {
-            let message = format!(
-                "Environment {environment} has several infrastructures; set infrastructures to [\"*\"], or to some of: {}",
-                api::list(&names)
-            );
+            let remedy = format!("set infrastructures to [\"*\"], or to some of: {}", api::list(&names));
+            let message = format!("Environment {environment} has several infrastructures; {remedy}");
             return Err(Problem::new(field_path, message)
                 .of_kind(ProblemKind::InEnvironment(environment.to_string()))
                 .into());
@@ -114,11 +109,9 @@ impl Builder<'_> {
             self.fixed(base, field_path, |evaluator| order::items(evaluator, field_path, &chosen.infrastructures))?;
         let find = |name: &String| {
             let unknown = || {
-                Problem::new(
-                    field_path,
-                    format!("Environment {environment} has no infrastructure {name}; {}", api::suggest(name, &names)),
-                )
-                .of_kind(ProblemKind::InEnvironment(environment.to_string()))
+                let advice = api::suggest(name, &names);
+                Problem::new(field_path, format!("Environment {environment} has no infrastructure {name}; {advice}"))
+                    .of_kind(ProblemKind::InEnvironment(environment.to_string()))
             };
             known.iter().find(|infrastructure| infrastructure.name == *name).cloned().ok_or_else(unknown)
         };
@@ -130,7 +123,7 @@ impl Builder<'_> {
     }
 
     /// Freezes a target's Service and Environment, and returns the inputs of theirs that reach it.
-    fn freeze(&mut self, target: &Target) -> Result<Declared, Error> {
+    fn freeze(&mut self, target: &Target) -> Result<Declared> {
         let service: ServiceSpec = self.definitions.spec("", Kind::Service, &target.service)?;
         let environment: EnvironmentSpec = self.definitions.spec("", Kind::Environment, &target.environment)?;
         let field_path = format!("environments.{}", target.environment);
@@ -147,12 +140,7 @@ impl Builder<'_> {
     }
 
     /// Fills the inputs of the instances from `first` on: by propagation, then by the stage, then by the run.
-    pub(super) fn fill_target_inputs(
-        &mut self,
-        first: usize,
-        stage: &Stage,
-        source: Option<usize>,
-    ) -> Result<(), Error> {
+    pub(super) fn fill_target_inputs(&mut self, first: usize, stage: &Stage, source: Option<usize>) -> Result<()> {
         let mut open: Vec<Declared> = Vec::new();
         let mut propagated = BTreeSet::new();
         for index in first..self.plan.stages.len() {
@@ -171,10 +159,8 @@ impl Builder<'_> {
         for (index, mut declared) in (first..).zip(open) {
             let own = by_stage.iter().filter_map(|(name, (field_path, text))| {
                 let rule = declared.remove(name)?;
-                Some((
-                    name.clone(),
-                    Input::FromStage { stage: index, field_path: field_path.clone(), text: text.clone(), rule },
-                ))
+                let input = Input::FromStage { stage: index, field_path: field_path.clone(), text: text.clone(), rule };
+                Some((name.clone(), input))
             });
             self.plan.stages[index].inputs.extend(own);
             self.plan.stages[index].inputs.extend(self.given.fill(Some(&stage.name), declared));
@@ -182,7 +168,7 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// The place and text that the stage's `inputs` give, by the full name of the input.
+    /// The field path and text that the stage's `inputs` give, by the full name of the input.
     fn match_stage_inputs(
         &self,
         stage: &Stage,
@@ -199,16 +185,13 @@ impl Builder<'_> {
                 .filter(|_| inputs::only(&field_path, key, propagated) != Ok(None));
             match (inputs::only(&field_path, key, names())?, source) {
                 (Some(name), _) if matched.contains_key(name) => {
-                    return Err(Problem::new(field_path, format!("another key fills {name} too; keep one of them")));
+                    bail!(field_path, "another key fills {name} too; keep one of them");
                 }
                 (Some(name), _) => drop(matched.insert(name.clone(), (field_path, text.clone()))),
                 // One template gives both stages the same entry.
                 (None, Some(source)) if source.inputs.get(key) == Some(text) => {}
                 (None, Some(source)) => {
-                    return Err(Problem::new(
-                        field_path,
-                        format!("this input comes with the services of stage {}; set it there", source.name),
-                    ));
+                    bail!(field_path, "this input comes with the services of stage {}; set it there", source.name);
                 }
                 (None, None) => return Err(inputs::unknown(&field_path, names())),
             }

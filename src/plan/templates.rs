@@ -7,8 +7,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Definitions, Error, Kind, inputs, order};
+use super::{Definitions, Error, Kind, Result, inputs, order};
 use crate::api::{self, PipelineSpec, Problem, Stage, Step, TemplateRef, TemplateSpec, TemplateVersion};
+use crate::error::bail;
 use crate::expr::{self, input};
 
 pub const MAX_DEPTH: u32 = 5;
@@ -16,11 +17,7 @@ pub const MAX_DEPTH: u32 = 5;
 /// A definition with its template laid in, and that template as `name@version`.
 pub type Expanded<T> = (T, Option<String>);
 
-pub fn pipeline(
-    definitions: &Definitions,
-    mut spec: PipelineSpec,
-    depth: u32,
-) -> Result<Expanded<PipelineSpec>, Error> {
+pub fn pipeline(definitions: &Definitions, mut spec: PipelineSpec, depth: u32) -> Result<Expanded<PipelineSpec>> {
     let Some(reference) = spec.template.take() else { return Ok((spec, None)) };
     let field_path = "pipeline.template";
     let (mut body, label) = body(definitions, field_path, &reference, depth, "pipeline", |version| version.pipeline)?;
@@ -29,7 +26,7 @@ pub fn pipeline(
     Ok((overlay(field_path, &body, &spec)?, Some(label)))
 }
 
-pub fn stage(definitions: &Definitions, mut written: Stage, depth: u32) -> Result<Expanded<Stage>, Error> {
+pub fn stage(definitions: &Definitions, mut written: Stage, depth: u32) -> Result<Expanded<Stage>> {
     let Some(reference) = written.template.take() else { return Ok((written, None)) };
     let field_path = format!("stages.{}.template", written.name);
     let (mut body, label) = body(definitions, &field_path, &reference, depth, "stage", |version| version.stage)?;
@@ -53,7 +50,7 @@ pub fn step_list(
     field_path: &str,
     reference: &TemplateRef,
     depth: u32,
-) -> Result<Vec<Step>, Error> {
+) -> Result<Vec<Step>> {
     let field_path = format!("{field_path}.template");
     let (mut list, _) = body(definitions, &field_path, reference, depth, "steps", |version| version.steps)?;
     order::give_names(&mut list);
@@ -72,23 +69,21 @@ fn body<T>(
     depth: u32,
     key: &str,
     take: impl FnOnce(TemplateVersion) -> Option<T>,
-) -> Result<(T, String), Error> {
+) -> Result<(T, String)> {
     let name = &reference.name;
     if depth >= MAX_DEPTH {
-        let message = format!(
+        bail!(
+            field_path,
             "templates nest past the limit of {MAX_DEPTH} deep at {name}; flatten them, and let none use itself"
         );
-        return Err(Problem::new(field_path, message).into());
     }
     let spec: TemplateSpec = definitions.spec(field_path, Kind::Template, name)?;
-    let labels = api::list(&Vec::from_iter(spec.versions.iter().map(|version| &version.version)));
+    let labels = api::list(spec.versions.iter().map(|version| &version.version));
     let wanted = reference.version.as_ref().or(spec.stable.as_ref());
     let version = choose(&spec.versions, wanted.map(String::as_str)).cloned().ok_or_else(|| {
         let wanted = wanted.cloned().unwrap_or_default();
-        Error::Missing(Problem::new(
-            field_path,
-            format!("Template {name} has no version {wanted}; add it, or use one of: {labels}"),
-        ))
+        let message = format!("Template {name} has no version {wanted}; add it, or use one of: {labels}");
+        Error::Missing(Problem::new(field_path, message))
     })?;
     let label = format!("{name}@{}", version.version);
     let body = take(version)
@@ -109,10 +104,8 @@ fn choose<'a>(versions: &'a [TemplateVersion], wanted: Option<&str>) -> Option<&
         };
         let range = VersionReq::parse(&range).ok()?;
         let numbered = versions.iter().filter_map(|version| Some((number(&version.version)?, version)));
-        numbered
-            .filter(|(number, _)| range.matches(number))
-            .max_by(|(one, _), (other, _)| one.cmp(other))
-            .map(|(_, version)| version)
+        let fitting = numbered.filter(|(number, _)| range.matches(number));
+        fitting.max_by(|(one, _), (other, _)| one.cmp(other)).map(|(_, version)| version)
     })
 }
 
@@ -148,10 +141,8 @@ fn fill<T: Serialize + DeserializeOwned>(
             Some(own) if own == input::Rule::default() => {}
             None if rule.list || is_checked && expr::has_expression(value) => *text = input::filled(text, value),
             None => {
-                *text = rule
-                    .check_default(value)
-                    .map(|()| (*value).clone())
-                    .map_err(|message| Problem::new(field_path, message))?
+                rule.check_default(value).map_err(|message| Problem::new(field_path, message))?;
+                *text = (*value).clone();
             }
             Some(_) => text.clone_from(value),
         }

@@ -6,7 +6,8 @@ use jiff::SignedDuration;
 
 use super::{Deployment, List, StagePlan, StepPlan, fields};
 use crate::api::{Problem, ProblemKind, StepKind, TrafficShift, names};
-use crate::expr::{Error, Evaluator};
+use crate::error::bail;
+use crate::expr::{Evaluator, Result};
 
 pub const DEFAULT_SETTLE: SignedDuration = SignedDuration::from_secs(5);
 
@@ -26,25 +27,25 @@ pub struct Shift {
 }
 
 impl Deployment<'_> {
-    pub fn route(&self, evaluator: &Evaluator) -> Result<Option<RoutePlan>, Error> {
+    pub fn route(&self, evaluator: &Evaluator) -> Result<Option<RoutePlan>> {
         let Some(traffic) = &self.service.traffic else { return Ok(None) };
-        let field_path = format!("{}.traffic", self.service_place());
+        let field_path = format!("{}.traffic", self.service_path());
         let settle =
             traffic.settle.as_ref().map(|field| fields::duration(evaluator, &format!("{field_path}.settle"), field));
         let (field_path, kind, reference) = match (&traffic.http_route_ref, &traffic.virtual_service_ref) {
             (Some(reference), None) => (format!("{field_path}.httpRouteRef"), "HTTPRoute", reference),
             (None, Some(reference)) => (format!("{field_path}.virtualServiceRef"), "VirtualService", reference),
-            _ => return Err(Problem::new(field_path, "set exactly one of httpRouteRef and virtualServiceRef").into()),
+            _ => bail!(field_path, "set exactly one of httpRouteRef and virtualServiceRef"),
         };
         let name = evaluator.text(&field_path, &reference.name)?;
         if !names::is_object_name(&name) {
-            return Err(Problem::new(field_path, format!("\"{name}\" is no object's name; give the name alone")).into());
+            bail!(field_path, "\"{name}\" is no object's name; give the name alone");
         }
         Ok(Some(RoutePlan { field_path, kind, name, settle: settle.transpose()?.unwrap_or(DEFAULT_SETTLE) }))
     }
 }
 
-pub fn shift(evaluator: &Evaluator, field_path: &str, step: &TrafficShift) -> Result<Shift, Error> {
+pub fn shift(evaluator: &Evaluator, field_path: &str, step: &TrafficShift) -> Result<Shift> {
     let field_path = format!("{field_path}.trafficShift");
     let mut headers = BTreeMap::new();
     for (name, value) in &step.headers {
@@ -63,7 +64,7 @@ pub fn shift(evaluator: &Evaluator, field_path: &str, step: &TrafficShift) -> Re
     }
     let percentage = match &step.percentage {
         Some(field) => fields::count_from(evaluator, &format!("{field_path}.percentage"), field, 0..=100)?,
-        None if headers.is_empty() => return Err(Problem::new(field_path, "set percentage or headers").into()),
+        None if headers.is_empty() => bail!(field_path, "set percentage or headers"),
         None => 0,
     };
     Ok(Shift { percentage, headers })
@@ -102,10 +103,8 @@ pub(super) fn check_order(stage: &StagePlan) -> Result<(), Problem> {
     for (index, step) in steps.iter().enumerate() {
         let refuse = |message: &str| Err(Problem::new(stage.field_path(List::Steps, step), message));
         let (earlier, later) = steps.split_at(index);
-        let is_swapped = later
-            .iter()
-            .find(|step| ends_staging(step))
-            .is_some_and(|step| matches!(step.kind, StepKind::BlueGreenSwap(_)));
+        let ending = later.iter().find(|step| ends_staging(step));
+        let is_swapped = ending.is_some_and(|step| matches!(step.kind, StepKind::BlueGreenSwap(_)));
         match &step.kind {
             StepKind::CanaryDeploy(_) if has_colors => {
                 return refuse(
@@ -128,11 +127,8 @@ pub(super) fn check_order(stage: &StagePlan) -> Result<(), Problem> {
 
 /// Whether a canary should be running after these steps.
 pub fn follows_canary(earlier: &[StepPlan]) -> bool {
-    earlier
-        .iter()
-        .rev()
-        .take_while(|step| !ends_canary(step))
-        .any(|step| matches!(step.kind, StepKind::CanaryDeploy(_)))
+    let mut since = earlier.iter().rev().take_while(|step| !ends_canary(step));
+    since.any(|step| matches!(step.kind, StepKind::CanaryDeploy(_)))
 }
 
 pub(super) fn ends_canary(step: &StepPlan) -> bool {

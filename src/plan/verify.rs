@@ -5,7 +5,8 @@ use jiff::SignedDuration;
 use super::fields::{count_from, duration, now_or_later, step_budget};
 use super::{List, Plan, StepPlan, query};
 use crate::api::{self, ConnectorType, DurationText, Metric, Problem, StepKind, Verify};
-use crate::expr::{self, Error, Evaluator, Scope};
+use crate::error::bail;
+use crate::expr::{self, Evaluator, Result, Scope};
 use crate::verify::providers::{self, Provider};
 use crate::verify::{Lookback, MIN_SAMPLES, MINUTE, Rules};
 
@@ -23,7 +24,7 @@ pub struct VerifyPlan {
     pub rules: Rules,
 }
 
-pub fn verify_plan(evaluator: &Evaluator, field_path: &str, step: &Verify) -> Result<VerifyPlan, Error> {
+pub fn verify_plan(evaluator: &Evaluator, field_path: &str, step: &Verify) -> Result<VerifyPlan> {
     let field = |name: &str| format!("{field_path}.verify.{name}");
     let refuse = |name: &str, message: String| Err(Problem::new(field(name), message).into());
     for (number, metric) in step.metrics.iter().enumerate() {
@@ -86,10 +87,10 @@ pub(super) fn check_count(plan: &Plan) -> Result<(), Problem> {
             compared += metrics.iter().filter(|metric| metric.compare.is_some()).count();
             let (most, most_compared) = MAX_METRICS;
             if all > most || compared > most_compared {
-                let message = format!(
+                bail!(
+                    stage.field_path(list, step),
                     "the run is past the limit of {most} metrics, {most_compared} of them with compare; move some stages to a nested run"
                 );
-                return Err(Problem::new(stage.field_path(list, step), message));
             }
         }
     }
@@ -136,7 +137,7 @@ pub fn lookback(
     field_path: &str,
     step: &Verify,
     provider: &dyn Provider,
-) -> Result<Option<Lookback>, Error> {
+) -> Result<Option<Lookback>> {
     let read = |name: &str, text: &Option<DurationText>, default: i64| {
         let Some(text) = text else { return Ok(default) };
         let field = format!("{field_path}.verify.{name}");
@@ -162,8 +163,7 @@ pub fn lookback(
     // The rank test would take one measurement for many that agree.
     if step.compares() && verify_plan(evaluator, field_path, step)?.interval.as_secs() < new_data_every {
         let least = api::duration::format(SignedDuration::from_secs(new_data_every));
-        let message = format!("compare would count the same data twice; give {least} or more");
-        return Err(Problem::new(format!("{field_path}.verify.interval"), message).into());
+        bail!(format!("{field_path}.verify.interval"), "compare would count the same data twice; give {least} or more");
     }
     Ok(Some(lookback))
 }

@@ -31,11 +31,8 @@ pub fn unpack(archive: &[u8], budget: &mut usize) -> Result<Vec<(String, Vec<u8>
         if kind.is_dir() || kind.is_pax_global_extensions() {
             continue;
         }
-        let inner = path
-            .trim_start_matches("./")
-            .split_once('/')
-            .and_then(|(_, inner)| join("", inner))
-            .filter(|_| kind.is_file());
+        let inner = path.trim_start_matches("./").split_once('/');
+        let inner = inner.and_then(|(_, inner)| join("", inner)).filter(|_| kind.is_file());
         let (inner, mut bytes) =
             (inner.ok_or_else(|| Fault::Damaged(format!("{path} is a link, or is outside the chart")))?, Vec::new());
         entry.read_to_end(&mut bytes)?;

@@ -10,7 +10,8 @@ use super::listing::Listing;
 use super::versions;
 use super::yaml::{self, Allowance, Node};
 use crate::api::Problem;
-use crate::expr::{Error, Redactor};
+use crate::error::bail;
+use crate::expr::{Redactor, Result};
 use crate::plan::contents::{below, is_within, join, outside};
 use crate::plan::{Contents, Tree};
 
@@ -120,10 +121,7 @@ pub fn needed(field_path: &str, root: &str, listing: &Listing, read: &Contents) 
     let (mut folders, mut seen, mut needed) = (vec![root.to_owned()], BTreeSet::new(), BTreeSet::new());
     while let Some(folder) = folders.pop() {
         if !join(&folder, CHART_FILE).is_some_and(|path| listing.contains_key(&path)) {
-            return Err(Problem::new(
-                field_path,
-                format!("the folder {folder}/ has no {CHART_FILE}; name a chart's folder"),
-            ));
+            bail!(field_path, "the folder {folder}/ has no {CHART_FILE}; name a chart's folder");
         }
         needed.extend(listing.keys().filter(|path| is_within(&folder, path)).cloned());
         for dependency in missing_dependencies(read, &folder)? {
@@ -134,7 +132,7 @@ pub fn needed(field_path: &str, root: &str, listing: &Listing, read: &Contents) 
 }
 
 /// The objects in what Helm printed, each placed at its template. With `only`, just those of some templates.
-pub fn objects(output: &str, only: &[String], redactor: &Redactor) -> Result<Vec<Document>, Error> {
+pub fn objects(output: &str, only: &[String], redactor: &Redactor) -> Result<Vec<Document>> {
     let mut marks = Vec::new();
     for (index, line) in output.lines().enumerate() {
         // The path starts with the chart's name.
@@ -142,11 +140,11 @@ pub fn objects(output: &str, only: &[String], redactor: &Redactor) -> Result<Vec
             line.strip_prefix(SOURCE_MARK).map(|path| (index, path.split_once('/').map_or(path, |(_, rest)| rest))),
         );
     }
-    let field_path = |line: usize| {
+    let locate = |line: usize| {
         let before = marks[..marks.partition_point(|(index, _)| *index < line)].last();
         before.map_or("the chart", |(_, path)| path).to_owned()
     };
-    let mut documents = read_objects(output, &field_path, redactor)?;
+    let mut documents = read_objects(output, &locate, redactor)?;
     documents.retain(|document| only.is_empty() || only.iter().any(|root| is_within(root, &document.field_path)));
     Ok(documents)
 }

@@ -6,10 +6,10 @@ use super::document::{Document, File};
 use super::objects::{Builder, IDENTITY};
 use super::template::{Engine, Rendered};
 use super::tokens::Tokens;
-use super::yaml::{self, Allowance, Place};
+use super::yaml::{self, Allowance, Locate};
 use super::{MAX_BYTES, TOO_LARGE, lfs};
 use crate::api::{Problem, shorten};
-use crate::expr::{Error, Evaluator, Piece, Redactor, all};
+use crate::expr::{Error, Evaluator, Piece, Redactor, Result, all};
 
 const SKIP_MARK: &str = "# harness.io/skip-file-for-deploy";
 /// Templates recurse, and the caller's stack may be small. Only the pages in use take memory.
@@ -23,17 +23,17 @@ impl File {
 }
 
 /// Reads YAML or JSON that is not a template. Several documents merge in order.
-pub fn read_values(file: &File) -> Result<Map<String, Value>, Error> {
+pub fn read_values(file: &File) -> Result<Map<String, Value>> {
     let mut values = Map::new();
-    for document in read_each(file, |builder, root, field_path| builder.values(root, field_path))? {
+    for document in read_each(file, |builder, root, locate| builder.values(root, locate))? {
         merge_values(&mut values, document);
     }
     Ok(values)
 }
 
 /// Reads one YAML or JSON document of any shape.
-pub fn read_document(file: &File) -> Result<Value, Error> {
-    match <[Value; 1]>::try_from(read_each(file, |builder, root, field_path| builder.value(root, field_path))?) {
+pub fn read_document(file: &File) -> Result<Value> {
+    match <[Value; 1]>::try_from(read_each(file, |builder, root, locate| builder.value(root, locate))?) {
         Ok([value]) => Ok(value),
         Err(_) => Err(Error::unplaced("it must be one YAML document; write exactly one").at(&file.path)),
     }
@@ -42,31 +42,27 @@ pub fn read_document(file: &File) -> Result<Value, Error> {
 /// Reads another program's YAML, in which nothing is an expression.
 pub fn read_documents(path: &str, text: &str) -> Result<Vec<Value>, Problem> {
     let file = File { path: path.to_owned(), pieces: vec![Piece::Text(text.to_owned())] };
-    read_each(&file, |builder, root, field_path| builder.value(root, field_path))
-        .map_err(|error| error.into_problem(path))
+    read_each(&file, |builder, root, locate| builder.value(root, locate)).map_err(|error| error.into_problem(path))
 }
 
-fn read_each<T>(
-    file: &File,
-    build: impl Fn(&mut Builder, &yaml::Node, Place) -> Result<T, Error>,
-) -> Result<Vec<T>, Error> {
+fn read_each<T>(file: &File, build: impl Fn(&mut Builder, &yaml::Node, Locate) -> Result<T>) -> Result<Vec<T>> {
     let mut tokens = Tokens::new();
     let text = tokens.hide(file);
-    let field_path = |line| format!("{}:{line}", file.path);
+    let locate = |line| format!("{}:{line}", file.path);
     let read = || {
-        let roots = yaml::parse(&text, &mut Allowance::new()).map_err(|fault| fault.placed(&field_path))?;
+        let roots = yaml::parse(&text, &mut Allowance::new()).map_err(|fault| fault.placed(&locate))?;
         let mut builder = Builder::new(&tokens);
-        all(roots.iter().map(|root| build(&mut builder, root, &field_path)))
+        all(roots.iter().map(|root| build(&mut builder, root, &locate)))
     };
     read().map_err(|error| presentable(error, &tokens, &Redactor::default()))
 }
 
 /// The objects that Helm or Kustomize printed.
-pub fn read_objects(text: &str, field_path: Place, redactor: &Redactor) -> Result<Vec<Document>, Error> {
+pub fn read_objects(text: &str, locate: Locate, redactor: &Redactor) -> Result<Vec<Document>> {
     let tokens = Tokens::new();
-    let roots = yaml::parse(text, &mut Allowance::tolerant().for_manifests()).map_err(|fault| fault.placed(field_path));
+    let roots = yaml::parse(text, &mut Allowance::tolerant().for_manifests()).map_err(|fault| fault.placed(locate));
     roots
-        .and_then(|roots| Builder::new(&tokens).documents(&roots, field_path))
+        .and_then(|roots| Builder::new(&tokens).documents(&roots, locate))
         .map_err(|error| presentable(error, &tokens, redactor))
 }
 
@@ -81,20 +77,16 @@ pub fn merge_values(base: &mut Map<String, Value>, over: Map<String, Value>) {
 }
 
 /// The objects in `files`, in order. Text that a template computes from a secret is added to `redactor`.
-pub fn render_manifests(
-    files: &[File],
-    values: &Map<String, Value>,
-    redactor: &Redactor,
-) -> Result<Vec<Document>, Error> {
+pub fn render_manifests(files: &[File], values: &Map<String, Value>, redactor: &Redactor) -> Result<Vec<Document>> {
     process(files, Some(values), redactor)
 }
 
 /// Parses the templates without running them, for when their values are not known yet.
-pub fn check_templates(files: &[File]) -> Result<(), Error> {
+pub fn check_templates(files: &[File]) -> Result<()> {
     process(files, None, &Redactor::default()).map(drop)
 }
 
-fn process(files: &[File], values: Option<&Map<String, Value>>, redactor: &Redactor) -> Result<Vec<Document>, Error> {
+fn process(files: &[File], values: Option<&Map<String, Value>>, redactor: &Redactor) -> Result<Vec<Document>> {
     let mut tokens = Tokens::new();
     let texts: Vec<_> = files.iter().map(|file| (file.path.as_str(), tokens.hide(file))).collect();
     let outcome = std::thread::scope(|scope| {
@@ -112,7 +104,7 @@ fn render(
     values: Option<&Map<String, Value>>,
     tokens: &Tokens,
     redactor: &Redactor,
-) -> Result<Vec<Document>, Error> {
+) -> Result<Vec<Document>> {
     let mut engine = Engine::new(values.unwrap_or(&Map::new()), tokens, redactor);
     let mut manifests = Vec::new();
     for (path, text) in texts {
@@ -132,9 +124,9 @@ fn render(
     let (mut allowance, mut builder) = (Allowance::new().for_manifests(), Builder::new(tokens));
     let documents = all(manifests.iter().map(|(path, template)| {
         let rendered: Rendered = engine.render(template)?;
-        let field_path = |line| format!("{path}:{}", rendered.source_line(line));
-        let roots = yaml::parse(rendered.text(), &mut allowance).map_err(|fault| fault.placed(&field_path))?;
-        builder.documents(&roots, &field_path)
+        let locate = |line| format!("{path}:{}", rendered.source_line(line));
+        let roots = yaml::parse(rendered.text(), &mut allowance).map_err(|fault| fault.placed(&locate))?;
+        builder.documents(&roots, &locate)
     }))?;
     Ok(documents.into_iter().flatten().collect())
 }

@@ -8,6 +8,7 @@ use super::document::Document;
 use super::files::read_documents;
 use super::listing::{Listing, listing_of};
 use crate::api::Problem;
+use crate::error::bail;
 use crate::plan::contents::{below, join};
 use crate::plan::{Contents, Tree};
 
@@ -44,10 +45,7 @@ pub fn needed(field_path: &str, root: &str, listing: &Listing, read: &Contents) 
             NAMES.iter().filter_map(|name| join(&folder, name)).filter(|path| listing.contains_key(path)),
         );
         if files.is_empty() {
-            return Err(Problem::new(
-                field_path,
-                format!("the folder {folder}/ has no kustomization.yaml; add one, or correct the path"),
-            ));
+            bail!(field_path, "the folder {folder}/ has no kustomization.yaml; add one, or correct the path");
         }
         for path in files.into_iter().filter(|path| seen.insert(path.clone())) {
             for document in walk.open(&path)?.map(|text| read_documents(&path, text)).transpose()?.unwrap_or_default() {
@@ -71,10 +69,7 @@ impl<'a> Walk<'a> {
             let entries = value.as_array().into_iter().flatten().filter_map(Value::as_str);
             match fold_case(key).as_str() {
                 "helmcharts" | "helmchartinflationgenerator" => {
-                    return Err(Problem::new(
-                        file,
-                        format!("{key} is not allowed; deploy the chart with renderer: Helm"),
-                    ));
+                    bail!(file, "{key} is not allowed; deploy the chart with renderer: Helm");
                 }
                 "resources" | "bases" | "components" => {
                     for entry in entries {
@@ -109,24 +104,18 @@ impl<'a> Walk<'a> {
         } else {
             let path = self.local(file, folder, entry)?;
             if !self.listing.contains_key(&path) {
-                return Err(Problem::new(
-                    file,
-                    format!("{entry} is a folder of generators or transformers; name its files"),
-                ));
+                bail!(file, "{entry} is a folder of generators or transformers; name its files");
             }
             self.open(&path)?
         };
         let Some(text) = text else { return Ok(()) };
         // Kustomize gives merge keys another precedence here, and so could see a path that we do not.
         if text.contains("<<") || text.contains("merge>") || text.contains("!merge") {
-            return Err(Problem::new(file, "a generator or transformer uses a YAML merge key; write its fields out"));
+            bail!(file, "a generator or transformer uses a YAML merge key; write its fields out");
         }
         for document in read_documents(file, text)? {
             if document["apiVersion"] != "builtin" || document["kind"] == "HelmChartInflationGenerator" {
-                return Err(Problem::new(
-                    file,
-                    format!("{} is a plugin, and plugins are not allowed; use built-in ones", document["kind"]),
-                ));
+                bail!(file, "{} is a plugin, and plugins are not allowed; use built-in ones", document["kind"]);
             }
             self.note_files(file, folder, "", &document)?;
         }
@@ -163,12 +152,8 @@ fn fold_case(key: &str) -> String {
 }
 
 fn not_local(file: &str, entry: &str) -> Problem {
-    Problem::new(
-        file,
-        format!(
-            "{entry} is not in the source; correct the path, or copy it in, since remote bases and files are not allowed"
-        ),
-    )
+    let remedy = "correct the path, or copy it in, since remote bases and files are not allowed";
+    Problem::new(file, format!("{entry} is not in the source; {remedy}"))
 }
 
 /// A folder to build: `roots` of `contents`, with `patches`. Unless `strict`, a patch may find nothing to change.

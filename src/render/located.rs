@@ -29,13 +29,13 @@ impl Located {
     }
 
     fn read_within(file: &str, text: &str, mut allowance: Allowance) -> Result<Vec<Self>, Problem> {
-        let (tokens, field_path) = (Tokens::new(), |line| format!("{file}:{line}"));
+        let (tokens, locate) = (Tokens::new(), |line| format!("{file}:{line}"));
         let roots = yaml::parse(text.trim_start_matches('\u{feff}'), &mut allowance);
         let (mut builder, mut all) = (Builder::new(&tokens), Vec::new());
-        for root in roots.map_err(|fault| Problem::new(field_path(fault.line), fault.message))? {
+        for root in roots.map_err(|fault| Problem::new(locate(fault.line), fault.message))? {
             let items = root.get("items").filter(|_| root.get("kind").and_then(Node::text) == Some("List"));
             for root in items.and_then(Node::items).unwrap_or(std::slice::from_ref(&root)) {
-                let value = builder.value(root, &field_path).map_err(|error| error.into_problem(file))?;
+                let value = builder.value(root, &locate).map_err(|error| error.into_problem(file))?;
                 all.push(Self { file: file.to_owned(), value, root: root.clone() });
             }
         }

@@ -2,6 +2,7 @@
 
 pub mod archive;
 pub mod chart;
+mod check;
 mod document;
 mod files;
 mod index;
@@ -12,9 +13,8 @@ mod located;
 mod needs;
 mod objects;
 mod patch;
-mod recipe;
-mod release;
 mod schema;
+mod stage;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -22,6 +22,7 @@ mod tokens;
 pub mod versions;
 mod yaml;
 
+pub use check::{check_definition, check_plan, check_trigger, recall_secrets};
 pub use document::{Document, File};
 pub use files::{may_be_read, merge_values, read_documents, read_objects, read_values, render_manifests};
 pub use index::versions_in_index;
@@ -29,8 +30,7 @@ pub use listing::Listing;
 pub use located::Located;
 pub use needs::needed;
 pub use patch::read_patch;
-pub use recipe::{Recipe, render_stage};
-pub use release::{check_definition, check_plan, check_trigger, recall_secrets};
+pub use stage::{Renderable, render_stage};
 pub use yaml::to_yaml;
 
 /// The most that one Service may render to.

@@ -20,10 +20,8 @@ pub fn needed(want: &Want, listing: &Listing, read: &Contents) -> Result<BTreeSe
             match renderer {
                 Renderer::GoTemplate => {
                     let inside = listing.iter().filter(|(path, _)| is_within(&root, path));
-                    inside
-                        .filter(|(path, fault)| fault.is_some() || files::may_be_read(path))
-                        .map(|(path, _)| path.clone())
-                        .collect()
+                    let wanted = inside.filter(|(path, fault)| fault.is_some() || files::may_be_read(path));
+                    wanted.map(|(path, _)| path.clone()).collect()
                 }
                 _ if listing.contains_key(&root) && (listing[&root].is_some() || *renderer == Renderer::Kustomize) => {
                     [root].into()

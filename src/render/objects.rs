@@ -5,9 +5,9 @@ use std::rc::Rc;
 use serde_json::{Map, Value};
 
 use super::tokens::Tokens;
-use super::yaml::{Allowance, Content, Node, Place};
+use super::yaml::{Allowance, Content, Locate, Node};
 use super::{Document, MAX_OBJECTS, TOO_MANY_OBJECTS};
-use crate::expr::{Error, all, as_text};
+use crate::expr::{Error, Result, all, as_text};
 
 /// A file with none of these keys is not a manifest.
 pub const IDENTITY: [&str; 3] = ["apiVersion", "kind", "metadata"];
@@ -25,7 +25,7 @@ pub struct Builder<'a> {
 #[derive(Clone, Copy)]
 struct Subject<'a> {
     api_version_and_kind: Option<(&'a str, &'a str)>,
-    field_path: Place<'a>,
+    locate: Locate<'a>,
 }
 
 impl<'a> Builder<'a> {
@@ -33,48 +33,45 @@ impl<'a> Builder<'a> {
         Self { tokens, allowance: Allowance::new(), objects: 0 }
     }
 
-    pub fn value(&mut self, root: &Node, field_path: Place) -> Result<Value, Error> {
-        self.build(root, &mut Vec::new(), Subject { api_version_and_kind: None, field_path })
+    pub fn value(&mut self, root: &Node, locate: Locate) -> Result<Value> {
+        self.build(root, &mut Vec::new(), Subject { api_version_and_kind: None, locate })
     }
 
-    pub fn values(&mut self, root: &Node, field_path: Place) -> Result<Map<String, Value>, Error> {
-        match self.value(root, field_path)? {
+    pub fn values(&mut self, root: &Node, locate: Locate) -> Result<Map<String, Value>> {
+        match self.value(root, locate)? {
             Value::Object(values) => Ok(values),
-            _ => Err(Error::unplaced("values must be a map; write lines of `name: value`").at(&field_path(root.line))),
+            _ => Err(Error::unplaced("values must be a map; write lines of `name: value`").at(&locate(root.line))),
         }
     }
 
-    pub fn documents(&mut self, roots: &[Rc<Node>], field_path: Place) -> Result<Vec<Document>, Error> {
+    pub fn documents(&mut self, roots: &[Rc<Node>], locate: Locate) -> Result<Vec<Document>> {
         let has_identity = |node: &Rc<Node>| IDENTITY.iter().any(|key| node.get(key).is_some());
         // Objects in a bare list were meant to be deployed, so they get an error and not silence.
         let lists_objects = |root: &Node| root.items().is_some_and(|items| items.iter().any(is_object));
         if !roots.iter().any(|root| has_identity(root) || lists_objects(root)) {
             return Ok(Vec::new());
         }
-        self.flatten(roots, field_path)
+        self.flatten(roots, locate)
     }
 
-    fn flatten(&mut self, nodes: &[Rc<Node>], field_path: Place) -> Result<Vec<Document>, Error> {
+    fn flatten(&mut self, nodes: &[Rc<Node>], locate: Locate) -> Result<Vec<Document>> {
         let documents = all(nodes.iter().map(|node| {
-            self.allowance.spend(0).map_err(|message| Error::unplaced(message).at(&field_path(node.line)))?;
+            self.allowance.spend(0).map_err(|message| Error::unplaced(message).at(&locate(node.line)))?;
             let kind = node.get("kind").and_then(Node::text).unwrap_or_default();
             let is_named = node.get("metadata").is_some_and(|metadata| metadata.get("name").is_some());
             match node.get("items") {
                 Some(items) if kind == "List" || kind.ends_with("List") && !is_named => match items.items() {
-                    Some(items) => self.flatten(items, field_path),
+                    Some(items) => self.flatten(items, locate),
                     None if items.is_null() => Ok(Vec::new()),
-                    None => Err(Error::unplaced("items must be a list of objects").at(&field_path(items.line))),
+                    None => Err(Error::unplaced("items must be a list of objects").at(&locate(items.line))),
                 },
-                _ => self
-                    .document(node, field_path)
-                    .map(|document| vec![document])
-                    .map_err(|e| e.at(&field_path(node.line))),
+                _ => self.document(node, locate).map(|document| vec![document]).map_err(|e| e.at(&locate(node.line))),
             }
         }))?;
         Ok(documents.into_iter().flatten().collect())
     }
 
-    fn document(&mut self, node: &Node, field_path: Place) -> Result<Document, Error> {
+    fn document(&mut self, node: &Node, locate: Locate) -> Result<Document> {
         self.objects += 1;
         if self.objects > MAX_OBJECTS {
             return Err(Error::unplaced(TOO_MANY_OBJECTS));
@@ -94,7 +91,7 @@ impl<'a> Builder<'a> {
             self.tokens.reveal(written).unwrap_or_default()
         };
         let (api_version, kind) = (text("apiVersion"), text("kind"));
-        let subject = Subject { api_version_and_kind: Some((&api_version, &kind)), field_path };
+        let subject = Subject { api_version_and_kind: Some((&api_version, &kind)), locate };
         let object = self.build(node, &mut Vec::new(), subject)?;
         for (field, _) in required {
             let value = field.split('.').fold(&object, |value, key| &value[key]);
@@ -102,11 +99,11 @@ impl<'a> Builder<'a> {
                 return Err(Error::unplaced(format!("{field} must be text and not empty; write it in quotes")));
             }
         }
-        Ok(Document { field_path: field_path(node.line), object })
+        Ok(Document { field_path: locate(node.line), object })
     }
 
-    fn build<'n>(&mut self, node: &'n Node, path: &mut Vec<&'n str>, subject: Subject) -> Result<Value, Error> {
-        let placed = |error: Error| error.at(&(subject.field_path)(node.line));
+    fn build<'n>(&mut self, node: &'n Node, path: &mut Vec<&'n str>, subject: Subject) -> Result<Value> {
+        let placed = |error: Error| error.at(&(subject.locate)(node.line));
         self.spend(node.text().unwrap_or_default().len()).map_err(placed)?;
         let mut child = |this: &mut Self, step, node| {
             path.push(step);
@@ -124,7 +121,7 @@ impl<'a> Builder<'a> {
                     self.spend(key.len()).map_err(placed)?;
                     map.insert(key.to_string(), value).map_or(Ok(()), |_| {
                         let message = format!("an expression makes the key {written} appear twice; remove one");
-                        Err(Error::unplaced(message).at(&(subject.field_path)(item.line)))
+                        Err(Error::unplaced(message).at(&(subject.locate)(item.line)))
                     })
                 }))?;
                 Ok(map.into())
@@ -148,7 +145,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn spend(&mut self, bytes: usize) -> Result<(), Error> {
+    fn spend(&mut self, bytes: usize) -> Result<()> {
         self.allowance.spend(bytes).map_err(Error::unplaced)
     }
 }

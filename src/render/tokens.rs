@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 use serde_json::Value;
 
 use super::{File, MAX_BYTES, TOO_LARGE};
-use crate::expr::{Error, Piece, as_text};
+use crate::expr::{Error, Piece, Result, as_text};
 
 /// A token is the prefix, an index and this letter.
 const END: char = 'x';
@@ -20,7 +20,7 @@ pub struct Tokens<'a> {
 struct Slot<'a> {
     path: &'a str,
     line: usize,
-    outcome: &'a Result<Value, Error>,
+    outcome: &'a Result<Value>,
 }
 
 impl<'a> Tokens<'a> {
@@ -47,12 +47,12 @@ impl<'a> Tokens<'a> {
     }
 
     /// The value of `text`, if it is one token and nothing else.
-    pub fn whole(&self, text: &str) -> Option<Result<&'a Value, Error>> {
+    pub fn whole(&self, text: &str) -> Option<Result<&'a Value>> {
         let (slot, rest) = self.slot(text.strip_prefix(&self.prefix)?)?;
         rest.is_empty().then(|| slot.value())
     }
 
-    pub fn reveal<'t>(&self, text: &'t str) -> Result<Cow<'t, str>, Error> {
+    pub fn reveal<'t>(&self, text: &'t str) -> Result<Cow<'t, str>> {
         let mut later = false;
         let revealed = self.replace(text, |slot| match slot.value() {
             Err(Error::Later) => {
@@ -69,11 +69,7 @@ impl<'a> Tokens<'a> {
         self.replace(message, |_| Ok("<+...>".into())).unwrap_or(message.into()).into_owned()
     }
 
-    fn replace<'t>(
-        &self,
-        text: &'t str,
-        mut text_of: impl FnMut(&Slot) -> Result<String, Error>,
-    ) -> Result<Cow<'t, str>, Error> {
+    fn replace<'t>(&self, text: &'t str, mut text_of: impl FnMut(&Slot) -> Result<String>) -> Result<Cow<'t, str>> {
         if !text.contains(&self.prefix) {
             return Ok(text.into());
         }
@@ -98,7 +94,7 @@ impl<'a> Tokens<'a> {
 }
 
 impl<'a> Slot<'a> {
-    fn value(&self) -> Result<&'a Value, Error> {
+    fn value(&self) -> Result<&'a Value> {
         self.outcome.as_ref().map_err(|error| error.clone().at(&format!("{}:{}", self.path, self.line)))
     }
 }

@@ -51,9 +51,7 @@ pub async fn serve(listener: Option<TcpListener>, router: axum::Router, most: us
         }
         let (stream, _) = axum::serve::Listener::accept(&mut listener).await;
         let service = TowerToHyperService::new(router.clone());
-        connections.spawn(timeout(
-            time,
-            http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service),
-        ));
+        let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
+        connections.spawn(timeout(time, connection));
     }
 }

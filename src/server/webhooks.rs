@@ -98,7 +98,7 @@ impl Webhooks {
             return unknown();
         };
         let unique = generate::<[u8; 16]>(&SystemRandom::new())
-            .map_or_else(|_| Time::now().to_string(), |bytes| names::hex(bytes.expose()));
+            .map_or_else(|_| Time::now().to_string(), |bytes| hex::encode(bytes.expose()));
         let event = match delivery.event(&unique) {
             _ if spec.suspend => return Ok(say(StatusCode::OK, "ignored: the Trigger is suspended")),
             Ok(Some(event)) => event,
@@ -118,10 +118,8 @@ impl Webhooks {
         let new = NewRun { name: run.clone(), summary: event.summary, inputs };
         let is_exclusive = spec.concurrency == Some(Concurrency::Forbid);
         if is_exclusive && !self.take_turn(namespace, name, &new).await? {
-            return Ok(say(
-                StatusCode::ACCEPTED,
-                format!("queued as run {run}, unless a later event comes before the active run ends"),
-            ));
+            let message = format!("queued as run {run}, unless a later event comes before the active run ends");
+            return Ok(say(StatusCode::ACCEPTED, message));
         } else if !is_exclusive && !self.signers.admits_run(&key) {
             return Ok(say(StatusCode::TOO_MANY_REQUESTS, "too many runs of this Trigger; try again later"));
         }

@@ -2,11 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-pub use crate::api::BlueGreenScaleDown;
-use crate::api::{self, Problem, Reason};
+use crate::api::{self, BlueGreenScaleDown, Problem, Reason};
 use crate::deploy::edit::{self, Edit};
-use crate::deploy::{DeployContext, Poll, Progress, Step, change, colors, traffic};
-use crate::error::Failure;
+use crate::deploy::{DeployContext, Poll, Progress, Step, change, colors, ready, traffic};
+use crate::error::{Failure, Result};
 use crate::plan;
 use crate::target::Item;
 use crate::workload::color::Color;
@@ -29,8 +28,8 @@ struct Survey {
     staged: Vec<Item>,
 }
 
-async fn survey(cx: &mut DeployContext, history: &History) -> Result<Survey, Failure> {
-    let none = || Problem::new(cx.field_path(), "the release has no colors here; run blueGreenDeploy first");
+async fn survey(cx: &mut DeployContext, history: &History) -> Result<Survey> {
+    let none = || Problem::new(cx.field_path(), "the Service has no colors here; run blueGreenDeploy first");
     let sides = history.sides().ok_or_else(none)?;
     let refuse = |why: String| Failure::new(Reason::RolloutFailed, format!("nothing is scaled down: {why}"));
     if let Some(id) = history.traffic.shifted.first() {
@@ -54,19 +53,17 @@ async fn survey(cx: &mut DeployContext, history: &History) -> Result<Survey, Fai
 }
 
 fn has_pods(item: &&Item) -> bool {
-    item.object.id().is_workload() && item.object.replicas() > 0
+    item.id().is_workload() && item.object.replicas() > 0
 }
 
 impl BlueGreenScaleDown {
     async fn check(&self, cx: &mut DeployContext, history: &History, survey: &Survey) -> Poll<State> {
-        let companions = Vec::from_iter(survey.old.iter().filter(|item| !item.object.id().is_workload()).cloned());
+        let companions = Vec::from_iter(survey.old.iter().filter(|item| !item.id().is_workload()).cloned());
         if survey.old.iter().any(|item| has_pods(&item)) {
             let drain = cx.evaluate(|_, evaluator| plan::drain(evaluator, &cx.field_path(), self))?;
             // The old pods are the way back, so they stay while the new ones fail.
             let unsteady = edit::wait_for(cx, &survey.serving, false).await?;
-            if let Some(progress) = Progress::sooner(unsteady, traffic::until_drained(history, drain)) {
-                return Ok(progress);
-            }
+            ready!(Progress::sooner(unsteady, traffic::until_drained(history, drain)));
         } else if companions.is_empty() && survey.staged.is_empty() {
             return Ok(Progress::done("nothing to scale down"));
         }
@@ -82,23 +79,22 @@ impl BlueGreenScaleDown {
 impl Step for BlueGreenScaleDown {
     type Context = DeployContext;
     type State = State;
+    type Memory = ();
 
-    async fn poll(&mut self, cx: &mut DeployContext, state: &State) -> Poll<State> {
-        let mut ledger = change::load_history(cx).await?;
-        let survey = survey(cx, &ledger.history).await?;
+    async fn poll(&self, cx: &mut DeployContext, state: &State, _: &mut ()) -> Poll<State> {
+        let mut history = change::load_history(cx).await?;
+        let survey = survey(cx, &history).await?;
         if !state.recorded {
-            return self.check(cx, &ledger.history, &survey).await;
+            return self.check(cx, &history, &survey).await;
         }
         let idle = [&survey.old[..], &survey.staged].concat();
-        if let Some(progress) = colors::retire(cx, &idle).await? {
-            return Ok(progress);
-        }
+        ready!(colors::retire(cx, &idle).await?);
         if !survey.staged.is_empty() {
-            ledger.history.unstage();
-            traffic::widen(cx, &mut ledger.history).await?;
-            cx.target().await?.save(&mut ledger).await?;
+            history.unstage();
+            traffic::widen(cx, &mut history).await?;
+            cx.save(&mut history).await?;
         }
-        let names = idle.iter().map(|item| item.object.id()).filter(|id| id.is_workload()).map(|id| id.to_string());
-        Ok(Progress::done(format!("scaled to 0: {}", api::list(&Vec::from_iter(names)))))
+        let names = idle.iter().map(|item| item.id()).filter(|id| id.is_workload()).map(|id| id.to_string());
+        Ok(Progress::done(format!("scaled to 0: {}", api::list(names))))
     }
 }

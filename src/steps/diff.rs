@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-pub use crate::api::Diff;
-use crate::api::{self, StepKind};
+use crate::api::{self, Diff, StepKind};
 use crate::deploy::preview::compare;
 use crate::deploy::{Poll, Progress, ReadContext, Step};
 
@@ -13,26 +12,19 @@ const MAX_DIFF_BYTES: usize = 32 * 1024;
 impl Step for Diff {
     type Context = ReadContext;
     type State = Value;
+    type Memory = ();
 
-    async fn poll(&mut self, cx: &mut ReadContext, _: &Value) -> Poll<Value> {
+    async fn poll(&self, cx: &mut ReadContext, _: &Value, _: &mut ()) -> Poll<Value> {
         let (changed, text) = compare(cx).await?;
-        let steps = cx
-            .run
-            .plan
-            .stages
-            .iter()
-            .flat_map(|stage| stage.all_steps())
-            .filter(|step| matches!(step.kind, StepKind::Diff(_)));
+        let steps = cx.run.plan.stages.iter().flat_map(|stage| stage.all_steps());
+        let steps = steps.filter(|step| matches!(step.kind, StepKind::Diff(_)));
         let text = shorten_lines(&text, MAX_DIFF_BYTES / steps.count().max(1));
         let message = if changed.is_empty() {
             "nothing would change".to_owned()
         } else {
             format!("would change {}", api::list(&changed))
         };
-        Ok(Progress::Done {
-            message,
-            outputs: [("changed".to_owned(), (!changed.is_empty()).to_string()), ("diff".to_owned(), text)].into(),
-        })
+        Ok(Progress::done(message).with_output("changed", !changed.is_empty()).with_output("diff", text))
     }
 }
 

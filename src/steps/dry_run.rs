@@ -2,15 +2,16 @@
 
 use serde_json::Value;
 
-pub use crate::api::DryRun;
+use crate::api::DryRun;
 use crate::deploy::preview::rehearse;
 use crate::deploy::{Poll, Progress, ReadContext, Step};
 
 impl Step for DryRun {
     type Context = ReadContext;
     type State = Value;
+    type Memory = ();
 
-    async fn poll(&mut self, cx: &mut ReadContext, _: &Value) -> Poll<Value> {
+    async fn poll(&self, cx: &mut ReadContext, _: &Value, _: &mut ()) -> Poll<Value> {
         let all = rehearse(cx).await?;
         let (total, checked) = (all.len(), all.iter().filter(|(_, result)| result.is_some()).count());
         let rest = if checked < total { "; the others need a Namespace or CRD that the release brings" } else { "" };

@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use super::*;
 use crate::api;
 use crate::client::golden::holds;
 use crate::deploy::Step;
@@ -18,20 +17,20 @@ fn open_whole<S: Step>(file: &str, kind: &str) {
 #[test]
 fn saved_states_open_whole() {
     let file = include_str!("../client/golden/states-2.json");
-    open_whole::<rolling_deploy::RollingDeploy>(file, "rollingDeploy");
-    open_whole::<apply::Apply>(file, "apply");
-    open_whole::<scale::Scale>(file, "scale");
-    open_whole::<patch::Patch>(file, "patch");
-    open_whole::<delete::Delete>(file, "delete");
-    open_whole::<script::Script>(file, "script");
-    open_whole::<verify::Verify>(include_str!("../client/golden/states-2-verify.json"), "verify");
+    open_whole::<api::RollingDeploy>(file, "rollingDeploy");
+    open_whole::<api::Apply>(file, "apply");
+    open_whole::<api::Scale>(file, "scale");
+    open_whole::<api::Patch>(file, "patch");
+    open_whole::<api::Delete>(file, "delete");
+    open_whole::<api::Script>(file, "script");
+    open_whole::<api::Verify>(include_str!("../client/golden/states-2-verify.json"), "verify");
     let file = include_str!("../client/golden/states-3.json");
-    open_whole::<blue_green_deploy::BlueGreenDeploy>(file, "blueGreenDeploy");
-    open_whole::<traffic_shift::TrafficShift>(file, "trafficShift");
-    open_whole::<blue_green_swap::BlueGreenSwap>(file, "blueGreenSwap");
-    open_whole::<blue_green_scale_down::BlueGreenScaleDown>(file, "blueGreenScaleDown");
-    open_whole::<traffic_shift::TrafficShift>(include_str!("../client/golden/states-3-ready.json"), "trafficShift");
+    open_whole::<api::BlueGreenDeploy>(file, "blueGreenDeploy");
+    open_whole::<api::TrafficShift>(file, "trafficShift");
+    open_whole::<api::BlueGreenSwap>(file, "blueGreenSwap");
+    open_whole::<api::BlueGreenScaleDown>(file, "blueGreenScaleDown");
+    open_whole::<api::TrafficShift>(include_str!("../client/golden/states-3-ready.json"), "trafficShift");
     let file = include_str!("../client/golden/states-3-ordered.json");
-    open_whole::<rolling_deploy::RollingDeploy>(file, "rollingDeploy");
-    open_whole::<rolling_rollback::RollingRollback>(file, "rollingRollback");
+    open_whole::<api::RollingDeploy>(file, "rollingDeploy");
+    open_whole::<api::RollingRollback>(file, "rollingRollback");
 }

@@ -2,11 +2,9 @@
 
 use serde_json::Value;
 
-pub use crate::api::Http;
-use crate::api::{self, Reason};
+use crate::api::{self, Http, Reason};
 use crate::deploy::{Poll, Progress, Step, StepContext};
 use crate::error::Failure;
-use crate::expr::Evaluator;
 use crate::plan::{self, ReplyScope};
 
 const SHOWN_BYTES: usize = 300;
@@ -14,14 +12,10 @@ const SHOWN_BYTES: usize = 300;
 impl Step for Http {
     type Context = StepContext;
     type State = Value;
+    type Memory = ();
 
-    async fn poll(&mut self, cx: &mut StepContext, _: &Value) -> Poll<Value> {
-        let (step, field_path) = (self.clone(), cx.field_path());
-        let request = cx
-            .with_secrets(move |scope, secrets| {
-                plan::http_request(&Evaluator::new(scope, Some(secrets)), &field_path, &step)
-            })
-            .await?;
+    async fn poll(&self, cx: &mut StepContext, _: &Value, _: &mut ()) -> Poll<Value> {
+        let request = cx.evaluate_with_secrets(self, plan::http_request).await?;
         let key = cx.attempt_id();
         let send = async {
             let _slot = cx.run.requests.acquire().await;
@@ -42,16 +36,11 @@ impl Step for Http {
         };
         let shown =
             Vec::from_iter(api::shorten(&body, SHOWN_BYTES).split_whitespace()).join(" ").replace(char::is_control, "");
-        match outputs {
-            Ok(Some(outputs)) => Ok(Progress::Done { message, outputs }),
-            Ok(None) => Err(Failure::new(
-                reason,
-                format!(
-                    "{message}, which fails the assertion {}: {shown}",
-                    self.assertion.as_deref().unwrap_or("of a 2xx code")
-                ),
-            )),
-            Err(failure) => Err(Failure::new(reason, format!("{message}; {}: {shown}", failure.cause.message))),
-        }
+        let why = match outputs {
+            Ok(Some(outputs)) => return Ok(Progress::Done { message, outputs }),
+            Ok(None) => format!(", which fails the assertion {}", self.assertion.as_deref().unwrap_or("of a 2xx code")),
+            Err(failure) => format!("; {}", failure.cause.message),
+        };
+        Err(Failure::new(reason, format!("{message}{why}: {shown}")))
     }
 }

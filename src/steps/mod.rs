@@ -13,7 +13,10 @@ macro_rules! steps {
         /// Runs one attempt until it has reported its end.
         pub async fn run(cx: StepContext) {
             match cx.step().kind.clone() {
-                $($(StepKind::$variant(fields) => Box::pin(deploy::drive($file::$variant::from(fields), cx)).await,)?)*
+                $($(StepKind::$variant(fields) => {
+                    tracing::debug!(kind = stringify!($file), "an attempt starts");
+                    Box::pin(deploy::drive(fields, cx)).await
+                })?)*
                 // The engine counts an approval's votes itself, and planning has expanded every template.
                 StepKind::Approval(_) | StepKind::Template(_) => {}
             }

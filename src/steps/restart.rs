@@ -5,33 +5,22 @@ use std::collections::BTreeMap;
 use kube::api::Patch;
 use serde_json::{Value, json};
 
-use crate::api::{self, labels};
+use crate::api::{Restart, labels};
 use crate::client::PatchRequest;
 use crate::deploy::{DeployContext, Poll, Progress, Step, change, edit, traffic};
-use crate::error::Failure;
+use crate::error::Result;
 use crate::workload::history::History;
 use crate::workload::{Object, ObjectId, config};
 
 /// Were the annotation ours, the next deployment would drop it, and so restart the pods once more.
 const MANAGER: &str = "reins-restart";
 
-pub struct Restart {
-    spec: api::Restart,
-    restarted: Option<Object>,
-}
-
-impl From<api::Restart> for Restart {
-    fn from(spec: api::Restart) -> Self {
-        Self { spec, restarted: None }
-    }
-}
-
 /// People restart pods to give them a rotated password, which a copy would keep from them. Returns the pod template
 /// that uses new copies, if any are needed.
-async fn refresh_copies(cx: &mut DeployContext, workload: &Object) -> Result<Option<Value>, Failure> {
+async fn refresh_copies(cx: &mut DeployContext, workload: &Object) -> Result<Option<Value>> {
     let (service, target) = (cx.stage_status().service.clone(), cx.target().await?);
-    let (mut ledger, mut fresh) = (target.stored_history().await?, BTreeMap::new());
-    for id in config::used_by(workload).intersection(&ledger.history.copies) {
+    let (mut history, mut fresh) = (target.stored_history().await?, BTreeMap::new());
+    for id in config::used_by(workload).intersection(&history.copies) {
         let Some(copy) = target.get(id).await? else { continue };
         let name = copy.annotation(labels::COPY_OF).unwrap_or(&id.name).to_owned();
         let original = target.get(&ObjectId { name, ..id.clone() }).await?;
@@ -43,14 +32,12 @@ async fn refresh_copies(cx: &mut DeployContext, workload: &Object) -> Result<Opt
     if fresh.is_empty() {
         return Ok(None);
     }
-    let History { copies, owned, revisions, .. } = &mut ledger.history;
+    let History { copies, owned, revisions, .. } = &mut *history;
     for set in [copies, owned].into_iter().chain(revisions.last_mut().map(|current| &mut current.copies)) {
         set.extend(fresh.values().map(Object::id));
     }
-    target.save(&mut ledger).await?;
-    for item in target.read_live(fresh.values().cloned().collect(), false).await? {
-        target.apply_one(&item).await?;
-    }
+    target.save(&mut history).await?;
+    target.apply_all(fresh.values().cloned().collect()).await?;
     let mut workload = workload.clone();
     config::point_at(&mut workload, &fresh);
     Ok(Some(workload.template().clone()))
@@ -59,17 +46,18 @@ async fn refresh_copies(cx: &mut DeployContext, workload: &Object) -> Result<Opt
 impl Step for Restart {
     type Context = DeployContext;
     type State = Value;
+    type Memory = Option<Object>;
 
-    async fn poll(&mut self, cx: &mut DeployContext, _: &Value) -> Poll<Value> {
-        let workload = match &mut self.restarted {
+    async fn poll(&self, cx: &mut DeployContext, _: &Value, restarted: &mut Option<Object>) -> Poll<Value> {
+        let workload = match restarted {
             Some(workload) => workload,
             slot => {
-                let item = edit::find(cx, &self.spec.workload).await?;
-                if !item.object.id().is_workload() {
+                let item = edit::find(cx, &self.workload).await?;
+                if !item.id().is_workload() {
                     return Err(item.invalid("it cannot be restarted; name a Deployment, a StatefulSet or a DaemonSet"));
                 }
                 traffic::check_may_roll(cx, &item).await?;
-                let history = cx.target().await?.stored_history().await?.history;
+                let history = cx.history().await?;
                 change::check_takeover(cx, std::slice::from_ref(&item), &history).await?;
                 let patch = match refresh_copies(cx, &item.object).await? {
                     Some(template) => Patch::Merge(json!({"spec": {"template": template}})).into(),

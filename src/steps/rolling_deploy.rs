@@ -1,73 +1,48 @@
 //! `rollingDeploy`: applies the manifests, waits for them, and makes them the current revision.
 
-use crate::api::{self, Renderer};
-use crate::deploy::change::{self, Change};
+use crate::api::{self, Renderer, RollingDeploy};
+use crate::deploy::change::Change;
 use crate::deploy::manifests::{self, Rendered};
 use crate::deploy::revision::{commit, mark_stable};
 use crate::deploy::rollout::Rollout;
 use crate::deploy::state::State;
-use crate::deploy::{DeployContext, Poll, Step, helm_release, hooks, safety};
-use crate::error::Failure;
-
-pub struct RollingDeploy {
-    spec: api::RollingDeploy,
-    rollout: Rollout,
-}
-
-impl From<api::RollingDeploy> for RollingDeploy {
-    fn from(spec: api::RollingDeploy) -> Self {
-        Self { spec, rollout: Rollout::default() }
-    }
-}
+use crate::deploy::{DeployContext, Poll, Step, helm_release, hooks, ready, safety};
+use crate::error::Result;
 
 impl RollingDeploy {
-    async fn check(&mut self, cx: &mut DeployContext) -> Poll<State> {
-        let Rendered { mut items, hooks: [mut before, after] } = manifests::render(cx).await?;
-        let dry_run = !self.spec.skip_dry_run;
+    async fn check(&self, cx: &mut DeployContext, rollout: &mut Rollout) -> Poll<State> {
+        let Rendered { mut items, hooks: [before, after] } = manifests::render(cx).await?;
+        let dry_run = !self.skip_dry_run;
         safety::check(cx, &items, None).await?;
         let state = if cx.renderer() == Renderer::HelmRelease {
             helm_release::begin_upgrade(cx, &mut items, [before, after], dry_run).await?
         } else {
-            if !before.is_empty() && hooks::have_run(cx).await? {
-                before.clear();
-            }
-            mark_stable(cx, &self.spec, &mut items);
-            let change = Change {
-                prune: self.spec.prune,
-                hooks: [&before[..], &after].concat(),
-                ..Change::of(&mut items, dry_run)
-            };
-            let state = State::of(vec![change::begin(cx, change).await?]);
-            State {
-                hooks_before: hooks::store(cx, &before).await?,
-                hooks_after: hooks::store(cx, &after).await?,
-                ..state
-            }
+            mark_stable(cx, self, &mut items);
+            let change = Change { prune: self.prune, ..Change::of(&mut items, dry_run) };
+            let before = hooks::unless_run(cx, before).await?;
+            hooks::begin(cx, change, [before, after]).await?
         };
         let items = state.helm.is_none().then_some(items);
-        Ok(self.rollout.begin(state, items))
+        Ok(rollout.begin(state, items))
     }
 }
 
 impl Step for RollingDeploy {
     type Context = DeployContext;
     type State = State;
+    type Memory = Rollout;
 
-    async fn poll(&mut self, cx: &mut DeployContext, state: &State) -> Poll<State> {
+    async fn poll(&self, cx: &mut DeployContext, state: &State, rollout: &mut Rollout) -> Poll<State> {
         if state.manifests.is_none() {
-            return self.check(cx).await;
+            return self.check(cx, rollout).await;
         }
-        if let Some(progress) = self.rollout.replace(cx, state).await? {
-            return Ok(progress);
-        }
+        ready!(rollout.replace(cx, state).await?);
         let api::StageStatus { artifacts, commit: hash, chart, .. } = cx.stage_status().clone();
-        commit(cx, &State { artifacts, commit: hash, chart, ..state.clone() }, self.rollout.objects(), |_| {
-            self.spec.prune
-        })
-        .await
+        let state = State { artifacts, commit: hash, chart, ..state.clone() };
+        commit(cx, &state, rollout.objects(), |_| self.prune).await
     }
 
-    async fn stop(&mut self, cx: &mut DeployContext, state: &State) -> Result<(), Failure> {
+    async fn stop(&self, cx: &mut DeployContext, state: &State) -> Result<()> {
         Rollout::stop(cx, state).await
     }
 }

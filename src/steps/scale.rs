@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::api;
+use crate::api::Scale;
 use crate::deploy::edit::{self, Edit};
 use crate::deploy::replicas::{patch, set};
 use crate::deploy::{DeployContext, Poll, Progress, Step};
@@ -16,42 +16,30 @@ pub struct State {
     replicas: Option<u64>,
 }
 
-pub struct Scale {
-    spec: api::Scale,
-    scaled: Option<Object>,
-}
-
-impl From<api::Scale> for Scale {
-    fn from(spec: api::Scale) -> Self {
-        Self { spec, scaled: None }
-    }
-}
-
 impl Step for Scale {
     type Context = DeployContext;
     type State = State;
+    type Memory = Option<Object>;
 
-    async fn poll(&mut self, cx: &mut DeployContext, state: &State) -> Poll<State> {
+    async fn poll(&self, cx: &mut DeployContext, state: &State, scaled: &mut Option<Object>) -> Poll<State> {
         let Some(replicas) = state.replicas else {
-            let item = edit::find(cx, &self.spec.workload).await?;
+            let item = edit::find(cx, &self.workload).await?;
             let now = item.object.given_replicas().unwrap_or(1);
-            let replicas = cx.evaluate(|_, evaluator| edits::scaled(evaluator, &cx.field_path(), &self.spec, now))?;
+            let replicas = cx.evaluate(|_, evaluator| edits::scaled(evaluator, &cx.field_path(), self, now))?;
             cx.target().await?.patch(&item, &patch(replicas), true).await?;
             edit::record(cx, &[item], Edit::Scale(now)).await?;
             return Ok(Progress::Save(State { replicas: Some(replicas) }));
         };
-        let workload = match &mut self.scaled {
+        let workload = match scaled {
             Some(workload) => workload,
             slot => {
-                let item = edit::find(cx, &self.spec.workload).await?;
+                let item = edit::find(cx, &self.workload).await?;
                 set(cx, &item, replicas).await?;
                 slot.insert(item.object)
             }
         };
-        let done = Progress::Done {
-            message: format!("{} is scaled to {replicas}", workload.id()),
-            outputs: [("replicas".to_owned(), replicas.to_string())].into(),
-        };
+        let done =
+            Progress::done(format!("{} is scaled to {replicas}", workload.id())).with_output("replicas", replicas);
         Ok(edit::wait_for(cx, std::slice::from_ref(workload), false).await?.unwrap_or(done))
     }
 }

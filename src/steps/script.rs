@@ -7,11 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::api::{self, Reason, names};
+use crate::api::{self, Reason, Script, names};
 use crate::client::{JobState, ScriptJob};
 use crate::deploy::{DeployContext, Poll, Progress, Step, StepContext};
-use crate::error::{ApiError, Failure, quote_log};
-use crate::expr::Evaluator;
+use crate::error::{ApiError, Failure, Result, quote_log};
 use crate::plan;
 use crate::workload::script::{self, Launch};
 
@@ -35,8 +34,8 @@ struct Ending {
     log: Vec<String>,
 }
 
-pub struct Script {
-    spec: api::Script,
+#[derive(Default)]
+pub struct Memory {
     job: Option<Job>,
     ending_turn: Option<OwnedSemaphorePermit>,
 }
@@ -54,39 +53,22 @@ fn explain(error: ApiError) -> Failure {
     }
 }
 
-impl From<api::Script> for Script {
-    fn from(spec: api::Script) -> Self {
-        Self { spec, job: None, ending_turn: None }
-    }
-}
-
 impl Script {
-    async fn start(&self, cx: &mut DeployContext) -> Result<(), Failure> {
+    async fn start(&self, cx: &mut DeployContext) -> Result<()> {
         let (own, plan) = (script_job(cx), cx.run.plan.clone());
-        let script = cx.evaluate(|_, evaluator| plan::script_plan(evaluator, &cx.field_path(), &self.spec))?;
-        let (step, field_path) = (self.spec.clone(), cx.field_path());
-        let variables = cx
-            .with_secrets(move |scope, secrets| {
-                plan::script_env(&Evaluator::new(scope, Some(secrets)), &field_path, &step)
-            })
-            .await?;
+        let script = cx.evaluate(|_, evaluator| plan::script_plan(evaluator, &cx.field_path(), self))?;
+        let variables = cx.evaluate_with_secrets(self, plan::script_env).await?;
         let job = match own.get().await.map_err(explain)? {
             Some(job) => job,
             None => {
-                let (cluster_access, seconds) = (self.spec.cluster_access, cx.seconds_left());
-                let launch = Launch {
-                    name: &own.name,
-                    run: &plan.run,
-                    script: &script,
-                    variables: variables.keys().collect(),
-                    cluster_access,
-                    seconds,
-                };
+                let (cluster_access, seconds) = (self.cluster_access, cx.seconds_left());
+                let (name, variables) = (&own.name, variables.keys().collect());
+                let launch = Launch { name, run: &plan.run, script: &script, variables, cluster_access, seconds };
                 own.create(&script::job(launch)).await.map_err(explain)?
             }
         };
         let secret = own.add_secret(&job, &own.name, script::entries(&script, variables)).await.map_err(explain)?;
-        if self.spec.cluster_access {
+        if self.cluster_access {
             crate::deploy::change::load_history(cx).await?;
             let kubeconfig = cx.access(Some(&secret)).await?.kubeconfig(&cx.stage_status().namespace);
             let entries = [(script::KUBECONFIG.to_owned(), kubeconfig.to_string())].into();
@@ -96,9 +78,9 @@ impl Script {
     }
 
     /// The Job, with its credential masked from now on, also after a restart.
-    async fn find(&self, cx: &StepContext) -> Result<Job, Failure> {
+    async fn find(&self, cx: &StepContext) -> Result<Job> {
         let own = script_job(cx);
-        if self.spec.cluster_access {
+        if self.cluster_access {
             let entries = own.access().await?;
             let kubeconfig: Value =
                 entries.text(&[script::KUBECONFIG]).and_then(|text| text.parse().ok()).unwrap_or_default();
@@ -110,22 +92,22 @@ impl Script {
         })
     }
 
-    async fn follow(&mut self, cx: &mut DeployContext) -> Poll<State> {
-        let job = match self.job.take() {
+    async fn follow(&self, cx: &mut DeployContext, memory: &mut Memory) -> Poll<State> {
+        let job = match memory.job.take() {
             Some(job) => job,
             None => self.find(cx).await?,
         };
         let (own, redactor) = (script_job(cx), cx.run.redactor.clone());
         cx.details.job.clone_from(&own.name);
         let (outcome, log) =
-            match own.follow(&mut cx.watches, self.job.insert(job), &redactor).await.map_err(explain)? {
+            match own.follow(&mut cx.watches, memory.job.insert(job), &redactor).await.map_err(explain)? {
                 JobState::Running { message, check_at } => {
-                    return Ok(Progress::Wait { message: format!("Job/{}: {message}", own.name), until: check_at });
+                    return Ok(Progress::wait(format!("Job/{}: {message}", own.name), check_at));
                 }
                 JobState::Failed { message, log } => (Err(message), log),
                 JobState::Complete(pod) => {
                     let pod = pod.unwrap_or_default();
-                    (script::outputs(&self.spec.outputs, &pod), own.last_log_lines(&pod, &redactor).await)
+                    (script::outputs(&self.outputs, &pod), own.last_log_lines(&pod, &redactor).await)
                 }
             };
         let message = outcome.as_ref().map_or_else(String::clone, |_| "the script succeeded".to_owned());
@@ -135,7 +117,7 @@ impl Script {
             outputs: outcome.into_iter().flatten().map(|(name, value)| (name, redactor.redact(&value))).collect(),
             log,
         };
-        self.ending_turn = cx.run.endings.clone().acquire_owned().await.ok();
+        memory.ending_turn = cx.run.endings.clone().acquire_owned().await.ok();
         Ok(Progress::Save(State { started: true, ending: Some(ending) }))
     }
 }
@@ -143,11 +125,12 @@ impl Script {
 impl Step for Script {
     type Context = DeployContext;
     type State = State;
+    type Memory = Memory;
 
-    async fn poll(&mut self, cx: &mut DeployContext, state: &State) -> Poll<State> {
+    async fn poll(&self, cx: &mut DeployContext, state: &State, memory: &mut Memory) -> Poll<State> {
         cx.details.last_log_lines = state.ending.iter().flat_map(|ending| ending.log.clone()).collect();
         let outcome = match state.ending.clone() {
-            None if state.started => return self.follow(cx).await,
+            None if state.started => return self.follow(cx, memory).await,
             None => match self.start(cx).await {
                 Ok(()) => return Ok(Progress::Save(State { started: true, ending: None })),
                 Err(failure) if failure.transient => return Err(failure),
@@ -160,7 +143,7 @@ impl Step for Script {
         outcome
     }
 
-    async fn stop(&mut self, cx: &mut DeployContext, _: &State) -> Result<(), Failure> {
+    async fn stop(&self, cx: &mut DeployContext, _: &State) -> Result<()> {
         script_job(cx).delete(true).await.map_err(explain)
     }
 }

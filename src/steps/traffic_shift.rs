@@ -6,11 +6,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::{self, Reason, Time, labels};
+use crate::api::{Reason, Time, TrafficShift, labels};
 use crate::deploy::{
-    DeployContext, Poll, Progress, Step, StepContext, capacity, change, colors, edit, replicas, traffic,
+    DeployContext, Poll, Progress, Step, StepContext, Waiting, capacity, change, colors, edit, replicas, traffic,
 };
-use crate::error::Failure;
+use crate::error::{Failure, Result, bail};
 use crate::plan::{self, CanarySize, Shift};
 use crate::target::Item;
 use crate::workload::canary::{self, BASELINE, CANARY};
@@ -30,14 +30,9 @@ pub struct State {
     accepted: Option<Timestamp>,
 }
 
-pub struct TrafficShift {
-    spec: api::TrafficShift,
-    means: Option<Means>,
-}
-
 /// How the shift is made.
 #[derive(Default)]
-struct Means {
+pub struct Means {
     /// The new version's Deployment.
     new: Object,
     route: Option<(ObjectId, BTreeMap<String, Twins>)>,
@@ -76,7 +71,7 @@ async fn find_means(
     history: &History,
     shift: &Shift,
     keep_size: bool,
-) -> Result<Option<Means>, Failure> {
+) -> Result<Option<Means>> {
     let sides = colors::ready(history)?.map(|staged| &staged.sides);
     let new = match sides {
         Some(sides) => Some(capacity::size_staged(cx, sides, true).await?),
@@ -116,8 +111,8 @@ async fn find_means(
         let is_missing = |port: &u64| ports::of_service(&twin).iter().all(|own| u64::try_from(own.port) != Ok(*port));
         if let Some(port) = route::ports(&route, service).into_iter().find(is_missing) {
             let message =
-                format!("{} uses port {port}, which {id} lacks; keep that port until this release is live", route.id());
-            return Err(Failure::new(Reason::InvalidManifest, message));
+                format!("{} uses port {port}, which {id} lacks; keep that port until this version is live", route.id());
+            bail!(Reason::InvalidManifest, "{message}");
         }
     }
     let grows = sides.is_none() && !keep_size && shift.percentage > 0;
@@ -125,12 +120,7 @@ async fn find_means(
 }
 
 /// The stable pods are never touched. For all requests, Services select the canary alone.
-async fn by_pod_count(
-    cx: &mut DeployContext,
-    history: &History,
-    percentage: u32,
-    means: &mut Means,
-) -> Result<(), Failure> {
+async fn by_pod_count(cx: &mut DeployContext, history: &History, percentage: u32, means: &mut Means) -> Result<()> {
     let (target, id) = (&*cx.target().await?, means.new.id());
     let is_old = |live: &Object| {
         canary::id(&live.id(), CANARY) == id
@@ -158,12 +148,7 @@ async fn by_pod_count(
 }
 
 /// Gives a routed canary, and its baseline, as large a share of the stable pods as they get of the requests.
-async fn grow(
-    cx: &mut DeployContext,
-    history: &History,
-    canary: &Object,
-    percentage: u32,
-) -> Result<Vec<Object>, Failure> {
+async fn grow(cx: &mut DeployContext, history: &History, canary: &Object, percentage: u32) -> Result<Vec<Object>> {
     let id = canary.id();
     let is_stable = |live: &Object| canary::id(&live.id(), CANARY) == id;
     let stable = cx.target().await?.find(("apps/v1", "Deployment"), &id.namespace, is_stable).await?.pop();
@@ -188,19 +173,14 @@ fn until_pods_are_known(cx: &StepContext, state: &State) -> Option<Progress<Stat
     // The shift itself needs the other half of the step's time.
     let until = Time::after(ready, cx.settle_time().min(cx.hard_deadline().duration_since(ready) / 2));
     let message = "letting proxies learn of the new pods".to_owned();
-    (Timestamp::now() < until).then_some(Progress::Wait { message, until: Some(until) })
+    (Timestamp::now() < until).then_some(Progress::wait(message, until))
 }
 
-async fn write(
-    cx: &mut DeployContext,
-    means: &Means,
-    shift: &Shift,
-    state: &State,
-) -> Result<Option<Progress<State>>, Failure> {
-    let mut ledger = change::load_history(cx).await?;
+async fn write(cx: &mut DeployContext, means: &Means, shift: &Shift, state: &State) -> Waiting<State> {
+    let mut history = change::load_history(cx).await?;
     // A Service that has had all requests must give them back before the canary shrinks.
     if means.shifted().is_empty()
-        && let Some(progress) = traffic::move_back(cx, &mut ledger).await?
+        && let Some(progress) = traffic::move_back(cx, &mut history).await?
     {
         return Ok(Some(progress));
     }
@@ -212,12 +192,8 @@ async fn write(
     }
     let mut receivers = vec![means.new.clone()];
     if means.grows {
-        receivers.extend(
-            grow(cx, &ledger.history, &means.new, shift.percentage)
-                .await?
-                .into_iter()
-                .filter(|own| own.id() != means.new.id()),
-        );
+        let grown = grow(cx, &history, &means.new, shift.percentage).await?;
+        receivers.extend(grown.into_iter().filter(|own| own.id() != means.new.id()));
     }
     let sends_requests = *shift != Shift::default();
     if (sends_requests || means.replicas.is_some())
@@ -233,26 +209,26 @@ async fn write(
         }
     }
     let target = cx.target().await?;
-    let release = target.owner();
+    let owner = target.owner();
     if let Some((id, twins)) = &means.route {
-        target.rewrite(id, |live| route::split(live, &release, twins, shift)).await?;
+        target.rewrite(id, |live| route::split(live, &owner, twins, shift)).await?;
     }
     for (id, selector) in &means.services {
-        target.rewrite(id, |live| route::reselect(live, &release, selector.clone())).await?;
+        target.rewrite(id, |live| route::reselect(live, &owner, selector.clone())).await?;
     }
     Ok(None)
 }
 
 /// What the step still waits for, if anything.
-async fn unaccepted(cx: &mut DeployContext, means: &Means, shift: &Shift) -> Result<Option<String>, Failure> {
+async fn unaccepted(cx: &mut DeployContext, means: &Means, shift: &Shift) -> Result<Option<String>> {
     let target = cx.target().await?;
-    let release = target.owner();
+    let owner = target.owner();
     for id in means.shifted() {
         let fail = |why: &str| Err(Failure::new(Reason::RolloutFailed, format!("{id}: {why}")));
         let Some((live, standing)) = target.standing(&id).await? else { return fail("someone deleted it; run again") };
-        let holds = |(_, twins): &(_, _)| route::split(&live, &release, twins, shift).raw_spec() == live.raw_spec();
+        let holds = |(_, twins): &(_, _)| route::split(&live, &owner, twins, shift).raw_spec() == live.raw_spec();
         match standing {
-            _ if !route::is_shifted(&live, &release) || !means.route.iter().all(holds) => {
+            _ if !route::is_shifted(&live, &owner) || !means.route.iter().all(holds) => {
                 return fail("someone has undone the shift; have the tool that manages it leave its rules alone");
             }
             Standing::Refused(why) => return fail(&why),
@@ -263,45 +239,34 @@ async fn unaccepted(cx: &mut DeployContext, means: &Means, shift: &Shift) -> Res
     Ok(None)
 }
 
-impl From<api::TrafficShift> for TrafficShift {
-    fn from(spec: api::TrafficShift) -> Self {
-        Self { spec, means: None }
-    }
-}
-
 impl Step for TrafficShift {
     type Context = DeployContext;
     type State = State;
+    type Memory = Option<Means>;
 
-    async fn poll(&mut self, cx: &mut DeployContext, state: &State) -> Poll<State> {
-        let shift = cx.evaluate(|_, evaluator| plan::shift(evaluator, &cx.field_path(), &self.spec))?;
-        let done = |message: String, share: u64| Progress::Done {
-            message,
-            outputs: [("percentage".to_owned(), share.to_string())].into(),
-        };
-        if self.means.is_none() {
-            let mut ledger = change::load_history(cx).await?;
+    async fn poll(&self, cx: &mut DeployContext, state: &State, means: &mut Option<Means>) -> Poll<State> {
+        let shift = cx.evaluate(|_, evaluator| plan::shift(evaluator, &cx.field_path(), self))?;
+        let done = |message: &str, share: u64| Progress::done(message).with_output("percentage", share);
+        if means.is_none() {
+            let mut history = change::load_history(cx).await?;
             // This must work whatever has become of the new color.
-            if shift == Shift::default() && ledger.history.staged.is_some() {
-                let moved = traffic::move_back(cx, &mut ledger).await?;
-                return Ok(moved.unwrap_or(done("the new color gets no requests".to_owned(), 0)));
+            if shift == Shift::default() && history.staged.is_some() {
+                let moved = traffic::move_back(cx, &mut history).await?;
+                return Ok(moved.unwrap_or(done("the new color gets no requests", 0)));
             }
-            self.means = find_means(cx, &ledger.history, &shift, self.spec.keep_size).await?;
+            *means = find_means(cx, &history, &shift, self.keep_size).await?;
         }
-        let Some(means) = &self.means else {
+        let Some(means) = means else {
             if shift == Shift::default() || cx.skipped_unchanged() {
-                return Ok(done("there is no new version to shift".to_owned(), 0));
+                return Ok(done("there is no new version to shift", 0));
             }
-            return Err(Failure::new(
-                Reason::RolloutFailed,
-                "there is no canary or new color to shift to; deploy one first",
-            ));
+            bail!(Reason::RolloutFailed, "there is no canary or new color to shift to; deploy one first");
         };
         if !state.recorded {
-            let mut ledger = change::load_history(cx).await?;
-            ledger.history.open(&cx.writer(), &cx.stage().name);
-            ledger.history.traffic.shifted.extend(means.shifted());
-            cx.target().await?.save(&mut ledger).await?;
+            let mut history = change::load_history(cx).await?;
+            cx.open_change(&mut history);
+            history.traffic.shifted.extend(means.shifted());
+            cx.save(&mut history).await?;
             return Ok(Progress::Save(State { recorded: true, ..State::default() }));
         }
         if !state.written {
@@ -309,7 +274,7 @@ impl Step for TrafficShift {
             return Ok(write(cx, means, &shift, state).await?.unwrap_or(written));
         }
         if let Some(message) = unaccepted(cx, means, &shift).await? {
-            return Ok(Progress::Wait { message, until: None });
+            return Ok(Progress::wait(message, None));
         }
         if !means.shifted().is_empty() {
             let Some(accepted) = state.accepted else {
@@ -317,12 +282,9 @@ impl Step for TrafficShift {
             };
             let until = Time::after(accepted, cx.settle_time()).min(cx.hard_deadline());
             if Timestamp::now() < until {
-                return Ok(Progress::Wait {
-                    message: "accepted; letting proxies follow".to_owned(),
-                    until: Some(until),
-                });
+                return Ok(Progress::wait("accepted; letting proxies follow", until));
             }
         }
-        Ok(done(means.describe(&shift), means.share))
+        Ok(done(&means.describe(&shift), means.share))
     }
 }

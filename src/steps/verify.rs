@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{self, Metric, Reason, Time, Verdict};
+use crate::api::{self, Metric, Plot, Reason, Time, Verdict, Verify};
 use crate::connectors::metrics::MetricSource;
 use crate::deploy::{Poll, Progress, ReadContext, Step, StepContext, traffic};
-use crate::error::Failure;
+use crate::error::{Failure, Result};
 use crate::plan::{self, VerifyPlan};
 use crate::target::Versions;
 use crate::verify::{Sample, Tally, TimeRange};
@@ -23,12 +23,6 @@ pub struct State {
     metrics: Vec<Tally>,
 }
 
-pub struct Verify {
-    spec: api::Verify,
-    /// They are stored once, in the step's status.
-    plots: Option<Vec<api::Plot>>,
-}
-
 /// What all queries of one sample share.
 struct Source {
     metrics: MetricSource,
@@ -36,7 +30,7 @@ struct Source {
     range: Option<TimeRange>,
 }
 
-async fn ask(cx: &StepContext, source: &Source, metric: (usize, &Metric), pods: &[Pod]) -> Result<Vec<f64>, Failure> {
+async fn ask(cx: &StepContext, source: &Source, metric: (usize, &Metric), pods: &[Pod]) -> Result<Vec<f64>> {
     // An empty pattern would match the series that have no pod.
     if metric.1.reads_pods() && pods.is_empty() {
         return Ok(Vec::new());
@@ -52,12 +46,7 @@ async fn ask(cx: &StepContext, source: &Source, metric: (usize, &Metric), pods: 
     })
 }
 
-async fn sample(
-    cx: &StepContext,
-    source: &Source,
-    metric: (usize, &Metric),
-    pods: &Versions,
-) -> Result<Sample, Failure> {
+async fn sample(cx: &StepContext, source: &Source, metric: (usize, &Metric), pods: &Versions) -> Result<Sample> {
     if metric.1.reads_pods() && pods.new.is_empty() {
         return Ok(Sample::NoPods);
     }
@@ -80,19 +69,13 @@ fn summary(tallies: &[Tally]) -> String {
     Vec::from_iter(each).join(", ")
 }
 
-impl From<api::Verify> for Verify {
-    fn from(spec: api::Verify) -> Self {
-        Self { spec, plots: None }
-    }
-}
-
 impl Verify {
     /// The metrics as status shows them, with their latest sample added to their plots.
-    fn show(&mut self, cx: &StepContext, tallies: &[Tally]) -> Vec<api::MetricStatus> {
+    fn show(&self, cx: &StepContext, tallies: &[Tally], plots: &mut Option<Vec<Plot>>) -> Vec<api::MetricStatus> {
         let stored = || cx.step_status().metrics.iter().map(|metric| metric.plot.clone().unwrap_or_default()).collect();
-        let plots = self.plots.get_or_insert_with(stored);
+        let plots = plots.get_or_insert_with(stored);
         plots.resize_with(tallies.len(), Default::default);
-        let each = tallies.iter().zip(&self.spec.metrics).zip(plots).map(|((Tally { status, .. }, metric), plot)| {
+        let each = tallies.iter().zip(&self.metrics).zip(plots).map(|((Tally { status, .. }, metric), plot)| {
             crate::verify::plot::extend(plot, metric, status);
             api::MetricStatus { plot: Some(plot.clone()), ..status.clone() }
         });
@@ -105,17 +88,16 @@ impl Verify {
         plan: &VerifyPlan,
         source: &Source,
         mut tallies: Vec<Tally>,
-    ) -> Result<Vec<Tally>, Failure> {
+    ) -> Result<Vec<Tally>> {
         let mut pods = Versions::default();
-        if self.spec.reads_pods() {
+        if self.reads_pods() {
             pods = traffic::versions(cx).await?;
         }
         let cx = &*cx;
-        let samples =
-            Vec::from_iter(self.spec.metrics.iter().enumerate().map(|metric| sample(cx, source, metric, &pods)));
+        let samples = Vec::from_iter(self.metrics.iter().enumerate().map(|metric| sample(cx, source, metric, &pods)));
         let samples = cx.unless_stopped(futures::future::try_join_all(samples)).await?;
         tallies.resize_with(samples.len(), Tally::default);
-        for ((tally, metric), sample) in tallies.iter_mut().zip(&self.spec.metrics).zip(&samples) {
+        for ((tally, metric), sample) in tallies.iter_mut().zip(&self.metrics).zip(&samples) {
             tally.add(metric, plan.rules, sample);
         }
         Ok(tallies)
@@ -125,33 +107,34 @@ impl Verify {
 impl Step for Verify {
     type Context = ReadContext;
     type State = State;
+    /// They are stored once, in the step's status.
+    type Memory = Option<Vec<Plot>>;
 
-    async fn poll(&mut self, cx: &mut ReadContext, state: &State) -> Poll<State> {
-        let plan = cx.evaluate(|_, evaluator| plan::verify_plan(evaluator, &cx.field_path(), &self.spec))?;
+    async fn poll(&self, cx: &mut ReadContext, state: &State, plots: &mut Self::Memory) -> Poll<State> {
+        let plan = cx.evaluate(|_, evaluator| plan::verify_plan(evaluator, &cx.field_path(), self))?;
         if let Some((reason, message)) = state.metrics.iter().find_map(Tally::failure) {
             return Err(Failure::new(reason, message));
         }
         let taken = state.metrics.first().map_or(0, |tally| tally.status.samples);
         let progress = format!("sample {taken} of {}: {}", plan.rules.samples.max(taken), summary(&state.metrics));
         if taken > 0
-            && state.metrics.iter().zip(&self.spec.metrics).all(|(tally, metric)| tally.has_passed(metric, plan.rules))
+            && state.metrics.iter().zip(&self.metrics).all(|(tally, metric)| tally.has_passed(metric, plan.rules))
         {
             let verdict = state.metrics.iter().map(|tally| tally.status.verdict).max().unwrap_or_default();
-            let outputs = [("verdict".to_owned(), format!("{verdict:?}"))].into();
-            return Ok(Progress::Done { message: format!("passed at {progress}"), outputs });
+            return Ok(Progress::done(format!("passed at {progress}")).with_output("verdict", format!("{verdict:?}")));
         }
         let start = cx.step_status().start_time.unwrap_or_default();
         let (due, now) = (state.due.unwrap_or(Time::after(start, plan.interval)), Timestamp::now());
         let wait = |due: Timestamp| {
             let message = if taken == 0 { format!("the first sample is due at {due:.0}") } else { progress };
-            Ok(Progress::Wait { message, until: Some(due) })
+            Ok(Progress::wait(message, due))
         };
         if now < due {
             return wait(due);
         }
         let metrics = cx.run.connectors().metric_source(&plan.connector).await?;
         let lookback =
-            cx.evaluate(|_, evaluator| plan::lookback(evaluator, &cx.field_path(), &self.spec, metrics.provider))?;
+            cx.evaluate(|_, evaluator| plan::lookback(evaluator, &cx.field_path(), self, metrics.provider))?;
         // Data from before the step would judge the new version by the version that it replaces.
         let due = lookback.map_or(due, |lookback| due.max(lookback.first_sample(start)));
         if now < due {
@@ -162,7 +145,7 @@ impl Step for Verify {
         // Samples that were missed are not made up in a burst, which would count one moment many times.
         let due = Time::after(due, plan.interval).max(Time::after(now, plan.interval / 2));
         let due = lookback.map_or(due, |lookback| due.max(lookback.next_sample(now, plan.interval)));
-        let shown = self.show(cx, &metrics);
+        let shown = self.show(cx, &metrics, plots);
         Ok(Progress::Measured(State { due: Some(due), metrics }, shown))
     }
 }

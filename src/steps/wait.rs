@@ -3,22 +3,22 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-pub use crate::api::Wait;
-use crate::api::{Time, duration};
+use crate::api::{Time, Wait, duration};
 use crate::deploy::{Poll, Progress, Step, StepContext};
 use crate::plan;
 
 impl Step for Wait {
     type Context = StepContext;
     type State = Value;
+    type Memory = ();
 
-    async fn poll(&mut self, cx: &mut StepContext, _: &Value) -> Poll<Value> {
+    async fn poll(&self, cx: &mut StepContext, _: &Value, _: &mut ()) -> Poll<Value> {
         let field_path = format!("{}.wait.duration", cx.field_path());
         let length = cx.evaluate(|_, evaluator| plan::duration(evaluator, &field_path, &self.duration))?;
         let end = Time::after(cx.step_status().start_time.unwrap_or_default(), length);
         let length = duration::format(length);
         Ok(match Timestamp::now() < end {
-            true => Progress::Wait { message: format!("waiting {length}, until {end:.0}"), until: Some(end) },
+            true => Progress::wait(format!("waiting {length}, until {end:.0}"), end),
             false => Progress::done(format!("waited {length}")),
         })
     }

@@ -87,28 +87,18 @@ impl Account {
                 _ => (format!("in namespace {namespace}"), format!(" -n {namespace}"), ""),
             };
             lacks.push(format!("{} {location}", join(each, ", ")));
-            let rule = format!(
-                "--verb={} --resource={}",
-                join(BTreeSet::from_iter(resources.values().flatten()), ","),
-                join(resources.keys(), ",")
-            );
-            let subject = self
-                .user
-                .strip_prefix(SERVICE_ACCOUNT)
-                .map_or(format!("--user={}", self.user), |name| format!("--serviceaccount={name}"));
-            let role = names::with_suffix(
-                self.user.rsplit([':', '/']).next().unwrap_or_default(),
-                &names::short_digest(format!("{self} {rule}")),
-                names::OBJECT,
-            );
+            let verbs = join(BTreeSet::from_iter(resources.values().flatten()), ",");
+            let rule = format!("--verb={verbs} --resource={}", join(resources.keys(), ","));
+            let account = self.user.strip_prefix(SERVICE_ACCOUNT);
+            let subject = account.map_or(format!("--user={}", self.user), |name| format!("--serviceaccount={name}"));
+            let short_name = self.user.rsplit([':', '/']).next().unwrap_or_default();
+            let role = names::with_suffix(short_name, &names::short_digest(format!("{self} {rule}")), names::OBJECT);
             commands.push(format!("kubectl create {scope}role {role}{option} {rule}"));
             commands.push(format!("kubectl create {scope}rolebinding {role}{option} --{scope}role={role} {subject}"));
         }
         let there = if self.is_remote() { " in that cluster" } else { "" };
-        Failure::new(
-            Reason::Authorization,
-            format!("{self} may not {}. Grant it{there} with: {}", lacks.join("; "), commands.join(" && ")),
-        )
+        let message = format!("{self} may not {}. Grant it{there} with: {}", lacks.join("; "), commands.join(" && "));
+        Failure::new(Reason::Authorization, message)
     }
 }
 

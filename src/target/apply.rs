@@ -3,38 +3,53 @@
 use kube::api::Patch;
 
 use super::{Item, Target, TargetReader};
-use crate::error::{ApiError, ApiResult, Failure};
+use crate::error::{ApiError, ApiResult, Failure, Result};
 use crate::workload::{Object, adopt, live, snapshot};
 
 /// Controllers write to a workload all the time, so a write that names its version may need a few tries.
 const TRIES: usize = 5;
 
 pub(super) fn is_changed_job(item: &Item, error: &ApiError) -> bool {
-    item.object.id().is("batch", "Job") && error.is_immutable_field()
+    item.id().is_job() && error.is_immutable_field()
 }
 
 impl TargetReader {
     pub(super) fn explain_write(&self, error: ApiError, item: &Item) -> Failure {
         // The server takes a moment to serve a CRD that the step has just applied.
-        let too_early = error.code == 404 && self.defines(&item.object.id());
+        let too_early = error.code == 404 && self.defines(&item.id());
         let failure = self.explain(error, &item.collection, item);
         if too_early { failure.transient() } else { failure }
     }
 
     /// Whether the manifests have the CRD of this item, whose new schema the server may not use yet.
     pub fn has_own_schema(&self, item: &Item) -> bool {
-        self.defines(&item.object.id())
+        self.defines(&item.id())
     }
 }
 
 impl Target {
     /// Applies an item, and returns the object as the server has it.
-    pub async fn apply_one(&self, item: &Item) -> Result<Object, Failure> {
+    pub async fn apply_one(&self, item: &Item) -> Result<Object> {
         self.go_on()?;
         if item.live.as_ref().is_some_and(Object::is_deleted) {
             return Err(item.invalid("it is being deleted; run again when it is gone").transient());
         }
         self.write(item, &item.fitted()?).await.map_err(|error| self.explain_write(error, item))
+    }
+
+    pub async fn apply_all(&mut self, objects: Vec<Object>) -> Result<()> {
+        for item in self.read_live(objects, false).await? {
+            self.apply_one(&item).await?;
+        }
+        Ok(())
+    }
+
+    /// As [`Self::apply_all`], but a count that an autoscaler has set stays.
+    pub async fn apply_scalable(&mut self, objects: Vec<Object>) -> Result<()> {
+        for item in self.read_scalable(objects).await? {
+            self.apply_one(&item).await?;
+        }
+        Ok(())
     }
 
     async fn write(&self, item: &Item, object: &Object) -> ApiResult<Object> {

@@ -5,7 +5,7 @@ use kube::core::GroupVersion;
 
 use super::TargetReader;
 use crate::api::{self, Problem};
-use crate::error::{ApiError, ApiResult, Failure};
+use crate::error::{ApiError, ApiResult, Result, bail};
 use crate::plan::edits::Named;
 use crate::workload::ObjectId;
 
@@ -27,29 +27,25 @@ impl TargetReader {
         for group in core.items.into_iter().chain(self.client.0.list_api_groups_aggregated().await?.items) {
             let name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
             for version in group.versions {
-                all.push((
-                    GroupVersion::gv(&name, &version.version.unwrap_or_default()).api_version(),
-                    version.resources,
-                ));
+                let api_version = GroupVersion::gv(&name, &version.version.unwrap_or_default()).api_version();
+                all.push((api_version, version.resources));
             }
         }
         Ok(all)
     }
 
-    pub async fn capabilities(&self) -> Result<Capabilities, Failure> {
+    pub async fn capabilities(&self) -> Result<Capabilities> {
         let mut api_versions = Vec::new();
         for (version, resources) in self.catalog().await? {
             api_versions.extend(resources.iter().map(|resource| format!("{version}/{}", kind(resource))));
             api_versions.push(version);
         }
-        Ok(Capabilities {
-            version: self.client.0.apiserver_version().await.map_err(ApiError::from)?.git_version,
-            api_versions,
-        })
+        let version = self.client.0.apiserver_version().await.map_err(ApiError::from)?.git_version;
+        Ok(Capabilities { version, api_versions })
     }
 
     /// The objects that the field at `field_path` names. They need not exist.
-    pub async fn identify(&self, field_path: &str, all: &[Named]) -> Result<Vec<ObjectId>, Failure> {
+    pub async fn identify(&self, field_path: &str, all: &[Named]) -> Result<Vec<ObjectId>> {
         let catalog = if all.is_empty() { Vec::new() } else { self.catalog().await? };
         let resources = || {
             catalog.iter().flat_map(|(version, resources)| resources.iter().map(move |resource| (version, resource)))
@@ -65,17 +61,13 @@ impl TargetReader {
             };
             let Some((version, resource)) = resources().find(is_meant) else {
                 let advice = api::suggest(word, resources().map(|(_, resource)| kind(resource)));
-                return Err(Problem::new(field_path, format!("the cluster has no kind {}; {advice}", named.kind)));
+                bail!(field_path, "the cluster has no kind {}; {advice}", named.kind);
             };
-            let namespace = named.namespace.as_ref().unwrap_or(&self.release.namespace);
+            let namespace = named.namespace.as_ref().unwrap_or(&self.key.namespace);
             self.check_namespace(namespace).map_err(|message| Problem::new(field_path, message))?;
-            Ok(ObjectId::new(
-                version,
-                kind(resource),
-                if resource.scope.as_deref() == Some("Namespaced") { namespace } else { "" },
-                &named.name,
-            ))
+            let namespace = if resource.scope.as_deref() == Some("Namespaced") { namespace } else { "" };
+            Ok(ObjectId::new(version, kind(resource), namespace, &named.name))
         };
-        Ok(all.iter().map(identify).collect::<Result<_, _>>()?)
+        all.iter().map(identify).collect()
     }
 }

@@ -2,14 +2,14 @@
 
 use super::Target;
 use crate::api::Metadata;
-use crate::error::Failure;
+use crate::error::Result;
 use crate::workload::track::{POD_LABELS, REVISION_HASH, SELECTS, TEMPLATE_HASH};
 use crate::workload::{Object, canary, health, pods, selectors, services};
 
 impl Target {
     /// Applies `service` once as many of the new pods among `objects` serve as old ones do, or if `is_due`.
     /// It then selects them alone, since the old ones may listen on another port. Says if that is done.
-    pub async fn cross(&mut self, service: &Object, objects: &[Object], is_due: bool) -> Result<bool, Failure> {
+    pub async fn cross(&mut self, service: &Object, objects: &[Object], is_due: bool) -> Result<bool> {
         let (id, mut new) = (service.id(), Vec::new());
         let is_behind = |own: &&Object| {
             own.id().is_workload()
@@ -52,7 +52,7 @@ impl Target {
     }
 
     /// Keeps a Service that is narrowed to the stable pods' template on them when someone restarts them.
-    pub async fn follow_stable_pods(&mut self, service: &mut Object) -> Result<(), Failure> {
+    pub async fn follow_stable_pods(&mut self, service: &mut Object) -> Result<()> {
         if !services::is_narrowed_by_template(service) {
             return Ok(());
         }

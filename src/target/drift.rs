@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Item, TargetReader};
 use crate::api::{self, names};
-use crate::error::Failure;
+use crate::error::Result;
 use crate::workload::{Object, live};
 
 /// Ends the mark of a workload that is to have pods.
@@ -39,7 +39,7 @@ impl TargetReader {
         live: &Object,
         applied: &str,
         is_steady: bool,
-    ) -> Result<Option<&'static str>, Failure> {
+    ) -> Result<Option<&'static str>> {
         let id = live.id();
         if has_other_images(live, applied) {
             return Ok(Some("changed its image"));
@@ -50,11 +50,8 @@ impl TargetReader {
             let may_empty = |one: &Object| {
                 live::scales(one, &id) && (*one.at("/spec/minReplicas") == 0 || !one.owners().is_empty())
             };
-            return Ok(self
-                .find(live::AUTOSCALERS, &id.namespace, may_empty)
-                .await?
-                .is_empty()
-                .then_some("scaled it to zero"));
+            let autoscalers = self.find(live::AUTOSCALERS, &id.namespace, may_empty).await?;
+            return Ok(autoscalers.is_empty().then_some("scaled it to zero"));
         }
         if !is_steady || mark(live).is_some_and(|now| now.starts_with(applied)) {
             return Ok(None);

@@ -7,14 +7,14 @@ use futures::future::join_all;
 use super::apply::is_changed_job;
 use super::{AT_ONCE, Item, Target, TargetReader};
 use crate::api::names;
-use crate::error::{ApiError, ApiResult, Failure};
+use crate::error::{ApiError, ApiResult, Result};
 use crate::workload::faults::Grace;
 use crate::workload::views::CrdSpec;
-use crate::workload::{Object, adopt, live};
+use crate::workload::{Object, ObjectId, adopt, live};
 
 impl TargetReader {
     /// What the server would make of each item, with no write. `None` is one that needs a Namespace or CRD among them.
-    pub async fn preview(&self, items: &[Item]) -> Result<Vec<Option<Object>>, Failure> {
+    pub async fn preview(&self, items: &[Item]) -> Result<Vec<Option<Object>>> {
         check_alone(items)?;
         let (prerequisites, mut results) = (prerequisites(items), Vec::new());
         for item in items {
@@ -38,7 +38,7 @@ impl TargetReader {
         Ok(results)
     }
 
-    pub(super) async fn check(&self, item: &Item, release: &[Item]) -> Result<Object, Failure> {
+    pub(super) async fn check(&self, item: &Item, items: &[Item]) -> Result<Object> {
         self.go_on()?;
         let object = item.fitted()?;
         if item.anew && item.live.is_some() && !object.id().is_protected() {
@@ -54,7 +54,7 @@ impl TargetReader {
             {
                 self.client.try_replace(&item.collection, &replacement(object, live)).await
             }
-            (Err(error), _) if lacks_part_of(release, &error) || waits_for_webhook(release, &error) => Ok(object),
+            (Err(error), _) if lacks_part_of(items, &error) || waits_for_webhook(items, &error) => Ok(object),
             (reply, _) => reply,
         };
         reply.map_err(|error| self.explain_write(error, item))
@@ -69,10 +69,10 @@ impl TargetReader {
 impl Target {
     /// Checks `items`, with the server too if `dry_run`. It writes only new Namespaces and CRDs, without which the server
     /// can neither check the rest nor hold the history.
-    pub async fn validate(&self, items: &[Item], dry_run: bool) -> Result<(), Failure> {
+    pub async fn validate(&self, items: &[Item], dry_run: bool) -> Result<()> {
         check_alone(items)?;
         let prerequisites = prerequisites(items);
-        let waits = |item: &&Item| is_in_new_namespace(item, &prerequisites) || self.defines(&item.object.id());
+        let waits = |item: &&Item| is_in_new_namespace(item, &prerequisites) || self.defines(&item.id());
         let checked = if dry_run { items } else { &[] };
         let mut changing_kinds = BTreeSet::new();
         for group in Vec::from_iter(checked.iter().filter(|item| !waits(item))).chunks(AT_ONCE) {
@@ -98,7 +98,7 @@ impl Target {
     }
 }
 
-fn check_alone(items: &[Item]) -> Result<(), Failure> {
+fn check_alone(items: &[Item]) -> Result<()> {
     for item in items {
         item.fitted()?;
         if item.live.as_ref().is_some_and(Object::is_deleted) && !item.anew {
@@ -111,10 +111,8 @@ fn check_alone(items: &[Item]) -> Result<(), Failure> {
 
 /// The Namespaces and CRDs that do not exist yet.
 fn prerequisites(items: &[Item]) -> Vec<&Item> {
-    items
-        .iter()
-        .filter(|item| item.live.is_none() && (item.object.id().is("", "Namespace") || item.object.id().is_crd()))
-        .collect()
+    let is_prerequisite = |id: ObjectId| id.is("", "Namespace") || id.is_crd();
+    items.iter().filter(|item| item.live.is_none() && is_prerequisite(item.id())).collect()
 }
 
 fn is_in_new_namespace(item: &Item, prerequisites: &[&Item]) -> bool {
@@ -129,14 +127,12 @@ fn replacement(mut object: Object, live: &Object) -> Object {
 }
 
 /// Whether the server only misses an object that the step is about to create, such as a binding's Role.
-fn lacks_part_of(release: &[Item], error: &ApiError) -> bool {
-    release
-        .iter()
-        .any(|item| item.live.is_none() && item.object.kind() != "Namespace" && error.lacks(item.object.name()))
+fn lacks_part_of(items: &[Item], error: &ApiError) -> bool {
+    items.iter().any(|item| item.live.is_none() && item.object.kind() != "Namespace" && error.lacks(item.object.name()))
 }
 
 /// Whether the server cannot reach a webhook whose Service is among the manifests.
-pub fn waits_for_webhook(release: &[Item], error: &ApiError) -> bool {
-    let mut ids = release.iter().map(|item| item.object.id());
+pub fn waits_for_webhook(items: &[Item], error: &ApiError) -> bool {
+    let mut ids = items.iter().map(|item| item.id());
     ids.any(|id| id.is("", "Service") && error.cannot_reach_webhook(&id.namespace, &id.name))
 }

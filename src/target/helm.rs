@@ -14,7 +14,7 @@ use serde_json::{Map, Value, json};
 use super::{Target, TargetReader};
 use crate::api::{self, Metadata, Reason};
 use crate::client::{blob, typed};
-use crate::error::{ApiError, Failure};
+use crate::error::{ApiError, Failure, Result};
 use crate::expr::Redactor;
 use crate::render::{self, Document};
 use crate::workload::{Object, ObjectId, hooks};
@@ -66,11 +66,11 @@ struct Info {
 }
 
 impl Record {
-    fn documents(&self) -> Result<Vec<Document>, Failure> {
+    fn documents(&self) -> Result<Vec<Document>> {
         self.parse(&self.body.manifest)
     }
 
-    fn parse(&self, text: &str) -> Result<Vec<Document>, Failure> {
+    fn parse(&self, text: &str) -> Result<Vec<Document>> {
         render::chart::objects(text, &[], &Redactor::default()).map_err(|_| damaged(self.secret.name()))
     }
 }
@@ -88,15 +88,13 @@ impl TargetReader {
         self.explain(error.into(), &self.secrets(), "Helm's history")
     }
 
-    pub async fn helm_standing(&self, name: &str) -> Result<Standing, Failure> {
+    pub async fn helm_standing(&self, name: &str) -> Result<Standing> {
         let mut standing = Standing::default();
         let selector = format!("owner=helm,name={name}");
         let listed = typed::list(&self.secrets_api::<PartialObjectMeta<Secret>>(), &selector, Some).await;
         for secret in listed.map_err(|error| self.explain_helm(error))? {
-            let (number, status) = (
-                secret.label("version").and_then(|text| text.parse().ok()).unwrap_or(0),
-                secret.label("status").unwrap_or_default(),
-            );
+            let number = secret.label("version").and_then(|text| text.parse().ok()).unwrap_or(0);
+            let status = secret.label("status").unwrap_or_default();
             if status == "deployed" {
                 standing.deployed = standing.deployed.max(number);
             }
@@ -112,14 +110,13 @@ impl TargetReader {
         Ok(standing)
     }
 
-    pub async fn helm_record(&self, release: &str, number: u64) -> Result<Record, Failure> {
+    pub async fn helm_record(&self, release: &str, number: u64) -> Result<Record> {
         let name = record_name(release, number);
         let gone = || {
+            let remedy = "deploy the version you want with a new run";
             Failure::new(
                 Reason::HistoryLost,
-                format!(
-                    "Helm no longer has its revision {number} of {release}; deploy the version you want with a new run"
-                ),
+                format!("Helm no longer has its revision {number} of {release}; {remedy}"),
             )
         };
         let secret = typed::found(self.secrets_api::<Secret>().get(&name).await)
@@ -133,7 +130,7 @@ impl TargetReader {
     }
 
     /// A revision's hooks for an event such as `pre-rollback`, in their order.
-    pub async fn helm_hooks(&mut self, release: &str, number: u64, event: &str) -> Result<Vec<Object>, Failure> {
+    pub async fn helm_hooks(&mut self, release: &str, number: u64, event: &str) -> Result<Vec<Object>> {
         let record = self.helm_record(release, number).await?;
         let texts = Vec::from_iter(record.body.hooks.iter().filter_map(|hook| hook["manifest"].as_str()));
         let mut documents = record.parse(&texts.join("\n---\n"))?;
@@ -144,17 +141,17 @@ impl TargetReader {
     }
 
     /// The Jobs that Helm has started as hooks of a revision.
-    pub async fn helm_started(&self, release: &str, number: u64) -> Result<Vec<ObjectId>, Failure> {
+    pub async fn helm_started(&self, release: &str, number: u64) -> Result<Vec<ObjectId>> {
         let record = self.helm_record(release, number).await?;
         let has_run = |hook: &&Value| {
             hook["kind"] == "Job" && hook["last_run"]["phase"].as_str().is_some_and(|phase| !phase.is_empty())
         };
         let names = record.body.hooks.iter().filter(has_run).filter_map(|hook| hook["name"].as_str());
-        Ok(names.map(|name| ObjectId::new("batch/v1", "Job", &self.release.namespace, name)).collect())
+        Ok(names.map(|name| ObjectId::new("batch/v1", "Job", &self.key.namespace, name)).collect())
     }
 
     /// The objects of one revision, of the kinds that the cluster still serves.
-    pub async fn helm_objects(&mut self, release: &str, number: u64) -> Result<Vec<Object>, Failure> {
+    pub async fn helm_objects(&mut self, release: &str, number: u64) -> Result<Vec<Object>> {
         let mut served = Vec::new();
         for document in self.helm_record(release, number).await?.documents()? {
             if self.serves(&Object(document.object.clone()).id()).await? {
@@ -166,7 +163,7 @@ impl TargetReader {
 }
 
 impl Target {
-    async fn save_helm_record(&self, Record { mut secret, body }: Record) -> Result<(), Failure> {
+    async fn save_helm_record(&self, Record { mut secret, body }: Record) -> Result<()> {
         let encoded = BASE64_STANDARD.encode(blob::pack(api::encode(&body).to_string().as_bytes()));
         secret.data.get_or_insert_default().insert("release".to_owned(), ByteString(encoded.into()));
         let labels = [("status".to_owned(), body.info.status), ("version".to_owned(), body.version.to_string())];
@@ -176,7 +173,7 @@ impl Target {
 
     /// Writes what `helm rollback` would into Helm's history, unless that has a rollback later than `after`.
     /// Returns the new revision. The objects are for the caller to restore.
-    pub async fn helm_note_rollback(&self, release: &str, to: u64, after: u64) -> Result<u64, Failure> {
+    pub async fn helm_note_rollback(&self, release: &str, to: u64, after: u64) -> Result<u64> {
         let Standing { last, deployed, .. } = self.helm_unlock(release).await?;
         if deployed > after {
             return Ok(deployed);
@@ -197,7 +194,7 @@ impl Target {
     }
 
     /// Marks an operation that never ended as failed. Until then Helm refuses every other.
-    pub async fn helm_unlock(&self, release: &str) -> Result<Standing, Failure> {
+    pub async fn helm_unlock(&self, release: &str) -> Result<Standing> {
         let standing = self.helm_standing(release).await?;
         if standing.is_pending {
             let mut record = self.helm_record(release, standing.last).await?;
@@ -217,13 +214,13 @@ impl Target {
         number: u64,
         next: &[Object],
         kept: &BTreeSet<ObjectId>,
-    ) -> Result<(), Failure> {
+    ) -> Result<()> {
         let (mut record, next) =
             (self.helm_record(release, number).await?, BTreeSet::from_iter(next.iter().map(Object::id)));
         let stays = |document: &Document| {
             let id = Object(document.object.clone()).id();
             // The manifest need not name the namespace.
-            let readings = [ObjectId { namespace: self.release.namespace.clone(), ..id.clone() }, id.clone()];
+            let readings = [ObjectId { namespace: self.key.namespace.clone(), ..id.clone() }, id.clone()];
             let is_in = |set: &BTreeSet<ObjectId>| {
                 readings[usize::from(!id.namespace.is_empty())..].iter().any(|id| set.contains(id))
             };

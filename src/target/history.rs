@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use derive_more::{Deref, DerefMut};
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::{ListParams, ObjectMeta, VersionMatch};
@@ -11,12 +12,15 @@ use crate::api::{Blob, Metadata, Reason, labels};
 use crate::client::Collection;
 use crate::client::blob::{self, BlobStore, LoadError};
 use crate::client::typed::{self, Typed};
-use crate::error::{ApiError, Failure};
+use crate::error::{ApiError, Failure, Result};
 use crate::workload::history::{FORMAT, History, MANIFESTS_FORMAT, Manifests, Writer};
 use crate::workload::{Object, ObjectId};
 
 /// A history as it was read. Saving fails if another has written since.
+#[derive(Deref, DerefMut)]
 pub struct StoredHistory {
+    #[deref]
+    #[deref_mut]
     pub history: History,
     stored: Option<(String, History)>,
 }
@@ -33,41 +37,39 @@ impl StoredHistory {
 
 impl TargetReader {
     pub(super) fn secrets(&self) -> Collection {
-        Collection::of::<Secret>(&self.release.namespace)
+        Collection::of::<Secret>(&self.key.namespace)
     }
 
     pub(super) fn secrets_api<K: Typed>(&self) -> Api<K> {
-        typed::api(&self.client.0, &self.release.namespace)
+        typed::api(&self.client.0, &self.key.namespace)
     }
 
     fn metadata(&self, stores: &str) -> ObjectMeta {
-        let own = [(labels::STORES, stores), (labels::STORED_FOR, &self.release_id)]
+        let own = [(labels::STORES, stores), (labels::STORED_FOR, &self.owner)]
             .map(|(key, value)| (key.to_owned(), value.to_owned()));
         blob::with_labels(ObjectMeta { labels: Some(own.into()), ..ObjectMeta::default() }, &self.labels)
     }
 
     fn revisions(&self) -> BlobStore {
-        let prefix = format!("reins-revision-{}", self.release_id);
+        let prefix = format!("reins-revision-{}", self.owner);
         BlobStore { secrets: self.secrets_api(), prefix, metadata: self.metadata("revision") }
     }
 
     fn history_name(&self) -> String {
-        format!("reins-history-{}", self.release_id)
+        format!("reins-history-{}", self.owner)
     }
 
     fn explain_history(&self, error: impl Into<ApiError>) -> Failure {
         let error = error.into();
         if !error.is_over_secret_quota() && error.class() == Reason::PolicyEvaluationFailure {
             let remedy = "exempt Secrets of type reins.dev/state, or give the operator --state-label";
-            return Failure::new(
-                Reason::PolicyEvaluationFailure,
-                format!("the revision history: {}; {remedy}", error.message.trim_end()),
-            );
+            let message = format!("the revision history: {}; {remedy}", error.message.trim_end());
+            return Failure::new(Reason::PolicyEvaluationFailure, message);
         }
         self.explain(error, &self.secrets(), "the revision history")
     }
 
-    pub async fn stored_history(&self) -> Result<StoredHistory, Failure> {
+    pub async fn stored_history(&self) -> Result<StoredHistory> {
         let name = self.history_name();
         let Some(secret) =
             typed::found(self.secrets_api().get(&name).await).map_err(|error| self.explain_history(error))?
@@ -75,32 +77,28 @@ impl TargetReader {
             return Ok(StoredHistory { history: History::default(), stored: None });
         };
         let history: History = open(&secret).map_err(|why| {
-            let remedy =
-                format!("to start a new history, run: kubectl -n {} delete secret {name}", self.release.namespace);
+            let remedy = format!("to start a new history, run: kubectl -n {} delete secret {name}", self.key.namespace);
             Failure::new(Reason::HistoryLost, format!("Secret {name} {why}; {remedy}"))
         })?;
         Ok(StoredHistory { stored: Some((secret.resource_version().to_owned(), history.clone())), history })
     }
 
     /// The histories of all deployment targets in the namespace, by deployment target, as far as `keep` wants them.
-    async fn neighbors<T>(&self, keep: impl Fn(&str, History) -> Option<T>) -> Result<Vec<T>, Failure> {
+    async fn neighbors<T>(&self, keep: impl Fn(&str, History) -> Option<T>) -> Result<Vec<T>> {
         let keep = |secret: Secret| keep(secret.label(labels::STORED_FOR)?, open(&secret).ok()?);
         let listed = typed::list(&self.secrets_api(), &format!("{}=history", labels::STORES), keep).await;
         listed.map_err(|error| self.explain_history(error))
     }
 
     /// Whether some Service's history in the namespace has a Helm release of this name.
-    pub async fn is_helm_release_of_reins(&self, name: &str) -> Result<bool, Failure> {
+    pub async fn is_helm_release_of_reins(&self, name: &str) -> Result<bool> {
         Ok(!self.neighbors(|_, history| (history.helm_name() == Some(name)).then_some(())).await?.is_empty())
     }
 
     /// Those of `ids` that another Service ships as a native Helm release. Its objects have no lasting mark.
-    pub(super) async fn in_other_helm_releases(
-        &mut self,
-        ids: &BTreeSet<ObjectId>,
-    ) -> Result<BTreeSet<ObjectId>, Failure> {
-        let may_ship = |release: &str, history: History| {
-            history.current()?.helm.clone().filter(|_| release != self.release_id && !history.owned.is_disjoint(ids))
+    pub(super) async fn in_other_helm_releases(&mut self, ids: &BTreeSet<ObjectId>) -> Result<BTreeSet<ObjectId>> {
+        let may_ship = |owner: &str, history: History| {
+            history.current()?.helm.clone().filter(|_| owner != self.owner && !history.owned.is_disjoint(ids))
         };
         let mut shipped = BTreeSet::new();
         for helm in self.neighbors(may_ship).await? {
@@ -112,7 +110,7 @@ impl TargetReader {
         Ok(&shipped & ids)
     }
 
-    pub async fn load(&self, blob: &Blob) -> Result<Manifests, Failure> {
+    pub async fn load(&self, blob: &Blob) -> Result<Manifests> {
         self.revisions().load(blob, MANIFESTS_FORMAT).await.map_err(|error| match error {
             LoadError::Call(error) => self.explain_history(error),
             LoadError::Lost(why) => Failure::new(
@@ -132,43 +130,40 @@ impl Target {
         }
     }
 
-    pub async fn save(&self, ledger: &mut StoredHistory) -> Result<(), Failure> {
-        if ledger.stored.as_ref().map_or(ledger.history == History::default(), |(_, stored)| *stored == ledger.history)
-        {
+    pub async fn save(&self, history: &mut StoredHistory) -> Result<()> {
+        if history.stored.as_ref().map_or(**history == History::default(), |(_, stored)| *stored == **history) {
             return Ok(());
         }
-        let packed = blob::pack(&serde_json::to_vec(&ledger.history).unwrap_or_default());
-        let resource_version = ledger.stored.as_ref().map(|(version, _)| version.clone());
+        let packed = blob::pack(&serde_json::to_vec(&**history).unwrap_or_default());
+        let resource_version = history.stored.as_ref().map(|(version, _)| version.clone());
         let secret =
             blob::secret(self.history_name(), ObjectMeta { resource_version, ..self.metadata("history") }, &packed);
         let reply = self.put_secret(&secret).await;
         let saved = reply.map_err(|error| self.explain_history(error))?;
-        ledger.stored = Some((saved.resource_version().to_owned(), ledger.history.clone()));
+        history.stored = Some((saved.resource_version().to_owned(), History::clone(history)));
         Ok(())
     }
 
-    pub async fn store(&self, objects: Vec<Object>, masked: Vec<String>) -> Result<Blob, Failure> {
-        self.revisions()
-            .store(&Manifests { format: MANIFESTS_FORMAT, objects, masked })
-            .await
-            .map_err(|error| self.explain_history(error))
+    pub async fn store(&self, objects: Vec<Object>, masked: Vec<String>) -> Result<Blob> {
+        let manifests = Manifests { format: MANIFESTS_FORMAT, objects, masked };
+        self.revisions().store(&manifests).await.map_err(|error| self.explain_history(error))
     }
 
     /// Deletes the stored content that the run `writer` needs least. Says if there was any.
-    pub async fn free_a_secret(&self, writer: &Writer) -> Result<bool, Failure> {
-        let mut ledger = self.stored_history().await?;
-        let before = BTreeSet::from_iter(ledger.history.blobs().into_iter().cloned());
-        while ledger.history.blobs().len() == before.len() {
-            if !ledger.history.drop_least_needed(writer) {
+    pub async fn free_a_secret(&self, writer: &Writer) -> Result<bool> {
+        let mut history = self.stored_history().await?;
+        let before = BTreeSet::from_iter(history.blobs().into_iter().cloned());
+        while history.blobs().len() == before.len() {
+            if !history.drop_least_needed(writer) {
                 return Ok(false);
             }
         }
-        self.save(&mut ledger).await?;
-        let (revisions, kept) = (self.revisions(), ledger.history.blobs());
+        self.save(&mut history).await?;
+        let (revisions, kept) = (self.revisions(), history.blobs());
         for name in
             Vec::from_iter(before.iter().filter(|blob| !kept.contains(blob)).flat_map(|blob| revisions.names(blob)))
         {
-            if let Some(secret) = self.get(&ObjectId::new("v1", "Secret", &self.release.namespace, &name)).await? {
+            if let Some(secret) = self.get(&ObjectId::new("v1", "Secret", &self.key.namespace, &name)).await? {
                 self.delete(&secret, false).await?;
             }
         }
@@ -177,10 +172,10 @@ impl Target {
     }
 
     /// Deletes the stored revisions that the history no longer names.
-    pub async fn collect_revisions(&self, StoredHistory { history, stored }: &StoredHistory) -> Result<(), Failure> {
+    pub async fn collect_revisions(&self, StoredHistory { history, stored }: &StoredHistory) -> Result<()> {
         let revisions = self.revisions();
         let kept: BTreeSet<String> = history.blobs().into_iter().flat_map(|blob| revisions.names(blob)).collect();
-        let selector = format!("{}=revision,{}={}", labels::STORES, labels::STORED_FOR, self.release_id);
+        let selector = format!("{}=revision,{}={}", labels::STORES, labels::STORED_FOR, self.owner);
         let version = stored.as_ref().map_or("0", |(version, _)| version);
         // The server answers from its cache, where a plain list may have it decode every object in the namespace.
         let params = ListParams::default().labels(&selector).at(version).matching(VersionMatch::NotOlderThan);

@@ -21,9 +21,9 @@ mod versions;
 mod watched;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use derive_more::{Deref, DerefMut, From};
 pub use drift::{has_other_images, mark};
 use jiff::Timestamp;
 use kube::Client;
@@ -31,7 +31,7 @@ use tokio::sync::watch;
 
 use crate::api::{Infrastructure, Reason};
 use crate::client::{Collection, DynamicClient, Selection, Watches};
-use crate::error::{ApiError, Failure};
+use crate::error::{ApiError, Failure, Result};
 use crate::plan::HealthChecks;
 use crate::plan::TargetKey;
 use crate::workload::{Object, ObjectId};
@@ -50,35 +50,16 @@ pub use watched::Subject;
 const AT_ONCE: usize = 8;
 
 /// One step's access to one deployment target. All that can change it is here; the rest is the reader's.
+#[derive(From, Deref, DerefMut)]
 pub struct Target(TargetReader);
-
-impl From<TargetReader> for Target {
-    fn from(reader: TargetReader) -> Self {
-        Self(reader)
-    }
-}
-
-impl Deref for Target {
-    type Target = TargetReader;
-
-    fn deref(&self) -> &TargetReader {
-        &self.0
-    }
-}
-
-impl DerefMut for Target {
-    fn deref_mut(&mut self) -> &mut TargetReader {
-        &mut self.0
-    }
-}
 
 /// Reads, watches and dry runs.
 pub struct TargetReader {
     client: DynamicClient,
     account: Account,
-    release: TargetKey,
+    key: TargetKey,
     /// The value of the label that marks the deployment target's objects.
-    release_id: String,
+    owner: String,
     /// Its name in Helm, by which those of its objects are known that have no such label.
     pub helm_name: Option<String>,
     /// Further labels for the Secrets of its history.
@@ -99,25 +80,21 @@ impl TargetReader {
     pub fn new(
         client: Client,
         account: Account,
-        release: TargetKey,
+        key: TargetKey,
         infrastructure: &Infrastructure,
         health_checks: HealthChecks,
         discovery: Arc<Discovery>,
         stopping: watch::Receiver<bool>,
     ) -> Self {
+        let others = &infrastructure.additional_namespaces;
         Self {
             client: DynamicClient(client),
             account,
-            release_id: release.id(),
-            release,
+            owner: key.id(),
+            key,
             helm_name: None,
             labels: BTreeMap::new(),
-            namespaces: infrastructure
-                .additional_namespaces
-                .iter()
-                .chain([&infrastructure.namespace])
-                .cloned()
-                .collect(),
+            namespaces: [&infrastructure.namespace].into_iter().chain(others).cloned().collect(),
             discovery,
             own_kinds: kinds::Kinds::new(),
             health_checks,
@@ -128,16 +105,10 @@ impl TargetReader {
     }
 
     /// The selected objects by name, as of the latest event.
-    async fn look(
-        &mut self,
-        collection: &Collection,
-        selection: Selection,
-    ) -> Result<&BTreeMap<String, Object>, Failure> {
+    async fn look(&mut self, collection: &Collection, selection: Selection) -> Result<&BTreeMap<String, Object>> {
         let Self { watches, client, account, .. } = self;
-        watches
-            .look(client, collection, selection)
-            .await
-            .map_err(|error| account.explain(error, collection, &collection.plural))
+        let seen = watches.look(client, collection, selection).await;
+        seen.map_err(|error| account.explain(error, collection, &collection.plural))
     }
 
     /// Returns when something that was last looked at through a watch has changed.
@@ -154,7 +125,7 @@ impl TargetReader {
         self.account.explain(error, collection, what)
     }
 
-    fn go_on(&self) -> Result<(), Failure> {
+    fn go_on(&self) -> Result<()> {
         if *self.stopping.borrow() { Err(Failure::new(Reason::Unknown, "stopped")) } else { Ok(()) }
     }
 }

@@ -6,8 +6,8 @@ use k8s_openapi::api::core::v1::Pod;
 
 use super::{Target, TargetReader};
 use crate::api::Metadata;
-use crate::client::{Collection, Selection, last_log_lines};
-use crate::error::Failure;
+use crate::client::{Collection, Selection, last_log_lines, views};
+use crate::error::Result;
 use crate::expr::Redactor;
 use crate::workload::faults::{self, Fault, Grace};
 use crate::workload::{Object, config, pods, selectors};
@@ -37,17 +37,12 @@ pub(super) struct PodFault {
 
 impl TargetReader {
     /// The pods in a namespace that have these labels, as of the latest event.
-    pub async fn pods(&mut self, namespace: &str, selector: String) -> Result<Vec<Pod>, Failure> {
-        Ok(self
-            .look(&Collection::of::<Pod>(namespace), Selection::Labels(selector))
-            .await?
-            .values()
-            .map(Object::view)
-            .collect())
+    pub async fn pods(&mut self, namespace: &str, selector: String) -> Result<Vec<Pod>> {
+        Ok(views(self.look(&Collection::of::<Pod>(namespace), Selection::Labels(selector)).await?))
     }
 
     /// Those of a live workload. A bare pod is its own.
-    pub(super) async fn pods_of(&mut self, workload: &Object) -> Result<Vec<Pod>, Failure> {
+    pub(super) async fn pods_of(&mut self, workload: &Object) -> Result<Vec<Pod>> {
         let id = workload.id();
         if id.is("", "Pod") {
             return Ok(vec![workload.view()]);
@@ -57,7 +52,7 @@ impl TargetReader {
     }
 
     /// The owner of a workload's newest pods. `None` for a Deployment that has no ReplicaSet for them yet.
-    pub(super) async fn newest_owner(&mut self, workload: &Object) -> Result<Option<Object>, Failure> {
+    pub(super) async fn newest_owner(&mut self, workload: &Object) -> Result<Option<Object>> {
         let id = workload.id();
         if id.kind != "Deployment" {
             return Ok(Some(workload.clone()));
@@ -68,7 +63,7 @@ impl TargetReader {
     }
 
     /// `None` if all pods of this steady workload are ready, and have stayed up long enough for that to mean something.
-    pub(super) async fn probation(&mut self, workload: &Object, now: Timestamp) -> Result<Option<Pending>, Failure> {
+    pub(super) async fn probation(&mut self, workload: &Object, now: Timestamp) -> Result<Option<Pending>> {
         if workload.given_replicas() == Some(0) {
             return Ok(None);
         }
@@ -87,7 +82,7 @@ impl TargetReader {
     }
 
     /// A pod whose volume lacks its ConfigMap or Secret only says that it is being created.
-    async fn missing_config(&self, pod: &Pod, grace_end: Timestamp, now: Timestamp) -> Result<Option<Fault>, Failure> {
+    async fn missing_config(&self, pod: &Pod, grace_end: Timestamp, now: Timestamp) -> Result<Option<Fault>> {
         let fault = |message| Ok(Some(Fault::blocked(message, Some(grace_end))));
         if now < grace_end {
             return fault(String::new());
@@ -120,16 +115,13 @@ impl Target {
         restores: bool,
         now: Timestamp,
         pending: &mut Pending,
-    ) -> Result<(), Failure> {
+    ) -> Result<()> {
         let grace = Grace::of(workload).unwrap_or_default();
         let Some(owner) = self.newest_owner(workload).await? else { return Ok(()) };
         let unmade = faults::of_replica_set(workload, &owner, grace);
         pending.faults.extend(unmade.map(|fault| PodFault { fault, pod: None }));
-        let (new, old): (Vec<Pod>, Vec<Pod>) = self
-            .pods_of(workload)
-            .await?
-            .into_iter()
-            .partition(|pod| pods::is_new(pod, &owner) || pod.uid() == owner.uid());
+        let is_new = |pod: &Pod| pods::is_new(pod, &owner) || pod.uid() == owner.uid();
+        let (new, old): (Vec<Pod>, Vec<Pod>) = self.pods_of(workload).await?.into_iter().partition(is_new);
         for pod in old.iter().filter(|pod| !pods::is_ready(pod) && !pod.is_deleted()) {
             match faults::stuck_from(pod, workload) {
                 Some(time) if restores || time <= now => self.delete(&Object::of(pod), false).await?,

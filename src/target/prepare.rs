@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{AT_ONCE, TargetReader};
 use crate::api::{self, Reason, labels};
 use crate::client::Collection;
-use crate::error::Failure;
+use crate::error::{Failure, Result};
 use crate::render::Document;
 use crate::workload::{Object, ObjectId, live};
 
@@ -33,12 +33,16 @@ impl Item {
         Self { object: live.clone(), live: Some(live), collection, source: None, anew: false, autoscaled: false }
     }
 
+    pub fn id(&self) -> ObjectId {
+        self.object.id()
+    }
+
     pub fn is_scalable(&self) -> bool {
         self.object.given_replicas().is_some()
     }
 
     /// The object as it is sent.
-    pub fn fitted(&self) -> Result<Object, Failure> {
+    pub fn fitted(&self) -> Result<Object> {
         let mut object = self.object.clone();
         live::reconcile(&mut object, self.live.as_ref().filter(|_| !self.anew), self.autoscaled)
             .map_err(|message| self.invalid(&message))?;
@@ -64,7 +68,7 @@ impl TargetReader {
     pub async fn assign_namespaces(
         &mut self,
         documents: Vec<Document>,
-    ) -> Result<(Vec<Object>, BTreeMap<ObjectId, String>), Failure> {
+    ) -> Result<(Vec<Object>, BTreeMap<ObjectId, String>)> {
         let (places, mut objects): (Vec<String>, Vec<Object>) =
             documents.into_iter().map(|document| (document.field_path, Object(document.object))).unzip();
         self.learn_kinds(&objects);
@@ -76,7 +80,7 @@ impl TargetReader {
             if !self.served(&id).await?.ok_or_else(|| self.unserved(&id, &field_path))?.namespaced {
                 object.remove_metadata("namespace");
             } else if id.namespace.is_empty() {
-                object.set_metadata("namespace", self.release.namespace.as_str());
+                object.set_metadata("namespace", self.key.namespace.as_str());
             } else if let Err(message) = self.check_namespace(&id.namespace) {
                 return refuse(message);
             }
@@ -90,7 +94,7 @@ impl TargetReader {
     }
 
     pub(super) fn check_namespace(&self, namespace: &str) -> Result<(), String> {
-        let allowed = api::list(&Vec::from_iter(&self.namespaces));
+        let allowed = api::list(&self.namespaces);
         let outside = || {
             format!(
                 "namespace {namespace} is outside the infrastructure; use {allowed}, or add it to the Environment's additionalNamespaces"
@@ -101,11 +105,11 @@ impl TargetReader {
 
     /// The value of the label that marks the deployment target's objects.
     pub fn owner(&self) -> String {
-        self.release_id.clone()
+        self.owner.clone()
     }
 
     pub fn owns(&self, live: &Object) -> bool {
-        live.label(labels::RELEASE) == Some(&self.release_id)
+        live.label(labels::RELEASE) == Some(&self.owner)
     }
 
     /// Whether the live object belongs to another deployment target.
@@ -113,14 +117,14 @@ impl TargetReader {
         item.live.as_ref().is_some_and(|live| live.label(labels::RELEASE).is_some() && !self.owns(live))
     }
 
-    /// Whether this release's Helm has written over an object of another, which a snapshot has as it was before.
+    /// Whether this deployment target's Helm has written over an object of another, which a snapshot has as it was before.
     pub fn is_overwritten_by_helm(&self, Item { object, live, .. }: &Item) -> bool {
         let is_as_owned = |live: &Object| live.label(labels::RELEASE) == object.label(labels::RELEASE);
         object.is_snapshot() && live.as_ref().is_some_and(|live| self.is_in_helm(live) && is_as_owned(live))
     }
 
     /// Reads what is live. With `rights_unchecked`, an object that may not be read counts as new, for `check_rights` to report.
-    pub async fn read_live(&mut self, objects: Vec<Object>, rights_unchecked: bool) -> Result<Vec<Item>, Failure> {
+    pub async fn read_live(&mut self, objects: Vec<Object>, rights_unchecked: bool) -> Result<Vec<Item>> {
         self.learn_kinds(&objects);
         let mut items = Vec::new();
         for object in objects {
@@ -129,33 +133,37 @@ impl TargetReader {
         }
         for group in items.chunks_mut(AT_ONCE) {
             let reads = group.iter_mut().map(|item| self.read_one(item, rights_unchecked));
-            join_all(reads).await.into_iter().collect::<Result<(), Failure>>()?;
+            join_all(reads).await.into_iter().collect::<Result<()>>()?;
         }
         Ok(items)
     }
 
-    async fn read_one(&self, item: &mut Item, rights_unchecked: bool) -> Result<(), Failure> {
+    /// As [`Self::read_live`], with their autoscalers known.
+    pub async fn read_scalable(&mut self, objects: Vec<Object>) -> Result<Vec<Item>> {
+        let mut items = self.read_live(objects, false).await?;
+        self.find_autoscalers(&mut items).await.map(|()| items)
+    }
+
+    async fn read_one(&self, item: &mut Item, rights_unchecked: bool) -> Result<()> {
         self.go_on()?;
         item.live = match self.client.get(&item.collection, item.object.name()).await {
             Err(error) if rights_unchecked && error.denied_verb() == Some("get") => None,
-            reply => reply.map_err(|error| self.explain(error, &item.collection, item.object.id()))?,
+            reply => reply.map_err(|error| self.explain(error, &item.collection, item.id()))?,
         };
         Ok(())
     }
 
     /// Marks the items whose replica count an autoscaler controls.
-    pub async fn find_autoscalers(&self, items: &mut [Item]) -> Result<(), Failure> {
+    pub async fn find_autoscalers(&self, items: &mut [Item]) -> Result<()> {
         let mut autoscalers: Vec<Object> =
             items.iter().map(|item| &item.object).filter(|object| object.id().is_autoscaler()).cloned().collect();
         let scalable = items.iter().filter(|item| item.is_scalable() && item.live.is_some());
-        for namespace in BTreeSet::from_iter(scalable.map(|item| item.collection.namespace.clone()))
-            .iter()
-            .filter(|name| !name.is_empty())
-        {
+        let namespaces = BTreeSet::from_iter(scalable.map(|item| item.collection.namespace.clone()));
+        for namespace in namespaces.iter().filter(|name| !name.is_empty()) {
             autoscalers.extend(self.find(live::AUTOSCALERS, namespace, |_| true).await?);
         }
         for item in items {
-            let id = item.object.id();
+            let id = item.id();
             item.autoscaled = autoscalers.iter().any(|autoscaler| live::scales(autoscaler, &id));
         }
         Ok(())

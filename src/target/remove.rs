@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Target, TargetReader};
 use crate::api::labels;
 use crate::client::{Collection, Selection};
-use crate::error::Failure;
+use crate::error::Result;
 use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::history::History;
 use crate::workload::{Object, ObjectId, adopt, config, pods, sharing};
@@ -37,31 +37,31 @@ pub struct Removal {
 }
 
 impl TargetReader {
-    /// Whether the release owns `live`, itself or through Helm.
+    /// Whether the deployment target owns `live`, itself or through Helm.
     pub fn has_deployed(&self, live: &Object) -> bool {
         self.owns(live) || self.is_in_helm(live) && live.label(labels::RELEASE).is_none()
     }
 
-    /// Whether `live` has the mark of this release's Helm.
+    /// Whether `live` has the mark of this deployment target's Helm.
     pub(super) fn is_in_helm(&self, live: &Object) -> bool {
         self.helm_name.is_some() && live.annotation(adopt::HELM_OWNER) == self.helm_name.as_deref()
     }
 
     /// Those of `objects` that another deployment target ships, that are marked to keep, or that a pod uses which is not stopping.
-    pub async fn needed_among(&self, objects: &[Object]) -> Result<BTreeSet<ObjectId>, Failure> {
+    pub async fn needed_among(&self, objects: &[Object]) -> Result<BTreeSet<ObjectId>> {
         let for_pods = Vec::from_iter(objects.iter().filter(|live| config::is_for_pods(&live.id())).cloned());
         let users = self.users_of(&for_pods).await?;
         let is_needed = |live: &&Object| {
             live.is_spared_by_pruning()
-                || !sharing::others(live, &self.release_id).is_empty()
+                || !sharing::others(live, &self.owner).is_empty()
                 || users.get(&live.id()).is_some_and(|pod| !pod.is_deleted())
         };
         Ok(objects.iter().filter(is_needed).map(Object::id).collect())
     }
 
     /// The canaries that `history` names, and those at the target that it has lost track of.
-    pub async fn canaries(&mut self, history: &History) -> Result<BTreeSet<ObjectId>, Failure> {
-        let deployments = Collection::of::<Deployment>(&self.release.namespace);
+    pub async fn canaries(&mut self, history: &History) -> Result<BTreeSet<ObjectId>> {
+        let deployments = Collection::of::<Deployment>(&self.key.namespace);
         let live = self.look(&deployments, self.own_objects()).await?.values();
         let live = live
             .filter(|live| canary::is_on_track(live, CANARY) || canary::is_on_track(live, BASELINE))
@@ -70,7 +70,7 @@ impl TargetReader {
     }
 
     /// For each of `configuration` that is in use, a pod that uses it: one that stays, if there is such.
-    async fn users_of(&self, configuration: &[Object]) -> Result<BTreeMap<ObjectId, Object>, Failure> {
+    async fn users_of(&self, configuration: &[Object]) -> Result<BTreeMap<ObjectId, Object>> {
         let wanted: BTreeSet<ObjectId> = configuration.iter().map(Object::id).collect();
         let mut users: BTreeMap<ObjectId, Object> = BTreeMap::new();
         for namespace in BTreeSet::from_iter(wanted.iter().map(|id| &id.namespace)) {
@@ -88,7 +88,7 @@ impl TargetReader {
     }
 
     /// The configuration that these live objects' pod templates refer to, though they may have no pod now.
-    pub async fn referred_to_by(&self, ids: &BTreeSet<ObjectId>) -> Result<BTreeSet<ObjectId>, Failure> {
+    pub async fn referred_to_by(&self, ids: &BTreeSet<ObjectId>) -> Result<BTreeSet<ObjectId>> {
         let mut used = BTreeSet::new();
         for id in ids.iter().filter(|id| id.template_path().is_some()) {
             used.extend(self.get(id).await?.iter().flat_map(config::used_by));
@@ -98,13 +98,8 @@ impl TargetReader {
 }
 
 impl Target {
-    /// Safe to repeat. Unless `patient`, it waits for no pod, and leaves what a pod still uses.
-    pub async fn remove(
-        &mut self,
-        ids: &BTreeSet<ObjectId>,
-        purpose: Purpose,
-        patient: bool,
-    ) -> Result<Removal, Failure> {
+    /// Safe to repeat. Unless `may_wait`, it waits for no pod, and leaves what a pod still uses.
+    pub async fn remove(&mut self, ids: &BTreeSet<ObjectId>, purpose: Purpose, may_wait: bool) -> Result<Removal> {
         let mut removal = Removal::default();
         if purpose == Purpose::Prune && !ids.is_empty() {
             removal.gone = self.leave_to_helm(ids).await?;
@@ -119,7 +114,7 @@ impl Target {
             let live = self.look(&collection, selection).await?.get(&id.name).cloned();
             if let Some(live) = self.deletable(id, live, purpose, &mut removal).await? {
                 self.delete(&live, true).await?;
-                removal.waiting = patient.then(|| format!("waiting for the pods of {id} to stop"));
+                removal.waiting = may_wait.then(|| format!("waiting for the pods of {id} to stop"));
                 removal.gone.insert(id.clone());
             }
         }
@@ -143,11 +138,11 @@ impl Target {
         for live in configuration {
             let id = live.id();
             match users.get(&id) {
-                Some(pod) if purpose == Purpose::Prune && patient && pod.is_deleted() => {
+                Some(pod) if purpose == Purpose::Prune && may_wait && pod.is_deleted() => {
                     let pods = Collection::of::<Pod>(&id.namespace);
                     // If it has gone since the list, the watch will never say so.
                     if self.look(&pods, Selection::Name(pod.name().to_owned())).await?.is_empty() {
-                        return Box::pin(self.remove(&(ids | &removal.gone), purpose, patient)).await;
+                        return Box::pin(self.remove(&(ids | &removal.gone), purpose, may_wait)).await;
                     }
                     removal.waiting = Some(format!("waiting for pod {} to stop before pruning {id}", pod.name()));
                 }
@@ -170,7 +165,7 @@ impl Target {
         live: Option<Object>,
         purpose: Purpose,
         removal: &mut Removal,
-    ) -> Result<Option<Object>, Failure> {
+    ) -> Result<Option<Object>> {
         let is_spared = |live: &Object| match purpose {
             Purpose::Prune => live.is_spared_by_pruning(),
             // A canary or a color has its annotations from the workload that it stands for.
@@ -191,41 +186,32 @@ impl Target {
     }
 
     /// Gives up the deployment target's share in an object that others ship too. Says if it had one.
-    pub async fn leave_to_others(&self, live: &Object) -> Result<bool, Failure> {
-        let Some(patch) = sharing::leave(live, &self.release_id) else { return Ok(false) };
-        let collection = self.collection(&live.id()).await?;
-        let reply = self.client.merge(&collection, live.name(), &patch).await;
-        reply.map(|_| true).map_err(|error| self.explain(error, &collection, live.id()))
+    pub async fn leave_to_others(&self, live: &Object) -> Result<bool> {
+        let Some(patch) = sharing::leave(live, &self.owner) else { return Ok(false) };
+        self.merge(&live.id(), &patch).await.map(|()| true)
     }
 
     /// Gives up those of `ids` that another Service's Helm release ships, and returns them.
-    async fn leave_to_helm(&mut self, ids: &BTreeSet<ObjectId>) -> Result<BTreeSet<ObjectId>, Failure> {
+    async fn leave_to_helm(&mut self, ids: &BTreeSet<ObjectId>) -> Result<BTreeSet<ObjectId>> {
         let shipped = self.in_other_helm_releases(ids).await?;
         for id in &shipped {
             if let Some(live) = self.get(id).await?
                 && !self.leave_to_others(&live).await?
                 && self.owns(&live)
             {
-                let (collection, patch) =
-                    (self.collection(id).await?, json!({"metadata": {"labels": {labels::RELEASE: null}}}));
-                self.client
-                    .merge(&collection, &id.name, &patch)
-                    .await
-                    .map_err(|error| self.explain(error, &collection, id))?;
+                self.merge(id, &json!({"metadata": {"labels": {labels::RELEASE: null}}})).await?;
             }
         }
         Ok(shipped)
     }
 
-    pub async fn delete(&self, live: &Object, foreground: bool) -> Result<(), Failure> {
+    pub async fn delete(&self, live: &Object, foreground: bool) -> Result<()> {
         self.go_on()?;
         if live.is_deleted() {
             return Ok(());
         }
         let collection = self.collection(&live.id()).await?;
-        self.client
-            .delete(&collection, live, foreground)
-            .await
-            .map_err(|error| self.explain(error, &collection, live.id()))
+        let reply = self.client.delete(&collection, live, foreground).await;
+        reply.map_err(|error| self.explain(error, &collection, live.id()))
     }
 }

@@ -10,7 +10,7 @@ use kube::Api;
 use super::account::Need;
 use super::{Item, TargetReader};
 use crate::client::{Collection, person, typed};
-use crate::error::Failure;
+use crate::error::Result;
 use crate::workload::{ObjectId, config, job};
 
 /// What RBAC grants, by namespace.
@@ -30,42 +30,32 @@ impl Needs {
 
 impl TargetReader {
     /// Those of the deployment target's own namespace, which a caller can ask for beside other things.
-    pub async fn rules(&self) -> Result<Rules, Failure> {
-        let namespace = &self.release.namespace;
+    pub async fn rules(&self) -> Result<Rules> {
+        let namespace = &self.key.namespace;
         Ok([(namespace.clone(), self.rules_in(namespace).await?)].into())
     }
 
-    async fn rules_in(&self, namespace: &str) -> Result<Vec<ResourceRule>, Failure> {
+    async fn rules_in(&self, namespace: &str) -> Result<Vec<ResourceRule>> {
         let spec = SelfSubjectRulesReviewSpec { namespace: Some(namespace.to_owned()) };
         let review = SelfSubjectRulesReview { spec, ..SelfSubjectRulesReview::default() };
         let reply = Api::all(self.client.0.clone()).create(&typed::post_params(), &review).await;
         let reviews = Collection::of::<SelfSubjectRulesReview>("");
-        Ok(reply
-            .map_err(|error| self.explain(error.into(), &reviews, &reviews.kind))?
-            .status
-            .unwrap_or_default()
-            .resource_rules)
+        let review = reply.map_err(|error| self.explain(error.into(), &reviews, &reviews.kind))?;
+        Ok(review.status.unwrap_or_default().resource_rules)
     }
 
     /// Checks the rights to apply `items`, to wait for them, to roll them back, and to delete `removable`.
-    pub async fn check_rights(
-        &self,
-        items: &[Item],
-        removable: &BTreeSet<ObjectId>,
-        known: Rules,
-    ) -> Result<(), Failure> {
+    pub async fn check_rights(&self, items: &[Item], removable: &BTreeSet<ObjectId>, known: Rules) -> Result<()> {
         let mut needs = Needs::default();
         needs.add(&["get", "list", "create", "update", "delete"], &self.secrets(), "");
         for item in items {
-            let id = item.object.id();
+            let id = item.id();
             let in_namespace = |version, kind| Collection::regular(version, kind, &id.namespace);
             needs.add(&["get", "patch"], &item.collection, &id.name);
             if item.live.is_none() || item.anew {
                 needs.add(&["create"], &item.collection, &id.name);
             }
-            if (item.live.is_none() || item.anew) && !id.is_protected()
-                || id.is("batch", "Job")
-                || config::is_copy(&item.object)
+            if (item.live.is_none() || item.anew) && !id.is_protected() || id.is_job() || config::is_copy(&item.object)
             {
                 needs.add(&["delete"], &item.collection, &id.name);
             }
@@ -91,14 +81,14 @@ impl TargetReader {
         self.demand(needs, known).await
     }
 
-    pub async fn check_deletion_rights(&self, items: &[Item]) -> Result<(), Failure> {
+    pub async fn check_deletion_rights(&self, items: &[Item]) -> Result<()> {
         let mut needs = Needs::default();
         items.iter().for_each(|item| needs.add(&["delete"], &item.collection, item.object.name()));
         self.demand(needs, Rules::new()).await
     }
 
     /// Checks the rights to shift a route, and with `is_deployed` also those to apply it.
-    pub async fn check_route_rights(&self, route: &ObjectId, is_deployed: bool) -> Result<(), Failure> {
+    pub async fn check_route_rights(&self, route: &ObjectId, is_deployed: bool) -> Result<()> {
         let (mut needs, collection) = (Needs::default(), self.collection(route).await?);
         needs.add(&["get", "list", "watch", "patch"], &collection, &route.name);
         if is_deployed {
@@ -107,12 +97,12 @@ impl TargetReader {
         self.demand(needs, Rules::new()).await
     }
 
-    async fn demand(&self, needs: Needs, known: Rules) -> Result<(), Failure> {
+    async fn demand(&self, needs: Needs, known: Rules) -> Result<()> {
         let missing = self.missing(needs, known).await?;
         if missing.is_empty() { Ok(()) } else { Err(self.account.denied(&missing)) }
     }
 
-    async fn missing(&self, needs: Needs, mut rules: Rules) -> Result<Vec<Need>, Failure> {
+    async fn missing(&self, needs: Needs, mut rules: Rules) -> Result<Vec<Need>> {
         let mut missing = Vec::new();
         for (need, names) in needs.0 {
             if !need.namespace.is_empty() && !rules.contains_key(&need.namespace) {
@@ -133,14 +123,12 @@ impl TargetReader {
         Ok(missing)
     }
 
-    async fn is_allowed(&self, need: &Need, name: &str) -> Result<bool, Failure> {
+    async fn is_allowed(&self, need: &Need, name: &str) -> Result<bool> {
         let Need { namespace, group, plural, verb } = need;
         // The server authorizes a call on a Namespace as one inside it.
         let namespace = if group.is_empty() && plural == "namespaces" { name } else { namespace };
-        let (collection, reviews) = (
-            Collection::new(&format!("{group}/"), "", plural, namespace),
-            Collection::of::<SelfSubjectAccessReview>(""),
-        );
+        let collection = Collection::new(&format!("{group}/"), "", plural, namespace);
+        let reviews = Collection::of::<SelfSubjectAccessReview>("");
         person::may(&self.client.0, verb, &collection, name)
             .await
             .map_err(|error| self.explain(error, &reviews, &reviews.kind))

@@ -6,7 +6,7 @@ use super::pods::{Pending, PodFault};
 use super::{Seen, Target, TargetReader};
 use crate::api::{Reason, Time, labels};
 use crate::client::{JobState, Selection};
-use crate::error::Failure;
+use crate::error::{Failure, Result};
 use crate::expr::Redactor;
 use crate::workload::conditions::{self, Health};
 use crate::workload::faults::{FaultKind, Siblings};
@@ -51,11 +51,11 @@ impl TargetReader {
     }
 
     pub(super) fn own_objects(&self) -> Selection {
-        Selection::Labels(format!("{}={}", labels::RELEASE, self.release_id))
+        Selection::Labels(format!("{}={}", labels::RELEASE, self.owner))
     }
 
     /// The live state of one of `count` objects, as of the latest event. `None` if it is gone or taken over.
-    pub(super) async fn follow(&mut self, object: &Object, count: usize) -> Result<Option<Object>, Failure> {
+    pub(super) async fn follow(&mut self, object: &Object, count: usize) -> Result<Option<Object>> {
         let id = object.id();
         let is_among_many = self.owns(object) && count > MOST_BY_NAME;
         let selection = if is_among_many { self.own_objects() } else { Selection::Name(id.name.clone()) };
@@ -64,7 +64,7 @@ impl TargetReader {
         Ok(live.filter(|live| self.owns(live) || !self.owns(object)))
     }
 
-    async fn job_progress(&mut self, live: &Object, rollout: &Rollout<'_>) -> Result<Option<Pending>, Failure> {
+    async fn job_progress(&mut self, live: &Object, rollout: &Rollout<'_>) -> Result<Option<Pending>> {
         if rollout.restores || live.holds("Complete") || live.spec::<JobSpec>().suspend == Some(true) {
             return Ok(None);
         }
@@ -82,7 +82,7 @@ impl TargetReader {
 
 impl Target {
     /// `None` once all is steady. The watches open after the apply, so they never show an earlier generation.
-    pub async fn unsteady(&mut self, rollout: &Rollout<'_>, now: Timestamp) -> Result<Option<Unsteady>, Failure> {
+    pub async fn unsteady(&mut self, rollout: &Rollout<'_>, now: Timestamp) -> Result<Option<Unsteady>> {
         let mut pending = self.survey(rollout, now).await?;
         // What a rollback finds failing as it was before the run is not the rollback's failure.
         let was_failing = |object: &Object| rollout.restores && self.was_unsteady(object);
@@ -110,11 +110,7 @@ impl Target {
     }
 
     /// The objects that are not steady, with their faults in the order in which they become fatal.
-    async fn survey<'a>(
-        &mut self,
-        rollout: &Rollout<'a>,
-        now: Timestamp,
-    ) -> Result<Vec<(&'a Object, Pending)>, Failure> {
+    async fn survey<'a>(&mut self, rollout: &Rollout<'a>, now: Timestamp) -> Result<Vec<(&'a Object, Pending)>> {
         self.learn_kinds(rollout.objects);
         let (mut marks, mut pending) = (rollout.marks.iter(), Vec::new());
         let mut siblings =
@@ -156,16 +152,16 @@ impl Target {
         rollout: &Rollout<'_>,
         first_seen: Timestamp,
         now: Timestamp,
-    ) -> Result<Option<Pending>, Failure> {
+    ) -> Result<Option<Pending>> {
         let id = live.id();
         if job::runs_to_its_end(live) && !self.health_checks.covers(&id) {
             return self.job_progress(live, rollout).await;
         }
         let health = self.health(live);
         if let Some(mark) = mark
-            && let Some(deed) = self.drift(object, live, mark, health == Health::Steady).await?
+            && let Some(change) = self.drift(object, live, mark, health == Health::Steady).await?
         {
-            return Err(failure(&id, &format!("someone {deed} during the rollout; run again")));
+            return Err(failure(&id, &format!("someone {change} during the rollout; run again")));
         }
         let (has_pods, reacted) = (id.has_pods() || job::runs_once(&id), Time::after(first_seen, REACTION_TIME));
         let was_down = rollout.restores && self.was_unsteady(object) && !health::has_available_pods(object);

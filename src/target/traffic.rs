@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Target, TargetReader};
 use crate::api::{Metadata, Problem, Reason};
 use crate::client::{Collection, Selection, typed};
-use crate::error::Failure;
+use crate::error::{Failure, Result};
 use crate::plan::RoutePlan;
 use crate::workload::route::{self, Standing};
 use crate::workload::services::{self, Label};
@@ -16,10 +16,10 @@ use crate::workload::{Object, ObjectId, adopt, canary, pods, selectors, snapshot
 
 impl TargetReader {
     /// In the best version that the cluster serves.
-    pub async fn route_id(&self, plan: &RoutePlan) -> Result<ObjectId, Failure> {
+    pub async fn route_id(&self, plan: &RoutePlan) -> Result<ObjectId> {
         let routers = route::ROUTERS.iter().filter(|router| router.kind() == plan.kind);
         for version in routers.flat_map(|router| router.api_versions()) {
-            let id = ObjectId::new(version, plan.kind, &self.release.namespace, &plan.name);
+            let id = ObjectId::new(version, plan.kind, &self.key.namespace, &plan.name);
             if self.serves(&id).await? {
                 return Ok(id);
             }
@@ -30,7 +30,7 @@ impl TargetReader {
 
     /// A live object without this deployment target's shift or narrowing.
     pub fn as_written(&self, live: &Object) -> Object {
-        services::widened(&route::restore(live, &self.release_id))
+        services::widened(&route::restore(live, &self.owner))
     }
 
     /// What a rollback applies to put a live object back.
@@ -39,7 +39,7 @@ impl TargetReader {
     }
 
     /// The object as of the latest event. `None` if it is gone, and a Service needs nobody's consent.
-    pub async fn standing(&mut self, id: &ObjectId) -> Result<Option<(Object, Standing)>, Failure> {
+    pub async fn standing(&mut self, id: &ObjectId) -> Result<Option<(Object, Standing)>> {
         let Some(router) = route::router(id) else {
             return Ok(self.get(id).await?.map(|live| (live, Standing::Accepted)));
         };
@@ -52,7 +52,7 @@ impl TargetReader {
     }
 
     /// A label that narrows `service` to its pods that are no canary, baseline or color, nor labeled as `newcomers`.
-    pub async fn serving_label(&self, service: &Object, newcomers: Option<&Value>) -> Result<Label, Failure> {
+    pub async fn serving_label(&self, service: &Object, newcomers: Option<&Value>) -> Result<Label> {
         let (id, selector) = (service.id(), selectors::selector_of(service.at(SELECTS)));
         let listed = typed::list(&typed::api::<Pod>(&self.client.0, &id.namespace), &selector, Some).await;
         let all = listed.map_err(|error| self.explain(error, &Collection::of::<Pod>(&id.namespace), "the pods"))?;
@@ -76,7 +76,7 @@ impl TargetReader {
     }
 
     /// All objects of the kind and namespace of `like` that the account may list. `None` if the kind is not served.
-    pub async fn find_custom(&self, like: &ObjectId) -> Result<Option<Vec<Object>>, Failure> {
+    pub async fn find_custom(&self, like: &ObjectId) -> Result<Option<Vec<Object>>> {
         if !self.serves(like).await? {
             return Ok(None);
         }
@@ -93,7 +93,7 @@ impl TargetReader {
         kind: (&str, &str),
         namespace: &str,
         is_wanted: impl Fn(&Object) -> bool,
-    ) -> Result<Vec<Object>, Failure> {
+    ) -> Result<Vec<Object>> {
         match self.find(kind, namespace, is_wanted).await {
             Err(failure) if failure.cause.reason == Reason::Authorization => Ok(Vec::new()),
             found => found,
@@ -101,7 +101,7 @@ impl TargetReader {
     }
 
     /// The pods with these labels that have not ended and are not stopping. An account that may not list them finds none.
-    pub async fn running_pods(&self, namespace: &str, selector: &str) -> Result<Vec<Pod>, Failure> {
+    pub async fn running_pods(&self, namespace: &str, selector: &str) -> Result<Vec<Pod>> {
         match typed::list(&typed::api(&self.client.0, namespace), selector, |pod| {
             (!pods::is_leaving(&pod)).then_some(pod)
         })
@@ -118,7 +118,7 @@ impl TargetReader {
         (api_version, kind): (&str, &str),
         namespace: &str,
         is_wanted: impl Fn(&Object) -> bool,
-    ) -> Result<Vec<Object>, Failure> {
+    ) -> Result<Vec<Object>> {
         let (collection, mut found) = (Collection::regular(api_version, kind, namespace), Vec::new());
         let listed = self.client.list(&collection, "", |object| found.extend(is_wanted(&object).then_some(object)));
         listed.await.map_err(|error| self.explain(error, &collection, format!("the {}", collection.plural)))?;
@@ -128,7 +128,7 @@ impl TargetReader {
 
 impl Target {
     /// Gives an object the annotations and spec that `edit` makes of its own. One that does not exist is passed over.
-    pub async fn rewrite(&mut self, id: &ObjectId, edit: impl FnOnce(&Object) -> Object) -> Result<(), Failure> {
+    pub async fn rewrite(&mut self, id: &ObjectId, edit: impl FnOnce(&Object) -> Object) -> Result<()> {
         self.go_on()?;
         let Some(mut live) = self.get(id).await? else { return Ok(()) };
         let (wanted, collection) = (edit(&live), self.collection(id).await?);
@@ -145,11 +145,7 @@ impl Target {
         // Its owner's next server-side apply must not conflict with an edit that is over.
         let is_over = !self.owns(&live) && self.as_written(&live) == live;
         if let Some(entries) = adopt::without_edits(&live).filter(|_| is_over) {
-            let patch = adopt::patch(&live, entries);
-            self.client
-                .merge(&collection, &id.name, &patch)
-                .await
-                .map_err(|error| self.explain(error, &collection, id))?;
+            self.merge(id, &adopt::patch(&live, entries)).await?;
         }
         Ok(())
     }

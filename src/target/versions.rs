@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Pod;
 use super::TargetReader;
 use crate::api::{Blob, Metadata, labels};
 use crate::client::Collection;
-use crate::error::Failure;
+use crate::error::Result;
 use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::color::Sides;
 use crate::workload::track::{POD_LABELS, SELECTOR, SELECTS};
@@ -25,8 +25,8 @@ impl TargetReader {
         release_name: &str,
         manifests: Option<&Blob>,
         expects_canary: bool,
-    ) -> Result<Versions, Failure> {
-        let deployments = Collection::of::<Deployment>(&self.release.namespace);
+    ) -> Result<Versions> {
+        let deployments = Collection::of::<Deployment>(&self.key.namespace);
         let own = self.look(&deployments, self.own_objects()).await?;
         let [canaries, baselines] = [CANARY, BASELINE]
             .map(|track| Vec::from_iter(own.values().filter(|live| canary::is_on_track(live, track)).cloned()));
@@ -57,8 +57,8 @@ impl TargetReader {
     }
 
     /// The pods of those among a release's `objects` that do not give them its name: Helm's own, and custom workloads.
-    async fn unlabeled_pods(&mut self, objects: &[Object]) -> Result<Vec<Pod>, Failure> {
-        let (mut found, namespace) = (Vec::new(), self.release.namespace.clone());
+    async fn unlabeled_pods(&mut self, objects: &[Object]) -> Result<Vec<Pod>> {
+        let (mut found, namespace) = (Vec::new(), self.key.namespace.clone());
         let is_unlabeled =
             |own: &&Object| own.at(POD_LABELS).as_object().is_some_and(|own| !own.contains_key(labels::RELEASE_NAME));
         for workload in objects.iter().filter(is_unlabeled).filter(|own| own.id().namespace == namespace) {
@@ -71,12 +71,12 @@ impl TargetReader {
     }
 
     /// The pods of the color that was deployed last, and those behind the primary Service, whatever is shifted.
-    pub async fn color_versions(&mut self, sides: &Sides) -> Result<Versions, Failure> {
+    pub async fn color_versions(&mut self, sides: &Sides) -> Result<Versions> {
         let mut versions = Versions::default();
         if let Some(new) = self.get(&sides.workload(Some(sides.color))).await? {
             versions.new = self.live_pods(selectors::matching(&new)).await?;
         }
-        let primary = self.get(&sides.primary).await?.map(|live| route::restore(&live, &self.release_id));
+        let primary = self.get(&sides.primary).await?.map(|live| route::restore(&live, &self.owner));
         let selector = primary.map(|primary| selectors::selector_of(primary.at(SELECTS))).unwrap_or_default();
         if !selector.is_empty() {
             versions.old = self.live_pods(selector).await?;
@@ -84,8 +84,8 @@ impl TargetReader {
         Ok(versions)
     }
 
-    async fn live_pods(&mut self, selector: String) -> Result<Vec<Pod>, Failure> {
-        let all = self.pods(&self.release.namespace.clone(), selector).await?;
+    async fn live_pods(&mut self, selector: String) -> Result<Vec<Pod>> {
+        let all = self.pods(&self.key.namespace.clone(), selector).await?;
         Ok(all.into_iter().filter(|pod| !pod.is_deleted() && pods::phase(pod) == "Running").collect())
     }
 }

@@ -6,7 +6,7 @@ use k8s_openapi::api::batch::v1::Job;
 use super::TargetReader;
 use crate::api::Reason;
 use crate::client::{Collection, JobState, Selection};
-use crate::error::Failure;
+use crate::error::Result;
 use crate::expr::Redactor;
 use crate::workload::conditions::Health;
 use crate::workload::views::PodCounts;
@@ -41,7 +41,7 @@ impl TargetReader {
         timeline: &Timeline,
         pods_only: bool,
         redactor: &Redactor,
-    ) -> Result<Vec<Trouble>, Failure> {
+    ) -> Result<Vec<Trouble>> {
         let (mut troubles, mut serving) = (Vec::new(), Vec::new());
         // Services come last, when it is known which pods serve.
         let (fronts, others): (Vec<_>, Vec<_>) = subjects.iter().partition(|own| services::is_service(&own.object));
@@ -49,12 +49,8 @@ impl TargetReader {
             let (object, id) = (&subject.object, subject.object.id());
             if id.is("batch", "CronJob") {
                 let failure = self.failed_run(&id, timeline, redactor).await?;
-                troubles.extend(failure.map(|(message, log)| Trouble {
-                    id,
-                    message,
-                    log,
-                    limit: SignedDuration::ZERO,
-                }));
+                let limit = SignedDuration::ZERO;
+                troubles.extend(failure.map(|(message, log)| Trouble { id, message, log, limit }));
                 continue;
             }
             let has_endpoints = |service: &Object| serving.iter().any(|pod| services::reaches_pod(service, pod));
@@ -80,7 +76,7 @@ impl TargetReader {
                     Some(("someone deleted it, so it proves nothing; run again".to_owned(), limit))
                 }
                 Some(live) if is_front => (!has_endpoints(&live) && !subject.may_go)
-                    .then(|| ("it no longer selects a ready pod of the release".to_owned(), OUTAGE)),
+                    .then(|| ("it no longer selects a ready pod of the deployment target".to_owned(), OUTAGE)),
                 Some(live) if id.has_pods() && wants_no_pods(&live) => {
                     let had_pods = object.replicas() > 0 && !pods_only && !subject.may_go;
                     had_pods.then(|| {
@@ -116,7 +112,7 @@ impl TargetReader {
         cron_job: &ObjectId,
         timeline: &Timeline,
         redactor: &Redactor,
-    ) -> Result<Option<(String, Vec<String>)>, Failure> {
+    ) -> Result<Option<(String, Vec<String>)>> {
         let jobs = match self.look(&Collection::of::<Job>(&cron_job.namespace), Selection::All).await {
             Ok(jobs) => watched::new_runs(cron_job, jobs.values(), timeline),
             // A role that was made for CronJobs alone.

@@ -2,15 +2,15 @@
 
 use jiff::Timestamp;
 
-use crate::api::{CronSource, GitPoll, ImagePoll, OnChange, Reason, Time, TriggerSource, TriggerSpec, names};
+use crate::api::{CronSource, GitPoll, ImagePoll, OnChange, Time, TriggerSource, TriggerSpec, names};
 use crate::connectors::ProjectConnectors;
-use crate::error::Failure;
+use crate::error::{Failure, Result};
 use crate::plan::trigger::{self, Event, Memory, watched};
 use crate::plan::{self, Definitions};
 use crate::render::versions;
 
 /// What a server has now, and the event that this would be.
-type Answer = Result<(String, Event), Failure>;
+type Answer = Result<(String, Event)>;
 
 /// What a look has shown.
 #[derive(Clone, Default)]
@@ -32,11 +32,17 @@ pub struct Poller {
     answer: Option<(Answer, Timestamp)>,
 }
 
+impl Observation {
+    fn new(memory: Memory, message: impl Into<String>, next: Option<Timestamp>) -> Self {
+        Self { memory, event: None, message: message.into(), next }
+    }
+}
+
 fn event(summary: String) -> Event {
     Event { summary, ..Event::default() }
 }
 
-fn on_schedule(cron: &CronSource, mut memory: Memory) -> Result<Observation, Failure> {
+fn on_schedule(cron: &CronSource, mut memory: Memory) -> Result<Observation> {
     let seen = memory.seen.as_deref().and_then(|time| time.parse().ok()).unwrap_or_else(Time::now);
     let (due, next) = trigger::due(cron, seen, Time::now())?;
     memory.seen = Some(due.unwrap_or(seen).to_string());
@@ -53,7 +59,7 @@ async fn ask_git(connectors: &ProjectConnectors, git: &GitPoll) -> Answer {
 /// The highest tag that passes, which is empty if none does.
 async fn ask_registry(connectors: &ProjectConnectors, image: &ImagePoll) -> Answer {
     let filter = image.tag_regex.as_deref().map(plan::tag_filter).transpose();
-    let filter = filter.map_err(|why| Failure::new(Reason::InvalidDefinition, why))?;
+    let filter = filter.map_err(Failure::invalid)?;
     let mut tags =
         connectors.tags(&image.image_path, image.connector_ref.as_ref().map(|connector| &connector.name)).await?;
     tags.retain(|tag| filter.as_ref().is_none_or(|filter| filter.is_match(tag)));
@@ -70,7 +76,7 @@ impl Poller {
         on_change: &OnChange,
         definitions: &Definitions,
         memory: Memory,
-    ) -> Result<Observation, Failure> {
+    ) -> Result<Observation> {
         let digests = watched::digests(spec, on_change, definitions);
         let since =
             self.unchanged.take().filter(|(last, _)| *last == digests).map_or_else(Time::now, |(_, since)| since);
@@ -81,21 +87,12 @@ impl Poller {
         };
         let settled = Time::after(since, trigger::pause(&spec.source)?);
         if let Some(change) = change.as_ref().filter(|_| Time::now() < settled) {
-            return Ok(Observation {
-                memory,
-                event: None,
-                message: format!("waiting for more after {change}"),
-                next: Some(settled),
-            });
+            return Ok(Observation::new(memory, format!("waiting for more after {change}"), Some(settled)));
         }
         let id = names::short_digest(format!("{digests:?}"));
         let event = change.map(|summary| Event { id, ..event(summary) });
-        Ok(Observation {
-            memory: Memory { watched: Some(digests), ..memory },
-            event,
-            message: "watching for changes".to_owned(),
-            next: None,
-        })
+        let memory = Memory { watched: Some(digests), ..memory };
+        Ok(Observation { event, ..Observation::new(memory, "watching for changes", None) })
     }
 
     async fn poll(
@@ -103,20 +100,14 @@ impl Poller {
         connectors: &ProjectConnectors,
         source: &TriggerSource,
         mut memory: Memory,
-    ) -> Result<Observation, Failure> {
+    ) -> Result<Observation> {
         let (answer, next) = match self.answer.take().filter(|(_, until)| Time::now() < *until) {
             Some(known) => known,
             None => {
                 let answer = match source {
                     TriggerSource::Git(git) => ask_git(connectors, git).await,
                     TriggerSource::Image(image) => ask_registry(connectors, image).await,
-                    _ => {
-                        return Ok(Observation {
-                            memory,
-                            message: "waiting for a webhook".to_owned(),
-                            ..Observation::default()
-                        });
-                    }
+                    _ => return Ok(Observation::new(memory, "waiting for a webhook", None)),
                 };
                 (answer, Time::after(Time::now(), trigger::pause(source)?))
             }
@@ -138,12 +129,8 @@ impl Poller {
         if is_news || memory.seen.is_none() {
             memory.seen = Some(latest);
         }
-        Ok(Observation {
-            memory,
-            message: format!("has seen {}", event.summary),
-            event: is_news.then_some(event),
-            next: Some(next),
-        })
+        let observation = Observation::new(memory, format!("has seen {}", event.summary), Some(next));
+        Ok(Observation { event: is_news.then_some(event), ..observation })
     }
 
     /// When a server that has failed is asked again.
@@ -157,19 +144,15 @@ impl Poller {
         spec: &TriggerSpec,
         definitions: &Definitions,
         memory: Memory,
-    ) -> Result<Observation, Failure> {
+    ) -> Result<Observation> {
         let mut observation = match &spec.source {
             TriggerSource::OnChange(on_change) => self.on_change(spec, on_change, definitions, memory)?,
             TriggerSource::Cron(cron) => on_schedule(cron, memory)?,
             source => self.poll(connectors, source, memory).await?,
         };
         if let Some(event) = &mut observation.event {
-            event.id = format!(
-                "{} {}{}",
-                observation.memory.count,
-                observation.memory.seen.as_deref().unwrap_or_default(),
-                event.id
-            );
+            let Memory { count, seen, .. } = &observation.memory;
+            event.id = format!("{count} {}{}", seen.as_deref().unwrap_or_default(), event.id);
             observation.memory.count += 1;
         }
         Ok(observation)

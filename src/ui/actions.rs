@@ -35,10 +35,12 @@ impl Dashboard {
             !matches!(offer.action, Action::Approve | Action::Reject) || self.has_a_say(run, offer, &gates)
         });
 
-        let mut sequels = self.live.runs.all();
-        sequels.retain(|other| other.info.undoes.as_ref() == Some(&run.info.uid));
-        let undone =
-            sequels.iter().flat_map(|other| &other.status.stages).filter(|stage| stage.phase == api::Phase::RolledBack);
+        let mut follow_ups = self.live.runs.all();
+        follow_ups.retain(|other| other.info.undoes.as_ref() == Some(&run.info.uid));
+        let undone = follow_ups
+            .iter()
+            .flat_map(|other| &other.status.stages)
+            .filter(|stage| stage.phase == api::Phase::RolledBack);
         let undone = Vec::from_iter(undone.map(|stage| &stage.name));
         offers.retain(|offer| offer.action != Action::Rollback || !undone.contains(&&offer.target));
         let can_undo = offers.iter().any(|offer| offer.action == Action::Rollback && !offer.target.is_empty());
@@ -61,11 +63,8 @@ impl Dashboard {
             Some((_, Some(step))) => is_news(&step.votes),
             Some((stage, None)) => {
                 let terms = gates.get(&stage.environment).and_then(|gates| gates.as_ref().ok()?.approval.as_ref());
-                let mut asked = run
-                    .status
-                    .approvals
-                    .iter()
-                    .filter(|gate| gate.stage == stage.stage && gate.environment == stage.environment);
+                let gates = run.status.approvals.iter();
+                let mut asked = gates.filter(|gate| gate.stage == stage.stage && gate.environment == stage.environment);
                 terms.is_none_or(|(terms, _)| {
                     terms.admit(&self.me, offer.action, run.info.triggered_by.as_deref()).is_ok()
                 }) && asked.all(|gate| is_news(&gate.votes))
@@ -119,10 +118,8 @@ impl Dashboard {
         // Only an active run's buttons name an attempt.
         let run_phase = phase("phase").or(attempt.map(|_| Phase::Running));
         let target = target.filter(|target| !target.is_empty());
-        let seen = run_phase.map(|run_phase| Seen {
-            run_phase,
-            phase: target.as_ref().and_then(|name| phase(&format!("phase of {name}"))),
-        });
+        let of_target = || target.as_ref().and_then(|name| phase(&format!("phase of {name}")));
+        let seen = run_phase.map(|run_phase| Seen { run_phase, phase: of_target() });
         Ok(RunActionSpec {
             seen,
             confirm: false,

@@ -79,10 +79,8 @@ impl Dashboard {
                 counts.0 += pods.ready_replicas;
                 counts.1 += workload.given_replicas().map_or(pods.replicas, u64::cast_signed);
             };
-            match DynamicClient(self.client.kube.clone())
-                .list(&Collection::regular("apps/v1", kind, namespace), "", &mut note)
-                .await
-            {
+            let collection = Collection::regular("apps/v1", kind, namespace);
+            match DynamicClient(self.client.kube.clone()).list(&collection, "", &mut note).await {
                 Err(error) if error.code == 403 => refusals += 1,
                 listed => listed.map_err(|error| format!("Its pods cannot be counted: {error}"))?,
             }
@@ -94,10 +92,8 @@ impl Dashboard {
         let mut columns =
             Vec::from_iter(self.live.environments.all().iter().map(|environment| Column::of(environment)));
         columns.sort_by_key(|column| (column.project.clone(), column.spec.r#type == EnvironmentType::Production));
-        let infrastructures = columns
-            .iter()
-            .flat_map(|column| &column.spec.infrastructures)
-            .filter(|infrastructure| infrastructure.connector_ref.is_none());
+        let all = columns.iter().flat_map(|column| &column.spec.infrastructures);
+        let infrastructures = all.filter(|infrastructure| infrastructure.connector_ref.is_none());
         let namespaces = BTreeSet::from_iter(infrastructures.flat_map(namespaces_of));
         let counts =
             Vec::from_iter(namespaces.iter().map(|name| self.pods.of((*name).to_owned(), self.count_pods(name))));
@@ -107,10 +103,8 @@ impl Dashboard {
         runs.sort_by_key(|run| std::cmp::Reverse((run.info.created, run.status.start_time)));
         for (run, stage) in runs.iter().flat_map(|run| run.status.stages.iter().map(move |stage| (&**run, stage))) {
             if !stage.service.is_empty() && (stage.phase.is_active() || stage.start_time.is_some()) {
-                history
-                    .entry([&run.info.project, &stage.service, &stage.environment, &stage.infrastructure])
-                    .or_default()
-                    .push((run, stage));
+                let target = [run.info.project.as_str(), &stage.service, &stage.environment, &stage.infrastructure];
+                history.entry(target).or_default().push((run, stage));
             }
         }
         let body = html! {

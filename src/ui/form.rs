@@ -40,10 +40,8 @@ impl Form {
     /// A link to the same page, with one field changed.
     pub fn with(&self, name: &str, value: &str) -> String {
         let others = self.0.iter().filter(|(key, value)| *key != name && !value.is_empty());
-        format!(
-            "?{}",
-            url::form_urlencoded::Serializer::new(String::new()).extend_pairs(others).append_pair(name, value).finish()
-        )
+        let mut query = url::form_urlencoded::Serializer::new(String::new());
+        format!("?{}", query.extend_pairs(others).append_pair(name, value).finish())
     }
 
     /// A filter. A choice that the address names stays, even if nothing has it now.

@@ -12,7 +12,7 @@ pub struct Token(String);
 
 impl Token {
     pub fn new() -> Option<Self> {
-        Some(Self(names::hex(generate::<[u8; 32]>(&SystemRandom::new()).ok()?.expose())))
+        Some(Self(hex::encode(generate::<[u8; 32]>(&SystemRandom::new()).ok()?.expose())))
     }
 
     pub fn query(&self) -> String {

@@ -10,7 +10,9 @@ use crate::api::{Phase, format, names};
 const SECTIONS: [(&str, &str); 4] =
     [("Runs", "/"), ("Releases", "/releases"), ("Environments", "/environments"), ("Delivery", "/delivery")];
 
+#[derive(derive_more::From)]
 pub enum Answer {
+    #[from]
     Page(Page),
     SeeOther(String),
 }
@@ -29,20 +31,14 @@ impl Page {
         Self { code: StatusCode::OK, section, title: title.to_owned(), is_live: true, body }
     }
 
-    pub fn missing(format: &str) -> Self {
-        let body = html! { h1 { "Not found" } p.empty { (format) " " a href="/" { "See all runs." } } };
+    pub fn missing(text: &str) -> Self {
+        let body = html! { h1 { "Not found" } p.empty { (text) " " a href="/" { "See all runs." } } };
         Self { code: StatusCode::NOT_FOUND, ..Self::new("", "Not found", body) }
     }
 
     /// The page again, for a form that was not accepted.
     pub fn refused(self) -> Answer {
         Self { code: StatusCode::UNPROCESSABLE_ENTITY, is_live: false, ..self }.into()
-    }
-}
-
-impl From<Page> for Answer {
-    fn from(page: Page) -> Self {
-        Self::Page(page)
     }
 }
 
@@ -127,8 +123,8 @@ pub fn badge(phase: Phase) -> Markup {
 
 /// The sign alone, for the stage or step `name`.
 pub fn icon(name: &str, phase: Phase) -> Markup {
-    let ((class, sign), format) = (look(phase), format!("{name}: {phase:?}"));
-    html! { span.icon.(class) role="img" title=(format) aria-label=(format) { (sign) } }
+    let ((class, sign), text) = (look(phase), format!("{name}: {phase:?}"));
+    html! { span.icon.(class) role="img" title=(text) aria-label=(text) { (sign) } }
 }
 
 pub fn ago(time: Timestamp) -> Markup {

@@ -107,10 +107,9 @@ fn verdict(action: &RunAction) -> Markup {
 
 fn entry(action: &RunAction) -> Markup {
     let RunActionSpec { by, action: verb, target, reason, .. } = &action.spec;
-    let goes_without_saying = action
-        .status
-        .as_ref()
-        .is_some_and(|status| status.phase == Some(ActionPhase::Applied) && status.run.is_empty());
+    let is_plain =
+        |status: &crate::api::ActionStatus| status.phase == Some(ActionPhase::Applied) && status.run.is_empty();
+    let goes_without_saying = action.status.as_ref().is_some_and(is_plain);
     html! {
         li {
             b { (by.user) } " " (format!("{verb:?}")) " " (target.as_deref().unwrap_or_default()) " " span.dim { (ago(action.created())) }

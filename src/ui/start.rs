@@ -9,7 +9,7 @@ use maud::{Markup, html};
 use super::Dashboard;
 use super::form::Form;
 use super::page::{Answer, Page, run_path};
-use crate::api::{InputSet, LiteralRef, Metadata, Pipeline, PipelineRun, PipelineRunSpec};
+use crate::api::{InputSet, Metadata, Pipeline, PipelineRun, PipelineRunSpec};
 use crate::client::{person, typed};
 use crate::expr::input::Rule;
 use crate::plan::{self, Definitions, Request, RunInfo};
@@ -60,10 +60,8 @@ impl Dashboard {
         let body = match form.text("pipeline").split_once('/') {
             None => html! { h1 { "Start a run" } (self.choice_of_pipelines().await) },
             Some((project, pipeline)) => {
-                let (rules, may_start) = (
-                    self.declared(project, pipeline, None).await,
-                    self.may::<PipelineRun>("create", project, "").await,
-                );
+                let rules = self.declared(project, pipeline, None).await;
+                let may_start = self.may::<PipelineRun>("create", project, "").await;
                 html! {
                     h1 { "Start a run of " (self.qualified(project, pipeline)) }
                     @if let Some(why) = refusal.or(rules.as_ref().err().map(String::as_str)) { p.notice.bad role="alert" { (why) } }
@@ -101,12 +99,7 @@ impl Dashboard {
         let inputs_from = Vec::from_iter(sets.map(|name| InputSet::named(name.to_owned())));
         // The shipped roles may not read input sets, so then only the operator can check.
         self.declared(project, pipeline, inputs_from.is_empty().then(|| inputs.clone())).await?;
-        let spec = PipelineRunSpec {
-            pipeline_ref: LiteralRef { name: pipeline.to_owned() },
-            inputs,
-            inputs_from,
-            ..PipelineRunSpec::default()
-        };
+        let spec = PipelineRunSpec { inputs, inputs_from, ..PipelineRunSpec::of(pipeline) };
         let run = person::start_run(&self.client.kube, project, None, spec).await.map_err(|error| error.message)?;
         Ok((project.to_owned(), run.name().to_owned()))
     }

@@ -69,11 +69,8 @@ pub fn is_deploy_tool(entry: &Value) -> bool {
 
 /// The `managedFields` of `live` without the record of our patches, if it has one.
 pub fn without_edits(live: &Object) -> Option<Vec<Value>> {
-    let (ours, others): (Vec<Value>, Vec<Value>) = live
-        .managed_fields()
-        .iter()
-        .cloned()
-        .partition(|entry| entry["manager"] == MANAGER && entry["operation"] == "Update");
+    let is_ours = |entry: &Value| entry["manager"] == MANAGER && entry["operation"] == "Update";
+    let (ours, others): (Vec<Value>, Vec<Value>) = live.managed_fields().iter().cloned().partition(is_ours);
     // The server takes an empty list for no change, and one empty entry for none.
     (!ours.is_empty()).then(|| if others.is_empty() { vec![json!({})] } else { others })
 }
@@ -89,10 +86,8 @@ pub fn keep_foreign(replaced: &mut Object, merged: &Object, live: &Object) {
     if merged.given_replicas().is_some() {
         replaced.set_spec("replicas", merged.replicas());
     }
-    let foreign = live
-        .managed_fields()
-        .iter()
-        .filter(|entry| entry["manager"].as_str().is_some_and(|name| !PREDECESSORS.contains(&name)));
+    let is_foreign = |entry: &&Value| entry["manager"].as_str().is_some_and(|name| !PREDECESSORS.contains(&name));
+    let foreign = live.managed_fields().iter().filter(is_foreign);
     for entry in foreign {
         for path in [LABELS, ANNOTATIONS, POD_ANNOTATIONS] {
             let keys =

@@ -37,12 +37,12 @@ pub fn source(live: &Object) -> Option<ObjectId> {
 }
 
 /// A HorizontalPodAutoscaler or a ScaledObject with its minimum at `count` or more, as far as its maximum allows.
-pub fn raised(live: &Object, release: &str, count: u64) -> Object {
-    let (mut autoscaler, [minimum, maximum]) = (lowered(live, release), bounds(live));
+pub fn raised(live: &Object, owner: &str, count: u64) -> Object {
+    let (mut autoscaler, [minimum, maximum]) = (lowered(live, owner), bounds(live));
     let [from, most, idle] = [minimum, maximum, IDLE].map(|key| autoscaler.raw_spec()[key].as_u64());
     let to = count.min(most.unwrap_or(KEDA_MAXIMUM)).max(from.unwrap_or_default());
     if to > from.unwrap_or_default() || idle.is_some() {
-        let raise = Raise { release: release.to_owned(), from, to, idle };
+        let raise = Raise { release: owner.to_owned(), from, to, idle };
         autoscaler.set_annotation(RAISED_MIN_REPLICAS, crate::api::encode(&raise).to_string());
         autoscaler.set_spec(minimum, to);
         autoscaler.remove_spec(IDLE);
@@ -50,18 +50,18 @@ pub fn raised(live: &Object, release: &str, count: u64) -> Object {
     autoscaler
 }
 
-fn raise_by(live: &Object, release: &str) -> Option<Raise> {
-    serde_json::from_str(live.annotation(RAISED_MIN_REPLICAS)?).ok().filter(|raise: &Raise| raise.release == release)
+fn raise_by(live: &Object, owner: &str) -> Option<Raise> {
+    serde_json::from_str(live.annotation(RAISED_MIN_REPLICAS)?).ok().filter(|raise: &Raise| raise.release == owner)
 }
 
-pub fn is_raised(live: &Object, release: &str) -> bool {
-    raise_by(live, release).is_some()
+pub fn is_raised(live: &Object, owner: &str) -> bool {
+    raise_by(live, owner).is_some()
 }
 
 /// Undoes [`raised`]. Bounds that someone has written since stay.
-pub fn lowered(live: &Object, release: &str) -> Object {
+pub fn lowered(live: &Object, owner: &str) -> Object {
     let (mut autoscaler, [minimum, _]) = (live.clone(), bounds(live));
-    let Some(Raise { from, to, idle, .. }) = raise_by(live, release) else { return autoscaler };
+    let Some(Raise { from, to, idle, .. }) = raise_by(live, owner) else { return autoscaler };
     autoscaler.remove_annotation(RAISED_MIN_REPLICAS);
     if live.raw_spec()[minimum] == to && live.raw_spec()[IDLE] == Value::Null {
         autoscaler.remove_spec(minimum);
@@ -84,7 +84,7 @@ mod tests {
         let minimum = |autoscaler: &Object| autoscaler.at("/spec/minReplicas").as_i64().unwrap_or_default();
         assert_eq!([1, 4, 9].map(|count| minimum(&raised(&live, "a", count))), [2, 4, 5]);
         let mut twice = raised(&raised(&live, "a", 3), "a", 4);
-        assert_eq!(["a", "b"].map(|release| minimum(&lowered(&twice, release))), [2, 4]);
+        assert_eq!(["a", "b"].map(|owner| minimum(&lowered(&twice, owner))), [2, 4]);
         twice.set_spec("minReplicas", 3);
         assert_eq!(minimum(&lowered(&twice, "a")), 3);
     }

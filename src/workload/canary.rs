@@ -15,7 +15,7 @@ pub const BASELINE: &str = "baseline";
 pub fn choose<'a>(objects: impl IntoIterator<Item = &'a Object>, wanted: Option<&str>) -> Result<usize, String> {
     let all: Vec<(usize, &Object)> =
         objects.into_iter().enumerate().filter(|(_, object)| object.id().is("apps", "Deployment")).collect();
-    let choices = api::list(&Vec::from_iter(all.iter().map(|(_, object)| object.id().to_string())));
+    let choices = api::list(all.iter().map(|(_, object)| object.id().to_string()));
     let fits = |(_, object): &&(usize, &Object)| match wanted {
         Some(wanted) => wanted == object.name() || wanted.eq_ignore_ascii_case(&object.id().to_string()),
         None => all.len() == 1 || object.is_awaited(),

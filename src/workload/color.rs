@@ -1,7 +1,5 @@
 //! Turns manifests into one color of blue/green.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use super::services::{self, is_service};
@@ -10,7 +8,8 @@ use super::{Object, ObjectId, budget, canary, live, selectors};
 use crate::api::labels::{COLOR, PRIMARY_SERVICE, STAGE_SERVICE};
 use crate::api::{self, names};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
+#[display("{}", self.name())]
 #[serde(rename_all = "camelCase")]
 pub enum Color {
     Blue,
@@ -60,12 +59,6 @@ impl Color {
     }
 }
 
-impl fmt::Display for Color {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.name())
-    }
-}
-
 /// The parts that the objects play in blue/green.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -88,7 +81,7 @@ pub struct Sides {
 fn one(found: Vec<&Object>, refusal: impl FnOnce(String) -> String) -> Result<&Object, String> {
     match found[..] {
         [one] => Ok(one),
-        _ => Err(refusal(api::list(&Vec::from_iter(found.iter().map(|object| object.id().to_string()))))),
+        _ => Err(refusal(api::list(found.iter().map(|object| object.id().to_string())))),
     }
 }
 

@@ -53,21 +53,16 @@ fn mask(value: &mut Value, redactor: &Redactor, seen: &mut Vec<String>) {
 fn hide(before: &mut Value, after: &mut Value) {
     if !before.is_object() && !after.is_object() {
         let marks = if before == after { ["***", "***"] } else { ["*** (before)", "*** (after)"] };
-        return [before, after]
-            .into_iter()
-            .zip(marks)
-            .filter(|(value, _)| !value.is_null())
-            .for_each(|(value, mark)| *value = mark.into());
+        let sides = [before, after].into_iter().zip(marks).filter(|(value, _)| !value.is_null());
+        return sides.for_each(|(value, mark)| *value = mark.into());
     }
     let keys = [&*before, &*after].into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys().cloned());
     for key in std::collections::BTreeSet::from_iter(keys) {
         let (mut no_before, mut no_after) = (Value::Null, Value::Null);
         hide(before.get_mut(&key).unwrap_or(&mut no_before), after.get_mut(&key).unwrap_or(&mut no_after));
     }
-    [before, after]
-        .into_iter()
-        .filter(|value| !value.is_object() && !value.is_null())
-        .for_each(|value| *value = "***".into());
+    let scalars = [before, after].into_iter().filter(|value| !value.is_object() && !value.is_null());
+    scalars.for_each(|value| *value = "***".into());
 }
 
 #[cfg(test)]

@@ -193,10 +193,8 @@ fn of_container(pod: &Pod, container: &ContainerStatus, siblings: &[Pod], grace:
             let will_pass =
                 is_unexplained || reason == "RegistryUnavailable" || says(&detail.replace(image, ""), &BUSY);
             let message = format!("ImagePullBackOff: check that {image} exists and may be pulled: {detail}");
-            Fault::blocked(
-                message,
-                after(will_pass).filter(|_| !siblings.iter().any(|other| has_pulled(other, pod, name))),
-            )
+            let is_first = !siblings.iter().any(|other| has_pulled(other, pod, name));
+            Fault::blocked(message, after(will_pass).filter(|_| is_first))
         }
         "CreateContainerConfigError" => Fault::blocked(plain, after(detail.contains("timed out"))),
         "CreateContainerError" | "RunContainerError" | "PostStartHookError" => {

@@ -25,7 +25,7 @@ pub struct Handover {
 
 impl Handover {
     /// From the objects to apply, each with how it is live.
-    pub fn plan(all: &[(&Object, Option<&Object>)], release: &str) -> Self {
+    pub fn plan(all: &[(&Object, Option<&Object>)], owner: &str) -> Self {
         let mut handover = Self::default();
         let pairs = Vec::from_iter(all.iter().filter_map(|(object, live)| Some((*object, (*live)?))));
         for (object, live) in &pairs {
@@ -33,14 +33,14 @@ impl Handover {
             let switches = services::is_service(object)
                 && color != Color::selected_by(live)
                 && [object, live].iter().all(|service| !service.has_flag(labels::STAGE_SERVICE));
-            let written = route::restore(live, release);
+            let written = route::restore(live, owner);
             let leads_elsewhere = switches || !route::destinations_beyond(object, &written).is_empty();
             let timing = if leads_elsewhere { Timing::Last } else { timing(object, &written, all) };
-            if timing != Timing::First || route::is_shifted(live, release) {
+            if timing != Timing::First || route::is_shifted(live, owner) {
                 handover.front.push(object.id().to_string());
             }
             // A shifted Service leads to the canary, whatever becomes of the other pods.
-            if timing == Timing::Midway && !route::is_shifted(live, release) {
+            if timing == Timing::Midway && !route::is_shifted(live, owner) {
                 handover.crossing.push(object.id().to_string());
             }
             if !switches {

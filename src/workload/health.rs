@@ -48,10 +48,8 @@ pub fn judge(object: &Object) -> Health {
     } else if !id.has_pods() {
         return custom::judge(object);
     }
-    let (spec, wanted) = (
-        object.spec::<WorkloadSpec>(),
-        object.given_replicas().map_or(1, |count| count.try_into().unwrap_or(i64::MAX)),
-    );
+    let spec = object.spec::<WorkloadSpec>();
+    let wanted = object.given_replicas().map_or(1, |count| count.try_into().unwrap_or(i64::MAX));
     let PodCounts { replicas, updated_replicas: updated, available_replicas: available, .. } = object.status();
     match id.kind.as_str() {
         "Deployment" => match rollout(wanted, updated, available, replicas - updated) {

@@ -13,21 +13,24 @@ use crate::api::Metadata;
 const MIN_TTL_SECONDS: i64 = 600;
 
 #[derive(Debug, PartialEq)]
-pub enum Verdict<'a> {
+pub enum Verdict<P, L> {
     Running {
         message: String,
         check_at: Option<Timestamp>,
     },
-    Complete(Option<&'a Pod>),
-    /// With the pod and container whose log says more.
+    /// With its last pod, if that is still there.
+    Complete(Option<P>),
     Failed {
         message: String,
-        log: Option<(&'a Pod, &'a str)>,
+        log: L,
     },
 }
 
+/// The pod and container whose log says more.
+type LogOf<'a> = Option<(&'a Pod, &'a str)>;
+
 pub fn runs_once(id: &ObjectId) -> bool {
-    id.is("batch", "Job") || id.is("", "Pod")
+    id.is_job() || id.is("", "Pod")
 }
 
 /// Whether it is a Job, or a pod that is meant to end.
@@ -57,7 +60,7 @@ pub fn keep_until_seen(job: &mut Object) {
 
 /// `None` for a pod.
 pub fn pod_selector(job: &Object) -> Option<String> {
-    job.id().is("batch", "Job").then(|| selectors::matching(job))
+    job.id().is_job().then(|| selectors::matching(job))
 }
 
 fn newest(pods: &[Pod]) -> Option<&Pod> {
@@ -78,7 +81,7 @@ pub fn stuck<'a>(job: &'a Object, pods: &'a [Pod], now: Timestamp) -> Option<&'a
     idle(job, pods).filter(|(_, since)| *since <= now).map(|(uid, _)| uid)
 }
 
-pub fn judge<'a>(job: &Object, pods: &'a [Pod], events: &[Event], now: Timestamp) -> Verdict<'a> {
+pub fn judge<'a>(job: &Object, pods: &'a [Pod], events: &[Event], now: Timestamp) -> Verdict<&'a Pod, LogOf<'a>> {
     let (failed, bare) =
         (job.condition("Failed").filter(|condition| condition["status"] == "True"), job.status::<PodStatus>());
     if job.holds("Complete") || bare.phase.as_deref() == Some("Succeeded") {
@@ -111,10 +114,9 @@ pub fn judge<'a>(job: &Object, pods: &'a [Pod], events: &[Event], now: Timestamp
             Verdict::Running { message, check_at: fatal_at }
         };
     }
-    let warning = events
-        .iter()
-        .filter(|event| matches!(event.reason.as_deref(), Some("FailedCreate" | "FailedMount")))
-        .max_by_key(|event| &event.last_timestamp);
+    let warnings =
+        events.iter().filter(|event| matches!(event.reason.as_deref(), Some("FailedCreate" | "FailedMount")));
+    let warning = warnings.max_by_key(|event| &event.last_timestamp);
     match (warning.map(|event| conditions::describe(&json!(event))), idle(job, pods)) {
         (Some(message), _) if is_lasting(&message) => Verdict::Failed { message, log: None },
         (Some(message), _) => Verdict::Running { message, check_at: None },

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::track::{POD_LABELS, SELECTS};
 use super::{Object, ObjectId, services, sharing};
+use crate::api::items;
 use crate::api::labels::TRACK;
 
 pub const AUTOSCALERS: (&str, &str) = ("autoscaling/v2", "HorizontalPodAutoscaler");
@@ -34,10 +35,8 @@ pub fn reconcile(object: &mut Object, live: Option<&Object>, autoscaled: bool) -
     }
     let (wanted, current) = (object.at(SELECTS), live.at(SELECTS));
     if apart_from_track(wanted) != apart_from_track(current) {
-        return Err(format!(
-            "spec.selector cannot change from {current} to {wanted}; keep the live selector, or give the {} a new name",
-            object.id().kind
-        ));
+        let remedy = format!("keep the live selector, or give the {} a new name", object.id().kind);
+        return Err(format!("spec.selector cannot change from {current} to {wanted}; {remedy}"));
     }
     if let Some(track) = current["matchLabels"][TRACK].as_str() {
         object.set(POD_LABELS, TRACK, track);
@@ -49,7 +48,7 @@ pub fn reconcile(object: &mut Object, live: Option<&Object>, autoscaled: bool) -
 fn apart_from_track(selector: &Value) -> Value {
     let mut labels = selector["matchLabels"].as_object().cloned().unwrap_or_default();
     labels.remove(TRACK);
-    let expressions = selector["matchExpressions"].as_array().into_iter().flatten().map(|expression| {
+    let expressions = items(&selector["matchExpressions"]).iter().map(|expression| {
         json!([expression["key"], expression["operator"], expression["values"].as_array().cloned().unwrap_or_default()])
     });
     json!([labels, expressions.collect::<Vec<_>>()])
@@ -77,42 +76,40 @@ pub fn strategy_patch(object: &Object, live: &Object) -> Option<Value> {
 mod tests {
     use super::*;
 
-    fn deployment(spec: &str) -> Object {
-        Object::from_yaml(&format!("{{apiVersion: apps/v1, kind: Deployment, spec: {{{spec}}}}}"))
-    }
-
     #[test]
     fn a_changed_selector_is_refused_by_name() {
-        let live = deployment("selector: {matchLabels: {app: a}}");
-        let error = reconcile(&mut deployment("selector: {matchLabels: {app: b}}"), Some(&live), false).unwrap_err();
+        let live = Object::deployment("selector: {matchLabels: {app: a}}");
+        let error =
+            reconcile(&mut Object::deployment("selector: {matchLabels: {app: b}}"), Some(&live), false).unwrap_err();
         assert!(error.starts_with("spec.selector cannot change"), "{error}");
-        let mut same = deployment("selector: {matchLabels: {app: a, harness.io/track: stable}, matchExpressions: []}");
+        let mut same =
+            Object::deployment("selector: {matchLabels: {app: a, harness.io/track: stable}, matchExpressions: []}");
         reconcile(&mut same, Some(&live), false).unwrap();
         assert_eq!(same, live);
     }
 
     #[test]
     fn a_dropped_service_account_is_cleared_in_both_its_fields() {
-        let mut object = deployment("");
-        reconcile(&mut object, Some(&deployment("template: {spec: {serviceAccountName: a}}")), false).unwrap();
+        let mut object = Object::deployment("");
+        reconcile(&mut object, Some(&Object::deployment("template: {spec: {serviceAccountName: a}}")), false).unwrap();
         assert_eq!(*object.at("/spec/template/spec"), json!({"serviceAccountName": "", "serviceAccount": ""}));
     }
 
     #[test]
     fn a_switch_away_from_rolling_updates_is_patched_first() {
-        let live = deployment("strategy: {rollingUpdate: {}}, updateStrategy: {rollingUpdate: {}}");
+        let live = Object::deployment("strategy: {rollingUpdate: {}}, updateStrategy: {rollingUpdate: {}}");
         for (spec, patched) in
             [("strategy: {type: Recreate}", true), ("updateStrategy: {type: OnDelete}", true), ("", false)]
         {
-            assert_eq!(strategy_patch(&deployment(spec), &live).is_some(), patched, "{spec}");
+            assert_eq!(strategy_patch(&Object::deployment(spec), &live).is_some(), patched, "{spec}");
         }
     }
 
     #[test]
     fn an_autoscaler_keeps_its_count_unless_that_is_zero() {
         for (live, autoscaled, expected) in [(7, true, json!(null)), (0, true, json!(2)), (7, false, json!(2))] {
-            let mut object = deployment("replicas: 2");
-            reconcile(&mut object, Some(&deployment(&format!("replicas: {live}"))), autoscaled).unwrap();
+            let mut object = Object::deployment("replicas: 2");
+            reconcile(&mut object, Some(&Object::deployment(&format!("replicas: {live}"))), autoscaled).unwrap();
             assert_eq!(*object.at("/spec/replicas"), expected);
         }
     }

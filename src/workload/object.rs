@@ -220,10 +220,8 @@ impl Object {
 
     /// Sets `key` in the map at `path`, making the maps that lack. Another type there is left for the API server to refuse.
     pub fn set(&mut self, path: &str, key: &str, value: impl Into<Value>) {
-        let parent = path
-            .split('/')
-            .skip(1)
-            .try_fold(&mut self.0, |node, key| Some(as_map(node)?.entry(key).or_insert(Value::Null)));
+        let mut keys = path.split('/').skip(1);
+        let parent = keys.try_fold(&mut self.0, |node, key| Some(as_map(node)?.entry(key).or_insert(Value::Null)));
         if let Some(map) = parent.and_then(as_map) {
             map.insert(key.to_owned(), value.into());
         }
@@ -270,6 +268,10 @@ pub fn sort_for_apply(objects: &mut [Object]) {
 impl Object {
     pub fn from_yaml(text: &str) -> Self {
         Self(crate::plan::testing::yaml(text))
+    }
+
+    pub fn deployment(spec: &str) -> Self {
+        Self::from_yaml(&format!("{{apiVersion: apps/v1, kind: Deployment, spec: {{{spec}}}}}"))
     }
 }
 

@@ -1,11 +1,10 @@
 //! Names an object, and says what follows from its kind.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 /// Names an object. The version is there to reach it, and takes no part in comparisons.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, derive_more::Display)]
+#[display("{kind}/{name}")]
 #[serde(rename_all = "camelCase")]
 pub struct ObjectId {
     pub api_version: String,
@@ -129,11 +128,5 @@ impl PartialOrd for ObjectId {
 impl Ord for ObjectId {
     fn cmp(&self, other: &Self) -> std::cmp::Ordering {
         self.key().cmp(&other.key())
-    }
-}
-
-impl fmt::Display for ObjectId {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}/{}", self.kind, self.name)
     }
 }

@@ -7,6 +7,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::Value;
 
 use super::Object;
+use crate::api::items;
 
 /// The containers of a pod template, as they are written.
 pub fn containers(template: &Object) -> impl Iterator<Item = &Value> {
@@ -14,10 +15,7 @@ pub fn containers(template: &Object) -> impl Iterator<Item = &Value> {
 }
 
 pub fn names(template: &Object) -> impl Iterator<Item = &str> {
-    containers(template)
-        .filter_map(|container| container["ports"].as_array())
-        .flatten()
-        .filter_map(|port| port["name"].as_str())
+    containers(template).flat_map(|container| items(&container["ports"])).filter_map(|port| port["name"].as_str())
 }
 
 pub fn of_service(service: &Object) -> Vec<ServicePort> {
@@ -27,7 +25,7 @@ pub fn of_service(service: &Object) -> Vec<ServicePort> {
 /// The numbers that a pod template declares or probes. Its containers may listen on more.
 pub fn declared(pod: &Object) -> BTreeSet<u64> {
     let of_container = |container: &Value| {
-        let ports = container["ports"].as_array().into_iter().flatten().map(|port| &port["containerPort"]);
+        let ports = items(&container["ports"]).iter().map(|port| &port["containerPort"]);
         let probes = ["readinessProbe", "livenessProbe", "startupProbe"].into_iter();
         let probed =
             probes.flat_map(|probe| ["httpGet", "tcpSocket", "grpc"].map(|way| &container[probe][way]["port"]));

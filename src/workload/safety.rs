@@ -52,17 +52,13 @@ pub fn is_superseded(dropped: &Object, objects: &[Object]) -> bool {
 mod tests {
     use super::*;
 
-    fn deployment(spec: &str) -> Object {
-        Object::from_yaml(&format!("{{apiVersion: apps/v1, kind: Deployment, spec: {{{spec}}}}}"))
-    }
-
     #[test]
     fn only_a_volume_with_one_writer_keeps_a_second_version_out() {
         let is_alone = |mode: &str, replicas: u8, mount: &str| {
             let pod = format!(
                 "{{volumes: [{{name: v, persistentVolumeClaim: {{claimName: c}}}}], containers: [{{volumeMounts: [{{name: v, {mount}}}]}}]}}"
             );
-            let workload = deployment(&format!("replicas: {replicas}, template: {{spec: {pod}}}"));
+            let workload = Object::deployment(&format!("replicas: {replicas}, template: {{spec: {pod}}}"));
             let claim = |_| Object::from_yaml(&format!("spec: {{accessModes: [{mode}]}}"));
             why_alone(&workload, &Vec::from_iter(written_claims(&workload).iter().map(claim))).is_some()
         };
@@ -74,7 +70,7 @@ mod tests {
     #[test]
     fn a_dropped_workload_is_superseded_only_by_one_that_takes_its_requests_or_labels() {
         let with = |labels: &str| {
-            deployment(&format!(
+            Object::deployment(&format!(
                 "selector: {{matchLabels: {{{labels}}}}}, template: {{metadata: {{labels: {{{labels}}}}}}}"
             ))
         };

@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 use super::Object;
 use crate::api::labels::{ALSO_SHIPPED_BY, RELEASE};
 
-/// The deployment targets that ship `live`, apart from `release`.
-pub fn others<'a>(live: &'a Object, release: &str) -> BTreeSet<&'a str> {
+/// The deployment targets that ship `live`, apart from `owner`.
+pub fn others<'a>(live: &'a Object, owner: &str) -> BTreeSet<&'a str> {
     let listed = live.annotation(ALSO_SHIPPED_BY).unwrap_or_default().split(',');
-    listed.chain(live.label(RELEASE)).filter(|other| !other.is_empty() && *other != release).collect()
+    listed.chain(live.label(RELEASE)).filter(|other| !other.is_empty() && *other != owner).collect()
 }
 
-fn text(releases: BTreeSet<&str>) -> Option<String> {
-    (!releases.is_empty()).then(|| Vec::from_iter(releases).join(","))
+fn text(owners: BTreeSet<&str>) -> Option<String> {
+    (!owners.is_empty()).then(|| Vec::from_iter(owners).join(","))
 }
 
 /// Has an object that is about to be applied remember who else ships it.
@@ -24,32 +24,30 @@ pub fn note(object: &mut Object, live: &Object) {
     }
 }
 
-/// The merge patch by which `release` leaves `live` to the others that ship it. `None` if it has no share in it with any.
-pub fn leave(live: &Object, release: &str) -> Option<Value> {
-    let mut rest = others(live, release);
+/// The merge patch by which `owner` leaves `live` to the others that ship it. `None` if it has no share in it with any.
+pub fn leave(live: &Object, owner: &str) -> Option<Value> {
+    let mut rest = others(live, owner);
     if rest.len() == others(live, "").len() {
         return None;
     }
-    let owner = live.label(RELEASE).filter(|owner| *owner != release).or(rest.first().copied())?;
-    rest.remove(owner);
-    let version = live.resource_version();
-    Some(
-        json!({"metadata": {"resourceVersion": version, "labels": {RELEASE: owner}, "annotations": {ALSO_SHIPPED_BY: text(rest)}}}),
-    )
+    let heir = live.label(RELEASE).filter(|labeled| *labeled != owner).or(rest.first().copied())?;
+    rest.remove(heir);
+    let (version, annotations) = (live.resource_version(), json!({ALSO_SHIPPED_BY: text(rest)}));
+    Some(json!({"metadata": {"resourceVersion": version, "labels": {RELEASE: heir}, "annotations": annotations}}))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn of(release: &str) -> Object {
-        Object(json!({"metadata": {"labels": {RELEASE: release}}}))
+    fn of(owner: &str) -> Object {
+        Object(json!({"metadata": {"labels": {RELEASE: owner}}}))
     }
 
     #[test]
     fn an_object_passes_to_the_next_release_that_ships_it() {
-        let live = ["b", "c", "c"].into_iter().fold(of("a"), |live, release| {
-            let mut applied = of(release);
+        let live = ["b", "c", "c"].into_iter().fold(of("a"), |live, owner| {
+            let mut applied = of(owner);
             note(&mut applied, &live);
             applied
         });

@@ -22,11 +22,8 @@ impl WorkloadSpec {
 
     /// How many of a StatefulSet's pods keep their version.
     pub fn partition(&self) -> i64 {
-        self.update_strategy
-            .as_ref()
-            .and_then(|strategy| strategy.rolling_update.as_ref()?.partition)
-            .unwrap_or(0)
-            .into()
+        let rolling = self.update_strategy.as_ref().and_then(|strategy| strategy.rolling_update.as_ref());
+        rolling.and_then(|rolling| rolling.partition).unwrap_or(0).into()
     }
 
     pub fn first_ordinal(&self) -> i64 {

@@ -96,11 +96,8 @@ pub fn new_runs<'a>(cron_job: &ObjectId, jobs: impl Iterator<Item = &'a Object>,
     let created = |job: &Object| job.created().as_second();
     let changed = timeline.ends.iter().max().unwrap_or(&Timestamp::MAX).as_second();
     let (new, old): (Vec<&Object>, Vec<&Object>) = jobs.filter(is_own).partition(|job| created(job) >= changed);
-    let was_failing = old
-        .into_iter()
-        .filter(|job| created(job) < timeline.start.as_second())
-        .max_by_key(|job| created(job))
-        .is_some_and(|job| !job.holds("Complete"));
+    let earlier = old.into_iter().filter(|job| created(job) < timeline.start.as_second());
+    let was_failing = earlier.max_by_key(|job| created(job)).is_some_and(|job| !job.holds("Complete"));
     new.into_iter().filter(|job| !was_failing && !job.holds("Complete")).cloned().collect()
 }
 

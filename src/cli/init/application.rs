@@ -111,11 +111,8 @@ fn of_kustomization(mut files: Files, name: &str) -> Application {
     files
         .entry(name.to_owned())
         .and_modify(|text| *text = text.split_inclusive('\n').filter(|line| !line.starts_with("namespace:")).collect());
-    Application {
-        spec: json!({"manifests": {"renderer": "Kustomize", "inline": files}}),
-        has_namespace,
-        ..Application::default()
-    }
+    let spec = json!({"manifests": {"renderer": "Kustomize", "inline": files}});
+    Application { spec, has_namespace, ..Application::default() }
 }
 
 pub fn of_files(mut files: Files) -> Result<Application, String> {

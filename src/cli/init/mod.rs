@@ -124,10 +124,8 @@ impl Options {
             .map_err(|why| format!("{}: {why}", path.display()))?;
         let Some(url) = &self.git else { return Ok(application) };
         if application.has_namespace {
-            return Err(Stop(
-                "the manifests name a namespace, and each Environment has its own; remove it, or leave out --git"
-                    .to_owned(),
-            ));
+            let why = "the manifests name a namespace, and each Environment has its own; remove it, or leave out --git";
+            return Err(Stop(why.to_owned()));
         }
         application.left_out.clear();
         let folder =
@@ -150,11 +148,8 @@ impl Options {
             (None, name) => {
                 let (session, name) = (globals.connect().await?, name.clone().unwrap_or_default());
                 let objects = running::read(&session, &name).await?;
-                (
-                    application::of_objects([(format!("{name}.yaml"), objects)].into()),
-                    name.replace('.', "-"),
-                    Some(session.namespace),
-                )
+                let application = application::of_objects([(format!("{name}.yaml"), objects)].into());
+                (application, name.replace('.', "-"), Some(session.namespace))
             }
         };
         let name = self.name.unwrap_or(name);
@@ -187,14 +182,12 @@ impl Options {
         output::objects(globals.output, &all);
         application.left_out.iter().for_each(|what| output::note(&format!("Left out: {what}.")));
         if !application.beyond_edit.is_empty() {
-            let objects = api::list(&Vec::from_iter(application.beyond_edit.iter().map(ToString::to_string)));
+            let objects = api::list(application.beyond_edit.iter());
             output::note(&format!("The role edit does not cover {objects}. The first run will say how to grant that."));
         }
         let input = if has_input { " -i tag=TAG" } else { "" };
-        output::note(&format!(
-            "Apply this with kubectl, and then: {} -n {project} run {name}{input}",
-            super::own_name()
-        ));
+        let program = super::own_name();
+        output::note(&format!("Apply this with kubectl, and then: {program} -n {project} run {name}{input}"));
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -14,8 +14,8 @@ use crate::cli::{Outcome, Stop, files};
 use crate::client::ProjectClient;
 use crate::connectors::{CacheOptions, Checkout, Connectors};
 use crate::deploy::RunContext;
-use crate::error::Failure;
-use crate::expr::{self, Redactor, Secrets};
+use crate::error::Result;
+use crate::expr::{Redactor, Secrets};
 use crate::plan::{self, Definitions, Plan, Request, RunInfo};
 use crate::render;
 
@@ -49,11 +49,8 @@ pub struct Planned {
 }
 
 pub fn checkout(folder: Option<&Path>) -> Outcome<Option<Checkout>> {
-    Ok(folder
-        .map(|folder| {
-            files::walk(folder, |name| name != ".git").map(|files| Checkout { folder: folder.to_owned(), files })
-        })
-        .transpose()?)
+    let Some(folder) = folder else { return Ok(None) };
+    Ok(Some(Checkout { folder: folder.to_owned(), files: files::walk(folder, |name| name != ".git")? }))
 }
 
 impl Project {
@@ -76,7 +73,7 @@ impl Project {
             [only] => Ok(Some(only)),
             _ => Err(Stop(format!(
                 "the files have several; choose with {flag} or -n: {}",
-                api::list(&Vec::from_iter(named.iter().map(full)))
+                api::list(named.iter().map(full))
             ))),
         }
     }
@@ -102,15 +99,8 @@ impl Project {
 fn request(project: String, name: String, spec: PipelineRunSpec) -> Request {
     let triggered_by = spec.triggered_by.clone().or(Some("you".to_owned()));
     let pipeline = spec.pipeline_ref.name.clone();
-    let run = RunInfo {
-        project,
-        pipeline,
-        name,
-        created: Timestamp::now(),
-        sequence_id: 1,
-        triggered_by,
-        ..RunInfo::default()
-    };
+    let run =
+        RunInfo { name, created: Timestamp::now(), sequence_id: 1, triggered_by, ..RunInfo::any(&project, &pipeline) };
     Request::of(run, spec)
 }
 
@@ -118,17 +108,12 @@ impl Choice {
     /// With `is_open`, inputs that have no default stay open if nothing gives any. With a `cluster`, what the files lack is read from there.
     pub async fn plan(self, globals: &Globals, cluster: Option<Config>, is_open: bool) -> Outcome<Planned> {
         if self.paths.is_empty() && (cluster.is_none() || self.pipeline.is_none()) {
-            return Err(Stop(format!(
-                "name the files with -f{}",
-                if cluster.is_some() { ", or the cluster's Pipeline with --pipeline" } else { "" }
-            )));
+            let other_way = if cluster.is_some() { ", or the cluster's Pipeline with --pipeline" } else { "" };
+            return Err(Stop(format!("name the files with -f{other_way}")));
         }
         let mut project = Project::read(&self.paths, globals.namespace())?;
-        project.namespace = globals
-            .namespace()
-            .or(cluster.as_ref().map(|config| &*config.default_namespace))
-            .unwrap_or(&project.namespace)
-            .to_owned();
+        let of_context = cluster.as_ref().map(|config| &*config.default_namespace);
+        project.namespace = globals.namespace().or(of_context).unwrap_or(&project.namespace).to_owned();
         project.check()?;
         let pipeline_of = |run: usize| project.documents[run].value["spec"]["pipelineRef"]["name"].as_str();
         let runs = [project.of_kind("PipelineRun"), project.of_kind("Release")].concat();
@@ -136,10 +121,8 @@ impl Choice {
             None => None,
             Some(name) => {
                 let unknown = || {
-                    format!(
-                        "the files have no PipelineRun or Release {name}; {}",
-                        api::suggest(name, runs.iter().map(|at| project.name_of(*at)))
-                    )
+                    let advice = api::suggest(name, runs.iter().map(|at| project.name_of(*at)));
+                    format!("the files have no PipelineRun or Release {name}; {advice}")
                 };
                 Some(project.pick(runs.clone(), Some(name), "--run")?.ok_or_else(unknown)?)
             }
@@ -151,10 +134,8 @@ impl Choice {
         let Some(name) = pipeline.map(|at| project.name_of(at)).or(wanted.filter(|_| cluster.is_some())) else {
             let known = pipelines.iter().map(|at| project.name_of(*at));
             let advice = wanted.map_or("add its file with -f".to_owned(), |name| api::suggest(name, known));
-            return Err(Stop(format!(
-                "the files have no Pipeline{}; {advice}",
-                wanted.map(|name| format!(" {name}")).unwrap_or_default()
-            )));
+            let name = wanted.map(|name| format!(" {name}")).unwrap_or_default();
+            return Err(Stop(format!("the files have no Pipeline{name}; {advice}")));
         };
         let namespace = pipeline.map_or(&*project.namespace, |at| project.namespace_of(at));
         let own_runs = Vec::from_iter(
@@ -169,10 +150,7 @@ impl Choice {
         let mut spec = match run {
             Some(run) => api::decode("spec", &project.documents[run].value["spec"])
                 .map_err(|problem| project.explain(Some(run), problem))?,
-            None => PipelineRunSpec {
-                pipeline_ref: api::LiteralRef { name: name.to_owned() },
-                ..PipelineRunSpec::default()
-            },
+            None => PipelineRunSpec::of(name),
         };
         // The run may name the same input by a longer or a shorter path.
         let is_same = |one: &str, other: &str| one.ends_with(&format!(".{other}")) && !one.starts_with("stages.");
@@ -200,7 +178,7 @@ impl Choice {
 pub async fn resolve<T: Send + 'static>(
     client: &ProjectClient,
     namespace: &str,
-    work: impl Fn(&Definitions) -> Result<T, plan::Error> + Send + Sync + 'static,
+    work: impl Fn(&Definitions) -> plan::Result<T> + Send + Sync + 'static,
 ) -> Outcome<Result<T, Problem>> {
     let mut subscription = client.subscriptions.subscribe(Arc::new(|| ()));
     Ok(client.with_definitions(namespace, &mut subscription, Definitions::default(), work).await?.map_err(|error| {
@@ -228,18 +206,11 @@ pub async fn build(client: &ProjectClient, request: Request) -> Outcome<Result<(
 }
 
 pub fn rehearse(plan: &Plan) -> Result<(), Problem> {
-    match render::check_plan(plan, &Secrets::masked()) {
-        Err(expr::Error::Invalid(problem)) => Err(problem),
-        _ => Ok(()),
-    }
+    plan::now_or_later(render::check_plan(plan, &Secrets::masked()))
 }
 
 /// Fetches the plan's remote sources, and gives what its stages are rendered with.
-pub async fn fetch(
-    client: Arc<ProjectClient>,
-    mut plan: Plan,
-    checkout: Option<Checkout>,
-) -> Result<RunContext, Failure> {
+pub async fn fetch(client: Arc<ProjectClient>, mut plan: Plan, checkout: Option<Checkout>) -> Result<RunContext> {
     let (connectors, redactor) =
         (Arc::new(Connectors::new(client.clone(), CacheOptions::default()).with(checkout)), Redactor::default());
     let of_project = connectors.of(&plan.run.project, &redactor);

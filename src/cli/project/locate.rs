@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{Project, Spot};
+use crate::api::items;
 use crate::render::Located;
 
 /// The position of the item that `name` stands for, by its name, its version, a step's default name, or its position.
@@ -42,19 +43,11 @@ fn inline_file(value: &Value, file: &str) -> Option<Vec<String>> {
 fn services_of<'a>(stages: &'a Value, instance: &str) -> Vec<&'a str> {
     let named = stages.as_array().into_iter().flatten().filter_map(|stage| Some((stage["name"].as_str()?, stage)));
     let find = |wanted: &str| {
-        named
-            .clone()
-            .filter(|(name, _)| wanted.starts_with(name))
-            .max_by_key(|(name, _)| name.len())
-            .map(|(_, stage)| stage)
+        let fitting = named.clone().filter(|(name, _)| wanted.starts_with(name));
+        fitting.max_by_key(|(name, _)| name.len()).map(|(_, stage)| stage)
     };
     let stage = find(instance).and_then(|stage| stage["useFromStage"].as_str().map_or(Some(stage), find));
-    stage
-        .and_then(|stage| stage["services"].as_array())
-        .into_iter()
-        .flatten()
-        .filter_map(|service| service["name"].as_str())
-        .collect()
+    stage.iter().flat_map(|stage| items(&stage["services"])).filter_map(|service| service["name"].as_str()).collect()
 }
 
 impl Project {
@@ -75,11 +68,8 @@ impl Project {
         let at_stage = spot(pipeline, &format!("spec.stages.{stage}"));
         if let Some((file, line)) = field.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?))) {
             let holder = |document: usize| {
-                Some(Spot {
-                    document,
-                    path: inline_file(&self.documents[document].value, file)?,
-                    inner_line: Some(line),
-                })
+                let path = inline_file(&self.documents[document].value, file)?;
+                Some(Spot { document, path, inner_line: Some(line) })
             };
             let mut holders = Vec::from_iter(near().filter_map(holder));
             // Several Services may have a file of this name. An instance's name has its Service's, where its stage has several.
@@ -121,7 +111,7 @@ impl Project {
     }
 
     /// `file:line`
-    pub fn field_path(&self, spot: &Spot) -> (String, usize) {
+    pub fn position(&self, spot: &Spot) -> (String, usize) {
         let document: &Located = &self.documents[spot.document];
         let is_block = document.written(&spot.path).is_some_and(|text| text.trim_end().contains('\n'));
         (document.file.clone(), document.line(&spot.path) + spot.inner_line.filter(|_| is_block).unwrap_or_default())

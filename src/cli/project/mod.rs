@@ -4,7 +4,6 @@ mod choice;
 mod locate;
 mod schema;
 
-use std::fmt;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -18,20 +17,14 @@ pub use choice::{Choice, Planned, build, checkout, fetch, rehearse, resolve};
 /// The namespace of what names none, as with kubectl.
 const DEFAULT_NAMESPACE: &str = "default";
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, derive_more::Display)]
+#[display("{file}:{line}: {field}{}{message}", if field.is_empty() { "" } else { ": " })]
 pub struct Finding {
     pub file: String,
     pub line: usize,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub field: String,
     pub message: String,
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { file, line, field, message } = self;
-        write!(formatter, "{file}:{line}: {field}{}{message}", if field.is_empty() { "" } else { ": " })
-    }
 }
 
 impl From<Problem> for Finding {
@@ -95,7 +88,7 @@ impl Project {
     }
 
     pub fn finding(&self, spot: &Spot, Problem { field, message, .. }: Problem) -> Finding {
-        let (file, line) = self.field_path(spot);
+        let (file, line) = self.position(spot);
         Finding { file, line, field, message }
     }
 
@@ -103,11 +96,8 @@ impl Project {
     pub fn refusals(&self) -> Vec<Finding> {
         let (mut all, mut checker) = (self.unread.clone(), schema::Checker::default());
         let identity = |at: usize| {
-            (
-                &self.documents[at].value["kind"],
-                self.namespace_of(at),
-                self.documents[at].value["metadata"]["name"].as_str(),
-            )
+            let value = &self.documents[at].value;
+            (&value["kind"], self.namespace_of(at), value["metadata"]["name"].as_str())
         };
         // Other ConfigMaps may be manifests, of which overlays can have several with one name.
         let named = String::from_iter(self.resources().map(|at| self.documents[at].value["spec"].to_string()));
@@ -121,18 +111,11 @@ impl Project {
             let is_twin = |other: &usize| {
                 identity(*other) == identity(document) && self.documents[*other].value != self.documents[document].value
             };
-            if let Some(first) = checked
-                .iter()
-                .copied()
-                .take_while(|other| *other < document)
-                .find(is_twin)
-                .filter(|_| identity(document).2.is_some())
-            {
+            let mut earlier = checked.iter().copied().take_while(|other| *other < document);
+            if let Some(first) = earlier.find(is_twin).filter(|_| identity(document).2.is_some()) {
                 let (file, line) = (&self.documents[first].file, self.documents[first].line(&["metadata", "name"]));
-                mistakes.push((
-                    vec!["metadata".into(), "name".into()],
-                    format!("{file}:{line} defines it too, in another way; keep one"),
-                ));
+                let message = format!("{file}:{line} defines it too, in another way; keep one");
+                mistakes.push((vec!["metadata".into(), "name".into()], message));
             }
             for (path, message) in mistakes {
                 let (problem, spot) =

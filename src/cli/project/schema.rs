@@ -6,7 +6,7 @@ use kube_cel::{CompiledSchema, Validator};
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::api::{self, API_VERSION, names};
+use crate::api::{self, API_VERSION, items, names};
 use crate::render;
 
 const CRDS: [(&str, &str); 9] = [
@@ -80,12 +80,8 @@ impl Checker {
         let at = |key: &str, message: String| vec![(key.split('.').map(str::to_owned).collect(), message)];
         let mut found = Vec::new();
         if object["kind"] == "ConfigMap" {
-            self.rules.check(
-                &text_map(""),
-                &mut object.get("data").filter(|data| !data.is_null()).cloned().unwrap_or(json!({})),
-                &mut vec!["data".into()],
-                &mut found,
-            );
+            let mut data = object.get("data").filter(|data| !data.is_null()).cloned().unwrap_or(json!({}));
+            self.rules.check(&text_map(""), &mut data, &mut vec!["data".into()], &mut found);
             return found;
         }
         let Some((kind, crd)) = CRDS.iter().find(|(kind, _)| object["kind"] == *kind) else {
@@ -97,10 +93,8 @@ impl Checker {
         }
         let schema = self.schemas.entry(kind).or_insert_with(|| schema_in(&abridged(crd)));
         self.rules.check(schema, &mut object.clone(), &mut Vec::new(), &mut found);
-        if !object["metadata"]["name"]
-            .as_str()
-            .map_or(object["metadata"]["generateName"].is_string(), names::is_object_name)
-        {
+        let metadata = &object["metadata"];
+        if !metadata["name"].as_str().map_or(metadata["generateName"].is_string(), names::is_object_name) {
             found.extend(at("metadata.name", "give a name of lower-case letters, digits, - and .".to_owned()));
         }
         found
@@ -139,10 +133,8 @@ fn bound_mistake(schema: &Value, value: &Value) -> Option<String> {
 fn text_mistake(schema: &Value, text: &str) -> Option<String> {
     let choices = schema["enum"].as_array().filter(|choices| !choices.contains(&text.into()));
     if let Some(choices) = choices {
-        return Some(format!(
-            "\"{text}\" is not allowed; {}",
-            api::suggest(text, choices.iter().filter_map(Value::as_str))
-        ));
+        let advice = api::suggest(text, choices.iter().filter_map(Value::as_str));
+        return Some(format!("\"{text}\" is not allowed; {advice}"));
     }
     if schema["format"] == "date-time" && text.parse::<jiff::Timestamp>().is_err() {
         return Some("give a time such as 2027-01-05T09:00:00Z".to_owned());
@@ -154,12 +146,7 @@ fn text_mistake(schema: &Value, text: &str) -> Option<String> {
 
 /// The keys of which a Template's step must have one. Its CRD has no rule that says so.
 fn choices(schema: &Value) -> Vec<&str> {
-    schema["allOf"][0]["oneOf"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(|choice| choice["required"][0].as_str())
-        .collect()
+    items(&schema["allOf"][0]["oneOf"]).iter().filter_map(|choice| choice["required"][0].as_str()).collect()
 }
 
 impl Rules {
@@ -200,7 +187,7 @@ impl Rules {
             _ => {}
         }
         let mut own = Vec::new();
-        let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let required = items(&schema["required"]).iter().filter_map(Value::as_str);
         own.extend(required.filter(|key| value[key].is_null()).map(|key| format!("{key} is missing; add it")));
         let choices = choices(schema);
         if !choices.is_empty() && choices.iter().filter(|key| !value[key].is_null()).count() != 1 {

@@ -92,14 +92,10 @@ impl View<'_> {
             let line = Line::of(color, &format!("{}{sign} ", " ".repeat(indent)));
             line.and(style, &pad(name, column.saturating_sub(indent))).and(Style::Dim, &format!(" {time:>6}  "))
         };
-        let mut facts = Vec::from_iter(
-            (!matches!(stage.phase, Phase::Pending | Phase::Running | Phase::Succeeded))
-                .then(|| format!("{:?}", stage.phase)),
-        );
-        facts.extend(
-            (!stage.service.is_empty())
-                .then(|| format!("{} in {}/{}", stage.service, stage.environment, stage.infrastructure)),
-        );
+        let is_notable = !matches!(stage.phase, Phase::Pending | Phase::Running | Phase::Succeeded);
+        let mut facts = Vec::from_iter(is_notable.then(|| format!("{:?}", stage.phase)));
+        let target = format!("{} in {}/{}", stage.service, stage.environment, stage.infrastructure);
+        facts.extend((!stage.service.is_empty()).then_some(target));
         facts.extend(
             Some(format::version(&stage.artifacts, &stage.chart, &stage.commit)).filter(|text| !text.is_empty()),
         );
@@ -122,13 +118,8 @@ impl View<'_> {
                 } else {
                     Style::Plain
                 };
-                let line = head(
-                    2,
-                    step.phase,
-                    Style::Plain,
-                    &step.name,
-                    format::took(step.start_time, step.completion_time, now),
-                );
+                let took = format::took(step.start_time, step.completion_time, now);
+                let line = head(2, step.phase, Style::Plain, &step.name, took);
                 lines.extend(line.wrap(style, &step_message(step), width));
                 for metric in &step.metrics {
                     let style = [Style::Good, Style::Held, Style::Bad][metric.verdict as usize];

@@ -1,6 +1,6 @@
 //! Lines of styled text that fit a width.
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Style {
@@ -37,10 +37,8 @@ impl Line {
         let indent = if is_beside { self.width() } else { HANGING };
         let mut rows = rows(&text.replace(char::is_control, " "), width.saturating_sub(indent).max(2)).into_iter();
         let first = self.and(style, &if is_beside { rows.next().unwrap_or_default() } else { String::new() });
-        [first]
-            .into_iter()
-            .chain(rows.map(|row| Self::of(Style::Plain, &" ".repeat(indent)).and(style, &row)))
-            .collect()
+        let others = rows.map(|row| Self::of(Style::Plain, &" ".repeat(indent)).and(style, &row));
+        [first].into_iter().chain(others).collect()
     }
 
     pub fn paint(&self, in_color: bool) -> String {
@@ -61,24 +59,11 @@ impl Line {
     }
 }
 
-/// Breaks between words, and inside one only if it is wider than a row.
+/// Breaks between words, and inside one only if it is wider than a row. A break at a hyphen would split a name.
 fn rows(text: &str, width: usize) -> Vec<String> {
-    let (mut rows, mut row) = (Vec::new(), String::new());
-    for word in text.split_whitespace() {
-        match row.width() {
-            0 => {}
-            used if used + 1 + word.width() > width => rows.push(std::mem::take(&mut row)),
-            _ => row.push(' '),
-        }
-        for character in word.chars() {
-            if row.width() + character.width().unwrap_or_default() > width {
-                rows.push(std::mem::take(&mut row));
-            }
-            row.push(character);
-        }
-    }
-    rows.extend((!row.is_empty()).then_some(row));
-    rows
+    let options = textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let words = Vec::from_iter(text.split_whitespace()).join(" ");
+    textwrap::wrap(&words, options).into_iter().filter(|row| !row.is_empty()).map(String::from).collect()
 }
 
 #[cfg(test)]

@@ -1,6 +1,8 @@
 //! What a run waits for that a person can give, and the command for each.
 
 use crate::api::{Action, Phase, Reason, RunStatus};
+use crate::cli::session::quote;
+use heck::ToKebabCase;
 
 #[derive(Debug, PartialEq)]
 pub struct Wait {
@@ -56,22 +58,13 @@ pub fn waits(status: &RunStatus) -> Vec<Wait> {
     all
 }
 
-/// `MarkAsSuccess` is `mark-as-success`.
-fn subcommand(action: Action) -> String {
-    let letter = |(at, letter): (usize, char)| {
-        format!("{}{}", if at > 0 && letter.is_uppercase() { "-" } else { "" }, letter.to_lowercase())
-    };
-    format!("{action:?}").char_indices().map(letter).collect()
-}
-
 /// `program` is the start of each, with its flags.
 pub fn commands(program: &str, run: &str, status: &RunStatus) -> Vec<String> {
     let of_wait = |Wait { actions, target, child }: Wait| {
         let each = actions.iter().map(|action| {
             let reason = if *action == Action::BypassFreeze { "--reason WHY" } else { "" };
-            format!("{program} {} {run} {}{reason}", subcommand(*action), crate::cli::session::quote(&target))
-                .trim_end()
-                .to_owned()
+            let (subcommand, target) = (format!("{action:?}").to_kebab_case(), quote(&target));
+            format!("{program} {subcommand} {run} {target}{reason}").trim_end().to_owned()
         });
         Vec::from_iter(each.chain(child.map(|child| format!("{program} get {}", crate::cli::session::quote(&child)))))
     };

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::cache::Held;
 use super::{FETCH_TIME, ProjectConnectors, too_large, with_retries, within};
 use crate::api::{ConnectorType, GitPoll, Reason, names};
-use crate::error::Failure;
+use crate::error::{Failure, Result, bail};
 use crate::plan::Fetched;
 use crate::plan::contents::{is_within, join};
 use crate::render::{Listing, MAX_BYTES};
@@ -44,7 +44,7 @@ struct Repository<'a> {
 
 impl ProjectConnectors {
     /// Where a ref stands. The commit is fetched only for `paths`.
-    pub async fn git_head(&self, GitPoll { url, r#ref, paths, connector_ref, .. }: &GitPoll) -> Result<Head, Failure> {
+    pub async fn git_head(&self, GitPoll { url, r#ref, paths, connector_ref, .. }: &GitPoll) -> Result<Head> {
         let connector = connector_ref.as_ref().map(|connector| &connector.name);
         let ask = || async {
             let credential = self.optional_connector(connector, &[ConnectorType::Git]).await?;
@@ -58,19 +58,14 @@ impl ProjectConnectors {
             let inside = fetched.blobs.iter().filter(|(path, _)| roots.iter().any(|root| is_within(root, path)));
             let listing = String::from_iter(inside.map(|(path, blob)| format!("{path} {}\n", blob.id)));
             if listing.is_empty() {
-                return Err(Failure::new(Reason::NotFound, "the commit has nothing at spec.git.paths; correct them"));
+                bail!(Reason::NotFound, "the commit has nothing at spec.git.paths; correct them");
             }
             Ok(Head { name, commit: fetched.hash, paths_digest: Some(names::digest(listing)) })
         };
         within(FETCH_TIME, with_retries(ask)).await
     }
 
-    pub(super) async fn commit(
-        &self,
-        url: &str,
-        reference: &str,
-        connector: Option<&String>,
-    ) -> Result<Commit<'_>, Failure> {
+    pub(super) async fn commit(&self, url: &str, reference: &str, connector: Option<&String>) -> Result<Commit<'_>> {
         let _turn = self.turn(url, AT_ONCE).await;
         // No project, and no source without the credential, gets what another has fetched.
         let key = |hash: &str| format!("git {} {connector:?} {url} {hash}", self.project);
@@ -118,7 +113,7 @@ impl ProjectConnectors {
 }
 
 impl Repository<'_> {
-    async fn run(&self, arguments: &[&str], input: &[u8], limit: usize) -> Result<Vec<u8>, Failure> {
+    async fn run(&self, arguments: &[&str], input: &[u8], limit: usize) -> Result<Vec<u8>> {
         let ending = git(self.scratch.path(), &self.held)?.args(arguments).run(input, limit).await?;
         ending.map_err(|complaint| self.damaged(&complaint))
     }
@@ -129,7 +124,7 @@ impl Repository<'_> {
         super::unreachable(format!("the fetched commit cannot be read: {why}"))
     }
 
-    async fn contents(&self, blobs: &[&tree::Blob]) -> Result<Vec<Vec<u8>>, Failure> {
+    async fn contents(&self, blobs: &[&tree::Blob]) -> Result<Vec<Vec<u8>>> {
         if blobs.is_empty() {
             return Ok(Vec::new());
         }
@@ -149,18 +144,13 @@ impl Repository<'_> {
 
 impl Commit<'_> {
     /// Adds the files at `paths`, unless they would take `fetched` past its limit.
-    pub async fn read(&self, paths: BTreeSet<String>, fetched: &mut Fetched) -> Result<(), Failure> {
+    pub async fn read(&self, paths: BTreeSet<String>, fetched: &mut Fetched) -> Result<()> {
         let (paths, blobs): (Vec<String>, Vec<&tree::Blob>) =
             paths.into_iter().filter_map(|path| self.blobs.get(&path).map(|blob| (path, blob))).unzip();
-        super::sources::check_size(
-            fetched,
-            blobs.len(),
-            blobs.iter().fold(0, |sum: usize, blob| sum.saturating_add(blob.bytes)),
-        )?;
-        paths
-            .into_iter()
-            .zip(self.repository.contents(&blobs).await?)
-            .for_each(|(path, bytes)| fetched.insert(path, bytes));
+        let bytes = blobs.iter().map(|blob| blob.bytes).fold(0, usize::saturating_add);
+        super::sources::check_size(fetched, blobs.len(), bytes)?;
+        let contents = self.repository.contents(&blobs).await?;
+        paths.into_iter().zip(contents).for_each(|(path, bytes)| fetched.insert(path, bytes));
         Ok(())
     }
 }

@@ -10,7 +10,7 @@ use crate::api::{self, Reason};
 use crate::connectors::connector::credential_advice;
 use crate::connectors::program::{Ending, MAX_FILE, Program, write_private};
 use crate::connectors::{Connector, SILENCE, cache, guard, too_large, within};
-use crate::error::Failure;
+use crate::error::{Failure, Result, bail};
 use crate::plan::address;
 use crate::verify::providers::Credentials;
 
@@ -33,7 +33,7 @@ const SETTINGS: [(&str, &str); 6] = [
 ];
 
 /// Git with none of the machine's configuration, on the repository at `directory`.
-pub(super) fn git(folder: &Path, directory: &Path) -> Result<Program, Failure> {
+pub(super) fn git(folder: &Path, directory: &Path) -> Result<Program> {
     let settings = [
         ("GIT_CONFIG_NOSYSTEM", "1"),
         ("GIT_CONFIG_GLOBAL", "/dev/null"),
@@ -52,8 +52,8 @@ pub struct Remote {
 }
 
 impl Remote {
-    pub async fn new(text: &str, connector: Option<Connector>, scratch: TempDir) -> Result<Self, Failure> {
-        let mut url = address::git(text).map_err(|why| Failure::new(Reason::InvalidDefinition, why))?;
+    pub async fn new(text: &str, connector: Option<Connector>, scratch: TempDir) -> Result<Self> {
+        let mut url = address::git(text).map_err(Failure::invalid)?;
         connector.iter().try_for_each(|connector| connector.check_covers(&url))?;
         let mut remote = Self { url: text.to_owned(), connector, environment: Vec::new(), scratch };
         let mut settings = Vec::from(SETTINGS.map(|(key, value)| (key, value.to_owned())));
@@ -67,31 +67,27 @@ impl Remote {
         }
         remote.environment.push(("GIT_CONFIG_COUNT".to_owned(), settings.len().to_string()));
         for (number, (key, value)) in settings.into_iter().enumerate() {
-            remote.environment.extend([
-                (format!("GIT_CONFIG_KEY_{number}"), key.to_owned()),
-                (format!("GIT_CONFIG_VALUE_{number}"), value),
-            ]);
+            remote.environment.push((format!("GIT_CONFIG_KEY_{number}"), key.to_owned()));
+            remote.environment.push((format!("GIT_CONFIG_VALUE_{number}"), value));
         }
         Ok(remote)
     }
 
-    fn file(&self, name: &str, content: &str) -> Result<String, Failure> {
+    fn file(&self, name: &str, content: &str) -> Result<String> {
         let path = self.scratch.path().join(name);
         write_private(&path, &content.replace("\r\n", "\n")).map(|()| path.display().to_string())
     }
 
-    fn set_up_ssh(&mut self) -> Result<(), Failure> {
+    fn set_up_ssh(&mut self) -> Result<()> {
         let Some(connector) = &self.connector else {
-            return Err(Failure::new(Reason::InvalidDefinition, "SSH needs a key and known hosts; set connectorRef"));
+            bail!(Reason::InvalidDefinition, "SSH needs a key and known hosts; set connectorRef");
         };
         for (keys, what) in [
             (&["identity", "ssh-privatekey"][..], "the private key"),
             (&["known_hosts"], "what ssh-keyscan prints for the server"),
         ] {
-            let text = connector
-                .secret
-                .text(keys)
-                .ok_or_else(|| connector.bad_secret(&format!("it has no {}; add {what}", keys[0])))?;
+            let missing = || connector.bad_secret(&format!("it has no {}; add {what}", keys[0]));
+            let text = connector.secret.text(keys).ok_or_else(missing)?;
             self.file(keys[0], text)?;
         }
         self.file("passphrase", connector.secret.text(&["password"]).unwrap_or_default())?;
@@ -106,7 +102,7 @@ impl Remote {
         Ok(())
     }
 
-    async fn web_settings(&self, url: &Url) -> Result<Vec<(&'static str, String)>, Failure> {
+    async fn web_settings(&self, url: &Url) -> Result<Vec<(&'static str, String)>> {
         let mut settings = Vec::from_iter(std::env::var("SSL_CERT_FILE").map(|path| ("http.sslCAInfo", path)));
         let Some(connector) = &self.connector else {
             // Git connects to the addresses that were checked, so a name cannot change its answer in between.
@@ -119,10 +115,8 @@ impl Remote {
             settings.push(("http.sslCAInfo", self.file("ca.crt", pem)?));
         }
         if let Some((certificate, key)) = connector.client_certificate() {
-            settings.extend([
-                ("http.sslCert", self.file("tls.crt", certificate)?),
-                ("http.sslKey", self.file("tls.key", key)?),
-            ]);
+            settings.push(("http.sslCert", self.file("tls.crt", certificate)?));
+            settings.push(("http.sslKey", self.file("tls.key", key)?));
         }
         Ok(settings)
     }
@@ -131,16 +125,13 @@ impl Remote {
         self.scratch.path().join("repository")
     }
 
-    async fn run(&self, arguments: &[&str]) -> Result<Ending, Failure> {
-        git(self.scratch.path(), &self.directory())?
-            .envs(self.environment.clone())
-            .args(arguments)
-            .run(b"", MAX_REFS)
-            .await
+    async fn run(&self, arguments: &[&str]) -> Result<Ending> {
+        let git = git(self.scratch.path(), &self.directory())?.envs(self.environment.clone());
+        git.args(arguments).run(b"", MAX_REFS).await
     }
 
     /// Hashes by name, of the refs that end in one of `patterns`.
-    pub async fn list(&mut self, patterns: &[&str]) -> Result<BTreeMap<String, String>, Failure> {
+    pub async fn list(&mut self, patterns: &[&str]) -> Result<BTreeMap<String, String>> {
         // These have the server leave out pull requests' refs, of which there may be very many.
         let is_plain = patterns.iter().all(|name| name.starts_with("refs/heads/") || name.starts_with("refs/tags/"));
         let options: &[&str] = if is_plain { &["ls-remote", "--heads", "--tags", "--"] } else { &["ls-remote", "--"] };
@@ -153,18 +144,15 @@ impl Remote {
                 Err(complaint) => return Err(explain(&complaint, self.connector.as_ref())),
                 Ok(output) => {
                     let output = String::from_utf8_lossy(&output);
-                    return Ok(output
-                        .lines()
-                        .filter_map(|line| line.split_once('\t'))
-                        .map(|(hash, name)| (name.into(), hash.into()))
-                        .collect());
+                    let refs = output.lines().filter_map(|line| line.split_once('\t'));
+                    return Ok(refs.map(|(hash, name)| (name.into(), hash.into())).collect());
                 }
             }
         }
     }
 
     /// The full name of a branch or tag, and its commit.
-    pub async fn resolve(&mut self, reference: &str) -> Result<(String, String), Failure> {
+    pub async fn resolve(&mut self, reference: &str) -> Result<(String, String)> {
         let names = match reference {
             "" | "HEAD" => vec!["HEAD".to_owned()],
             _ if reference.starts_with("refs/") => vec![reference.to_owned()],
@@ -177,10 +165,9 @@ impl Remote {
             names.iter().filter_map(|name| Some((name.clone(), refs.get(&peeled(name)).or(refs.get(name))?.clone()))),
         );
         match &found[..] {
-            [(branch, one), (tag, other)] if one != other => Err(Failure::new(
-                Reason::InvalidDefinition,
-                format!("{reference} is both a branch and a tag; set ref to {branch} or {tag}"),
-            )),
+            [(branch, one), (tag, other)] if one != other => {
+                Err(Failure::invalid(format!("{reference} is both a branch and a tag; set ref to {branch} or {tag}")))
+            }
             [first, ..] => Ok(first.clone()),
             [] => {
                 let all = self.list(&["refs/heads/*", "refs/tags/*"]).await.unwrap_or_default();
@@ -201,7 +188,7 @@ impl Remote {
     }
 
     /// Fetches the one commit at `name` into a new repository. Returns that, and the commit's hash.
-    pub async fn fetch(&self, name: &str) -> Result<(PathBuf, String), Failure> {
+    pub async fn fetch(&self, name: &str) -> Result<(PathBuf, String)> {
         let (refspec, commit) = (format!("+{name}:{PINNED}"), format!("{PINNED}^{{commit}}"));
         let commands: [&[&str]; 3] = [
             &["init", "--quiet", "--bare", "--template="],
@@ -238,11 +225,8 @@ fn explain(complaint: &str, connector: Option<&Connector>) -> Failure {
     let says = |texts: &[&str]| texts.iter().any(|text| lower.contains(text));
     let credential = credential_advice(connector);
     let (reason, message) = if says(&["host key"]) {
-        (
-            Reason::Authentication,
-            "the server's host key is not among the known hosts; check known_hosts in the Connector's Secret"
-                .to_owned(),
-        )
+        let why = "the server's host key is not among the known hosts; check known_hosts in the Connector's Secret";
+        (Reason::Authentication, why.to_owned())
     } else if says(&["could not read username", "authentication failed", "error: 401"]) {
         (Reason::Authentication, format!("the server refused the call as unauthenticated; {credential}"))
     } else if says(&["error: 403", "permission denied", "access denied"]) {
@@ -258,10 +242,8 @@ fn explain(complaint: &str, connector: Option<&Connector>) -> Failure {
     ]) {
         (Reason::NotFound, format!("{complaint}; correct the URL, or {credential}"))
     } else if is_redirect(&complaint) {
-        (
-            Reason::NotFound,
-            "the server redirects, and no redirect is followed; use the repository's current URL".to_owned(),
-        )
+        let why = "the server redirects, and no redirect is followed; use the repository's current URL";
+        (Reason::NotFound, why.to_owned())
     } else if says(&["certificate"]) {
         (Reason::Connectivity, format!("{complaint}; for a private CA, put ca.crt in a Connector's Secret"))
     } else {
@@ -271,7 +253,7 @@ fn explain(complaint: &str, connector: Option<&Connector>) -> Failure {
 }
 
 /// Git is killed when its pack reaches the limit, and leaves the pack behind.
-fn check_pack(directory: &Path) -> Result<(), Failure> {
+fn check_pack(directory: &Path) -> Result<()> {
     match cache::size(directory).unwrap_or_default() >= MAX_FILE as u64 {
         true => Err(too_large("the commit, compressed,", MAX_FILE, "keep the manifests in a smaller repository")),
         false => Ok(()),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::api::Reason;
-use crate::error::Failure;
+use crate::error::{Failure, Result};
 use crate::plan::contents::{below, join};
 use crate::render::Listing;
 
@@ -29,14 +29,12 @@ pub enum Entry {
 }
 
 fn too_many() -> Failure {
-    Failure::new(
-        Reason::LimitExceeded,
-        "the commit is past the limit of 100,000 files; keep the manifests in a smaller repository",
-    )
+    let message = "the commit is past the limit of 100,000 files; keep the manifests in a smaller repository";
+    Failure::new(Reason::LimitExceeded, message)
 }
 
 /// Reads what `git ls-tree -r -l -z` prints.
-pub fn parse(output: &[u8]) -> Result<BTreeMap<String, Entry>, Failure> {
+pub fn parse(output: &[u8]) -> Result<BTreeMap<String, Entry>> {
     let mut entries = BTreeMap::new();
     for line in output.split(|byte| *byte == 0).map(String::from_utf8_lossy) {
         // A tree that was made by hand can hold a name such as `..`.
@@ -67,7 +65,7 @@ pub fn links(entries: &BTreeMap<String, Entry>) -> Vec<&Blob> {
 }
 
 /// Gives each file its path, and those that links give it. `targets` are the contents of [`links`].
-pub fn resolve(entries: BTreeMap<String, Entry>, targets: &[Vec<u8>]) -> Result<(Listing, Blobs), Failure> {
+pub fn resolve(entries: BTreeMap<String, Entry>, targets: &[Vec<u8>]) -> Result<(Listing, Blobs)> {
     let paths = entries.iter().filter(|(_, entry)| matches!(entry, Entry::Link(_))).map(|(path, _)| path.as_str());
     let links =
         BTreeMap::from_iter(paths.zip(targets.iter().map(|target| String::from_utf8_lossy(target).into_owned())));

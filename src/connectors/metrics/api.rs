@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use async_trait::async_trait;
+use futures::future::BoxFuture;
 use jiff::Timestamp;
 use reqwest::header::CONTENT_TYPE;
 use tokio::sync::OnceCell;
@@ -11,10 +13,10 @@ use super::rate_limit;
 use crate::api::{Reason, shorten};
 use crate::connectors::http::{Http, read_body};
 use crate::connectors::{Connector, SILENCE, unreachable, with_retries, within};
-use crate::error::Failure;
+use crate::error::{Failure, Result};
 use crate::expr::Redactor;
 use crate::plan::address;
-use crate::verify::providers::{Call, Credentials, Endpoint, Fault, Fields, Headers, Reply, invalid};
+use crate::verify::providers::{Credentials, Endpoint, Fault, Fields, Headers, Reply};
 
 const JSON: &str = "application/json";
 const MAX_REPLY: usize = 1 << 20;
@@ -44,24 +46,25 @@ impl Api {
     }
 
     /// The Connector's query, if any, stays.
-    fn url(&self, path: &str) -> Result<Url, Failure> {
+    fn url(&self, path: &str) -> Result<Url> {
         let mut url = self.connector.url()?;
         url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
         self.connector.check_covers(&url)?;
         Ok(url)
     }
 
-    async fn call(&self, url: &Url, form: Option<String>) -> Result<Reply, Failure> {
+    async fn call(&self, url: &Url, form: Option<String>) -> Result<Reply> {
         let (mut left, mut pauses) = (LONGEST_WAIT, 0);
         loop {
             match with_retries(|| within(SILENCE, self.once(url, form.clone()))).await? {
                 Answer::Given(reply) => return Ok(reply),
                 Answer::Limited(code, pause) if pause > left || pauses == MAX_PAUSES => {
-                    return Err(unreachable(format!(
-                        "{} answered {code}, and its rate limit lasts {}s more; ask less often, or have the limit raised",
+                    let limit = format!(
+                        "{} answered {code}, and its rate limit lasts {}s more",
                         address::shown(url),
                         pause.as_secs()
-                    )));
+                    );
+                    return Err(unreachable(format!("{limit}; ask less often, or have the limit raised")));
                 }
                 Answer::Limited(_, pause) => {
                     left -= pause;
@@ -72,7 +75,7 @@ impl Api {
         }
     }
 
-    async fn once(&self, url: &Url, form: Option<String>) -> Result<Answer, Failure> {
+    async fn once(&self, url: &Url, form: Option<String>) -> Result<Answer> {
         let mut headers = self.credential.clone();
         headers.extend(self.session.get().map(|token| ("authorization", format!("Bearer {token}"))));
         headers.push(("accept", JSON.to_owned()));
@@ -98,30 +101,27 @@ fn encode(fields: Fields) -> String {
     url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish()
 }
 
+#[async_trait]
 impl Endpoint for Api {
     fn connector(&self) -> &dyn Credentials {
         &self.connector
     }
 
-    fn get<'a>(&'a self, path: &'a str, fields: Fields<'a>) -> Call<'a, Reply> {
-        Box::pin(async move {
-            let mut url = self.url(path)?;
-            // Not every server reads + as a space.
-            let query = url.query().map(str::to_owned).into_iter().chain([encode(fields).replace('+', "%20")]);
-            url.set_query(Some(&Vec::from_iter(query).join("&")));
-            self.call(&url, None).await
-        })
+    async fn get(&self, path: &str, fields: Fields<'_>) -> Result<Reply> {
+        let mut url = self.url(path)?;
+        // Not every server reads + as a space.
+        let query = url.query().map(str::to_owned).into_iter().chain([encode(fields).replace('+', "%20")]);
+        url.set_query(Some(&Vec::from_iter(query).join("&")));
+        self.call(&url, None).await
     }
 
-    fn post<'a>(&'a self, path: &'a str, fields: Fields<'a>) -> Call<'a, Reply> {
-        Box::pin(async move { self.call(&self.url(path)?, Some(encode(fields))).await })
+    async fn post(&self, path: &str, fields: Fields<'_>) -> Result<Reply> {
+        self.call(&self.url(path)?, Some(encode(fields))).await
     }
 
-    fn sign_in<'a>(&'a self, token: Call<'a, String>) -> Call<'a, ()> {
-        Box::pin(async move {
-            let masked = || async { token.await.inspect(|token| self.redactor.add(token)) };
-            self.session.get_or_try_init(masked).await.map(drop)
-        })
+    async fn sign_in(&self, token: BoxFuture<'_, Result<String>>) -> Result<()> {
+        let masked = || async { token.await.inspect(|token| self.redactor.add(token)) };
+        self.session.get_or_try_init(masked).await.map(drop)
     }
 
     fn explain(&self, fault: Fault) -> Failure {
@@ -130,14 +130,16 @@ impl Endpoint for Api {
         let quote =
             |text: &str| shorten(self.redactor.redact(text).replace(char::is_control, " ").trim(), QUOTED_BYTES);
         match fault {
-            Fault::Refused(why) => invalid(format!("{provider:?} refuses the query: {}; correct it", quote(&why))),
+            Fault::Refused(why) => {
+                Failure::invalid(format!("{provider:?} refuses the query: {}; correct it", quote(&why)))
+            }
             Fault::Partial(why) => unreachable(format!(
                 "{provider:?} gave only part of the data: {}; check the stores behind it",
                 quote(&why)
             )),
             Fault::TooMuch(what) => Failure::new(Reason::LimitExceeded, format!("{what}; narrow the query")),
-            Fault::Unfit(message) => invalid(message),
-            Fault::Foreign(example) => invalid(format!(
+            Fault::Unfit(message) => Failure::invalid(message),
+            Fault::Foreign(example) => Failure::invalid(format!(
                 "the reply is not {provider:?}'s; set the url of Connector {} to one like {example}",
                 self.connector.name
             )),

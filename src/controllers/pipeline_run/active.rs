@@ -22,7 +22,7 @@ use crate::controllers::operator::Operator;
 use crate::deploy::RunContext;
 use crate::engine::health::{Health, Watch};
 use crate::engine::{self, Command, Verdict};
-use crate::error::{ApiResult, Cause, Failure};
+use crate::error::{ApiResult, Cause, Result};
 use crate::expr::{self, Redactor};
 use crate::metrics::{METRICS, Share};
 use crate::plan::{Kind, Lookup, Plan, Reference, TargetKey};
@@ -62,7 +62,7 @@ pub struct ActiveRun {
 
 /// The download of a new run's remote sources.
 pub struct Fetch {
-    pub result: oneshot::Receiver<Result<Plan, Failure>>,
+    pub result: oneshot::Receiver<Result<Plan>>,
     /// From then on, the run says that it is fetching.
     pub slow_at: Timestamp,
     pub _task: AbortOnDropHandle<()>,

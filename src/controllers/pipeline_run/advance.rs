@@ -9,12 +9,12 @@ use jiff::Timestamp;
 
 use super::active::{ActiveRun, Next, Started};
 use super::{debouncer, events, tasks};
-use crate::api::{Metadata, Reason, Time};
+use crate::api::{Metadata, Time};
 use crate::client::{Backoff, ProjectClient};
 use crate::deploy::{self, RunContext};
 use crate::engine::health::{Duty, Health, Watch};
 use crate::engine::{self, Decision, Facts};
-use crate::error::{ApiResult, Failure};
+use crate::error::{ApiResult, Failure, Result};
 use crate::plan::{Kind, Lookup, Reference};
 
 impl ActiveRun {
@@ -90,11 +90,8 @@ impl ActiveRun {
             |lookup, report| {
                 let (client, context, lookup) = (self.operator.client.clone(), context.clone(), lookup.clone());
                 async move {
-                    report(
-                        look_up(&client, &context, &lookup)
-                            .await
-                            .map_err(|failure| context.connectors().masked(failure).cause),
-                    )
+                    let answer = look_up(&client, &context, &lookup).await;
+                    report(answer.map_err(|failure| context.connectors().masked(failure).cause))
                 }
             },
         );
@@ -144,7 +141,7 @@ fn after_crash(watch: &Watch) -> Health {
 }
 
 /// Asks a registry. The runs of a Release share their answers.
-async fn look_up(client: &ProjectClient, context: &RunContext, lookup: &Lookup) -> Result<String, Failure> {
+async fn look_up(client: &ProjectClient, context: &RunContext, lookup: &Lookup) -> Result<String> {
     let run = &context.plan.run;
     let Some(release) = &run.release else { return context.connectors().look_up(lookup).await };
     let (mut answer, mut backoff) = (None::<String>, Backoff::default());
@@ -154,7 +151,7 @@ async fn look_up(client: &ProjectClient, context: &RunContext, lookup: &Lookup) 
             (Ok(None), Some(answer)) => return Ok(answer.clone()),
             (Ok(None), None) => answer = Some(context.connectors().look_up(lookup).await?),
             (Err(error), _) if error.is_transient() => backoff.pause().await,
-            (Err(error), _) => return Err(Failure::new(Reason::InvalidDefinition, error.message)),
+            (Err(error), _) => return Err(Failure::invalid(error.message)),
         }
     }
 }

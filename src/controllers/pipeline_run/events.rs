@@ -16,21 +16,15 @@ pub fn between(before: &RunStatus, after: &RunStatus) -> Vec<Event> {
     let mut events = Vec::new();
     for record in after.actions.iter().filter(|record| before.actions.iter().all(|known| known.uid != record.uid)) {
         let why = crate::api::because(&record.reason);
-        events.push(event(
-            Phase::Running,
-            format!("{:?}", record.action),
-            format!("{} {}{why}", record.user, record.message),
-        ));
+        let message = format!("{} {}{why}", record.user, record.message);
+        events.push(event(Phase::Running, format!("{:?}", record.action), message));
     }
     for (index, stage) in after.stages.iter().enumerate() {
         let earlier = before.stages.get(index);
         log_steps(earlier, stage);
         if !stage.unhealthy.is_empty() && earlier.is_some_and(|earlier| earlier.unhealthy.is_empty()) {
-            events.push(event(
-                Phase::Failed,
-                "Unhealthy".to_owned(),
-                format!("stage {}: {}", stage.name, stage.unhealthy),
-            ));
+            let message = format!("stage {}: {}", stage.name, stage.unhealthy);
+            events.push(event(Phase::Failed, "Unhealthy".to_owned(), message));
         }
         let is_news = earlier.map_or((Phase::Pending, None), |earlier| (earlier.phase, earlier.reason))
             != (stage.phase, stage.reason);

@@ -51,11 +51,8 @@ impl Notifier {
         for connector in BTreeSet::from_iter(run.unsent_notifications().map(|notice| notice.connector.clone())) {
             let channel = (run.uid().to_owned(), connector);
             if self.busy.lock().insert(channel.clone(), Some(run.clone())).is_none() {
-                tokio::spawn(self.stopped.clone().run_until_cancelled_owned(serve(
-                    self.operator.clone(),
-                    self.busy.clone(),
-                    channel,
-                )));
+                let task = serve(self.operator.clone(), self.busy.clone(), channel);
+                tokio::spawn(self.stopped.clone().run_until_cancelled_owned(task));
             }
         }
     }
@@ -163,13 +160,8 @@ async fn send(operator: &Operator, run: &PipelineRun, notice: &Notice) -> String
             Duration::try_from(Time::after(notice.time, TRYING_TIME).duration_since(Time::now())).unwrap_or_default();
         if !may_pass || wait > left {
             METRICS.notifications.of(["failed"]).inc();
-            tracing::warn!(
-                namespace,
-                run = run.name(),
-                connector = notice.connector,
-                error = why,
-                "a notification was given up"
-            );
+            let (run, connector) = (run.name(), &notice.connector);
+            tracing::warn!(namespace, run, connector, error = why, "a notification was given up");
             return why;
         }
         tokio::time::sleep(wait).await;

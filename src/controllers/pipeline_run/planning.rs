@@ -11,7 +11,7 @@ use super::active::{ActiveRun, Fetch};
 use super::tasks;
 use crate::api::{self, Metadata, Reason, StageStatus, Time};
 use crate::controllers::linked_runs;
-use crate::error::{ApiError, ApiResult, Cause, Failure};
+use crate::error::{ApiError, ApiResult, Cause, Result};
 use crate::expr::Secrets;
 use crate::plan::{self, Definitions, Plan, Request, RunInfo};
 use crate::render;
@@ -55,10 +55,8 @@ impl ActiveRun {
         let (since, mut subscription) = (run.created.max(spec.start_at.unwrap_or_default()), self.subscribe());
         let request = Request::of(run, spec);
         let build = move |definitions: &Definitions| plan::build(&request, definitions);
-        let mut plan = match client
-            .with_definitions(self.run.namespace(), &mut subscription, Definitions::default(), build)
-            .await?
-        {
+        let built = client.with_definitions(self.run.namespace(), &mut subscription, Definitions::default(), build);
+        let mut plan = match built.await? {
             Ok(plan) => plan,
             Err(plan::Error::Missing(problem)) => {
                 self.subscription = Some(subscription);
@@ -96,7 +94,7 @@ impl ActiveRun {
         Ok(planned)
     }
 
-    async fn rehearse(&mut self, fetched: Result<Plan, Failure>) -> ApiResult<Planned> {
+    async fn rehearse(&mut self, fetched: Result<Plan>) -> ApiResult<Planned> {
         let mut plan = match fetched {
             Ok(plan) => plan,
             // That is our own API server, which the controller waits for.

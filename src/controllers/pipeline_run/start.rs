@@ -36,10 +36,8 @@ impl ActiveRun {
         let refusal = match planned {
             Planned::Ready(plan, stages) => match self.operator.client.save_plan(&self.run, &plan).await {
                 Ok(blob) => {
-                    return self
-                        .resume(plan, RunStatus { plan: Some(blob), stages, ..status }, None)
-                        .await
-                        .map(|()| None);
+                    let status = RunStatus { plan: Some(blob), stages, ..status };
+                    return self.resume(plan, status, None).await.map(|()| None);
                 }
                 Err(error) if error.is_transient() => return Err(error),
                 Err(error) => {
@@ -74,14 +72,10 @@ impl ActiveRun {
             let recall = move |secrets: &_| render::recall_secrets(&plan, &status, secrets);
             client.with_secrets(self.run.namespace(), &self.redactor, recall).await?.ok();
         }
+        let context =
+            RunContext::new(client.clone(), discovery.clone(), connectors.clone(), plan, self.redactor.clone());
         self.started = Some(Started {
-            context: RunContext::new(
-                client.clone(),
-                discovery.clone(),
-                connectors.clone(),
-                plan,
-                self.redactor.clone(),
-            ),
+            context,
             status,
             halt,
             yields_until: Some(Time::after(Time::now(), ARRIVAL_TIME)),

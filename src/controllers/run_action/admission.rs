@@ -23,10 +23,8 @@ async fn bound_since(client: &ProjectClient, policy: &str) -> ApiResult<Option<T
 /// Whether admission was there to check the run's `triggeredBy`. A nested run's is as old as its parent's rank, or its Release.
 pub async fn has_checked_executor(client: &ProjectClient, run: &PipelineRun) -> ApiResult<bool> {
     let of_parent = run.spec.parent.as_ref().and_then(|parent| parent.rank.split('/').next()?.parse().ok());
-    let created = of_parent
-        .into_iter()
-        .chain(run.spec.release.as_ref().map(|release| release.created))
-        .fold(run.created(), Timestamp::min);
+    let of_release = run.spec.release.as_ref().map(|release| release.created);
+    let created = of_parent.into_iter().chain(of_release).fold(run.created(), Timestamp::min);
     match bound_since(client, RUN_POLICY).await {
         Err(error) if error.is_transient() => Err(error),
         reply => Ok(reply.ok().flatten().is_some_and(|since| since <= created)),

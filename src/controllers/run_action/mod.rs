@@ -82,31 +82,14 @@ async fn settle(context: &Context, cached: &DeserializeGuard<RunAction>) -> ApiR
         }
     };
     let (message, spec) = (api::shorten(&message, 4096), action.spec.as_ref().ok());
-    let (run, user, verb) = (
-        spec.map(|spec| &spec.run_ref.name),
-        spec.map(|spec| &spec.by.user),
-        spec.map(|spec| format!("{:?}", spec.action)),
-    );
-    tracing::info!(
-        namespace = action.namespace(),
-        action = action.name(),
-        run,
-        verb,
-        user,
-        ?phase,
-        detail = message,
-        "judged"
-    );
+    let (run, user) = spec.map(|spec| (&spec.run_ref.name, &spec.by.user)).unzip();
+    let verb = spec.map(|spec| format!("{:?}", spec.action));
+    let namespace = action.namespace();
+    tracing::info!(namespace, action = action.name(), run, verb, user, ?phase, detail = message, "judged");
     let (run, run_uid) = outcome.new_run.unwrap_or_default();
     let conditions = Conditions::default().updated(wanted, reason, &message, Time::now());
-    let status = ActionStatus {
-        phase: Some(phase),
-        conditions,
-        message,
-        run,
-        run_uid,
-        observed_generation: action.generation(),
-    };
+    let observed_generation = action.generation();
+    let status = ActionStatus { phase: Some(phase), conditions, message, run, run_uid, observed_generation };
     typed::replace_status::<RunAction>(&operator.client.kube, &action.metadata, &status).await.map(drop)
 }
 

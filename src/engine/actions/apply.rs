@@ -33,10 +33,7 @@ impl Turn<'_> {
                 self.show_stage(index, Phase::Deferred, Some(Cause::new(Reason::Deferred, format!("deferred {by}"))))
             }
             (Action::Defer, Subject::Step(at)) => {
-                let step = self.step(at);
-                step.phase = Phase::Deferred;
-                step.reason = Some(Reason::Deferred);
-                step.message = format!("deferred {by}");
+                self.show_step(at, Phase::Deferred, Cause::new(Reason::Deferred, format!("deferred {by}")));
             }
             (Action::Retry | Action::Restore, Subject::Stage(index)) => {
                 self.reopen_stage(index, spec.action == Action::Retry)
@@ -83,10 +80,8 @@ impl Turn<'_> {
     }
 
     fn cancel(&mut self, subject: Subject, message: String) {
-        let cause = Cause::new(
-            if matches!(subject, Subject::Step(_)) { Reason::UserMarkedFailure } else { Reason::Cancelled },
-            message,
-        );
+        let reason = if matches!(subject, Subject::Step(_)) { Reason::UserMarkedFailure } else { Reason::Cancelled };
+        let cause = Cause::new(reason, message);
         match subject {
             Subject::Run => self.halt_run(cause, FailureAction::StageRollback, true),
             Subject::Stage(index) if self.stage(index).start_time.is_none() => {
@@ -126,10 +121,8 @@ impl Turn<'_> {
         let vote = self.vote(command, &terms, &step.votes, step.start_time.unwrap_or_default(), step.deadline)?;
         for (name, value) in &command.spec.inputs {
             if !approval.inputs.contains_key(name) {
-                return Err(format!(
-                    "spec.inputs.{name}: unknown input; {}",
-                    api::suggest(name, approval.inputs.keys())
-                ));
+                let advice = api::suggest(name, approval.inputs.keys());
+                return Err(format!("spec.inputs.{name}: unknown input; {advice}"));
             }
             Rule::default()
                 .check(value)
@@ -186,11 +179,8 @@ impl Turn<'_> {
             step.wrote &= !is_undone;
         }
         make_pending(stage);
-        self.status()
-            .stages
-            .iter_mut()
-            .filter(|stage| was_passed_over(stage.phase, stage.reason))
-            .for_each(make_pending);
+        let stages = self.status().stages.iter_mut();
+        stages.filter(|stage| was_passed_over(stage.phase, stage.reason)).for_each(make_pending);
     }
 
     fn reopen_step(&mut self, at: Attempt) {

@@ -125,10 +125,8 @@ impl Turn<'_> {
         let is_ending =
             stage.halt.as_ref().is_some_and(|halt| halt.total || halt.action != FailureAction::MarkAsFailure)
                 || stage.cleanup_steps.iter().any(|step| step.phase.is_active());
-        need(
-            !is_undone && !is_ending && stage.phase != Phase::Cancelled,
-            "its stage is rolled back, cancelled or ending; Retry the stage once it has ended",
-        )
+        let may_retry = !is_undone && !is_ending && stage.phase != Phase::Cancelled;
+        need(may_retry, "its stage is rolled back, cancelled or ending; Retry the stage once it has ended")
     }
 }
 

@@ -78,25 +78,15 @@ impl Turn<'_> {
 
     fn carry_out(&mut self, command: &Command, subjects: &[Subject]) -> Result<String, String> {
         let Command { name, uid, spec, .. } = command.clone();
-        let target = api::shorten(
-            &api::list(&Vec::from_iter(subjects.iter().map(|subject| self.name_of(*subject)))),
-            MAX_REASON,
-        );
+        let target = api::shorten(&api::list(subjects.iter().map(|subject| self.name_of(*subject))), MAX_REASON);
         let mut done = "";
         for subject in subjects {
             done = self.apply(command, *subject)?;
         }
         let message = format!("{done} {}", if target.is_empty() { "the run" } else { &target });
-        let record = ActionRecord {
-            name,
-            uid,
-            action: spec.action,
-            target,
-            reason: reason_of(&spec),
-            user: spec.by.user,
-            time: self.now,
-            message: message.clone(),
-        };
+        let (action, reason, time) = (spec.action, reason_of(&spec), self.now);
+        let record =
+            ActionRecord { name, uid, action, target, reason, user: spec.by.user, time, message: message.clone() };
         let records = &mut self.status().actions;
         records.push(record);
         records.drain(..records.len().saturating_sub(KEPT_RECORDS));
@@ -182,7 +172,7 @@ impl Turn<'_> {
             }
             (_, _, []) => Err(format!("nothing in the run is waiting for {action:?}")),
             (target, _, several @ [_, _, ..]) if target.is_none() || is_vote => {
-                let names = api::list(&Vec::from_iter(several.iter().map(|subject| self.name_of(*subject))));
+                let names = api::list(several.iter().map(|subject| self.name_of(*subject)));
                 Err(format!("{action:?} fits several; set target to one of: {names}"))
             }
             _ => fitting.iter().try_for_each(|subject| self.check_attempt(*subject, spec.attempt)).map(|()| fitting),

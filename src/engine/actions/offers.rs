@@ -91,12 +91,8 @@ pub fn offers(run: RunInfo, status: &RunStatus, gates: BTreeMap<String, Result<G
             }
             let is_awaited = matches!(action, Resume | BypassFreeze)
                 || phase == Phase::Waiting && subject != Subject::Run && !matches!(action, Schedule | Defer | Cancel);
-            all.push(Offer {
-                action,
-                target: turn.name_of(subject),
-                attempt: (subject != Subject::Run).then_some(attempts),
-                is_awaited,
-            });
+            let attempt = (subject != Subject::Run).then_some(attempts);
+            all.push(Offer { action, target: turn.name_of(subject), attempt, is_awaited });
         }
     }
     all

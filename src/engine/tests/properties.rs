@@ -208,7 +208,7 @@ impl Referee {
                 .iter()
                 .zip(&status.stages)
                 .filter(|(_, stage)| stage.holds_lock)
-                .filter_map(|(stage, _)| plan.release(stage)),
+                .filter_map(|(stage, _)| plan.target_key(stage)),
         );
         assert_eq!(held.len(), BTreeSet::from_iter(&held).len(), "two stages hold one lock");
         assert!(held.iter().all(|key| world.decision.locks.contains(key)));

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{Reader, reference_in, skip_frame};
+use crate::api::items;
 use crate::expr::has_expression;
 use crate::import::document::Field;
 use crate::import::targets::{environment_entries, service_entries};
@@ -34,11 +35,7 @@ impl Reader<'_, '_, '_> {
             let references = entries.iter().map(|entry| reference_in(entry, key));
             let (fixed, open): (Vec<_>, Vec<_>) = references.partition(|field| position(&known[kind], field).is_some());
             fixed.iter().for_each(Field::skip);
-            let at = known[kind]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .position(|entry| entry["name"].as_str().is_some_and(is_input));
+            let at = items(&known[kind]).iter().position(|entry| entry["name"].as_str().is_some_and(is_input));
             if at.is_none() && known[kind].is_array() {
                 continue;
             }

@@ -11,6 +11,7 @@ use super::document::Field;
 use super::names;
 use super::scope::Scope;
 use super::values::{self, INPUT, is_input};
+use crate::api::items;
 use crate::expr::{has_expression, input};
 
 pub type Inputs = BTreeMap<String, String>;
@@ -73,7 +74,7 @@ fn flat<'a>(list: &Field<'a>) -> Vec<Field<'a>> {
 
 struct Reader<'r, 'p, 'a> {
     scope: &'r mut Scope<'p, 'a>,
-    /// A run names an input by its place once templates are laid in, and a template's user by its place as written.
+    /// A run names an input by its field path once templates are laid in, and a template's user by its field path as written.
     is_for_run: bool,
     own: Inputs,
     of_targets: Inputs,
@@ -139,7 +140,7 @@ impl<'r, 'p, 'a> Reader<'r, 'p, 'a> {
         self.fill(timeout.to_owned(), &sparse.get("timeout"), str::to_owned);
         for node in flat(&sparse.get("stages")).iter().map(|item| item.get("stage")) {
             let name = names::part(&values::identifier(&node));
-            let stage = known["stages"].as_array().into_iter().flatten().find(|stage| stage["name"] == name);
+            let stage = items(&known["stages"]).iter().find(|stage| stage["name"] == name);
             let known = self.scope.project.expanded("stage", stage.unwrap_or(&Value::Null));
             let prefix = format!("stages.{name}.");
             self.stage(&prefix, &prefix, &node, &known);

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Published, RunScope};
 use crate::api::{Artifact, Problem};
-use crate::expr::{Entry, Error, Evaluator};
+use crate::expr::{Entry, Error, Evaluator, Result};
 use crate::plan::artifacts::Image;
 use crate::plan::fields::connector_name;
 use crate::plan::names::group;
@@ -15,17 +15,13 @@ impl<'a> RunScope<'a> {
     /// Once a stage has fixed an image, its fields are not evaluated again.
     pub(super) fn artifact(&self, deployment: Deployment<'a>, name: &str, path: &[&str]) -> Option<Entry<'a>> {
         let (name, artifact) = deployment.service.artifacts.get_key_value(name)?;
-        let fixed = self
-            .images
-            .or_else(|| Some(&self.status?.stages.get(self.stage?)?.artifacts))
-            .and_then(|images| images.get(name));
+        let images = self.images.or_else(|| Some(&self.status?.stages.get(self.stage?)?.artifacts));
+        let fixed = images.and_then(|images| images.get(name));
         if let (Some(image), [key]) = (fixed, path) {
             // A tag or a path that was written with more in it is given back as it was written.
             let has_own_digest = artifact.digest.is_some() || self.plan.pins(artifact);
-            let (rest, digest) = image
-                .rsplit_once('@')
-                .filter(|_| has_own_digest)
-                .map_or((image.as_str(), None), |(rest, digest)| (rest, Some(digest)));
+            let parts = image.rsplit_once('@').filter(|_| has_own_digest);
+            let (rest, digest) = parts.map_or((image.as_str(), None), |(rest, digest)| (rest, Some(digest)));
             let path = if artifact.tag_text().is_some() { Image::parse(rest).path } else { rest };
             let tag = rest[path.len()..].strip_prefix(':');
             let parts = [("image", Some(image.as_str())), ("imagePath", Some(path)), ("tag", tag), ("digest", digest)];
@@ -33,7 +29,7 @@ impl<'a> RunScope<'a> {
                 return Some(Entry::Data(text.into()));
             }
         }
-        let (scope, field_path) = (self.in_artifact(Published::Later), deployment.artifact_place(name));
+        let (scope, field_path) = (self.in_artifact(Published::Later), deployment.artifact_path(name));
         let field = |key: &str, text: Option<&'a str>| {
             let field_path = format!("{field_path}.{key}");
             Some(match text {
@@ -63,7 +59,7 @@ impl<'a> RunScope<'a> {
 }
 
 /// A Docker configuration in base64. An artifact without a credential needs none, and templates test for the empty text.
-fn pull_secret(plan: &Plan, evaluator: &Evaluator, field_path: &str, artifact: &Artifact) -> Result<String, Error> {
+fn pull_secret(plan: &Plan, evaluator: &Evaluator, field_path: &str, artifact: &Artifact) -> Result<String> {
     let Some(name) = connector_name(evaluator, field_path, artifact.connector_ref.as_ref())? else {
         return Ok(String::new());
     };

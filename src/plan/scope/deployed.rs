@@ -16,10 +16,8 @@ impl<'a> RunScope<'a> {
         };
         let target = deployment.target;
         let infra_key = || {
-            names::digest(format!(
-                "{}/{}/{}/{}",
-                self.plan.run.project, target.service, target.environment, target.infrastructure.name
-            ))
+            let (project, infrastructure) = (&self.plan.run.project, &target.infrastructure.name);
+            names::digest(format!("{project}/{}/{}/{infrastructure}", target.service, target.environment))
         };
         let artifacts = &deployment.service.artifacts;
         match path {

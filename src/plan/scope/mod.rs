@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::names::{canonical, group, members};
 use super::{Deployment, Images, Input, List, Plan, StagePlan, StepPlan};
 use crate::api::{self, Problem, ProblemKind, RunStatus, Variables};
-use crate::expr::{Entry, Error, Evaluator, Scope, input};
+use crate::expr::{Entry, Error, Evaluator, Result, Scope, input};
 
 #[derive(Clone, Copy)]
 pub struct RunScope<'a> {
@@ -39,15 +39,8 @@ pub enum Published<'a> {
 
 impl<'a> RunScope<'a> {
     pub fn planning(plan: &'a Plan, stage: Option<usize>) -> Self {
-        Self {
-            plan,
-            status: None,
-            stage,
-            step: None,
-            unknown_from: usize::MAX,
-            published: Published::Nothing,
-            images: None,
-        }
+        let (unknown_from, published) = (usize::MAX, Published::Nothing);
+        Self { plan, status: None, stage, step: None, unknown_from, published, images: None }
     }
 
     pub(super) fn in_artifact(self, published: Published<'a>) -> Self {
@@ -172,22 +165,18 @@ impl Scope for RunScope<'_> {
         self.deployment().map(|deployment| deployment.target.environment.as_str())
     }
 
-    fn config_file(&self, name: &str, evaluator: &Evaluator) -> Result<Vec<u8>, Error> {
+    fn config_file(&self, name: &str, evaluator: &Evaluator) -> Result<Vec<u8>> {
         let deployment =
             self.deployment().ok_or_else(|| Error::unplaced("config files exist only in a deploy stage"))?;
         let files = deployment.config_files();
         let unknown = || {
-            Error::from(
-                Problem::new("", format!("unknown config file {name}; {}", api::suggest(name, files.keys())))
-                    .of_kind(ProblemKind::MissingSetting),
-            )
+            let message = format!("unknown config file {name}; {}", api::suggest(name, files.keys()));
+            Error::from(Problem::new("", message).of_kind(ProblemKind::MissingSetting))
         };
         let (field_path, file) = files.get(name).ok_or_else(unknown)?;
         let Some((contents, path)) = deployment.find(field_path, file, evaluator)? else { return Ok(Vec::new()) };
-        contents
-            .text
-            .get(path)
-            .map_or_else(|| Ok(contents.bytes(path)), |text| evaluator.text(field_path, text).map(String::into_bytes))
+        let Some(text) = contents.text.get(path) else { return Ok(contents.bytes(path)) };
+        evaluator.text(field_path, text).map(String::into_bytes)
     }
 }
 

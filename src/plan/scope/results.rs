@@ -61,10 +61,8 @@ impl<'a> RunScope<'a> {
         let (stage, own) = (&self.plan.stages[index], self.own_step().filter(|_| Some(index) == self.stage));
         let status = self.status.and_then(|status| status.stages.get(index));
         let named = |name: &str| {
-            Vec::from_iter(
-                (0..stage.steps.len())
-                    .filter(|step| stage.steps[*step].step == name || stage.steps[*step].name == name),
-            )
+            let is_named = |step: &usize| stage.steps[*step].step == name || stage.steps[*step].name == name;
+            Vec::from_iter((0..stage.steps.len()).filter(is_named))
         };
         // A template's step means its own neighbor first.
         let neighbors = named(&format!("{}{name}", own.map_or("", |own| &own.prefix)));
@@ -94,7 +92,7 @@ fn most_alike<T: Ord>(all: &[usize], likeness: impl Fn(usize) -> T) -> Option<us
 }
 
 fn several<'a, 'b>(names: impl Iterator<Item = &'b String>) -> Entry<'a> {
-    let message = format!("it has several instances; name one of: {}", api::list(&Vec::from_iter(names)));
+    let message = format!("it has several instances; name one of: {}", api::list(names));
     Entry::Computed(Box::new(|_| Err(Error::unplaced(message))))
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::api::{Problem, TriggerSource, TriggerSpec};
-use crate::expr::{Entry, Error, Evaluator, Scope};
+use crate::expr::{Entry, Error, Evaluator, Result, Scope};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Event {
@@ -68,7 +68,7 @@ impl Scope for EventScope<'_> {
         None
     }
 
-    fn config_file(&self, _: &str, _: &Evaluator) -> Result<Vec<u8>, Error> {
+    fn config_file(&self, _: &str, _: &Evaluator) -> Result<Vec<u8>> {
         Err(Error::unplaced("a Trigger has no config files"))
     }
 }
@@ -90,7 +90,7 @@ fn condition(spec: &TriggerSpec) -> Option<&str> {
 
 /// Each input's value, where no event changes it.
 pub(super) fn check(spec: &TriggerSpec) -> Result<BTreeMap<String, Option<String>>, Problem> {
-    fn known<T>(outcome: Result<T, Error>) -> Result<Option<T>, Problem> {
+    fn known<T>(outcome: Result<T>) -> Result<Option<T>, Problem> {
         match outcome {
             Err(Error::Later) => Ok(None),
             other => other.map(Some).map_err(|error| error.into_problem("spec.inputs")),

@@ -14,10 +14,11 @@ use serde::{Deserialize, Serialize};
 pub use event::{Event, inputs};
 
 use super::schedule::Schedule;
-use super::{Definitions, Error, Kind, Request, RunInfo, address, check_type, tag_filter};
+use super::{Definitions, Error, Kind, Request, Result, RunInfo, address, check_type, tag_filter};
 use crate::api::{
     self, ConnectorType, CronSource, DurationText, LiteralRef, Problem, TriggerSource, TriggerSpec, is_default, names,
 };
+use crate::error::bail;
 
 /// Begins the `triggeredBy` of a Trigger's runs.
 pub const EXECUTOR: &str = "trigger:";
@@ -28,6 +29,7 @@ const DEFAULT_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
 const DEFAULT_DEBOUNCE: SignedDuration = SignedDuration::from_secs(10);
 
 /// What a Trigger keeps in its status.
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memory {
@@ -37,18 +39,14 @@ pub struct Memory {
     /// How many runs it has made, so that going back to an earlier state is a new event.
     pub count: u64,
     /// The commit, the digest of the paths, the tag or the time that it has dealt with.
-    #[serde(skip_serializing_if = "is_default")]
     pub seen: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub watched: Option<watched::Digests>,
     /// The names of webhook runs that it has deleted, whose deliveries must not make them again.
     #[serde(skip_serializing_if = "is_default")]
     pub delivered: Vec<String>,
     /// Under `Forbid`: the webhook's run that has its turn, until that is seen to exist.
-    #[serde(skip_serializing_if = "is_default")]
     pub starting: Option<NewRun>,
     /// And the latest of those that wait for theirs.
-    #[serde(skip_serializing_if = "is_default")]
     pub queued: Option<NewRun>,
 }
 
@@ -64,7 +62,7 @@ impl Memory {
     pub fn open(state: &serde_json::Value, source: &TriggerSource) -> Result<Self, Problem> {
         let stored: Self = api::decode::<Option<Self>>("status.state", state)?.unwrap_or_default();
         if stored.format > FORMAT {
-            return Err(Problem::new("status.state", "a newer operator has written it; upgrade the operator"));
+            bail!("status.state", "a newer operator has written it; upgrade the operator");
         }
         let parts = match source {
             TriggerSource::Cron(cron) => vec![cron.schedule.clone(), cron.time_zone.clone().unwrap_or_default()],
@@ -109,7 +107,7 @@ pub fn due(cron: &CronSource, seen: Timestamp, now: Timestamp) -> Result<(Option
     Ok((schedule.last(now).filter(|time| *time > seen), schedule.next(now).ok_or_else(never)?))
 }
 
-fn check_source(source: &TriggerSource, definitions: &Definitions) -> Result<(), Error> {
+fn check_source(source: &TriggerSource, definitions: &Definitions) -> Result<()> {
     let field_path = format!("spec.{}", source.key());
     let wrong = |key: &str, why: String| Problem::new(format!("{field_path}.{key}"), why);
     let connector = |reference: &Option<LiteralRef>, kind: ConnectorType| {
@@ -134,16 +132,10 @@ fn check_source(source: &TriggerSource, definitions: &Definitions) -> Result<(),
 }
 
 /// Finds the mistakes in a Trigger and in the runs that it would make.
-pub fn check(project: &str, spec: &TriggerSpec, definitions: &Definitions) -> Result<(), Error> {
+pub fn check(project: &str, spec: &TriggerSpec, definitions: &Definitions) -> Result<()> {
     check_source(&spec.source, definitions)?;
     let (pipeline, inputs) = (spec.pipeline_ref.name.clone(), event::check(spec)?);
-    let run = RunInfo {
-        project: project.to_owned(),
-        name: pipeline.clone(),
-        triggered_by: Some(pipeline.clone()),
-        pipeline,
-        ..RunInfo::default()
-    };
+    let run = RunInfo::any(project, &pipeline);
     let request = Request {
         run,
         open: inputs.iter().filter(|(_, value)| value.is_none()).map(|(key, _)| key.clone()).collect(),

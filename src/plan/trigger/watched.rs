@@ -19,15 +19,11 @@ pub fn digests(spec: &TriggerSpec, on_change: &OnChange, definitions: &Definitio
     let sets = Vec::from_iter(spec.inputs_from.iter().map(|set| &set.config_map_ref.name));
     // A name that is an expression may be any.
     let is_named_by = |kind: Kind, name: &str| {
-        let mut specs = definitions
-            .read()
-            .filter(|(reference, _)| reference.kind == kind)
-            .map(|(_, object)| object["spec"].to_string());
+        let of_kind = definitions.read().filter(|(reference, _)| reference.kind == kind);
+        let mut specs = of_kind.map(|(_, object)| object["spec"].to_string());
         let names = |spec: String| {
-            spec.split(r#""configMapRef":{"name":""#)
-                .skip(1)
-                .filter_map(|rest| rest.split('"').next())
-                .any(|own| own == name || own.contains("<+"))
+            let mut names = spec.split(r#""configMapRef":{"name":""#).skip(1).filter_map(|rest| rest.split('"').next());
+            names.any(|own| own == name || own.contains("<+"))
         };
         specs.any(names)
     };
@@ -61,11 +57,8 @@ pub fn digests(spec: &TriggerSpec, on_change: &OnChange, definitions: &Definitio
             _ => {}
         }
     }
-    add(
-        Watched::Inputs,
-        INPUTS.to_owned(),
-        &json!([spec.inputs, Vec::from_iter(sets.iter().map(|name| set_data.get(name)))]),
-    );
+    let set_data = Vec::from_iter(sets.iter().map(|name| set_data.get(name)));
+    add(Watched::Inputs, INPUTS.to_owned(), &json!([spec.inputs, set_data]));
     all
 }
 

@@ -19,11 +19,6 @@ pub struct Delivery<'a> {
     pub body: &'a [u8],
 }
 
-fn from_hex(text: &str) -> Option<Vec<u8>> {
-    let byte = |pair: &[u8]| u8::from_str_radix(std::str::from_utf8(pair).ok()?, 16).ok();
-    text.as_bytes().chunks(2).map(byte).collect()
-}
-
 fn signs(secret: &[u8], message: &[u8], signature: Option<Vec<u8>>) -> bool {
     signature
         .is_some_and(|signature| hmac::verify(&hmac::Key::new(hmac::HMAC_SHA256, secret), message, &signature).is_ok())
@@ -63,7 +58,7 @@ impl Delivery<'_> {
             let own = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), secret.as_bytes());
             signs(secret.as_bytes(), token.as_bytes(), Some(own.as_ref().to_vec()))
         };
-        of_body.any(|hex| signs(secret.as_bytes(), self.body, from_hex(hex)))
+        of_body.any(|hex| signs(secret.as_bytes(), self.body, hex::decode(hex).ok()))
             || self.header("x-gitlab-token").is_some_and(is_token)
             || self.password().is_some_and(|password| is_token(&password))
             || self.has_standard_signature(secret, now) == Some(true)
@@ -134,7 +129,7 @@ mod tests {
     #[test]
     fn bitbuckets_signature_and_a_basic_password_are_checked_against_the_token() {
         let signature =
-            format!("sha256={}", names::hex(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, b"token"), b"{}")));
+            format!("sha256={}", hex::encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, b"token"), b"{}")));
         let login = format!("Basic {}", BASE64_STANDARD.encode("anyone:token"));
         for header in [("x-hub-signature", &*signature), ("authorization", &*login)] {
             let passes = |token| deliver(header, "{}", |own| own.is_authentic(token, Timestamp::UNIX_EPOCH));

@@ -9,13 +9,13 @@ use super::budget::{STEP, Weight};
 use super::functions::{self, Args};
 use super::value::{Found, Gap, printed, text};
 use super::walk::Gaps;
-use crate::expr::Error;
+use crate::expr::{Error, Result};
 
 /// The redactor keeps a dozen encodings of each secret, and searches for them all.
 const DERIVED_SECRET_COST: usize = 32;
 
 impl Engine<'_> {
-    pub(super) fn call(&mut self, name: &str, mut arguments: Vec<Found>, gaps: Gaps) -> Result<Found, Error> {
+    pub(super) fn call(&mut self, name: &str, mut arguments: Vec<Found>, gaps: Gaps) -> Result<Found> {
         match (name, arguments.as_slice()) {
             ("and" | "or", _) => {
                 return arguments.pop().ok_or_else(|| Error::unplaced(format!("{name} needs arguments")));
@@ -67,7 +67,7 @@ impl Engine<'_> {
     }
 
     /// Pays for an argument, and puts the real values into text that came from `include`.
-    fn prepare(&self, name: &str, value: &Value) -> Result<Value, Error> {
+    fn prepare(&self, name: &str, value: &Value) -> Result<Value> {
         match value {
             Value::String(written) => {
                 let only_moves_text = matches!(name, "indent" | "nindent" | "trim");
@@ -84,7 +84,7 @@ impl Engine<'_> {
         Ok(value.clone())
     }
 
-    fn track_secrets(&mut self, arguments: &[Value], result: &Value) -> Result<(), Error> {
+    fn track_secrets(&mut self, arguments: &[Value], result: &Value) -> Result<()> {
         let (mut given, mut made) = (Vec::new(), Vec::new());
         texts(result, &mut made);
         if made.is_empty() {

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use gotmpl::parse::{Expr, ListNode, Node, PipeNode};
 
 use super::{Engine, Template, at_line, functions, syntax};
-use crate::expr::Error;
+use crate::expr::{Error, Result};
 
 impl Engine<'_> {
-    pub(super) fn parse(&mut self, path: Option<Rc<str>>, text: &str) -> Result<Template, Error> {
+    pub(super) fn parse(&mut self, path: Option<Rc<str>>, text: &str) -> Result<Template> {
         // A parsed action takes far more memory than its text.
         self.budget.spend(text.len() + 16 * action_bytes(text)).map_err(Error::unplaced)?;
         let (body, definitions) = syntax::parse(text).map_err(|(line, message)| {
@@ -26,7 +26,7 @@ impl Engine<'_> {
         Ok(Template { path, body })
     }
 
-    fn check_list(&self, list: &ListNode, path: Option<&str>) -> Result<(), Error> {
+    fn check_list(&self, list: &ListNode, path: Option<&str>) -> Result<()> {
         list.nodes.iter().try_for_each(|node| match node {
             Node::List(inner) => self.check_list(inner, path),
             Node::Action(action) => self.check_pipe(&action.pipe, path),
@@ -40,11 +40,11 @@ impl Engine<'_> {
         })
     }
 
-    fn check_pipe(&self, pipe: &PipeNode, path: Option<&str>) -> Result<(), Error> {
+    fn check_pipe(&self, pipe: &PipeNode, path: Option<&str>) -> Result<()> {
         pipe.commands.iter().flat_map(|command| &command.args).try_for_each(|term| self.check_term(term, path))
     }
 
-    fn check_term(&self, term: &Expr, path: Option<&str>) -> Result<(), Error> {
+    fn check_term(&self, term: &Expr, path: Option<&str>) -> Result<()> {
         match term {
             Expr::Pipe(_, pipe) => self.check_pipe(pipe, path),
             Expr::Chain(_, inner, _) => self.check_term(inner, path),

@@ -24,7 +24,7 @@ pub use output::Rendered;
 
 use super::tokens::Tokens;
 use super::{MAX_BYTES, TOO_LARGE};
-use crate::expr::{Error, Redactor};
+use crate::expr::{Error, Redactor, Result};
 use budget::Budget;
 
 /// A file or a `define`.
@@ -66,11 +66,11 @@ impl<'a> Engine<'a> {
     }
 
     /// Parses a file and keeps its definitions.
-    pub fn load(&mut self, path: &str, text: &str) -> Result<Template, Error> {
+    pub fn load(&mut self, path: &str, text: &str) -> Result<Template> {
         self.parse(Some(path.into()), text).map_err(|error| error.at(path))
     }
 
-    pub fn render(&mut self, template: &Template) -> Result<Rendered, Error> {
+    pub fn render(&mut self, template: &Template) -> Result<Rendered> {
         let rendered = self.run(template, self.root.clone().into())?;
         self.rendered_bytes += rendered.text().len();
         if self.rendered_bytes > MAX_BYTES {

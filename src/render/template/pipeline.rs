@@ -11,17 +11,11 @@ use super::budget::{STEP, Weight};
 use super::functions::{changes_its_map, stands_in_for_gaps};
 use super::value::{Found, Gap, from_json, text};
 use super::walk::{Frame, Gaps};
-use crate::expr::Error;
+use crate::expr::{Error, Result};
 
 impl Engine<'_> {
     /// Evaluates a pipeline and sets its variable, if it has one.
-    pub(super) fn declare(
-        &mut self,
-        frame: &mut Frame,
-        pipe: &PipeNode,
-        dot: &Found,
-        gaps: Gaps,
-    ) -> Result<Found, Error> {
+    pub(super) fn declare(&mut self, frame: &mut Frame, pipe: &PipeNode, dot: &Found, gaps: Gaps) -> Result<Found> {
         if let ([name], [command]) = (pipe.decl.as_slice(), pipe.commands.as_slice())
             && name == "$_"
             && let Some(function) = function_name(command).filter(|function| changes_its_map(function))
@@ -36,13 +30,7 @@ impl Engine<'_> {
         Ok(found)
     }
 
-    pub(super) fn pipeline(
-        &mut self,
-        frame: &mut Frame,
-        pipe: &PipeNode,
-        dot: &Found,
-        gaps: Gaps,
-    ) -> Result<Found, Error> {
+    pub(super) fn pipeline(&mut self, frame: &mut Frame, pipe: &PipeNode, dot: &Found, gaps: Gaps) -> Result<Found> {
         let last_default =
             pipe.commands.iter().rposition(|command| function_name(command).is_some_and(stands_in_for_gaps));
         let mut piped = None;
@@ -53,7 +41,7 @@ impl Engine<'_> {
         piped.ok_or_else(|| Error::unplaced("the action is empty; remove it"))
     }
 
-    pub(super) fn is_true(&self, value: &Value) -> Result<bool, Error> {
+    pub(super) fn is_true(&self, value: &Value) -> Result<bool> {
         let Value::String(text) = value else { return Ok(value.is_truthy()) };
         let revealed = self.tokens.reveal(text)?;
         self.spend(text.len().max(revealed.len()))?;
@@ -67,7 +55,7 @@ impl Engine<'_> {
         piped: Option<Found>,
         dot: &Found,
         gaps: Gaps,
-    ) -> Result<Found, Error> {
+    ) -> Result<Found> {
         let (name, terms) = match command.args.as_slice() {
             [Expr::Identifier(_, name), terms @ ..] if self.tokens.whole(name).is_none() => (name.as_str(), terms),
             [term] if piped.is_none() => return self.term(frame, term, dot, gaps),
@@ -93,7 +81,7 @@ impl Engine<'_> {
         Ok(found)
     }
 
-    fn term(&mut self, frame: &mut Frame, term: &Expr, dot: &Found, gaps: Gaps) -> Result<Found, Error> {
+    fn term(&mut self, frame: &mut Frame, term: &Expr, dot: &Found, gaps: Gaps) -> Result<Found> {
         self.spend(STEP)?;
         let value = match term {
             Expr::Dot(_) => return Ok(dot.clone()),
@@ -120,7 +108,7 @@ impl Engine<'_> {
         Ok(value.into())
     }
 
-    fn follow(&self, mut found: Found, start: &str, keys: &[SmolStr]) -> Result<Found, Error> {
+    fn follow(&self, mut found: Found, start: &str, keys: &[SmolStr]) -> Result<Found> {
         let path = || format!("{start}.{}", keys.join("."));
         self.spend(keys.iter().map(|key| key.len() + 1).sum())?;
         for key in keys {

@@ -30,8 +30,8 @@ pub fn parse(text: &str) -> Result<(ListNode, Vec<DefineNode>), (usize, String)>
     if let Some(Node::Text(last)) = body.nodes.last_mut() {
         last.text = last.text.strip_suffix('\0').unwrap_or(&last.text).into();
     }
-    mend_lines(&mut body, &source);
-    definitions.iter_mut().for_each(|definition| mend_lines(&mut definition.body, &source));
+    correct_lines(&mut body, &source);
+    definitions.iter_mut().for_each(|definition| correct_lines(&mut definition.body, &source));
     Ok((body, definitions))
 }
 
@@ -68,7 +68,7 @@ fn last_line(list: &ListNode) -> usize {
 }
 
 /// The parser gives a text the line where it ends before trimming. We need the line where it starts.
-fn mend_lines(list: &mut ListNode, source: &str) {
+fn correct_lines(list: &mut ListNode, source: &str) {
     for node in &mut list.nodes {
         match node {
             Node::Text(text) => {
@@ -78,8 +78,8 @@ fn mend_lines(list: &mut ListNode, source: &str) {
                 text.pos.line = text.pos.line.saturating_sub(kept.matches('\n').count());
             }
             Node::If(branch) | Node::With(branch) | Node::Range(branch) => {
-                mend_lines(&mut branch.body, source);
-                branch.else_body.iter_mut().for_each(|body| mend_lines(body, source));
+                correct_lines(&mut branch.body, source);
+                branch.else_body.iter_mut().for_each(|body| correct_lines(body, source));
             }
             _ => {}
         }

@@ -8,7 +8,7 @@ use super::syntax::line;
 use super::value::{Found, printed};
 use super::{Engine, Rendered, Template, at_line};
 use crate::api::suggest;
-use crate::expr::Error;
+use crate::expr::{Error, Result};
 
 /// Counts blocks, parentheses, `include` and `tpl` alike.
 const MAX_NESTING: usize = 400;
@@ -22,12 +22,12 @@ pub struct Frame<'t> {
 }
 
 impl Frame<'_> {
-    pub fn variable(&mut self, name: &str) -> Result<&mut Found, Error> {
+    pub fn variable(&mut self, name: &str) -> Result<&mut Found> {
         let found = self.variables.iter_mut().rev().find(|(known, _)| known == name);
         found.map(|(_, value)| value).ok_or_else(|| Error::unplaced(format!("{name} is not declared; use {name} :=")))
     }
 
-    pub fn bind(&mut self, pipe: &PipeNode, name: &SmolStr, found: Found) -> Result<(), Error> {
+    pub fn bind(&mut self, pipe: &PipeNode, name: &SmolStr, found: Found) -> Result<()> {
         if pipe.is_assign {
             *self.variable(name)? = found;
         } else if self.variables.len() < MAX_VARIABLES {
@@ -47,14 +47,14 @@ enum Flow {
 }
 
 impl Engine<'_> {
-    pub(super) fn run(&mut self, template: &Template, dot: Found) -> Result<Rendered, Error> {
+    pub(super) fn run(&mut self, template: &Template, dot: Found) -> Result<Rendered> {
         let variables = vec![("$".into(), dot.clone())];
         let mut frame = Frame { path: template.path.as_deref(), variables, output: Rendered::default() };
         self.block(&mut frame, &template.body, &dot)?;
         Ok(frame.output)
     }
 
-    pub(super) fn include(&mut self, name: &str, dot: Found) -> Result<Rendered, Error> {
+    pub(super) fn include(&mut self, name: &str, dot: Found) -> Result<Rendered> {
         let name = self.tokens.reveal(name)?;
         let Some(template) = self.definitions.get(&*name).cloned() else {
             let mut names: Vec<_> = self.definitions.keys().collect();
@@ -64,11 +64,11 @@ impl Engine<'_> {
         self.run(&template, dot)
     }
 
-    pub(super) fn spend(&self, fuel: usize) -> Result<(), Error> {
+    pub(super) fn spend(&self, fuel: usize) -> Result<()> {
         self.budget.spend(fuel).map_err(Error::unplaced)
     }
 
-    pub(super) fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Error>) -> Result<T, Error> {
+    pub(super) fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.spend(STEP)?;
         if self.depth == MAX_NESTING {
             return Err(Error::unplaced("templates nest too deep; check for one that includes itself without end"));
@@ -79,7 +79,7 @@ impl Engine<'_> {
         outcome
     }
 
-    fn block(&mut self, frame: &mut Frame, block: &ListNode, dot: &Found) -> Result<Flow, Error> {
+    fn block(&mut self, frame: &mut Frame, block: &ListNode, dot: &Found) -> Result<Flow> {
         self.nested(|this| {
             for node in &block.nodes {
                 let flow = this.node(frame, node, dot).map_err(|error| at_line(error, frame.path, line(node)))?;
@@ -91,7 +91,7 @@ impl Engine<'_> {
         })
     }
 
-    fn node(&mut self, frame: &mut Frame, node: &Node, dot: &Found) -> Result<Flow, Error> {
+    fn node(&mut self, frame: &mut Frame, node: &Node, dot: &Found) -> Result<Flow> {
         match node {
             Node::Text(text) => {
                 self.spend(STEP + text.text.len())?;
@@ -129,7 +129,7 @@ impl Engine<'_> {
         Ok(Flow::Next)
     }
 
-    fn action_text(&mut self, frame: &mut Frame, pipe: &PipeNode, dot: &Found) -> Result<String, Error> {
+    fn action_text(&mut self, frame: &mut Frame, pipe: &PipeNode, dot: &Found) -> Result<String> {
         // An expression that is only printed can stay a token, and so stay data.
         if let [command] = pipe.commands.as_slice() {
             match command.args.as_slice() {
@@ -145,7 +145,7 @@ impl Engine<'_> {
         }
     }
 
-    fn choose(&mut self, frame: &mut Frame, branch: &BranchNode, dot: &Found, moves: bool) -> Result<Flow, Error> {
+    fn choose(&mut self, frame: &mut Frame, branch: &BranchNode, dot: &Found, moves: bool) -> Result<Flow> {
         let test = self.declare(frame, &branch.pipe, dot, Gaps::Allowed)?;
         if self.is_true(&test.value)? {
             return self.block(frame, &branch.body, if moves { &test } else { dot });
@@ -153,11 +153,11 @@ impl Engine<'_> {
         self.otherwise(frame, branch, dot)
     }
 
-    fn otherwise(&mut self, frame: &mut Frame, branch: &BranchNode, dot: &Found) -> Result<Flow, Error> {
+    fn otherwise(&mut self, frame: &mut Frame, branch: &BranchNode, dot: &Found) -> Result<Flow> {
         branch.else_body.as_ref().map_or(Ok(Flow::Next), |body| self.block(frame, body, dot))
     }
 
-    fn range(&mut self, frame: &mut Frame, branch: &BranchNode, dot: &Found) -> Result<Flow, Error> {
+    fn range(&mut self, frame: &mut Frame, branch: &BranchNode, dot: &Found) -> Result<Flow> {
         let subject = self.pipeline(frame, &branch.pipe, dot, Gaps::Allowed)?.value;
         let entries: Box<dyn Iterator<Item = (Value, Value)>> = match &subject {
             Value::List(items) => Box::new((0..).map(Value::Int).zip(items.iter().cloned())),

@@ -27,12 +27,10 @@ fn comes_before(left: &str, right: &str) -> bool {
     let inside_number = (one == '0' || other == '0')
         && left[..at].bytes().rev().take_while(u8::is_ascii_digit).any(|digit| digit != b'0');
     let number = |key: &str| {
-        key[at..]
-            .bytes()
-            .take_while(u8::is_ascii_digit)
-            .fold((i64::from(inside_number), 0), |(value, length), digit| {
-                (value.wrapping_mul(10).wrapping_add((digit - b'0').into()), length + 1)
-            })
+        let digits = key[at..].bytes().take_while(u8::is_ascii_digit);
+        digits.fold((i64::from(inside_number), 0), |(value, length), digit| {
+            (value.wrapping_mul(10).wrapping_add((digit - b'0').into()), length + 1)
+        })
     };
     (number(left), one) < (number(right), other)
 }

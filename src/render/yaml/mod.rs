@@ -13,10 +13,10 @@ pub use scalar::{float_text, resolve};
 pub use tree::{Allowance, Content, Fault, MAX_DEPTH, Node, parse};
 
 /// Gives `path:line` for a line of the text that was parsed.
-pub type Place<'a> = &'a dyn Fn(usize) -> String;
+pub type Locate<'a> = &'a dyn Fn(usize) -> String;
 
 impl Fault {
-    pub fn placed(self, field_path: Place) -> Error {
-        Error::unplaced(self.message).at(&field_path(self.line))
+    pub fn placed(self, locate: Locate) -> Error {
+        Error::unplaced(self.message).at(&locate(self.line))
     }
 }

@@ -1,14 +1,15 @@
 //! Metric data of an AppDynamics controller's REST API.
-//! AppDynamics's metric paths, each with its application in front. A path names one node, so each pod gets a line.
+//! A query is metric paths, each with its application in front. A path names one node, so each pod gets a line.
 
+use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 
 use super::Credentials;
 use super::language::{Language, PODS, build};
-use super::provider::{Call, Endpoint, Fault, Headers, Provider, Reply, mean};
+use super::provider::{Endpoint, Fault, Headers, Provider, Reply, mean};
 use crate::api::names::percent_encode;
-use crate::error::Failure;
+use crate::error::Result;
 use crate::expr::Segment;
 use crate::verify::TimeRange;
 
@@ -17,6 +18,7 @@ const PATHS_AT_ONCE: usize = 4;
 
 pub struct AppDynamics;
 
+#[async_trait]
 impl Provider for AppDynamics {
     fn write_query(&self, segments: Vec<Segment>, pods: &[String]) -> Result<String, String> {
         build(segments, MetricPath, pods)
@@ -27,7 +29,7 @@ impl Provider for AppDynamics {
     }
 
     /// An API client has none yet: it signs in first.
-    fn credential(&self, connector: &dyn Credentials) -> Result<Headers, Failure> {
+    fn credential(&self, connector: &dyn Credentials) -> Result<Headers> {
         let (name, credential) = match client(connector)? {
             Some(_) => ("clientId", Some(Headers::new())),
             None => ("username", connector.token_or_login()?),
@@ -41,32 +43,28 @@ impl Provider for AppDynamics {
         Ok(credential)
     }
 
-    fn test<'a>(&self, api: &'a dyn Endpoint) -> Call<'a, ()> {
-        Box::pin(async move {
-            get(api, "rest/applications", &[]).await?.json().as_array().map(drop).ok_or_else(|| api.explain(FOREIGN))
-        })
+    async fn test(&self, api: &dyn Endpoint) -> Result<()> {
+        get(api, "rest/applications", &[]).await?.json().as_array().map(drop).ok_or_else(|| api.explain(FOREIGN))
     }
 
     /// Each line is an application's name, a bar, and a metric's path.
-    fn query<'a>(&self, api: &'a dyn Endpoint, lines: &'a str, range: TimeRange) -> Call<'a, Vec<f64>> {
-        Box::pin(async move {
-            let each = Vec::from_iter(lines.lines().map(|line| query_path(api, line, range.in_whole_minutes())));
-            futures::stream::iter(each).buffered(PATHS_AT_ONCE).try_concat().await
-        })
+    async fn query(&self, api: &dyn Endpoint, lines: &str, range: TimeRange) -> Result<Vec<f64>> {
+        let each = Vec::from_iter(lines.lines().map(|line| query_path(api, line, range.in_whole_minutes())));
+        futures::stream::iter(each).buffered(PATHS_AT_ONCE).try_concat().await
     }
 }
 
-fn client(connector: &dyn Credentials) -> Result<Option<(&str, &str)>, Failure> {
+fn client(connector: &dyn Credentials) -> Result<Option<(&str, &str)>> {
     Ok(connector.line(&["clientId"])?.zip(connector.line(&["clientSecret"])?))
 }
 
 /// The Connector's URL may end in `/controller` already.
-fn below_controller(api: &dyn Endpoint, path: &str) -> Result<String, Failure> {
+fn below_controller(api: &dyn Endpoint, path: &str) -> Result<String> {
     let has_it = api.connector().url()?.path().trim_end_matches('/').ends_with("/controller");
     Ok(if has_it { path.to_owned() } else { format!("controller/{path}") })
 }
 
-async fn access_token(api: &dyn Endpoint, (id, secret): (&str, &str)) -> Result<String, Failure> {
+async fn access_token(api: &dyn Endpoint, (id, secret): (&str, &str)) -> Result<String> {
     let form = [("grant_type", "client_credentials"), ("client_id", id), ("client_secret", secret)];
     let reply = api.post(&below_controller(api, "api/oauth/access_token")?, &form).await?;
     match reply.json()["access_token"].as_str() {
@@ -78,14 +76,14 @@ async fn access_token(api: &dyn Endpoint, (id, secret): (&str, &str)) -> Result<
     }
 }
 
-async fn get(api: &dyn Endpoint, path: &str, fields: &[(&str, &str)]) -> Result<Reply, Failure> {
+async fn get(api: &dyn Endpoint, path: &str, fields: &[(&str, &str)]) -> Result<Reply> {
     if let Some(client) = client(api.connector())? {
         api.sign_in(Box::pin(access_token(api, client))).await?;
     }
     api.get(&below_controller(api, path)?, &[fields, &[("output", "JSON")]].concat()).await
 }
 
-async fn query_path(api: &dyn Endpoint, line: &str, range: TimeRange) -> Result<Vec<f64>, Failure> {
+async fn query_path(api: &dyn Endpoint, line: &str, range: TimeRange) -> Result<Vec<f64>> {
     let (application, path) = line.split_once('|').unwrap_or((line, ""));
     let (from, to) = range.milliseconds();
     let fields = [

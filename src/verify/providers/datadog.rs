@@ -1,13 +1,15 @@
 //! Timeseries queries of Datadog's API, version 1, which takes a whole formula as one text.
-//! Datadog's metric queries. They have no quoting, so a value must be one word.
+//! Queries have no quoting, so a value must be one word.
 
+use async_trait::async_trait;
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::Credentials;
 use super::language::{Language, build, fill, is_word};
-use super::provider::{Call, Endpoint, Fault, Headers, Provider, items, mean};
-use crate::error::Failure;
+use super::provider::{Endpoint, Fault, Headers, Provider, mean};
+use crate::api::items;
+use crate::error::Result;
 use crate::expr::Segment;
 use crate::verify::{Lookback, TimeRange};
 
@@ -15,30 +17,27 @@ const FOREIGN: Fault = Fault::Foreign("https://api.datadoghq.com");
 
 pub struct Datadog;
 
+#[async_trait]
 impl Provider for Datadog {
     fn write_query(&self, segments: Vec<Segment>, pods: &[String]) -> Result<String, String> {
         build(segments, Syntax::default(), pods)
     }
 
-    fn credential(&self, connector: &dyn Credentials) -> Result<Headers, Failure> {
+    fn credential(&self, connector: &dyn Credentials) -> Result<Headers> {
         let keys = connector.line(&["apiKey"])?.zip(connector.line(&["appKey"])?);
         let (api_key, app_key) = keys.ok_or_else(|| connector.lacks("use apiKey and appKey"))?;
         Ok(vec![("dd-api-key", api_key.to_owned()), ("dd-application-key", app_key.to_owned())])
     }
 
     /// The call that validates a key would pass over the application key.
-    fn test<'a>(&self, api: &'a dyn Endpoint) -> Call<'a, ()> {
-        Box::pin(async move {
-            Self.query(api, "avg:system.cpu.idle{*}", Lookback::default().range(Timestamp::now())).await.map(drop)
-        })
+    async fn test(&self, api: &dyn Endpoint) -> Result<()> {
+        Self.query(api, "avg:system.cpu.idle{*}", Lookback::default().range(Timestamp::now())).await.map(drop)
     }
 
-    fn query<'a>(&self, api: &'a dyn Endpoint, query: &'a str, range: TimeRange) -> Call<'a, Vec<f64>> {
-        Box::pin(async move {
-            let (from, to) = (range.from.to_string(), range.to.to_string());
-            let reply = api.get("api/v1/query", &[("query", query), ("from", &from), ("to", &to)]).await?;
-            values(reply.code, &reply.json(), range).map_err(|fault| api.explain(fault))
-        })
+    async fn query(&self, api: &dyn Endpoint, query: &str, range: TimeRange) -> Result<Vec<f64>> {
+        let (from, to) = (range.from.to_string(), range.to.to_string());
+        let reply = api.get("api/v1/query", &[("query", query), ("from", &from), ("to", &to)]).await?;
+        values(reply.code, &reply.json(), range).map_err(|fault| api.explain(fault))
     }
 }
 

@@ -1,11 +1,13 @@
 //! Metric selectors of Dynatrace's environment API, version 2.
 
+use async_trait::async_trait;
 use serde_json::Value;
 
 use super::Credentials;
 use super::language::{Language, build, fill, is_word, listed};
-use super::provider::{Call, Endpoint, Fault, Headers, Provider, items, mean};
-use crate::error::Failure;
+use super::provider::{Endpoint, Fault, Headers, Provider, mean};
+use crate::api::items;
+use crate::error::Result;
 use crate::expr::Segment;
 use crate::verify::TimeRange;
 
@@ -16,6 +18,7 @@ const SIGNS_OF_LOSS: [&str; 6] = ["truncat", "incomplete", "partial", "exceed", 
 
 pub struct Dynatrace;
 
+#[async_trait]
 impl Provider for Dynatrace {
     fn write_query(&self, segments: Vec<Segment>, pods: &[String]) -> Result<String, String> {
         build(segments, Selector::default(), pods)
@@ -25,39 +28,35 @@ impl Provider for Dynatrace {
         Some(60)
     }
 
-    fn credential(&self, connector: &dyn Credentials) -> Result<Headers, Failure> {
+    fn credential(&self, connector: &dyn Credentials) -> Result<Headers> {
         let token =
             connector.line(&["token"])?.ok_or_else(|| connector.lacks("use token, with the scope metrics.read"))?;
         Ok(vec![("authorization", format!("Api-Token {token}"))])
     }
 
-    fn test<'a>(&self, api: &'a dyn Endpoint) -> Call<'a, ()> {
-        Box::pin(async move {
-            let reply = api.get("api/v2/metrics", &[("pageSize", "1")]).await?;
-            reply.json()["metrics"].as_array().map(drop).ok_or_else(|| api.explain(FOREIGN))
-        })
+    async fn test(&self, api: &dyn Endpoint) -> Result<()> {
+        let reply = api.get("api/v2/metrics", &[("pageSize", "1")]).await?;
+        reply.json()["metrics"].as_array().map(drop).ok_or_else(|| api.explain(FOREIGN))
     }
 
-    fn query<'a>(&self, api: &'a dyn Endpoint, selector: &'a str, range: TimeRange) -> Call<'a, Vec<f64>> {
-        Box::pin(async move {
-            let (from, to) = range.in_whole_minutes().milliseconds();
-            let (start, end) = (from.to_string(), to.to_string());
-            // Not every selector takes the resolution Inf.
-            let first = [("metricSelector", selector), ("resolution", "1m"), ("from", &start), ("to", &end)];
-            let (mut all, mut key) = (Vec::new(), None::<String>);
-            for _ in 0..MAX_PAGES {
-                // A page's key must come alone.
-                let fields = key.as_deref().map_or(first.to_vec(), |key| vec![("nextPageKey", key)]);
-                let reply = api.get("api/v2/metrics/query", &fields).await?;
-                let page = reply.json();
-                all.extend(values(reply.code, &page, to).map_err(|fault| api.explain(fault))?);
-                key = page["nextPageKey"].as_str().filter(|key| !key.is_empty()).map(str::to_owned);
-                if key.is_none() {
-                    return Ok(all);
-                }
+    async fn query(&self, api: &dyn Endpoint, selector: &str, range: TimeRange) -> Result<Vec<f64>> {
+        let (from, to) = range.in_whole_minutes().milliseconds();
+        let (start, end) = (from.to_string(), to.to_string());
+        // Not every selector takes the resolution Inf.
+        let first = [("metricSelector", selector), ("resolution", "1m"), ("from", &start), ("to", &end)];
+        let (mut all, mut key) = (Vec::new(), None::<String>);
+        for _ in 0..MAX_PAGES {
+            // A page's key must come alone.
+            let fields = key.as_deref().map_or(first.to_vec(), |key| vec![("nextPageKey", key)]);
+            let reply = api.get("api/v2/metrics/query", &fields).await?;
+            let page = reply.json();
+            all.extend(values(reply.code, &page, to).map_err(|fault| api.explain(fault))?);
+            key = page["nextPageKey"].as_str().filter(|key| !key.is_empty()).map(str::to_owned);
+            if key.is_none() {
+                return Ok(all);
             }
-            Err(api.explain(Fault::TooMuch(format!("the reply is past the limit of {MAX_PAGES} pages"))))
-        })
+        }
+        Err(api.explain(Fault::TooMuch(format!("the reply is past the limit of {MAX_PAGES} pages"))))
     }
 }
 

@@ -1,29 +1,24 @@
 //! One file for each metric provider. They make no call themselves, so planning can use them to check a query.
+//! `api::with_metric_providers` lists them.
 
-mod appdynamics;
-mod datadog;
-mod dynatrace;
 mod language;
-mod prometheus;
 mod provider;
-mod splunk;
 
-use crate::api::ConnectorType;
-pub use provider::{Call, Credentials, Endpoint, Fault, Fields, Headers, Provider, Reply, invalid};
+use crate::api::{ConnectorType, with_metric_providers};
+pub use provider::{Credentials, Endpoint, Fault, Fields, Headers, Provider, Reply};
 
-/// A provider is registered here.
-const ALL: [(ConnectorType, &dyn Provider); 5] = [
-    (ConnectorType::Prometheus, &prometheus::Prometheus),
-    (ConnectorType::Datadog, &datadog::Datadog),
-    (ConnectorType::Dynatrace, &dynatrace::Dynatrace),
-    (ConnectorType::AppDynamics, &appdynamics::AppDynamics),
-    (ConnectorType::Splunk, &splunk::Splunk),
-];
+macro_rules! providers {
+    ($($provider:ident in $file:ident,)*) => {
+        $(mod $file;)*
+        const ALL: &[(ConnectorType, &dyn Provider)] = &[$((ConnectorType::$provider, &$file::$provider)),*];
+    };
+}
+with_metric_providers!(providers);
 
 pub fn of(kind: ConnectorType) -> Option<&'static dyn Provider> {
-    ALL.into_iter().find_map(|(own, provider)| (own == kind).then_some(provider))
+    ALL.iter().find_map(|(own, provider)| (*own == kind).then_some(*provider))
 }
 
 pub fn connector_types() -> Vec<ConnectorType> {
-    ALL.map(|(kind, _)| kind).into()
+    ALL.iter().map(|(kind, _)| *kind).collect()
 }

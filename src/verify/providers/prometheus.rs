@@ -1,16 +1,19 @@
 //! Instant queries of Prometheus's HTTP API, version 1.
 
+use async_trait::async_trait;
 use serde_json::Value;
 
 use super::Credentials;
 use super::language::any_of;
-use super::provider::{Call, Endpoint, Fault, Headers, Provider, invalid, items};
-use crate::error::Failure;
+use super::provider::{Endpoint, Fault, Headers, Provider};
+use crate::api::items;
+use crate::error::{Failure, Result};
 use crate::expr::Segment;
 use crate::verify::time_range::TimeRange;
 
 pub struct Prometheus;
 
+#[async_trait]
 impl Provider for Prometheus {
     fn write_query(&self, segments: Vec<Segment>, _: &[String]) -> Result<String, String> {
         build(segments)
@@ -24,23 +27,21 @@ impl Provider for Prometheus {
         false
     }
 
-    fn credential(&self, connector: &dyn Credentials) -> Result<Headers, Failure> {
+    fn credential(&self, connector: &dyn Credentials) -> Result<Headers> {
         Ok(Vec::from_iter(connector.authorization()?.map(|value| ("authorization", value))))
     }
 
-    fn test<'a>(&self, api: &'a dyn Endpoint) -> Call<'a, ()> {
-        Box::pin(async move { Self.query(api, "vector(1)", TimeRange::default()).await.map(drop) })
+    async fn test(&self, api: &dyn Endpoint) -> Result<()> {
+        Self.query(api, "vector(1)", TimeRange::default()).await.map(drop)
     }
 
-    fn query<'a>(&self, api: &'a dyn Endpoint, query: &'a str, _: TimeRange) -> Call<'a, Vec<f64>> {
-        Box::pin(async move {
-            // As a form, since a list of pods can outgrow a URL.
-            // Thanos and VictoriaMetrics otherwise answer with what they can reach.
-            let fields = [("query", query), ("partial_response", "false"), ("deny_partial_response", "1")];
-            let reply = api.post("api/v1/query", &fields).await?;
-            gap(&reply.json())
-                .map_or_else(|| values(&reply.body).map_err(invalid), |why| Err(api.explain(Fault::Partial(why))))
-        })
+    async fn query(&self, api: &dyn Endpoint, query: &str, _: TimeRange) -> Result<Vec<f64>> {
+        // As a form, since a list of pods can outgrow a URL.
+        // Thanos and VictoriaMetrics otherwise answer with what they can reach.
+        let fields = [("query", query), ("partial_response", "false"), ("deny_partial_response", "1")];
+        let reply = api.post("api/v1/query", &fields).await?;
+        let Some(why) = gap(&reply.json()) else { return values(&reply.body).map_err(Failure::invalid) };
+        Err(api.explain(Fault::Partial(why)))
     }
 }
 
@@ -69,15 +70,9 @@ fn values(body: &[u8]) -> Result<Vec<f64>, String> {
             let why = reply["error"].as_str().unwrap_or_default().replace(char::is_control, " ");
             return Err(format!("Prometheus refuses the query: {why}; correct it"));
         }
-        _ => {
-            return Err(
-                "the reply is not Prometheus's; set the Connector's url to what comes before /api/v1".to_owned()
-            );
-        }
+        _ => return Err("the reply is not Prometheus's; set the Connector's url to what comes before /api/v1".into()),
     };
-    values.ok_or_else(|| {
-        "the query must give one number for each series; wrap a range in a function such as rate".to_owned()
-    })
+    values.ok_or("the query must give one number for each series; wrap a range in a function such as rate".into())
 }
 
 /// PromQL, in which the pods are a regular expression.

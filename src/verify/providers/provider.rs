@@ -1,20 +1,19 @@
 //! What a metric provider does, and what it is given to do it with.
 
+use async_trait::async_trait;
 use futures::future::BoxFuture;
 use serde_json::Value;
 use url::Url;
 
 use super::language::PODS;
-use crate::api::Reason;
-use crate::error::Failure;
+use crate::error::{Failure, Result};
 use crate::expr::Segment;
 use crate::verify::time_range::TimeRange;
 
-/// For the result of a call.
-pub type Call<'a, T> = BoxFuture<'a, Result<T, Failure>>;
 pub type Headers = Vec<(&'static str, String)>;
 pub type Fields<'a> = &'a [(&'a str, &'a str)];
 
+#[async_trait]
 pub trait Provider: Sync {
     /// Writes a query so that no input or output becomes part of its structure. The error is for the user.
     fn write_query(&self, segments: Vec<Segment>, pods: &[String]) -> Result<String, String>;
@@ -34,35 +33,36 @@ pub trait Provider: Sync {
         None
     }
 
-    fn credential(&self, connector: &dyn Credentials) -> Result<Headers, Failure>;
+    fn credential(&self, connector: &dyn Credentials) -> Result<Headers>;
 
     /// A call that needs the same rights as a query.
-    fn test<'a>(&self, api: &'a dyn Endpoint) -> Call<'a, ()>;
+    async fn test(&self, api: &dyn Endpoint) -> Result<()>;
 
     /// The value of each series. NaN and infinity are values too.
-    fn query<'a>(&self, api: &'a dyn Endpoint, query: &'a str, range: TimeRange) -> Call<'a, Vec<f64>>;
+    async fn query(&self, api: &dyn Endpoint, query: &str, range: TimeRange) -> Result<Vec<f64>>;
 }
 
 /// A Connector with its Secret.
 pub trait Credentials: Sync {
-    fn url(&self) -> Result<Url, Failure>;
+    fn url(&self) -> Result<Url>;
     /// The text under the first of `keys` that has one.
-    fn line(&self, keys: &[&str]) -> Result<Option<&str>, Failure>;
+    fn line(&self, keys: &[&str]) -> Result<Option<&str>>;
     /// The value of an `Authorization` header, from the keys that every Connector may have.
-    fn authorization(&self) -> Result<Option<String>, Failure>;
+    fn authorization(&self) -> Result<Option<String>>;
     /// A bearer token, or else a user name and password.
-    fn token_or_login(&self) -> Result<Option<Headers>, Failure>;
+    fn token_or_login(&self) -> Result<Option<Headers>>;
     fn lacks(&self, remedy: &str) -> Failure;
     fn bad_secret(&self, message: &str) -> Failure;
 }
 
 /// Calls below the Connector's URL, with its credential.
+#[async_trait]
 pub trait Endpoint: Sync {
     fn connector(&self) -> &dyn Credentials;
-    fn get<'a>(&'a self, path: &'a str, fields: Fields<'a>) -> Call<'a, Reply>;
-    fn post<'a>(&'a self, path: &'a str, fields: Fields<'a>) -> Call<'a, Reply>;
+    async fn get(&self, path: &str, fields: Fields<'_>) -> Result<Reply>;
+    async fn post(&self, path: &str, fields: Fields<'_>) -> Result<Reply>;
     /// Later calls carry the token. Queries that run side by side ask for it once.
-    fn sign_in<'a>(&'a self, token: Call<'a, String>) -> Call<'a, ()>;
+    async fn sign_in(&self, token: BoxFuture<'_, Result<String>>) -> Result<()>;
     /// Says in the provider's own words why it gave no values.
     fn explain(&self, fault: Fault) -> Failure;
 }
@@ -92,15 +92,6 @@ pub enum Fault {
     Unfit(String),
     /// The reply is some other server's. With an example of the right URL.
     Foreign(&'static str),
-}
-
-pub fn invalid(message: String) -> Failure {
-    Failure::new(Reason::InvalidDefinition, message)
-}
-
-/// The items of a list. Anything else has none.
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// NaN if there are no points.

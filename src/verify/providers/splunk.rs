@@ -1,16 +1,17 @@
 //! Search jobs of Splunk's REST API, version 2. Unlike a one-shot search, a job tells whether it was cut short.
-//! Splunk's search language.
 
 use std::time::Duration;
 
+use async_trait::async_trait;
 use regex::Regex;
 use serde_json::Value;
 
 use super::Credentials;
 use super::language::{Language, any_of, build, fill, is_word, listed};
-use super::provider::{Call, Endpoint, Fault, Headers, Provider, Reply, items};
+use super::provider::{Endpoint, Fault, Headers, Provider, Reply};
+use crate::api::items;
 use crate::api::names::percent_encode;
-use crate::error::Failure;
+use crate::error::Result;
 use crate::expr::Segment;
 use crate::verify::TimeRange;
 
@@ -26,41 +27,38 @@ const IDLE_SECONDS: &str = "120";
 
 pub struct Splunk;
 
+#[async_trait]
 impl Provider for Splunk {
     fn write_query(&self, segments: Vec<Segment>, pods: &[String]) -> Result<String, String> {
         build(segments, Spl::default(), pods)
     }
 
-    fn credential(&self, connector: &dyn Credentials) -> Result<Headers, Failure> {
+    fn credential(&self, connector: &dyn Credentials) -> Result<Headers> {
         connector.token_or_login()?.ok_or_else(|| connector.lacks("use token, or username and password"))
     }
 
-    fn test<'a>(&self, api: &'a dyn Endpoint) -> Call<'a, ()> {
-        Box::pin(async move {
-            let reply = api.get(JOBS, &[JSON, ("count", "1")]).await?;
-            reply.json()["entry"].as_array().map(drop).ok_or_else(|| api.explain(FOREIGN))
-        })
+    async fn test(&self, api: &dyn Endpoint) -> Result<()> {
+        let reply = api.get(JOBS, &[JSON, ("count", "1")]).await?;
+        reply.json()["entry"].as_array().map(drop).ok_or_else(|| api.explain(FOREIGN))
     }
 
-    fn query<'a>(&self, api: &'a dyn Endpoint, search: &'a str, range: TimeRange) -> Call<'a, Vec<f64>> {
-        Box::pin(async move {
-            let form = [
-                JSON,
-                ("search", &with_command(search)),
-                ("earliest_time", &range.from.to_string()),
-                ("latest_time", &range.to.to_string()),
-                ("allow_partial_results", "false"),
-                ("auto_cancel", IDLE_SECONDS),
-                ("timeout", IDLE_SECONDS),
-            ];
-            let id = job_id(&api.post(JOBS, &form).await?).map_err(|fault| api.explain(fault))?;
-            let job = format!("{JOBS}/{}", percent_encode(&id));
-            let values = results(api, &job).await;
-            // A finished job counts against the user's disk quota. If this fails, the job still expires.
-            let control = format!("{job}/control");
-            tokio::time::timeout(CANCEL_TIME, api.post(&control, &[JSON, ("action", "cancel")])).await.ok();
-            values
-        })
+    async fn query(&self, api: &dyn Endpoint, search: &str, range: TimeRange) -> Result<Vec<f64>> {
+        let form = [
+            JSON,
+            ("search", &with_command(search)),
+            ("earliest_time", &range.from.to_string()),
+            ("latest_time", &range.to.to_string()),
+            ("allow_partial_results", "false"),
+            ("auto_cancel", IDLE_SECONDS),
+            ("timeout", IDLE_SECONDS),
+        ];
+        let id = job_id(&api.post(JOBS, &form).await?).map_err(|fault| api.explain(fault))?;
+        let job = format!("{JOBS}/{}", percent_encode(&id));
+        let values = results(api, &job).await;
+        // A finished job counts against the user's disk quota. If this fails, the job still expires.
+        let control = format!("{job}/control");
+        tokio::time::timeout(CANCEL_TIME, api.post(&control, &[JSON, ("action", "cancel")])).await.ok();
+        values
     }
 }
 
@@ -70,7 +68,7 @@ fn with_command(search: &str) -> String {
     if has_it { search.to_owned() } else { format!("search {search}") }
 }
 
-async fn results(api: &dyn Endpoint, job: &str) -> Result<Vec<f64>, Failure> {
+async fn results(api: &dyn Endpoint, job: &str) -> Result<Vec<f64>> {
     // The caller bounds the time.
     let total = loop {
         match row_count(&api.get(job, &[JSON]).await?).map_err(|fault| api.explain(fault))? {

@@ -49,6 +49,7 @@ pub struct History {
     pub changes: Vec<Change>,
 }
 
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "crate::api::is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Revision {
@@ -62,13 +63,11 @@ pub struct Revision {
     pub commit: String,
     #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub chart: String,
-    #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub helm: Option<HelmRevision>,
     /// Whether it is the deletion of all that was deployed.
     #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub deleted: bool,
     /// For blue/green.
-    #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub sides: Option<Sides>,
 }
 
@@ -131,68 +130,63 @@ pub struct Writer {
     pub rank: String,
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "crate::api::is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Change {
+    #[serde_with(skip_apply)]
     pub stage: String,
     /// The counter when it began: revisions above it are its own.
+    #[serde_with(skip_apply)]
     pub counter: u64,
     /// The revision that was current.
+    #[serde_with(skip_apply)]
     pub previous: Option<Blob>,
     /// Objects as they were live. They win over `previous`.
+    #[serde_with(skip_apply)]
     pub snapshots: Vec<Blob>,
     /// Those of them that were not the deployment target's.
+    #[serde_with(skip_apply)]
     pub adopted: BTreeSet<ObjectId>,
     /// Those of them that were.
-    #[serde(skip_serializing_if = "crate::api::is_default")]
     pub saved: BTreeSet<ObjectId>,
     /// The configuration copies among those.
-    #[serde(skip_serializing_if = "crate::api::is_default")]
     pub saved_copies: BTreeSet<ObjectId>,
     /// The Jobs and hooks that it has started.
-    #[serde(skip_serializing_if = "crate::api::is_default")]
     pub started: BTreeSet<ObjectId>,
     /// Whether its undo has begun.
-    #[serde(skip_serializing_if = "crate::api::is_default")]
     pub undoing: bool,
     /// Objects that did not exist.
+    #[serde_with(skip_apply)]
     pub added: BTreeSet<ObjectId>,
     /// What it last applied to the stable workloads. `None` while it has only run a canary.
+    #[serde_with(skip_apply)]
     pub applied: Option<Blob>,
     /// What its canary step applies.
+    #[serde_with(skip_apply)]
     pub canary: Option<Blob>,
     /// The mark of its canary, from when that is ready until it is promoted or dropped.
-    #[serde(skip_serializing_if = "crate::api::is_default")]
     pub canary_mark: Option<String>,
     /// Whether a history that was deleted held more of it.
-    #[serde(skip_serializing_if = "crate::api::is_default")]
     pub is_partial: bool,
+    #[serde_with(skip_apply)]
     pub undone: bool,
     /// Objects that a step changed or deleted singly.
-    #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub edited: BTreeSet<ObjectId>,
     /// Objects that an `apply` step made.
-    #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub created: BTreeSet<ObjectId>,
     /// The counts that workloads had before a `scale` step, until a rollback has set them again.
-    #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub counts: Vec<(ObjectId, u64)>,
     /// The workloads that it has scaled.
-    #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub scaled: BTreeSet<ObjectId>,
     /// What a `delete` step took that no rollback can bring back.
-    #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub lost: BTreeSet<ObjectId>,
     /// What its latest `apply` step applies.
-    #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub extra: Option<Blob>,
     /// Whether the hooks that come before the apply have run.
-    #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub hooked: bool,
-    #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub helm: Option<HelmChange>,
     /// The color that was staged when it began.
-    #[serde(skip_serializing_if = "crate::api::is_default")]
     pub staged: Option<Staged>,
 }
 

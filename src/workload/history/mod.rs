@@ -228,13 +228,8 @@ impl History {
     /// All stored content that is still of use.
     pub fn blobs(&self) -> BTreeSet<&Blob> {
         let of_changes = self.changes.iter().flat_map(|change| {
-            change
-                .previous
-                .iter()
-                .chain(&change.snapshots)
-                .chain(&change.applied)
-                .chain(&change.canary)
-                .chain(&change.extra)
+            let single = [&change.previous, &change.applied, &change.canary, &change.extra];
+            single.into_iter().flatten().chain(&change.snapshots)
         });
         let staged = self.changes.iter().flat_map(|change| &change.staged).chain(&self.staged);
         let staged = staged.map(|staged| &staged.manifests);

@@ -44,17 +44,17 @@ struct Written {
 }
 
 /// Each deployment target has its own, since several may share a route.
-fn mark(release: &str) -> String {
-    format!("{}/{release}", labels::SHIFTED)
+fn mark(owner: &str) -> String {
+    format!("{}/{owner}", labels::SHIFTED)
 }
 
-fn record(object: &mut Object, release: &str, written: Written) {
+fn record(object: &mut Object, owner: &str, written: Written) {
     let text = api::encode(&Written { format: FORMAT, ..written }).to_string();
-    object.set_annotation(&mark(release), text);
+    object.set_annotation(&mark(owner), text);
 }
 
-pub fn is_shifted(object: &Object, release: &str) -> bool {
-    object.annotation(&mark(release)).is_some()
+pub fn is_shifted(object: &Object, owner: &str) -> bool {
+    object.annotation(&mark(owner)).is_some()
 }
 
 /// The Services in the route's own namespace that it sends requests to.
@@ -100,8 +100,8 @@ pub fn ports(route: &Object, service: &str) -> BTreeSet<u64> {
 }
 
 /// The route with `shift` in place of any earlier one. `twins` is by the name of the Service that serves now.
-pub fn split(route: &Object, release: &str, twins: &BTreeMap<String, Twins>, shift: &Shift) -> Object {
-    let mut route = restore(route, release);
+pub fn split(route: &Object, owner: &str, twins: &BTreeMap<String, Twins>, shift: &Shift) -> Object {
+    let mut route = restore(route, owner);
     let Some(rules) = Rules::of(&route) else { return route };
     let mut written = Written { by_header: !shift.headers.is_empty(), ..Written::default() };
     for (service, Twins { new, baseline }) in twins {
@@ -127,7 +127,7 @@ pub fn split(route: &Object, release: &str, twins: &BTreeMap<String, Twins>, shi
         next.push(rules.divide(&whole, twins, shift.percentage.into()));
     }
     rules.set(&mut route, next);
-    record(&mut route, release, written);
+    record(&mut route, owner, written);
     route
 }
 
@@ -139,25 +139,24 @@ pub fn lacks_room(route: &Object, services: &BTreeSet<String>) -> Option<String>
     let matches: usize = all.iter().map(|rule| rule["matches"].as_array().map_or(1, Vec::len)).sum();
     let (count, what, limit) =
         [(all.len(), "rules", 16), (matches, "matches", 128)].into_iter().find(|(count, _, limit)| count > limit)?;
-    Some(format!(
-        "a shift by headers would give {} {count} {what}, and Gateway API allows {limit}; split the route, or shift by percentage alone",
-        route.id()
-    ))
+    let remedy = "split the route, or shift by percentage alone";
+    let id = route.id();
+    Some(format!("a shift by headers would give {id} {count} {what}, and Gateway API allows {limit}; {remedy}"))
 }
 
 /// A Service that sends all its requests to other pods.
-pub fn reselect(service: &Object, release: &str, selector: Value) -> Object {
-    let mut service = restore(service, release);
+pub fn reselect(service: &Object, owner: &str, selector: Value) -> Object {
+    let mut service = restore(service, owner);
     let written = Written { selector: Some(service.at(SELECTS).clone()), ..Written::default() };
     service.set_spec("selector", selector);
-    record(&mut service, release, written);
+    record(&mut service, owner, written);
     service
 }
 
 /// Undoes [`split`] or [`reselect`]. What others have changed in a route meanwhile stays.
-pub fn restore(shifted: &Object, release: &str) -> Object {
+pub fn restore(shifted: &Object, owner: &str) -> Object {
     let mut object = shifted.clone();
-    let text = object.remove_annotation(&mark(release));
+    let text = object.remove_annotation(&mark(owner));
     let Some(written) = text.and_then(|text| serde_json::from_str::<Written>(text.as_str()?).ok()) else {
         return object;
     };

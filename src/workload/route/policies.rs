@@ -18,10 +18,8 @@ pub fn for_twin(policy: &Object, service: &ObjectId, twin: &str, suffix: &str) -
     let mut copy = Object::named(crate::workload::canary::id(&id, suffix));
     copy.set("", "spec", policy.raw_spec().clone());
     if id.is("gateway.networking.k8s.io", KINDS[0].0) {
-        let own = policy
-            .items("/spec/targetRefs")
-            .iter()
-            .filter(|own| own["kind"] == "Service" && own["name"] == *service.name);
+        let targets = policy.items("/spec/targetRefs").iter();
+        let own = targets.filter(|own| own["kind"] == "Service" && own["name"] == *service.name);
         let renamed = |reference: &Value| {
             let mut reference = Object(reference.clone());
             reference.set("", "name", twin);

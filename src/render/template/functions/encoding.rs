@@ -1,5 +1,6 @@
 //! Base 64 and 32, checksums, JSON and YAML.
 
+use base32::Alphabet;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use gotmpl::Value;
 use ring::digest::{self, Algorithm};
@@ -12,24 +13,19 @@ use crate::render::template::value::{from_json, list, text, to_json};
 use crate::render::tokens::Tokens;
 use crate::render::yaml::{self, Allowance};
 
-const BASE32: &[u8; 32] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
+const BASE32: Alphabet = Alphabet::Rfc4648 { padding: true };
 /// Parsed text takes many times its size in memory.
 const PARSING_COST: usize = 32;
 
 pub const FUNCTIONS: &[Function] = &[
     (&["b64enc"], 1, |a| Ok(text(BASE64_STANDARD.encode(&*a.text(0)?)))),
     (&["b64dec"], 1, |a| decoded(BASE64_STANDARD.decode(a.text(0)?.replace(['\r', '\n'], "")).ok())),
-    (&["b32enc"], 1, |a| Ok(text(to_base32(a.text(0)?.as_bytes())))),
-    (&["b32dec"], 1, |a| decoded(from_base32(&a.text(0)?))),
+    (&["b32enc"], 1, |a| Ok(text(base32::encode(BASE32, a.text(0)?.as_bytes())))),
+    (&["b32dec"], 1, |a| decoded(base32::decode(BASE32, a.text(0)?.trim_end_matches('=')))),
     (&["sha1sum"], 1, |a| checksum(a, &digest::SHA1_FOR_LEGACY_USE_ONLY)),
     (&["sha256sum"], 1, |a| checksum(a, &digest::SHA256)),
     (&["sha512sum"], 1, |a| checksum(a, &digest::SHA512)),
-    (&["adler32sum"], 1, |a| {
-        let add =
-            |(low, high): (u32, u32), byte| ((low + u32::from(byte)) % 65521, (high + low + u32::from(byte)) % 65521);
-        let (low, high) = a.text(0)?.bytes().fold((1, 0), add);
-        Ok(text((high << 16 | low).to_string()))
-    }),
+    (&["adler32sum"], 1, |a| Ok(text(adler2::adler32_slice(a.text(0)?.as_bytes()).to_string()))),
     (&["toYaml", "mustToYaml"], 1, |a| {
         let written = yaml::to_yaml(&indentable(a.get(0)?)?);
         Ok(text(written.strip_suffix('\n').unwrap_or(&written)))
@@ -52,30 +48,7 @@ fn decoded(bytes: Option<Vec<u8>>) -> Outcome {
 
 fn checksum(a: Args, algorithm: &'static Algorithm) -> Outcome {
     let sum = digest::digest(algorithm, a.text(0)?.as_bytes());
-    Ok(text(crate::api::names::hex(sum)))
-}
-
-fn to_base32(bytes: &[u8]) -> String {
-    let group = |chunk: &[u8]| {
-        let bits = chunk.iter().fold(0u64, |bits, byte| bits << 8 | u64::from(*byte)) << (8 * (5 - chunk.len()));
-        let used = (chunk.len() * 8).div_ceil(5);
-        (0..8)
-            .map(move |index| if index < used { BASE32[(bits >> (35 - 5 * index)) as usize % 32].into() } else { '=' })
-    };
-    bytes.chunks(5).flat_map(group).collect()
-}
-
-fn from_base32(encoded: &str) -> Option<Vec<u8>> {
-    let (mut bytes, mut bits, mut held) = (Vec::new(), 0, 0);
-    for letter in encoded.trim_end_matches('=').bytes() {
-        bits = bits << 5 | BASE32.iter().position(|known| *known == letter)?;
-        held += 5;
-        if held >= 8 {
-            held -= 8;
-            bytes.push((bits >> held) as u8);
-        }
-    }
-    Some(bytes)
+    Ok(text(hex::encode(sum)))
 }
 
 /// Refuses a value whose indentation alone could fill the memory.

@@ -22,19 +22,7 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 fn clean(path: &str) -> String {
-    let (rooted, mut parts) = (path.starts_with('/'), Vec::new());
-    for part in path.split('/') {
-        match part {
-            "" | "." => {}
-            ".." if rooted || parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
-            _ => parts.push(part),
-        }
-    }
-    match parts.join("/") {
-        joined if rooted => format!("/{joined}"),
-        joined if joined.is_empty() => ".".into(),
-        joined => joined,
-    }
+    path_clean::clean(path).to_string_lossy().into()
 }
 
 fn parse_url(url: &str) -> Value {
@@ -84,13 +72,5 @@ fn escape(part: &str) -> String {
 }
 
 fn unescape(part: &str) -> String {
-    let mut stretches = part.split('%');
-    let mut bytes = Vec::from(stretches.next().unwrap_or_default());
-    for stretch in stretches {
-        match stretch.split_at_checked(2).and_then(|(code, rest)| Some((u8::from_str_radix(code, 16).ok()?, rest))) {
-            Some((byte, rest)) => bytes.extend([byte].into_iter().chain(rest.bytes())),
-            None => bytes.extend("%".bytes().chain(stretch.bytes())),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into()
+    percent_encoding::percent_decode_str(part).decode_utf8_lossy().into()
 }

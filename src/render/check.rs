@@ -1,17 +1,17 @@
-//! Rehearses a run's stages: evaluates all that they will, without doing any of it.
+//! Checks runs and definitions by evaluating all that their stages will, without doing any of it.
 
 use super::files::check_templates;
 use super::{File, read_patch, render_stage};
 use crate::api::{ImagePoll, Problem, RunStatus, StepKind, TriggerSource, TriggerSpec};
-use crate::expr::{self, Error, Evaluator, Secrets};
+use crate::expr::{self, Error, Evaluator, Result, Secrets};
 use crate::plan::{
     self, AnyRun, Definitions, Files, Kind, List, Plan, Reference, Request, RunInfo, RunScope, http_request, script_env,
 };
 
 /// Renders each deploy stage and builds each request, so that a mistake in the last is found before the first write.
-pub fn check_plan(plan: &Plan, secrets: &Secrets) -> Result<(), Error> {
+pub fn check_plan(plan: &Plan, secrets: &Secrets) -> Result<()> {
     for (index, stage) in plan.stages.iter().enumerate() {
-        match rehearse(plan, RunScope::planning(plan, Some(index)), index, secrets) {
+        match evaluate_stage(plan, RunScope::planning(plan, Some(index)), index, secrets) {
             Ok(()) | Err(Error::Later) => {}
             Err(Error::Invalid(Problem { field, message, kind })) if !field.starts_with("stages.") => {
                 return Err(Problem::new(format!("stage {}: {field}", stage.name), message).of_kind(kind).into());
@@ -23,15 +23,15 @@ pub fn check_plan(plan: &Plan, secrets: &Secrets) -> Result<(), Error> {
 }
 
 /// Reads the Secrets of the stages that have started once more, so that their values are masked after a restart too.
-pub fn recall_secrets(plan: &Plan, status: &RunStatus, secrets: &Secrets) -> Result<(), Error> {
+pub fn recall_secrets(plan: &Plan, status: &RunStatus, secrets: &Secrets) -> Result<()> {
     let started = status.stages.iter().enumerate().filter(|(_, stage)| stage.attempts > 0);
     let mut outcomes =
-        started.map(|(index, _)| rehearse(plan, RunScope::running(plan, status, Some(index)), index, secrets));
+        started.map(|(index, _)| evaluate_stage(plan, RunScope::running(plan, status, Some(index)), index, secrets));
     outcomes.find(|outcome| matches!(outcome, Err(Error::NeedsSecret(_)))).unwrap_or(Ok(()))
 }
 
 /// Evaluates all of a stage that may read a Secret.
-fn rehearse(plan: &Plan, scope: RunScope, index: usize, secrets: &Secrets) -> Result<(), Error> {
+fn evaluate_stage(plan: &Plan, scope: RunScope, index: usize, secrets: &Secrets) -> Result<()> {
     let stage = &plan.stages[index];
     let steps = [List::Steps, List::Rollback]
         .into_iter()
@@ -47,16 +47,14 @@ fn rehearse(plan: &Plan, scope: RunScope, index: usize, secrets: &Secrets) -> Re
             _ => Ok(()),
         }
     });
-    let whole = stage
-        .all_steps()
-        .any(|step| step.kind.renders_release())
-        .then(|| render_stage(&scope, secrets, None).map(drop));
+    let renders = stage.all_steps().any(|step| step.kind.renders_manifests());
+    let whole = renders.then(|| render_stage(&scope, secrets, None).map(drop));
     let mut outcomes = Vec::from_iter(whole.filter(|_| stage.target.is_some()).into_iter().chain(of_steps));
     outcomes.sort_by_key(|outcome| !matches!(outcome, Err(Error::NeedsSecret(_))));
     expr::all(outcomes).map(drop)
 }
 
-pub fn check_trigger(project: &str, spec: &TriggerSpec, definitions: &Definitions) -> Result<(), plan::Error> {
+pub fn check_trigger(project: &str, spec: &TriggerSpec, definitions: &Definitions) -> plan::Result<()> {
     if let TriggerSource::Image(ImagePoll { semver: Some(range), .. }) = &spec.source {
         super::versions::is_in_ranges("1.0.0", range).map_err(|why| Problem::new("spec.image.semver", why))?;
     }
@@ -68,7 +66,7 @@ pub fn check_definition(
     project: &str,
     Reference { kind, name }: &Reference,
     definitions: &Definitions,
-) -> Result<(), plan::Error> {
+) -> plan::Result<()> {
     match kind {
         Kind::Service => Ok(check_source(&plan::check_service(name, definitions)?)?),
         Kind::Template => plan::check_template(name, definitions),
@@ -76,13 +74,7 @@ pub fn check_definition(
         Kind::Trigger => check_trigger(project, &definitions.spec("metadata.name", Kind::Trigger, name)?, definitions),
         Kind::Connector => plan::check_connector(name, definitions),
         _ => {
-            let run = RunInfo {
-                project: project.to_owned(),
-                pipeline: name.clone(),
-                name: name.clone(),
-                triggered_by: Some(name.clone()),
-                ..RunInfo::default()
-            };
+            let run = RunInfo::any(project, name);
             match check_plan(&plan::build(&Request { run, ..Request::default() }, definitions)?, &Secrets::deferred()) {
                 Err(expr::Error::Invalid(problem)) => Err(problem.into()),
                 _ => Ok(()),
@@ -136,7 +128,7 @@ mod tests {
         let overrides = "overrides: [{service: web, values: {e: 5}}, {values: {e: 4, m: {z: 4}}, valuesFiles: [{path: v, inline: {v: 'd: 4'}}]}]";
         let plan = project(&files, service).with(Kind::Environment, "dev", overrides).plan("{}").unwrap();
         let recipe = render_stage(&RunScope::planning(&plan, Some(0)), &Secrets::deferred(), None);
-        let Ok(crate::render::Recipe::Objects(documents)) = recipe else { panic!() };
+        let Ok(crate::render::Renderable::Objects(documents)) = recipe else { panic!() };
         assert_eq!(documents.len(), 1);
         assert_eq!(
             documents[0].object["spec"],

@@ -8,13 +8,14 @@ use super::chart::{CHART_FILE, Chart};
 use super::files::{self, check_templates};
 use super::{Document, File, kustomize, merge_values, read_values, render_manifests};
 use crate::api::{FreeForm, Problem, Renderer, StepKind};
-use crate::expr::{self, Error, Evaluator, Secrets};
+use crate::error::bail;
+use crate::expr::{self, Error, Evaluator, Result, Secrets};
 use crate::plan::contents::{below, find_root, is_within, join};
 use crate::plan::{Contents, Deployment, RunScope, Tree};
 
 const OWN_VALUES: [&str; 3] = ["values.yaml", "values.yml", "values.json"];
 
-pub enum Recipe {
+pub enum Renderable {
     Objects(Vec<Document>),
     Chart(Chart),
     /// A folder for `kustomize build`.
@@ -24,7 +25,7 @@ pub enum Recipe {
 /// Paths and texts.
 type Texts<'a> = Vec<(&'a str, &'a str)>;
 
-struct Cook<'a> {
+struct Sources<'a> {
     deployment: Deployment<'a>,
     evaluator: Evaluator<'a>,
     secrets: &'a Secrets,
@@ -35,46 +36,42 @@ struct Cook<'a> {
     step_values: Option<(String, &'a FreeForm)>,
 }
 
-/// The recipe for all the manifests, or for those that the `step` at a place names.
-pub fn render_stage(scope: &RunScope, secrets: &Secrets, step: Option<(&str, &StepKind)>) -> Result<Recipe, Error> {
+/// All the manifests, or those that the `step` at a field path names.
+pub fn render_stage(scope: &RunScope, secrets: &Secrets, step: Option<(&str, &StepKind)>) -> Result<Renderable> {
     let deployment = scope.deployment().ok_or_else(|| Error::unplaced("the stage has no service to render"))?;
     let evaluator = Evaluator::new(scope, Some(secrets));
     let (contents, mut field_path, mut chosen) =
-        (deployment.manifests(&evaluator)?, deployment.manifests_place(), Vec::new());
+        (deployment.manifests(&evaluator)?, deployment.manifests_path(), Vec::new());
     let mut step_values = None;
-    if let Some((step_place, kind)) = step {
-        field_path = format!("{step_place}.{}.paths", kind.key());
+    if let Some((step_path, kind)) = step {
+        field_path = format!("{step_path}.{}.paths", kind.key());
         for path in kind.paths() {
             let path = Evaluator::new(scope, None).text(&field_path, path)?;
             chosen.push(find_root(&field_path, &path, &contents.roots, contents.paths())?);
         }
         if let StepKind::Apply(apply) = kind {
-            step_values = Some((format!("{step_place}.apply"), &apply.values));
+            step_values = Some((format!("{step_path}.apply"), &apply.values));
         }
     }
-    let cook = Cook { deployment, evaluator, secrets, contents, field_path, chosen, step_values };
-    match cook.deployment.renderer() {
-        Renderer::GoTemplate => cook.objects().map(Recipe::Objects),
-        Renderer::Helm | Renderer::HelmRelease => cook.chart().map(Recipe::Chart),
-        Renderer::Kustomize => cook.kustomization().map(Recipe::Kustomization),
+    let sources = Sources { deployment, evaluator, secrets, contents, field_path, chosen, step_values };
+    match sources.deployment.renderer() {
+        Renderer::GoTemplate => sources.objects().map(Renderable::Objects),
+        Renderer::Helm | Renderer::HelmRelease => sources.chart().map(Renderable::Chart),
+        Renderer::Kustomize => sources.kustomization().map(Renderable::Kustomization),
     }
 }
 
-impl<'a> Cook<'a> {
-    fn objects(&self) -> Result<Vec<Document>, Error> {
+impl<'a> Sources<'a> {
+    fn objects(&self) -> Result<Vec<Document>> {
         let (contents, mut read) = (&self.contents, Texts::new());
         let own = contents.roots.iter().flat_map(|root| OWN_VALUES.iter().filter_map(|name| join(root, name)));
-        read.extend(
-            own.filter_map(|path| contents.text.get_key_value(&path))
-                .map(|(path, text)| (path.as_str(), text.as_str())),
-        );
+        let own = own.filter_map(|path| contents.text.get_key_value(&path));
+        read.extend(own.map(|(path, text)| (path.as_str(), text.as_str())));
         let values = self.values(&mut read);
         let is_in = |roots: &[String], path: &str| roots.iter().any(|root| is_within(root, path));
         let mut manifests = BTreeMap::new();
-        for path in contents
-            .paths()
-            .filter(|path| files::may_be_read(path) && (is_in(&contents.roots, path) || is_in(&self.chosen, path)))
-        {
+        let is_wanted = |path: &str| is_in(&contents.roots, path) || is_in(&self.chosen, path);
+        for path in contents.paths().filter(|path| files::may_be_read(path) && is_wanted(path)) {
             let text = contents.as_text(&self.field_path, path)?;
             if is_in(&self.chosen, path) && !read.contains(&(path, text)) {
                 manifests.insert(path, files::without_skip_mark(text));
@@ -91,12 +88,12 @@ impl<'a> Cook<'a> {
         let documents = render_manifests(&files, &values?, self.secrets.redactor())?;
         if documents.is_empty() {
             let message = "the files give no objects; put manifests in files that end in .yaml, .yml or .json";
-            return Err(Problem::new(&self.field_path, message).into());
+            bail!(&self.field_path, "{message}");
         }
         Ok(documents)
     }
 
-    fn chart(&self) -> Result<Chart, Error> {
+    fn chart(&self) -> Result<Chart> {
         let refuse = |message: String| Error::from(Problem::new(&self.field_path, message));
         let [root] = self.contents.roots.as_slice() else {
             return Err(refuse("a Service has one chart; give git.paths just its folder".to_owned()));
@@ -111,10 +108,8 @@ impl<'a> Cook<'a> {
         // Helm reads the chart's own values itself, so that a null in ours takes one of them away.
         let own = join(root, OWN_VALUES[0]).and_then(|path| self.contents.text.get_key_value(&path));
         if let Some((path, text)) = own.filter(|(_, text)| expr::has_expression(text)) {
-            files.insert(
-                OWN_VALUES[0].to_owned(),
-                super::to_yaml(&read_values(&self.file(path, text))?.into()).into_bytes(),
-            );
+            let values = read_values(&self.file(path, text))?;
+            files.insert(OWN_VALUES[0].to_owned(), super::to_yaml(&values.into()).into_bytes());
         }
         let in_chart = |path: &String| {
             below(root, path)
@@ -129,7 +124,7 @@ impl<'a> Cook<'a> {
         })
     }
 
-    fn kustomization(&self) -> Result<Tree, Error> {
+    fn kustomization(&self) -> Result<Tree> {
         let is_whole = self.chosen.is_empty();
         let roots = if is_whole { &self.contents.roots } else { &self.chosen };
         // Mistakes in the kustomization count even while the patches' values are not known.
@@ -143,10 +138,10 @@ impl<'a> Cook<'a> {
             let documents =
                 render_manifests(&[self.file(path, files::without_skip_mark(text))], &values, self.secrets.redactor())?;
             if documents.is_empty() && !text.contains("{{") {
-                let message = format!(
+                bail!(
+                    field_path,
                     "{path} is no strategic merge patch; give it apiVersion, kind and metadata.name, and a name that ends in .yaml"
                 );
-                return Err(Problem::new(field_path, message).into());
             }
             patches.extend(documents);
         }
@@ -154,7 +149,7 @@ impl<'a> Cook<'a> {
     }
 
     /// Merges the values, on top of the files in `read`. The files that it reads are added there.
-    fn values(&self, read: &mut Texts<'a>) -> Result<Map<String, Value>, Error> {
+    fn values(&self, read: &mut Texts<'a>) -> Result<Map<String, Value>> {
         let mut layers = Vec::from_iter(read.iter().map(|(path, text)| read_values(&self.file(path, text))));
         let written = |field_path: &str, values: &FreeForm| {
             let values = self.evaluator.tree(&format!("{field_path}.values"), &values.0.clone().into());
@@ -162,11 +157,8 @@ impl<'a> Cook<'a> {
         };
         for layer in self.deployment.layers() {
             for (number, file) in layer.values_files.iter().enumerate() {
-                if let Some((path, text)) = self.deployment.read(
-                    &format!("{}.valuesFiles.{number}", layer.field_path),
-                    file,
-                    &self.evaluator,
-                )? {
+                let field_path = format!("{}.valuesFiles.{number}", layer.field_path);
+                if let Some((path, text)) = self.deployment.read(&field_path, file, &self.evaluator)? {
                     read.push((path, text));
                     layers.push(read_values(&self.file(path, text)));
                 }
