@@ -45,12 +45,12 @@ fn a_scaled_object_holds_its_color_from_the_first_shift_and_is_as_written_howeve
     let kind = s.custom_kind("keda.sh/v1alpha1", "ScaledObject");
     let written = |name: &str| json!({"scaleTargetRef": {"name": name}, "minReplicaCount": 1, "idleReplicaCount": 0});
     let release = |version| [web(version).with("/spec/replicas", 2), web_service(), kind.object("web", written("web"))];
-    s.steps(json!([new_colour(), swap()]));
+    s.steps(json!([new_color(), swap()]));
     s.deploy(&release("1")).succeeds();
 
     let fails = on_failure(json!({"restart": {"workload": "Deployment/absent"}}), json!({"action": "MarkAsFailure"}));
     for (last, phase) in [(fails, "Failed"), (quick("passes"), "Succeeded")] {
-        s.steps(json!([new_colour(), pause("staged"), shift(100), pause("shifted"), last, swap()]));
+        s.steps(json!([new_color(), pause("staged"), shift(100), pause("shifted"), last, swap()]));
         let run = s.deploy(&release("2"));
         let spec = || kind.find("web-green").unwrap()["spec"].clone();
         s.during(&run, "dev/staged", || {

@@ -32,14 +32,14 @@ fn companions(s: &Scenario) -> Vec<String> {
 #[test]
 fn a_color_is_ready_then_switched_to_and_the_old_one_drains_before_it_is_scaled_down() {
     let s = Scenario::new();
-    s.steps(json!([new_colour(), swap(), scale_down()]));
+    s.steps(json!([new_color(), swap(), scale_down()]));
     let first = s.deploy(&[web("1"), web_service()]).succeeds();
     assert_eq!(first.part("dev/blueGreenDeploy")["outputs"]["color"], "blue");
     assert_eq!(s.target.inventory(), ["Deployment/web-blue", "Service/web", "Service/web-stage"]);
     let load = s.load("1");
 
     s.steps(json!([
-        new_colour(),
+        new_color(),
         pause("staged"),
         swap(),
         swap(),
@@ -80,7 +80,7 @@ fn a_plain_deployment_with_an_autoscaler_and_a_budget_moves_to_blue_green_and_ba
     let (plain, before) = (s.target.wait_rolled_out("web"), s.target.inventory());
     let load = s.load("1");
 
-    s.steps(json!([new_colour(), pause("staged"), swap(), scale_down(), pause("retired")]));
+    s.steps(json!([new_color(), pause("staged"), swap(), scale_down(), pause("retired")]));
     let run = s.deploy(&release("2"));
     s.during(&run, "dev/staged", || {
         assert_eq!(s.target.behind("web"), ["1", "1"]);
@@ -113,17 +113,17 @@ fn a_color_that_fails_never_gets_a_request_and_a_swap_in_rollback_steps_undoes_t
     let load = s.load("1");
     let fails = json!({"restart": {"workload": "Deployment/absent"}});
     s.stages(json!([stage("dev")
-        .with("/steps", json!([new_colour(), fails, swap()]))
+        .with("/steps", json!([new_color(), fails, swap()]))
         .with("/rollbackSteps", json!([swap()]))]));
     s.deploy(&[web("2"), web_service()]).reports("RolledBack", "InvalidDefinition", &["absent"]);
     assert_eq!(s.target.inventory(), ["Deployment/web", "Service/web"]);
 
     s.stages(json!([stage("dev")
-        .with("/steps", json!([new_colour(), swap()]))
+        .with("/steps", json!([new_color(), swap()]))
         .with("/rollbackSteps", json!([shift(0), swap()]))]));
     s.deploy(&[broken("3"), web_service()]).reports("RolledBack", "RolloutFailed", &["InvalidImageName"]);
 
-    s.steps(json!([on_failure(new_colour(), json!({"action": "Ignore"})), swap()]));
+    s.steps(json!([on_failure(new_color(), json!({"action": "Ignore"})), swap()]));
     s.deploy(&[broken("3"), web_service()]).reports(
         "RolledBack",
         "RolloutFailed",
@@ -132,7 +132,7 @@ fn a_color_that_fails_never_gets_a_request_and_a_swap_in_rollback_steps_undoes_t
     assert_eq!(s.target.get("Service", "web")["spec"]["selector"], json!({"app": "web"}));
 
     // Without a swap, the scale down drops the new color.
-    s.steps(json!([new_colour(), scale_down()]));
+    s.steps(json!([new_color(), scale_down()]));
     s.deploy(&[web("4"), web_service()]).succeeds();
     assert_eq!((replicas(&s, "web"), replicas(&s, "web-blue")), (1, 0));
     assert_eq!(s.target.get("Service", "web")["spec"]["selector"], json!({"app": "web"}));
@@ -150,10 +150,10 @@ fn a_later_run_swaps_and_an_earlier_revision_or_a_rolling_deployment_can_follow(
         s.steps(steps);
         s.deploy(&release(version))
     };
-    with(json!([new_colour()]), "2").succeeds();
+    with(json!([new_color()]), "2").succeeds();
     assert_eq!(s.target.behind("web"), ["1"]);
     with(json!([swap(), scale_down()]), "unused").succeeds();
-    with(json!([new_colour(), swap(), scale_down()]), "3").succeeds();
+    with(json!([new_color(), swap(), scale_down()]), "3").succeeds();
     assert_eq!(companions(&s), ["web-green"], "an autoscaler from outside the manifests follows the color");
 
     with(json!([{"rollingRollback": {}}]), "unused").succeeds();
@@ -163,7 +163,7 @@ fn a_later_run_swaps_and_an_earlier_revision_or_a_rolling_deployment_can_follow(
         "InvalidDefinition",
         &["runs as blue/green"],
     );
-    with(json!([new_colour()]), "dropped").succeeds();
+    with(json!([new_color()]), "dropped").succeeds();
     resize(&s, "web-blue", 2);
     with(json!([rolling()]), "5").succeeds();
     assert_eq!((replicas(&s, "web"), companions(&s)), (2, vec!["web".into()]));
@@ -176,11 +176,11 @@ fn a_later_run_swaps_and_an_earlier_revision_or_a_rolling_deployment_can_follow(
 fn an_old_color_that_its_autoscaler_has_shrunk_grows_before_requests_go_back() {
     let s = Scenario::new();
     let release = |version| [web(version), web_service(), autoscaler()];
-    s.steps(json!([new_colour(), swap()]));
+    s.steps(json!([new_color(), swap()]));
     s.deploy(&release("1")).succeeds();
     resize(&s, "web-blue", 2);
     for steps in [[shift(100), pause("moved"), swap()], [swap(), pause("moved"), scale_down()]] {
-        s.steps(Value::from_iter([new_colour()].into_iter().chain(steps)));
+        s.steps(Value::from_iter([new_color()].into_iter().chain(steps)));
         let run = s.deploy(&release("2"));
         run.waits_at("dev/moved", "WaitingForStart");
         resize(&s, "web-blue", 1);
@@ -194,9 +194,9 @@ fn an_old_color_that_its_autoscaler_has_shrunk_grows_before_requests_go_back() {
 #[test]
 fn an_autoscaler_cannot_shrink_a_color_again_while_it_grows_for_the_swap() {
     let s = Scenario::new();
-    s.steps(json!([new_colour(), swap()]));
+    s.steps(json!([new_color(), swap()]));
     s.deploy(&[web("1"), web_service(), autoscaler()]).succeeds();
-    s.steps(json!([new_colour(), pause("go"), swap()]));
+    s.steps(json!([new_color(), pause("go"), swap()]));
     let run = s.deploy(&[gated(web("2")), web_service(), autoscaler()]);
     s.target.open_gate("version=2");
     run.waits_at("dev/go", "WaitingForStart");
@@ -212,9 +212,9 @@ fn an_autoscaler_cannot_shrink_a_color_again_while_it_grows_for_the_swap() {
 #[test]
 fn the_color_that_serves_is_left_alone_after_a_rename_or_a_swap_by_hand() {
     let s = Scenario::new();
-    s.steps(json!([new_colour(), swap()]));
+    s.steps(json!([new_color(), swap()]));
     s.deploy(&[web("1"), web_service().with("/metadata/name", "old")]).succeeds();
-    s.steps(json!([new_colour()]));
+    s.steps(json!([new_color()]));
     s.deploy(&[web("2"), web_service()]).succeeds();
     assert_eq!(["old", "web", "web-stage"].map(|name| s.target.behind(name)), [["1"], ["1"], ["2"]]);
 
@@ -244,13 +244,13 @@ fn unchanged_manifests_are_skipped_and_pruning_spares_the_old_color() {
 }
 
 #[test]
-fn without_a_route_a_shift_of_100_tries_the_new_colour_and_0_goes_back() {
+fn without_a_route_a_shift_of_100_tries_the_new_color_and_0_goes_back() {
     let s = Scenario::new();
     s.target.apply(&web("1"));
     s.target.apply(&web_service());
     s.target.wait_rolled_out("web");
     let never = swap().with("/when/condition", "false");
-    s.steps(json!([new_colour(), shift(100), pause("all"), shift(0), pause("none"), shift(100), never, scale_down()]));
+    s.steps(json!([new_color(), shift(100), pause("all"), shift(0), pause("none"), shift(100), never, scale_down()]));
     let run = s.deploy(&[web("2"), web_service()]);
     s.during(&run, "dev/all", || assert_eq!(s.target.behind("web"), ["2"]));
     s.during(&run, "dev/none", || assert_eq!(s.target.behind("web"), ["1"]));
@@ -260,14 +260,14 @@ fn without_a_route_a_shift_of_100_tries_the_new_colour_and_0_goes_back() {
 
 #[test]
 #[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
-fn a_route_shifts_to_the_new_colour_and_the_swap_never_sends_requests_back() {
+fn a_route_shifts_to_the_new_color_and_the_swap_never_sends_requests_back() {
     let s = Scenario::in_sandbox();
     let gateway = Gateway::start(&s);
-    s.steps(json!([new_colour(), swap()]));
+    s.steps(json!([new_color(), swap()]));
     s.deploy_routed(&[web("1"), web_service(), http_route()]).succeeds();
     let (route, load) = (s.target.get("HTTPRoute", "web"), gateway.load("1"));
 
-    s.steps(json!([new_colour(), shift(25), pause("some"), shift(100), pause("all"), swap(), scale_down()]));
+    s.steps(json!([new_color(), shift(25), pause("some"), shift(100), pause("all"), swap(), scale_down()]));
     let run = s.deploy_routed(&[web("2"), web_service(), http_route()]);
     s.during(&run, "dev/some", || assert!((35..=65).contains(&gateway.tally(200, "")["2"])));
     run.waits_at("dev/all", "WaitingForStart");
@@ -282,7 +282,7 @@ fn a_route_shifts_to_the_new_colour_and_the_swap_never_sends_requests_back() {
 #[test]
 fn manifests_that_do_not_suit_blue_green_fail_before_any_write() {
     let s = Scenario::new();
-    s.steps(json!([new_colour(), swap()]));
+    s.steps(json!([new_color(), swap()]));
     s.deploy(&[idle("1")]).reports("Failed", "InvalidDefinition", &["blueGreenDeploy", "needs a Service"]);
     let invalid = web_service().with("/spec/ports/0/port", 0);
     s.deploy(&[idle("1"), invalid]).reports("Failed", "InvalidManifest", &["web.yaml", "Service/web"]);
@@ -293,7 +293,7 @@ fn manifests_that_do_not_suit_blue_green_fail_before_any_write() {
     s.target.assert_empty();
 
     s.target.apply(&web_service().with("/metadata/name", "web-stage"));
-    s.steps(json!([new_colour(), swap()]));
+    s.steps(json!([new_color(), swap()]));
     s.deploy(&[idle("1"), web_service()]).reports(
         "Failed",
         "InvalidManifest",

@@ -100,9 +100,9 @@ fn a_canary_that_runs_but_is_no_longer_ready_is_not_promoted() {
 #[test]
 fn a_new_color_that_crashes_before_or_after_the_swap_loses_its_requests() {
     let s = Scenario::new();
-    s.steps(json!([new_colour(), swap()]));
+    s.steps(json!([new_color(), swap()]));
     s.deploy(&[web("1"), web_service()]).succeeds();
-    for steps in [json!([new_colour(), shift(100), hold(), swap()]), json!([new_colour(), swap(), hold()])] {
+    for steps in [json!([new_color(), shift(100), hold(), swap()]), json!([new_color(), swap(), hold()])] {
         s.steps(steps);
         let run = s.deploy(&[breakable(web("2"), CRASH_LOOP), web_service()]);
         run.at_step("hold");

@@ -75,7 +75,7 @@ fn a_swap_leaves_the_route_shifted_until_the_new_selector_has_settled() {
     let release = |version| [web(version), web_service(), virtual_service()];
     s.deploy(&release("1")).succeeds();
     // The shift stops waiting for so long a time before its timeout.
-    s.steps(json!([new_colour(), shift(100).with("/timeout", "1m"), swap()]));
+    s.steps(json!([new_color(), shift(100).with("/timeout", "1m"), swap()]));
     s.service(manifests(&release("2")).with("/traffic", meshed().with("/settle", "1h")));
     s.start().says_while_running("blueGreenSwap: letting requests drain");
     assert_eq!(s.target.behind("web"), ["2"]);

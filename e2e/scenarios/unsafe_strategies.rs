@@ -13,7 +13,7 @@ fn a_workload_that_must_run_alone_gets_no_canary_and_no_second_color() {
         let [old, new] = workloads.map(|workload| [workload, web_service(), claim.clone()]);
         s.deploy(&old).succeeds();
         let before = s.target.fingerprint();
-        for steps in [json!([canary(), rolling()]), json!([new_colour(), swap()])] {
+        for steps in [json!([canary(), rolling()]), json!([new_color(), swap()])] {
             s.steps(steps.clone());
             let run = s.deploy(&new);
             run.wait("a refusal", |run| run.is("Finished") || s.target.list("Deployment", "").len() > 1);

@@ -74,12 +74,12 @@ fn a_canary_is_compared_with_an_adopted_deployment_across_a_restart() {
 fn a_slow_color_is_compared_with_the_live_one_and_never_swapped_in() {
     let s = Scenario::in_sandbox();
     let _prometheus = Prometheus::start(&s);
-    s.steps(json!([new_colour(), swap()]));
+    s.steps(json!([new_color(), swap()]));
     s.deploy(&[measured("1", "none"), web_service()]).succeeds();
     let of_pods = |series| format!(r#"sum({series}{{pod=~"<+verify.pods>"}})"#);
     let query = ["http_request_duration_seconds_sum", "http_requests_total"].map(of_pods).join(" / ");
     let compare = verify("30s", json!({"query": query, "compare": "HigherIsWorse"}));
-    s.steps(json!([new_colour(), scraped("", 2), compare, swap()]));
+    s.steps(json!([new_color(), scraped("", 2), compare, swap()]));
     let run = s.deploy(&[measured("2", "slow"), web_service()]);
     let failed = run.reports("RolledBack", "Verification", &["the new pods average"]);
     assert!(metric(&failed, "dev/verify").text("/value").parse::<f64>().unwrap() >= 2.0, "it sleeps for so long");

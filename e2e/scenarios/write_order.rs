@@ -115,10 +115,10 @@ fn a_second_service_is_swapped_with_the_primary() {
     let public = web_service().with("/metadata/name", "public").with("/spec/type", "LoadBalancer");
     let public = public.with("/spec/allocateLoadBalancerNodePorts", false);
     let release = |version| [web(version), primary.clone(), public.clone()];
-    s.steps(json!([new_colour(), swap()]));
+    s.steps(json!([new_color(), swap()]));
     s.deploy(&release("1")).succeeds();
 
-    s.steps(json!([new_colour(), pause("before"), swap(), hold()]));
+    s.steps(json!([new_color(), pause("before"), swap(), hold()]));
     let run = s.deploy(&release("2"));
     s.during(&run, "dev/before", || assert_eq!(s.target.behind("public"), ["1"]));
     run.at_step("hold");

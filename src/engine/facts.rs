@@ -101,7 +101,7 @@ pub struct Facts {
     pub halt: Option<Cause>,
 }
 
-/// Persist `status` first, then make the rest true. Each set is the whole, not a change.
+/// Write `status` before starting or stopping any step. Each set lists all that should be, not what changed.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Decision {
     pub status: RunStatus,

@@ -30,7 +30,7 @@ pub fn plan_all(project: &Project) {
             _ => Ok(()),
         };
         if let Some(problem) = problem(project, name, work) {
-            resource.origin.note(format!("{kind} {name} will not be Ready until you mend {problem}"));
+            resource.origin.note(format!("{kind} {name} will not be Ready until you fix {problem}"));
         }
         if resource.spec.to_string().len() > APPLY_BYTES {
             resource.origin.note(format!("{kind} {name} is over 256 KiB; apply it with --server-side, or split it"));

@@ -52,10 +52,10 @@ pub static BROKEN_ROLLING: Course = course(
 pub static TASKS: Course = course(tasks, || vec![job("migrate", "true"), web_service()], "Succeeded", "1");
 pub static ROLLING: Course = loaded(|| json!([rolling()]), "Succeeded", "2");
 pub static ROUTED_CANARY: Course = loaded(|| json!([canary(), shift(50), rolling()]), "Succeeded", "2");
-pub static BLUE_GREEN: Course = loaded(|| json!([new_colour(), shift(50), swap(), scale_down()]), "Succeeded", "2");
+pub static BLUE_GREEN: Course = loaded(|| json!([new_color(), shift(50), swap(), scale_down()]), "Succeeded", "2");
 pub static CANARY_UNDONE: Course = loaded(|| json!([canary(), shift(50), fails(), rolling()]), "RolledBack", "1");
 pub static BLUE_GREEN_UNDONE: Course =
-    loaded(|| json!([new_colour(), shift(50), swap(), scale_down(), fails()]), "RolledBack", "1");
+    loaded(|| json!([new_color(), shift(50), swap(), scale_down(), fails()]), "RolledBack", "1");
 
 fn tasks() -> Value {
     let variable = json!([{"op": "add", "path": "/spec/template/spec/containers/0/env/-", "value": {"name": "ADDED"}}]);

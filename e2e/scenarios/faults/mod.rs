@@ -3,8 +3,8 @@
 mod churn;
 mod course;
 mod crashes;
+mod drift;
 mod generated;
-mod meddling;
 mod neighbors;
 mod network;
 mod upgrade;

@@ -60,7 +60,7 @@ fn in_the_middle_of_a_routed_canary() {
 #[test]
 #[ignore = "make soak"]
 fn in_the_middle_of_a_blue_green_swap() {
-    let steps = json!([new_colour(), pause("staged"), swap(), pause("swapped")]);
+    let steps = json!([new_color(), pause("staged"), swap(), pause("swapped")]);
     let upgrade = |s: &Scenario, run: &Run| {
         run.waits_at("dev/staged", "WaitingForStart");
         let (before, selector) = (pods(s), || s.target.get("Service", "web")["spec"]["selector"].clone());
@@ -81,7 +81,7 @@ fn in_the_middle_of_a_blue_green_swap() {
         s.operator.start();
         s.during(run, "dev/swapped", || assert_eq!(pods(s), before));
     };
-    assert_upgrades(json!([new_colour(), swap()]), steps, upgrade, None);
+    assert_upgrades(json!([new_color(), swap()]), steps, upgrade, None);
 }
 
 #[test]

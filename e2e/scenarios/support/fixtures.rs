@@ -161,7 +161,7 @@ pub fn canary() -> Value {
     json!({"canaryDeploy": {"count": 1}})
 }
 
-pub fn new_colour() -> Value {
+pub fn new_color() -> Value {
     json!({"blueGreenDeploy": {}})
 }
 

@@ -126,7 +126,7 @@ fn expressions_get_reins_names() {
 #[test]
 fn what_planning_would_refuse_is_listed() {
     let imported = with_steps(json!([step("a", "when: {condition: <+pipeline.variables.absent>}")]));
-    imported.assert_lists("Pipeline p will not be Ready until you mend stages.s.steps.a.when.condition");
+    imported.assert_lists("Pipeline p will not be Ready until you fix stages.s.steps.a.when.condition");
 }
 
 #[test]
