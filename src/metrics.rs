@@ -106,12 +106,8 @@ impl Metrics {
         add(all, "step_duration_seconds", "How long a step's last attempt took", &self.step_seconds.family);
         add(all, "deployments", "Stage instances that have changed their target", &self.deployments.family);
         add(all, "lead_time_seconds", "From a Release or run to its deployment", &self.lead_seconds.family);
-        add(
-            all,
-            "restore_time_seconds",
-            "From a deployment's start to its rollback's end",
-            &self.restore_seconds.family,
-        );
+        let restore_time = &self.restore_seconds.family;
+        add(all, "restore_time_seconds", "From a deployment's start to its rollback's end", restore_time);
         add(all, "reconciles", "Passes over one resource", &self.reconciles.family);
         add(all, "queue_depth", "Resources that wait for a pass", &self.queue_depth.family);
         add(all, "api_calls", "Calls to API servers, but for watches", &self.api_calls.family);

@@ -85,10 +85,8 @@ impl Options {
             .lease
             .unwrap_or_else(|| self.shard.as_ref().map_or("reins".to_owned(), |shard| format!("reins-{shard}")));
         let lease = self.leader_elect.then(|| (self.lease_namespace.unwrap_or(config.default_namespace.clone()), name));
-        let address = |given: Option<SocketAddr>, port: u16| Address {
-            socket: given.unwrap_or(([127, 0, 0, 1], port).into()),
-            is_default: given.is_none(),
-        };
+        let socket = |given: Option<SocketAddr>, port: u16| given.unwrap_or(([127, 0, 0, 1], port).into());
+        let address = |given, port| Address { socket: socket(given, port), is_default: given.is_none() };
         let (metrics, webhooks) = (address(self.metrics_address, 8080), address(self.webhook_address, 9292));
         let stop = async {
             tokio::select! {

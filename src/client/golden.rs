@@ -43,10 +43,8 @@ fn goes_on(plan: &str, status: &str, (stage, step): (usize, usize)) -> Plan {
     let now = status.stages[stage].steps[step].start_time.unwrap();
     let decision = crate::engine::advance(&plan, &status, &Default::default(), now);
     assert_eq!(decision.status, status);
-    assert_eq!(
-        decision.active.keys().map(|attempt| (attempt.stage, attempt.step)).collect::<Vec<_>>(),
-        [(stage, step)]
-    );
+    let active = Vec::from_iter(decision.active.keys().map(|attempt| (attempt.stage, attempt.step)));
+    assert_eq!(active, [(stage, step)]);
     crate::render::check_plan(&plan, &crate::expr::Secrets::deferred()).unwrap();
     plan
 }

@@ -26,6 +26,7 @@ mod retry;
 mod runs;
 mod scripts;
 mod subscriptions;
+mod turns;
 pub mod typed;
 mod watches;
 
@@ -43,5 +44,6 @@ pub use polling::raise_file_limit;
 pub use project::ProjectClient;
 pub use scripts::ScriptJob;
 pub use subscriptions::{Subscription, Waker};
+pub use turns::Turn;
 pub use typed::Stored;
 pub use watches::{Watches, views};

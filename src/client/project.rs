@@ -18,6 +18,7 @@ use super::layers::{self, CALLS, Layers};
 use super::local::Local;
 use super::reads::Reads;
 use super::subscriptions::Subscriptions;
+use super::turns::Turns;
 use super::typed::{self, Typed};
 use crate::api::Deployed;
 use crate::error::ApiResult;
@@ -39,6 +40,7 @@ pub struct ProjectClient {
     worker_shares: Slots,
     pub(super) batches: Keyed<Batch>,
     pub(super) reads: Reads,
+    pub turns: Turns,
     pub subscriptions: Subscriptions,
     /// For the Secrets and copies that Reins makes, where a policy demands labels.
     pub labels: BTreeMap<String, String>,
@@ -79,6 +81,7 @@ impl ProjectClient {
             worker_shares: Slots::default(),
             batches: Keyed::default(),
             reads: Reads::default(),
+            turns: Turns::default(),
             subscriptions: Subscriptions::default(),
             labels: BTreeMap::new(),
             local: None,

@@ -137,12 +137,8 @@ pub async fn patch_metadata<K: Typed>(
 
 /// Annotates a run or a Release, so that a restored copy can be told from it. Fails if another object has taken its name.
 pub async fn mark_started<K: Typed>(client: &Client, object: &impl Metadata) -> ApiResult<ObjectMeta> {
-    patch_metadata::<K>(
-        client,
-        object,
-        json!({"uid": object.uid(), "annotations": {labels::STARTED_AS: started::mark(object)}}),
-    )
-    .await
+    let mark = json!({"uid": object.uid(), "annotations": {labels::STARTED_AS: started::mark(object)}});
+    patch_metadata::<K>(client, object, mark).await
 }
 
 /// A watch that never fails: it logs an error, pauses, and goes on. It lists anew when `relist` changes.

@@ -62,10 +62,8 @@ impl ProjectConnectors {
 
     async fn pull(&self, url: &str, name: &str, version: &str, connector: Option<Connector>) -> Result<Archive> {
         if !names::is_label_value(name) {
-            bail!(
-                Reason::InvalidDefinition,
-                "\"{name}\" cannot name a chart; use letters, digits and -, and put its folder in url"
-            );
+            let remedy = "use letters, digits and -, and put its folder in url";
+            bail!(Reason::InvalidDefinition, "\"{name}\" cannot name a chart; {remedy}");
         }
         let _turn = self.turn(url, AT_ONCE).await;
         let key = format!("chart {} {:?} {url}", self.project, connector.as_ref().map(|connector| &connector.name));
@@ -183,10 +181,8 @@ impl ProjectConnectors {
     ) -> Result<()> {
         let missing = chart::missing_dependencies(&fetched.contents(Vec::new()), folder)?;
         if missing.len() > MAX_DEPENDENCIES || depth > MAX_DEPTH {
-            bail!(
-                field_path,
-                "the chart is past the limit of {MAX_DEPENDENCIES} dependencies, {MAX_DEPTH} deep; let none depend on itself"
-            );
+            let limit = format!("{MAX_DEPENDENCIES} dependencies, {MAX_DEPTH} deep");
+            bail!(field_path, "the chart is past the limit of {limit}; let none depend on itself");
         }
         for path in chart::outdated_dependencies(&fetched.contents(Vec::new()), folder)? {
             fetched.binary.remove(&path);

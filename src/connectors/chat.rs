@@ -100,10 +100,8 @@ impl ProjectConnectors {
                 ConnectorType::Slack => match connector.slack()? {
                     Slack::Webhook(url) => (url, None, text),
                     Slack::Bot(_) if message.channel.is_empty() => {
-                        bail!(
-                            Reason::InvalidDefinition,
-                            "a bot token needs a channel; set it in the Pipeline's notifications"
-                        );
+                        let remedy = "set it in the Pipeline's notifications";
+                        bail!(Reason::InvalidDefinition, "a bot token needs a channel; {remedy}");
                     }
                     Slack::Bot(authorization) => {
                         text["channel"] = message.channel.into();

@@ -173,10 +173,8 @@ impl Registry {
         let is_foreign = |connector: &&Connector| !may_sign_in(&connector.spec, &self.repository, &realm);
         if let Some(connector) = self.http.connector.as_ref().filter(|_| credential.is_some()).filter(is_foreign) {
             let remedy = format!("if you trust that, set it as authUrl of Connector {}", connector.name);
-            return Err(refuse(format!(
-                "the registry asks for the credential at {}; {remedy}",
-                address::shown(&realm)
-            )));
+            let realm = address::shown(&realm);
+            return Err(refuse(format!("the registry asks for the credential at {realm}; {remedy}")));
         }
         let scope = resource.map(|resource| read_scope(&resource, challenge.get("scope")));
         let parameters = [("service", challenge.get("service")), ("scope", scope.as_ref())];

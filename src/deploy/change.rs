@@ -45,6 +45,8 @@ pub async fn note(cx: &mut DeployContext, edit: impl FnOnce(&mut crate::workload
 /// Stores the history of a change that is complete, removes what it no longer names, and shows its revision.
 pub async fn conclude(cx: &mut DeployContext, history: &mut StoredHistory) -> Result<()> {
     cx.save(history).await?;
+    // The write of the Environment's status may wait for others.
+    cx.turn = None;
     let collect = OptionFuture::from(cx.target.as_ref().map(|target| target.collect_revisions(history)));
     let (collected, published) = tokio::join!(collect, cx.publish(history));
     collected.unwrap_or(Ok(())).and(published)

@@ -126,10 +126,8 @@ impl ReadContext {
         let (store, account) = (&self.run.client, &infrastructure.service_account_name);
         let exists = store.as_written(project, &Reference::new(Kind::ServiceAccount, account)).await?.is_some();
         if !exists && (self.attempt.list == List::Steps || !store.is_terminating(project).await?) {
-            bail!(
-                Reason::Authentication,
-                "ServiceAccount {account} does not exist; run: kubectl -n {project} create serviceaccount {account}"
-            );
+            let command = format!("kubectl -n {project} create serviceaccount {account}");
+            bail!(Reason::Authentication, "ServiceAccount {account} does not exist; run: {command}");
         }
         Ok(())
     }

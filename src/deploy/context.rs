@@ -3,12 +3,13 @@
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 use tokio::sync::{Notify, Semaphore, oneshot, watch};
 
 use super::Progress;
 use crate::api::{Reason, RunStatus, StageStatus, StepDetails, StepKind, StepStatus, Time, names};
-use crate::client::{ProjectClient, ScriptJob, Subscription, Watches};
+use crate::client::{ProjectClient, ScriptJob, Subscription, Turn, Watches};
 use crate::connectors::{Connectors, ProjectConnectors};
 use crate::engine::{self, Attempt, Report};
 use crate::error::{Cause, Failure, Result};
@@ -76,6 +77,8 @@ pub struct StepContext {
     pub leaves_changes: bool,
     /// Whether the attempt has saved a state since `status`.
     pub(super) has_saved: bool,
+    /// Until the step first waits, or concludes.
+    pub(super) turn: Option<Turn>,
     /// Since when the Environment's status could not be written.
     bookkeeping_since: OnceLock<Instant>,
 }
@@ -104,6 +107,7 @@ impl StepContext {
             details: StepDetails::default(),
             leaves_changes: false,
             has_saved: false,
+            turn: None,
             bookkeeping_since: OnceLock::new(),
         }
     }
@@ -205,6 +209,15 @@ impl StepContext {
         tokio::select! {
             outcome = work => outcome,
             () = self.stopped() => Err(Failure::new(Reason::Unknown, "stopped")),
+        }
+    }
+
+    /// Only a deployment that moves forward waits for its turn.
+    pub async fn await_turn(&mut self) {
+        if self.attempt.list == List::Steps && self.step().kind.deploys_manifests() {
+            let run = &self.run.plan.run;
+            let cluster = format!("{}/{}", run.project, self.stage_status().connector);
+            self.turn = self.unless_stopped(self.run.client.turns.take(&cluster, &run.uid).map(Ok)).await.ok();
         }
     }
 

@@ -60,10 +60,8 @@ pub async fn watch_health(run: RunContext, status: Arc<RunStatus>, order: Watch,
             }
             Err(failure) => {
                 let since = *blind_since.get_or_insert_with(Timestamp::now);
-                let message = cx
-                    .run
-                    .redactor
-                    .redact(&format!("the deployment target's health is unknown: {}", failure.cause.message));
+                let message = format!("the deployment target's health is unknown: {}", failure.cause.message);
+                let message = cx.run.redactor.redact(&message);
                 report(Health::Unknown(Cause { message, ..failure.cause }, Time::after(since, BLIND_TIME)));
                 // A Connector's credential may have been renewed.
                 cx.target = None;
@@ -111,10 +109,8 @@ impl Watcher {
         let history = cx.history().await?;
         let changes = || health::changes(cx.stage(), cx.stage_status());
         let end_of = |step: &StepStatus| step.completion_time.filter(|_| did_its_work(step)).unwrap_or(Timestamp::MAX);
-        let timeline = Timeline {
-            start: cx.stage_status().start_time.unwrap_or_default(),
-            ends: changes().map(|(_, step)| end_of(step)).collect(),
-        };
+        let start = cx.stage_status().start_time.unwrap_or_default();
+        let timeline = Timeline { start, ends: changes().map(|(_, step)| end_of(step)).collect() };
         let moves_stable_pods = changes().any(|(kind, step)| {
             step.phase.is_active()
                 && matches!(

@@ -116,6 +116,7 @@ async fn until_stopped<S: Step>(step: &S, cx: &mut DeployContext, state: &mut S:
             }
         };
         send(cx, report, None);
+        cx.turn = None;
         busy_until = busy_until.max(Instant::now()).min(Instant::now() + BURST) + MIN_PAUSE;
         rest(cx, busy_until > Instant::now() + BURST, pause).await;
     }

@@ -45,11 +45,8 @@ impl Graph {
     }
 
     pub fn standing(&self, order: &Order) -> Standing {
-        Standing {
-            ready: !self.any(&order.after, 0),
-            after_failure: self.any(&order.after, 1),
-            after_deferred: self.any(&order.named, 2),
-        }
+        let (ready, after_failure) = (!self.any(&order.after, 0), self.any(&order.after, 1));
+        Standing { ready, after_failure, after_deferred: self.any(&order.named, 2) }
     }
 
     /// Adds the next group.

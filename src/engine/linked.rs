@@ -125,9 +125,7 @@ pub fn replaced_by_retry<'a>(
         let newer = live(&before.environment).iter().find(is_here);
         let newer = newer.filter(|entry| entry.run != plan.run.name && entry.time > since)?;
         let Deployed { revision, service, run, .. } = newer;
-        Some(format!(
-            "the retry would replace revision {revision} of {service} in {}, which the later run {run} has deployed",
-            before.environment
-        ))
+        let replaced = format!("revision {revision} of {service} in {}", before.environment);
+        Some(format!("the retry would replace {replaced}, which the later run {run} has deployed"))
     })
 }

@@ -119,10 +119,8 @@ impl Secrets {
         if let Some(allowed) = &secret.environments
             && !allowed.split(',').any(|allowed| Some(allowed.trim()) == environment)
         {
-            return refuse(format!(
-                "Secret {name} is only for stages in the Environments \"{allowed}\"; use it there, or change its annotation {}",
-                labels::ENVIRONMENTS
-            ));
+            let remedy = format!("use it there, or change its annotation {}", labels::ENVIRONMENTS);
+            return refuse(format!("Secret {name} is only for stages in the Environments \"{allowed}\"; {remedy}"));
         }
         let (text, parts) = make(&secret.data).map_err(Error::unplaced)?;
         if let Some(withheld) = self.withheld.clone().filter(|_| secret.environments.is_some()) {

@@ -202,10 +202,8 @@ impl Checker<'_> {
             None => {}
         }
         let run = RunInfo { pipeline: name.clone(), depth, in_deploy_stage, ..plan.run.clone() };
-        let within = |problem: Problem| Problem {
-            field: format!("{field_path}: in Pipeline {name}: {}", problem.field),
-            ..problem
-        };
+        let nested = format!("{field_path}: in Pipeline {name}");
+        let within = |problem: Problem| Problem { field: format!("{nested}: {}", problem.field), ..problem };
         let holds_approval =
             self.holds_approval(&Request { run, inputs, ..Request::default() }).map_err(|error| match error {
                 Error::Invalid(problem) => Error::Invalid(within(problem)),

@@ -89,8 +89,9 @@ pub struct Plan {
     pub template: Option<String>,
     /// The inputs among `variables`, by full name.
     pub inputs: BTreeMap<String, Input>,
-    pub services: BTreeMap<String, ServiceSpec>,
-    pub environments: BTreeMap<String, EnvironmentSpec>,
+    /// Boxed, since a map reserves room for eleven.
+    pub services: BTreeMap<String, Box<ServiceSpec>>,
+    pub environments: BTreeMap<String, Box<EnvironmentSpec>>,
     pub config_maps: BTreeMap<String, Files>,
     pub sources: Vec<Fetched>,
     /// The Connectors of artifacts.

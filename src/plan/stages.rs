@@ -149,10 +149,8 @@ impl Builder<'_> {
 
     pub(super) fn check_room(&self, field_path: &str, more: usize) -> Result<(), Problem> {
         if self.plan.stages.len().saturating_add(more) > MAX_INSTANCES {
-            bail!(
-                field_path,
-                "the run is past the limit of {MAX_INSTANCES} stage instances; split the Pipeline, or deploy to fewer targets at once"
-            );
+            let remedy = "split the Pipeline, or deploy to fewer targets at once";
+            bail!(field_path, "the run is past the limit of {MAX_INSTANCES} stage instances; {remedy}");
         }
         Ok(())
     }
@@ -198,10 +196,8 @@ impl Builder<'_> {
                 + label(&stage.matrix, stage.target.as_ref()).concat().len()
         });
         if of_stages.chain(all_steps().map(|step| step.name.len())).sum::<usize>() > MAX_NAME_BYTES {
-            bail!(
-                field_path,
-                "the run's names would take its status past the limit of 512 KiB; use shorter names and matrix values"
-            );
+            let remedy = "use shorter names and matrix values";
+            bail!(field_path, "the run's names would take its status past the limit of 512 KiB; {remedy}");
         }
         Ok(())
     }

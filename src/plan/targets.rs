@@ -134,8 +134,8 @@ impl Builder<'_> {
             of_environment.retain(|name, _| !name.starts_with(&prefix));
         }
         declared.extend(of_environment);
-        self.plan.services.insert(target.service.clone(), service);
-        self.plan.environments.insert(target.environment.clone(), environment);
+        self.plan.services.insert(target.service.clone(), Box::new(service));
+        self.plan.environments.insert(target.environment.clone(), Box::new(environment));
         Ok(declared)
     }
 

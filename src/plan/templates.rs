@@ -72,10 +72,8 @@ fn body<T>(
 ) -> Result<(T, String)> {
     let name = &reference.name;
     if depth >= MAX_DEPTH {
-        bail!(
-            field_path,
-            "templates nest past the limit of {MAX_DEPTH} deep at {name}; flatten them, and let none use itself"
-        );
+        let remedy = "flatten them, and let none use itself";
+        bail!(field_path, "templates nest past the limit of {MAX_DEPTH} deep at {name}; {remedy}");
     }
     let spec: TemplateSpec = definitions.spec(field_path, Kind::Template, name)?;
     let labels = api::list(spec.versions.iter().map(|version| &version.version));

@@ -87,10 +87,9 @@ pub(super) fn check_count(plan: &Plan) -> Result<(), Problem> {
             compared += metrics.iter().filter(|metric| metric.compare.is_some()).count();
             let (most, most_compared) = MAX_METRICS;
             if all > most || compared > most_compared {
-                bail!(
-                    stage.field_path(list, step),
-                    "the run is past the limit of {most} metrics, {most_compared} of them with compare; move some stages to a nested run"
-                );
+                let limit = format!("{most} metrics, {most_compared} of them with compare");
+                let field_path = stage.field_path(list, step);
+                bail!(field_path, "the run is past the limit of {limit}; move some stages to a nested run");
             }
         }
     }

@@ -116,12 +116,8 @@ impl<'a> Sources<'a> {
                 .map(str::to_owned)
                 .ok_or_else(|| refuse(format!("{path} is not in the chart; name files of its templates/")))
         };
-        Ok(Chart {
-            has_safe_schemas: !super::schema::reaches_outside(&files),
-            files,
-            values: self.values(&mut Texts::new())?,
-            only: expr::all(self.chosen.iter().map(in_chart))?,
-        })
+        let (values, only) = (self.values(&mut Texts::new())?, expr::all(self.chosen.iter().map(in_chart))?);
+        Ok(Chart { has_safe_schemas: !super::schema::reaches_outside(&files), files, values, only })
     }
 
     fn kustomization(&self) -> Result<Tree> {
@@ -138,10 +134,8 @@ impl<'a> Sources<'a> {
             let documents =
                 render_manifests(&[self.file(path, files::without_skip_mark(text))], &values, self.secrets.redactor())?;
             if documents.is_empty() && !text.contains("{{") {
-                bail!(
-                    field_path,
-                    "{path} is no strategic merge patch; give it apiVersion, kind and metadata.name, and a name that ends in .yaml"
-                );
+                let remedy = "give it apiVersion, kind and metadata.name, and a name that ends in .yaml";
+                bail!(field_path, "{path} is no strategic merge patch; {remedy}");
             }
             patches.extend(documents);
         }

@@ -11,7 +11,8 @@ macro_rules! steps {
         $($(mod $file;)?)*
 
         /// Runs one attempt until it has reported its end.
-        pub async fn run(cx: StepContext) {
+        pub async fn run(mut cx: StepContext) {
+            cx.await_turn().await;
             match cx.step().kind.clone() {
                 $($(StepKind::$variant(fields) => {
                     tracing::debug!(kind = stringify!($file), "an attempt starts");

@@ -114,10 +114,8 @@ impl TargetReader {
         let name = record_name(release, number);
         let gone = || {
             let remedy = "deploy the version you want with a new run";
-            Failure::new(
-                Reason::HistoryLost,
-                format!("Helm no longer has its revision {number} of {release}; {remedy}"),
-            )
+            let message = format!("Helm no longer has its revision {number} of {release}; {remedy}");
+            Failure::new(Reason::HistoryLost, message)
         };
         let secret = typed::found(self.secrets_api::<Secret>().get(&name).await)
             .map_err(|error| self.explain_helm(error))?

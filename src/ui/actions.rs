@@ -37,10 +37,8 @@ impl Dashboard {
 
         let mut follow_ups = self.live.runs.all();
         follow_ups.retain(|other| other.info.undoes.as_ref() == Some(&run.info.uid));
-        let undone = follow_ups
-            .iter()
-            .flat_map(|other| &other.status.stages)
-            .filter(|stage| stage.phase == api::Phase::RolledBack);
+        let stages = follow_ups.iter().flat_map(|other| &other.status.stages);
+        let undone = stages.filter(|stage| stage.phase == api::Phase::RolledBack);
         let undone = Vec::from_iter(undone.map(|stage| &stage.name));
         offers.retain(|offer| offer.action != Action::Rollback || !undone.contains(&&offer.target));
         let can_undo = offers.iter().any(|offer| offer.action == Action::Rollback && !offer.target.is_empty());

@@ -57,11 +57,8 @@ impl Project {
         let near = || (0..self.documents.len()).filter(|other| self.is_in(*other, self.namespace_of(subject)));
         let name = |at: usize| self.documents[at].value["metadata"]["name"].as_str().unwrap_or_default();
         let of_kind = |kind: &'static str| near().filter(move |at| self.documents[*at].value["kind"] == kind);
-        let spot = |document: usize, field: &str| Spot {
-            document,
-            path: walk(&self.documents[document].value, field),
-            inner_line: None,
-        };
+        let path = |document: usize, field: &str| walk(&self.documents[document].value, field);
+        let spot = |document: usize, field: &str| Spot { document, path: path(document, field), inner_line: None };
         let pipeline =
             of_kind("Pipeline").find(|at| own["spec"]["pipelineRef"]["name"] == name(*at)).unwrap_or(subject);
         let (stage, field) = field.strip_prefix("stage ").and_then(|rest| rest.split_once(": ")).unwrap_or(("", field));

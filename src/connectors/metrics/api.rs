@@ -59,11 +59,8 @@ impl Api {
             match with_retries(|| within(SILENCE, self.once(url, form.clone()))).await? {
                 Answer::Given(reply) => return Ok(reply),
                 Answer::Limited(code, pause) if pause > left || pauses == MAX_PAUSES => {
-                    let limit = format!(
-                        "{} answered {code}, and its rate limit lasts {}s more",
-                        address::shown(url),
-                        pause.as_secs()
-                    );
+                    let (server, seconds) = (address::shown(url), pause.as_secs());
+                    let limit = format!("{server} answered {code}, and its rate limit lasts {seconds}s more");
                     return Err(unreachable(format!("{limit}; ask less often, or have the limit raised")));
                 }
                 Answer::Limited(_, pause) => {

@@ -39,7 +39,7 @@ type Context = context::Context<PipelineRun, State>;
 
 #[derive(Default)]
 struct State {
-    active: tokio::sync::Mutex<Option<ActiveRun>>,
+    active: tokio::sync::Mutex<Option<Box<ActiveRun>>>,
     /// Someone else may have deleted or halted the run.
     is_stale: AtomicBool,
 }
@@ -61,7 +61,7 @@ async fn reconcile(run: Arc<PipelineRun>, context: Arc<Context>) -> ApiResult<Ac
     let state = context.state(&run);
     let mut slot = state.active.lock().await;
     if is_active(&run) || slot.is_some() {
-        let active = slot.get_or_insert_with(|| ActiveRun::new(&context.operator, &run, context.waker(&run)));
+        let active = slot.get_or_insert_with(|| ActiveRun::new(&context.operator, &run, context.waker(&run)).into());
         active.is_stale |= state.is_stale.swap(false, Ordering::Relaxed);
         let span = tracing::error_span!("run", namespace = run.namespace(), run = run.name());
         let outcome = AssertUnwindSafe(active.reconcile().instrument(span)).catch_unwind().await;
@@ -95,7 +95,7 @@ fn predicate(context: &Context, before: Option<&PipelineRun>, run: &PipelineRun)
     if before.is_none() && is_active(run) {
         // This is before the list has ended, so all locks that are held are in the table before any run asks for one.
         if let Ok(mut slot) = state.active.try_lock() {
-            *slot = Some(ActiveRun::new(&context.operator, run, context.waker(run)));
+            *slot = Some(ActiveRun::new(&context.operator, run, context.waker(run)).into());
         }
         announce_to_trigger(&context.operator, run);
     }

@@ -1,4 +1,4 @@
-//! Makes a new run's plan: reads its definitions, fetches its sources, and rehearses it.
+//! Makes a new run's plan: reads its definitions, fetches its sources, and checks it.
 
 use std::sync::Arc;
 
@@ -69,7 +69,7 @@ impl ActiveRun {
         let mut fetching = Box::pin(async move { connectors.fetch_sources(&mut plan).await.map(|()| plan) });
         // A plan without remote sources is ready at once.
         if let Some(fetched) = (&mut fetching).now_or_never() {
-            return self.rehearse(fetched).await;
+            return self.check(fetched).await;
         }
         // However slow the sources are, the run can be cancelled or deleted meanwhile.
         let ((sender, result), wake, after_crash) = (oneshot::channel(), self.wake.clone(), self.wake.clone());
@@ -83,7 +83,7 @@ impl ActiveRun {
 
     async fn follow_fetch(&mut self, mut fetch: Fetch) -> ApiResult<Planned> {
         let planned = match fetch.result.try_recv() {
-            Ok(fetched) => return self.rehearse(fetched).await,
+            Ok(fetched) => return self.check(fetched).await,
             Err(TryRecvError::Closed) => return Ok(Planned::Never(tasks::crashed("fetching"))),
             Err(TryRecvError::Empty) if Time::now() < fetch.slow_at => Planned::NotYet(None, fetch.slow_at),
             Err(TryRecvError::Empty) => {
@@ -94,7 +94,7 @@ impl ActiveRun {
         Ok(planned)
     }
 
-    async fn rehearse(&mut self, fetched: Result<Plan>) -> ApiResult<Planned> {
+    async fn check(&mut self, fetched: Result<Plan>) -> ApiResult<Planned> {
         let mut plan = match fetched {
             Ok(plan) => plan,
             // That is our own API server, which the controller waits for.
@@ -105,10 +105,11 @@ impl ActiveRun {
             self.count(&mut plan).await?;
         }
         plan.reads_digests = !plan.registries.is_empty() && plan.reads_digest();
-        let plan = Arc::new(plan);
+        // A clone has no spare capacity, and it may be kept for days.
+        let plan = Arc::new(plan.clone());
         let checked = plan.clone();
-        let rehearse = move |secrets: &Secrets| render::check_plan(&checked, &secrets.before_gates());
-        Ok(match self.operator.client.with_secrets(self.run.namespace(), &self.redactor, rehearse).await? {
+        let check = move |secrets: &Secrets| render::check_plan(&checked, &secrets.before_gates());
+        Ok(match self.operator.client.with_secrets(self.run.namespace(), &self.redactor, check).await? {
             Ok(()) => Planned::Ready(plan, Vec::new()),
             Err(error) => Planned::Never(error.into_problem("spec").into()),
         })

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tokio::sync::{mpsc, watch};
+use futures::channel::mpsc;
+use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::debouncer::News;
@@ -23,16 +24,16 @@ pub struct StepTasks {
 struct Task {
     stop: watch::Sender<bool>,
     /// It stays until the next, so it reaches the engine again if a write fails.
-    latest: Option<Message>,
+    latest: Option<Box<Message>>,
     _handle: AbortOnDropHandle<()>,
 }
 
 impl StepTasks {
     pub fn new(requeue: Waker) -> Self {
-        let (sender, receiver) = mpsc::unbounded_channel();
+        let (sender, receiver) = mpsc::unbounded();
         let reports = Arc::new(move |message| {
             // Nobody listens once the run is gone.
-            sender.send(message).ok();
+            sender.unbounded_send(message).ok();
             requeue();
         });
         Self { running: BTreeMap::new(), reports, receiver }
@@ -50,13 +51,13 @@ impl StepTasks {
                 (_, Report::Waiting(_)) => News::Message,
                 _ => News::Progress,
             });
-            task.latest = Some(message);
+            task.latest = Some(message.into());
         }
         news
     }
 
     fn latest(&self) -> impl Iterator<Item = &Message> {
-        self.running.values().filter_map(|task| task.latest.as_ref())
+        self.running.values().filter_map(|task| task.latest.as_deref())
     }
 
     pub fn reports(&self) -> BTreeMap<Attempt, Report> {
@@ -75,7 +76,7 @@ impl StepTasks {
     pub fn is_any_at_work(&self) -> bool {
         let goes_on =
             |latest: &Message| matches!(latest.report, Report::Saved(_) | Report::Wrote) && latest.stored.is_none();
-        self.running.values().any(|task| task.latest.as_ref().is_none_or(goes_on))
+        self.running.values().any(|task| task.latest.as_deref().is_none_or(goes_on))
     }
 
     /// Starts, stops and drops tasks to match `active`. The status that holds all of [`Self::reports`] must be stored by now.

@@ -1,0 +1,52 @@
+//! Lets only some of a project's runs prepare a deployment to one cluster at a time.
+//!
+//! More would only queue for calls, each holding its rendered and live objects in memory meanwhile.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::sync::OnceCell;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::keyed::{Keyed, Slots};
+
+/// Enough to keep all of a project's calls in flight.
+const RUNS: usize = super::layers::CALLS * 3 / 2;
+/// A run that is slow, such as with Helm, goes on without its slot.
+const LONGEST: Duration = Duration::from_secs(5);
+
+/// A run's steps share it. The slot is free once the last has dropped it.
+pub type Turn = Arc<OnceCell<AbortOnDropHandle<()>>>;
+
+#[derive(Default)]
+pub struct Turns {
+    slots: Slots,
+    of_runs: Keyed<OnceCell<AbortOnDropHandle<()>>>,
+}
+
+impl Turns {
+    pub async fn take(&self, cluster: &str, run: &str) -> Turn {
+        let turn = self.of_runs.of(&format!("{cluster}/{run}"), OnceCell::new);
+        let hold = |slot| AbortOnDropHandle::new(tokio::spawn(tokio::time::sleep(LONGEST).map(|()| drop(slot))));
+        turn.get_or_init(|| self.slots.take(cluster, RUNS).map(hold)).await;
+        turn
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_run_waits_only_for_other_runs_on_its_cluster_and_not_for_slow_ones() {
+        let (turns, began) = (Turns::default(), tokio::time::Instant::now());
+        let names = Vec::from_iter((0..RUNS).map(|number| number.to_string()));
+        let mut held = futures::future::join_all(names.iter().map(|run| turns.take("a", run))).await;
+        held.pop();
+        held.extend([turns.take("a", "next").await, turns.take("a", "0").await, turns.take("b", "other").await]);
+        assert_eq!(began.elapsed(), Duration::ZERO);
+        turns.take("a", "one too many").await;
+        assert_eq!(began.elapsed(), LONGEST);
+    }
+}
