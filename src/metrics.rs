@@ -2,31 +2,30 @@
 
 use std::sync::LazyLock;
 
+use prometheus_client::metrics::TypedMetric;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
+type Names<const N: usize> = [&'static str; N];
 type Labels<const N: usize> = [(&'static str, String); N];
 
 /// A metric with these labels.
 pub struct Labeled<const N: usize, M> {
-    names: [&'static str; N],
+    names: Names<N>,
     family: Family<Labels<N>, M, fn() -> M>,
 }
 
 impl<const N: usize, M: Clone> Labeled<N, M> {
-    fn new(names: [&'static str; N], make: fn() -> M) -> Self {
-        Self { names, family: Family::new_with_constructor(make) }
-    }
-
     pub fn of(&self, values: [&str; N]) -> M {
         self.family.get_or_create(&std::array::from_fn(|at| (self.names[at], values[at].to_owned()))).clone()
     }
 }
 
 pub struct Metrics {
+    registry: Registry,
     pub leader: Gauge,
     pub runs_active: Gauge,
     pub runs: Labeled<1, Counter>,
@@ -56,25 +55,46 @@ fn very_long() -> Histogram {
     Histogram::new(exponential_buckets(10.0, 3.0, 12))
 }
 
+struct Builder(Registry);
+
+impl Builder {
+    fn plain<M: Metric + Clone>(&mut self, name: &str, metric: M, help: &str) -> M {
+        self.0.register(name, help, metric.clone());
+        metric
+    }
+
+    fn by<const N: usize, M>(&mut self, names: Names<N>, name: &str, make: fn() -> M, help: &str) -> Labeled<N, M>
+    where
+        M: Metric + TypedMetric,
+    {
+        Labeled { names, family: self.plain(name, Family::new_with_constructor(make), help) }
+    }
+}
+
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
+    let (mut add, count, by_type) = (Builder(Registry::with_prefix("reins")), Counter::default, "environment_type");
+    let build: Labeled<1, Gauge> = add.by(["version"], "build_info", Gauge::default, "The operator's version");
+    build.of([env!("CARGO_PKG_VERSION")]).set(1);
+    let short = Histogram::new(exponential_buckets(0.005, 4.0, 7));
     let metrics = Metrics {
-        leader: Gauge::default(),
-        runs_active: Gauge::default(),
-        runs: Labeled::new(["phase"], Counter::default),
-        run_seconds: Labeled::new(["phase"], long),
-        steps: Labeled::new(["kind", "phase"], Counter::default),
-        step_seconds: Labeled::new(["kind"], long),
-        deployments: Labeled::new(["environment_type", "result"], Counter::default),
-        lead_seconds: Labeled::new(["environment_type"], very_long),
-        restore_seconds: Labeled::new(["environment_type"], very_long),
-        reconciles: Labeled::new(["controller", "result"], Counter::default),
-        queue_depth: Labeled::new(["controller"], Gauge::default),
-        api_calls: Labeled::new(["method", "code"], Counter::default),
-        api_seconds: Histogram::new(exponential_buckets(0.005, 4.0, 7)),
-        lock_waiters: Gauge::default(),
-        lock_seconds: long(),
-        trigger_events: Labeled::new(["source", "result"], Counter::default),
-        notifications: Labeled::new(["result"], Counter::default),
+        leader: add.plain("leader", Gauge::default(), "Whether this process runs the controllers"),
+        runs_active: add.plain("runs_active", Gauge::default(), "Runs that have not ended"),
+        runs: add.by(["phase"], "runs", count, "Runs that have ended"),
+        run_seconds: add.by(["phase"], "run_duration_seconds", long, "From a run's start to its end"),
+        steps: add.by(["kind", "phase"], "steps", count, "Steps that have ended"),
+        step_seconds: add.by(["kind"], "step_duration_seconds", long, "How long a step's last attempt took"),
+        deployments: add.by([by_type, "result"], "deployments", count, "Stages that have changed their target"),
+        lead_seconds: add.by([by_type], "lead_time_seconds", very_long, "From a Release or run to its deployment"),
+        restore_seconds: add.by([by_type], "restore_time_seconds", very_long, "From a deployment until it is undone"),
+        reconciles: add.by(["controller", "result"], "reconciles", count, "Passes over one resource"),
+        queue_depth: add.by(["controller"], "queue_depth", Gauge::default, "Resources that wait for a pass"),
+        api_calls: add.by(["method", "code"], "api_calls", count, "Calls to API servers, but for watches"),
+        api_seconds: add.plain("api_call_duration_seconds", short, "How long those calls took"),
+        lock_waiters: add.plain("lock_waiters", Gauge::default(), "Stages that wait for a lock"),
+        lock_seconds: add.plain("lock_wait_seconds", long(), "How long a stage waited for its lock"),
+        trigger_events: add.by(["source", "result"], "trigger_events", count, "What has come of Triggers' events"),
+        notifications: add.by(["result"], "notifications", count, "Notifications that were sent or given up"),
+        registry: add.0,
     };
     // An alert on an increase would miss the first event of a series that starts with it.
     ["Succeeded", "Failed", "RolledBack", "Cancelled"].iter().for_each(|phase| drop(metrics.runs.of([phase])));
@@ -92,32 +112,8 @@ impl Metrics {
 
     /// In the OpenMetrics text format.
     pub fn text(&self) -> String {
-        fn add(registry: &mut Registry, name: &str, help: &str, metric: &(impl Metric + Clone)) {
-            registry.register(name, help, metric.clone());
-        }
-        let (all, build) = (&mut Registry::with_prefix("reins"), Labeled::<1, Gauge>::new(["version"], Gauge::default));
-        build.of([env!("CARGO_PKG_VERSION")]).set(1);
-        add(all, "build_info", "The operator's version", &build.family);
-        add(all, "leader", "Whether this process runs the controllers", &self.leader);
-        add(all, "runs_active", "Runs that have not ended", &self.runs_active);
-        add(all, "runs", "Runs that have ended", &self.runs.family);
-        add(all, "run_duration_seconds", "From a run's start to its end", &self.run_seconds.family);
-        add(all, "steps", "Steps that have ended", &self.steps.family);
-        add(all, "step_duration_seconds", "How long a step's last attempt took", &self.step_seconds.family);
-        add(all, "deployments", "Stage instances that have changed their target", &self.deployments.family);
-        add(all, "lead_time_seconds", "From a Release or run to its deployment", &self.lead_seconds.family);
-        let restore_time = &self.restore_seconds.family;
-        add(all, "restore_time_seconds", "From a deployment's start to its rollback's end", restore_time);
-        add(all, "reconciles", "Passes over one resource", &self.reconciles.family);
-        add(all, "queue_depth", "Resources that wait for a pass", &self.queue_depth.family);
-        add(all, "api_calls", "Calls to API servers, but for watches", &self.api_calls.family);
-        add(all, "api_call_duration_seconds", "How long those calls took", &self.api_seconds);
-        add(all, "lock_waiters", "Stages that wait for a lock", &self.lock_waiters);
-        add(all, "lock_wait_seconds", "How long a stage waited for its lock", &self.lock_seconds);
-        add(all, "trigger_events", "What has come of Triggers' events", &self.trigger_events.family);
-        add(all, "notifications", "Notifications that were sent or given up", &self.notifications.family);
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, all).ok();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry).ok();
         text
     }
 }

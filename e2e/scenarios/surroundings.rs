@@ -125,13 +125,38 @@ fn an_environment_whose_status_is_full_does_not_fail_a_release() {
 #[test]
 fn a_deleted_target_namespace_is_named_as_the_cause() {
     let s = Scenario::new();
+    // With nothing to restore, a rollback that comes before the RoleBinding's deletion would rightly succeed.
+    s.deploy(&[idle("1")]).succeeds();
     s.steps(json!([rolling(), pause("go"), {"restart": {"workload": "Deployment/web"}}]));
-    let run = s.deploy(&[idle("1")]);
+    let run = s.deploy(&[idle("2")]);
     run.waits_at("dev/go", "WaitingForStart");
     cluster().objects().delete("Namespace", &s.target.name);
     s.target.wait_gone("RoleBinding", "dev-deployer");
     s.runner().submit(&run, order("Start", "dev/go")).unwrap();
     run.says("Failed", &[&format!("the target namespace {} does not exist", s.target.name)]);
+}
+
+#[test]
+fn a_deleted_target_namespace_is_named_also_when_the_history_goes_before_the_rights() {
+    let s = Scenario::new();
+    s.steps(json!([rolling(), pause("go")]));
+    let run = s.deploy(&[idle("1")]);
+    run.waits_at("dev/go", "WaitingForStart");
+    let hold = |finalizers: Value| json!({"metadata": {"finalizers": finalizers}});
+    s.target.patch("RoleBinding", "dev-deployer", hold(json!(["example.com/hold"])));
+    s.operator.kill();
+    cluster().objects().delete("Namespace", &s.target.name);
+    s.target.wait_gone("Deployment", "web");
+    eventually("no history", || s.target.list("Secret", "reins.dev/stores=history").is_empty().then_some(()));
+    s.operator.restart();
+    s.runner().submit(&run, order("Start", "dev/go")).unwrap();
+    let ended = run.ends();
+    s.target.patch("RoleBinding", "dev-deployer", hold(Value::Null));
+    assert_eq!(ended["status"]["phase"], "Failed");
+    assert_mentions(
+        ended.text("/status/message"),
+        &[&format!("the target namespace {} does not exist", s.target.name)],
+    );
 }
 
 #[test]

@@ -132,13 +132,13 @@ impl ReadContext {
         Ok(())
     }
 
-    /// A deleted namespace takes its RoleBindings along, so the server only says that rights are missing.
+    /// A deleted namespace takes its RoleBindings and histories along, so a step only learns that those are missing.
     pub async fn true_cause(&self, failure: Failure) -> Failure {
         let StageStatus { namespace, connector, .. } = self.stage_status();
         let is_local = connector.is_empty() && !namespace.is_empty() && self.run.client.personal_client().is_none();
         // One that never existed may be in the manifests, and then rights are what is missing.
         let has_existed = self.stage_status().steps.iter().any(|step| step.wrote) || self.has_saved;
-        if !matches!(failure.cause.reason, Reason::Authorization | Reason::NotFound)
+        if !matches!(failure.cause.reason, Reason::Authorization | Reason::NotFound | Reason::HistoryLost)
             || !is_local
             || self.run.client.is_terminating(namespace).await != Ok(true)
         {

@@ -11,10 +11,10 @@ use tokio::time::sleep;
 use super::change::stored_objects;
 use super::connection::DeployContext;
 use super::{RunContext, StepContext, canary_check, edit, replicas};
-use crate::api::{RunStatus, StepKind, StepStatus, Time, labels};
+use crate::api::{Reason, RunStatus, StepKind, StepStatus, Time, labels};
 use crate::engine::health::{self, Duty, Health, Watch};
 use crate::engine::{Attempt, did_its_work};
-use crate::error::{Cause, Result, quote_log};
+use crate::error::{Cause, Result, bail, quote_log};
 use crate::plan::List;
 use crate::target::Subject;
 use crate::workload::canary::{self, BASELINE, CANARY};
@@ -62,7 +62,9 @@ pub async fn watch_health(run: RunContext, status: Arc<RunStatus>, order: Watch,
                 let since = *blind_since.get_or_insert_with(Timestamp::now);
                 let message = format!("the deployment target's health is unknown: {}", failure.cause.message);
                 let message = cx.run.redactor.redact(&message);
-                report(Health::Unknown(Cause { message, ..failure.cause }, Time::after(since, BLIND_TIME)));
+                let patience =
+                    if failure.cause.reason == Reason::HistoryLost { SignedDuration::ZERO } else { BLIND_TIME };
+                report(Health::Unknown(Cause { message, ..failure.cause }, Time::after(since, patience)));
                 // A Connector's credential may have been renewed.
                 cx.target = None;
                 sleep(RETRY).await;
@@ -106,17 +108,21 @@ async fn look(cx: &mut DeployContext, watcher: &mut Option<Watcher>, duty: Duty)
 
 impl Watcher {
     async fn load(cx: &mut DeployContext) -> Result<Self> {
+        use StepKind::*;
         let history = cx.history().await?;
         let changes = || health::changes(cx.stage(), cx.stage_status());
         let end_of = |step: &StepStatus| step.completion_time.filter(|_| did_its_work(step)).unwrap_or(Timestamp::MAX);
         let start = cx.stage_status().start_time.unwrap_or_default();
         let timeline = Timeline { start, ends: changes().map(|(_, step)| end_of(step)).collect() };
+        let has_applied = changes().any(|(kind, step)| {
+            matches!(kind, RollingDeploy(_) | BlueGreenDeploy(_)) && step.wrote && did_its_work(step)
+        });
+        let has_removed = changes().any(|(kind, _)| matches!(kind, Delete(_) | RollingRollback(_)));
+        if has_applied && !has_removed && cx.own_change(&history).is_none_or(|change| change.applied.is_none()) {
+            bail!(Reason::HistoryLost, "its history no longer says what this stage has deployed; run again");
+        }
         let moves_stable_pods = changes().any(|(kind, step)| {
-            step.phase.is_active()
-                && matches!(
-                    kind,
-                    StepKind::RollingDeploy(_) | StepKind::RollingRollback(_) | StepKind::BlueGreenSwap(_)
-                )
+            step.phase.is_active() && matches!(kind, RollingDeploy(_) | RollingRollback(_) | BlueGreenSwap(_))
         });
         let narrowed = history.traffic.narrowed.iter().filter(|_| !moves_stable_pods).cloned();
         let narrowed = edit::live_items(cx, narrowed).await?.into_iter().map(|item| item.object).collect();

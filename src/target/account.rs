@@ -7,7 +7,7 @@ use k8s_openapi::api::authorization::v1::ResourceRule;
 
 use crate::api::{Reason, names};
 use crate::client::Collection;
-use crate::error::{ApiError, Failure};
+use crate::error::{ApiError, Cause, Failure};
 
 const SERVICE_ACCOUNT: &str = "system:serviceaccount:";
 /// Who makes the calls.
@@ -115,6 +115,10 @@ impl Account {
                 Failure::new(Reason::Authorization, message)
             }
             Some(verb) => self.denied(&[Need::new(verb, collection)]),
+            // It was deleted after it was read. As after a conflict, the next look goes by what is there.
+            None if error.code == 404 && error.resource == collection.plural => {
+                Failure::from(error).transient().about(what)
+            }
             None => {
                 let remedy = match error.class() {
                     Reason::InvalidManifest if error.resource == "namespaces" && error.is_not_found() => {
@@ -127,9 +131,8 @@ impl Account {
                     Reason::PolicyEvaluationFailure => "; change the manifest to meet the cluster's policy",
                     _ => "",
                 };
-                let mut failure = Failure::from(error);
-                failure.cause.message = format!("{what}: {}{remedy}", failure.cause.message.trim_end());
-                failure
+                let message = format!("{what}: {}{remedy}", error.message.trim_end());
+                Failure { cause: Cause::new(error.class(), message), ..error.into() }
             }
         }
     }

@@ -160,9 +160,8 @@ impl Target {
         }
         self.save(&mut history).await?;
         let (revisions, kept) = (self.revisions(), history.blobs());
-        for name in
-            Vec::from_iter(before.iter().filter(|blob| !kept.contains(blob)).flat_map(|blob| revisions.names(blob)))
-        {
+        let dropped = before.iter().filter(|blob| !kept.contains(blob));
+        for name in Vec::from_iter(dropped.flat_map(|blob| revisions.names(blob))) {
             if let Some(secret) = self.get(&ObjectId::new("v1", "Secret", &self.key.namespace, &name)).await? {
                 self.delete(&secret, false).await?;
             }

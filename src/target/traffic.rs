@@ -102,11 +102,8 @@ impl TargetReader {
 
     /// The pods with these labels that have not ended and are not stopping. An account that may not list them finds none.
     pub async fn running_pods(&self, namespace: &str, selector: &str) -> Result<Vec<Pod>> {
-        match typed::list(&typed::api(&self.client.0, namespace), selector, |pod| {
-            (!pods::is_leaving(&pod)).then_some(pod)
-        })
-        .await
-        {
+        let if_running = |pod| (!pods::is_leaving(&pod)).then_some(pod);
+        match typed::list(&typed::api(&self.client.0, namespace), selector, if_running).await {
             Err(error) if error.code != 403 => Err(self.explain(error, &Collection::of::<Pod>(namespace), "the pods")),
             listed => Ok(listed.unwrap_or_default()),
         }

@@ -167,6 +167,32 @@ fn a_rollback_does_not_claim_what_a_deleted_history_cannot_tell() {
 }
 
 #[test]
+fn a_stage_does_not_succeed_once_a_deleted_history_hides_what_to_watch() {
+    let s = Scenario::new();
+    s.steps(json!([rolling(), pause("live")]));
+    let run = s.deploy(&[idle("1")]);
+    s.during(&run, "dev/live", || {
+        s.operator.kill();
+        delete_secrets(&s.target, HISTORY);
+        s.target.delete("Deployment", "web");
+        s.operator.restart();
+    });
+    run.reports("Failed", "HistoryLost", &["health is unknown", "run again"]);
+}
+
+#[test]
+fn a_history_that_is_deleted_between_a_read_and_a_write_is_begun_anew() {
+    let s = Scenario::new();
+    let proxy = s.operator.behind_proxy();
+    s.deploy(&[idle("1")]).succeeds();
+    s.deploy(&[idle("2")]).succeeds();
+    proxy.delete_before_write("/secrets/reins-history-");
+    let ended = s.deploy(&[idle("3")]).succeeds();
+    assert_eq!(ended.part("dev/rollingDeploy")["outputs"]["revision"], "1");
+    assert_eq!(s.target.version(), "3");
+}
+
+#[test]
 fn a_deployment_with_a_track_of_its_own_is_not_taken_for_a_stray_canary() {
     let s = Scenario::new();
     let track = |at| format!("/spec/{at}/harness.io~1track");

@@ -39,6 +39,8 @@ struct Shared {
     script: Mutex<Vec<u16>>,
     /// Calls with any of these in their path get no answer.
     held: Mutex<Vec<String>>,
+    /// The next object with this in its path is deleted just before it is replaced.
+    doomed: Mutex<Option<String>>,
     /// The path of each request, and the user that it impersonated.
     requests: Mutex<Vec<(String, Option<String>)>>,
     /// Every copy of a run that a watch has carried, oldest first.
@@ -142,6 +144,11 @@ impl Proxy {
         self.shared.held.lock().unwrap().push(part.into());
     }
 
+    /// Deletes the next object with this in its path that the operator replaces, between its read and its write.
+    pub fn delete_before_write(&self, part: &str) {
+        *self.shared.doomed.lock().unwrap() = Some(part.into());
+    }
+
     /// The bytes of all bodies so far, in both directions.
     pub fn bytes(&self) -> usize {
         self.shared.bytes.load(SeqCst)
@@ -179,6 +186,9 @@ async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response
     }
     if let Some(code) = (!path.contains("/events")).then(|| shared.script.lock().unwrap().pop()).flatten() {
         return if code == 0 { broken_connection() } else { refusal(code, "Scripted") };
+    }
+    if head.method == Method::PUT && shared.doomed.lock().unwrap().take_if(|part| path.contains(&**part)).is_some() {
+        cluster().client.request_text(http::Request::delete(path).body(Vec::new()).unwrap()).await.unwrap();
     }
     // Each start writes the project's Lease, so a kill after that would only repeat the start.
     if counts && shared.trapping.load(SeqCst) && !path.ends_with("/leases/reins-operator") {
