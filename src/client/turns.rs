@@ -1,6 +1,6 @@
-//! Lets only some of a project's runs prepare a deployment to one cluster at a time.
+//! Lets only some of a project's runs make their plans, or prepare a deployment to one cluster, at a time.
 //!
-//! More would only queue for calls, each holding its rendered and live objects in memory meanwhile.
+//! More would only queue for calls, each holding its definitions or objects in memory meanwhile.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,10 +26,10 @@ pub struct Turns {
 }
 
 impl Turns {
-    pub async fn take(&self, cluster: &str, run: &str) -> Turn {
-        let turn = self.of_runs.of(&format!("{cluster}/{run}"), OnceCell::new);
+    pub async fn take(&self, queue: &str, run: &str) -> Turn {
+        let turn = self.of_runs.of(&format!("{queue}/{run}"), OnceCell::new);
         let hold = |slot| AbortOnDropHandle::new(tokio::spawn(tokio::time::sleep(LONGEST).map(|()| drop(slot))));
-        turn.get_or_init(|| self.slots.take(cluster, RUNS).map(hold)).await;
+        turn.get_or_init(|| self.slots.take(queue, RUNS).map(hold)).await;
         turn
     }
 }
@@ -39,7 +39,7 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn a_run_waits_only_for_other_runs_on_its_cluster_and_not_for_slow_ones() {
+    async fn a_run_waits_only_for_other_runs_in_its_queue_and_not_for_slow_ones() {
         let (turns, began) = (Turns::default(), tokio::time::Instant::now());
         let names = Vec::from_iter((0..RUNS).map(|number| number.to_string()));
         let mut held = futures::future::join_all(names.iter().map(|run| turns.take("a", run))).await;

@@ -22,11 +22,11 @@ impl ActiveRun {
         if self.is_stale && !self.refresh().await? {
             return Ok(Next::Never);
         }
-        if !self.is_over()
-            && self.started.is_none()
-            && let Some(time) = Box::pin(self.start()).await?
-        {
-            return Ok(Next::At(Some(time)));
+        if !self.is_over() && self.started.is_none() {
+            let _turn = self.operator.client.turns.take(self.run.namespace(), self.run.uid()).await;
+            if let Some(time) = Box::pin(self.start()).await? {
+                return Ok(Next::At(Some(time)));
+            }
         }
         if !self.is_over() && self.is_due() {
             self.advance().await?;

@@ -64,7 +64,7 @@ async fn reconcile(run: Arc<PipelineRun>, context: Arc<Context>) -> ApiResult<Ac
         let active = slot.get_or_insert_with(|| ActiveRun::new(&context.operator, &run, context.waker(&run)).into());
         active.is_stale |= state.is_stale.swap(false, Ordering::Relaxed);
         let span = tracing::error_span!("run", namespace = run.namespace(), run = run.name());
-        let outcome = AssertUnwindSafe(active.reconcile().instrument(span)).catch_unwind().await;
+        let outcome = AssertUnwindSafe(Box::pin(active.reconcile()).instrument(span)).catch_unwind().await;
         match outcome.unwrap_or_else(|_| Err(ApiError::new(0, "the reconciler crashed, which is a bug"))) {
             Ok(Next::At(time)) => return Ok(context::requeue_at(time, CLOCK_CHECK)),
             Ok(Next::Never) => *slot = None,
@@ -78,7 +78,8 @@ async fn reconcile(run: Arc<PipelineRun>, context: Arc<Context>) -> ApiResult<Ac
         return Ok(Action::await_change());
     }
     let _turn = context.turn(&run).await;
-    retention::reconcile(&context.operator.client, &run).await.map(|time| context::requeue_at(time, CLOCK_CHECK))
+    // Boxed, as above, since thousands of finished runs may wait for their turn.
+    Ok(context::requeue_at(Box::pin(retention::reconcile(&context.operator.client, &run)).await?, CLOCK_CHECK))
 }
 
 fn error_policy(object: Arc<PipelineRun>, error: &ApiError, context: Arc<Context>) -> Action {
