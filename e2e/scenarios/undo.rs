@@ -296,3 +296,16 @@ fn a_webhook_that_the_failed_version_has_brought_does_not_block_its_undo() {
     run.reaches("RolledBack");
     assert_eq!((s.target.version(), cluster().objects().has(kind, &s.project.name)), ("1".into(), false));
 }
+
+#[test]
+fn an_undo_waits_to_see_a_pod_without_a_probe_stay_up() {
+    let s = Scenario::new();
+    s.deploy(&[web("1").without("/spec/template/spec/containers/0/readinessProbe")]).succeeds();
+    s.steps(json!([rolling(), hold()]));
+    let run = s.deploy(&[web("2")]);
+    s.runner().fails(&run, "dev/hold");
+    let message = "/status/stages/0/rollbackSteps/0/message";
+    run.wait("the wait for the old pod", |run| run.text(message).contains("has no readiness probe"));
+    run.reaches("RolledBack");
+    assert_eq!(s.target.version(), "1");
+}

@@ -63,11 +63,13 @@ impl TargetReader {
     }
 
     /// `None` if all pods of this steady workload are ready, and have stayed up long enough for that to mean something.
-    pub(super) async fn probation(&mut self, workload: &Object, now: Timestamp) -> Result<Option<Pending>> {
+    pub(super) async fn probation(&mut self, workload: &Object, undo: bool, now: Timestamp) -> Result<Option<Pending>> {
         if workload.given_replicas() == Some(0) {
             return Ok(None);
         }
-        let pods = self.pods_of(workload).await?;
+        let mut pods = self.pods_of(workload).await?;
+        // An undo must end even if the old version had its crashes.
+        pods.retain(|pod| !undo || pods::is_ready(pod) && faults::last_crash(pod).is_none());
         // The workload's status follows its pods' a moment later. A DaemonSet also has pods that it does not count.
         let counts = |pod: &Pod| !workload.id().is("apps", "DaemonSet") || faults::last_crash(pod).is_some();
         if let Some(pod) = pods.iter().find(|pod| !pods::is_ready(pod) && !pods::is_leaving(pod) && counts(pod)) {

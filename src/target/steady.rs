@@ -169,10 +169,8 @@ impl Target {
         match health {
             _ if given_up.is_some_and(|time| time <= now) => Ok(None),
             Health::Failed(_) if was_down => Ok(None),
-            Health::Steady if has_pods && !rollout.restores && !self.health_checks.covers(&id) => {
-                self.probation(live, now).await
-            }
-            Health::Steady => Ok(None),
+            Health::Steady if !has_pods || self.health_checks.covers(&id) => Ok(None),
+            Health::Steady => self.probation(live, rollout.restores, now).await,
             Health::Failed(message) if !has_pods && !health::is_dated(live) && now < reacted => {
                 Ok(Some(Pending::new(message, Some(reacted))))
             }
