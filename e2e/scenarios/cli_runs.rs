@@ -168,3 +168,24 @@ fn logs_come_from_a_running_script_a_crashing_pod_and_the_lines_that_a_run_keeps
     run.ends();
     s.reins(&format!("logs {}", run.name)).ends(0, &["[dev/rollingDeploy] 120"]);
 }
+
+#[test]
+fn a_log_that_cannot_be_read_from_its_pod_ends_with_the_lines_that_the_run_keeps() {
+    let s = Scenario::new();
+    s.steps(
+        json!([{"name": "gated", "script": {"run": "echo first; until [ -e go ]; do sleep 0.1; done; echo second"}}]),
+    );
+    let run = s.deploy(&[idle("1")]);
+    // She sees the pod and not its log, as when it goes between the two calls.
+    s.project.kubectl(&["create", "role", "pods", "--verb=list", "--resource=pods"]);
+    s.project.kubectl(&["create", "rolebinding", "pods", "--role=pods", "--user=vera"]);
+    s.person("vera", "viewer", &[]);
+    let [refused, allowed] = ["--as vera", ""].map(|who| s.reins(&format!("logs {} --follow {who} 2>&1", run.name)));
+    assert_mentions(&refused.prints("[dev/gated]"), &["pods/log"]);
+    allowed.prints("[dev/gated] first");
+    s.project.kubectl(&["exec", s.project.running_pod("").name(), "--", "touch", "go"]);
+    for following in [refused, allowed] {
+        let out = following.ends(0, &["[dev/gated] first\n[dev/gated] second\n"]);
+        assert_eq!(["first", "second"].map(|word| out.matches(word).count()), [1, 1], "{out}");
+    }
+}

@@ -1,6 +1,6 @@
 //! `reins logs`
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 
 use clap::Args;
@@ -90,12 +90,46 @@ async fn failing(session: &Session, stage: &StageStatus) -> Outcome<Vec<Source>>
     Ok(all)
 }
 
-async fn print(session: &Session, Source { part, pod, container, previous }: Source, follow: bool) {
-    let name = if part.contains('/') { part } else { format!("{part} {}/{container}", pod.name()) };
-    let each = |line: &str| output::say(&format!("[{name}] {line}"));
+/// Gives the source's part, and the last line that it has printed.
+async fn print(session: &Session, source: Source, follow: bool) -> (String, String) {
+    let (Source { part, pod, container, previous }, mut last) = (source, String::new());
+    let name = if part.contains('/') { part.clone() } else { format!("{part} {}/{container}", pod.name()) };
+    let each = |line: &str| {
+        output::say(&format!("[{name}] {line}"));
+        if !line.trim().is_empty() {
+            last = line.trim().replace(char::is_control, "");
+        }
+    };
     let params = LogParams { container: Some(container), previous, follow, ..LogParams::default() };
     if let Err(error) = read_log(&session.client, &pod, &params, each).await {
         output::note(&format!("[{name}] {error}"));
+    }
+    (part, last)
+}
+
+/// What has been printed, by part.
+#[derive(Default)]
+struct Printed {
+    open_streams: BTreeMap<String, usize>,
+    last_lines: Vec<(String, String)>,
+    completed: BTreeSet<String>,
+}
+
+impl Printed {
+    fn close_stream(&mut self, (part, last_line): (String, String)) {
+        self.open_streams.entry(part.clone()).and_modify(|count| *count -= 1);
+        self.last_lines.push((part, last_line));
+    }
+
+    /// A pod may go before its log is read to the end. The lines that the run keeps then fill in the rest.
+    fn complete(&mut self, kept: &[(&String, &Vec<String>)]) {
+        for &(part, lines) in kept {
+            if self.open_streams.get(part).is_none_or(|count| *count == 0) && self.completed.insert(part.clone()) {
+                let is_last = |line| self.last_lines.iter().any(|(own, last)| own == part && last.ends_with(line));
+                let next = lines.iter().rposition(is_last).map_or(0, |index| index + 1);
+                lines[next..].iter().for_each(|line| output::say(&format!("[{part}] {line}")));
+            }
+        }
     }
 }
 
@@ -129,7 +163,7 @@ impl Options {
     pub async fn run(self, globals: &Globals) -> Outcome {
         let session = globals.connect().await?;
         let mut changes = Follower::of(&session, session.run(&self.run).await?);
-        let (mut seen, mut printed, mut streams) = (BTreeSet::new(), BTreeSet::new(), FuturesUnordered::new());
+        let (mut seen, mut printed, mut streams) = (BTreeSet::new(), Printed::default(), FuturesUnordered::new());
         loop {
             let status = changes.object.status_or_default().clone();
             let steps = status.stages.iter().flat_map(|stage| engine::all_steps(stage).map(move |step| (stage, step)));
@@ -141,27 +175,25 @@ impl Options {
                 return Err(Stop(format!("the run has no {target}; {advice}")));
             }
             for source in self.sources(&session, &changes.object, &status, &mut seen).await {
-                printed.insert(source.part.clone());
+                *printed.open_streams.entry(source.part.clone()).or_default() += 1;
                 let follows = self.follow && source.part.contains('/');
                 streams.push(print(&session, source, follows));
             }
             let of_steps = parts.iter().map(|(part, step)| (part, &step.details.last_log_lines));
-            for (part, lines) in of_steps.chain(status.stages.iter().map(|stage| (&stage.name, &stage.last_log_lines)))
-            {
-                if self.wants(part) && !lines.is_empty() && printed.insert(part.clone()) {
-                    lines.iter().for_each(|line| output::say(&format!("[{part}] {line}")));
-                }
-            }
+            let kept = of_steps.chain(status.stages.iter().map(|stage| (&stage.name, &stage.last_log_lines)));
+            let kept = Vec::from_iter(kept.filter(|(part, lines)| self.wants(part) && !lines.is_empty()));
+            printed.complete(&kept);
             if !self.follow || status.phase.is_finished() {
-                streams.collect::<()>().await;
-                if printed.is_empty() {
+                streams.collect::<Vec<_>>().await.into_iter().for_each(|end| printed.close_stream(end));
+                printed.complete(&kept);
+                if printed.open_streams.is_empty() && printed.completed.is_empty() {
                     output::note("No script has run and no pod has failed, or none has logged anything.");
                 }
                 return Ok(ExitCode::SUCCESS);
             }
             tokio::select! {
                 outcome = changes.next() => outcome?,
-                Some(()) = streams.next() => {}
+                Some(end) = streams.next() => printed.close_stream(end),
             }
         }
     }

@@ -39,7 +39,7 @@ pub async fn last_log_lines(
 }
 
 /// Calls `each` on every line of a container's log.
-pub async fn read_log(client: &Client, pod: &Pod, params: &LogParams, each: impl Fn(&str)) -> ApiResult<()> {
+pub async fn read_log(client: &Client, pod: &Pod, params: &LogParams, mut each: impl FnMut(&str)) -> ApiResult<()> {
     let stream = in_time(typed::api::<Pod>(client, pod.namespace()).log_stream(pod.name(), params)).await??;
     let (mut stream, mut line) = (std::pin::pin!(stream), Vec::new());
     while stream.read_until(b'\n', &mut line).await.map_err(|error| ApiError::new(0, error.to_string()))? > 0 {
