@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use super::change::stored_objects;
 use super::connection::DeployContext;
-use super::{RunContext, StepContext, canary_check, edit, replicas};
+use super::{RunContext, StepContext, canary_check, edit, recovery, replicas};
 use crate::api::{Reason, RunStatus, StepKind, StepStatus, Time, labels};
 use crate::engine::health::{self, Duty, Health, Watch};
 use crate::engine::{Attempt, did_its_work};
@@ -114,11 +114,10 @@ impl Watcher {
         let end_of = |step: &StepStatus| step.completion_time.filter(|_| did_its_work(step)).unwrap_or(Timestamp::MAX);
         let start = cx.stage_status().start_time.unwrap_or_default();
         let timeline = Timeline { start, ends: changes().map(|(_, step)| end_of(step)).collect() };
-        let has_applied = changes().any(|(kind, step)| {
-            matches!(kind, RollingDeploy(_) | BlueGreenDeploy(_)) && step.wrote && did_its_work(step)
-        });
-        let has_removed = changes().any(|(kind, _)| matches!(kind, Delete(_) | RollingRollback(_)));
-        if has_applied && !has_removed && cx.own_change(&history).is_none_or(|change| change.applied.is_none()) {
+        let done = changes().filter(|(kind, step)| kind.records_change() && step.wrote && did_its_work(step));
+        let needs_history = !recovery::can_find_again(&Vec::from_iter(done.map(|(kind, _)| kind)))
+            && !changes().any(|(kind, _)| recovery::deletes_history(kind));
+        if needs_history && cx.own_change(&history).is_none_or(|change| change.is_partial) {
             bail!(Reason::HistoryLost, "its history no longer says what this stage has deployed; run again");
         }
         let moves_stable_pods = changes().any(|(kind, step)| {

@@ -9,21 +9,27 @@ use crate::workload::history::{self, History};
 use crate::workload::track::{POD_LABELS, SELECTS};
 use crate::workload::{Object, budget, route, services};
 
+fn is_part_of_canary(kind: &StepKind) -> bool {
+    matches!(kind, StepKind::CanaryDeploy(_) | StepKind::TrafficShift(_))
+}
+
+/// Whether the cluster shows all that these steps did. Only a canary can be found again whole.
+pub fn can_find_again(steps: &[&StepKind]) -> bool {
+    steps.iter().any(|kind| matches!(kind, StepKind::CanaryDeploy(_))) && steps.iter().copied().all(is_part_of_canary)
+}
+
+/// Such a step takes the history with the namespace.
+pub fn deletes_history(kind: &StepKind) -> bool {
+    matches!(kind, StepKind::Delete(delete) if delete.delete_namespace)
+}
+
 /// For a history that is gone, though this stage has written to it.
 pub async fn if_deleted(cx: &mut DeployContext, history: &mut StoredHistory) -> Result<()> {
-    if !history.is_new() || cx.writing_steps().next().is_none() {
+    if !history.is_new() || cx.writing_steps().next().is_none() || cx.writing_steps().any(deletes_history) {
         return Ok(());
     }
-    // Only a canary can be found again whole.
-    let is_canary = |kind: &StepKind| matches!(kind, StepKind::CanaryDeploy(_));
-    let is_whole = cx.writing_steps().any(is_canary)
-        && cx.writing_steps().all(|kind| is_canary(kind) || matches!(kind, StepKind::TrafficShift(_)));
-    // Such a step takes the history with the namespace.
-    if cx.writing_steps().any(|kind| matches!(kind, StepKind::Delete(delete) if delete.delete_namespace)) {
-        return Ok(());
-    }
-    cx.open_change(history).is_partial = !is_whole;
-    if cx.writing_steps().any(|kind| is_canary(kind) || matches!(kind, StepKind::TrafficShift(_))) {
+    cx.open_change(history).is_partial = !can_find_again(&Vec::from_iter(cx.writing_steps()));
+    if cx.writing_steps().any(is_part_of_canary) {
         find_strays(cx, history).await?;
     }
     cx.save(history).await

@@ -169,15 +169,28 @@ fn a_rollback_does_not_claim_what_a_deleted_history_cannot_tell() {
 #[test]
 fn a_stage_does_not_succeed_once_a_deleted_history_hides_what_to_watch() {
     let s = Scenario::new();
-    s.steps(json!([rolling(), pause("live")]));
-    let run = s.deploy(&[idle("1")]);
-    s.during(&run, "dev/live", || {
-        s.operator.kill();
-        delete_secrets(&s.target, HISTORY);
-        s.target.delete("Deployment", "web");
-        s.operator.restart();
-    });
-    run.reports("Failed", "HistoryLost", &["health is unknown", "run again"]);
+    let patch = json!({"patch": {"workload": "Deployment/web", "patch": {"spec": {"minReadySeconds": 1}}}});
+    let cases = [
+        vec![rolling()],
+        vec![patch],
+        vec![json!({"apply": {"paths": ["web.yaml"]}})],
+        vec![rolling(), json!({"delete": {"resources": ["ConfigMap/spare"]}})],
+        vec![json!({"rollingRollback": {"toRevision": 1}})],
+    ];
+    s.service(json!({"manifests": {"inline": {"web.yaml": text_of(&[idle("1"), config_map("spare", json!({}))])}}}));
+    for steps in cases {
+        s.steps(json!([rolling()]));
+        s.start().succeeds();
+        s.steps(json!([steps, vec![pause("live")]].concat()));
+        let run = s.start();
+        s.during(&run, "dev/live", || {
+            s.operator.kill();
+            delete_secrets(&s.target, HISTORY);
+            s.target.delete("Deployment", "web");
+            s.operator.restart();
+        });
+        run.reports("Failed", "HistoryLost", &["health is unknown", "run again"]);
+    }
 }
 
 #[test]
