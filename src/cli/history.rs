@@ -1,6 +1,5 @@
 //! `reins history`
 
-use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Args;
@@ -99,10 +98,6 @@ impl Options {
         rows.sort_by(|one, other| {
             (one.target(), other.deployed.revision).cmp(&(other.target(), one.deployed.revision))
         });
-        match globals.output {
-            Some(format) => output::data(format, &rows),
-            None => session.show_table("revisions", &Row::HEADINGS, rows.iter().map(Row::cells).collect()),
-        }
-        Ok(ExitCode::SUCCESS)
+        session.show("revisions", || api::encode(&rows), &Row::HEADINGS, rows.iter().map(Row::cells).collect())
     }
 }

@@ -12,7 +12,7 @@ use kube::api::LogParams;
 use super::follow::Follower;
 use super::session::{Globals, Session};
 use super::{Outcome, Stop, output};
-use crate::api::{self, Metadata, Phase, PipelineRun, RunStatus, StageStatus, labels, names};
+use crate::api::{self, Metadata, Phase, PipelineRun, RunStatus, StageStatus, StepStatus, labels, names};
 use crate::client::{Collection, DynamicClient, read_log};
 use crate::engine;
 use crate::plan::TargetKey;
@@ -47,13 +47,12 @@ struct Source {
 /// The pods of the scripts that run.
 async fn scripts(session: &Session, run: &PipelineRun, status: &RunStatus) -> Outcome<Vec<Source>> {
     let mut all = Vec::new();
-    let steps = status.stages.iter().flat_map(|stage| engine::all_steps(stage).map(move |step| (stage, step)));
-    for (stage, step) in steps.filter(|(_, step)| step.phase == Phase::Running && !step.details.job.is_empty()) {
+    let has_job = |(_, step): &(_, &StepStatus)| step.phase == Phase::Running && !step.details.job.is_empty();
+    for (part, step) in engine::named_steps(status).filter(has_job) {
         let selector = format!("{}={}", labels::RUN, names::fit(run.name(), names::LABEL));
         for pod in session.list::<Pod>(&session.namespace, &selector).await? {
             if pod.owners().iter().any(|owner| owner.name == step.details.job) && pods::phase(&pod) != "Pending" {
-                let (part, container) = (format!("{}/{}", stage.name, step.name), script::CONTAINER.to_owned());
-                all.push(Source { part, pod, container, previous: false });
+                all.push(Source { part: part.clone(), pod, container: script::CONTAINER.to_owned(), previous: false });
             }
         }
     }
@@ -166,8 +165,7 @@ impl Options {
         let (mut seen, mut printed, mut streams) = (BTreeSet::new(), Printed::default(), FuturesUnordered::new());
         loop {
             let status = changes.object.status_or_default().clone();
-            let steps = status.stages.iter().flat_map(|stage| engine::all_steps(stage).map(move |step| (stage, step)));
-            let parts = Vec::from_iter(steps.map(|(stage, step)| (format!("{}/{}", stage.name, step.name), step)));
+            let parts = Vec::from_iter(engine::named_steps(&status));
             if let Some(target) =
                 self.target.as_ref().filter(|_| !parts.is_empty() && !parts.iter().any(|(part, _)| self.wants(part)))
             {

@@ -68,7 +68,8 @@ impl Page<'_> {
         self.add(label, rows);
     }
 
-    fn target(&mut self, Target { service, environment, infrastructure, approval, freeze, images }: &Target) {
+    fn target(&mut self, Target { place, approval, freeze, images }: &Target) {
+        let crate::plan::Target { service, environment, infrastructure } = place;
         let by = match &infrastructure.connector_ref {
             Some(connector) => format!("through Connector {}", connector.name),
             None => format!("as {}", infrastructure.service_account_name),

@@ -95,7 +95,7 @@ impl Watch {
 impl Get {
     pub async fn run(self, globals: &Globals) -> Outcome {
         let session = globals.connect().await?;
-        let Some(name) = &self.run else { return list(&session, globals).await };
+        let Some(name) = &self.run else { return list(&session).await };
         let run = session.run(name).await?;
         let status = run.status_or_default();
         match globals.output {
@@ -106,7 +106,7 @@ impl Get {
     }
 }
 
-async fn list(session: &Session, globals: &Globals) -> Outcome {
+async fn list(session: &Session) -> Outcome {
     let mut runs = session.resources::<PipelineRun>(&session.namespace).await?;
     runs.sort_by_key(Metadata::created);
     let rows = runs.iter().map(|run| {
@@ -115,9 +115,6 @@ async fn list(session: &Session, globals: &Globals) -> Outcome {
         let cells = [run.namespace(), run.name(), &run.spec.pipeline_ref.name, &phase, current_stage, progress, &age];
         Vec::from(cells.map(str::to_owned))
     });
-    match globals.output {
-        Some(format) => output::data(format, &json!({"apiVersion": "v1", "kind": "List", "items": runs})),
-        None => session.show_table("runs", &["NAME", "PIPELINE", "PHASE", "STAGE", "PROGRESS", "AGE"], rows.collect()),
-    }
-    Ok(ExitCode::SUCCESS)
+    let list = || json!({"apiVersion": "v1", "kind": "List", "items": runs});
+    session.show("runs", list, &["NAME", "PIPELINE", "PHASE", "STAGE", "PROGRESS", "AGE"], rows.collect())
 }

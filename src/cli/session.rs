@@ -6,6 +6,7 @@ use clap::Args;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::{DeserializeGuard, PartialObjectMeta};
 use kube::{Client, Config};
+use serde_json::Value;
 
 use super::outcome::own_name;
 use super::output::{self, Format};
@@ -53,6 +54,7 @@ pub struct Session {
     pub namespace: String,
     /// The start of a command that reaches the same project.
     pub command: String,
+    output: Option<Format>,
 }
 
 impl Globals {
@@ -84,7 +86,8 @@ impl Globals {
         let namespace = if self.all_namespaces { "" } else { self.namespace().unwrap_or(&config.default_namespace) };
         let context = self.context.as_ref().map(|name| format!(" --context {}", quote(name))).unwrap_or_default();
         let command = format!("{}{context} -n {}", own_name(), quote(namespace));
-        Ok(Session { client: client::connect(config.clone())?, namespace: namespace.to_owned(), command, config })
+        let client = client::connect(config.clone())?;
+        Ok(Session { client, namespace: namespace.to_owned(), command, config, output: self.output })
     }
 }
 
@@ -105,13 +108,15 @@ pub fn pair(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Session {
-    /// `what` the rows are, for when there are none.
-    pub fn show_table(&self, what: &str, headings: &[&str], rows: Vec<Vec<String>>) {
-        match &*self.namespace {
+    /// Prints `data` if a format is asked for, or else a table. `what` the rows are, for when there are none.
+    pub fn show(&self, what: &str, data: impl Fn() -> Value, headings: &[&str], rows: Vec<Vec<String>>) -> Outcome {
+        match (self.output, &*self.namespace) {
+            (Some(format), _) => output::data(format, &data()),
             _ if !rows.is_empty() => output::say(&output::table(self.namespace.is_empty(), headings, rows)),
-            "" => output::note(&format!("No {what} found.")),
-            namespace => output::note(&format!("No {what} found in namespace {namespace}.")),
+            (_, "") => output::note(&format!("No {what} found.")),
+            (_, namespace) => output::note(&format!("No {what} found in namespace {namespace}.")),
         }
+        Ok(std::process::ExitCode::SUCCESS)
     }
 
     pub async fn list<K: Typed>(&self, namespace: &str, labels: &str) -> Outcome<Vec<K>> {

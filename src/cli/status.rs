@@ -1,13 +1,11 @@
 //! `reins status`
 
-use std::process::ExitCode;
-
 use clap::Args;
 use serde::Serialize;
 
+use super::Outcome;
 use super::session::Globals;
-use super::{Outcome, output};
-use crate::api::{Deployed, Environment, Metadata, format};
+use crate::api::{self, Deployed, Environment, Metadata, format};
 
 /// Show which version runs where
 #[derive(Args)]
@@ -52,10 +50,6 @@ impl Options {
         }
         rows.retain(|row| self.service.as_ref().is_none_or(|name| *name == row.deployed.service));
         rows.sort_by(|one, other| one.target().cmp(&other.target()));
-        match globals.output {
-            Some(format) => output::data(format, &rows),
-            None => session.show_table("deployments", &Row::HEADINGS, rows.iter().map(Row::cells).collect()),
-        }
-        Ok(ExitCode::SUCCESS)
+        session.show("deployments", || api::encode(&rows), &Row::HEADINGS, rows.iter().map(Row::cells).collect())
     }
 }

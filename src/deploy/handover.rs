@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::connection::DeployContext;
 use super::{Waiting, change, edit, ready, traffic};
 use crate::api::Reason;
-use crate::error::{Failure, Result, bail};
+use crate::error::{Failure, Result, bail, optional};
 use crate::target::{Item, Target};
 use crate::workload::handover::Handover;
 use crate::workload::track::{POD_LABELS, SELECTS};
@@ -24,12 +24,9 @@ pub async fn keep_out(cx: &mut DeployContext, handover: &Handover, items: &[Item
     for live in crossing.iter().filter_map(|item| item.live.as_ref()) {
         let mut templates = items.iter().map(|item| item.object.at(POD_LABELS));
         let Some(newcomers) = templates.find(|labels| services::selects(live, labels)) else { continue };
-        match target.serving_label(live, Some(newcomers)).await {
-            Ok(label) => target.rewrite(&live.id(), |live| services::narrowed(&services::widened(live), label)).await?,
-            Err(failure) if failure.transient => return Err(failure),
-            // Its pods are of several templates already.
-            Err(_) => {}
-        }
+        // There is none if its pods are of several templates already.
+        let Some(label) = optional(target.serving_label(live, Some(newcomers)).await)? else { continue };
+        target.rewrite(&live.id(), |live| services::narrowed(&services::widened(live), label)).await?;
     }
     Ok(())
 }

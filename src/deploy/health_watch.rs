@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use super::change::stored_objects;
 use super::connection::DeployContext;
-use super::{RunContext, StepContext, canary_check, edit, recovery, replicas};
+use super::{RunContext, StepContext, canary_check, edit, recovery, remember, replicas};
 use crate::api::{Reason, RunStatus, StepKind, StepStatus, Time, labels};
 use crate::engine::health::{self, Duty, Health, Watch};
 use crate::engine::{Attempt, did_its_work};
@@ -83,10 +83,7 @@ struct Watcher {
 
 /// The verdict, and how long it holds if nothing changes.
 async fn look(cx: &mut DeployContext, watcher: &mut Option<Watcher>, duty: Duty) -> Result<(Health, Duration)> {
-    let watcher = match watcher {
-        Some(watcher) => watcher,
-        slot => slot.insert(Watcher::load(cx).await?),
-    };
+    let watcher = remember(watcher, Watcher::load(cx)).await?;
     let (redactor, target) = (cx.run.redactor.clone(), cx.target().await?);
     for service in &mut watcher.narrowed {
         target.follow_stable_pods(service).await?;

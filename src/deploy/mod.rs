@@ -41,4 +41,4 @@ pub use offline::{diff_offline, render_offline};
 pub(crate) use progress::ready;
 pub use progress::{Poll, Progress, Waiting};
 pub use runner::drive;
-pub use step::Step;
+pub use step::{Step, remember};

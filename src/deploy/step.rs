@@ -29,3 +29,9 @@ pub trait Step: Send + Sync {
         async { Ok(()) }
     }
 }
+
+/// A part of a step's memory. `load` runs only if it is missing, as at first and after a restart.
+pub async fn remember<T>(slot: &mut Option<T>, load: impl Future<Output = Result<T>>) -> Result<&mut T> {
+    let Some(known) = slot else { return Ok(slot.insert(load.await?)) };
+    Ok(known)
+}

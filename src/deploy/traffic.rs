@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::connection::{DeployContext, ReadContext};
 use super::{Progress, StepContext, Waiting, change, edit};
 use crate::api::{Problem, StepKind, Time};
-use crate::error::{Failure, Result};
+use crate::error::{Failure, Result, optional};
 use crate::plan::{self, List, RoutePlan, StepPlan};
 use crate::target::{Item, StoredHistory, Versions};
 use crate::workload::color::Color;
@@ -133,14 +133,10 @@ pub async fn admit(cx: &mut DeployContext, objects: &[Object], handover: &Handov
 pub async fn leave_canary<S>(cx: &mut DeployContext, history: &mut StoredHistory) -> Waiting<S> {
     let History { canaries, traffic, .. } = &**history;
     if !traffic.narrowed.is_empty() && !edit::live_items(cx, canaries.clone()).await?.is_empty() {
-        match narrow(cx, history, None).await {
-            Ok(true) => {
-                history.traffic.moved = Some(Timestamp::now());
-                cx.save(history).await?;
-            }
-            Err(failure) if failure.transient => return Err(failure),
-            // Where no label tells the pods apart, the canary's stop as any pod behind a Service does.
-            _ => {}
+        // Where no label tells the pods apart, the canary's stop as any pod behind a Service does.
+        if optional(narrow(cx, history, None).await)? == Some(true) {
+            history.traffic.moved = Some(Timestamp::now());
+            cx.save(history).await?;
         }
     }
     move_back(cx, history).await
@@ -225,11 +221,8 @@ pub async fn switch(cx: &mut DeployContext, front: Vec<Object>) -> Result<()> {
             continue;
         }
         // The colors would go on getting requests until they are removed.
-        match target.serving_label(&item.object, None).await {
-            Ok(label) => item.object = services::narrowed(&item.object, label),
-            Err(failure) if failure.transient => return Err(failure),
-            Err(_) => continue,
-        }
+        let Some(label) = optional(target.serving_label(&item.object, None).await)? else { continue };
+        item.object = services::narrowed(&item.object, label);
         narrowed.insert(item.id());
     }
     history.traffic.narrowed.extend(narrowed);

@@ -1,6 +1,6 @@
 //! Reads and resets the status of a stage's steps.
 
-use crate::api::{Phase, Reason, StageStatus, StepStatus};
+use crate::api::{Phase, Reason, RunStatus, StageStatus, StepStatus};
 use crate::error::Cause;
 use crate::plan::{List, StagePlan};
 
@@ -22,6 +22,11 @@ pub(super) fn steps_of_mut(stage: &mut StageStatus, list: List) -> &mut Vec<Step
 
 pub fn all_steps(stage: &StageStatus) -> impl Iterator<Item = &StepStatus> {
     stage.steps.iter().chain(&stage.rollback_steps).chain(&stage.cleanup_steps)
+}
+
+/// Each step of the run, with its name as `stage/step`.
+pub fn named_steps(status: &RunStatus) -> impl Iterator<Item = (String, &StepStatus)> {
+    status.stages.iter().flat_map(|stage| all_steps(stage).map(|step| (format!("{}/{}", stage.name, step.name), step)))
 }
 
 pub(super) fn all_steps_mut(stage: &mut StageStatus) -> impl Iterator<Item = &mut StepStatus> {

@@ -59,6 +59,11 @@ pub enum Source {
     Container(Vec<String>),
 }
 
+/// For what may be done without. A transient failure still counts, so that the work is tried again.
+pub fn optional<T>(result: Result<T>) -> Result<Option<T>> {
+    result.map(Some).or_else(|failure| if failure.transient { Err(failure) } else { Ok(None) })
+}
+
 impl Failure {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
         Self { cause: Cause::new(reason, message), transient: false, source: None }

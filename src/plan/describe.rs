@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use super::{Definitions, Input, Kind, List, Order, Plan, Request, RunScope, StagePlan, StepPlan};
 use crate::api::{
-    self, EnvironmentApproval, EnvironmentSpec, FailureStrategy, Freeze, Infrastructure, Variables, WhenStatus,
-    is_default,
+    self, EnvironmentApproval, EnvironmentSpec, FailureStrategy, Freeze, Variables, WhenStatus, is_default,
 };
 use crate::expr::{self, Evaluator, Secrets, input};
 
@@ -64,9 +63,8 @@ pub struct Flow {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Target {
-    pub service: String,
-    pub environment: String,
-    pub infrastructure: Infrastructure,
+    #[serde(flatten)]
+    pub place: super::Target,
     #[serde(skip_serializing_if = "is_default")]
     pub approval: Option<EnvironmentApproval>,
     #[serde(skip_serializing_if = "is_default")]
@@ -185,10 +183,10 @@ fn steps(scope: RunScope, list: List, steps: &[StepPlan]) -> Vec<Step> {
 
 fn target(plan: &Plan, stage: &StagePlan, scope: RunScope, definitions: &Definitions) -> Option<Target> {
     let deployment = plan.deployment(stage)?;
-    let super::Target { service, environment, infrastructure } = deployment.target.clone();
+    let super::Target { service, environment, .. } = &deployment.target;
     // A plan leaves the gates out, since a run reads them live.
-    let EnvironmentSpec { approval, mut freeze, .. } = definitions.spec("", Kind::Environment, &environment).ok()?;
-    freeze.retain(|window| window.services.is_empty() || window.services.contains(&service));
+    let EnvironmentSpec { approval, mut freeze, .. } = definitions.spec("", Kind::Environment, environment).ok()?;
+    freeze.retain(|window| window.services.is_empty() || window.services.contains(service));
     let image = |(name, artifact): (&String, &api::Artifact)| {
         let parts = [("", Some(&*artifact.image_path)), (":", artifact.tag_text()), ("@", artifact.digest.as_deref())];
         let part = |(sign, text): (&str, Option<&str>)| {
@@ -197,7 +195,7 @@ fn target(plan: &Plan, stage: &StagePlan, scope: RunScope, definitions: &Definit
         (name.clone(), parts.into_iter().filter_map(part).collect())
     };
     let images = deployment.service.artifacts.iter().map(image).collect();
-    Some(Target { service, environment, infrastructure, approval, freeze, images })
+    Some(Target { place: deployment.target.clone(), approval, freeze, images })
 }
 
 fn stage(plan: &Plan, index: usize, origin: Origin) -> Stage {

@@ -6,7 +6,7 @@ use crate::deploy::colors::{self, ready};
 use crate::deploy::revision::commit;
 use crate::deploy::rollout::{self, Rollout};
 use crate::deploy::state::State;
-use crate::deploy::{DeployContext, Poll, Progress, Step, capacity, edit, ready, traffic};
+use crate::deploy::{DeployContext, Poll, Progress, Step, capacity, edit, ready, remember, traffic};
 use crate::error::Result;
 use crate::target::Item;
 use crate::workload::Object;
@@ -50,20 +50,14 @@ impl Step for BlueGreenSwap {
 
         let sides = history.sides_of(manifests).ok_or_else(colors::lost)?.clone();
         if state.applied.as_ref().is_none_or(|applied| applied.handover.switched.is_none()) {
-            let new = match &mut memory.new {
-                Some(new) => new,
-                slot => slot.insert(capacity::size_staged(cx, &sides, true).await?),
-            };
+            let new = remember(&mut memory.new, capacity::size_staged(cx, &sides, true)).await?;
             ready!(edit::wait_for(cx, std::slice::from_ref(new), false).await?);
         }
-        let rollout = match &mut memory.rollout {
-            Some(rollout) => rollout,
-            slot => {
-                let objects = shared(cx, manifests, &sides).await?.into_iter().map(|item| item.object);
-                slot.insert(Rollout::of(objects.filter(|object| object.id() != sides.stage).collect()))
-            }
+        let load = async {
+            let objects = shared(cx, manifests, &sides).await?.into_iter().map(|item| item.object);
+            Ok(Rollout::of(objects.filter(|object| object.id() != sides.stage).collect()))
         };
-        ready!(rollout.poll(cx, state).await?);
+        ready!(remember(&mut memory.rollout, load).await?.poll(cx, state).await?);
         // The route may still send requests to the stage Service, and those must not go back to the old color.
         ready!(traffic::move_back(cx, &mut history).await?);
         let objects = change::stored_objects(cx, manifests).await?;

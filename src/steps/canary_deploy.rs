@@ -9,7 +9,7 @@ use crate::deploy::change::{self, Change};
 use crate::deploy::manifests::{self, Rendered};
 use crate::deploy::rollout::Rollout;
 use crate::deploy::state::State;
-use crate::deploy::{DeployContext, Poll, Progress, Step, canary_route, edit, hooks, ready, safety, traffic};
+use crate::deploy::{DeployContext, Poll, Progress, Step, canary_route, edit, hooks, ready, remember, safety, traffic};
 use crate::error::{Failure, Result};
 use crate::plan;
 use crate::target::{self, Item};
@@ -27,14 +27,11 @@ pub struct Memory {
 impl Memory {
     /// The stage's health watch does this once the canary is ready.
     async fn follow_stable_pods(&mut self, cx: &mut DeployContext) -> Result<()> {
-        let narrowed = match &mut self.narrowed {
-            Some(narrowed) => narrowed,
-            slot => {
-                let ids = cx.history().await?.history.traffic.narrowed;
-                slot.insert(edit::live_items(cx, ids).await?)
-            }
+        let load = async {
+            let ids = cx.history().await?.history.traffic.narrowed;
+            edit::live_items(cx, ids).await
         };
-        for item in narrowed {
+        for item in remember(&mut self.narrowed, load).await? {
             cx.target().await?.follow_stable_pods(&mut item.object).await?;
         }
         Ok(())

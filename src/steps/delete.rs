@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::{self, Blob, Delete};
 use crate::deploy::edit::{self, Edit};
-use crate::deploy::{DeployContext, Poll, Progress, Step, change, helm_release, manifests};
+use crate::deploy::{DeployContext, Poll, Progress, Step, change, helm_release, manifests, remember};
 use crate::error::{Result, bail};
 use crate::plan::edits;
 use crate::target::{Item, Purpose};
@@ -127,10 +127,7 @@ impl Step for Delete {
             }
             return Ok(Progress::done(format!("deleting the namespace {}", api::list(names))));
         }
-        if found.is_none() {
-            *found = Some(self.find(cx).await?);
-        }
-        let items = found.as_deref().unwrap_or_default();
+        let items = remember(found, self.find(cx)).await?;
         if !state.recorded {
             return self.check(cx, items).await;
         }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::api::{Restart, labels};
 use crate::client::PatchRequest;
-use crate::deploy::{DeployContext, Poll, Progress, Step, change, edit, traffic};
+use crate::deploy::{DeployContext, Poll, Progress, Step, change, edit, remember, traffic};
 use crate::error::Result;
 use crate::workload::history::History;
 use crate::workload::{Object, ObjectId, config};
@@ -43,35 +43,34 @@ async fn refresh_copies(cx: &mut DeployContext, workload: &Object) -> Result<Opt
     Ok(Some(workload.template().clone()))
 }
 
+async fn restart(cx: &mut DeployContext, workload: &str) -> Result<Object> {
+    let item = edit::find(cx, workload).await?;
+    if !item.id().is_workload() {
+        return Err(item.invalid("it cannot be restarted; name a Deployment, a StatefulSet or a DaemonSet"));
+    }
+    traffic::check_may_roll(cx, &item).await?;
+    let history = cx.history().await?;
+    change::check_takeover(cx, std::slice::from_ref(&item), &history).await?;
+    let patch = match refresh_copies(cx, &item.object).await? {
+        Some(template) => Patch::Merge(json!({"spec": {"template": template}})).into(),
+        None => {
+            // The attempt's own start, so that doing it again changes nothing.
+            let annotations = json!({"kubectl.kubernetes.io/restartedAt": cx.step_status().start_time});
+            let body = json!({"spec": {"template": {"metadata": {"annotations": annotations}}}});
+            PatchRequest { manager: MANAGER, ..Patch::Merge(body).into() }
+        }
+    };
+    cx.target().await?.patch(&item, &patch, false).await?;
+    Ok(item.object)
+}
+
 impl Step for Restart {
     type Context = DeployContext;
     type State = Value;
     type Memory = Option<Object>;
 
     async fn poll(&self, cx: &mut DeployContext, _: &Value, restarted: &mut Option<Object>) -> Poll<Value> {
-        let workload = match restarted {
-            Some(workload) => workload,
-            slot => {
-                let item = edit::find(cx, &self.workload).await?;
-                if !item.id().is_workload() {
-                    return Err(item.invalid("it cannot be restarted; name a Deployment, a StatefulSet or a DaemonSet"));
-                }
-                traffic::check_may_roll(cx, &item).await?;
-                let history = cx.history().await?;
-                change::check_takeover(cx, std::slice::from_ref(&item), &history).await?;
-                let patch = match refresh_copies(cx, &item.object).await? {
-                    Some(template) => Patch::Merge(json!({"spec": {"template": template}})).into(),
-                    None => {
-                        // The attempt's own start, so that doing it again changes nothing.
-                        let annotations = json!({"kubectl.kubernetes.io/restartedAt": cx.step_status().start_time});
-                        let body = json!({"spec": {"template": {"metadata": {"annotations": annotations}}}});
-                        PatchRequest { manager: MANAGER, ..Patch::Merge(body).into() }
-                    }
-                };
-                cx.target().await?.patch(&item, &patch, false).await?;
-                slot.insert(item.object)
-            }
-        };
+        let workload = remember(restarted, restart(cx, &self.workload)).await?;
         let done = Progress::done(format!("{} is restarted", workload.id()));
         Ok(edit::wait_for(cx, std::slice::from_ref(workload), false).await?.unwrap_or(done))
     }

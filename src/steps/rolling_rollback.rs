@@ -6,7 +6,9 @@ use crate::deploy::revision::commit;
 use crate::deploy::rollout::{self, Rollout};
 use crate::deploy::state::State;
 use crate::deploy::undo::{self, ids_in};
-use crate::deploy::{DeployContext, Poll, Progress, Step, StepContext, Waiting, capacity, edit, helm_release, ready};
+use crate::deploy::{
+    DeployContext, Poll, Progress, Step, StepContext, Waiting, capacity, edit, helm_release, ready, remember,
+};
 use crate::engine;
 use crate::error::{Result, bail};
 use crate::plan::{self, List};
@@ -17,7 +19,7 @@ use crate::workload::history::{History, Revision};
 pub struct Memory {
     rollout: Option<Rollout>,
     /// Once it is known: the Deployment that has been scaled up to take shifted requests back, if any.
-    grown: Option<Vec<Object>>,
+    grown: Option<Option<Object>>,
 }
 
 impl RollingRollback {
@@ -74,14 +76,9 @@ impl RollingRollback {
 
 impl Memory {
     async fn await_old(&mut self, cx: &mut DeployContext) -> Waiting<State> {
-        let grown = match &mut self.grown {
-            Some(grown) => grown,
-            slot => slot.insert(Vec::from_iter(capacity::size_old(cx).await?)),
-        };
-        let progress = if grown.is_empty() { None } else { edit::wait_for(cx, grown, false).await? };
-        if progress.is_none() {
-            grown.clear();
-        }
+        let grown = remember(&mut self.grown, capacity::size_old(cx)).await?;
+        let progress = if grown.is_none() { None } else { edit::wait_for(cx, grown.as_slice(), false).await? };
+        grown.take_if(|_| progress.is_none());
         Ok(progress)
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::api::Scale;
 use crate::deploy::edit::{self, Edit};
 use crate::deploy::replicas::{patch, set};
-use crate::deploy::{DeployContext, Poll, Progress, Step};
+use crate::deploy::{DeployContext, Poll, Progress, Step, remember};
 use crate::plan::edits;
 use crate::workload::Object;
 
@@ -30,14 +30,11 @@ impl Step for Scale {
             edit::record(cx, &[item], Edit::Scale(now)).await?;
             return Ok(Progress::Save(State { replicas: Some(replicas) }));
         };
-        let workload = match scaled {
-            Some(workload) => workload,
-            slot => {
-                let item = edit::find(cx, &self.workload).await?;
-                set(cx, &item, replicas).await?;
-                slot.insert(item.object)
-            }
+        let scale = async {
+            let item = edit::find(cx, &self.workload).await?;
+            set(cx, &item, replicas).await.map(|_| item.object)
         };
+        let workload = remember(scaled, scale).await?;
         let done =
             Progress::done(format!("{} is scaled to {replicas}", workload.id())).with_output("replicas", replicas);
         Ok(edit::wait_for(cx, std::slice::from_ref(workload), false).await?.unwrap_or(done))

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Pod;
 use super::{Target, TargetReader};
 use crate::api::Metadata;
 use crate::client::{Collection, Selection, last_log_lines, views};
-use crate::error::Result;
+use crate::error::{Result, optional};
 use crate::expr::Redactor;
 use crate::workload::faults::{self, Fault, Grace};
 use crate::workload::{Object, config, pods, selectors};
@@ -90,13 +90,9 @@ impl TargetReader {
             return fault(String::new());
         }
         for id in config::needed_by(&Object::of(pod)) {
-            match self.get(&id).await {
-                Ok(None) => {
-                    let remedy = "create it, or add it to the manifests";
-                    return fault(format!("pod {}: FailedMount: {id} not found; {remedy}", pod.name()));
-                }
-                Err(failure) if failure.transient => return Err(failure),
-                _ => {}
+            if optional(self.get(&id).await)?.is_some_and(|found| found.is_none()) {
+                let remedy = "create it, or add it to the manifests";
+                return fault(format!("pod {}: FailedMount: {id} not found; {remedy}", pod.name()));
             }
         }
         Ok(None)

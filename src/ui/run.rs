@@ -124,10 +124,8 @@ fn approvals(run: &Run) -> Markup {
     for gate in &run.status.approvals {
         votes.extend(gate.votes.iter().map(|vote| (format!("Environment {}", gate.environment), vote)));
     }
-    for (stage, step) in
-        run.status.stages.iter().flat_map(|stage| crate::engine::all_steps(stage).map(move |step| (stage, step)))
-    {
-        votes.extend(step.votes.iter().map(|vote| (format!("{}/{}", stage.name, step.name), vote)));
+    for (name, step) in crate::engine::named_steps(&run.status) {
+        votes.extend(step.votes.iter().map(|vote| (name.clone(), vote)));
     }
     html! {
         @if !votes.is_empty() {

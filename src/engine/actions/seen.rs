@@ -6,11 +6,9 @@ use crate::api::{Action, Phase, RunActionSpec, RunStatus, Seen};
 
 /// The state of the run and of `target`, for an action to carry.
 pub fn seen(status: &RunStatus, target: Option<&str>) -> Seen {
-    let phase = target.and_then(|target| {
-        let (name, step) = target.split_once('/').map_or((target, None), |(stage, step)| (stage, Some(step)));
-        let stage = status.stages.iter().find(|stage| stage.name == name)?;
-        step.map_or(Some(stage.phase), |name| Some(crate::engine::all_steps(stage).find(|own| own.name == name)?.phase))
-    });
+    let stages = status.stages.iter().map(|stage| (stage.name.clone(), stage.phase));
+    let mut parts = stages.chain(crate::engine::named_steps(status).map(|(name, step)| (name, step.phase)));
+    let phase = target.and_then(|target| Some(parts.find(|(name, _)| name == target)?.1));
     Seen { run_phase: status.phase, phase }
 }
 
