@@ -72,7 +72,8 @@ impl Builder {
 }
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
-    let (mut add, count, by_type) = (Builder(Registry::with_prefix("reins")), Counter::default, "environment_type");
+    let mut add = Builder(Registry::with_prefix("reins"));
+    let (count, by_type) = (Counter::default, "environment_type");
     let build: Labeled<1, Gauge> = add.by(["version"], "build_info", Gauge::default, "The operator's version");
     build.of([env!("CARGO_PKG_VERSION")]).set(1);
     let short = Histogram::new(exponential_buckets(0.005, 4.0, 7));

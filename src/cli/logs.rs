@@ -1,6 +1,6 @@
 //! `reins logs`
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use clap::Args;
@@ -90,8 +90,8 @@ async fn failing(session: &Session, stage: &StageStatus) -> Outcome<Vec<Source>>
 }
 
 /// Gives the source's part, and the last line that it has printed.
-async fn print(session: &Session, source: Source, follow: bool) -> (String, String) {
-    let (Source { part, pod, container, previous }, mut last) = (source, String::new());
+async fn print(session: &Session, Source { part, pod, container, previous }: Source, follow: bool) -> (String, String) {
+    let mut last = String::new();
     let name = if part.contains('/') { part.clone() } else { format!("{part} {}/{container}", pod.name()) };
     let each = |line: &str| {
         output::say(&format!("[{name}] {line}"));
@@ -109,22 +109,20 @@ async fn print(session: &Session, source: Source, follow: bool) -> (String, Stri
 /// What has been printed, by part.
 #[derive(Default)]
 struct Printed {
-    open_streams: BTreeMap<String, usize>,
-    last_lines: Vec<(String, String)>,
+    started: Vec<String>,
+    /// The streams that have ended, each with its last line.
+    ended: Vec<(String, String)>,
     completed: BTreeSet<String>,
 }
 
 impl Printed {
-    fn close_stream(&mut self, (part, last_line): (String, String)) {
-        self.open_streams.entry(part.clone()).and_modify(|count| *count -= 1);
-        self.last_lines.push((part, last_line));
-    }
-
     /// A pod may go before its log is read to the end. The lines that the run keeps then fill in the rest.
     fn complete(&mut self, kept: &[(&String, &Vec<String>)]) {
         for &(part, lines) in kept {
-            if self.open_streams.get(part).is_none_or(|count| *count == 0) && self.completed.insert(part.clone()) {
-                let is_last = |line| self.last_lines.iter().any(|(own, last)| own == part && last.ends_with(line));
+            let ended = Vec::from_iter(self.ended.iter().filter(|(own, _)| own == part));
+            let is_streaming = self.started.iter().filter(|own| *own == part).count() > ended.len();
+            if !is_streaming && self.completed.insert(part.clone()) {
+                let is_last = |line| ended.iter().any(|(_, last)| last.ends_with(line));
                 let next = lines.iter().rposition(is_last).map_or(0, |index| index + 1);
                 lines[next..].iter().for_each(|line| output::say(&format!("[{part}] {line}")));
             }
@@ -173,7 +171,7 @@ impl Options {
                 return Err(Stop(format!("the run has no {target}; {advice}")));
             }
             for source in self.sources(&session, &changes.object, &status, &mut seen).await {
-                *printed.open_streams.entry(source.part.clone()).or_default() += 1;
+                printed.started.push(source.part.clone());
                 let follows = self.follow && source.part.contains('/');
                 streams.push(print(&session, source, follows));
             }
@@ -182,16 +180,16 @@ impl Options {
             let kept = Vec::from_iter(kept.filter(|(part, lines)| self.wants(part) && !lines.is_empty()));
             printed.complete(&kept);
             if !self.follow || status.phase.is_finished() {
-                streams.collect::<Vec<_>>().await.into_iter().for_each(|end| printed.close_stream(end));
+                printed.ended.extend(streams.collect::<Vec<_>>().await);
                 printed.complete(&kept);
-                if printed.open_streams.is_empty() && printed.completed.is_empty() {
+                if printed.started.is_empty() && printed.completed.is_empty() {
                     output::note("No script has run and no pod has failed, or none has logged anything.");
                 }
                 return Ok(ExitCode::SUCCESS);
             }
             tokio::select! {
                 outcome = changes.next() => outcome?,
-                Some(end) = streams.next() => printed.close_stream(end),
+                Some(end) = streams.next() => printed.ended.push(end),
             }
         }
     }

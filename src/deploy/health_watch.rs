@@ -105,7 +105,7 @@ async fn look(cx: &mut DeployContext, watcher: &mut Option<Watcher>, duty: Duty)
 
 impl Watcher {
     async fn load(cx: &mut DeployContext) -> Result<Self> {
-        use StepKind::*;
+        use StepKind::{BlueGreenSwap, RollingDeploy, RollingRollback};
         let history = cx.history().await?;
         let changes = || health::changes(cx.stage(), cx.stage_status());
         let end_of = |step: &StepStatus| step.completion_time.filter(|_| did_its_work(step)).unwrap_or(Timestamp::MAX);
@@ -134,10 +134,9 @@ async fn subjects(cx: &mut DeployContext, history: &History) -> Result<Vec<Subje
         let role = Role::Candidate { has_requests: true };
         return Ok(canaries.map(|object| Subject { object, role, may_go: true }).collect());
     };
-    let kinds = Vec::from_iter(health::changes(cx.stage(), cx.stage_status()).map(|(kind, _)| kind.clone()));
-    let is_edited =
-        kinds.iter().any(|kind| matches!(kind, StepKind::Delete(_) | StepKind::Patch(_) | StepKind::Script(_)));
-    let judges_edits = !kinds.iter().any(|kind| matches!(kind, StepKind::Apply(apply) if apply.skip_steady_state));
+    let kinds = || health::changes(cx.stage(), cx.stage_status()).map(|(kind, _)| kind);
+    let is_edited = kinds().any(|kind| matches!(kind, StepKind::Delete(_) | StepKind::Patch(_) | StepKind::Script(_)));
+    let judges_edits = !kinds().any(|kind| matches!(kind, StepKind::Apply(apply) if apply.skip_steady_state));
     let canary_may_go = change.canary_mark.is_none() || canary_check::is_resized(cx)?;
     let objects = deployed_objects(cx, history, change, judges_edits).await?;
     let may_empty = |id: &ObjectId| objects.values().any(|own| own.id().is_scaled_object() && live::scales(own, id));

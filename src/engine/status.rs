@@ -29,6 +29,14 @@ pub fn named_steps(status: &RunStatus) -> impl Iterator<Item = (String, &StepSta
     status.stages.iter().flat_map(|stage| all_steps(stage).map(|step| (format!("{}/{}", stage.name, step.name), step)))
 }
 
+/// What `stage` or `stage/step` names.
+pub fn find_target<'a>(status: &'a RunStatus, target: &str) -> Option<(&'a StageStatus, Option<&'a StepStatus>)> {
+    let (name, step) = target.split_once('/').map_or((target, None), |(stage, step)| (stage, Some(step)));
+    let stage = status.stages.iter().find(|stage| stage.name == name)?;
+    let Some(name) = step else { return Some((stage, None)) };
+    all_steps(stage).find(|step| step.name == name).map(|step| (stage, Some(step)))
+}
+
 pub(super) fn all_steps_mut(stage: &mut StageStatus) -> impl Iterator<Item = &mut StepStatus> {
     stage.steps.iter_mut().chain(&mut stage.rollback_steps).chain(&mut stage.cleanup_steps)
 }

@@ -19,7 +19,7 @@ use crate::workload::history::{History, Revision};
 pub struct Memory {
     rollout: Option<Rollout>,
     /// Once it is known: the Deployment that has been scaled up to take shifted requests back, if any.
-    grown: Option<Option<Object>>,
+    grown: Option<Vec<Object>>,
 }
 
 impl RollingRollback {
@@ -76,9 +76,11 @@ impl RollingRollback {
 
 impl Memory {
     async fn await_old(&mut self, cx: &mut DeployContext) -> Waiting<State> {
-        let grown = remember(&mut self.grown, capacity::size_old(cx)).await?;
-        let progress = if grown.is_none() { None } else { edit::wait_for(cx, grown.as_slice(), false).await? };
-        grown.take_if(|_| progress.is_none());
+        let grown = remember(&mut self.grown, async { capacity::size_old(cx).await.map(Vec::from_iter) }).await?;
+        let progress = if grown.is_empty() { None } else { edit::wait_for(cx, grown, false).await? };
+        if progress.is_none() {
+            grown.clear();
+        }
         Ok(progress)
     }
 }

@@ -12,7 +12,7 @@ use super::live::Run;
 use super::page::{Answer, run_path};
 use crate::api::{
     self, Action, ActionStatus, Metadata, Phase, PipelineRun, RunAction, RunActionSpec, RunRef, Seen, StageStatus,
-    StepStatus, format,
+    format,
 };
 use crate::client::person;
 use crate::engine::{self, Offer};
@@ -57,7 +57,7 @@ impl Dashboard {
     fn has_a_say(&self, run: &Run, offer: &Offer, gates: &BTreeMap<String, Result<Gates, api::Problem>>) -> bool {
         let is_news =
             |votes: &[api::Vote]| offer.action == Action::Reject || votes.iter().all(|vote| vote.user != self.me.user);
-        match subject(run, &offer.target) {
+        match engine::find_target(&run.status, &offer.target) {
             Some((_, Some(step))) => is_news(&step.votes),
             Some((stage, None)) => {
                 let terms = gates.get(&stage.environment).and_then(|gates| gates.as_ref().ok()?.approval.as_ref());
@@ -136,12 +136,6 @@ impl Dashboard {
     }
 }
 
-fn subject<'a>(run: &'a Run, target: &str) -> Option<(&'a StageStatus, Option<&'a StepStatus>)> {
-    let (stage, step) = target.split_once('/').unwrap_or((target, ""));
-    let stage = run.status.stages.iter().find(|own| own.name == stage)?;
-    Some((stage, engine::all_steps(stage).find(|own| own.name == step)))
-}
-
 fn button(offer: &Offer) -> Markup {
     let label = match offer.action {
         Action::MarkAsSuccess => "Mark as success".to_owned(),
@@ -211,7 +205,7 @@ pub fn awaited(run: &Run, offers: &[Offer], typed: &Form) -> Markup {
             @let target = &group[0].target;
             section.card.awaited id={ "awaited-" (target) } {
                 h2 { (if target.is_empty() { "The run" } else { target }) " waits for you" }
-                p.message { (subject(run, target).map_or("", |(stage, step)| step.map_or(&stage.message, |step| &step.message))) }
+                p.message { (engine::find_target(&run.status, target).map_or("", |(stage, step)| step.map_or(&stage.message, |step| &step.message))) }
                 (form(run, &format!("answer-{target}"), typed, group, &row(group)))
             }
         }

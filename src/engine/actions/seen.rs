@@ -6,9 +6,8 @@ use crate::api::{Action, Phase, RunActionSpec, RunStatus, Seen};
 
 /// The state of the run and of `target`, for an action to carry.
 pub fn seen(status: &RunStatus, target: Option<&str>) -> Seen {
-    let stages = status.stages.iter().map(|stage| (stage.name.clone(), stage.phase));
-    let mut parts = stages.chain(crate::engine::named_steps(status).map(|(name, step)| (name, step.phase)));
-    let phase = target.and_then(|target| Some(parts.find(|(name, _)| name == target)?.1));
+    let found = target.and_then(|target| crate::engine::find_target(status, target));
+    let phase = found.map(|(stage, step)| step.map_or(stage.phase, |step| step.phase));
     Seen { run_phase: status.phase, phase }
 }
 
