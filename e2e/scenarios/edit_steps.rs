@@ -181,6 +181,22 @@ fn the_namespace_goes_only_if_asked_for_and_no_other_release_is_there() {
 }
 
 #[test]
+fn a_stage_goes_on_after_it_has_deleted_its_own_namespace_and_so_its_history() {
+    let s = Scenario::new();
+    for (group, resource) in [("", "namespaces"), ("", "secrets"), ("apps", "deployments")] {
+        s.let_manage(group, resource);
+    }
+    s.deploy(&[idle("1")]).succeeds();
+    let run = run(&s, &[json!({"delete": {"release": true, "deleteNamespace": true}}), pause("gone")]);
+    s.during(&run, "dev/gone", || {
+        s.operator.kill();
+        cluster().objects().wait_gone("Namespace", &s.target.name);
+        s.operator.restart();
+    });
+    run.succeeds();
+}
+
+#[test]
 fn a_count_comes_back_where_no_manifest_has_it_and_on_another_services_workload() {
     let s = Scenario::new();
     s.define("rsvc", "worker", manifests(&[web("1").with("/metadata/name", "worker")]));

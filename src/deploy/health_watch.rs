@@ -112,14 +112,14 @@ impl Watcher {
         let start = cx.stage_status().start_time.unwrap_or_default();
         let timeline = Timeline { start, ends: changes().map(|(_, step)| end_of(step)).collect() };
         let done = changes().filter(|(kind, step)| kind.records_change() && step.wrote && did_its_work(step));
-        let needs_history = !recovery::can_find_again(&Vec::from_iter(done.map(|(kind, _)| kind)))
-            && !changes().any(|(kind, _)| recovery::deletes_history(kind));
-        if needs_history && cx.own_change(&history).is_none_or(|change| change.is_partial) {
-            bail!(Reason::HistoryLost, "its history no longer says what this stage has deployed; run again");
-        }
+        let needs_history = !recovery::can_find_again(&Vec::from_iter(done.map(|(kind, _)| kind)));
         let moves_stable_pods = changes().any(|(kind, step)| {
             step.phase.is_active() && matches!(kind, RollingDeploy(_) | RollingRollback(_) | BlueGreenSwap(_))
         });
+        let is_lost = needs_history && cx.own_change(&history).is_none_or(|change| change.is_partial);
+        if is_lost && !recovery::has_deleted_namespace(cx).await? {
+            bail!(Reason::HistoryLost, "its history no longer says what this stage has deployed; run again");
+        }
         let narrowed = history.traffic.narrowed.iter().filter(|_| !moves_stable_pods).cloned();
         let narrowed = edit::live_items(cx, narrowed).await?.into_iter().map(|item| item.object).collect();
         Ok(Self { subjects: subjects(cx, &history).await?, timeline, narrowed, troubled_since: BTreeMap::new() })

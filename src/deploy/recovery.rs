@@ -2,7 +2,8 @@
 
 use super::connection::DeployContext;
 use crate::api::{StepKind, labels};
-use crate::error::Result;
+use crate::engine::health;
+use crate::error::{Result, optional};
 use crate::target::{Item, StoredHistory};
 use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::history::{self, History};
@@ -18,14 +19,20 @@ pub fn can_find_again(steps: &[&StepKind]) -> bool {
     steps.iter().any(|kind| matches!(kind, StepKind::CanaryDeploy(_))) && steps.iter().copied().all(is_part_of_canary)
 }
 
-/// Such a step takes the history with the namespace.
-pub fn deletes_history(kind: &StepKind) -> bool {
-    matches!(kind, StepKind::Delete(delete) if delete.delete_namespace)
+/// Whether a step of the stage has taken the history along with the target's own namespace.
+pub async fn has_deleted_namespace(cx: &mut DeployContext) -> Result<bool> {
+    let may_delete = |kind: &StepKind| matches!(kind, StepKind::Delete(delete) if delete.delete_namespace);
+    if !health::changes(cx.stage(), cx.stage_status()).map(|(kind, _)| kind).chain(cx.writing_steps()).any(may_delete) {
+        return Ok(false);
+    }
+    let target = cx.target().await?;
+    let found = optional(target.get(&target.namespace_id()).await)?;
+    Ok(found.is_some_and(|namespace| namespace.is_none_or(|namespace| namespace.is_deleted())))
 }
 
 /// For a history that is gone, though this stage has written to it.
 pub async fn if_deleted(cx: &mut DeployContext, history: &mut StoredHistory) -> Result<()> {
-    if !history.is_new() || cx.writing_steps().next().is_none() || cx.writing_steps().any(deletes_history) {
+    if !history.is_new() || cx.writing_steps().next().is_none() || has_deleted_namespace(cx).await? {
         return Ok(());
     }
     cx.open_change(history).is_partial = !can_find_again(&Vec::from_iter(cx.writing_steps()));

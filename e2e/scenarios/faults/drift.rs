@@ -175,6 +175,7 @@ fn a_stage_does_not_succeed_once_a_deleted_history_hides_what_to_watch() {
         vec![patch],
         vec![json!({"apply": {"paths": ["web.yaml"]}})],
         vec![rolling(), json!({"delete": {"resources": ["ConfigMap/spare"]}})],
+        vec![rolling(), json!({"delete": {"resources": ["ConfigMap/spare"], "deleteNamespace": true}})],
         vec![json!({"rollingRollback": {"toRevision": 1}})],
     ];
     s.service(json!({"manifests": {"inline": {"web.yaml": text_of(&[idle("1"), config_map("spare", json!({}))])}}}));
