@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::change::{self, stored_objects};
 use super::connection::DeployContext;
-use super::{Progress, Waiting};
+use super::{Progress, Waiting, remember};
 use crate::api::{Reason, Time, labels};
 use crate::error::{Failure, Result};
 use crate::workload::route::{self, Standing};
@@ -50,14 +50,14 @@ impl Exposure {
     }
 
     async fn before(&mut self, cx: &mut DeployContext, id: &ObjectId) -> Result<Option<&Object>> {
-        if self.before.is_none() {
+        let load = async {
             let (history, mut all) = (change::load_history(cx).await?, Vec::new());
             for blob in cx.own_change(&history).iter().flat_map(|change| &change.snapshots) {
                 all.extend(stored_objects(cx, blob).await?);
             }
-            self.before = Some(all);
-        }
-        Ok(self.before.iter().flatten().find(|object| object.id() == *id))
+            Ok(all)
+        };
+        Ok(remember(&mut self.before, load).await?.iter().find(|object| object.id() == *id))
     }
 
     /// A DaemonSet that fits no node is steady.
