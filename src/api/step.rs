@@ -168,7 +168,7 @@ macro_rules! with_step_kinds {
             /// Judge metrics over some time.
             "verify" => Verify(Verify) in verify, None, ["verdict"];
             /// Let time pass.
-            "wait" => Wait(Wait) in wait, None, [];
+            "wait" => Wait(Wait), None, [];
             /// Wait for people to approve.
             "approval" => Approval(ApprovalStep), None, [];
             /// Send an HTTP request, and check the reply.

@@ -53,6 +53,7 @@ impl ProjectConnectors {
         }
         drop(results);
         all.into_iter().for_each(|(request, fetched)| plan.deliver(request, fetched));
+        plan.reads_digests = !plan.registries.is_empty() && plan.reads_digest();
         Ok(())
     }
 

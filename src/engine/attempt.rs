@@ -6,9 +6,9 @@ use jiff::SignedDuration;
 
 use super::turn::{Site, Turn};
 use super::{Attempt, Intent, Report, all_steps};
-use crate::api::{ApprovalStep, Phase, Reason, StepKind, StepStatus, Time, duration};
+use crate::api::{ApprovalStep, Phase, Reason, StepKind, StepStatus, Time, Wait, duration};
 use crate::error::Cause;
-use crate::plan::Terms;
+use crate::plan::{self, Terms};
 
 /// How long a step may take to stop before the run goes on without its word.
 const STOP_TIME: SignedDuration = SignedDuration::from_secs(45);
@@ -20,6 +20,7 @@ impl Turn<'_> {
     pub(super) fn watch_attempt(&mut self, at: Attempt) {
         let outcome = match &self.planned(at).kind {
             StepKind::Approval(approval) => self.watch_approval(at, approval),
+            StepKind::Wait(wait) => self.watch_wait(at, wait),
             _ => self.watch_task(at),
         };
         if let Err(cause) = outcome {
@@ -96,12 +97,30 @@ impl Turn<'_> {
         })
     }
 
+    /// A step without a task has nothing to finish, so it stops at once.
+    fn unless_stopped(&mut self, at: Attempt) -> Result<StepStatus, Cause> {
+        let step = self.step(at).clone();
+        let stop = step.stopping.then(|| stop_cause(&step)).or_else(|| self.stop_for(at));
+        stop.map_or(Ok(step), Err)
+    }
+
+    /// A wait has no task: the run is requeued for its end.
+    fn watch_wait(&mut self, at: Attempt, wait: &Wait) -> Result<(), Cause> {
+        let step = self.unless_stopped(at)?;
+        let length = self.evaluate(Site::Step(at), |evaluator, field_path| {
+            plan::duration(evaluator, &format!("{field_path}.wait.duration"), &wait.duration)
+        })?;
+        let end = Time::after(step.start_time.unwrap_or_default(), length);
+        if self.is_due(Some(end)) {
+            return self.succeed(at, format!("waited {}", duration::format(length)), BTreeMap::new());
+        }
+        self.step(at).message = format!("waiting {}, until {end:.0}", duration::format(length));
+        Ok(())
+    }
+
     /// An approval has no task: its votes come with actions.
     fn watch_approval(&mut self, at: Attempt, approval: &ApprovalStep) -> Result<(), Cause> {
-        let step = self.step(at).clone();
-        if let Some(cause) = step.stopping.then(|| stop_cause(&step)).or_else(|| self.stop_for(at)) {
-            return Err(cause);
-        }
+        let step = self.unless_stopped(at)?;
         let Some(cause) = self.awaited(&self.terms(at, approval)?, &step.votes)? else {
             let mut outputs = self.evaluate(Site::Step(at), |evaluator, field_path| {
                 evaluator.texts(&format!("{field_path}.approval.inputs"), &approval.inputs)

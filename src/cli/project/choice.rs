@@ -215,7 +215,6 @@ pub async fn fetch(client: Arc<ProjectClient>, mut plan: Plan, checkout: Option<
         (Arc::new(Connectors::new(client.clone(), CacheOptions::default()).with(checkout)), Redactor::default());
     let of_project = connectors.of(&plan.run.project, &redactor);
     of_project.fetch_sources(&mut plan).await.map_err(|failure| of_project.masked(failure))?;
-    plan.reads_digests = !plan.registries.is_empty() && plan.reads_digest();
     Ok(RunContext::new(client, Arc::default(), connectors, Arc::new(plan), redactor))
 }
 

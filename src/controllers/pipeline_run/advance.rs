@@ -65,7 +65,8 @@ impl ActiveRun {
             self.set_finalizer(true).await?;
         }
         let only_waits = self.started.as_ref().is_some_and(|own| {
-            debouncer::only_waits(&own.context.plan, [&own.status, &status], own.steps.attempts().chain(active.keys()))
+            let has_tasks = !own.steps.is_empty() || !active.is_empty();
+            debouncer::only_waits(&own.status, &status, has_tasks)
         });
         match &mut self.started {
             Some(started) if verdict.is_none() && only_waits && self.debouncer.puts_off(Time::now()) => {

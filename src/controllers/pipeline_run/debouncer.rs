@@ -5,9 +5,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::{Phase, RunStatus, StepKind, Time};
-use crate::engine::Attempt;
-use crate::plan::Plan;
+use crate::api::{Phase, RunStatus, Time};
 
 /// A change of message alone is written this late, so that a burst of them makes one write.
 const MESSAGE_DELAY: SignedDuration = SignedDuration::from_millis(750);
@@ -68,27 +66,21 @@ impl StatusDebouncer {
 }
 
 /// Whether only time has passed between two statuses, so that a crash which lost the later would just wait again.
-/// `attempts` are those that ran before, and those that will after.
-pub fn only_waits<'a>(
-    plan: &Plan,
-    [before, after]: [&RunStatus; 2],
-    mut attempts: impl Iterator<Item = &'a Attempt>,
-) -> bool {
+pub fn only_waits(before: &RunStatus, after: &RunStatus, has_tasks: bool) -> bool {
     let goes_on = |status: &RunStatus| status.phase == Phase::Running && status.halt.is_none();
     let mut stages = before.stages.iter().zip(&after.stages);
-    goes_on(before)
+    !has_tasks
+        && goes_on(before)
         && goes_on(after)
         && stages.all(|(before, after)| {
             before.holds_lock == after.holds_lock && after.halt.is_none() && after.unhealthy.is_empty()
         })
-        && attempts.all(|at| matches!(plan.stages[at.stage].list(at.list)[at.step].kind, StepKind::Wait(_)))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::{StageStatus, decode};
-    use crate::plan::{List, StagePlan, StepPlan};
+    use crate::api::StageStatus;
 
     #[test]
     fn a_write_is_put_off_for_a_bounded_time_that_grows_with_its_cost() {
@@ -103,23 +95,19 @@ mod tests {
 
     #[test]
     fn no_step_with_an_effect_and_no_change_of_a_lock_goes_unwritten() {
-        let wait = StepKind::Wait(decode("", &serde_json::json!({"duration": "1s"})).unwrap());
-        let steps = [wait, StepKind::CanaryDelete(crate::api::CanaryDelete {})].map(StepPlan::bare).to_vec();
-        let plan = Plan { stages: vec![StagePlan { steps, ..StagePlan::default() }], ..Plan::default() };
-        let [waits, acts] = [0, 1].map(|step| Attempt { stage: 0, list: List::Steps, step, number: 1 });
         let status = |phase, holds_lock| RunStatus {
             phase,
             stages: vec![StageStatus { holds_lock, ..StageStatus::default() }],
             ..RunStatus::default()
         };
         let running = status(Phase::Running, false);
-        for (after, attempts, expected) in [
-            (&running, [waits, waits], true),
-            (&running, [waits, acts], false),
-            (&status(Phase::Running, true), [waits, waits], false),
-            (&status(Phase::Waiting, false), [waits, waits], false),
+        for (after, has_tasks, expected) in [
+            (&running, false, true),
+            (&running, true, false),
+            (&status(Phase::Running, true), false, false),
+            (&status(Phase::Waiting, false), false, false),
         ] {
-            assert_eq!(only_waits(&plan, [&running, after], attempts.iter()), expected);
+            assert_eq!(only_waits(&running, after, has_tasks), expected);
         }
     }
 }

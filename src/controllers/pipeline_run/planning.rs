@@ -104,7 +104,6 @@ impl ActiveRun {
         if !plan.sources.is_empty() {
             self.count(&mut plan).await?;
         }
-        plan.reads_digests = !plan.registries.is_empty() && plan.reads_digest();
         // A clone has no spare capacity, and it may be kept for days.
         let plan = Arc::new(plan.clone());
         let checked = plan.clone();

@@ -68,8 +68,8 @@ impl StepTasks {
         self.latest().map(|message| (message.attempt, message.details.clone())).collect()
     }
 
-    pub fn attempts(&self) -> impl Iterator<Item = &Attempt> {
-        self.running.keys()
+    pub fn is_empty(&self) -> bool {
+        self.running.is_empty()
     }
 
     /// Whether some step has been set going, and has not reported since.

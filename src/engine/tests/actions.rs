@@ -12,8 +12,8 @@ fn a_manual_part_waits_for_start_or_for_its_time() {
         .does("Unschedule")
         .pass(3600)
         .runs(&[]);
-    world.does("Schedule, target: b/wait, at: '2027-03-24T02:00:00Z'").does("Start, target: a").done("a/wait");
-    world.pass(3599).runs(&[]).pass(1).runs(&["b/wait"]).refuses("Unschedule, target: b/wait", "it is Running");
+    world.does("Schedule, target: b/http, at: '2027-03-24T02:00:00Z'").does("Start, target: a").done("a/http");
+    world.pass(3599).runs(&[]).pass(1).runs(&["b/http"]).refuses("Unschedule, target: b/http", "it is Running");
 }
 
 #[test]
@@ -25,20 +25,20 @@ fn the_run_goes_on_past_what_is_deferred_and_restore_brings_it_back() {
         world
             .refuses("Defer, target: b, reason: ''", "needs a reason")
             .does("Defer, target: b")
-            .done("a/wait")
-            .runs(&["e/wait"]);
+            .done("a/http")
+            .runs(&["e/http"]);
         world
     };
     deferred()
-        .done("e/wait")
+        .done("e/http")
         .is("Succeeded: Succeeded Deferred Skipped Skipped Succeeded")
         .says(Reason::Succeeded, "deferred");
     deferred()
         .does("Restore")
-        .done("e/wait")
-        .done("b/wait")
-        .done("c/wait")
-        .done("d/wait")
+        .done("e/http")
+        .done("b/http")
+        .done("c/http")
+        .done("d/http")
         .says(Reason::Succeeded, "all stages");
 }
 
@@ -49,11 +49,11 @@ fn a_deferred_step_can_be_restored_after_its_stage_has_ended() {
     world
         .does("Defer, target: s/b")
         .done("s/a")
-        .runs(&["z/wait"])
+        .runs(&["z/http"])
         .does("Restore, target: s/b")
-        .runs(&["s/b", "z/wait"])
+        .runs(&["s/b", "z/http"])
         .done("s/b")
-        .runs(&["s/c", "z/wait"]);
+        .runs(&["s/c", "z/http"]);
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn a_pause_lets_what_runs_finish_and_starts_nothing() {
         .deploys("dev")
         .runs(&[])
         .says(Reason::Paused, "paused by ann");
-    world.does("Resume").runs(&["b/wait"]);
+    world.does("Resume").runs(&["b/http"]);
     World::of(&[&deploy("dev", "")])
         .does("Pause")
         .writes("dev/rollingDeploy")
@@ -115,12 +115,12 @@ fn retry_makes_a_new_attempt_of_a_step_or_stage_in_an_active_run() {
     world
         .refuses("Retry, target: dev/rollingDeploy", "Retry the stage")
         .refuses("Retry, target: dev, attempt: 2", "is at attempt 1");
-    world.does("Retry, target: dev, attempt: 1").deploys("dev").done("after/wait");
+    world.does("Retry, target: dev, attempt: 1").deploys("dev").done("after/http");
     world
-        .does("Retry, target: after/wait")
-        .done("beside/wait")
-        .runs(&["after/wait"])
-        .done("after/wait")
+        .does("Retry, target: after/http")
+        .done("beside/http")
+        .runs(&["after/http"])
+        .done("after/http")
         .is("Succeeded: Succeeded Succeeded Succeeded");
     assert_eq!(Vec::from_iter(world.status().stages.iter().map(|stage| stage.steps[0].attempts)), [2, 2, 1]);
 }
@@ -151,9 +151,9 @@ fn a_target_is_needed_only_where_several_fit() {
 fn an_action_that_comes_again_after_a_restart_is_applied_once() {
     let mut world = World::of(&[&plain("a", ""), &plain("b", "")]);
     let retry = command("x", world.now, "Retry, target: a");
-    let verdict = world.done("a/wait").send(retry.clone());
-    assert_eq!(world.done("a/wait").send(retry), verdict);
-    let record = &world.runs(&["b/wait"]).status().actions[..];
+    let verdict = world.done("a/http").send(retry.clone());
+    assert_eq!(world.done("a/http").send(retry), verdict);
+    let record = &world.runs(&["b/http"]).status().actions[..];
     assert!(matches!(record, [only] if only.user == "ann" && only.reason == "because" && only.target == "a"));
 }
 
@@ -169,7 +169,7 @@ fn a_run_without_a_plan_can_be_cancelled_but_not_approved() {
 fn retrying_one_step_does_not_erase_the_failure_of_another() {
     let gate = format!("{{name: gate, steps: [{}, {{approval: {{}}}}]}}", step("a", ""));
     let mut world = World::of(&[&gate, &deploy("prod", ""), &plain("beside", "dependsOn: []")]);
-    world.done("gate/a").does("Reject").does("Retry, target: gate/a").done("gate/a").done("beside/wait");
+    world.done("gate/a").does("Reject").does("Retry, target: gate/a").done("gate/a").done("beside/http");
     world.is("Failed: Failed Skipped Succeeded").says(Reason::ApprovalRejection, "rejected");
 }
 
@@ -181,10 +181,10 @@ fn a_retry_that_never_starts_does_not_hide_what_the_stage_had_deployed() {
         world.deploys("dev").does("Pause").does("Retry, target: dev").refuses("Defer, target: dev", "has run before");
         world
     };
-    paused().fails("beside/wait", Reason::Unknown).done("dev/rollingRollback").is("RolledBack: RolledBack Failed");
+    paused().fails("beside/http", Reason::Unknown).done("dev/rollingRollback").is("RolledBack: RolledBack Failed");
     paused()
         .does("Cancel")
-        .stops("beside/wait")
+        .stops("beside/http")
         .is("Failed: Failed Cancelled")
         .says(Reason::Interrupted, "its retry did not start");
 }
@@ -202,17 +202,17 @@ fn no_schedule_action_starts_a_stage_by_surprise() {
     let mut world = World::of(&[&plain("a", ""), &plain("b", "")]);
     world.refuses("Schedule, target: b, at: '2027-03-23T23:59:59Z'", "has passed");
     world.does("Schedule, target: b, at: '2027-03-25T00:00:00Z'").does("Unschedule, target: b");
-    world.does("Schedule, target: b, at: '2027-03-25T00:00:00Z'").done("a/wait");
+    world.does("Schedule, target: b, at: '2027-03-25T00:00:00Z'").done("a/http");
     world
         .refuses("Unschedule, target: b", "b starts at once")
         .does("Unschedule, target: b, confirm: true")
-        .runs(&["b/wait"]);
+        .runs(&["b/http"]);
 }
 
 #[test]
 fn an_action_is_refused_once_its_target_has_ended_and_a_comment_pressed_twice_is_kept_once() {
     let mut world = World::of(&[&plain("a", ""), &plain("b", "")]);
-    world.done("a/wait").refuses("Retry, target: a, seen: {runPhase: Running, phase: Running}", "a has changed");
+    world.done("a/http").refuses("Retry, target: a, seen: {runPhase: Running, phase: Running}", "a has changed");
     world.does("Comment").does("Comment").does("Pause, seen: {runPhase: Waiting}");
     assert_eq!(world.status().actions.len(), 2);
 }

@@ -1,6 +1,6 @@
 use jiff::SignedDuration;
 
-use super::world::{World, deploy};
+use super::world::{TASK, World, deploy};
 use crate::api::Reason;
 use crate::engine::Report;
 use crate::error::Cause;
@@ -66,7 +66,7 @@ fn a_failed_rollback_fails_the_run_and_the_canary_still_goes() {
 #[test]
 fn a_canary_that_is_dropped_is_cleaned_up_after() {
     let mut world = World::of(&[&deploy("dev", CANARY)]);
-    world.writes("dev/canaryDeploy").done("dev/canaryDeploy").done("dev/wait").done("dev/canaryDelete");
+    world.writes("dev/canaryDeploy").done("dev/canaryDeploy").pass(60).done("dev/canaryDelete");
     assert_eq!(world.status().stages[0].cleanup_steps.len(), 1);
     assert_eq!(world.done("dev/canaryDelete").phases(), "Succeeded: Succeeded");
 }
@@ -86,9 +86,8 @@ fn a_shift_is_moved_back_at_the_end_unless_a_swap_has_followed() {
 }
 
 #[test]
-fn a_swap_in_rollback_steps_restores_blue_green_and_a_wait_does_not() {
-    for (step, phases) in [("blueGreenSwap: {}", "RolledBack: RolledBack"), ("wait: {duration: 1s}", "Failed: Failed")]
-    {
+fn a_swap_in_rollback_steps_restores_blue_green_and_a_request_does_not() {
+    for (step, phases) in [("blueGreenSwap: {}", "RolledBack: RolledBack"), (TASK, "Failed: Failed")] {
         let lists = format!("steps: [{{blueGreenDeploy: {{}}}}], rollbackSteps: [{{name: back, {step}}}]");
         let mut world = World::of(&[&deploy("dev", &lists)]);
         world.writes("dev/blueGreenDeploy").fails("dev/blueGreenDeploy", Reason::RolloutFailed);
@@ -99,7 +98,7 @@ fn a_swap_in_rollback_steps_restores_blue_green_and_a_wait_does_not() {
 #[test]
 fn rollback_steps_that_restore_nothing_do_not_claim_to() {
     let mut world = World::of(&[&deploy("dev", "rollbackSteps: [{wait: {duration: 1s}}]")]);
-    world.writes("dev/rollingDeploy").fails("dev/rollingDeploy", Reason::RolloutFailed).done("dev/wait");
+    world.writes("dev/rollingDeploy").fails("dev/rollingDeploy", Reason::RolloutFailed).pass(1);
     assert_eq!(world.phases(), "Failed: Failed");
 }
 
@@ -119,15 +118,18 @@ fn after_any_timeout_the_step_stops_and_the_rollback_has_time_of_its_own() {
 }
 
 #[test]
-fn a_wait_gets_its_duration_on_top_and_a_lock_uses_no_time() {
+fn a_wait_ends_by_a_requeue_even_after_a_restart_and_a_lock_uses_no_time() {
     let stage = deploy("dev", "timeout: 2h, steps: [{wait: {duration: 1h}}]");
     let mut world = World::unstarted(Project::new(&format!("stages: [{stage}]")).plan("{}").unwrap());
     world.contended = true;
     assert_eq!(world.pass(0).pass(86_400).phases(), "Waiting: Waiting");
     assert!(world.status().message.contains("run other"));
     world.contended = false;
-    assert_eq!(world.pass(0).pass(70 * 60 - 1).active(), ["dev/wait"]);
-    assert_eq!(world.pass(1).active(), ["dev/wait!"]);
+    let end = world.pass(0).now + SignedDuration::from_hours(1);
+    assert_eq!(world.status().stages[0].steps[0].deadline, Some(end + SignedDuration::from_mins(10)));
+    world.pass(3599).restart();
+    assert_eq!(world.runs(&[]).says(Reason::Running, "waiting 1h").decision.wake_at, Some(end));
+    world.pass(1).is("Succeeded: Succeeded");
 }
 
 #[test]
@@ -151,7 +153,7 @@ fn a_superseded_run_undoes_nothing() {
 fn a_later_field_reads_an_earlier_steps_output() {
     let mut world = World::of(&[&deploy(
         "dev",
-        "steps: [{rollingDeploy: {}}, {wait: {duration: 0s}, timeout: <+steps.rollingDeploy.output.revision>s}]",
+        "steps: [{rollingDeploy: {}}, {wait: {duration: <+steps.rollingDeploy.output.revision>s}}]",
     )]);
     world.report(
         "dev/rollingDeploy",

@@ -118,13 +118,12 @@ fn a_run_approved_before_a_freeze_starts_when_it_ends_across_a_change_of_the_clo
 
 #[test]
 fn a_freeze_holds_each_step_forward_but_no_rollback() {
-    let steps = "steps: [{canaryDeploy: {count: 1}}, {wait: {duration: 1w}}, {rollingDeploy: {}}]";
+    let steps = "steps: [{canaryDeploy: {count: 1}}, {wait: {duration: 3d}}, {rollingDeploy: {}}]";
     let mut world = gated(steps, WEEKEND);
     world
         .writes("prod/canaryDeploy")
         .done("prod/canaryDeploy")
         .pass(3 * DAY)
-        .done("prod/wait")
         .says(Reason::Frozen, "prod/rollingDeploy");
     assert_eq!(world.decision.locks.len(), 1);
     world.does("Cancel").runs(&["prod/rollingRollback"]).done("prod/rollingRollback").is("Cancelled: Cancelled");
@@ -139,9 +138,9 @@ fn a_freeze_holds_a_shift_and_a_swap_but_lets_requests_and_pods_go_back() {
         ("{trafficShift: {percentage: 0}}, {blueGreenSwap: {}}", "trafficShift", false),
         ("{blueGreenScaleDown: {}}", "blueGreenScaleDown", false),
     ] {
-        let steps = format!("steps: [{{name: new, blueGreenDeploy: {{}}}}, {{wait: {{duration: 1w}}}}, {step}]");
+        let steps = format!("steps: [{{name: new, blueGreenDeploy: {{}}}}, {{wait: {{duration: 3d}}}}, {step}]");
         let (mut world, name) = (gated(&steps, WEEKEND), format!("prod/{name}"));
-        world.writes("prod/new").done("prod/new").pass(3 * DAY).done("prod/wait");
+        world.writes("prod/new").done("prod/new").pass(3 * DAY);
         if is_held {
             world.says(Reason::Frozen, &name).runs(&[])
         } else {
@@ -152,8 +151,8 @@ fn a_freeze_holds_a_shift_and_a_swap_but_lets_requests_and_pods_go_back() {
 
 #[test]
 fn a_frozen_stage_that_has_written_nothing_gives_up_its_lock_and_a_bypass_needs_a_reason() {
-    let mut world = gated("steps: [{wait: {duration: 1w}}, {rollingDeploy: {}}]", WEEKEND);
-    assert!(world.pass(3 * DAY).done("prod/wait").decision.locks.is_empty());
+    let mut world = gated("steps: [{wait: {duration: 3d}}, {rollingDeploy: {}}]", WEEKEND);
+    assert!(world.pass(3 * DAY).decision.locks.is_empty());
     world.refuses("BypassFreeze, reason: ''", "needs a reason").does("BypassFreeze").runs(&["prod/rollingDeploy"]);
     assert!(world.status().stages[0].holds_lock);
 }
@@ -172,5 +171,5 @@ fn an_approvals_inputs_become_its_outputs() {
 fn retrying_a_step_that_goes_back_a_revision_is_held_by_a_freeze() {
     let mut world = gated("steps: [{rollingRollback: {}}, {wait: {duration: 1w}}]", WEEKEND);
     world.writes("prod/rollingRollback").done("prod/rollingRollback").pass(3 * DAY);
-    world.does("Retry, target: prod/rollingRollback").runs(&["prod/wait"]).says(Reason::Running, "frozen");
+    world.does("Retry, target: prod/rollingRollback").runs(&[]).says(Reason::Running, "frozen");
 }

@@ -2,14 +2,14 @@
 
 use jiff::SignedDuration;
 
-use super::world::{World, deploy};
+use super::world::{TASK, World, deploy};
 use crate::api::Reason;
 use crate::engine::health::{Duty, Health};
 use crate::error::Cause;
 
 /// The canary is ready, and the step `bake` runs.
 fn baking(fields: &str, after: &str) -> World {
-    let steps = format!("[{{canaryDeploy: {{count: 1}}}}, {{name: bake, wait: {{duration: 1h}}}}, {after}]");
+    let steps = format!("[{{canaryDeploy: {{count: 1}}}}, {{name: bake, {TASK}}}, {after}]");
     let mut world = World::of(&[&deploy("dev", &format!("steps: {steps}, {fields}"))]);
     assert!(world.writes("dev/canaryDeploy").decision.watches.is_empty());
     world.pass(1).done("dev/canaryDeploy").runs(&["dev/bake"]).pass(1);
@@ -25,7 +25,7 @@ fn broken() -> Health {
 }
 
 #[test]
-fn what_breaks_during_a_wait_stops_it_and_fails_the_stage_by_its_strategy() {
+fn what_breaks_during_a_step_or_a_wait_stops_it_and_fails_the_stage_by_its_strategy() {
     let mut world = baking("", "{rollingDeploy: {}}");
     world.finds(broken()).runs(&["dev/bake!"]);
     assert_eq!(duties(&world), [Duty::Withdraw]);
@@ -37,6 +37,8 @@ fn what_breaks_during_a_wait_stops_it_and_fails_the_stage_by_its_strategy() {
 
     let mut world = baking("failureStrategies: [{errors: [AllErrors], action: MarkAsFailure}]", "{rollingDeploy: {}}");
     world.finds(broken()).stops("dev/bake").done("dev/canaryDelete").is("Failed: Failed");
+
+    baking("", "{wait: {duration: 1h}}").done("dev/bake").finds(broken()).runs(&["dev/rollingRollback"]);
 }
 
 #[test]
@@ -69,7 +71,7 @@ fn a_promotion_waits_for_a_verdict_and_the_canary_is_watched_during_it() {
 
 #[test]
 fn a_stage_whose_health_is_unknown_does_not_succeed() {
-    let mut world = World::of(&[&deploy("dev", "steps: [{rollingDeploy: {}}, {name: bake, wait: {duration: 1h}}]")]);
+    let mut world = World::of(&[&deploy("dev", &format!("steps: [{{rollingDeploy: {{}}}}, {{name: bake, {TASK}}}]"))]);
     world.deploys("dev").pass(1);
     let unknown =
         Health::Unknown(Cause::new(Reason::Connectivity, "no reply"), world.now + SignedDuration::from_secs(60));

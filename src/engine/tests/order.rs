@@ -1,4 +1,4 @@
-use super::world::{World, deploy, plain, step};
+use super::world::{TASK, World, deploy, plain, step};
 use crate::api::{Reason, RunType};
 use crate::engine::Report;
 
@@ -6,13 +6,13 @@ use crate::engine::Report;
 fn parallel_starts_with_the_one_before_and_the_next_waits_for_both() {
     let mut world = World::of(&[&plain("a", ""), &plain("b", ""), &plain("c", "parallel: true"), &plain("d", "")]);
     world
-        .runs(&["a/wait"])
-        .done("a/wait")
-        .runs(&["b/wait", "c/wait"])
-        .done("c/wait")
-        .runs(&["b/wait"])
-        .done("b/wait")
-        .runs(&["d/wait"]);
+        .runs(&["a/http"])
+        .done("a/http")
+        .runs(&["b/http", "c/http"])
+        .done("c/http")
+        .runs(&["b/http"])
+        .done("b/http")
+        .runs(&["d/http"]);
     assert_eq!(world.status().r#type, Some(RunType::Runbook));
 }
 
@@ -33,21 +33,21 @@ fn when_looks_at_all_that_was_waited_for_however_indirectly() {
     ];
     let stages = stages.each_ref().map(String::as_str);
     World::of(&stages)
-        .fails("a/wait", Reason::Unknown)
-        .done("b/wait")
-        .done("d/wait")
+        .fails("a/http", Reason::Unknown)
+        .done("b/http")
+        .done("d/http")
         .is("Failed: Failed Succeeded Skipped Succeeded");
     World::of(&stages)
-        .done("a/wait")
-        .done("b/wait")
-        .done("c/wait")
+        .done("a/http")
+        .done("b/http")
+        .done("c/http")
         .is("Succeeded: Succeeded Succeeded Succeeded Skipped");
 }
 
 #[test]
 fn one_skipped_by_its_condition_counts_as_done() {
     let mut world = World::of(&[&deploy("dev", "when: {condition: '<+env.type> == \"Production\"'}"), &plain("b", "")]);
-    assert_eq!(world.runs(&["b/wait"]).done("b/wait").is("Succeeded: Skipped Succeeded").status().progress, "2/2");
+    assert_eq!(world.runs(&["b/http"]).done("b/http").is("Succeeded: Skipped Succeeded").status().progress, "2/2");
 }
 
 #[test]
@@ -55,11 +55,11 @@ fn a_matrix_keeps_to_its_limit_and_after_one_fails_the_rest_are_skipped() {
     let matrix = "matrix: {axes: {k: [1, 2, 3, 4]}}, maxConcurrency: 2";
     let mut world = World::of(&[&plain("a", matrix)]);
     world
-        .runs(&["a-1/wait", "a-2/wait"])
-        .done("a-1/wait")
-        .runs(&["a-2/wait", "a-3/wait"])
-        .fails("a-2/wait", Reason::Unknown);
-    world.runs(&["a-3/wait"]).done("a-3/wait").is("Failed: Succeeded Failed Succeeded Skipped");
+        .runs(&["a-1/http", "a-2/http"])
+        .done("a-1/http")
+        .runs(&["a-2/http", "a-3/http"])
+        .fails("a-2/http", Reason::Unknown);
+    world.runs(&["a-3/http"]).done("a-3/http").is("Failed: Succeeded Failed Succeeded Skipped");
     World::of_steps(&[&step("a", matrix)]).runs(&["s/a-1", "s/a-2"]).done("s/a-2").runs(&["s/a-1", "s/a-3"]);
 }
 
@@ -72,16 +72,16 @@ fn instances_and_steps_on_one_release_take_turns() {
         .deploys("dev-a")
         .runs(&["dev-b/rollingDeploy"]);
     let steps =
-        "steps: [{canaryDelete: {}}, {rollingDeploy: {}, parallel: true}, {wait: {duration: 1m}, parallel: true}]";
-    World::of(&[&deploy("dev", steps)])
-        .runs(&["dev/canaryDelete", "dev/wait"])
+        format!("steps: [{{canaryDelete: {{}}}}, {{rollingDeploy: {{}}, parallel: true}}, {{{TASK}, parallel: true}}]");
+    World::of(&[&deploy("dev", &steps)])
+        .runs(&["dev/canaryDelete", "dev/http"])
         .done("dev/canaryDelete")
-        .runs(&["dev/rollingDeploy", "dev/wait"]);
+        .runs(&["dev/rollingDeploy", "dev/http"]);
 }
 
 #[test]
 fn the_time_in_which_a_nested_run_waits_is_not_its_steps() {
-    let mut world = World::of_steps(&[&step("a", "timeout: 1m")]);
+    let mut world = World::of_steps(&[&step("a", "timeout: 2m")]);
     world.pass(100).report("s/a", Report::Held("for a person".into())).pass(86_400).is("Waiting: Waiting");
     world.report("s/a", Report::Waiting("at work".into())).pass(19).runs(&["s/a"]).pass(1).runs(&["s/a!"]);
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
-use super::world::World;
+use super::world::{TASK, World};
 use crate::api::{Action, FreeForm, Phase, Reason, RunStatus, StepKind};
 use crate::engine::{Attempt, Intent, Report, all_steps};
 use crate::error::Cause;
@@ -38,7 +38,8 @@ const STRATEGIES: [&str; 11] = [
     "Abort",
     "PipelineRollback",
 ];
-const KINDS: [&str; 8] = [
+const KINDS: [&str; 9] = [
+    TASK,
     "wait: {duration: 1m}",
     "approval: {}",
     "rollingDeploy: {}",
@@ -96,7 +97,7 @@ fn pipeline() -> impl Strategy<Value = String> {
         prop::collection::vec((part(), select(&["", "dev", "prod", "prod"][..]), select(&ENDINGS[..]), steps), 1..5);
     (stages, select(&["", "", "timeout: 20m,"][..])).prop_map(|(stages, timeout)| {
         let stages = stages.into_iter().enumerate().map(|(position, (own, environment, ending, steps))| {
-            let kind = |kind: usize| KINDS[if environment.is_empty() { kind % 2 } else { kind }];
+            let kind = |kind: usize| KINDS[if environment.is_empty() { kind % 3 } else { kind }];
             let steps = steps.into_iter().enumerate().map(|(position, (own, number))| format!("{{{} {}}},", fields("t", position, own), kind(number)));
             let steps = String::from_iter(steps);
             match environment {

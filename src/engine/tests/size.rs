@@ -1,4 +1,4 @@
-use super::world::World;
+use super::world::{TASK, World};
 use crate::api::{FreeForm, Reason};
 use crate::engine::Report;
 use crate::error::Cause;
@@ -11,12 +11,11 @@ fn the_largest_pipeline_fails_everywhere_with_the_longest_messages_and_its_statu
     let sites = (0..200).map(|n| {
         format!("{{name: {}, namespace: {}, serviceAccountName: {}}}", long("i", n), long("n", n), long("a", n))
     });
-    let others =
-        (0..4).map(|n| format!("{{name: {}, wait: {{duration: 1s}}, when: {{status: Always}}}}", long("w", n)));
+    let others = (0..4).map(|n| format!("{{name: {}, {TASK}, when: {{status: Always}}}}", long("w", n)));
     let steps = format!(
         "[{{name: {}, canaryDeploy: {{count: 1}}}}, {}]",
         long("c", 0),
-        Vec::from_iter(others).join(", ").replacen("wait: {duration: 1s}", "canaryDelete: {}", 1)
+        Vec::from_iter(others).join(", ").replacen(TASK, "canaryDelete: {}", 1)
     );
     let stage = format!(
         "{{name: {}, services: [{{name: web}}], environments: [{{name: dev, infrastructures: ['*']}}], steps: {steps}}}",

@@ -75,13 +75,13 @@ fn retries_keep_their_intervals_across_a_restart_and_then_comes_then() {
 fn mark_as_failure_and_abort_roll_nothing_back_and_abort_stops_everything() {
     let others = [&*plain("beside", "parallel: true"), &plain("after", "when: {status: Always}")];
     broken_deploy("MarkAsFailure", &others)
-        .runs(&["beside/wait"])
-        .done("beside/wait")
-        .done("after/wait")
+        .runs(&["beside/http"])
+        .done("beside/http")
+        .done("after/http")
         .is("Failed: Failed Succeeded Succeeded");
     broken_deploy("Abort", &others)
-        .runs(&["beside/wait!"])
-        .stops("beside/wait")
+        .runs(&["beside/http!"])
+        .stops("beside/http")
         .is("Failed: Failed Cancelled Skipped")
         .says(Reason::RolloutFailed, "dev/rollingDeploy");
 }
@@ -133,7 +133,7 @@ fn a_pipeline_rollback_undoes_finished_stages_latest_first() {
         .fails("qa/rollingRollback", Reason::Superseded)
         .runs(&["dev/rollingRollback"])
         .done("dev/rollingRollback")
-        .done("tell/wait");
+        .done("tell/http");
     world.is("RolledBack: RolledBack Succeeded RolledBack Succeeded").says(Reason::RolloutFailed, "prod/rollingDeploy");
 }
 

@@ -9,6 +9,9 @@ use crate::error::Cause;
 use crate::plan::testing::{Project, yaml};
 use crate::plan::{Gates, Plan};
 
+/// A step that has a task, and no effect on the target.
+pub const TASK: &str = "http: {url: 'https://example.com'}";
+
 pub struct World {
     pub plan: Plan,
     pub facts: Facts,
@@ -26,14 +29,14 @@ pub fn deploy(name: &str, fields: &str) -> String {
     format!("{{name: {name}, services: [{{name: web}}], environments: [{{name: {name}}}], {fields}}}")
 }
 
-/// A stage with the one step `wait`, and more fields.
+/// A stage with the one step `http`, and more fields.
 pub fn plain(name: &str, fields: &str) -> String {
-    format!("{{name: {name}, steps: [{{wait: {{duration: 1m}}}}], {fields}}}")
+    format!("{{name: {name}, steps: [{{{TASK}}}], {fields}}}")
 }
 
-/// A `wait` step with more fields.
+/// An `http` step with more fields.
 pub fn step(name: &str, fields: &str) -> String {
-    format!("{{name: {name}, wait: {{duration: 1m}}, {fields}}}")
+    format!("{{name: {name}, {TASK}, {fields}}}")
 }
 
 pub fn action(fields: &str) -> RunActionSpec {
