@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::blob;
 use crate::api::{self, RunStatus};
+use crate::engine::{self, Decision};
 use crate::plan::{self, Plan};
 use crate::workload::history::{self, History, Manifests};
 
@@ -34,26 +35,24 @@ fn format_1_of_history_and_revisions_opens_whole() {
     opens_whole::<Manifests>(include_str!("golden/manifests-1.json"), history::MANIFESTS_FORMAT);
 }
 
-/// Asserts that the run opens whole, and goes on with just this step of this stage.
-fn goes_on(plan: &str, status: &str, (stage, step): (usize, usize)) -> Plan {
+/// Asserts that the run opens whole. Gives what the engine decides at the start of this step of this stage.
+fn resume(plan: &str, status: &str, (stage, step): (usize, usize)) -> (Plan, RunStatus, Decision) {
     let plan: Plan = opens_whole(plan, plan::FORMAT);
     let sample: Value = serde_json::from_str(status).unwrap();
     let status: RunStatus = api::decode("", &sample).unwrap();
     assert!(holds(&api::encode(&status), &sample));
     let now = status.stages[stage].steps[step].start_time.unwrap();
-    let decision = crate::engine::advance(&plan, &status, &Default::default(), now);
-    assert_eq!(decision.status, status);
-    let active = Vec::from_iter(decision.active.keys().map(|attempt| (attempt.stage, attempt.step)));
-    assert_eq!(active, [(stage, step)]);
+    let decision = engine::advance(&plan, &status, &Default::default(), now);
     crate::render::check_plan(&plan, &crate::expr::Secrets::deferred()).unwrap();
-    plan
+    (plan, status, decision)
 }
 
 #[test]
 fn a_run_in_flight_with_a_format_1_plan_goes_on_where_it_was() {
-    let plan = goes_on(include_str!("golden/plan-1.json"), include_str!("golden/status-1.json"), (1, 0));
-    let key = plan.target_key(&plan.stages[1]).unwrap();
-    assert_eq!(key.id(), "api-prod-dacaec3801");
+    let (plan, stored, next) = resume(include_str!("golden/plan-1.json"), include_str!("golden/status-1.json"), (1, 0));
+    assert_eq!(next.status, stored);
+    assert_eq!(Vec::from_iter(next.active.keys().map(|attempt| (attempt.stage, attempt.step))), [(1, 0)]);
+    assert_eq!(plan.target_key(&plan.stages[1]).unwrap().id(), "api-prod-dacaec3801");
 }
 
 #[test]
@@ -72,7 +71,14 @@ fn format_3_of_history_opens_whole() {
 
 #[test]
 fn a_run_in_flight_with_a_format_2_plan_goes_on_where_it_was() {
-    goes_on(include_str!("golden/plan-2.json"), include_str!("golden/status-2.json"), (1, 9));
+    let sample = include_str!("golden/status-2.json");
+    let (.., next) = resume(include_str!("golden/plan-2.json"), sample, (1, 9));
+    // The sample's wait has not said yet when it ends.
+    let message = "waiting 1h, until 2026-12-25T18:34:17Z";
+    let mut expected: RunStatus =
+        serde_json::from_str(&sample.replace("hold: started", &format!("hold: {message}"))).unwrap();
+    expected.stages[1].steps[9].message = message.to_owned();
+    assert_eq!((next.status, next.wake_at), (expected, "2026-12-25T18:34:17.517Z".parse().ok()));
 }
 
 #[test]

@@ -38,7 +38,10 @@ fn what_breaks_during_a_step_or_a_wait_stops_it_and_fails_the_stage_by_its_strat
     let mut world = baking("failureStrategies: [{errors: [AllErrors], action: MarkAsFailure}]", "{rollingDeploy: {}}");
     world.finds(broken()).stops("dev/bake").done("dev/canaryDelete").is("Failed: Failed");
 
-    baking("", "{wait: {duration: 1h}}").done("dev/bake").finds(broken()).runs(&["dev/rollingRollback"]);
+    baking("", "{wait: {duration: 1h}}, {canaryDelete: {}}")
+        .done("dev/bake")
+        .finds(broken())
+        .runs(&["dev/rollingRollback"]);
 }
 
 #[test]
