@@ -61,10 +61,6 @@ impl Scope for Names {
         })
     }
 
-    fn environment(&self) -> Option<&str> {
-        None
-    }
-
     fn config_file(&self, name: &str, _: &Evaluator) -> expr::Result<Vec<u8>> {
         Ok(name.into())
     }

@@ -54,7 +54,9 @@ pub trait Scope {
     /// What is at `path`. The empty path is the group of all roots.
     fn get(&self, path: &[&str]) -> Option<Entry<'_>>;
     /// The Environment that Secrets are read for.
-    fn environment(&self) -> Option<&str>;
+    fn environment(&self) -> Option<&str> {
+        None
+    }
     fn config_file(&self, name: &str, evaluator: &Evaluator) -> Result<Vec<u8>>;
 }
 

@@ -81,10 +81,6 @@ impl Scope for AnyRun {
         group(&path).or(Some(if holds_groups { Entry::UserGroup(Vec::new()) } else { Entry::Later }))
     }
 
-    fn environment(&self) -> Option<&str> {
-        None
-    }
-
     fn config_file(&self, _: &str, _: &Evaluator) -> Result<Vec<u8>> {
         Err(Error::Later)
     }

@@ -64,10 +64,6 @@ impl Scope for EventScope<'_> {
         }
     }
 
-    fn environment(&self) -> Option<&str> {
-        None
-    }
-
     fn config_file(&self, _: &str, _: &Evaluator) -> Result<Vec<u8>> {
         Err(Error::unplaced("a Trigger has no config files"))
     }
