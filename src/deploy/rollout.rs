@@ -286,7 +286,8 @@ impl Rollout {
                 Err(failure) if failure.api_error().is_some_and(|error| target::waits_for_webhook(&items, error)) => {
                     refused = refused.or(Some(failure))
                 }
-                Err(failure) if failure.cause.reason == Reason::InvalidManifest && target.has_own_schema(item) => {
+                // The server may not use the new schema of the manifests' own CRD yet.
+                Err(failure) if failure.cause.reason == Reason::InvalidManifest && target.defines(&item.id()) => {
                     return Err(failure.transient());
                 }
                 Err(failure) => return Err(failure),

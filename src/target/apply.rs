@@ -20,11 +20,6 @@ impl TargetReader {
         let failure = self.explain(error, &item.collection, item);
         if too_early { failure.transient() } else { failure }
     }
-
-    /// Whether the manifests have the CRD of this item, whose new schema the server may not use yet.
-    pub fn has_own_schema(&self, item: &Item) -> bool {
-        self.defines(&item.id())
-    }
 }
 
 impl Target {

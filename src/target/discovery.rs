@@ -21,7 +21,7 @@ impl TargetReader {
         }
     }
 
-    pub(super) fn defines(&self, id: &ObjectId) -> bool {
+    pub fn defines(&self, id: &ObjectId) -> bool {
         self.own_kinds.contains_key(&(id.api_version.clone(), id.kind.clone()))
     }
 

@@ -1,6 +1,6 @@
 //! Takes over the fields that kubectl or Helm wrote, so that one dropped from a manifest goes from the object.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::Object;
 use super::object::{ANNOTATIONS, LABELS};
@@ -26,7 +26,8 @@ pub fn managed_fields(object: &Object, live: &Object) -> Option<Vec<Value>> {
     let (taken, others): (Vec<&Value>, Vec<&Value>) = live.managed_fields().iter().partition(is_taken);
     let first = *taken.first()?;
     let mut fields = Object(json!({}));
-    taken.iter().for_each(|entry| merge(&mut fields.0, &entry["fieldsV1"]));
+    let sets = taken.iter().map(|entry| &entry["fieldsV1"]).filter(|set| set.is_object());
+    sets.for_each(|set| json_patch::merge(&mut fields.0, set));
     // Applying without a field that we own would reset it to 1. Once nobody owns it, it stays.
     if object.given_replicas().is_none() && !object.id().is_custom() {
         fields.remove("/f:spec", "f:replicas");
@@ -119,13 +120,6 @@ pub fn keep_helm_marks(object: &mut Object, live: Option<&Object>) {
         if let Some(value) = live.and_then(|live| live.at(map)[key].as_str()) {
             object.set(map, key, value);
         }
-    }
-}
-
-fn merge(into: &mut Value, fields: &Value) {
-    let (Some(into), Some(fields)) = (into.as_object_mut(), fields.as_object()) else { return };
-    for (key, nested) in fields {
-        merge(into.entry(key).or_insert_with(|| Map::new().into()), nested);
     }
 }
 
