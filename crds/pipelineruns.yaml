@@ -759,6 +759,10 @@ spec:
                           stopping:
                             description: Whether it has been told to stop.
                             type: boolean
+                          until:
+                            description: 'For a wait that is under way: when it ends.'
+                            format: date-time
+                            type: string
                           votes:
                             description: 'For an approval: who has approved or rejected.'
                             items:
@@ -1092,6 +1096,10 @@ spec:
                           stopping:
                             description: Whether it has been told to stop.
                             type: boolean
+                          until:
+                            description: 'For a wait that is under way: when it ends.'
+                            format: date-time
+                            type: string
                           votes:
                             description: 'For an approval: who has approved or rejected.'
                             items:
@@ -1348,6 +1356,10 @@ spec:
                           stopping:
                             description: Whether it has been told to stop.
                             type: boolean
+                          until:
+                            description: 'For a wait that is under way: when it ends.'
+                            format: date-time
+                            type: string
                           votes:
                             description: 'For an approval: who has approved or rejected.'
                             items:

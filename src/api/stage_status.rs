@@ -127,6 +127,8 @@ pub struct StepStatus {
     pub on_timeout: Option<FailureAction>,
     /// Since when its time is not counted, because its nested run waits.
     pub held_since: Option<Timestamp>,
+    /// For a wait that is under way: when it ends.
+    pub until: Option<Timestamp>,
     /// For an approval: who has approved or rejected.
     pub votes: Vec<Vote>,
     /// For a verify step: how each metric stands.

@@ -78,7 +78,9 @@ fn a_run_in_flight_with_a_format_2_plan_goes_on_where_it_was() {
     let mut expected: RunStatus =
         serde_json::from_str(&sample.replace("hold: started", &format!("hold: {message}"))).unwrap();
     expected.stages[1].steps[9].message = message.to_owned();
-    assert_eq!((next.status, next.wake_at), (expected, "2026-12-25T18:34:17.517Z".parse().ok()));
+    let end = Some("2026-12-25T18:34:17.517Z".parse().unwrap());
+    expected.stages[1].steps[9].until = end;
+    assert_eq!((next.status, next.wake_at, next.active.len()), (expected, end, 0));
 }
 
 #[test]

@@ -107,14 +107,21 @@ impl Turn<'_> {
     /// A wait has no task: the run is requeued for its end.
     fn watch_wait(&mut self, at: Attempt, wait: &Wait) -> Result<(), Cause> {
         let step = self.unless_stopped(at)?;
-        let length = self.evaluate(Site::Step(at), |evaluator, field_path| {
-            plan::duration(evaluator, &format!("{field_path}.wait.duration"), &wait.duration)
-        })?;
-        let end = Time::after(step.start_time.unwrap_or_default(), length);
+        let start = step.start_time.unwrap_or_default();
+        // The end is fixed once, since a Retry clears the outputs that the duration may read.
+        let end = match step.until {
+            Some(end) => end,
+            None => Time::after(
+                start,
+                self.evaluate(Site::Step(at), |evaluator, path| plan::wait_time(evaluator, path, wait))?,
+            ),
+        };
+        let length = duration::format(end.duration_since(start));
         if self.is_due(Some(end)) {
-            return self.succeed(at, format!("waited {}", duration::format(length)), BTreeMap::new());
+            return self.succeed(at, format!("waited {length}"), BTreeMap::new());
         }
-        self.step(at).message = format!("waiting {}, until {end:.0}", duration::format(length));
+        self.step(at).until = Some(end);
+        self.step(at).message = format!("waiting {length}, until {end:.0}");
         Ok(())
     }
 

@@ -184,6 +184,7 @@ impl Turn<'_> {
         step.state = None;
         step.stopping = false;
         step.held_since = None;
+        step.until = None;
         step.retry_at = None;
         step.on_timeout = None;
     }

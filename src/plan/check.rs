@@ -128,9 +128,7 @@ pub(super) fn check_fields(evaluator: &Evaluator, field_path: &str, kind: &StepK
         StepKind::CanaryDeploy(canary) => now_or_later(fields::canary_size(evaluator, field_path, canary)),
         StepKind::TrafficShift(step) => now_or_later(traffic::shift(evaluator, field_path, step)),
         StepKind::BlueGreenScaleDown(step) => now_or_later(fields::drain(evaluator, field_path, step)),
-        StepKind::Wait(wait) => {
-            now_or_later(fields::duration(evaluator, &format!("{field_path}.wait.duration"), &wait.duration))
-        }
+        StepKind::Wait(wait) => now_or_later(fields::wait_time(evaluator, field_path, wait)),
         StepKind::Verify(step) => now_or_later(verify::verify_plan(evaluator, field_path, step)),
         StepKind::Approval(approval) => {
             now_or_later(Terms::read(evaluator, &format!("{field_path}.approval"), &approval.terms))

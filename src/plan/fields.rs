@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 
 use super::StepPlan;
 use crate::api::{
-    self, BlueGreenScaleDown, CanaryDeploy, Count, DurationText, FailureStrategy, Problem, Ref, StepKind,
+    self, BlueGreenScaleDown, CanaryDeploy, Count, DurationText, FailureStrategy, Problem, Ref, StepKind, Wait,
 };
 use crate::expr::{self, Error, Evaluator, Result};
 
@@ -43,6 +43,10 @@ pub(super) fn count_from(
     })
 }
 
+pub fn wait_time(evaluator: &Evaluator, field_path: &str, wait: &Wait) -> Result<SignedDuration> {
+    duration(evaluator, &format!("{field_path}.wait.duration"), &wait.duration)
+}
+
 /// All the time that one attempt of the step at `field_path` has.
 pub fn step_budget(evaluator: &Evaluator, field_path: &str, step: &StepPlan) -> Result<SignedDuration> {
     let timeout = match &step.timeout {
@@ -51,7 +55,7 @@ pub fn step_budget(evaluator: &Evaluator, field_path: &str, step: &StepPlan) -> 
         None => Ok(DEFAULT_STEP_TIME),
     };
     let on_top = match &step.kind {
-        StepKind::Wait(wait) => duration(evaluator, &format!("{field_path}.wait.duration"), &wait.duration),
+        StepKind::Wait(wait) => wait_time(evaluator, field_path, wait),
         StepKind::Verify(verify) => duration(evaluator, &format!("{field_path}.verify.duration"), &verify.duration),
         StepKind::BlueGreenScaleDown(step) => drain(evaluator, field_path, step),
         _ => Ok(SignedDuration::ZERO),

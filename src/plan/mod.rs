@@ -57,6 +57,7 @@ pub use definitions::{Definitions, Error, Kind, Reference, Result};
 pub use deployment::{Deployment, Images};
 pub use fields::{
     CanarySize, canary_size, count, drain, duration, intervention_time, now_or_later, retry_pause, step_budget,
+    wait_time,
 };
 pub use gates::{Gates, Terms};
 pub use health_checks::HealthChecks;

@@ -150,14 +150,15 @@ fn a_superseded_run_undoes_nothing() {
 }
 
 #[test]
-fn a_later_field_reads_an_earlier_steps_output() {
-    let mut world = World::of(&[&deploy(
-        "dev",
-        "steps: [{rollingDeploy: {}}, {wait: {duration: <+steps.rollingDeploy.output.revision>s}}]",
-    )]);
+fn a_later_field_reads_an_earlier_steps_output_and_a_wait_keeps_it_through_a_retry() {
+    let time = "<+steps.rollingDeploy.output.revision>s";
+    let steps = format!("steps: [{{rollingDeploy: {{}}}}, {{wait: {{duration: {time}}}, timeout: {time}}}]");
+    let mut world = World::of(&[&deploy("dev", &steps)]);
     world.report(
         "dev/rollingDeploy",
         Report::Done { message: String::new(), outputs: [("revision".into(), "7".into())].into() },
     );
+    assert_eq!(world.status().stages[0].steps[1].deadline, Some(world.now + SignedDuration::from_secs(14)));
+    world.does("Retry, target: dev/rollingDeploy").runs(&["dev/rollingDeploy"]);
     assert_eq!(world.decision.wake_at, Some(world.now + SignedDuration::from_secs(7)));
 }
