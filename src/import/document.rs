@@ -202,12 +202,7 @@ impl<'a> Field<'a> {
         None
     }
 
-    /// Whether something in it is still unread.
-    pub fn has_unread(&self) -> bool {
-        !self.unread().is_empty()
-    }
-
-    fn unread(&self) -> Vec<Self> {
+    pub fn unread(&self) -> Vec<Self> {
         let read = self.document.read.borrow();
         match read.range(self.path.clone()..).next().filter(|path| path.starts_with(&self.path)) {
             Some(path) if *path == self.path => Vec::new(),

@@ -23,7 +23,7 @@ pub fn convert<'a>(scope: &mut Scope<'_, 'a>, body: &Field<'a>) {
     let Some(event) = event else {
         return body.give_up("Reins has no such event; write a Trigger with cron, git, image or webhook");
     };
-    let is_wider = source.has_unread();
+    let is_wider = !source.unread().is_empty();
     if is_wider {
         source.note("not all of it is imported, so the Trigger is suspended; complete it, and remove suspend");
     }
