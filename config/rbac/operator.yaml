@@ -5,7 +5,8 @@ kind: ClusterRole
 metadata: {name: reins-operator}
 rules:
 - apiGroups: [reins.dev]
-  resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases]
+  resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
+    deploymentrecords]
   verbs: [get, list, watch]
 - apiGroups: [reins.dev]
   resources: [pipelineruns, releases] # the finalizer of an active run, and the mark that tells a restored one
@@ -20,6 +21,9 @@ rules:
   resources: [services/status, environments/status, pipelines/status, templates/status, pipelineruns/status,
     runactions/status, connectors/status, triggers/status, releases/status]
   verbs: [patch, update]
+- apiGroups: [reins.dev]
+  resources: [deploymentrecords]
+  verbs: [create, update]
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicybindings] # an action or run older than its binding was never checked
   resourceNames: [reins-run-actions, reins-runs]

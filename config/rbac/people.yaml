@@ -10,7 +10,8 @@ kind: ClusterRole
 metadata: {name: reins-viewer}
 rules:
 - apiGroups: [reins.dev]
-  resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases]
+  resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
+    deploymentrecords]
   verbs: [get, list, watch]
 ---
 # Decides approvals that name them, and changes nothing else.
@@ -19,7 +20,8 @@ kind: ClusterRole
 metadata: {name: reins-approver}
 rules:
 - apiGroups: [reins.dev]
-  resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases]
+  resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
+    deploymentrecords]
   verbs: [get, list, watch]
 - apiGroups: [reins.dev]
   resources: [runactions]
@@ -34,7 +36,8 @@ kind: ClusterRole
 metadata: {name: reins-runner}
 rules:
 - apiGroups: [reins.dev]
-  resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases]
+  resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
+    deploymentrecords]
   verbs: [get, list, watch]
 - apiGroups: [reins.dev]
   resources: [runactions]
@@ -53,7 +56,8 @@ kind: ClusterRole
 metadata: {name: reins-editor}
 rules:
 - apiGroups: [reins.dev]
-  resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases]
+  resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
+    deploymentrecords]
   verbs: [get, list, watch]
 - apiGroups: [reins.dev]
   resources: [runactions]

@@ -137,9 +137,8 @@ fn status_and_history_show_what_runs_where_also_to_a_viewer() {
     assert_eq!(words(s.reins("status").ends(0, &[])), rows[..2]);
     assert_eq!(s.reins("status -o json").json()[0]["artifacts"], json!({"primary": "web:2"}));
     s.person("vera", "viewer", &[]);
-    assert_eq!(words(s.reins("history web --as vera").ends(0, &["listed from the runs"])), rows);
     s.project.delete("PipelineRun", "v1");
-    assert_eq!(words(s.reins("history web").ends(0, &[])), rows);
+    assert_eq!(words(s.reins("history web --as vera").ends(0, &[])), rows);
     s.reins("history wbe").ends(1, &["did you mean web?"]);
 }
 

@@ -28,6 +28,7 @@ fn untidy() -> Vec<Value> {
         connector::Connector::crd(),
         super::trigger::Trigger::crd(),
         super::release::Release::crd(),
+        super::record::DeploymentRecord::crd(),
     ];
     crds.iter().map(|crd| finish(encode(crd))).collect()
 }
@@ -35,6 +36,11 @@ fn untidy() -> Vec<Value> {
 fn finish(mut crd: Value) -> Value {
     let kind = crd["spec"]["names"]["kind"].clone();
     let version = &mut crd["spec"]["versions"][0];
+    if kind == "DeploymentRecord" {
+        // Only the operator writes it, and a backup must restore its status.
+        version.as_object_mut().unwrap().remove("subresources");
+        return crd;
+    }
     // Until the operator has seen an object, kstatus must not take it for ready.
     let pending = [("Ready", "Unknown"), ("Reconciling", "True")];
     let message = "waiting for the operator";
@@ -129,7 +135,10 @@ fn the_files_in_crds_are_current() {
 #[test]
 fn each_kind_keeps_its_short_name() {
     let names = all().into_iter().map(|crd| crd["spec"]["names"]["shortNames"][0].clone());
-    assert_eq!(Vec::from_iter(names), ["rsvc", "renv", "rpl", "rtpl", "rrun", "ract", "rconn", "rtrig", "rrel"]);
+    assert_eq!(
+        Vec::from_iter(names),
+        ["rsvc", "renv", "rpl", "rtpl", "rrun", "ract", "rconn", "rtrig", "rrel", "rrec"]
+    );
 }
 
 #[test]

@@ -50,6 +50,10 @@ pub const EVENT: &str = "reins.dev/event";
 pub const SHARD: &str = "reins.dev/shard";
 /// On a Namespace: `reins init` has written it, and so writes it again.
 pub const FROM_INIT: &str = "reins.dev/from-init";
+/// On a DeploymentRecord: its Service.
+pub const SERVICE: &str = "reins.dev/service";
+/// On a DeploymentRecord: its Environment.
+pub const ENVIRONMENT: &str = "reins.dev/environment";
 /// The finalizer of an active run.
 pub const FINALIZER: &str = "reins.dev/cancel";
 

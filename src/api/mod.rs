@@ -24,6 +24,7 @@ mod phase;
 mod pipeline;
 mod problem;
 mod reason;
+mod record;
 mod release;
 mod run;
 mod run_status;
@@ -54,8 +55,12 @@ pub use metadata::{Metadata, labeled, owner_reference};
 pub use notification::{Notice, Notification, RunEvent};
 pub use phase::{Halt, Phase};
 pub use pipeline::{Pipeline, PipelineSpec, PipelineStatus, Stage, StageEnvironment};
-pub use problem::{Problem, ProblemKind, because, list, nearest, shorten, suggest};
+pub use problem::{Problem, ProblemKind, because, choices, list, nearest, shorten, suggest};
 pub use reason::Reason;
+pub use record::{
+    DayCount, DeploymentAction, DeploymentOutcome, DeploymentRecord, Provenance, RECORD_FORMAT, RecordEntry,
+    RecordSpec, RecordStatus, RecordedRevision,
+};
 pub use release::{Arrival, Release, ReleaseRef, ReleaseSpec, ReleaseStatus};
 pub use run::{InputSet, Origin, Parent, PipelineRun, PipelineRunSpec};
 pub use run_status::{ActionRecord, Blob, GateStatus, RunStatus, RunType};

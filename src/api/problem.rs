@@ -51,6 +51,17 @@ pub fn suggest<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = S>) -
     }
 }
 
+/// As [`suggest`], but it always lists the known names.
+pub fn choices<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = S>) -> String {
+    let known = Vec::from_iter(known);
+    match nearest(wrong, &known) {
+        Some(name) if known.len() > 1 => {
+            format!("did you mean {name}? The choices are: {}", list(known.iter().map(AsRef::as_ref)))
+        }
+        _ => suggest(wrong, known),
+    }
+}
+
 /// The known name that was probably meant.
 pub fn nearest<'a, S: AsRef<str>>(wrong: &str, known: &'a [S]) -> Option<&'a str> {
     let wrong = shorten(wrong, 100).to_lowercase();
@@ -94,6 +105,7 @@ mod tests {
     fn a_near_name_is_offered_and_a_far_one_gets_the_list() {
         assert_eq!(suggest("replcias", ["image", "replicas"]), "did you mean replicas?");
         assert_eq!(suggest("zzz", ["image", "replicas"]), "use one of: image, replicas");
+        assert_eq!(choices("imag", ["image", "replicas"]), "did you mean image? The choices are: image, replicas");
         assert_eq!(suggest("zzz", Vec::<String>::new()), "there are none");
     }
 

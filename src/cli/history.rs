@@ -1,29 +1,22 @@
 //! `reins history`
 
-use std::sync::Arc;
-
 use clap::Args;
-use kube::core::PartialObjectMeta;
+use jiff::Timestamp;
+use serde::Serialize;
 
-use super::session::{Globals, Session};
-use super::status::Row;
-use super::{Outcome, output};
-use crate::api::{self, Deployed, Environment, Infrastructure, Metadata, Phase, PipelineRun};
-use crate::client::ProjectClient;
-use crate::connectors::{CacheOptions, Connectors};
-use crate::error::Result;
-use crate::expr::Redactor;
-use crate::plan::TargetKey;
-use crate::target::{Account, TargetReader};
+use super::Outcome;
+use super::session::Globals;
+use crate::api::{self, DeploymentAction, DeploymentRecord, Metadata, RecordEntry, format};
+use crate::engine::record;
 
-/// List the revisions of a Service, newest first
+/// List the deployments of a Service, newest first
 #[derive(Args)]
 #[command(after_help = "Examples:
   reins history web
   reins history web --environment prod
+  reins history web -e prod -o yaml
 
-The revisions are read from the Secrets at each target.
-If you may not read those, you get the revisions that the project's runs have made.")]
+Failed and undone deployments are listed too. With -o, each has its digests, inputs and times.")]
 pub struct Options {
     /// The name of the Reins Service
     service: String,
@@ -32,78 +25,97 @@ pub struct Options {
     environment: Option<String>,
 }
 
-/// The revisions that are stored at the target, and so can be deployed again.
-async fn stored(session: &Session, key: TargetKey, infrastructure: &Infrastructure) -> Result<Vec<Deployed>> {
-    let client = match &infrastructure.connector_ref {
-        None => session.client.clone(),
-        Some(connector) => {
-            let client = Arc::new(ProjectClient::personal(Some(session.config.clone()), Vec::new())?);
-            let connectors = Arc::new(Connectors::new(client, CacheOptions::default()));
-            connectors.of(&key.project, &Redactor::default()).cluster(&connector.name).await?.client
-        }
-    };
-    let (service, stop) = (key.service.clone(), tokio::sync::watch::channel(false).1);
-    let history =
-        TargetReader::new(client, Account::personal(), key, infrastructure, Default::default(), Arc::default(), stop)
-            .stored_history()
-            .await?
-            .history;
-    let revisions = history.revisions.into_iter().filter(|revision| !revision.deleted);
-    Ok(revisions.map(|revision| revision.deployed(&service, &infrastructure.name)).collect())
+/// One deployment to one target.
+#[derive(Serialize)]
+struct Row<'a> {
+    namespace: &'a str,
+    environment: &'a str,
+    service: &'a str,
+    infrastructure: &'a str,
+    #[serde(flatten)]
+    entry: RecordEntry,
+    time: Timestamp,
+    /// Whether its revision is the one that runs.
+    live: bool,
+    /// Whether a rollback can go to its revision.
+    stored: bool,
 }
 
-/// The revisions that the project's runs say they have made.
-async fn from_runs(session: &Session, key: &TargetKey, infrastructure: &str) -> Outcome<Vec<Deployed>> {
-    let mut all = Vec::new();
-    for run in session.resources::<PipelineRun>(&key.project).await? {
-        for stage in run.status_or_default().stages.clone() {
-            let is_own = [&*stage.service, &stage.environment, &stage.infrastructure]
-                == [&*key.service, &key.environment, infrastructure];
-            let revision = stage.steps.iter().rev().find_map(|step| step.outputs.get("revision")?.parse().ok());
-            let Some(revision) = revision.filter(|_| is_own && stage.phase == Phase::Succeeded && stage.attempts > 0)
-            else {
-                continue;
-            };
-            let api::StageStatus { service, infrastructure, artifacts, commit, chart, completion_time, .. } = stage;
-            let (run, time) = (run.name().to_owned(), completion_time.unwrap_or_default());
-            all.push(Deployed { service, infrastructure, revision, artifacts, commit, chart, run, time });
-        }
+const HEADINGS: [&str; 11] = [
+    "SERVICE",
+    "ENVIRONMENT",
+    "INFRASTRUCTURE",
+    "REVISION",
+    "VERSION",
+    "RUN",
+    "AGE",
+    "OUTCOME",
+    "STARTED BY",
+    "APPROVED BY",
+    "NOTE",
+];
+const NOTE_BYTES: usize = 100;
+
+impl<'a> Row<'a> {
+    fn all(record: &'a DeploymentRecord) -> impl Iterator<Item = Self> {
+        let (spec, status) = (&record.spec, record.status_or_default());
+        record::timeline(status).into_iter().rev().map(move |entry| {
+            let is_own = |revision: &&api::RecordedRevision| revision.revision == entry.revision && !revision.deleted;
+            Self {
+                namespace: record.namespace(),
+                environment: &spec.environment,
+                service: &spec.service,
+                infrastructure: &spec.infrastructure,
+                time: entry.completion_time.unwrap_or(entry.start_time),
+                live: status.current().iter().any(is_own),
+                stored: status.revisions.iter().any(|revision| is_own(&revision)),
+                entry,
+            }
+        })
     }
-    Ok(all)
+
+    fn note(&self) -> String {
+        let entry = &self.entry;
+        let action = match entry.action {
+            DeploymentAction::Promote => format!("promoted from {}", entry.promoted_from),
+            DeploymentAction::Rollback if entry.restores > 0 => format!("rollback to {}", entry.restores),
+            DeploymentAction::Rollback => "rollback".to_owned(),
+            DeploymentAction::Delete => "deletion".to_owned(),
+            DeploymentAction::Deploy => String::new(),
+        };
+        let notes = [
+            (self.live, "live".to_owned()),
+            (!action.is_empty(), action),
+            (!entry.rolled_back_by.is_empty(), format!("rolled back by run {}", entry.rolled_back_by)),
+            (!entry.message.is_empty(), entry.message.lines().next().unwrap_or_default().to_owned()),
+            (entry.message.is_empty() && !entry.failed_steps.is_empty(), "a step failed on the way".to_owned()),
+        ];
+        let notes = Vec::from_iter(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note));
+        api::shorten(&notes.join("; "), NOTE_BYTES)
+    }
+
+    fn cells(&self) -> Vec<String> {
+        let entry = &self.entry;
+        let location = [self.namespace, self.service, self.environment, self.infrastructure].map(str::to_owned);
+        let facts = [
+            if entry.revision == 0 { String::new() } else { entry.revision.to_string() },
+            format::version(&entry.artifacts, &entry.chart, &entry.commit),
+            entry.run.clone(),
+            format::age(self.time, Timestamp::now()),
+            format!("{:?}", entry.outcome),
+            entry.started_by.clone(),
+            api::list(&entry.approved_by),
+        ];
+        let facts = facts.map(|cell| if cell.is_empty() { "-".to_owned() } else { cell });
+        location.into_iter().chain(facts).chain([self.note()]).collect()
+    }
 }
 
 impl Options {
     pub async fn run(self, globals: &Globals) -> Outcome {
-        let (session, mut rows) = (globals.connect().await?, Vec::new());
-        let mut environments = session.resources::<Environment>(&session.namespace).await?;
-        environments.retain(|environment| self.environment.as_ref().is_none_or(|name| name == environment.name()));
-        for environment in &environments {
-            let is_deployed = |infrastructure: &&Infrastructure| {
-                let mut all = environment.status.iter().flat_map(|status| &status.deployments);
-                all.any(|deployed| deployed.service == self.service && deployed.infrastructure == infrastructure.name)
-            };
-            for infrastructure in environment.spec.infrastructures.iter().filter(is_deployed) {
-                let key = TargetKey::new(environment.namespace(), &self.service, environment.name(), infrastructure);
-                let revisions = match stored(&session, key.clone(), infrastructure).await {
-                    Ok(revisions) => revisions,
-                    Err(failure) => {
-                        let why = failure.cause.message;
-                        let place = format!("{}/{}", key.environment, infrastructure.name);
-                        output::note(&format!("{place}: listed from the runs, since {why}"));
-                        from_runs(&session, &key, &infrastructure.name).await?
-                    }
-                };
-                let TargetKey { project, environment, .. } = &key;
-                let row = |deployed| Row { namespace: project.clone(), environment: environment.clone(), deployed };
-                rows.extend(revisions.into_iter().map(row));
-            }
-        }
-        if rows.is_empty() && !globals.all_namespaces {
-            session.find::<PartialObjectMeta<api::Service>>(&self.service).await?;
-        }
-        rows.sort_by(|one, other| {
-            (one.target(), other.deployed.revision).cmp(&(other.target(), one.deployed.revision))
-        });
-        session.show("revisions", || api::encode(&rows), &Row::HEADINGS, rows.iter().map(Row::cells).collect())
+        let session = globals.connect().await?;
+        let records = session.records(Some(&self.service), self.environment.as_deref()).await?;
+        let rows = Vec::from_iter(records.iter().flat_map(Row::all));
+        session.show("deployments", || api::encode(&rows), &HEADINGS, rows.iter().map(Row::cells).collect())
     }
 }

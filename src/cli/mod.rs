@@ -13,6 +13,7 @@ mod outcome;
 mod output;
 mod plan;
 mod project;
+mod records;
 #[cfg(test)]
 mod reference;
 mod render;

@@ -5,51 +5,62 @@ use serde::Serialize;
 
 use super::Outcome;
 use super::session::Globals;
-use crate::api::{self, Deployed, Environment, Metadata, format};
+use crate::api::{self, DeploymentRecord, Metadata, RecordedRevision, format};
 
-/// Show which version runs where
+/// Show which version runs where, and whether it is as it was deployed
 #[derive(Args)]
-#[command(after_help = "Examples:\n  reins status\n  reins status web -o json\n  reins status -A")]
+#[command(
+    after_help = "Examples:\n  reins status\n  reins status web -o json\n  reins status -e prod\n  reins status -A"
+)]
 pub struct Options {
     /// Show only this Service
     service: Option<String>,
+    /// Show only this Environment
+    #[arg(short, long, value_name = "NAME")]
+    environment: Option<String>,
 }
 
-/// One revision of a deployment target.
+/// What is live at one deployment target.
 #[derive(Serialize)]
-pub struct Row {
-    pub namespace: String,
-    pub environment: String,
+struct Row<'a> {
+    namespace: &'a str,
+    environment: &'a str,
+    service: &'a str,
+    infrastructure: &'a str,
     #[serde(flatten)]
-    pub deployed: Deployed,
+    live: &'a RecordedRevision,
+    state: String,
 }
 
-impl Row {
-    pub const HEADINGS: [&str; 7] = ["SERVICE", "ENVIRONMENT", "INFRASTRUCTURE", "REVISION", "VERSION", "RUN", "AGE"];
+const HEADINGS: [&str; 8] = ["SERVICE", "ENVIRONMENT", "INFRASTRUCTURE", "REVISION", "VERSION", "RUN", "AGE", "STATE"];
 
-    pub fn cells(&self) -> Vec<String> {
-        let Deployed { service, infrastructure, revision, artifacts, commit, chart, run, time } = &self.deployed;
-        let version = Some(format::version(artifacts, chart, commit)).filter(|text| !text.is_empty());
-        let location = [&self.namespace, service, &self.environment, infrastructure].map(String::clone);
-        let age = format::age(*time, jiff::Timestamp::now());
-        [location, [revision.to_string(), version.unwrap_or("-".to_owned()), run.clone(), age]].concat()
+impl<'a> Row<'a> {
+    fn of(record: &'a DeploymentRecord) -> Option<Self> {
+        let (spec, status) = (&record.spec, record.status_or_default());
+        Some(Self {
+            namespace: record.namespace(),
+            environment: &spec.environment,
+            service: &spec.service,
+            infrastructure: &spec.infrastructure,
+            live: status.current()?,
+            state: if status.in_progress().is_some() { "Deploying" } else { "-" }.to_owned(),
+        })
     }
 
-    pub fn target(&self) -> [&String; 4] {
-        [&self.namespace, &self.deployed.service, &self.environment, &self.deployed.infrastructure]
+    fn cells(&self) -> Vec<String> {
+        let Self { namespace, environment, service, infrastructure, live, state } = self;
+        let version = Some(live.version()).filter(|text| !text.is_empty()).unwrap_or("-".to_owned());
+        let (revision, age) = (live.revision.to_string(), format::age(live.time, jiff::Timestamp::now()));
+        let cells = [*namespace, service, environment, infrastructure, &revision, &version, &live.run, &age, state];
+        Vec::from(cells.map(str::to_owned))
     }
 }
 
 impl Options {
     pub async fn run(self, globals: &Globals) -> Outcome {
-        let (session, mut rows) = (globals.connect().await?, Vec::new());
-        for own in session.resources::<Environment>(&session.namespace).await? {
-            for deployed in own.status.iter().flat_map(|status| status.deployments.clone()) {
-                rows.push(Row { namespace: own.namespace().to_owned(), environment: own.name().to_owned(), deployed });
-            }
-        }
-        rows.retain(|row| self.service.as_ref().is_none_or(|name| *name == row.deployed.service));
-        rows.sort_by(|one, other| one.target().cmp(&other.target()));
-        session.show("deployments", || api::encode(&rows), &Row::HEADINGS, rows.iter().map(Row::cells).collect())
+        let session = globals.connect().await?;
+        let records = session.records(self.service.as_deref(), self.environment.as_deref()).await?;
+        let rows = Vec::from_iter(records.iter().filter_map(Row::of));
+        session.show("deployments", || api::encode(&rows), &HEADINGS, rows.iter().map(Row::cells).collect())
     }
 }

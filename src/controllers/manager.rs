@@ -20,7 +20,8 @@ use super::project_leases::{LeaseKeeper, ProjectLeases};
 use super::shard::Shard;
 use super::{connector, definition, pipeline_run, release, run_action, trigger};
 use crate::api::{
-    API_VERSION, Connector, Environment, Pipeline, PipelineRun, Release, RunAction, Service, Template, Trigger, labels,
+    API_VERSION, Connector, DeploymentRecord, Environment, Pipeline, PipelineRun, Release, RunAction, Service,
+    Template, Trigger, labels,
 };
 use crate::client::{self, Collection, DynamicClient, Election, ProjectClient, typed};
 use crate::connectors::{CacheOptions, Connectors};
@@ -91,6 +92,7 @@ async fn check_access(client: &Client, namespace: &str) -> Result<(), Error> {
         Release::kind,
         PipelineRun::kind,
         RunAction::kind,
+        DeploymentRecord::kind,
     ];
     let mut collections = Vec::from(watched.map(|kind| Collection::regular(API_VERSION, &kind(&()), namespace)));
     let built_in = [Collection::of::<ConfigMap>, Collection::of::<ServiceAccount>, Collection::of::<Lease>];

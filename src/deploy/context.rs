@@ -8,7 +8,9 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::sync::{Notify, Semaphore, oneshot, watch};
 
 use super::Progress;
-use crate::api::{Reason, RunStatus, StageStatus, StepDetails, StepKind, StepStatus, Time, names};
+use crate::api::{
+    Provenance, Reason, RecordSpec, RunStatus, StageStatus, StepDetails, StepKind, StepStatus, Time, names,
+};
 use crate::client::{ProjectClient, ScriptJob, Subscription, Turn, Watches};
 use crate::connectors::{Connectors, ProjectConnectors};
 use crate::engine::{self, Attempt, Report};
@@ -16,7 +18,7 @@ use crate::error::{Cause, Failure, Result};
 use crate::expr::{self, Evaluator, Redactor, Secrets};
 use crate::plan::{Gates, List, Plan, RunScope, StagePlan, StepPlan};
 use crate::target::Discovery;
-use crate::workload::history::{Change, History, Writer};
+use crate::workload::history::{Change, History, Revision, Writer};
 
 /// What a step keeps of its time for the writes that end it.
 const LAST_WRITES: SignedDuration = SignedDuration::from_secs(20);
@@ -24,7 +26,7 @@ const LAST_WRITES: SignedDuration = SignedDuration::from_secs(20);
 const REQUESTS: usize = 16;
 /// How many scripts' results may wait in a run's status at once, which bounds its size.
 const ENDINGS: usize = 2;
-/// How long a step tries to write the Environment's status, before it goes on without.
+/// How long a step tries to write the record, before it goes on without.
 const BOOKKEEPING_TIME: Duration = Duration::from_secs(15);
 const DEFAULT_HISTORY: u32 = 10;
 
@@ -79,7 +81,7 @@ pub struct StepContext {
     pub(super) has_saved: bool,
     /// Until the step first waits, or concludes.
     pub(super) turn: Option<Turn>,
-    /// Since when the Environment's status could not be written.
+    /// Since when the record could not be written.
     bookkeeping_since: OnceLock<Instant>,
 }
 
@@ -269,12 +271,22 @@ impl StepContext {
         Ok(freeze.filter(|_| self.status.freeze_bypassed_by.is_empty()).map(|window| window.name.clone()))
     }
 
-    /// Shows the deployment target's current revision in its Environment's status.
+    pub fn provenance(&self) -> Provenance {
+        self.run.plan.provenance(&self.status, self.attempt.stage, &self.run.redactor)
+    }
+
+    /// Shows the deployment target's revisions in its record, and the current one in its Environment's status.
     pub async fn publish(&self, history: &History) -> Result<()> {
-        let StageStatus { service, environment, infrastructure, .. } = self.stage_status().clone();
-        let deployed = history.current().cloned().map(|revision| revision.deployed(&service, &infrastructure));
-        let (project, slot) = (&self.run.plan.run.project, (service, infrastructure));
-        match self.run.client.set_deployed(project, &environment, slot, deployed).await {
+        let (project, spec) = (&self.run.plan.run.project, RecordSpec::of_stage(self.stage_status()));
+        let (client, environment) = (&self.run.client, &spec.environment);
+        let revisions = Vec::from_iter(history.revisions.iter().map(Revision::recorded));
+        let deployed = history.current().map(|current| current.recorded().deployed(&spec));
+        let slot = (spec.service.clone(), spec.infrastructure.clone());
+        let (recorded, listed) = tokio::join!(
+            client.update_record(&spec, project, |record| record.set_revisions(revisions.clone())),
+            client.set_deployed(project, environment, slot, deployed),
+        );
+        match recorded.and(listed) {
             Err(error)
                 if error.is_transient()
                     && self.is_before_soft_deadline()
@@ -282,8 +294,8 @@ impl StepContext {
             {
                 return Err(error.into());
             }
-            // The revision is live, whatever the list says.
-            Err(error) => tracing::warn!(%error, environment, "the Environment's list of deployments was not written"),
+            // The revision is live, whatever the record says.
+            Err(error) => tracing::warn!(%error, environment, "the live revision was not recorded"),
             Ok(()) => {}
         }
         Ok(())

@@ -5,11 +5,11 @@ use jiff::Timestamp;
 use super::connection::DeployContext;
 use super::state::{self, State};
 use super::{Poll, Progress, StepContext, change, leftovers, ready, traffic};
-use crate::api::{self, StepKind};
+use crate::api::{self, Blob, Provenance, StepKind};
 use crate::target::{Item, Purpose};
-use crate::workload::history::Revision;
+use crate::workload::history::{History, Revision};
 use crate::workload::track::{self, Stable};
-use crate::workload::{Object, ObjectId, config, generated};
+use crate::workload::{Object, ObjectId, config, digests, generated};
 
 /// Records steady `objects` as the current revision, and then removes what they replace.
 pub async fn commit(
@@ -22,8 +22,10 @@ pub async fn commit(
     let (limit, goes_back) = (cx.history_limit(), matches!(cx.step().kind, StepKind::RollingRollback(_)));
     let mut history = change::load_history(cx).await?;
     ready!(traffic::leave_canary(cx, &mut history).await?);
-    let target = cx.target().await?;
     let manifests = state.manifests.iter().flatten().next().cloned().unwrap_or_default();
+    let mut provenance = provenance_of(cx, &history, &manifests);
+    let target = cx.target().await?;
+    provenance.digests.extend(digests::agreed(&target.running_digests(objects).await?));
     let copies = objects.iter().filter(|object| config::is_copy(object)).map(Object::id).collect();
     let revision = Revision {
         number: 0,
@@ -35,6 +37,8 @@ pub async fn commit(
         chart: state.chart.clone(),
         helm: state.helm.as_ref().and_then(state::Task::revision),
         deleted: false,
+        restores: 0,
+        provenance,
         run: writer.run.clone(),
         time: Timestamp::now(),
     };
@@ -74,6 +78,16 @@ pub async fn commit(
     change::conclude(cx, &mut history).await?;
     let message = format!("revision {number} is live{}", leftovers::describe(&remaining, objects));
     Ok(Progress::done(message).with_output("revision", number))
+}
+
+/// Manifests that an earlier step or run has rendered keep what that has said of them.
+fn provenance_of(cx: &StepContext, history: &History, manifests: &Blob) -> Provenance {
+    let staged = history.staged.iter().map(|staged| (&staged.manifests, &staged.provenance));
+    let stored = history.revisions.iter().rev().map(|revision| (&revision.manifests, &revision.provenance));
+    if cx.step().kind.deploys_manifests() {
+        return cx.provenance();
+    }
+    staged.chain(stored).find(|(own, _)| *own == manifests).map(|(_, known)| known.clone()).unwrap_or_default()
 }
 
 pub fn mark_stable(cx: &StepContext, spec: &api::RollingDeploy, items: &mut [Item]) {

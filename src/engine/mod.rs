@@ -12,6 +12,7 @@ pub mod health;
 pub mod layout;
 mod linked;
 pub mod notices;
+pub mod record;
 pub mod release;
 mod size;
 mod stage;

@@ -21,6 +21,7 @@ mod inputs;
 mod login;
 mod names;
 mod order;
+mod provenance;
 mod query;
 mod ready;
 mod recovery;
@@ -234,6 +235,18 @@ impl TargetKey {
     pub fn of_status(project: &str, stage: &api::StageStatus) -> Self {
         let api::StageStatus { service, environment, connector, namespace, .. } = stage.clone();
         Self { project: project.to_owned(), service, environment, cluster: connector, namespace }
+    }
+
+    pub fn of_record(project: &str, spec: &api::RecordSpec) -> Self {
+        let api::RecordSpec { service, environment, connector, namespace, .. } = spec.clone();
+        Self { project: project.to_owned(), service, environment, cluster: connector, namespace }
+    }
+
+    /// The name of its DeploymentRecord.
+    pub fn record_name(&self) -> String {
+        let Self { service, environment, cluster, namespace, .. } = self;
+        let hash = api::names::short_digest(format!("{service}/{environment}/{cluster}/{namespace}"));
+        api::names::with_suffix(&format!("{service}-{environment}"), &hash, api::names::LABEL)
     }
 
     /// A label value that is readable, and unique in its cluster.

@@ -66,6 +66,7 @@ impl BlueGreenDeploy {
             chart,
             prune: self.prune,
             ready: false,
+            provenance: cx.provenance(),
         };
         let change = Change::of(&mut items, !self.skip_dry_run);
         let change = Change { prune: self.prune, to_narrow, staged: Some(staged), ..change };

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::ReplicaSet;
 use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
 use super::{Target, TargetReader};
 use crate::api::Metadata;
@@ -10,7 +11,7 @@ use crate::client::{Collection, Selection, last_log_lines, views};
 use crate::error::{Result, optional};
 use crate::expr::Redactor;
 use crate::workload::faults::{self, Fault, Grace};
-use crate::workload::{Object, config, pods, selectors};
+use crate::workload::{Object, config, digests, pods, selectors};
 
 /// An object that is not steady yet.
 pub(super) struct Pending {
@@ -49,6 +50,23 @@ impl TargetReader {
         }
         let all = self.pods(&id.namespace, selectors::selector(workload)).await?;
         Ok(all.into_iter().filter(|pod| pods::belongs_to(pod, workload)).collect())
+    }
+
+    /// What the pods of these workloads, which may be as they are written, have pulled.
+    pub async fn running_digests(&mut self, objects: &[Object]) -> Result<digests::Running> {
+        let mut running = digests::Running::new();
+        for workload in objects.iter().filter(|object| object.id().is_workload()) {
+            let mut found = match workload.given_replicas() {
+                Some(0) => Vec::new(),
+                _ => {
+                    optional(self.pods(workload.namespace(), selectors::selector(workload)).await)?.unwrap_or_default()
+                }
+            };
+            let is_owner = |owner: &OwnerReference| owner.kind == workload.kind() && owner.name == workload.name();
+            found.retain(|pod| pods::belongs_to(pod, workload) || pod.owners().iter().any(is_owner));
+            digests::add(&mut running, workload, &found);
+        }
+        Ok(running)
     }
 
     /// The owner of a workload's newest pods. `None` for a Deployment that has no ReplicaSet for them yet.

@@ -83,7 +83,7 @@ fn add_digest(image: &mut String, pinned: &Images) {
 }
 
 /// Docker Hub's images have several spellings.
-fn short_name(image: &str) -> &str {
+pub(super) fn short_name(image: &str) -> &str {
     let hosts = ["docker.io/", "index.docker.io/", "registry-1.docker.io/"];
     let path = hosts.into_iter().find_map(|host| image.strip_prefix(host)).unwrap_or(image);
     path.strip_prefix("library/").unwrap_or(path)

@@ -9,6 +9,7 @@ pub mod conditions;
 pub mod config;
 mod custom;
 pub mod diff;
+pub mod digests;
 pub mod faults;
 pub mod generated;
 pub mod handover;

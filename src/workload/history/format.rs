@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Blob, Deployed};
+use crate::api::{Blob, Provenance, RecordedRevision};
 use crate::workload::color::Sides;
 use crate::workload::{Object, ObjectId};
 
@@ -69,13 +69,17 @@ pub struct Revision {
     pub deleted: bool,
     /// For blue/green.
     pub sides: Option<Sides>,
+    /// The number of the revision that it deploys again.
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub restores: u64,
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub provenance: Provenance,
 }
 
 impl Revision {
-    pub fn deployed(self, service: &str, infrastructure: &str) -> Deployed {
-        let Self { number, artifacts, commit, chart, run, time, .. } = self;
-        let (service, infrastructure) = (service.to_owned(), infrastructure.to_owned());
-        Deployed { service, infrastructure, revision: number, artifacts, commit, chart, run, time }
+    pub fn recorded(&self) -> RecordedRevision {
+        let Self { number, restores, deleted, artifacts, commit, chart, provenance, run, time, .. } = self.clone();
+        RecordedRevision { revision: number, restores, deleted, artifacts, commit, chart, provenance, run, time }
     }
 }
 
@@ -94,6 +98,8 @@ pub struct Staged {
     pub prune: bool,
     /// Whether its deployment has succeeded.
     pub ready: bool,
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub provenance: Provenance,
 }
 
 /// Routes and Services that may not be as they were written. Each says in an annotation what to put back.

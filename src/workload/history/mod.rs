@@ -12,6 +12,7 @@ pub use format::*;
 
 /// The history must fit in one Secret.
 const MAX_MASKED_BYTES: usize = 128 * 1024;
+const MAX_PROVENANCE_BYTES: usize = 256 * 1024;
 const MAX_ROLLED_BACK: usize = 20;
 
 /// A tag that is pinned to a digest is still that tag.
@@ -150,6 +151,13 @@ impl History {
         // A revision that this run may still go back to is kept beyond the limit.
         while self.revisions.len() > limit.max(1) && !self.may_return_to(&self.revisions[0], &self.revisions[1]) {
             self.revisions.remove(0);
+        }
+        let mut room = MAX_PROVENANCE_BYTES;
+        for revision in self.revisions.iter_mut().rev() {
+            room = room.saturating_sub(api::encode(&revision.provenance).to_string().len());
+            if room == 0 {
+                revision.provenance.withhold_inputs(|_| true);
+            }
         }
         self.counter
     }

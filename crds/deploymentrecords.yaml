@@ -1,0 +1,404 @@
+# Generated from src/api by `make crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: deploymentrecords.reins.dev
+spec:
+  group: reins.dev
+  names:
+    categories:
+    - reins
+    kind: DeploymentRecord
+    plural: deploymentrecords
+    shortNames:
+    - rrec
+    singular: deploymentrecord
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.service
+      name: Service
+      type: string
+    - jsonPath: .spec.environment
+      name: Environment
+      type: string
+    - jsonPath: .spec.infrastructure
+      name: Infrastructure
+      type: string
+    - jsonPath: .status.revision
+      name: Revision
+      type: integer
+    - jsonPath: .status.version
+      name: Version
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: A DeploymentRecord says what runs at one deployment target, and
+          what was deployed there before.
+        properties:
+          spec:
+            description: The spec says which Service and which deployment target the
+              record is of. Only the operator writes it.
+            properties:
+              connector:
+                description: The infrastructure's Connector, if the namespace is in
+                  another cluster.
+                type: string
+              environment:
+                description: The Environment's name.
+                type: string
+              infrastructure:
+                description: The infrastructure's name.
+                type: string
+              namespace:
+                description: The infrastructure's namespace.
+                type: string
+              service:
+                description: The Service's name.
+                type: string
+            required:
+            - environment
+            - infrastructure
+            - namespace
+            - service
+            type: object
+          status:
+            description: The status holds the record. It has no secret values.
+            properties:
+              conditions:
+                description: The conditions say whether the target is as it was deployed.
+                items:
+                  description: A condition describes one aspect of the object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: The time at which the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      default: ""
+                      description: The cause, as a message for people.
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: The status, which is True, False or Unknown.
+                      type: string
+                    type:
+                      description: The type, which is Ready, Reconciling, Stalled
+                        or Finished.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              earlier:
+                description: The deployments of the last 90 days that no longer fit
+                  in the history, counted by day.
+                items:
+                  description: This counts the deployments of one day.
+                  properties:
+                    day:
+                      description: The day, in UTC.
+                      format: date
+                      type: string
+                    failed:
+                      description: The number of deployments that failed.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    succeeded:
+                      description: The number of deployments that succeeded.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    undone:
+                      description: The number of deployments that were rolled back
+                        after they had succeeded.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                  required:
+                  - day
+                  type: object
+                type: array
+              format:
+                description: The version of the record's format.
+                format: int64
+                minimum: 0
+                type: integer
+              history:
+                description: The latest deployments, oldest first, whatever their
+                  outcome.
+                items:
+                  description: This is one attempt of a stage instance to deploy.
+                  properties:
+                    action:
+                      default: Deploy
+                      description: What the stage set out to do.
+                      enum:
+                      - Deploy
+                      - Promote
+                      - Rollback
+                      - Delete
+                      type: string
+                    annotations:
+                      additionalProperties:
+                        type: string
+                      description: The run's own annotations, such as the address
+                        of a build.
+                      type: object
+                    approvedBy:
+                      description: The users who approved it, at the Environment's
+                        gate or in an approval step.
+                      items:
+                        type: string
+                      type: array
+                    artifacts:
+                      additionalProperties:
+                        type: string
+                      description: Its images, by the name of the artifact.
+                      type: object
+                    attempt:
+                      description: The number of the stage instance's attempt.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    chart:
+                      description: Its chart as NAME@VERSION, if that came from a
+                        Helm repository.
+                      type: string
+                    commit:
+                      description: The Git commit of its manifests.
+                      type: string
+                    completionTime:
+                      description: The time at which its steps ended.
+                      format: date-time
+                      type: string
+                    definition:
+                      description: A hash of the Service's definition and of its ConfigMaps,
+                        without tags, refs and chart versions.
+                      type: string
+                    digests:
+                      additionalProperties:
+                        type: string
+                      description: |-
+                        The digest that the pods ran, by the image's name in the manifests. An image that no pod has pulled from a
+                        registry has none, unless it was pinned.
+                      type: object
+                    failedSteps:
+                      description: The first failures of steps that were then retried
+                        or ignored.
+                      items:
+                        type: string
+                      type: array
+                    id:
+                      description: A hash of the run's UID and the stage instance's
+                        name.
+                      type: string
+                    inputs:
+                      additionalProperties:
+                        type: string
+                      description: The inputs that the run gave or left at a literal
+                        default, by their full names.
+                      type: object
+                    message:
+                      description: Why it did not succeed.
+                      type: string
+                    outcome:
+                      default: InProgress
+                      description: |-
+                        How it ended. RolledBack means that it failed and was undone at once. Undone means that it succeeded, and that
+                        it was rolled back later. Abandoned means that its run vanished before it ended.
+                      enum:
+                      - InProgress
+                      - Succeeded
+                      - Failed
+                      - RolledBack
+                      - Undone
+                      - Cancelled
+                      - Abandoned
+                      type: string
+                    pipeline:
+                      description: The Pipeline that deployed the version.
+                      type: string
+                    promotedFrom:
+                      description: The Environment that its version came from, if
+                        it is a promotion.
+                      type: string
+                    reason:
+                      description: Why it did not succeed, in one word.
+                      type: string
+                    release:
+                      description: The version of its Release.
+                      type: string
+                    requestTime:
+                      description: The time at which its Release, or else its outermost
+                        run, was created.
+                      format: date-time
+                      type: string
+                    restores:
+                      description: The number of the revision that it deployed again,
+                        if it is a rollback.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    revision:
+                      description: The number of the revision that it made.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    rollbackTime:
+                      description: The time at which its rollback ended.
+                      format: date-time
+                      type: string
+                    rolledBackBy:
+                      description: The later run that rolled it back.
+                      type: string
+                    run:
+                      description: The name of its run, which may have been deleted
+                        since.
+                      type: string
+                    sources:
+                      additionalProperties:
+                        type: string
+                      description: The commit or chart of each of the Service's files
+                        that has a source of its own, by the file's field path.
+                      type: object
+                    stage:
+                      description: The stage's name in that Pipeline.
+                      type: string
+                    stageInputs:
+                      additionalProperties:
+                        type: string
+                      description: The inputs that the stage itself filled, by their
+                        full names.
+                      type: object
+                    startTime:
+                      description: The time at which it began to deploy.
+                      format: date-time
+                      type: string
+                    startedBy:
+                      description: The user or the Trigger that started the run.
+                      type: string
+                    unchanged:
+                      description: Whether it ended before it had changed anything.
+                        The figures of delivery do not count it then.
+                      type: boolean
+                    withheldInputs:
+                      description: The inputs whose values are left out, because they
+                        are secret or too long.
+                      items:
+                        type: string
+                      type: array
+                  type: object
+                type: array
+              revision:
+                description: The number of the revision that is live. It is absent
+                  if nothing is deployed.
+                format: int64
+                minimum: 0
+                type: integer
+              revisions:
+                description: The revisions that are stored at the target, oldest first.
+                  A rollback can go to any of them.
+                items:
+                  description: This is a revision that is stored at the target.
+                  properties:
+                    artifacts:
+                      additionalProperties:
+                        type: string
+                      description: The revision's images, by the name of the artifact.
+                      type: object
+                    chart:
+                      description: The revision's chart as NAME@VERSION, if it came
+                        from a Helm repository.
+                      type: string
+                    commit:
+                      description: The Git commit of the revision's manifests.
+                      type: string
+                    definition:
+                      description: A hash of the Service's definition and of its ConfigMaps,
+                        without tags, refs and chart versions.
+                      type: string
+                    deleted:
+                      description: Whether the revision is the deletion of all that
+                        was deployed.
+                      type: boolean
+                    digests:
+                      additionalProperties:
+                        type: string
+                      description: |-
+                        The digest that the pods ran, by the image's name in the manifests. An image that no pod has pulled from a
+                        registry has none, unless it was pinned.
+                      type: object
+                    inputs:
+                      additionalProperties:
+                        type: string
+                      description: The inputs that the run gave or left at a literal
+                        default, by their full names.
+                      type: object
+                    pipeline:
+                      description: The Pipeline that deployed the version.
+                      type: string
+                    restores:
+                      description: The number of the revision that this one deploys
+                        again, if a rollback made it.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    revision:
+                      description: The revision's number.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    run:
+                      description: The run that made the revision.
+                      type: string
+                    sources:
+                      additionalProperties:
+                        type: string
+                      description: The commit or chart of each of the Service's files
+                        that has a source of its own, by the file's field path.
+                      type: object
+                    stage:
+                      description: The stage's name in that Pipeline.
+                      type: string
+                    stageInputs:
+                      additionalProperties:
+                        type: string
+                      description: The inputs that the stage itself filled, by their
+                        full names.
+                      type: object
+                    time:
+                      description: The time at which the revision was made.
+                      format: date-time
+                      type: string
+                    withheldInputs:
+                      description: The inputs whose values are left out, because they
+                        are secret or too long.
+                      items:
+                        type: string
+                      type: array
+                  type: object
+                type: array
+              version:
+                description: That revision's images, chart and commit, in short.
+                type: string
+            type: object
+        required:
+        - spec
+        title: DeploymentRecord
+        type: object
+    served: true
+    storage: true

@@ -1,0 +1,267 @@
+//! The DeploymentRecord kind.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Conditions, Deployed, Reason, is_default};
+
+/// The version of the stored form of [`RecordStatus`].
+pub const RECORD_FORMAT: u32 = 1;
+
+/// The spec says which Service and which deployment target the record is of. Only the operator writes it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(group = "reins.dev", version = "v1beta1", kind = "DeploymentRecord", namespaced, status = "RecordStatus")]
+#[kube(shortname = "rrec", category = "reins")]
+#[kube(doc = "A DeploymentRecord says what runs at one deployment target, and what was deployed there before.")]
+#[kube(printcolumn(name = "Service", type_ = "string", json_path = ".spec.service"))]
+#[kube(printcolumn(name = "Environment", type_ = "string", json_path = ".spec.environment"))]
+#[kube(printcolumn(name = "Infrastructure", type_ = "string", json_path = ".spec.infrastructure"))]
+#[kube(printcolumn(name = "Revision", type_ = "integer", json_path = ".status.revision"))]
+#[kube(printcolumn(name = "Version", type_ = "string", json_path = ".status.version"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+pub struct RecordSpec {
+    /// The Service's name.
+    pub service: String,
+    /// The Environment's name.
+    pub environment: String,
+    /// The infrastructure's name.
+    pub infrastructure: String,
+    /// The infrastructure's namespace.
+    pub namespace: String,
+    /// The infrastructure's Connector, if the namespace is in another cluster.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub connector: String,
+}
+
+/// The status holds the record. It has no secret values.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RecordStatus {
+    /// The version of the record's format.
+    pub format: u32,
+    /// The number of the revision that is live. It is absent if nothing is deployed.
+    pub revision: u64,
+    /// That revision's images, chart and commit, in short.
+    pub version: String,
+    /// The revisions that are stored at the target, oldest first. A rollback can go to any of them.
+    pub revisions: Vec<RecordedRevision>,
+    /// The latest deployments, oldest first, whatever their outcome.
+    pub history: Vec<RecordEntry>,
+    /// The deployments of the last 90 days that no longer fit in the history, counted by day.
+    pub earlier: Vec<DayCount>,
+    /// The conditions say whether the target is as it was deployed.
+    pub conditions: Conditions,
+}
+
+/// This says how a version came about, in enough detail to deploy it elsewhere.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Provenance {
+    /// The digest that the pods ran, by the image's name in the manifests. An image that no pod has pulled from a
+    /// registry has none, unless it was pinned.
+    pub digests: BTreeMap<String, String>,
+    /// The Pipeline that deployed the version.
+    pub pipeline: String,
+    /// The stage's name in that Pipeline.
+    pub stage: String,
+    /// The inputs that the run gave or left at a literal default, by their full names.
+    pub inputs: BTreeMap<String, String>,
+    /// The inputs that the stage itself filled, by their full names.
+    pub stage_inputs: BTreeMap<String, String>,
+    /// The inputs whose values are left out, because they are secret or too long.
+    pub withheld_inputs: Vec<String>,
+    /// The commit or chart of each of the Service's files that has a source of its own, by the file's field path.
+    pub sources: BTreeMap<String, String>,
+    /// A hash of the Service's definition and of its ConfigMaps, without tags, refs and chart versions.
+    pub definition: String,
+}
+
+/// This is a revision that is stored at the target.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RecordedRevision {
+    /// The revision's number.
+    pub revision: u64,
+    /// The number of the revision that this one deploys again, if a rollback made it.
+    pub restores: u64,
+    /// Whether the revision is the deletion of all that was deployed.
+    pub deleted: bool,
+    /// The revision's images, by the name of the artifact.
+    pub artifacts: BTreeMap<String, String>,
+    /// The Git commit of the revision's manifests.
+    pub commit: String,
+    /// The revision's chart as NAME@VERSION, if it came from a Helm repository.
+    pub chart: String,
+    #[serde(flatten)]
+    #[serde_with(skip_apply)]
+    pub provenance: Provenance,
+    /// The run that made the revision.
+    pub run: String,
+    /// The time at which the revision was made.
+    pub time: Timestamp,
+}
+
+/// This is one attempt of a stage instance to deploy.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RecordEntry {
+    /// A hash of the run's UID and the stage instance's name.
+    pub id: String,
+    /// The number of the stage instance's attempt.
+    pub attempt: u32,
+    /// What the stage set out to do.
+    #[serde(default)]
+    #[serde_with(skip_apply)]
+    pub action: DeploymentAction,
+    /// How it ended. RolledBack means that it failed and was undone at once. Undone means that it succeeded, and that
+    /// it was rolled back later. Abandoned means that its run vanished before it ended.
+    #[serde(default)]
+    #[serde_with(skip_apply)]
+    pub outcome: DeploymentOutcome,
+    /// Why it did not succeed, in one word.
+    pub reason: Option<Reason>,
+    /// Why it did not succeed.
+    pub message: String,
+    /// The first failures of steps that were then retried or ignored.
+    pub failed_steps: Vec<String>,
+    /// Whether it ended before it had changed anything. The figures of delivery do not count it then.
+    pub unchanged: bool,
+    /// The number of the revision that it made.
+    pub revision: u64,
+    /// The number of the revision that it deployed again, if it is a rollback.
+    pub restores: u64,
+    /// The Environment that its version came from, if it is a promotion.
+    pub promoted_from: String,
+    /// Its images, by the name of the artifact.
+    pub artifacts: BTreeMap<String, String>,
+    /// The Git commit of its manifests.
+    pub commit: String,
+    /// Its chart as NAME@VERSION, if that came from a Helm repository.
+    pub chart: String,
+    #[serde(flatten)]
+    #[serde_with(skip_apply)]
+    pub provenance: Provenance,
+    /// The name of its run, which may have been deleted since.
+    pub run: String,
+    /// The version of its Release.
+    pub release: String,
+    /// The run's own annotations, such as the address of a build.
+    pub annotations: BTreeMap<String, String>,
+    /// The user or the Trigger that started the run.
+    pub started_by: String,
+    /// The users who approved it, at the Environment's gate or in an approval step.
+    pub approved_by: Vec<String>,
+    /// The time at which its Release, or else its outermost run, was created.
+    pub request_time: Timestamp,
+    /// The time at which it began to deploy.
+    pub start_time: Timestamp,
+    /// The time at which its steps ended.
+    pub completion_time: Option<Timestamp>,
+    /// The time at which its rollback ended.
+    pub rollback_time: Option<Timestamp>,
+    /// The later run that rolled it back.
+    pub rolled_back_by: String,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DeploymentAction {
+    #[default]
+    Deploy,
+    Promote,
+    Rollback,
+    Delete,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DeploymentOutcome {
+    #[default]
+    InProgress,
+    Succeeded,
+    Failed,
+    RolledBack,
+    Undone,
+    Cancelled,
+    Abandoned,
+}
+
+/// This counts the deployments of one day.
+#[serde_with::apply(u32 => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DayCount {
+    /// The day, in UTC.
+    pub day: Date,
+    /// The number of deployments that succeeded.
+    pub succeeded: u32,
+    /// The number of deployments that failed.
+    pub failed: u32,
+    /// The number of deployments that were rolled back after they had succeeded.
+    pub undone: u32,
+}
+
+impl RecordStatus {
+    /// The revision that is live, if any is.
+    pub fn current(&self) -> Option<&RecordedRevision> {
+        self.revisions.last().filter(|revision| !revision.deleted)
+    }
+
+    /// The deployment that has changed the target and has not ended.
+    pub fn in_progress(&self) -> Option<&RecordEntry> {
+        self.history.last().filter(|entry| entry.outcome == DeploymentOutcome::InProgress)
+    }
+
+    pub fn set_revisions(&mut self, revisions: Vec<RecordedRevision>) {
+        self.revisions = revisions;
+        (self.revision, self.version) = self.current().map(|live| (live.revision, live.version())).unwrap_or_default();
+    }
+}
+
+impl Provenance {
+    pub fn withhold_inputs(&mut self, is_withheld: impl Fn(&str) -> bool) {
+        for inputs in [&mut self.inputs, &mut self.stage_inputs] {
+            self.withheld_inputs.extend(inputs.extract_if(.., |name, _| is_withheld(name)).map(|(name, _)| name));
+        }
+    }
+}
+
+impl RecordedRevision {
+    pub fn version(&self) -> String {
+        super::format::version(&self.artifacts, &self.chart, &self.commit)
+    }
+
+    pub fn deployed(&self, spec: &RecordSpec) -> Deployed {
+        let Self { revision, artifacts, commit, chart, run, time, .. } = self.clone();
+        let (service, infrastructure) = (spec.service.clone(), spec.infrastructure.clone());
+        Deployed { service, infrastructure, revision, artifacts, commit, chart, run, time }
+    }
+}
+
+impl RecordSpec {
+    pub fn of_stage(stage: &super::StageStatus) -> Self {
+        let super::StageStatus { service, environment, infrastructure, namespace, connector, .. } = stage;
+        let [service, environment, infrastructure, namespace, connector] =
+            [service, environment, infrastructure, namespace, connector].map(String::clone);
+        Self { service, environment, infrastructure, namespace, connector }
+    }
+
+    pub fn of(service: &str, environment: &str, site: &super::Infrastructure) -> Self {
+        let [service, environment, infrastructure, namespace, connector] =
+            [service, environment, &site.name, &site.namespace, site.cluster()].map(str::to_owned);
+        Self { service, environment, infrastructure, namespace, connector }
+    }
+}
+
+impl DeploymentRecord {
+    pub fn status_or_default(&self) -> &RecordStatus {
+        static EMPTY: std::sync::LazyLock<RecordStatus> = std::sync::LazyLock::new(RecordStatus::default);
+        self.status.as_ref().unwrap_or(&EMPTY)
+    }
+}

@@ -1,0 +1,82 @@
+//! Reads and writes DeploymentRecords.
+
+use kube::api::ObjectMeta;
+use kube::core::DeserializeGuard;
+
+use super::ProjectClient;
+use super::typed::{self, Stored};
+use crate::api::{DeploymentRecord, RECORD_FORMAT, RecordSpec, RecordStatus, labels, names};
+use crate::error::{ApiError, ApiResult};
+use crate::plan::TargetKey;
+
+/// A record has few writers: the run that holds the target's lock, and the drift check.
+const CONFLICTS: usize = 5;
+
+/// Selects the records of a Service, of an Environment, or of both.
+pub fn record_selector(service: Option<&str>, environment: Option<&str>) -> String {
+    let terms = [(labels::SERVICE, service), (labels::ENVIRONMENT, environment)].into_iter();
+    let terms = terms.filter_map(|(label, name)| Some(format!("{label}={}", names::fit(name?, names::LABEL))));
+    Vec::from_iter(terms).join(",")
+}
+
+fn new_metadata(key: &TargetKey) -> ObjectMeta {
+    let own = [(labels::SERVICE, &key.service), (labels::ENVIRONMENT, &key.environment)];
+    let own = own.map(|(label, name)| (label.to_owned(), names::fit(name, names::LABEL)));
+    ObjectMeta { name: Some(key.record_name()), labels: Some(own.into()), ..ObjectMeta::default() }
+}
+
+impl ProjectClient {
+    /// The status is empty if there is no record.
+    pub async fn record(&self, key: &TargetKey) -> ApiResult<RecordStatus> {
+        Ok(self.stored_record(key).await?.map(|stored| stored.status).unwrap_or_default())
+    }
+
+    async fn stored_record(&self, key: &TargetKey) -> ApiResult<Option<Stored<DeploymentRecord>>> {
+        let name = key.record_name();
+        match typed::get::<DeploymentRecord>(&self.kube, &key.project, &name).await? {
+            // Writing it back would lose what this release cannot read.
+            Some(stored) if stored.spec.is_err() || stored.status.format > RECORD_FORMAT => {
+                Err(ApiError::new(422, format!("DeploymentRecord {name} cannot be read; upgrade reins, or delete it")))
+            }
+            stored => Ok(stored),
+        }
+    }
+
+    /// Those that this release can read.
+    pub async fn records(&self, project: &str, selector: &str) -> ApiResult<Vec<DeploymentRecord>> {
+        typed::list(&self.api(project), selector, |guard: DeserializeGuard<DeploymentRecord>| guard.0.ok()).await
+    }
+
+    /// Makes the record if there is none. It writes nothing if `edit` changes nothing, and may call `edit` again.
+    pub async fn update_record(
+        &self,
+        spec: &RecordSpec,
+        project: &str,
+        edit: impl Fn(&mut RecordStatus),
+    ) -> ApiResult<()> {
+        let (key, mut conflicts) = (TargetKey::of_record(project, spec), 0);
+        loop {
+            let (metadata, before) = match self.stored_record(&key).await? {
+                Some(stored) => (ObjectMeta { managed_fields: None, ..stored.metadata }, stored.status),
+                None => (super::blob::with_labels(new_metadata(&key), &self.labels), RecordStatus::default()),
+            };
+            let mut status = before.clone();
+            edit(&mut status);
+            if status == before {
+                return Ok(());
+            }
+            status.format = RECORD_FORMAT;
+            // The kind has no status subresource, so that one write makes a record, and a backup restores it whole.
+            let record = DeploymentRecord { metadata, spec: spec.clone(), status: Some(status) };
+            let (records, params) = (self.api::<DeploymentRecord>(project), typed::post_params());
+            let written = match record.metadata.resource_version {
+                None => records.create(&params, &record).await,
+                Some(_) => records.replace(&key.record_name(), &params, &record).await,
+            };
+            match written.map_err(ApiError::from) {
+                Err(error) if error.code == 409 && conflicts < CONFLICTS => conflicts += 1,
+                written => return written.map(drop),
+            }
+        }
+    }
+}

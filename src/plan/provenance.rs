@@ -1,0 +1,89 @@
+//! Says how a stage instance came by its version, for the record and for a later promotion.
+
+use std::collections::BTreeMap;
+
+use super::{Deployment, Image, Input, Plan, RunScope};
+use crate::api::{self, Provenance, RunStatus, ServiceSpec, Source, names};
+use crate::expr::input::Rule;
+use crate::expr::{self, Evaluator, Redactor};
+
+/// What one deployment's inputs may take of a record.
+const MAX_INPUT_BYTES: usize = 16 * 1024;
+const MAX_WITHHELD: usize = 50;
+
+impl ServiceSpec {
+    /// The source of its manifests, and those of its files, each with its field path within the Service.
+    pub(super) fn sources_mut(&mut self) -> Vec<(String, &mut Source)> {
+        let patches = self.manifests.patches.iter_mut().enumerate();
+        let patches = patches.map(|(number, file)| (format!("manifests.patches.{number}"), file));
+        let values = self.values_files.iter_mut().enumerate();
+        let values = values.map(|(number, file)| (format!("valuesFiles.{number}"), file));
+        let config = self.config_files.iter_mut().map(|(name, file)| (format!("configFiles.{name}"), file));
+        let files = patches.chain(values).chain(config).map(|(field_path, file)| (field_path, &mut file.source));
+        files.chain([("manifests".to_owned(), &mut self.manifests.source)]).collect()
+    }
+}
+
+impl Deployment<'_> {
+    /// It leaves out all that a promotion pins.
+    pub(super) fn definition_hash(&self, plan: &Plan, evaluator: &Evaluator) -> String {
+        let (mut service, mut config_maps) = (self.service.clone(), Vec::new());
+        for artifact in service.artifacts.values_mut() {
+            (artifact.tag, artifact.digest, artifact.tag_regex) = (None, None, None);
+        }
+        for (field_path, source) in service.sources_mut() {
+            source.git.iter_mut().for_each(|git| git.r#ref = None);
+            source.helm_repository.iter_mut().for_each(|chart| chart.version = None);
+            let name = source.config_map_ref.as_ref().and_then(|map| evaluator.text(&field_path, &map.name).ok());
+            config_maps.extend(name.and_then(|name| plan.config_maps.get(&name)));
+        }
+        names::short_digest(api::encode(&(service, config_maps)).to_string())
+    }
+}
+
+impl Plan {
+    /// It has the digests only of those images that the run has pinned.
+    pub fn provenance(&self, status: &RunStatus, index: usize, redactor: &Redactor) -> Provenance {
+        let (stage, scope) = (&self.stages[index], RunScope::running(self, status, Some(index)));
+        let evaluator = Evaluator::new(&scope, None);
+        let pinned = status.stages[index].artifacts.values().filter_map(|image| {
+            let digest = Image::parse(image).digest?;
+            Some((image.strip_suffix(digest)?.strip_suffix('@')?.to_owned(), digest.to_owned()))
+        });
+        let mut provenance = Provenance {
+            digests: pinned.collect(),
+            pipeline: self.run.pipeline.clone(),
+            stage: stage.stage.clone(),
+            ..Provenance::default()
+        };
+        let mut room = MAX_INPUT_BYTES;
+        for (name, input) in stage.inputs.iter().chain(&self.inputs) {
+            let value = || evaluator.text(name, &Rule::default().expression(name)).ok();
+            let (kept, value): (&mut BTreeMap<_, _>, _) = match input {
+                Input::Given(text) => (&mut provenance.inputs, Some(text.clone())),
+                // A default that is an expression gives another value in another Environment.
+                Input::Default { text, .. } if !expr::has_expression(text) => (&mut provenance.inputs, value()),
+                Input::FromStage { .. } => (&mut provenance.stage_inputs, value()),
+                _ => continue,
+            };
+            let Some(value) = value else { continue };
+            match room.checked_sub(name.len() + value.len()).filter(|_| !redactor.holds_secret(&value)) {
+                Some(left) => {
+                    room = left;
+                    kept.insert(name.clone(), value);
+                }
+                None => provenance.withheld_inputs.push(name.clone()),
+            }
+        }
+        provenance.withheld_inputs.truncate(MAX_WITHHELD);
+        let Some(deployment) = self.deployment(stage) else { return provenance };
+        provenance.definition = deployment.definition_hash(self, &evaluator);
+        let prefix = format!("{}.", deployment.service_path());
+        for (field_path, position) in &stage.sources {
+            let own = field_path.strip_prefix(&prefix).filter(|own| *own != "manifests");
+            let version = self.sources.get(*position).map(|fetched| format!("{}{}", fetched.commit, fetched.chart));
+            provenance.sources.extend(own.map(str::to_owned).zip(version.filter(|version| !version.is_empty())));
+        }
+        provenance
+    }
+}
