@@ -37,11 +37,11 @@ spec:
     name: v1beta1
     schema:
       openAPIV3Schema:
-        description: A PipelineRun is one execution of a Pipeline.
+        description: A PipelineRun is one execution of a Pipeline, or one rollback.
         properties:
           spec:
-            description: The spec says which Pipeline to run, and with which inputs.
-              It cannot be changed.
+            description: The spec says which Pipeline to run and with which inputs,
+              or what to roll back. It cannot be changed.
             properties:
               inputs:
                 additionalProperties:
@@ -196,6 +196,43 @@ spec:
                 - uid
                 - version
                 type: object
+              rollback:
+                description: Deploy a stored revision again, with no Pipeline. The
+                  caller needs the RBAC verb rollback on PipelineRuns.
+                properties:
+                  environment:
+                    description: The Environment's name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                  fromRevision:
+                    description: |-
+                      Cancel the run unless this revision is live. 0 stands for none. The default is the one that is live when the run
+                      starts.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  infrastructure:
+                    description: The infrastructure's name. You can leave it out if
+                      the Environment has only one.
+                    maxLength: 63
+                    pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                    type: string
+                  service:
+                    description: The Service's name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                  toRevision:
+                    description: The revision to deploy. The default is the version
+                      before the live one, and never one that was rolled back from.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                required:
+                - environment
+                - service
+                type: object
               stages:
                 description: Run only these stages. The Pipeline must set allowStageExecutions.
                 items:
@@ -223,12 +260,16 @@ spec:
                 maxLength: 40
                 pattern: ^([0-9]{1,9}(ms|[smhdw]) *)+$
                 type: string
-            required:
-            - pipelineRef
             type: object
             x-kubernetes-validations:
             - message: a run's spec is immutable; create a run with another name
               rule: self == oldSelf
+            - message: set exactly one of pipelineRef and rollback
+              rule: has(self.pipelineRef) != has(self.rollback)
+            - message: a rollback deploys what is stored; remove inputs, inputsFrom
+                and stages
+              rule: '!has(self.rollback) || !(has(self.inputs) || has(self.inputsFrom)
+                || has(self.stages))'
           status:
             default:
               conditions:

@@ -50,7 +50,7 @@ fn the_guide_to_ci_deploys_with_the_runner_role_alone() {
 
     let runs = s.project.list("PipelineRun", "");
     let authors = Vec::from_iter(runs.iter().map(|run| run.text("/spec/triggeredBy")));
-    assert_eq!(authors, [&format!("system:serviceaccount:{}:ci", s.project.name); 3]);
+    assert_eq!(authors, [&format!("system:serviceaccount:{}:ci", s.project.name); 4]);
     write_files(&s.directory, &[("workflow.yaml", page.block("yaml"))]);
     s.launch("actionlint workflow.yaml").ends(0, &[]);
 }

@@ -13,6 +13,7 @@ mod bench;
 mod blue_green;
 mod canary;
 mod chart;
+mod cli_ci;
 mod cli_files;
 mod cli_runs;
 mod clusters;

@@ -8,14 +8,16 @@ use crate::triggers::{amend, run, runs, trigger};
 const TOKEN: &str = "plover-basalt-5521";
 
 /// The status code, and the body.
-fn post(address: &str, path: &str, headers: &str, body: &str) -> (u16, String) {
+fn post(address: &str, path: &str, headers: &str, body: &str) -> (u16, Value) {
     let mut stream = std::net::TcpStream::connect(address).unwrap();
     let length =
         if headers.contains("Content-Length") { String::new() } else { format!("Content-Length: {}\r\n", body.len()) };
     write!(stream, "POST {path} HTTP/1.1\r\nHost: a\r\n{length}{headers}\r\n{body}").unwrap();
     let mut reply = String::new();
     stream.read_to_string(&mut reply).unwrap();
-    (reply[9..12].parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.trim().into())
+    let (head, body) = reply.split_once("\r\n\r\n").unwrap();
+    assert_mentions(head, &["content-type: application/json"]);
+    (head[9..12].parse().unwrap(), body.parse().unwrap())
 }
 
 #[test]
@@ -45,23 +47,31 @@ fn a_signed_delivery_makes_one_run_and_any_other_request_makes_none() {
         [of_gitlab("version=1").0, of_gitlab("{}").0, of_gitlab(r#"{"ref": "refs/heads/other"}"#).0],
         [400, 422, 200]
     );
+    let ignored = json!({"result": "ignored", "message": "ignored: the condition is false"});
+    assert_eq!(of_gitlab(r#"{"ref": "refs/heads/other"}"#).1, ignored);
+    assert_eq!(
+        [of_gitlab("{}").1, post(&address, "/other", "", "").1].map(|body| body["result"].clone()),
+        ["refused"; 2]
+    );
     assert!(runs(&s).is_empty());
 
-    assert_eq!((github("a").0, github("a").0), (201, 200));
+    let (made, repeated) = (github("a"), github("a"));
     let first = run(&s, 1);
+    let naming = |result: &str, message: &str| {
+        let message = format!("{message} run {}", first.name);
+        json!({"result": result, "message": message, "namespace": s.project.name, "run": first.name})
+    };
+    assert_eq!(made, (201, naming("created", "made")));
+    assert_eq!(repeated, (200, naming("duplicate", "delivered before, as")));
     first.succeeds();
     assert_eq!(signed("X-Signature", "b", r#"{"version": "2"}"#).0, 201);
     s.project.wait_gone("PipelineRun", &first.name);
-    assert_eq!(github("a"), (200, format!("delivered before, as run {}", first.name)));
+    assert_eq!(github("a"), repeated);
     run(&s, 1).succeeds();
     assert_eq!(s.target.version(), "2");
 
     let (_, made) = of_gitlab(r#"{"version": "3\nkind: Secret"}"#);
-    s.run_in(&s.project, made.trim_start_matches("made run ")).reports(
-        "Failed",
-        "InvalidDefinition",
-        &["spec.inputs.version"],
-    );
+    s.run_in(&s.project, made.text("/run")).reports("Failed", "InvalidDefinition", &["spec.inputs.version"]);
     s.stages(json!([stage("dev").with("/manual", true)]));
     amend(&s, json!({"concurrency": "Forbid"}));
     assert_eq!((github("c").0, github("d").0), (201, 202));
@@ -101,9 +111,12 @@ fn deliveries_to_two_replicas_at_once_make_one_run_under_forbid_and_the_latest_f
     });
     codes.sort();
     assert_eq!(codes, [&[201][..], &[202; 14]].concat());
-    assert_eq!(push(&addresses[1], &path, "latest"), 202);
+    let (code, queued) =
+        post(&addresses[1], &path, &format!("X-Gitlab-Token: {TOKEN}\r\n"), r#"{"version": "latest"}"#);
+    assert_eq!((code, queued.text("/result")), (202, "queued"));
     s.during(&run(&s, 1), "dev/go", || ());
     let second = run(&s, 2);
+    assert_eq!(queued.text("/run"), second.name);
     s.during(&second, "dev/go", || ());
     second.succeeds();
     s.let_operator_catch_up();

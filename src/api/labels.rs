@@ -65,3 +65,10 @@ pub const STAGE_SERVICE: &str = "harness.io/stage-service";
 pub const DIRECT_APPLY: &str = "harness.io/direct-apply";
 pub const SKIP_VERSIONING: &str = "harness.io/skip-versioning";
 pub const SKIP_PRUNING: &str = "harness.io/skipPruning";
+
+/// Whether a key belongs to Reins, or to a tool that applies runs.
+pub fn is_of_a_tool(key: &str) -> bool {
+    let domain = key.split_once('/').map_or("", |(domain, _)| domain);
+    let is_within = |own: &&str| domain.strip_suffix(own).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+    ["kubectl.kubernetes.io", "reins.dev", "meta.helm.sh", "fluxcd.io", "argoproj.io"].iter().any(is_within)
+}

@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::Resource;
 use kube::api::ObjectMeta;
 
-use super::names;
+use super::{labels, names};
 
 pub trait Metadata {
     fn metadata(&self) -> &ObjectMeta;
@@ -44,6 +44,12 @@ pub trait Metadata {
 
     fn annotation(&self, key: &str) -> Option<&str> {
         self.metadata().annotations.as_ref()?.get(key).map(String::as_str)
+    }
+
+    /// The annotations that people have written, without those of Reins and of other tools.
+    fn notes(&self) -> Vec<(&str, &str)> {
+        let all = self.metadata().annotations.iter().flatten();
+        all.filter(|(key, _)| !labels::is_of_a_tool(key)).map(|(key, value)| (key.as_str(), value.as_str())).collect()
     }
 
     fn owners(&self) -> &[OwnerReference] {

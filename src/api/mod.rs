@@ -62,7 +62,7 @@ pub use record::{
     RecordSpec, RecordStatus, RecordedRevision,
 };
 pub use release::{Arrival, Release, ReleaseRef, ReleaseSpec, ReleaseStatus};
-pub use run::{InputSet, Origin, Parent, PipelineRun, PipelineRunSpec};
+pub use run::{InputSet, Origin, Parent, PipelineRun, PipelineRunSpec, Rollback};
 pub use run_status::{ActionRecord, Blob, GateStatus, RunStatus, RunType};
 pub use service::{Artifact, HealthCheck, ImageOverride, Renderer, Service, ServiceSpec};
 pub use source::{File, SecretFiles, Source};

@@ -8,15 +8,15 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::fields::LiteralRef;
+use super::fields::{LiteralRef, ObjectName};
 use super::notification::Notice;
-use super::{Action, RunRef, RunStatus, is_default, labels, started};
+use super::{Action, RunRef, RunStatus, is_default, labels, names, started};
 
-/// The spec says which Pipeline to run, and with which inputs. It cannot be changed.
+/// The spec says which Pipeline to run and with which inputs, or what to roll back. It cannot be changed.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(group = "reins.dev", version = "v1beta1", kind = "PipelineRun", namespaced, status = "RunStatus")]
-#[kube(shortname = "rrun", category = "reins", doc = "A PipelineRun is one execution of a Pipeline.")]
+#[kube(shortname = "rrun", category = "reins", doc = "A PipelineRun is one execution of a Pipeline, or one rollback.")]
 #[kube(printcolumn(name = "Pipeline", type_ = "string", json_path = ".spec.pipelineRef.name"))]
 #[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
 #[kube(printcolumn(name = "Stage", type_ = "string", json_path = ".status.currentStage"))]
@@ -26,11 +26,17 @@ use super::{Action, RunRef, RunStatus, is_default, labels, started};
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "self == oldSelf", "message": "a run's spec is immutable; create a run with another name"},
+    {"rule": "has(self.pipelineRef) != has(self.rollback)", "message": "set exactly one of pipelineRef and rollback"},
+    {
+        "rule": "!has(self.rollback) || !(has(self.inputs) || has(self.inputsFrom) || has(self.stages))",
+        "message": "a rollback deploys what is stored; remove inputs, inputsFrom and stages",
+    },
 ]))]
 pub struct PipelineRunSpec {
     /// The Pipeline to run.
-    #[serde_with(skip_apply)]
-    pub pipeline_ref: LiteralRef,
+    pub pipeline_ref: Option<LiteralRef>,
+    /// Deploy a stored revision again, with no Pipeline. The caller needs the RBAC verb rollback on PipelineRuns.
+    pub rollback: Option<Rollback>,
     /// Values for the <+input> fields, as strings. A key is an input's full name, or any dotted suffix that fits only
     /// one input. A Service's name before the suffix, as in web.tag, picks that Service's input.
     #[schemars(extend("maxProperties" = 1000))]
@@ -57,6 +63,28 @@ pub struct PipelineRunSpec {
     pub origin: Option<Origin>,
     /// Reins sets this on each run of a Release.
     pub release: Option<super::ReleaseRef>,
+}
+
+/// This says which deployment target goes back, and how far.
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Rollback {
+    /// The Service's name.
+    #[schemars(with = "ObjectName")]
+    pub service: String,
+    /// The Environment's name.
+    #[schemars(with = "ObjectName")]
+    pub environment: String,
+    /// The infrastructure's name. You can leave it out if the Environment has only one.
+    #[schemars(with = "Option<super::Name>")]
+    pub infrastructure: Option<String>,
+    /// The revision to deploy. The default is the version before the live one, and never one that was rolled back from.
+    #[schemars(range(min = 1))]
+    pub to_revision: Option<u32>,
+    /// Cancel the run unless this revision is live. 0 stands for none. The default is the one that is live when the run
+    /// starts.
+    pub from_revision: Option<u32>,
 }
 
 /// A set of inputs.
@@ -108,7 +136,28 @@ pub struct Origin {
 
 impl PipelineRunSpec {
     pub fn of(pipeline: &str) -> Self {
-        Self { pipeline_ref: LiteralRef { name: pipeline.to_owned() }, ..Self::default() }
+        Self { pipeline_ref: Some(LiteralRef { name: pipeline.to_owned() }), ..Self::default() }
+    }
+
+    /// The Pipeline's name, which is empty if the run names none.
+    pub fn pipeline(&self) -> &str {
+        self.pipeline_ref.as_ref().map_or("", |pipeline| &pipeline.name)
+    }
+
+    /// What it runs, such as `Pipeline web`.
+    pub fn subject(&self) -> String {
+        match &self.rollback {
+            Some(Rollback { service, environment, .. }) => format!("rollback of {service} in {environment}"),
+            None => format!("Pipeline {}", self.pipeline()),
+        }
+    }
+
+    /// The start of a name that the API server completes.
+    pub fn name_prefix(&self) -> String {
+        match &self.rollback {
+            Some(Rollback { service, .. }) => format!("{}-", names::with_suffix(service, "rollback", 50)),
+            None => format!("{}-", names::fit(self.pipeline(), 50)),
+        }
     }
 }
 

@@ -6,6 +6,7 @@ mod follow;
 mod history;
 mod import;
 mod init;
+mod launch;
 mod lint;
 mod logs;
 mod operator;

@@ -1,23 +1,22 @@
 //! `reins run`, `reins watch` and `reins get`
 
-use std::process::ExitCode;
-
 use clap::Args;
 use jiff::Timestamp;
 use kube::core::PartialObjectMeta;
 use serde_json::json;
 
+use super::launch::Launch;
 use super::session::{self, Globals, Session};
 use super::view::View;
 use super::{Outcome, follow, output};
 use crate::api::{InputSet, Metadata, Pipeline, PipelineRun, PipelineRunSpec, RunStatus, format};
-use crate::client::person;
 
 /// Start a run of a Pipeline, and follow it
 #[derive(Args)]
 #[command(after_help = "Examples:
   reins run web -i tag=2
   reins run web --inputs-from defaults --stage dev --detach
+  reins run web -i tag=2 --name build-812 --annotation commit=4f2a9c1
 
 The exit status is 0 for Succeeded, 1 for Failed, 3 for RolledBack and 4 for Cancelled.
 Ctrl-C stops following, and leaves the run going.")]
@@ -34,17 +33,20 @@ pub struct Run {
     #[arg(long = "stage", value_name = "NAME", value_delimiter = ',')]
     stages: Vec<String>,
     /// Start at a time such as 2027-01-05T09:00:00Z, or after a duration such as 2h
-    #[arg(long, value_name = "TIME", value_parser = session::time)]
-    at: Option<Timestamp>,
-    /// Delete the run this long after it ends
-    #[arg(long, value_name = "DURATION")]
-    ttl: Option<String>,
-    /// The run's name. The default is the Pipeline's, with a random ending
-    #[arg(long)]
-    name: Option<String>,
-    /// Print the run's name, and do not follow it
-    #[arg(short, long)]
-    detach: bool,
+    #[arg(long, value_name = "TIME", value_parser = start)]
+    at: Option<Start>,
+    #[command(flatten)]
+    launch: Launch,
+}
+
+#[derive(Clone, Copy)]
+struct Start {
+    time: Timestamp,
+    is_relative: bool,
+}
+
+fn start(text: &str) -> Result<Start, String> {
+    Ok(Start { time: session::time(text)?, is_relative: text.parse::<Timestamp>().is_err() })
 }
 
 /// Follow a run until it ends
@@ -70,23 +72,27 @@ pub struct Get {
 impl Run {
     pub async fn run(self, globals: &Globals) -> Outcome {
         let session = globals.connect().await?;
-        // The run would wait ten minutes for a Pipeline that is misspelled.
-        session.find::<PartialObjectMeta<Pipeline>>(&self.pipeline).await?;
         let spec = PipelineRunSpec {
             inputs: self.inputs.into_iter().collect(),
             inputs_from: self.inputs_from.into_iter().map(InputSet::named).collect(),
             stages: self.stages,
-            start_at: self.at,
-            ttl_after_finished: self.ttl,
+            start_at: self.at.map(|start| start.time),
             ..PipelineRunSpec::of(&self.pipeline)
         };
-        let run = person::start_run(&session.client, &session.namespace, self.name, spec).await?;
-        match globals.output {
-            _ if !self.detach => return follow::follow(&session, run, globals.output).await,
-            Some(format) => output::data(format, &run),
-            None => output::say(run.name()),
-        }
-        Ok(ExitCode::SUCCESS)
+        // The same duration gives a later time when the job is retried.
+        let wanted = |existing: &PipelineRunSpec| {
+            let kept = existing.start_at.filter(|_| self.at.is_some_and(|start| start.is_relative));
+            PipelineRunSpec { start_at: kept.or(spec.start_at), ..spec.clone() }
+        };
+        let run = match self.launch.attach(&session, &wanted).await? {
+            Some(run) => run,
+            None => {
+                // The run would wait ten minutes for a Pipeline that is misspelled.
+                session.find::<PartialObjectMeta<Pipeline>>(&self.pipeline).await?;
+                self.launch.create(&session, spec.clone(), &wanted).await?
+            }
+        };
+        self.launch.finish(&session, run, globals).await
     }
 }
 
@@ -117,7 +123,8 @@ async fn list(session: &Session) -> Outcome {
     let rows = runs.iter().map(|run| {
         let RunStatus { phase, current_stage, progress, .. } = run.status_or_default();
         let (phase, age) = (format!("{phase:?}"), format::age(run.created(), Timestamp::now()));
-        let cells = [run.namespace(), run.name(), &run.spec.pipeline_ref.name, &phase, current_stage, progress, &age];
+        let pipeline = if run.spec.rollback.is_some() { "(rollback)" } else { run.spec.pipeline() };
+        let cells = [run.namespace(), run.name(), pipeline, &phase, current_stage, progress, &age];
         Vec::from(cells.map(str::to_owned))
     });
     let list = || json!({"apiVersion": "v1", "kind": "List", "items": runs});

@@ -36,16 +36,16 @@ pub async fn may(client: &Client, verb: &str, collection: &Collection, name: &st
     Ok(review.status.is_some_and(|status| status.allowed))
 }
 
-/// Without a `name`, it has the Pipeline's with a random ending.
+/// If `metadata` has no name, the run has the Pipeline's with a random ending.
 pub async fn start_run(
     client: &Client,
     namespace: &str,
-    name: Option<String>,
+    mut metadata: ObjectMeta,
     mut spec: PipelineRunSpec,
 ) -> ApiResult<PipelineRun> {
-    let generate_name = name.is_none().then(|| format!("{}-", names::fit(&spec.pipeline_ref.name, 50)));
+    metadata.generate_name = metadata.name.is_none().then(|| spec.name_prefix());
     spec.triggered_by = Some(whoami(client).await?.user);
-    let run = PipelineRun { metadata: ObjectMeta { name, generate_name, ..ObjectMeta::default() }, spec, status: None };
+    let run = PipelineRun { metadata, spec, status: None };
     Ok(typed::api(client, namespace).create(&typed::post_params(), &run).await?)
 }
 

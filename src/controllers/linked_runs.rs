@@ -84,7 +84,11 @@ pub(super) async fn act(client: &ProjectClient, run: &PipelineRun, command: &Com
     }
     let (triggered_by, origin) = (Some(command.spec.by.user.clone()), Some(origin));
     let spec = PipelineRunSpec { start_at: None, parent: None, triggered_by, origin, ..run.spec.clone() };
-    match client.create_run(run.namespace(), api::labeled(&name, labels::ORIGIN, run.name()), spec).await {
+    let mut metadata = api::labeled(&name, labels::ORIGIN, run.name());
+    // A retry deploys the same build.
+    let notes = run.notes().into_iter().map(|(key, value)| (key.to_owned(), value.to_owned()));
+    metadata.annotations = (action == Action::Retry).then(|| notes.collect());
+    match client.create_run(run.namespace(), metadata, spec).await {
         Ok(made) => {
             Ok(Outcome { verdict: Ok(format!("made run {name}")), new_run: Some((name, made.uid().to_owned())) })
         }

@@ -139,7 +139,7 @@ async fn start(client: &ProjectClient, release: &Stored<Release>) -> ApiResult<R
     let name = names::with_suffix(release.name(), &names::short_digest(release.uid())[..5], names::LABEL);
     let (uid, created) = (release.uid().to_owned(), release.created());
     let own = ReleaseRef { name: release.name().to_owned(), uid, version, created, lifecycle: true };
-    let spec = PipelineRunSpec { pipeline_ref, inputs, triggered_by, release: Some(own), ..PipelineRunSpec::default() };
+    let spec = PipelineRunSpec { inputs, triggered_by, release: Some(own), ..PipelineRunSpec::of(&pipeline_ref.name) };
     let metadata = ObjectMeta { name: Some(name.clone()), ..ObjectMeta::default() };
     match client.create_run(release.namespace(), metadata, spec).await {
         Err(error) if !error.is_transient() => {

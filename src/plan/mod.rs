@@ -357,7 +357,7 @@ impl RunInfo {
         let (parent, origin) = (run.spec.parent.as_ref(), run.spec.origin.as_ref());
         Self {
             project: run.namespace().to_owned(),
-            pipeline: run.spec.pipeline_ref.name.clone(),
+            pipeline: run.spec.pipeline().to_owned(),
             name: run.name().to_owned(),
             uid: run.uid().to_owned(),
             created: run.created(),

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::HttpBody;
 use axum::extract::{Path, Request, State};
+use axum::response::{IntoResponse, Response};
 use axum::routing::any;
-use http::{Method, StatusCode};
+use http::{Method, StatusCode, header};
 use ring::rand::{SystemRandom, generate};
+use serde::Serialize;
 
 use super::signers::{Admission, Signers};
-use crate::api::{Concurrency, Metadata, Time, Trigger, TriggerSource, TriggerSpec, TriggerStatus, names};
+use crate::api::{self, Concurrency, Metadata, Time, Trigger, TriggerSource, TriggerSpec, TriggerStatus, names};
 use crate::client::{ProjectClient, Slots, Stored, typed};
 use crate::error::{ApiError, ApiResult};
 use crate::metrics::METRICS;
@@ -22,7 +24,28 @@ const MAX_BODY: usize = 1 << 20;
 /// Replicas that queue events at once fail each other's writes.
 const QUEUE_TRIES: usize = 20;
 
-type Answer = (StatusCode, String);
+/// Every reply's body is this, as JSON.
+#[derive(Clone, Serialize)]
+struct Answer {
+    #[serde(skip)]
+    code: StatusCode,
+    result: &'static str,
+    message: String,
+    #[serde(flatten)]
+    run: Option<NamedRun>,
+}
+
+#[derive(Clone, Serialize)]
+struct NamedRun {
+    namespace: String,
+    run: String,
+}
+
+impl IntoResponse for Answer {
+    fn into_response(self) -> Response {
+        (self.code, [(header::CONTENT_TYPE, "application/json")], format!("{}\n", api::encode(&self))).into_response()
+    }
+}
 
 struct Webhooks {
     client: ProjectClient,
@@ -34,7 +57,14 @@ struct Webhooks {
 }
 
 fn say(code: StatusCode, message: impl Into<String>) -> Answer {
-    (code, format!("{}\n", message.into()))
+    let result = match code.as_u16() {
+        200 => "ignored",
+        201 => "created",
+        202 => "queued",
+        400..500 => "refused",
+        _ => "error",
+    };
+    Answer { code, result, message: message.into(), run: None }
 }
 
 fn no_such_path() -> Answer {
@@ -71,14 +101,12 @@ async fn answer(
                 }),
         },
     };
-    let result = match answer.0.as_u16() {
-        201 => return answer,
-        200 => "ignored",
-        202 => "queued",
-        400..500 => "refused",
-        _ => "error",
-    };
-    METRICS.trigger_events.of(["webhook", result]).inc();
+    match answer.code {
+        // It was counted when its run was made.
+        StatusCode::CREATED => {}
+        StatusCode::OK => drop(METRICS.trigger_events.of(["webhook", "ignored"]).inc()),
+        _ => drop(METRICS.trigger_events.of(["webhook", answer.result]).inc()),
+    }
     answer
 }
 
@@ -114,20 +142,27 @@ impl Webhooks {
             Err(problem) => return Ok(say(StatusCode::UNPROCESSABLE_ENTITY, problem.to_string())),
         };
         let run = runs::name(&trigger, &event);
+        let naming = |code, message: String| Answer {
+            run: Some(NamedRun { namespace: namespace.to_owned(), run: run.clone() }),
+            ..say(code, message)
+        };
         let was_deleted = triggers::open(&trigger).is_ok_and(|(_, memory)| memory.delivered.contains(&run));
         if was_deleted || self.client.get_run(namespace, &run).await?.is_some() {
-            return Ok(say(StatusCode::OK, format!("delivered before, as run {run}")));
+            return Ok(Answer {
+                result: "duplicate",
+                ..naming(StatusCode::OK, format!("delivered before, as run {run}"))
+            });
         }
         let new = NewRun { name: run.clone(), summary: event.summary, inputs };
         let is_exclusive = spec.concurrency == Some(Concurrency::Forbid);
         if is_exclusive && !self.take_turn(namespace, name, &new).await? {
             let message = format!("queued as run {run}, unless a later event comes before the active run ends");
-            return Ok(say(StatusCode::ACCEPTED, message));
+            return Ok(naming(StatusCode::ACCEPTED, message));
         } else if !is_exclusive && !self.signers.admits_run(&key) {
             return Ok(say(StatusCode::TOO_MANY_REQUESTS, "too many runs of this Trigger; try again later"));
         }
         runs::create(&self.client, &trigger, &spec, new).await?;
-        Ok(say(StatusCode::CREATED, format!("made run {run}")))
+        Ok(naming(StatusCode::CREATED, format!("made run {run}")))
     }
 
     /// The Trigger, its spec and its token, if it is a webhook that has one.
@@ -180,7 +215,7 @@ mod tests {
             for _ in 0..200 {
                 webhooks.signers.admits(&webhooks.client.kube, &webhooks.namespaces, "shop/push", &delivery).await;
             }
-            assert_eq!(webhooks.deliver("shop", "push", &delivery).await.unwrap().0, code);
+            assert_eq!(webhooks.deliver("shop", "push", &delivery).await.unwrap().code, code);
         }
     }
 }

@@ -42,7 +42,7 @@ pub async fn create(
     }
     let TriggerSpec { pipeline_ref, inputs_from, stages, .. } = spec.clone();
     let triggered_by = Some(format!("{EXECUTOR}{}", trigger.name()));
-    let run = PipelineRunSpec { pipeline_ref, inputs, inputs_from, stages, triggered_by, ..PipelineRunSpec::default() };
+    let run = PipelineRunSpec { inputs, inputs_from, stages, triggered_by, ..PipelineRunSpec::of(&pipeline_ref.name) };
     let annotations = Some([(labels::EVENT.to_owned(), api::shorten(&summary, 500))].into());
     let metadata = ObjectMeta { annotations, ..api::labeled(&name, labels::TRIGGER, trigger.name()) };
     let made = client.create_run(namespace, metadata, run).await?;

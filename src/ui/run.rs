@@ -58,7 +58,10 @@ impl Dashboard {
             section #facts .card {
                 h2 { "About" }
                 dl {
-                    dt { "Pipeline" } dd { a href=(runs_with(&info.project, "pipeline", &info.pipeline)) { (info.pipeline) } }
+                    @if let Some(rollback) = &spec.rollback { dt { "Rolls back" } dd { (rollback.service) " in " (rollback.environment) } }
+                    @if !info.pipeline.is_empty() {
+                        dt { "Pipeline" } dd { a href=(runs_with(&info.project, "pipeline", &info.pipeline)) { (info.pipeline) } }
+                    }
                     @if !status.template.is_empty() { dt { "Template" } dd { (status.template) } }
                     @if status.r#type.is_some() { dt { "Type" } dd { (run.kind()) } }
                     @if info.release.is_some() { dt { "Release" } dd { (run.release_link()) } }

@@ -21,18 +21,6 @@ impl Run {
         self.status.r#type.map(|kind| format!("{kind:?}")).unwrap_or_default()
     }
 
-    /// The annotations that people have written.
-    pub fn notes(&self) -> Vec<(&str, &str)> {
-        let is_a_tools = |key: &str| {
-            let domain = key.split_once('/').map_or("", |(domain, _)| domain);
-            ["kubectl.kubernetes.io", "reins.dev", "meta.helm.sh", "fluxcd.io", "argoproj.io"]
-                .iter()
-                .any(|own| domain.ends_with(own))
-        };
-        let all = self.metadata.annotations.iter().flatten();
-        all.filter(|(key, _)| !is_a_tools(key)).map(|(key, value)| (key.as_str(), value.as_str())).collect()
-    }
-
     /// Who or what has started it.
     pub fn starter(&self) -> Markup {
         let (project, user) = (&self.info.project, self.info.triggered_by.as_deref().unwrap_or_default());
@@ -128,7 +116,7 @@ impl Dashboard {
                     @for (key, value) in notes.iter().take(MAX_NOTES) { " " span.tag { (api::shorten(&format!("{key}: {value}"), 48)) } }
                     @if status.phase != Phase::Succeeded { small { (api::shorten(&status.message, 110)) } }
                 }
-                td { (run.kind()) small { (info.pipeline) } }
+                td { (run.kind()) small { @if run.spec.rollback.is_some() { (run.spec.subject()) } @else { (info.pipeline) } } }
                 td { (run.release_link()) }
                 td.icons {
                     @for stage in status.stages.iter().take(MAX_ICONS) { (icon(&stage.name, stage.phase)) }

@@ -100,7 +100,9 @@ impl Dashboard {
         // The shipped roles may not read input sets, so then only the operator can check.
         self.declared(project, pipeline, inputs_from.is_empty().then(|| inputs.clone())).await?;
         let spec = PipelineRunSpec { inputs, inputs_from, ..PipelineRunSpec::of(pipeline) };
-        let run = person::start_run(&self.client.kube, project, None, spec).await.map_err(|error| error.message)?;
+        let run = person::start_run(&self.client.kube, project, Default::default(), spec)
+            .await
+            .map_err(|error| error.message)?;
         Ok((project.to_owned(), run.name().to_owned()))
     }
 }

@@ -106,7 +106,7 @@ impl Project {
 
 fn request(project: String, name: String, spec: PipelineRunSpec) -> Request {
     let triggered_by = spec.triggered_by.clone().or(Some("you".to_owned()));
-    let pipeline = spec.pipeline_ref.name.clone();
+    let pipeline = spec.pipeline().to_owned();
     let run =
         RunInfo { name, created: Timestamp::now(), sequence_id: 1, triggered_by, ..RunInfo::any(&project, &pipeline) };
     Request::of(run, spec)

@@ -17,6 +17,8 @@ pub use text::{Line, Style};
 
 /// A longer name pushes its own message aside, and not all the others.
 const NAME_WIDTH: usize = 24;
+/// How much of an annotation shows.
+const NOTE_BYTES: usize = 500;
 
 pub struct View<'a> {
     pub run: &'a PipelineRun,
@@ -65,14 +67,18 @@ impl View<'_> {
         let RunStatus { phase, progress, start_time, completion_time, message, stages, .. } = self.status;
         let head =
             Line::of(Style::Bold, self.run.name()).and(Style::Plain, "  ").and(mark(*phase).0, &format!("{phase:?}"));
-        let PipelineRunSpec { pipeline_ref, triggered_by, parent, origin, .. } = &self.run.spec;
-        let mut facts = vec![format!("Pipeline {}", pipeline_ref.name)];
+        let PipelineRunSpec { triggered_by, parent, origin, .. } = &self.run.spec;
+        let mut facts = vec![self.run.spec.subject()];
         facts.extend(triggered_by.iter().map(|user| format!("by {user}")));
         facts.extend(parent.iter().map(|parent| format!("nested in {}", parent.name)));
         facts.extend(origin.iter().map(|origin| format!("{:?} of {}", origin.action, origin.run_ref.name)));
         facts.extend((!progress.is_empty()).then(|| format!("{progress} steps")));
         facts.extend(start_time.map(|_| format::took(*start_time, *completion_time, now)));
         let mut lines = head.and(Style::Plain, "  ").wrap(Style::Dim, &facts.join(", "), width);
+        for (key, value) in self.run.notes() {
+            // An address is not wrapped, so that it can be opened.
+            lines.push(Line::of(Style::Dim, &format!("{key}: {}", crate::api::shorten(value, NOTE_BYTES))));
+        }
         let is_in_tree = stages.iter().any(|stage| *message == stage.message || *message == stage.summary());
         if stages.is_empty()
             || !self.status.paused_by.is_empty() && *phase == Phase::Waiting

@@ -178,7 +178,15 @@ impl ActiveRun {
         if self.started.as_ref().is_some_and(|started| started.halt.is_none()) || !status.phase.is_finished() {
             return Ok(self.started.iter().flat_map(|started| started.context.plan.notifications.clone()).collect());
         }
-        let pipeline = Reference::new(Kind::Pipeline, &self.run.spec.pipeline_ref.name);
+        self.plain_notifications(self.run.spec.pipeline()).await
+    }
+
+    /// Those of a Pipeline's notifications that need no run of it to be read.
+    pub async fn plain_notifications(&self, pipeline: &str) -> ApiResult<Vec<Notification>> {
+        if pipeline.is_empty() {
+            return Ok(Vec::new());
+        }
+        let pipeline = Reference::new(Kind::Pipeline, pipeline);
         let pipeline = self.operator.client.as_written(self.run.namespace(), &pipeline).await?.unwrap_or_default();
         let plain =
             pipeline.items("/spec/notifications").iter().filter(|entry| !expr::has_expression(&entry.to_string()));

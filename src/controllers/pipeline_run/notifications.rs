@@ -116,7 +116,7 @@ async fn write_result(client: &ProjectClient, run: &PipelineRun, number: u32, re
 
 fn message<'a>(run: &PipelineRun, notice: &'a Notice) -> Message<'a> {
     let Notice { number, event, time, target, message, channel, .. } = notice;
-    let (project, name, pipeline) = (run.namespace(), run.name(), &run.spec.pipeline_ref.name);
+    let (project, name, pipeline) = (run.namespace(), run.name(), run.spec.pipeline());
     let (what, next) = match event {
         RunEvent::Started => ("has started".to_owned(), String::new()),
         RunEvent::Succeeded => ("has succeeded".to_owned(), String::new()),
@@ -127,7 +127,11 @@ fn message<'a>(run: &PipelineRun, notice: &'a Notice) -> Message<'a> {
         RunEvent::InterventionWaiting => (format!("needs a decision at {target}"), format!("get {name}")),
     };
     let next = if next.is_empty() { next } else { format!("\nreins -n {project} {next}") };
-    let text = format!("Run {name} of {project}/{pipeline} {what}{}{next}", api::because(message));
+    let subject = match pipeline {
+        "" => format!("{project} ({})", run.spec.subject()),
+        pipeline => format!("{project}/{pipeline}"),
+    };
+    let text = format!("Run {name} of {subject} {what}{}{next}", api::because(message));
     let stage = |stage: Value| {
         let fields = ["name", "phase", "service", "environment", "infrastructure", "artifacts", "commit"];
         Value::from_iter(fields.into_iter().filter_map(|key| Some((key, stage.get(key)?.clone()))))
