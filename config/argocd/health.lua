@@ -1,4 +1,6 @@
 -- Argo CD's health check for every kind of Reins. It uses no library, so it needs no useOpenLibs.
+if obj.kind == "RunLog" then return { status = "Healthy", message = "" } end
+
 local status = obj.status or {}
 local ready = {}
 for _, condition in ipairs(status.conditions or {}) do

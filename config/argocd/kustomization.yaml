@@ -11,6 +11,7 @@ configMapGenerator:
   - resource.customizations.health.reins.dev_PipelineRun=health.lua
   - resource.customizations.health.reins.dev_Release=health.lua
   - resource.customizations.health.reins.dev_RunAction=health.lua
+  - resource.customizations.health.reins.dev_RunLog=health.lua
   - resource.customizations.health.reins.dev_Service=health.lua
   - resource.customizations.health.reins.dev_Template=health.lua
   - resource.customizations.health.reins.dev_Trigger=health.lua

@@ -24,6 +24,9 @@ rules:
 - apiGroups: [reins.dev]
   resources: [deploymentrecords]
   verbs: [create, update]
+- apiGroups: [reins.dev]
+  resources: [runlogs] # it reads them only after a restart, and they go with their run
+  verbs: [get, list, create, patch]
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicybindings] # an action or run older than its binding was never checked
   resourceNames: [reins-run-actions, reins-runs]

@@ -11,7 +11,7 @@ metadata: {name: reins-viewer}
 rules:
 - apiGroups: [reins.dev]
   resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
-    deploymentrecords]
+    deploymentrecords, runlogs]
   verbs: [get, list, watch]
 ---
 # Decides approvals that name them, and changes nothing else.
@@ -21,7 +21,7 @@ metadata: {name: reins-approver}
 rules:
 - apiGroups: [reins.dev]
   resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
-    deploymentrecords]
+    deploymentrecords, runlogs]
   verbs: [get, list, watch]
 - apiGroups: [reins.dev]
   resources: [runactions]
@@ -37,7 +37,7 @@ metadata: {name: reins-runner}
 rules:
 - apiGroups: [reins.dev]
   resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
-    deploymentrecords]
+    deploymentrecords, runlogs]
   verbs: [get, list, watch]
 - apiGroups: [reins.dev]
   resources: [runactions]
@@ -57,7 +57,7 @@ metadata: {name: reins-editor}
 rules:
 - apiGroups: [reins.dev]
   resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
-    deploymentrecords]
+    deploymentrecords, runlogs]
   verbs: [get, list, watch]
 - apiGroups: [reins.dev]
   resources: [runactions]

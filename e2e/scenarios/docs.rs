@@ -90,6 +90,16 @@ fn the_guide_to_prometheus_promotes_a_good_canary_and_removes_a_bad_one() {
 
 #[test]
 #[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn the_guide_to_logs_finds_the_cause_as_a_runner_and_as_a_viewer() {
+    let s = shop();
+    s.runner();
+    s.person("vera", "viewer", &[]);
+    let page = renamed(&s, "guides/logs.md").replacing("--logs\n", "--logs --as rita\n");
+    page.replacing("migrate-1 db/schema", "migrate-1 db/schema --as vera").run(&s);
+}
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn the_guide_to_failed_runs_finds_a_crash() {
     let s = shop();
     renamed(&s, "guides/troubleshoot.md").run(&s);

@@ -50,6 +50,8 @@ mod kustomize;
 mod limits;
 mod lint;
 mod locks;
+mod logs;
+mod logs_of_pods;
 mod mistakes;
 mod nested_runs;
 mod notifications;

@@ -18,7 +18,7 @@ const STEERING: [&str; 13] = [
     "Comment",
 ];
 const GATES: [&str; 3] = ["Approve", "Reject", "BypassFreeze"];
-const KINDS: [&str; 6] = ["rsvc", "Environment", "Pipeline", "Template", "PipelineRun", "RunAction"];
+const KINDS: [&str; 7] = ["rsvc", "Environment", "Pipeline", "Template", "PipelineRun", "RunAction", "RunLog"];
 const OTHER_KINDS: [&str; 5] = ["Secret", "ConfigMap", "Pod", "ServiceAccount", "RoleBinding"];
 
 /// RBAC answers before the object is looked up or read, so any other error means that it let the request through.

@@ -29,6 +29,7 @@ fn untidy() -> Vec<Value> {
         super::trigger::Trigger::crd(),
         super::release::Release::crd(),
         super::record::DeploymentRecord::crd(),
+        super::log::RunLog::crd(),
     ];
     crds.iter().map(|crd| finish(encode(crd))).collect()
 }
@@ -36,8 +37,8 @@ fn untidy() -> Vec<Value> {
 fn finish(mut crd: Value) -> Value {
     let kind = crd["spec"]["names"]["kind"].clone();
     let version = &mut crd["spec"]["versions"][0];
-    if kind == "DeploymentRecord" {
-        // Only the operator writes it, and a backup must restore its status.
+    if kind == "DeploymentRecord" || kind == "RunLog" {
+        // Only the operator writes them, and a backup must restore a record's status.
         version.as_object_mut().unwrap().remove("subresources");
         return crd;
     }
@@ -137,7 +138,7 @@ fn each_kind_keeps_its_short_name() {
     let names = all().into_iter().map(|crd| crd["spec"]["names"]["shortNames"][0].clone());
     assert_eq!(
         Vec::from_iter(names),
-        ["rsvc", "renv", "rpl", "rtpl", "rrun", "ract", "rconn", "rtrig", "rrel", "rrec"]
+        ["rsvc", "renv", "rpl", "rtpl", "rrun", "ract", "rconn", "rtrig", "rrel", "rrec", "rlog"]
     );
 }
 

@@ -34,7 +34,7 @@ pub const ORIGIN: &str = "reins.dev/origin";
 pub const OF_RELEASE: &str = "reins.dev/of-release";
 /// On a Job or hook: the attempt of a step that made it.
 pub const ATTEMPT: &str = "reins.dev/attempt";
-/// On a script's Job and pod: its run.
+/// On a script's Job and pod, and on a RunLog: its run.
 pub const RUN: &str = "reins.dev/run";
 /// On a Service or a disruption budget that keeps a new version's pods out: the label that Reins has added to its selector.
 pub const NARROWED: &str = "reins.dev/narrowed-by";

@@ -17,6 +17,7 @@ mod flow;
 pub mod format;
 mod gate;
 pub mod labels;
+mod log;
 mod metadata;
 pub mod names;
 mod notification;
@@ -51,6 +52,7 @@ pub use fields::{
 };
 pub use flow::{ErrorClass, FailureAction, FailureStrategy, Flow, Matrix, WhenStatus};
 pub use gate::{Approval, EnvironmentApproval, Freeze};
+pub use log::{Cut, LogPosition, RunLog, RunLogSpec};
 pub use metadata::{Metadata, labeled, owner_reference};
 pub use notification::{Notice, Notification, RunEvent};
 pub use phase::{Halt, Phase};

@@ -13,6 +13,7 @@ use kube::runtime::watcher;
 use kube::runtime::watcher::Event;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::log_feed::LogFeed;
 use super::output::{self, Format};
 use super::session::{self, Session};
 use super::view::{self, Line, View};
@@ -63,6 +64,21 @@ impl<K: Typed> Follower<K> {
     }
 }
 
+impl Follower<PipelineRun> {
+    /// As [`Self::next`], but it also returns for news of the logs, and gives their new lines.
+    pub async fn next_with(&mut self, logs: Option<&mut LogFeed<'_>>) -> Outcome<Vec<String>> {
+        let Some(logs) = logs else { return self.next().await.map(|()| Vec::new()) };
+        tokio::select! {
+            // A step's log is written before its end.
+            biased;
+            lines = logs.next() => return Ok(lines),
+            outcome = self.next() => outcome?,
+        }
+        logs.update(self.object.clone());
+        Ok(Vec::new())
+    }
+}
+
 pub fn exit_code(phase: Phase) -> ExitCode {
     ExitCode::from(match phase {
         Phase::Failed => 1,
@@ -98,7 +114,26 @@ enum Screen {
     Data(Format),
 }
 
+/// Takes these lines off the terminal.
+fn erase(shown: &[Line], width: usize) -> String {
+    let rows: usize = shown.iter().map(|line| view::rows_of(line, width)).sum();
+    if rows == 0 { String::new() } else { format!("\x1b[{rows}F\x1b[J") }
+}
+
 impl Screen {
+    /// They go above a live tree, and keep out of the way of data.
+    fn print_logs(&mut self, lines: &[String]) {
+        match self {
+            _ if lines.is_empty() => {}
+            Self::Live(shown) => {
+                output::print(&erase(&std::mem::take(shown), size().0));
+                output::say(&output::joined(lines));
+            }
+            Self::Log(_) => output::say(&output::joined(lines)),
+            Self::Data(_) => output::note(&output::joined(lines)),
+        }
+    }
+
     fn draw(&mut self, view: &View) {
         let is_last = view.status.phase.is_finished();
         match self {
@@ -106,10 +141,8 @@ impl Screen {
                 let (width, height) = size();
                 // The cursor cannot go back to rows that have scrolled away.
                 let lines = view.tree(Timestamp::now(), (width, if is_last { usize::MAX } else { height - 1 }));
-                let rows: usize = shown.iter().map(|line| view::rows_of(line, width)).sum();
-                let back = if rows == 0 { String::new() } else { format!("\x1b[{rows}F\x1b[J") };
                 if paint(&lines) != paint(shown) {
-                    output::print(&(back + &paint(&lines)));
+                    output::print(&(erase(shown, width) + &paint(&lines)));
                 }
                 *shown = lines;
             }
@@ -132,6 +165,12 @@ impl Screen {
 
 /// Until the run ends. Its result is the exit status.
 pub async fn follow(session: &Session, run: PipelineRun, format: Option<Format>) -> Outcome {
+    follow_with(session, run, format, false).await
+}
+
+/// As [`follow`]. It also prints the run's logs if `with_logs`.
+pub async fn follow_with(session: &Session, run: PipelineRun, format: Option<Format>, with_logs: bool) -> Outcome {
+    let mut logs = with_logs.then(|| LogFeed::new(session, run.clone(), None));
     let mut screen = match format {
         Some(format) => Screen::Data(format),
         None if is_terminal() && std::env::var_os("CI").is_none() => Screen::Live(Vec::new()),
@@ -140,10 +179,14 @@ pub async fn follow(session: &Session, run: PipelineRun, format: Option<Format>)
     let mut changes = Follower::of(session, run);
     loop {
         let status = changes.object.status_or_default();
+        if let Some(logs) = logs.as_mut().filter(|_| status.phase.is_finished()) {
+            // The exit status is the run's result, whatever becomes of its logs.
+            screen.print_logs(&logs.rest().await.unwrap_or_else(|Stop(why)| vec![why]));
+        }
         screen.draw(&View { run: &changes.object, status, program: &session.command });
         if status.phase.is_finished() {
             return Ok(exit_code(status.phase));
         }
-        changes.next().await?;
+        screen.print_logs(&changes.next_with(logs.as_mut()).await?);
     }
 }

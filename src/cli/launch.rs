@@ -26,6 +26,9 @@ pub struct Launch {
     /// Print the run's name, and do not follow it
     #[arg(short, long)]
     pub detach: bool,
+    /// Also print the logs of its scripts, hooks, Jobs and crashed containers. With -o, they go to standard error
+    #[arg(long, conflicts_with = "detach")]
+    logs: bool,
 }
 
 fn run_name(name: &str) -> Result<String, &'static str> {
@@ -110,7 +113,7 @@ impl Launch {
     /// Follows the run, or else prints its name.
     pub async fn finish(&self, session: &Session, run: PipelineRun, globals: &Globals) -> Outcome {
         match globals.output {
-            _ if !self.detach => return follow::follow(session, run, globals.output).await,
+            _ if !self.detach => return follow::follow_with(session, run, globals.output, self.logs).await,
             Some(format) => output::data(format, &run),
             None => output::say(run.name()),
         }
@@ -119,7 +122,7 @@ impl Launch {
 
     /// Whether any of its flags is given.
     pub fn is_set(&self) -> bool {
-        self.name.is_some() || !self.annotations.is_empty() || self.ttl.is_some() || self.detach
+        self.name.is_some() || !self.annotations.is_empty() || self.ttl.is_some() || self.detach || self.logs
     }
 }
 

@@ -8,6 +8,7 @@ mod import;
 mod init;
 mod launch;
 mod lint;
+mod log_feed;
 mod logs;
 mod operator;
 mod outcome;

@@ -38,6 +38,10 @@ pub fn note(text: &str) {
     std::io::stderr().write_all(harmless(text).as_bytes()).ok();
 }
 
+pub fn joined(lines: &[String]) -> String {
+    lines.iter().flat_map(|line| [line, "\n"]).collect()
+}
+
 /// Whole lines, without terminal control characters.
 fn harmless(text: &str) -> String {
     text.lines().map(|line| line.replace(|c: char| c.is_control() && c != '\t', "\u{fffd}") + "\n").collect()

@@ -57,6 +57,9 @@ fn start(text: &str) -> Result<Start, String> {
 pub struct Watch {
     /// The name of the run
     run: String,
+    /// Also print the logs of its scripts, hooks, Jobs and crashed containers. With -o, they go to standard error
+    #[arg(long)]
+    logs: bool,
 }
 
 /// Show a run, or list the runs
@@ -99,7 +102,7 @@ impl Run {
 impl Watch {
     pub async fn run(self, globals: &Globals) -> Outcome {
         let session = globals.connect().await?;
-        follow::follow(&session, session.run(&self.run).await?, globals.output).await
+        follow::follow_with(&session, session.run(&self.run).await?, globals.output, self.logs).await
     }
 }
 

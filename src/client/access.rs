@@ -43,6 +43,8 @@ impl Access {
 pub fn mask_user(user: &Value, redactor: &Redactor) {
     let secrets = ["token", "client-key-data", "password"].iter().filter_map(|key| user[key].as_str());
     secrets.for_each(|text| redactor.add(text));
+    let key = user["client-key-data"].as_str().and_then(|encoded| BASE64_STANDARD.decode(encoded).ok());
+    key.iter().for_each(|key| redactor.add(&String::from_utf8_lossy(key)));
 }
 
 impl ProjectClient {

@@ -35,6 +35,14 @@ fn format_1_of_history_and_revisions_opens_whole() {
     opens_whole::<Manifests>(include_str!("golden/manifests-1.json"), history::MANIFESTS_FORMAT);
 }
 
+#[test]
+fn format_1_of_a_log_opens_whole() {
+    let spec: api::RunLogSpec = opens_whole(include_str!("golden/log-1.json"), api::RunLogSpec::FORMAT);
+    let lines = crate::workload::log::Transcript::default().add("", &api::RunLog::new("a", spec));
+    assert_eq!([&lines[1], &lines[3]], ["[dev/rollingDeploy] first", "[dev/rollingDeploy] last, with ***"]);
+    assert!(lines[0].contains("attempt 2, pod web-5d8f7-x2k4p") && lines[2].contains("2 lines (13 bytes)"));
+}
+
 /// Asserts that the run opens whole. Gives what the engine decides at the start of this step of this stage.
 fn resume(plan: &str, status: &str, (stage, step): (usize, usize)) -> (Plan, RunStatus, Decision) {
     let plan: Plan = opens_whole(plan, plan::FORMAT);

@@ -3,11 +3,10 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 
-use super::logs::last_log_lines;
+use super::logs::LogKeeper;
 use super::watches::views;
 use super::{Collection, DynamicClient, Selection, Watches};
 use crate::error::{ApiError, ApiResult};
-use crate::expr::Redactor;
 use crate::workload::Object;
 use crate::workload::job::{self, Verdict};
 
@@ -15,8 +14,19 @@ use crate::workload::job::{self, Verdict};
 pub type JobState = Verdict<Box<Pod>, Vec<String>>;
 
 impl Watches {
-    /// `made` is the object as it was created.
-    pub async fn job(&mut self, client: &DynamicClient, made: &Object, redactor: &Redactor) -> ApiResult<JobState> {
+    /// The pods of a live Job, whose logs are kept from now on.
+    pub async fn job_pods(&mut self, client: &DynamicClient, live: &Object, logs: &LogKeeper) -> ApiResult<Vec<Pod>> {
+        let collection = Collection::of::<Pod>(live.namespace());
+        let pods: Vec<Pod> = match job::pod_selector(live) {
+            Some(labels) => views(self.look(client, &collection, Selection::Labels(labels)).await?),
+            None => vec![live.view()],
+        };
+        logs.follow(&client.0, &pods);
+        Ok(pods)
+    }
+
+    /// `made` is the object as it was created. Once it has ended its logs are kept, so it may be deleted.
+    pub async fn job(&mut self, client: &DynamicClient, made: &Object, logs: &LogKeeper) -> ApiResult<JobState> {
         let (id, now) = (made.id(), Timestamp::now());
         let collection = |version, kind| Collection::regular(version, kind, &id.namespace);
         let all = self.look(client, &collection(&id.api_version, &id.kind), Selection::Name(id.name.clone())).await?;
@@ -25,10 +35,7 @@ impl Watches {
             let message = "someone deleted it before it ended; run again".to_owned();
             return Ok(JobState::Failed { message, log: Vec::new() });
         };
-        let pods: Vec<Pod> = match job::pod_selector(&live) {
-            Some(labels) => views(self.look(client, &collection("v1", "Pod"), Selection::Labels(labels)).await?),
-            None => vec![live.view()],
-        };
+        let pods = self.job_pods(client, &live, logs).await?;
         let mut events = Vec::new();
         if let Some(uid) = job::stuck(&live, &pods, now) {
             let selection = Selection::Fields(format!("involvedObject.uid={uid}"));
@@ -38,13 +45,15 @@ impl Watches {
                 found => events.extend(found?.values().map(Object::view)),
             }
         }
-        Ok(match job::judge(&live, &pods, &events, now) {
-            Verdict::Running { message, check_at } => JobState::Running { message, check_at },
+        let state = match job::judge(&live, &pods, &events, now) {
+            Verdict::Running { message, check_at } => return Ok(JobState::Running { message, check_at }),
             Verdict::Complete(pod) => JobState::Complete(pod.cloned().map(Box::new)),
             Verdict::Failed { message, log: None } => JobState::Failed { message, log: Vec::new() },
             Verdict::Failed { message, log: Some((pod, container)) } => {
-                JobState::Failed { message, log: last_log_lines(&client.0, pod, container, false, redactor).await }
+                JobState::Failed { message, log: logs.last_lines(&client.0, pod, container).await }
             }
-        })
+        };
+        logs.drain(&pods).await;
+        Ok(state)
     }
 }

@@ -69,7 +69,8 @@ impl Layers {
         if let Some(user) = &self.impersonate {
             request.headers_mut().insert("Impersonate-User", user.clone());
         }
-        if has_parameter(request.uri(), "watch=true") || has_parameter(request.uri(), "follow=true") {
+        // Only a request for a log has the second. A log may be large, and need not be text.
+        if has_parameter(request.uri(), "watch=true") || has_parameter(request.uri(), "timestamps=true") {
             return self.open_stream(request).await;
         }
         let (head, body) = request.into_parts();

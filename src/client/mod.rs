@@ -40,7 +40,7 @@ pub use jobs::JobState;
 pub use keyed::{Keyed, Slots};
 pub use layers::connect;
 pub use lease::Election;
-pub use logs::{last_log_lines, read_log};
+pub use logs::{Closed, LogKeeper, LogStore, LoggedRun, logs_selector, nested_selector};
 pub use polling::raise_file_limit;
 pub use project::ProjectClient;
 pub use records::record_selector;

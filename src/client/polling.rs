@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::runtime::watcher::Event;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::dynamic::Watch;
 use super::{Collection, DynamicClient, Selection};
@@ -32,9 +32,14 @@ pub fn raise_file_limit() {
     }
 }
 
+/// The right to hold a connection for a watch or a log, if one is left.
+pub(super) fn lasting_connection() -> Option<SemaphorePermit<'static>> {
+    WATCHES.try_acquire().ok()
+}
+
 impl DynamicClient {
     pub(super) fn watch_or_poll(&self, collection: &Collection, selection: &Selection) -> Watch {
-        if let Ok(permit) = WATCHES.try_acquire() {
+        if let Some(permit) = lasting_connection() {
             return self.watch(collection, selection).inspect(move |_| _ = &permit).boxed();
         }
         let source = (self.clone(), collection.clone(), selection.clone());

@@ -15,13 +15,13 @@ use serde_json::json;
 use super::collection::Collection;
 use super::dynamic::DynamicClient;
 use super::jobs::JobState;
-use super::logs::last_log_lines;
+use super::logs::LogKeeper;
 use super::project::ProjectClient;
 use super::watches::Watches;
 use super::{blob, typed};
 use crate::api::Metadata;
 use crate::error::{ApiError, ApiResult};
-use crate::expr::{Redactor, SecretData};
+use crate::expr::SecretData;
 use crate::workload::{Object, script};
 
 /// One attempt's.
@@ -62,6 +62,11 @@ impl ScriptJob {
         }
     }
 
+    /// The entries of the Secret that holds its variables.
+    pub async fn entries(&self) -> ApiResult<SecretData> {
+        Ok(self.client.secret(&self.project, &self.name).await?.unwrap_or_default())
+    }
+
     /// The entries of the Secret that holds its kubeconfig.
     pub async fn access(&self) -> ApiResult<SecretData> {
         Ok(self.client.secret(&self.project, &script::access_name(&self.name)).await?.unwrap_or_default())
@@ -74,12 +79,12 @@ impl ScriptJob {
         Ok(())
     }
 
-    pub async fn follow(&self, watches: &mut Watches, job: &Job, redactor: &Redactor) -> ApiResult<JobState> {
-        watches.job(&DynamicClient(self.client.kube.clone()), &Object::of(job), redactor).await
+    pub async fn follow(&self, watches: &mut Watches, job: &Job, logs: &LogKeeper) -> ApiResult<JobState> {
+        watches.job(&DynamicClient(self.client.kube.clone()), &Object::of(job), logs).await
     }
 
-    pub async fn last_log_lines(&self, pod: &Pod, redactor: &Redactor) -> Vec<String> {
-        last_log_lines(&self.client.kube, pod, script::CONTAINER, false, redactor).await
+    pub async fn last_log_lines(&self, pod: &Pod, logs: &LogKeeper) -> Vec<String> {
+        logs.last_lines(&self.client.kube, pod, script::CONTAINER).await
     }
 
     /// Deletes the Job with all that it owns. If it `waits`, it returns once the pod has stopped.

@@ -24,8 +24,8 @@ pub async fn check(cx: &mut DeployContext, history: &History) -> Result<()> {
         bail!(Reason::RolloutFailed, "{id}: someone {change}, so it proves nothing; run again");
     }
     if !canaries.is_empty() {
-        let (redactor, target) = (cx.run.redactor.clone(), cx.target().await?);
-        let rollout = Rollout { objects: &canaries, marks: &[], restores: false, redactor: &redactor };
+        let target = cx.target().await?;
+        let rollout = Rollout { objects: &canaries, marks: &[], restores: false };
         target.unsteady(&rollout, Timestamp::now()).await?;
         target.forget();
     }

@@ -118,6 +118,7 @@ impl ReadContext {
         let checks = plan.deployment(self.stage()).map(|own| own.health_checks()).transpose()?.unwrap_or_default();
         let mut target = TargetReader::new(client, account, key, infrastructure, checks, discovery, self.stop.clone());
         target.labels.clone_from(&self.run.client.labels);
+        target.logs = self.logs.clone();
         Ok(target.into())
     }
 

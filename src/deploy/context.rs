@@ -9,9 +9,9 @@ use tokio::sync::{Notify, Semaphore, oneshot, watch};
 
 use super::Progress;
 use crate::api::{
-    Provenance, Reason, RecordSpec, RunStatus, StageStatus, StepDetails, StepKind, StepStatus, Time, names,
+    Provenance, Reason, RecordSpec, RunLogSpec, RunStatus, StageStatus, StepDetails, StepKind, StepStatus, Time, names,
 };
-use crate::client::{ProjectClient, ScriptJob, Subscription, Turn, Watches};
+use crate::client::{LogKeeper, LogStore, ProjectClient, ScriptJob, Subscription, Turn, Watches};
 use crate::connectors::{Connectors, ProjectConnectors};
 use crate::engine::{self, Attempt, Report};
 use crate::error::{Cause, Failure, Result};
@@ -38,6 +38,7 @@ pub struct RunContext {
     connectors: Arc<Connectors>,
     pub plan: Arc<Plan>,
     pub redactor: Redactor,
+    pub log_store: Arc<LogStore>,
     pub requests: Arc<Semaphore>,
     pub endings: Arc<Semaphore>,
 }
@@ -51,7 +52,8 @@ impl RunContext {
         redactor: Redactor,
     ) -> Self {
         let (requests, endings) = (Arc::new(Semaphore::new(REQUESTS)), Arc::new(Semaphore::new(ENDINGS)));
-        Self { client, discovery, connectors, plan, redactor, requests, endings }
+        let log_store = Arc::new(LogStore::new(client.clone(), plan.run.clone(), redactor.clone()));
+        Self { client, discovery, connectors, plan, redactor, log_store, requests, endings }
     }
 
     pub fn connectors(&self) -> ProjectConnectors {
@@ -72,6 +74,7 @@ pub struct StepContext {
     pub(super) subscription: Option<Subscription>,
     /// Those in the run's own namespace.
     pub watches: Watches,
+    pub logs: LogKeeper,
     pub(super) reports: Reports,
     /// They go into the status with each report.
     pub details: StepDetails,
@@ -105,6 +108,7 @@ impl StepContext {
             wake: Arc::default(),
             subscription: None,
             watches: Watches::default(),
+            logs: LogKeeper::default(),
             reports,
             details: StepDetails::default(),
             leaves_changes: false,
@@ -112,6 +116,18 @@ impl StepContext {
             turn: None,
             bookkeeping_since: OnceLock::new(),
         }
+    }
+
+    /// From now on it keeps the logs of the pods that it looks at: as the step's, or else as the stage's.
+    pub(super) fn keep_logs(&mut self, is_step: bool) {
+        let mut spec = RunLogSpec { stage: self.stage().name.clone(), ..RunLogSpec::default() };
+        if is_step {
+            spec.step.clone_from(&self.step().name);
+            spec.attempt = self.attempt.number;
+            spec.script = matches!(self.step().kind, StepKind::Script(_));
+        }
+        self.logs =
+            LogKeeper::new(self.run.log_store.clone(), spec, self.stage_status().start_time.unwrap_or_default());
     }
 
     pub fn stage(&self) -> &StagePlan {

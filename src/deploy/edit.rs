@@ -108,8 +108,7 @@ pub async fn record(cx: &mut DeployContext, items: &[Item], edit: Edit) -> Resul
 
 /// `None` once `objects` are steady.
 pub async fn wait_for<S>(cx: &mut DeployContext, objects: &[Object], restores: bool) -> Waiting<S> {
-    let redactor = cx.run.redactor.clone();
-    let rollout = Rollout { objects, marks: &[], restores, redactor: &redactor };
+    let rollout = Rollout { objects, marks: &[], restores };
     let unsteady = cx.target().await?.unsteady(&rollout, Timestamp::now()).await?;
     Ok(unsteady.map(|unsteady| Progress::wait(unsteady.message, unsteady.check_at)))
 }

@@ -12,6 +12,7 @@ use super::change::stored_objects;
 use super::connection::DeployContext;
 use super::{RunContext, StepContext, canary_check, edit, recovery, remember, replicas};
 use crate::api::{Reason, RunStatus, StepKind, StepStatus, Time, labels};
+use crate::client::Closed;
 use crate::engine::health::{self, Duty, Health, Watch};
 use crate::engine::{Attempt, did_its_work};
 use crate::error::{Cause, Result, bail, quote_log};
@@ -21,7 +22,7 @@ use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::color::Color;
 use crate::workload::history::{Change, History};
 use crate::workload::watched::{Role, Timeline};
-use crate::workload::{Object, ObjectId, live, route, services};
+use crate::workload::{Object, ObjectId, live, log, route, services};
 
 /// Bounds the work while pods change all the time.
 const MIN_PAUSE: Duration = Duration::from_millis(100);
@@ -37,6 +38,7 @@ pub async fn watch_health(run: RunContext, status: Arc<RunStatus>, order: Watch,
     let attempt = Attempt { stage: order.stage, list: List::Steps, step: 0, number: 0 };
     let (_never_stops, stop) = watch::channel(false);
     let mut cx = DeployContext::new(StepContext::new(run, status, attempt, stop, Arc::new(drop)));
+    cx.keep_logs(false);
     if order.duty == Duty::Withdraw {
         for _ in 0..WITHDRAWAL_TRIES {
             // What cannot be done here, the rollback or the cleanup does, and reports.
@@ -88,7 +90,7 @@ async fn look(cx: &mut DeployContext, watcher: &mut Option<Watcher>, duty: Duty)
     for service in &mut watcher.narrowed {
         target.follow_stable_pods(service).await?;
     }
-    let troubles = target.troubles(&watcher.subjects, &watcher.timeline, duty == Duty::JudgeEarlier, &redactor).await?;
+    let troubles = target.troubles(&watcher.subjects, &watcher.timeline, duty == Duty::JudgeEarlier).await?;
     let now = Timestamp::now();
     let since = |id: &ObjectId| watcher.troubled_since.get(id).copied().unwrap_or(now);
     watcher.troubled_since = troubles.iter().map(|trouble| (trouble.id.clone(), since(&trouble.id))).collect();
@@ -99,7 +101,14 @@ async fn look(cx: &mut DeployContext, watcher: &mut Option<Watcher>, duty: Duty)
     let message = redactor.redact(&format!("{}: {}{}", trouble.id, trouble.message, quote_log(&trouble.log)));
     Ok(match Duration::try_from(deadline.duration_since(now)) {
         Ok(left) if !left.is_zero() => (Health::Recovering(message), left.min(MAX_PAUSE)),
-        _ => (Health::Broken(message, trouble.log.clone()), MAX_PAUSE),
+        _ => {
+            // Before the verdict, which ends this watch and may have the pods deleted.
+            let Closed { last_lines, problem } = cx.logs.finish(true).await;
+            let problem = problem.map(|problem| redactor.redact(&problem));
+            let mut lines = if trouble.log.is_empty() { last_lines } else { trouble.log.clone() };
+            lines.extend(problem.as_deref().map(log::note));
+            (Health::Broken(Vec::from_iter([message].into_iter().chain(problem)).join("; "), lines), MAX_PAUSE)
+        }
     })
 }
 

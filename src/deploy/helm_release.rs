@@ -16,7 +16,8 @@ use crate::error::{Result, bail};
 use crate::target::{Item, Purpose};
 use crate::workload::handover::Handover;
 use crate::workload::history::{HelmChange, HelmRevision};
-use crate::workload::{Object, ObjectId, adopt};
+use crate::workload::hooks::DEPLOY_EVENTS;
+use crate::workload::{Object, ObjectId, adopt, job};
 
 impl Task {
     pub fn revision(&self) -> Option<HelmRevision> {
@@ -180,8 +181,33 @@ async fn order(cx: &mut DeployContext, name: &str, order: Order<'_>) -> Result<(
     let last = cx.target().await?.helm_standing(name).await?.last;
     let history = u64::from(cx.history_limit()).max(if needed == 0 { 0 } else { last.saturating_sub(needed) + 2 });
     cx.say("Helm is at work");
+    // The revision whose hooks Helm runs, and their events.
+    let hooked: Option<(u64, &[&str])> = match order {
+        Order::Upgrade { runs_hooks, .. } => runs_hooks.then_some((last + 1, &DEPLOY_EVENTS)),
+        Order::Uninstall => Some((last, &["pre-delete", "post-delete"])),
+    };
+    let target = cx.target.take_if(|_| hooked.is_some());
     let release = Release { name, namespace: &cx.stage_status().namespace, access: Some(&access) };
-    cx.unless_stopped(connectors.helm_order(&release, order, history, cx.seconds_left())).await
+    let Some((mut target, (number, events))) = target.zip(hooked) else {
+        return cx.unless_stopped(connectors.helm_order(&release, order, history, cx.seconds_left())).await;
+    };
+    let (since, mut jobs) = (cx.step_status().start_time.unwrap_or_default(), Vec::new());
+    let keep_logs = async {
+        jobs = target.await_helm_hooks(name, number, events).await;
+        // Helm has rendered them again, so random values are not the ones that Reins has seen.
+        manifests::mask_secrets(&jobs, &cx.run.redactor);
+        jobs.retain(|hook| job::runs_once(&hook.id()));
+        target.follow_hook_logs(&jobs, since).await
+    };
+    let outcome = tokio::select! {
+        outcome = cx.unless_stopped(connectors.helm_order(&release, order, history, cx.seconds_left())) => outcome,
+        never = keep_logs => match never {},
+    };
+    target.forget();
+    target.keep_hook_logs(&jobs, since).await.ok();
+    target.forget();
+    cx.target = Some(target);
+    outcome
 }
 
 /// Uninstalls the release, but leaves what holds data, what others need, and what is in `kept`.

@@ -40,8 +40,7 @@ impl Jobs {
         let Some(made) = self.made.get(id).filter(|_| job::runs_once(id) && !self.complete.contains(id)) else {
             return Ok(None);
         };
-        let redactor = cx.run.redactor.clone();
-        match cx.target().await?.follow_job(made, &redactor).await? {
+        match cx.target().await?.follow_job(made).await? {
             JobState::Running { message, check_at } => Ok(Some(Progress::wait(format!("{id}: {message}"), check_at))),
             JobState::Failed { message, log } => Err(Failure::new(Reason::JobFailed, message).about(id).with_log(log)),
             JobState::Complete(_) => {
@@ -55,6 +54,7 @@ impl Jobs {
 /// Deletes those of the attempt's Jobs that still run, which would otherwise go on beside the rollback.
 pub async fn stop(cx: &mut DeployContext, objects: &[Object], mark: &str) -> Result<()> {
     for object in objects.iter().filter(|object| job::runs_once(&object.id())) {
+        cx.target().await?.open_logs(object, mark).await;
         cx.target().await?.unmake(object, mark, |live| !job::has_ended(live)).await?;
     }
     Ok(())

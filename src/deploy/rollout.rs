@@ -210,12 +210,11 @@ impl Rollout {
 
     /// `None` once the pods are ready, and have the configuration that old pods had kept back.
     async fn await_pods(&self, cx: &mut DeployContext, state: &State, applied: &Applied) -> Waiting<State> {
-        let redactor = cx.run.redactor.clone();
         let target = cx.target().await?;
         let awaited =
             self.those(|object| (target.awaits(object) || object.id().is_crd()) && !applied.handover.holds(object));
         let (objects, marks) = (&awaited, &applied.image_marks);
-        let rollout = target::Rollout { objects, marks, restores: self.restores, redactor: &redactor };
+        let rollout = target::Rollout { objects, marks, restores: self.restores };
         if let Some(unsteady) = target.unsteady(&rollout, Timestamp::now()).await? {
             return Ok(Some(Progress::wait(unsteady.message, unsteady.check_at)));
         }

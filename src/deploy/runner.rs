@@ -12,11 +12,12 @@ use super::connection::{Context, DeployContext};
 use super::context::send;
 use super::{Progress, Step, StepContext};
 use crate::api::{self, FreeForm, Reason, StepKind};
-use crate::client::Backoff;
+use crate::client::{Backoff, Closed};
 use crate::engine::Report;
 use crate::error::Failure;
 use crate::error::{ApiError, Cause};
 use crate::plan::List;
+use crate::workload::log;
 
 /// How long a step retries transient errors, if its timeout allows. A rollback retries them until its deadline.
 const FAULT_TIME: Duration = Duration::from_secs(60);
@@ -28,6 +29,7 @@ const LAST_RETRY: Duration = Duration::from_secs(5);
 
 pub async fn drive<S: Step>(step: S, cx: StepContext) {
     let mut cx = DeployContext::new(cx);
+    cx.keep_logs(true);
     let saved = cx.step_status().state.clone().map(|state| api::decode("state", &state.0.into())).transpose();
     let mut state: S::State = match saved {
         Ok(state) => state.unwrap_or_default(),
@@ -35,7 +37,7 @@ pub async fn drive<S: Step>(step: S, cx: StepContext) {
             return send(&cx, Report::Failed(Cause::new(Reason::Unknown, problem.to_string())), None);
         }
     };
-    let report = until_stopped(&step, &mut cx, &mut state).await.unwrap_or(Report::Stopped);
+    let mut report = until_stopped(&step, &mut cx, &mut state).await.unwrap_or(Report::Stopped);
     if report == Report::Stopped {
         // Stopping is work that nothing stops. The engine bounds its time.
         cx.stop = watch::channel(false).1;
@@ -45,8 +47,23 @@ pub async fn drive<S: Step>(step: S, cx: StepContext) {
             sleep(FIRST_RETRY).await;
         }
     }
+    finish_logs(&mut cx, &mut report).await;
     if !cx.leaves_changes || store(&cx, Report::Wrote).await.is_some() {
         send(&cx, report, None);
+    }
+}
+
+/// The logs are kept before the step ends, and so before a rollback deletes their pods.
+async fn finish_logs(cx: &mut StepContext, report: &mut Report) {
+    let has_failed = !matches!(report, Report::Done { .. });
+    let Closed { last_lines, problem } = cx.logs.finish(has_failed).await;
+    if has_failed && cx.details.last_log_lines.is_empty() {
+        cx.details.last_log_lines = last_lines;
+    }
+    let Some(problem) = problem else { return };
+    cx.details.last_log_lines.push(log::note(&problem));
+    if let Report::Done { message, .. } | Report::Failed(Cause { message, .. }) = report {
+        *message = format!("{message}; {problem}");
     }
 }
 

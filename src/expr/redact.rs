@@ -1,20 +1,23 @@
 //! The one place where secret values are taken out of outgoing text.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use parking_lot::Mutex;
+use regex::Regex;
 
 const MASK: &str = "***";
 /// Shorter fragments of a secret would hide ordinary words and give little away.
 const MIN_FRAGMENT: usize = 4;
+/// Where `base64` and `openssl` break their lines.
+const BASE64_WIDTHS: [usize; 2] = [76, 64];
 
 /// The secret values that a run has seen. Clones share them.
 #[derive(Clone, Default)]
 pub struct Redactor(Arc<Mutex<Known>>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Known {
     values: BTreeSet<String>,
     /// The values in each encoding.
@@ -26,9 +29,7 @@ impl Redactor {
         let mut known = self.0.lock();
         if !value.trim().is_empty() && known.values.insert(value.to_owned()) {
             known.forms.extend(whole_forms(value));
-            known
-                .forms
-                .extend(value.lines().map(str::trim).filter(|line| line.len() >= MIN_FRAGMENT).map(str::to_owned));
+            known.forms.extend(fragments(value));
         }
     }
 
@@ -50,22 +51,76 @@ impl Redactor {
         self.0.lock().values.iter().filter(is_held).cloned().collect()
     }
 
-    pub fn redact(&self, text: &str) -> String {
-        // Marking first keeps one secret from hiding only half of another that overlaps it.
+    /// What both know now. It shares nothing with either, so long work with it keeps nobody waiting.
+    pub fn joined(&self, other: &Self) -> Self {
+        let (mut known, other) = (self.copy(), other.copy());
+        known.values.extend(other.values);
+        known.forms.extend(other.forms);
+        Self(Arc::new(Mutex::new(known)))
+    }
+
+    fn copy(&self) -> Known {
+        self.0.lock().clone()
+    }
+
+    /// The most bytes that one secret may take in a text.
+    pub fn longest(&self) -> usize {
+        self.0.lock().forms.iter().map(String::len).max().unwrap_or_default()
+    }
+
+    /// Marking first keeps one secret from hiding only half of another that overlaps it.
+    fn mark(&self, text: &str) -> Vec<bool> {
         let mut hidden = vec![false; text.len()];
-        for form in &self.0.lock().forms {
+        for form in self.0.lock().forms.iter().filter(|form| form.len() <= text.len()) {
             text.match_indices(form).for_each(|(start, _)| hidden[start..start + form.len()].fill(true));
         }
-        let mut result = String::new();
-        for (index, character) in text.char_indices() {
-            if !hidden[index] {
-                result.push(character);
-            } else if index == 0 || !hidden[index - 1] {
-                result.push_str(MASK);
-            }
-        }
-        result
+        hidden
     }
+
+    pub fn redact(&self, text: &str) -> String {
+        without(text, &self.mark(text))
+    }
+
+    /// For what a container has printed. It keeps every line break, and also masks tokens that only the pod has seen.
+    pub fn redact_log(&self, text: &str) -> String {
+        static TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*"));
+        // A color in the middle of a secret must not hide it from the search.
+        let text = printable(text);
+        let mut hidden = self.mark(&text);
+        TOKEN.find_iter(&text).for_each(|token| hidden[token.range()].fill(true));
+        text.match_indices('\n').for_each(|(index, _)| hidden[index] = false);
+        without(&text, &hidden)
+    }
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is a constant")
+}
+
+fn without(text: &str, hidden: &[bool]) -> String {
+    let (mut result, mut start) = (String::with_capacity(text.len()), 0);
+    for span in hidden.chunk_by(|one, next| one == next) {
+        result.push_str(if span[0] { MASK } else { &text[start..start + span.len()] });
+        start += span.len();
+    }
+    result
+}
+
+/// Without a terminal's escape sequences and control characters. A progress bar's states stand side by side.
+fn printable(text: &str) -> String {
+    static CONTROL: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*\x07?|\x1b[ -/]*[0-~]|[\p{Cc}--[\t\r\n]]|(?m:\r+$)")
+    });
+    CONTROL.replace_all(text, "").replace('\r', " ")
+}
+
+/// The parts of a value that may stand on lines of their own, as they are or in base64.
+fn fragments(value: &str) -> Vec<String> {
+    let (shown, encoded) = (printable(value), BASE64_STANDARD_NO_PAD.encode(&value.as_bytes()[..value.len() / 3 * 3]));
+    let rows = BASE64_WIDTHS.iter().flat_map(|width| encoded.as_bytes().chunks(*width));
+    let rows = rows.filter(|row| row.len() > MIN_FRAGMENT).filter_map(|row| std::str::from_utf8(row).ok());
+    let lines = value.lines().chain(shown.lines()).map(str::trim).filter(|line| line.len() >= MIN_FRAGMENT);
+    lines.chain(rows).map(str::to_owned).collect()
 }
 
 fn whole_forms(value: &str) -> Vec<String> {
@@ -131,6 +186,24 @@ mod tests {
             redactor.values_in(r#"{"a": "BEGIN KEY\nof dev", "b": "ZW5jb2RlZA=="}"#),
             ["BEGIN KEY\nof dev", "encoded"]
         );
+    }
+
+    #[test]
+    fn a_log_keeps_its_lines_and_loses_its_secrets_however_they_are_printed() {
+        let long = "0123456789abcdefghijklmnopqrstuvwxyz".repeat(3);
+        let redactor = knowing(&["first line\n}\nlast line", "heron-basalt", "bell\x07inside", &long]);
+        for (printed, kept) in [
+            ("a first line\n}\nlast line b\n", "a ***\n***\n*** b\n"),
+            ("first line\r\nlast line\r\n", "***\n***\n"),
+            ("\x1b[01;31mheron\x1b[m\x1b[K-basalt\n", "***\n"),
+            ("bell\x07inside\n", "***\n"),
+            ("token eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJ3ZWIifQ.c2ln-_ ends\n", "token *** ends\n"),
+            ("\x1b]0;title\x07a\tb\u{9b}\0 10%\r20%\n\x1b]no end\nc\n", "a\tb 10% 20%\n\nc\n"),
+        ] {
+            assert_eq!(redactor.redact_log(printed), kept);
+        }
+        let encoded = BASE64_STANDARD.encode(&long);
+        assert_eq!(redactor.redact_log(&format!("{}\n{}\n", &encoded[..76], &encoded[76..])), "***\n***\n");
     }
 
     #[test]

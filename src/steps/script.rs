@@ -1,6 +1,7 @@
 //! `script`: runs a Job in the run's namespace, keeps its outputs, and deletes it.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use k8s_openapi::api::batch::v1::Job;
 use serde::{Deserialize, Serialize};
@@ -10,11 +11,13 @@ use tokio::sync::OwnedSemaphorePermit;
 use crate::api::{self, Reason, Script, names};
 use crate::client::{JobState, ScriptJob};
 use crate::deploy::{DeployContext, Poll, Progress, Step, StepContext};
-use crate::error::{ApiError, Failure, Result, quote_log};
+use crate::error::{ApiError, Failure, Result, optional, quote_log};
 use crate::plan;
 use crate::workload::script::{self, Launch};
 
 const MAX_MESSAGE: usize = 2000;
+/// How long a stop may look for a log that is not being read yet.
+const LOOKING_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -37,6 +40,8 @@ struct Ending {
 #[derive(Default)]
 pub struct Memory {
     job: Option<Job>,
+    /// Whether this process has started it, and so masks all that it was given.
+    is_masked: bool,
     ending_turn: Option<OwnedSemaphorePermit>,
 }
 
@@ -67,7 +72,8 @@ impl Script {
                 own.create(&script::job(launch)).await.map_err(explain)?
             }
         };
-        let secret = own.add_secret(&job, &own.name, script::entries(&script, variables)).await.map_err(explain)?;
+        let entries = script::entries(&script, variables, &cx.run.redactor);
+        let secret = own.add_secret(&job, &own.name, entries).await.map_err(explain)?;
         if self.cluster_access {
             crate::deploy::change::load_history(cx).await?;
             let kubeconfig = cx.access(Some(&secret)).await?.kubeconfig(&cx.stage_status().namespace);
@@ -77,10 +83,19 @@ impl Script {
         own.start().await.map_err(explain)
     }
 
-    /// The Job, with its credential masked from now on, also after a restart.
-    async fn find(&self, cx: &StepContext) -> Result<Job> {
+    /// The Job, with its secrets masked from now on, also after a restart.
+    async fn find(&self, cx: &mut DeployContext, is_masked: bool) -> Result<Job> {
         let own = script_job(cx);
+        if !is_masked {
+            let entries = own.entries().await?;
+            let values =
+                entries.text(&[script::MASKED]).and_then(|text| serde_json::from_str::<Vec<String>>(text).ok());
+            values.iter().flatten().for_each(|value| cx.run.redactor.add(value));
+        }
         if self.cluster_access {
+            // It may read the Secrets that earlier runs have deployed.
+            let history = optional(cx.history().await)?;
+            history.iter().flat_map(|history| &history.masked).for_each(|value| cx.run.redactor.add(value));
             let entries = own.access().await?;
             let kubeconfig: Value =
                 entries.text(&[script::KUBECONFIG]).and_then(|text| text.parse().ok()).unwrap_or_default();
@@ -95,21 +110,20 @@ impl Script {
     async fn follow(&self, cx: &mut DeployContext, memory: &mut Memory) -> Poll<State> {
         let job = match memory.job.take() {
             Some(job) => job,
-            None => self.find(cx).await?,
+            None => self.find(cx, memory.is_masked).await?,
         };
-        let (own, redactor) = (script_job(cx), cx.run.redactor.clone());
+        let (own, redactor, logs) = (script_job(cx), cx.run.redactor.clone(), cx.logs.clone());
         cx.details.job.clone_from(&own.name);
-        let (outcome, log) =
-            match own.follow(&mut cx.watches, memory.job.insert(job), &redactor).await.map_err(explain)? {
-                JobState::Running { message, check_at } => {
-                    return Ok(Progress::wait(format!("Job/{}: {message}", own.name), check_at));
-                }
-                JobState::Failed { message, log } => (Err(message), log),
-                JobState::Complete(pod) => {
-                    let pod = pod.unwrap_or_default();
-                    (script::outputs(&self.outputs, &pod), own.last_log_lines(&pod, &redactor).await)
-                }
-            };
+        let (outcome, log) = match own.follow(&mut cx.watches, memory.job.insert(job), &logs).await.map_err(explain)? {
+            JobState::Running { message, check_at } => {
+                return Ok(Progress::wait(format!("Job/{}: {message}", own.name), check_at));
+            }
+            JobState::Failed { message, log } => (Err(message), log),
+            JobState::Complete(pod) => {
+                let pod = pod.unwrap_or_default();
+                (script::outputs(&self.outputs, &pod), own.last_log_lines(&pod, &logs).await)
+            }
+        };
         let message = outcome.as_ref().map_or_else(String::clone, |_| "the script succeeded".to_owned());
         let ending = Ending {
             failed: outcome.is_err(),
@@ -132,7 +146,10 @@ impl Step for Script {
         let outcome = match state.ending.clone() {
             None if state.started => return self.follow(cx, memory).await,
             None => match self.start(cx).await {
-                Ok(()) => return Ok(Progress::Save(State { started: true, ending: None })),
+                Ok(()) => {
+                    memory.is_masked = true;
+                    return Ok(Progress::Save(State { started: true, ending: None }));
+                }
                 Err(failure) if failure.transient => return Err(failure),
                 Err(failure) => Err(failure),
             },
@@ -143,7 +160,11 @@ impl Step for Script {
         outcome
     }
 
-    async fn stop(&self, cx: &mut DeployContext, _: &State) -> Result<()> {
+    async fn stop(&self, cx: &mut DeployContext, state: &State) -> Result<()> {
+        if state.started && state.ending.is_none() && cx.logs.is_idle() {
+            tokio::time::timeout(LOOKING_TIME, self.follow(cx, &mut Memory::default())).await.ok();
+        }
+        cx.logs.opened().await;
         script_job(cx).delete(true).await.map_err(explain)
     }
 }

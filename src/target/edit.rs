@@ -7,7 +7,6 @@ use super::{Item, Target, TargetReader};
 use crate::api::labels;
 use crate::client::{Collection, JobState, PatchRequest, Selection, typed};
 use crate::error::{Failure, Result};
-use crate::expr::Redactor;
 use crate::workload::{Object, ObjectId, job};
 
 impl TargetReader {
@@ -17,8 +16,8 @@ impl TargetReader {
         Ok(job::runs_once(&id) || !id.is_protected() && self.needed_among(std::slice::from_ref(live)).await?.is_empty())
     }
 
-    pub async fn follow_job(&mut self, made: &Object, redactor: &Redactor) -> Result<JobState> {
-        let (state, id) = (self.watches.job(&self.client, made, redactor).await, made.id());
+    pub async fn follow_job(&mut self, made: &Object) -> Result<JobState> {
+        let (state, id) = (self.watches.job(&self.client, made, &self.logs).await, made.id());
         state.map_err(|error| self.explain(error, &Collection::regular(&id.api_version, &id.kind, &id.namespace), id))
     }
 

@@ -152,10 +152,14 @@ impl TargetReader {
 
     /// A revision's hooks for an event such as `pre-rollback`, in their order.
     pub async fn helm_hooks(&mut self, release: &str, number: u64, event: &str) -> Result<Vec<Object>> {
+        self.helm_hooks_of(release, number, &[event]).await
+    }
+
+    pub(super) async fn helm_hooks_of(&mut self, release: &str, number: u64, events: &[&str]) -> Result<Vec<Object>> {
         let record = self.helm_record(release, number).await?;
         let texts = Vec::from_iter(record.body.hooks.iter().filter_map(|hook| hook["manifest"].as_str()));
         let mut documents = record.parse(&texts.join("\n---\n"))?;
-        documents.retain(|document| hooks::runs_at(&document.object, event));
+        documents.retain(|document| events.iter().any(|event| hooks::runs_at(&document.object, event)));
         let mut objects = self.assign_namespaces(documents).await?.0;
         hooks::sort(&mut objects);
         Ok(objects)

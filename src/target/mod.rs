@@ -11,6 +11,7 @@ mod edit;
 mod escalation;
 pub mod helm;
 mod history;
+mod job_logs;
 mod kinds;
 mod placement;
 mod pods;
@@ -32,7 +33,7 @@ use kube::Client;
 use tokio::sync::watch;
 
 use crate::api::{Infrastructure, Reason};
-use crate::client::{Collection, DynamicClient, Selection, Watches};
+use crate::client::{Collection, DynamicClient, LogKeeper, Selection, Watches};
 use crate::error::{ApiError, Failure, Result};
 use crate::plan::HealthChecks;
 use crate::plan::TargetKey;
@@ -67,6 +68,8 @@ pub struct TargetReader {
     pub helm_name: Option<String>,
     /// Further labels for the Secrets of its history.
     pub labels: BTreeMap<String, String>,
+    /// It is shown the pods that are looked at.
+    pub logs: LogKeeper,
     namespaces: Namespaces,
     discovery: Arc<Discovery>,
     /// The kinds that the manifests' own CRDs define, which the server may not know yet.
@@ -96,6 +99,7 @@ impl TargetReader {
             key,
             helm_name: None,
             labels: BTreeMap::new(),
+            logs: LogKeeper::default(),
             namespaces: Namespaces::of(infrastructure),
             discovery,
             own_kinds: kinds::Kinds::new(),

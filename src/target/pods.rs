@@ -7,9 +7,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
 use super::{Target, TargetReader};
 use crate::api::Metadata;
-use crate::client::{Collection, Selection, last_log_lines, views};
+use crate::client::{Collection, Selection, views};
 use crate::error::{Result, optional};
-use crate::expr::Redactor;
 use crate::workload::faults::{self, Fault, Grace};
 use crate::workload::{Object, config, digests, pods, selectors};
 
@@ -45,11 +44,21 @@ impl TargetReader {
     /// Those of a live workload. A bare pod is its own.
     pub(super) async fn pods_of(&mut self, workload: &Object) -> Result<Vec<Pod>> {
         let id = workload.id();
-        if id.is("", "Pod") {
-            return Ok(vec![workload.view()]);
+        let mut own = if id.is("", "Pod") {
+            vec![workload.view()]
+        } else {
+            let all = self.pods(&id.namespace, selectors::selector(workload)).await?;
+            all.into_iter().filter(|pod| pods::belongs_to(pod, workload)).collect()
+        };
+        for pod in &mut own {
+            self.logs.mask(&self.client.0, pod).await;
         }
-        let all = self.pods(&id.namespace, selectors::selector(workload)).await?;
-        Ok(all.into_iter().filter(|pod| pods::belongs_to(pod, workload)).collect())
+        Ok(own)
+    }
+
+    /// Keeps the logs of a live Job's pods from now on.
+    pub(super) async fn keep_job_logs(&mut self, live: &Object) -> Result<()> {
+        Ok(self.watches.job_pods(&self.client, live, &self.logs).await.map(drop)?)
     }
 
     /// What the pods of these workloads, which may be as they are written, have pulled.
@@ -86,6 +95,7 @@ impl TargetReader {
             return Ok(None);
         }
         let mut pods = self.pods_of(workload).await?;
+        self.logs.keep_crashes(&self.client.0, &pods);
         // An undo must end even if the old version had its crashes.
         pods.retain(|pod| !undo || pods::is_ready(pod) && faults::last_crash(pod).is_none());
         // The workload's status follows its pods' a moment later. A DaemonSet also has pods that it does not count.
@@ -117,9 +127,9 @@ impl TargetReader {
     }
 
     /// The last lines of the container's log, after a crash.
-    pub(super) async fn log_of(&self, fault: &Fault, pod: Option<&Pod>, redactor: &Redactor) -> Vec<String> {
-        let Some((pod, (container, previous))) = pod.zip(fault.log.as_ref()) else { return Vec::new() };
-        last_log_lines(&self.client.0, pod, container, *previous, redactor).await
+    pub(super) async fn log_of(&self, fault: &Fault, pod: Option<&Pod>) -> Vec<String> {
+        let Some((pod, container)) = pod.zip(fault.log.as_ref()) else { return Vec::new() };
+        self.logs.last_lines(&self.client.0, pod, container).await
     }
 }
 
@@ -144,6 +154,7 @@ impl Target {
                 time => pending.check_at = pending.check_at.into_iter().chain(time).min(),
             }
         }
+        self.logs.keep_crashes(&self.client.0, &new);
         for pod in &new {
             pending.faults.extend(
                 faults::of_pod(pod, &new, grace).map(|fault| PodFault { fault, pod: Some(Box::new(pod.clone())) }),

@@ -6,8 +6,7 @@ use super::pods::{Pending, PodFault};
 use super::{Seen, Target, TargetReader};
 use crate::api::{Reason, Time, labels};
 use crate::client::{JobState, Selection};
-use crate::error::{Failure, Result};
-use crate::expr::Redactor;
+use crate::error::{Failure, Result, optional};
 use crate::workload::conditions::{self, Health};
 use crate::workload::faults::{FaultKind, Siblings};
 use crate::workload::views::JobSpec;
@@ -27,7 +26,6 @@ pub struct Rollout<'a> {
     pub marks: &'a [String],
     /// Whether this is a rollback.
     pub restores: bool,
-    pub redactor: &'a Redactor,
 }
 
 pub struct Unsteady {
@@ -65,10 +63,14 @@ impl TargetReader {
     }
 
     async fn job_progress(&mut self, live: &Object, rollout: &Rollout<'_>) -> Result<Option<Pending>> {
+        if live.holds("Complete") && self.logs.is_recent(live.created()) {
+            // It may have ended between two looks.
+            optional(self.keep_job_logs(live).await)?;
+        }
         if rollout.restores || live.holds("Complete") || live.spec::<JobSpec>().suspend == Some(true) {
             return Ok(None);
         }
-        match self.follow_job(live, rollout.redactor).await? {
+        match self.follow_job(live).await? {
             JobState::Running { message, check_at } => Ok(Some(Pending::new(message, check_at))),
             JobState::Complete(_) => Ok(None),
             JobState::Failed { message, log } => Err(failure(&live.id(), &message).with_log(log)),
@@ -84,6 +86,8 @@ impl Target {
     /// `None` once all is steady. The watches open after the apply, so they never show an earlier generation.
     pub async fn unsteady(&mut self, rollout: &Rollout<'_>, now: Timestamp) -> Result<Option<Unsteady>> {
         let mut pending = self.survey(rollout, now).await?;
+        let faults = pending.iter().flat_map(|(_, own)| &own.faults);
+        self.logs.suspect(&self.client.0, faults.filter_map(|own| own.pod.as_deref()));
         // What a rollback finds failing as it was before the run is not the rollback's failure.
         let was_failing = |object: &Object| rollout.restores && self.was_unsteady(object);
         pending.retain(|(object, own)| !was_failing(object) || own.fatal(now).next().is_none());
@@ -92,7 +96,7 @@ impl Target {
         for (object, own) in &pending {
             let is_excused = |own: &&PodFault| is_any_starting && matches!(own.fault.kind, FaultKind::Crash(_));
             if let Some(fatal) = own.fatal(now).find(|own| !is_excused(own)) {
-                let log = self.log_of(&fatal.fault, fatal.pod.as_deref(), rollout.redactor).await;
+                let log = self.log_of(&fatal.fault, fatal.pod.as_deref()).await;
                 return Err(failure(&object.id(), &fatal.fault.message).with_log(log));
             }
         }

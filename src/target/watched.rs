@@ -7,7 +7,6 @@ use super::TargetReader;
 use crate::api::Reason;
 use crate::client::{Collection, JobState, Selection};
 use crate::error::Result;
-use crate::expr::Redactor;
 use crate::workload::conditions::Health;
 use crate::workload::views::PodCounts;
 use crate::workload::watched::{self, Finding, OUTAGE, RECOVERY, Role, Timeline};
@@ -40,15 +39,14 @@ impl TargetReader {
         subjects: &[Subject],
         timeline: &Timeline,
         pods_only: bool,
-        redactor: &Redactor,
     ) -> Result<Vec<Trouble>> {
-        let (mut troubles, mut serving) = (Vec::new(), Vec::new());
+        let (mut troubles, mut serving, mut unready) = (Vec::new(), Vec::new(), Vec::new());
         // Services come last, when it is known which pods serve.
         let (fronts, others): (Vec<_>, Vec<_>) = subjects.iter().partition(|own| services::is_service(&own.object));
         for subject in others.into_iter().chain(fronts) {
             let (object, id) = (&subject.object, subject.object.id());
             if id.is("batch", "CronJob") {
-                let failure = self.failed_run(&id, timeline, redactor).await?;
+                let failure = self.failed_run(&id, timeline).await?;
                 let limit = SignedDuration::ZERO;
                 troubles.extend(failure.map(|(message, log)| Trouble { id, message, log, limit }));
                 continue;
@@ -88,10 +86,16 @@ impl TargetReader {
                     serving.extend(pods.iter().filter(|pod| pods::is_serving(pod)).cloned());
                     match watched::judge(&live, &pods, subject.role, timeline, Timestamp::now()) {
                         Some(Finding::Crash(fault, pod)) => {
-                            log = self.log_of(&fault, Some(pod), redactor).await;
+                            self.logs.keep_crashes(&self.client.0, &pods);
+                            log = self.log_of(&fault, Some(pod)).await;
                             Some((fault.message, SignedDuration::ZERO))
                         }
-                        Some(Finding::Unready(message, limit)) => Some((message, limit)),
+                        Some(Finding::Unready(message, limit)) => {
+                            unready.extend(
+                                pods.iter().filter(|pod| !pods::is_ready(pod) && !pods::is_leaving(pod)).cloned(),
+                            );
+                            Some((message, limit))
+                        }
                         None => None,
                     }
                 }
@@ -103,16 +107,12 @@ impl TargetReader {
             };
             troubles.extend(trouble.map(|(message, limit)| Trouble { id, message, log, limit }));
         }
+        self.logs.suspect(&self.client.0, &unready);
         Ok(troubles)
     }
 
     /// Why a Job that the CronJob has started from the new version has failed, if one has.
-    async fn failed_run(
-        &mut self,
-        cron_job: &ObjectId,
-        timeline: &Timeline,
-        redactor: &Redactor,
-    ) -> Result<Option<(String, Vec<String>)>> {
+    async fn failed_run(&mut self, cron_job: &ObjectId, timeline: &Timeline) -> Result<Option<(String, Vec<String>)>> {
         let jobs = match self.look(&Collection::of::<Job>(&cron_job.namespace), Selection::All).await {
             Ok(jobs) => watched::new_runs(cron_job, jobs.values(), timeline),
             // A role that was made for CronJobs alone.
@@ -120,7 +120,7 @@ impl TargetReader {
             Err(failure) => return Err(failure),
         };
         for job in jobs {
-            if let JobState::Failed { message, log } = self.follow_job(&job, redactor).await?
+            if let JobState::Failed { message, log } = self.follow_job(&job).await?
                 && self.get(&job.id()).await?.is_some_and(|live| !live.is_deleted())
             {
                 return Ok(Some((format!("{}: {message}", job.id()), log)));

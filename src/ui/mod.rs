@@ -8,6 +8,7 @@ mod form;
 mod graph;
 mod guard;
 mod live;
+mod logs;
 mod memo;
 mod page;
 mod plot;

@@ -35,11 +35,15 @@ pub async fn serve(dashboard: Dashboard, listener: TcpListener) {
     let act = async |Path((namespace, name)): RunPath, visit: Visit| {
         visit.show(visit.ui.act(&namespace, &name, &visit.form).await)
     };
+    let logs = async |Path((namespace, name)): RunPath, visit: Visit| {
+        visit.ui.logs_page(&namespace, &name, visit.form.text("part")).await
+    };
     let start = async |visit: Visit| visit.show(visit.ui.start(&visit.form).await);
     let dashboard = Arc::new(dashboard);
     let router = Router::new()
         .route("/", get(async |visit: Visit| visit.show(visit.ui.runs_page(&visit.form).await)))
         .route("/runs/{namespace}/{name}", get(run_page).post(act))
+        .route("/runs/{namespace}/{name}/logs", get(logs))
         .route("/start", get(async |visit: Visit| visit.show(visit.ui.start_page(&visit.form, None).await)).post(start))
         .route("/releases", get(async |visit: Visit| visit.show(visit.ui.releases_page(&visit.form))))
         .route("/environments", get(async |visit: Visit| visit.show(visit.ui.environments_page().await)))

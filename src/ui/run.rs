@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::form::Form;
 use super::live::Run;
 use super::page::{Page, ago, badge, headings, icon, run_link, runs_with, took};
-use super::{Dashboard, actions, graph, stage};
+use super::{Dashboard, actions, graph, logs, stage};
 use crate::api::{self, ActionPhase, Metadata, RunAction, RunActionSpec, Vote};
 
 impl Dashboard {
@@ -70,6 +70,7 @@ impl Dashboard {
                     @if status.start_time.is_some() {
                         dt { "Took" } dd { (took(status.start_time, status.completion_time)) }
                         dt { "Steps done" } dd { (status.progress) }
+                        dt { "Logs" } dd { a href=(logs::path(&info.project, &info.name, "")) { "All logs" } }
                     }
                     @for set in &spec.inputs_from { dt { "Input set" } dd { (set.config_map_ref.name) } }
                     @for (key, value) in run.notes() { dt { (key) } dd { (api::shorten(value, 500)) } }

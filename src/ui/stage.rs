@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::form::Form;
 use super::live::Run;
 use super::page::{badge, icon, run_path, took};
-use super::{actions, plot};
+use super::{actions, logs, plot};
 use crate::api::{Phase, StageStatus, StepStatus, format};
 use crate::engine::Offer;
 
@@ -25,11 +25,14 @@ pub fn card(run: &Run, stage: &StageStatus, offers: &[Offer], form: &Form) -> Ma
                 @if !stage.template.is_empty() { span.tag { "Template " (stage.template) } " " }
                 @for (axis, value) in &stage.matrix { span.tag { (axis) ": " (value) } " " }
             }
-            p.message { (stage.own_message()) }
+            p.message {
+                (stage.own_message())
+                @if !stage.last_log_lines.is_empty() { (log_link(run, &stage.name)) }
+            }
             div {
                 @for (title, steps) in lists.into_iter().filter(|(_, steps)| !steps.is_empty() && stage.phase != Phase::Skipped) {
                     @if !title.is_empty() { h3 { (title) } }
-                    ol.steps { @for own in steps { (step(&run.info.project, own)) } }
+                    ol.steps { @for own in steps { (step(run, stage, own)) } }
                 }
             }
             (actions::on_a_stage(run, stage, offers, form))
@@ -37,7 +40,12 @@ pub fn card(run: &Run, stage: &StageStatus, offers: &[Offer], form: &Form) -> Ma
     }
 }
 
-fn step(project: &str, step: &StepStatus) -> Markup {
+fn log_link(run: &Run, part: &str) -> Markup {
+    html! { " " a href=(logs::path(&run.info.project, &run.info.name, part)) { "Log" } }
+}
+
+fn step(run: &Run, stage: &StageStatus, step: &StepStatus) -> Markup {
+    let has_log = !step.details.job.is_empty() || !step.details.last_log_lines.is_empty();
     let is_diff = |key: &str| step.outputs.contains_key("changed") && ["changed", "diff"].contains(&key);
     let outputs = Vec::from_iter(step.outputs.iter().filter(|(key, _)| !is_diff(key)));
     html! {
@@ -48,7 +56,8 @@ fn step(project: &str, step: &StepStatus) -> Markup {
                     @if step.attempts > 1 { span.tag { "attempt " (step.attempts) } " " }
                     @if step.ignored { span.tag { "ignored" } " " }
                     (step.message)
-                    @if !step.details.run.is_empty() { " " a href=(run_path(project, &step.details.run)) { "Open that run" } }
+                    @if !step.details.run.is_empty() { " " a href=(run_path(&run.info.project, &step.details.run)) { "Open that run" } }
+                    @if has_log { (log_link(run, &format!("{}/{}", stage.name, step.name))) }
                 }
                 span.dim { (took(step.start_time, step.completion_time)) }
             }

@@ -60,8 +60,8 @@ pub struct Fault {
     pub message: String,
     /// When it fails the rollout. `None` only explains the wait.
     pub fatal_at: Option<Timestamp>,
-    /// The container whose log says more, and whether that is the log of its previous run.
-    pub log: Option<(String, bool)>,
+    /// The container whose log says more.
+    pub log: Option<String>,
 }
 
 /// How the other objects of a rollout stand.
@@ -214,7 +214,7 @@ fn of_container(pod: &Pod, container: &ContainerStatus, siblings: &[Pod], grace:
                 kind: FaultKind::Crash(began.or(end.finished_at.as_ref().map(|time| time.0)).unwrap_or_default()),
                 message: format!("CrashLoopBackOff: {}", describe_end(end)),
                 fatal_at: after(is_init && !pods::is_sidecar(pod, name)).filter(|_| loops),
-                log: Some((name.clone(), state.terminated.is_none())),
+                log: Some(name.clone()),
             }
         }
     };
@@ -254,9 +254,8 @@ pub fn last_crash(pod: &Pod) -> Option<(Timestamp, Fault)> {
         };
         let end = last_end(container).filter(|end| !is_unexplained(end))?;
         let (time, name) = (end.finished_at.as_ref()?.0, &container.name);
-        let is_previous = container.state.as_ref().is_none_or(|state| state.terminated.is_none());
         let message = format!("pod {}: container {name} crashed with {}", pod.name(), describe_end(end));
-        let log = Some((name.clone(), is_previous));
+        let log = Some(name.clone());
         Some((time, Fault { kind: FaultKind::Crash(time), message, fatal_at: Some(time), log }))
     };
     long_running(pod).filter_map(crash).max_by_key(|(time, _)| *time)
@@ -354,11 +353,11 @@ mod tests {
         assert_eq!([0, 1, 2].map(|restarts| fatal_after(&crashed(restarts))), [None, None, Some(8)]);
         let fault = of_pod(&crashed(2), &[], Grace::default()).unwrap();
         assert_eq!(fault.message, "pod p-1: container web: CrashLoopBackOff: exit code 3 (Error)");
-        assert_eq!(fault.log, Some(("web".into(), false)));
+        assert_eq!(fault.log, Some("web".into()));
         let backing_off = with_main(&format!(
             "restartCount: 2, state: {{waiting: {{reason: CrashLoopBackOff}}}}, lastState: {CRASHED}"
         ));
-        assert_eq!(of_pod(&backing_off, &[], Grace::default()).unwrap().log, Some(("web".into(), true)));
+        assert_eq!(of_pod(&backing_off, &[], Grace::default()).unwrap().log, Some("web".into()));
     }
 
     #[test]

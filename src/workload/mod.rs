@@ -20,6 +20,7 @@ pub mod hooks;
 pub mod images;
 pub mod job;
 pub mod live;
+pub mod log;
 mod object;
 mod object_id;
 pub mod pods;

@@ -118,6 +118,18 @@ pub fn is_sidecar(pod: &Pod, container: &str) -> bool {
     init.any(|own| own.name == container && own.restart_policy.as_deref() == Some("Always"))
 }
 
+/// Whether some container of the pod has ended, now or before a restart.
+pub fn has_exits(pod: &Pod) -> bool {
+    containers(pod).any(|own| terminated(&own.state).or(terminated(&own.last_state)).is_some())
+}
+
+/// The termination messages of its containers.
+pub fn exit_messages(pod: &mut Pod) -> impl Iterator<Item = &mut String> {
+    let lists = pod.status.iter_mut().flat_map(|own| [&mut own.init_container_statuses, &mut own.container_statuses]);
+    let states = lists.flatten().flatten().flat_map(|own| [&mut own.state, &mut own.last_state]).flatten();
+    states.filter_map(|state| state.terminated.as_mut()?.message.as_mut())
+}
+
 /// How a container has ended, if it has.
 pub fn terminated(state: &Option<ContainerState>) -> Option<&ContainerStateTerminated> {
     state.as_ref()?.terminated.as_ref()

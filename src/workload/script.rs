@@ -1,6 +1,6 @@
 //! The Job that runs a `script` step, and how its outputs come back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::ByteString;
 use k8s_openapi::api::batch::v1::Job;
@@ -10,11 +10,14 @@ use serde_json::{Value, json};
 
 use super::{Object, pods};
 use crate::api::{self, API_VERSION, Metadata, labels, names};
+use crate::expr::Redactor;
 use crate::plan::{Program, RunInfo, ScriptPlan};
 
 pub const CONTAINER: &str = "script";
 /// The key of the script in its Secret. No variable can have this name.
 const TEXT: &str = "script.txt";
+/// The key of the secret values in its variables, as a JSON list. Their Secrets may change while the script runs.
+pub const MASKED: &str = "masked.json";
 pub const KUBECONFIG: &str = "kubeconfig";
 /// Stands before the outputs, and after each. The kubelet keeps the last 4 KiB, so a cut shows.
 const START: char = '\u{2}';
@@ -102,8 +105,14 @@ set -e
     )
 }
 
-/// The entries of the Job's Secret: its variables, and its text.
-pub fn entries(script: &ScriptPlan, mut variables: BTreeMap<String, String>) -> BTreeMap<String, String> {
+/// The entries of the Job's Secret: its variables, what to mask of them, and its text.
+pub fn entries(
+    script: &ScriptPlan,
+    mut variables: BTreeMap<String, String>,
+    redactor: &Redactor,
+) -> BTreeMap<String, String> {
+    let masked = BTreeSet::from_iter(variables.values().flat_map(|value| redactor.values_in(value)));
+    variables.extend((!masked.is_empty()).then(|| (MASKED.to_owned(), json!(masked).to_string())));
     let text = match &script.program {
         Program::Shell(_, text) | Program::Other(text) => text.clone(),
         Program::Command(_) => String::new(),

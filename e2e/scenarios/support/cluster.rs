@@ -168,7 +168,7 @@ pub(super) fn resource(kind: &str) -> (&'static str, String) {
         "Connector" | "Environment" | "Pipeline" | "PipelineRun" | "Release" | "RunAction" | "Template" | "Trigger" => {
             "reins.dev/v1beta1"
         }
-        "DeploymentRecord" => "reins.dev/v1beta1",
+        "DeploymentRecord" | "RunLog" => "reins.dev/v1beta1",
         "ConfigMap" | "Event" | "Namespace" | "Node" | "PersistentVolume" | "PersistentVolumeClaim" => "v1",
         "Pod" | "ReplicationController" => "v1",
         "ResourceQuota" | "Secret" | "Service" | "ServiceAccount" => "v1",

@@ -165,7 +165,7 @@ impl Writer {
             "{NOTICE}\n\n# {kind}\n\n{about} Its `apiVersion` is `{group}/{version}`, and its short name is `{short}`.\n\n\
              **Bold** fields are required. [Resources](../resources.md#types) explains the types.\n"
         );
-        for part in ["spec", "status"] {
+        for part in ["spec", "status"].into_iter().filter(|part| schema["properties"][part].is_object()) {
             let link = self.link(kind, part, &schema["properties"][part]);
             if self.queue.is_empty() {
                 text += &format!("\n## `{part}`\n\nIt has the fields of {}.\n", link.replace("object", "this object"));

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use crate::api::{self, API_VERSION, items, names};
 use crate::render;
 
-const CRDS: [(&str, &str); 10] = [
+const CRDS: [(&str, &str); 11] = [
+    ("RunLog", include_str!("../../../crds/runlogs.yaml")),
     ("DeploymentRecord", include_str!("../../../crds/deploymentrecords.yaml")),
     ("Release", include_str!("../../../crds/releases.yaml")),
     ("Trigger", include_str!("../../../crds/triggers.yaml")),

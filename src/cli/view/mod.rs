@@ -146,6 +146,10 @@ impl View<'_> {
         if !hints.is_empty() {
             hints.splice(..0, [Line::default(), Line::of(Style::Plain, "To go on:")]);
         }
+        if let Some(command) = self.logs_command() {
+            hints.extend([Line::default(), Line::of(Style::Plain, "To read the logs:")]);
+            hints.push(Line::of(Style::Bold, &format!("  {command}")));
+        }
         let body = |shows: &dyn Fn(&StageStatus) -> bool, opens: &dyn Fn(&StageStatus) -> bool| {
             let stages = self.status.stages.iter().filter(|stage| shows(stage));
             Vec::from_iter(stages.flat_map(|stage| self.stage(stage, now, width, opens(stage))))
@@ -169,6 +173,17 @@ impl View<'_> {
         waits::commands(self.program, self.run.name(), self.status)
     }
 
+    /// For a run in which a container has failed, or a nested run, whose logs this run's status does not show.
+    fn logs_command(&self) -> Option<String> {
+        let explains = |step: &StepStatus| {
+            let is_stuck = step.phase.is_failure() || step.on_timeout.is_some();
+            is_stuck && !(step.details.last_log_lines.is_empty() && step.details.run.is_empty())
+        };
+        let has_logs = |stage: &StageStatus| !stage.last_log_lines.is_empty() || engine::all_steps(stage).any(explains);
+        let is_wanted = self.status.phase != Phase::Succeeded && self.status.stages.iter().any(has_logs);
+        is_wanted.then(|| format!("{} logs {}", self.program, self.run.name()))
+    }
+
     /// What each part has to say, by its name. A log prints those that have changed.
     pub fn states(&self) -> Vec<(String, String)> {
         let state = |phase: Phase, message: &str| format!("{phase:?}{}", crate::api::because(message));
@@ -186,6 +201,7 @@ impl View<'_> {
             }
             all.extend(stage.phase.is_finished().then_some(own));
         }
+        all.extend(self.logs_command().map(|command| ("to read the logs:".to_owned(), command)));
         let RunStatus { phase, message, stages, paused_by, .. } = self.status;
         if stages.is_empty() || phase.is_finished() || !paused_by.is_empty() && *phase == Phase::Waiting {
             all.push((format!("run {}", self.run.name()), state(*phase, message)));

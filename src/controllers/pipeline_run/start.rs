@@ -74,6 +74,9 @@ impl ActiveRun {
         }
         let context =
             RunContext::new(client.clone(), discovery.clone(), connectors.clone(), plan, self.redactor.clone());
+        if self.run.status_or_default().plan.is_some() {
+            context.log_store.resume();
+        }
         self.started = Some(Started {
             context,
             status,
