@@ -365,6 +365,12 @@ spec:
                     run:
                       description: The run that made the revision.
                       type: string
+                    sameAs:
+                      description: The number of an earlier revision with the same
+                        manifests. A rollback counts the two as one version.
+                      format: int64
+                      minimum: 0
+                      type: integer
                     sources:
                       additionalProperties:
                         type: string

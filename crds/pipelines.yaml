@@ -762,7 +762,7 @@ spec:
                             type: object
                           rollingRollback:
                             description: Undo what this stage deployed. In a stage
-                              that deployed nothing, go back one revision.
+                              that deployed nothing, go back one version.
                             properties:
                               toRevision:
                                 description: Deploy this stored revision again, as
@@ -1539,7 +1539,7 @@ spec:
                             type: object
                           rollingRollback:
                             description: Undo what this stage deployed. In a stage
-                              that deployed nothing, go back one revision.
+                              that deployed nothing, go back one version.
                             properties:
                               toRevision:
                                 description: Deploy this stored revision again, as

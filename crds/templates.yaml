@@ -840,7 +840,7 @@ spec:
                                     rollingRollback:
                                       description: Undo what this stage deployed.
                                         In a stage that deployed nothing, go back
-                                        one revision.
+                                        one version.
                                       properties:
                                         toRevision:
                                           description: Deploy this stored revision
@@ -1627,7 +1627,7 @@ spec:
                                     rollingRollback:
                                       description: Undo what this stage deployed.
                                         In a stage that deployed nothing, go back
-                                        one revision.
+                                        one version.
                                       properties:
                                         toRevision:
                                           description: Deploy this stored revision
@@ -2645,7 +2645,7 @@ spec:
                                 type: object
                               rollingRollback:
                                 description: Undo what this stage deployed. In a stage
-                                  that deployed nothing, go back one revision.
+                                  that deployed nothing, go back one version.
                                 properties:
                                   toRevision:
                                     description: Deploy this stored revision again,
@@ -3409,7 +3409,7 @@ spec:
                                 type: object
                               rollingRollback:
                                 description: Undo what this stage deployed. In a stage
-                                  that deployed nothing, go back one revision.
+                                  that deployed nothing, go back one version.
                                 properties:
                                   toRevision:
                                     description: Deploy this stored revision again,
@@ -4205,7 +4205,7 @@ spec:
                             type: object
                           rollingRollback:
                             description: Undo what this stage deployed. In a stage
-                              that deployed nothing, go back one revision.
+                              that deployed nothing, go back one version.
                             properties:
                               toRevision:
                                 description: Deploy this stored revision again, as

@@ -21,6 +21,12 @@ spec:
     message: spec.triggeredBy must be your own user name, which `kubectl auth whoami` shows
     messageExpression: >-
       'spec.triggeredBy must be your own user name: set it to "' + request.userInfo.username + '", or leave it out'
+  # It needs no Pipeline, so the right to start runs is not enough.
+  - expression: >-
+      !has(object.spec.rollback) || variables.isOperator ||
+      authorizer.group('reins.dev').resource('pipelineruns').namespace(request.namespace).check('rollback').allowed()
+    reason: Forbidden
+    message: spec.rollback needs the verb rollback on pipelineruns, which the role reins-runner has
   - expression: "!has(object.spec.parent) || variables.isOperator"
     reason: Forbidden
     message: only the operator sets spec.parent. Leave it out; to nest a run, use a pipeline step

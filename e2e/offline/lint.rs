@@ -33,6 +33,22 @@ fn a_foreign_namespace_is_reported_at_its_object_for_the_stages_that_do_not_allo
 }
 
 #[test]
+fn a_rollback_is_checked_without_a_pipeline() {
+    let with = |rollback: &str| {
+        let run = format!(
+            "{RUN}\nmetadata: {{name: back, namespace: shop}}\nspec:\n  rollback: {{service: web, {rollback}}}\n"
+        );
+        Folder::with(&[("a.yaml", QUICKSTART), ("b.yaml", &run)])
+    };
+    with("environment: prod").text("lint -f . --strict");
+    with("environment: prod").text("plan -f .");
+    with("environment: prod").refuses("plan -f . --run back", "deploys what is stored");
+    with("environment: qa")
+        .refuses("lint -f .", "b.yaml:6: spec.rollback.environment: Environment qa is not in the files");
+    with("environment: prod, infrastructure: eu").refuses("lint -f .", "has no infrastructure eu");
+}
+
+#[test]
 fn what_a_run_would_accept_is_no_mistake() {
     let global = "        ---
         {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: a, namespace: other} }

@@ -53,6 +53,10 @@ fn a_second_cluster_is_deployed_to_and_rolled_back_with_a_kubeconfig_from_ranche
         ("3".into(), 1)
     );
 
+    s.runner();
+    s.reins("rollback web -e dev --as rita --yes").ends(0, &[]);
+    assert_eq!(version(&remote), "1");
+
     // Rancher's second context reaches the cluster without Rancher.
     remote.proxy.stop();
     s.start().reports("Failed", "Connectivity", &["Connector cluster", "/k8s/clusters/"]);

@@ -57,6 +57,16 @@ fn the_guide_to_ci_deploys_with_the_runner_role_alone() {
 
 #[test]
 #[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn the_guide_to_rolling_back_goes_back_with_the_runner_role_alone() {
+    let s = shop();
+    renamed(&s, "tutorial.md").from("Say how to deploy").before("Deploy the first version").run(&s);
+    renamed(&s, "guides/roll-back.md").run(&s);
+
+    s.serves(&s.target, "web 1.36 in prod\n");
+}
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn the_guide_to_approvals_passes_a_gate_and_rejects_a_canary() {
     let s = shop();
     renamed(&s, "tutorial.md").from("Say how to deploy").before("Release behind a canary").run(&s);

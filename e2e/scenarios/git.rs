@@ -131,6 +131,8 @@ fn every_way_back_works_while_git_is_down() {
     s.start().succeeds();
     assert_eq!(s.target.version(), "1");
     assert_eq!(s.project.get("Environment", "dev").text("/status/deployments/0/commit"), commits[0]);
+    s.reins("rollback web -e dev --to 2 --yes").ends(0, &[&commits[0][..12], &commits[1][..12]]);
+    assert_eq!(s.target.version(), "2");
 }
 
 #[test]

@@ -71,6 +71,7 @@ fn referent(path: &str) -> Option<&'static str> {
         ("/pipeline/name", "Pipeline"),
         ("/template/name", "Template"),
         ("/environments/0/name", "Environment"),
+        ("/rollback/environment", "Environment"),
         ("/services/0/name", "rsvc"),
         ("/services/0", "rsvc"),
         ("/service", "rsvc"),

@@ -34,6 +34,8 @@ mod frozen_plan;
 mod git;
 mod git_faults;
 mod gitops;
+mod go_back;
+mod go_back_strategies;
 mod harness_templates;
 mod health_watch;
 mod helm;

@@ -92,6 +92,8 @@ pub struct RecordedRevision {
     pub revision: u64,
     /// The number of the revision that this one deploys again, if a rollback made it.
     pub restores: u64,
+    /// The number of an earlier revision with the same manifests. A rollback counts the two as one version.
+    pub same_as: u64,
     /// Whether the revision is the deletion of all that was deployed.
     pub deleted: bool,
     /// The revision's images, by the name of the artifact.
@@ -216,6 +218,17 @@ impl RecordStatus {
     /// The deployment that has changed the target and has not ended.
     pub fn in_progress(&self) -> Option<&RecordEntry> {
         self.history.last().filter(|entry| entry.outcome == DeploymentOutcome::InProgress)
+    }
+
+    /// A deployment that has changed the target since the last revision, and has neither succeeded nor been undone.
+    pub fn half_deployed(&self) -> Option<&RecordEntry> {
+        let since = self.revisions.last()?.time;
+        self.history.iter().rev().filter(|entry| entry.start_time > since && !entry.unchanged).find(|entry| match entry
+            .outcome
+        {
+            DeploymentOutcome::InProgress => entry.action != DeploymentAction::Rollback,
+            outcome => matches!(outcome, DeploymentOutcome::Failed | DeploymentOutcome::Abandoned),
+        })
     }
 
     pub fn set_revisions(&mut self, revisions: Vec<RecordedRevision>) {

@@ -10,7 +10,7 @@ use super::{DefinitionStatus, File, FreeForm, Ref, Source, Traffic, Variables, i
 
 /// What to deploy: manifests, the values that fill them, and images.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(group = "reins.dev", version = "v1beta1", kind = "Service", namespaced, status = "DefinitionStatus")]
 #[kube(shortname = "rsvc", category = "reins", doc = "A Service is what to deploy.")]
 #[kube(printcolumn(name = "Image", type_ = "string", json_path = ".spec.artifacts.primary.imagePath"))]
@@ -88,7 +88,7 @@ pub struct HealthCheck {
     pub failed: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [
     {
         "rule": "(has(self.inline) || has(self.secretFiles) ? 1 : 0) + (has(self.configMapRef) ? 1 : 0) + (has(self.git) ? 1 : 0) + (has(self.helmRepository) ? 1 : 0) == 1",

@@ -139,7 +139,7 @@ macro_rules! with_step_kinds {
         $then! {
             /// Apply the manifests and wait until the workloads are ready. It promotes a canary.
             "rollingDeploy" => RollingDeploy(RollingDeploy) in rolling_deploy, Deploy, ["revision"];
-            /// Undo what this stage deployed. In a stage that deployed nothing, go back one revision.
+            /// Undo what this stage deployed. In a stage that deployed nothing, go back one version.
             "rollingRollback" => RollingRollback(RollingRollback) in rolling_rollback, Strategy, ["revision"];
             /// Run the new version beside the stable one, as <name>-canary.
             "canaryDeploy" => CanaryDeploy(CanaryDeploy) in canary_deploy, Deploy, ["workload", "replicas"];

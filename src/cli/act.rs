@@ -1,13 +1,13 @@
 //! One subcommand for each RunAction.
 
-use std::io::{IsTerminal, stdin};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{Args, Subcommand};
+use clap::{Arg, Args, Subcommand};
 use jiff::Timestamp;
 
 use super::follow::{self, Follower};
+use super::rollback::{self, GoBack};
 use super::session::{self, Globals, Session};
 use super::view::waits::waits;
 use super::{Outcome, Stop, output};
@@ -33,6 +33,24 @@ pub struct Order {
     /// Do not ask for confirmation, as Reins does before a retry that would replace a newer version
     #[arg(short, long)]
     yes: bool,
+}
+
+#[derive(Args)]
+#[command(mut_args(rollback_help))]
+pub struct Rollback {
+    #[command(flatten)]
+    order: Order,
+    #[command(flatten)]
+    back: GoBack,
+}
+
+fn rollback_help(argument: Arg) -> Arg {
+    match argument.get_id().as_str() {
+        "run" => argument.value_name("NAME").help("The name of a Service, with -e, or else of a run"),
+        "reason" => argument.help("The reason, which is kept in the RunAction, or with -e in the record"),
+        "yes" => argument.help("Do not ask for confirmation"),
+        _ => argument,
+    }
 }
 
 #[derive(Subcommand)]
@@ -77,9 +95,14 @@ pub enum Command {
     /// Run a finished step, stage or run again
     #[command(after_help = "Examples:\n  reins retry web-1 --watch\n  reins retry web-1 prod/smoke")]
     Retry(Order),
-    /// Undo a finished run or stage, or a step that waits for an intervention
-    #[command(after_help = "Examples:\n  reins rollback web-1 prod --watch")]
-    Rollback(Order),
+    /// Take a Service back one version, or undo a run, a stage or a step that waits for an intervention
+    #[command(after_help = "Examples:
+  reins rollback web -e prod
+  reins rollback web -e prod --to 12 --yes
+  reins rollback web-1 prod --watch    Undo one stage of a run
+
+With -e, it shows what will change, asks, and follows a new run. The exit status is that run's result.")]
+    Rollback(Rollback),
     /// Pause a run, so that no further stage or step starts
     #[command(after_help = "Examples:\n  reins pause web-1")]
     Pause(Order),
@@ -131,16 +154,6 @@ async fn verdict(session: &Session, action: RunAction) -> Outcome<RunAction> {
     tokio::time::timeout(VERDICT_TIME, judged).await.unwrap_or_else(|_| Err(silent()))
 }
 
-/// Without a terminal there is nobody to ask.
-fn is_confirmed(question: &str) -> bool {
-    if !stdin().is_terminal() {
-        return false;
-    }
-    eprint!("{question}\nGo ahead? [y/N] ");
-    let answer = stdin().lines().next().and_then(Result::ok).unwrap_or_default();
-    ["y", "yes"].iter().any(|word| answer.trim().eq_ignore_ascii_case(word))
-}
-
 impl Command {
     fn parts(self) -> (Action, Order, Option<Timestamp>, Vec<(String, String)>) {
         let (action, order) = match self {
@@ -152,7 +165,7 @@ impl Command {
             Self::Defer(order) => (Action::Defer, order),
             Self::Restore(order) => (Action::Restore, order),
             Self::Retry(order) => (Action::Retry, order),
-            Self::Rollback(order) => (Action::Rollback, order),
+            Self::Rollback(Rollback { order, .. }) => (Action::Rollback, order),
             Self::Pause(order) => (Action::Pause, order),
             Self::Resume(order) => (Action::Resume, order),
             Self::Cancel(order) => (Action::Cancel, order),
@@ -165,13 +178,26 @@ impl Command {
     }
 
     pub async fn run(self, globals: &Globals) -> Outcome {
-        let (action, order, at, inputs) = self.parts();
+        let (action, order, at, inputs) = match self {
+            Self::Rollback(Rollback { order, back }) if back.environment.is_some() => {
+                return back.run(globals, order.run, order.reason, order.yes).await;
+            }
+            Self::Rollback(Rollback { back, .. }) if back.has_flags() => {
+                return Err(Stop("these flags take a Service back; add -e with its Environment".to_owned()));
+            }
+            command => command.parts(),
+        };
         let reason = order.reason.unwrap_or_default();
         if action.needs_reason() && reason.trim().is_empty() {
             return Err(Stop(format!("{action:?} needs a reason; give one with --reason")));
         }
         let session = globals.connect().await?;
-        let run = session.run(&order.run).await?;
+        let run = match session.run(&order.run).await {
+            Err(unknown) if action == Action::Rollback => {
+                return Err(rollback::ask_for_environment(&session, &order.run).await.unwrap_or(unknown));
+            }
+            run => run?,
+        };
         let shown = run.status_or_default();
         let (target, attempt) = aim(shown, action, order.target);
         let run_ref = RunRef { name: run.name().to_owned(), uid: Some(run.uid().to_owned()) };
@@ -184,7 +210,7 @@ impl Command {
                 verdict(&session, person::create_action(&session.client, &session.namespace, spec.clone()).await?)
                     .await?;
             let status = judged.status.clone().unwrap_or_default();
-            if spec.confirm || !status.needs_confirmation() || !is_confirmed(&status.message) {
+            if spec.confirm || !status.needs_confirmation() || !output::is_confirmed(&status.message) {
                 break (judged, status);
             }
             spec.confirm = true;

@@ -120,6 +120,10 @@ impl Launch {
         Ok(ExitCode::SUCCESS)
     }
 
+    pub fn annotate(&mut self, key: &str, value: Option<String>) {
+        self.annotations.extend(value.map(|value| (key.to_owned(), value)));
+    }
+
     /// Whether any of its flags is given.
     pub fn is_set(&self) -> bool {
         self.name.is_some() || !self.annotations.is_empty() || self.ttl.is_some() || self.detach || self.logs

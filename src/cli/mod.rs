@@ -19,6 +19,7 @@ mod records;
 #[cfg(test)]
 mod reference;
 mod render;
+mod rollback;
 mod runs;
 mod schema;
 mod session;

@@ -1,6 +1,6 @@
 //! Writes text, tables and data.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write, stdin};
 
 use clap::ValueEnum;
 use serde_json::Value;
@@ -40,6 +40,17 @@ pub fn note(text: &str) {
 
 pub fn joined(lines: &[String]) -> String {
     lines.iter().flat_map(|line| [line, "\n"]).collect()
+}
+
+/// Without a terminal there is nobody to ask.
+pub fn is_confirmed(question: &str) -> bool {
+    if !stdin().is_terminal() {
+        return false;
+    }
+    note(question);
+    eprint!("Go ahead? [y/N] ");
+    let answer = stdin().lines().next().and_then(Result::ok).unwrap_or_default();
+    ["y", "yes"].iter().any(|word| answer.trim().eq_ignore_ascii_case(word))
 }
 
 /// Whole lines, without terminal control characters.

@@ -168,6 +168,7 @@ pub(super) async fn inherit(
         _ => {}
     }
     let stages = engine::seed(&plan, &status, origin);
+    plan.keep_aim(&status);
     let undoes = own.undoes.clone().map(|uid| plan.run.undoes.clone().unwrap_or(uid));
     plan.run = RunInfo { sequence_id: plan.run.sequence_id, undoes, ..own };
     Ok(Ok(Some((plan, stages))))

@@ -55,11 +55,16 @@ pub async fn conclude(cx: &mut DeployContext, history: &mut StoredHistory) -> Re
 
 /// While Reins applies a chart itself, `helm uninstall` or `helm rollback` of an earlier release must not reach the objects.
 pub async fn settle_helm_records(cx: &mut DeployContext, history: &History) -> Result<()> {
-    if cx.renderer().is_helm() && history.current().is_none_or(|current| current.helm.is_none()) {
-        let name = cx.release_name()?;
-        cx.target().await?.helm_take_over(&name, history.current().is_some()).await?;
+    if history.current().is_some_and(|current| current.helm.is_some()) {
+        return Ok(());
     }
-    Ok(())
+    let name = match history.helm_name() {
+        _ if cx.renderer().is_helm() => cx.release_name()?,
+        // A run that only goes back does not know the Service's renderer.
+        Some(name) if cx.run.plan.rollback.is_some() => name.to_owned(),
+        _ => return Ok(()),
+    };
+    cx.target().await?.helm_take_over(&name, history.current().is_some()).await
 }
 
 /// A freeze of some services would be passed by deploying their objects under another Service's name.

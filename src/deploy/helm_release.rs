@@ -19,6 +19,9 @@ use crate::workload::history::{HelmChange, HelmRevision};
 use crate::workload::hooks::DEPLOY_EVENTS;
 use crate::workload::{Object, ObjectId, adopt, job};
 
+/// How many revisions Helm keeps at most for the sake of older ones. Each is a Secret.
+const MAX_HELM_HISTORY: u64 = 100;
+
 impl Task {
     pub fn revision(&self) -> Option<HelmRevision> {
         self.made.map(|number| HelmRevision { name: self.name.clone(), number })
@@ -179,7 +182,13 @@ async fn order(cx: &mut DeployContext, name: &str, order: Order<'_>) -> Result<(
     let needed = change.and_then(|change| change.helm.as_ref()).map_or(0, |helm| helm.deployed);
     // Helm must keep the revision that a rollback would return to, however many attempts have come since.
     let last = cx.target().await?.helm_standing(name).await?.last;
-    let history = u64::from(cx.history_limit()).max(if needed == 0 { 0 } else { last.saturating_sub(needed) + 2 });
+    let reaching = |number: u64| if number == 0 { 0 } else { last.saturating_sub(number) + 2 };
+    // Failed upgrades use Helm's revisions up, and it must still have those that stay in the history.
+    let (limit, stored) = (cx.history_limit(), history.revisions.iter().rev());
+    let staying =
+        stored.take(limit.saturating_sub(1) as usize).filter_map(|revision| Some(revision.helm.as_ref()?.number));
+    let history =
+        u64::from(limit).max(reaching(needed)).max(reaching(staying.min().unwrap_or(0)).min(MAX_HELM_HISTORY));
     cx.say("Helm is at work");
     // The revision whose hooks Helm runs, and their events.
     let hooked: Option<(u64, &[&str])> = match order {

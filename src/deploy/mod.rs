@@ -33,6 +33,7 @@ mod runner;
 pub mod safety;
 pub mod state;
 mod step;
+pub mod stored_revision;
 pub mod traffic;
 pub mod undo;
 

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 
 use super::connection::DeployContext;
 use super::manifests::{self, Part};
-use super::{RunContext, StepContext, preflight, preview, remember, revision};
+use super::{RunContext, StepContext, preflight, preview, remember, revision, stored_revision};
 use crate::api::{ProblemKind, Renderer, RunStatus, StepKind};
 use crate::connectors::helm::{Release, Revision};
 use crate::engine::{self, Attempt};
@@ -146,5 +146,9 @@ pub async fn render_offline(mut run: RunContext, stage: usize) -> Result<Vec<Obj
 
 /// All that a `diff` step would show, uncut.
 pub async fn diff_offline(run: RunContext, stage: usize) -> Result<String> {
-    Ok(preview::compare(&mut *enter(run, stage).await?).await?.1)
+    let mut cx = enter(run, stage).await?;
+    match cx.run.plan.rollback.clone() {
+        Some(asked) => stored_revision::compare(&mut cx, &asked).await,
+        None => Ok(preview::compare(&mut cx).await?.1),
+    }
 }

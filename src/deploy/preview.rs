@@ -10,6 +10,7 @@ use crate::api::{self, Renderer, StepKind};
 use crate::error::Result;
 use crate::target::Item;
 use crate::workload::color::Color;
+use crate::workload::history::History;
 use crate::workload::{Object, ObjectId, adopt, config, diff};
 
 /// The stage's `rollingDeploy`, or one without options.
@@ -62,25 +63,36 @@ async fn in_helm(cx: &mut ReadContext) -> Result<BTreeSet<ObjectId>> {
 
 /// The objects that would change, and how.
 pub async fn compare(cx: &mut ReadContext) -> Result<(Vec<String>, String)> {
-    let (all, is_gated) = (rehearse(cx).await?, cx.is_gated().await?);
-    let history = cx.history().await?;
-    // Loading it masks the secret values that live objects hold.
-    let current = match history.current() {
-        Some(current) => change::stored_objects(cx, &current.manifests)
-            .await
-            .map_err(|failure| failure.about("the live secrets cannot be masked"))?,
-        None => Vec::new(),
-    };
-    let known = BTreeSet::from_iter(current.iter().map(Object::id));
-    let mut pairs =
-        Vec::from_iter(all.iter().map(|(item, next)| (item.live.clone(), next.clone().or(Some(item.object.clone())))));
-    history.masked.iter().for_each(|value| cx.run.redactor.add(value));
-    let mut going = match cx.renderer() {
+    let (all, history) = (rehearse(cx).await?, cx.history().await?);
+    let known = mask_live(cx, &history).await?;
+    let going = match cx.renderer() {
         Renderer::HelmRelease => in_helm(cx).await?,
         _ if blue_green_step(cx).is_some_and(|step| step.prune) => &history.owned - &history.painted,
         _ if deploy_step(cx).prune => history.owned.clone(),
         _ => BTreeSet::new(),
     };
+    show(cx, &history, &known, all, going).await
+}
+
+/// Masks the secret values that live objects hold. Gives the objects of the current revision.
+pub(super) async fn mask_live(cx: &mut ReadContext, history: &History) -> Result<BTreeSet<ObjectId>> {
+    history.masked.iter().for_each(|value| cx.run.redactor.add(value));
+    let Some(current) = history.current() else { return Ok(BTreeSet::new()) };
+    let objects = change::stored_objects(cx, &current.manifests).await;
+    Ok(objects.map_err(|failure| failure.about("the live secrets cannot be masked"))?.iter().map(Object::id).collect())
+}
+
+/// The diff of applying `all` and pruning `going`. `known` is what [`mask_live`] has given.
+pub(super) async fn show(
+    cx: &mut ReadContext,
+    history: &History,
+    known: &BTreeSet<ObjectId>,
+    all: Vec<(Item, Option<Object>)>,
+    mut going: BTreeSet<ObjectId>,
+) -> Result<(Vec<String>, String)> {
+    let (is_gated, known) = (cx.is_gated().await?, known.clone());
+    let mut pairs =
+        Vec::from_iter(all.iter().map(|(item, next)| (item.live.clone(), next.clone().or(Some(item.object.clone())))));
     going.retain(|id| {
         !id.is_protected() && !history.copies.contains(id) && all.iter().all(|(item, _)| item.id() != *id)
     });

@@ -23,13 +23,18 @@ pub async fn commit(
     let mut history = change::load_history(cx).await?;
     ready!(traffic::leave_canary(cx, &mut history).await?);
     let manifests = state.manifests.iter().flatten().next().cloned().unwrap_or_default();
-    let mut provenance = provenance_of(cx, &history, &manifests);
+    // Its manifests may have gained digests, so they do not tell which revision it is.
+    let original = history.revision(state.restores).map(Revision::restored);
+    let (mut provenance, sides) = match original.clone() {
+        Some(original) => (original.provenance, original.sides),
+        None => (provenance_of(cx, &history, &manifests), history.sides_of(&manifests).cloned()),
+    };
     let target = cx.target().await?;
     provenance.digests.extend(digests::agreed(&target.running_digests(objects).await?));
     let copies = objects.iter().filter(|object| config::is_copy(object)).map(Object::id).collect();
     let revision = Revision {
         number: 0,
-        sides: history.sides_of(&manifests).cloned(),
+        sides,
         manifests,
         copies,
         artifacts: state.artifacts.clone(),
@@ -37,7 +42,8 @@ pub async fn commit(
         chart: state.chart.clone(),
         helm: state.helm.as_ref().and_then(state::Task::revision),
         deleted: false,
-        restores: 0,
+        restores: original.as_ref().map_or(state.restores, |original| original.restores),
+        same_as: original.map_or(0, |original| original.same_as),
         provenance,
         run: writer.run.clone(),
         time: Timestamp::now(),

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 
 use super::change::{self, stored_objects};
-use super::connection::DeployContext;
+use super::connection::{DeployContext, ReadContext};
 use super::exposure::Exposure;
 use super::state::{Applied, State};
 use super::{Progress, Waiting, capacity, colors, handover, helm_release, hooks, ready, traffic};
@@ -303,8 +303,8 @@ impl Rollout {
 
 /// What going back can apply. It must not run a Job again, cannot take back a volume's size or a CRD's stored versions,
 /// and leaves alone what another deployment target has taken over or the cluster no longer serves.
-pub async fn restorable(cx: &mut DeployContext, objects: Vec<Object>, rights_unchecked: bool) -> Result<Vec<Item>> {
-    let (target, mut kept, mut served) = (cx.target().await?, Vec::new(), BTreeMap::new());
+pub async fn restorable(cx: &mut ReadContext, objects: Vec<Object>, rights_unchecked: bool) -> Result<Vec<Item>> {
+    let (target, mut kept, mut served) = (cx.reader().await?, Vec::new(), BTreeMap::new());
     for object in objects.into_iter().filter(|object| !job::runs_to_its_end(object)) {
         let id = object.id();
         let is_served = match served.entry((id.api_version.clone(), id.kind.clone())) {

@@ -17,7 +17,9 @@ pub struct State {
     pub applied: Option<Applied>,
     /// The positions of the objects to apply once the rest is steady. Only before the first write can they be told.
     pub late: Vec<usize>,
-    /// The images of a stored revision that is deployed again.
+    /// The number of a stored revision that is deployed again.
+    pub restores: u64,
+    /// Its images.
     pub artifacts: BTreeMap<String, String>,
     /// Its commit.
     pub commit: String,

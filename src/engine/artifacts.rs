@@ -3,7 +3,7 @@
 use super::turn::Turn;
 use crate::api::Reason;
 use crate::error::Cause;
-use crate::plan::{self, Lookup, Resolver};
+use crate::plan::{self, Aim, Lookup, Resolver};
 
 impl Turn<'_> {
     pub(super) fn has_unfixed_artifacts(&self, index: usize) -> bool {
@@ -16,6 +16,12 @@ impl Turn<'_> {
 
     /// Gives what it still waits for, if anything.
     pub(super) fn fix_artifacts(&mut self, index: usize) -> Result<Option<Cause>, Cause> {
+        if let Some(Aim { artifacts, commit, chart, .. }) = self.plan.aim(self.stage(index)) {
+            let stage = self.stage(index);
+            stage.artifacts = artifacts;
+            stage.commit = commit;
+            stage.chart = chart;
+        }
         if !self.has_unfixed_artifacts(index) {
             return Ok(None);
         }

@@ -16,7 +16,7 @@ pub fn timeline(record: &RecordStatus) -> Vec<RecordEntry> {
 }
 
 fn entry_of(stored: &RecordedRevision) -> RecordEntry {
-    let RecordedRevision { revision, restores, deleted, artifacts, commit, chart, provenance, run, time } =
+    let RecordedRevision { revision, restores, deleted, artifacts, commit, chart, provenance, run, time, .. } =
         stored.clone();
     let action = match (deleted, restores) {
         (true, _) => DeploymentAction::Delete,

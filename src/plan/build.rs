@@ -7,13 +7,16 @@ use super::order::Sequence;
 use super::templates::{self, MAX_DEPTH};
 use super::{
     Definitions, Error, FORMAT, Kind, List, Plan, Reference, Request, Result, RunInfo, RunScope, check, connectors,
-    inputs,
+    inputs, rollback,
 };
 use crate::api::{self, ChildRun, EnvironmentSpec, PipelineSpec, Problem, Stage, StepKind};
 use crate::expr::input::Rule;
 use crate::expr::{self, Evaluator};
 
 pub fn build(request: &Request, definitions: &Definitions) -> Result<Plan> {
+    if let Some(rollback) = &request.rollback {
+        return rollback::build(&request.run, rollback, definitions);
+    }
     let mut plan = build_alone("spec.pipelineRef", request, definitions)?;
     check_nested_runs(&mut plan, definitions)?;
     Ok(plan)

@@ -26,6 +26,7 @@ mod query;
 mod ready;
 mod recovery;
 mod request;
+mod rollback;
 mod run_request;
 mod schedule;
 mod scope;
@@ -73,6 +74,7 @@ pub use names::AnyRun;
 pub use query::metric_query;
 pub use ready::{check_connector, check_environment, check_service, check_template};
 pub use request::{HttpRequest, ReplyScope, http_request};
+pub use rollback::Aim;
 pub use run_request::Request;
 pub use scope::RunScope;
 pub use script::{Program, ScriptPlan, script_env, script_plan};
@@ -109,6 +111,9 @@ pub struct Plan {
     /// Whether an expression may read an artifact's digest.
     pub reads_digests: bool,
     pub stages: Vec<StagePlan>,
+    /// For a run that has no Pipeline, and only goes back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<api::Rollback>,
     /// Set by the command line, which renders manifests without a run.
     #[serde(skip)]
     pub stand_in: Option<StandIn>,

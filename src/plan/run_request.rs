@@ -20,11 +20,20 @@ pub struct Request {
     pub input_sets: Vec<String>,
     /// Empty for all.
     pub stages: Vec<String>,
+    /// In place of a Pipeline.
+    pub rollback: Option<api::Rollback>,
 }
 
 impl Request {
     pub fn of(run: RunInfo, spec: api::PipelineRunSpec) -> Self {
         let input_sets = spec.inputs_from.into_iter().map(|set| set.config_map_ref.name).collect();
-        Self { run, inputs: Some(spec.inputs), input_sets, stages: spec.stages, ..Self::default() }
+        Self {
+            run,
+            inputs: Some(spec.inputs),
+            input_sets,
+            stages: spec.stages,
+            rollback: spec.rollback,
+            ..Self::default()
+        }
     }
 }

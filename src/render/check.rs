@@ -53,7 +53,7 @@ fn evaluate_stage(plan: &Plan, scope: RunScope, index: usize, secrets: &Secrets)
             _ => Ok(()),
         }
     });
-    let renders = stage.all_steps().any(|step| step.kind.renders_manifests());
+    let renders = plan.rollback.is_none() && stage.all_steps().any(|step| step.kind.renders_manifests());
     let whole = renders.then(|| render_stage(&scope, secrets, None).map(drop));
     let mut outcomes = Vec::from_iter(whole.filter(|_| stage.target.is_some()).into_iter().chain(of_steps));
     outcomes.sort_by_key(|outcome| !matches!(outcome, Err(Error::NeedsSecret(_))));

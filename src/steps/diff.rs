@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::api::{self, Diff, StepKind};
 use crate::deploy::preview::compare;
-use crate::deploy::{Poll, Progress, ReadContext, Step};
+use crate::deploy::{Poll, Progress, ReadContext, Step, stored_revision};
 
 /// All of a run's diffs together get half of what its outputs may take.
 const MAX_DIFF_BYTES: usize = 32 * 1024;
@@ -15,6 +15,9 @@ impl Step for Diff {
     type Memory = ();
 
     async fn poll(&self, cx: &mut ReadContext, _: &Value, _: &mut ()) -> Poll<Value> {
+        if let Some(asked) = cx.run.plan.rollback.clone() {
+            return stored_revision::take_aim(cx, &asked, |text| shorten_lines(text, MAX_DIFF_BYTES)).await;
+        }
         let (changed, text) = compare(cx).await?;
         let steps = cx.run.plan.stages.iter().flat_map(|stage| stage.all_steps());
         let steps = steps.filter(|step| matches!(step.kind, StepKind::Diff(_)));

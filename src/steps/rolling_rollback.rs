@@ -8,9 +8,10 @@ use crate::deploy::state::State;
 use crate::deploy::undo::{self, ids_in};
 use crate::deploy::{
     DeployContext, Poll, Progress, Step, StepContext, Waiting, capacity, edit, helm_release, ready, remember,
+    stored_revision,
 };
 use crate::engine;
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, optional};
 use crate::plan::{self, List};
 use crate::workload::Object;
 use crate::workload::history::{History, Revision};
@@ -23,53 +24,52 @@ pub struct Memory {
 }
 
 impl RollingRollback {
-    /// The revision that the step names, or else the one before the current one.
+    /// The revision that the step or its run names, or else the next on the way back.
     fn choose<'a>(&self, cx: &StepContext, history: &'a History) -> Result<&'a Revision> {
+        if cx.run.plan.rollback.is_some() {
+            let unsettled = || Problem::new(cx.field_path(), "the step diff has not chosen a revision; retry the run");
+            let aim = cx.run.plan.aim(cx.stage_status()).ok_or_else(unsettled)?;
+            if cx.own_change(history).is_none_or(|change| change.undone) {
+                stored_revision::check_live(history, aim.from)?;
+            }
+            return stored_revision::choose(cx, history, Some(aim.to), "spec.rollback.toRevision");
+        }
         let field_path = format!("{}.rollingRollback", cx.field_path());
-        let Some(field) = &self.to_revision else {
-            let none =
-                || Problem::new(field_path, "there is no earlier revision to go back to; deploy the version you want");
-            // A retry must not take the revision that its first attempt made for the one to leave.
-            let change = cx.own_change(history).filter(|change| !change.undone);
-            let is_earlier = |revision: &&Revision| change.is_none_or(|change| revision.number <= change.counter);
-            let before = history.revisions.iter().rev().filter(is_earlier);
-            return Ok(before.skip(1).find(|revision| !revision.deleted).ok_or_else(none)?);
-        };
+        let Some(field) = &self.to_revision else { return stored_revision::choose(cx, history, None, &field_path) };
         let field_path = format!("{field_path}.toRevision");
         let number = cx.evaluate(|_, evaluator| plan::count(evaluator, &field_path, field, u32::MAX))?;
-        let mut revisions = history.revisions.iter().rev().filter(|revision| !revision.deleted);
-        let kept = api::list(revisions.clone().map(|revision| revision.number));
-        let advice =
-            if kept.is_empty() { "nothing is deployed here yet".to_owned() } else { format!("use one of: {kept}") };
-        let found = revisions.find(|revision| revision.number == u64::from(number));
-        Ok(found
-            .ok_or_else(|| Problem::new(field_path, format!("revision {number} is not in the history; {advice}")))?)
+        stored_revision::choose(cx, history, Some(number.into()), &field_path)
+    }
+
+    async fn begin(&self, cx: &mut DeployContext, memory: &mut Memory) -> Poll<State> {
+        let history = change::load_history(cx).await?;
+        let revision = self.choose(cx, &history)?;
+        let (objects, is_pinned) = stored_revision::objects(cx, &history, revision).await?;
+        let stored = if is_pinned { change::store(cx, objects.clone()).await? } else { revision.manifests.clone() };
+        let mut items = rollout::restorable(cx, objects, true).await?;
+        let begun = match &revision.helm {
+            Some(helm) => helm_release::begin_return(cx, &mut items, helm, &stored).await?,
+            None => {
+                let change = Change { prune: true, revision: Some(stored), ..Change::of(&mut items, true) };
+                State::of(vec![change::begin(cx, change).await?])
+            }
+        };
+        let items = begun.helm.is_none().then_some(items);
+        let Revision { number: restores, artifacts, commit, chart, .. } = revision.clone();
+        let rollout = memory.rollout.insert(Rollout::restoring());
+        Ok(rollout.begin(State { restores, artifacts, commit, chart, ..begun }, items))
     }
 
     async fn go_back(&self, cx: &mut DeployContext, state: &State, memory: &mut Memory) -> Poll<State> {
-        let Some([manifests]) = state.manifests.as_deref() else {
-            let history = change::load_history(cx).await?;
-            let revision = self.choose(cx, &history)?;
-            let objects = change::stored_objects(cx, &revision.manifests).await?;
-            let mut items = rollout::restorable(cx, objects, true).await?;
-            let begun = match &revision.helm {
-                Some(helm) => helm_release::begin_return(cx, &mut items, helm, &revision.manifests).await?,
-                None => {
-                    let stored = Some(revision.manifests.clone());
-                    let change = Change { prune: true, revision: stored, ..Change::of(&mut items, true) };
-                    State::of(vec![change::begin(cx, change).await?])
-                }
-            };
-            let (items, Revision { artifacts, commit, chart, .. }) =
-                (begun.helm.is_none().then_some(items), revision.clone());
-            let rollout = memory.rollout.insert(Rollout::restoring());
-            return Ok(rollout.begin(State { artifacts, commit, chart, ..begun }, items));
-        };
+        let Some([manifests]) = state.manifests.as_deref() else { return self.begin(cx, memory).await };
         let rollout = memory.rollout.get_or_insert_with(Rollout::restoring);
         ready!(rollout.replace(cx, state).await?);
-        // What the revision that is left had added goes. What earlier runs chose not to prune stays.
-        let left = undo::own_history(cx).await?.1.previous;
-        let added = &ids_in(cx, left.as_ref()).await? - &ids_in(cx, Some(manifests)).await?;
+        let (history, change) = undo::own_history(cx).await?;
+        // A change of a native Helm release does not name the revision that it leaves.
+        let of_helm = history.revisions.iter().rfind(|left| left.number <= change.counter && change.helm.is_some());
+        let left = ids_in(cx, change.previous.as_ref().or(of_helm.map(|left| &left.manifests))).await;
+        let stored = change::stored_objects(cx, manifests).await?;
+        let added = stored_revision::to_remove(&history, optional(left)?.unwrap_or_default(), &stored);
         commit(cx, state, rollout.objects(), |id| added.contains(id)).await
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::api::core::v1::Pod;
 
 use super::Object;
-use super::images::short_name;
+use super::images::{self, short_name};
 use crate::api::Metadata;
 use crate::plan::Image;
 
@@ -48,6 +48,36 @@ pub fn agreed(running: &Running) -> BTreeMap<String, String> {
     single.filter_map(|(image, digests)| Some((image.clone(), digests.first()?.clone()))).collect()
 }
 
+fn pinned(object: &Object, digests: &BTreeMap<String, String>) -> Object {
+    let mut object = object.clone();
+    images::pin(
+        &mut object.0,
+        &digests.iter().map(|(image, digest)| (image.clone(), format!("{image}@{digest}"))).collect(),
+    );
+    object
+}
+
+/// Stored objects with the `digests` that they ran. `live` are the current revision's, each with its digests.
+///
+/// A workload that runs those very pods now stays as it is, since a digest in its template would replace them.
+pub fn restore(
+    stored: &[Object],
+    digests: &BTreeMap<String, String>,
+    live: &[(Object, &BTreeMap<String, String>)],
+) -> Vec<Object> {
+    let live = BTreeMap::from_iter(live.iter().map(|entry| (entry.0.id(), entry)));
+    let restore = |object: &Object| {
+        let own = pinned(object, digests);
+        let runs_already = live.get(&object.id()).is_some_and(|(now, running)| {
+            !object.template().is_null()
+                && now.template() == object.template()
+                && pinned(now, running).template() == own.template()
+        });
+        if runs_already { object.clone() } else { own }
+    };
+    stored.iter().map(restore).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -66,6 +96,30 @@ mod tests {
         let mut running = Running::new();
         add(&mut running, &workload, &Vec::from_iter(pods.iter().map(pod)));
         agreed(&running).into_iter().map(|(image, digest)| format!("{image}@{digest}")).collect()
+    }
+
+    #[test]
+    fn going_back_pins_each_workload_whose_pods_would_change() {
+        let workload = |name: &str, image: &str| {
+            let template = json!({"spec": {"containers": [{"image": image}]}});
+            Object(
+                json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": {"template": template}}),
+            )
+        };
+        let known = |pairs: &[(&str, &str)]| {
+            BTreeMap::from_iter(pairs.iter().map(|&(image, digest)| (image.into(), digest.into())))
+        };
+        let then = known(&[("web:1", "a"), ("moved:latest", "b"), ("db:16", "c")]);
+        let now = known(&[("web:2", "d"), ("moved:latest", "e"), ("db:16", "c")]);
+        let all = |images: [&str; 4]| {
+            Vec::from_iter(["w", "m", "d", "u"].into_iter().zip(images).map(|(name, image)| workload(name, image)))
+        };
+        let live =
+            Vec::from_iter(all(["web:2", "moved:latest", "db:16", "unknown:2"]).into_iter().map(|own| (own, &now)));
+        assert_eq!(
+            restore(&all(["web:1", "moved:latest", "db:16", "unknown:1"]), &then, &live),
+            all(["web:1@a", "moved:latest@b", "db:16", "unknown:1"])
+        );
     }
 
     #[test]

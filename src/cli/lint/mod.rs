@@ -147,6 +147,8 @@ impl Options {
                         // With a mistake masked, this is not the plan of what was written.
                         let planned =
                             if is_masked { self.check(written, document).await?.ok().flatten() } else { planned };
+                        // A rollback renders nothing, and takes no input.
+                        let planned = planned.filter(|planned| planned.plan.rollback.is_none());
                         plans.extend(planned.map(|planned| (document, planned)));
                         break;
                     }

@@ -144,6 +144,10 @@ impl Choice {
                 Some(project.pick(runs.clone(), Some(name), "--run")?.ok_or_else(unknown)?)
             }
         };
+        if named_run.is_some_and(|run| project.documents[run].value["spec"]["rollback"].is_object()) {
+            let advice = "to see what it would change, use: reins rollback SERVICE -e ENVIRONMENT";
+            return Err(Stop(format!("that run is a rollback, which deploys what is stored in the cluster; {advice}")));
+        }
         let (wanted, mut pipelines) =
             (self.pipeline.as_deref().or(named_run.and_then(pipeline_of)), project.of_kind("Pipeline"));
         pipelines.retain(|at| named_run.is_none_or(|run| project.is_in(*at, project.namespace_of(run))));

@@ -65,6 +65,13 @@ impl ActiveRun {
             Err(error) => return Ok(Planned::Never(error.into())),
         };
         self.count(&mut plan).await?;
+        // A rollback tells those who were told of the deployment that it leaves.
+        if let Some(key) = plan.rollback.as_ref().and_then(|_| plan.target_key(&plan.stages[0])) {
+            let record = client.record(&key).await.unwrap_or_default();
+            let mut pipelines = record.revisions.iter().map(|revision| &revision.provenance.pipeline);
+            let pipeline = pipelines.rfind(|name| !name.is_empty()).map_or("", String::as_str);
+            plan.notifications = self.plain_notifications(pipeline).await?;
+        }
         let connectors = self.operator.connectors.of(&plan.run.project, &self.redactor);
         let mut fetching = Box::pin(async move { connectors.fetch_sources(&mut plan).await.map(|()| plan) });
         // A plan without remote sources is ready at once.

@@ -43,6 +43,9 @@ pub struct History {
     /// Digests of the sets of images that were rolled back and not deployed since, latest last.
     #[serde(skip_serializing_if = "crate::api::is_default")]
     pub rolled_back: Vec<String>,
+    /// If an earlier run has applied manifests that became no revision and were not undone: the objects that it added.
+    #[serde(skip_serializing_if = "crate::api::is_default")]
+    pub half_deployed: Option<BTreeSet<ObjectId>>,
     /// The latest run that wrote.
     pub writer: Writer,
     /// What each stage of that run did, oldest first.
@@ -72,14 +75,29 @@ pub struct Revision {
     /// The number of the revision that it deploys again.
     #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub restores: u64,
+    /// The number of an earlier revision that a deployment made of the same manifests.
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub same_as: u64,
     #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub provenance: Provenance,
 }
 
 impl Revision {
     pub fn recorded(&self) -> RecordedRevision {
-        let Self { number, restores, deleted, artifacts, commit, chart, provenance, run, time, .. } = self.clone();
-        RecordedRevision { revision: number, restores, deleted, artifacts, commit, chart, provenance, run, time }
+        let Self { number, restores, same_as, deleted, artifacts, commit, chart, provenance, run, time, .. } =
+            self.clone();
+        RecordedRevision {
+            revision: number,
+            restores,
+            same_as,
+            deleted,
+            artifacts,
+            commit,
+            chart,
+            provenance,
+            run,
+            time,
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 //! change, so that a rollback needs nothing else.
 
 mod format;
+mod way_back;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,6 +10,7 @@ use super::color::Sides;
 use super::{Object, ObjectId};
 use crate::api::{self, Blob, names};
 pub use format::*;
+pub use way_back::{Link, choose};
 
 /// The history must fit in one Secret.
 const MAX_MASKED_BYTES: usize = 128 * 1024;
@@ -38,7 +40,46 @@ impl Change {
     }
 }
 
+impl Revision {
+    /// The same again, as a rollback deploys it.
+    pub fn restored(&self) -> Self {
+        Self { restores: Link::from(self).origin(), ..self.clone() }
+    }
+
+    /// A tag may have moved between two deployments of the same manifests.
+    fn repeats(&self, earlier: &Self) -> bool {
+        let agrees = |(image, digest)| earlier.provenance.digests.get(image).is_none_or(|other| other == digest);
+        self.manifests == earlier.manifests && self.provenance.digests.iter().all(agrees)
+    }
+}
+
 impl History {
+    pub fn revision(&self, number: u64) -> Option<&Revision> {
+        self.revisions.iter().find(|revision| revision.number == number)
+    }
+
+    pub fn links(&self) -> Vec<Link> {
+        self.revisions.iter().map(Link::from).collect()
+    }
+
+    /// The changes that have applied manifests which are no revision. A staged color gets no requests.
+    fn unfinished(&self) -> impl Iterator<Item = &Change> {
+        let last = self.revisions.last().map_or(0, |last| last.number);
+        self.changes.iter().filter(move |change| {
+            !change.undone && change.applied.is_some() && change.counter >= last && self.staged.is_none()
+        })
+    }
+
+    /// What deployments that became no revision have added.
+    pub fn half_deployed_objects(&self) -> BTreeSet<ObjectId> {
+        self.unfinished().map(|change| &change.added).chain(&self.half_deployed).flatten().cloned().collect()
+    }
+
+    /// Whether something newer than the last revision runs, apart from what the change `own` has deployed.
+    pub fn is_half_deployed(&self, own: Option<&Change>) -> bool {
+        self.half_deployed.is_some() || !self.canaries.is_empty() || self.unfinished().any(|change| Some(change) != own)
+    }
+
     /// The revision that is deployed, if any is.
     pub fn current(&self) -> Option<&Revision> {
         self.revisions.last().filter(|revision| !revision.deleted)
@@ -129,12 +170,13 @@ impl History {
     }
 
     /// Makes `revision` the current one, unless it is already, and returns its number.
-    pub fn commit(&mut self, writer: &Writer, stage: &str, revision: Revision, limit: usize) -> u64 {
+    pub fn commit(&mut self, writer: &Writer, stage: &str, mut revision: Revision, limit: usize) -> u64 {
         // If someone has deleted the history, this starts a new one, which cannot say how to undo the change.
         if self.change(writer, stage).is_none() {
             *self = Self { format: FORMAT, writer: writer.clone(), changes: Vec::new(), ..self.clone() };
         }
         self.staged = None;
+        self.half_deployed = None;
         self.rolled_back.retain(|version| *version != version_of(&revision.artifacts));
         let change = self.changes.iter_mut().find(|change| change.stage == stage);
         let began = change.map_or(0, |change| {
@@ -146,11 +188,16 @@ impl History {
         {
             return current.number;
         }
+        if revision.restores == 0 {
+            let repeated = self.revisions.iter().rfind(|earlier| revision.repeats(earlier));
+            revision.same_as = repeated.map_or(0, |earlier| Link::from(earlier).version());
+        }
         self.counter += 1;
         self.revisions.push(Revision { number: self.counter, ..revision });
-        // A revision that this run may still go back to is kept beyond the limit.
-        while self.revisions.len() > limit.max(1) && !self.may_return_to(&self.revisions[0], &self.revisions[1]) {
-            self.revisions.remove(0);
+        while self.revisions.len() > limit.max(1)
+            && let Some(position) = self.least_needed()
+        {
+            self.revisions.remove(position);
         }
         let mut room = MAX_PROVENANCE_BYTES;
         for revision in self.revisions.iter_mut().rev() {
@@ -162,10 +209,18 @@ impl History {
         self.counter
     }
 
-    /// Drops the oldest revision, or else the way back from an earlier run that `writer` is about to replace.
+    /// The position of the oldest revision that is not on the way back, or else of the oldest that is. It is never one
+    /// that an undo of this run would return to.
+    fn least_needed(&self) -> Option<usize> {
+        let (way, all) = (way_back::way_back(&self.links()), &self.revisions);
+        let spare = (0..all.len().saturating_sub(1)).filter(|at| !self.may_return_to(&all[*at], &all[at + 1]));
+        spare.min_by_key(|at| way.contains(&all[*at].number))
+    }
+
+    /// Drops a revision, or else the way back from an earlier run that `writer` is about to replace.
     pub fn drop_least_needed(&mut self, writer: &Writer) -> bool {
-        match &self.revisions[..] {
-            [oldest, next, ..] if !self.may_return_to(oldest, next) => drop(self.revisions.remove(0)),
+        match self.least_needed() {
+            Some(position) => drop(self.revisions.remove(position)),
             _ if self.writer.uid != writer.uid && self.superseder(writer).is_none() && !self.changes.is_empty() => {
                 self.forget_changes();
             }
@@ -178,6 +233,9 @@ impl History {
         // What an unfinished undo has rejected is nothing to go back to.
         if let Some(rejected) = self.changes.iter().find(|change| change.undoing) {
             self.revisions.retain(|revision| revision.number <= rejected.counter);
+        }
+        if self.unfinished().next().is_some() {
+            self.half_deployed = Some(self.half_deployed_objects());
         }
         self.changes.clear();
     }
@@ -332,6 +390,21 @@ mod tests {
         assert_eq!([1, 2].map(|version| deploy(&mut history, version, 10)), [1, 2]);
         history.open(&writer(2), "s").undoing = true;
         assert_eq!(history.open(&writer(3), "s").previous.as_ref().unwrap().hash, "1");
+    }
+
+    #[test]
+    fn half_a_deployment_is_remembered_until_the_next_revision() {
+        let mut history = History::default();
+        deploy(&mut history, 1, 10);
+        let change = history.open(&writer(2), "s");
+        change.applied = Some(Blob::default());
+        change.added.insert(copy(9));
+        assert!(history.is_half_deployed(None) && !history.is_half_deployed(history.change(&writer(2), "s")));
+        history.open(&writer(3), "s");
+        history.undo(&writer(3), "s");
+        assert_eq!(history.half_deployed, Some([copy(9)].into()));
+        deploy(&mut history, 4, 10);
+        assert!(!history.is_half_deployed(None));
     }
 
     #[test]

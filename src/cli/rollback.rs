@@ -1,0 +1,275 @@
+//! `reins rollback SERVICE -e ENVIRONMENT`
+
+use std::collections::BTreeSet;
+use std::io::IsTerminal;
+use std::sync::Arc;
+
+use clap::Args;
+use jiff::Timestamp;
+
+use super::follow::Follower;
+use super::launch::Launch;
+use super::session::{Globals, Session};
+use super::{Outcome, Stop, output, project};
+use crate::api::{
+    self, DeploymentOutcome, DeploymentRecord, Environment, Metadata, PipelineRun, PipelineRunSpec, RecordSpec,
+    RecordStatus, RecordedRevision, Rollback, format,
+};
+use crate::client::ProjectClient;
+use crate::deploy;
+use crate::plan::{self, Gates, Request, RunInfo, TargetKey};
+use crate::workload::history::{self, Link};
+
+#[derive(Args)]
+pub struct GoBack {
+    /// The Environment in which the Service goes back
+    #[arg(short, long, value_name = "NAME", conflicts_with = "target")]
+    pub environment: Option<String>,
+    /// The revision to go to, as history shows it. The default is the version before the live one
+    #[arg(long, value_name = "REVISION", value_parser = clap::value_parser!(u32).range(1..))]
+    to: Option<u32>,
+    /// The infrastructure, if the Service runs in several of the Environment's
+    #[arg(long, value_name = "NAME")]
+    infrastructure: Option<String>,
+    #[command(flatten)]
+    launch: Launch,
+}
+
+fn digests(revision: &RecordedRevision) -> String {
+    let all = revision.provenance.digests.iter();
+    api::list(all.map(|(image, digest)| format!("{image}@{:.12}", digest.trim_start_matches("sha256:"))))
+}
+
+/// The two revisions side by side, with the inputs in which they differ.
+fn comparison(from: Option<&RecordedRevision>, to: &RecordedRevision, now: Timestamp) -> String {
+    let mut rows = Vec::new();
+    let mut add = |name: &str, is_kept_if_same: bool, read: &dyn Fn(&RecordedRevision) -> String| {
+        let cells = [from.map(read).unwrap_or_default(), read(to)];
+        if cells[0] != cells[1] || is_kept_if_same && !cells[0].is_empty() {
+            let shown = cells.map(|text| if text.is_empty() { "-".to_owned() } else { api::shorten(&text, 120) });
+            rows.push([String::new(), name.to_owned()].into_iter().chain(shown).collect());
+        }
+    };
+    let inputs = |own: &RecordedRevision| {
+        let withheld = own.provenance.withheld_inputs.iter().map(|name| (name.clone(), "(not recorded)".to_owned()));
+        let mut all = own.provenance.inputs.clone();
+        all.extend(own.provenance.stage_inputs.clone().into_iter().chain(withheld));
+        all
+    };
+    add("revision", true, &|own| match own.restores {
+        0 => own.revision.to_string(),
+        origin => format!("{} (restores {origin})", own.revision),
+    });
+    add("images", true, &|own| format::version(&own.artifacts, "", ""));
+    add("digests", false, &digests);
+    add("commit", true, &|own| format!("{:.12}", own.commit));
+    add("chart", true, &|own| own.chart.clone());
+    for name in BTreeSet::from_iter(from.into_iter().chain([to]).flat_map(|own| inputs(own).into_keys())) {
+        add(&name, false, &|own| inputs(own).remove(&name).unwrap_or_default());
+    }
+    add("deployed", true, &|own| format!("{} ago", format::age(own.time, now)));
+    add("run", true, &|own| own.run.clone());
+    output::table(false, &["", "FROM", "TO"], rows)
+}
+
+/// What the person should know before they agree.
+fn warnings(program: &str, record: &RecordStatus, to: &RecordedRevision) -> Vec<String> {
+    let mut all = Vec::new();
+    if let Some(entry) = record.half_deployed().filter(|entry| entry.outcome != DeploymentOutcome::InProgress) {
+        all.push(format!("Run {} has failed here since the last revision, and was not undone.", entry.run));
+    }
+    if let Some(run) = record.in_progress().map(|entry| &entry.run) {
+        all.push(format!(
+            "Run {run} is deploying here. The rollback waits for it, and is cancelled if that changes the live revision.\n\
+             To stop and undo that run instead: {program} cancel {run}"
+        ));
+    }
+    let is_unpinned = |image: &&String| !image.contains('@') && !to.provenance.digests.contains_key(*image);
+    let unpinned = api::list(to.artifacts.values().filter(is_unpinned));
+    if !unpinned.is_empty() {
+        all.push(format!("No pod has reported a digest for {unpinned}, so you get what that tag is now."));
+    }
+    all
+}
+
+fn gate_notes(program: &str, service: &str, environment: &Environment) -> Vec<String> {
+    let name = environment.name();
+    let Ok(gates) = Gates::read(name, Some(&api::encode(environment))) else { return Vec::new() };
+    let approval = gates.approval.as_ref().map(|_| format!("Environment {name} needs an approval first."));
+    let freeze = gates.freeze(service, Timestamp::now()).map(|(freeze, end)| {
+        format!(
+            "Environment {name} is frozen ({freeze}) until {end:.0}. The rollback waits, unless someone uses bypass-freeze.\n\
+             No freeze holds up the undo of the last run that deployed here: {program} rollback RUN"
+        )
+    });
+    approval.into_iter().chain(freeze).collect()
+}
+
+/// What would change in the cluster. It takes a deployer's rights, which a runner does not have.
+async fn diff(session: &Session, spec: &PipelineRunSpec) -> Outcome<String> {
+    let client = Arc::new(ProjectClient::personal(Some(session.config.clone()), Vec::new())?);
+    let request = Request::of(RunInfo::any(&session.namespace, ""), spec.clone());
+    let build = move |definitions: &plan::Definitions| plan::build(&request, definitions);
+    let plan = project::resolve(&client, &session.namespace, build).await??;
+    Ok(deploy::diff_offline(project::fetch(client, plan, &[], None).await?, 0).await?)
+}
+
+/// Waits for the run's first step, and prints what that has found.
+async fn show_diff_of(session: &Session, run: PipelineRun) -> Outcome<PipelineRun> {
+    let mut changes = Follower::of(session, run);
+    loop {
+        let first = changes.object.status_or_default().stages.first().and_then(|stage| stage.steps.first());
+        if let Some(diff) = first.and_then(|step| step.outputs.get("diff")) {
+            output::say(diff);
+        }
+        if changes.object.is_finished() || first.is_some_and(|step| step.phase.is_finished()) {
+            return Ok(changes.object);
+        }
+        changes.next().await?;
+    }
+}
+
+/// For a name that is no run's, but may be a Service's.
+pub async fn ask_for_environment(session: &Session, name: &str) -> Option<Stop> {
+    let records = session.records(Some(name), None).await.ok()?;
+    let environments = BTreeSet::from_iter(records.iter().map(|record| &record.spec.environment));
+    Some(Stop(match environments.is_empty() {
+        true => format!("{name} is a Service, and has not been deployed, so there is nothing to roll back"),
+        false => format!("{name} is a Service; add -e with the Environment to go back in: {}", api::list(environments)),
+    }))
+}
+
+impl GoBack {
+    /// Whether a flag is given that only this form of the command has.
+    pub fn has_flags(&self) -> bool {
+        self.to.is_some() || self.infrastructure.is_some() || self.launch.is_set()
+    }
+
+    /// The one infrastructure that is meant, and its record.
+    fn pick(
+        &self,
+        service: &str,
+        environment: &Environment,
+        records: &[DeploymentRecord],
+    ) -> Outcome<(String, RecordStatus)> {
+        let (name, sites) = (environment.name(), &environment.spec.infrastructures);
+        if let Some(wanted) =
+            self.infrastructure.as_ref().filter(|wanted| sites.iter().all(|site| site.name != **wanted))
+        {
+            let advice = api::choices(wanted, sites.iter().map(|site| &site.name));
+            return Err(Stop(format!("Environment {name} has no infrastructure {wanted}; {advice}")));
+        }
+        let record_of = |site: &api::Infrastructure| {
+            let key = TargetKey::of_record("", &RecordSpec::of(service, name, site));
+            let record = records.iter().find(|record| TargetKey::of_record("", &record.spec) == key)?;
+            Some((site.name.clone(), record.status.clone().filter(|status| !status.revisions.is_empty())?))
+        };
+        let mut deployed = Vec::from_iter(sites.iter().filter_map(record_of));
+        let names = api::list(deployed.iter().map(|(site, _)| site));
+        deployed.retain(|(site, _)| self.infrastructure.as_ref().is_none_or(|wanted| wanted == site));
+        let message = match (deployed.pop(), &self.infrastructure) {
+            (Some(only), _) if deployed.is_empty() => return Ok(only),
+            (Some(_), _) => format!(
+                "{service} runs in several infrastructures of {name}; add --infrastructure with one of: {names}"
+            ),
+            (None, Some(site)) if !names.is_empty() => {
+                format!("{service} has no revision in {name}/{site}; use one of: {names}")
+            }
+            (None, _) => format!("{service} has no revision in {name}, so there is nothing to go back to"),
+        };
+        Err(Stop(message))
+    }
+
+    pub async fn run(mut self, globals: &Globals, service: String, reason: Option<String>, yes: bool) -> Outcome {
+        let (session, environment) = (globals.connect().await?, self.environment.clone().unwrap_or_default());
+        self.launch.annotate("reason", reason);
+        // What the flags leave open is as the first job has found it.
+        let wanted = |existing: &PipelineRunSpec| {
+            let found = existing.rollback.clone().unwrap_or_default();
+            let rollback = Rollback {
+                service: service.clone(),
+                environment: environment.clone(),
+                infrastructure: self.infrastructure.clone().or(found.infrastructure),
+                to_revision: self.to.or(found.to_revision),
+                from_revision: found.from_revision,
+            };
+            PipelineRunSpec { rollback: Some(rollback), ..PipelineRunSpec::default() }
+        };
+        if let Some(run) = self.launch.attach(&session, &wanted).await? {
+            return self.launch.finish(&session, run, globals).await;
+        }
+        let records = session.records(Some(&service), Some(&environment)).await?;
+        let place: Environment = super::session::readable(session.find(&environment).await?)?;
+        let (infrastructure, record) = self.pick(&service, &place, &records)?;
+        let (target, links) =
+            (format!("{service} in {environment}/{infrastructure}"), record.revisions.iter().map(Link::from));
+        let chosen = history::choose(&Vec::from_iter(links), self.to.map(u64::from), record.half_deployed().is_some());
+        let chosen = chosen
+            .and_then(|number| record.revisions.iter().find(|own| own.revision == number).ok_or_else(String::new));
+        let to = chosen.map_err(|why| format!("{target}: {why}"))?;
+
+        let mut spec = wanted(&PipelineRunSpec::default());
+        if let Some(rollback) = &mut spec.rollback {
+            rollback.infrastructure = Some(infrastructure);
+            rollback.to_revision.get_or_insert(to.revision.try_into().unwrap_or(u32::MAX));
+            rollback.from_revision = Some(record.revision.try_into().unwrap_or(u32::MAX));
+        }
+        // Standard output is for programs then.
+        let is_quiet = globals.output.is_some() || self.launch.detach;
+        let tell = if is_quiet { output::note } else { output::say };
+        tell(&format!("Roll back {target}\n\n{}\n", comparison(record.current(), to, Timestamp::now())));
+        let changes = diff(&session, &spec).await.ok();
+        match changes.as_deref() {
+            Some("") => tell("No object would change."),
+            Some(text) => tell(&format!("{text}\n")),
+            None => {}
+        }
+        let notes = [warnings(&session.command, &record, to), gate_notes(&session.command, &service, &place)];
+        notes.iter().flatten().for_each(|note| tell(note));
+        if !yes && !output::is_confirmed("") {
+            let why = if std::io::stdin().is_terminal() { "" } else { ": there is no terminal to ask in; add --yes" };
+            return Err(Stop(format!("nothing was rolled back{why}")));
+        }
+        let mut run = self.launch.create(&session, spec, &wanted).await?;
+        if changes.is_none() && !is_quiet {
+            output::say(&format!("Started run {}.", run.name()));
+            run = show_diff_of(&session, run).await?;
+        }
+        self.launch.finish(&session, run, globals).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::testing::typed;
+
+    #[test]
+    fn the_question_shows_both_versions_and_the_inputs_that_differ() {
+        let from = typed(
+            "{revision: 4, restores: 2, artifacts: {primary: 'web:2'}, commit: abc, run: b, time: '1970-01-01T00:59:00Z',
+              inputs: {tag: '2', size: s}, withheldInputs: [key]}",
+        );
+        let to = typed(
+            "{revision: 1, artifacts: {primary: 'web:1'}, commit: abc, run: a, inputs: {tag: '1', size: s},
+              digests: {'web:1': 'sha256:0123456789abcdef'}}",
+        );
+        let expected = [
+            "           FROM             TO",
+            "revision   4 (restores 2)   1",
+            "images     web:2            web:1",
+            "digests    -                web:1@0123456789ab",
+            "commit     abc              abc",
+            "key        (not recorded)   -",
+            "tag        2                1",
+            "deployed   1m ago           1h ago",
+            "run        b                a",
+        ];
+        assert_eq!(
+            Vec::from_iter(comparison(Some(&from), &to, Timestamp::from_second(3600).unwrap()).lines()),
+            expected
+        );
+        assert_eq!(warnings("reins", &RecordStatus::default(), &to), [""; 0]);
+        assert!(warnings("reins", &RecordStatus::default(), &from)[0].contains("digest for web:2"));
+    }
+}
