@@ -149,6 +149,39 @@ fn past_the_limit_the_start_and_the_end_are_kept_though_the_node_rotates_the_log
 }
 
 #[test]
+fn random_bytes_and_a_line_without_end_take_little_memory_and_fit_in_an_object() {
+    let s = Scenario::new();
+    let endless = "head -c 60000000 /dev/zero | tr '\\0' x; echo; echo after the line";
+    let steps = [script("line", endless), script("bytes", "head -c 3000000 /dev/urandom; echo; echo after the bytes")];
+    s.stages(json!([plain("ops", &[script("warm", "echo up")])]));
+    s.start().succeeds();
+    let before = s.operator.peak_bytes();
+    s.stages(json!([plain("ops", &steps)]));
+    let run = s.start();
+    assert!(!run.succeeds().to_string().contains("not kept"));
+    assert!(s.operator.peak_bytes() < before + (40 << 20), "from {before} to {} bytes", s.operator.peak_bytes());
+    let printed = s.logs(&run, "");
+    assert_mentions(
+        &printed,
+        &["bytes of this line are left out", "[ops/line] after the line", "[ops/bytes] after the bytes"],
+    );
+}
+
+#[test]
+fn many_lines_share_a_write_and_a_write_that_hangs_fails_nothing() {
+    let s = Scenario::new();
+    let proxy = s.operator.behind_proxy();
+    s.stages(json!([plain("ops", &[script("task", "seq 2000")])]));
+    s.start().succeeds();
+    let calls = Vec::from_iter(proxy.requests().into_iter().filter(|(path, _)| path.contains("/runlogs")));
+    assert!((1..=2).contains(&calls.len()), "{calls:?}");
+
+    proxy.hold("/runlogs");
+    let run = s.start();
+    assert_mentions(run.succeeds().part("ops/task").text("/message"), &["1999 | 2000", "did not answer"]);
+}
+
+#[test]
 fn a_log_that_a_quota_refuses_fails_nothing_and_is_said() {
     let s = Scenario::new();
     s.project.kubectl(&["create", "quota", "logs", "--hard=count/runlogs.reins.dev=0"]);

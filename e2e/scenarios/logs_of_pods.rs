@@ -130,6 +130,25 @@ fn a_crash_that_the_health_watch_finds_is_kept_and_masked_though_its_secret_has_
 }
 
 #[test]
+fn a_deployer_that_may_not_read_logs_still_deploys_and_the_step_says_so() {
+    let s = Scenario::new();
+    let mut rules = cluster().objects().get("ClusterRole", "reins-deployer").items("/rules").to_vec();
+    rules.retain(|rule| rule["resources"] != json!(["pods/log"]));
+    s.target.apply(&object("Role", "no-logs", json!({"rules": rules})));
+    s.target.kubectl(&["delete", "rolebindings", "--all"]);
+    let account = format!("--serviceaccount={}:dev-deployer", s.project.name);
+    s.target.kubectl(&["create", "rolebinding", "no-logs", "--role=no-logs", &account]);
+    let right = json!({"namespace": s.target.name, "resource": "pods", "verb": "get"});
+    s.wait_for_right("dev-deployer", right.clone().with("/subresource", "log"), false);
+    s.wait_for_right("dev-deployer", right, true);
+    let done = s.deploy(&[job("seed", "echo seeded")]).succeeds();
+    assert_mentions(
+        done.part("dev/rollingDeploy").text("/message"),
+        &["a log was not kept", "dev-deployer", "pods/log"],
+    );
+}
+
+#[test]
 fn a_log_is_withheld_if_its_pods_secrets_cannot_be_masked() {
     let s = Scenario::new();
     let text = "until [ -e /tmp/go ]; do sleep 0.1; done; echo cause: $PASSWORD; exit 1";

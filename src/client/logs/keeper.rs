@@ -27,6 +27,8 @@ const MOST_OF_ONE_OWNER: usize = 20;
 const MOST_UNREADY: usize = 3;
 /// The longest that a log holds up its step.
 const CLOSING_TIME: Duration = Duration::from_secs(15);
+/// The same for the health watch, whose verdict takes requests from a broken version. Its logs are finished behind it.
+const VERDICT_TIME: Duration = Duration::from_secs(2);
 const OPENING_TIME: Duration = Duration::from_secs(5);
 
 /// Clones share the tasks, which end with the last of them. The default keeps nothing.
@@ -81,14 +83,25 @@ impl Shared {
         logs.push(Log { order, report, deadline: None, _task: AbortOnDropHandle::new(task) });
     }
 
+    /// Keeps the tasks alive until they end.
+    async fn linger(self: Arc<Self>) {
+        let mut reports = Vec::from_iter(self.logs.lock().iter().map(|log| log.report.clone()));
+        join_all(reports.iter_mut().map(async |report| drop(report.wait_for(|_| false).await))).await;
+    }
+
+    fn is_health_watch(&self) -> bool {
+        self.spec.step.is_empty()
+    }
+
     /// Has the chosen logs read to their end and written, and waits for that.
     async fn close(&self, is_chosen: impl Fn(&Source) -> bool) -> Closed {
+        let (now, patience) = (Instant::now(), if self.is_health_watch() { VERDICT_TIME } else { CLOSING_TIME });
         let close = |log: &mut Log| {
             log.order.send_modify(|order| order.is_closing = true);
-            let (mut report, deadline) =
-                (log.report.clone(), *log.deadline.get_or_insert(Instant::now() + CLOSING_TIME));
+            let (mut report, deadline) = (log.report.clone(), *log.deadline.get_or_insert(now + patience));
             async move {
-                let is_late = timeout_at(deadline, report.wait_for(|_| false)).await.is_err();
+                let is_late =
+                    timeout_at(deadline, report.wait_for(|_| false)).await.is_err() && !self.is_health_watch();
                 let late = is_late.then(|| format!("the cluster did not answer in {}s", CLOSING_TIME.as_secs()));
                 let report = report.borrow().clone();
                 (report.last_lines, report.problem.or(late))
@@ -123,7 +136,7 @@ impl LogKeeper {
     /// Keeps all that these pods of a Job print. The health watch, which sees a CronJob's, keeps only crashes.
     pub fn follow(&self, client: &Client, pods: &[Pod]) {
         match &self.0 {
-            Some(shared) if !shared.spec.step.is_empty() => {
+            Some(shared) if !shared.is_health_watch() => {
                 pods.iter().flat_map(Source::all).for_each(|source| shared.keep(client, source, true));
             }
             _ => self.keep_crashes(client, pods),
@@ -200,6 +213,9 @@ impl LogKeeper {
             shared.keep(&client, source, true);
         }
         let Closed { last_lines, problem } = shared.close(|_| true).await;
+        if shared.is_health_watch() {
+            tokio::spawn(timeout(CLOSING_TIME, shared.clone().linger()));
+        }
         Closed { last_lines, problem: problem.map(|why| format!("a log was not kept: {why}")) }
     }
 }
