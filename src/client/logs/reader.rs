@@ -166,6 +166,8 @@ impl Reader {
     async fn read_to_the_end(&mut self) -> ApiResult<()> {
         let (mut backoff, mut tries) = (Backoff::between(RETRY, LONGEST_RETRY), 0);
         let (mut is_flipped, mut tail_lines, mut was_whole) = (false, None, false);
+        // What the last followed request has left of a line. It counts only if the log cannot be read again.
+        let mut unfinished = Lines::default();
         loop {
             let Order { source, is_closing } = self.order();
             let is_last = is_closing || source.end.is_some();
@@ -191,27 +193,33 @@ impl Reader {
                 Ok(Ending::Elsewhere) if may_flip => is_flipped = true,
                 Ok(Ending::Whole) if may_flip && !previous => is_flipped = true,
                 // A node keeps the logs of only the latest runs of a container.
-                Ok(Ending::Elsewhere) if is_last && (source.may_restart || was_whole) => return Ok(()),
+                Ok(Ending::Elsewhere) if is_last && (source.may_restart || was_whole) => break,
                 Ok(Ending::Whole) if is_last => return Ok(()),
                 Ok(Ending::OutOfTime) if tail_lines.is_none() => tail_lines = Some(END_LINES).filter(|_| is_last),
                 Ok(Ending::OutOfTime) => return Err(ApiError::new(0, "the node did not send it in time")),
                 Ok(Ending::Elsewhere) if is_last => return Err(ApiError::new(404, "the node no longer has it")),
-                Err(error) if error.is_not_found() && was_whole => return Ok(self.end_line()),
+                Err(error) if error.is_not_found() && was_whole => break,
                 Err(error) if !error.is_transient() || is_closing && tries + 1 >= LAST_TRIES => return Err(error),
                 Err(_) if is_closing => {
                     tries += 1;
                     sleep(RETRY).await;
                 }
                 other => {
-                    was_whole |= other == Ok(Ending::Whole) && follow;
+                    if other == Ok(Ending::Whole) && follow {
+                        was_whole = true;
+                        let next = Lines::after(self.lines.position.clone());
+                        unfinished = std::mem::replace(&mut self.lines, next);
+                    }
                     let has_ended = self.pause(backoff.next().max(FIRST_PAUSE), &source).await;
                     // Asking again could give the container's next run.
                     if other == Ok(Ending::Whole) && follow && has_ended && source.may_restart {
-                        return Ok(self.end_line());
+                        break;
                     }
                 }
             }
         }
+        unfinished.finish(|line| self.take(line));
+        Ok(())
     }
 
     /// Waits a while, or until there is news of the container. Says whether it has ended.
@@ -242,7 +250,7 @@ impl Reader {
             opened => Box::pin(opened?),
         };
         self.given.report.send_modify(|report| report.is_open = true);
-        let (mut unrested, mut complaint) = (0, None);
+        let mut unrested = 0;
         loop {
             let write_at = self.write_at.filter(|_| params.follow && self.refusal.is_none());
             let bytes = tokio::select! {
@@ -264,14 +272,16 @@ impl Reader {
                 self.lines = Lines::default();
                 return Ok(Ending::Elsewhere);
             }
-            complaint = lines.into_iter().filter_map(|line| self.take(line)).last().or(complaint);
-            match complaint {
-                _ if size > 0 => unrested += size,
-                None => return Ok(Ending::Whole),
-                Some(text) if text.starts_with("unable to retrieve container logs") => return Ok(Ending::Elsewhere),
-                // It may follow a part of a line.
-                Some(_) => return Err(ApiError::new(0, "the kubelet broke off")),
+            lines.into_iter().for_each(|line| self.take(line));
+            if size == 0 {
+                return match self.lines.complaint() {
+                    None => Ok(Ending::Whole),
+                    Some(text) if text.starts_with("unable to retrieve container logs") => Ok(Ending::Elsewhere),
+                    // It is not quoted, since it could be a part of a line.
+                    Some(_) => Err(ApiError::new(0, "the kubelet broke off")),
+                };
             }
+            unrested += size;
             if unrested > BYTES_AT_ONCE {
                 unrested = 0;
                 sleep(REST).await;
@@ -284,16 +294,8 @@ impl Reader {
         end.zip(self.lines.first_time).is_some_and(|(end, first)| first > Time::after(end, CLOCK_SLACK))
     }
 
-    fn end_line(&mut self) {
-        let mut lines = Vec::new();
-        self.lines.finish(|line| lines.push(line));
-        lines.into_iter().for_each(|line| drop(self.take(line)));
-    }
-
-    /// Gives back a complaint.
-    fn take(&mut self, line: Line) -> Option<String> {
+    fn take(&mut self, line: Line) {
         let (text, dropped) = match line {
-            Line::Complaint(text) => return Some(text),
             Line::Gap => (note("lines may be missing here, because the node had rotated the log or was too slow"), 0),
             Line::Text(text, dropped) => (text, dropped),
         };
@@ -304,7 +306,6 @@ impl Reader {
             self.write_at =
                 Some(Instant::now() + pause + Duration::from_secs(self.stored_bytes / STORED_BYTES_A_SECOND));
         }
-        None
     }
 
     async fn filled(&mut self, complete: bool) -> RunLogSpec {

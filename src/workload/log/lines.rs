@@ -15,8 +15,6 @@ pub enum Line {
     Text(String, usize),
     /// The node no longer has the last line that was read, so others after it may be gone too.
     Gap,
-    /// The kubelet's own words. It reports its failures in the log, with a code of success.
-    Complaint(String),
 }
 
 /// For a log that is requested with timestamps.
@@ -27,8 +25,14 @@ pub struct Lines {
     repeats: u64,
     /// The time of the request's first line.
     pub first_time: Option<Timestamp>,
+    /// The last line, if it had no time.
+    timeless: Option<String>,
     unfinished: Vec<u8>,
     dropped: usize,
+}
+
+fn has_time(line: &[u8]) -> bool {
+    matches!(line, [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, b'T', ..])
 }
 
 impl Lines {
@@ -65,13 +69,20 @@ impl Lines {
         }
     }
 
+    /// The kubelet's own last words, once a request has ended. It reports its failures in the log, with a code of
+    /// success. An earlier line without a time is only the rest of a long one, from before the time that was asked for.
+    pub fn complaint(&self) -> Option<String> {
+        match &self.unfinished[..] {
+            [] => self.timeless.clone(),
+            rest => (!has_time(rest)).then(|| String::from_utf8_lossy(rest).into_owned()),
+        }
+    }
+
     fn end_line(&mut self, each: &mut impl FnMut(Line)) {
         let (bytes, dropped) = (std::mem::take(&mut self.unfinished), std::mem::take(&mut self.dropped));
         let line = String::from_utf8_lossy(&bytes);
-        let has_time = |(time, _): &(&str, &str)| matches!(time.as_bytes(), [b'0'..=b'9', _, _, _, b'-', ..]);
-        let Some((time, text)) = line.split_once(' ').filter(has_time) else {
-            return each(Line::Complaint(line.into_owned()));
-        };
+        self.timeless = (!has_time(&bytes)).then(|| line.to_string());
+        let Some((time, text)) = line.split_once(' ').filter(|_| self.timeless.is_none()) else { return };
         if self.is_new(time, each) {
             match &mut self.position {
                 Some(position) if position.time == time => position.count += 1,
@@ -143,9 +154,11 @@ mod tests {
 
     #[test]
     fn broken_text_is_kept_and_the_kubelets_own_is_not() {
-        let all = read(&mut Lines::default(), b"2027-01-01T00:00:00Z a\xffb\nunable to retrieve container logs", 5);
-        assert_eq!(all[0], Line::Text("a\u{fffd}b".into(), 0));
-        assert_eq!(all[1], Line::Complaint("unable to retrieve container logs".into()));
+        let mut lines = Lines::default();
+        assert_eq!(read(&mut lines, b"rest of a line\n2027-01-01T00:00:00Z a\xffb\n", 5), texts(&["a\u{fffd}b"]));
+        assert_eq!(lines.complaint(), None);
+        assert_eq!(read(&mut lines, b"unable to retrieve container logs", 5), []);
+        assert_eq!(lines.complaint().unwrap(), "unable to retrieve container logs");
     }
 
     #[test]
