@@ -76,6 +76,22 @@ fn a_job_of_the_manifests_is_kept_by_the_run_that_starts_it_and_by_no_later_one(
 }
 
 #[test]
+fn a_job_keeps_each_run_of_a_container_that_restarts_and_at_most_twenty_logs() {
+    let s = Scenario::new();
+    let text =
+        "if [ -e /state/ran ]; then echo second; seq 3; else touch /state/ran; echo first; seq 5; sleep 3; exit 1; fi";
+    let again = in_pod(running(breakable(job("again", ""), "true"), text), "/restartPolicy", "OnFailure");
+    let container = |number| json!({"name": format!("c{number}"), "image": IMAGE, "command": ["echo", "done"]});
+    let wide = in_pod(job("wide", ""), "/containers", Value::from_iter((0..21).map(container)));
+    let run = s.deploy(&[again.with("/spec/backoffLimit", 2), wide]);
+    run.succeeds();
+    let kept = by_container(&s.logs(&run, ""), "dev/rollingDeploy");
+    let (again, wide): (Vec<_>, Vec<_>) = kept.into_iter().partition(|(name, _)| name == "again/task");
+    assert_eq!(again, [logged("again/task", "first", 5), logged("again/task", "second", 3)]);
+    assert_eq!(wide.len(), 20);
+}
+
+#[test]
 #[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn each_different_crash_in_another_cluster_is_kept_masked_after_the_undo_has_deleted_its_pod() {
     let s = Scenario::in_sandbox();

@@ -218,7 +218,9 @@ impl Reader {
                 }
             }
         }
-        unfinished.finish(|line| self.take(line));
+        if unfinished.position == self.lines.position {
+            unfinished.finish(|line| self.take(line));
+        }
         Ok(())
     }
 
