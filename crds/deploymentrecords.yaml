@@ -31,6 +31,12 @@ spec:
     - jsonPath: .status.version
       name: Version
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Drifted")].status
+      name: Drifted
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Healthy")].status
+      name: Healthy
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -89,8 +95,8 @@ spec:
                       description: The status, which is True, False or Unknown.
                       type: string
                     type:
-                      description: The type, which is Ready, Reconciling, Stalled
-                        or Finished.
+                      description: The type, such as Ready, Reconciling, Stalled,
+                        Finished, Drifted or Healthy.
                       type: string
                   required:
                   - lastTransitionTime
@@ -102,6 +108,129 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              drift:
+                description: What has drifted.
+                properties:
+                  corrections:
+                    description: The last 10 corrections, oldest first.
+                    items:
+                      description: This records one attempt to put fields or objects
+                        back.
+                      properties:
+                        error:
+                          description: Why it failed, if it did.
+                          type: string
+                        subjects:
+                          description: The first 20 fields or objects.
+                          items:
+                            type: string
+                          type: array
+                        time:
+                          description: The time of the attempt.
+                          format: date-time
+                          type: string
+                      type: object
+                    type: array
+                  differences:
+                    description: The first 50 differences.
+                    items:
+                      description: This is a field that has changed, or an object
+                        that is deleted.
+                      properties:
+                        deployed:
+                          description: The value that Reins left, with secrets masked.
+                            It is absent if someone has added the field.
+                          type: string
+                        field:
+                          description: The field's path. It is absent if the object
+                            is deleted.
+                          type: string
+                        live:
+                          description: The live value, with secrets masked. It is
+                            absent if someone has removed the field.
+                          type: string
+                        manager:
+                          description: The field manager that wrote the live value,
+                            such as kubectl-edit.
+                          type: string
+                        namespace:
+                          description: The object's namespace, if that is not the
+                            infrastructure's.
+                          type: string
+                        notCorrected:
+                          description: Why the policy Correct leaves it as it is.
+                          enum:
+                          - Added
+                          - Controller
+                          - HoldsData
+                          - KeepsComingBack
+                          - Refused
+                          - Frozen
+                          - RolloutStanding
+                          - Overwritten
+                          type: string
+                        object:
+                          description: The object, as KIND/NAME.
+                          type: string
+                      type: object
+                    type: array
+                  notifications:
+                    description: The last 20 messages, oldest first.
+                    items:
+                      description: This records one message to one Connector.
+                      properties:
+                        channel:
+                          description: The Slack channel.
+                          type: string
+                        connector:
+                          description: The Connector that the message is sent to.
+                          type: string
+                        event:
+                          description: The event that the message reports.
+                          enum:
+                          - Drifted
+                          - Corrected
+                          - InSync
+                          - Unhealthy
+                          - Healthy
+                          type: string
+                        message:
+                          description: What has happened.
+                          type: string
+                        result:
+                          description: The word Sent, or the reason why Reins gave
+                            up. It is not set while Reins is still trying.
+                          type: string
+                        time:
+                          description: The time of the event.
+                          format: date-time
+                          type: string
+                      required:
+                      - connector
+                      - event
+                      - message
+                      - time
+                      type: object
+                    type: array
+                  omitted:
+                    description: The number of further differences.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  reportedDrift:
+                    description: A hash of the drift that was last reported, unless
+                      that has ended. It keeps a message from being sent twice.
+                    type: string
+                  reportedUnhealthy:
+                    description: Whether the last report of the target's health said
+                      that it is unhealthy.
+                    type: boolean
+                  revision:
+                    description: The revision that the conditions describe.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                type: object
               earlier:
                 description: The deployments of the last 90 days that no longer fit
                   in the history, counted by day.

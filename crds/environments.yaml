@@ -82,6 +82,15 @@ spec:
                     - message: write a duration like 500ms, 90s, 1m30s, 1d 2h or 1w
                       rule: self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')
                 type: object
+              drift:
+                description: |-
+                  What to do when a deployed object is edited or deleted, or a workload becomes unhealthy. Report, the default,
+                  tells of it. Correct also puts back what Reins owns. Ignore does not watch.
+                enum:
+                - Report
+                - Correct
+                - Ignore
+                type: string
               freeze:
                 description: |-
                   Periods in which no deployment moves forward here. An edit also applies to runs that have started. A freeze
@@ -195,6 +204,47 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              notifications:
+                description: Whom to tell of drift and of unhealthy workloads. A Pipeline's
+                  own notifications tell of its runs.
+                items:
+                  description: This says whom to tell when a deployment target drifts
+                    or becomes unhealthy.
+                  properties:
+                    channel:
+                      description: The channel to post in. It is for Slack with a
+                        bot token.
+                      maxLength: 200
+                      type: string
+                    connectorRef:
+                      description: A Connector of type Slack or Http.
+                      properties:
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    events:
+                      description: The events to send. The default is all of them.
+                      items:
+                        enum:
+                        - Drifted
+                        - Corrected
+                        - InSync
+                        - Unhealthy
+                        - Healthy
+                        type: string
+                      maxItems: 10
+                      minItems: 1
+                      type: array
+                  required:
+                  - connectorRef
+                  type: object
+                maxItems: 10
+                type: array
               overrides:
                 description: |-
                   Settings for some services or infrastructures. From weakest to strongest, an entry selects nothing, a service,
@@ -550,8 +600,8 @@ spec:
                       description: The status, which is True, False or Unknown.
                       type: string
                     type:
-                      description: The type, which is Ready, Reconciling, Stalled
-                        or Finished.
+                      description: The type, such as Ready, Reconciling, Stalled,
+                        Finished, Drifted or Healthy.
                       type: string
                   required:
                   - lastTransitionTime

@@ -766,8 +766,8 @@ spec:
                       description: The status, which is True, False or Unknown.
                       type: string
                     type:
-                      description: The type, which is Ready, Reconciling, Stalled
-                        or Finished.
+                      description: The type, such as Ready, Reconciling, Stalled,
+                        Finished, Drifted or Healthy.
                       type: string
                   required:
                   - lastTransitionTime

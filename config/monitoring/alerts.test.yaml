@@ -22,6 +22,10 @@ tests:
   - {series: 'reins_runs_total{job="reins-metrics", phase="Failed"}', values: 0x120}
   - {series: 'reins_notifications_total{job="reins-metrics", result="sent"}', values: 0+1x120}
   - {series: 'reins_notifications_total{job="reins-metrics", result="failed"}', values: 0x120}
+  - {series: 'reins_drift_targets{job="reins-metrics", state="watched"}', values: 9x120}
+  - {series: 'reins_drift_targets{job="reins-metrics", state="drifted"}', values: 1x10 0x110}
+  - {series: 'reins_drift_targets{job="reins-metrics", state="unhealthy"}', values: 1x3 0x117}
+  - {series: 'reins_drift_targets{job="reins-metrics", state="unknown"}', values: 1x20 0x100}
   promql_expr_test:
   - {expr: 'count_over_time(ALERTS{alertstate="firing"}[2h])', eval_time: 2h, exp_samples: []}
 
@@ -66,6 +70,9 @@ tests:
   - {series: 'reins_lock_waiters{job="reins-metrics"}', values: 1x70}
   - {series: 'reins_runs_total{job="reins-metrics", phase="Failed"}', values: 0x60 1x10}
   - {series: 'reins_notifications_total{job="reins-metrics", result="failed"}', values: 0x60 1x10}
+  - {series: 'reins_drift_targets{job="reins-metrics", state="drifted"}', values: 1x70}
+  - {series: 'reins_drift_targets{job="reins-metrics", state="unhealthy"}', values: 1x70}
+  - {series: 'reins_drift_targets{job="reins-metrics", state="unknown"}', values: 1x70}
   promql_expr_test:
   - expr: count by (alertname, controller) (ALERTS{alertstate="firing"})
     eval_time: 65m
@@ -78,3 +85,6 @@ tests:
     - {labels: '{alertname="ReinsRunsWaitForLocks"}', value: 1}
     - {labels: '{alertname="ReinsRunFailed"}', value: 1}
     - {labels: '{alertname="ReinsNotificationsFail"}', value: 1}
+    - {labels: '{alertname="ReinsTargetHasDrifted"}', value: 1}
+    - {labels: '{alertname="ReinsTargetIsUnhealthy"}', value: 1}
+    - {labels: '{alertname="ReinsTargetIsNotChecked"}', value: 1}

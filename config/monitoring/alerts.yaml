@@ -71,3 +71,21 @@ spec:
       labels: {severity: warning}
       annotations:
         summary: A notification could not be delivered. Check its Connector.
+    - alert: ReinsTargetHasDrifted
+      expr: sum(reins_drift_targets{job="reins-metrics", state="drifted"}) > 0
+      for: 15m
+      labels: {severity: info}
+      annotations:
+        summary: Someone has edited or deleted a deployed object. Find it with reins status -A.
+    - alert: ReinsTargetIsUnhealthy
+      expr: sum(reins_drift_targets{job="reins-metrics", state="unhealthy"}) > 0
+      for: 5m
+      labels: {severity: warning}
+      annotations:
+        summary: A deployed workload is unhealthy. Find it with reins status -A.
+    - alert: ReinsTargetIsNotChecked
+      expr: sum(reins_drift_targets{job="reins-metrics", state="unknown"}) > 0
+      for: 30m
+      labels: {severity: warning}
+      annotations:
+        summary: A target cannot be checked for drift. Find it with reins status -A, and the cause with reins diff.

@@ -14,6 +14,7 @@ nameReference:
   group: reins.dev
   fieldSpecs:
   - {group: reins.dev, kind: Environment, path: spec/infrastructures/connectorRef/name}
+  - {group: reins.dev, kind: Environment, path: spec/notifications/connectorRef/name}
   - {group: reins.dev, kind: Environment, path: spec/overrides/valuesFiles/git/connectorRef/name}
   - {group: reins.dev, kind: Environment, path: spec/overrides/valuesFiles/helmRepository/connectorRef/name}
   - {group: reins.dev, kind: Pipeline, path: spec/notifications/connectorRef/name}

@@ -400,7 +400,7 @@ fn the_deployer_gets_rights_outside_its_namespaces_only_by_name() {
     let expected = [
         rule("clusterroles", &["bind"], &["view"]),
         rule("clusterrolebindings", &["create"], &[]),
-        rule("clusterrolebindings", &["delete", "get", "patch", "update"], &["look"]),
+        rule("clusterrolebindings", &["delete", "get", "list", "patch", "update", "watch"], &["look"]),
     ];
     assert_eq!(adopted.all("ClusterRole")[0]["rules"], json!(expected));
     let rules = adopted.all("Role")[0]["rules"].to_string();

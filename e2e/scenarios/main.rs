@@ -22,6 +22,7 @@ mod connectors;
 mod dashboard;
 mod deletion;
 mod docs;
+mod drift;
 mod early_failure;
 mod edit_steps;
 mod failure_strategies;

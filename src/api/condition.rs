@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::drift::{DRIFTED, HEALTHY};
 use super::problem::shorten;
 use super::{Reason, Time, is_default};
 
@@ -31,6 +32,27 @@ impl Conditions {
         };
         Self(wanted.iter().map(condition).collect())
     }
+
+    pub fn get(&self, kind: &str) -> Option<&Condition> {
+        self.0.iter().find(|condition| condition.type_ == kind)
+    }
+
+    /// `None` if the condition is Unknown or absent.
+    pub fn holds(&self, kind: &str) -> Option<bool> {
+        self.get(kind).filter(|condition| condition.status != "Unknown").map(|condition| condition.status == "True")
+    }
+
+    /// Sets one condition and leaves the others. A status of `None` is Unknown.
+    pub fn set(&mut self, kind: &str, status: Option<bool>, reason: &str, message: &str, now: Timestamp) {
+        let status = status.map_or("Unknown", |holds| if holds { "True" } else { "False" });
+        for mut new in self.updated(&[(kind, status)], Reason::Unknown, &shorten(message, 1024), now).0 {
+            reason.clone_into(&mut new.reason);
+            match self.0.iter_mut().find(|old| old.type_ == kind) {
+                Some(old) => *old = new,
+                None => self.0.push(new),
+            }
+        }
+    }
 }
 
 /// Stored times have milliseconds, which k8s-openapi would drop.
@@ -51,7 +73,7 @@ impl JsonSchema for Conditions {
 
     fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
         let properties = json!({
-            "type": {"type": "string", "description": "The type, which is Ready, Reconciling, Stalled or Finished."},
+            "type": {"type": "string", "description": "The type, such as Ready, Reconciling, Stalled, Finished, Drifted or Healthy."},
             "status": {"type": "string", "description": "The status, which is True, False or Unknown."},
             "reason": {"type": "string", "description": "The cause, in one word."},
             "message": {"type": "string", "description": "The cause, as a message for people.", "default": ""},
@@ -85,7 +107,9 @@ impl DefinitionStatus {
             Reason::InvalidDefinition => &[("Ready", "False"), ("Stalled", "True")],
             _ => &[("Ready", "False"), ("Reconciling", "True")],
         };
-        let conditions = self.conditions.updated(wanted, reason, &shorten(message, 4096), Time::now());
+        let mut conditions = self.conditions.updated(wanted, reason, &shorten(message, 4096), Time::now());
+        // These have another writer.
+        conditions.0.extend([DRIFTED, HEALTHY].into_iter().filter_map(|kind| self.conditions.get(kind)).cloned());
         Self { observed_generation: generation, conditions }
     }
 }

@@ -6,6 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::drift::{DriftNotification, DriftPolicy};
 use super::fields::{NamespaceName, ObjectName};
 use super::{DefinitionStatus, EnvironmentApproval, File, FreeForm, Freeze, LiteralRef, Name, Variables, is_default};
 
@@ -43,6 +44,12 @@ pub struct EnvironmentSpec {
     /// The number of revisions to keep for each deployment target. The default is 10.
     #[schemars(range(min = 1, max = 100))]
     pub history_limit: Option<u32>,
+    /// What to do when a deployed object is edited or deleted, or a workload becomes unhealthy. Report, the default,
+    /// tells of it. Correct also puts back what Reins owns. Ignore does not watch.
+    pub drift: Option<DriftPolicy>,
+    /// Whom to tell of drift and of unhealthy workloads. A Pipeline's own notifications tell of its runs.
+    #[schemars(length(max = 10))]
+    pub notifications: Vec<DriftNotification>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -8,6 +8,7 @@ mod condition;
 mod connector;
 #[cfg(test)]
 mod crds;
+pub mod drift;
 pub mod duration;
 #[cfg(test)]
 mod editor_schema;

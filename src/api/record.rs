@@ -8,6 +8,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::drift::{DRIFTED, DriftStatus, HEALTHY, RUN_UNDER_WAY};
 use super::{Conditions, Deployed, Reason, is_default};
 
 /// The version of the stored form of [`RecordStatus`].
@@ -23,6 +24,16 @@ pub const RECORD_FORMAT: u32 = 1;
 #[kube(printcolumn(name = "Infrastructure", type_ = "string", json_path = ".spec.infrastructure"))]
 #[kube(printcolumn(name = "Revision", type_ = "integer", json_path = ".status.revision"))]
 #[kube(printcolumn(name = "Version", type_ = "string", json_path = ".status.version"))]
+#[kube(printcolumn(
+    name = "Drifted",
+    type_ = "string",
+    json_path = ".status.conditions[?(@.type==\"Drifted\")].status"
+))]
+#[kube(printcolumn(
+    name = "Healthy",
+    type_ = "string",
+    json_path = ".status.conditions[?(@.type==\"Healthy\")].status"
+))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 pub struct RecordSpec {
     /// The Service's name.
@@ -57,6 +68,8 @@ pub struct RecordStatus {
     pub earlier: Vec<DayCount>,
     /// The conditions say whether the target is as it was deployed.
     pub conditions: Conditions,
+    /// What has drifted.
+    pub drift: DriftStatus,
 }
 
 /// This says how a version came about, in enough detail to deploy it elsewhere.
@@ -228,6 +241,22 @@ impl RecordStatus {
         {
             DeploymentOutcome::InProgress => entry.action != DeploymentAction::Rollback,
             outcome => matches!(outcome, DeploymentOutcome::Failed | DeploymentOutcome::Abandoned),
+        })
+    }
+
+    /// In a word or two. `None` if the target is not watched.
+    pub fn state(&self) -> Option<&'static str> {
+        let reason = self.conditions.get(DRIFTED).map(|condition| &*condition.reason);
+        if self.in_progress().is_some() || reason == Some(RUN_UNDER_WAY) {
+            return Some("Deploying");
+        }
+        reason.map(|_| match (self.conditions.holds(DRIFTED), self.conditions.holds(HEALTHY)) {
+            _ if self.drift.revision != self.revision => "Unknown",
+            (Some(true), Some(false)) => "Drifted,Unhealthy",
+            (Some(true), _) => "Drifted",
+            (_, Some(false)) => "Unhealthy",
+            (Some(false), Some(true)) => "InSync",
+            _ => "Unknown",
         })
     }
 

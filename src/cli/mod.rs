@@ -1,6 +1,7 @@
 //! The command line.
 
 mod act;
+mod drift;
 mod files;
 mod follow;
 mod history;

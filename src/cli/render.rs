@@ -42,14 +42,21 @@ pub struct Render {
     stages: Stages,
 }
 
-/// Compare what stages would deploy with what is live
+/// Show how a Service has drifted, or compare what stages would deploy with what is live
 #[derive(Args)]
 #[command(after_help = "Examples:
+  reins diff web -e prod    What has changed there since it was deployed
   reins diff -f delivery/ --stage prod -i tag=2
   reins diff --pipeline web -i tag=2    With the cluster's definitions
 
-The exit status is 0 for no difference, 1 for some, and 2 for an error.")]
+The exit status is 0 for no difference, 1 for some, and 2 for an error or if the drift is not known.")]
 pub struct Diff {
+    /// The Service whose drift to show. Without it, the command compares stages
+    #[arg(conflicts_with_all = ["paths", "pipeline", "run", "inputs", "inputs_from", "stage", "checkout"])]
+    service: Option<String>,
+    /// Show the drift in this Environment only
+    #[arg(short, long, value_name = "NAME", requires = "service")]
+    environment: Option<String>,
     #[command(flatten)]
     stages: Stages,
 }
@@ -126,6 +133,9 @@ impl Diff {
     }
 
     async fn compare(self, globals: &Globals) -> Outcome {
+        if let Some(service) = &self.service {
+            return super::drift::show(globals, service, self.environment.as_deref()).await;
+        }
         let ((run, stages), mut all) = (self.stages.find(globals, Some(globals.config().await?)).await?, Vec::new());
         for stage in stages {
             let name = &run.plan.stages[stage].name;

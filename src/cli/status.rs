@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::Outcome;
 use super::session::Globals;
-use crate::api::{self, DeploymentRecord, Metadata, RecordedRevision, format};
+use crate::api::{self, Conditions, DeploymentRecord, Metadata, RecordedRevision, format};
 
 /// Show which version runs where, and whether it is as it was deployed
 #[derive(Args)]
@@ -30,6 +30,7 @@ struct Row<'a> {
     #[serde(flatten)]
     live: &'a RecordedRevision,
     state: String,
+    conditions: &'a Conditions,
 }
 
 const HEADINGS: [&str; 8] = ["SERVICE", "ENVIRONMENT", "INFRASTRUCTURE", "REVISION", "VERSION", "RUN", "AGE", "STATE"];
@@ -43,12 +44,13 @@ impl<'a> Row<'a> {
             service: &spec.service,
             infrastructure: &spec.infrastructure,
             live: status.current()?,
-            state: if status.in_progress().is_some() { "Deploying" } else { "-" }.to_owned(),
+            state: status.state().unwrap_or("-").to_owned(),
+            conditions: &status.conditions,
         })
     }
 
     fn cells(&self) -> Vec<String> {
-        let Self { namespace, environment, service, infrastructure, live, state } = self;
+        let Self { namespace, environment, service, infrastructure, live, state, .. } = self;
         let version = Some(live.version()).filter(|text| !text.is_empty()).unwrap_or("-".to_owned());
         let (revision, age) = (live.revision.to_string(), format::age(live.time, jiff::Timestamp::now()));
         let cells = [*namespace, service, environment, infrastructure, &revision, &version, &live.run, &age, state];

@@ -100,7 +100,7 @@ impl ProjectConnectors {
                 ConnectorType::Slack => match connector.slack()? {
                     Slack::Webhook(url) => (url, None, text),
                     Slack::Bot(_) if message.channel.is_empty() => {
-                        let remedy = "set it in the Pipeline's notifications";
+                        let remedy = "set it beside the notification's connectorRef";
                         bail!(Reason::InvalidDefinition, "a bot token needs a channel; {remedy}");
                     }
                     Slack::Bot(authorization) => {

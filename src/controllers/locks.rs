@@ -29,6 +29,34 @@ struct Table {
     queues: BTreeMap<TargetKey, Queue>,
     /// Runs that have not yet said which locks they want.
     arriving: BTreeMap<Ticket, Waker>,
+    observers: BTreeMap<TargetKey, Waker>,
+    /// The namespaces whose runs are all in the table. An empty one is all of them.
+    listed: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Occupancy {
+    Free,
+    /// By the run of this name.
+    Taken(String),
+    /// The project's runs are still being listed.
+    Unknown,
+}
+
+/// Ends when dropped.
+pub struct Observer {
+    locks: Locks,
+    key: TargetKey,
+    wake: Waker,
+}
+
+impl Drop for Observer {
+    fn drop(&mut self) {
+        let observers = &mut self.locks.0.lock().observers;
+        if observers.get(&self.key).is_some_and(|wake| Arc::ptr_eq(wake, &self.wake)) {
+            observers.remove(&self.key);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -58,9 +86,48 @@ impl Locks {
         }
         Claims { locks: self.clone(), ticket, wanted: held, waiting: BTreeMap::new(), wake }
     }
+
+    pub fn set_listed(&self, namespace: &str, is_listed: bool) {
+        let listed = &mut self.0.lock().listed;
+        if is_listed {
+            listed.insert(namespace.to_owned())
+        } else {
+            listed.remove(namespace)
+        };
+    }
+
+    /// Calls `wake` whenever the lock is taken or freed. A lock has one observer.
+    pub fn observe(&self, key: &TargetKey, wake: Waker) -> Observer {
+        self.0.lock().observers.insert(key.clone(), wake.clone());
+        Observer { locks: self.clone(), key: key.clone(), wake }
+    }
+
+    pub fn occupancy(&self, key: &TargetKey) -> Occupancy {
+        self.0.lock().occupancy(key)
+    }
+
+    /// Takes a lock that no run holds or waits for. Its holder has no name.
+    pub fn try_hold(&self, key: &TargetKey) -> Option<Claims> {
+        let mut table = self.0.lock();
+        if table.occupancy(key) != Occupancy::Free {
+            return None;
+        }
+        let ticket = Ticket { project: key.project.clone(), rank: String::new(), name: String::new() };
+        table.queues.entry(key.clone()).or_default().holder = Some(ticket.clone());
+        let (wanted, wake) = (BTreeSet::from([key.clone()]), Arc::new(|| ()));
+        Some(Claims { locks: self.clone(), ticket, wanted, waiting: BTreeMap::new(), wake })
+    }
 }
 
 impl Table {
+    fn occupancy(&self, key: &TargetKey) -> Occupancy {
+        match self.queues.get(key).and_then(|queue| queue.holder.as_ref().or(queue.waiters.keys().next())) {
+            Some(ticket) => Occupancy::Taken(ticket.name.clone()),
+            None if self.listed.contains("") || self.listed.contains(&key.project) => Occupancy::Free,
+            None => Occupancy::Unknown,
+        }
+    }
+
     fn first_arriving(&self, project: &str) -> Option<(&Ticket, &Waker)> {
         let start = Ticket { project: project.to_owned(), rank: String::new(), name: String::new() };
         self.arriving.range(start..).next().filter(|(ticket, _)| ticket.project == project)
@@ -86,6 +153,9 @@ impl Claims {
         self.wanted.extend(keys.iter().cloned());
         let mut table = self.locks.0.lock();
         let stand = |key: &TargetKey| {
+            if !table.queues.contains_key(key) {
+                table.observers.get(key).inspect(|wake| wake());
+            }
             let queue = table.queues.entry(key.clone()).or_default();
             if queue.holder.as_ref() != Some(&self.ticket) {
                 queue.waiters.insert(self.ticket.clone(), self.wake.clone());
@@ -124,6 +194,7 @@ impl Claims {
             first.into_iter().chain(behind.map(|(_, waiter)| waiter)).for_each(|waiter| waiter());
             if queue.holder.is_none() && queue.waiters.is_empty() {
                 table.queues.remove(&key);
+                table.observers.get(&key).inspect(|wake| wake());
             }
         }
     }

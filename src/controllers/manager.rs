@@ -18,7 +18,7 @@ use tokio::time::Instant;
 use super::operator::Operator;
 use super::project_leases::{LeaseKeeper, ProjectLeases};
 use super::shard::Shard;
-use super::{connector, definition, pipeline_run, release, run_action, trigger};
+use super::{connector, definition, drift, pipeline_run, release, run_action, trigger};
 use crate::api::{
     API_VERSION, Connector, DeploymentRecord, Environment, Pipeline, PipelineRun, Release, RunAction, Service,
     Template, Trigger, labels,
@@ -69,6 +69,7 @@ async fn run_controllers(operator: &Arc<Operator>, namespace: &str) {
         run_action::run(operator, namespace).boxed_local(),
         release::run(operator, namespace).boxed_local(),
         trigger::run(operator, namespace).boxed_local(),
+        drift::run(operator, namespace).boxed_local(),
         connector::run(operator, namespace).boxed_local(),
         definition::run::<Service>(operator, namespace, Kind::Service).boxed_local(),
         definition::run::<Environment>(operator, namespace, Kind::Environment).boxed_local(),

@@ -3,10 +3,12 @@
 mod connector;
 mod context;
 mod definition;
+mod drift;
 mod inbox;
 mod linked_runs;
 mod locks;
 mod manager;
+mod notify;
 mod operator;
 mod pipeline_run;
 mod project_leases;

@@ -19,6 +19,7 @@ use crate::api::{Metadata, PipelineRun};
 use crate::client::typed::{self, Typed};
 use crate::client::{Keyed, ProjectClient};
 use crate::connectors::Connectors;
+use crate::deploy::inspection::Inspector;
 use crate::plan::{Kind, Reference};
 use crate::target::Discovery;
 
@@ -34,6 +35,14 @@ pub struct Operator {
 }
 
 impl Operator {
+    pub fn inspector(&self) -> Inspector {
+        Inspector {
+            client: self.client.clone(),
+            connectors: self.connectors.clone(),
+            discovery: self.discovery.clone(),
+        }
+    }
+
     /// Watches the namespaces that this operator serves. An empty `namespace` is all of them.
     pub fn watch<K: Typed>(&self, namespace: &str, config: watcher::Config) -> BoxStream<'static, Event<K>> {
         let (shard, leases, is_project) = (self.shard.clone(), self.leases.clone(), K::group(&()) == "reins.dev");

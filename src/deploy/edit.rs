@@ -11,6 +11,7 @@ use crate::api::{Blob, Problem};
 use crate::error::Result;
 use crate::plan::edits;
 use crate::target::{Item, Rollout};
+use crate::workload::amendments::Amendments;
 use crate::workload::{Object, ObjectId, config};
 
 /// The live object that the step's `workload` names.
@@ -44,7 +45,18 @@ pub enum Edit {
 
 /// Records at the target how to undo an edit of `items`.
 pub async fn record(cx: &mut DeployContext, items: &[Item], edit: Edit) -> Result<()> {
+    record_amending(cx, items, edit, |_| {}).await
+}
+
+/// As [`record`]. `amend` notes what the edit will make of the objects, so that it is not taken for drift.
+pub async fn record_amending(
+    cx: &mut DeployContext,
+    items: &[Item],
+    edit: Edit,
+    amend: impl FnOnce(&mut Amendments),
+) -> Result<()> {
     let mut history = change::load_history(cx).await?;
+    amend(&mut history.amendments);
     change::check_takeover(cx, items, &history).await?;
     let (writer, stage, canaries) = (cx.writer(), cx.stage().name.clone(), history.canaries.clone());
     let masked = match &edit {

@@ -15,6 +15,7 @@ mod handover;
 mod health_watch;
 pub mod helm_release;
 pub mod hooks;
+pub mod inspection;
 pub mod jobs;
 pub mod leftovers;
 pub mod manifests;

@@ -10,7 +10,7 @@ use super::{
     replicas, traffic,
 };
 use crate::api::{self, Blob, Reason, format};
-use crate::error::{Failure, Result};
+use crate::error::{Failure, Result, optional};
 use crate::target::{Purpose, StoredHistory};
 use crate::workload::{Object, ObjectId, history};
 
@@ -189,6 +189,11 @@ pub async fn remove_added<S>(cx: &mut DeployContext) -> Poll<S> {
     history.undo(&writer, &stage);
     redeploy_guard::note_undone(cx, &mut history, left);
     traffic::widen(cx, &mut history).await?;
+    // An undo restores what was live, which need not be what the revision says.
+    if change.undoing && !change.to_restore().is_empty() {
+        let restored = change.applied.is_none().then(|| change.recorded());
+        optional(cx.target().await?.accept(&mut history, restored.as_ref()).await)?;
+    }
     change::conclude(cx, &mut history).await?;
     let message = match history.current() {
         Some(revision) => format!("revision {} is live", revision.number),

@@ -123,6 +123,7 @@ impl<'a> Turn<'a> {
             stages.find(|(plan, status)| status.holds_lock && self.plan.target_key(plan).as_ref() == Some(&key));
         let holder = match (sibling, self.facts.locks.get(&key)) {
             (Some((sibling, _)), _) => format!("stage {}", sibling.name),
+            (None, Some(Lock::Behind(run))) if run.is_empty() => "a correction of drift".to_owned(),
             (None, Some(Lock::Behind(run))) => format!("run {run}"),
             (None, None) => "other runs".to_owned(),
             (None, Some(Lock::Held)) => {

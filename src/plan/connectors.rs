@@ -59,6 +59,10 @@ fn connector(
     Ok(spec)
 }
 
+pub(super) fn check_recipient(definitions: &Definitions, field_path: &str, name: &str) -> Result<()> {
+    connector(definitions, field_path, name, NOTIFICATION_CONNECTORS).map(drop)
+}
+
 pub(super) fn check_cluster(definitions: &Definitions, field_path: &str, name: &str) -> Result<()> {
     connector(definitions, field_path, name, &[Kubernetes]).map(drop)
 }

@@ -19,6 +19,7 @@ pub enum Kind {
     PipelineRun,
     RunAction,
     Release,
+    DeploymentRecord,
     ConfigMap,
     ServiceAccount,
 }

@@ -96,6 +96,10 @@ pub fn check_environment(name: &str, definitions: &Definitions) -> Result<()> {
     {
         definitions.object(&format!("{field_path}.freeze.{}.services", freeze.name), Kind::Service, service)?;
     }
+    for (number, notification) in environment.notifications.iter().enumerate() {
+        let field_path = format!("{field_path}.notifications.{number}");
+        super::connectors::check_recipient(definitions, &field_path, &notification.connector_ref.name)?;
+    }
     let infrastructures = &environment.infrastructures;
     for (number, entry) in environment.overrides.iter().enumerate() {
         let field_path = format!("{field_path}.overrides.{number}");

@@ -201,8 +201,8 @@ impl Builder<'_> {
 }
 
 impl EnvironmentSpec {
-    /// Gates are read live, and hold no expressions.
+    /// Gates and the settings for drift are read live, and hold no expressions.
     pub(super) fn without_gates(self) -> Self {
-        Self { approval: None, freeze: Vec::new(), ..self }
+        Self { approval: None, freeze: Vec::new(), drift: None, notifications: Vec::new(), ..self }
     }
 }

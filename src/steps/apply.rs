@@ -10,7 +10,9 @@ use crate::deploy::edit::{self, Edit};
 use crate::deploy::jobs::{self, Jobs};
 use crate::deploy::{DeployContext, Poll, Progress, Step, Waiting, manifests, ready};
 use crate::error::Result;
+use crate::target::Item;
 use crate::workload::Object;
+use crate::workload::amendments::Amendments;
 use crate::workload::track::{self, Stable};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -51,13 +53,21 @@ async fn check(cx: &mut DeployContext) -> Poll<State> {
         item.anew = item.id().is_job();
         track::mark_stable(&mut item.object, item.live.as_ref(), Stable::Skip);
     }
-    change::load_history(cx).await?;
+    let history = change::load_history(cx).await?;
     let target = cx.target().await?;
     target.check_rights(&items, &BTreeSet::new(), Default::default()).await?;
     target.find_autoscalers(&mut items).await?;
     target.validate(&items, true).await?;
+    let is_in_revision = |item: &&Item| history.owned.contains(&item.id()) && item.live.is_some() && !item.anew;
+    let again = Vec::from_iter(items.iter().filter(is_in_revision).cloned());
+    let results = target.preview(&again).await?;
+    let amend = |all: &mut Amendments| {
+        all.deleted.retain(|id| items.iter().all(|item| item.id() != *id));
+        let pairs = again.iter().zip(&results).filter_map(|(item, after)| item.live.as_ref().zip(after.as_ref()));
+        pairs.for_each(|(before, after)| all.note(before, after));
+    };
     let objects = change::store(cx, items.iter().map(|item| item.object.clone()).collect()).await?;
-    edit::record(cx, &items, Edit::Apply(objects.clone())).await?;
+    edit::record_amending(cx, &items, Edit::Apply(objects.clone()), amend).await?;
     Ok(Progress::Save(State { objects: Some(objects) }))
 }
 

@@ -66,7 +66,9 @@ impl Delete {
         }
         target.check_deletion_rights(items).await?;
         let edit = if self.release { Edit::Replace(no_objects(cx).await?) } else { Edit::Delete };
-        edit::record(cx, items, edit).await?;
+        let named = items.iter().filter(|_| !self.release).map(Item::id);
+        let named = BTreeSet::from_iter(named);
+        edit::record_amending(cx, items, edit, |all| all.deleted.extend(named)).await?;
         Ok(Progress::Save(State { recorded: true, namespaces: None }))
     }
 }

@@ -18,7 +18,8 @@ pub struct State {
 }
 
 impl Patch {
-    async fn send(&self, cx: &mut DeployContext, dry_run: bool) -> Result<(Item, Value)> {
+    /// Gives the object as it was, the patch, and the object as it becomes.
+    async fn send(&self, cx: &mut DeployContext, dry_run: bool) -> Result<(Item, Value, Object)> {
         let (item, mark) = (edit::find(cx, &self.workload).await?, cx.attempt_id());
         if cx.target().await?.is_anothers(&item) {
             return Err(item.invalid("it belongs to another deployment target, so this one could not roll it back; patch it in a stage of its own Service"));
@@ -36,10 +37,11 @@ impl Patch {
             kube::api::Patch::Merge(body) | kube::api::Patch::Strategic(body) => body.clone(),
             _ => Value::Null,
         };
-        if item.object.annotation(labels::ATTEMPT) != Some(&mark) {
-            cx.target().await?.patch(&item, &patch.into(), dry_run).await?;
-        }
-        Ok((item, body))
+        let after = match item.object.annotation(labels::ATTEMPT) == Some(&mark) {
+            true => item.object.clone(),
+            false => cx.target().await?.patched(&item, &patch.into(), dry_run).await?,
+        };
+        Ok((item, body, after))
     }
 }
 
@@ -50,9 +52,10 @@ impl Step for Patch {
 
     async fn poll(&self, cx: &mut DeployContext, state: &State, patched: &mut Option<Object>) -> Poll<State> {
         if !state.recorded {
-            let (item, body) = self.send(cx, true).await?;
+            let (item, body, after) = self.send(cx, true).await?;
             crate::deploy::traffic::check_may_roll(cx, &item).await?;
-            edit::record(cx, &[item], Edit::Patch(body)).await?;
+            let before = item.object.clone();
+            edit::record_amending(cx, &[item], Edit::Patch(body), |all| all.note(&before, &after)).await?;
             return Ok(Progress::Save(State { recorded: true }));
         }
         let object = match patched.take() {

@@ -37,11 +37,12 @@ async fn refresh_copies(cx: &mut DeployContext, workload: &Object) -> Result<Opt
     for set in [copies, owned].into_iter().chain(revisions.last_mut().map(|current| &mut current.copies)) {
         set.extend(fresh.values().map(Object::id));
     }
+    let mut pointed = workload.clone();
+    config::point_at(&mut pointed, &fresh);
+    history.amendments.note(workload, &pointed);
     target.save(&mut history).await?;
     target.apply_all(fresh.values().cloned().collect()).await?;
-    let mut workload = workload.clone();
-    config::point_at(&mut workload, &fresh);
-    Ok(Some(workload.template().clone()))
+    Ok(Some(pointed.template().clone()))
 }
 
 async fn restart(cx: &mut DeployContext, workload: &str) -> Result<Object> {

@@ -7,7 +7,7 @@ use crate::deploy::edit::{self, Edit};
 use crate::deploy::replicas::{patch, set};
 use crate::deploy::{DeployContext, Poll, Progress, Step, remember};
 use crate::plan::edits;
-use crate::workload::Object;
+use crate::workload::{Object, drift};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -27,7 +27,11 @@ impl Step for Scale {
             let now = item.object.given_replicas().unwrap_or(1);
             let replicas = cx.evaluate(|_, evaluator| edits::scaled(evaluator, &cx.field_path(), self, now))?;
             cx.target().await?.patch(&item, &patch(replicas), true).await?;
-            edit::record(cx, &[item], Edit::Scale(now)).await?;
+            let id = item.id();
+            edit::record_amending(cx, &[item], Edit::Scale(now), |all| {
+                all.set(&id, drift::replicas(), Some(replicas.into()))
+            })
+            .await?;
             return Ok(Progress::Save(State { replicas: Some(replicas) }));
         };
         let scale = async {

@@ -51,10 +51,15 @@ impl TargetReader {
 
 impl Target {
     pub async fn patch(&mut self, item: &Item, patch: &PatchRequest, dry_run: bool) -> Result<()> {
+        self.patched(item, patch, dry_run).await.map(drop)
+    }
+
+    /// As [`Self::patch`], and gives the result.
+    pub async fn patched(&mut self, item: &Item, patch: &PatchRequest, dry_run: bool) -> Result<Object> {
         self.go_on()?;
         let reply = self.client.patch(&item.collection, item.object.name(), patch, dry_run).await;
         self.forget();
-        reply.map(drop).map_err(|error| match error.code {
+        reply.map_err(|error| match error.code {
             415 => item.invalid("a custom resource takes no Strategic patch; set type: Merge"),
             404 if patch.subresource.is_some() => {
                 item.invalid("it cannot be scaled; name a workload that has replicas")

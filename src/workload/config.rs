@@ -97,7 +97,7 @@ fn is_blank(value: &Value) -> bool {
 }
 
 /// Whether it is shipped only for something else to fill it in.
-fn is_placeholder(config: &Object) -> bool {
+pub(super) fn is_placeholder(config: &Object) -> bool {
     let mut annotations = config.annotations().as_object().into_iter().flatten();
     entries(config).all(|(_, value)| is_blank(value))
         || annotations.any(|(key, _)| FILLED_BY.iter().any(|prefix| key.starts_with(prefix)))

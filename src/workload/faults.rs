@@ -261,6 +261,10 @@ pub fn last_crash(pod: &Pod) -> Option<(Timestamp, Fault)> {
     long_running(pod).filter_map(crash).max_by_key(|(time, _)| *time)
 }
 
+pub fn is_looping(pod: &Pod) -> bool {
+    long_running(pod).any(|container| container.restart_count >= RESTARTS_OF_A_LOOP)
+}
+
 /// Until when a pod that has crashed must stay up to count as started.
 pub fn probation_end(pod: &Pod) -> Option<Timestamp> {
     let end_of = |container: &ContainerStatus| {

@@ -1,6 +1,8 @@
 //! Transforms of Kubernetes objects, and verdicts on them.
 
 pub mod adopt;
+pub mod amendments;
+pub mod at_rest;
 pub mod autoscaler;
 pub mod budget;
 pub mod canary;
@@ -10,7 +12,9 @@ pub mod config;
 mod custom;
 pub mod diff;
 pub mod digests;
+pub mod drift;
 pub mod faults;
+pub mod fields;
 pub mod generated;
 pub mod handover;
 pub mod health;
@@ -21,6 +25,7 @@ pub mod images;
 pub mod job;
 pub mod live;
 pub mod log;
+pub mod masked;
 mod object;
 mod object_id;
 pub mod pods;

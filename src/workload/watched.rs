@@ -102,7 +102,7 @@ pub fn new_runs<'a>(cron_job: &ObjectId, jobs: impl Iterator<Item = &'a Object>,
 }
 
 /// An unready pod that has never been ready has been so since before its containers started.
-fn was_ready(pod: &Pod) -> bool {
+pub(super) fn was_ready(pod: &Pod) -> bool {
     let start = pods::main_containers(pod).filter_map(pods::running_since).max();
     start.is_some() && pods::since(pod, "Ready") > start || faults::last_crash(pod).is_some()
 }

@@ -183,6 +183,7 @@ pub(super) fn resource(kind: &str) -> (&'static str, String) {
         "HTTPRoute" => "gateway.networking.k8s.io/v1",
         "VirtualService" => "networking.istio.io/v1",
         "ClusterRole" | "ClusterRoleBinding" | "Role" | "RoleBinding" => "rbac.authorization.k8s.io/v1",
+        "MutatingWebhookConfiguration" => "admissionregistration.k8s.io/v1",
         "CustomResourceDefinition" => "apiextensions.k8s.io/v1",
         "ValidatingAdmissionPolicy" | "ValidatingAdmissionPolicyBinding" | "ValidatingWebhookConfiguration" => {
             "admissionregistration.k8s.io/v1"

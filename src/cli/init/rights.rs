@@ -76,6 +76,9 @@ impl Rights {
         }
         if !namespace.is_empty() || object.is_awaited() || id.is_crd() {
             self.add([namespace, group, &plural, ""], &["list", "watch"]);
+        } else if is_by_name {
+            // For drift.
+            self.add([namespace, group, &plural, &id.name], &["list", "watch"]);
         }
         if !namespace.is_empty() {
             for (group, resource, verbs) in BESIDE_PODS {

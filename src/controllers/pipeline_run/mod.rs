@@ -46,7 +46,11 @@ struct State {
 
 pub async fn run(operator: &Arc<Operator>, namespace: &str) {
     let (notifier, own) = (Notifier::new(operator.clone()), operator.clone());
+    let listed = namespace.to_owned();
     let events = operator.watch_runs(namespace, Default::default()).filter_map(move |event| {
+        if matches!(event, Event::Init | Event::InitDone) {
+            own.locks.set_listed(&listed, matches!(event, Event::InitDone));
+        }
         announce(&own, &event);
         typed::object_in(&event).inspect(|run| notifier.observe(run));
         let is_kept = |run: &PipelineRun| is_active(run) || retention::is_needed(run);

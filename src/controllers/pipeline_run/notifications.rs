@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
 
-use jiff::SignedDuration;
 use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, PatchOperation, TestOperation};
 use kube::core::PartialObjectMeta;
@@ -12,17 +10,11 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::api::{self, Metadata, Notice, PipelineRun, Reason, RunEvent, Time, names};
+use crate::api::{self, Metadata, Notice, PipelineRun, RunEvent, names};
 use crate::client::{Backoff, ProjectClient, typed};
 use crate::connectors::chat::Message;
 use crate::controllers::operator::Operator;
-use crate::expr::Redactor;
 use crate::metrics::{METRICS, Share};
-
-/// How long after its event a message is still tried again.
-const TRYING_TIME: SignedDuration = SignedDuration::from_mins(15);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-const SENT: &str = "Sent";
 
 /// A run's UID, and a Connector. Each has its messages in order, and holds up no other.
 type Channel = (String, String);
@@ -146,28 +138,6 @@ fn message<'a>(run: &PipelineRun, notice: &'a Notice) -> Message<'a> {
     Message { text, data, channel, idempotency_key }
 }
 
-/// Tries until it is sent, refused, or too old. Gives its result.
 async fn send(operator: &Operator, run: &PipelineRun, notice: &Notice) -> String {
-    let (namespace, message) = (run.namespace(), message(run, notice));
-    let connectors = operator.connectors.of(namespace, &Redactor::default());
-    let mut backoff = Backoff::between(Duration::from_secs(1), LONGEST_PAUSE);
-    loop {
-        operator.client.fence().pass().await;
-        let Err((failure, asked)) = connectors.notify(&notice.connector, &message).await else {
-            METRICS.notifications.of(["sent"]).inc();
-            return SENT.to_owned();
-        };
-        let may_pass = failure.transient || failure.cause.reason == Reason::Connectivity;
-        let (why, wait) =
-            (api::shorten(&connectors.masked(failure).cause.message, 200), asked.unwrap_or(backoff.next()));
-        let left =
-            Duration::try_from(Time::after(notice.time, TRYING_TIME).duration_since(Time::now())).unwrap_or_default();
-        if !may_pass || wait > left {
-            METRICS.notifications.of(["failed"]).inc();
-            let (run, connector) = (run.name(), &notice.connector);
-            tracing::warn!(namespace, run, connector, error = why, "a notification was given up");
-            return why;
-        }
-        tokio::time::sleep(wait).await;
-    }
+    operator.notify(run.namespace(), &notice.connector, &message(run, notice), notice.time).await
 }

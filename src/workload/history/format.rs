@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Blob, Provenance, RecordedRevision};
+use crate::workload::amendments::Amendments;
 use crate::workload::color::Sides;
 use crate::workload::{Object, ObjectId};
 
@@ -46,6 +47,8 @@ pub struct History {
     /// If an earlier run has applied manifests that became no revision and were not undone: the objects that it added.
     #[serde(skip_serializing_if = "crate::api::is_default")]
     pub half_deployed: Option<BTreeSet<ObjectId>>,
+    #[serde(skip_serializing_if = "crate::api::is_default")]
+    pub amendments: Amendments,
     /// The latest run that wrote.
     pub writer: Writer,
     /// What each stage of that run did, oldest first.

@@ -105,12 +105,15 @@ impl History {
 
     pub fn stage(&mut self, staged: Staged) {
         self.painted.extend(staged.sides.ids(Some(staged.sides.color)).into_iter().chain([staged.sides.stage.clone()]));
+        self.amendments.forget(|id| staged.sides.ids(Some(staged.sides.color)).contains(id));
         self.staged = Some(staged);
     }
 
     /// Records that the staged color has lost its pods. No rollback brings it back.
     pub fn unstage(&mut self) {
-        self.staged = None;
+        if let Some(staged) = self.staged.take() {
+            self.amendments.unstaged = staged.manifests.hash;
+        }
         self.changes.iter_mut().for_each(|change| change.staged = None);
     }
 
@@ -175,8 +178,11 @@ impl History {
         if self.change(writer, stage).is_none() {
             *self = Self { format: FORMAT, writer: writer.clone(), changes: Vec::new(), ..self.clone() };
         }
-        self.staged = None;
         self.half_deployed = None;
+        // A swap leaves the color's own objects as they have been scaled or patched.
+        let swapped = self.staged.take().filter(|staged| staged.manifests == revision.manifests);
+        let kept = swapped.map(|staged| staged.sides.ids(Some(staged.sides.color))).unwrap_or_default();
+        self.amendments = std::mem::take(&mut self.amendments).only(&kept);
         self.rolled_back.retain(|version| *version != version_of(&revision.artifacts));
         let change = self.changes.iter_mut().find(|change| change.stage == stage);
         let began = change.map_or(0, |change| {
@@ -229,7 +235,21 @@ impl History {
         true
     }
 
+    /// The run that has applied other manifests than the current revision's, and has neither finished nor undone that.
+    pub fn overwritten_by(&self) -> Option<&str> {
+        let is_open = |change: &&Change| {
+            let staged = self.staged.iter().map(|staged| &staged.manifests);
+            let mut settled = staged.chain(self.revisions.last().map(|revision| &revision.manifests));
+            let is_settled = |blob: &Blob| blob.hash == self.amendments.unstaged || settled.any(|own| own == blob);
+            change.undoing || !change.applied.as_ref().is_some_and(is_settled)
+        };
+        let last = self.changes.iter().rfind(|change| change.applied.is_some());
+        let run = last.filter(is_open).map_or(&self.amendments.unfinished, |_| &self.writer.run);
+        Some(run.as_str()).filter(|run| !run.is_empty())
+    }
+
     fn forget_changes(&mut self) {
+        self.amendments.unfinished = self.overwritten_by().unwrap_or_default().to_owned();
         // What an unfinished undo has rejected is nothing to go back to.
         if let Some(rejected) = self.changes.iter().find(|change| change.undoing) {
             self.revisions.retain(|revision| revision.number <= rejected.counter);

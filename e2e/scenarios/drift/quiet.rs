@@ -1,0 +1,174 @@
+//! What is no drift.
+
+use axum::response::{IntoResponse, Response};
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::*;
+
+/// A mutating webhook that changes the image, as one for a registry's mirror does, and adds an annotation.
+fn mutate(call: &Call, _: &[Call]) -> Response {
+    let review: Value = call.body.parse().unwrap();
+    let patch = json!([
+        {"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "busybox:1.37"},
+        {"op": "add", "path": "/spec/template/metadata/labels/injected", "value": "true"},
+    ]);
+    let patch = BASE64_STANDARD.encode(patch.to_string());
+    let response = json!({"uid": review["request"]["uid"], "allowed": true, "patchType": "JSONPatch", "patch": patch});
+    ([("content-type", "application/json")], review.without("/request").with("/response", response).to_string())
+        .into_response()
+}
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn defaults_admission_controllers_and_autoscalers_are_no_drift() {
+    let (s, server) = (Scenario::in_sandbox(), Server::answering(mutate));
+    let site = Site::start(&s, &format!("location / {{ proxy_pass {}; }}", server.url("")));
+    let webhook = json!({
+        "name": "mirror.e2e.reins.dev", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+        "clientConfig": {"url": site.url("/"), "caBundle": BASE64_STANDARD.encode(authority())},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": s.target.name}},
+        "rules": [{"apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": ["deployments"]}],
+    });
+    s.apply_global(&object("MutatingWebhookConfiguration", &s.project.name, json!({"webhooks": [webhook]})));
+    let probe = ["create", "deployment", "probe", "--image=a", "--dry-run=server", "--output=json"];
+    eventually("the webhook", || s.target.try_kubectl(&probe, "").ok().filter(|made| made.contains("injected")));
+
+    let workload =
+        in_container(mounting(web("1"), "page"), "/resources", json!({"requests": {"memory": "0.015625Gi"}}));
+    let workload = in_container(workload, "/volumeMounts/0/readOnly", false).with("/spec/paused", false);
+    let rest = [
+        marker(),
+        page("page", "1"),
+        web_service(),
+        autoscaler(),
+        job("once", "true"),
+        secret("db", json!({"a": "b"})),
+    ];
+    s.deploy(&[&[workload][..], &rest].concat()).succeeds();
+    assert_eq!(container(&s.target.get("Deployment", "web"))["image"], "busybox:1.37");
+
+    s.target.delete("Job", "once");
+    kubectl(&s, "rollout restart deployment/web");
+    kubectl(&s, "scale deployment/web --replicas=2");
+    kubectl(&s, "set env deployment/web MESH=on --field-manager=mesh-controller");
+    kubectl(&s, "annotate service/web cloud=ready --field-manager=cloud");
+    // An edit that is taken back by hand leaves kubectl with the field, in the server's spelling.
+    kubectl(&s, "set resources deployment/web --requests=memory=32Mi");
+    differs_in(&s, &["Deployment/web spec.template.spec.containers[name=web].resources.requests.memory"]);
+    kubectl(&s, "set resources deployment/web --requests=memory=16Mi");
+    assert_only(&s, &[]);
+    // No autoscaler lifts a workload from zero.
+    kubectl(&s, "scale deployment/web --replicas=0");
+    differs_in(&s, &["Deployment/web spec.replicas"]);
+}
+
+#[test]
+fn what_steps_and_an_undo_have_done_is_no_drift_and_is_what_a_correction_puts_back() {
+    let s = Scenario::new();
+    let objects = [marker(), idle("1"), page("doomed", "1"), config_map("again", json!({"a": "1", "b": "1"}))];
+    let again = held_back(&[config_map("again", json!({"a": "2"}))]);
+    s.service(manifests(&objects).with("/manifests/inline/again.yaml", again));
+    let removal = json!({"spec": {"template": {"spec": {"automountServiceAccountToken": null}}}});
+    s.steps(json!([
+        rolling(),
+        {"patch": {"workload": "Deployment/web", "patch": removal}},
+        {"scale": {"workload": "Deployment/web", "count": 1}},
+        {"restart": {"workload": "Deployment/web"}},
+        {"delete": {"resources": ["ConfigMap/doomed"]}},
+        {"apply": {"paths": ["again.yaml"]}},
+    ]));
+    s.start().succeeds();
+    assert_only(&s, &[]);
+
+    kubectl(&s, "set env deployment/web PAGE=by-hand");
+    s.steps(json!([rolling(), hold()]));
+    let run = s.deploy(&[marker(), idle("2"), page("doomed", "2")]);
+    run.at_step("hold");
+    s.runner().fails(&run, "dev/hold");
+    run.reaches("RolledBack");
+    assert_only(&s, &[]);
+
+    // The manifest's own count is drift now.
+    s.amend("Environment", "dev", json!({"drift": "Correct"}));
+    kubectl(&s, "scale deployment/web --replicas=0");
+    let corrected = s.target.wait("Deployment", "web", "corrected", |own| own["spec"]["replicas"] == 1);
+    assert_eq!(container(&corrected)["env"][0]["value"], "by-hand");
+    assert!(!s.target.has("ConfigMap", "doomed"));
+}
+
+#[test]
+fn colors_are_no_drift() {
+    let s = Scenario::new();
+    let release = |version: &str| [marker(), idle(version), web_service(), config_map("both", json!({version: "a"}))];
+    s.steps(json!([new_color(), swap()]));
+    s.deploy(&release("1")).succeeds();
+    s.steps(json!([new_color()]));
+    s.deploy(&release("2")).succeeds();
+    assert_only(&s, &[]);
+    s.steps(json!([swap(), scale_down()]));
+    s.start().succeeds();
+    assert_only(&s, &[]);
+    kubectl(&s, r#"patch service/web -p {"spec":{"selector":{"harness.io/color":"blue"}}}"#);
+    differs_in(&s, &["Service/web spec.selector"]);
+}
+
+#[test]
+fn a_shift_that_is_left_standing_is_no_drift_and_is_not_corrected() {
+    let s = Scenario::new();
+    install_routers();
+    s.let_manage("networking.istio.io", "virtualservices");
+    s.amend("Environment", "dev", json!({"drift": "Correct"}));
+    for (version, steps) in [("1", [new_color(), swap()]), ("2", [new_color(), shift(50)])] {
+        s.steps(json!(steps));
+        s.service(manifests(&[marker(), web(version), web_service(), virtual_service()]).with("/traffic", meshed()));
+        s.start().succeeds();
+    }
+    s.target.patch("ConfigMap", "marker", json!({"data": {"text": "edited"}}));
+    differs_in(&s, &["ConfigMap/marker data.text RolloutStanding"]);
+    assert_eq!(s.target.get("VirtualService", "web").at("/spec/http/0/route/1/weight"), 50);
+}
+
+#[test]
+fn an_object_that_another_service_has_taken_over_is_that_ones() {
+    let s = Scenario::new();
+    s.deploy(&[marker(), config_map("shared", json!({"a": "1"}))]).succeeds();
+    s.define("rsvc", "other", manifests(&[config_map("shared", json!({"b": "2"}))]));
+    s.stages(json!([stage("dev").with("/services/0/name", "other")]));
+    s.start().succeeds();
+    assert_only(&s, &[]);
+}
+
+#[test]
+fn a_helm_release_is_in_sync_after_an_undo_and_not_after_an_upgrade_by_hand() {
+    let s = Scenario::new();
+    let hook = page("hook", "1")
+        .annotated("helm.sh/hook", "pre-install")
+        .annotated("helm.sh/hook-delete-policy", "hook-succeeded");
+    let deploy = |workload: Value| {
+        let workload = in_container(workload, "/resources", json!({"requests": {"cpu": 0.01}}));
+        let workload = in_pod(workload, "/hostNetwork", false);
+        s.service(chart("HelmRelease", &[marker(), workload, web_service(), hook.clone()]));
+        s.start()
+    };
+    deploy(idle("1")).succeeds();
+    assert_only(&s, &[]);
+    deploy(broken("2")).reaches("RolledBack");
+    assert_only(&s, &[]);
+
+    s.amend("Environment", "dev", json!({"drift": "Correct"}));
+    kubectl(&s, "set env deployment/web PAGE=by-hand");
+    s.target.delete("Service", "web");
+    s.target.wait("Service", "web", "made again", |own| {
+        own["metadata"]["annotations"]["meta.helm.sh/release-name"] == "web-dev"
+    });
+    s.target.wait("Deployment", "web", "corrected", |own| container(own)["env"][0]["value"] == "1");
+    deploy(idle("3")).succeeds();
+    reaches(&s, "Drifted", "InSync");
+
+    let all = text_of(&[marker(), idle("4"), web_service()]);
+    write_files(&s.directory, &[("chart/Chart.yaml", CHART_FILE), ("chart/templates/all.yaml", &all)]);
+    s.launch(&format!("helm upgrade web-dev chart --namespace {}", s.target.name)).ends(0, &[]);
+    assert_mentions(&reaches(&s, "Drifted", "Overwritten"), &["of the Helm release web-dev"]);
+    s.let_operator_catch_up();
+    assert_eq!(s.target.version(), "4");
+}

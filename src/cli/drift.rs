@@ -1,0 +1,78 @@
+//! `reins diff SERVICE`. It reads the DeploymentRecords, so it needs no right at the target.
+
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::session::Globals;
+use super::{Outcome, Stop, output};
+use crate::api::drift::{DRIFTED, Difference, HEALTHY};
+use crate::api::{DeploymentRecord, RecordSpec};
+
+pub async fn show(globals: &Globals, service: &str, environment: Option<&str>) -> Outcome {
+    let session = globals.connect().await?;
+    let mut records = session.records(Some(service), environment).await?;
+    records.retain(|record| record.status_or_default().current().is_some());
+    if records.is_empty() {
+        let place = environment.map(|name| format!(" in {name}")).unwrap_or_default();
+        return Err(Stop(format!("{service} is not deployed{place}; see what is with: {} status", session.command)));
+    }
+    match globals.output {
+        Some(format) => output::data(format, &Vec::from_iter(records.iter().map(data))),
+        None => output::say(&String::from_iter(records.iter().map(text))),
+    }
+    let verdicts = Vec::from_iter(records.iter().map(has_drifted));
+    if verdicts.contains(&None) && !verdicts.contains(&Some(true)) {
+        return Err(Stop(format!("it is not known whether {service} has drifted")));
+    }
+    Ok(ExitCode::from(u8::from(verdicts.contains(&Some(true)))))
+}
+
+fn has_drifted(record: &DeploymentRecord) -> Option<bool> {
+    let status = record.status_or_default();
+    status
+        .conditions
+        .holds(DRIFTED)
+        .filter(|_| status.drift.revision == status.revision && status.in_progress().is_none())
+}
+
+fn data(record: &DeploymentRecord) -> serde_json::Value {
+    let (RecordSpec { service, environment, infrastructure, .. }, status) = (&record.spec, record.status_or_default());
+    json!({
+        "service": service, "environment": environment, "infrastructure": infrastructure, "revision": status.revision,
+        "state": status.state(), "drifted": has_drifted(record), "conditions": status.conditions,
+        "differences": status.drift.differences, "omitted": status.drift.omitted,
+    })
+}
+
+fn text(record: &DeploymentRecord) -> String {
+    let (RecordSpec { service, environment, infrastructure, .. }, status) = (&record.spec, record.status_or_default());
+    let state = status.state().unwrap_or("not watched");
+    let mut text = format!("# {service} in {environment}/{infrastructure}, revision {}: {state}\n", status.revision);
+    let Some(drifted) = status.conditions.get(DRIFTED) else {
+        return text
+            + "Its Environment has drift: Ignore, a definition is deleted, or the operator is yet to check it.\n";
+    };
+    if drifted.status == "Unknown" || drifted.reason == "Overwritten" {
+        text += &format!("{}\n", drifted.message);
+    }
+    if let Some(health) =
+        status.conditions.get(HEALTHY).filter(|own| own.status != "True" && own.message != drifted.message)
+    {
+        text += &format!("{}: {}\n", health.reason, health.message);
+    }
+    if has_drifted(record).is_some() {
+        text.extend(status.drift.differences.iter().map(lines));
+        text.extend((status.drift.omitted > 0).then(|| format!("... and {} more\n", status.drift.omitted)));
+    }
+    text
+}
+
+fn lines(difference: &Difference) -> String {
+    let mut text = format!("{}\n", difference.describe());
+    for (sign, value) in [('-', &difference.deployed), ('+', &difference.live)] {
+        text.extend(value.iter().flat_map(|value| value.lines()).map(|line| format!("{sign} {line}\n")));
+    }
+    text.extend(difference.not_corrected.map(|obstacle| format!("  Not corrected: {}\n", obstacle.explain())));
+    text
+}

@@ -1,0 +1,85 @@
+//! The DeploymentRecord controller. It watches each target between runs, and reports or corrects its drift.
+
+mod check;
+mod environment;
+mod notifications;
+mod policy;
+mod report;
+mod settings;
+mod shared;
+mod store;
+
+use std::future::ready;
+use std::sync::Arc;
+
+use futures::StreamExt;
+use futures::channel::mpsc::unbounded;
+use kube::api::ObjectMeta;
+use kube::core::DeserializeGuard;
+use kube::runtime::controller::Action;
+use kube::runtime::reflector::ObjectRef;
+use kube::runtime::watcher::Event;
+
+use super::context::{self, Update};
+use super::operator::Operator;
+use crate::api::drift::DriftStatus;
+use crate::api::{DeploymentRecord, Metadata, RecordStatus};
+use crate::client::typed;
+use crate::error::{ApiError, ApiResult};
+use crate::plan::Kind;
+use check::Watcher;
+use shared::Shared;
+
+type Context = context::Context<DeploymentRecord, tokio::sync::Mutex<Option<Watcher>>>;
+
+pub async fn run(operator: &Arc<Operator>, namespace: &str) {
+    let ((changes, changed), (lists, listed)) = (unbounded(), unbounded());
+    let events = operator.watch::<DeserializeGuard<DeploymentRecord>>(namespace, Default::default());
+    let events = events.filter_map(|event| ready(typed::map_event(event, |guard| guard.0.ok().map(trim))));
+    let events = events.inspect(move |event| match event {
+        Event::Apply(record) | Event::Delete(record) => {
+            changes.unbounded_send(ObjectRef::new(&record.spec.environment).within(record.namespace())).ok();
+        }
+        Event::InitDone => drop(lists.unbounded_send(())),
+        Event::Init | Event::InitApply(_) => {}
+    });
+    let (controller, context) =
+        context::controller("drift", Kind::DeploymentRecord, operator, events.boxed(), predicate);
+    let shared = Arc::new(Shared::new(operator.clone()));
+    let reconcile = move |record, context| reconcile(record, shared.clone(), context);
+    tokio::join!(
+        context.drive(controller.run(reconcile, error_policy, context.clone())),
+        environment::run(operator, namespace, context.cache.clone(), changed, listed),
+    );
+}
+
+/// Only a new revision is news here. The watcher hears of all else from the locks, the definitions and the target.
+fn predicate(_: &Context, before: Option<&DeploymentRecord>, after: &DeploymentRecord) -> Update {
+    let revision = |record: &DeploymentRecord| record.status_or_default().revision;
+    if before.map(revision) == Some(revision(after)) { Update::Ignore } else { Update::Reconcile }
+}
+
+async fn reconcile(record: Arc<DeploymentRecord>, shared: Arc<Shared>, context: Arc<Context>) -> ApiResult<Action> {
+    let state = context.state(&record);
+    let mut slot = state.lock().await;
+    let watcher = slot.get_or_insert_with(|| Watcher::new(shared, &record, context.waker(&record)));
+    Ok(watcher.reconcile(&record).await?.map_or_else(Action::await_change, Action::requeue))
+}
+
+fn error_policy(record: Arc<DeploymentRecord>, error: &ApiError, context: Arc<Context>) -> Action {
+    context.retry(&record, error)
+}
+
+/// What the cache needs of a record.
+fn trim(record: DeploymentRecord) -> DeploymentRecord {
+    let ObjectMeta { name, namespace, uid, .. } = record.metadata;
+    let RecordStatus { revision, mut conditions, drift, .. } = record.status.unwrap_or_default();
+    conditions.0.iter_mut().for_each(|condition| condition.message = String::new());
+    let DriftStatus { reported_drift, reported_unhealthy, .. } = drift;
+    let drift = DriftStatus { reported_drift, reported_unhealthy, ..DriftStatus::default() };
+    DeploymentRecord {
+        metadata: ObjectMeta { name, namespace, uid, ..ObjectMeta::default() },
+        spec: record.spec,
+        status: Some(RecordStatus { revision, conditions, drift, ..RecordStatus::default() }),
+    }
+}
