@@ -369,7 +369,7 @@ spec:
                       description: Why it did not succeed, in one word.
                       type: string
                     release:
-                      description: The version of its Release.
+                      description: The version of the Release that it belongs to.
                       type: string
                     requestTime:
                       description: The time at which its Release, or else its outermost
@@ -479,6 +479,9 @@ spec:
                       type: object
                     pipeline:
                       description: The Pipeline that deployed the version.
+                      type: string
+                    release:
+                      description: The version of the Release that it belongs to.
                       type: string
                     restores:
                       description: The number of the revision that this one deploys

@@ -576,6 +576,7 @@ spec:
                 status: "True"
                 type: Reconciling
               observedGeneration: -1
+              recordFormat: 1
             description: The status says whether the Environment can be used, and
               what runs in it.
             properties:
@@ -614,7 +615,9 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               deployments:
-                description: The current revision of each Service at each infrastructure.
+                description: |-
+                  The current revision of the 100 deployment targets that were deployed last, as long as their Service exists. The
+                  DeploymentRecords have all of them.
                 items:
                   description: This is the current revision of one Service at one
                     infrastructure.
@@ -661,6 +664,13 @@ spec:
               observedGeneration:
                 description: The generation that the conditions describe.
                 format: int64
+                type: integer
+              recordFormat:
+                description: |-
+                  The format of the Environment's DeploymentRecords. It is absent until Reins has made them from what an earlier
+                  release stored.
+                format: int64
+                minimum: 0
                 type: integer
             type: object
         required:

@@ -41,7 +41,7 @@ spec:
         properties:
           spec:
             description: The spec says which Pipeline to run and with which inputs,
-              or what to roll back. It cannot be changed.
+              or what to promote or roll back. It cannot be changed.
             properties:
               inputs:
                 additionalProperties:
@@ -170,6 +170,46 @@ spec:
                 required:
                 - name
                 type: object
+              promote:
+                description: |-
+                  Deploy to one Environment what is live in another. You can leave out pipelineRef if only one Pipeline deploys the
+                  Service there.
+                properties:
+                  from:
+                    description: The Environment where the version is live.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                  fromInfrastructure:
+                    description: The infrastructure to take the version from. You
+                      can leave it out if all of them run the same version.
+                    maxLength: 63
+                    pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+                    type: string
+                  revision:
+                    description: The revision that you expect to be live there. If
+                      another one is, the run fails before it changes anything.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  service:
+                    description: The Service's name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                  to:
+                    description: The Environment to deploy it to.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - from
+                - service
+                - to
+                type: object
+                x-kubernetes-validations:
+                - message: from and to are the same; name two Environments
+                  rule: self.from != self.to
               release:
                 description: Reins sets this on each run of a Release.
                 properties:
@@ -264,8 +304,11 @@ spec:
             x-kubernetes-validations:
             - message: a run's spec is immutable; create a run with another name
               rule: self == oldSelf
-            - message: set exactly one of pipelineRef and rollback
-              rule: has(self.pipelineRef) != has(self.rollback)
+            - message: set exactly one of pipelineRef and rollback; promote goes with
+                pipelineRef, or in its place
+              rule: (has(self.pipelineRef) || has(self.promote)) != has(self.rollback)
+            - message: a promotion picks its own stages; remove stages
+              rule: '!(has(self.promote) && has(self.stages))'
             - message: a rollback deploys what is stored; remove inputs, inputsFrom
                 and stages
               rule: '!has(self.rollback) || !(has(self.inputs) || has(self.inputsFrom)

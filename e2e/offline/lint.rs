@@ -33,6 +33,19 @@ fn a_foreign_namespace_is_reported_at_its_object_for_the_stages_that_do_not_allo
 }
 
 #[test]
+fn a_promotion_is_checked_without_inputs() {
+    let with = |fields: &str| {
+        let run =
+            format!("{RUN}\nmetadata: {{name: ship, namespace: shop}}\nspec:\n  promote: {{service: web, {fields}}}\n");
+        Folder::with(&[("a.yaml", QUICKSTART), ("b.yaml", &run)])
+    };
+    with("from: dev, to: prod").text("lint -f . --strict");
+    with("from: dev, to: prod").refuses("plan -f . --run ship", "deploys what is live");
+    with("from: dev, to: qa").refuses("lint -f .", "b.yaml:6: spec.promote.to: Environment qa is not in the files");
+    with("from: dev, to: dev").refuses("lint -f .", "from and to are the same");
+}
+
+#[test]
 fn a_rollback_is_checked_without_a_pipeline() {
     let with = |rollback: &str| {
         let run = format!(

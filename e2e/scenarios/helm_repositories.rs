@@ -54,6 +54,12 @@ fn assert_versions_are_chosen(s: &Scenario, service: Value) {
         s.start().succeeds();
         assert_eq!(made(s, "web"), "1.2.0 small");
     }
+    // A promotion takes the version that is live, and not the highest.
+    let prod = s.environment("prod");
+    s.define("Pipeline", "prod", json!({"stages": [stage("prod")]}));
+    s.service(service.clone());
+    s.reins("promote web --from dev --to prod --yes").ends(0, &["web@1.2.0"]);
+    assert_eq!(prod.get("ConfigMap", "web").text("/data/made"), "1.2.0 small");
     s.service(service.with("/manifests/helmRepository/version", "3.x"));
     s.start().reports("Failed", "NotFound", &["services.web.manifests.helmRepository", "no version fits 3.x", "1.2.0"]);
 }

@@ -47,6 +47,9 @@ fn finish(mut crd: Value) -> Value {
     let message = "waiting for the operator";
     let conditions = Conditions::default().updated(&pending, Reason::Pending, message, Timestamp::UNIX_EPOCH);
     let mut unseen = json!({"observedGeneration": -1, "conditions": conditions});
+    if kind == "Environment" {
+        unseen["recordFormat"] = super::RECORD_FORMAT.into();
+    }
     if kind == "PipelineRun" || kind == "Release" {
         unseen["phase"] = "Pending".into();
         unseen["message"] = message.into();

@@ -117,12 +117,18 @@ pub struct Override {
 
 /// The status says whether the Environment can be used, and what runs in it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct EnvironmentStatus {
     #[serde(flatten)]
     pub definition: DefinitionStatus,
-    /// The current revision of each Service at each infrastructure.
+    /// The current revision of the 100 deployment targets that were deployed last, as long as their Service exists. The
+    /// DeploymentRecords have all of them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deployments: Vec<Deployed>,
+    /// The format of the Environment's DeploymentRecords. It is absent until Reins has made them from what an earlier
+    /// release stored.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub record_format: u32,
 }
 
 /// This is the current revision of one Service at one infrastructure.

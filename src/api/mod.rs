@@ -25,6 +25,7 @@ mod notification;
 mod phase;
 mod pipeline;
 mod problem;
+mod promotion;
 mod reason;
 mod record;
 mod release;
@@ -59,6 +60,7 @@ pub use notification::{Notice, Notification, RunEvent};
 pub use phase::{Halt, Phase};
 pub use pipeline::{Pipeline, PipelineSpec, PipelineStatus, Stage, StageEnvironment};
 pub use problem::{Problem, ProblemKind, because, choices, list, nearest, shorten, suggest};
+pub use promotion::Promote;
 pub use reason::Reason;
 pub use record::{
     DayCount, DeploymentAction, DeploymentOutcome, DeploymentRecord, Provenance, RECORD_FORMAT, RecordEntry,

@@ -49,6 +49,8 @@ pub enum Reason {
     LimitExceeded,
     RollbackRequested,
     NestedRunStands,
+    /// What a run is to promote is not there, not healthy, or in mid-rollout.
+    NotPromotable,
 
     Deleted,
     Superseded,

@@ -84,6 +84,8 @@ pub struct Provenance {
     pub pipeline: String,
     /// The stage's name in that Pipeline.
     pub stage: String,
+    /// The version of the Release that it belongs to.
+    pub release: String,
     /// The inputs that the run gave or left at a literal default, by their full names.
     pub inputs: BTreeMap<String, String>,
     /// The inputs that the stage itself filled, by their full names.
@@ -167,8 +169,6 @@ pub struct RecordEntry {
     pub provenance: Provenance,
     /// The name of its run, which may have been deleted since.
     pub run: String,
-    /// The version of its Release.
-    pub release: String,
     /// The run's own annotations, such as the address of a build.
     pub annotations: BTreeMap<String, String>,
     /// The user or the Trigger that started the run.
@@ -244,11 +244,18 @@ impl RecordStatus {
         })
     }
 
+    /// The latest deployment that has changed the target.
+    pub fn last_change(&self) -> Option<&RecordEntry> {
+        self.history.iter().rfind(|entry| !entry.unchanged)
+    }
+
     /// In a word or two. `None` if the target is not watched.
     pub fn state(&self) -> Option<&'static str> {
         let reason = self.conditions.get(DRIFTED).map(|condition| &*condition.reason);
         if self.in_progress().is_some() || reason == Some(RUN_UNDER_WAY) {
             return Some("Deploying");
+        } else if self.current().is_none() {
+            return Some("Failed");
         }
         reason.map(|_| match (self.conditions.holds(DRIFTED), self.conditions.holds(HEALTHY)) {
             _ if self.drift.revision != self.revision => "Unknown",
@@ -260,7 +267,15 @@ impl RecordStatus {
         })
     }
 
-    pub fn set_revisions(&mut self, revisions: Vec<RecordedRevision>) {
+    /// Of a revision that an earlier release has made, only the record knows the provenance.
+    pub fn set_revisions(&mut self, mut revisions: Vec<RecordedRevision>) {
+        for new in revisions.iter_mut().filter(|new| new.provenance.definition.is_empty()) {
+            let is_same = |old: &&RecordedRevision| old.revision == new.revision && old.run == new.run;
+            if let Some(old) = self.revisions.iter().rfind(|old| is_same(old) || old.revision == new.restores) {
+                let digests = std::mem::take(&mut new.provenance.digests);
+                new.provenance = Provenance { digests, ..old.provenance.clone() };
+            }
+        }
         self.revisions = revisions;
         (self.revision, self.version) = self.current().map(|live| (live.revision, live.version())).unwrap_or_default();
     }

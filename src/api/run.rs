@@ -12,7 +12,7 @@ use super::fields::{LiteralRef, ObjectName};
 use super::notification::Notice;
 use super::{Action, RunRef, RunStatus, is_default, labels, names, started};
 
-/// The spec says which Pipeline to run and with which inputs, or what to roll back. It cannot be changed.
+/// The spec says which Pipeline to run and with which inputs, or what to promote or roll back. It cannot be changed.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(group = "reins.dev", version = "v1beta1", kind = "PipelineRun", namespaced, status = "RunStatus")]
@@ -26,7 +26,11 @@ use super::{Action, RunRef, RunStatus, is_default, labels, names, started};
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "self == oldSelf", "message": "a run's spec is immutable; create a run with another name"},
-    {"rule": "has(self.pipelineRef) != has(self.rollback)", "message": "set exactly one of pipelineRef and rollback"},
+    {
+        "rule": "(has(self.pipelineRef) || has(self.promote)) != has(self.rollback)",
+        "message": "set exactly one of pipelineRef and rollback; promote goes with pipelineRef, or in its place",
+    },
+    {"rule": "!(has(self.promote) && has(self.stages))", "message": "a promotion picks its own stages; remove stages"},
     {
         "rule": "!has(self.rollback) || !(has(self.inputs) || has(self.inputsFrom) || has(self.stages))",
         "message": "a rollback deploys what is stored; remove inputs, inputsFrom and stages",
@@ -37,6 +41,9 @@ pub struct PipelineRunSpec {
     pub pipeline_ref: Option<LiteralRef>,
     /// Deploy a stored revision again, with no Pipeline. The caller needs the RBAC verb rollback on PipelineRuns.
     pub rollback: Option<Rollback>,
+    /// Deploy to one Environment what is live in another. You can leave out pipelineRef if only one Pipeline deploys the
+    /// Service there.
+    pub promote: Option<super::Promote>,
     /// Values for the <+input> fields, as strings. A key is an input's full name, or any dotted suffix that fits only
     /// one input. A Service's name before the suffix, as in web.tag, picks that Service's input.
     #[schemars(extend("maxProperties" = 1000))]
@@ -146,17 +153,19 @@ impl PipelineRunSpec {
 
     /// What it runs, such as `Pipeline web`.
     pub fn subject(&self) -> String {
-        match &self.rollback {
-            Some(Rollback { service, environment, .. }) => format!("rollback of {service} in {environment}"),
-            None => format!("Pipeline {}", self.pipeline()),
+        match (&self.rollback, &self.promote) {
+            (Some(Rollback { service, environment, .. }), _) => format!("rollback of {service} in {environment}"),
+            (_, Some(order)) => format!("promotion of {} from {} to {}", order.service, order.from, order.to),
+            (None, None) => format!("Pipeline {}", self.pipeline()),
         }
     }
 
     /// The start of a name that the API server completes.
     pub fn name_prefix(&self) -> String {
-        match &self.rollback {
-            Some(Rollback { service, .. }) => format!("{}-", names::with_suffix(service, "rollback", 50)),
-            None => format!("{}-", names::fit(self.pipeline(), 50)),
+        match (&self.rollback, &self.promote) {
+            (Some(Rollback { service, .. }), _) => format!("{}-", names::with_suffix(service, "rollback", 50)),
+            (_, Some(order)) => format!("{}-", names::with_suffix(&order.service, "promote", 50)),
+            (None, None) => format!("{}-", names::fit(self.pipeline(), 50)),
         }
     }
 }

@@ -16,6 +16,8 @@ mod outcome;
 mod output;
 mod plan;
 mod project;
+mod promote;
+mod question;
 mod records;
 #[cfg(test)]
 mod reference;
@@ -60,6 +62,7 @@ enum Command {
     Logs(logs::Options),
     Status(status::Options),
     History(history::Options),
+    Promote(promote::Options),
     Ui(ui::Options),
     Plan(plan::Options),
     Render(render::Render),
@@ -99,6 +102,7 @@ impl Command {
             Self::Logs(options) => options.run(&globals).await,
             Self::Status(options) => options.run(&globals).await,
             Self::History(options) => options.run(&globals).await,
+            Self::Promote(options) => options.run(&globals).await,
             Self::Ui(options) => options.run(&globals).await,
             Self::Plan(options) => options.run(&globals).await,
             Self::Render(options) => options.run(&globals).await,

@@ -1,7 +1,6 @@
 //! `reins rollback SERVICE -e ENVIRONMENT`
 
 use std::collections::BTreeSet;
-use std::io::IsTerminal;
 use std::sync::Arc;
 
 use clap::Args;
@@ -9,15 +8,16 @@ use jiff::Timestamp;
 
 use super::follow::Follower;
 use super::launch::Launch;
+use super::question::{comparison, confirm, gate_notes, unpinned};
 use super::session::{Globals, Session};
 use super::{Outcome, Stop, output, project};
 use crate::api::{
     self, DeploymentOutcome, DeploymentRecord, Environment, Metadata, PipelineRun, PipelineRunSpec, RecordSpec,
-    RecordStatus, RecordedRevision, Rollback, format,
+    RecordStatus, RecordedRevision, Rollback,
 };
 use crate::client::ProjectClient;
 use crate::deploy;
-use crate::plan::{self, Gates, Request, RunInfo, TargetKey};
+use crate::plan::{self, Request, RunInfo, TargetKey};
 use crate::workload::history::{self, Link};
 
 #[derive(Args)]
@@ -35,43 +35,6 @@ pub struct GoBack {
     launch: Launch,
 }
 
-fn digests(revision: &RecordedRevision) -> String {
-    let all = revision.provenance.digests.iter();
-    api::list(all.map(|(image, digest)| format!("{image}@{:.12}", digest.trim_start_matches("sha256:"))))
-}
-
-/// The two revisions side by side, with the inputs in which they differ.
-fn comparison(from: Option<&RecordedRevision>, to: &RecordedRevision, now: Timestamp) -> String {
-    let mut rows = Vec::new();
-    let mut add = |name: &str, is_kept_if_same: bool, read: &dyn Fn(&RecordedRevision) -> String| {
-        let cells = [from.map(read).unwrap_or_default(), read(to)];
-        if cells[0] != cells[1] || is_kept_if_same && !cells[0].is_empty() {
-            let shown = cells.map(|text| if text.is_empty() { "-".to_owned() } else { api::shorten(&text, 120) });
-            rows.push([String::new(), name.to_owned()].into_iter().chain(shown).collect());
-        }
-    };
-    let inputs = |own: &RecordedRevision| {
-        let withheld = own.provenance.withheld_inputs.iter().map(|name| (name.clone(), "(not recorded)".to_owned()));
-        let mut all = own.provenance.inputs.clone();
-        all.extend(own.provenance.stage_inputs.clone().into_iter().chain(withheld));
-        all
-    };
-    add("revision", true, &|own| match own.restores {
-        0 => own.revision.to_string(),
-        origin => format!("{} (restores {origin})", own.revision),
-    });
-    add("images", true, &|own| format::version(&own.artifacts, "", ""));
-    add("digests", false, &digests);
-    add("commit", true, &|own| format!("{:.12}", own.commit));
-    add("chart", true, &|own| own.chart.clone());
-    for name in BTreeSet::from_iter(from.into_iter().chain([to]).flat_map(|own| inputs(own).into_keys())) {
-        add(&name, false, &|own| inputs(own).remove(&name).unwrap_or_default());
-    }
-    add("deployed", true, &|own| format!("{} ago", format::age(own.time, now)));
-    add("run", true, &|own| own.run.clone());
-    output::table(false, &["", "FROM", "TO"], rows)
-}
-
 /// What the person should know before they agree.
 fn warnings(program: &str, record: &RecordStatus, to: &RecordedRevision) -> Vec<String> {
     let mut all = Vec::new();
@@ -84,25 +47,8 @@ fn warnings(program: &str, record: &RecordStatus, to: &RecordedRevision) -> Vec<
              To stop and undo that run instead: {program} cancel {run}"
         ));
     }
-    let is_unpinned = |image: &&String| !image.contains('@') && !to.provenance.digests.contains_key(*image);
-    let unpinned = api::list(to.artifacts.values().filter(is_unpinned));
-    if !unpinned.is_empty() {
-        all.push(format!("No pod has reported a digest for {unpinned}, so you get what that tag is now."));
-    }
+    all.extend(unpinned(to));
     all
-}
-
-fn gate_notes(program: &str, service: &str, environment: &Environment) -> Vec<String> {
-    let name = environment.name();
-    let Ok(gates) = Gates::read(name, Some(&api::encode(environment))) else { return Vec::new() };
-    let approval = gates.approval.as_ref().map(|_| format!("Environment {name} needs an approval first."));
-    let freeze = gates.freeze(service, Timestamp::now()).map(|(freeze, end)| {
-        format!(
-            "Environment {name} is frozen ({freeze}) until {end:.0}. The rollback waits, unless someone uses bypass-freeze.\n\
-             No freeze holds up the undo of the last run that deployed here: {program} rollback RUN"
-        )
-    });
-    approval.into_iter().chain(freeze).collect()
 }
 
 /// What would change in the cluster. It takes a deployer's rights, which a runner does not have.
@@ -217,19 +163,23 @@ impl GoBack {
         // Standard output is for programs then.
         let is_quiet = globals.output.is_some() || self.launch.detach;
         let tell = if is_quiet { output::note } else { output::say };
-        tell(&format!("Roll back {target}\n\n{}\n", comparison(record.current(), to, Timestamp::now())));
+        tell(&format!(
+            "Roll back {target}\n\n{}\n",
+            comparison(["FROM", "TO"], record.current(), to, Timestamp::now())
+        ));
         let changes = diff(&session, &spec).await.ok();
         match changes.as_deref() {
             Some("") => tell("No object would change."),
             Some(text) => tell(&format!("{text}\n")),
             None => {}
         }
-        let notes = [warnings(&session.command, &record, to), gate_notes(&session.command, &service, &place)];
+        let undo = format!(
+            "\nNo freeze holds up the undo of the last run that deployed here: {} rollback RUN",
+            session.command
+        );
+        let notes = [warnings(&session.command, &record, to), gate_notes(&service, &place, &undo)];
         notes.iter().flatten().for_each(|note| tell(note));
-        if !yes && !output::is_confirmed("") {
-            let why = if std::io::stdin().is_terminal() { "" } else { ": there is no terminal to ask in; add --yes" };
-            return Err(Stop(format!("nothing was rolled back{why}")));
-        }
+        confirm(yes, "rolled back")?;
         let mut run = self.launch.create(&session, spec, &wanted).await?;
         if changes.is_none() && !is_quiet {
             output::say(&format!("Started run {}.", run.name()));
@@ -266,7 +216,7 @@ mod tests {
             "run        b                a",
         ];
         assert_eq!(
-            Vec::from_iter(comparison(Some(&from), &to, Timestamp::from_second(3600).unwrap()).lines()),
+            Vec::from_iter(comparison(["FROM", "TO"], Some(&from), &to, Timestamp::from_second(3600).unwrap()).lines()),
             expected
         );
         assert_eq!(warnings("reins", &RecordStatus::default(), &to), [""; 0]);

@@ -134,7 +134,7 @@ impl Session {
         let advice = if all.is_empty() {
             "there are none, so check -n".to_owned()
         } else {
-            api::suggest(name, all.iter().map(Metadata::name))
+            api::choices(name, all.iter().map(Metadata::name))
         };
         Err(Stop(format!("there is no {} {name} in namespace {namespace}; {advice}", K::kind(&()))))
     }

@@ -1,11 +1,14 @@
 //! `reins status`
 
+use std::borrow::Cow;
+
 use clap::Args;
 use serde::Serialize;
 
 use super::Outcome;
 use super::session::Globals;
-use crate::api::{self, Conditions, DeploymentRecord, Metadata, RecordedRevision, format};
+use crate::api::DeploymentOutcome::{Abandoned, Failed, InProgress};
+use crate::api::{self, Conditions, DeploymentRecord, Metadata, RecordEntry, RecordStatus, RecordedRevision, format};
 
 /// Show which version runs where, and whether it is as it was deployed
 #[derive(Args)]
@@ -28,12 +31,19 @@ struct Row<'a> {
     service: &'a str,
     infrastructure: &'a str,
     #[serde(flatten)]
-    live: &'a RecordedRevision,
+    live: Cow<'a, RecordedRevision>,
     state: String,
     conditions: &'a Conditions,
 }
 
 const HEADINGS: [&str; 8] = ["SERVICE", "ENVIRONMENT", "INFRASTRUCTURE", "REVISION", "VERSION", "RUN", "AGE", "STATE"];
+
+/// What a deployment that is under way, or has failed and stays, has put where no revision is.
+fn first_attempt(record: &RecordStatus) -> Option<RecordedRevision> {
+    let stays = |entry: &&RecordEntry| matches!(entry.outcome, InProgress | Failed | Abandoned);
+    let RecordEntry { artifacts, commit, chart, run, start_time, .. } = record.last_change().filter(stays)?.clone();
+    Some(RecordedRevision { artifacts, commit, chart, run, time: start_time, ..RecordedRevision::default() })
+}
 
 impl<'a> Row<'a> {
     fn of(record: &'a DeploymentRecord) -> Option<Self> {
@@ -43,7 +53,7 @@ impl<'a> Row<'a> {
             environment: &spec.environment,
             service: &spec.service,
             infrastructure: &spec.infrastructure,
-            live: status.current()?,
+            live: status.current().map(Cow::Borrowed).or_else(|| first_attempt(status).map(Cow::Owned))?,
             state: status.state().unwrap_or("-").to_owned(),
             conditions: &status.conditions,
         })
@@ -52,7 +62,10 @@ impl<'a> Row<'a> {
     fn cells(&self) -> Vec<String> {
         let Self { namespace, environment, service, infrastructure, live, state, .. } = self;
         let version = Some(live.version()).filter(|text| !text.is_empty()).unwrap_or("-".to_owned());
-        let (revision, age) = (live.revision.to_string(), format::age(live.time, jiff::Timestamp::now()));
+        let (revision, age) = (
+            if live.revision == 0 { "-".to_owned() } else { live.revision.to_string() },
+            format::age(live.time, jiff::Timestamp::now()),
+        );
         let cells = [*namespace, service, environment, infrastructure, &revision, &version, &live.run, &age, state];
         Vec::from(cells.map(str::to_owned))
     }

@@ -1,5 +1,6 @@
 //! Writes `Environment.status.deployments`.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -13,6 +14,8 @@ use crate::error::ApiResult;
 
 /// A write costs the server by the length of the list. So while runs queue for it, the next waits this long for each entry.
 const REST: Duration = Duration::from_millis(4);
+/// Every run reads its Environment, so that must stay small.
+const MAX_LISTED: usize = 100;
 
 impl ProjectClient {
     /// `None` says that nothing runs in the slot.
@@ -40,11 +43,17 @@ impl ProjectClient {
         let changes = batch.unwritten.lock().clone();
         let slot_of = |entry: &Deployed| (entry.service.clone(), entry.infrastructure.clone());
         let slots = before.deployments.iter().map(|entry| (slot_of(entry), Some(entry.clone())));
-        let deployments = BTreeMap::from_iter(slots.chain(changes.clone())).into_values().flatten().collect();
+        let mut deployments = Vec::from_iter(BTreeMap::from_iter(slots.chain(changes.clone())).into_values().flatten());
+        // Until the Environment has its records, this is the only list of its targets.
+        if before.record_format > 0 {
+            deployments.sort_by_key(|entry| Reverse(entry.time));
+            deployments.truncate(MAX_LISTED);
+            deployments.sort_by_key(slot_of);
+        }
         let after = EnvironmentStatus { deployments, ..before.clone() };
         if after != before {
             typed::replace_status::<Environment>(&self.kube, &metadata, &after).await?;
-            *turn = Some(Instant::now() + REST * after.deployments.len().min(1000) as u32);
+            *turn = Some(Instant::now() + REST * after.deployments.len().min(MAX_LISTED) as u32);
         }
         batch.unwritten.lock().retain(|slot, deployed| changes.get(slot) != Some(deployed));
         Ok(())

@@ -27,6 +27,16 @@ impl ProjectClient {
         self.plans(run).load(blob, plan::FORMAT).await
     }
 
+    /// `None` if the run has none, or has lost it.
+    pub async fn plan_of(&self, run: &PipelineRun) -> ApiResult<Option<Plan>> {
+        let Some(blob) = &run.status_or_default().plan else { return Ok(None) };
+        match self.load_plan(run, blob).await {
+            Ok(plan) => Ok(Some(plan)),
+            Err(LoadError::Lost(_)) => Ok(None),
+            Err(LoadError::Call(error)) => Err(error),
+        }
+    }
+
     /// Calls `create` until the quota has room for its Secrets. It makes room by deleting the plans of finished runs,
     /// oldest first. Those can then be rolled back, but not retried.
     pub async fn within_quota<T, F: Future<Output = ApiResult<T>>>(

@@ -25,6 +25,18 @@ impl ProjectClient {
         Ok(typed::get::<PipelineRun>(&self.kube, namespace, name).await?.map(Into::into))
     }
 
+    /// The runs that `run` is nested in, as far as they exist, innermost first.
+    pub async fn parents_of(&self, run: &PipelineRun) -> ApiResult<Vec<PipelineRun>> {
+        let mut parents = Vec::<PipelineRun>::new();
+        for _ in 0..run.spec.parent.as_ref().map_or(0, |parent| parent.depth.max(1)) {
+            let Some(parent) = &parents.last().unwrap_or(run).spec.parent else { break };
+            let found = self.get_run(run.namespace(), &parent.name).await?;
+            let Some(found) = found.filter(|found| found.uid() == parent.uid) else { break };
+            parents.push(found);
+        }
+        Ok(parents)
+    }
+
     /// A run from a list or a watch. Of one that cannot be decoded, it reads as much as can be.
     pub async fn unguard(&self, DeserializeGuard(run): DeserializeGuard<PipelineRun>) -> PipelineRun {
         let known = match run {

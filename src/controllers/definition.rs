@@ -1,6 +1,7 @@
 //! The controllers of Services, Environments, Pipelines and Templates. They keep the Ready condition.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::StreamExt;
 use kube::api::{ObjectMeta, Patch};
@@ -11,12 +12,15 @@ use serde_json::json;
 
 use super::context::{self, Update};
 use super::operator::Operator;
-use crate::api::{DefinitionStatus, Metadata, Reason};
+use super::record_migration;
+use crate::api::{self, DefinitionStatus, Environment, Metadata, Reason};
 use crate::client::typed::{self, Typed};
 use crate::client::{ProjectClient, Subscription};
 use crate::error::{ApiError, ApiResult, Cause};
 use crate::plan::{Definitions, Kind, Reference};
 use crate::render;
+
+const MIGRATION_RETRY: Duration = Duration::from_mins(10);
 
 /// The state is the definition's subscription to all that it refers to.
 type Context<K> = context::Context<PartialObjectMeta<K>, Mutex<Option<Subscription>>>;
@@ -51,6 +55,8 @@ async fn reconcile<K: Typed>(
     let (project, reference) = (definition.namespace().to_owned(), Reference::new(kind, definition.name()));
     let Some(object) = client.definition(&project, &reference).await? else { return Ok(Action::await_change()) };
     let (metadata, status) = (object.metadata(), object.status());
+    let is_unrecorded = kind == Kind::Environment && object.at("/status/recordFormat").is_null();
+    let unrecorded = is_unrecorded.then(|| api::decode::<Environment>("", &object.0).ok()).flatten();
 
     let (mut definitions, mut subscription) =
         (Definitions::default(), client.subscriptions.subscribe(context.waker(&definition)));
@@ -62,6 +68,11 @@ async fn reconcile<K: Typed>(
     };
     *context.state(&definition).lock() = Some(subscription);
     write_ready::<K>(client, &metadata, &status, &cause).await?;
+    if let Some(environment) = unrecorded
+        && !Box::pin(record_migration::migrate(&context.operator, &environment)).await?
+    {
+        return Ok(Action::requeue(MIGRATION_RETRY));
+    }
     Ok(Action::await_change())
 }
 

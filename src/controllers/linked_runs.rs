@@ -1,16 +1,14 @@
 //! Runs that retry or roll back a finished one: how an action makes them, and how they get their plan.
 
-use std::collections::BTreeMap;
-
 use crate::api::{
-    self, Action, Environment, LiteralRef, Metadata, Origin, PipelineRun, PipelineRunSpec, Reason, RunAction, RunRef,
-    RunStatus, StageStatus, labels, names,
+    self, Action, LiteralRef, Metadata, Origin, PipelineRun, PipelineRunSpec, Reason, RunAction, RunRef, RunStatus,
+    StageStatus, labels, names,
 };
 use crate::client::blob::LoadError;
 use crate::client::{ProjectClient, typed};
 use crate::engine::{self, Command, Refusal, Verdict};
 use crate::error::{ApiError, ApiResult, Cause};
-use crate::plan::{Plan, RunInfo};
+use crate::plan::{Plan, RunInfo, TargetKey};
 
 /// What has come of an action.
 #[derive(Clone)]
@@ -128,13 +126,13 @@ async fn unexpected_effect(
     } else if status.reason == Some(Reason::Restored) {
         return Ok(Some("the run was restored from a backup, and a retry would deploy its old version".to_owned()));
     }
-    let mut live = BTreeMap::new();
-    for name in plan.environments.keys() {
-        let environment = typed::get::<Environment>(&client.kube, &plan.run.project, name).await?;
-        live.insert(name.as_str(), environment.map(|environment| environment.status.deployments).unwrap_or_default());
+    for index in engine::deployed_by_retry(plan, &engine::seed(plan, status, origin)) {
+        let record = client.record(&TargetKey::of_status(&plan.run.project, &status.stages[index])).await?;
+        if let Some(effect) = record.current().and_then(|live| engine::replaced_by_retry(plan, status, index, live)) {
+            return Ok(Some(effect));
+        }
     }
-    let stages = engine::seed(plan, status, origin);
-    Ok(engine::replaced_by_retry(plan, status, &stages, |name| live.get(name).map_or(&[], Vec::as_slice)))
+    Ok(None)
 }
 
 /// The plan and first stages of a linked run. `None` retries a run that never had a plan, and plans anew.
@@ -170,6 +168,6 @@ pub(super) async fn inherit(
     let stages = engine::seed(&plan, &status, origin);
     plan.keep_aim(&status);
     let undoes = own.undoes.clone().map(|uid| plan.run.undoes.clone().unwrap_or(uid));
-    plan.run = RunInfo { sequence_id: plan.run.sequence_id, undoes, ..own };
+    plan.run = RunInfo { pipeline: plan.run.pipeline, sequence_id: plan.run.sequence_id, undoes, ..own };
     Ok(Ok(Some((plan, stages))))
 }

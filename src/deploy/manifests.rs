@@ -35,7 +35,11 @@ impl StepContext {
 
     /// The images whose digests go into the manifests, wherever those name only the tag.
     pub fn pinned_images(&self) -> Images {
-        if self.run.plan.pin_artifacts { self.stage_status().artifacts.clone() } else { Images::new() }
+        let plan = &self.run.plan;
+        let own = self.stage_status().artifacts.iter().filter(|_| plan.pin_artifacts || plan.promoted.is_some());
+        let promoted = plan.promoted.iter().flat_map(|promoted| &promoted.digests);
+        let promoted = promoted.map(|(image, digest)| (image.clone(), format!("{image}@{digest}")));
+        promoted.chain(own.map(|(name, image)| (name.clone(), image.clone()))).collect()
     }
 
     pub fn release_name(&self) -> Result<String> {

@@ -11,6 +11,9 @@ use crate::workload::history::{History, Revision};
 use crate::workload::track::{self, Stable};
 use crate::workload::{Object, ObjectId, config, digests, generated};
 
+/// A promotion asks the pods for the rest.
+const MAX_DIGESTS: usize = 100;
+
 /// Records steady `objects` as the current revision, and then removes what they replace.
 pub async fn commit(
     cx: &mut DeployContext,
@@ -30,7 +33,7 @@ pub async fn commit(
         None => (provenance_of(cx, &history, &manifests), history.sides_of(&manifests).cloned()),
     };
     let target = cx.target().await?;
-    provenance.digests.extend(digests::agreed(&target.running_digests(objects).await?));
+    provenance.digests.extend(digests::agreed(&target.running_digests(objects).await?).into_iter().take(MAX_DIGESTS));
     let copies = objects.iter().filter(|object| config::is_copy(object)).map(Object::id).collect();
     let revision = Revision {
         number: 0,

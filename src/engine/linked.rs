@@ -5,7 +5,9 @@ use jiff::Timestamp;
 use super::actions::{check_reason, seen};
 use super::turn::pending_stage;
 use super::undo::{can_unwind, mark_for_unwinding};
-use crate::api::{self, Action, Deployed, Origin, Phase, Reason, RunActionSpec, RunStatus, StageStatus};
+use crate::api::{
+    self, Action, Origin, Phase, Reason, RecordedRevision, RunActionSpec, RunStatus, StageStatus, StepKind,
+};
 use crate::plan::{Plan, StagePlan};
 
 fn is_named(stage: &StageStatus, target: &str) -> bool {
@@ -108,24 +110,20 @@ pub fn seed(plan: &Plan, status: &RunStatus, origin: &Origin) -> Vec<StageStatus
     stages().enumerate().map(seed).collect()
 }
 
-/// What a retry would do to a version that another run has deployed since. `stages` are the retry's [`seed`], and
-/// `live` gives an Environment's deployments.
-pub fn replaced_by_retry<'a>(
-    plan: &Plan,
-    status: &RunStatus,
-    stages: &[StageStatus],
-    live: impl Fn(&str) -> &'a [Deployed],
-) -> Option<String> {
-    let deploys = |plan: &StagePlan| plan.steps.iter().any(|step| step.kind.deploys_manifests());
-    let again = plan.stages.iter().zip(stages).zip(&status.stages);
-    again.filter(|((plan, stage), _)| stage.phase == Phase::Pending && deploys(plan)).find_map(|(_, before)| {
-        let since = before.start_time.or(status.start_time).unwrap_or_default();
-        let is_here =
-            |entry: &&Deployed| entry.service == before.service && entry.infrastructure == before.infrastructure;
-        let newer = live(&before.environment).iter().find(is_here);
-        let newer = newer.filter(|entry| entry.run != plan.run.name && entry.time > since)?;
-        let Deployed { revision, service, run, .. } = newer;
-        let replaced = format!("revision {revision} of {service} in {}", before.environment);
-        Some(format!("the retry would replace {replaced}, which the later run {run} has deployed"))
-    })
+/// The positions of the stage instances that a retry would deploy again. `stages` are the retry's [`seed`].
+pub fn deployed_by_retry(plan: &Plan, stages: &[StageStatus]) -> Vec<usize> {
+    let deploys = |index: &usize| plan.stages[*index].has_step(StepKind::deploys_manifests);
+    (0..plan.stages.len().min(stages.len()))
+        .filter(|index| stages[*index].phase == Phase::Pending)
+        .filter(deploys)
+        .collect()
+}
+
+/// What the retry of the stage instance at `index` would do to `live`, if another run has deployed that since.
+pub fn replaced_by_retry(plan: &Plan, status: &RunStatus, index: usize, live: &RecordedRevision) -> Option<String> {
+    let (before, RecordedRevision { revision, run, time, .. }) = (&status.stages[index], live);
+    let since = before.start_time.or(status.start_time).unwrap_or_default();
+    let replaced = format!("revision {revision} of {} in {}", before.service, before.environment);
+    (*run != plan.run.name && *time > since)
+        .then(|| format!("the retry would replace {replaced}, which the later run {run} has deployed"))
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::input_binder::InputBinder;
 use super::order::Sequence;
+use super::promotion::{self, Promotion};
 use super::templates::{self, MAX_DEPTH};
 use super::{
     Definitions, Error, FORMAT, Kind, List, Plan, Reference, Request, Result, RunInfo, RunScope, check, connectors,
@@ -17,7 +18,13 @@ pub fn build(request: &Request, definitions: &Definitions) -> Result<Plan> {
     if let Some(rollback) = &request.rollback {
         return rollback::build(&request.run, rollback, definitions);
     }
-    let mut plan = build_alone("spec.pipelineRef", request, definitions)?;
+    let mut plan = match build_alone("spec.pipelineRef", request, definitions) {
+        Err(Error::Invalid(problem)) if problem.field == promotion::NO_STAGE => {
+            let promotion = Some(request.promotion.as_ref().and_then(Promotion::redirected).ok_or(problem)?);
+            build_alone("spec.pipelineRef", &Request { promotion, ..request.clone() }, definitions)?
+        }
+        built => built?,
+    };
     check_nested_runs(&mut plan, definitions)?;
     Ok(plan)
 }
@@ -26,6 +33,7 @@ pub fn build(request: &Request, definitions: &Definitions) -> Result<Plan> {
 pub(super) fn build_alone(field_path: &str, request: &Request, definitions: &Definitions) -> Result<Plan> {
     let (mut plan, given) = expand(field_path, request, definitions)?;
     given.finish()?;
+    request.promotion.iter().try_for_each(|promotion| promotion.check(&plan))?;
     check::freeze_config_maps(&mut plan, definitions)?;
     connectors::check_plan(&mut plan, definitions)?;
     plan.notifications = connectors::notifications(&plan, definitions)?;
@@ -59,10 +67,15 @@ fn expand_with(
         templates::pipeline(definitions, definitions.spec(field_path, Kind::Pipeline, &request.run.pipeline)?, 0)?;
     let expand = |stage| templates::stage(definitions, stage, u32::from(template.is_some()));
     let expanded = std::mem::take(&mut pipeline.stages).into_iter().map(expand);
-    let (stages, labels): (Vec<Stage>, Vec<_>) = expanded.collect::<Result<_, _>>()?;
+    let (mut stages, labels): (Vec<Stage>, Vec<_>) = expanded.collect::<Result<_, _>>()?;
     let names = check_names(&stages)?;
     check_selection(&pipeline, &names, &request.stages)?;
-    let is_selected = |stage: &&Stage| request.stages.is_empty() || request.stages.contains(&stage.name);
+    let promotion = request.promotion.as_ref();
+    let (selected, propagates) = match promotion {
+        Some(promotion) => promotion::narrow(definitions, &promotion.order, &request.run.pipeline, &mut stages)?,
+        None => (request.stages.clone(), false),
+    };
+    let is_selected = |stage: &&Stage| selected.is_empty() || selected.contains(&stage.name);
     definitions.prefetch(stages.iter().filter(is_selected).flat_map(references))?;
 
     let mut sets = Vec::new();
@@ -72,6 +85,7 @@ fn expand_with(
     }
     let mut given = InputBinder::new(request, sets, pipeline.variables.keys().cloned().collect(), names.clone());
     given.suffix_keys = suffix_keys;
+    given.carried = promotion.map(|promotion| promotion.inputs(propagates)).unwrap_or_default();
     let (head, mut declared) = inputs::extract("pipeline", &pipeline)?;
     inputs::widen_for_lists(&mut declared, &stages);
     let plan = Plan {
@@ -84,10 +98,12 @@ fn expand_with(
         strategies: head.failure_strategies,
         notifications: head.notifications,
         inputs: given.fill(None, declared),
+        promoted: promotion.map(Promotion::promoted),
         ..Plan::default()
     };
-    let (selected, sequence) = (&request.stages, Sequence::from_group(0));
-    let mut builder = Builder { definitions, stages: &stages, selected, given, plan, sequence, taken: names };
+    let (selected, sequence) = (&selected, Sequence::from_group(0));
+    let mut builder =
+        Builder { definitions, stages: &stages, selected, promotion, given, plan, sequence, taken: names };
     for (position, label) in labels.into_iter().enumerate() {
         builder.add_stage(position, label)?;
     }
@@ -99,6 +115,7 @@ pub(super) struct Builder<'a> {
     pub definitions: &'a Definitions,
     pub stages: &'a [Stage],
     pub selected: &'a [String],
+    pub promotion: Option<&'a Promotion>,
     pub given: InputBinder,
     pub plan: Plan,
     pub sequence: Sequence,

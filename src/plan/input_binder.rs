@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::inputs::{self, Declared, fits, is_suffix};
+use super::inputs::{self, Carried, Declared, fits, is_suffix};
 use super::{Input, Request};
 use crate::api::{self, Problem};
 use crate::error::bail;
@@ -24,6 +24,7 @@ pub struct InputBinder {
     leaves_open: bool,
     /// The keys that count only as a suffix, and not as `SERVICE.suffix`.
     pub suffix_keys: BTreeSet<String>,
+    pub carried: Carried,
     variables: BTreeSet<String>,
     stages: BTreeSet<String>,
     /// By a key's field path, the inputs that it fits.
@@ -108,19 +109,27 @@ impl InputBinder {
         for (_, field_path, _) in &claims {
             self.used.entry(field_path.clone()).or_default().insert(name.clone());
         }
-        let verdict = match claims.as_slice() {
-            [] if self.layers.is_empty() => return Input::Open,
-            [] => {
+        let carried = if default.is_some() { self.carried.given.get(&name) } else { self.carried.any(&name) };
+        let verdict = match (claims.as_slice(), carried) {
+            ([], Some(value)) => {
+                let refuse = |message| Problem::new(format!("{OWN}.{name}"), format!("the promoted value {message}"));
+                rule.check_default(value).map(|()| value.clone()).map_err(refuse)
+            }
+            ([], _) if self.layers.is_empty() => return Input::Open,
+            ([], _) => {
+                let default = default.filter(|_| !self.carried.withheld.contains(&name));
                 self.missing.extend(default.is_none().then_some(name));
                 return default.unwrap_or(Input::Open);
             }
-            [.., (weaker, other, first), (strength, field_path, second)] if weaker == strength && first != second => {
+            ([.., (weaker, other, first), (strength, field_path, second)], _)
+                if weaker == strength && first != second =>
+            {
                 Err(Problem::new(field_path, format!("{other} fills {name} too; keep one of them")))
             }
-            [.., (_, field_path, _)] if self.open.iter().any(|key| *field_path == format!("{OWN}.{key}")) => {
+            ([.., (_, field_path, _)], _) if self.open.iter().any(|key| *field_path == format!("{OWN}.{key}")) => {
                 return Input::Open;
             }
-            [.., (_, field_path, value)] => {
+            ([.., (_, field_path, value)], _) => {
                 rule.check(value).map(|()| value.clone()).map_err(|message| Problem::new(field_path, message))
             }
         };

@@ -12,6 +12,23 @@ use crate::expr::input::{self, Rule};
 /// Rules by the input's full name.
 pub type Declared = BTreeMap<String, Rule>;
 
+/// The inputs that a promotion brings along, by their full names.
+#[derive(Default)]
+pub struct Carried {
+    /// They win over a default.
+    pub given: BTreeMap<String, String>,
+    /// They are the first Environment's own, and fill only what has no other value.
+    pub of_stage: BTreeMap<String, String>,
+    /// Their values are not known, so no default may take their place.
+    pub withheld: Vec<String>,
+}
+
+impl Carried {
+    pub fn any(&self, name: &str) -> Option<&String> {
+        self.given.get(name).or(self.of_stage.get(name))
+    }
+}
+
 /// Replaces each declaration in `definition` by a reference to its input, whose name is its path from `field_path`.
 pub fn extract<T: Serialize + DeserializeOwned>(field_path: &str, definition: &T) -> Result<(T, Declared), Problem> {
     let mut tree = api::encode(definition);

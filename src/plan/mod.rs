@@ -21,6 +21,7 @@ mod inputs;
 mod login;
 mod names;
 mod order;
+pub mod promotion;
 mod provenance;
 mod query;
 mod ready;
@@ -114,6 +115,8 @@ pub struct Plan {
     /// For a run that has no Pipeline, and only goes back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollback: Option<api::Rollback>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub promoted: Option<Promoted>,
     /// Set by the command line, which renders manifests without a run.
     #[serde(skip)]
     pub stand_in: Option<StandIn>,
@@ -137,6 +140,17 @@ pub struct RunInfo {
     pub undoes: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub release: Option<api::ReleaseRef>,
+}
+
+/// What the run of a promotion keeps of its source. The rest is written into its Service and its inputs.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Promoted {
+    pub from: String,
+    /// By the image's name in the manifests.
+    pub digests: BTreeMap<String, String>,
+    /// The version of the Release that had deployed it.
+    pub release: String,
 }
 
 /// One instance of a stage.
@@ -263,6 +277,11 @@ impl TargetKey {
 }
 
 impl Plan {
+    pub fn release_version(&self) -> Option<&str> {
+        let promoted = self.promoted.as_ref().map(|promoted| &*promoted.release).filter(|version| !version.is_empty());
+        self.run.release.as_ref().map(|release| &*release.version).or(promoted)
+    }
+
     /// The full names of the open inputs that a stage can read.
     pub fn open_inputs(&self, stage: usize) -> impl Iterator<Item = &String> {
         let inputs = self.inputs.iter().chain(&self.stages[stage].inputs);

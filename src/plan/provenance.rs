@@ -26,16 +26,16 @@ impl ServiceSpec {
 
 impl Deployment<'_> {
     /// It leaves out all that a promotion pins.
-    pub(super) fn definition_hash(&self, plan: &Plan, evaluator: &Evaluator) -> String {
+    pub(super) fn definition_hash(&self, plan: &Plan) -> String {
         let (mut service, mut config_maps) = (self.service.clone(), Vec::new());
         for artifact in service.artifacts.values_mut() {
             (artifact.tag, artifact.digest, artifact.tag_regex) = (None, None, None);
         }
-        for (field_path, source) in service.sources_mut() {
+        for (_, source) in service.sources_mut() {
             source.git.iter_mut().for_each(|git| git.r#ref = None);
             source.helm_repository.iter_mut().for_each(|chart| chart.version = None);
-            let name = source.config_map_ref.as_ref().and_then(|map| evaluator.text(&field_path, &map.name).ok());
-            config_maps.extend(name.and_then(|name| plan.config_maps.get(&name)));
+            // One that an expression names may be another in each Environment.
+            config_maps.extend(source.config_map_ref.as_ref().and_then(|map| plan.config_maps.get(&map.name)));
         }
         names::short_digest(api::encode(&(service, config_maps)).to_string())
     }
@@ -54,6 +54,7 @@ impl Plan {
             digests: pinned.collect(),
             pipeline: self.run.pipeline.clone(),
             stage: stage.stage.clone(),
+            release: self.release_version().unwrap_or_default().to_owned(),
             ..Provenance::default()
         };
         let mut room = MAX_INPUT_BYTES;
@@ -77,7 +78,7 @@ impl Plan {
         }
         provenance.withheld_inputs.truncate(MAX_WITHHELD);
         let Some(deployment) = self.deployment(stage) else { return provenance };
-        provenance.definition = deployment.definition_hash(self, &evaluator);
+        provenance.definition = deployment.definition_hash(self);
         let prefix = format!("{}.", deployment.service_path());
         for (field_path, position) in &stage.sources {
             let own = field_path.strip_prefix(&prefix).filter(|own| *own != "manifests");

@@ -22,6 +22,7 @@ pub struct Request {
     pub stages: Vec<String>,
     /// In place of a Pipeline.
     pub rollback: Option<api::Rollback>,
+    pub promotion: Option<super::promotion::Promotion>,
 }
 
 impl Request {

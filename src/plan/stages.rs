@@ -123,6 +123,10 @@ impl Builder<'_> {
             instances.extend(targets.into_iter().map(|target| (matrix.clone(), target)));
             self.check_room(field_path, instances.len())?;
         }
+        if instances.is_empty() && self.promotion.is_some() {
+            self.plan.stages.push(StagePlan { left_out: true, ..base });
+            return Ok(());
+        }
         let first = self.plan.stages.len();
         let labels: Vec<Vec<String>> = instances.iter().map(|(cell, target)| label(cell, target.as_ref())).collect();
         let differ = |one: usize, other: usize| labels.iter().any(|label| label.get(one) != label.get(other));

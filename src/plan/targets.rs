@@ -49,7 +49,7 @@ impl Builder<'_> {
             return Ok(vec![None]);
         }
         let field_path = format!("stages.{}.services", stage.name);
-        let services = match source {
+        let mut services: Vec<String> = match source {
             Some(source) => {
                 let mut seen = BTreeSet::new();
                 let services = self.instances(source).map(|instance| Some(instance.target.as_ref()?.service.clone()));
@@ -60,6 +60,8 @@ impl Builder<'_> {
                 order::items(evaluator, &field_path, stage.services.iter().map(|service| &service.name))
             })?,
         };
+        let order = self.promotion.map(|promotion| &promotion.order);
+        services.retain(|name| order.is_none_or(|order| order.service == *name));
         self.check_room(&field_path, services.len())?;
         self.definitions.prefetch(services.iter().map(|name| Reference::new(Kind::Service, name)))?;
         services.iter().try_for_each(|name| self.definitions.object(&field_path, Kind::Service, name).map(drop))?;
@@ -67,9 +69,9 @@ impl Builder<'_> {
         let field_path = format!("stages.{}.environments", stage.name);
         let mut sites: Vec<(String, Infrastructure)> = Vec::new();
         for chosen in &stage.environments {
-            for environment in
-                self.fixed(base, &field_path, |evaluator| order::items(evaluator, &field_path, [&chosen.name]))?
-            {
+            let names =
+                self.fixed(base, &field_path, |evaluator| order::items(evaluator, &field_path, [&chosen.name]))?;
+            for environment in names.into_iter().filter(|name| order.is_none_or(|order| order.to == *name)) {
                 for infrastructure in self.infrastructures(base, &field_path, &environment, chosen)? {
                     let site = (environment.clone(), infrastructure);
                     sites.extend((!sites.contains(&site)).then_some(site));
@@ -127,7 +129,8 @@ impl Builder<'_> {
         let service: ServiceSpec = self.definitions.spec("", Kind::Service, &target.service)?;
         let environment: EnvironmentSpec = self.definitions.spec("", Kind::Environment, &target.environment)?;
         let field_path = format!("environments.{}", target.environment);
-        let (service, mut declared) = inputs::extract(&format!("services.{}", target.service), &service)?;
+        let (mut service, mut declared) = inputs::extract(&format!("services.{}", target.service), &service)?;
+        self.promotion.inspect(|promotion| promotion.pin(&mut service, &mut declared));
         let (environment, mut of_environment) = inputs::extract(&field_path, &environment.without_gates())?;
         for (number, _) in environment.overrides.iter().enumerate().filter(|(_, entry)| !target.takes(entry)) {
             let prefix = format!("{field_path}.overrides.{number}.");
@@ -158,6 +161,10 @@ impl Builder<'_> {
         let by_stage = self.match_stage_inputs(stage, source, &open, &propagated)?;
         for (index, mut declared) in (first..).zip(open) {
             let own = by_stage.iter().filter_map(|(name, (field_path, text))| {
+                // The stages that it reads may be left out, so a promotion takes what they gave.
+                if let Some(value) = self.given.carried.any(name).filter(|_| text.contains("stages.")) {
+                    return declared.remove(name).map(|_| (name.clone(), Input::Given(value.clone())));
+                }
                 let rule = declared.remove(name)?;
                 let input = Input::FromStage { stage: index, field_path: field_path.clone(), text: text.clone(), rule };
                 Some((name.clone(), input))
@@ -188,6 +195,8 @@ impl Builder<'_> {
                     bail!(field_path, "another key fills {name} too; keep one of them");
                 }
                 (Some(name), _) => drop(matched.insert(name.clone(), (field_path, text.clone()))),
+                // It is for another Service, or for what the promotion has pinned.
+                (None, _) if self.promotion.is_some() => {}
                 // One template gives both stages the same entry.
                 (None, Some(source)) if source.inputs.get(key) == Some(text) => {}
                 (None, Some(source)) => {

@@ -1,22 +1,23 @@
-//! The four figures of delivery, from the runs that the cluster still has.
+//! The four figures of delivery, from the DeploymentRecords.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
 
 use super::Dashboard;
 use super::form::Form;
 use super::page::{Page, headings};
-use crate::api::{Time, format};
-use crate::engine::delivery::{Outcome, outcomes};
+use crate::api::{DayCount, Metadata, RecordStatus, Time, format};
+use crate::engine::delivery::{LONGEST_PERIOD, Outcome, outcomes};
 
-const DAYS: [usize; 3] = [7, 30, 90];
+const DAYS: [usize; 3] = [7, 30, LONGEST_PERIOD];
 const NONE: &str = "–";
 const FIGURES: [(&str, &str); 4] = [
     (
         "Deployment frequency",
-        "Deployments that succeeded, a day. A deployment is a stage instance that has changed its target.",
+        "Deployments that succeeded, a day. A restart, a scale and a rollback are no deployments.",
     ),
     (
         "Lead time",
@@ -34,6 +35,7 @@ const FIGURES: [(&str, &str); 4] = [
 
 #[derive(Default)]
 struct Tally {
+    succeeded: usize,
     lead_times: Vec<SignedDuration>,
     failed: usize,
     undone: usize,
@@ -47,19 +49,38 @@ fn median(times: &[SignedDuration]) -> String {
     middle.map_or(NONE.to_owned(), format::span)
 }
 
+/// What a record counts, each part with its time. A day's count has no durations.
+fn parts(record: &RecordStatus) -> impl Iterator<Item = (Tally, Timestamp)> {
+    let of_day = |count: &DayCount| {
+        let [succeeded, failed, undone] = [count.succeeded, count.failed, count.undone].map(|number| number as usize);
+        let start = Offset::UTC.to_timestamp(count.day.into()).unwrap_or_default();
+        (Tally { succeeded, failed, undone, ..Tally::default() }, start)
+    };
+    let of_entries = record.history.iter().flat_map(outcomes).map(|(outcome, time)| (Tally::of(outcome), time));
+    record.earlier.iter().map(of_day).chain(of_entries)
+}
+
 impl Tally {
-    fn add(&mut self, outcome: Outcome) {
+    fn of(outcome: Outcome) -> Self {
         match outcome {
-            Outcome::Succeeded { lead_time } => self.lead_times.push(lead_time),
-            Outcome::Failed => self.failed += 1,
-            Outcome::Undone => self.undone += 1,
-            Outcome::Restored { after } => self.restore_times.push(after),
+            Outcome::Succeeded { lead_time } => Self { succeeded: 1, lead_times: vec![lead_time], ..Self::default() },
+            Outcome::Failed => Self { failed: 1, ..Self::default() },
+            Outcome::Undone => Self { undone: 1, ..Self::default() },
+            Outcome::Restored { after } => Self { restore_times: vec![after], ..Self::default() },
         }
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.succeeded += other.succeeded;
+        self.failed += other.failed;
+        self.undone += other.undone;
+        self.lead_times.extend(&other.lead_times);
+        self.restore_times.extend(&other.restore_times);
     }
 
     /// In the order of [`FIGURES`].
     fn figures(&self, days: usize) -> [String; 4] {
-        let (succeeded, all) = (self.lead_times.len(), self.lead_times.len() + self.failed);
+        let (succeeded, all) = (self.succeeded, self.succeeded + self.failed);
         // What was undone may have been deployed before the period.
         let share = (self.failed + self.undone).min(all) as f64 / all as f64;
         let rate = if all == 0 { NONE.to_owned() } else { format!("{:.1}%", 100.0 * share) };
@@ -75,32 +96,27 @@ impl Tally {
 impl Dashboard {
     pub(super) fn delivery_page(&self, filter: &Form) -> Page {
         let days = DAYS.into_iter().find(|days| *days == filter.number("days")).unwrap_or(DAYS[1]);
-        let (now, runs) = (Timestamp::now(), self.live.runs.all());
+        let (now, records) = (Timestamp::now(), self.live.records.all());
         let since = Time::after(now, -SignedDuration::from_hours(24 * days as i64));
         let (mut whole, mut each, mut by_day) =
             (Tally::default(), BTreeMap::<String, Tally>::new(), vec![[0; 2]; days]);
-        let stages = || runs.iter().flat_map(|run| run.status.stages.iter().map(move |stage| (run, stage)));
-        for (run, stage) in stages().filter(|(_, stage)| {
-            filter.admits("environment", &stage.environment) && filter.admits("service", &stage.service)
+        let specs = || records.iter().map(|record| &record.spec);
+        for record in records.iter().filter(|record| {
+            filter.admits("environment", &record.spec.environment) && filter.admits("service", &record.spec.service)
         }) {
-            for (outcome, time) in outcomes(&run.info, &run.status, stage).into_iter().filter(|(_, time)| *time > since)
-            {
-                whole.add(outcome);
-                each.entry(self.qualified(&run.info.project, &stage.environment)).or_default().add(outcome);
+            for (part, time) in parts(record.status_or_default()).filter(|(_, time)| *time > since) {
+                whole.add(&part);
+                each.entry(self.qualified(record.namespace(), &record.spec.environment)).or_default().add(&part);
                 let day = &mut by_day[((time.duration_since(since).as_hours() / 24) as usize).min(days - 1)];
-                match outcome {
-                    Outcome::Succeeded { .. } => day[0] += 1,
-                    Outcome::Failed => day[1] += 1,
-                    _ => {}
-                }
+                *day = [day[0] + part.succeeded, day[1] + part.failed];
             }
         }
         let body = html! {
             h1 { "Delivery" }
             form.filters {
                 label { "Period" select name="days" { @for own in DAYS { option value=(own) selected[own == days] { "The last " (own) " days" } } } }
-                (filter.select("Environment", "environment", BTreeSet::from_iter(stages().map(|(_, stage)| stage.environment.as_str()))))
-                (filter.select("Service", "service", BTreeSet::from_iter(stages().map(|(_, stage)| stage.service.as_str()))))
+                (filter.select("Environment", "environment", BTreeSet::from_iter(specs().map(|spec| spec.environment.as_str()))))
+                (filter.select("Service", "service", BTreeSet::from_iter(specs().map(|spec| spec.service.as_str()))))
                 button { "Show" }
             }
             div.figures { @for ((name, definition), value) in FIGURES.into_iter().zip(whole.figures(days)) {
@@ -113,12 +129,12 @@ impl Dashboard {
                 div.scroll { table {
                     (headings(&[&["Environment", "Succeeded", "Failed", "Rolled back later"][..], &FIGURES.map(|(name, _)| name)].concat()))
                     tbody { @for (name, tally) in &each { tr {
-                        th scope="row" { (name) } td { (tally.lead_times.len()) } td { (tally.failed) } td { (tally.undone) }
+                        th scope="row" { (name) } td { (tally.succeeded) } td { (tally.failed) } td { (tally.undone) }
                         @for value in tally.figures(days) { td { (value) } }
                     } } }
                 } }
             }
-            p.dim { "Deleted runs are not counted, and of a stage that was retried in its run only the last attempt is. The operator's metrics count both." }
+            p.dim { "The two medians are of the last 100 deployments of each target. The counts are of all." }
         };
         Page::new("Delivery", "Delivery", body)
     }
@@ -151,10 +167,12 @@ mod tests {
     fn the_figures_follow_their_definitions() {
         let (mut tally, minutes) = (Tally::default(), SignedDuration::from_mins);
         assert_eq!(tally.figures(7), ["0.00 a day", NONE, NONE, NONE]);
-        [1, 50, 3, 5].into_iter().for_each(|lead| tally.add(Outcome::Succeeded { lead_time: minutes(lead) }));
-        [Outcome::Failed, Outcome::Undone, Outcome::Restored { after: minutes(2) }]
-            .into_iter()
-            .for_each(|one| tally.add(one));
+        let succeeded = [1, 50, 3, 5].map(|lead| Outcome::Succeeded { lead_time: minutes(lead) });
+        let others = [Outcome::Failed, Outcome::Undone, Outcome::Restored { after: minutes(2) }];
+        succeeded.into_iter().chain(others).for_each(|one| tally.add(&Tally::of(one)));
         assert_eq!(tally.figures(8), ["0.50 a day", "4m", "40.0%", "2m"]);
+        let earlier = crate::plan::testing::typed("earlier: [{day: '2030-01-01', succeeded: 4, failed: 1}]");
+        parts(&earlier).for_each(|(part, _)| tally.add(&part));
+        assert_eq!(tally.figures(8), ["1.00 a day", "4m", "30.0%", "2m"]);
     }
 }

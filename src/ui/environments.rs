@@ -9,13 +9,14 @@ use maud::{Markup, html};
 
 use super::Dashboard;
 use super::dashboard::Pods;
-use super::live::Run;
+use super::live::{Run, Table};
 use super::page::{Page, ago, icon, run_link};
 use crate::api::{
-    self, Deployed, Environment, EnvironmentSpec, EnvironmentType, Infrastructure, Metadata, StageStatus, format,
-    labels,
+    self, DeploymentOutcome, DeploymentRecord, Environment, EnvironmentSpec, EnvironmentType, Infrastructure, Metadata,
+    Phase, RecordEntry, StageStatus, format, labels,
 };
 use crate::client::{Collection, DynamicClient};
+use crate::engine::record;
 use crate::plan::{Gates, TargetKey};
 use crate::workload::views::PodCounts;
 use crate::workload::{Object, adopt};
@@ -23,25 +24,28 @@ use crate::workload::{Object, adopt};
 const HISTORY: usize = 10;
 const WORKLOADS: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
 
-/// By project, Service, Environment and infrastructure, newest first.
-type History<'a> = BTreeMap<[&'a str; 4], Vec<(&'a Run, &'a StageStatus)>>;
+/// The stages that are under way, by project, Service, Environment and infrastructure, newest first.
+type Active<'a> = BTreeMap<[&'a str; 4], Vec<(&'a Run, &'a StageStatus)>>;
 
 struct Column {
     project: String,
     name: String,
     spec: EnvironmentSpec,
     gates: Gates,
-    deployments: Vec<Deployed>,
+    records: Vec<Arc<DeploymentRecord>>,
 }
 
 impl Column {
-    fn of(environment: &Environment) -> Self {
+    fn of(environment: &Environment, records: &[Arc<DeploymentRecord>]) -> Self {
+        let is_own = |record: &&Arc<DeploymentRecord>| {
+            record.namespace() == environment.namespace() && record.spec.environment == environment.name()
+        };
         Self {
             project: environment.namespace().to_owned(),
             name: environment.name().to_owned(),
             spec: environment.spec.clone(),
             gates: Gates::read(environment.name(), Some(&api::encode(environment))).unwrap_or_default(),
-            deployments: environment.status.clone().unwrap_or_default().deployments,
+            records: records.iter().filter(is_own).cloned().collect(),
         }
     }
 
@@ -89,8 +93,9 @@ impl Dashboard {
     }
 
     pub(super) async fn environments_page(&self) -> Page {
+        let records = self.live.records.all();
         let mut columns =
-            Vec::from_iter(self.live.environments.all().iter().map(|environment| Column::of(environment)));
+            Vec::from_iter(self.live.environments.all().iter().map(|environment| Column::of(environment, &records)));
         columns.sort_by_key(|column| (column.project.clone(), column.spec.r#type == EnvironmentType::Production));
         let all = columns.iter().flat_map(|column| &column.spec.infrastructures);
         let infrastructures = all.filter(|infrastructure| infrastructure.connector_ref.is_none());
@@ -99,26 +104,26 @@ impl Dashboard {
             Vec::from_iter(namespaces.iter().map(|name| self.pods.of((*name).to_owned(), self.count_pods(name))));
         let pods = BTreeMap::from_iter(namespaces.iter().copied().zip(join_all(counts).await));
 
-        let (mut runs, mut history) = (self.live.runs.all(), History::new());
+        let (mut runs, mut active) = (self.live.runs.all(), Active::new());
         runs.sort_by_key(|run| std::cmp::Reverse((run.info.created, run.status.start_time)));
         for (run, stage) in runs.iter().flat_map(|run| run.status.stages.iter().map(move |stage| (&**run, stage))) {
-            if !stage.service.is_empty() && (stage.phase.is_active() || stage.start_time.is_some()) {
+            if !stage.service.is_empty() && stage.phase.is_active() {
                 let target = [run.info.project.as_str(), &stage.service, &stage.environment, &stage.infrastructure];
-                history.entry(target).or_default().push((run, stage));
+                active.entry(target).or_default().push((run, stage));
             }
         }
         let body = html! {
             h1 { "Environments" }
             @if columns.is_empty() { p.empty { "No Environment yet. " code { "reins init" } " writes some around your manifests." } }
             @for project in columns.chunk_by(|one, next| one.project == next.project) {
-                @let deployed = project.iter().flat_map(|column| &column.deployments).map(|deployed| deployed.service.as_str());
-                @let services = BTreeSet::from_iter(deployed.chain(history.keys().filter(|key| key[0] == project[0].project).map(|key| key[1])));
+                @let deployed = project.iter().flat_map(|column| &column.records).map(|record| record.spec.service.as_str());
+                @let services = BTreeSet::from_iter(deployed.chain(active.keys().filter(|key| key[0] == project[0].project).map(|key| key[1])));
                 @if self.namespace.is_empty() { h2 { (project[0].project) } }
                 div.scroll { table.grid {
                     thead { tr { th scope="col" { "Service" } @for column in project { (column.heading()) } } }
                     tbody {
                         @for service in &services {
-                            tr { th scope="row" { (service) } @for column in project { td { (cell(column, service, &pods, &history)) } } }
+                            tr { th scope="row" { (service) } @for column in project { td { (cell(column, service, &pods, &active, &self.live.runs)) } } }
                         }
                         @if services.is_empty() { tr { td.dim colspan=(project.len() + 1) { "Nothing is deployed yet." } } }
                     }
@@ -129,41 +134,58 @@ impl Dashboard {
     }
 }
 
-fn cell(column: &Column, service: &str, pods: &BTreeMap<&str, Pods>, history: &History) -> Markup {
+fn cell(column: &Column, service: &str, pods: &BTreeMap<&str, Pods>, active: &Active, runs: &Table<Run>) -> Markup {
     let infrastructures = column.spec.infrastructures.iter().filter_map(|infrastructure| {
-        let deployed =
-            column.deployments.iter().find(|own| own.service == service && own.infrastructure == infrastructure.name);
-        let earlier = history
-            .get(&[&*column.project, service, &column.name, &infrastructure.name])
-            .map_or(&[][..], Vec::as_slice);
-        (deployed.is_some() || !earlier.is_empty()).then_some((infrastructure, deployed, earlier))
+        let key = TargetKey::new(&column.project, service, &column.name, infrastructure);
+        let mut records = column.records.iter().filter(|record| record.spec.service == service);
+        let record = records.find(|record| TargetKey::of_record(&column.project, &record.spec) == key);
+        let under_way = active.get(&[&*column.project, service, &column.name, &infrastructure.name]);
+        (record.is_some() || under_way.is_some())
+            .then(|| (infrastructure, key, record.map(|own| own.status_or_default()), under_way))
     });
     let infrastructures = Vec::from_iter(infrastructures);
+    // A record outlives its runs.
+    let run = |name: &str| match runs.get(&column.project, name) {
+        Some(_) => run_link(&column.project, name),
+        None => html! { (name) },
+    };
     html! {
         @if infrastructures.is_empty() { span.dim { "Not deployed" } }
-        @for (infrastructure, deployed, earlier) in infrastructures {
+        @for (infrastructure, key, record, under_way) in infrastructures {
             div.infrastructure {
                 @if column.spec.infrastructures.len() > 1 { small { (infrastructure.name) } }
-                @if let Some(Deployed { artifacts, chart, commit, revision, run, time, .. }) = deployed {
-                    @let version = format::version(artifacts, chart, commit);
-                    @let id = TargetKey::new(&column.project, service, &column.name, infrastructure).id();
-                    @let of_run = earlier.iter().find(|(own, _)| own.info.name == *run).and_then(|(own, _)| own.info.release.as_ref());
-                    @if let Some(release) = of_run { span.tag { "Release " (release.version) } " " }
-                    @if !version.is_empty() { code.version { (version) } }
+                @if let Some(live) = record.and_then(|record| record.current()) {
+                    @if !live.provenance.release.is_empty() { span.tag { "Release " (live.provenance.release) } " " }
+                    @if !live.version().is_empty() { code.version { (live.version()) } }
                     div {
-                        (readiness(infrastructure, [&id, &format!("{service}-{}", column.name)], pods))
+                        (readiness(infrastructure, [&key.id(), &format!("{service}-{}", column.name)], pods))
                         @if column.gates.freeze(service, Timestamp::now()).is_some() { " " span.badge.busy { "Frozen" } }
                     }
-                    small { "Revision " (revision) ", by " (run_link(&column.project, run)) ", " (ago(*time)) }
+                    small { "Revision " (live.revision) ", by " (run(&live.run)) ", " (ago(live.time)) }
                 } @else {
                     span.dim { "Not deployed" }
                 }
-                div { @for (run, stage) in earlier.iter().filter(|(_, stage)| stage.phase.is_active()).take(HISTORY) { div { (line(run, stage)) } } }
+                div { @for (run, stage) in under_way.into_iter().flatten().take(HISTORY) { div { (line(run, stage)) } } }
+                @let earlier = record.map(record::timeline).unwrap_or_default();
                 @if !earlier.is_empty() {
-                    details { summary { "History" } ol.plain { @for (run, stage) in earlier.iter().take(HISTORY) { li { (line(run, stage)) } } } }
+                    details { summary { "History" } ol.plain { @for entry in earlier.iter().rev().take(HISTORY) { li { (entry_line(entry, run(&entry.run))) } } } }
                 }
             }
         }
+    }
+}
+
+fn entry_line(entry: &RecordEntry, run: Markup) -> Markup {
+    let phase = match entry.outcome {
+        DeploymentOutcome::InProgress => Phase::Running,
+        DeploymentOutcome::Succeeded => Phase::Succeeded,
+        DeploymentOutcome::Failed | DeploymentOutcome::Abandoned => Phase::Failed,
+        DeploymentOutcome::RolledBack | DeploymentOutcome::Undone => Phase::RolledBack,
+        DeploymentOutcome::Cancelled => Phase::Cancelled,
+    };
+    html! {
+        (icon(&format!("{:?}", entry.action), phase)) (run) " "
+        span.dim { (format::version(&entry.artifacts, &entry.chart, &entry.commit)) " " (ago(entry.completion_time.unwrap_or(entry.start_time))) }
     }
 }
 

@@ -15,7 +15,9 @@ use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 use tokio::time::{sleep, timeout};
 
-use crate::api::{Environment, Metadata, PipelineRun, PipelineRunSpec, Release, RunAction, RunStatus};
+use crate::api::{
+    DeploymentRecord, Environment, Metadata, PipelineRun, PipelineRunSpec, Release, RunAction, RunStatus,
+};
 use crate::client::ProjectClient;
 use crate::client::typed::{self, Typed};
 use crate::error::ApiError;
@@ -96,6 +98,7 @@ pub struct Live {
     pub actions: Table<RunAction>,
     pub releases: Table<Release>,
     pub environments: Table<Environment>,
+    pub records: Table<DeploymentRecord>,
     changes: watch::Sender<usize>,
 }
 
@@ -122,13 +125,14 @@ impl Live {
                 async move { Ok(typed::map_event(client.unguard_event(event).await, |run| Some(Run::from(run)))) }
             })
         };
-        let (runs, actions, releases, environments) = tokio::join!(
+        let (runs, actions, releases, environments, records) = tokio::join!(
             Table::follow(&changes, runs),
             table(client.api(namespace), &changes),
             table(client.api(namespace), &changes),
             table(client.api(namespace), &changes),
+            table(client.api(namespace), &changes),
         );
-        Self { runs, actions, releases, environments, changes }
+        Self { runs, actions, releases, environments, records, changes }
     }
 
     pub fn version(&self) -> usize {
@@ -153,6 +157,7 @@ impl Live {
             ("actions", &self.actions.trouble),
             ("Releases", &self.releases.trouble),
             ("Environments", &self.environments.trouble),
+            ("records", &self.records.trouble),
         ];
         all.into_iter().filter_map(|(kind, trouble)| Some((kind, trouble.lock().clone()?))).collect()
     }

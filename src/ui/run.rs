@@ -58,6 +58,7 @@ impl Dashboard {
             section #facts .card {
                 h2 { "About" }
                 dl {
+                    @if let Some(order) = &spec.promote { dt { "Promotes" } dd { (order.service) " from " (order.from) " to " (order.to) } }
                     @if let Some(rollback) = &spec.rollback { dt { "Rolls back" } dd { (rollback.service) " in " (rollback.environment) } }
                     @if !info.pipeline.is_empty() {
                         dt { "Pipeline" } dd { a href=(runs_with(&info.project, "pipeline", &info.pipeline)) { (info.pipeline) } }

@@ -116,7 +116,7 @@ impl Dashboard {
                     @for (key, value) in notes.iter().take(MAX_NOTES) { " " span.tag { (api::shorten(&format!("{key}: {value}"), 48)) } }
                     @if status.phase != Phase::Succeeded { small { (api::shorten(&status.message, 110)) } }
                 }
-                td { (run.kind()) small { @if run.spec.rollback.is_some() { (run.spec.subject()) } @else { (info.pipeline) } } }
+                td { (run.kind()) small { @if run.spec.rollback.is_some() || run.spec.promote.is_some() { (run.spec.subject()) } @else { (info.pipeline) } } }
                 td { (run.release_link()) }
                 td.icons {
                     @for stage in status.stages.iter().take(MAX_ICONS) { (icon(&stage.name, stage.phase)) }

@@ -78,6 +78,13 @@ pub fn restore(
     stored.iter().map(restore).collect()
 }
 
+/// Adds to `image` its digest among `digests`, if it has none.
+pub fn pin(image: &mut String, digests: &BTreeMap<String, String>) {
+    if let Some((_, digest)) = digests.iter().find(|(name, _)| short_name(name) == short_name(image)) {
+        *image = format!("{image}@{digest}");
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

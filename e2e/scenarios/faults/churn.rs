@@ -25,13 +25,12 @@ fn churn(unrelated: usize, waves: usize, size: usize) -> Vec<(usize, BTreeSet<St
         s.project.create_all(size, |number| run_of(&name(number), &name(number)).with("/spec/ttlAfterFinished", "1s"));
         meter.await_successes((wave + 1) * size);
         eventually("the runs to expire", || s.project.list("PipelineRun", "").is_empty().then_some(()));
-        // The Environment lists each Service ever deployed, and every run reads it. That growth would hide a leak.
-        let forget = r#"--patch={"status": {"deployments": null}}"#;
-        s.project.kubectl(&["patch", "environments.reins.dev/dev", "--subresource=status", "--type=merge", forget]);
         for plural in ["pipelines", "services"] {
             let path = format!("/apis/reins.dev/v1beta1/namespaces/{}/{plural}", s.project.name);
             cluster().kubectl(&["delete", "--raw", &path]);
         }
+        s.project
+            .wait("Environment", "dev", "lists no deleted Service", |dev| dev.items("/status/deployments").is_empty());
         meter.await_rest();
         assert_eq!(meter.sum("reins_runs_active") + meter.sum("reins_lock_waiters"), 0);
         // Which codes the server has answered with is chance, and there are only so many.

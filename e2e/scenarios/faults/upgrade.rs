@@ -86,6 +86,36 @@ fn in_the_middle_of_a_blue_green_swap() {
 
 #[test]
 #[ignore = "make soak"]
+fn what_was_deployed_is_in_the_record_and_can_be_promoted_and_rolled_back() {
+    let s = Scenario::without_operator();
+    let prod = s.environment("prod");
+    s.define("Pipeline", "prod", json!({"stages": [stage("prod")]}));
+    s.operator.start_released();
+    let deploy = |version: &str| s.start_with(json!({"inputs": {"version": version}}));
+    s.service(versioned());
+    let first = deploy("1");
+    first.succeeds();
+    first.delete();
+    s.deploy(&[broken("2")]).reaches("RolledBack");
+    s.service(versioned());
+    deploy("3").succeeds();
+    s.steps(json!([{"restart": {"workload": "Deployment/web"}}]));
+    deploy("3").succeeds();
+    s.operator.restart();
+    s.project.wait("Environment", "dev", "migrated", |dev| dev.at("/status/recordFormat") == 1);
+    let history = s.reins("history web -o json").json();
+    let row = |entry: &Value| format!("{} {} {}", entry.text("/run"), entry.text("/outcome"), entry["revision"]);
+    assert_eq!(
+        Vec::from_iter(history.items("").iter().map(row)),
+        ["run-03 Succeeded 2", "run-02 RolledBack null", "run-01 Succeeded 1"]
+    );
+    s.reins("promote web --from dev --to prod --yes").ends(0, &[]);
+    s.reins("rollback web -e dev --yes").ends(0, &[]);
+    assert_eq!([s.target.version(), prod.version()], ["1", "3"]);
+}
+
+#[test]
+#[ignore = "make soak"]
 fn at_an_approval() {
     let upgrade = |s: &Scenario, run: &Run| {
         run.waits_at("dev/gate", "WaitingForApproval");

@@ -16,7 +16,7 @@ use super::{Outcome, Stop, output};
 use crate::api::{self, Problem, ProblemKind};
 use crate::client::ProjectClient;
 use crate::connectors::{CacheOptions, Connectors};
-use crate::plan::{Definitions, FLAGS, Kind, Plan, Reference, Request};
+use crate::plan::{self, Definitions, FLAGS, Kind, Plan, Reference, Request};
 use crate::render;
 use masks::{OPEN, at, drop_field, is_input, look_behind, misspelled, rename};
 use stages::Verdict;
@@ -87,7 +87,12 @@ impl Options {
                 return self.plan(&client, Request { leaves_open: true, ..request }).await;
             }
             "PipelineRun" | "Release" => {
-                return match api::decode("spec", &object["spec"]) {
+                return match api::decode::<api::PipelineRunSpec>("spec", &object["spec"]) {
+                    // Its inputs come from the cluster.
+                    Ok(spec) if spec.promote.is_some() => {
+                        let check = move |definitions: &Definitions| plan::promotion::check_names(definitions, &spec);
+                        Ok(project::resolve(&client, &namespace, check).await?.map(|()| None))
+                    }
                     Ok(spec) => self.plan(&client, project.request(document, spec)).await,
                     Err(problem) => Ok(Err(problem)),
                 };

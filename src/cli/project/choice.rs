@@ -148,6 +148,11 @@ impl Choice {
             let advice = "to see what it would change, use: reins rollback SERVICE -e ENVIRONMENT";
             return Err(Stop(format!("that run is a rollback, which deploys what is stored in the cluster; {advice}")));
         }
+        let promotes = |run: usize| project.documents[run].value["spec"]["promote"].is_object();
+        if named_run.is_some_and(promotes) {
+            let advice = "to see what it would deploy, use: reins promote SERVICE --from ENVIRONMENT --to ENVIRONMENT";
+            return Err(Stop(format!("that run is a promotion, which deploys what is live in the cluster; {advice}")));
+        }
         let (wanted, mut pipelines) =
             (self.pipeline.as_deref().or(named_run.and_then(pipeline_of)), project.of_kind("Pipeline"));
         pipelines.retain(|at| named_run.is_none_or(|run| project.is_in(*at, project.namespace_of(run))));
@@ -160,7 +165,8 @@ impl Choice {
         };
         let namespace = pipeline.map_or(&*project.namespace, |at| project.namespace_of(at));
         let own_runs = Vec::from_iter(
-            runs.into_iter().filter(|run| pipeline_of(*run) == Some(name) && project.is_in(*run, namespace)),
+            runs.into_iter()
+                .filter(|run| !promotes(*run) && pipeline_of(*run) == Some(name) && project.is_in(*run, namespace)),
         );
         let has_own_inputs = !self.inputs.is_empty() || !self.inputs_from.is_empty();
         let run = match named_run {

@@ -8,6 +8,7 @@ mod report;
 mod settings;
 mod shared;
 mod store;
+mod upkeep;
 
 use std::future::ready;
 use std::sync::Arc;
@@ -23,14 +24,15 @@ use kube::runtime::watcher::Event;
 use super::context::{self, Update};
 use super::operator::Operator;
 use crate::api::drift::DriftStatus;
-use crate::api::{DeploymentRecord, Metadata, RecordStatus};
+use crate::api::{DeploymentRecord, Metadata, RecordEntry, RecordStatus};
 use crate::client::typed;
 use crate::error::{ApiError, ApiResult};
 use crate::plan::Kind;
 use check::Watcher;
 use shared::Shared;
+use upkeep::Upkeep;
 
-type Context = context::Context<DeploymentRecord, tokio::sync::Mutex<Option<Watcher>>>;
+type Context = context::Context<DeploymentRecord, tokio::sync::Mutex<Option<(Watcher, Upkeep)>>>;
 
 pub async fn run(operator: &Arc<Operator>, namespace: &str) {
     let ((changes, changed), (lists, listed)) = (unbounded(), unbounded());
@@ -62,8 +64,16 @@ fn predicate(_: &Context, before: Option<&DeploymentRecord>, after: &DeploymentR
 async fn reconcile(record: Arc<DeploymentRecord>, shared: Arc<Shared>, context: Arc<Context>) -> ApiResult<Action> {
     let state = context.state(&record);
     let mut slot = state.lock().await;
-    let watcher = slot.get_or_insert_with(|| Watcher::new(shared, &record, context.waker(&record)));
-    Ok(watcher.reconcile(&record).await?.map_or_else(Action::await_change, Action::requeue))
+    let (watcher, upkeep) = slot.get_or_insert_with(|| {
+        let wake = context.waker(&record);
+        (Watcher::new(shared, &record, wake.clone()), Upkeep::new(&context.operator.client, &record, wake))
+    });
+    let again = watcher.reconcile(&record).await?;
+    if upkeep.is_due(&record) {
+        let _turn = context.turn(&record).await;
+        Box::pin(upkeep.reconcile(&context.operator, &record)).await?;
+    }
+    Ok(again.map_or_else(Action::await_change, Action::requeue))
 }
 
 fn error_policy(record: Arc<DeploymentRecord>, error: &ApiError, context: Arc<Context>) -> Action {
@@ -73,6 +83,12 @@ fn error_policy(record: Arc<DeploymentRecord>, error: &ApiError, context: Arc<Co
 /// What the cache needs of a record.
 fn trim(record: DeploymentRecord) -> DeploymentRecord {
     let ObjectMeta { name, namespace, uid, .. } = record.metadata;
+    let open = record.status.as_ref().and_then(RecordStatus::in_progress);
+    let history = Vec::from_iter(open.map(|open| RecordEntry {
+        id: open.id.clone(),
+        run: open.run.clone(),
+        ..RecordEntry::default()
+    }));
     let RecordStatus { revision, mut conditions, drift, .. } = record.status.unwrap_or_default();
     conditions.0.iter_mut().for_each(|condition| condition.message = String::new());
     let DriftStatus { reported_drift, reported_unhealthy, .. } = drift;
@@ -80,6 +96,6 @@ fn trim(record: DeploymentRecord) -> DeploymentRecord {
     DeploymentRecord {
         metadata: ObjectMeta { name, namespace, uid, ..ObjectMeta::default() },
         spec: record.spec,
-        status: Some(RecordStatus { revision, conditions, drift, ..RecordStatus::default() }),
+        status: Some(RecordStatus { revision, history, conditions, drift, ..RecordStatus::default() }),
     }
 }

@@ -12,6 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::debouncer::StatusDebouncer;
 use super::events;
+use super::recording::Recorder;
 use super::step_tasks::StepTasks;
 use super::tasks::Tasks;
 use crate::api::{self, Metadata, Notification, PipelineRun, Problem, Reason, RunStatus, Time, labels, started};
@@ -55,6 +56,7 @@ pub struct ActiveRun {
     pub fetch: Option<Fetch>,
     pub started: Option<Started>,
     pub debouncer: StatusDebouncer,
+    recorder: Recorder,
     /// As `wake`, but leaves it to the debouncer whether to decide.
     pub requeue: Waker,
     _counted: Share,
@@ -123,6 +125,7 @@ impl ActiveRun {
             fetch: None,
             started: None,
             debouncer: StatusDebouncer::default(),
+            recorder: Recorder::default(),
             requeue,
             _counted: Share::of(&METRICS.runs_active, 1),
         }
@@ -155,8 +158,12 @@ impl ActiveRun {
         let (recipients, client) = (self.recipients(&status).await?, &self.operator.client);
         let dropped = engine::notices::queue(&recipients, self.run.status_or_default(), &mut status, Time::now());
         if status != *self.run.status_or_default() {
+            if let Some(started) = &self.started {
+                Box::pin(self.recorder.record(client, &started.context, &self.run, &status)).await?;
+            }
             let began = Instant::now();
-            self.run.metadata = typed::replace_status::<PipelineRun>(&client.kube, &self.run.metadata, &status).await?;
+            let written = typed::replace_status::<PipelineRun>(&client.kube, &self.run.metadata, &status).await;
+            self.run.metadata = written.inspect_err(|_| self.recorder.failing_since = None)?;
             self.debouncer.wrote(began.elapsed());
             let before = self.run.status.replace(status.clone()).unwrap_or_default();
             events::publish(&client.kube, &self.run, events::between(&before, &status));

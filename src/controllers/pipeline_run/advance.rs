@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use jiff::Timestamp;
 
 use super::active::{ActiveRun, Next, Started};
-use super::{debouncer, events, tasks};
+use super::{debouncer, events, recording, tasks};
 use crate::api::{Metadata, Time};
 use crate::client::{Backoff, ProjectClient};
 use crate::deploy::{self, RunContext};
@@ -36,6 +36,12 @@ impl ActiveRun {
         }
         if !self.run.is_finished() {
             events::publish(&self.operator.client.kube, &self.run, vec![events::gave_up()]);
+            if let Some(started) = &self.started
+                && let Err(error) =
+                    Box::pin(recording::abandon(&self.operator.client, &started.context, &self.run)).await
+            {
+                tracing::warn!(%error, "a DeploymentRecord was not written");
+            }
         }
         if self.run.has_finalizer() {
             self.set_finalizer(false).await?;

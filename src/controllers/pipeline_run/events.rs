@@ -5,9 +5,10 @@ use kube::runtime::events::{Event, EventType, Recorder};
 use kube::{Client, Resource};
 use tracing::Instrument;
 
-use crate::api::{Phase, PipelineRun, RunStatus, StageStatus};
-use crate::engine::delivery::{self, Outcome};
+use crate::api::{EnvironmentType, Phase, PipelineRun, RunStatus, StageStatus};
+use crate::engine::delivery::Outcome;
 use crate::engine::{all_steps, steps_of};
+use crate::error::ApiError;
 use crate::metrics::METRICS;
 use crate::plan::{List, Plan};
 
@@ -63,12 +64,11 @@ fn log_steps(before: Option<&StageStatus>, after: &StageStatus) {
     }
 }
 
-/// Counts the steps and deployments that have ended with this change of status, and the run if it has.
+/// Counts the steps that have ended with this change of status, and the run if it has.
 pub fn count(plan: Option<&Plan>, before: &RunStatus, after: &RunStatus) {
     let seconds = |start: Option<Timestamp>, end: Option<Timestamp>| Some(end?.duration_since(start?).as_secs_f64());
     let planned = plan.into_iter().flat_map(|plan| &plan.stages);
     for ((index, stage), planned) in after.stages.iter().enumerate().zip(planned) {
-        plan.inspect(|plan| count_delivery(plan, [before, after], index));
         for list in [List::Steps, List::Rollback, List::Cleanup] {
             let earlier = before.stages.get(index).map_or(&[][..], |stage| steps_of(stage, list));
             for ((position, step), planned) in steps_of(stage, list).iter().enumerate().zip(planned.list(list)) {
@@ -89,26 +89,22 @@ pub fn count(plan: Option<&Plan>, before: &RunStatus, after: &RunStatus) {
     }
 }
 
-fn count_delivery(plan: &Plan, [before, after]: [&RunStatus; 2], index: usize) {
-    let of = |status: &RunStatus| {
-        status.stages.get(index).map(|stage| delivery::outcomes(&plan.run, status, stage)).unwrap_or_default()
-    };
-    let known = of(before);
-    for (outcome, _) in of(after).into_iter().filter(|(outcome, _)| !known.iter().any(|(old, _)| old.is_like(*outcome)))
-    {
-        let environment = plan.environments.get(&after.stages[index].environment);
-        let kind = format!("{:?}", environment.map(|environment| environment.r#type).unwrap_or_default());
-        let count = |result| METRICS.deployments.of([&kind, result]).inc();
-        match outcome {
-            Outcome::Succeeded { lead_time } => {
-                count("succeeded");
-                METRICS.lead_seconds.of([&kind]).observe(lead_time.as_secs_f64());
-            }
-            Outcome::Failed => drop(count("failed")),
-            Outcome::Undone => drop(count("undone")),
-            Outcome::Restored { after } => METRICS.restore_seconds.of([&kind]).observe(after.as_secs_f64()),
+pub fn count_delivery(kind: EnvironmentType, outcome: Outcome) {
+    let kind = format!("{kind:?}");
+    let count = |result| METRICS.deployments.of([&kind, result]).inc();
+    match outcome {
+        Outcome::Succeeded { lead_time } => {
+            count("succeeded");
+            METRICS.lead_seconds.of([&kind]).observe(lead_time.as_secs_f64());
         }
+        Outcome::Failed => drop(count("failed")),
+        Outcome::Undone => drop(count("undone")),
+        Outcome::Restored { after } => METRICS.restore_seconds.of([&kind]).observe(after.as_secs_f64()),
     }
+}
+
+pub fn not_recorded(error: &ApiError) -> Event {
+    event(Phase::Failed, "NotRecorded".to_owned(), format!("a DeploymentRecord was not written: {error}"))
 }
 
 pub fn gave_up() -> Event {

@@ -6,6 +6,7 @@ mod debouncer;
 mod events;
 mod notifications;
 mod planning;
+mod recording;
 mod retention;
 mod start;
 mod step_tasks;

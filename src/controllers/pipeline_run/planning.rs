@@ -11,6 +11,7 @@ use super::active::{ActiveRun, Fetch};
 use super::tasks;
 use crate::api::{self, Metadata, Reason, StageStatus, Time};
 use crate::controllers::linked_runs;
+use crate::controllers::promotion::{self, Refusal};
 use crate::error::{ApiError, ApiResult, Cause, Result};
 use crate::expr::Secrets;
 use crate::plan::{self, Definitions, Plan, Request, RunInfo};
@@ -53,10 +54,19 @@ impl ActiveRun {
             }
         }
         let (since, mut subscription) = (run.created.max(spec.start_at.unwrap_or_default()), self.subscribe());
-        let request = Request::of(run, spec);
-        let build = move |definitions: &Definitions| plan::build(&request, definitions);
-        let built = client.with_definitions(self.run.namespace(), &mut subscription, Definitions::default(), build);
-        let mut plan = match built.await? {
+        let built = match spec.promote {
+            Some(_) => match Box::pin(promotion::plan(&self.operator, &mut subscription, run, spec)).await? {
+                Ok(plan) => Ok(plan),
+                Err(Refusal::Planning(error)) => Err(error),
+                Err(Refusal::Source(cause)) => return Ok(Planned::Never(cause)),
+            },
+            None => {
+                let request = Request::of(run, spec);
+                let build = move |definitions: &Definitions| plan::build(&request, definitions);
+                client.with_definitions(self.run.namespace(), &mut subscription, Definitions::default(), build).await?
+            }
+        };
+        let mut plan = match built {
             Ok(plan) => plan,
             Err(plan::Error::Missing(problem)) => {
                 self.subscription = Some(subscription);

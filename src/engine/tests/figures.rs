@@ -1,8 +1,7 @@
-//! What readers make of a status: its layout, the offers, the figures of delivery, and a Release's status.
+//! What readers make of a status: its layout, the offers, and a Release's status.
 
 use super::world::{World, deploy, plain};
 use crate::api::{Phase, Reason, ReleaseRef, ReleaseStatus};
-use crate::engine::delivery::outcomes;
 use crate::engine::release::{self, RunSummary};
 use crate::engine::{layout, offers};
 use crate::plan::RunInfo;
@@ -43,30 +42,6 @@ fn a_gate_is_offered_for_a_vote_and_never_to_be_deferred() {
     assert_eq!(offered(&world), expected);
     world.does("Reject");
     assert_eq!(offered(&world), "Retry, Rollback, Comment, Retry dev, Rollback dev, Retry prod");
-}
-
-fn counted(world: &World) -> String {
-    let of =
-        |stage| outcomes(&world.plan.run, world.status(), stage).into_iter().map(|(outcome, _)| format!("{outcome:?}"));
-    Vec::from_iter(world.status().stages.iter().flat_map(of)).join(", ")
-}
-
-#[test]
-fn a_deployment_counts_once_and_its_rollback_beside_it() {
-    let mut world =
-        World::of(&[&deploy("dev", ""), &deploy("prod", ""), &plain("after", "manual: true, when: {status: Always}")]);
-    world.plan.run.created = world.now;
-    world.pass(60).deploys("dev");
-    let succeeded = "Succeeded { lead_time: 1m 1s }";
-    assert_eq!(counted(&world), succeeded);
-    world.writes("prod/rollingDeploy").pass(10).fails("prod/rollingDeploy", Reason::RolloutFailed).pass(20);
-    world.done("prod/rollingRollback");
-    let failed = "Failed, Restored { after: 30s }";
-    assert_eq!(counted(&world), format!("{succeeded}, {failed}"));
-    world.does("Rollback, target: dev");
-    assert_eq!(counted(&world), format!("{succeeded}, {failed}"));
-    world.pass(5).done("dev/rollingRollback");
-    assert_eq!(counted(&world), format!("{succeeded}, Undone, Restored {{ after: 1m 36s }}, {failed}"));
 }
 
 #[test]

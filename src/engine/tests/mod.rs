@@ -10,6 +10,7 @@ mod linked;
 mod order;
 mod previews;
 mod properties;
+mod record;
 mod size;
 mod strategies;
 mod world;

@@ -139,8 +139,8 @@ impl Scope for RunScope<'_> {
         let path = canonical(path);
         match path.as_slice() {
             [] | ["pipeline" | "json" | "secrets" | "configFile" | "lastPublished" | "release"] => group(&path),
-            ["release", "version"] => Some(match &self.plan.run.release {
-                Some(release) => Entry::Data(release.version.as_str().into()),
+            ["release", "version"] => Some(match self.plan.release_version() {
+                Some(version) => Entry::Data(version.into()),
                 // The Pipeline is only being checked.
                 None if self.plan.run.uid.is_empty() => Entry::Later,
                 None => Entry::Unavailable(

@@ -1,4 +1,5 @@
 mod expansion;
+mod promotion;
 mod service_inputs;
 mod sources;
 mod templates;

@@ -209,7 +209,7 @@ impl History {
         for revision in self.revisions.iter_mut().rev() {
             room = room.saturating_sub(api::encode(&revision.provenance).to_string().len());
             if room == 0 {
-                revision.provenance.withhold_inputs(|_| true);
+                revision.provenance = api::Provenance::default();
             }
         }
         self.counter

@@ -1,4 +1,4 @@
-//! Keeps the history in a DeploymentRecord.
+//! A record's history as people see it.
 
 use crate::api::{DeploymentAction, DeploymentOutcome, RecordEntry, RecordStatus, RecordedRevision};
 

@@ -1,0 +1,133 @@
+//! Deploying to one Environment what is live in another.
+
+use crate::support::*;
+
+const PROMOTE: &str = "promote web --from dev --to prod";
+
+fn two_stages(s: &Scenario) -> Namespace {
+    let prod = s.environment("prod");
+    s.stages(json!([stage("dev"), stage("prod")]));
+    s.define("Pipeline", "dev-only", json!({"stages": [stage("dev")]}));
+    prod
+}
+
+fn to_dev<'a>(s: &'a Scenario, inputs: Value) -> Run<'a> {
+    s.start_with(json!({"pipelineRef": {"name": "dev-only"}, "inputs": inputs}))
+}
+
+fn by_kubectl<'a>(s: &'a Scenario, name: &str, fields: Value) -> Run<'a> {
+    let order = fields.with("/service", "web").with("/from", "dev").with("/to", "prod");
+    s.define("PipelineRun", name, json!({"promote": order}));
+    s.run_in(&s.project, name)
+}
+
+#[test]
+fn it_deploys_the_digest_the_commit_and_the_inputs_that_are_live_though_the_tag_and_the_branch_have_moved() {
+    let s = Scenario::in_sandbox();
+    let (prod, registry, server) = (two_stages(&s), Registry::basic(&s), GitServer::start(&s));
+    s.project.patch("Secret", "registry", json!({}).labeled("reins.dev/readable", "true"));
+    let (content, repository) = (format!("{}-tested", s.project.name), server.repository("web"));
+    let digest = registry.publish("1", &content);
+    let pull = json!({"type": "kubernetes.io/dockerconfigjson", "data": {".dockerconfigjson": "<+artifacts.primary.imagePullSecret>"}});
+    let file = |edition: &str| {
+        // As most charts do, it leaves a digest out.
+        let workload = in_container(web(edition), "/image", "<+artifacts.primary.imagePath>:<+artifacts.primary.tag>");
+        let workload = in_container(workload, "/imagePullPolicy", "Always");
+        let workload = in_container(workload, "/env/0/value", "<+serviceVariables.color>-<+serviceVariables.site>");
+        text_of(&[
+            object("Secret", "pull", pull.clone()),
+            in_pod(workload, "/imagePullSecrets", json!([{"name": "pull"}])),
+        ])
+    };
+    let commit = repository.commit(&[("k8s/web.yaml", &file("tested"))]);
+    let service = repository.service("GoTemplate", &["k8s"]).with("/artifacts/primary", registry.artifact("<+input>"));
+    s.service(service.with("/variables", json!({"color": "<+input>.default(grey)", "site": "test"})));
+    s.amend("Environment", "prod", needs_approval().with("/variables/site", "live"));
+    to_dev(&s, json!({"tag": "1", "color": "red"})).succeeds();
+    s.run_in(&s.project, "run-01").delete();
+    registry.publish("1", &format!("{}-untested", s.project.name));
+    repository.commit(&[("k8s/web.yaml", &file("untested"))]);
+
+    s.runner();
+    let shown =
+        ["Promote web from dev to prod", &digest[7..19], &commit[..12], "red", "runs: prod", "needs an approval"];
+    s.reins(&format!("{PROMOTE} --as rita")).ends(1, &[&shown[..], &["add --yes"]].concat());
+    let command = s.reins(&format!("{PROMOTE} --as rita --yes --name ship"));
+    let run = s.run_in(&s.project, "ship");
+    eventually("the run", || s.project.find("PipelineRun", "ship"));
+    run.waits_at("prod", "WaitingForApproval");
+    prod.assert_empty();
+    s.operator.restart();
+    s.approver("alice").does(&run, "Approve", "prod");
+    command.ends(0, &[]);
+    let pod = prod.running_pod("app=web");
+    assert_eq!((prod.version().as_str(), pod.text("/spec/containers/0/env/0/value")), ("tested", "red-live"));
+    assert_eq!(prod.kubectl(&["exec", pod.name(), "--", "sh", "-c", "echo $CONTENT"]).trim(), content);
+    let entry = &s.reins("history web -e prod -o json").json()[0];
+    let fields = ["/action", "/promotedFrom", "/commit", "/startedBy", "/approvedBy/0"].map(|field| entry.text(field));
+    assert_eq!(fields, ["Promote", "dev", &commit, "rita", "alice"]);
+    assert_eq!(entry["digests"][format!("{}:1", registry.path())], digest);
+    s.reins(&format!("{PROMOTE} --as rita --yes --name ship")).ends(0, &["exists already"]);
+
+    // A pod that starts now pulls what the tag has become.
+    s.target.delete("Pod", s.target.running_pod("app=web").name());
+    eventually("the new pod", || {
+        s.target.pods("app=web").iter().all(|pod| pod.is("Ready") && !pod.to_string().contains(&digest)).then_some(())
+    });
+    s.target.wait_rolled_out("web");
+    s.reins(&format!("{PROMOTE} --yes")).ends(1, &["that tag has moved"]);
+}
+
+#[test]
+fn it_refuses_a_source_that_is_absent_in_mid_rollout_edited_or_unhealthy() {
+    let s = Scenario::new();
+    let prod = two_stages(&s);
+    s.amend("Environment", "dev", json!({"drift": "Ignore"}));
+    s.service(manifests(&[gated(web("1"))]));
+    s.reins(&format!("{PROMOTE} --yes")).ends(1, &["web is not deployed in dev"]);
+    s.reins("promote web --from dve --to prod").ends(1, &["no Environment dve", "dev, prod"]);
+    s.reins("promote wbe --from dev --to prod").ends(1, &["did you mean web?"]);
+    let first = to_dev(&s, json!({}));
+    first.at_step("rollingDeploy");
+    s.target.running_pod("app=web");
+    s.reins(&format!("{PROMOTE} --yes")).ends(1, &["in mid-rollout", &first.name]);
+    by_kubectl(&s, "early", json!({})).reports("Failed", "NotPromotable", &["in mid-rollout"]);
+    s.target.open_gate("app=web");
+    first.succeeds();
+    by_kubectl(&s, "stale", json!({"revision": 7})).reports("Failed", "NotPromotable", &["revision 1 of web is live"]);
+
+    let old = s.target.running_pod("app=web");
+    s.target.delete("Pod", old.name());
+    s.target.wait("Deployment", "web", "without a ready pod", |web| web.at("/status/readyReplicas").is_null());
+    s.reins(&format!("{PROMOTE} --yes")).ends(1, &["web in dev is unhealthy", "Deployment"]);
+    s.target.kubectl(&["set", "env", "deployment/web", "PAGE=by-hand"]);
+    s.reins(&format!("{PROMOTE} --yes")).ends(1, &["is not as it was deployed", "PAGE"]);
+    prod.assert_empty();
+}
+
+#[test]
+fn it_takes_the_pipeline_that_deploys_there_and_the_service_as_it_was_deployed() {
+    let s = Scenario::new();
+    let prod = two_stages(&s);
+    s.stages(json!([plain("build", &[hold()]), stage("dev"), plain("signoff", &[approval()]), stage("prod")]));
+    s.service(chart("HelmRelease", &[idle("1")]));
+    let tested = to_dev(&s, json!({}));
+    tested.succeeds();
+    s.service(chart("HelmRelease", &[idle("2")]));
+    let run = by_kubectl(&s, "ship", json!({}));
+    run.waits_at("signoff/gate", "WaitingForApproval");
+    s.approver("alice").does(&run, "Approve", "signoff/gate");
+    run.succeeds();
+    assert_eq!(prod.version(), "1");
+    let entry = &s.reins("history web -e prod -o json").json()[0];
+    assert_eq!((entry.text("/pipeline"), entry.text("/approvedBy/0")), ("web", "alice"));
+
+    s.define("Pipeline", "direct", json!({"stages": [stage("prod")]}));
+    s.reins(&format!("{PROMOTE} --yes")).ends(1, &["several Pipelines deploy web to prod: direct, web", "--pipeline"]);
+    s.reins(&format!("{PROMOTE} --yes --pipeline dev-only")).ends(1, &["does not deploy web to prod"]);
+    s.reins(&format!("{PROMOTE} --yes --pipeline direct")).ends(0, &[]);
+    s.project.kubectl(&["delete", "pipelineruns", "--all"]);
+    s.reins(&format!("{PROMOTE} --yes --pipeline direct"))
+        .ends(1, &["Service web has changed", "deploy it to dev again"]);
+    assert_eq!(prod.version(), "1");
+}

@@ -1,0 +1,78 @@
+//! Looks at the target that a promotion takes its version from.
+
+use std::collections::BTreeMap;
+
+use super::operator::Operator;
+use crate::api::{self, EnvironmentSpec, RecordedRevision};
+use crate::error::{Failure, Result};
+use crate::expr::Redactor;
+use crate::plan::TargetKey;
+use crate::target::{Drifted, Inspection};
+use crate::workload::conditions::Health;
+use crate::workload::digests::{self, Running};
+
+/// Fails unless `live` runs there, as it was deployed and in good health. Gives the digests that its pods have.
+pub async fn check(
+    operator: &Operator,
+    key: &TargetKey,
+    environment: &EnvironmentSpec,
+    live: &RecordedRevision,
+) -> Result<BTreeMap<String, String>> {
+    let (inspector, redactor) = (operator.inspector(), Redactor::default());
+    let mut sites = environment.infrastructures.iter();
+    let site = sites.find(|site| site.namespace == key.namespace && site.cluster() == key.cluster);
+    let look = async {
+        let site = site.ok_or_else(|| Failure::invalid("its infrastructure is gone"))?;
+        let inspection = inspector.judge(key, site).await?;
+        let mut target = inspector.connect(key, site, &[], &redactor).await?;
+        let objects = target.expected().await?.objects;
+        Ok::<_, Failure>((inspection, target.running_digests(&objects).await?))
+    };
+    let TargetKey { project, service, environment: name, .. } = key;
+    let (inspection, running) = look.await.map_err(|failure| {
+        let failure = operator.connectors.of(project, &redactor).masked(failure);
+        failure.about(format!("{service} in {name} cannot be checked"))
+    })?;
+    match objection(live, &inspection).or_else(|| other_content(live, &running)) {
+        Some(why) => Err(Failure::invalid(format!("{service} in {name} {why}"))),
+        None => Ok(digests::agreed(&running)),
+    }
+}
+
+fn objection(live: &RecordedRevision, inspection: &Inspection) -> Option<String> {
+    if inspection.revision != live.revision {
+        return Some(format!(
+            "has revision {}, and its record says {}; promote again",
+            inspection.revision, live.revision
+        ));
+    } else if let Some(part) = inspection.standing {
+        return Some(format!("is in mid-rollout: {part} is still there; finish that rollout, or undo it"));
+    } else if let Some(why) = &inspection.overwritten {
+        return Some(format!("is not as it was deployed: {why}"));
+    } else if let Some(change) = inspection.drifted.iter().find_map(change_of_version) {
+        return Some(format!("is not as it was deployed: {change}; undo that, or deploy there again"));
+    }
+    match &inspection.health {
+        Health::Failed(why) | Health::Progressing(why) => Some(format!("is unhealthy: {why}; promote once it is well")),
+        _ => None,
+    }
+}
+
+/// Labels, annotations and the number of pods are not part of a version. Without pods, nothing shows that it works.
+fn change_of_version(drifted: &Drifted) -> Option<String> {
+    let id = drifted.wanted.id();
+    let Some(live) = &drifted.live else { return Some(format!("{id} is deleted")) };
+    let is_harmless = |path: &String| path.starts_with("metadata.") || path == "spec.replicas" && live.replicas() > 0;
+    let paths = drifted.fields.iter().map(|field| field.path.to_string()).filter(|path| !is_harmless(path));
+    Some(api::list(paths)).filter(|paths| !paths.is_empty()).map(|paths| format!("{id} has drifted in {paths}"))
+}
+
+/// A pod that started after the deployment may have pulled what its tag names now.
+fn other_content(live: &RecordedRevision, running: &Running) -> Option<String> {
+    let differs = |(image, digests): &(&String, &std::collections::BTreeSet<String>)| {
+        digests.len() > 1 || live.provenance.digests.get(*image).is_some_and(|known| !digests.contains(known))
+    };
+    let (image, digests) = running.iter().find(differs)?;
+    let pulled = format!("its pods have pulled {} for {image}", api::list(digests));
+    Some(format!("is not as it was deployed: {pulled}, since that tag has moved; deploy there again"))
+}

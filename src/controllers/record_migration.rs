@@ -1,0 +1,147 @@
+//! Makes the records of an Environment that an earlier release has deployed to. They come from the list in its status,
+//! from the histories at its targets, and from the runs that the cluster still has.
+
+use std::collections::BTreeMap;
+
+use kube::api::Patch;
+use kube::core::{DeserializeGuard, PartialObjectMeta};
+use serde_json::json;
+
+use super::operator::Operator;
+use crate::api::{
+    Deployed, DeploymentOutcome, Environment, Infrastructure, Metadata, PipelineRun, RECORD_FORMAT, Reason, RecordSpec,
+    RecordStatus, RecordedRevision,
+};
+use crate::client::{ProjectClient, typed};
+use crate::engine::record::{self, Credits, Update};
+use crate::error::{ApiError, ApiResult};
+use crate::expr::Redactor;
+use crate::plan::{Plan, RunInfo, TargetKey};
+use crate::workload::history::Revision;
+
+/// What is known of one deployment target.
+#[derive(Default)]
+struct Found {
+    spec: RecordSpec,
+    revisions: Vec<RecordedRevision>,
+    /// With the secret values that were written there. `None` if its history cannot be read.
+    redactor: Option<Redactor>,
+    updates: Vec<Update>,
+}
+
+/// Says whether it is done. If a cluster cannot be reached, its records have only the live revision until the next try.
+pub async fn migrate(operator: &Operator, environment: &Environment) -> ApiResult<bool> {
+    let (client, project, mut is_done) = (&*operator.client, environment.namespace(), true);
+    let mut targets = BTreeMap::<TargetKey, Found>::new();
+    for deployed in environment.status.iter().flat_map(|status| &status.deployments) {
+        let mut all = environment.spec.infrastructures.iter();
+        let Some(infrastructure) = all.find(|own| own.name == deployed.infrastructure) else { continue };
+        let spec = RecordSpec::of(&deployed.service, environment.name(), infrastructure);
+        let key = TargetKey::of_record(project, &spec);
+        let (revisions, redactor) = match stored(operator, &key, infrastructure).await {
+            Ok((revisions, redactor)) if !revisions.is_empty() => (revisions, Some(redactor)),
+            Err(failure) if failure.transient && infrastructure.connector_ref.is_none() => {
+                return Err(ApiError::new(0, failure.cause.message));
+            }
+            other => {
+                is_done &=
+                    !other.is_err_and(|failure| failure.transient || failure.cause.reason == Reason::Connectivity);
+                (vec![listed(deployed)], None)
+            }
+        };
+        targets.insert(key, Found { spec, revisions, redactor, updates: Vec::new() });
+    }
+    for name in runs_in(client, environment).await? {
+        let Some(run) = client.get_run(project, &name).await? else { continue };
+        add_run(client, &run, environment.name(), &mut targets).await?;
+    }
+    for found in targets.values() {
+        client.update_record(&found.spec, project, |status| fill(status, found)).await?;
+    }
+    if is_done {
+        let patch = Patch::Merge(json!({"status": {"recordFormat": RECORD_FORMAT}}));
+        let environments = client.api::<PartialObjectMeta<Environment>>(project);
+        environments.patch_status(environment.name(), &typed::patch_params(), &patch).await?;
+        tracing::info!(namespace = project, name = environment.name(), records = targets.len(), "migrated");
+    }
+    Ok(is_done)
+}
+
+async fn stored(
+    operator: &Operator,
+    key: &TargetKey,
+    infrastructure: &Infrastructure,
+) -> crate::error::Result<(Vec<RecordedRevision>, Redactor)> {
+    let redactor = Redactor::default();
+    let history = operator.inspector().connect(key, infrastructure, &[], &redactor).await?.stored_history().await?;
+    history.masked.iter().for_each(|value| redactor.add(value));
+    Ok((history.revisions.iter().map(Revision::recorded).collect(), redactor))
+}
+
+fn listed(deployed: &Deployed) -> RecordedRevision {
+    let Deployed { revision, artifacts, commit, chart, run, time, .. } = deployed.clone();
+    RecordedRevision { revision, artifacts, commit, chart, run, time, ..RecordedRevision::default() }
+}
+
+/// The names of the runs that have begun a stage there, oldest first.
+async fn runs_in(client: &ProjectClient, environment: &Environment) -> ApiResult<Vec<String>> {
+    let keep = |DeserializeGuard(run): DeserializeGuard<PipelineRun>| {
+        let run = run.ok()?;
+        let mut stages = run.status_or_default().stages.iter();
+        stages
+            .any(|stage| stage.environment == environment.name() && stage.attempts > 0)
+            .then(|| (run.rank(), run.name().to_owned()))
+    };
+    let mut runs = typed::list(&client.api(environment.namespace()), "", keep).await?;
+    runs.sort();
+    Ok(runs.into_iter().map(|(_, name)| name).collect())
+}
+
+async fn add_run(
+    client: &ProjectClient,
+    run: &PipelineRun,
+    environment: &str,
+    targets: &mut BTreeMap<TargetKey, Found>,
+) -> ApiResult<()> {
+    let status = run.status_or_default();
+    let plan = client.plan_of(run).await?.filter(|plan| plan.stages.len() == status.stages.len());
+    let plan = plan.unwrap_or_else(|| Plan::recover(RunInfo::of(run), status));
+    let credits = Credits::of(run, &client.parents_of(run).await?);
+    for (index, stage) in status.stages.iter().enumerate().filter(|(_, stage)| stage.environment == environment) {
+        // The run's controller records a stage that is under way.
+        let has_ended = |update: &Update| update.entry.outcome != DeploymentOutcome::InProgress;
+        let Some(mut update) = record::observe(&plan, status, index).filter(has_ended) else { continue };
+        let spec = RecordSpec::of_stage(stage);
+        let found = targets.entry(TargetKey::of_record(run.namespace(), &spec));
+        let found = found.or_insert_with(|| Found { spec, ..Found::default() });
+        update.complete(&plan, status, index, &credits, &found.redactor.clone().unwrap_or_default());
+        if found.redactor.is_none() {
+            update.entry.provenance.withhold_inputs(|_| true);
+        }
+        let is_its =
+            |stored: &&mut RecordedRevision| stored.revision == update.entry.revision && stored.run == run.name();
+        if let Some((stored, redactor)) = found.revisions.iter_mut().find(is_its).zip(found.redactor.as_ref())
+            && stored.provenance.pipeline.is_empty()
+            && plan.stages[index].renders()
+        {
+            stored.provenance = plan.provenance(status, index, redactor);
+        }
+        found.updates.push(update);
+    }
+    Ok(())
+}
+
+/// What a run has recorded meanwhile stays.
+fn fill(record: &mut RecordStatus, found: &Found) {
+    let last = |revisions: &[RecordedRevision]| revisions.last().map(|stored| stored.revision);
+    if last(&record.revisions).is_none_or(|own| Some(own) == last(&found.revisions) && found.redactor.is_some()) {
+        record.set_revisions(found.revisions.clone());
+    }
+    // All that is older than a full history has been counted.
+    let counted_until = record.history.first().filter(|_| !record.earlier.is_empty()).map(|entry| entry.start_time);
+    for update in found.updates.iter().filter(|update| Some(update.entry.start_time) >= counted_until) {
+        if !record.history.iter().any(|known| known.id == update.entry.id && known.attempt == update.entry.attempt) {
+            record::apply(record, update);
+        }
+    }
+}
