@@ -81,6 +81,33 @@ fn a_full_history_keeps_what_is_ahead_and_a_new_deployment_goes_back_to_what_it_
 }
 
 #[test]
+fn it_goes_back_once_though_the_operator_is_killed_after_each_write() {
+    let s = after(&[]);
+    s.amend("Environment", "dev", json!({"historyLimit": 3}));
+    ["1", "2"].iter().for_each(|version| deploy(&s, version));
+    s.deploy(&[idle("3"), page("added", "3")]).succeeds();
+    let proxy = s.operator.behind_proxy();
+    proxy.trap_next_write();
+    let (run, mut writes) = (applied(&s, "back", rollback_of_web()), Vec::new());
+    let next = || proxy.trapped_write().map(Some).or_else(|| run.get().is("Finished").then_some(None));
+    while let Some(write) = eventually("a write, or the end", next) {
+        s.operator.kill();
+        writes.push(write);
+        assert!(writes.len() < 100, "{writes:#?}");
+        proxy.trap_next_write();
+        s.operator.spawn();
+    }
+    proxy.open_trap();
+    s.operator.restart();
+    assert!(writes.iter().any(|write| write.contains("/deployments")), "{writes:#?}");
+    run.succeeds();
+    let live = live_revision(&s);
+    assert_eq!((&live["revision"], &live["restores"]), (&json!(4), &json!(2)));
+    assert_eq!(s.target.inventory(), ["Deployment/web"]);
+    assert_eq!(back(&s, &[]), "1");
+}
+
+#[test]
 fn it_asks_first_and_says_what_is_wrong_with_a_name() {
     let s = after(&["1", "2"]);
     let answer = |word: &str| {
@@ -149,6 +176,9 @@ fn two_presses_a_retry_and_a_retried_job_all_go_back_once() {
         s.reins(&format!("{BACK} --name job-9 -m 'too slow'")).ends(0, &["run job-9 Succeeded"]);
     }
     s.reins("get job-9").ends(0, &["reason: too slow"]);
+    let entry = s.reins("history web -o json").json()[0].clone();
+    let recorded = ["/run", "/action", "/startedBy", "/annotations/reason"].map(|field| entry.text(field));
+    assert_eq!((recorded, &entry["restores"]), (["job-9", "Rollback", "rita", "too slow"], &json!(2)));
     assert_eq!(s.target.version(), "2");
 }
 

@@ -194,17 +194,17 @@ impl History {
         {
             return current.number;
         }
-        if revision.restores == 0 {
+        // A rollback makes room before it counts, so that undoing it leaves the way back as it was.
+        let goes_back = revision.restores > 0;
+        if goes_back {
+            self.trim(limit);
+        } else {
             let repeated = self.revisions.iter().rfind(|earlier| revision.repeats(earlier));
             revision.same_as = repeated.map_or(0, |earlier| Link::from(earlier).version());
         }
         self.counter += 1;
         self.revisions.push(Revision { number: self.counter, ..revision });
-        while self.revisions.len() > limit.max(1)
-            && let Some(position) = self.least_needed()
-        {
-            self.revisions.remove(position);
-        }
+        self.trim(limit + usize::from(goes_back));
         let mut room = MAX_PROVENANCE_BYTES;
         for revision in self.revisions.iter_mut().rev() {
             room = room.saturating_sub(api::encode(&revision.provenance).to_string().len());
@@ -213,6 +213,14 @@ impl History {
             }
         }
         self.counter
+    }
+
+    fn trim(&mut self, limit: usize) {
+        while self.revisions.len() > limit.max(1)
+            && let Some(position) = self.least_needed()
+        {
+            self.revisions.remove(position);
+        }
     }
 
     /// The position of the oldest revision that is not on the way back, or else of the oldest that is. It is never one

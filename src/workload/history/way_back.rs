@@ -161,6 +161,17 @@ mod tests {
     }
 
     #[test]
+    fn undoing_a_rollback_in_a_full_history_leaves_the_way_back_as_it_was() {
+        for order in ["<", "1"] {
+            let mut target = Target::new(3);
+            target.play(&format!("abc{order}"));
+            let writer = target.history.writer.clone();
+            target.history.undo(&writer, "s");
+            assert_eq!(target.play("<<"), "ba");
+        }
+    }
+
+    #[test]
     fn the_same_manifests_with_other_digests_are_another_version() {
         let mut target = Target::new(10);
         for digest in ["sha256:a", "sha256:b", "sha256:b"] {
@@ -210,7 +221,7 @@ mod tests {
             let (ahead, live) = (String::from_iter(way_back(&target.history.links()).into_iter().map(version)), target.live());
             prop_assert_eq!(target.play(&"<".repeat(ahead.len() + 1)), format!("{ahead}!"));
             prop_assert_eq!(BTreeSet::from_iter(ahead.chars().chain(live)).len(), ahead.len() + live.iter().len());
-            prop_assert!(!ahead.contains('-') && target.history.revisions.len() <= limit.max(2));
+            prop_assert!(!ahead.contains('-') && target.history.revisions.len() <= limit + 1);
         }
     }
 }
