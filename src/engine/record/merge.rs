@@ -82,6 +82,11 @@ fn put(record: &mut RecordStatus, update: &Update) {
 /// What the run's status no longer says, or what a restarted operator no longer knows.
 fn keep_known(entry: &mut RecordEntry, known: RecordEntry) {
     entry.start_time = entry.start_time.min(known.start_time);
+    // An operator that stopped before it wrote the status comes to the same end again, only later.
+    if entry.outcome == known.outcome {
+        entry.completion_time = known.completion_time.or(entry.completion_time);
+        entry.rollback_time = known.rollback_time.or(entry.rollback_time);
+    }
     entry.revision = entry.revision.max(known.revision);
     entry.restores = entry.restores.max(known.restores);
     if entry.artifacts.is_empty() && entry.commit.is_empty() && entry.chart.is_empty() {
