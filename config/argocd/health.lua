@@ -1,5 +1,5 @@
 -- Argo CD's health check for every kind of Reins. It uses no library, so it needs no useOpenLibs.
-if obj.kind == "RunLog" then return { status = "Healthy", message = "" } end
+if obj.kind == "RunLog" or obj.kind == "DeploymentRecord" then return { status = "Healthy", message = "" } end
 
 local status = obj.status or {}
 local ready = {}

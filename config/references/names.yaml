@@ -47,6 +47,7 @@ nameReference:
   fieldSpecs:
   - {group: reins.dev, kind: Pipeline, path: spec/stages/environments/name}
   - {group: reins.dev, kind: PipelineRun, path: spec/rollback/environment}
+  - {group: reins.dev, kind: DeploymentRecord, path: spec/environment}
   - {group: reins.dev, kind: PipelineRun, path: spec/promote/from}
   - {group: reins.dev, kind: PipelineRun, path: spec/promote/to}
   - {group: reins.dev, kind: Template, path: spec/versions/pipeline/stages/environments/name}
@@ -80,6 +81,7 @@ nameReference:
   - {group: reins.dev, kind: Environment, path: spec/overrides/service}
   - {group: reins.dev, kind: Pipeline, path: spec/stages/services/name}
   - {group: reins.dev, kind: PipelineRun, path: spec/rollback/service}
+  - {group: reins.dev, kind: DeploymentRecord, path: spec/service}
   - {group: reins.dev, kind: PipelineRun, path: spec/promote/service}
   - {group: reins.dev, kind: Template, path: spec/versions/pipeline/stages/services/name}
   - {group: reins.dev, kind: Template, path: spec/versions/stage/services/name}

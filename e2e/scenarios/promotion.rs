@@ -106,6 +106,19 @@ fn it_refuses_a_source_that_is_absent_in_mid_rollout_edited_or_unhealthy() {
 }
 
 #[test]
+fn an_image_that_a_patch_has_set_is_not_promoted_as_if_it_were_the_revisions() {
+    let s = Scenario::new();
+    let prod = two_stages(&s);
+    let patch = in_pod(json!({}), "/containers", json!([{"name": "web", "image": "busybox:1.37"}]));
+    let steps = json!([rolling(), {"patch": {"workload": "Deployment/web", "patch": patch}}]);
+    s.define("Pipeline", "dev-only", json!({"stages": [stage("dev").with("/steps", steps)]}));
+    s.service(manifests(&[idle("1")]));
+    to_dev(&s, json!({})).succeeds();
+    s.reins(&format!("{PROMOTE} --yes")).ends(1, &["it runs busybox:1.37, which is not in its revision"]);
+    prod.assert_empty();
+}
+
+#[test]
 fn it_takes_the_pipeline_that_deploys_there_and_the_service_as_it_was_deployed() {
     let s = Scenario::new();
     let prod = two_stages(&s);

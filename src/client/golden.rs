@@ -36,6 +36,21 @@ fn format_1_of_history_and_revisions_opens_whole() {
 }
 
 #[test]
+fn format_1_of_a_record_opens_whole_and_keeps_its_name() {
+    let sample: Value = serde_json::from_str(include_str!("golden/record-1.json")).unwrap();
+    let record: api::DeploymentRecord = api::decode("", &sample).unwrap();
+    assert!(holds(&api::encode(&record), &sample));
+    assert_eq!(sample["metadata"]["name"], plan::TargetKey::of_record("shop", &record.spec).record_name());
+}
+
+/// A promotion compares it with the one that is stored.
+#[test]
+fn the_hash_of_a_services_definition_never_changes() {
+    let (plan, status, _) = resume(include_str!("golden/plan-2.json"), include_str!("golden/status-2.json"), (1, 9));
+    assert_eq!(plan.provenance(&status, 1, &Default::default()).definition, "49166fad75");
+}
+
+#[test]
 fn format_1_of_a_log_opens_whole() {
     let spec: api::RunLogSpec = opens_whole(include_str!("golden/log-1.json"), api::RunLogSpec::FORMAT);
     let lines = crate::workload::log::Transcript::default().add("", &api::RunLog::new("a", spec));

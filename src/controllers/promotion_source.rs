@@ -1,6 +1,6 @@
 //! Looks at the target that a promotion takes its version from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::operator::Operator;
 use crate::api::{self, EnvironmentSpec, RecordedRevision};
@@ -10,6 +10,7 @@ use crate::plan::TargetKey;
 use crate::target::{Drifted, Inspection};
 use crate::workload::conditions::Health;
 use crate::workload::digests::{self, Running};
+use crate::workload::{Object, images};
 
 /// Fails unless `live` runs there, as it was deployed and in good health. Gives the digests that its pods have.
 pub async fn check(
@@ -26,14 +27,16 @@ pub async fn check(
         let inspection = inspector.judge(key, site).await?;
         let mut target = inspector.connect(key, site, &[], &redactor).await?;
         let objects = target.expected().await?.objects;
-        Ok::<_, Failure>((inspection, target.running_digests(&objects).await?))
+        let stored = target.stored_history().await?.current().map(|current| current.manifests.clone());
+        let deployed = target.load(&stored.unwrap_or_default()).await?.objects;
+        Ok::<_, Failure>((inspection, other_image(deployed, objects.clone()), target.running_digests(&objects).await?))
     };
     let TargetKey { project, service, environment: name, .. } = key;
-    let (inspection, running) = look.await.map_err(|failure| {
+    let (inspection, other_image, running) = look.await.map_err(|failure| {
         let failure = operator.connectors.of(project, &redactor).masked(failure);
         failure.about(format!("{service} in {name} cannot be checked"))
     })?;
-    match objection(live, &inspection).or_else(|| other_content(live, &running)) {
+    match objection(live, &inspection).or(other_image).or_else(|| other_content(live, &running)) {
         Some(why) => Err(Failure::invalid(format!("{service} in {name} {why}"))),
         None => Ok(digests::agreed(&running)),
     }
@@ -67,9 +70,17 @@ fn change_of_version(drifted: &Drifted) -> Option<String> {
     Some(api::list(paths)).filter(|paths| !paths.is_empty()).map(|paths| format!("{id} has drifted in {paths}"))
 }
 
+/// What a `patch` step has set, or an undo has restored, is no drift. Yet it is not the revision that would be promoted.
+fn other_image(mut deployed: Vec<Object>, mut expected: Vec<Object>) -> Option<String> {
+    let known = BTreeSet::from_iter(deployed.iter_mut().flat_map(|object| images::of_containers(&mut object.0)));
+    let mut live = expected.iter_mut().flat_map(|object| images::of_containers(&mut object.0));
+    let image = live.find(|image| !known.contains(image))?;
+    Some(format!("is not as it was deployed: it runs {image}, which is not in its revision; deploy there again"))
+}
+
 /// A pod that started after the deployment may have pulled what its tag names now.
 fn other_content(live: &RecordedRevision, running: &Running) -> Option<String> {
-    let differs = |(image, digests): &(&String, &std::collections::BTreeSet<String>)| {
+    let differs = |(image, digests): &(&String, &BTreeSet<String>)| {
         digests.len() > 1 || live.provenance.digests.get(*image).is_some_and(|known| !digests.contains(known))
     };
     let (image, digests) = running.iter().find(differs)?;
