@@ -104,28 +104,17 @@ fn colors_are_no_drift() {
     s.deploy(&release("1")).succeeds();
     s.steps(json!([new_color()]));
     s.deploy(&release("2")).succeeds();
-    assert_only(&s, &[]);
+    // The marker stays edited, since a correction could undo a part of the staged color.
+    s.amend("Environment", "dev", json!({"drift": "Correct"}));
+    s.target.patch("ConfigMap", "marker", json!({"data": {"text": "edited"}}));
+    differs_in(&s, &["ConfigMap/marker data.text RolloutStanding"]);
+    s.amend("Environment", "dev", json!({"drift": "Report"}));
     s.steps(json!([swap(), scale_down()]));
     s.start().succeeds();
+    differs_in(&s, &[]);
     assert_only(&s, &[]);
     kubectl(&s, r#"patch service/web -p {"spec":{"selector":{"harness.io/color":"blue"}}}"#);
     differs_in(&s, &["Service/web spec.selector"]);
-}
-
-#[test]
-fn a_shift_that_is_left_standing_is_no_drift_and_is_not_corrected() {
-    let s = Scenario::new();
-    install_routers();
-    s.let_manage("networking.istio.io", "virtualservices");
-    s.amend("Environment", "dev", json!({"drift": "Correct"}));
-    for (version, steps) in [("1", [new_color(), swap()]), ("2", [new_color(), shift(50)])] {
-        s.steps(json!(steps));
-        s.service(manifests(&[marker(), web(version), web_service(), virtual_service()]).with("/traffic", meshed()));
-        s.start().succeeds();
-    }
-    s.target.patch("ConfigMap", "marker", json!({"data": {"text": "edited"}}));
-    differs_in(&s, &["ConfigMap/marker data.text RolloutStanding"]);
-    assert_eq!(s.target.get("VirtualService", "web").at("/spec/http/0/route/1/weight"), 50);
 }
 
 #[test]

@@ -161,7 +161,7 @@ impl Watcher {
     async fn check_if_needed(&mut self, record: &DeploymentRecord, is_due: bool) -> ApiResult<()> {
         let signals = [&self.signals.has_changed, &self.signals.has_run].map(|flag| flag.swap(false, Ordering::SeqCst));
         let (revision, redactor) = (record.status_or_default().revision, Redactor::default());
-        let settings = if revision == 0 { Ok(None) } else { Settings::read(&self.shared.operator, &self.key).await };
+        let settings = if revision == 0 { Ok(None) } else { Settings::read(&self.shared.operator, record).await };
         let settings = match settings {
             Ok(Some(settings)) => settings,
             Ok(None) => return self.stop(record).await,
@@ -250,7 +250,7 @@ impl Watcher {
     }
 
     async fn report_lost_namespace(&mut self, record: &DeploymentRecord, message: String) -> ApiResult<()> {
-        let Ok(Some(settings)) = Settings::read(&self.shared.operator, &self.key).await else { return Ok(()) };
+        let Ok(Some(settings)) = Settings::read(&self.shared.operator, record).await else { return Ok(()) };
         let gone = api::drift::Difference { object: format!("Namespace/{}", self.key.namespace), ..Default::default() };
         let revision = record.status_or_default().revision;
         let finding = Finding {
@@ -321,6 +321,14 @@ impl Watcher {
         let count = entries.len();
         entries.retain(|entry| settings.corrects && entry.shown.not_corrected.is_none());
         if entries.is_empty() {
+            return Ok(());
+        }
+        // The Service may have been deleted together with its objects, or a freeze may have begun.
+        let latest = Settings::read(&self.shared.operator, record).await.ok().flatten();
+        let is_allowed =
+            |own: &Settings| own.corrects && own.gates.freeze(&self.key.service, Timestamp::now()).is_none();
+        if !latest.as_ref().is_some_and(is_allowed) {
+            self.check_in(MIN_PAUSE);
             return Ok(());
         }
         let Some(attempts) = self.correct(&target.into(), &entries, redactor).await else { return Ok(()) };

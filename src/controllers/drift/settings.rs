@@ -1,7 +1,7 @@
 //! What the live definitions say about watching one target.
 
 use crate::api::drift::{DriftNotification, DriftPolicy};
-use crate::api::{self, EnvironmentSpec, HealthCheck, Infrastructure, names};
+use crate::api::{self, DeploymentRecord, EnvironmentSpec, HealthCheck, Infrastructure, Metadata, names};
 use crate::controllers::operator::Operator;
 use crate::error::Result;
 use crate::plan::{Gates, Kind, Reference, TargetKey};
@@ -18,14 +18,17 @@ pub struct Settings {
 
 impl Settings {
     /// `None` if the target is ignored, or its Service, its Environment or its infrastructure is gone.
-    pub async fn read(operator: &Operator, key: &TargetKey) -> Result<Option<Self>> {
+    pub async fn read(operator: &Operator, record: &DeploymentRecord) -> Result<Option<Self>> {
+        let key = &TargetKey::of_record(record.namespace(), &record.spec);
         let found =
             operator.client.as_written(&key.project, &Reference::new(Kind::Environment, &key.environment)).await?;
         let Some(environment) = found.filter(|environment| !environment.is_deleted()) else { return Ok(None) };
         let spec: EnvironmentSpec = api::decode(&format!("environments.{}", key.environment), environment.raw_spec())?;
         let is_own = |site: &Infrastructure| site.namespace == key.namespace && site.cluster() == key.cluster;
-        let site = spec.infrastructures.into_iter().find(is_own).filter(|_| spec.drift != Some(DriftPolicy::Ignore));
-        let Some(site) = site else { return Ok(None) };
+        // Its infrastructure may have been renamed.
+        let sites = spec.infrastructures.into_iter().filter(is_own);
+        let site = sites.min_by_key(|site| site.name != record.spec.infrastructure);
+        let Some(site) = site.filter(|_| spec.drift != Some(DriftPolicy::Ignore)) else { return Ok(None) };
         let Some(health_checks) = operator.inspector().health_checks(key).await? else { return Ok(None) };
         let corrects = spec.drift == Some(DriftPolicy::Correct);
         // If the freezes cannot be read, nothing may be corrected.
