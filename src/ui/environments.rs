@@ -11,9 +11,10 @@ use super::Dashboard;
 use super::dashboard::Pods;
 use super::live::{Run, Table};
 use super::page::{Page, ago, icon, run_link};
+use crate::api::drift::{DRIFTED, HEALTHY, RUN_UNDER_WAY};
 use crate::api::{
     self, DeploymentOutcome, DeploymentRecord, Environment, EnvironmentSpec, EnvironmentType, Infrastructure, Metadata,
-    Phase, RecordEntry, StageStatus, format, labels,
+    Phase, RecordEntry, RecordStatus, StageStatus, format, labels,
 };
 use crate::client::{Collection, DynamicClient};
 use crate::engine::record;
@@ -159,6 +160,7 @@ fn cell(column: &Column, service: &str, pods: &BTreeMap<&str, Pods>, active: &Ac
                     @if !live.version().is_empty() { code.version { (live.version()) } }
                     div {
                         (readiness(infrastructure, [&key.id(), &format!("{service}-{}", column.name)], pods))
+                        @if let Some(record) = record { (troubles(record)) }
                         @if column.gates.freeze(service, Timestamp::now()).is_some() { " " span.badge.busy { "Frozen" } }
                     }
                     small { "Revision " (live.revision) ", by " (run(&live.run)) ", " (ago(live.time)) }
@@ -170,6 +172,22 @@ fn cell(column: &Column, service: &str, pods: &BTreeMap<&str, Pods>, active: &Ac
                 @if !earlier.is_empty() {
                     details { summary { "History" } ol.plain { @for entry in earlier.iter().rev().take(HISTORY) { li { (entry_line(entry, run(&entry.run))) } } } }
                 }
+            }
+        }
+    }
+}
+
+/// What the drift check has found, unless that is nothing or a run is at work.
+fn troubles(record: &RecordStatus) -> Markup {
+    let badges = [
+        (DRIFTED, "True", "held", "Drifted"),
+        (HEALTHY, "False", "bad", "Unhealthy"),
+        (DRIFTED, "Unknown", "idle", "Drift unknown"),
+    ];
+    html! {
+        @for (kind, status, class, word) in badges {
+            @if let Some(own) = record.conditions.get(kind).filter(|own| own.status == status && own.reason != RUN_UNDER_WAY) {
+                " " span.badge.(class) title=(own.message) { (word) }
             }
         }
     }

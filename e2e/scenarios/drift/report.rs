@@ -23,6 +23,7 @@ fn an_edit_shows_everywhere_and_is_told_once_even_if_no_operator_saw_it_happen()
     s.reins("diff web -e dev --as vera").ends(1, &[&format!("{CONTAINER}.image"), "\n- busybox:1\n+ busybox:1.37\n"]);
     let environment = s.project.wait("Environment", "dev", "drifted", |own| own.is("Drifted"));
     assert!(environment.is("Ready") && condition(&environment, "Drifted").text("/message").ends_with(": web"));
+    Dashboard::start(&s, "--as vera").shows("/environments", &[">Drifted<", "changed by kubectl-set"]);
     has_event(&s, "Drifted: web in dev");
     assert_eq!(meter.sum(r#"reins_drift_targets{state="drifted"}"#), 1);
     assert_mentions(was_told(&server, &["Drifted"])[0].text("/text"), &["has drifted", "diff web -e dev"]);
