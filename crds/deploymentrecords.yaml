@@ -174,6 +174,10 @@ spec:
                           type: string
                       type: object
                     type: array
+                  modified:
+                    description: How Reins's own steps have made the target something
+                      other than its revision, if they have. That is no drift.
+                    type: string
                   notifications:
                     description: The last 20 messages, oldest first.
                     items:
@@ -370,6 +374,9 @@ spec:
                       type: string
                     release:
                       description: The version of the Release that it belongs to.
+                      type: string
+                    releaseName:
+                      description: The name of its Release.
                       type: string
                     requestTime:
                       description: The time at which its Release, or else its outermost

@@ -106,15 +106,27 @@ fn it_refuses_a_source_that_is_absent_in_mid_rollout_edited_or_unhealthy() {
 }
 
 #[test]
-fn an_image_that_a_patch_has_set_is_not_promoted_as_if_it_were_the_revisions() {
+fn what_steps_have_made_another_version_is_neither_in_sync_nor_promoted() {
     let s = Scenario::new();
     let prod = two_stages(&s);
-    let patch = in_pod(json!({}), "/containers", json!([{"name": "web", "image": "busybox:1.37"}]));
-    let steps = json!([rolling(), {"patch": {"workload": "Deployment/web", "patch": patch}}]);
-    s.define("Pipeline", "dev-only", json!({"stages": [stage("dev").with("/steps", steps)]}));
+    let patch = |container: Value| {
+        let patch = in_pod(json!({}), "/containers", json!([container.with("/name", "web")]));
+        json!({"patch": {"workload": "Deployment/web", "patch": patch}})
+    };
+    let (image, variable) =
+        (patch(json!({"image": "busybox:1.37"})), patch(json!({"env": [{"name": "FIX", "value": "1"}]})));
     s.service(manifests(&[idle("1")]));
-    to_dev(&s, json!({})).succeeds();
-    s.reins(&format!("{PROMOTE} --yes")).ends(1, &["it runs busybox:1.37, which is not in its revision"]);
+    let leads_to = |steps: Value, state: &str| {
+        s.define("Pipeline", "dev-only", json!({"stages": [stage("dev").with("/steps", steps)]}));
+        to_dev(&s, json!({})).succeeds();
+        eventually(state, || (s.reins("status -e dev -o json").json()[0]["state"] == state).then_some(()));
+    };
+    leads_to(json!([rolling(), image]), "Modified");
+    s.reins("diff web -e dev").ends(0, &["the image busybox:1.37, which is not in its revision"]);
+    s.reins(&format!("{PROMOTE} --yes")).ends(1, &["is Modified", "the image busybox:1.37"]);
+    leads_to(json!([rolling(), variable.clone()]), "InSync");
+    leads_to(json!([variable]), "Modified");
+    s.reins(&format!("{PROMOTE} --yes")).ends(1, &["run run-03 has changed Deployment/web"]);
     prod.assert_empty();
 }
 

@@ -96,6 +96,72 @@ fn a_restart_and_a_scale_are_no_deployments_and_a_retry_keeps_the_failure() {
 }
 
 #[test]
+fn a_rollout_whose_failure_was_ignored_is_recorded_as_failed_and_a_rollback_goes_to_the_last_good_version() {
+    let s = Scenario::new();
+    ["1", "2"].into_iter().for_each(|version| drop(s.deploy(&[idle(version)]).succeeds()));
+    s.steps(json!([on_failure(rolling(), json!({"action": "Ignore"}))]));
+    s.deploy(&[broken("3")]).succeeds();
+    assert_eq!(told(&s)[0], "run-03 Deploy Failed");
+    s.reins("rollback web -e dev --yes").ends(0, &["Run run-03 has failed here"]);
+    assert_eq!(s.target.version(), "2");
+}
+
+#[test]
+fn a_message_from_before_the_manifests_were_rendered_shows_no_input() {
+    let s = Scenario::new();
+    let login = secret("login", json!({"password": "<+serviceVariables.password>"}));
+    s.service(manifests(&[login]).with("/variables/password", "<+input>"));
+    let script = json!({"run": "echo cannot log in with $P; exit 1", "env": {"P": "<+serviceVariables.password>"}});
+    s.steps(json!([{"script": script}, rolling()]));
+    s.start_with(json!({"inputs": {"password": PASSWORD}})).reaches("Failed");
+    let shown = s.reins("history web -o yaml").ends(0, &["cannot log in with ***"]);
+    assert!(!shown.contains(PASSWORD), "{shown}");
+}
+
+#[test]
+fn a_deleted_record_comes_back_and_a_lost_history_does_not_take_it_along() {
+    let s = Scenario::new();
+    ["1", "2"].into_iter().for_each(|version| drop(s.deploy(&[idle(version)]).succeeds()));
+    let before = told(&s);
+    s.project.kubectl(&["delete", "deploymentrecords", "--all", "--wait=false"]);
+    eventually("the record to be made again", || (told(&s) == before).then_some(()));
+    s.target.kubectl(&["delete", "secrets", "--all"]);
+    s.reins("rollback web -e dev --yes").ends(1, &["history is lost"]);
+    assert_eq!(s.reins("status -o json").json()[0]["revision"], 2);
+}
+
+#[test]
+fn a_release_that_was_rolled_back_from_has_not_reached_its_environment() {
+    let s = Scenario::new();
+    s.service(manifests(&[idle("<+release.version>")]));
+    for version in ["v1", "v2"] {
+        s.define("Release", version, json!({"version": version, "pipelineRef": {"name": "web"}}));
+        s.project.wait("Release", version, "in dev", |release| release.at("/status/reached") == "dev");
+    }
+    s.reins("rollback web -e dev --yes").ends(0, &["release"]);
+    s.project.wait("Release", "v2", "out of dev", |release| release.at("/status/reached").is_null());
+    s.operator.restart();
+    s.let_operator_catch_up();
+    let phases =
+        ["v1", "v2"].map(|name| s.project.get("Release", name).text("/status/environments/0/phase").to_owned());
+    assert_eq!(phases, ["Succeeded", "RolledBack"]);
+    assert!(s.reins("status").ends(0, &[]).contains(" v1 "));
+}
+
+#[test]
+fn an_infrastructure_that_has_moved_shows_both_namespaces() {
+    let s = Scenario::new();
+    s.deploy(&[idle("1")]).succeeds();
+    let other = s.namespace("new");
+    s.let_edit("dev-deployer", &other);
+    let moved = json!({"name": "main", "namespace": other.name, "serviceAccountName": "dev-deployer"});
+    s.amend("Environment", "dev", json!({"infrastructures": [moved]}));
+    s.deploy(&[idle("2")]).succeeds();
+    s.reins("status").ends(0, &[&format!("main({})", s.target.name), &format!("main({})", other.name)]);
+    eventually("a verdict on the new one", || (s.reins("diff web").result().0 == Some(0)).then_some(()));
+}
+
+#[test]
 fn a_run_that_is_removed_by_force_does_not_stay_in_progress() {
     let s = Scenario::new();
     s.steps(json!([rolling(), hold()]));

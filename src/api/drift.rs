@@ -52,6 +52,8 @@ pub enum DriftEvent {
 pub struct DriftStatus {
     /// The revision that the conditions describe.
     pub revision: u64,
+    /// How Reins's own steps have made the target something other than its revision, if they have. That is no drift.
+    pub modified: String,
     /// The first 50 differences.
     pub differences: Vec<Difference>,
     /// The number of further differences.

@@ -169,6 +169,8 @@ pub struct RecordEntry {
     pub provenance: Provenance,
     /// The name of its run, which may have been deleted since.
     pub run: String,
+    /// The name of its Release.
+    pub release_name: String,
     /// The run's own annotations, such as the address of a build.
     pub annotations: BTreeMap<String, String>,
     /// The user or the Trigger that started the run.
@@ -254,7 +256,7 @@ impl RecordStatus {
         let reason = self.conditions.get(DRIFTED).map(|condition| &*condition.reason);
         if self.in_progress().is_some() || reason == Some(RUN_UNDER_WAY) {
             return Some("Deploying");
-        } else if self.current().is_none() {
+        } else if self.current().is_none() && self.last_change().is_some() {
             return Some("Failed");
         }
         reason.map(|_| match (self.conditions.holds(DRIFTED), self.conditions.holds(HEALTHY)) {
@@ -262,6 +264,7 @@ impl RecordStatus {
             (Some(true), Some(false)) => "Drifted,Unhealthy",
             (Some(true), _) => "Drifted",
             (_, Some(false)) => "Unhealthy",
+            (Some(false), Some(true)) if !self.drift.modified.is_empty() => "Modified",
             (Some(false), Some(true)) => "InSync",
             _ => "Unknown",
         })
@@ -289,9 +292,21 @@ impl Provenance {
     }
 }
 
+/// With no image, chart or commit, a Release's version is all there is to show.
+fn version(artifacts: &BTreeMap<String, String>, chart: &str, commit: &str, provenance: &Provenance) -> String {
+    let version = super::format::version(artifacts, chart, commit);
+    if version.is_empty() { provenance.release.clone() } else { version }
+}
+
+impl RecordEntry {
+    pub fn version(&self) -> String {
+        version(&self.artifacts, &self.chart, &self.commit, &self.provenance)
+    }
+}
+
 impl RecordedRevision {
     pub fn version(&self) -> String {
-        super::format::version(&self.artifacts, &self.chart, &self.commit)
+        version(&self.artifacts, &self.chart, &self.commit, &self.provenance)
     }
 
     pub fn deployed(&self, spec: &RecordSpec) -> Deployed {

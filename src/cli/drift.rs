@@ -21,6 +21,11 @@ pub async fn show(globals: &Globals, service: &str, environment: Option<&str>) -
         Some(format) => output::data(format, &Vec::from_iter(records.iter().map(data))),
         None => output::say(&String::from_iter(records.iter().map(text))),
     }
+    // A target that is not watched, such as one whose infrastructure has moved, must not hide the verdict on the rest.
+    let is_watched = |record: &DeploymentRecord| record.status_or_default().conditions.get(DRIFTED).is_some();
+    if records.iter().any(is_watched) {
+        records.retain(is_watched);
+    }
     let verdicts = Vec::from_iter(records.iter().map(has_drifted));
     if verdicts.contains(&None) && !verdicts.contains(&Some(true)) {
         return Err(Stop(format!("it is not known whether {service} has drifted")));
@@ -41,7 +46,7 @@ fn data(record: &DeploymentRecord) -> serde_json::Value {
     json!({
         "service": service, "environment": environment, "infrastructure": infrastructure, "revision": status.revision,
         "state": status.state(), "drifted": has_drifted(record), "conditions": status.conditions,
-        "differences": status.drift.differences, "omitted": status.drift.omitted,
+        "differences": status.drift.differences, "omitted": status.drift.omitted, "modified": status.drift.modified,
     })
 }
 
@@ -55,6 +60,11 @@ fn text(record: &DeploymentRecord) -> String {
     };
     if drifted.status == "Unknown" || drifted.reason == "Overwritten" {
         text += &format!("{}\n", drifted.message);
+    }
+    if status.in_progress().is_none() && status.drift.revision != status.revision {
+        return text + "The operator is yet to check this revision.\n";
+    } else if !status.drift.modified.is_empty() && has_drifted(record).is_some() {
+        text += &format!("Modified: {}\n", status.drift.modified);
     }
     if let Some(health) =
         status.conditions.get(HEALTHY).filter(|own| own.status != "True" && own.message != drifted.message)

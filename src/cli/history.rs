@@ -60,7 +60,9 @@ impl<'a> Row<'a> {
     fn all(record: &'a DeploymentRecord) -> impl Iterator<Item = Self> {
         let (spec, status) = (&record.spec, record.status_or_default());
         record::timeline(status).into_iter().rev().map(move |entry| {
-            let is_own = |revision: &&api::RecordedRevision| revision.revision == entry.revision && !revision.deleted;
+            let is_own = |revision: &&api::RecordedRevision| {
+                (revision.revision, &revision.run) == (entry.revision, &entry.run) && !revision.deleted
+            };
             Self {
                 namespace: record.namespace(),
                 environment: &spec.environment,
@@ -99,7 +101,7 @@ impl<'a> Row<'a> {
         let location = [self.namespace, self.service, self.environment, self.infrastructure].map(str::to_owned);
         let facts = [
             if entry.revision == 0 { String::new() } else { entry.revision.to_string() },
-            format::version(&entry.artifacts, &entry.chart, &entry.commit),
+            entry.version(),
             entry.run.clone(),
             format::age(self.time, Timestamp::now()),
             format!("{:?}", entry.outcome),

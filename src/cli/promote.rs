@@ -10,7 +10,9 @@ use super::launch::Launch;
 use super::question::{comparison, confirm, gate_notes, unpinned};
 use super::session::{self, Globals, Session};
 use super::{Outcome, Stop, output, project};
-use crate::api::{self, DeploymentRecord, Environment, LiteralRef, Metadata, Pipeline, PipelineRunSpec, Promote};
+use crate::api::{
+    self, DeploymentRecord, Environment, LiteralRef, Metadata, Pipeline, PipelineRunSpec, Promote, RecordedRevision,
+};
 use crate::client::ProjectClient;
 use crate::plan::Definitions;
 use crate::plan::promotion::{self, Route};
@@ -61,6 +63,27 @@ impl Options {
             inputs: self.inputs.iter().cloned().collect(),
             ..PipelineRunSpec::default()
         }
+    }
+
+    /// What the table cannot show.
+    fn notes(&self, live: &RecordedRevision, sources: &[DeploymentRecord]) -> Vec<String> {
+        let (Self { service, from, .. }, mut notes) = (self, Vec::new());
+        if !self.inputs.is_empty() {
+            notes.push(format!(
+                "Your inputs win over those above: {}",
+                api::list(self.inputs.iter().map(|(key, _)| key))
+            ));
+        }
+        if !live.provenance.withheld_inputs.is_empty() {
+            notes.push(format!(
+                "Not recorded, and so to be given with -i: {}",
+                api::list(&live.provenance.withheld_inputs)
+            ));
+        }
+        let mut states = sources.iter().filter_map(|record| record.status_or_default().state());
+        let state = states.find(|state| !matches!(*state, "InSync" | "Unknown"));
+        notes.extend(state.map(|state| format!("{service} in {from} is {state}, so the operator may refuse.")));
+        notes
     }
 
     async fn route(&self, session: &Session, records: &[DeploymentRecord]) -> Outcome<(String, Route)> {
@@ -118,6 +141,7 @@ impl Options {
         if !route.left_out.is_empty() {
             tell(&format!("It leaves out: {}", route.left_out.join(", ")));
         }
+        self.notes(&live, &in_source).iter().for_each(|note| tell(note));
         unpinned(&live).into_iter().chain(gate_notes(service, &target, "")).for_each(|note| tell(&note));
         confirm(self.yes, "promoted")?;
         let run = self.launch.create(&session, self.spec(Some(pipeline), Some(live.revision)), &wanted).await?;

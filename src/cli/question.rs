@@ -39,11 +39,18 @@ pub fn comparison(
         0 => own.revision.to_string(),
         origin => format!("{} (restores {origin})", own.revision),
     });
+    add("release", true, &|own| own.provenance.release.clone());
     add("images", true, &|own| format::version(&own.artifacts, "", ""));
     add("digests", false, &digests);
     add("commit", true, &|own| format!("{:.12}", own.commit));
     add("chart", true, &|own| own.chart.clone());
     for name in BTreeSet::from_iter(from.into_iter().chain([to]).flat_map(|own| inputs(own).into_keys())) {
+        // A promotion has pinned these, and the rows above show them.
+        let is_pinned =
+            [".tag", ".digest", ".git.ref", ".helmRepository.version"].iter().any(|end| name.ends_with(end));
+        if is_pinned && from.into_iter().chain([to]).any(|own| !inputs(own).contains_key(&name)) {
+            continue;
+        }
         add(&name, false, &|own| inputs(own).remove(&name).unwrap_or_default());
     }
     add("deployed", true, &|own| format!("{} ago", format::age(own.time, now)));

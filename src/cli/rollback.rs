@@ -47,6 +47,10 @@ fn warnings(program: &str, record: &RecordStatus, to: &RecordedRevision) -> Vec<
              To stop and undo that run instead: {program} cancel {run}"
         ));
     }
+    if let Some(state @ ("Drifted" | "Drifted,Unhealthy" | "Modified")) = record.state() {
+        let only = format!("To get revision {0} itself again, use --to {0}.", record.revision);
+        all.push(format!("The target is {state}, so FROM is not quite what runs; {program} diff shows why. {only}"));
+    }
     all.extend(unpinned(to));
     all
 }

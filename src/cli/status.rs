@@ -30,6 +30,8 @@ struct Row<'a> {
     environment: &'a str,
     service: &'a str,
     infrastructure: &'a str,
+    #[serde(rename = "targetNamespace")]
+    target_namespace: &'a str,
     #[serde(flatten)]
     live: Cow<'a, RecordedRevision>,
     state: String,
@@ -53,14 +55,21 @@ impl<'a> Row<'a> {
             environment: &spec.environment,
             service: &spec.service,
             infrastructure: &spec.infrastructure,
+            target_namespace: &spec.namespace,
             live: status.current().map(Cow::Borrowed).or_else(|| first_attempt(status).map(Cow::Owned))?,
             state: status.state().unwrap_or("-").to_owned(),
             conditions: &status.conditions,
         })
     }
 
-    fn cells(&self) -> Vec<String> {
-        let Self { namespace, environment, service, infrastructure, live, state, .. } = self;
+    fn place(&self) -> [&str; 4] {
+        [self.namespace, self.service, self.environment, self.infrastructure]
+    }
+
+    /// An infrastructure that `has_moved` has a row for each of its namespaces.
+    fn cells(&self, has_moved: bool) -> Vec<String> {
+        let Self { namespace, environment, service, infrastructure, target_namespace, live, state, .. } = self;
+        let infrastructure = if has_moved { &format!("{infrastructure}({target_namespace})") } else { *infrastructure };
         let version = Some(live.version()).filter(|text| !text.is_empty()).unwrap_or("-".to_owned());
         let (revision, age) = (
             if live.revision == 0 { "-".to_owned() } else { live.revision.to_string() },
@@ -76,6 +85,8 @@ impl Options {
         let session = globals.connect().await?;
         let records = session.records(self.service.as_deref(), self.environment.as_deref()).await?;
         let rows = Vec::from_iter(records.iter().filter_map(Row::of));
-        session.show("deployments", || api::encode(&rows), &HEADINGS, rows.iter().map(Row::cells).collect())
+        let places = rows.chunk_by(|one, next| one.place() == next.place());
+        let cells = places.flat_map(|place| place.iter().map(|row| row.cells(place.len() > 1)));
+        session.show("deployments", || api::encode(&rows), &HEADINGS, cells.collect())
     }
 }

@@ -5,7 +5,7 @@ use kube::core::DeserializeGuard;
 
 use super::ProjectClient;
 use super::typed::{self, Stored};
-use crate::api::{DeploymentRecord, RECORD_FORMAT, RecordSpec, RecordStatus, labels, names};
+use crate::api::{Arrival, DeploymentRecord, Phase, RECORD_FORMAT, RecordSpec, RecordStatus, Release, labels, names};
 use crate::error::{ApiError, ApiResult};
 use crate::plan::TargetKey;
 
@@ -45,6 +45,18 @@ impl ProjectClient {
     /// Those that this release can read.
     pub async fn records(&self, project: &str, selector: &str) -> ApiResult<Vec<DeploymentRecord>> {
         typed::list(&self.api(project), selector, |guard: DeserializeGuard<DeploymentRecord>| guard.0.ok()).await
+    }
+
+    /// Tells a Release what has become of it in an Environment that it had reached.
+    pub async fn set_arrival(&self, project: &str, release: &str, arrival: Arrival) -> ApiResult<()> {
+        let Some(Stored { metadata, mut status, .. }) = typed::get::<Release>(&self.kube, project, release).await?
+        else {
+            return Ok(());
+        };
+        let is_reached = |known: &&mut Arrival| known.name == arrival.name && known.phase == Phase::Succeeded;
+        let Some(known) = status.environments.iter_mut().find(is_reached) else { return Ok(()) };
+        *known = arrival;
+        typed::replace_status::<Release>(&self.kube, &metadata, &status).await.map(drop)
     }
 
     /// Makes the record if there is none. It writes nothing if `edit` changes nothing, and may call `edit` again.

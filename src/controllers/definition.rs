@@ -55,12 +55,14 @@ async fn reconcile<K: Typed>(
     let (project, reference) = (definition.namespace().to_owned(), Reference::new(kind, definition.name()));
     let Some(object) = client.definition(&project, &reference).await? else { return Ok(Action::await_change()) };
     let (metadata, status) = (object.metadata(), object.status());
-    let is_unrecorded = kind == Kind::Environment && object.at("/status/recordFormat").is_null();
-    let unrecorded = is_unrecorded.then(|| api::decode::<Environment>("", &object.0).ok()).flatten();
+    let environment = (kind == Kind::Environment).then(|| api::decode::<Environment>("", &object.0).ok()).flatten();
 
     let (mut definitions, mut subscription) =
         (Definitions::default(), client.subscriptions.subscribe(context.waker(&definition)));
     definitions.insert(reference.clone(), Some(object.0));
+    if environment.is_some() {
+        subscription.add(&project, &record_migration::lost_record(definition.name()));
+    }
     let check = move |definitions: &Definitions| render::check_definition(&project, &reference, definitions);
     let cause = match client.with_definitions(definition.namespace(), &mut subscription, definitions, check).await? {
         Err(error) => error.into(),
@@ -68,8 +70,8 @@ async fn reconcile<K: Typed>(
     };
     *context.state(&definition).lock() = Some(subscription);
     write_ready::<K>(client, &metadata, &status, &cause).await?;
-    if let Some(environment) = unrecorded
-        && !Box::pin(record_migration::migrate(&context.operator, &environment)).await?
+    if let Some(environment) = environment
+        && !Box::pin(record_migration::complete(&context.operator, &environment)).await?
     {
         return Ok(Action::requeue(MIGRATION_RETRY));
     }

@@ -10,7 +10,6 @@ use crate::plan::TargetKey;
 use crate::target::{Drifted, Inspection};
 use crate::workload::conditions::Health;
 use crate::workload::digests::{self, Running};
-use crate::workload::{Object, images};
 
 /// Fails unless `live` runs there, as it was deployed and in good health. Gives the digests that its pods have.
 pub async fn check(
@@ -27,16 +26,14 @@ pub async fn check(
         let inspection = inspector.judge(key, site).await?;
         let mut target = inspector.connect(key, site, &[], &redactor).await?;
         let objects = target.expected().await?.objects;
-        let stored = target.stored_history().await?.current().map(|current| current.manifests.clone());
-        let deployed = target.load(&stored.unwrap_or_default()).await?.objects;
-        Ok::<_, Failure>((inspection, other_image(deployed, objects.clone()), target.running_digests(&objects).await?))
+        Ok::<_, Failure>((inspection, target.running_digests(&objects).await?))
     };
     let TargetKey { project, service, environment: name, .. } = key;
-    let (inspection, other_image, running) = look.await.map_err(|failure| {
+    let (inspection, running) = look.await.map_err(|failure| {
         let failure = operator.connectors.of(project, &redactor).masked(failure);
         failure.about(format!("{service} in {name} cannot be checked"))
     })?;
-    match objection(live, &inspection).or(other_image).or_else(|| other_content(live, &running)) {
+    match objection(live, &inspection).or_else(|| other_content(live, &running)) {
         Some(why) => Err(Failure::invalid(format!("{service} in {name} {why}"))),
         None => Ok(digests::agreed(&running)),
     }
@@ -52,6 +49,8 @@ fn objection(live: &RecordedRevision, inspection: &Inspection) -> Option<String>
         return Some(format!("is in mid-rollout: {part} is still there; finish that rollout, or undo it"));
     } else if let Some(why) = &inspection.overwritten {
         return Some(format!("is not as it was deployed: {why}"));
+    } else if let Some(change) = &inspection.modified {
+        return Some(format!("is not as it was deployed: {change}; deploy there again"));
     } else if let Some(change) = inspection.drifted.iter().find_map(change_of_version) {
         return Some(format!("is not as it was deployed: {change}; undo that, or deploy there again"));
     }
@@ -68,14 +67,6 @@ fn change_of_version(drifted: &Drifted) -> Option<String> {
     let is_harmless = |path: &String| path.starts_with("metadata.") || path == "spec.replicas" && live.replicas() > 0;
     let paths = drifted.fields.iter().map(|field| field.path.to_string()).filter(|path| !is_harmless(path));
     Some(api::list(paths)).filter(|paths| !paths.is_empty()).map(|paths| format!("{id} has drifted in {paths}"))
-}
-
-/// What a `patch` step has set, or an undo has restored, is no drift. Yet it is not the revision that would be promoted.
-fn other_image(mut deployed: Vec<Object>, mut expected: Vec<Object>) -> Option<String> {
-    let known = BTreeSet::from_iter(deployed.iter_mut().flat_map(|object| images::of_containers(&mut object.0)));
-    let mut live = expected.iter_mut().flat_map(|object| images::of_containers(&mut object.0));
-    let image = live.find(|image| !known.contains(image))?;
-    Some(format!("is not as it was deployed: it runs {image}, which is not in its revision; deploy there again"))
 }
 
 /// A pod that started after the deployment may have pulled what its tag names now.

@@ -1,4 +1,4 @@
-//! Makes the records of an Environment that an earlier release has deployed to. They come from the list in its status,
+//! Makes the records of an Environment that an earlier release has deployed to, or has lost some. They come from the list in its status,
 //! from the histories at its targets, and from the runs that the cluster still has.
 
 use std::collections::BTreeMap;
@@ -9,14 +9,14 @@ use serde_json::json;
 
 use super::operator::Operator;
 use crate::api::{
-    Deployed, DeploymentOutcome, Environment, Infrastructure, Metadata, PipelineRun, RECORD_FORMAT, Reason, RecordSpec,
-    RecordStatus, RecordedRevision,
+    Deployed, DeploymentOutcome, DeploymentRecord, Environment, Infrastructure, Metadata, PipelineRun, RECORD_FORMAT,
+    Reason, RecordSpec, RecordStatus, RecordedRevision,
 };
-use crate::client::{ProjectClient, typed};
+use crate::client::{ProjectClient, record_selector, typed};
 use crate::engine::record::{self, Credits, Update};
 use crate::error::{ApiError, ApiResult};
 use crate::expr::Redactor;
-use crate::plan::{Plan, RunInfo, TargetKey};
+use crate::plan::{Kind, Plan, Reference, RunInfo, TargetKey};
 use crate::workload::history::Revision;
 
 /// What is known of one deployment target.
@@ -29,20 +29,38 @@ struct Found {
     updates: Vec<Update>,
 }
 
+/// What is announced when one of the Environment's records is deleted.
+pub fn lost_record(environment: &str) -> Reference {
+    Reference::new(Kind::DeploymentRecord, environment)
+}
+
+/// Makes all records, unless that has been done, and after that those which the Environment lists and someone has deleted.
 /// Says whether it is done. If a cluster cannot be reached, its records have only the live revision until the next try.
-pub async fn migrate(operator: &Operator, environment: &Environment) -> ApiResult<bool> {
+pub async fn complete(operator: &Operator, environment: &Environment) -> ApiResult<bool> {
     let (client, project, mut is_done) = (&*operator.client, environment.namespace(), true);
-    let mut targets = BTreeMap::<TargetKey, Found>::new();
-    for deployed in environment.status.iter().flat_map(|status| &status.deployments) {
+    let Some(status) = &environment.status else { return Ok(true) };
+    let (is_migrated, mut targets) = (status.record_format > 0, BTreeMap::<TargetKey, Found>::new());
+    let mut recorded = Vec::new();
+    if is_migrated && !status.deployments.is_empty() {
+        let (records, selector) = (client.api(project), record_selector(None, Some(environment.name())));
+        let name = |record: PartialObjectMeta<DeploymentRecord>| Some(record.name().to_owned());
+        recorded = typed::list(&records, &selector, name).await?;
+    }
+    for deployed in &status.deployments {
         let mut all = environment.spec.infrastructures.iter();
         let Some(infrastructure) = all.find(|own| own.name == deployed.infrastructure) else { continue };
         let spec = RecordSpec::of(&deployed.service, environment.name(), infrastructure);
         let key = TargetKey::of_record(project, &spec);
+        if recorded.contains(&key.record_name()) {
+            continue;
+        }
         let (revisions, redactor) = match stored(operator, &key, infrastructure).await {
             Ok((revisions, redactor)) if !revisions.is_empty() => (revisions, Some(redactor)),
             Err(failure) if failure.transient && infrastructure.connector_ref.is_none() => {
                 return Err(ApiError::new(0, failure.cause.message));
             }
+            // The infrastructure may have moved to a namespace where nothing is deployed yet.
+            _ if is_migrated => continue,
             other => {
                 is_done &=
                     !other.is_err_and(|failure| failure.transient || failure.cause.reason == Reason::Connectivity);
@@ -51,14 +69,17 @@ pub async fn migrate(operator: &Operator, environment: &Environment) -> ApiResul
         };
         targets.insert(key, Found { spec, revisions, redactor, updates: Vec::new() });
     }
+    if is_migrated && targets.is_empty() {
+        return Ok(true);
+    }
     for name in runs_in(client, environment).await? {
         let Some(run) = client.get_run(project, &name).await? else { continue };
         add_run(client, &run, environment.name(), &mut targets).await?;
     }
-    for found in targets.values() {
+    for found in targets.values().filter(|found| !is_migrated || found.redactor.is_some()) {
         client.update_record(&found.spec, project, |status| fill(status, found)).await?;
     }
-    if is_done {
+    if is_done && !is_migrated {
         let patch = Patch::Merge(json!({"status": {"recordFormat": RECORD_FORMAT}}));
         let environments = client.api::<PartialObjectMeta<Environment>>(project);
         environments.patch_status(environment.name(), &typed::patch_params(), &patch).await?;

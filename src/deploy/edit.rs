@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::connection::{DeployContext, ReadContext};
 use super::{Progress, Waiting, change};
-use crate::api::{Blob, Problem};
+use crate::api::{Blob, Problem, StepKind};
 use crate::error::Result;
 use crate::plan::edits;
 use crate::target::{Item, Rollout};
@@ -56,7 +56,12 @@ pub async fn record_amending(
     amend: impl FnOnce(&mut Amendments),
 ) -> Result<()> {
     let mut history = change::load_history(cx).await?;
+    cx.open_change(&mut history);
     amend(&mut history.amendments);
+    let run = &cx.run.plan.run.name;
+    if history.current().is_some_and(|current| current.run != *run) && !matches!(cx.step().kind, StepKind::Scale(_)) {
+        history.amendments.later_run.clone_from(run);
+    }
     change::check_takeover(cx, items, &history).await?;
     let (writer, stage, canaries) = (cx.writer(), cx.stage().name.clone(), history.canaries.clone());
     let masked = match &edit {

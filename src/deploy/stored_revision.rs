@@ -111,7 +111,10 @@ fn describe(revision: &Revision) -> String {
 /// The first step of a run with `spec.rollback`. It settles where the run goes, so that approvers see that.
 pub async fn take_aim<S>(cx: &mut ReadContext, asked: &Rollback, shorten: impl Fn(&str) -> String) -> Poll<S> {
     let history = cx.history().await?;
-    if asked.from_revision.is_some_and(|expected| u64::from(expected) != live_number(&history)) {
+    if history.is_new() && asked.from_revision.is_some_and(|expected| expected > 0) {
+        let message = "the target's history is lost, and its revisions with it; deploy the version that you want";
+        return Err(Failure::new(Reason::HistoryLost, message));
+    } else if asked.from_revision.is_some_and(|expected| u64::from(expected) != live_number(&history)) {
         optional(mend_record(cx, &history).await)?;
     }
     let revision = chosen_by(cx, &history, asked)?;

@@ -192,7 +192,7 @@ pub async fn remove_added<S>(cx: &mut DeployContext) -> Poll<S> {
     // An undo restores what was live, which need not be what the revision says.
     if change.undoing && !change.to_restore().is_empty() {
         let restored = change.applied.is_none().then(|| change.recorded());
-        optional(cx.target().await?.accept(&mut history, restored.as_ref()).await)?;
+        optional(cx.target().await?.note_undo(&mut history, restored.as_ref()).await)?;
     }
     change::conclude(cx, &mut history).await?;
     let message = match history.current() {

@@ -32,8 +32,16 @@ pub fn build(request: &Request, definitions: &Definitions) -> Result<Plan> {
 /// Plans the Pipeline that the field at `field_path` names, without looking into those that its steps run.
 pub(super) fn build_alone(field_path: &str, request: &Request, definitions: &Definitions) -> Result<Plan> {
     let (mut plan, given) = expand(field_path, request, definitions)?;
-    given.finish()?;
-    request.promotion.iter().try_for_each(|promotion| promotion.check(&plan))?;
+    // Without its stage, the inputs for that would pass for unknown.
+    let promotion = request.promotion.as_ref().filter(|_| plan.stages.iter().all(|stage| !stage.open));
+    promotion.map_or(Ok(()), |promotion| promotion.check(&plan))?;
+    given.finish().map_err(|problem| match (&problem.kind, promotion) {
+        (api::ProblemKind::UnknownInput(_), Some(_)) => Problem {
+            message: format!("{}; a promotion fixes tags, refs and chart versions", problem.message),
+            ..problem
+        },
+        _ => problem,
+    })?;
     check::freeze_config_maps(&mut plan, definitions)?;
     connectors::check_plan(&mut plan, definitions)?;
     plan.notifications = connectors::notifications(&plan, definitions)?;

@@ -22,6 +22,8 @@ pub struct Expected {
     pub masked: Vec<String>,
     overwritten: Option<String>,
     standing: Option<&'static str>,
+    modified: Option<String>,
+    inherited: Vec<(ObjectId, fields::Path)>,
     /// The field managers that have written nothing but this.
     trusted: Vec<&'static str>,
 }
@@ -41,6 +43,8 @@ pub struct Inspection {
     pub overwritten: Option<String>,
     /// The part of a rollout that a finished run has left standing, such as "a canary".
     pub standing: Option<&'static str>,
+    /// Says how Reins's own steps have made the target something other than its revision.
+    pub modified: Option<String>,
     /// The worst of the objects' health. `Progressing` is no fault, unless it lasts.
     pub health: Health,
 }
@@ -86,8 +90,13 @@ impl TargetReader {
             objects = objects.into_iter().map(|object| newer.remove(&object.id()).unwrap_or(object)).collect();
         }
         // A Job has done its work, and may go.
-        let lasting = objects.into_iter().filter(|object| !job::runs_to_its_end(object));
-        let objects = lasting.filter_map(|object| history.amendments.apply(drift::as_stored(object))).collect();
+        let lasting = objects.into_iter().filter(|object| !job::runs_to_its_end(object)).map(drift::as_stored);
+        let (mut objects, mut modified) = (Vec::new(), standing(history).map(|part| format!("{part} is still there")));
+        for object in lasting {
+            let amended = history.amendments.apply(object.clone());
+            modified = modified.or_else(|| drift::modification(object, amended.clone(), &history.amendments.later_run));
+            objects.extend(amended);
+        }
         let (revision, mut trusted, mut overwritten) = (current.number, vec![adopt::MANAGER], None);
         if let Some(run) = history.overwritten_by() {
             trusted.clear();
@@ -104,7 +113,8 @@ impl TargetReader {
         }
         self.helm_name = current.helm.as_ref().map(|helm| helm.name.clone());
         let masked = [manifests.masked, history.masked.clone()].concat();
-        Ok(Expected { revision, objects, masked, overwritten, standing: standing(history), trusted })
+        let (standing, inherited) = (standing(history), history.amendments.inherited.clone());
+        Ok(Expected { revision, objects, masked, overwritten, standing, modified, inherited, trusted })
     }
 
     /// Where an object is to be watched. `None` if the cluster no longer has its kind.
@@ -123,7 +133,7 @@ impl TargetReader {
 
     /// It makes one call at a time, and a dry run only for an object that looks edited.
     pub async fn inspect(&self, expected: Expected) -> Result<Inspection> {
-        let Expected { revision, objects, overwritten, standing, trusted, .. } = expected;
+        let Expected { revision, objects, overwritten, standing, modified, inherited, trusted, .. } = expected;
         let (mut drifted, mut health) = (Vec::new(), Health::Steady);
         for wanted in objects {
             let (id, live) = (wanted.id(), self.get_if_served(&wanted.id()).await?);
@@ -147,14 +157,14 @@ impl TargetReader {
                 (worst, _) => worst,
             };
             let fields = match &live {
-                Some(live) => self.drifted_fields(&wanted, live, &trusted).await?,
+                Some(live) => self.drifted_fields(&wanted, live, &trusted, &inherited).await?,
                 None => Vec::new(),
             };
             if live.is_none() || !fields.is_empty() {
                 drifted.push(Drifted { wanted, live, fields });
             }
         }
-        Ok(Inspection { revision, drifted, overwritten, standing, health })
+        Ok(Inspection { revision, drifted, overwritten, standing, modified, health })
     }
 
     /// Its CRD may have been deleted since the kind was discovered.
@@ -176,8 +186,20 @@ impl TargetReader {
         is_in_other_release || live.label(labels::RELEASE).is_some() && !self.owns(live) && !self.is_in_helm(live)
     }
 
-    async fn drifted_fields(&self, wanted: &Object, live: &Object, trusted: &[&str]) -> Result<Vec<Field>> {
+    async fn drifted_fields(
+        &self,
+        wanted: &Object,
+        live: &Object,
+        trusted: &[&str],
+        inherited: &[(ObjectId, fields::Path)],
+    ) -> Result<Vec<Field>> {
         let mut fields = drift::suspects(wanted, live, trusted);
+        let inherited = Vec::from_iter(inherited.iter().filter(|(id, _)| *id == wanted.id()).map(|(_, path)| path));
+        for field in if inherited.is_empty() { Vec::new() } else { drift::suspects(wanted, live, &[]) } {
+            if inherited.contains(&&field.path) && fields.iter().all(|known| known.path != field.path) {
+                fields.push(Field { managers: Vec::new(), ..field });
+            }
+        }
         let is_count = |field: &Field| field.path == drift::replicas();
         if fields.iter().any(is_count) && self.is_autoscaled(live).await? {
             fields.retain(|field| !is_count(field));
@@ -225,14 +247,14 @@ impl TargetReader {
     }
 
     /// Notes in `history` that these objects of the current revision are as an undo has left them.
-    pub async fn accept(&self, history: &mut History, ids: Option<&BTreeSet<ObjectId>>) -> Result<()> {
+    pub async fn note_undo(&self, history: &mut History, ids: Option<&BTreeSet<ObjectId>>) -> Result<()> {
         let Some(current) = history.current().cloned() else { return Ok(()) };
         let objects = self.load(&current.manifests).await?.objects.into_iter();
         let objects = Vec::from_iter(objects.filter(|object| ids.is_none_or(|ids| ids.contains(&object.id()))));
         for group in objects.chunks(super::AT_ONCE) {
             let reads = Vec::from_iter(group.iter().map(async |object| self.get_if_served(&object.id()).await));
             for (object, live) in group.iter().zip(futures::future::join_all(reads).await) {
-                history.amendments.accept(&drift::as_stored(object.clone()), live?.as_ref());
+                live?.inspect(|live| history.amendments.note_undo(drift::as_stored(object.clone()), live));
             }
         }
         if let Some(helm) = current.helm.filter(|_| ids.is_none()) {

@@ -203,7 +203,7 @@ fn entry_line(entry: &RecordEntry, run: Markup) -> Markup {
     };
     html! {
         (icon(&format!("{:?}", entry.action), phase)) (run) " "
-        span.dim { (format::version(&entry.artifacts, &entry.chart, &entry.commit)) " " (ago(entry.completion_time.unwrap_or(entry.start_time))) }
+        span.dim { (entry.version()) " " (ago(entry.completion_time.unwrap_or(entry.start_time))) }
     }
 }
 

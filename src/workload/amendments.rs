@@ -19,6 +19,10 @@ pub struct Amendments {
     /// Oldest first. No value is a removal.
     fields: Vec<(ObjectId, Path, Option<Value>)>,
     pub deleted: BTreeSet<ObjectId>,
+    /// The fields that Reins owns only because an undo has restored someone else's value.
+    pub inherited: Vec<(ObjectId, Path)>,
+    /// The last run to amend more than a count, if that is not the run which made the revision.
+    pub later_run: String,
     /// The last revision of a native Helm release, after an undo.
     pub helm: u64,
     /// An earlier run that applied other manifests, and neither finished nor undid that.
@@ -40,22 +44,27 @@ impl Amendments {
 
     /// Notes an edit by Reins. `after` is the server's answer to it, or to its dry run.
     pub fn note(&mut self, before: &Object, after: &Object) {
-        self.note_with(before, after, &Manager::is_reins);
-    }
-
-    /// Takes an object as an undo has left it, with the edits that people had made before the run.
-    pub fn accept(&mut self, manifest: &Object, live: Option<&Object>) {
-        let id = manifest.id();
-        self.forget(|own| *own == id);
-        match live {
-            Some(live) => self.note_with(manifest, live, &|manager| manager.is_reins() || manager.is_hand_tool()),
-            None => drop(self.deleted.insert(id)),
+        let id = before.id();
+        for field in fields::compare(before, after, &Manager::is_reins) {
+            self.set(&id, field.path, field.live);
         }
     }
 
-    fn note_with(&mut self, before: &Object, after: &Object, count: &dyn Fn(&Manager) -> bool) {
-        let id = before.id();
-        fields::compare(before, after, count).into_iter().for_each(|field| self.set(&id, field.path, field.live));
+    /// Goes back to what steps had done before a change that is undone.
+    pub fn restore(&mut self, before: Self) {
+        let Self { helm, unfinished, unstaged, .. } = std::mem::take(self);
+        *self = Self { helm, unfinished, unstaged, ..before };
+    }
+
+    /// An undo writes back what was live, also the edits that people had made. Those are still drift.
+    pub fn note_undo(&mut self, manifest: Object, live: &Object) {
+        let id = manifest.id();
+        self.inherited.retain(|(own, _)| *own != id);
+        let Some(wanted) = self.apply(manifest) else { return };
+        let mut fields = fields::compare(&wanted, live, &|_| false);
+        fields.retain(|field| field.managers.iter().any(Manager::is_reins));
+        self.inherited.extend(fields.into_iter().map(|field| (id.clone(), field.path)));
+        self.inherited.truncate(MAX_FIELDS);
     }
 
     pub fn forget(&mut self, is_forgotten: impl Fn(&ObjectId) -> bool) {
@@ -95,7 +104,10 @@ mod tests {
         let mut amendments: Amendments = crate::api::decode("", &crate::api::encode(&amendments)).unwrap();
         let left = amendments.apply(manifest.clone()).unwrap();
         assert_eq!(*left.raw_spec(), serde_json::json!({"kept": 1, "changed": 2, "added": 2}));
-        amendments.accept(&manifest, None);
+        let edited = after.replace("changed: 2", "changed: 7");
+        amendments.note_undo(manifest.clone(), &Object::from_yaml(&edited));
+        assert_eq!(amendments.inherited, [(manifest.id(), Path::of(&["spec", "changed"]))]);
+        amendments.deleted.insert(manifest.id());
         assert_eq!(amendments.apply(manifest), None);
     }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::adopt::MANAGER;
 use super::fields::{self, Field, Manager, Path};
-use super::{Object, config};
+use super::{Object, config, images};
 
 /// How the field managers of programs begin with which people edit by hand, in lower case.
 const HAND_TOOLS: [&str; 13] = [
@@ -93,6 +93,22 @@ pub fn suspects(wanted: &Object, live: &Object, trusted: &[&str]) -> Vec<Field> 
 fn is_only_restart(wanted: &Option<Value>, live: &Option<Value>) -> bool {
     let only = |value: &Value, key: &str| value.as_object().filter(|map| map.len() == 1)?.get(key).cloned();
     wanted.is_none() && live.as_ref().and_then(|live| only(&only(live, "annotations")?, BOOKKEEPING[0])).is_some()
+}
+
+/// How steps have made `deployed` another version: by an image, or by any edit from a `later_run`. A stage's own steps
+/// are part of how it deploys, and a count is part of no version.
+pub fn modification(mut deployed: Object, amended: Option<Object>, later_run: &str) -> Option<String> {
+    let id = deployed.id();
+    let Some(mut amended) = amended else {
+        return (!later_run.is_empty()).then(|| format!("run {later_run} has deleted {id}"));
+    };
+    let known = images::of_containers(&mut deployed.0);
+    if let Some(image) = images::of_containers(&mut amended.0).into_iter().find(|image| !known.contains(image)) {
+        return Some(format!("a step has given {id} the image {image}, which is not in its revision"));
+    }
+    [&mut deployed, &mut amended].into_iter().for_each(|object| replicas().set(object, None));
+    (!later_run.is_empty() && deployed != amended)
+        .then(|| format!("run {later_run} has changed {id} since its revision"))
 }
 
 /// `live` with these fields as they are in `wanted`.

@@ -63,7 +63,7 @@ fn defaults_admission_controllers_and_autoscalers_are_no_drift() {
 }
 
 #[test]
-fn what_steps_and_an_undo_have_done_is_no_drift_and_is_what_a_correction_puts_back() {
+fn what_steps_have_done_is_no_drift_and_an_edit_by_hand_still_is_after_an_undo() {
     let s = Scenario::new();
     let objects = [marker(), idle("1"), page("doomed", "1"), config_map("again", json!({"a": "1", "b": "1"}))];
     let again = held_back(&[config_map("again", json!({"a": "2"}))]);
@@ -86,13 +86,14 @@ fn what_steps_and_an_undo_have_done_is_no_drift_and_is_what_a_correction_puts_ba
     run.at_step("hold");
     s.runner().fails(&run, "dev/hold");
     run.reaches("RolledBack");
-    assert_only(&s, &[]);
+    assert_only(&s, &["Deployment/web spec.template.spec.containers[name=web].env[name=PAGE].value"]);
 
     // The manifest's own count is drift now.
     s.amend("Environment", "dev", json!({"drift": "Correct"}));
     kubectl(&s, "scale deployment/web --replicas=0");
-    let corrected = s.target.wait("Deployment", "web", "corrected", |own| own["spec"]["replicas"] == 1);
-    assert_eq!(container(&corrected)["env"][0]["value"], "by-hand");
+    s.target.wait("Deployment", "web", "corrected", |own| {
+        own["spec"]["replicas"] == 1 && container(own)["env"][0]["value"] == "1"
+    });
     assert!(!s.target.has("ConfigMap", "doomed"));
 }
 

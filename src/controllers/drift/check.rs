@@ -257,6 +257,7 @@ impl Watcher {
             revision,
             differences: vec![gone],
             overwritten: None,
+            modified: None,
             health: Health::Failed(message),
             blind: None,
         };
@@ -313,6 +314,7 @@ impl Watcher {
             revision: inspection.revision,
             differences: entries.iter().map(|entry| entry.shown.clone()).collect(),
             overwritten: inspection.overwritten.clone(),
+            modified: inspection.modified.clone(),
             health,
             blind: blind.map(|failure| failure.cause),
         };

@@ -23,6 +23,7 @@ use kube::runtime::watcher::Event;
 
 use super::context::{self, Update};
 use super::operator::Operator;
+use super::record_migration;
 use crate::api::drift::DriftStatus;
 use crate::api::{DeploymentRecord, Metadata, RecordEntry, RecordStatus};
 use crate::client::typed;
@@ -38,6 +39,12 @@ pub async fn run(operator: &Arc<Operator>, namespace: &str) {
     let ((changes, changed), (lists, listed)) = (unbounded(), unbounded());
     let events = operator.watch::<DeserializeGuard<DeploymentRecord>>(namespace, Default::default());
     let events = events.filter_map(|event| ready(typed::map_event(event, |guard| guard.0.ok().map(trim))));
+    let client = operator.client.clone();
+    let events = events.inspect(move |event| {
+        if let Event::Delete(record) = event {
+            client.subscriptions.announce(record.namespace(), record_migration::lost_record(&record.spec.environment));
+        }
+    });
     let events = events.inspect(move |event| match event {
         Event::Apply(record) | Event::Delete(record) => {
             changes.unbounded_send(ObjectRef::new(&record.spec.environment).within(record.namespace())).ok();

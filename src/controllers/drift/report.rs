@@ -18,6 +18,7 @@ pub struct Finding {
     pub revision: u64,
     pub differences: Vec<Difference>,
     pub overwritten: Option<String>,
+    pub modified: Option<String>,
     /// `Progressing` leaves the condition as it is.
     pub health: Health,
     /// Why a later change would go unnoticed.
@@ -41,6 +42,7 @@ pub fn found(status: &mut RecordStatus, finding: &Finding, now: Timestamp) -> Ev
         }
     }
     status.drift.revision = finding.revision;
+    status.drift.modified = finding.modified.as_deref().map(|message| api::shorten(message, 700)).unwrap_or_default();
     events.into_iter().flatten().collect()
 }
 
@@ -139,7 +141,14 @@ mod tests {
     fn finding(deleted: usize, health: Health) -> Finding {
         let differences =
             (0..deleted).map(|number| Difference { object: format!("A/{number}"), ..Difference::default() });
-        Finding { revision: 0, differences: differences.collect(), overwritten: None, health, blind: None }
+        Finding {
+            revision: 0,
+            differences: differences.collect(),
+            overwritten: None,
+            modified: None,
+            health,
+            blind: None,
+        }
     }
 
     fn events(status: &mut RecordStatus, finding: &Finding) -> Vec<DriftEvent> {

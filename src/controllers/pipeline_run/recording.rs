@@ -8,7 +8,9 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::events;
-use crate::api::{DeploymentOutcome, Metadata, PipelineRun, RecordSpec, RunStatus};
+use crate::api::{
+    Arrival, DeploymentOutcome, Metadata, Phase, PipelineRun, RecordEntry, RecordSpec, RecordStatus, RunStatus,
+};
 use crate::client::ProjectClient;
 use crate::deploy::RunContext;
 use crate::engine::record::{self, Credits, Update};
@@ -86,12 +88,22 @@ async fn write(
 }
 
 async fn write_one(client: &ProjectClient, plan: &Plan, spec: &RecordSpec, updates: &[Update]) -> ApiResult<()> {
-    let counted = Mutex::new(Vec::new());
-    let edit = |status: &mut _| {
+    let (counted, left) = (Mutex::new(Vec::new()), Mutex::new(Vec::new()));
+    let edit = |status: &mut RecordStatus| {
         *counted.lock() = updates.iter().flat_map(|update| record::apply(status, update)).collect();
+        // A Release sees for itself what its own runs undo.
+        let own =
+            status.history.iter().filter(|entry| entry.rolled_back_by == plan.run.name && plan.run.undoes.is_none());
+        *left.lock() = own.filter(|entry| !entry.release_name.is_empty()).cloned().collect();
     };
     client.update_record(spec, &plan.run.project, edit).await?;
     let kind = plan.environments.get(&spec.environment).map(|environment| environment.r#type).unwrap_or_default();
     counted.into_inner().into_iter().for_each(|outcome| events::count_delivery(kind, outcome));
+    for RecordEntry { release_name, rolled_back_by: run, rollback_time, .. } in left.into_inner() {
+        let (name, time) = (spec.environment.clone(), rollback_time.unwrap_or_default());
+        client
+            .set_arrival(&plan.run.project, &release_name, Arrival { name, phase: Phase::RolledBack, run, time })
+            .await?;
+    }
     Ok(())
 }

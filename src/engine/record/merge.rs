@@ -68,6 +68,13 @@ fn put(record: &mut RecordStatus, update: &Update) {
     if let (DeploymentAction::Rollback, Succeeded, Some(time)) = (entry.action, entry.outcome, entry.completion_time) {
         for position in rolled_back(record, &entry, update.undoes.as_ref()) {
             mark_rolled_back(&mut record.history[position], time, &entry.run);
+            // To undo a rollback brings back what that had left.
+            let (undone, is_rollback) =
+                (record.history[position].run.clone(), record.history[position].action == DeploymentAction::Rollback);
+            let left = record.history.iter_mut().filter(|known| is_rollback && known.outcome == Undone);
+            for known in left.filter(|known| known.rolled_back_by == undone) {
+                (known.outcome, known.rollback_time, known.rolled_back_by) = (Succeeded, None, String::new());
+            }
         }
     }
     // Only the run that holds the target's lock can be under way.
@@ -132,7 +139,7 @@ fn rolled_back(record: &RecordStatus, entry: &RecordEntry, undoes: Option<&Strin
     // A rollback's own revision stands for the version that it restored.
     let origin = |mut number: u64| {
         while let Some((_, known)) =
-            earlier().find(|(_, own)| own.revision == number && (1..number).contains(&own.restores))
+            earlier().rfind(|(_, own)| own.revision == number && (1..number).contains(&own.restores))
         {
             number = known.restores;
         }

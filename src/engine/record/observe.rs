@@ -8,12 +8,14 @@ use crate::api::{
     self, Action, DeploymentAction, DeploymentOutcome, Metadata, Phase, PipelineRun, Provenance, Reason, RecordEntry,
     RunStatus, StageStatus, StepKind, StepStatus, Vote, labels, names,
 };
-use crate::engine::status::has_begun;
+use crate::engine::status::{did_its_work, has_begun};
 use crate::expr::Redactor;
 use crate::plan::{Plan, RunInfo};
 
 const MAX_MESSAGE: usize = 500;
 const MAX_ANNOTATION_BYTES: usize = 4096;
+/// Masking a shorter input would garble ordinary words and numbers.
+const MIN_SECRET: usize = 6;
 const MAX_APPROVERS: usize = 20;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -75,11 +77,19 @@ pub fn observe(plan: &Plan, status: &RunStatus, index: usize) -> Option<Update> 
     }
     let had_succeeded = stage.phase == Phase::Succeeded
         || is_unwound && !stage.steps.iter().any(|step| step.phase.is_failure() && !step.ignored);
-    let outcome = match (stage.phase, had_succeeded) {
+    // A failure strategy or a person has let the stage go on, but the version has never come up.
+    let last = deploying.iter().rfind(|(kind, step)| step.wrote && !matches!(kind, StepKind::Apply(_)));
+    let passed =
+        last.map(|(_, step)| *step).filter(|step| had_succeeded && step.phase.is_finished() && !did_its_work(step));
+    let base = match passed {
+        Some(step) => RecordEntry { reason: step.reason, message: described(step), ..base },
+        None => base,
+    };
+    let outcome = match (stage.phase, had_succeeded && passed.is_none()) {
         (Phase::RolledBack, true) => DeploymentOutcome::Undone,
         (_, true) => DeploymentOutcome::Succeeded,
         (Phase::RolledBack, false) => DeploymentOutcome::RolledBack,
-        (Phase::Failed, false) => DeploymentOutcome::Failed,
+        (Phase::Failed | Phase::Succeeded, false) => DeploymentOutcome::Failed,
         (Phase::Cancelled, false) => DeploymentOutcome::Cancelled,
         _ => DeploymentOutcome::InProgress,
     };
@@ -121,6 +131,7 @@ fn base_entry(run: &RunInfo, status: &RunStatus, stage: &StageStatus) -> RecordE
         reason: stage.reason.filter(|_| has_failed),
         message: if has_failed { api::shorten(&stage.message, MAX_MESSAGE) } else { String::new() },
         run: run.name.clone(),
+        release_name: run.release.as_ref().map(|release| release.name.clone()).unwrap_or_default(),
         started_by: run.triggered_by.clone().unwrap_or_default(),
         approved_by: approvers(status, Some(stage)),
         request_time: run.release.as_ref().map(|release| release.created).or(ranked).unwrap_or(run.created),
@@ -164,7 +175,11 @@ fn failed_steps(stage: &StageStatus) -> Vec<String> {
     let is_passed = |step: &StepStatus| step.ignored || step.phase == Phase::Succeeded && step.reason.is_some();
     let failed =
         stage.steps.iter().filter(|step| step.retry_at.is_some() || step.on_timeout.is_some() || is_passed(step));
-    failed.map(|step| api::shorten(&format!("{}: {}", step.name, step.message), MAX_MESSAGE)).collect()
+    failed.map(described).collect()
+}
+
+fn described(step: &StepStatus) -> String {
+    api::shorten(&format!("{}: {}", step.name, step.message), MAX_MESSAGE)
 }
 
 /// Those at the stage's gate, in its steps, and in the earlier stages that deploy nothing. Without a stage, those in
@@ -231,8 +246,16 @@ impl Update {
             }
         };
         // Only manifests that were rendered show which inputs end up in a Secret.
+        let unknown = Redactor::default();
         if entry.unchanged {
+            let is_shown = |value: &str| entry.artifacts.values().any(|image| image.contains(value));
+            let values = entry.provenance.inputs.values().chain(entry.provenance.stage_inputs.values());
+            values.filter(|value| value.len() >= MIN_SECRET && !is_shown(value)).for_each(|value| unknown.add(value));
             entry.provenance.withhold_inputs(|_| true);
+        }
+        // The run may know more secrets now than when a step said this.
+        for text in entry.failed_steps.iter_mut().chain([&mut entry.message]) {
+            *text = unknown.redact(&redactor.redact(text));
         }
     }
 }

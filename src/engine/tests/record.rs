@@ -133,23 +133,42 @@ fn each_rollback_counts_against_the_version_that_it_leaves() {
     assert_eq!(counted(&record).matches("Succeeded").count(), 3);
 }
 
-#[test]
-fn the_undo_of_a_finished_run_has_an_entry_of_its_own() {
-    let (mut record, mut finished) = (RecordStatus::default(), run(2, ""));
-    make_revision(&mut record, &mut run(1, ""), "dev/rollingDeploy", [1, 0]);
-    make_revision(&mut record, &mut finished, "dev/rollingDeploy", [2, 0]);
+/// The run that a Rollback action makes of `finished`.
+fn undo_of(finished: &mut World) -> World {
     let spec = action("Rollback");
     let origin = Origin { run_ref: spec.run_ref, action: spec.action, action_ref: LiteralRef::default(), target: None };
     let mut world = World::unstarted(finished.plan.clone());
     world.now = finished.does("Defer, target: end").pass(60).now;
     world.decision.status.stages = seed(&finished.plan, finished.status(), &origin);
-    (world.plan.run.undoes, world.plan.run.uid, world.plan.run.name) = (Some("2".into()), "3".into(), "undo".into());
+    (world.plan.run.undoes, world.plan.run.uid, world.plan.run.name) =
+        (Some(finished.plan.run.uid.clone()), "undo".into(), "undo".into());
+    world
+}
+
+#[test]
+fn the_undo_of_a_finished_run_has_an_entry_of_its_own() {
+    let (mut record, mut finished) = (RecordStatus::default(), run(2, ""));
+    make_revision(&mut record, &mut run(1, ""), "dev/rollingDeploy", [1, 0]);
+    make_revision(&mut record, &mut finished, "dev/rollingDeploy", [2, 0]);
+    let mut world = undo_of(&mut finished);
     note(&mut record, world.pass(0));
     assert_eq!(record.in_progress().map(|entry| &*entry.run), Some("undo"));
     record.revisions.pop();
     note(&mut record, world.pass(1).done("dev/rollingRollback"));
     assert_eq!(told(&record), "Deploy Succeeded, Deploy Undone, Rollback Succeeded");
     assert_eq!((&*record.history[1].rolled_back_by, record.history[2].restores), ("undo", 1));
+}
+
+#[test]
+fn to_undo_a_rollback_brings_back_what_that_had_left() {
+    let (mut record, mut rollback) = (RecordStatus::default(), run(3, "steps: [{rollingRollback: {}}]"));
+    (1..=2).for_each(|number| {
+        make_revision(&mut record, &mut run(number, ""), "dev/rollingDeploy", [number.cast_unsigned(), 0])
+    });
+    make_revision(&mut record, &mut rollback, "dev/rollingRollback", [3, 1]);
+    record.revisions.pop();
+    note(&mut record, undo_of(&mut rollback).pass(1).done("dev/rollingRollback"));
+    assert_eq!(told(&record), "Deploy Succeeded, Deploy Succeeded, Rollback Undone, Rollback Succeeded");
 }
 
 #[test]

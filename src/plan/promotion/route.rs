@@ -115,7 +115,8 @@ fn route_among(definitions: &Definitions, promote: &Promote, pipeline: &str, sta
     let is_target = |stage: &Stage| reaches(stages, stage, service, to) != Fit::No;
     let first = stages.iter().position(|stage| is_target(stage) && deploys(stage));
     let (Some(first), Some(last)) = (first, stages.iter().rposition(is_target)) else {
-        let message = format!("Pipeline {pipeline} does not deploy {service} to {to}; name one that does");
+        let message =
+            format!("Pipeline {pipeline} does not deploy {service} to {to} in a stage of its own; name one that does");
         return Err(Problem::new(NO_STAGE, message).into());
     };
     let source = stages[..first].iter().rposition(|stage| reaches(stages, stage, service, from) != Fit::No);

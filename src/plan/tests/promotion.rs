@@ -74,6 +74,9 @@ fn a_pipeline_whose_input_names_the_environment_goes_to_the_second() {
     let anywhere = "{name: s, services: [{name: web}], environments: [{name: '<+pipeline.variables.where>'}]}";
     let project = stages(&[anywhere]).with(Kind::Pipeline, "p", "variables: {where: '<+input>'}");
     assert_eq!(taken(&promoted(&project, "{where: dev}").unwrap()), "web@prod");
+    let project = sized(project);
+    let promotion = Promotion::new(order(), deployed(&project, "{where: dev, color: red}", &Redactor::default()).1);
+    assert_eq!(reads(&promote(&project, &promotion, "{color: blue}").unwrap(), "<+serviceVariables.color>"), "blue");
 }
 
 #[test]
@@ -129,7 +132,7 @@ fn tags_refs_and_chart_versions_are_pinned() {
     assert_eq!(service["manifests"]["git"]["ref"], "c".repeat(40));
     assert_eq!(service["valuesFiles"][0]["helmRepository"]["version"], "1.4.0");
     assert!(promotion.has_same_definition(&plan));
-    assert!(promote(&project, &promotion, "{ref: other}").unwrap_err().contains("unknown input"));
+    assert!(promote(&project, &promotion, "{ref: other}").unwrap_err().contains("a promotion fixes tags"));
 }
 
 #[test]

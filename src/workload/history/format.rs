@@ -213,6 +213,8 @@ pub struct Change {
     /// Whether the hooks that come before the apply have run.
     pub hooked: bool,
     pub helm: Option<HelmChange>,
+    /// As they were when it began.
+    pub amendments: Amendments,
     /// The color that was staged when it began.
     pub staged: Option<Staged>,
 }

@@ -165,8 +165,15 @@ impl History {
         self.writer = writer.clone();
         let position = self.changes.iter().position(|change| change.stage == stage).unwrap_or_else(|| {
             let previous = self.revisions.last().map(|revision| revision.manifests.clone());
-            let (stage, staged) = (stage.to_owned(), self.staged.clone());
-            self.changes.push(Change { stage, counter: self.counter, previous, staged, ..Change::default() });
+            let (stage, staged, amendments) = (stage.to_owned(), self.staged.clone(), self.amendments.clone());
+            self.changes.push(Change {
+                stage,
+                counter: self.counter,
+                previous,
+                staged,
+                amendments,
+                ..Change::default()
+            });
             self.changes.len() - 1
         });
         &mut self.changes[position]
@@ -289,6 +296,7 @@ impl History {
         let counter = self.changes[position].counter;
         self.revisions.retain(|revision| revision.number <= counter);
         self.staged = self.changes[position].staged.take();
+        self.amendments.restore(std::mem::take(&mut self.changes[position].amendments));
         for change in self.changes.split_off(position) {
             // The idle color is in no revision, and yet was the deployment target's before.
             self.forget(&(&change.adopted - &self.painted));

@@ -65,7 +65,9 @@ pub fn choose(all: &[Link], asked: Option<u64>, is_half_deployed: bool) -> Resul
     }
     let Some(asked) = asked else {
         let none = || {
-            format!("there is no earlier version to go back to; deploy the one you want, or name a revision: {choices}")
+            let others = api::list(kept().map(|link| link.number).filter(|number| Some(*number) != live));
+            let or_name = if others.is_empty() { others } else { format!(", or name a revision: {others}") };
+            format!("there is no earlier version to go back to; deploy the one you want{or_name}")
         };
         return live.filter(|_| is_half_deployed).or(way_back(all).first().copied()).ok_or_else(none);
     };
