@@ -88,6 +88,7 @@ fn format_2_of_history_opens_whole() {
 fn format_3_of_history_opens_whole() {
     opens_whole::<History>(include_str!("golden/history-3.json"), history::FORMAT);
     opens_whole::<History>(include_str!("golden/history-3-first-colour.json"), history::FORMAT);
+    opens_whole::<History>(include_str!("golden/history-3-provenance.json"), history::FORMAT);
     opens_whole::<History>(include_str!("golden/history-3-rolled-back.json"), history::FORMAT);
     opens_whole::<History>(include_str!("golden/history-3-snapshots.json"), history::FORMAT);
 }
