@@ -92,6 +92,8 @@ fn no_link_leaves_the_repository() {
 fn what_is_past_a_limit_is_refused_within_bounded_memory() {
     let s = Scenario::in_sandbox();
     let server = GitServer::start(&s);
+    s.let_operator_catch_up();
+    let idle_bytes = s.operator.peak_bytes();
     for (name, line, words) in [
         ("pack", "head -c 110000000 /dev/urandom >large.bin", "limit of 100 MiB"),
         ("empty", "seq -f %g.yaml 45000 | xargs touch", "limit of 20 MiB"),
@@ -103,7 +105,9 @@ fn what_is_past_a_limit_is_refused_within_bounded_memory() {
         s.service(repository.service("GoTemplate", &[]));
         s.start().reports("Failed", "LimitExceeded", &[words]);
     }
-    assert!(s.operator.peak_bytes() < 100 << 20 && s.operator.cached_bytes() < 5 << 20);
+    // An idle operator's memory is mostly the code of the debug build.
+    let added = s.operator.peak_bytes() - idle_bytes;
+    assert!(added < 32 << 20 && s.operator.cached_bytes() < 5 << 20, "{added} bytes more than when idle");
 }
 
 #[test]

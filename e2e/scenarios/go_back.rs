@@ -63,7 +63,7 @@ fn a_runner_goes_one_version_further_back_each_time_with_no_pipeline_run_or_serv
 
     s.project.delete("rsvc", "web");
     assert_eq!(back(&s, &["5 (restores 2)"]), "1");
-    s.reins(BACK).ends(1, &["no earlier version", "6, 5, 4, 3, 2, 1"]);
+    s.reins(BACK).ends(1, &["no earlier version", "name a revision: 5, 4, 3, 2, 1"]);
     applied(&s, "too-far", rollback_of_web()).says("Failed", &["no earlier version"]);
     s.reins(&format!("{BACK} --to 3")).ends(0, &[]);
     assert_eq!(s.target.version(), "3");

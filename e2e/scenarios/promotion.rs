@@ -71,10 +71,9 @@ fn it_deploys_the_digest_the_commit_and_the_inputs_that_are_live_though_the_tag_
 
     // A pod that starts now pulls what the tag has become.
     s.target.delete("Pod", s.target.running_pod("app=web").name());
-    eventually("the new pod", || {
-        s.target.pods("app=web").iter().all(|pod| pod.is("Ready") && !pod.to_string().contains(&digest)).then_some(())
-    });
-    s.target.wait_rolled_out("web");
+    let is_new = |pod: &Value| pod.is("Ready") && !pod.to_string().contains(&digest);
+    eventually("the new pod alone", || matches!(&s.target.pods("app=web")[..], [pod] if is_new(pod)).then_some(()));
+    s.target.wait("Deployment", "web", "ready again", |web| web.at("/status/readyReplicas") == 1);
     s.reins(&format!("{PROMOTE} --yes")).ends(1, &["that tag has moved"]);
 }
 

@@ -33,7 +33,8 @@ fn the_quickstart_reaches_dev_and_then_prod() {
     let rows: Vec<Vec<&str>> = table.lines().map(|line| line.split_whitespace().collect()).collect();
     assert_eq!(rows[0], ["NAME", "PIPELINE", "PHASE", "STAGE", "PROGRESS", "AGE", "MESSAGE"]);
     assert_eq!(rows[1][..3], ["web-1", "web", "Succeeded"]);
-    assert_eq!(shop.kubectl(&["get", "reins", "-o", "name"]).lines().count(), 5);
+    // The sample's five, and a record for each Environment.
+    assert_eq!(shop.kubectl(&["get", "reins", "-o", "name"]).lines().count(), 7);
     // Two stages start and end, and then the run ends.
     let events = eventually("five events", || Some(run.events()).filter(|events| events.len() >= 5));
     assert_mentions(&events.join("\n"), &["dev", "prod", "Succeeded"]);
