@@ -23,7 +23,7 @@ rules:
   verbs: [patch, update]
 - apiGroups: [reins.dev]
   resources: [deploymentrecords]
-  verbs: [create, update]
+  verbs: [create, update, patch]
 - apiGroups: [reins.dev]
   resources: [runlogs] # it reads them only after a restart, and they go with their run
   verbs: [get, list, create, patch]

@@ -162,6 +162,24 @@ fn an_infrastructure_that_has_moved_shows_both_namespaces() {
 }
 
 #[test]
+fn the_record_of_a_deleted_service_is_retired_until_the_service_is_back() {
+    let s = Scenario::new();
+    s.deploy(&[idle("1")]).succeeds();
+    let reaches = |retired: usize, listed: usize, state: &str| {
+        let is_so = || {
+            s.project.list("DeploymentRecord", "reins.dev/retired").len() == retired
+                && s.project.get("Environment", "dev").items("/status/deployments").len() == listed
+                && s.reins("status -o json").json()[0]["state"] == state
+        };
+        eventually(&format!("{retired} retired records, and the state {state}"), || is_so().then_some(()));
+    };
+    s.project.delete("rsvc", "web");
+    reaches(1, 0, "-");
+    s.service(manifests(&[idle("1")]));
+    reaches(0, 1, "InSync");
+}
+
+#[test]
 fn a_run_that_is_removed_by_force_does_not_stay_in_progress() {
     let s = Scenario::new();
     s.steps(json!([rolling(), hold()]));

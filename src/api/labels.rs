@@ -54,6 +54,8 @@ pub const FROM_INIT: &str = "reins.dev/from-init";
 pub const SERVICE: &str = "reins.dev/service";
 /// On a DeploymentRecord: its Environment.
 pub const ENVIRONMENT: &str = "reins.dev/environment";
+/// On a DeploymentRecord: its Service is deleted, so the operator keeps nothing of it in memory.
+pub const RETIRED: &str = "reins.dev/retired";
 /// The finalizer of an active run.
 pub const FINALIZER: &str = "reins.dev/cancel";
 

@@ -2,10 +2,13 @@
 
 use kube::api::ObjectMeta;
 use kube::core::DeserializeGuard;
+use serde_json::json;
 
 use super::ProjectClient;
 use super::typed::{self, Stored};
-use crate::api::{Arrival, DeploymentRecord, Phase, RECORD_FORMAT, RecordSpec, RecordStatus, Release, labels, names};
+use crate::api::{
+    Arrival, DeploymentRecord, Metadata, Phase, RECORD_FORMAT, RecordSpec, RecordStatus, Release, labels, names,
+};
 use crate::error::{ApiError, ApiResult};
 use crate::plan::TargetKey;
 
@@ -47,6 +50,24 @@ impl ProjectClient {
         typed::list(&self.api(project), selector, |guard: DeserializeGuard<DeploymentRecord>| guard.0.ok()).await
     }
 
+    /// Takes the target of a deleted Service out of its Environment's list and labels its record, or the reverse.
+    pub async fn set_retired(&self, record: &DeploymentRecord, is_retired: bool) -> ApiResult<()> {
+        let (spec, live) = (&record.spec, record.status_or_default().current().filter(|_| !is_retired));
+        let slot = (spec.service.clone(), spec.infrastructure.clone());
+        self.set_deployed(record.namespace(), &spec.environment, slot, live.map(|live| live.deployed(spec))).await?;
+        let label = json!({"labels": {labels::RETIRED: is_retired.then_some("true")}});
+        typed::found(typed::patch_metadata::<DeploymentRecord>(&self.kube, record, label).await).map(drop)
+    }
+
+    /// For a Service that may have been deleted before.
+    pub async fn revive_records(&self, project: &str, service: &str) -> ApiResult<()> {
+        let selector = format!("{},{}", record_selector(Some(service), None), labels::RETIRED);
+        for record in self.records(project, &selector).await? {
+            self.set_retired(&record, false).await?;
+        }
+        Ok(())
+    }
+
     /// Tells a Release what has become of it in an Environment that it had reached.
     pub async fn set_arrival(&self, project: &str, release: &str, arrival: Arrival) -> ApiResult<()> {
         let Some(Stored { metadata, mut status, .. }) = typed::get::<Release>(&self.kube, project, release).await?
@@ -68,7 +89,7 @@ impl ProjectClient {
     ) -> ApiResult<()> {
         let (key, mut conflicts) = (TargetKey::of_record(project, spec), 0);
         loop {
-            let (metadata, before) = match self.stored_record(&key).await? {
+            let (mut metadata, before) = match self.stored_record(&key).await? {
                 Some(stored) => (ObjectMeta { managed_fields: None, ..stored.metadata }, stored.status),
                 None => (super::blob::with_labels(new_metadata(&key), &self.labels), RecordStatus::default()),
             };
@@ -78,6 +99,8 @@ impl ProjectClient {
                 return Ok(());
             }
             status.format = RECORD_FORMAT;
+            // A rollback needs no Service. The record is retired again once that has ended.
+            metadata.labels.iter_mut().for_each(|all| drop(all.remove(labels::RETIRED)));
             // The kind has no status subresource, so that one write makes a record, and a backup restores it whole.
             let record = DeploymentRecord { metadata, spec: spec.clone(), status: Some(status) };
             let (records, params) = (self.api::<DeploymentRecord>(project), typed::post_params());

@@ -54,7 +54,7 @@ async fn reconcile<K: Typed>(
     let (_turn, client) = (context.turn(&definition).await, &context.operator.client);
     let (project, reference) = (definition.namespace().to_owned(), Reference::new(kind, definition.name()));
     let Some(object) = client.definition(&project, &reference).await? else { return Ok(Action::await_change()) };
-    let (metadata, status) = (object.metadata(), object.status());
+    let (metadata, status) = (object.metadata(), object.status::<DefinitionStatus>());
     let environment = (kind == Kind::Environment).then(|| api::decode::<Environment>("", &object.0).ok()).flatten();
 
     let (mut definitions, mut subscription) =
@@ -69,6 +69,9 @@ async fn reconcile<K: Typed>(
         Ok(()) => Cause::new(Reason::Valid, "ready to use"),
     };
     *context.state(&definition).lock() = Some(subscription);
+    if kind == Kind::Service && status.observed_generation < 1 {
+        client.revive_records(definition.namespace(), definition.name()).await?;
+    }
     write_ready::<K>(client, &metadata, &status, &cause).await?;
     if let Some(environment) = environment
         && !Box::pin(record_migration::complete(&context.operator, &environment)).await?

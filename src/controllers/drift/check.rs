@@ -14,8 +14,8 @@ use super::report::{self, Events, Finding};
 use super::settings::Settings;
 use super::shared::{Lane, Shared};
 use super::store::Store;
-use crate::api::drift::{Correction, DRIFTED, DriftStatus, HEALTHY, Obstacle, RUN_UNDER_WAY};
-use crate::api::{self, Conditions, DeploymentRecord, Reason, RecordStatus, Time};
+use crate::api::drift::{Correction, DRIFTED, HEALTHY, Obstacle, RUN_UNDER_WAY};
+use crate::api::{self, DeploymentRecord, Reason, RecordStatus, Time};
 use crate::client::{Backoff, Interest, Subscription, Waker};
 use crate::controllers::locks::{Observer, Occupancy};
 use crate::deploy::inspection::inspect;
@@ -199,9 +199,7 @@ impl Watcher {
         (self.due, self.unsteady_since, self.failing) = (None, None, None);
         if !std::mem::take(&mut self.checked).is_empty() || !record.status_or_default().conditions.0.is_empty() {
             let clear = |status: &mut RecordStatus| {
-                let corrections = std::mem::take(&mut status.drift.corrections);
-                status.drift = DriftStatus { corrections, ..DriftStatus::default() };
-                status.conditions = Conditions::default();
+                report::not_watched(status);
                 Events::new()
             };
             self.store.update(record, &[], clear).await?;

@@ -19,13 +19,14 @@ use kube::api::ObjectMeta;
 use kube::core::DeserializeGuard;
 use kube::runtime::controller::Action;
 use kube::runtime::reflector::ObjectRef;
+use kube::runtime::watcher;
 use kube::runtime::watcher::Event;
 
 use super::context::{self, Update};
 use super::operator::Operator;
 use super::record_migration;
 use crate::api::drift::DriftStatus;
-use crate::api::{DeploymentRecord, Metadata, RecordEntry, RecordStatus};
+use crate::api::{DeploymentRecord, Metadata, RecordEntry, RecordStatus, labels};
 use crate::client::typed;
 use crate::error::{ApiError, ApiResult};
 use crate::plan::Kind;
@@ -37,7 +38,8 @@ type Context = context::Context<DeploymentRecord, tokio::sync::Mutex<Option<(Wat
 
 pub async fn run(operator: &Arc<Operator>, namespace: &str) {
     let ((changes, changed), (lists, listed)) = (unbounded(), unbounded());
-    let events = operator.watch::<DeserializeGuard<DeploymentRecord>>(namespace, Default::default());
+    let in_use = watcher::Config::default().labels(&format!("!{}", labels::RETIRED));
+    let events = operator.watch::<DeserializeGuard<DeploymentRecord>>(namespace, in_use);
     let events = events.filter_map(|event| ready(typed::map_event(event, |guard| guard.0.ok().map(trim))));
     let client = operator.client.clone();
     let events = events.inspect(move |event| {
@@ -62,10 +64,12 @@ pub async fn run(operator: &Arc<Operator>, namespace: &str) {
     );
 }
 
-/// Only a new revision is news here. The watcher hears of all else from the locks, the definitions and the target.
+/// Only a new revision or the end of a deployment is news here. The watcher hears of all else from the locks, the definitions and the target.
 fn predicate(_: &Context, before: Option<&DeploymentRecord>, after: &DeploymentRecord) -> Update {
     let revision = |record: &DeploymentRecord| record.status_or_default().revision;
-    if before.map(revision) == Some(revision(after)) { Update::Ignore } else { Update::Reconcile }
+    let is_open = |record: &DeploymentRecord| record.status_or_default().in_progress().is_some();
+    let has_ended = before.is_some_and(is_open) && !is_open(after);
+    if before.map(revision) == Some(revision(after)) && !has_ended { Update::Ignore } else { Update::Reconcile }
 }
 
 async fn reconcile(record: Arc<DeploymentRecord>, shared: Arc<Shared>, context: Arc<Context>) -> ApiResult<Action> {

@@ -3,8 +3,10 @@
 use jiff::Timestamp;
 
 use super::policy::KEPT_CORRECTIONS;
-use crate::api::drift::{Correction, DRIFTED, Difference, DriftEvent, DriftNotice, DriftNotification, HEALTHY};
-use crate::api::{self, RecordStatus, names};
+use crate::api::drift::{
+    Correction, DRIFTED, Difference, DriftEvent, DriftNotice, DriftNotification, DriftStatus, HEALTHY,
+};
+use crate::api::{self, Conditions, RecordStatus, names};
 use crate::error::Cause;
 use crate::workload::conditions::Health;
 
@@ -30,6 +32,12 @@ pub fn unknown(status: &mut RecordStatus, reason: &str, message: &str, now: Time
     status.drift.revision = status.revision;
     status.drift.differences.clear();
     status.drift.omitted = 0;
+}
+
+pub fn not_watched(status: &mut RecordStatus) {
+    let corrections = std::mem::take(&mut status.drift.corrections);
+    status.drift = DriftStatus { corrections, ..DriftStatus::default() };
+    status.conditions = Conditions::default();
 }
 
 pub fn found(status: &mut RecordStatus, finding: &Finding, now: Timestamp) -> Events {

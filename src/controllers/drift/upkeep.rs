@@ -1,18 +1,18 @@
-//! What no run can do for a record: end a deployment whose run has vanished, and unlist a Service that is deleted.
+//! What no run can do for a record: end a deployment whose run has vanished, and retire it when its Service is deleted.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::report;
 use crate::api::{DeploymentOutcome, DeploymentRecord, Metadata, RecordStatus};
 use crate::client::{ProjectClient, Subscription, Waker};
 use crate::controllers::locks::Occupancy;
 use crate::controllers::operator::Operator;
-use crate::error::ApiResult;
+use crate::error::{ApiError, ApiResult};
 use crate::plan::{Kind, Reference, TargetKey};
 
 pub struct Upkeep {
     service_has_changed: Arc<AtomicBool>,
-    is_unlisted: bool,
     _subscription: Subscription,
 }
 
@@ -25,7 +25,7 @@ impl Upkeep {
             wake();
         }));
         subscription.add(record.namespace(), &Reference::new(Kind::Service, &record.spec.service));
-        Self { service_has_changed, is_unlisted: false, _subscription: subscription }
+        Self { service_has_changed, _subscription: subscription }
     }
 
     pub fn is_due(&self, record: &DeploymentRecord) -> bool {
@@ -34,11 +34,11 @@ impl Upkeep {
 
     pub async fn reconcile(&mut self, operator: &Operator, record: &DeploymentRecord) -> ApiResult<()> {
         let key = TargetKey::of_record(record.namespace(), &record.spec);
-        if self.service_has_changed.swap(false, Ordering::SeqCst) {
-            let listed = self.list(&operator.client, &key, record).await;
-            listed.inspect_err(|_| self.service_has_changed.store(true, Ordering::SeqCst))?;
-        }
         let open = record.status_or_default().in_progress();
+        if open.is_none() && self.service_has_changed.swap(false, Ordering::SeqCst) {
+            let retired = retire_if_deleted(&operator.client, &key, record).await;
+            retired.inspect_err(|_| self.service_has_changed.store(true, Ordering::SeqCst))?;
+        }
         let Some(entry) = open.filter(|_| operator.locks.occupancy(&key) == Occupancy::Free) else { return Ok(()) };
         if operator.client.get_run(&key.project, &entry.run).await?.is_some_and(|run| !run.is_finished()) {
             return Ok(());
@@ -50,18 +50,20 @@ impl Upkeep {
         };
         operator.client.update_record(&record.spec, &key.project, abandon).await
     }
+}
 
-    /// The Environment's status lists only Services that exist.
-    async fn list(&mut self, client: &ProjectClient, key: &TargetKey, record: &DeploymentRecord) -> ApiResult<()> {
-        let is_gone = client.as_written(&key.project, &Reference::new(Kind::Service, &key.service)).await?.is_none();
-        if is_gone != self.is_unlisted {
-            let whole = if is_gone { RecordStatus::default() } else { client.record(key).await? };
-            let (slot, live) = ((key.service.clone(), record.spec.infrastructure.clone()), whole.current());
-            client
-                .set_deployed(&key.project, &key.environment, slot, live.map(|live| live.deployed(&record.spec)))
-                .await?;
-            self.is_unlisted = is_gone;
-        }
-        Ok(())
+/// The record stays, but leaves the Environment's list and the operator's cache.
+async fn retire_if_deleted(client: &ProjectClient, key: &TargetKey, record: &DeploymentRecord) -> ApiResult<()> {
+    let is_deleted = async || {
+        Ok::<_, ApiError>(
+            client.as_written(&key.project, &Reference::new(Kind::Service, &key.service)).await?.is_none(),
+        )
+    };
+    if !is_deleted().await? {
+        return Ok(());
     }
+    client.update_record(&record.spec, &key.project, report::not_watched).await?;
+    client.set_retired(record, true).await?;
+    // A Service that came back just now has not found the label.
+    if is_deleted().await? { Ok(()) } else { client.revive_records(&key.project, &key.service).await }
 }
