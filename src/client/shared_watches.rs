@@ -21,7 +21,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::layers::in_time;
-use super::typed::{self, PAGE};
+use super::typed;
 use super::{Backoff, Collection, Keyed, Waker};
 use crate::error::{ApiError, ApiResult};
 
@@ -30,6 +30,8 @@ const TOLERANCE: Duration = Duration::from_secs(10);
 /// A list may be allowed where a watch is not, so a watch that has failed must last this long to count as mended.
 const PROBATION: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
+/// Metadata is large, with its managedFields, and a pooled connection keeps the buffer of its largest reply.
+const PAGE: u32 = 20;
 const POLL_INTERVAL: Duration = Duration::from_secs(15);
 
 /// Each watch holds a connection. Past a quarter of the limit on open files, further ones list instead.
