@@ -163,8 +163,11 @@ fn two_presses_a_retry_and_a_retried_job_all_go_back_once() {
     s.operator.kill();
     let presses = [detached(&s, ""), detached(&s, "")];
     s.operator.start();
-    presses[0].succeeds();
-    presses[1].reports("Cancelled", "Superseded", &["from revision 5", &presses[0].name]);
+    // Each shows its diff before it asks for the lock, so either may come first.
+    let winner = usize::from(presses[0].ends()["status"]["phase"] != "Succeeded");
+    presses[winner].succeeds();
+    let why = ["from revision 5", "the later run"][winner];
+    presses[1 - winner].reports("Cancelled", "Superseded", &[why, &presses[winner].name]);
     assert_eq!(s.target.version(), "4");
 
     let first = applied(&s, "first", rollback_of_web());
