@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::operator::Operator;
 use crate::api::{self, EnvironmentSpec, RecordedRevision};
+use crate::deploy::inspection::inspect;
 use crate::error::{Failure, Result};
 use crate::expr::Redactor;
 use crate::plan::TargetKey;
@@ -23,9 +24,11 @@ pub async fn check(
     let site = sites.find(|site| site.namespace == key.namespace && site.cluster() == key.cluster);
     let look = async {
         let site = site.ok_or_else(|| Failure::invalid("its infrastructure is gone"))?;
-        let inspection = inspector.judge(key, site).await?;
-        let mut target = inspector.connect(key, site, &[], &redactor).await?;
-        let objects = target.expected().await?.objects;
+        let checks = inspector.health_checks(key).await?.unwrap_or_default();
+        let mut target = inspector.connect(key, site, &checks, &redactor).await?;
+        let expected = target.expected().await?;
+        let objects = expected.objects.clone();
+        let inspection = inspect(&target, expected, &redactor).await?;
         Ok::<_, Failure>((inspection, target.running_digests(&objects).await?))
     };
     let TargetKey { project, service, environment: name, .. } = key;

@@ -24,19 +24,6 @@ pub struct Inspector {
 }
 
 impl Inspector {
-    /// One live look, with no write. The caller must see to it that no run is changing the target. All that the
-    /// result says in words is masked, but the values of its fields are not.
-    pub async fn judge(&self, key: &TargetKey, infrastructure: &Infrastructure) -> Result<Inspection> {
-        let redactor = Redactor::default();
-        let look = async {
-            let checks = self.health_checks(key).await?.unwrap_or_default();
-            let mut target = self.connect(key, infrastructure, &checks, &redactor).await?;
-            let expected = target.expected().await?;
-            inspect(&target, expected, &redactor).await
-        };
-        look.await.map_err(|failure| self.connectors.of(&key.project, &redactor).masked(failure))
-    }
-
     /// Those of the Service as it is now. `None` if it is deleted.
     pub async fn health_checks(&self, key: &TargetKey) -> Result<Option<Vec<api::HealthCheck>>> {
         let service = self.client.as_written(&key.project, &Reference::new(Kind::Service, &key.service)).await?;
@@ -74,7 +61,8 @@ impl Inspector {
     }
 }
 
-/// Teaches `redactor` the target's secrets, and looks.
+/// Teaches `redactor` the target's secrets, and looks once, with no write. No run may be changing the target. All that
+/// the result says in words is masked, but the values of its fields are not.
 pub async fn inspect(target: &TargetReader, expected: Expected, redactor: &Redactor) -> Result<Inspection> {
     expected.masked.iter().for_each(|value| redactor.add(value));
     mask_secrets(&expected.objects, redactor);
