@@ -34,52 +34,37 @@ pub fn lost_record(environment: &str) -> Reference {
     Reference::new(Kind::DeploymentRecord, environment)
 }
 
-/// Makes all records, unless that has been done, and after that those which the Environment lists and someone has deleted.
-/// Says whether it is done. If a cluster cannot be reached, its records have only the live revision until the next try.
+type Targets = BTreeMap<TargetKey, Found>;
+
+/// Says whether the Environment has all its records now.
 pub async fn complete(operator: &Operator, environment: &Environment) -> ApiResult<bool> {
-    let (client, project, mut is_done) = (&*operator.client, environment.namespace(), true);
-    let Some(status) = &environment.status else { return Ok(true) };
-    let (is_migrated, mut targets) = (status.record_format > 0, BTreeMap::<TargetKey, Found>::new());
-    let mut recorded = Vec::new();
-    if is_migrated && !status.deployments.is_empty() {
-        let (records, selector) = (client.api(project), record_selector(None, Some(environment.name())));
-        let name = |record: PartialObjectMeta<DeploymentRecord>| Some(record.name().to_owned());
-        recorded = typed::list(&records, &selector, name).await?;
+    match &environment.status {
+        Some(status) if status.record_format == 0 => migrate(operator, environment).await,
+        Some(status) if !status.deployments.is_empty() => replace_lost(operator, environment).await.map(|()| true),
+        _ => Ok(true),
     }
-    for deployed in &status.deployments {
-        let mut all = environment.spec.infrastructures.iter();
-        let Some(infrastructure) = all.find(|own| own.name == deployed.infrastructure) else { continue };
-        let spec = RecordSpec::of(&deployed.service, environment.name(), infrastructure);
+}
+
+/// Says whether it is done. If a cluster cannot be reached, its records have only the live revision until the next try.
+async fn migrate(operator: &Operator, environment: &Environment) -> ApiResult<bool> {
+    let (client, project) = (&*operator.client, environment.namespace());
+    let (mut targets, mut is_done) = (Targets::new(), true);
+    for (deployed, site, spec) in listed_targets(environment) {
         let key = TargetKey::of_record(project, &spec);
-        if recorded.contains(&key.record_name()) {
-            continue;
-        }
-        let (revisions, redactor) = match stored(operator, &key, infrastructure).await {
-            Ok((revisions, redactor)) if !revisions.is_empty() => (revisions, Some(redactor)),
-            Err(failure) if failure.transient && infrastructure.connector_ref.is_none() => {
-                return Err(ApiError::new(0, failure.cause.message));
-            }
-            // The infrastructure may have moved to a namespace where nothing is deployed yet.
-            _ if is_migrated => continue,
+        let (revisions, redactor) = match stored(operator, &key, site).await? {
+            Stored::Revisions(revisions, redactor) => (revisions, Some(redactor)),
             other => {
-                is_done &=
-                    !other.is_err_and(|failure| failure.transient || failure.cause.reason == Reason::Connectivity);
+                is_done &= !matches!(other, Stored::Unreachable);
                 (vec![listed(deployed)], None)
             }
         };
         targets.insert(key, Found { spec, revisions, redactor, updates: Vec::new() });
     }
-    if is_migrated && targets.is_empty() {
-        return Ok(true);
-    }
-    for name in runs_in(client, environment).await? {
-        let Some(run) = client.get_run(project, &name).await? else { continue };
-        add_run(client, &run, environment.name(), &mut targets).await?;
-    }
-    for found in targets.values().filter(|found| !is_migrated || found.redactor.is_some()) {
+    add_runs(client, environment, &mut targets).await?;
+    for found in targets.values() {
         client.update_record(&found.spec, project, |status| fill(status, found)).await?;
     }
-    if is_done && !is_migrated {
+    if is_done {
         let patch = Patch::Merge(json!({"status": {"recordFormat": RECORD_FORMAT}}));
         let environments = client.api::<PartialObjectMeta<Environment>>(project);
         environments.patch_status(environment.name(), &typed::patch_params(), &patch).await?;
@@ -88,15 +73,62 @@ pub async fn complete(operator: &Operator, environment: &Environment) -> ApiResu
     Ok(is_done)
 }
 
-async fn stored(
-    operator: &Operator,
-    key: &TargetKey,
-    infrastructure: &Infrastructure,
-) -> crate::error::Result<(Vec<RecordedRevision>, Redactor)> {
+/// Makes the records that the Environment lists, and that someone has deleted.
+async fn replace_lost(operator: &Operator, environment: &Environment) -> ApiResult<()> {
+    let (client, project, mut targets) = (&*operator.client, environment.namespace(), Targets::new());
+    let name = |record: PartialObjectMeta<DeploymentRecord>| Some(record.name().to_owned());
+    let recorded = typed::list(&client.api(project), &record_selector(None, Some(environment.name())), name).await?;
+    for (_, site, spec) in listed_targets(environment) {
+        let key = TargetKey::of_record(project, &spec);
+        // The infrastructure may have moved to a namespace where nothing is deployed yet.
+        if !recorded.contains(&key.record_name())
+            && let Stored::Revisions(revisions, redactor) = stored(operator, &key, site).await?
+        {
+            targets.insert(key, Found { spec, revisions, redactor: Some(redactor), updates: Vec::new() });
+        }
+    }
+    if !targets.is_empty() {
+        add_runs(client, environment, &mut targets).await?;
+    }
+    for found in targets.values().filter(|found| found.redactor.is_some()) {
+        client.update_record(&found.spec, project, |status| fill(status, found)).await?;
+    }
+    Ok(())
+}
+
+/// Those in the Environment's status whose infrastructure it still has.
+fn listed_targets(environment: &Environment) -> Vec<(&Deployed, &Infrastructure, RecordSpec)> {
+    let listed = environment.status.iter().flat_map(|status| &status.deployments);
+    let placed = listed.filter_map(|deployed| {
+        let site = environment.spec.infrastructures.iter().find(|own| own.name == deployed.infrastructure)?;
+        Some((deployed, site, RecordSpec::of(&deployed.service, environment.name(), site)))
+    });
+    placed.collect()
+}
+
+/// What a target's history gives.
+enum Stored {
+    /// With the secret values that were written there.
+    Revisions(Vec<RecordedRevision>, Redactor),
+    Nothing,
+    /// It is in another cluster, which may answer later.
+    Unreachable,
+}
+
+async fn stored(operator: &Operator, key: &TargetKey, site: &Infrastructure) -> ApiResult<Stored> {
     let redactor = Redactor::default();
-    let history = operator.inspector().connect(key, infrastructure, &[], &redactor).await?.stored_history().await?;
-    history.masked.iter().for_each(|value| redactor.add(value));
-    Ok((history.revisions.iter().map(Revision::recorded).collect(), redactor))
+    let read = async { operator.inspector().connect(key, site, &[], &redactor).await?.stored_history().await };
+    Ok(match read.await {
+        Ok(history) if !history.revisions.is_empty() => {
+            history.masked.iter().for_each(|value| redactor.add(value));
+            Stored::Revisions(history.revisions.iter().map(Revision::recorded).collect(), redactor)
+        }
+        Err(failure) if failure.transient && site.connector_ref.is_none() => {
+            return Err(ApiError::new(0, failure.cause.message));
+        }
+        Err(failure) if failure.transient || failure.cause.reason == Reason::Connectivity => Stored::Unreachable,
+        _ => Stored::Nothing,
+    })
 }
 
 fn listed(deployed: &Deployed) -> RecordedRevision {
@@ -104,8 +136,8 @@ fn listed(deployed: &Deployed) -> RecordedRevision {
     RecordedRevision { revision, artifacts, commit, chart, run, time, ..RecordedRevision::default() }
 }
 
-/// The names of the runs that have begun a stage there, oldest first.
-async fn runs_in(client: &ProjectClient, environment: &Environment) -> ApiResult<Vec<String>> {
+/// Adds the runs that have begun a stage there, oldest first.
+async fn add_runs(client: &ProjectClient, environment: &Environment, targets: &mut Targets) -> ApiResult<()> {
     let keep = |DeserializeGuard(run): DeserializeGuard<PipelineRun>| {
         let run = run.ok()?;
         let mut stages = run.status_or_default().stages.iter();
@@ -115,15 +147,14 @@ async fn runs_in(client: &ProjectClient, environment: &Environment) -> ApiResult
     };
     let mut runs = typed::list(&client.api(environment.namespace()), "", keep).await?;
     runs.sort();
-    Ok(runs.into_iter().map(|(_, name)| name).collect())
+    for (_, name) in runs {
+        let Some(run) = client.get_run(environment.namespace(), &name).await? else { continue };
+        add_run(client, &run, environment.name(), targets).await?;
+    }
+    Ok(())
 }
 
-async fn add_run(
-    client: &ProjectClient,
-    run: &PipelineRun,
-    environment: &str,
-    targets: &mut BTreeMap<TargetKey, Found>,
-) -> ApiResult<()> {
+async fn add_run(client: &ProjectClient, run: &PipelineRun, environment: &str, targets: &mut Targets) -> ApiResult<()> {
     let status = run.status_or_default();
     let plan = client.plan_of(run).await?.filter(|plan| plan.stages.len() == status.stages.len());
     let plan = plan.unwrap_or_else(|| Plan::recover(RunInfo::of(run), status));
