@@ -1,6 +1,8 @@
 //! Picks the Pipeline of a promotion, and those of its stages that lead to the second Environment.
 
-use crate::api::{self, DeploymentRecord, PipelineRunSpec, PipelineSpec, Problem, Promote, Ref, Stage, StepKind};
+use std::collections::BTreeSet;
+
+use crate::api::{self, DeploymentRecord, PipelineRunSpec, PipelineSpec, Problem, Promote, Ref, Stage, Step, StepKind};
 use crate::expr::has_expression;
 use crate::plan::templates::{self, MAX_DEPTH};
 use crate::plan::{Definitions, Error, Kind, Result};
@@ -49,6 +51,62 @@ fn stages_of(definitions: &Definitions, name: &str) -> Result<Vec<Stage>> {
     pipeline.stages.into_iter().map(expand).collect()
 }
 
+/// A mistake in some other Pipeline must not stop a promotion.
+fn unless_broken<T: Default>(read: Result<T>) -> Result<T> {
+    match read {
+        Err(fetch @ Error::Fetch(_)) => Err(fetch),
+        read => Ok(read.unwrap_or_default()),
+    }
+}
+
+/// Goes through what a Pipeline runs, in its written order, with templates and nested Pipelines laid in.
+struct Walk<'a> {
+    definitions: &'a Definitions,
+    wanted: &'a str,
+    has_approval: bool,
+    /// Each Pipeline is entered once, which also ends a cycle.
+    entered: BTreeSet<String>,
+}
+
+impl Walk<'_> {
+    /// Whether it gets to the wanted Pipeline behind an approval.
+    fn pipeline(&mut self, name: &str) -> Result<bool> {
+        if name == self.wanted || has_expression(name) || !self.entered.insert(name.to_owned()) {
+            return Ok(name == self.wanted && self.has_approval);
+        }
+        let stages = unless_broken(stages_of(self.definitions, name))?;
+        self.steps(&Vec::from_iter(stages.into_iter().flat_map(|stage| stage.steps)), 0)
+    }
+
+    fn steps(&mut self, steps: &[Step], depth: u32) -> Result<bool> {
+        for step in steps {
+            self.has_approval |= matches!(step.kind, StepKind::Approval(_));
+            let is_guarded = match &step.kind {
+                StepKind::Pipeline(child) => self.pipeline(&child.name)?,
+                StepKind::Template(template) => {
+                    let steps = unless_broken(templates::step_list(self.definitions, "", template, depth))?;
+                    self.steps(&steps, depth + 1)?
+                }
+                _ => false,
+            };
+            if is_guarded {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// The first of `pipelines` that runs `wanted` after an approval.
+fn guard_of<'a>(definitions: &Definitions, wanted: &str, pipelines: &'a [String]) -> Result<Option<&'a String>> {
+    for outer in pipelines {
+        if (Walk { definitions, wanted, has_approval: false, entered: BTreeSet::new() }).pipeline(outer)? {
+            return Ok(Some(outer));
+        }
+    }
+    Ok(None)
+}
+
 /// The one of the project's `pipelines` that deploys the Service to the second Environment. One whose inputs say where
 /// it deploys counts only if no other does, and if it is among those that have been `used` for the Service.
 pub fn choose_pipeline(
@@ -61,10 +119,7 @@ pub fn choose_pipeline(
     definitions.prefetch(pipelines.iter().map(|name| crate::plan::Reference::new(Kind::Pipeline, name)))?;
     let (mut certain, mut possible) = (Vec::new(), Vec::new());
     for name in pipelines {
-        let stages = match stages_of(definitions, name) {
-            Err(fetch @ Error::Fetch(_)) => return Err(fetch),
-            stages => stages.unwrap_or_default(),
-        };
+        let stages = unless_broken(stages_of(definitions, name))?;
         match stages.iter().filter(|stage| deploys(stage)).map(|stage| reaches(&stages, stage, service, to)).max() {
             Some(Fit::Yes) => certain.push(name),
             Some(Fit::Maybe) => possible.push(name),
@@ -74,7 +129,13 @@ pub fn choose_pipeline(
     let known = Vec::from_iter(possible.iter().copied().filter(|name| used.contains(name)));
     let pick = "name one with pipelineRef (--pipeline)";
     let message = match (&certain[..], &known[..]) {
-        ([only], _) | ([], [only]) => return Ok((*only).clone()),
+        ([only], _) | ([], [only]) => match guard_of(definitions, only, pipelines)? {
+            None => return Ok((*only).clone()),
+            Some(outer) => format!(
+                "Pipeline {outer} runs {only} only after an approval, which a promotion would skip; \
+                 run {outer}, or name {only} with pipelineRef (--pipeline) to go without it"
+            ),
+        },
         ([], _) if possible.is_empty() => format!("no Pipeline deploys {service} to {to}; add a stage that does"),
         ([], _) => format!("these Pipelines may deploy {service} to {to}: {}; {pick}", api::list(possible)),
         _ => format!("several Pipelines deploy {service} to {to}: {}; {pick}", api::list(certain)),

@@ -170,6 +170,25 @@ fn the_pipeline_is_the_only_one_that_deploys_there() {
 }
 
 #[test]
+fn a_pipeline_that_another_runs_behind_an_approval_is_not_picked_unasked() {
+    let (approval, nested) = ("{approval: {approvers: {users: [a]}}}", "{pipeline: {name: p}}");
+    let (template, middle) = ("{template: {name: gate}}", "{pipeline: {name: middle}}");
+    for (steps, is_guarded) in
+        [([approval, nested], true), ([template, middle], true), ([nested, approval], false), ([middle, middle], false)]
+    {
+        let project = stages(&[PROD])
+            .with(Kind::Pipeline, "outer", &format!("stages: [{{name: a, steps: [{}]}}]", steps.join(", ")))
+            .with(Kind::Pipeline, "middle", &format!("stages: [{{name: a, steps: [{middle}, {nested}]}}]"))
+            .with(Kind::Template, "gate", &format!("versions: [{{version: '1', steps: [{approval}]}}]"));
+        let names = ["middle", "outer", "p"].map(str::to_owned);
+        match project.resolve(|definitions| promotion::choose_pipeline(definitions, &order(), &names, &[])) {
+            Ok(chosen) => assert!(chosen == "p" && !is_guarded, "{steps:?}"),
+            Err(why) => assert!(is_guarded && why.contains("outer runs p only after an approval"), "{steps:?} {why}"),
+        }
+    }
+}
+
+#[test]
 fn the_records_must_show_one_version_at_rest() {
     let environment = typed("infrastructures: [{name: a, namespace: a}, {name: b, namespace: b}]");
     let verdict = |statuses: &[&str], fields: &str| {
