@@ -326,8 +326,14 @@ spec:
                       additionalProperties:
                         type: string
                       description: |-
+                    dependencies:
+                      additionalProperties:
+                        type: string
+                      description: The version that each of the chart's dependencies
+                        got for its range, by its name and that range.
+                      type: object
                         The digest that the pods ran, by the image's name in the manifests. An image that no pod has pulled from a
-                        registry has none, unless it was pinned.
+                        registry has one only if it was pinned, or is an artifact with a Connector.
                       type: object
                     failedSteps:
                       description: The first failures of steps that were then retried
@@ -409,6 +415,12 @@ spec:
                       additionalProperties:
                         type: string
                       description: The commit or chart of each of the Service's files
+                    secretFiles:
+                      additionalProperties:
+                        type: string
+                      description: A salted hash of each set of the Service's secretFiles,
+                        by the Secret's name and a hash of the keys.
+                      type: object
                         that has a source of its own, by the file's field path.
                       type: object
                     stage:
@@ -475,8 +487,14 @@ spec:
                       additionalProperties:
                         type: string
                       description: |-
+                    dependencies:
+                      additionalProperties:
+                        type: string
+                      description: The version that each of the chart's dependencies
+                        got for its range, by its name and that range.
+                      type: object
                         The digest that the pods ran, by the image's name in the manifests. An image that no pod has pulled from a
-                        registry has none, unless it was pinned.
+                        registry has one only if it was pinned, or is an artifact with a Connector.
                       type: object
                     inputs:
                       additionalProperties:
@@ -514,6 +532,12 @@ spec:
                       additionalProperties:
                         type: string
                       description: The commit or chart of each of the Service's files
+                    secretFiles:
+                      additionalProperties:
+                        type: string
+                      description: A salted hash of each set of the Service's secretFiles,
+                        by the Secret's name and a hash of the keys.
+                      type: object
                         that has a source of its own, by the file's field path.
                       type: object
                     stage:

@@ -131,6 +131,13 @@ fn dependencies_come_from_folders_repositories_and_registries() {
         ["1.0.0 small", "2.0.0 small", "0.1.0 given", "3.0.0 small"]
     );
 
+    // No lock file fixes this one, and yet a promotion takes the version that is live.
+    package(&s, &charts, "aliased", "2.1.0");
+    let prod = s.environment("prod");
+    s.define("Pipeline", "prod", json!({"stages": [stage("prod")]}));
+    s.reins("promote web --from dev --to prod --yes").ends(0, &[]);
+    assert_eq!(prod.get("ConfigMap", "aliased").text("/data/made"), "2.0.0 small");
+
     repository.commit(&[("web/Chart.yaml", &chart("web", json!([entry("common", "0.1.0", "file://../../common")])))]);
     s.start().reports("Failed", "InvalidDefinition", &["dependency common", "leaves the source"]);
 }

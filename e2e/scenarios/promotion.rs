@@ -21,23 +21,27 @@ fn by_kubectl<'a>(s: &'a Scenario, name: &str, fields: Value) -> Run<'a> {
     s.run_in(&s.project, name)
 }
 
+/// The Secret `pull`, for the primary artifact's registry.
+fn pull_secret(s: &Scenario) -> Value {
+    s.project.patch("Secret", "registry", json!({}).labeled("reins.dev/readable", "true"));
+    let data = json!({".dockerconfigjson": "<+artifacts.primary.imagePullSecret>"});
+    object("Secret", "pull", json!({"type": "kubernetes.io/dockerconfigjson", "data": data}))
+}
+
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn it_deploys_the_digest_the_commit_and_the_inputs_that_are_live_though_the_tag_and_the_branch_have_moved() {
     let s = Scenario::in_sandbox();
     let (prod, registry, server) = (two_stages(&s), Registry::basic(&s), GitServer::start(&s));
-    s.project.patch("Secret", "registry", json!({}).labeled("reins.dev/readable", "true"));
     let (content, repository) = (format!("{}-tested", s.project.name), server.repository("web"));
     let digest = registry.publish("1", &content);
-    let pull = json!({"type": "kubernetes.io/dockerconfigjson", "data": {".dockerconfigjson": "<+artifacts.primary.imagePullSecret>"}});
+    let pull = pull_secret(&s);
     let file = |edition: &str| {
         // As most charts do, it leaves a digest out.
         let workload = in_container(web(edition), "/image", "<+artifacts.primary.imagePath>:<+artifacts.primary.tag>");
         let workload = in_container(workload, "/imagePullPolicy", "Always");
         let workload = in_container(workload, "/env/0/value", "<+serviceVariables.color>-<+serviceVariables.site>");
-        text_of(&[
-            object("Secret", "pull", pull.clone()),
-            in_pod(workload, "/imagePullSecrets", json!([{"name": "pull"}])),
-        ])
+        text_of(&[pull.clone(), in_pod(workload, "/imagePullSecrets", json!([{"name": "pull"}]))])
     };
     let commit = repository.commit(&[("k8s/web.yaml", &file("tested"))]);
     let service = repository.service("GoTemplate", &["k8s"]).with("/artifacts/primary", registry.artifact("<+input>"));
@@ -75,6 +79,57 @@ fn it_deploys_the_digest_the_commit_and_the_inputs_that_are_live_though_the_tag_
     eventually("the new pod alone", || matches!(&s.target.pods("app=web")[..], [pod] if is_new(pod)).then_some(()));
     s.target.wait("Deployment", "web", "ready again", |web| web.at("/status/readyReplicas") == 1);
     s.reins(&format!("{PROMOTE} --yes")).ends(1, &["that tag has moved"]);
+}
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn a_job_and_a_cron_job_get_the_digests_that_they_had_though_they_keep_no_pods_running() {
+    let s = Scenario::in_sandbox();
+    let (prod, registry) = (two_stages(&s), Registry::basic(&s));
+    let publish = |edition: &str| {
+        ["migrate", "nightly"].map(|tag| {
+            let digest = registry.publish(tag, &format!("{}-{tag}-{edition}", s.project.name));
+            format!("{}:{tag}@{digest}", registry.path())
+        })
+    };
+    let task = |tag: &str| {
+        let task = in_container(job(tag, "true"), "/image", format!("{}:{tag}", registry.path()));
+        in_pod(in_container(task, "/imagePullPolicy", "Always"), "/imagePullSecrets", json!([{"name": "pull"}]))
+    };
+    let nightly = json!({"spec": {"schedule": "0 0 29 2 *", "jobTemplate": {"spec": task("nightly")["spec"]}}});
+    let service = manifests(&[pull_secret(&s), task("migrate"), object("CronJob", "nightly", nightly)]);
+    s.service(service.with("/artifacts/primary", registry.artifact("nightly")));
+    let tested = publish("tested");
+    to_dev(&s, json!({})).succeeds();
+    publish("untested");
+
+    s.reins(&format!("{PROMOTE} --yes")).ends(0, &[]);
+    let (migrate, nightly) = (prod.get("Job", "migrate"), prod.get("CronJob", "nightly"));
+    assert_eq!([&migrate, nightly.at("/spec/jobTemplate")].map(|own| container(own).text("/image")), tested);
+
+    s.target.kubectl(&["create", "job", "tonight", "--from=cronjob/nightly"]);
+    s.target.wait("Job", "tonight", "complete", |job| job.is("Complete"));
+    s.reins(&format!("{PROMOTE} --yes")).ends(1, &[":nightly, since that tag has moved"]);
+}
+
+#[test]
+fn it_refuses_files_from_a_secret_that_have_changed_since_their_deployment() {
+    let s = Scenario::new();
+    let prod = two_stages(&s);
+    let source = json!({"renderer": "Plain", "secretFiles": {"name": "files", "keys": {"page.yaml": "page"}}});
+    s.service(json!({"manifests": source}));
+    let offer = |text: &str, other: &str| {
+        let files = secret("files", json!({"page": text_of(&[page("page", text)]), "other": other}));
+        s.project.apply(&files.labeled("reins.dev/readable", "true"));
+    };
+    offer("tested", "1");
+    to_dev(&s, json!({})).succeeds();
+    offer("untested", "1");
+    by_kubectl(&s, "ship", json!({})).reports("Failed", "NotPromotable", &["Secret files has changed", "deploy there"]);
+    prod.assert_empty();
+    offer("tested", "2");
+    s.reins(&format!("{PROMOTE} --yes")).ends(0, &[]);
+    assert_eq!(prod.get("ConfigMap", "page")["data"]["index.html"], "tested");
 }
 
 #[test]

@@ -78,7 +78,7 @@ pub struct RecordStatus {
 #[serde(rename_all = "camelCase")]
 pub struct Provenance {
     /// The digest that the pods ran, by the image's name in the manifests. An image that no pod has pulled from a
-    /// registry has none, unless it was pinned.
+    /// registry has one only if it was pinned, or is an artifact with a Connector.
     pub digests: BTreeMap<String, String>,
     /// The Pipeline that deployed the version.
     pub pipeline: String,
@@ -94,6 +94,10 @@ pub struct Provenance {
     pub withheld_inputs: Vec<String>,
     /// The commit or chart of each of the Service's files that has a source of its own, by the file's field path.
     pub sources: BTreeMap<String, String>,
+    /// The version that each of the chart's dependencies got for its range, by its name and that range.
+    pub dependencies: BTreeMap<String, String>,
+    /// A salted hash of each set of the Service's secretFiles, by the Secret's name and a hash of the keys.
+    pub secret_files: BTreeMap<String, String>,
     /// A hash of the Service's definition and of its ConfigMaps, without tags, refs and chart versions.
     pub definition: String,
 }

@@ -151,5 +151,6 @@ fn entries(secret: Secret) -> SecretData {
 fn stored_secret(secret: Secret) -> StoredSecret {
     let readable = secret.label(labels::READABLE) == Some("true");
     let environments = secret.annotation(labels::ENVIRONMENTS).map(Into::into);
-    StoredSecret { readable, environments, data: if readable { entries(secret) } else { SecretData::default() } }
+    let uid = secret.uid().to_owned();
+    StoredSecret { uid, readable, environments, data: if readable { entries(secret) } else { SecretData::default() } }
 }

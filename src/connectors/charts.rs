@@ -200,7 +200,7 @@ impl ProjectConnectors {
                         .map(|bytes| Archive { version, bytes })
                         .map_err(|error| Problem::new(field_path, error.to_string()).into())
                 }
-                None => self.dependency(&dependency).await,
+                None => self.dependency(&dependency, fetched).await,
             };
             let Archive { version, bytes } =
                 archive.map_err(|failure| failure.about(format!("dependency {}", dependency.name)))?;
@@ -212,7 +212,8 @@ impl ProjectConnectors {
     }
 
     /// A repository's alias is the name of a Connector.
-    async fn dependency(&self, Dependency { name, version, repository }: &Dependency) -> Result<Archive> {
+    async fn dependency(&self, dependency: &Dependency, fetched: &mut Fetched) -> Result<Archive> {
+        let Dependency { name, version, repository } = dependency;
         self.check_network("--fetch")?;
         let (url, connector) = match repository.strip_prefix('@').or(repository.strip_prefix("alias:")) {
             Some(alias) => self
@@ -223,7 +224,13 @@ impl ProjectConnectors {
                 (repository.clone(), self.connector_for(&format!("{}/{name}", repository.trim_end_matches('/'))).await?)
             }
         };
-        self.archive(&url, name, version, connector).await
+        let key = api::shorten(format!("{name} {version}").trim_end(), 200);
+        let promoted = self.promoted.as_ref().and_then(|promoted| promoted.dependencies.get(&key));
+        let archive = self.archive(&url, name, promoted.unwrap_or(version), connector).await?;
+        if archive.version != *version {
+            fetched.dependencies.insert(key, api::shorten(&archive.version, 100));
+        }
+        Ok(archive)
     }
 
     /// The project's Connector that covers a chart's address most closely.

@@ -25,7 +25,7 @@ use crate::api::{Reason, ReleaseRef};
 use crate::client::{ProjectClient, Slots};
 use crate::error::{Failure, Result, Source};
 use crate::expr::Redactor;
-use crate::plan::address;
+use crate::plan::{Promoted, address};
 pub use cache::{CacheOptions, Checkout};
 pub use connector::Connector;
 
@@ -54,6 +54,8 @@ pub struct ProjectConnectors {
     redactor: Redactor,
     /// The Release whose pins hold for the commits and charts that it fetches.
     release: Option<ReleaseRef>,
+    /// What a promotion holds its sources to.
+    promoted: Option<Arc<Promoted>>,
 }
 
 impl Connectors {
@@ -71,7 +73,7 @@ impl Connectors {
 
     pub fn of(self: &Arc<Self>, project: &str, redactor: &Redactor) -> ProjectConnectors {
         let (connectors, project) = (self.clone(), project.to_owned());
-        ProjectConnectors { connectors, project, redactor: redactor.clone(), release: None }
+        ProjectConnectors { connectors, project, redactor: redactor.clone(), release: None, promoted: None }
     }
 }
 

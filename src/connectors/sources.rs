@@ -7,11 +7,11 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt};
 
 use super::{FETCH_TIME, ProjectConnectors, too_large, with_retries, within};
-use crate::api::{Reason, SecretFiles, labels};
+use crate::api::{self, Reason, SecretFiles, labels, names};
 use crate::error::{Failure, Result, bail};
 use crate::expr::StoredSecret;
 use crate::plan::contents::find_root;
-use crate::plan::{CHART_CONNECTORS, FetchRequest, Fetched, Origin, Part, Plan, Want, address};
+use crate::plan::{CHART_CONNECTORS, FetchRequest, Fetched, Origin, Part, Plan, Promoted, Want, address};
 use crate::render::{self, MAX_BYTES};
 
 const AT_ONCE: usize = 4;
@@ -44,7 +44,8 @@ impl ProjectConnectors {
     /// Only those of the `stages` at these positions.
     pub async fn fetch_sources_of(&self, plan: &mut Plan, stages: &[usize]) -> Result<()> {
         let requests = plan.requests(stages, self.connectors.checkout.is_some())?;
-        let connectors = Self { release: plan.run.release.clone(), ..self.clone() };
+        let (release, promoted) = (plan.run.release.clone(), plan.promoted.clone().map(Arc::new));
+        let connectors = Self { release, promoted, ..self.clone() };
         let fetch = async |(origin, request): (Origin, FetchRequest)| {
             let fetched = within(FETCH_TIME, with_retries(|| connectors.fetch(&origin, &request))).await;
             fetched.map_err(|failure| placed(failure, &origin, &request)).map(|fetched| (request, fetched))
@@ -105,13 +106,27 @@ impl ProjectConnectors {
                 "Secret {name} is only for some Environments, and a run fetches its files before any gate; {remedy}"
             );
         }
+        // Viewers get the hash. Without the Secret's UID, they cannot test a guess against it.
+        let mut hash = secret.uid.clone();
         for (path, key) in keys {
             let bytes = secret.data.bytes(name, key).map_err(Failure::invalid)?;
+            hash = names::digest([hash.as_bytes(), bytes].concat());
             let is_packed = key.ends_with(".gz") && !path.ends_with(".gz");
             let bytes = if is_packed { gunzip(bytes, name, key)? } else { bytes.to_vec() };
             check_size(fetched, 1, bytes.len())?;
             fetched.insert(path.clone(), bytes);
         }
+        let (set, hash) =
+            (format!("{name}/{}", names::short_digest(api::encode(keys).to_string())), names::short_digest(hash));
+        if let Some(Promoted { from, secret_files, .. }) = self.promoted.as_deref()
+            && secret_files.get(&set).is_some_and(|deployed| *deployed != hash)
+        {
+            bail!(
+                Reason::NotPromotable,
+                "Secret {name} has changed since its files were deployed to {from}; deploy there again"
+            );
+        }
+        fetched.secret_files.insert(set, hash);
         Ok(())
     }
 

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::operator::Operator;
 use crate::api::{self, EnvironmentSpec, RecordedRevision};
-use crate::deploy::inspection::inspect;
 use crate::error::{Failure, Result};
 use crate::expr::Redactor;
 use crate::plan::TargetKey;
@@ -19,17 +18,10 @@ pub async fn check(
     environment: &EnvironmentSpec,
     live: &RecordedRevision,
 ) -> Result<BTreeMap<String, String>> {
-    let (inspector, redactor) = (operator.inspector(), Redactor::default());
-    let mut sites = environment.infrastructures.iter();
-    let site = sites.find(|site| site.namespace == key.namespace && site.cluster() == key.cluster);
+    let redactor = Redactor::default();
     let look = async {
-        let site = site.ok_or_else(|| Failure::invalid("its infrastructure is gone"))?;
-        let checks = inspector.health_checks(key).await?.unwrap_or_default();
-        let mut target = inspector.connect(key, site, &checks, &redactor).await?;
-        let expected = target.expected().await?;
-        let objects = expected.objects.clone();
-        let inspection = inspect(&target, expected, &redactor).await?;
-        Ok::<_, Failure>((inspection, target.running_digests(&objects).await?))
+        let (mut target, objects, inspection) = operator.inspector().look_once(key, environment, &redactor).await?;
+        Ok::<_, Failure>((inspection, target.running_digests(&objects, Some(live.time)).await?))
     };
     let TargetKey { project, service, environment: name, .. } = key;
     let (inspection, running) = look.await.map_err(|failure| {

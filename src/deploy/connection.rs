@@ -4,11 +4,11 @@ use derive_more::{Deref, DerefMut};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 
-use super::StepContext;
+use super::{StepContext, inspection};
 use crate::api::{Infrastructure, Reason, StageStatus};
 use crate::client::{Access, Watches};
 use crate::error::{Failure, Result, bail};
-use crate::plan::{Kind, List, Reference};
+use crate::plan::List;
 use crate::target::{Account, StoredHistory, Target, TargetReader};
 
 /// For a step that may read its stage's target, and not change it.
@@ -122,15 +122,15 @@ impl ReadContext {
         Ok(target.into())
     }
 
-    /// The server would let us impersonate a deleted account. That is right only to clean up after a deleted project.
+    /// Acting as a deleted account is right only to clean up after a deleted project.
     async fn check_account(&self, project: &str, infrastructure: &Infrastructure) -> Result<()> {
-        let (store, account) = (&self.run.client, &infrastructure.service_account_name);
-        let exists = store.as_written(project, &Reference::new(Kind::ServiceAccount, account)).await?.is_some();
-        if !exists && (self.attempt.list == List::Steps || !store.is_terminating(project).await?) {
-            let command = format!("kubectl -n {project} create serviceaccount {account}");
-            bail!(Reason::Authentication, "ServiceAccount {account} does not exist; run: {command}");
+        let client = &self.run.client;
+        let checked = inspection::check_account(client, project, &infrastructure.service_account_name).await;
+        let is_missing = checked.as_ref().is_err_and(|failure| failure.api_error().is_none());
+        if is_missing && self.attempt.list != List::Steps && client.is_terminating(project).await? {
+            return Ok(());
         }
-        Ok(())
+        checked
     }
 
     /// A deleted namespace takes its RoleBindings and histories along, so a step only learns that those are missing.

@@ -1,5 +1,9 @@
 //! Makes what a step has deployed the current revision.
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures::future::join_all;
 use jiff::Timestamp;
 
 use super::connection::DeployContext;
@@ -13,6 +17,8 @@ use crate::workload::{Object, ObjectId, config, digests, generated};
 
 /// A promotion asks the pods for the rest.
 const MAX_DIGESTS: usize = 100;
+/// A deployment needs no registry that the operator can reach, so it does not wait long for one.
+const LOOKUP_TIME: Duration = Duration::from_secs(5);
 
 /// Records steady `objects` as the current revision, and then removes what they replace.
 pub async fn commit(
@@ -32,8 +38,12 @@ pub async fn commit(
         Some(original) => (original.provenance, original.sides),
         None => (provenance_of(cx, &history, &manifests), history.sides_of(&manifests).cloned()),
     };
+    let running = cx.target().await?.running_digests(objects, None).await?;
+    provenance.digests.extend(digests::agreed(&running).into_iter().take(MAX_DIGESTS));
+    if original.is_none() {
+        provenance.digests.extend(digests_without_pods(cx, state, &running).await);
+    }
     let target = cx.target().await?;
-    provenance.digests.extend(digests::agreed(&target.running_digests(objects).await?).into_iter().take(MAX_DIGESTS));
     let copies = objects.iter().filter(|object| config::is_copy(object)).map(Object::id).collect();
     let revision = Revision {
         number: 0,
@@ -87,6 +97,18 @@ pub async fn commit(
     change::conclude(cx, &mut history).await?;
     let message = format!("revision {number} is live{}", leftovers::describe(&remaining, objects));
     Ok(Progress::done(message).with_output("revision", number))
+}
+
+/// What their registries say of the artifacts that no pod runs now, such as those of a CronJob or a hook.
+async fn digests_without_pods(cx: &StepContext, state: &State, running: &digests::Running) -> BTreeMap<String, String> {
+    let connectors = cx.run.connectors();
+    let unseen = state.artifacts.iter().filter(|(_, image)| digests::find(running, image).is_none());
+    let ask = async |(name, image): (&String, &String)| {
+        let lookup = cx.evaluate(|scope, _| Ok(scope.digest_lookup(name, image))).ok()??;
+        let digest = tokio::time::timeout(LOOKUP_TIME, connectors.look_up(&lookup)).await.ok()?.ok()?;
+        Some((image.clone(), digest))
+    };
+    join_all(Vec::from_iter(unseen.map(ask))).await.into_iter().flatten().collect()
 }
 
 /// Manifests that an earlier step or run has rendered keep what that has said of them.

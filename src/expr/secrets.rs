@@ -41,6 +41,7 @@ impl SecretData {
 
 #[derive(Clone)]
 pub struct StoredSecret {
+    pub uid: String,
     pub readable: bool,
     /// The annotation that narrows it to some Environments, as written.
     pub environments: Option<String>,

@@ -154,7 +154,10 @@ fn runaway_expressions_are_refused() {
 fn with_secret(readable: bool, environments: Option<&str>, text: &str) -> (Result<Value, Error>, Redactor) {
     let mut secrets = Secrets::new("shop", Redactor::default());
     let data = [("pw".to_owned(), b"hunter2-long".to_vec())].into_iter().collect();
-    secrets.insert("db".into(), Some(StoredSecret { readable, environments: environments.map(Into::into), data }));
+    secrets.insert(
+        "db".into(),
+        Some(StoredSecret { uid: String::new(), readable, environments: environments.map(Into::into), data }),
+    );
     (Evaluator::new(&tree(), Some(&secrets)).value("x", text), secrets.redactor().clone())
 }
 

@@ -124,6 +124,16 @@ impl RunScope<'_> {
             .filter(|(name, artifact)| matches!(deployment.image(name, artifact, &evaluator), Err(Error::Later)));
         asking.map(|(name, _)| name.clone()).collect()
     }
+
+    /// The question for the digest of `image`, if it lacks one and the stage's artifact `name` has a Connector.
+    pub fn digest_lookup(&self, name: &str, image: &str) -> Option<Lookup> {
+        let Image { path, tag: Some(tag), digest: None } = Image::parse(image) else { return None };
+        let deployment = self.deployment()?;
+        let (field_path, artifact) = (deployment.artifact_path(name), deployment.service.artifacts.get(name)?);
+        let connector = connector_name(&Evaluator::new(self, None), &field_path, artifact.connector_ref.as_ref());
+        let (image_path, question) = (path.to_owned(), Question::Digest(tag.to_owned()));
+        Some(Lookup { field_path, image_path, connector: Some(connector.ok()??), question })
+    }
 }
 
 /// Works out the images of one stage instance.

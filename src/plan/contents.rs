@@ -22,6 +22,11 @@ pub struct Fetched {
     pub commit: String,
     /// As `name@version`.
     pub chart: String,
+    /// As in [`crate::api::Provenance`].
+    #[serde(skip_serializing_if = "Files::is_empty")]
+    pub dependencies: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Files::is_empty")]
+    pub secret_files: BTreeMap<String, String>,
     pub text: Files,
     /// In base64. A file in UTF-16 is in both, since a chart or a generator may want its bytes.
     pub binary: Files,

@@ -151,6 +151,11 @@ pub struct Promoted {
     pub digests: BTreeMap<String, String>,
     /// The version of the Release that had deployed it.
     pub release: String,
+    /// As in [`api::Provenance`]. They are needed only until the sources are fetched.
+    #[serde(skip)]
+    pub dependencies: BTreeMap<String, String>,
+    #[serde(skip)]
+    pub secret_files: BTreeMap<String, String>,
 }
 
 /// One instance of a stage.

@@ -81,9 +81,15 @@ impl Plan {
         provenance.definition = deployment.definition_hash(self);
         let prefix = format!("{}.", deployment.service_path());
         for (field_path, position) in &stage.sources {
-            let own = field_path.strip_prefix(&prefix).filter(|own| *own != "manifests");
-            let version = self.sources.get(*position).map(|fetched| format!("{}{}", fetched.commit, fetched.chart));
-            provenance.sources.extend(own.map(str::to_owned).zip(version.filter(|version| !version.is_empty())));
+            let Some((own, fetched)) = field_path.strip_prefix(&prefix).zip(self.sources.get(*position)) else {
+                continue;
+            };
+            let version = format!("{}{}", fetched.commit, fetched.chart);
+            if own != "manifests" && !version.is_empty() {
+                provenance.sources.insert(own.to_owned(), version);
+            }
+            provenance.dependencies.extend(fetched.dependencies.clone());
+            provenance.secret_files.extend(fetched.secret_files.clone());
         }
         provenance
     }

@@ -5,6 +5,7 @@ mod apply;
 mod catalog;
 mod correct;
 mod crossover;
+mod digests;
 mod discovery;
 mod drift;
 mod dry_run;

@@ -3,14 +3,13 @@
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::ReplicaSet;
 use k8s_openapi::api::core::v1::Pod;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
 use super::{Target, TargetReader};
 use crate::api::Metadata;
 use crate::client::{Collection, Selection, views};
 use crate::error::{Result, optional};
 use crate::workload::faults::{self, Fault, Grace};
-use crate::workload::{Object, config, digests, pods, selectors};
+use crate::workload::{Object, config, pods, selectors};
 
 /// An object that is not steady yet.
 pub(super) struct Pending {
@@ -59,23 +58,6 @@ impl TargetReader {
     /// Keeps the logs of a live Job's pods from now on.
     pub(super) async fn keep_job_logs(&mut self, live: &Object) -> Result<()> {
         Ok(self.watches.job_pods(&self.client, live, &self.logs).await.map(drop)?)
-    }
-
-    /// What the pods of these workloads, which may be as they are written, have pulled.
-    pub async fn running_digests(&mut self, objects: &[Object]) -> Result<digests::Running> {
-        let mut running = digests::Running::new();
-        for workload in objects.iter().filter(|object| object.id().is_workload()) {
-            let mut found = match workload.given_replicas() {
-                Some(0) => Vec::new(),
-                _ => {
-                    optional(self.pods(workload.namespace(), selectors::selector(workload)).await)?.unwrap_or_default()
-                }
-            };
-            let is_owner = |owner: &OwnerReference| owner.kind == workload.kind() && owner.name == workload.name();
-            found.retain(|pod| pods::belongs_to(pod, workload) || pod.owners().iter().any(is_owner));
-            digests::add(&mut running, workload, &found);
-        }
-        Ok(running)
     }
 
     /// The owner of a workload's newest pods. `None` for a Deployment that has no ReplicaSet for them yet.

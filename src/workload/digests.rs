@@ -14,7 +14,7 @@ pub type Running = BTreeMap<String, BTreeSet<String>>;
 
 /// Adds the images of `workload`, as it is written, with what its `pods` have pulled for them.
 pub fn add(running: &mut Running, workload: &Object, pods: &[Pod]) {
-    let spec = &workload.template()["spec"];
+    let spec = &workload.at(workload.id().template_path().unwrap_or_default())["spec"];
     for container in ["containers", "initContainers"].into_iter().flat_map(|key| crate::api::items(&spec[key])) {
         let (Some(name), Some(image)) = (container["name"].as_str(), container["image"].as_str()) else { continue };
         let (image, digests) = match image.split_once('@') {
@@ -80,9 +80,14 @@ pub fn restore(
 
 /// Adds to `image` its digest among `digests`, if it has none.
 pub fn pin(image: &mut String, digests: &BTreeMap<String, String>) {
-    if let Some((_, digest)) = digests.iter().find(|(name, _)| short_name(name) == short_name(image)) {
+    if let Some(digest) = find(digests, image) {
         *image = format!("{image}@{digest}");
     }
+}
+
+/// What is known of `image`, under any of its spellings.
+pub fn find<'a, T>(by_image: &'a BTreeMap<String, T>, image: &str) -> Option<&'a T> {
+    by_image.iter().find(|(name, _)| short_name(name) == short_name(image)).map(|(_, known)| known)
 }
 
 #[cfg(test)]

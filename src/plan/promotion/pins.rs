@@ -30,6 +30,8 @@ impl Promotion {
             from: self.order.from.clone(),
             digests: provenance.digests.clone(),
             release: provenance.release.clone(),
+            dependencies: provenance.dependencies.clone(),
+            secret_files: provenance.secret_files.clone(),
         }
     }
 

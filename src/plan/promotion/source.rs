@@ -58,6 +58,7 @@ fn is_same_version(one: &RecordedRevision, other: &RecordedRevision) -> bool {
         |(name, _): &(&String, &String)| !name.starts_with("environments.") && !name.starts_with("stages.");
     (&one.artifacts, &one.commit, &one.chart) == (&other.artifacts, &other.commit, &other.chart)
         && (&own.definition, &own.sources) == (&others.definition, &others.sources)
+        && (&own.dependencies, &own.secret_files) == (&others.dependencies, &others.secret_files)
         && own.digests.iter().all(has_same_digest)
         && own.inputs.iter().filter(of_version).eq(others.inputs.iter().filter(of_version))
 }
