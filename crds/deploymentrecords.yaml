@@ -172,6 +172,10 @@ spec:
                         object:
                           description: The object, as KIND/NAME.
                           type: string
+                        withheld:
+                          description: Whether both values are masked only because
+                            they are free text, in which Reins could not tell a secret.
+                          type: boolean
                       type: object
                     type: array
                   modified:
@@ -322,16 +326,16 @@ spec:
                       description: A hash of the Service's definition and of its ConfigMaps,
                         without tags, refs and chart versions.
                       type: string
-                    digests:
-                      additionalProperties:
-                        type: string
-                      description: |-
                     dependencies:
                       additionalProperties:
                         type: string
                       description: The version that each of the chart's dependencies
                         got for its range, by its name and that range.
                       type: object
+                    digests:
+                      additionalProperties:
+                        type: string
+                      description: |-
                         The digest that the pods ran, by the image's name in the manifests. An image that no pod has pulled from a
                         registry has one only if it was pinned, or is an artifact with a Connector.
                       type: object
@@ -411,16 +415,16 @@ spec:
                       description: The name of its run, which may have been deleted
                         since.
                       type: string
-                    sources:
-                      additionalProperties:
-                        type: string
-                      description: The commit or chart of each of the Service's files
                     secretFiles:
                       additionalProperties:
                         type: string
                       description: A salted hash of each set of the Service's secretFiles,
                         by the Secret's name and a hash of the keys.
                       type: object
+                    sources:
+                      additionalProperties:
+                        type: string
+                      description: The commit or chart of each of the Service's files
                         that has a source of its own, by the file's field path.
                       type: object
                     stage:
@@ -483,16 +487,16 @@ spec:
                       description: Whether the revision is the deletion of all that
                         was deployed.
                       type: boolean
-                    digests:
-                      additionalProperties:
-                        type: string
-                      description: |-
                     dependencies:
                       additionalProperties:
                         type: string
                       description: The version that each of the chart's dependencies
                         got for its range, by its name and that range.
                       type: object
+                    digests:
+                      additionalProperties:
+                        type: string
+                      description: |-
                         The digest that the pods ran, by the image's name in the manifests. An image that no pod has pulled from a
                         registry has one only if it was pinned, or is an artifact with a Connector.
                       type: object
@@ -528,16 +532,16 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
-                    sources:
-                      additionalProperties:
-                        type: string
-                      description: The commit or chart of each of the Service's files
                     secretFiles:
                       additionalProperties:
                         type: string
                       description: A salted hash of each set of the Service's secretFiles,
                         by the Secret's name and a hash of the keys.
                       type: object
+                    sources:
+                      additionalProperties:
+                        type: string
+                      description: The commit or chart of each of the Service's files
                         that has a source of its own, by the file's field path.
                       type: object
                     stage:

@@ -13,6 +13,10 @@ rules:
   resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
     deploymentrecords, runlogs]
   verbs: [get, list, watch]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [reins-operator] # says which operator serves the project
+  verbs: [get]
 ---
 # Decides approvals that name them, and changes nothing else.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -23,6 +27,10 @@ rules:
   resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
     deploymentrecords, runlogs]
   verbs: [get, list, watch]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [reins-operator] # says which operator serves the project
+  verbs: [get]
 - apiGroups: [reins.dev]
   resources: [runactions]
   verbs: [create]
@@ -39,6 +47,10 @@ rules:
   resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
     deploymentrecords, runlogs]
   verbs: [get, list, watch]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [reins-operator] # says which operator serves the project
+  verbs: [get]
 - apiGroups: [reins.dev]
   resources: [runactions]
   verbs: [create]
@@ -59,6 +71,10 @@ rules:
   resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
     deploymentrecords, runlogs]
   verbs: [get, list, watch]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [reins-operator] # says which operator serves the project
+  verbs: [get]
 - apiGroups: [reins.dev]
   resources: [runactions]
   verbs: [create]

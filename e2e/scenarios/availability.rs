@@ -37,6 +37,22 @@ fn a_standby_takes_over_a_run_after_a_clean_stop_and_after_a_kill() {
 }
 
 #[test]
+fn the_state_is_unknown_while_the_replicas_have_no_leader() {
+    let s = Scenario::without_operator();
+    let leader = s.candidate("only");
+    leader.start();
+    s.deploy(&[idle("1")]).succeeds();
+    let state = || s.reins("status -o json").json()[0].text("/state").to_owned();
+    eventually("the first check", || (state() == "InSync").then_some(()));
+    leader.kill();
+    eventually("the lease to run out", || (state() == "Unknown").then_some(()));
+    leader.start();
+    assert_eq!(state(), "InSync");
+    assert!(leader.terminate().success());
+    assert_eq!(state(), "Unknown");
+}
+
+#[test]
 fn a_leader_that_is_cut_off_has_ended_before_another_leads() {
     let s = Scenario::without_operator();
     let [leader, standby] = ["leader", "standby"].map(|name| s.candidate(name));

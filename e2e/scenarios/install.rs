@@ -99,6 +99,7 @@ fn the_chart_runs_the_quickstart_is_upgraded_in_a_canary_and_leaves_all_behind()
     s.run_in(&shop, "web-1").succeeds();
     s.serves(&prod, "web 1 in prod");
     assert_alerts_have_their_metrics(&home);
+    assert_mentions(&home.kubectl(&["--as=anyone", "get", "lease", "reins"]), &["reins-"]);
 
     let (operators, before) = (pods(&home, OPERATORS), [&s.target, &prod].map(|target| pods(target, "")));
     assert_eq!((operators.len(), before[0].len(), before[1].len()), (2, 2, 4));

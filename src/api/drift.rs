@@ -83,6 +83,8 @@ pub struct Difference {
     pub deployed: Option<String>,
     /// The live value, with secrets masked. It is absent if someone has removed the field.
     pub live: Option<String>,
+    /// Whether both values are masked only because they are free text, in which Reins could not tell a secret.
+    pub withheld: bool,
     /// The field manager that wrote the live value, such as kubectl-edit.
     pub manager: String,
     /// Why the policy Correct leaves it as it is.

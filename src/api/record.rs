@@ -274,6 +274,14 @@ impl RecordStatus {
         })
     }
 
+    /// Says why it is not known whether the target is in sync and healthy.
+    pub fn set_unknown(&mut self, reason: &str, message: &str, now: Timestamp) {
+        [DRIFTED, HEALTHY].into_iter().for_each(|kind| self.conditions.set(kind, None, reason, message, now));
+        self.drift.revision = self.revision;
+        self.drift.differences.clear();
+        self.drift.omitted = 0;
+    }
+
     /// Of a revision that an earlier release has made, only the record knows the provenance.
     pub fn set_revisions(&mut self, mut revisions: Vec<RecordedRevision>) {
         for new in revisions.iter_mut().filter(|new| new.provenance.definition.is_empty()) {

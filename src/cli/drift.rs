@@ -1,13 +1,24 @@
 //! `reins diff SERVICE`. It reads the DeploymentRecords, so it needs no right at the target.
 
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::json;
 
-use super::session::Globals;
+use super::session::{Globals, Session, readable};
 use super::{Outcome, Stop, output};
 use crate::api::drift::{DRIFTED, Difference, HEALTHY};
-use crate::api::{DeploymentRecord, RecordSpec};
+use crate::api::{DeploymentRecord, Environment, Metadata, RecordSpec};
+use crate::client::ProjectClient;
+use crate::connectors::{CacheOptions, Connectors};
+use crate::deploy::differences::{self, Audience};
+use crate::deploy::inspection::Inspector;
+use crate::expr::Redactor;
+use crate::plan::TargetKey;
+
+/// The target may be in a cluster that the person cannot reach.
+const READ_TIME: Duration = Duration::from_secs(10);
 
 pub async fn show(globals: &Globals, service: &str, environment: Option<&str>) -> Outcome {
     let session = globals.connect().await?;
@@ -16,6 +27,10 @@ pub async fn show(globals: &Globals, service: &str, environment: Option<&str>) -
     if records.is_empty() {
         let place = environment.map(|name| format!(" in {name}")).unwrap_or_default();
         return Err(Stop(format!("{service} is not deployed{place}; see what is with: {} status", session.command)));
+    }
+    session.check_operator(&mut records).await;
+    for record in &mut records {
+        fill_in_withheld(&session, record).await;
     }
     match globals.output {
         Some(format) => output::data(format, &Vec::from_iter(records.iter().map(data))),
@@ -31,6 +46,31 @@ pub async fn show(globals: &Globals, service: &str, environment: Option<&str>) -
         return Err(Stop(format!("it is not known whether {service} has drifted")));
     }
     Ok(ExitCode::from(u8::from(verdicts.contains(&Some(true)))))
+}
+
+/// The differences as the person finds them at the target, with their own rights.
+async fn read_target(session: &Session, record: &DeploymentRecord) -> Outcome<Vec<Difference>> {
+    let environment: Environment = readable(session.find(&record.spec.environment).await?)?;
+    let client = Arc::new(ProjectClient::personal(Some(session.config.clone()), Vec::new())?);
+    let connectors = Arc::new(Connectors::new(client.clone(), CacheOptions::default()));
+    let inspector = Inspector { client, connectors, discovery: Arc::default() };
+    let (key, redactor) = (TargetKey::of_record(record.namespace(), &record.spec), Redactor::default());
+    let (_, _, inspection) = inspector.look_once(&key, &environment.spec, &redactor).await?;
+    let entries = differences::entries(&inspection, &key.namespace, &redactor, Audience::Reader);
+    Ok(entries.into_iter().map(|entry| entry.shown).collect())
+}
+
+/// For someone who cannot read the target, they stay withheld.
+async fn fill_in_withheld(session: &Session, record: &mut DeploymentRecord) {
+    if !record.status_or_default().drift.differences.iter().any(|own| own.withheld) {
+        return;
+    }
+    let Ok(Ok(found)) = tokio::time::timeout(READ_TIME, read_target(session, record)).await else { return };
+    for recorded in record.status.iter_mut().flat_map(|status| &mut status.drift.differences) {
+        if let Some(own) = found.iter().find(|own| recorded.withheld && own.subject() == recorded.subject()) {
+            *recorded = Difference { not_corrected: recorded.not_corrected, ..own.clone() };
+        }
+    }
 }
 
 fn has_drifted(record: &DeploymentRecord) -> Option<bool> {
@@ -74,6 +114,9 @@ fn text(record: &DeploymentRecord) -> String {
     if has_drifted(record).is_some() {
         text.extend(status.drift.differences.iter().map(lines));
         text.extend((status.drift.omitted > 0).then(|| format!("... and {} more\n", status.drift.omitted)));
+        if status.drift.differences.iter().any(|own| own.withheld) {
+            text += "Free text may hold a secret, so it is shown only to those who may deploy to the target.\n";
+        }
     }
     text
 }

@@ -6,9 +6,11 @@ use kube::core::PartialObjectMeta;
 
 use super::session::{Session, readable};
 use super::{Outcome, Stop, output};
-use crate::api::{self, DeploymentRecord, Environment, Metadata, Service, labels, names};
+use crate::api::drift::DRIFTED;
+use crate::api::{self, DeploymentRecord, Environment, Metadata, Service, Time, labels, names};
 use crate::client::record_selector;
 use crate::client::typed::Typed;
+use crate::controllers::unserved_projects;
 
 impl Session {
     /// Sorted by project, Service, Environment and infrastructure. A name that neither a record nor a definition has
@@ -28,6 +30,20 @@ impl Session {
             [record.namespace(), &spec.service, &spec.environment, &spec.infrastructure].map(str::to_owned)
         });
         Ok(records)
+    }
+
+    /// What an operator has last found may be long untrue, so without one the state is Unknown.
+    pub async fn check_operator(&self, records: &mut [DeploymentRecord]) {
+        let is_watched = |record: &DeploymentRecord| record.status_or_default().conditions.get(DRIFTED).is_some();
+        let projects = records.iter().filter(|record| is_watched(record)).map(|record| record.namespace().to_owned());
+        let unserved = unserved_projects(&self.client, projects.collect()).await;
+        if !unserved.is_empty() {
+            output::note(&format!("No operator serves {}, so nothing is checked; start it.", api::list(&unserved)));
+        }
+        for record in records.iter_mut().filter(|record| is_watched(record) && unserved.contains(record.namespace())) {
+            let (status, message) = (record.status.get_or_insert_default(), "no operator serves the project");
+            status.set_unknown("NoOperator", message, Time::now());
+        }
     }
 
     /// A record outlives its definitions, so the names in records count too.

@@ -83,7 +83,8 @@ impl<'a> Row<'a> {
 impl Options {
     pub async fn run(self, globals: &Globals) -> Outcome {
         let session = globals.connect().await?;
-        let records = session.records(self.service.as_deref(), self.environment.as_deref()).await?;
+        let mut records = session.records(self.service.as_deref(), self.environment.as_deref()).await?;
+        session.check_operator(&mut records).await;
         let rows = Vec::from_iter(records.iter().filter_map(Row::of));
         let places = rows.chunk_by(|one, next| one.place() == next.place());
         let cells = places.flat_map(|place| place.iter().map(|row| row.cells(place.len() > 1)));

@@ -6,6 +6,7 @@ mod definition;
 mod drift;
 mod inbox;
 mod linked_runs;
+mod liveness;
 mod locks;
 mod manager;
 mod notify;
@@ -20,4 +21,5 @@ mod run_action;
 mod shard;
 mod trigger;
 
+pub use liveness::unserved_projects;
 pub use manager::{Settings, serve};

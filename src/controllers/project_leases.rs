@@ -22,7 +22,7 @@ use crate::api::{Metadata, labels, names};
 use crate::client::typed;
 use crate::error::{ApiError, ApiResult};
 
-const NAME: &str = "reins-operator";
+pub(super) const NAME: &str = "reins-operator";
 /// How long a holder has to answer a challenge.
 const ANSWER_TIME: Duration = Duration::from_secs(15);
 const CHALLENGE_PAUSE: Duration = Duration::from_secs(2);
@@ -35,9 +35,14 @@ fn process_space() -> Option<String> {
 }
 
 /// An operator that starts again after a crash need not wait for the answer of a process that it can see is gone.
-fn has_exited(holder: &str) -> bool {
+pub(super) fn has_exited(holder: &str) -> bool {
     let pid = process_space().and_then(|space| holder.strip_prefix(&format!("process/{space}/"))?.parse().ok());
     pid.and_then(Pid::from_raw).is_some_and(|pid| test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
+}
+
+/// The namespace and the name of the Lease on which a holder's replicas elect their leader.
+pub(super) fn election_of(holder: &str) -> Option<(&str, &str)> {
+    holder.strip_prefix("election/")?.split_once('/')
 }
 
 #[derive(Default)]
@@ -120,7 +125,7 @@ impl ProjectLeases {
     }
 }
 
-fn holder(lease: Option<&Lease>) -> Option<&str> {
+pub(super) fn holder(lease: Option<&Lease>) -> Option<&str> {
     lease?.spec.as_ref()?.holder_identity.as_deref()
 }
 

@@ -7,6 +7,7 @@ pub mod change;
 pub mod colors;
 mod connection;
 mod context;
+pub mod differences;
 mod documents;
 pub mod edit;
 mod endpoints;

@@ -75,6 +75,11 @@ impl Path {
         if let Some(Segment::Field(name)) = self.0.last() { name } else { "" }
     }
 
+    /// The names of its fields, without the keys of items.
+    pub fn names(&self) -> Vec<&str> {
+        self.0.iter().filter_map(|own| if let Segment::Field(name) = own { Some(&**name) } else { None }).collect()
+    }
+
     pub fn get<'a>(&self, object: &'a Object) -> Option<&'a Value> {
         self.0.iter().try_fold(&object.0, |node, segment| segment.of(node))
     }

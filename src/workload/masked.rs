@@ -1,4 +1,4 @@
-//! Shows a field that has drifted to people who may not read the target.
+//! Shows a field that has drifted, without secrets.
 
 use std::sync::LazyLock;
 
@@ -11,7 +11,30 @@ use crate::api;
 use crate::expr::Redactor;
 use crate::render::to_yaml;
 
+pub const HIDDEN: &str = "***";
 const MAX_VALUE: usize = 400;
+
+/// The fields whose text names something or picks from a list. Any other text may be a password that someone typed.
+const PLAIN_FIELDS: [&str; 14] = [
+    "image",
+    "imagePullPolicy",
+    "name",
+    "serviceAccountName",
+    "type",
+    "protocol",
+    "port",
+    "targetPort",
+    "sessionAffinity",
+    "mountPath",
+    "schedule",
+    "maxSurge",
+    "maxUnavailable",
+    "minAvailable",
+];
+/// The maps of labels and of quantities.
+const PLAIN_MAPS: [&str; 6] = ["labels", "matchLabels", "selector", "nodeSelector", "limits", "requests"];
+/// The maps whose keys say nothing of their values.
+const OPEN_MAPS: [&str; 4] = ["data", "binaryData", "stringData", "annotations"];
 
 /// Reins cannot know a password that someone has typed in, so it goes by the words around it.
 static SENSITIVE: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -36,6 +59,21 @@ fn holds_secret(value: &Value, redactor: &Redactor) -> bool {
     }
 }
 
+fn is_plain<'a>(names: &[&'a str], value: &'a Value) -> bool {
+    match (value, names) {
+        (Value::Object(fields), _) => fields.iter().all(|(name, value)| is_plain(&[names, &[name]].concat(), value)),
+        (Value::Array(items), _) => items.iter().all(|value| is_plain(names, value)),
+        _ if names.iter().any(|name| OPEN_MAPS.contains(name)) => false,
+        (Value::String(_), [.., parent, name]) => PLAIN_FIELDS.contains(name) || PLAIN_MAPS.contains(parent),
+        _ => !value.is_string(),
+    }
+}
+
+/// Whether its values are only for those who may read the object itself.
+pub fn has_free_text(field: &Field) -> bool {
+    [&field.wanted, &field.live].into_iter().flatten().any(|value| !is_plain(&field.path.names(), value))
+}
+
 /// The deployed and the live value. Of a long one it gives the lines that differ. If either may be secret, it hides
 /// both, since the other is likely that secret's replacement.
 pub fn values(id: &ObjectId, field: &Field, redactor: &Redactor) -> [Option<String>; 2] {
@@ -52,7 +90,7 @@ pub fn values(id: &ObjectId, field: &Field, redactor: &Redactor) -> [Option<Stri
         || sides.into_iter().flatten().any(|value| holds_secret(value, redactor))
         || [path, nearby(&wanted), nearby(&live)].iter().any(|text| looks_sensitive(text));
     let show = |all: &[String]| match is_secret {
-        true => "***".to_owned(),
+        true => HIDDEN.to_owned(),
         false => api::shorten(all[start..all.len() - end].concat().trim_end(), MAX_VALUE),
     };
     [field.wanted.as_ref().map(|_| show(&wanted)), field.live.as_ref().map(|_| show(&live))]
@@ -75,6 +113,29 @@ mod tests {
         assert_eq!(shown("ConfigMap", "file", "a\nb\nc\n", "a\nx\ny\nc\n"), ["b", "x\ny"]);
         assert_eq!(shown("ConfigMap", "file", "a\na\n", "a\n"), ["a", ""]);
         assert_eq!(shown("ConfigMap", "file", "a", &"é".repeat(999))[1].len(), MAX_VALUE - 1);
+    }
+
+    #[test]
+    fn all_text_is_free_but_for_images_names_labels_and_quantities() {
+        for (path, value, is_free) in [
+            ("spec containers image", "web:2", false),
+            ("spec replicas", "3", false),
+            ("metadata labels", "{team: shop}", false),
+            ("spec containers resources", "{limits: {memory: 1Gi}}", false),
+            ("spec ports", "[{name: http, port: 80, protocol: TCP}]", false),
+            ("spec containers env", "{name: DB, value: hunter2}", true),
+            ("spec containers args", "[--db, hunter2]", true),
+            ("spec database login", "hunter2", true),
+            ("data image", "hunter2", true),
+            ("metadata annotations", "{name: hunter2}", true),
+        ] {
+            let names = Vec::from_iter(path.split(' '));
+            let value = crate::plan::testing::yaml(&format!("value: {value}"))["value"].clone();
+            for (wanted, live) in [(None, Some(value.clone())), (Some(value), None)] {
+                let field = Field { path: Path::of(&names), wanted, live, managers: Vec::new() };
+                assert_eq!(has_free_text(&field), is_free, "{path}");
+            }
+        }
     }
 
     #[test]

@@ -26,6 +26,28 @@ metadata:
   labels: {{ $labels }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-leader}
 subjects: {{ include "reins.subjects" . }}
+---
+# Lets `reins status` see whether an operator runs. The Lease holds only a pod's name and times.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-liveness
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ $labels }}
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ $name }}]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-liveness
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ $labels }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-liveness}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}]
 {{- range .Values.namespaces }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -38,6 +38,8 @@ fn an_edit_shows_everywhere_and_is_told_once_even_if_no_operator_saw_it_happen()
     eventually("the first check", || (meter.sum(r#"reins_drift_targets{state="drifted"}"#) == 1).then_some(()));
     s.operator.kill();
     kubectl(&s, "delete deployment/web");
+    s.reins("status --as vera").ends(0, &["Unknown", "No operator serves"]);
+    s.reins("diff web --as vera").ends(2, &["no operator serves the project"]);
     s.operator.start();
     assert_eq!(reaches(&s, "Drifted", "Deleted"), "Deployment/web was deleted");
     s.start().succeeds();
@@ -54,7 +56,7 @@ fn every_kind_of_edit_is_found_and_no_secret_is_shown() {
     let copy = s.target.copies("ConfigMap", "page").remove(0);
     s.target.delete("ConfigMap", &copy);
     s.target.apply(&page(&copy, "replaced"));
-    s.target.patch("ConfigMap", "page", json!({"data": {"index.html": "one\nthree\n"}}));
+    s.target.patch("ConfigMap", "page", json!({"data": {"index.html": "one\nwigeon-slate\n"}}));
     s.target.patch("Secret", "db", json!({"stringData": {"url": "plover-quartz-9035"}}));
     kubectl(&s, "set env deployment/web EXTRA=plover-quartz-9035 API_TOKEN=stint-gneiss-1207");
     kubectl(
@@ -77,9 +79,15 @@ fn every_kind_of_edit_is_found_and_no_secret_is_shown() {
     ] {
         assert!(found.iter().any(|line| line == expected), "no {expected} in {found:#?}");
     }
-    let shown =
-        s.reins("diff web").ends(1, &["\n- two\n+ three\n", "data.url was changed by e2e-patch\n- ***\n+ ***\n"]);
-    let all = format!("{shown} {} {:?} {}", record(&s), events(&s), s.operator.log());
+    let shown = s
+        .reins("diff web")
+        .ends(1, &["\n- two\n+ wigeon-slate\n", "data.url was changed by e2e-patch\n- ***\n+ ***\n"]);
+    // Reins cannot know that this text is a secret, so only those who may read the target see it.
+    s.person("vera", "viewer", &[]);
+    let for_viewers = s.reins("diff web --as vera").ends(1, &["only to those who may deploy", "tier: none"]);
+    let for_viewers = format!("{for_viewers} {} {:?} {}", record(&s), events(&s), s.operator.log());
+    assert!(!for_viewers.contains("wigeon-slate"), "{for_viewers}");
+    let all = format!("{shown} {for_viewers}");
     for secret in ["heron-basalt", "plover-quartz", "stint-gneiss", "aGVyb24tYmFzYWx0", "cGxvdmVyLXF1YXJ0"] {
         assert!(!all.contains(secret), "{secret} in {all}");
     }

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::notifications;
-use super::policy::{self, Entry};
+use super::policy;
 use super::report::{self, Events, Finding};
 use super::settings::Settings;
 use super::shared::{Lane, Shared};
@@ -18,6 +18,7 @@ use crate::api::drift::{Correction, DRIFTED, HEALTHY, Obstacle, RUN_UNDER_WAY};
 use crate::api::{self, DeploymentRecord, Reason, RecordStatus, Time};
 use crate::client::{Backoff, Interest, Subscription, Waker};
 use crate::controllers::locks::{Observer, Occupancy};
+use crate::deploy::differences::{self, Audience, Entry};
 use crate::deploy::inspection::inspect;
 use crate::error::{ApiError, ApiResult, Failure, Result};
 use crate::expr::Redactor;
@@ -141,7 +142,7 @@ impl Watcher {
 
     async fn set_unknown(&mut self, record: &DeploymentRecord, reason: &str, message: &str) -> ApiResult<()> {
         let edit = |status: &mut RecordStatus| {
-            report::unknown(status, reason, message, Time::now());
+            status.set_unknown(reason, message, Time::now());
             Events::new()
         };
         self.store.update(record, &[], edit).await
@@ -291,7 +292,7 @@ impl Watcher {
         let Look { target, inspection, blind } = look;
         let health =
             self.settle(inspection.health.clone(), record.status_or_default().conditions.holds(HEALTHY) == Some(false));
-        let mut entries = policy::entries(&inspection, &self.key.namespace, redactor);
+        let mut entries = differences::entries(&inspection, &self.key.namespace, redactor, Audience::Viewers);
         let freeze_end = settings.gates.freeze(&self.key.service, Timestamp::now()).map(|(_, end)| end);
         if settings.corrects && !entries.is_empty() {
             let before = self.shared.operator.client.record(&self.key).await?.drift;

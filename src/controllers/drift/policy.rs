@@ -1,49 +1,17 @@
-//! Lists an inspection's differences, and decides which of them the policy `Correct` may put back.
+//! Decides which differences the policy `Correct` may put back.
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::drift::{Correction, Difference, DriftStatus, Obstacle};
-use crate::api::{self, Time};
-use crate::expr::Redactor;
-use crate::target::{Drifted, Inspection};
-use crate::workload::fields::{Field, Manager};
-use crate::workload::masked;
+use crate::api::Time;
+use crate::api::drift::{Correction, DriftStatus, Obstacle};
+use crate::deploy::differences::Entry;
+use crate::target::Inspection;
+use crate::workload::fields::Manager;
 
 pub const KEPT_CORRECTIONS: usize = 10;
 /// How often one field is put back within [`WINDOW`].
 const TRIES: usize = 3;
 const WINDOW: SignedDuration = SignedDuration::from_hours(1);
-
-/// A difference, and where it is from. A deleted object has no field.
-pub struct Entry<'a> {
-    pub object: &'a Drifted,
-    pub field: Option<&'a Field>,
-    pub shown: Difference,
-}
-
-/// Those of one object are next to each other. `namespace` is the infrastructure's.
-pub fn entries<'a>(inspection: &'a Inspection, namespace: &str, redactor: &Redactor) -> Vec<Entry<'a>> {
-    let mut entries = Vec::new();
-    for object in &inspection.drifted {
-        let id = object.wanted.id();
-        let whole = Difference {
-            object: redactor.redact(&id.to_string()),
-            namespace: if id.namespace == namespace { String::new() } else { id.namespace.clone() },
-            ..Difference::default()
-        };
-        if object.live.is_none() {
-            entries.push(Entry { object, field: None, shown: whole.clone() });
-        }
-        for field in &object.fields {
-            let [deployed, live] = masked::values(&id, field, redactor);
-            let manager = field.managers.first().map(|manager| manager.name.clone()).unwrap_or_default();
-            let path = api::shorten(&redactor.redact(&field.path.to_string()), 300);
-            let shown = Difference { field: path, deployed, live, manager, ..whole.clone() };
-            entries.push(Entry { object, field: Some(field), shown });
-        }
-    }
-    entries
-}
 
 /// Gives each entry that is not to be corrected its reason. `before` is what the record says so far.
 pub fn hold_back(
@@ -79,6 +47,10 @@ pub fn hold_back(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::api::drift::Difference;
+    use crate::deploy::differences::{Audience, entries};
+    use crate::expr::Redactor;
+    use crate::target::Drifted;
     use crate::workload::Object;
     use crate::workload::conditions::Health;
 
@@ -87,7 +59,7 @@ mod tests {
         let drifted = vec![Drifted { wanted, live: None, fields: Vec::new() }];
         let inspection =
             Inspection { revision: 0, drifted, overwritten: None, standing, modified: None, health: Health::Steady };
-        let mut entries = entries(&inspection, "", &Redactor::default());
+        let mut entries = entries(&inspection, "", &Redactor::default(), Audience::Viewers);
         hold_back(&mut entries, &inspection, false, before, Timestamp::from_second(minutes * 60).unwrap());
         entries[0].shown.not_corrected
     }

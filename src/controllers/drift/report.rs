@@ -27,13 +27,6 @@ pub struct Finding {
     pub blind: Option<Cause>,
 }
 
-pub fn unknown(status: &mut RecordStatus, reason: &str, message: &str, now: Timestamp) {
-    [DRIFTED, HEALTHY].into_iter().for_each(|kind| status.conditions.set(kind, None, reason, message, now));
-    status.drift.revision = status.revision;
-    status.drift.differences.clear();
-    status.drift.omitted = 0;
-}
-
 pub fn not_watched(status: &mut RecordStatus) {
     let corrections = std::mem::take(&mut status.drift.corrections);
     status.drift = DriftStatus { corrections, ..DriftStatus::default() };
@@ -169,7 +162,7 @@ mod tests {
         assert_eq!(events(&mut status, &finding(0, Health::Steady)), []);
         assert_eq!(events(&mut status, &bad), [DriftEvent::Drifted, DriftEvent::Unhealthy]);
         assert_eq!((status.drift.differences.len(), status.drift.omitted), (50, 10));
-        unknown(&mut status, "Connectivity", "", Timestamp::now());
+        status.set_unknown("Connectivity", "", Timestamp::now());
         assert_eq!((status.state(), events(&mut status, &bad)), (Some("Unknown"), vec![]));
         assert_eq!(events(&mut status, &finding(0, Health::Progressing("starting".into()))), [DriftEvent::InSync]);
         assert_eq!(status.state(), Some("Unhealthy"));
