@@ -27,6 +27,7 @@ pub struct Promote {
     #[schemars(with = "Option<Name>")]
     pub from_infrastructure: Option<String>,
     /// The revision that you expect to be live there. If another one is, the run fails before it changes anything.
+    /// Among several infrastructures, it is the revision of the first that has the Service.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(range(min = 1))]
     pub revision: Option<u64>,

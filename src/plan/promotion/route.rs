@@ -64,14 +64,14 @@ struct Walk<'a> {
     definitions: &'a Definitions,
     wanted: &'a str,
     has_approval: bool,
-    /// Each Pipeline is entered once, which also ends a cycle.
-    entered: BTreeSet<String>,
+    /// Each Pipeline is entered once before an approval and once behind it, which also ends a cycle.
+    entered: BTreeSet<(String, bool)>,
 }
 
 impl Walk<'_> {
     /// Whether it gets to the wanted Pipeline behind an approval.
     fn pipeline(&mut self, name: &str) -> Result<bool> {
-        if name == self.wanted || has_expression(name) || !self.entered.insert(name.to_owned()) {
+        if name == self.wanted || has_expression(name) || !self.entered.insert((name.to_owned(), self.has_approval)) {
             return Ok(name == self.wanted && self.has_approval);
         }
         let stages = unless_broken(stages_of(self.definitions, name))?;
@@ -180,7 +180,8 @@ fn route_among(definitions: &Definitions, promote: &Promote, pipeline: &str, sta
             format!("Pipeline {pipeline} does not deploy {service} to {to} in a stage of its own; name one that does");
         return Err(Problem::new(NO_STAGE, message).into());
     };
-    let source = stages[..first].iter().rposition(|stage| reaches(stages, stage, service, from) != Fit::No);
+    let is_source = |stage: &Stage| reaches(stages, stage, service, from) != Fit::No && deploys(stage);
+    let source = stages[..first].iter().rposition(is_source);
     let deploys_later = stages[last + 1..].iter().any(|stage| !stage.environments.is_empty());
     let on_the_way = source.map_or(0, |source| source + 1)..if deploys_later { last } else { stages.len() };
     let mut route = Route::default();

@@ -44,7 +44,7 @@ pub fn sources<'a>(
         let remedy = "pick one with fromInfrastructure (--from-infrastructure)";
         bail!(FROM, "{service} differs among the infrastructures of {from}: {}; {remedy}", api::list(each));
     }
-    if let Some(expected) = revision.filter(|expected| found.iter().all(|(_, live)| live.revision != *expected)) {
+    if let Some(expected) = revision.filter(|expected| first.revision != *expected) {
         let live = format!("revision {} of {service} is live in {from}", first.revision);
         bail!("spec.promote.revision", "{live}, and not {expected}; look at that one, and promote again");
     }

@@ -54,7 +54,9 @@ fn it_takes_the_stages_that_lead_to_the_second_environment() {
     let qa = "{name: qa, services: [{name: web}], environments: [{name: qa}]}";
     let nested = "{name: nested, steps: [{pipeline: {name: other}}]}";
     let many = "{name: all, services: [{name: web}, {name: api}], environments: [{name: qa}, {name: prod}]}";
-    let cases: [(&[&str], _); 5] = [
+    let shrink = DEV.replacen("name: dev,", "name: shrink, steps: [{scale: {workload: Deployment/a, count: 0}}],", 1);
+    let cases: [(&[&str], _); 6] = [
+        (&[DEV, &check, &shrink, PROD], "check web@prod"),
         (&[&build, DEV, &check, PROD, &after], "check web@prod after"),
         (&[DEV, &check, qa, PROMOTED], "check web@prod"),
         (&[DEV, PROD, &check, qa], "web@prod"),
@@ -173,9 +175,13 @@ fn the_pipeline_is_the_only_one_that_deploys_there() {
 fn a_pipeline_that_another_runs_behind_an_approval_is_not_picked_unasked() {
     let (approval, nested) = ("{approval: {approvers: {users: [a]}}}", "{pipeline: {name: p}}");
     let (template, middle) = ("{template: {name: gate}}", "{pipeline: {name: middle}}");
-    for (steps, is_guarded) in
-        [([approval, nested], true), ([template, middle], true), ([nested, approval], false), ([middle, middle], false)]
-    {
+    for (steps, is_guarded) in [
+        (&[approval, nested][..], true),
+        (&[template, middle], true),
+        (&[middle, approval, middle], true),
+        (&[nested, approval], false),
+        (&[middle, middle], false),
+    ] {
         let project = stages(&[PROD])
             .with(Kind::Pipeline, "outer", &format!("stages: [{{name: a, steps: [{}]}}]", steps.join(", ")))
             .with(Kind::Pipeline, "middle", &format!("stages: [{{name: a, steps: [{middle}, {nested}]}}]"))
@@ -206,7 +212,8 @@ fn the_records_must_show_one_version_at_rest() {
         "revisions: [{revision: 2, definition: x, commit: b}]",
     );
     let after = |outcome: &str| format!("{one}, history: [{{outcome: {outcome}, run: r}}]");
-    let cases: [(&[&str], _, _); 10] = [
+    let cases: [(&[&str], _, _); 11] = [
+        (&[&one.replace('1', "2"), one], "revision: 1", "revision 2 of web is live in dev, and not 1"),
         (&[one, one], "revision: 1", "2"),
         (&[one, two], "fromInfrastructure: b", "1"),
         (&[&after("RolledBack")], "", "1"),
