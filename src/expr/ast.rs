@@ -47,3 +47,42 @@ pub enum Operator {
     GreaterOrEqual,
     Plus,
 }
+
+impl Expr {
+    /// Adds each path that it reads, as far as the path's keys are written out.
+    pub fn add_paths<'a>(&'a self, paths: &mut Vec<Vec<&'a str>>) {
+        let inner: Vec<&Self> = match self {
+            Self::Literal(_) | Self::Root => Vec::new(),
+            Self::Text(parts) => parts.iter().filter_map(Part::expr).collect(),
+            Self::List(items) => items.iter().collect(),
+            Self::Not(operand) => vec![operand],
+            Self::Chain(first, rest) => rest.iter().map(|(_, operand)| operand).chain([&**first]).collect(),
+            Self::Choice(parts) => parts.iter().collect(),
+            Self::Access(base, accessors) => {
+                paths.extend((**base == Self::Root).then(|| accessors.iter().map_while(Accessor::name).collect()));
+                accessors.iter().flat_map(Accessor::operands).chain([&**base]).collect()
+            }
+        };
+        inner.into_iter().for_each(|expr| expr.add_paths(paths));
+    }
+}
+
+impl Part {
+    pub fn expr(&self) -> Option<&Expr> {
+        if let Self::Expr(expr) = self { Some(expr) } else { None }
+    }
+}
+
+impl Accessor {
+    fn name(&self) -> Option<&str> {
+        let Self::Key(Expr::Text(parts)) = self else { return None };
+        if let [Part::Text(name)] = &parts[..] { Some(name) } else { None }
+    }
+
+    fn operands(&self) -> &[Expr] {
+        match self {
+            Self::Key(key) => std::slice::from_ref(key),
+            Self::Call(_, arguments) => arguments,
+        }
+    }
+}

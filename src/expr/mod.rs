@@ -17,7 +17,7 @@ mod tests;
 use crate::api::{Problem, ProblemKind};
 pub use eval::{Entry, Evaluator, Piece, Scope, Segment, all};
 pub use operators::{as_text, to_number};
-pub use parse::{check_syntax, has_expression};
+pub use parse::{check_syntax, has_expression, reads_only};
 pub use redact::Redactor;
 pub use scope::Overlay;
 pub use secrets::{SecretData, Secrets, StoredSecret};

@@ -38,6 +38,13 @@ pub fn check_syntax(text: &str) -> Parsed<()> {
     scan(text).into_iter().try_for_each(|part| part.map(drop))
 }
 
+/// Whether the text reads something, and only paths that `fit`.
+pub fn reads_only(text: &str, fit: impl Fn(&[&str]) -> bool) -> bool {
+    let (parts, mut paths) = (Vec::from_iter(scan(text).into_iter().flatten()), Vec::new());
+    parts.iter().filter_map(Part::expr).for_each(|expr| expr.add_paths(&mut paths));
+    !paths.is_empty() && paths.iter().all(|path| fit(path))
+}
+
 /// Splits text into literal parts and expressions. A broken expression takes only its `<+`, so that scanning goes on.
 pub fn scan(mut text: &str) -> Vec<Parsed<Part>> {
     let mut parts = Vec::new();

@@ -161,18 +161,30 @@ impl Builder<'_> {
         let by_stage = self.match_stage_inputs(stage, source, &open, &propagated)?;
         for (index, mut declared) in (first..).zip(open) {
             let own = by_stage.iter().filter_map(|(name, (field_path, text))| {
-                // The stages that it reads may be left out, so a promotion takes what they gave.
-                if let Some(value) = self.given.carried.any(name).filter(|_| text.contains("stages.")) {
+                if let Some(value) = self.given.carried.any(name).filter(|_| self.is_as_in_source(name, text)) {
                     return declared.remove(name).map(|_| (name.clone(), Input::Given(value.clone())));
                 }
                 let rule = declared.remove(name)?;
                 let input = Input::FromStage { stage: index, field_path: field_path.clone(), text: text.clone(), rule };
                 Some((name.clone(), input))
             });
+            let own = Vec::from_iter(own);
             self.plan.stages[index].inputs.extend(own);
             self.plan.stages[index].inputs.extend(self.given.fill(Some(&stage.name), declared));
         }
         Ok(())
+    }
+
+    /// Whether a promotion's input `name` has the value that `text` would give, if the stages that it reads were not
+    /// left out. The stage that deployed the live version must have had the same text, which reads nothing else.
+    fn is_as_in_source(&self, name: &str, text: &str) -> bool {
+        let named = |wanted: &String| self.stages.iter().find(|stage| stage.name == *wanted);
+        let live = self.promotion.map(|promotion| &promotion.live.provenance);
+        let source = live.filter(|live| live.pipeline == self.plan.run.pipeline).and_then(|live| named(&live.stage));
+        let origin = source.and_then(|source| named(source.use_from_stage.as_ref()?));
+        let mut entries = source.into_iter().chain(origin).flat_map(|stage| &stage.inputs);
+        let is_left_out = |path: &[&str]| matches!(path, ["pipeline", "stages", stage, ..] if self.selected.iter().all(|own| own != stage));
+        entries.any(|(key, own)| inputs::fits(name, key) && own == text) && crate::expr::reads_only(text, is_left_out)
     }
 
     /// The field path and text that the stage's `inputs` give, by the full name of the input.

@@ -92,17 +92,33 @@ fn a_promotion_that_would_be_skipped_is_refused() {
 fn inputs_come_along_and_each_stages_own_stay_its_own() {
     let both = "<+serviceVariables.size> <+serviceVariables.color>";
     let with = |stage: &str, inputs: &str| stage.replacen("{name", &format!("{{inputs: {inputs}, name"), 1);
-    let from_dev = "{color: '<+pipeline.stages.dev.name>-<+pipeline.stages.dev.variables.v>'}";
-    let dev = DEV.replacen("{name", "{variables: {v: x}, name", 1);
     let cases = [
         (DEV.to_owned(), PROD.to_owned(), "{size: m, color: red}", "m red"),
         (with(DEV, "{size: xs, color: red}"), PROD.to_owned(), "{color: blue}", "s red"),
         (with(DEV, "{size: xs, color: red}"), PROMOTED.to_owned(), "{}", "xs red"),
         (DEV.to_owned(), with(PROD, "{size: xl}"), "{size: m, color: red}", "xl red"),
-        (dev, with(PROD, from_dev), "{color: red}", "s red"),
     ];
     for (dev, prod, inputs, expected) in cases {
         assert_eq!(reads(&promoted(&sized(stages(&[&dev, &prod])), inputs).unwrap(), both), expected, "{dev} {prod}");
+    }
+}
+
+#[test]
+fn an_input_that_reads_another_stage_has_the_live_value_only_if_both_stages_give_it_alike() {
+    let plain = |name: &str| format!("{{name: {name}, variables: {{v: {name}}}, {WAIT}}}");
+    let with = |stage: &str, text: &str| stage.replacen("{name", &format!("{{inputs: {{color: '{text}'}}, name"), 1);
+    let color = |in_dev: &str, in_prod: &str| {
+        let project = sized(stages(&[&plain("build"), &with(DEV, in_dev), &plain("provision"), &with(PROD, in_prod)]));
+        let plan = promoted(&project, "{}")?;
+        let scope = RunScope::planning(&plan, Some(3));
+        Evaluator::new(&scope, None).text("", "<+serviceVariables.color>").map_err(|own| own.into_problem("").message)
+    };
+    let (built, provided) = ("<+pipeline.stages.build.variables.v>", "<+pipeline.stages.provision.variables.v>");
+    assert_eq!(color(built, built).unwrap(), "build");
+    assert_eq!(color("for-dev", provided).unwrap(), "provision");
+    let (each, nested) = (format!("{built}-<+env.name>"), built.replace('>', r#".replace("b", env.name)>"#));
+    for (in_dev, in_prod) in [("for-dev", built), (&each, &each), (&nested, &nested)] {
+        assert!(color(in_dev, in_prod).unwrap_err().contains("not part of this run"), "{in_prod}");
     }
 }
 
