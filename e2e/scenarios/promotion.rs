@@ -133,6 +133,26 @@ fn it_refuses_files_from_a_secret_that_have_changed_since_their_deployment() {
 }
 
 #[test]
+fn a_config_map_that_an_expression_names_comes_as_it_was_unless_each_environment_has_its_own() {
+    let s = Scenario::new();
+    let prod = two_stages(&s);
+    let offer = |text: &str| {
+        let template = text_of(&[page("page", &format!("{text} {{{{ .Values.site }}}}"))]);
+        s.project.apply(&config_map("web-files", json!({"page.yaml": template})));
+        for site in ["dev", "prod"] {
+            s.project.apply(&config_map(site, json!({"own.yaml": format!("site: {site}-{text}")})));
+        }
+    };
+    let own = json!({"path": "own.yaml", "configMapRef": {"name": "<+env.name>"}});
+    s.service(json!({"manifests": {"configMapRef": {"name": "<+service.name>-files"}}, "valuesFiles": [own]}));
+    offer("tested");
+    to_dev(&s, json!({})).succeeds();
+    offer("edited");
+    s.reins(&format!("{PROMOTE} --yes")).ends(0, &[]);
+    assert_eq!(prod.get("ConfigMap", "page")["data"]["index.html"], "tested prod-edited");
+}
+
+#[test]
 fn it_refuses_a_source_that_is_absent_in_mid_rollout_edited_or_unhealthy() {
     let s = Scenario::new();
     let prod = two_stages(&s);

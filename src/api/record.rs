@@ -98,6 +98,8 @@ pub struct Provenance {
     pub dependencies: BTreeMap<String, String>,
     /// A salted hash of each set of the Service's secretFiles, by the Secret's name and a hash of the keys.
     pub secret_files: BTreeMap<String, String>,
+    /// A hash of each of the Service's ConfigMaps that an expression or an input names, by the name that it gave.
+    pub config_maps: BTreeMap<String, String>,
     /// A hash of the Service's definition and of its ConfigMaps, without tags, refs and chart versions.
     pub definition: String,
 }

@@ -34,7 +34,6 @@ impl Deployment<'_> {
         for (_, source) in service.sources_mut() {
             source.git.iter_mut().for_each(|git| git.r#ref = None);
             source.helm_repository.iter_mut().for_each(|chart| chart.version = None);
-            // One that an expression names may be another in each Environment.
             config_maps.extend(source.config_map_ref.as_ref().and_then(|map| plan.config_maps.get(&map.name)));
         }
         names::short_digest(api::encode(&(service, config_maps)).to_string())
@@ -42,6 +41,20 @@ impl Deployment<'_> {
 }
 
 impl Plan {
+    /// The hashes of the ConfigMaps that the stage's Service names by an expression. Each Environment may have its own,
+    /// so they are not part of the definition's hash.
+    pub(super) fn chosen_config_maps(&self, index: usize) -> BTreeMap<String, String> {
+        let mut service = self.deployment(&self.stages[index]).map(|own| own.service.clone()).unwrap_or_default();
+        let scope = RunScope::planning(self, Some(index));
+        let hashed = |(_, source): (String, &mut Source)| {
+            let written = source.config_map_ref.as_ref().filter(|map| expr::has_expression(&map.name))?;
+            let name = Evaluator::new(&scope, None).text("", &written.name).ok()?;
+            let hash = names::short_digest(api::encode(&self.config_maps.get(&name)).to_string());
+            Some((name, hash))
+        };
+        service.sources_mut().into_iter().filter_map(hashed).collect()
+    }
+
     /// It has the digests only of those images that the run has pinned.
     pub fn provenance(&self, status: &RunStatus, index: usize, redactor: &Redactor) -> Provenance {
         let (stage, scope) = (&self.stages[index], RunScope::running(self, status, Some(index)));
@@ -79,6 +92,7 @@ impl Plan {
         provenance.withheld_inputs.truncate(MAX_WITHHELD);
         let Some(deployment) = self.deployment(stage) else { return provenance };
         provenance.definition = deployment.definition_hash(self);
+        provenance.config_maps = self.chosen_config_maps(index);
         let prefix = format!("{}.", deployment.service_path());
         for (field_path, position) in &stage.sources {
             let Some((own, fetched)) = field_path.strip_prefix(&prefix).zip(self.sources.get(*position)) else {

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::route::NO_STAGE;
+use super::source::agree;
 use crate::api::{Problem, Promote, Provenance, RecordedRevision, ServiceSpec};
 use crate::expr::input::Rule;
 use crate::expr::{Evaluator, has_expression};
@@ -57,12 +58,11 @@ impl Promotion {
             _ => (name.clone(), Rule::default()),
         });
         let mut definitions = Definitions::default();
-        for name in
-            service.sources_mut().into_iter().filter_map(|(_, source)| Some(&source.config_map_ref.as_ref()?.name))
-        {
-            if let Some(files) = earlier.config_maps.get(name).filter(|_| !has_expression(name)) {
-                definitions.insert(Reference::new(Kind::ConfigMap, name), Some(json!({"data": files})));
-            }
+        let sources = service.sources_mut().into_iter();
+        let written = sources.filter_map(|(_, source)| Some(&source.config_map_ref.as_ref()?.name));
+        for name in written.filter(|name| !has_expression(name)).chain(self.live.provenance.config_maps.keys()) {
+            let stored = earlier.config_maps.get(name).map(|files| json!({"data": files}));
+            definitions.insert(Reference::new(Kind::ConfigMap, name), stored);
         }
         self.definition = Some((service, declared.collect()));
         Some(definitions)
@@ -71,7 +71,8 @@ impl Promotion {
     /// Whether the stage instance has the Service as the live revision was made of it. `None` if it has another Service.
     fn is_made_by(&self, plan: &Plan, index: usize) -> Option<bool> {
         let deployment = plan.deployment(&plan.stages[index]).filter(|own| own.target.service == self.order.service)?;
-        Some(deployment.definition_hash(plan) == self.live.provenance.definition)
+        let Provenance { definition, config_maps, .. } = &self.live.provenance;
+        Some(deployment.definition_hash(plan) == *definition && agree(config_maps, &plan.chosen_config_maps(index)))
     }
 
     /// Whether the plan has the Service as the live revision was made of it.

@@ -1,5 +1,7 @@
 //! Finds in the records what a promotion takes, and what they have against that.
 
+use std::collections::BTreeMap;
+
 use crate::api::{
     self, DeploymentOutcome, DeploymentRecord, EnvironmentSpec, Problem, Promote, RecordSpec, RecordStatus,
     RecordedRevision,
@@ -51,15 +53,20 @@ pub fn sources<'a>(
     Ok(found)
 }
 
+/// Whether the keys that both have have the same values.
+pub(super) fn agree(one: &BTreeMap<String, String>, other: &BTreeMap<String, String>) -> bool {
+    one.iter().all(|(key, value)| other.get(key).is_none_or(|known| known == value))
+}
+
 fn is_same_version(one: &RecordedRevision, other: &RecordedRevision) -> bool {
     let (own, others) = (&one.provenance, &other.provenance);
-    let has_same_digest = |(image, digest)| others.digests.get(image).is_none_or(|known| known == digest);
     let of_version =
         |(name, _): &(&String, &String)| !name.starts_with("environments.") && !name.starts_with("stages.");
     (&one.artifacts, &one.commit, &one.chart) == (&other.artifacts, &other.commit, &other.chart)
         && (&own.definition, &own.sources) == (&others.definition, &others.sources)
         && (&own.dependencies, &own.secret_files) == (&others.dependencies, &others.secret_files)
-        && own.digests.iter().all(has_same_digest)
+        && agree(&own.digests, &others.digests)
+        && agree(&own.config_maps, &others.config_maps)
         && own.inputs.iter().filter(of_version).eq(others.inputs.iter().filter(of_version))
 }
 
