@@ -113,6 +113,19 @@ fn a_job_and_a_cron_job_get_the_digests_that_they_had_though_they_keep_no_pods_r
 }
 
 #[test]
+fn an_image_that_is_no_artifact_keeps_its_digest_in_the_second_environments_registry() {
+    let s = Scenario::new();
+    let (prod, digest) = (two_stages(&s), format!("sha256:{}", "a".repeat(64)));
+    let image = |site: &str| format!("{site}.example/team/proxy:1");
+    s.service(manifests(&[in_container(idle("1"), "/image", "<+env.variables.proxy>").with("/spec/replicas", 0)]));
+    s.amend("Environment", "dev", json!({"variables": {"proxy": format!("{}@{digest}", image("dev"))}}));
+    s.amend("Environment", "prod", json!({"variables": {"proxy": image("prod")}}));
+    to_dev(&s, json!({})).succeeds();
+    s.reins(&format!("{PROMOTE} --yes")).ends(0, &[]);
+    assert_eq!(container(&prod.get("Deployment", "web")).text("/image"), format!("{}@{digest}", image("prod")));
+}
+
+#[test]
 fn it_refuses_files_from_a_secret_that_have_changed_since_their_deployment() {
     let s = Scenario::new();
     let prod = two_stages(&s);

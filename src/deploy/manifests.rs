@@ -38,7 +38,10 @@ impl StepContext {
         let plan = &self.run.plan;
         let own = self.stage_status().artifacts.iter().filter(|_| plan.pin_artifacts || plan.promoted.is_some());
         let promoted = plan.promoted.iter().flat_map(|promoted| &promoted.digests);
-        let promoted = promoted.map(|(image, digest)| (image.clone(), format!("{image}@{digest}")));
+        // Each Environment may pull from a registry of its own.
+        let promoted = promoted.flat_map(|(image, digest)| {
+            [image.clone(), images::in_any_registry(image)].map(|name| (name.clone(), format!("{name}@{digest}")))
+        });
         promoted.chain(own.map(|(name, image)| (name.clone(), image.clone()))).collect()
     }
 

@@ -76,10 +76,22 @@ pub fn pin(object: &mut Value, pinned: &Images) {
 }
 
 fn add_digest(image: &mut String, pinned: &Images) {
-    let mut known = pinned.values().filter_map(|pinned| pinned.split_once('@'));
-    if let Some((_, digest)) = known.find(|(tagged, _)| short_name(tagged) == short_name(image)) {
+    let find = |name: &str| {
+        let mut known = pinned.values().filter_map(|pinned| pinned.split_once('@'));
+        known.find(|(tagged, _)| short_name(tagged) == short_name(name))
+    };
+    if let Some((_, digest)) = find(image).or_else(|| find(&in_any_registry(image))) {
         *image = format!("{image}@{digest}");
     }
+}
+
+/// The name under which a pin holds for the image's copies on other hosts too.
+pub fn in_any_registry(image: &str) -> String {
+    let is_host = |first: &str| first.contains(['.', ':']) || first == "localhost";
+    format!(
+        "*/{}",
+        short_name(image.split_once('/').filter(|(first, _)| is_host(first)).map_or(image, |(_, path)| path))
+    )
 }
 
 /// Docker Hub's images have several spellings.
@@ -119,6 +131,24 @@ mod tests {
                 assert_eq!(set(&mut written, &entry), expected != image);
                 assert_eq!(written, object(kind, expected));
             }
+        }
+    }
+
+    #[test]
+    fn a_pin_for_any_registry_holds_where_only_the_host_differs_and_no_exact_one_does() {
+        let anywhere = format!("{}@sha256:a", in_any_registry("dev.example/team/proxy:1"));
+        let pinned = Images::from([("a".into(), anywhere), ("b".into(), "own.example/team/proxy:1@sha256:b".into())]);
+        for (image, digest) in [
+            ("prod.example:5000/team/proxy:1", "@sha256:a"),
+            ("team/proxy:1", "@sha256:a"),
+            ("own.example/team/proxy:1", "@sha256:b"),
+            ("prod.example/other/proxy:1", ""),
+            ("other/team/proxy:1", ""),
+            ("prod.example/team/proxy:2", ""),
+        ] {
+            let mut written = image.to_owned();
+            add_digest(&mut written, &pinned);
+            assert_eq!(written, format!("{image}{digest}"));
         }
     }
 
