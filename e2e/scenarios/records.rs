@@ -74,6 +74,22 @@ fn the_record_outlives_its_runs_and_tells_a_viewer_who_did_what_and_no_secret() 
 }
 
 #[test]
+fn an_input_that_only_a_later_stage_puts_into_a_secret_is_in_no_record() {
+    let s = Scenario::new();
+    s.service(manifests(&[idle("1")]));
+    let login = secret("db", json!({"url": "postgres://web:<+pipeline.variables.login>@db"}));
+    s.define("rsvc", "db", manifests(&[login]));
+    let stages =
+        [plain("first", &[pause("go")]), stage("dev"), stage("dev").with("/name", "db").with("/services/0/name", "db")];
+    s.define("Pipeline", "web", json!({"variables": {"login": "<+input>", "size": "<+input>"}, "stages": stages}));
+    let run = s.start_with(json!({"inputs": {"login": PASSWORD, "size": "extra-large"}}));
+    s.during(&run, "first/go", || s.operator.restart());
+    run.succeeds();
+    assert_eq!(history(&s)[0]["inputs"], json!({"pipeline.variables.size": "extra-large"}));
+    assert!(!json!(s.project.list("DeploymentRecord", "")).to_string().contains(PASSWORD));
+}
+
+#[test]
 fn a_restart_and_a_scale_are_no_deployments_and_a_retry_keeps_the_failure() {
     let s = Scenario::new();
     s.service(manifests(&[gated(web("1"))]));

@@ -10,15 +10,12 @@ pub use super::documents::Part;
 use crate::api::{Problem, Reason, Renderer};
 use crate::connectors::helm::{Release, Revision};
 use crate::error::{Failure, Result};
-use crate::expr::{self, Redactor};
+use crate::expr::{self, MIN_SECRET, Redactor};
 use crate::plan::{Images, RunScope, TargetKey};
 use crate::render::chart::Chart;
 use crate::render::{self, Document, Renderable, lfs};
 use crate::target::Item;
 use crate::workload::{self, Object, ObjectId, config, hooks, images, job, track};
-
-/// A shorter value in a manifest's Secret is likely a word or a number that messages need.
-const MIN_SECRET: usize = 8;
 
 /// What a deploy step works with.
 pub struct Rendered {

@@ -18,7 +18,7 @@ use crate::api::{Problem, ProblemKind};
 pub use eval::{Entry, Evaluator, Piece, Scope, Segment, all};
 pub use operators::{as_text, to_number};
 pub use parse::{check_syntax, has_expression, reads_only};
-pub use redact::Redactor;
+pub use redact::{MIN_SECRET, Redactor, looks_sensitive};
 pub use scope::Overlay;
 pub use secrets::{SecretData, Secrets, StoredSecret};
 pub use stand_in::StandIn;

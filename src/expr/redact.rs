@@ -10,6 +10,8 @@ use regex::Regex;
 const MASK: &str = "***";
 /// Shorter fragments of a secret would hide ordinary words and give little away.
 const MIN_FRAGMENT: usize = 4;
+/// A shorter value in a manifest's Secret is likely a word or a number that messages need.
+pub const MIN_SECRET: usize = 8;
 /// Where `base64` and `openssl` break their lines.
 const BASE64_WIDTHS: [usize; 2] = [76, 64];
 
@@ -42,6 +44,11 @@ impl Redactor {
 
     pub fn holds_secret(&self, text: &str) -> bool {
         self.0.lock().forms.iter().any(|form| text.contains(form))
+    }
+
+    /// Whether `text` is a part of a secret, as a password is of a URL.
+    pub fn is_in_secret(&self, text: &str) -> bool {
+        text.len() >= MIN_SECRET && self.0.lock().values.iter().any(|value| value.contains(text))
     }
 
     /// The values that `text` holds in any form, to be stored beside it.
@@ -91,6 +98,15 @@ impl Redactor {
         text.match_indices('\n').for_each(|(index, _)| hidden[index] = false);
         without(&text, &hidden)
     }
+}
+
+/// Reins cannot know a password that someone has typed in, so it goes by the words around it.
+pub fn looks_sensitive(text: &str) -> bool {
+    static SENSITIVE: LazyLock<Regex> = LazyLock::new(|| {
+        let words = r"passw|passphrase|pwd|[_.-]pass\b|secret|token|credential|bearer|authorization|dsn\b";
+        pattern(&format!(r"(?i-u){words}|(api|access|private|[_.-])key\b|private key|://(?u:[^/ \t\r\n])*@"))
+    });
+    SENSITIVE.is_match(text)
 }
 
 fn pattern(text: &str) -> Regex {

@@ -101,6 +101,9 @@ pub struct Plan {
     pub template: Option<String>,
     /// The inputs among `variables`, by full name.
     pub inputs: BTreeMap<String, Input>,
+    /// The full names of the inputs that some stage puts into a Secret, as far as that shows before the run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub secret_inputs: Vec<String>,
     /// Boxed, since a map reserves room for eleven.
     pub services: BTreeMap<String, Box<ServiceSpec>>,
     pub environments: BTreeMap<String, Box<EnvironmentSpec>>,

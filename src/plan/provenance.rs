@@ -11,6 +11,12 @@ use crate::expr::{self, Evaluator, Redactor};
 const MAX_INPUT_BYTES: usize = 16 * 1024;
 const MAX_WITHHELD: usize = 50;
 
+/// The name of the input's Service, Environment or stage says nothing of its value.
+fn looks_secret(name: &str, value: &str) -> bool {
+    let own = name.splitn(3, '.').last().unwrap_or(name);
+    expr::looks_sensitive(&format!(".{own}")) || value.contains("://") && expr::looks_sensitive(value)
+}
+
 impl ServiceSpec {
     /// The source of its manifests, and those of its files, each with its field path within the Service.
     pub(super) fn sources_mut(&mut self) -> Vec<(String, &mut Source)> {
@@ -70,6 +76,12 @@ impl Plan {
             release: self.release_version().unwrap_or_default().to_owned(),
             ..Provenance::default()
         };
+        let own = &status.stages[index];
+        // The record has these anyway.
+        let is_shown = |value: &str| {
+            [&own.service, &own.environment, &own.infrastructure].iter().any(|name| *name == value)
+                || own.artifacts.values().any(|image| image.contains(value))
+        };
         let mut room = MAX_INPUT_BYTES;
         for (name, input) in stage.inputs.iter().chain(&self.inputs) {
             let value = || evaluator.text(name, &Rule::default().expression(name)).ok();
@@ -81,7 +93,11 @@ impl Plan {
                 _ => continue,
             };
             let Some(value) = value else { continue };
-            match room.checked_sub(name.len() + value.len()).filter(|_| !redactor.holds_secret(&value)) {
+            let may_be_secret = redactor.is_in_secret(&value)
+                || self.secret_inputs.contains(name)
+                || matches!(input, Input::Given(_)) && looks_secret(name, &value);
+            let is_secret = redactor.holds_secret(&value) || may_be_secret && !is_shown(&value);
+            match room.checked_sub(name.len() + value.len()).filter(|_| !is_secret) {
                 Some(left) => {
                     room = left;
                     kept.insert(name.clone(), value);

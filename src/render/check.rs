@@ -1,31 +1,56 @@
 //! Checks runs and definitions by evaluating all that their stages will, without doing any of it.
 
+use std::collections::BTreeSet;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::files::check_templates;
-use super::{File, read_patch, render_stage};
+use super::{File, Renderable, read_patch, render_stage};
 use crate::api::{ImagePoll, Problem, RunStatus, StepKind, TriggerSource, TriggerSpec};
-use crate::expr::{self, Error, Evaluator, Result, Secrets};
+use crate::expr::{self, Error, Evaluator, MIN_SECRET, Result, Secrets};
 use crate::plan::{
-    self, AnyRun, Definitions, Files, Kind, List, Plan, Reference, Request, RunInfo, RunScope, http_request, script_env,
+    self, AnyRun, Definitions, Files, Input, Kind, List, Plan, Reference, Request, RunInfo, RunScope, http_request,
+    script_env,
 };
 
 /// Renders each deploy stage and builds each request, so that a mistake in the last is found before the first write.
-pub fn check_plan(plan: &Plan, secrets: &Secrets) -> Result<()> {
+/// Gives the inputs that end up in a Secret, since a stage is recorded before the later ones have shown that.
+pub fn check_plan(plan: &Plan, secrets: &Secrets) -> Result<Vec<String>> {
+    let mut texts = BTreeSet::new();
     for (index, stage) in plan.stages.iter().enumerate() {
-        match check_stage(plan, index, secrets) {
+        match rehearse(plan, index, secrets) {
             Err(Error::Invalid(Problem { field, message, kind })) if !field.starts_with("stages.") => {
                 return Err(Problem::new(format!("stage {}: {field}", stage.name), message).of_kind(kind).into());
             }
-            outcome => outcome?,
+            outcome => texts.extend(outcome?),
         }
     }
-    Ok(())
+    let is_secret = |input: &Input| matches!(input, Input::Given(value) if value.len() >= MIN_SECRET && texts.iter().any(|text| text.contains(value)));
+    let inputs = plan.stages.iter().flat_map(|stage| &stage.inputs).chain(&plan.inputs);
+    let names = BTreeSet::from_iter(inputs.filter(|(_, input)| is_secret(input)).map(|(name, _)| name));
+    Ok(names.into_iter().cloned().collect())
 }
 
 pub fn check_stage(plan: &Plan, index: usize, secrets: &Secrets) -> Result<()> {
+    rehearse(plan, index, secrets).map(drop)
+}
+
+fn rehearse(plan: &Plan, index: usize, secrets: &Secrets) -> Result<Vec<String>> {
     match evaluate_stage(plan, RunScope::planning(plan, Some(index)), index, secrets) {
-        Err(Error::Later) => Ok(()),
+        Err(Error::Later) => Ok(Vec::new()),
         outcome => outcome,
     }
+}
+
+/// The values of its Secrets. Those of a chart or a kustomization are not rendered yet.
+fn secret_texts(rendered: Renderable) -> Vec<String> {
+    let Renderable::Objects(documents) = rendered else { return Vec::new() };
+    let values = |key: &'static str| {
+        let secrets = documents.iter().filter(|document| document.object["kind"] == "Secret");
+        secrets.filter_map(move |secret| secret.object[key].as_object()).flatten().filter_map(|(_, own)| own.as_str())
+    };
+    let decoded = values("data").filter_map(|encoded| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok());
+    decoded.chain(values("stringData").map(str::to_owned)).collect()
 }
 
 /// Reads the Secrets of the stages that have started once more, so that their values are masked after a restart too.
@@ -33,11 +58,11 @@ pub fn recall_secrets(plan: &Plan, status: &RunStatus, secrets: &Secrets) -> Res
     let started = status.stages.iter().enumerate().filter(|(_, stage)| stage.attempts > 0);
     let mut outcomes =
         started.map(|(index, _)| evaluate_stage(plan, RunScope::running(plan, status, Some(index)), index, secrets));
-    outcomes.find(|outcome| matches!(outcome, Err(Error::NeedsSecret(_)))).unwrap_or(Ok(()))
+    outcomes.find(|outcome| matches!(outcome, Err(Error::NeedsSecret(_)))).map_or(Ok(()), |outcome| outcome.map(drop))
 }
 
-/// Evaluates all of a stage that may read a Secret.
-fn evaluate_stage(plan: &Plan, scope: RunScope, index: usize, secrets: &Secrets) -> Result<()> {
+/// Evaluates all of a stage that may read a Secret, and gives the values of the Secrets that it would write.
+fn evaluate_stage(plan: &Plan, scope: RunScope, index: usize, secrets: &Secrets) -> Result<Vec<String>> {
     let stage = &plan.stages[index];
     let steps = [List::Steps, List::Rollback]
         .into_iter()
@@ -46,18 +71,20 @@ fn evaluate_stage(plan: &Plan, scope: RunScope, index: usize, secrets: &Secrets)
         let (scope, field_path) = (scope.at_step(list, number), stage.field_path(list, step));
         let evaluator = Evaluator::new(&scope, Some(secrets));
         match &step.kind {
-            StepKind::Http(http) => http_request(&evaluator, &field_path, http).map(drop),
-            StepKind::Script(script) => script_env(&evaluator, &field_path, script).map(drop),
-            StepKind::Patch(patch) => read_patch(&evaluator, &field_path, patch).map(drop),
-            kind if !kind.paths().is_empty() => render_stage(&scope, secrets, Some((&field_path, kind))).map(drop),
-            _ => Ok(()),
+            StepKind::Http(http) => http_request(&evaluator, &field_path, http).map(|_| Vec::new()),
+            StepKind::Script(script) => script_env(&evaluator, &field_path, script).map(|_| Vec::new()),
+            StepKind::Patch(patch) => read_patch(&evaluator, &field_path, patch).map(|_| Vec::new()),
+            kind if !kind.paths().is_empty() => {
+                render_stage(&scope, secrets, Some((&field_path, kind))).map(secret_texts)
+            }
+            _ => Ok(Vec::new()),
         }
     });
     let renders = plan.rollback.is_none() && stage.all_steps().any(|step| step.kind.renders_manifests());
-    let whole = renders.then(|| render_stage(&scope, secrets, None).map(drop));
+    let whole = renders.then(|| render_stage(&scope, secrets, None).map(secret_texts));
     let mut outcomes = Vec::from_iter(whole.filter(|_| stage.target.is_some()).into_iter().chain(of_steps));
     outcomes.sort_by_key(|outcome| !matches!(outcome, Err(Error::NeedsSecret(_))));
-    expr::all(outcomes).map(drop)
+    expr::all(outcomes).map(|texts| texts.concat())
 }
 
 pub fn check_trigger(project: &str, spec: &TriggerSpec, definitions: &Definitions) -> plan::Result<()> {

@@ -1,14 +1,11 @@
 //! Shows a field that has drifted, without secrets.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde_json::Value;
 
 use super::ObjectId;
 use super::fields::Field;
 use crate::api;
-use crate::expr::Redactor;
+use crate::expr::{Redactor, looks_sensitive};
 use crate::render::to_yaml;
 
 pub const HIDDEN: &str = "***";
@@ -35,12 +32,6 @@ const PLAIN_FIELDS: [&str; 14] = [
 const PLAIN_MAPS: [&str; 6] = ["labels", "matchLabels", "selector", "nodeSelector", "limits", "requests"];
 /// The maps whose keys say nothing of their values.
 const OPEN_MAPS: [&str; 4] = ["data", "binaryData", "stringData", "annotations"];
-
-/// Reins cannot know a password that someone has typed in, so it goes by the words around it.
-static SENSITIVE: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let words = r"passw|passphrase|pwd|[_.-]pass\b|secret|token|credential|bearer|authorization|dsn\b";
-    Regex::new(&format!(r"(?i){words}|(api|access|private|[_.-])key\b|private key|://[^/\s]*@")).ok()
-});
 
 fn lines(value: &Value) -> Vec<String> {
     let text = match value {
@@ -82,7 +73,6 @@ pub fn values(id: &ObjectId, field: &Field, redactor: &Redactor) -> [Option<Stri
     let same = |(one, other): &(&String, &String)| one == other;
     let start = wanted.iter().zip(&live).take_while(same).count();
     let end = wanted[start..].iter().rev().zip(live[start..].iter().rev()).take_while(same).count();
-    let looks_sensitive = |text: &str| SENSITIVE.as_ref().is_none_or(|words| words.is_match(text));
     // The line before may be the name of the value that has changed.
     let nearby = |all: &[String]| all[start.saturating_sub(1)..all.len() - end].concat();
     let path = field.path.to_string();

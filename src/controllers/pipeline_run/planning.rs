@@ -126,7 +126,10 @@ impl ActiveRun {
         let checked = plan.clone();
         let check = move |secrets: &Secrets| render::check_plan(&checked, &secrets.before_gates());
         Ok(match self.operator.client.with_secrets(self.run.namespace(), &self.redactor, check).await? {
-            Ok(()) => Planned::Ready(plan, Vec::new()),
+            Ok(secret_inputs) if secret_inputs.is_empty() => Planned::Ready(plan, Vec::new()),
+            Ok(secret_inputs) => {
+                Planned::Ready(Arc::new(Plan { secret_inputs, ..Arc::unwrap_or_clone(plan) }), Vec::new())
+            }
             Err(error) => Planned::Never(error.into_problem("spec").into()),
         })
     }

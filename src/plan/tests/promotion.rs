@@ -134,6 +134,17 @@ fn a_secret_input_is_not_recorded_and_must_be_given_again() {
 }
 
 #[test]
+fn an_input_is_withheld_if_it_is_part_of_a_secret_or_looks_like_one() {
+    let variables = "variables: {login: <+input>, apiToken: <+input>, url: <+input>, site: <+input>}";
+    let (project, redactor) = (stages(&[DEV, PROD]).with(Kind::Pipeline, "p", variables), Redactor::default());
+    redactor.add("postgres://web:heron-basalt@db");
+    let given = "{login: heron-basalt, apiToken: a1, url: 'https://a:b@c.example', site: 'https://c.example'}";
+    let recorded = deployed(&project, given, &redactor).1.provenance;
+    assert_eq!(recorded.inputs, texts("pipeline.variables.site: https://c.example"));
+    assert_eq!(recorded.withheld_inputs.len(), 3);
+}
+
+#[test]
 fn tags_refs_and_chart_versions_are_pinned() {
     let service = "{manifests: {git: {url: 'https://git.example/a', ref: '<+input>'}},
         artifacts: {primary: {imagePath: '<+env.name>.example/web', tagRegex: '^1'}},
