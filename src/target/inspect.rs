@@ -243,6 +243,8 @@ impl TargetReader {
         }
         let mut all = self.running_pods(&id.namespace, &selectors::selector(live)).await?;
         all.retain(|pod| pods::belongs_to(pod, live));
+        // A container may have printed any secret there, and no run is at work that would know it.
+        all.iter_mut().flat_map(pods::exit_messages).for_each(String::clear);
         Ok(at_rest::judge(own, live, &all, Timestamp::now()))
     }
 

@@ -98,14 +98,16 @@ fn every_kind_of_edit_is_found_and_no_secret_is_shown() {
 fn a_crash_loop_is_unhealthy_and_a_restart_is_not() {
     let s = Scenario::new();
     let server = listen(&s);
-    s.deploy(&[breakable(web("1"), "exit 3")]).succeeds();
+    s.deploy(&[breakable(web("1"), "echo godwit-shale >/dev/termination-log; exit 3")]).succeeds();
     reaches(&s, "Healthy", "Healthy");
     let old = s.target.running_pod("app=web");
     kubectl(&s, "rollout restart deployment/web");
     s.target.wait_gone("Pod", old.name());
 
     let pod = s.target.crash("app=web");
-    assert_mentions(&reaches(&s, "Healthy", "Unhealthy"), &["Deployment/web", &pod]);
+    let message = reaches(&s, "Healthy", "Unhealthy");
+    assert_mentions(&message, &["Deployment/web", &pod, "exit code 3"]);
+    assert!(!message.contains("godwit-shale"), "{message}");
     s.reins("status").ends(0, &[" Unhealthy"]);
     s.project.wait("Environment", "dev", "unhealthy", |own| condition(own, "Healthy")["status"] == "False");
     has_event(&s, "Unhealthy");
