@@ -6,29 +6,45 @@ use crate::error::Result;
 use crate::workload::fields::Field;
 use crate::workload::{Object, adopt, config, drift};
 
+/// How many added fields may get a dry run each.
+const MAX_RIVALS: usize = 20;
+
 impl Target {
-    /// Makes a deleted object again, or puts these fields of an edited one back. It fails with a conflict if the object
-    /// has changed since it was inspected. `false` says that a deleted object has yet to go, or is back.
-    pub async fn correct(&self, Drifted { wanted, live, fields: all }: &Drifted, fields: &[&Field]) -> Result<bool> {
+    /// Makes a deleted object again, or puts these fields of an edited one back, and gives the added fields that had to
+    /// go for that. It fails with a conflict if the object has changed since it was inspected. `None` says that a deleted
+    /// object has yet to go, or is back.
+    pub async fn correct<'a>(&self, drifted: &'a Drifted, fields: &[&'a Field]) -> Result<Option<Vec<&'a Field>>> {
+        let Drifted { wanted, live, fields: all } = drifted;
         let (id, collection) = (wanted.id(), self.collection(&wanted.id()).await?);
-        let Some(live) = live else { return self.recreate(wanted).await };
-        let put_back = async |fields: &[&Field]| {
-            let next = drift::repaired(wanted, live, fields.iter().copied());
+        let Some(live) = live else { return Ok(self.recreate(wanted).await?.then(Vec::new)) };
+        let put_back = async |removed: &[&Field], is_dry_run: bool| {
+            let next = drift::repaired(wanted, live, fields.iter().chain(removed).copied());
             let patch = rewrite(live, &next, Some(live.resource_version()));
-            self.client.patch(&collection, &id.name, &patch, false).await.map(drop)
+            self.client.patch(&collection, &id.name, &patch, is_dry_run).await.map(drop)
         };
-        let added = Vec::from_iter(all.iter().filter(|field| field.wanted.is_none()));
-        let reply = match put_back(fields).await {
+        let is_rival =
+            |own: &&Field| own.wanted.is_none() && fields.iter().any(|field| field.path.is_beside(&own.path));
+        let mut rivals = Vec::from_iter(all.iter().filter(is_rival));
+        let reply = match put_back(&[], false).await {
             // Someone has replaced it, and it cannot be changed.
             Err(error) if error.code == 422 && config::is_copy(wanted) => {
                 self.delete(live, false).await?;
-                return self.recreate(wanted).await;
+                return Ok(self.recreate(wanted).await?.then(Vec::new));
             }
             // What was added has taken the place of what was removed, as a port with the same name does.
-            Err(error) if error.code == 422 && !added.is_empty() => put_back(&[fields, &added].concat()).await,
-            reply => reply,
+            Err(error) if error.code == 422 && (1..=MAX_RIVALS).contains(&rivals.len()) => {
+                for position in (0..rivals.len()).rev() {
+                    let spared = rivals.remove(position);
+                    match put_back(&rivals, true).await {
+                        Err(error) if error.code == 422 => rivals.insert(position, spared),
+                        reply => reply.map_err(|error| self.explain(error, &collection, &id))?,
+                    }
+                }
+                put_back(&rivals, false).await.map(|()| rivals)
+            }
+            reply => reply.map(|()| Vec::new()),
         };
-        reply.map(|()| true).map_err(|error| self.explain(error, &collection, id))
+        reply.map(Some).map_err(|error| self.explain(error, &collection, id))
     }
 
     async fn recreate(&self, wanted: &Object) -> Result<bool> {

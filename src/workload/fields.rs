@@ -70,6 +70,11 @@ impl Path {
         self.0.starts_with(&start.0)
     }
 
+    /// Whether both are fields of one map, or items of one list.
+    pub fn is_beside(&self, other: &Self) -> bool {
+        self.0.split_last().map(|(_, way)| way) == other.0.split_last().map(|(_, way)| way)
+    }
+
     /// The name of its last field, which is empty for an item of a list.
     pub fn name(&self) -> &str {
         if let Some(Segment::Field(name)) = self.0.last() { name } else { "" }

@@ -69,6 +69,10 @@ fn an_edit_that_keeps_coming_back_is_left() {
     kubectl(&s, "set image deployment/web web=busybox:1.37");
     s.target.wait("Deployment", "web", "its image", |own| container(own)["image"] == IMAGE);
     assert_eq!(page_of(&s), "2");
+
+    s.start().succeeds();
+    kubectl(&s, "set env deployment/web PAGE=2");
+    is_put_back(&s);
 }
 
 #[test]
@@ -117,4 +121,16 @@ fn a_correction_leaves_an_autoscalers_count_and_mends_a_replaced_port() {
     s.target.wait("Service", "web", "its port", |own| own.items("/spec/ports").iter().all(|port| port["port"] == 80));
     reaches(&s, "Drifted", "InSync");
     assert_eq!(s.target.get("Deployment", "web")["spec"]["replicas"], 2);
+}
+
+#[test]
+fn of_what_people_have_added_only_that_goes_which_has_taken_a_fields_place() {
+    let s = correcting(&[web_service().with("/spec/ports/0/name", "http")]);
+    kubectl(&s, "annotate service/web internal=true");
+    let ports = json!([{"name": "http", "port": 81}, {"name": "metrics", "port": 9090}]);
+    s.target.kubectl(&["patch", "service/web", "--type=merge", "-p", &json!({"spec": {"ports": ports}}).to_string()]);
+    let left =
+        ["Service/web spec.ports[port=9090,protocol=TCP] Added", "Service/web metadata.annotations.internal Added"];
+    let subjects = differs_in(&s, &left).at("/status/drift/corrections/0/subjects").to_string();
+    assert_mentions(&subjects, &["port=80,", "port=81,"]);
 }

@@ -295,7 +295,7 @@ impl Watcher {
         let mut entries = differences::entries(&inspection, &self.key.namespace, redactor, Audience::Viewers);
         let freeze_end = settings.gates.freeze(&self.key.service, Timestamp::now()).map(|(_, end)| end);
         if settings.corrects && !entries.is_empty() {
-            let before = self.shared.operator.client.record(&self.key).await?.drift;
+            let before = self.shared.operator.client.record(&self.key).await?;
             policy::hold_back(&mut entries, &inspection, freeze_end.is_some(), &before, Timestamp::now());
         }
         if let Some(end) =
@@ -319,9 +319,7 @@ impl Watcher {
         };
         // The drift is on record before it is put back.
         self.store.update(record, &settings.recipients, |status| report::found(status, &finding, Time::now())).await?;
-        let count = entries.len();
-        entries.retain(|entry| settings.corrects && entry.shown.not_corrected.is_none());
-        if entries.is_empty() {
+        if !settings.corrects || entries.iter().all(|entry| entry.shown.not_corrected.is_some()) {
             return Ok(());
         }
         // The Service may have been deleted together with its objects, or a freeze may have begun.
@@ -334,7 +332,7 @@ impl Watcher {
         }
         let Some(attempts) = self.correct(&target.into(), &entries, redactor).await else { return Ok(()) };
         for correction in attempts.iter().filter(|own| !own.subjects.is_empty()) {
-            let (is_ok, is_all) = (correction.error.is_empty(), correction.subjects.len() == count);
+            let (is_ok, is_all) = (correction.error.is_empty(), correction.subjects.len() == entries.len());
             METRICS.corrections.of([if is_ok { "corrected" } else { "failed" }]).inc();
             let note = |status: &mut RecordStatus| report::corrected(status, correction, is_ok && is_all);
             self.store.update(record, &settings.recipients, note).await?;
@@ -356,11 +354,16 @@ impl Watcher {
         let lock = lock.filter(|_| !self.signals.has_run.load(Ordering::SeqCst))?;
         let mut attempts = [(); 2].map(|()| Correction { time: Time::now(), ..Correction::default() });
         for group in entries.chunk_by(|one, next| std::ptr::eq(one.object, next.object)) {
-            let fields = Vec::from_iter(group.iter().filter_map(|entry| entry.field));
+            let mut chosen = Vec::from_iter(group.iter().filter(|entry| entry.shown.not_corrected.is_none()));
+            if chosen.is_empty() {
+                continue;
+            }
+            let fields = Vec::from_iter(chosen.iter().filter_map(|entry| entry.field));
             let outcome = target.correct(group[0].object, &fields).await;
             let attempt = match outcome {
-                Ok(false) => continue,
-                Ok(true) => {
+                Ok(None) => continue,
+                Ok(Some(removed)) => {
+                    chosen.extend(group.iter().filter(|entry| entry.field.is_some_and(|own| removed.contains(&own))));
                     self.check_in(MIN_PAUSE);
                     &mut attempts[0]
                 }
@@ -374,7 +377,7 @@ impl Watcher {
                     &mut attempts[1]
                 }
             };
-            attempt.subjects.extend(group.iter().map(|entry| entry.shown.subject()));
+            attempt.subjects.extend(chosen.iter().map(|entry| entry.shown.subject()));
         }
         drop(lock);
         // That was no run, and a run that has begun since signals its end.

@@ -2,8 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::Time;
-use crate::api::drift::{Correction, DriftStatus, Obstacle};
+use crate::api::drift::{Correction, Obstacle};
+use crate::api::{RecordStatus, Time};
 use crate::deploy::differences::Entry;
 use crate::target::Inspection;
 use crate::workload::fields::Manager;
@@ -13,15 +13,17 @@ pub const KEPT_CORRECTIONS: usize = 10;
 const TRIES: usize = 3;
 const WINDOW: SignedDuration = SignedDuration::from_hours(1);
 
-/// Gives each entry that is not to be corrected its reason. `before` is what the record says so far.
+/// Gives each entry that is not to be corrected its reason. Each deployment starts the count of tries anew.
 pub fn hold_back(
     entries: &mut [Entry],
     inspection: &Inspection,
     is_frozen: bool,
-    before: &DriftStatus,
+    record: &RecordStatus,
     now: Timestamp,
 ) {
-    let is_recent = |correction: &&Correction| Time::after(correction.time, WINDOW) > now;
+    let (before, deployed) = (&record.drift, record.last_change().map(|entry| entry.start_time).unwrap_or_default());
+    let is_recent =
+        |correction: &&Correction| correction.time >= deployed && Time::after(correction.time, WINDOW) > now;
     let recent = Vec::from_iter(before.corrections.iter().filter(is_recent));
     for Entry { object, field, shown } in entries {
         let subject = shown.subject();
@@ -47,7 +49,7 @@ pub fn hold_back(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::drift::Difference;
+    use crate::api::drift::{Difference, DriftStatus};
     use crate::deploy::differences::{Audience, entries};
     use crate::expr::Redactor;
     use crate::target::Drifted;
@@ -60,7 +62,8 @@ mod tests {
         let inspection =
             Inspection { revision: 0, drifted, overwritten: None, standing, modified: None, health: Health::Steady };
         let mut entries = entries(&inspection, "", &Redactor::default(), Audience::Viewers);
-        hold_back(&mut entries, &inspection, false, before, Timestamp::from_second(minutes * 60).unwrap());
+        let record = RecordStatus { drift: before.clone(), ..RecordStatus::default() };
+        hold_back(&mut entries, &inspection, false, &record, Timestamp::from_second(minutes * 60).unwrap());
         entries[0].shown.not_corrected
     }
 
