@@ -183,7 +183,9 @@ impl TargetReader {
     fn is_taken_over(&self, live: &Object) -> bool {
         let is_in_other_release =
             self.helm_name.is_some() && live.annotation(adopt::HELM_OWNER).is_some() && !self.is_in_helm(live);
-        is_in_other_release || live.label(labels::RELEASE).is_some() && !self.owns(live) && !self.is_in_helm(live)
+        let is_anothers = live.label(labels::RELEASE).is_some() && !self.owns(live) && !self.is_in_helm(live);
+        is_in_other_release && !drift::is_marked_by_hand(live, "annotations", adopt::HELM_OWNER)
+            || is_anothers && !drift::is_marked_by_hand(live, "labels", labels::RELEASE)
     }
 
     async fn drifted_fields(
@@ -195,7 +197,8 @@ impl TargetReader {
     ) -> Result<Vec<Field>> {
         let mut fields = drift::suspects(wanted, live, trusted);
         let inherited = Vec::from_iter(inherited.iter().filter(|(id, _)| *id == wanted.id()).map(|(_, path)| path));
-        for field in if inherited.is_empty() { Vec::new() } else { drift::suspects(wanted, live, &[]) } {
+        let untrusted = || [drift::suspects(wanted, live, &[]), drift::patched_in(wanted, live)].concat();
+        for field in if inherited.is_empty() { Vec::new() } else { untrusted() } {
             if inherited.contains(&&field.path) && fields.iter().all(|known| known.path != field.path) {
                 fields.push(Field { managers: Vec::new(), ..field });
             }

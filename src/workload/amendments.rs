@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::fields::{self, Manager, Path};
-use super::{Object, ObjectId};
+use super::{Object, ObjectId, drift};
 
 /// The history must fit in one Secret. A value that is left out still counts as Reins's while Reins owns its field.
 const MAX_VALUE_BYTES: usize = 64 * 1024;
@@ -63,6 +63,7 @@ impl Amendments {
         let Some(wanted) = self.apply(manifest) else { return };
         let mut fields = fields::compare(&wanted, live, &|_| false);
         fields.retain(|field| field.managers.iter().any(Manager::is_reins));
+        fields.extend(drift::patched_in(&wanted, live));
         self.inherited.extend(fields.into_iter().map(|field| (id.clone(), field.path)));
         self.inherited.truncate(MAX_FIELDS);
     }

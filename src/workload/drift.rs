@@ -89,6 +89,27 @@ pub fn suspects(wanted: &Object, live: &Object, trusted: &[&str]) -> Vec<Field> 
     found
 }
 
+/// Whether a person has written this label or annotation, as when they copy an object from another Environment.
+pub fn is_marked_by_hand(live: &Object, map: &str, key: &str) -> bool {
+    let has_key = |entry: &&Value| entry["fieldsV1"]["f:metadata"][format!("f:{map}")][format!("f:{key}")].is_object();
+    let mut managers = live.managed_fields().iter().filter(has_key).map(Manager::of);
+    managers.any(|manager| manager.is_hand_tool() && manager.name != "helm")
+}
+
+/// The fields that the manifest lacks, and that a patch by Reins has written. A deployment removes what `kubectl apply`
+/// has added, and an undo patches it back.
+pub fn patched_in(wanted: &Object, live: &Object) -> Vec<Field> {
+    let is_ours = |entry: &Value, operation: &str| entry["manager"] == MANAGER && entry["operation"] == operation;
+    let (mut entries, mut live) = (live.managed_fields().to_vec(), live.clone());
+    // An object that an undo has made anew has all its fields from that, also those of controllers.
+    if !entries.iter().any(|entry| is_ours(entry, "Apply")) {
+        return Vec::new();
+    }
+    entries.iter_mut().filter(|entry| is_ours(entry, "Update")).for_each(|entry| entry["manager"] = "kubectl".into());
+    live.set_metadata("managedFields", entries);
+    suspects(wanted, &live, &[]).into_iter().filter(|field| field.wanted.is_none()).collect()
+}
+
 /// `kubectl rollout restart` may have had to make the pod template's metadata.
 fn is_only_restart(wanted: &Option<Value>, live: &Option<Value>) -> bool {
     let only = |value: &Value, key: &str| value.as_object().filter(|map| map.len() == 1)?.get(key).cloned();

@@ -30,6 +30,13 @@ pub struct Manager {
     pub is_indirect: bool,
 }
 
+impl Manager {
+    pub fn of(entry: &Value) -> Self {
+        let name = entry["manager"].as_str().unwrap_or_default().to_owned();
+        Self { name, is_indirect: entry["subresource"].is_string() }
+    }
+}
+
 /// A field that differs.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Field {
@@ -234,11 +241,7 @@ pub fn sections(objects: [&Object; 2]) -> Vec<Vec<&str>> {
 
 /// The fields of `wanted` that `live` lacks or has otherwise, and those that only managers who `count` have added.
 pub fn compare(wanted: &Object, live: &Object, count: &dyn Fn(&Manager) -> bool) -> Vec<Field> {
-    let manager = |entry: &Value| Manager {
-        name: entry["manager"].as_str().unwrap_or_default().to_owned(),
-        is_indirect: entry["subresource"].is_string(),
-    };
-    let managers = Vec::from_iter(live.managed_fields().iter().map(manager));
+    let managers = Vec::from_iter(live.managed_fields().iter().map(Manager::of));
     let sets = managers.iter().zip(live.managed_fields());
     let sets: Sets = sets.filter_map(|(manager, entry)| Some((manager, entry["fieldsV1"].as_object()?))).collect();
     let mut walk = Walk { counts_as_added: count, path: Path::default(), found: Vec::new() };

@@ -98,6 +98,24 @@ fn what_steps_have_done_is_no_drift_and_an_edit_by_hand_still_is_after_an_undo()
 }
 
 #[test]
+fn what_kubectl_apply_has_added_is_still_drift_after_an_undo_and_a_default_is_not() {
+    let s = Scenario::new();
+    s.steps(json!([rolling()]));
+    s.deploy(&[marker(), idle("1")]).succeeds();
+    let by_hand =
+        in_container(idle("1"), "/env", json!([{"name": "PAGE", "value": "1"}, {"name": "DEBUG", "value": "1"}]));
+    s.target.try_kubectl(&["apply", "--filename=-"], &by_hand.to_string()).unwrap();
+    let added = ["Deployment/web spec.template.spec.containers[name=web].env[name=DEBUG]"];
+    differs_in(&s, &added);
+    s.steps(json!([rolling(), hold()]));
+    let run = s.deploy(&[marker(), idle("2").with("/spec/revisionHistoryLimit", 3)]);
+    run.at_step("hold");
+    s.runner().fails(&run, "dev/hold");
+    run.reaches("RolledBack");
+    assert_only(&s, &added);
+}
+
+#[test]
 fn colors_are_no_drift() {
     let s = Scenario::new();
     let release = |version: &str| [marker(), idle(version), web_service(), config_map("both", json!({version: "a"}))];
@@ -126,6 +144,12 @@ fn an_object_that_another_service_has_taken_over_is_that_ones() {
     s.stages(json!([stage("dev").with("/services/0/name", "other")]));
     s.start().succeeds();
     assert_only(&s, &[]);
+
+    // A copy from elsewhere has another owner's label too.
+    let copy = s.target.get("ConfigMap", "shared").with("/metadata/name", "marker").without("/metadata/uid");
+    let copy = copy.without("/metadata/resourceVersion").without("/metadata/managedFields");
+    s.target.try_kubectl(&["replace", "--filename=-"], &copy.to_string()).unwrap();
+    wait(&s, "the copy", |record| differences(record).contains(&"ConfigMap/marker data.text".to_owned()));
 }
 
 #[test]
