@@ -9,6 +9,8 @@ use super::{LiteralRef, is_default};
 /// The types of the conditions, on a DeploymentRecord and on its Environment.
 pub const DRIFTED: &str = "Drifted";
 pub const HEALTHY: &str = "Healthy";
+/// The reason of [`HEALTHY`] while an object is neither ready nor failed.
+pub const PROGRESSING: &str = "Progressing";
 /// The reason for which both are Unknown while a run holds the target's lock.
 pub const RUN_UNDER_WAY: &str = "RunUnderWay";
 

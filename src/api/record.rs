@@ -8,7 +8,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::drift::{DRIFTED, DriftStatus, HEALTHY, RUN_UNDER_WAY};
+use super::drift::{DRIFTED, DriftStatus, HEALTHY, PROGRESSING, RUN_UNDER_WAY};
 use super::{Conditions, Deployed, Reason, is_default};
 
 /// The version of the stored form of [`RecordStatus`].
@@ -272,6 +272,9 @@ impl RecordStatus {
             (_, Some(false)) => "Unhealthy",
             (Some(false), Some(true)) if !self.drift.modified.is_empty() => "Modified",
             (Some(false), Some(true)) => "InSync",
+            (Some(false), _) if self.conditions.get(HEALTHY).is_some_and(|own| own.reason == PROGRESSING) => {
+                PROGRESSING
+            }
             _ => "Unknown",
         })
     }

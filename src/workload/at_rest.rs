@@ -4,9 +4,9 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 
 use super::conditions::{self, Health};
-use super::faults::{self, Grace};
+use super::faults::{self, FaultKind, Grace};
 use super::{Object, health, pods, watched};
-use crate::api::Metadata;
+use crate::api::{Metadata, because};
 
 /// `own` is what the workload's status says, and `pods` are those that are not stopping.
 pub fn judge(own: Health, workload: &Object, pods: &[Pod], now: Timestamp) -> Health {
@@ -33,7 +33,9 @@ pub fn judge(own: Health, workload: &Object, pods: &[Pod], now: Timestamp) -> He
     if is_down && workload.given_replicas() != Some(0) {
         return Health::Failed("it has no ready pod".to_owned());
     }
-    Health::Progressing(message)
+    let blocked =
+        pods.iter().filter_map(|pod| faults::of_pod(pod, pods, grace)).find(|own| own.kind == FaultKind::Blocked);
+    Health::Progressing(format!("{message}{}", because(&blocked.map(|fault| fault.message).unwrap_or_default())))
 }
 
 #[cfg(test)]

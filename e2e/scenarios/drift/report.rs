@@ -116,6 +116,21 @@ fn a_crash_loop_is_unhealthy_and_a_restart_is_not() {
 }
 
 #[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn a_workload_with_a_pod_that_finds_no_node_is_not_called_healthy() {
+    let s = Scenario::in_sandbox();
+    let apart = json!([{"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": "kubernetes.io/hostname"}]);
+    let affinity = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": apart}});
+    s.deploy(&[in_pod(web("1"), "/affinity", affinity).without("/spec/replicas")]).succeeds();
+    reaches(&s, "Healthy", "Healthy");
+    kubectl(&s, "scale deployment/web --replicas=2");
+    wait(&s, "the cause", |record| condition(record, "Healthy").text("/message").contains("Unschedulable"));
+    s.reins("status").ends(0, &[" Progressing"]);
+    kubectl(&s, "scale deployment/web --replicas=1");
+    reaches(&s, "Healthy", "Healthy");
+}
+
+#[test]
 fn a_failed_deployment_that_is_not_undone_is_not_in_sync() {
     let s = Scenario::new();
     s.deploy(&[idle("1")]).succeeds();

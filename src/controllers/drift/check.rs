@@ -258,6 +258,7 @@ impl Watcher {
             overwritten: None,
             modified: None,
             health: Health::Failed(message),
+            has_lasted: true,
             blind: None,
         };
         self.store.update(record, &settings.recipients, |status| report::found(status, &finding, Time::now())).await
@@ -315,6 +316,7 @@ impl Watcher {
             overwritten: inspection.overwritten.clone(),
             modified: inspection.modified.clone(),
             health,
+            has_lasted: self.unsteady_since.is_some_and(|since| since.elapsed() >= TOLERANCE),
             blind: blind.map(|failure| failure.cause),
         };
         // The drift is on record before it is put back.

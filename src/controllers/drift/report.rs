@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::policy::KEPT_CORRECTIONS;
 use crate::api::drift::{
-    Correction, DRIFTED, Difference, DriftEvent, DriftNotice, DriftNotification, DriftStatus, HEALTHY,
+    Correction, DRIFTED, Difference, DriftEvent, DriftNotice, DriftNotification, DriftStatus, HEALTHY, PROGRESSING,
 };
 use crate::api::{self, Conditions, RecordStatus, names};
 use crate::error::Cause;
@@ -21,8 +21,9 @@ pub struct Finding {
     pub differences: Vec<Difference>,
     pub overwritten: Option<String>,
     pub modified: Option<String>,
-    /// `Progressing` leaves the condition as it is.
     pub health: Health,
+    /// Whether the target has not been steady for a while. Until then, `Progressing` leaves the condition as it is.
+    pub has_lasted: bool,
     /// Why a later change would go unnoticed.
     pub blind: Option<Cause>,
 }
@@ -82,8 +83,9 @@ fn health(status: &mut RecordStatus, finding: &Finding, now: Timestamp) -> Optio
         Health::Steady => (true, DriftEvent::Healthy, "all workloads are ready".to_owned()),
         Health::Failed(message) => (false, DriftEvent::Unhealthy, api::shorten(message, 700)),
         Health::Progressing(message) => {
-            if conditions.holds(HEALTHY).is_none() && finding.blind.is_none() {
-                conditions.set(HEALTHY, None, "Progressing", message, now);
+            let is_open = conditions.holds(HEALTHY).is_none_or(|is_healthy| is_healthy && finding.has_lasted);
+            if is_open && finding.blind.is_none() {
+                conditions.set(HEALTHY, None, PROGRESSING, &api::shorten(message, 700), now);
             }
             return None;
         }
@@ -148,6 +150,7 @@ mod tests {
             overwritten: None,
             modified: None,
             health,
+            has_lasted: false,
             blind: None,
         }
     }
