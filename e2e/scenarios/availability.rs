@@ -129,6 +129,18 @@ fn a_label_moves_a_project_between_shards_in_the_middle_of_a_run() {
 }
 
 #[test]
+fn the_state_is_unknown_while_a_project_is_in_a_shard_without_an_operator() {
+    let s = Scenario::alone();
+    s.operator.start();
+    s.deploy(&[idle("1")]).succeeds();
+    for (shard, state) in [(Value::Null, "InSync"), (json!("a"), "Unknown"), (Value::Null, "InSync")] {
+        let labels = json!({"metadata": {"labels": {"reins.dev/shard": shard}}});
+        cluster().objects().patch("Namespace", &s.project.name, labels);
+        eventually(state, || (s.reins("status -o json").json()[0]["state"] == state).then_some(()));
+    }
+}
+
+#[test]
 fn metrics_count_runs_steps_calls_and_lock_waits_and_name_nothing_of_a_users() {
     let s = Scenario::without_operator();
     s.operator.restart_with(&["--metrics-address=127.0.0.1:0"]);

@@ -126,6 +126,8 @@ async fn lead(new_operator: impl Fn() -> Arc<Operator>, namespaces: &[String], k
             () = keeper.keep() => tracing::warn!("another operator has taken a project over"),
             Some(()) = OptionFuture::from(labeled.as_mut().map(|events| shard.follow(events, true))) => {
                 tracing::info!("a project has gone to another shard");
+                // That shard may have no operator, and the project must not look served.
+                keeper.settle().await;
             }
         }
         operator = new_operator();

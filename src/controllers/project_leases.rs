@@ -183,7 +183,7 @@ impl LeaseKeeper {
     }
 
     /// Says whether projects were gained, and whether any was lost.
-    async fn settle(&mut self) -> (bool, bool) {
+    pub async fn settle(&mut self) -> (bool, bool) {
         let (projects, mut outcome) = (self.projects.clone(), (false, false));
         for namespace in projects.table.lock().wanted.iter() {
             self.claims.entry(namespace.clone()).or_default();
@@ -239,7 +239,7 @@ impl Claim {
         self.challenged = self.challenged.filter(|_| is_challenged);
         self.due = None;
         let (next, is_challenge) = match holder(known) {
-            own if own == me && is_challenged => (me.filter(|_| is_ours), false),
+            own if own == me && (is_challenged || !is_ours) => (me.filter(|_| is_ours), false),
             own if own == me || !is_wanted => return Ok(()),
             Some(other) if !has_exited(other) && self.challenged.is_none_or(|since| since.elapsed() < ANSWER_TIME) => {
                 if !std::mem::replace(&mut self.is_announced, true) {
