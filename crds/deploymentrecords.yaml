@@ -322,6 +322,12 @@ spec:
                       description: The time at which its steps ended.
                       format: date-time
                       type: string
+                    configMaps:
+                      additionalProperties:
+                        type: string
+                      description: A hash of each of the Service's ConfigMaps that
+                        an expression or an input names, by the name that it gave.
+                      type: object
                     definition:
                       description: A hash of the Service's definition and of its ConfigMaps,
                         without tags, refs and chart versions.
@@ -479,6 +485,12 @@ spec:
                     commit:
                       description: The Git commit of the revision's manifests.
                       type: string
+                    configMaps:
+                      additionalProperties:
+                        type: string
+                      description: A hash of each of the Service's ConfigMaps that
+                        an expression or an input names, by the name that it gave.
+                      type: object
                     definition:
                       description: A hash of the Service's definition and of its ConfigMaps,
                         without tags, refs and chart versions.

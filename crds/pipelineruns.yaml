@@ -187,8 +187,9 @@ spec:
                     pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
                     type: string
                   revision:
-                    description: The revision that you expect to be live there. If
-                      another one is, the run fails before it changes anything.
+                    description: |-
+                      The revision that you expect to be live there. If another one is, the run fails before it changes anything.
+                      Among several infrastructures, it is the revision of the first that has the Service.
                     format: int64
                     minimum: 1
                     type: integer
