@@ -17,6 +17,7 @@ use crate::target::{Item, Purpose};
 use crate::workload::handover::Handover;
 use crate::workload::history::{HelmChange, HelmRevision};
 use crate::workload::hooks::DEPLOY_EVENTS;
+use crate::workload::masked::mask_secrets;
 use crate::workload::{Object, ObjectId, adopt, job};
 
 /// How many revisions Helm keeps at most for the sake of older ones. Each is a Secret.
@@ -141,7 +142,7 @@ pub async fn perform(cx: &mut DeployContext, state: &State) -> Waiting<State> {
         standing = cx.target().await?.helm_standing(&task.name).await?;
     }
     let objects = cx.target().await?.helm_objects(&task.name, standing.deployed).await?;
-    manifests::mask_secrets(&objects, &cx.run.redactor);
+    mask_secrets(&objects, &cx.run.redactor);
     let mut history = change::load_history(cx).await?;
     history.owned.extend(objects.iter().map(Object::id));
     let stored = change::store(cx, objects).await?;
@@ -204,7 +205,7 @@ async fn order(cx: &mut DeployContext, name: &str, order: Order<'_>) -> Result<(
     let keep_logs = async {
         jobs = target.await_helm_hooks(name, number, events).await;
         // Helm has rendered them again, so random values are not the ones that Reins has seen.
-        manifests::mask_secrets(&jobs, &cx.run.redactor);
+        mask_secrets(&jobs, &cx.run.redactor);
         jobs.retain(|hook| job::runs_once(&hook.id()));
         target.follow_hook_logs(&jobs, since).await
     };

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use kube::Client;
 use tokio::sync::watch;
 
-use super::manifests::mask_secrets;
 use crate::api::{self, EnvironmentSpec, Infrastructure, ServiceSpec};
 use crate::client::ProjectClient;
 use crate::connectors::Connectors;
@@ -15,6 +14,7 @@ use crate::plan::{HealthChecks, Kind, Reference, TargetKey};
 use crate::target::{Account, Discovery, Expected, Inspection, TargetReader};
 use crate::workload::Object;
 use crate::workload::conditions::Health;
+use crate::workload::masked::mask_secrets;
 
 /// The means of reaching targets, of the operator or of a person.
 #[derive(Clone)]

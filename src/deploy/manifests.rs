@@ -2,20 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-
 use super::StepContext;
 use super::connection::ReadContext;
 pub use super::documents::Part;
 use crate::api::{Problem, Reason, Renderer};
 use crate::connectors::helm::{Release, Revision};
 use crate::error::{Failure, Result};
-use crate::expr::{self, MIN_SECRET, Redactor};
+use crate::expr;
 use crate::plan::{Images, RunScope, TargetKey};
 use crate::render::chart::Chart;
 use crate::render::{self, Document, Renderable, lfs};
 use crate::target::Item;
-use crate::workload::{self, Object, ObjectId, config, hooks, images, job, track};
+use crate::workload::{self, Object, ObjectId, config, hooks, images, job, masked, track};
 
 /// What a deploy step works with.
 pub struct Rendered {
@@ -106,7 +104,7 @@ async fn items(
     let (redactor, pinned) = (cx.run.redactor.clone(), cx.pinned_images());
     let target = cx.reader().await?;
     let (mut objects, sources) = target.assign_namespaces(documents).await?;
-    mask_secrets(&objects, &redactor);
+    masked::mask_secrets(&objects, &redactor);
     objects.iter_mut().for_each(|object| images::pin(&mut object.0, &pinned));
     finish(&mut objects);
     let mut items = target.read_live(objects, true).await?;
@@ -230,13 +228,4 @@ pub async fn supply_jobs(cx: &mut ReadContext, applied: &mut Vec<Item>) -> Resul
     }
     applied.extend(jobs);
     Ok(())
-}
-
-/// Pods may print the manifests' Secrets in the log lines that a failure quotes.
-pub fn mask_secrets(objects: &[Object], redactor: &Redactor) {
-    let secrets = objects.iter().filter(|object| object.id().is("", "Secret"));
-    for value in secrets.filter_map(|secret| secret.at("/data").as_object()).flat_map(|data| data.values()) {
-        let text = value.as_str().and_then(|encoded| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok());
-        text.iter().filter(|text| text.len() >= MIN_SECRET).for_each(|text| redactor.add(text));
-    }
 }

@@ -1,11 +1,12 @@
-//! Shows a field that has drifted, without secrets.
+//! Finds the secrets in objects, and shows a field that has drifted without them.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::ObjectId;
 use super::fields::Field;
+use super::{Object, ObjectId};
 use crate::api;
-use crate::expr::{Redactor, looks_sensitive};
+use crate::expr::{MIN_SECRET, Redactor, looks_sensitive};
 use crate::render::to_yaml;
 
 pub const HIDDEN: &str = "***";
@@ -32,6 +33,15 @@ const PLAIN_FIELDS: [&str; 14] = [
 const PLAIN_MAPS: [&str; 6] = ["labels", "matchLabels", "selector", "nodeSelector", "limits", "requests"];
 /// The maps whose keys say nothing of their values.
 const OPEN_MAPS: [&str; 4] = ["data", "binaryData", "stringData", "annotations"];
+
+/// Pods may print the manifests' Secrets in the log lines that a failure quotes.
+pub fn mask_secrets(objects: &[Object], redactor: &Redactor) {
+    let secrets = objects.iter().filter(|object| object.id().is("", "Secret"));
+    for value in secrets.filter_map(|secret| secret.at("/data").as_object()).flat_map(|data| data.values()) {
+        let text = value.as_str().and_then(|encoded| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok());
+        text.iter().filter(|text| text.len() >= MIN_SECRET).for_each(|text| redactor.add(text));
+    }
+}
 
 fn lines(value: &Value) -> Vec<String> {
     let text = match value {
