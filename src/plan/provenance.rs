@@ -61,10 +61,25 @@ impl Plan {
         service.sources_mut().into_iter().filter_map(hashed).collect()
     }
 
+    /// The inputs that reach the stage instance, by their full names.
+    pub fn input_values(&self, status: &RunStatus, index: usize) -> Vec<(&String, &Input, String)> {
+        let scope = RunScope::running(self, status, Some(index));
+        let evaluator = Evaluator::new(&scope, None);
+        let all = self.stages[index].inputs.iter().chain(&self.inputs).filter_map(|(name, input)| {
+            let value = match input {
+                Input::Given(text) => text.clone(),
+                // A default that is an expression gives another value in another Environment.
+                Input::Default { text, .. } if expr::has_expression(text) => return None,
+                _ => evaluator.text(name, &Rule::default().expression(name)).ok()?,
+            };
+            Some((name, input, value))
+        });
+        all.collect()
+    }
+
     /// It has the digests only of those images that the run has pinned.
     pub fn provenance(&self, status: &RunStatus, index: usize, redactor: &Redactor) -> Provenance {
-        let (stage, scope) = (&self.stages[index], RunScope::running(self, status, Some(index)));
-        let evaluator = Evaluator::new(&scope, None);
+        let stage = &self.stages[index];
         let pinned = status.stages[index].artifacts.values().filter_map(|image| {
             let digest = Image::parse(image).digest?;
             Some((image.strip_suffix(digest)?.strip_suffix('@')?.to_owned(), digest.to_owned()))
@@ -83,16 +98,11 @@ impl Plan {
                 || own.artifacts.values().any(|image| image.contains(value))
         };
         let mut room = MAX_INPUT_BYTES;
-        for (name, input) in stage.inputs.iter().chain(&self.inputs) {
-            let value = || evaluator.text(name, &Rule::default().expression(name)).ok();
-            let (kept, value): (&mut BTreeMap<_, _>, _) = match input {
-                Input::Given(text) => (&mut provenance.inputs, Some(text.clone())),
-                // A default that is an expression gives another value in another Environment.
-                Input::Default { text, .. } if !expr::has_expression(text) => (&mut provenance.inputs, value()),
-                Input::FromStage { .. } => (&mut provenance.stage_inputs, value()),
-                _ => continue,
+        for (name, input, value) in self.input_values(status, index) {
+            let kept = match input {
+                Input::FromStage { .. } => &mut provenance.stage_inputs,
+                _ => &mut provenance.inputs,
             };
-            let Some(value) = value else { continue };
             let may_be_secret = redactor.is_in_secret(&value)
                 || self.secret_inputs.contains(name)
                 || matches!(input, Input::Given(_)) && looks_secret(name, &value);

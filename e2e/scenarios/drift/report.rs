@@ -105,12 +105,16 @@ fn a_crash_loop_is_unhealthy_and_a_restart_is_not() {
     s.target.wait_gone("Pod", old.name());
 
     let pod = s.target.crash("app=web");
-    let message = reaches(&s, "Healthy", "Unhealthy");
-    assert_mentions(&message, &["Deployment/web", &pod, "exit code 3"]);
-    assert!(!message.contains("godwit-shale"), "{message}");
+    assert_mentions(&reaches(&s, "Healthy", "Unhealthy"), &["Deployment/web", &pod]);
     s.reins("status").ends(0, &[" Unhealthy"]);
     s.project.wait("Environment", "dev", "unhealthy", |own| condition(own, "Healthy")["status"] == "False");
     has_event(&s, "Unhealthy");
+    let has_printed = |own: &Value| own.at("/status/containerStatuses/0/restartCount").as_u64() >= Some(2);
+    s.target.wait("Pod", &pod, "in a loop", has_printed);
+    // It has the next check made now.
+    kubectl(&s, "annotate deployment/web look=again --field-manager=reloader");
+    let record = wait(&s, "the crash", |record| condition(record, "Healthy").text("/message").contains("exit code 3"));
+    assert!(!record.to_string().contains("godwit-shale"), "{record}");
     s.target.delete("Pod", &pod);
     was_told(&server, &["Unhealthy", "Healthy"]);
 }

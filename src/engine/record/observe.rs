@@ -246,16 +246,17 @@ impl Update {
             }
         };
         // Only manifests that were rendered show which inputs end up in a Secret.
-        let unknown = Redactor::default();
-        if entry.unchanged {
-            let is_shown = |value: &str| entry.artifacts.values().any(|image| image.contains(value));
-            let values = entry.provenance.inputs.values().chain(entry.provenance.stage_inputs.values());
-            values.filter(|value| value.len() >= MIN_SECRET && !is_shown(value)).for_each(|value| unknown.add(value));
-            entry.provenance.withhold_inputs(|_| true);
+        entry.provenance.withhold_inputs(|_| entry.unchanged);
+        let withheld = Redactor::default();
+        for (name, _, value) in plan.input_values(status, index) {
+            let is_shown = entry.artifacts.values().any(|image| image.contains(&value));
+            if entry.provenance.withheld_inputs.contains(name) && value.len() >= MIN_SECRET && !is_shown {
+                withheld.add(&value);
+            }
         }
         // The run may know more secrets now than when a step said this.
         for text in entry.failed_steps.iter_mut().chain([&mut entry.message]) {
-            *text = unknown.redact(&redactor.redact(text));
+            *text = withheld.redact(&redactor.redact(text));
         }
     }
 }
