@@ -186,3 +186,22 @@ fn a_helm_release_is_in_sync_after_an_undo_and_not_after_an_upgrade_by_hand() {
     s.let_operator_catch_up();
     assert_eq!(s.target.version(), "4");
 }
+
+#[test]
+fn a_restart_leaves_the_environments_conditions_alone_though_the_records_are_slow_to_list() {
+    let s = Scenario::new();
+    s.deploy(&[idle("1")]).succeeds();
+    let before = s.project.wait("Environment", "dev", "healthy", |own| own.is("Healthy"));
+    s.operator.kill();
+    // The next operator gets the project only after its first lists, and so lists again.
+    s.project.patch("Lease", "reins-operator", json!({"spec": {"holderIdentity": "another"}}));
+    s.project.create_all(500, |number| {
+        let spec =
+            json!({"service": "web", "environment": format!("gone-{number}"), "infrastructure": "a", "namespace": "a"});
+        object("DeploymentRecord", &format!("gone-{number}"), json!({"spec": spec}))
+    });
+    let meter = s.operator.metered();
+    eventually("the first check", || (meter.sum(r#"reins_drift_targets{state="watched"}"#) == 1).then_some(()));
+    meter.await_rest();
+    assert_eq!(s.project.get("Environment", "dev")["metadata"], before["metadata"]);
+}

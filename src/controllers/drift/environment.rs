@@ -13,8 +13,8 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::api::drift::{DRIFTED, HEALTHY, RUN_UNDER_WAY};
-use crate::api::{self, DeploymentRecord, Environment, Metadata, RecordStatus, Time};
-use crate::client::typed;
+use crate::api::{self, DeploymentRecord, Environment, Metadata, RecordStatus, Time, labels};
+use crate::client::{record_selector, typed};
 use crate::controllers::context::{self, Update};
 use crate::controllers::operator::Operator;
 use crate::error::{ApiError, ApiResult};
@@ -65,8 +65,16 @@ async fn reconcile(cached: Arc<Cached>, records: Store<DeploymentRecord>, contex
     for (kind, status, reason, message) in &summary {
         conditions.set(kind, *status, reason, message, Time::now());
     }
-    *state.lock() = None;
+    let is_first = state.lock().take().is_none();
     if conditions != *before {
+        // A project that was just gained may have its Environments in the cache before its records.
+        if is_first {
+            let selector = format!("{},!{}", record_selector(None, Some(cached.name())), labels::RETIRED);
+            let listed = client.records(cached.namespace(), &selector).await?;
+            if summarize(&Vec::from_iter(listed.into_iter().filter(is_own).map(Arc::new))) != summary {
+                return Ok(Action::requeue(REST));
+            }
+        }
         let patch =
             json!({"metadata": {"resourceVersion": stored.resource_version()}, "status": {"conditions": conditions}});
         let environments = client.api::<Cached>(cached.namespace());
