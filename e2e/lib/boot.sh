@@ -31,7 +31,8 @@ start_controllers() {
   # Scenarios make and delete namespaces faster than the default request rate allows.
   daemon kube-controller-manager "${alone[@]}" --kube-api-qps=400 --kube-api-burst=800 \
     --root-ca-file=pki/ca.crt --service-account-private-key-file=pki/tokens.key
-  daemon kube-scheduler "${alone[@]}"
+  # Asynchronous preemption races on a busy cluster: it preempts again for one pod, or leaves that pod pending for minutes.
+  daemon kube-scheduler "${alone[@]}" --feature-gates=SchedulerAsyncPreemption=false
 }
 
 start_node() {

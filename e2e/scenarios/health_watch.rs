@@ -146,18 +146,24 @@ fn a_preempted_canary_pod_is_no_crash() {
         |count: Value| nodes.patch("Node", &format!("{node}/status"), json!({"status": {"capacity": {&slots: count}}}));
     offer(json!(2));
     nodes.wait("Node", &node, "with room", |node| node["status"]["allocatable"][&slots] == "2");
-    let in_slot = |workload: Value| in_container(workload, "/resources/limits", json!({&slots: 1}));
+    let in_slots = |count: usize, workload: Value| in_container(workload, "/resources/limits", json!({&slots: count}));
 
     s.deploy(&[web("1"), web_service()]).succeeds();
     s.steps(json!([{"canaryDeploy": {"count": 2}}, pause("go"), {"canaryDelete": {}}]));
-    let run = s.deploy(&[in_slot(breakable(web("2"), CRASH_LOOP)), web_service()]);
+    let run = s.deploy(&[in_slots(1, breakable(web("2"), CRASH_LOOP)), web_service()]);
     s.during(&run, "dev/go", || {
-        let before = s.target.pods(CANARY);
-        let urgent = in_pod(in_slot(job("urgent", "true")), "/priorityClassName", "system-cluster-critical");
-        s.target.apply(&urgent);
-        s.target.wait("Job", "urgent", "complete", |job| job.is("Complete"));
-        assert_eq!(before.iter().filter(|pod| s.target.has("Pod", pod.name())).count(), 1);
-        s.target.wait_rolled_out("web-canary");
+        for taken in [1, 2] {
+            let (before, name) = (s.target.pods(CANARY), format!("urgent-{taken}"));
+            assert_eq!(before.len(), 2);
+            let urgent = in_slots(taken, job(&name, "true"));
+            s.target.apply(&in_pod(urgent, "/priorityClassName", "system-cluster-critical"));
+            s.target.wait("Job", &name, "complete", |job| job.is("Complete"));
+            // A pod frees its room when it ends, which is before it is gone.
+            eventually(&format!("exactly {taken} of the canary's pods to go"), || {
+                (before.iter().filter(|pod| !s.target.has("Pod", pod.name())).count() == taken).then_some(())
+            });
+            s.target.wait_rolled_out("web-canary");
+        }
     });
     run.succeeds();
     offer(Value::Null);

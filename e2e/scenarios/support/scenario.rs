@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{LazyLock, Once, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use serde_json::{Value, json};
 
@@ -14,6 +14,8 @@ use super::{Json, Kubectl, Namespace, Operator, Run, cluster, manifests, object,
 
 /// Most scenarios share the cluster; a few need it to themselves. So a test holds one `Scenario` at a time.
 static TURNS: RwLock<()> = RwLock::new(());
+
+thread_local!(static FAILURE: Cell<String> = const { Cell::new(String::new()) });
 
 enum Turn {
     Shared { _guard: RwLockReadGuard<'static, ()> },
@@ -93,6 +95,7 @@ impl Scenario {
     }
 
     fn set_up(turn: Turn) -> Self {
+        remember_failures();
         let name = unique_name();
         let scenario = Self::empty(turn, &name, &name, &format!("{name}-dev"));
         scenario.apply_global(&object("Namespace", &name, json!({})));
@@ -234,7 +237,20 @@ impl Scenario {
         let lines: Vec<&str> = log.lines().collect();
         eprintln!("--- the end of {}/operator.log", self.directory.display());
         eprintln!("{}", lines[lines.len().saturating_sub(25)..].join("\n"));
+        eprintln!("--- the failure: {}", FAILURE.take());
     }
+}
+
+/// Keeps each panic's message for the end of the report, since CI systems show the end of a long log.
+fn remember_failures() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        let print = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            FAILURE.set(panic.to_string());
+            print(panic);
+        }));
+    });
 }
 
 impl Drop for Scenario {
