@@ -9,14 +9,17 @@ export CONTEXT
 SCRIPTS := .ci/run e2e/bench e2e/cluster e2e/demo e2e/demo-test e2e/released e2e/run e2e/sandbox e2e/third-party e2e/tools e2e/vm e2e/vm-test e2e/lib/*.sh e2e/fuzz/run config/image/build
 target_dir := $(abspath $(or $(CARGO_TARGET_DIR),target))
 
-.PHONY: help demo demo-stop demo-test test tools lint unit e2e crds docs bench soak vm fuzz pictures image
+.PHONY: help demo demo-sign-in demo-stop demo-test test tools lint unit e2e crds docs bench soak vm fuzz pictures image
 .NOTPARALLEL:
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
 
 demo: ## Deploy the quickstart, catch and roll back bad versions, and start the dashboard
 	@e2e/demo start
+
+demo-sign-in: ## Start the shared dashboard behind an OpenID provider, with a run to approve
+	@e2e/demo sign-in
 
 demo-stop: ## Stop what the demo started
 	@e2e/demo stop
@@ -68,5 +71,5 @@ vm: ## Run the sandbox on cgroup v2, in an emulated Debian 13
 fuzz: ## Fuzz each parser for a minute, or for TIME=SECONDS; ONLY=TARGET picks one
 	e2e/fuzz/run $(or $(TIME),60) $(ONLY)
 
-pictures: tools ## Put a picture of each page of the dashboard in target/pictures
+pictures: tools ## Put pictures of each page of the dashboard in target/pictures
 	e2e/run --ignored pictures::

@@ -178,6 +178,12 @@ spec:
                           type: boolean
                       type: object
                     type: array
+                  images:
+                    description: The images of the live objects, if the target differs
+                      from its revision in an image. It has the first 20.
+                    items:
+                      type: string
+                    type: array
                   modified:
                     description: How Reins's own steps have made the target something
                       other than its revision, if they have. That is no drift.

@@ -700,6 +700,49 @@ spec:
                               is set only while the step is active.
                             format: date-time
                             type: string
+                          earlierAttempts:
+                            description: How the last 10 attempts ended after which
+                              the step was retried, or waited for an intervention.
+                              The oldest is first.
+                            items:
+                              description: This says how one attempt of a step ended.
+                              properties:
+                                completionTime:
+                                  description: The time at which it ended.
+                                  format: date-time
+                                  type: string
+                                message:
+                                  description: What it did, or why it failed.
+                                  type: string
+                                number:
+                                  description: The attempt's number, counted from
+                                    1.
+                                  format: int64
+                                  minimum: 0
+                                  type: integer
+                                phase:
+                                  description: How the attempt ended.
+                                  enum:
+                                  - Pending
+                                  - Running
+                                  - Waiting
+                                  - RollingBack
+                                  - Succeeded
+                                  - Failed
+                                  - RolledBack
+                                  - Cancelled
+                                  - Skipped
+                                  - Deferred
+                                  type: string
+                                reason:
+                                  description: Why it failed, in one word.
+                                  type: string
+                                startTime:
+                                  description: The time at which it started.
+                                  format: date-time
+                                  type: string
+                              type: object
+                            type: array
                           heldSince:
                             description: The time since which the step's timeout is
                               suspended, because its nested run waits.
@@ -1050,6 +1093,49 @@ spec:
                               is set only while the step is active.
                             format: date-time
                             type: string
+                          earlierAttempts:
+                            description: How the last 10 attempts ended after which
+                              the step was retried, or waited for an intervention.
+                              The oldest is first.
+                            items:
+                              description: This says how one attempt of a step ended.
+                              properties:
+                                completionTime:
+                                  description: The time at which it ended.
+                                  format: date-time
+                                  type: string
+                                message:
+                                  description: What it did, or why it failed.
+                                  type: string
+                                number:
+                                  description: The attempt's number, counted from
+                                    1.
+                                  format: int64
+                                  minimum: 0
+                                  type: integer
+                                phase:
+                                  description: How the attempt ended.
+                                  enum:
+                                  - Pending
+                                  - Running
+                                  - Waiting
+                                  - RollingBack
+                                  - Succeeded
+                                  - Failed
+                                  - RolledBack
+                                  - Cancelled
+                                  - Skipped
+                                  - Deferred
+                                  type: string
+                                reason:
+                                  description: Why it failed, in one word.
+                                  type: string
+                                startTime:
+                                  description: The time at which it started.
+                                  format: date-time
+                                  type: string
+                              type: object
+                            type: array
                           heldSince:
                             description: The time since which the step's timeout is
                               suspended, because its nested run waits.
@@ -1319,6 +1405,49 @@ spec:
                               is set only while the step is active.
                             format: date-time
                             type: string
+                          earlierAttempts:
+                            description: How the last 10 attempts ended after which
+                              the step was retried, or waited for an intervention.
+                              The oldest is first.
+                            items:
+                              description: This says how one attempt of a step ended.
+                              properties:
+                                completionTime:
+                                  description: The time at which it ended.
+                                  format: date-time
+                                  type: string
+                                message:
+                                  description: What it did, or why it failed.
+                                  type: string
+                                number:
+                                  description: The attempt's number, counted from
+                                    1.
+                                  format: int64
+                                  minimum: 0
+                                  type: integer
+                                phase:
+                                  description: How the attempt ended.
+                                  enum:
+                                  - Pending
+                                  - Running
+                                  - Waiting
+                                  - RollingBack
+                                  - Succeeded
+                                  - Failed
+                                  - RolledBack
+                                  - Cancelled
+                                  - Skipped
+                                  - Deferred
+                                  type: string
+                                reason:
+                                  description: Why it failed, in one word.
+                                  type: string
+                                startTime:
+                                  description: The time at which it started.
+                                  format: date-time
+                                  type: string
+                              type: object
+                            type: array
                           heldSince:
                             description: The time since which the step's timeout is
                               suspended, because its nested run waits.

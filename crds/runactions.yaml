@@ -111,6 +111,12 @@ spec:
                   require one.
                 maxLength: 2000
                 type: string
+              replyTo:
+                description: The name of the RunAction on the same run that this one
+                  answers. Only Comment takes it.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                type: string
               runRef:
                 description: The PipelineRun to act on.
                 properties:
@@ -179,6 +185,8 @@ spec:
               rule: (self.action == 'Schedule') == has(self.at)
             - message: only Approve takes inputs
               rule: self.action == 'Approve' || !has(self.inputs)
+            - message: only Comment takes replyTo
+              rule: self.action == 'Comment' || !has(self.replyTo)
           status:
             default:
               conditions:

@@ -36,6 +36,44 @@ webhooks:
     port: 80
     annotations: {}
 
+# The dashboard for the whole team. Its account may impersonate anyone, so guard this namespace as you do kube-system.
+dashboard:
+  enabled: false
+  # Where people reach it, such as https://reins.example.com. Notifications link there, also from a release that does not run it.
+  url: ""
+  replicas: 2
+  # How long a sign-in lasts.
+  sessionLifetime: 8h
+  oidc:
+    issuer: ""
+    clientId: ""
+    # A Secret in this namespace, with the key clientSecret.
+    secretName: ""
+    # The key of a private CA in that Secret, such as ca.crt.
+    caKey: ""
+    # Beside openid. The default is email and profile, and groups and offline_access if the provider lists them.
+    scopes: []
+    usernameClaim: email
+    usernamePrefix: ""
+    groupsClaim: groups
+    groupsPrefix: ""
+    # How often the provider is asked again for a person and their groups.
+    recheckInterval: 30s
+  service:
+    type: ClusterIP
+    port: 80
+    annotations: {}
+  # An Ingress for the host of the url.
+  ingress:
+    enabled: false
+    className: ""
+    tlsSecretName: ""
+    annotations: {}
+  resources:
+    requests: {cpu: 50m, memory: 96Mi}
+    limits: {memory: 512Mi}
+  env: []
+
 # These two need the Prometheus Operator's CRDs. The labels are those that your Prometheus selects by.
 serviceMonitor:
   enabled: false

@@ -9,6 +9,8 @@ state=${REINS_SANDBOX_STATE:-/var/tmp/reins-test}
 [[ $state == /* ]] || state=$PWD/$state
 patience=${REINS_E2E_PATIENCE:-180}
 export REINS_CACHE=$cache REINS_SANDBOX_STATE=$state
+# Where node finds the OpenID provider.
+export NODE_PATH=$cache/oidc/node_modules
 export PATH=$tools/bin:$PATH:/usr/sbin:/sbin
 
 die() {

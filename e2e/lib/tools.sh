@@ -1,10 +1,12 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # variables are shared with common.sh and the scripts that read this
-# Gets the programs: Kubernetes, Helm, Kustomize, Traefik, actionlint and Lua from conda-forge, the rest with apt.
+# Gets the programs: Kubernetes, Helm, Kustomize, Traefik, actionlint, Lua and Node.js from conda-forge,
+# an OpenID provider with npm, and the rest with apt.
 
 rattler_version=0.30.0
 kubectl_package=kubernetes-client=1.34
 kubernetes_packages=(kubernetes-server=1.34 "$kubectl_package")
 helm_package=kubernetes-helm=4
+node_package=nodejs=24
 # Argo CD's Lua is 5.1.
 checker_packages=(actionlint lua=5.1)
 
@@ -155,6 +157,16 @@ install_demo_tools() {
   has prometheus promtool || conda_install prometheus
 }
 
+install_oidc_provider() {
+  local folder=$cache/oidc
+  conda_install "$node_package"
+  cmp -s "$e2e/oidc/package-lock.json" "$folder/installed.json" && return
+  mkdir -p "$folder"
+  cp "$e2e"/oidc/package{,-lock}.json "$folder"
+  quietly "Installing oidc-provider" npm ci --prefix "$folder" --ignore-scripts --no-audit --no-fund
+  cp "$folder/package-lock.json" "$folder/installed.json"
+}
+
 install_test_tools() {
   local packages=("${build_packages[@]}" curl git)
   if [[ -z ${CONTEXT:-} ]]; then
@@ -169,4 +181,5 @@ install_test_tools() {
     has shellcheck || conda_install shellcheck
     conda_install "${checker_packages[@]}"
   fi
+  install_oidc_provider
 }

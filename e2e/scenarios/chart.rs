@@ -7,6 +7,9 @@ use crate::support::*;
 
 const TEMPLATE: &str = "helm template reins charts/reins --namespace reins-system";
 
+const DASHBOARD: &str = "dashboard.enabled=true,dashboard.url=https://reins.example,dashboard.oidc.issuer=https://id.example/a,\
+                         dashboard.oidc.clientId=reins,dashboard.oidc.secretName=oidc";
+
 fn rendered(options: &str) -> Vec<Value> {
     printed_by(&format!("{TEMPLATE} {options}"))
 }
@@ -109,6 +112,23 @@ fn values_reach_the_objects() {
 }
 
 #[test]
+fn the_dashboard_has_pods_and_an_account_of_its_own_and_the_operator_links_to_it() {
+    let more = "dashboard.oidc.groupsClaim=teams,dashboard.oidc.scopes={email},dashboard.ingress.enabled=true,namespaces={shop}";
+    let all = rendered(&format!("--set '{DASHBOARD},{more}'"));
+    let find = |kind: &str, name: &str| all.iter().find(|own| own["kind"] == kind && own.name() == name).unwrap();
+    let [operator, dashboard] = ["reins", "reins-dashboard"].map(|name| find("Deployment", name));
+    assert_mentions(&container(operator)["args"].to_string(), &["--dashboard-url=https://reins.example"]);
+    let arguments =
+        ["--oidc-issuer=https://id.example/a", "--oidc-groups-claim=teams", "--oidc-scope=email", "--namespace=shop"];
+    assert_mentions(&container(dashboard)["args"].to_string(), &arguments);
+    assert_eq!(dashboard.at("/spec/template/spec/serviceAccountName"), "reins-dashboard");
+    let name_label = "/spec/template/metadata/labels/app.kubernetes.io~1name";
+    assert_ne!(dashboard.at(name_label), operator.at(name_label));
+    assert_eq!(find("RoleBinding", "reins-dashboard-viewer").at("/metadata/namespace"), "shop");
+    assert_eq!(the(&all, "Ingress").at("/spec/rules/0/host"), "reins.example");
+}
+
+#[test]
 fn wrong_values_are_refused() {
     for (values, words) in [
         ("replica=3", "replica"),
@@ -118,6 +138,11 @@ fn wrong_values_are_refused() {
         ("namespaces=shop", "namespaces"),
         ("namespaces={Shop}", "namespaces"),
         ("namespaces={shop},shard=eu", "not both"),
+        ("dashboard.enabled=true", "does not run without sign-in"),
+        (&DASHBOARD.replace("secretName=oidc", "secretName="), "dashboard.oidc.secretName is not set"),
+        (&DASHBOARD.replace("issuer=https", "issuer=http"), "dashboard.oidc.issuer must start with https"),
+        (&DASHBOARD.replace("url=https", "url=http"), "dashboard.url must be https"),
+        ("dashboard.url=https://example.com/reins", "no path"),
     ] {
         let complaint = cluster().shell(&format!("! {TEMPLATE} --set '{values}' 2>&1"));
         assert_mentions(&complaint, &[words]);

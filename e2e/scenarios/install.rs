@@ -51,6 +51,22 @@ fn assert_alerts_have_their_metrics(home: &Namespace) {
     }
 }
 
+/// Through both its pods in turn.
+fn assert_the_dashboard_serves(s: &Scenario, home: &Namespace, shop: &Namespace, provider: &Provider) {
+    let pods = eventually("both pods of the dashboard", || {
+        Some(home.pods("app.kubernetes.io/name=reins-dashboard"))
+            .filter(|all| all.iter().filter(|pod| pod.is("Ready")).count() == 2)
+    });
+    let _balancer = provider.forward_to(pods.iter().map(|pod| format!("{}:8484", pod.text("/status/podIP"))).collect());
+    s.bind_group(shop, "shop", "viewer");
+    let vera = Visitor::signed_in(s, provider, "vera");
+    for _ in &pods {
+        assert!(!vera.shows("/environments", &["web-1", "Healthy"]).contains(&s.project.name));
+    }
+    may(s, home, "reins-dashboard", json!({"namespace": home.name, "resource": "secrets", "verb": "get"}), false);
+    may(s, home, "reins-dashboard", json!({"group": "reins.dev", "resource": "runactions", "verb": "create"}), false);
+}
+
 #[test]
 #[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn the_chart_runs_the_quickstart_is_upgraded_in_a_canary_and_leaves_all_behind() {
@@ -103,8 +119,12 @@ fn the_chart_runs_the_quickstart_is_upgraded_in_a_canary_and_leaves_all_behind()
 
     let (operators, before) = (pods(&home, OPERATORS), [&s.target, &prod].map(|target| pods(target, "")));
     assert_eq!((operators.len(), before[0].len(), before[1].len()), (2, 2, 4));
-    home.helm(&["upgrade", "reins", "charts/reins", "--reset-values", "--wait"]);
+    let provider = Provider::start(&s, json!({"accounts": {"vera": account("vera", &["shop"])}}));
+    home.apply(&secret("oidc", json!({"clientSecret": PASSWORD, "ca.crt": authority()})));
+    let dashboard = provider.values() + ",dashboard.oidc.caKey=ca.crt";
+    home.helm(&["upgrade", "reins", "charts/reins", "--reset-values", "--wait", &dashboard]);
     assert!(!has_earlier_crd());
+    assert_the_dashboard_serves(&s, &home, &shop, &provider);
     eventually("the earlier operators to go", || {
         let all = home.list("Pod", OPERATORS);
         all.iter().all(|pod| pod.at("/spec/containers/0/image") == OPERATOR_IMAGE).then_some(())

@@ -2,27 +2,31 @@
 
 use crate::support::*;
 
-const PAGES: [(&str, &str); 5] = [
+const PAGES: [(&str, &str); 7] = [
     ("runs", "/"),
     ("releases", "/releases"),
     ("environments", "/environments"),
     ("delivery", "/delivery"),
     ("start", "/start"),
+    ("definitions", "/definitions"),
+    ("search", "/search?q=ri"),
 ];
 const SIZE: (u32, u32) = (1360, 860);
 
-fn take(browser: &Browser, dashboard: &Dashboard, (name, path): (&str, &str), size: (u32, u32)) {
+/// The whole page, light and dark, wide and narrow. `NAME-screen-light.png` has just one screen of it.
+fn take(browser: &Browser, name: &str) {
     let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("pictures");
     std::fs::create_dir_all(&folder).unwrap();
-    browser.open(dashboard, path);
-    for scheme in ["light", "dark"] {
-        std::fs::write(folder.join(format!("{name}-{scheme}.png")), browser.picture(scheme, size)).unwrap();
+    let save = |form: &str, scheme: &str, size| {
+        std::fs::write(folder.join(format!("{name}-{form}-{scheme}.png")), browser.picture(scheme, size))
+    };
+    save("screen", "light", SIZE).unwrap();
+    for (form, width) in [("wide", SIZE.0), ("narrow", 375)] {
+        browser.set_size((width, 400));
+        let height = browser.evaluate("document.documentElement.scrollHeight").as_u64().unwrap().min(2200) as u32;
+        ["light", "dark"].into_iter().for_each(|scheme| save(form, scheme, (width, height)).unwrap());
+        assert!(!browser.is_wider_than_its_window(), "{name} is wider than a {form} window");
     }
-    assert_eq!(
-        browser.evaluate("document.documentElement.scrollWidth > innerWidth"),
-        false,
-        "{name} is wider than the window"
-    );
 }
 
 /// The status of a real run, as if that had been so many hours ago.
@@ -74,10 +78,19 @@ fn define_shop(s: &Scenario) {
 fn every_page_fits_its_window() {
     let s = Scenario::in_sandbox();
     let (_prometheus, _, _) = (Prometheus::start(&s), s.runner(), s.approver("rita"));
-    let (dashboard, browser) = (Dashboard::start(&s, ""), Browser::start(&s));
-    PAGES
-        .into_iter()
-        .for_each(|(name, path)| take(&browser, &dashboard, (&format!("empty-{name}"), path), (1360, 400)));
+    let provider = Provider::start(&s, json!({"accounts": {"alice": account("alice", &["sre"])}}));
+    ["runner", "approver"].into_iter().for_each(|role| s.bind_group(&s.project, "sre", role));
+    let (_replicas, browser) =
+        (Replicas::start(&s, &provider, &[&s.project], &cluster().address, 1, ""), Browser::start(&s));
+    let show = |name: &str, path: &str| {
+        browser.visit(&format!("{}{}", provider.url, path.replace("PROJECT", &s.project.name)));
+        take(&browser, name);
+    };
+    show("signed-out", "/auth/signed-out");
+    browser.click(".door a");
+    browser.sign_in("alice");
+    browser.sees("main", "No run yet");
+    PAGES.into_iter().for_each(|(name, path)| show(&format!("empty-{name}"), path));
 
     define_shop(&s);
     let good = s.start_with(json!({"pipelineRef": {"name": "billing"}})).succeeds()["status"].take();
@@ -106,14 +119,63 @@ fn every_page_fits_its_window() {
         .unwrap();
     let run = s.run_in(&s.project, "web-x7k2p");
     run.waits_at("prod", "WaitingForApproval");
-    rita.orders(&run, order("Comment", "").with("/reason", "The errors are the known ones."));
+    let comment = rita.orders(&run, order("Comment", "").with("/reason", "The errors are the known ones."));
+    let reply =
+        order("Comment", "").with("/reason", "Yes, from the old cache. Go ahead.").with("/replyTo", comment.name());
+    s.approver("omar").orders(&run, reply);
+    add_troubles(&s);
 
-    PAGES.into_iter().for_each(|page| take(&browser, &dashboard, page, SIZE));
-    take(&browser, &dashboard, ("form", &format!("/start?pipeline={}/web", s.project.name)), (1360, 400));
-    let (own, path) =
-        (Dashboard::start(&s, "--as rita --as-group sre"), |name: &str| format!("/runs/{}/{name}", s.project.name));
-    take(&browser, &own, ("run", &path(&run.name)), SIZE);
-    take(&browser, &own, ("run-whole", &path(&run.name)), (1360, 1900));
-    take(&browser, &own, ("run-narrow", &path(&run.name)), (420, 1400));
-    take(&browser, &own, ("run-undone", &path("run-03")), SIZE);
+    PAGES.into_iter().for_each(|(name, path)| show(name, path));
+    for (name, path) in [
+        ("form", "/start?pipeline=PROJECT/web"),
+        ("run", "/runs/PROJECT/web-x7k2p"),
+        ("run-undone", "/runs/PROJECT/run-03"),
+        ("run-chain", "/runs/PROJECT/chain"),
+        ("run-mesh", "/runs/PROJECT/mesh"),
+        ("step", "/runs/PROJECT/migrate/stages/database/steps/migrate"),
+        ("target", "/environments/PROJECT/staging/billing"),
+        ("promote", "/promote?project=PROJECT&service=docs&from=dev&to=prod"),
+        ("rollback", "/rollback?project=PROJECT&service=billing&environment=staging&infrastructure=main"),
+        ("pipeline", "/pipelines/PROJECT/web"),
+        ("service", "/services/PROJECT/billing"),
+        ("environment", "/environments/PROJECT/staging"),
+        ("trigger", "/triggers/PROJECT/nightly"),
+        ("connector", "/connectors/PROJECT/metrics"),
+        ("versions", "/search?q=billing"),
+        ("missing", "/runs/PROJECT/none"),
+    ] {
+        show(name, path);
+    }
+}
+
+/// Drift, a deletion, a step that is tried twice, and two graphs of 30 stages.
+fn add_troubles(s: &Scenario) {
+    let start = |name: &str, spec: Value| {
+        s.define("Pipeline", name, spec);
+        s.project.apply(&run_of(name, name));
+        s.run_in(&s.project, name)
+    };
+    s.start_with(json!({"pipelineRef": {"name": "billing"}, "inputs": {"tag": "2.5.0"}})).succeeds();
+    let staging = Namespace::named(&format!("{}-staging", s.project.name));
+    staging.kubectl(&["set", "image", "deployment/billing", "web=shop/billing:2.5.1-fix"]);
+    s.target.delete("Deployment", "search");
+    s.define(
+        "Trigger",
+        "nightly",
+        json!({"pipelineRef": {"name": "search"}, "suspend": true, "cron": {"schedule": "0 3 * * *"}}),
+    );
+    let script = json!({"name": "migrate", "script": {"run": "seq 12 | sed 's/^/applying migration /'; exit 3"}});
+    let retry = json!({"action": "Retry", "retryCount": 1, "retryIntervals": ["10ms"]});
+    start("migrate", json!({"stages": [plain("database", &[on_failure(script, retry)])]})).ends();
+    let stage = |number: usize| {
+        plain(&format!("region-eu-central-{number}"), &[if number == 8 { pause("go") } else { quick("deploy") }])
+    };
+    start("chain", json!({"stages": Value::from_iter((0..30).map(stage))})).reaches("Waiting");
+    let in_mesh = |number: usize| match number {
+        0 | 1 | 7 | 13 | 14 | 20 | 28 => stage(number),
+        19 | 29 => stage(number)
+            .with("/dependsOn", json!(["region-eu-central-2", format!("region-eu-central-{}", number % 9 + 4)])),
+        _ => stage(number).with("/parallel", true),
+    };
+    start("mesh", json!({"stages": Value::from_iter((0..30).map(in_mesh))})).reaches("Waiting");
 }

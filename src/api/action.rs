@@ -30,6 +30,7 @@ use super::{Conditions, Phase, Reason, is_default};
     {"rule": "self == oldSelf", "message": "an action's spec is immutable; create another action"},
     {"rule": "(self.action == 'Schedule') == has(self.at)", "message": "set at for Schedule, and only for Schedule"},
     {"rule": "self.action == 'Approve' || !has(self.inputs)", "message": "only Approve takes inputs"},
+    {"rule": "self.action == 'Comment' || !has(self.replyTo)", "message": "only Comment takes replyTo"},
 ]))]
 pub struct RunActionSpec {
     /// The PipelineRun to act on.
@@ -51,6 +52,9 @@ pub struct RunActionSpec {
     /// The reason for the action. Defer, BypassFreeze and Comment require one.
     #[schemars(length(max = 2000))]
     pub reason: String,
+    /// The name of the RunAction on the same run that this one answers. Only Comment takes it.
+    #[schemars(with = "Option<ObjectName>")]
+    pub reply_to: Option<String>,
     /// The time at which to start. Only Schedule takes it.
     pub at: Option<Timestamp>,
     /// Values for the approval's inputs. Only Approve takes them.

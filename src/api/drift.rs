@@ -56,6 +56,8 @@ pub struct DriftStatus {
     pub revision: u64,
     /// How Reins's own steps have made the target something other than its revision, if they have. That is no drift.
     pub modified: String,
+    /// The images of the live objects, if the target differs from its revision in an image. It has the first 20.
+    pub images: Vec<String>,
     /// The first 50 differences.
     pub differences: Vec<Difference>,
     /// The number of further differences.

@@ -56,6 +56,10 @@ pub const SERVICE: &str = "reins.dev/service";
 pub const ENVIRONMENT: &str = "reins.dev/environment";
 /// On a DeploymentRecord: its Service is deleted, so the operator keeps nothing of it in memory.
 pub const RETIRED: &str = "reins.dev/retired";
+/// On the Lease of a dashboard's session: a digest of the user's name.
+pub const SESSION_OF: &str = "reins.dev/session-of";
+/// On that Lease: the session, encrypted.
+pub const SESSION: &str = "reins.dev/session";
 /// The finalizer of an active run.
 pub const FINALIZER: &str = "reins.dev/cancel";
 

@@ -8,6 +8,7 @@ mod condition;
 mod connector;
 #[cfg(test)]
 mod crds;
+pub mod dashboard;
 pub mod drift;
 pub mod duration;
 #[cfg(test)]
@@ -71,7 +72,7 @@ pub use run::{InputSet, Origin, Parent, PipelineRun, PipelineRunSpec, Rollback};
 pub use run_status::{ActionRecord, Blob, GateStatus, RunStatus, RunType};
 pub use service::{Artifact, HealthCheck, ImageOverride, Renderer, Service, ServiceSpec};
 pub use source::{File, SecretFiles, Source};
-pub use stage_status::{Hold, StageStatus, StepDetails, StepStatus};
+pub use stage_status::{EndedAttempt, Hold, StageStatus, StepDetails, StepStatus};
 pub use step::*;
 pub use task::{Apply, Delete, Patch, PatchType, Restart, Scale, Script};
 pub use template::{Template, TemplateSpec, TemplateVersion};

@@ -284,6 +284,7 @@ impl RecordStatus {
         [DRIFTED, HEALTHY].into_iter().for_each(|kind| self.conditions.set(kind, None, reason, message, now));
         self.drift.revision = self.revision;
         self.drift.differences.clear();
+        self.drift.images.clear();
         self.drift.omitted = 0;
     }
 

@@ -107,6 +107,8 @@ pub struct StepStatus {
     pub details: StepDetails,
     /// The number of times that the step has started.
     pub attempts: u32,
+    /// How the last 10 attempts ended after which the step was retried, or waited for an intervention. The oldest is first.
+    pub earlier_attempts: Vec<EndedAttempt>,
     /// The step's results, which expressions read as <+steps.NAME.output.KEY>.
     pub outputs: BTreeMap<String, String>,
     /// The time at which the last attempt started.
@@ -140,6 +142,25 @@ pub struct StepStatus {
     pub wrote: bool,
     /// Where the step resumes after a restart. Its content is private to Reins.
     pub state: Option<FreeForm>,
+}
+
+/// This says how one attempt of a step ended.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EndedAttempt {
+    /// The attempt's number, counted from 1.
+    pub number: u32,
+    /// How the attempt ended.
+    pub phase: Phase,
+    /// Why it failed, in one word.
+    pub reason: Option<Reason>,
+    /// What it did, or why it failed.
+    pub message: String,
+    /// The time at which it started.
+    pub start_time: Option<Timestamp>,
+    /// The time at which it ended.
+    pub completion_time: Option<Timestamp>,
 }
 
 /// What people have said about when a stage or step starts.

@@ -123,7 +123,13 @@ With -e, it shows what will change, asks, and follows a new run. The exit status
     BypassFreeze(Order),
     /// Leave a comment on a run
     #[command(after_help = "Examples:\n  reins comment web-1 -m \"checked the graphs\"")]
-    Comment(Order),
+    Comment {
+        #[command(flatten)]
+        order: Order,
+        /// The RunAction to answer, as `kubectl get runactions` names it
+        #[arg(long, value_name = "NAME")]
+        reply_to: Option<String>,
+    },
 }
 
 /// The target and its attempt as the person has just seen them, so that the action reaches no later one.
@@ -172,12 +178,13 @@ impl Command {
             Self::MarkAsSuccess(order) => (Action::MarkAsSuccess, order),
             Self::Ignore(order) => (Action::Ignore, order),
             Self::BypassFreeze(order) => (Action::BypassFreeze, order),
-            Self::Comment(order) => (Action::Comment, order),
+            Self::Comment { order, .. } => (Action::Comment, order),
         };
         (action, order, None, Vec::new())
     }
 
     pub async fn run(self, globals: &Globals) -> Outcome {
+        let reply_to = if let Self::Comment { reply_to, .. } = &self { reply_to.clone() } else { None };
         let (action, order, at, inputs) = match self {
             Self::Rollback(Rollback { order, back }) if back.environment.is_some() => {
                 return back.run(globals, order.run, order.reason, order.yes).await;
@@ -203,8 +210,19 @@ impl Command {
         let run_ref = RunRef { name: run.name().to_owned(), uid: Some(run.uid().to_owned()) };
         let (inputs, by) = (inputs.into_iter().collect(), person::whoami(&session.client).await?);
         let seen = Some(engine::seen(shown, target.as_deref()));
-        let mut spec =
-            RunActionSpec { run_ref, action, target, attempt, seen, confirm: order.yes, reason, at, inputs, by };
+        let mut spec = RunActionSpec {
+            run_ref,
+            action,
+            target,
+            attempt,
+            seen,
+            confirm: order.yes,
+            reason,
+            reply_to,
+            at,
+            inputs,
+            by,
+        };
         let (judged, status) = loop {
             let judged =
                 verdict(&session, person::create_action(&session.client, &session.namespace, spec.clone()).await?)

@@ -1,6 +1,8 @@
 //! The command line.
 
 mod act;
+mod daemon;
+mod dashboard;
 mod drift;
 mod files;
 mod follow;
@@ -80,6 +82,7 @@ enum Command {
         shell: clap_complete::Shell,
     },
     Operator(operator::Options),
+    Dashboard(dashboard::Options),
 }
 
 /// The API server is the limit long before more would help, and each thread's allocator keeps memory.
@@ -91,7 +94,7 @@ impl Command {
     async fn run(self, globals: Globals) -> Outcome {
         let lists_runs = matches!(self, Self::Get(runs::Get { run: None }));
         let lists = lists_runs || matches!(self, Self::Status(_) | Self::History(_) | Self::Lint(_) | Self::Ui(_));
-        if globals.all_namespaces && !lists && !matches!(self, Self::Operator(_)) {
+        if globals.all_namespaces && !lists && !matches!(self, Self::Operator(_) | Self::Dashboard(_)) {
             let message = "this command works in one namespace; use -n in place of -A";
             Cli::command().bin_name(own_name()).error(clap::error::ErrorKind::ArgumentConflict, message).exit();
         }
@@ -113,6 +116,7 @@ impl Command {
             Self::Import(options) => Ok(options.run(&globals)),
             Self::Act(command) => command.run(&globals).await,
             Self::Operator(options) => options.run(&globals).await,
+            Self::Dashboard(options) => options.run(&globals).await,
             Self::Completion { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "reins", &mut script);

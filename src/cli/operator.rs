@@ -4,14 +4,12 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, ValueEnum};
-use tokio::signal::unix::{SignalKind, signal};
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
+use clap::Args;
 
 use super::Outcome;
+use super::daemon::{Logging, stop_signal};
 use super::session::{Globals, namespace_name, pair};
+use crate::api::dashboard::DashboardUrl;
 use crate::connectors::CacheOptions;
 use crate::controllers::{self, Settings};
 use crate::server::Address;
@@ -50,31 +48,17 @@ pub struct Options {
     /// The maximum size of that cache, in MiB.
     #[arg(long, value_name = "MIB", default_value_t = 1024)]
     cache_size: u32,
-    /// The format of the log, which goes to standard error.
-    #[arg(long, value_enum, default_value_t = LogFormat::Json)]
-    log_format: LogFormat,
-    /// The least severe level to log: error, warn, info or debug.
-    #[arg(long, value_name = "LEVEL", default_value = "info")]
-    log_level: Level,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum LogFormat {
-    Json,
-    Text,
+    /// The address of the shared dashboard, which notifications then link to
+    #[arg(long, value_name = "URL")]
+    dashboard_url: Option<DashboardUrl>,
+    #[command(flatten)]
+    logging: Logging,
 }
 
 impl Options {
     pub async fn run(self, globals: &Globals) -> Outcome {
-        // Libraries log replies, which can hold secrets.
-        let logs = tracing_subscriber::registry().with(Targets::new().with_target("reins", self.log_level));
-        let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
-        match self.log_format {
-            LogFormat::Json => logs.with(lines.json().flatten_event(true).with_span_list(false)).init(),
-            LogFormat::Text => logs.with(lines).init(),
-        }
-        let listen = |kind| signal(kind).map_err(|error| error.to_string());
-        let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+        self.logging.start();
+        let stop = stop_signal()?;
         let cache = CacheOptions { directory: self.cache_dir, bytes: u64::from(self.cache_size) << 20 };
         let namespaces = if globals.all_namespaces { Vec::new() } else { globals.namespaces.clone() };
         if self.shard.is_some() && !namespaces.is_empty() {
@@ -88,14 +72,17 @@ impl Options {
         let socket = |given: Option<SocketAddr>, port: u16| given.unwrap_or(([127, 0, 0, 1], port).into());
         let address = |given, port| Address { socket: socket(given, port), is_default: given.is_none() };
         let (metrics, webhooks) = (address(self.metrics_address, 8080), address(self.webhook_address, 9292));
-        let stop = async {
-            tokio::select! {
-                _ = terminate.recv() => {}
-                _ = interrupt.recv() => {}
-            }
-        };
         let labels = self.state_labels.into_iter().collect();
-        let settings = Settings { namespaces, shard: self.shard, lease, labels, cache, metrics, webhooks };
+        let settings = Settings {
+            namespaces,
+            shard: self.shard,
+            lease,
+            labels,
+            cache,
+            metrics,
+            webhooks,
+            dashboard: self.dashboard_url,
+        };
         controllers::serve(config, settings, stop).await.map_err(|error| error.to_string())?;
         tracing::info!("stopped");
         Ok(ExitCode::SUCCESS)

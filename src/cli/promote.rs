@@ -7,13 +7,14 @@ use jiff::Timestamp;
 use kube::core::PartialObjectMeta;
 
 use super::launch::Launch;
-use super::question::{comparison, confirm, gate_notes, unpinned};
+use super::question::{comparison, confirm, gate_notes};
 use super::session::{self, Globals, Session};
 use super::{Outcome, Stop, output, project};
 use crate::api::{
     self, DeploymentRecord, Environment, LiteralRef, Metadata, Pipeline, PipelineRunSpec, Promote, RecordedRevision,
 };
 use crate::client::ProjectClient;
+use crate::engine::record::unpinned;
 use crate::plan::Definitions;
 use crate::plan::promotion::{self, Route};
 
@@ -93,11 +94,7 @@ impl Options {
             session.find::<PartialObjectMeta<Pipeline>>(name).await?;
         }
         let (order, named, used) = (self.order(None), self.pipeline.clone(), promotion::pipelines_used(records));
-        let find = move |definitions: &Definitions| {
-            let name =
-                named.clone().map_or_else(|| promotion::choose_pipeline(definitions, &order, &names, &used), Ok)?;
-            promotion::route(definitions, &order, &name).map(|route| (name, route))
-        };
+        let find = move |definitions: &Definitions| promotion::find_route(definitions, &order, &named, &names, &used);
         let client = Arc::new(ProjectClient::personal(Some(session.config.clone()), Vec::new())?);
         // The person has written no spec.
         let plain = |problem: api::Problem| {

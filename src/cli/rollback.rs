@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::follow::Follower;
 use super::launch::Launch;
-use super::question::{comparison, confirm, gate_notes, unpinned};
+use super::question::{comparison, confirm, gate_notes};
 use super::session::{Globals, Session};
 use super::{Outcome, Stop, output, project};
 use crate::api::{
@@ -17,6 +17,7 @@ use crate::api::{
 };
 use crate::client::ProjectClient;
 use crate::deploy;
+use crate::engine::record::unpinned;
 use crate::plan::{self, Request, RunInfo, TargetKey};
 use crate::workload::history::{self, Link};
 

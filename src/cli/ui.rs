@@ -28,11 +28,11 @@ impl Options {
             .map_err(|error| format!("cannot listen on port {}: {error}; give --port another", self.port))?;
         let token = Token::new().ok_or("the system gives no random numbers for a token".to_owned())?;
         let query = token.query();
-        let dashboard = Dashboard::open(session.config, session.namespace, token).await?;
+        let dashboard = Dashboard::personal(session.config, session.namespace, token).await?;
         output::say(&format!(
             "The dashboard is at http://127.0.0.1:{port}/{query}\nWhoever has this link acts as you. Ctrl-C stops it."
         ));
-        crate::ui::serve(dashboard, listener).await;
+        crate::ui::serve(dashboard, Some(listener)).await;
         Ok(ExitCode::SUCCESS)
     }
 }

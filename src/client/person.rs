@@ -11,7 +11,7 @@ use crate::api::{Person, PipelineRun, PipelineRunSpec, RunAction, RunActionSpec,
 use crate::error::ApiResult;
 
 /// As many as a RunAction holds.
-const MAX_GROUPS: usize = 200;
+pub const MAX_GROUPS: usize = 200;
 
 pub async fn whoami(client: &Client) -> ApiResult<Person> {
     let review = Api::all(client.clone()).create(&typed::post_params(), &SelfSubjectReview::default()).await?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use http::{HeaderMap, HeaderValue};
 use kube::{Api, Client, Config};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -20,8 +21,8 @@ use super::reads::Reads;
 use super::subscriptions::Subscriptions;
 use super::turns::Turns;
 use super::typed::{self, Typed};
-use crate::api::Deployed;
-use crate::error::ApiResult;
+use crate::api::{Deployed, Person};
+use crate::error::{ApiError, ApiResult};
 use crate::workload::Object;
 
 /// Threads that plan and render. One project leaves one to the others.
@@ -44,7 +45,7 @@ pub struct ProjectClient {
     pub subscriptions: Subscriptions,
     /// For the Secrets and copies that Reins makes, where a policy demands labels.
     pub labels: BTreeMap<String, String>,
-    /// Only the command line has it.
+    /// Only a person's client has it.
     pub(super) local: Option<Local>,
 }
 
@@ -65,6 +66,28 @@ impl ProjectClient {
         let refuse = |_| std::future::ready(Err::<http::Response<kube::client::Body>, _>("there is no cluster"));
         let base = config.map_or_else(|| Ok(Client::new(tower::service_fn(refuse), "")), layers::base_client)?;
         Ok(Self { local, ..Self::on(base) })
+    }
+
+    /// One that acts as `person` in every call.
+    pub fn impersonating(&self, person: &Person) -> ApiResult<Self> {
+        // Without a user's name, the calls would be the dashboard's own.
+        let value = |text: &String| {
+            let value = HeaderValue::from_bytes(text.as_bytes()).ok().filter(|_| !text.is_empty());
+            value.ok_or_else(|| ApiError::new(400, format!("{text:?} cannot be the name of a user or a group")))
+        };
+        let mut headers = HeaderMap::new();
+        headers.insert("Impersonate-User", value(&person.user)?);
+        for group in &person.groups {
+            headers.append("Impersonate-Group", value(group)?);
+        }
+        let own = self.layers.base.clone();
+        let send = move |mut request: http::Request<kube::client::Body>| {
+            request.headers_mut().extend(headers.clone());
+            let own = own.clone();
+            async move { own.send(request).await }
+        };
+        let local = Some(Local { objects: Vec::new(), has_cluster: true });
+        Ok(Self { local, workers: self.workers.clone(), ..Self::on(Client::new(tower::service_fn(send), "")) })
     }
 
     fn on(base: Client) -> Self {

@@ -19,6 +19,7 @@ use super::operator::Operator;
 use super::project_leases::{LeaseKeeper, ProjectLeases};
 use super::shard::Shard;
 use super::{connector, definition, drift, pipeline_run, release, run_action, trigger};
+use crate::api::dashboard::DashboardUrl;
 use crate::api::{
     API_VERSION, Connector, DeploymentRecord, Environment, Pipeline, PipelineRun, Release, RunAction, Service,
     Template, Trigger, labels,
@@ -44,6 +45,7 @@ pub struct Settings {
     pub cache: CacheOptions,
     pub metrics: Address,
     pub webhooks: Address,
+    pub dashboard: Option<DashboardUrl>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -136,7 +138,7 @@ async fn lead(new_operator: impl Fn() -> Arc<Operator>, namespaces: &[String], k
 
 /// Serves until `stop`. All that a run needs is in the API server, so stopping at any point loses nothing.
 pub async fn serve(config: Config, settings: Settings, stop: impl Future<Output = ()>) -> Result<(), Error> {
-    let Settings { mut namespaces, shard, lease, labels, cache, metrics, webhooks } = settings;
+    let Settings { mut namespaces, shard, lease, labels, cache, metrics, webhooks, dashboard } = settings;
     client::raise_file_limit();
     namespaces.sort();
     namespaces.dedup();
@@ -164,7 +166,16 @@ pub async fn serve(config: Config, settings: Settings, stop: impl Future<Output 
             let (client, connectors, shard, leases) =
                 (client.clone(), connectors.clone(), shard.clone(), leases.clone());
             let (discovery, locks, inboxes) = Default::default();
-            Arc::new(Operator { client, connectors, shard, leases, discovery, locks, inboxes })
+            Arc::new(Operator {
+                client,
+                connectors,
+                shard,
+                leases,
+                discovery,
+                locks,
+                inboxes,
+                dashboard: dashboard.clone(),
+            })
         };
         let controllers = lead(new_operator, &namespaces, &mut keeper);
         let Some(election) = &mut election else {

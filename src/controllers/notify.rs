@@ -17,6 +17,16 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const SENT: &str = "Sent";
 
 impl Operator {
+    /// Adds a link to this page of the dashboard, if there is one.
+    pub fn linked<'a>(&self, mut message: Message<'a>, path: &str) -> Message<'a> {
+        if let Some(url) = self.dashboard.as_ref().map(|dashboard| dashboard.join(path)) {
+            message.text += &format!("\n{url}");
+            message.data["text"] = message.text.as_str().into();
+            message.data["url"] = url.into();
+        }
+        message
+    }
+
     /// Tries until it is sent, refused, or too old. `time` is that of its event. Gives its result.
     pub async fn notify(&self, namespace: &str, connector: &str, message: &Message<'_>, time: Timestamp) -> String {
         let connectors = self.connectors.of(namespace, &Redactor::default());

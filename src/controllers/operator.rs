@@ -15,6 +15,7 @@ use super::inbox::Inbox;
 use super::locks::Locks;
 use super::project_leases::ProjectLeases;
 use super::shard::Shard;
+use crate::api::dashboard::DashboardUrl;
 use crate::api::{Metadata, PipelineRun};
 use crate::client::typed::{self, Typed};
 use crate::client::{Keyed, ProjectClient};
@@ -32,6 +33,8 @@ pub struct Operator {
     pub inboxes: Keyed<Inbox>,
     pub shard: Arc<Shard>,
     pub leases: Arc<ProjectLeases>,
+    /// Where notifications link to.
+    pub dashboard: Option<DashboardUrl>,
 }
 
 impl Operator {

@@ -95,6 +95,7 @@ pub async fn inspect(target: &TargetReader, expected: Expected, redactor: &Redac
     let mut inspection = target.inspect(expected).await?;
     inspection.drifted.iter().for_each(|object| mask_secrets(object.live.as_slice(), redactor));
     inspection.modified = inspection.modified.map(|message| redactor.redact(&message));
+    inspection.images.iter_mut().for_each(|image| *image = redactor.redact(image));
     if let Health::Failed(message) | Health::Progressing(message) = &mut inspection.health {
         *message = redactor.redact(message);
     }

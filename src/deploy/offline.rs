@@ -1,4 +1,4 @@
-//! Renders, checks or compares one stage of a plan that no run carries out, for the command line.
+//! Renders, checks or compares one stage of a plan that no run carries out, for the command line and the dashboard.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -44,12 +44,16 @@ fn context(run: RunContext, status: Arc<RunStatus>, attempt: Attempt) -> StepCon
 async fn fix_images(run: &RunContext, status: &RunStatus, stage: usize) -> Result<Images> {
     let mut known = BTreeMap::<Lookup, String>::new();
     loop {
-        let answers = |lookup: &Lookup| known.get(lookup).cloned();
-        let mut resolver = Resolver { plan: &run.plan, status, stage, answers: &answers, asked: Default::default() };
-        if let Some(images) = resolver.images().map_err(|error| error.into_problem("artifacts"))? {
-            return Ok(images);
-        }
-        for lookup in &resolver.asked - &known.keys().cloned().collect() {
+        let asked = {
+            let answers = |lookup: &Lookup| known.get(lookup).cloned();
+            let mut resolver =
+                Resolver { plan: &run.plan, status, stage, answers: &answers, asked: Default::default() };
+            if let Some(images) = resolver.images().map_err(|error| error.into_problem("artifacts"))? {
+                return Ok(images);
+            }
+            resolver.asked
+        };
+        for lookup in &asked - &known.keys().cloned().collect() {
             let answer = run.connectors().look_up(&lookup).await?;
             known.insert(lookup, answer);
         }

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 
 use super::Attempt;
 use super::graph::outlasts_failure;
-use super::status::ending;
+use super::status::{ending, remember_attempt};
 use super::turn::{Site, Turn};
 use crate::api::FailureAction::{
     self, Abort, Ignore, ManualIntervention, MarkAsFailure, MarkAsSuccess, PipelineRollback, Retry, StageRollback,
@@ -89,6 +89,7 @@ impl<'a> Turn<'a> {
                 plan::retry_pause(evaluator, field_path, strategy, made)
             }) {
                 let step = self.step(at);
+                remember_attempt(step);
                 step.message = format!("retry {} follows, after: {}", made + 1, step.message);
                 step.phase = Phase::Running;
                 step.completion_time = None;
@@ -104,6 +105,7 @@ impl<'a> Turn<'a> {
         {
             Ok(time) if action == ManualIntervention => {
                 let step = self.step(at);
+                remember_attempt(step);
                 step.phase = Phase::Waiting;
                 step.completion_time = None;
                 step.on_timeout = Some(then);

@@ -74,9 +74,9 @@ fn cut_messages(stage: &mut StageStatus, limit: usize) {
     cut(&mut stage.unhealthy, limit.max(8));
 }
 
-/// What only the dashboard draws.
+/// What only the dashboard shows. The order of the stages stays, since without it the graph would be wrong.
 fn forget_pictures(stage: &mut StageStatus) {
-    stage.after = None;
+    all_steps_mut(stage).for_each(|step| step.earlier_attempts = Vec::new());
     all_steps_mut(stage).flat_map(|step| &mut step.metrics).for_each(|metric| metric.plot = None);
 }
 

@@ -1,8 +1,35 @@
 //! Reads and resets the status of a stage's steps.
 
-use crate::api::{Phase, Reason, RunStatus, StageStatus, StepStatus};
+use crate::api::{self, EndedAttempt, Phase, Reason, RunStatus, StageStatus, StepStatus};
 use crate::error::Cause;
 use crate::plan::{List, StagePlan};
+
+const KEPT_ATTEMPTS: usize = 10;
+const ATTEMPT_MESSAGE: usize = 512;
+
+/// The step's latest attempt, if it has begun and its status still tells of it.
+pub fn last_attempt(step: &StepStatus) -> Option<EndedAttempt> {
+    let StepStatus { attempts, phase, reason, start_time, completion_time, .. } = *step;
+    let is_remembered = step.earlier_attempts.last().is_some_and(|last| last.number == attempts);
+    let message = step.message.clone();
+    (start_time.is_some() && !is_remembered).then_some(EndedAttempt {
+        number: attempts,
+        phase,
+        reason,
+        message,
+        start_time,
+        completion_time,
+    })
+}
+
+/// Keeps how the latest attempt has ended, before the next takes its place.
+pub(super) fn remember_attempt(step: &mut StepStatus) {
+    if let Some(last) = last_attempt(step).filter(|last| last.phase.is_finished()) {
+        let all = &mut step.earlier_attempts;
+        all.push(EndedAttempt { message: api::shorten(&last.message, ATTEMPT_MESSAGE), ..last });
+        all.drain(..all.len().saturating_sub(KEPT_ATTEMPTS));
+    }
+}
 
 pub fn steps_of(stage: &StageStatus, list: List) -> &Vec<StepStatus> {
     match list {

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::graph::{self, Graph, Outcome};
+use super::status::remember_attempt;
 use super::status::steps_of_mut;
 use super::{Attempt, Decision, Facts, summary};
 use crate::api::{FailureAction, Hold, Phase, Reason, RunStatus, RunType, StageStatus, StepStatus, Time};
@@ -208,8 +209,9 @@ pub fn pending_steps(steps: &[StepPlan]) -> Vec<StepStatus> {
 
 /// Makes a step pending again. Its count of attempts goes on, so that no attempt is made twice.
 pub fn reset(step: &mut StepStatus) {
-    let StepStatus { name, attempts, wrote, hold, .. } = std::mem::take(step);
-    *step = StepStatus { name, attempts, wrote, hold, ..StepStatus::default() };
+    remember_attempt(step);
+    let StepStatus { name, attempts, earlier_attempts, wrote, hold, .. } = std::mem::take(step);
+    *step = StepStatus { name, attempts, earlier_attempts, wrote, hold, ..StepStatus::default() };
 }
 
 /// Clears what the last attempt left, but not the count of retries.

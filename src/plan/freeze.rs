@@ -7,6 +7,9 @@ use super::schedule::{self, Schedule};
 use crate::api::{Freeze, Problem, Time, duration};
 use crate::error::bail;
 
+/// A schedule may have no break at all.
+const JOINED_OCCURRENCES: usize = 100;
+
 #[derive(Debug, Clone)]
 pub struct Window {
     pub name: String,
@@ -18,6 +21,15 @@ pub struct Window {
 enum Times {
     Once(Timestamp, Timestamp),
     Repeating(Schedule, SignedDuration),
+}
+
+/// A time in which a freeze holds without a break.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Period {
+    pub start: Timestamp,
+    pub end: Timestamp,
+    /// Whether the search for its end has given up there.
+    pub lasts_longer: bool,
 }
 
 impl Window {
@@ -48,9 +60,22 @@ impl Window {
         self.services.is_empty() || self.services.iter().any(|name| name == service)
     }
 
-    /// Whether it will never hold again.
-    pub fn is_over(&self, now: Timestamp) -> bool {
-        matches!(self.times, Times::Once(_, end) if end <= now)
+    /// The period that holds at `now`, if any, and the one after it.
+    pub fn periods(&self, now: Timestamp) -> (Option<Period>, Option<Period>) {
+        let current = self.period_from(now);
+        let next_start = |time: Timestamp| match &self.times {
+            Times::Once(start, _) => Some(*start).filter(|start| *start > time),
+            Times::Repeating(schedule, _) => schedule.next(time),
+        };
+        let free = current.map_or(Some(now), |period| (!period.lasts_longer).then_some(period.end));
+        (current, free.and_then(next_start).and_then(|start| self.period_from(start)))
+    }
+
+    /// Occurrences that overlap or touch are one period.
+    fn period_from(&self, start: Timestamp) -> Option<Period> {
+        let mut ends = std::iter::successors(self.end(start), |end| self.end(*end));
+        let end = ends.by_ref().take(JOINED_OCCURRENCES).last()?;
+        Some(Period { start, end, lasts_longer: ends.next().is_some() })
     }
 
     /// When it ends, if it holds at `now`. Another occurrence may have begun by then.
@@ -115,6 +140,24 @@ mod tests {
     #[test]
     fn a_schedule_that_never_comes_never_freezes() {
         assert_eq!(end("schedule: '0 0 30 2 *', duration: 1w", "web", "2027-03-01T00:00:00Z"), None);
+    }
+
+    #[test]
+    fn periods_join_what_overlaps_and_name_the_next_start() {
+        let periods = |fields, now: &str| {
+            let (current, next) = window(fields).unwrap().periods(now.parse().unwrap());
+            let text = |period: Period| format!("{} {} {}", period.start, period.end, period.lasts_longer);
+            [current, next].map(|period| period.map(text).unwrap_or_default())
+        };
+        let weekend = "schedule: '0 0 * * 6,0', duration: 24h";
+        let next = "2027-01-08T23:00:00Z 2027-01-10T23:00:00Z false";
+        assert_eq!(periods(weekend, "2027-01-02T10:00:00Z"), ["2027-01-02T10:00:00Z 2027-01-03T23:00:00Z false", next]);
+        assert_eq!(periods(weekend, "2027-01-05T10:00:00Z"), ["", next]);
+        let [always, after] = periods("schedule: '0 * * * *', duration: 2h", "2027-01-02T10:00:00Z");
+        assert!(always.ends_with("true") && after.is_empty());
+        let once = "start: '2027-01-04 01:00', end: '2027-01-05 01:00'";
+        assert_eq!(periods(once, "2027-01-02T10:00:00Z"), ["", "2027-01-04T00:00:00Z 2027-01-05T00:00:00Z false"]);
+        assert_eq!(periods(once, "2027-01-06T10:00:00Z"), ["", ""]);
     }
 
     #[test]

@@ -66,6 +66,7 @@ pub use fields::{
     CanarySize, canary_size, count, drain, duration, intervention_time, now_or_later, retry_pause, step_budget,
     wait_time,
 };
+pub use freeze::{Period, Window};
 pub use gates::{Gates, Terms};
 pub use health_checks::HealthChecks;
 pub use image_names::Image;

@@ -12,7 +12,7 @@ use crate::error::{ApiError, Failure, Result, bail};
 use crate::workload::conditions::Health;
 use crate::workload::fields::{self, Field};
 use crate::workload::history::History;
-use crate::workload::{Object, ObjectId, adopt, at_rest, drift, job, live, pods, selectors, snapshot};
+use crate::workload::{Object, ObjectId, adopt, at_rest, drift, images, job, live, pods, selectors, snapshot};
 
 /// The current revision, as Reins has left it.
 pub struct Expected {
@@ -23,6 +23,8 @@ pub struct Expected {
     overwritten: Option<String>,
     standing: Option<&'static str>,
     modified: Option<String>,
+    /// Those of the revision itself, whatever steps have made of it.
+    images: BTreeSet<String>,
     inherited: Vec<(ObjectId, fields::Path)>,
     /// The field managers that have written nothing but this.
     trusted: Vec<&'static str>,
@@ -45,6 +47,8 @@ pub struct Inspection {
     pub standing: Option<&'static str>,
     /// Says how Reins's own steps have made the target something other than its revision.
     pub modified: Option<String>,
+    /// The images of all live objects, if one of them is not in the revision.
+    pub images: Vec<String>,
     /// The worst of the objects' health. `Progressing` is no fault, unless it lasts.
     pub health: Health,
 }
@@ -57,6 +61,10 @@ fn standing(history: &History) -> Option<&'static str> {
         (is_shifted, "a traffic shift"),
     ];
     parts.into_iter().find(|(stands, _)| *stands).map(|(_, part)| part)
+}
+
+fn images_of(object: &mut Object) -> Vec<String> {
+    images::of_containers(&mut object.0).into_iter().map(|image| image.clone()).collect()
 }
 
 /// The patch that makes `live` into `next`. With a `version`, it fails if someone has written since.
@@ -92,7 +100,9 @@ impl TargetReader {
         // A Job has done its work, and may go.
         let lasting = objects.into_iter().filter(|object| !job::runs_to_its_end(object)).map(drift::as_stored);
         let (mut objects, mut modified) = (Vec::new(), standing(history).map(|part| format!("{part} is still there")));
-        for object in lasting {
+        let mut images = BTreeSet::new();
+        for mut object in lasting {
+            images.extend(images_of(&mut object));
             let amended = history.amendments.apply(object.clone());
             modified = modified.or_else(|| drift::modification(object, amended.clone(), &history.amendments.later_run));
             objects.extend(amended);
@@ -114,7 +124,7 @@ impl TargetReader {
         self.helm_name = current.helm.as_ref().map(|helm| helm.name.clone());
         let masked = [manifests.masked, history.masked.clone()].concat();
         let (standing, inherited) = (standing(history), history.amendments.inherited.clone());
-        Ok(Expected { revision, objects, masked, overwritten, standing, modified, inherited, trusted })
+        Ok(Expected { revision, objects, masked, overwritten, standing, modified, images, inherited, trusted })
     }
 
     /// Where an object is to be watched. `None` if the cluster no longer has its kind.
@@ -133,14 +143,15 @@ impl TargetReader {
 
     /// It makes one call at a time, and a dry run only for an object that looks edited.
     pub async fn inspect(&self, expected: Expected) -> Result<Inspection> {
-        let Expected { revision, objects, overwritten, standing, modified, inherited, trusted, .. } = expected;
-        let (mut drifted, mut health) = (Vec::new(), Health::Steady);
+        let Expected { revision, objects, overwritten, standing, modified, images, inherited, trusted, .. } = expected;
+        let (mut drifted, mut health, mut live_images) = (Vec::new(), Health::Steady, BTreeSet::new());
         for wanted in objects {
             let (id, live) = (wanted.id(), self.get_if_served(&wanted.id()).await?);
             if live.as_ref().is_some_and(|live| self.is_taken_over(live)) {
                 continue;
             }
-            let live = live.filter(|live| !live.is_deleted());
+            let mut live = live.filter(|live| !live.is_deleted());
+            live_images.extend(live.iter_mut().flat_map(images_of));
             let own = match &live {
                 _ if !self.awaits(&wanted) => Health::Steady,
                 Some(live) => self.health_at_rest(&wanted, live).await?,
@@ -164,7 +175,8 @@ impl TargetReader {
                 drifted.push(Drifted { wanted, live, fields });
             }
         }
-        Ok(Inspection { revision, drifted, overwritten, standing, modified, health })
+        let images = if live_images.is_subset(&images) { Vec::new() } else { Vec::from_iter(live_images) };
+        Ok(Inspection { revision, drifted, overwritten, standing, modified, images, health })
     }
 
     /// Its CRD may have been deleted since the kind was discovered.

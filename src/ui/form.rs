@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use maud::{Markup, html};
 
 const PAGE_SIZE: usize = 50;
+const MAX_WORDS: usize = 20;
 
 #[derive(Clone, Default)]
 pub struct Form(pub BTreeMap<String, String>);
@@ -28,6 +29,31 @@ impl Form {
         ["", value].contains(&self.text(name))
     }
 
+    /// As [`Self::admits`], for a name that other projects may have too. The filter is `NAME` or `PROJECT/NAME`.
+    pub fn admits_in(&self, name: &str, project: &str, value: &str) -> bool {
+        self.admits(name, value) || self.text(name).split_once('/') == Some((project, value))
+    }
+
+    /// `None` if it is absent or empty.
+    pub fn given(&self, name: &str) -> Option<String> {
+        Some(self.text(name).to_owned()).filter(|text| !text.is_empty())
+    }
+
+    /// The words of the field `q`, in lower case.
+    pub fn search_words(&self) -> Vec<String> {
+        self.text("q").split_whitespace().take(MAX_WORDS).map(str::to_lowercase).collect()
+    }
+
+    /// Carries these fields on to the next request.
+    pub fn hidden(&self, names: &[&str]) -> Markup {
+        html! { @for name in names { input type="hidden" name=(name) value=(self.text(name)); } }
+    }
+
+    /// The fields that are filled in and whose names start with `prefix`, without that.
+    pub fn prefixed(&self, prefix: &str) -> BTreeMap<String, String> {
+        self.0.keys().filter_map(|key| Some((key.strip_prefix(prefix)?.to_owned(), self.given(key)?))).collect()
+    }
+
     /// A field with `KEY=VALUE` on each line.
     pub fn pairs(&self, name: &str) -> Result<BTreeMap<String, String>, String> {
         let pair = |line: &str| match line.split_once('=') {
@@ -45,17 +71,14 @@ impl Form {
     }
 
     /// A filter. A choice that the address names stays, even if nothing has it now.
-    pub fn select<'a>(&'a self, label: &str, name: &str, choices: impl IntoIterator<Item = &'a str>) -> Markup {
-        let (chosen, mut all) = (self.text(name), Vec::new());
-        for choice in choices.into_iter().chain([chosen]).filter(|choice| !choice.is_empty()) {
-            if !all.contains(&choice) {
-                all.push(choice);
-            }
-        }
+    pub fn select(&self, label: &str, name: &str, choices: impl IntoIterator<Item = impl Into<String>>) -> Markup {
+        let (chosen, mut all) = (self.text(name), Vec::from_iter(choices.into_iter().map(Into::into)));
+        all.extend(self.given(name).filter(|given| !all.contains(given)));
+        all.retain(|choice| !choice.is_empty());
         html! {
             label { (label) select name=(name) {
                 option value="" { "All" }
-                @for choice in all { option selected[choice == chosen] { (choice) } }
+                @for choice in all { option value=(choice) selected[choice == chosen] { (choice) } }
             } }
         }
     }

@@ -1,31 +1,169 @@
-//! Keeps answers for a moment, since a page that is open is rendered again and again.
+//! Shares the API server's answers among pages, since each open page is rendered again and again.
 
-use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::collections::HashMap;
+use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout, timeout_at};
 
-pub struct Memo<T> {
-    life: Duration,
-    answers: Mutex<BTreeMap<String, (Instant, T)>>,
+use crate::error::{ApiError, ApiResult};
+
+/// How long a page waits for an answer.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// How long a call may take that a person has asked for, or that goes on behind a page.
+const CALL_TIME: Duration = Duration::from_secs(10);
+/// After a failure, pages do not wait for the next attempts for this long.
+const TROUBLED_TIME: Duration = Duration::from_secs(10);
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+const SWEEP_PAUSE: Duration = Duration::from_secs(10);
+
+fn no_answer() -> ApiError {
+    ApiError::new(0, "the API server does not answer")
 }
 
-impl<T: Clone> Memo<T> {
-    pub fn new(life: Duration) -> Self {
-        Self { life, answers: Mutex::default() }
+/// So that no page hangs.
+pub async fn in_time<T>(call: impl Future<Output = ApiResult<T>>) -> ApiResult<T> {
+    timeout(CALL_TIME, call).await.unwrap_or_else(|_| Err(no_answer()))
+}
+
+/// What an answer is good for, up to each of these ages in seconds.
+#[derive(Clone, Copy)]
+pub struct Ages {
+    /// Nobody asks again.
+    pub fresh: u64,
+    /// It is given at once, while the server is asked again.
+    pub usable: u64,
+    /// It is given if the server fails.
+    pub in_outage: u64,
+}
+
+struct State<T> {
+    answer: Option<(Instant, T)>,
+    failure: Option<(Instant, ApiError)>,
+    asked_at: Instant,
+    is_asking: bool,
+}
+
+pub struct Memo<T> {
+    ages: fn(&T) -> Ages,
+    entries: Mutex<HashMap<String, watch::Sender<State<T>>>>,
+    swept_at: Mutex<Instant>,
+}
+
+impl<T: Clone + Send + Sync + 'static> Memo<T> {
+    pub fn new(ages: fn(&T) -> Ages) -> Self {
+        Self { ages, entries: Mutex::default(), swept_at: Mutex::new(Instant::now()) }
     }
 
-    pub async fn of(&self, key: String, ask: impl Future<Output = T>) -> T {
-        let known = {
-            let mut answers = self.answers.lock();
-            answers.retain(|_, (time, _)| time.elapsed() < self.life);
-            answers.get(&key).map(|(_, answer)| answer.clone())
-        };
-        if let Some(answer) = known {
-            return answer;
+    fn answer_within(&self, state: &State<T>, limit: fn(Ages) -> u64) -> Option<T> {
+        let (time, answer) = state.answer.as_ref()?;
+        (time.elapsed() < Duration::from_secs(limit((self.ages)(answer)))).then(|| answer.clone())
+    }
+
+    fn entry(&self, key: String) -> watch::Sender<State<T>> {
+        let (mut entries, mut swept_at) = (self.entries.lock(), self.swept_at.lock());
+        if swept_at.elapsed() > SWEEP_PAUSE {
+            *swept_at = Instant::now();
+            entries.retain(|_, entry| {
+                let state = entry.borrow();
+                state.asked_at.elapsed() < CALL_TIME + TROUBLED_TIME
+                    || self.answer_within(&state, |ages| ages.in_outage).is_some()
+            });
         }
-        let answer = ask.await;
-        self.answers.lock().insert(key, (Instant::now(), answer.clone()));
-        answer
+        let unasked = || State { answer: None, failure: None, asked_at: Instant::now(), is_asking: false };
+        entries.entry(key).or_insert_with(|| watch::Sender::new(unasked())).clone()
+    }
+
+    /// All who want the same `key` share one call.
+    pub async fn get<F>(&self, key: String, ask: impl FnOnce() -> F) -> ApiResult<T>
+    where
+        F: Future<Output = ApiResult<T>> + Send + 'static,
+    {
+        let entry = self.entry(key);
+        if let Some(answer) = self.answer_within(&entry.borrow(), |ages| ages.fresh) {
+            return Ok(answer);
+        }
+        let failed_within = |state: &State<T>, time| state.failure.as_ref().is_some_and(|(at, _)| at.elapsed() < time);
+        let is_first = entry.send_if_modified(|state| {
+            let is_due = !state.is_asking && !failed_within(state, RETRY_PAUSE);
+            if is_due {
+                (state.is_asking, state.asked_at) = (true, Instant::now());
+            }
+            is_due
+        });
+        if is_first {
+            tokio::spawn(store(entry.clone(), in_time(ask())));
+        }
+        let deadline = {
+            let state = entry.borrow();
+            if let Some(answer) = self.answer_within(&state, |ages| ages.usable) {
+                return Ok(answer);
+            }
+            if failed_within(&state, TROUBLED_TIME) { Instant::now() } else { state.asked_at + PATIENCE }
+        };
+        let is_answered = timeout_at(deadline, entry.subscribe().wait_for(|state| !state.is_asking)).await.is_ok();
+        let state = entry.borrow();
+        let new = state.answer.as_ref().filter(|_| is_answered && state.failure.is_none());
+        let answer =
+            new.map(|(_, answer)| answer.clone()).or_else(|| self.answer_within(&state, |ages| ages.in_outage));
+        answer.ok_or_else(|| state.failure.as_ref().map_or_else(no_answer, |(_, error)| error.clone()))
+    }
+}
+
+async fn store<T>(entry: watch::Sender<State<T>>, call: impl Future<Output = ApiResult<T>>) {
+    let reply = call.await;
+    entry.send_modify(|state| {
+        state.is_asking = false;
+        match reply {
+            Ok(answer) => (state.answer, state.failure) = (Some((Instant::now(), answer)), None),
+            Err(error) => {
+                state.answer.take_if(|_| !error.is_transient());
+                state.failure = Some((Instant::now(), error));
+            }
+        }
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::{pending, ready};
+
+    use tokio::time::sleep;
+
+    use super::*;
+
+    fn memo() -> Memo<u8> {
+        Memo::new(|_| Ages { fresh: 5, usable: 10, in_outage: 60 })
+    }
+
+    async fn after(seconds: u64, memo: &Memo<u8>, reply: Result<u8, u16>) -> Result<u8, u16> {
+        sleep(Duration::from_secs(seconds)).await;
+        memo.get(String::new(), || ready(reply.map_err(|code| ApiError::new(code, "")))).await.map_err(|own| own.code)
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_answer_is_renewed_behind_the_page_and_an_old_one_is_not_given() {
+        let memo = memo();
+        for (seconds, reply, expected) in [(0, 1, 1), (4, 2, 1), (2, 3, 1), (1, 4, 3), (11, 5, 5)] {
+            assert_eq!(after(seconds, &memo, Ok(reply)).await, Ok(expected));
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_answer_outlasts_a_short_outage_but_no_refusal() {
+        for (seconds, code, expected) in [(20, 503, Ok(1)), (61, 503, Err(503)), (20, 403, Err(403))] {
+            let memo = memo();
+            after(0, &memo, Ok(1)).await.unwrap();
+            assert_eq!(after(seconds, &memo, Err(code)).await, expected);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn pages_share_one_call_and_one_wait_for_a_silent_server() {
+        let (memo, began) = (memo(), Instant::now());
+        assert_eq!(memo.get(String::new(), pending).await, Err(no_answer()));
+        assert_eq!(after(0, &memo, Ok(1)).await, Err(0));
+        assert_eq!(began.elapsed(), PATIENCE);
     }
 }

@@ -1,24 +1,19 @@
-//! The dashboard: pages that are rendered here, from what the person's own client may read.
+//! The dashboard: pages that are rendered here, from shared watches and as far as RBAC lets each person see them.
 
-mod actions;
+mod auth;
+mod cache;
 mod dashboard;
-mod delivery;
-mod environments;
 mod form;
-mod graph;
-mod guard;
-mod live;
-mod logs;
+mod frame;
 mod memo;
-mod page;
-mod plot;
-mod releases;
+mod pages;
+mod paths;
 mod routes;
-mod run;
-mod runs;
-mod stage;
-mod start;
+mod scope;
+mod view;
+mod viewer;
+mod widgets;
 
+pub use auth::{ClaimRules, OidcSettings, SignInSettings, Token, is_reserved};
 pub use dashboard::Dashboard;
-pub use guard::Token;
 pub use routes::serve;

@@ -39,10 +39,8 @@ spec:
       {{- end }}
       containers:
       - name: operator
-        {{- with .Values.image }}
-        image: "{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}"
-        imagePullPolicy: {{ .pullPolicy }}
-        {{- end }}
+        image: {{ include "reins.image" . | quote }}
+        imagePullPolicy: {{ .Values.image.pullPolicy }}
         args:
         - operator
         - --leader-elect
@@ -61,6 +59,12 @@ spec:
         {{- end }}
         {{- with .Values.shard }}
         - --shard={{ . }}
+        {{- end }}
+        {{- with (.Values.dashboard).url }}
+        {{- if not (regexMatch (printf "%s/?$" (include "reins.privateUrl" $)) .) }}
+        {{- fail "dashboard.url must be https:// and a host with no path, such as https://reins.example.com" }}
+        {{- end }}
+        - {{ printf "--dashboard-url=%s" . | quote }}
         {{- end }}
         {{- with .Values.env }}
         env: {{ toJson . }}

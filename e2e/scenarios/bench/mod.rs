@@ -1,6 +1,7 @@
 //! The figures that `make bench` prints and holds to their targets. Only these assert durations.
 
 mod alone;
+mod dashboard;
 mod drift;
 mod fleet;
 mod largest;

@@ -11,7 +11,7 @@ use super::daemon::Daemon;
 use super::{Json, Scenario, eventually, free_port};
 
 /// The status code, the head and the body.
-fn exchange(address: &str, request: &str, headers: &str, body: &str) -> (u16, String, String) {
+pub fn exchange(address: &str, request: &str, headers: &str, body: &str) -> (u16, String, String) {
     let mut stream = TcpStream::connect(address).unwrap();
     write!(stream, "{request} HTTP/1.1\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len()).unwrap();
     let (mut reader, mut head) = (BufReader::new(stream), String::new());
@@ -23,6 +23,26 @@ fn exchange(address: &str, request: &str, headers: &str, body: &str) -> (u16, St
     let mut body = String::new();
     reader.take(length.unwrap_or(0)).read_to_string(&mut body).unwrap();
     (head[9..12].parse().unwrap(), head, body)
+}
+
+/// What a person reads of a page between two pieces of its markup.
+#[track_caller]
+pub fn text_in(page: &str, from: &str, to: &str) -> String {
+    let rest = page.split_once(from).unwrap_or_else(|| panic!("no {from} in {page}")).1;
+    let markup = format!("<{}", rest.split(to).next().unwrap());
+    let text = regex::Regex::new("<[^>]*>").unwrap().replace_all(&markup, " ").replace("&quot;", "\"");
+    Vec::from_iter(text.split_whitespace()).join(" ").replace(" ,", ",")
+}
+
+/// The hidden fields of the form with this ID, as a browser would post them.
+#[track_caller]
+pub fn fields_of(page: &str, id: &str) -> String {
+    let form = page.split_once(&format!("id=\"{id}\"")).unwrap_or_else(|| panic!("no {id} in {page}")).1;
+    let field = regex::Regex::new(r#"type="hidden" name="([^"]*)" value="([^"]*)""#).unwrap();
+    let pairs = field
+        .captures_iter(form.split("</form>").next().unwrap())
+        .map(|found| (found[1].to_owned(), found[2].to_owned()));
+    url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
 }
 
 pub struct Dashboard {
@@ -59,12 +79,24 @@ impl Dashboard {
         self.send(&format!("POST {path}"), &format!("Host: {0}\r\nOrigin: http://{0}\r\n", self.address), form)
     }
 
+    pub fn page(&self, path: &str) -> String {
+        self.send(&format!("GET {path}"), &format!("Host: {}\r\n", self.address), "").2
+    }
+
     /// Waits until the page has all these words, and returns it.
     #[track_caller]
     pub fn shows(&self, path: &str, words: &[&str]) -> String {
-        let page = || self.send(&format!("GET {path}"), &format!("Host: {}\r\n", self.address), "").2;
         eventually(&format!("{path} to show {words:?}"), || {
-            Some(page()).filter(|page| words.iter().all(|word| page.contains(word)))
+            Some(self.page(path)).filter(|page| words.iter().all(|word| page.contains(word)))
+        })
+    }
+
+    /// Waits until the text from the markup `from` up to `to` has all these words, and returns it.
+    #[track_caller]
+    pub fn says(&self, path: &str, [from, to]: [&str; 2], words: &[&str]) -> String {
+        eventually(&format!("{from} of {path} to say {words:?}"), || {
+            let text = Some(self.page(path)).filter(|page| page.contains(from)).map(|page| text_in(&page, from, to));
+            text.filter(|text| words.iter().all(|word| text.contains(word)))
         })
     }
 }
@@ -84,7 +116,7 @@ impl Browser {
         let allowed = format!("--allowed-ips={}", super::NODE);
         let driver = Daemon::start(&s.directory, port, &["chromedriver", &format!("--port={port}"), &allowed]);
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-            --disable-component-update --disable-sync --disable-dev-shm-usage --hide-scrollbars --window-size=1360,900";
+            --disable-component-update --disable-sync --disable-dev-shm-usage --hide-scrollbars --ignore-certificate-errors --window-size=1360,900";
         let mut flags = Vec::from_iter(flags.split_whitespace().map(str::to_owned));
         flags.push(format!("--user-data-dir={}/browser", s.directory.display()));
         // Chromium does not start as root otherwise.
@@ -110,7 +142,38 @@ impl Browser {
     }
 
     pub fn open(&self, dashboard: &Dashboard, path: &str) {
-        self.call("/url", json!({"url": format!("http://{}{}", dashboard.address, dashboard.with_token(path))}));
+        self.visit(&format!("http://{}{}", dashboard.address, dashboard.with_token(path)));
+    }
+
+    pub fn visit(&self, url: &str) {
+        self.call("/url", json!({"url": url}));
+    }
+
+    /// Fills in the form of the provider that the browser has been sent to.
+    #[track_caller]
+    pub fn sign_in(&self, login: &str) {
+        self.type_into("[name=login]", login);
+        self.type_into("[name=password]", &format!("any{}", Self::ENTER));
+    }
+
+    fn emulate(&self, what: &str, params: Value) {
+        self.call("/goog/cdp/execute", json!({"cmd": format!("Emulation.{what}"), "params": params}));
+    }
+
+    pub fn set_time_zone(&self, name: &str) {
+        self.emulate("setTimezoneOverride", json!({"timezoneId": name}));
+        self.emulate("setLocaleOverride", json!({"locale": "en-GB"}));
+    }
+
+    pub fn set_size(&self, (width, height): (u32, u32)) {
+        self.emulate(
+            "setDeviceMetricsOverride",
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}),
+        );
+    }
+
+    pub fn is_wider_than_its_window(&self) -> bool {
+        self.evaluate("document.documentElement.scrollWidth > innerWidth") != false
     }
 
     /// The value of an expression in the page. Null while another page loads.
@@ -164,14 +227,10 @@ impl Browser {
     }
 
     /// A PNG of the page, at this size, `light` or `dark`.
-    pub fn picture(&self, scheme: &str, (width, height): (u32, u32)) -> Vec<u8> {
-        let command =
-            |name: &str, params: Value| self.call("/goog/cdp/execute", json!({"cmd": name, "params": params}));
-        command("Emulation.setEmulatedMedia", json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]}));
-        command(
-            "Emulation.setDeviceMetricsOverride",
-            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}),
-        );
-        BASE64_STANDARD.decode(command("Page.captureScreenshot", json!({})).text("/data")).unwrap()
+    pub fn picture(&self, scheme: &str, size: (u32, u32)) -> Vec<u8> {
+        self.emulate("setEmulatedMedia", json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]}));
+        self.set_size(size);
+        let taken = self.call("/goog/cdp/execute", json!({"cmd": "Page.captureScreenshot", "params": {}}));
+        BASE64_STANDARD.decode(taken.text("/data")).unwrap()
     }
 }

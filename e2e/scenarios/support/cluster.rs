@@ -83,7 +83,7 @@ pub struct Cluster {
     pub(super) config: kube::Config,
     pub(super) client: kube::Client,
     /// The `cluster` entry of a kubeconfig.
-    pub(super) address: Value,
+    pub address: Value,
     pub(super) operator_token: String,
 }
 

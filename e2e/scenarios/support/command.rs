@@ -51,6 +51,10 @@ impl Reins {
         self.files.each_ref().map(|file| String::from_utf8_lossy(&fs::read(file).unwrap()).into())
     }
 
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Waits until it has printed this, and gives the rest of that line.
     #[track_caller]
     pub fn prints(&self, words: &str) -> String {

@@ -40,6 +40,12 @@ impl Daemon {
         });
         daemon
     }
+
+    /// While it is frozen, it takes connections and never answers.
+    pub fn freeze(&self, is_frozen: bool) {
+        let signal = if is_frozen { rustix::process::Signal::STOP } else { rustix::process::Signal::CONT };
+        rustix::process::kill_process_group(rustix::process::Pid::from_child(&self.0), signal).unwrap();
+    }
 }
 
 impl Drop for Daemon {
@@ -94,6 +100,14 @@ pub fn require_sandbox() {
 }
 
 impl Scenario {
+    /// A way to the API server that can be frozen or cut, and its entry for a kubeconfig.
+    pub fn relay(&self, port: u16) -> (Daemon, Value) {
+        let upstream = format!("TCP:{}", cluster().address.text("/server").trim_start_matches("https://"));
+        let daemon =
+            Daemon::start(&self.directory, port, &["socat", &format!("TCP-LISTEN:{port},fork,reuseaddr"), &upstream]);
+        (daemon, cluster().address.clone().with("/server", format!("https://{NODE}:{port}")))
+    }
+
     /// `None` outside the sandbox, where no address is known to be private to the tests.
     pub fn in_sandbox() -> Self {
         require_sandbox();

@@ -6,7 +6,7 @@ use super::{Json, Namespace, Operator, RunStatus, assert_mentions, eventually};
 
 pub struct Run<'a> {
     pub name: String,
-    pub(super) project: Namespace,
+    pub project: Namespace,
     pub(super) operator: &'a Operator,
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures::future::join_all;
 use serde_json::json;
 
+use crate::api::dashboard::target_path;
 use crate::api::drift::{DriftEvent, DriftNotice};
 use crate::api::{DeploymentRecord, Metadata, RecordSpec, RecordStatus, names};
 use crate::client::Backoff;
@@ -36,7 +37,9 @@ pub async fn send_all(operator: Arc<Operator>, record: DeploymentRecord) {
 }
 
 async fn send(operator: &Operator, record: &DeploymentRecord, notice: &DriftNotice) {
-    let result = operator.notify(record.namespace(), &notice.connector, &message(record, notice), notice.time).await;
+    let page = target_path(record.namespace(), &record.spec.service, &record.spec.environment);
+    let message = operator.linked(message(record, notice), &page);
+    let result = operator.notify(record.namespace(), &notice.connector, &message, notice.time).await;
     let write = |status: &mut RecordStatus| {
         status
             .drift

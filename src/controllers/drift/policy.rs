@@ -59,8 +59,15 @@ mod tests {
     fn obstacle(standing: Option<&'static str>, before: &DriftStatus, minutes: i64) -> Option<Obstacle> {
         let wanted = Object::from_yaml("{apiVersion: v1, kind: Service, metadata: {name: a}}");
         let drifted = vec![Drifted { wanted, live: None, fields: Vec::new() }];
-        let inspection =
-            Inspection { revision: 0, drifted, overwritten: None, standing, modified: None, health: Health::Steady };
+        let inspection = Inspection {
+            revision: 0,
+            drifted,
+            overwritten: None,
+            standing,
+            modified: None,
+            images: Vec::new(),
+            health: Health::Steady,
+        };
         let mut entries = entries(&inspection, "", &Redactor::default(), Audience::Viewers);
         let record = RecordStatus { drift: before.clone(), ..RecordStatus::default() };
         hold_back(&mut entries, &inspection, false, &record, Timestamp::from_second(minutes * 60).unwrap());

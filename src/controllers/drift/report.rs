@@ -13,6 +13,7 @@ use crate::workload::conditions::Health;
 const KEPT_DIFFERENCES: usize = 50;
 const KEPT_NOTICES: usize = 20;
 const KEPT_SUBJECTS: usize = 20;
+const KEPT_IMAGES: usize = 20;
 
 pub type Events = Vec<(DriftEvent, String)>;
 
@@ -21,6 +22,7 @@ pub struct Finding {
     pub differences: Vec<Difference>,
     pub overwritten: Option<String>,
     pub modified: Option<String>,
+    pub images: Vec<String>,
     pub health: Health,
     /// Whether the target has not been steady for a while. Until then, `Progressing` leaves the condition as it is.
     pub has_lasted: bool,
@@ -45,6 +47,10 @@ pub fn found(status: &mut RecordStatus, finding: &Finding, now: Timestamp) -> Ev
     }
     status.drift.revision = finding.revision;
     status.drift.modified = finding.modified.as_deref().map(|message| api::shorten(message, 700)).unwrap_or_default();
+    // Otherwise an admission webhook has rewritten them, as for a mirror, and they are the revision's.
+    let differs = !finding.differences.is_empty() || finding.overwritten.is_some() || finding.modified.is_some();
+    let images = finding.images.iter().filter(|_| differs).take(KEPT_IMAGES);
+    status.drift.images = images.map(|image| api::shorten(image, 400)).collect();
     events.into_iter().flatten().collect()
 }
 
@@ -149,6 +155,7 @@ mod tests {
             differences: differences.collect(),
             overwritten: None,
             modified: None,
+            images: Vec::new(),
             health,
             has_lasted: false,
             blind: None,

@@ -139,5 +139,6 @@ fn message<'a>(run: &PipelineRun, notice: &'a Notice) -> Message<'a> {
 }
 
 async fn send(operator: &Operator, run: &PipelineRun, notice: &Notice) -> String {
-    operator.notify(run.namespace(), &notice.connector, &message(run, notice), notice.time).await
+    let message = operator.linked(message(run, notice), &api::dashboard::run_path(run.namespace(), run.name()));
+    operator.notify(run.namespace(), &notice.connector, &message, notice.time).await
 }

@@ -115,6 +115,17 @@ async fn judge(operator: &Operator, action: &Stored<RunAction>) -> ApiResult<Out
         );
         return Ok(Outcome::refused(why));
     }
+    if let Some(parent) = &spec.reply_to {
+        let found = typed::get::<RunAction>(&client.kube, action.namespace(), parent).await?;
+        let is_on_run = |other: &Stored<RunAction>| {
+            other.uid() != action.uid()
+                && other.created() >= run.created()
+                && other.spec.as_ref().is_ok_and(|spec| spec.run_ref.name == *name)
+        };
+        if !found.as_ref().is_some_and(is_on_run) {
+            return Ok(Outcome::refused(format!("run {name} has no RunAction {parent}; correct replyTo")));
+        }
+    }
     let executor_is_checked =
         spec.action == api::Action::Approve && admission::has_checked_executor(client, &run).await?;
     let (name, uid) = (action.name().to_owned(), action.uid().to_owned());

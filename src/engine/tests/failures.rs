@@ -32,6 +32,24 @@ fn stages_run_in_turn_and_the_conditions_follow() {
 }
 
 #[test]
+fn the_last_ten_attempts_are_kept_each_with_its_own_end() {
+    let strategy = "failureStrategies: [{errors: [AllErrors], action: Retry, retryCount: 12, retryIntervals: [1s]}]";
+    let mut world = World::of(&[&format!("{{name: a, steps: [{{name: x, {TASK}, {strategy}}}]}}")]);
+    for _ in 0..12 {
+        world.fails("a/x", Reason::ScriptFailed);
+        world.now += SignedDuration::from_secs(1);
+        world.turn();
+    }
+    let step = &world.done("a/x").status().stages[0].steps[0];
+    assert_eq!(Vec::from_iter(step.earlier_attempts.iter().map(|own| own.number)), Vec::from_iter(3..=12));
+    for own in &step.earlier_attempts {
+        assert_eq!((own.reason, &*own.message), (Some(Reason::ScriptFailed), "it broke"));
+        assert!(own.phase.is_failure() && own.start_time.is_some() && own.completion_time < step.start_time);
+    }
+    assert_eq!(crate::engine::last_attempt(step).map(|own| own.number), Some(13));
+}
+
+#[test]
 fn a_failure_is_rolled_back_only_after_a_write() {
     let stages = [&*deploy("dev", ""), &deploy("prod", "")];
     assert_eq!(

@@ -6,5 +6,5 @@ mod source;
 
 pub use pins::Promotion;
 pub(super) use route::{NO_STAGE, narrow};
-pub use route::{Route, check_names, choose_pipeline, pipelines_used, route};
+pub use route::{Route, check_names, choose_pipeline, find_route, pipelines_used};
 pub use source::sources;

@@ -165,6 +165,18 @@ pub fn check_names(definitions: &Definitions, spec: &PipelineRunSpec) -> Result<
     spec.pipeline_ref.iter().try_for_each(|pipeline| route(definitions, promote, &pipeline.name).map(drop))
 }
 
+/// The Pipeline that is `named`, or else the one that [`choose_pipeline`] finds, with its route.
+pub fn find_route(
+    definitions: &Definitions,
+    promote: &Promote,
+    named: &Option<String>,
+    pipelines: &[String],
+    used: &[String],
+) -> Result<(String, Route)> {
+    let name = named.clone().map_or_else(|| choose_pipeline(definitions, promote, pipelines, used), Ok)?;
+    route(definitions, promote, &name).map(|route| (name, route))
+}
+
 pub fn route(definitions: &Definitions, promote: &Promote, pipeline: &str) -> Result<Route> {
     route_among(definitions, promote, pipeline, &stages_of(definitions, pipeline)?)
 }

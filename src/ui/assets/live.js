@@ -42,21 +42,67 @@ function patch(shown, fresh) {
 /** @type {(milliseconds: number) => Promise<void>} */
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
+/** Writes times in the viewer's zone. @type {(root: ParentNode) => void} */
+function localize(root) {
+  const clock = { hour: "2-digit", minute: "2-digit", day: "numeric", month: "short" };
+  const long = new Intl.DateTimeFormat(undefined, { ...clock, weekday: "short", year: "numeric", timeZoneName: "short" });
+  const exact = new Intl.DateTimeFormat(undefined, { ...clock, second: "2-digit" });
+  for (const element of root.querySelectorAll("time")) {
+    const time = new Date(element.dateTime);
+    if (Number.isNaN(time.getTime())) continue;
+    if (!element.matches(".local")) element.title = long.format(time);
+    else element.textContent = (element.matches(".seconds") ? exact : long).format(time);
+  }
+}
+
+/** @type {(page: Document) => void} */
+function show(page) {
+  const log = document.getElementById("lines");
+  const isAtEnd = !log || log.scrollHeight - log.scrollTop - log.clientHeight < 24;
+  localize(page);
+  document.title = page.title;
+  const [shown, fresh] = [document, page].map((own) => own.getElementById("main"));
+  // Nothing may stay of what the viewer could see before, not even in a field.
+  if (shown.dataset.access !== fresh.dataset.access) document.body.replaceWith(page.body);
+  else patch(shown, fresh);
+  if (isAtEnd) scrollToLastLine();
+}
+
+function scrollToLastLine() {
+  document.getElementById("lines")?.scrollTo(0, 1e9);
+}
+
+/** @type {(path: string) => Promise<[Response, string]>} */
+async function get(path) {
+  const reply = await fetch(path, { headers: { "X-Reins-Live": "1" }, signal: AbortSignal.timeout(30000) });
+  return [reply, await reply.text()];
+}
+
+/** @type {(text: string) => Document} */
+function parse(text) {
+  const page = new DOMParser().parseFromString(text, "text/html");
+  if (!page.querySelector("header.top ~ #main")) throw new Error("the reply is no page of the dashboard");
+  return page;
+}
+
+/** Waits for a change, and shows it. A page that is not live still ends with the viewer's access. */
+async function refresh() {
+  const { version, access, live } = document.getElementById("main").dataset;
+  const [changes, answer] = await get(`/changes?after=${live === undefined ? "" : version}`);
+  if (!changes.ok) parse(answer);
+  else if (live === undefined && answer === access) return pause(3000);
+  show(parse((await get(location.href))[1]));
+  if (!changes.ok) await pause(3000);
+}
+
 async function follow() {
-  const [main, offline] = ["main", "offline"].map((id) => document.getElementById(id));
-  while (main.dataset.version) {
+  for (let failures = 0; ; ) {
     // A browser has only six connections for all its tabs.
-    await pause(300);
+    await pause(failures ? 1000 : 300);
     if (document.hidden) continue;
-    try {
-      await (await fetch(`/changes?after=${main.dataset.version}`)).text();
-      const page = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
-      patch(main, page.getElementById("main"));
-      offline.hidden = true;
-    } catch {
-      offline.hidden = false;
-      await pause(2000);
-    }
+    failures = await refresh().then(() => 0, () => failures + 1);
+    // One request is lost whenever a replica goes.
+    document.getElementById("offline")?.toggleAttribute("hidden", failures < 2);
   }
 }
 
@@ -72,4 +118,6 @@ document.addEventListener("submit", (event) => {
 // Going back shows the form as it was, to be sent again.
 addEventListener("pageshow", () => [...document.forms].forEach((form) => delete form.sentAt));
 
-follow();
+localize(document);
+scrollToLastLine();
+if (document.getElementById("main").dataset.version) follow();

@@ -1,11 +1,12 @@
-//! Keeps the machine's other users out of the dashboard, and other sites from using it through the person's browser.
+//! Keeps the machine's other users out of `reins ui`, and other sites from using it through the person's browser.
 
+use cookie::Cookie;
 use http::request::Parts;
 use http::{Method, header};
 use ring::rand::{SystemRandom, generate};
 
-use super::form::Form;
 use crate::api::names;
+use crate::ui::form::Form;
 
 /// What the printed link carries, and the browser keeps in a cookie from then on.
 pub struct Token(String);
@@ -31,9 +32,8 @@ impl Token {
     pub fn is_in(&self, request: &Parts) -> bool {
         let (query, name) = (Form::parse(request.uri.query().unwrap_or_default().as_bytes()), self.cookie_name());
         let cookies = request.headers.get_all(header::COOKIE).iter().filter_map(|value| value.to_str().ok());
-        let own = cookies
-            .flat_map(|all| all.split(';'))
-            .filter_map(|cookie| cookie.trim().strip_prefix(&name)?.strip_prefix('='));
+        let own = cookies.flat_map(Cookie::split_parse).flatten().filter(|cookie| cookie.name() == name);
+        let own = own.filter_map(|cookie| cookie.value_raw());
         // Digests are compared, so that the time taken says nothing of the token.
         own.chain([query.text("token")]).any(|given| names::digest(given) == names::digest(&self.0))
     }

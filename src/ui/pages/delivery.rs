@@ -6,11 +6,11 @@ use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
 
-use super::Dashboard;
-use super::form::Form;
-use super::page::{Page, headings};
-use crate::api::{DayCount, Metadata, RecordStatus, Time, format};
+use crate::api::{DayCount, Metadata, RecordSpec, RecordStatus, Time, format};
 use crate::engine::delivery::{LONGEST_PERIOD, Outcome, outcomes};
+use crate::ui::frame::Page;
+use crate::ui::view::View;
+use crate::ui::widgets::headings;
 
 const DAYS: [usize; 3] = [7, 30, LONGEST_PERIOD];
 const NONE: &str = "–";
@@ -93,30 +93,43 @@ impl Tally {
     }
 }
 
-impl Dashboard {
-    pub(super) fn delivery_page(&self, filter: &Form) -> Page {
+impl View {
+    pub fn delivery_page(&self) -> Page {
+        let filter = &self.form;
         let days = DAYS.into_iter().find(|days| *days == filter.number("days")).unwrap_or(DAYS[1]);
-        let (now, records) = (Timestamp::now(), self.live.records.all());
+        let (now, records) = (Timestamp::now(), self.cache().records.all(&self.scope));
         let since = Time::after(now, -SignedDuration::from_hours(24 * days as i64));
         let (mut whole, mut each, mut by_day) =
-            (Tally::default(), BTreeMap::<String, Tally>::new(), vec![[0; 2]; days]);
-        let specs = || records.iter().map(|record| &record.spec);
+            (Tally::default(), BTreeMap::<(&str, &str), Tally>::new(), vec![[0; 2]; days]);
+        let choices = |of: fn(&RecordSpec) -> &str| {
+            BTreeSet::from_iter(records.iter().map(|record| self.qualified(record.namespace(), of(&record.spec))))
+        };
         for record in records.iter().filter(|record| {
-            filter.admits("environment", &record.spec.environment) && filter.admits("service", &record.spec.service)
+            filter.admits_in("environment", record.namespace(), &record.spec.environment)
+                && filter.admits_in("service", record.namespace(), &record.spec.service)
         }) {
             for (part, time) in parts(record.status_or_default()).filter(|(_, time)| *time > since) {
                 whole.add(&part);
-                each.entry(self.qualified(record.namespace(), &record.spec.environment)).or_default().add(&part);
+                each.entry((record.namespace(), &record.spec.environment)).or_default().add(&part);
                 let day = &mut by_day[((time.duration_since(since).as_hours() / 24) as usize).min(days - 1)];
                 *day = [day[0] + part.succeeded, day[1] + part.failed];
             }
+        }
+        let mut rows = Vec::new();
+        for project in BTreeSet::from_iter(each.keys().map(|(project, _)| *project)) {
+            let columns = self.grid(project).columns;
+            let mut own = Vec::from_iter(each.iter().filter(|((name, _), _)| *name == project));
+            own.sort_by_key(|((_, name), _)| {
+                columns.iter().position(|column| column.name == *name).unwrap_or(usize::MAX)
+            });
+            rows.extend(own.into_iter().map(|((_, name), tally)| (self.qualified(project, name), tally)));
         }
         let body = html! {
             h1 { "Delivery" }
             form.filters {
                 label { "Period" select name="days" { @for own in DAYS { option value=(own) selected[own == days] { "The last " (own) " days" } } } }
-                (filter.select("Environment", "environment", BTreeSet::from_iter(specs().map(|spec| spec.environment.as_str()))))
-                (filter.select("Service", "service", BTreeSet::from_iter(specs().map(|spec| spec.service.as_str()))))
+                (filter.select("Environment", "environment", choices(|spec| &spec.environment)))
+                (filter.select("Service", "service", choices(|spec| &spec.service)))
                 button { "Show" }
             }
             div.figures { @for ((name, definition), value) in FIGURES.into_iter().zip(whole.figures(days)) {
@@ -128,7 +141,7 @@ impl Dashboard {
                 (bars(&by_day))
                 div.scroll { table {
                     (headings(&[&["Environment", "Succeeded", "Failed", "Rolled back later"][..], &FIGURES.map(|(name, _)| name)].concat()))
-                    tbody { @for (name, tally) in &each { tr {
+                    tbody { @for (name, tally) in &rows { tr {
                         th scope="row" { (name) } td { (tally.succeeded) } td { (tally.failed) } td { (tally.undone) }
                         @for value in tally.figures(days) { td { (value) } }
                     } } }

@@ -1,8 +1,31 @@
-//! `reins ui`, in a real browser and without one.
+//! The dashboard, in a real browser and without one.
+
+mod daily_jobs;
+mod sign_in;
+mod truth;
 
 use crate::support::*;
 
 const MARKUP: &str = "<img src=x onerror=alert(1)>";
+
+/// A Service whose one workload has the image `busybox`, at the tag in the input `tag`.
+fn tagged(workload: Value) -> Value {
+    let artifacts = json!({"primary": {"imagePath": "busybox", "tag": "<+input>"}});
+    manifests(&[in_container(workload, "/image", "<+artifact.image>")]).with("/artifacts", artifacts)
+}
+
+fn with_tag(tag: &str) -> Value {
+    json!({"inputs": {"tag": tag}})
+}
+
+fn page_of(run: &Run) -> String {
+    format!("/runs/{}/{}", run.project.name, run.name)
+}
+
+/// The markup around the grid's first cell in this Environment.
+fn cell(environment: &str) -> String {
+    format!("<td data-environment=\"{environment}\"")
+}
 
 #[test]
 #[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
@@ -160,7 +183,8 @@ fn environments_show_what_runs_and_delivery_agrees_with_the_operators_metrics() 
     let page = |run: &Run| dashboard.shows(&format!("/runs/{}/{}", s.project.name, run.name), &["Retry the run"]);
     assert!(page(&runs[2]).contains("Roll back the run") && !page(&runs[3]).contains("Roll back the run"));
     dashboard.shows("/environments", &["busybox:1", "1/1 pods ready", "Revision 2", "Frozen by always", "run-02"]);
-    dashboard.shows("/delivery?days=7", &["0.43 a day", "50.0%", "<td>3</td><td>1</td><td>1</td>"]);
+    let figures = ["0.43 a day", "50.0%", "<td>3</td><td>1</td><td>1</td>"];
+    dashboard.shows("/delivery?days=7", &figures);
     let deployments = |result| {
         meter.sum(&format!(r#"reins_deployments_total{{environment_type="PreProduction",result="{result}"}}"#))
     };
@@ -169,4 +193,8 @@ fn environments_show_what_runs_and_delivery_agrees_with_the_operators_metrics() 
         (["succeeded", "failed", "undone"].map(deployments), meter.sum("reins_lead_time_seconds_count")),
         ([3, 1, 1], 3)
     );
+
+    s.project.kubectl(&["delete", "rrun", "--all"]);
+    dashboard.shows("/", &["No run yet"]);
+    assert_mentions(&dashboard.page("/delivery?days=7"), &figures);
 }

@@ -1,0 +1,136 @@
+//! A Pipeline, Service, Environment, Trigger or Connector, as the cache holds it.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use kube::api::DynamicObject;
+use serde_json::{Value, json};
+
+use super::packed::Packed;
+use crate::api::{
+    self, API_VERSION, DefinitionStatus, EnvironmentSpec, Freeze, Metadata, PipelineSpec, Problem, StepKind,
+    TriggerSource, TriggerSpec,
+};
+use crate::expr::has_expression;
+use crate::plan::{Gates, Kind, Reference, Window};
+
+pub struct Definition {
+    pub kind: Kind,
+    pub project: String,
+    pub name: String,
+    pub created: Timestamp,
+    pub generation: i64,
+    pub status: DefinitionStatus,
+    /// What it is, in a few words.
+    pub summary: String,
+    /// The definitions that it names.
+    pub references: BTreeSet<Reference>,
+    /// A Pipeline's Environments and nested Pipelines, as it comes to them.
+    pub route: Vec<Reference>,
+    pub environment: Option<Box<EnvironmentDetails>>,
+    spec: Packed<Value>,
+}
+
+pub struct EnvironmentDetails {
+    /// Without its overrides.
+    pub spec: EnvironmentSpec,
+    /// As the operator reads them. One mistake stops every deployment.
+    pub gates: Result<Gates, Problem>,
+    /// Each by itself, so that one mistake does not hide the others.
+    pub freezes: Vec<(Freeze, Result<Window, Problem>)>,
+}
+
+impl EnvironmentDetails {
+    fn read(name: &str, object: &Value) -> Option<Self> {
+        let spec = EnvironmentSpec { overrides: Vec::new(), ..api::decode("", &object["spec"]).ok()? };
+        let read = |freeze: &Freeze| (freeze.clone(), Window::read(&format!("freeze.{}", freeze.name), freeze));
+        Some(Self { freezes: spec.freeze.iter().map(read).collect(), gates: Gates::read(name, Some(object)), spec })
+    }
+}
+
+fn connectors_in(value: &Value, found: &mut BTreeSet<Reference>) {
+    found.extend(value["connectorRef"]["name"].as_str().map(|name| Reference::new(Kind::Connector, name)));
+    let fields = value.as_object().into_iter().flat_map(|fields| fields.values());
+    fields.chain(api::items(value)).for_each(|inner| connectors_in(inner, found));
+}
+
+fn route_of(pipeline: &PipelineSpec) -> Vec<Reference> {
+    let mut route = Vec::new();
+    for stage in &pipeline.stages {
+        route.extend(stage.environments.iter().map(|own| Reference::new(Kind::Environment, &own.name)));
+        for step in &stage.steps {
+            if let StepKind::Pipeline(child) = &step.kind {
+                route.push(Reference::new(Kind::Pipeline, &child.name));
+            }
+        }
+    }
+    route
+}
+
+fn describe_trigger(trigger: &TriggerSpec) -> String {
+    let event = match &trigger.source {
+        TriggerSource::OnChange(_) => "when a definition changes".to_owned(),
+        TriggerSource::Cron(cron) => format!("on the schedule {}", cron.schedule),
+        TriggerSource::Git(git) => format!("for each commit in {}", git.url),
+        TriggerSource::Image(image) => format!("for each new tag of {}", image.image_path),
+        TriggerSource::Webhook(_) => "for each webhook".to_owned(),
+    };
+    let suspended = if trigger.suspend { ". It is suspended" } else { "" };
+    format!("Runs {} {event}{suspended}", trigger.pipeline_ref.name)
+}
+
+fn summary(kind: Kind, spec: &Value) -> String {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let names = |list: &Value| api::list(api::items(list).iter().map(|item| text(&item["name"])));
+    match kind {
+        Kind::Pipeline if spec["stages"].is_null() => format!("From the Template {}", text(&spec["template"]["name"])),
+        Kind::Pipeline => format!("Stages: {}", names(&spec["stages"])),
+        Kind::Service => {
+            let artifacts = spec["artifacts"].as_object().into_iter().flat_map(|all| all.values());
+            api::list(artifacts.map(|artifact| text(&artifact["imagePath"])))
+        }
+        Kind::Environment => {
+            let namespaces = api::items(&spec["infrastructures"]).iter().map(|site| text(&site["namespace"]));
+            format!("Deploys to {}", api::list(namespaces))
+        }
+        Kind::Trigger => api::decode("", spec).map(|trigger| describe_trigger(&trigger)).unwrap_or_default(),
+        _ => format!("{} {}", text(&spec["type"]), text(&spec["url"])),
+    }
+}
+
+impl Definition {
+    pub fn of(kind: Kind, object: DynamicObject) -> Option<Self> {
+        let (spec, mut references) = (&object.data["spec"], BTreeSet::new());
+        connectors_in(spec, &mut references);
+        let pipeline: Option<PipelineSpec> = (kind == Kind::Pipeline).then(|| api::decode("", spec).ok()).flatten();
+        let route = pipeline.as_ref().map(route_of).unwrap_or_default();
+        let services = pipeline.iter().flat_map(|own| &own.stages).flat_map(|stage| &stage.services);
+        references.extend(services.map(|service| Reference::new(Kind::Service, &service.name)).chain(route.clone()));
+        references.extend(spec["pipelineRef"]["name"].as_str().map(|name| Reference::new(Kind::Pipeline, name)));
+        references.retain(|reference| !has_expression(&reference.name));
+        let details = || EnvironmentDetails::read(object.name(), &object.data).map(Box::new);
+        Some(Self {
+            kind,
+            project: object.namespace().to_owned(),
+            name: object.name().to_owned(),
+            created: object.created(),
+            generation: object.generation(),
+            status: api::decode("", &object.data["status"]).unwrap_or_default(),
+            summary: summary(kind, spec),
+            references,
+            route,
+            environment: (kind == Kind::Environment).then(details).flatten(),
+            spec: Packed::new(spec)?,
+        })
+    }
+
+    /// As kubectl could apply it.
+    pub fn manifest(&self) -> Value {
+        let (kind, metadata) = (format!("{:?}", self.kind), json!({"name": self.name, "namespace": self.project}));
+        json!({"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": self.spec.unpack()})
+    }
+
+    pub fn names(&self, kind: Kind, name: &str) -> bool {
+        self.references.contains(&Reference::new(kind, name))
+    }
+}

@@ -1,0 +1,80 @@
+//! How many of a deployment target's pods are ready.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::future::join_all;
+use maud::{Markup, html};
+
+use crate::api::labels;
+use crate::client::{Collection, DynamicClient};
+use crate::error::ApiResult;
+use crate::plan::TargetKey;
+use crate::ui::dashboard::PodCounts;
+use crate::ui::view::View;
+use crate::workload::{Object, adopt, views};
+
+const WORKLOADS: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
+
+/// By namespace, the counts of each kind that the viewer may list, or why there are none.
+pub struct Pods(BTreeMap<String, Result<Vec<PodCounts>, String>>);
+
+async fn count(client: DynamicClient, collection: Collection) -> ApiResult<PodCounts> {
+    let mut all = BTreeMap::<String, (i64, i64)>::new();
+    let note = |workload: Object| {
+        // What Helm writes has no label of ours.
+        let owner = workload.label(labels::RELEASE).or(workload.annotation(adopt::HELM_OWNER));
+        let counts = all.entry(owner.unwrap_or_default().to_owned()).or_default();
+        let pods: views::PodCounts = workload.status();
+        counts.0 += pods.ready_replicas;
+        counts.1 += workload.given_replicas().map_or(pods.replicas, u64::cast_signed);
+    };
+    client.list(&collection, "", note).await?;
+    Ok(Arc::new(all))
+}
+
+impl View {
+    /// The dashboard's own account has no right to workloads, so one viewer's call serves all who may make it.
+    async fn count_kind(&self, kind: &str, namespace: &str) -> ApiResult<Option<PodCounts>> {
+        let collection = Collection::regular("apps/v1", kind, namespace);
+        if !self.viewer.right("list", collection.clone(), "").await? {
+            return Ok(None);
+        }
+        let ask = || count(DynamicClient(self.viewer.client.kube.clone()), collection);
+        self.ui.pods.get(format!("{kind} {namespace}"), ask).await.map(Some)
+    }
+
+    pub async fn pods(&self, namespaces: impl IntoIterator<Item = String>) -> Pods {
+        let in_namespace = async |namespace: String| {
+            let kinds = join_all(WORKLOADS.map(|kind| self.count_kind(kind, &namespace))).await;
+            let counts = match kinds.into_iter().collect::<ApiResult<Vec<_>>>() {
+                Ok(kinds) if kinds.iter().all(Option::is_none) => Err("You may not see its pods".to_owned()),
+                Ok(kinds) => Ok(kinds.into_iter().flatten().collect()),
+                // The server's words may name another viewer.
+                Err(_) => Err("Its pods cannot be counted".to_owned()),
+            };
+            (namespace, counts)
+        };
+        Pods(join_all(Vec::from_iter(namespaces.into_iter().map(in_namespace))).await.into_iter().collect())
+    }
+}
+
+impl Pods {
+    pub fn readiness(&self, key: &TargetKey, namespaces: &[String]) -> Markup {
+        // The second is the release's default name in Helm.
+        let owners = [key.id(), format!("{}-{}", key.service, key.environment)];
+        let found = Vec::from_iter(namespaces.iter().filter_map(|namespace| self.0.get(namespace)));
+        let counts =
+            found.iter().copied().flatten().flatten().flat_map(|all| owners.iter().filter_map(|owner| all.get(owner)));
+        let sum = counts.copied().reduce(|one, other| (one.0 + other.0, one.1 + other.1));
+        html! {
+            @if !key.cluster.is_empty() {
+                span.dim { "In cluster " (key.cluster) }
+            } @else if let Some(why) = found.iter().find_map(|pods| pods.as_ref().err()) {
+                span.dim { (why) }
+            } @else if let Some((ready, wanted)) = sum {
+                span class=(if ready < wanted { "toned held" } else { "dim" }) { (ready) "/" (wanted) " pods ready" }
+            }
+        }
+    }
+}

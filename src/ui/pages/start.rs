@@ -1,0 +1,143 @@
+//! The form that starts a run.
+
+use std::collections::BTreeMap;
+
+use maud::{Markup, html};
+
+use super::actions::unsure;
+use super::preview::resolve;
+use crate::api::dashboard::run_path;
+use crate::api::{InputSet, Metadata, PipelineRunSpec};
+use crate::client::person;
+use crate::expr::input::Rule;
+use crate::plan::{self, Definitions, Kind, Request, RunInfo};
+use crate::ui::form::Form;
+use crate::ui::frame::{Answer, Page};
+use crate::ui::memo::in_time;
+use crate::ui::view::{OWN_TIME, View};
+use crate::ui::widgets::crumbs;
+
+/// Comes before an input's name, in that of its field.
+const INPUT: &str = "input.";
+
+impl View {
+    /// With `inputs`, it also checks those.
+    async fn declared(
+        &self,
+        project: &str,
+        pipeline: &str,
+        inputs: Option<BTreeMap<String, String>>,
+    ) -> Result<BTreeMap<String, Rule>, String> {
+        let triggered_by = Some(self.me().user.clone());
+        let run =
+            RunInfo { project: project.to_owned(), pipeline: pipeline.to_owned(), triggered_by, ..RunInfo::default() };
+        let request = Request { run, inputs, ..Request::default() };
+        resolve(&self.viewer.client, project, move |all: &Definitions| plan::declared_inputs(&request, all)).await
+    }
+
+    fn choice_of_pipelines(&self) -> Markup {
+        let all = self.cache().definitions(Kind::Pipeline).all(&self.scope);
+        html! {
+            @if !all.is_empty() {
+                p { "Choose a Pipeline." }
+                div.choices { @for own in all {
+                    a.card href=(Form::default().with("pipeline", &format!("{}/{}", own.project, own.name))) {
+                        b { (self.qualified(&own.project, &own.name)) } small { (own.summary) }
+                    }
+                } }
+            } @else if self.scope.names().all(|project| self.knows_all(Kind::Pipeline, project)) {
+                p.empty { "No Pipeline yet. " code { "reins init" } " writes one around your manifests." }
+            }
+        }
+    }
+
+    /// The project and the Pipeline that the form names.
+    fn chosen_pipeline(&self) -> Option<(&str, &str)> {
+        self.form.text("pipeline").split_once('/').filter(|(project, _)| self.scope.has(project))
+    }
+
+    /// `refusal` says why the form was not accepted.
+    pub async fn start_page(&self, refusal: Option<&str>) -> Page {
+        let Some((project, pipeline)) = self.chosen_pipeline() else {
+            let body = html! {
+                (crumbs(&[("Runs", "/")]))
+                h1 { "Start a run" }
+                @if let Some(why) = refusal { p.notice.bad role="alert" { (why) } }
+                (self.choice_of_pipelines())
+            };
+            return Page::new("Runs", "Start a run", body);
+        };
+        let rules = self.declared(project, pipeline, None).await;
+        let may_start = self.viewer.may("create", Kind::PipelineRun, project, "").await;
+        let body = html! {
+            (crumbs(&[("Runs", "/")]))
+            h1 { "Start a run of " (self.qualified(project, pipeline)) }
+            @if let Some(why) = refusal.or(rules.as_ref().err().map(String::as_str)) { p.notice.bad role="alert" { (why) } }
+            @if may_start {
+                (fields(&self.form, &rules.unwrap_or_default()))
+            } @else {
+                p.notice { "You may not create runs in " (project) ". Ask an administrator for the role reins-runner." }
+            }
+        };
+        Page::new("Runs", "Start a run", body).fixed()
+    }
+
+    pub async fn start(&self) -> Answer {
+        match self.create_run().await {
+            Ok((project, name)) => {
+                self.cache().until(OWN_TIME, || self.run(project, &name).is_some()).await;
+                Answer::SeeOther(run_path(project, &name))
+            }
+            Err(why) => self.start_page(Some(&why)).await.refused(),
+        }
+    }
+
+    async fn create_run(&self) -> Result<(&str, String), String> {
+        let (form, (project, pipeline)) = (&self.form, self.chosen_pipeline().ok_or("pipeline: choose one")?);
+        let mut inputs = form.prefixed(INPUT);
+        inputs.extend(form.pairs("more")?);
+        let sets = form.text("sets").split([',', ' ']).filter(|name| !name.is_empty());
+        let inputs_from = Vec::from_iter(sets.map(|name| InputSet::named(name.to_owned())));
+        // The shipped roles may not read input sets, so then only the operator can check.
+        self.declared(project, pipeline, inputs_from.is_empty().then(|| inputs.clone())).await?;
+        let spec = PipelineRunSpec { inputs, inputs_from, ..PipelineRunSpec::of(pipeline) };
+        let created = person::start_run(&self.viewer.client.kube, project, Default::default(), spec);
+        Ok((project, in_time(created).await.map_err(unsure)?.name().to_owned()))
+    }
+}
+
+fn fields(form: &Form, rules: &BTreeMap<String, Rule>) -> Markup {
+    html! {
+        form.card.start method="post" action="/start" {
+            input type="hidden" name="pipeline" value=(form.text("pipeline"));
+            @if rules.is_empty() { p.dim { "It asks for no input." } }
+            @for (name, rule) in rules { (field(form, name, rule)) }
+            details open[!form.text("more").is_empty() || !form.text("sets").is_empty()] {
+                summary { "More" }
+                label { "Other inputs, as those of a Service that an input names: KEY=VALUE on each line" textarea name="more" rows="2" { (form.text("more")) } }
+                label { "Input sets, between commas" input name="sets" value=(form.text("sets")); }
+            }
+            div.buttons { button.primary { "Start" } a.button href="/" { "Back" } }
+        }
+    }
+}
+
+fn field(form: &Form, name: &str, rule: &Rule) -> Markup {
+    let key = format!("{INPUT}{name}");
+    html! {
+        label {
+            span { b { (name.rsplit('.').next().unwrap_or(name)) } " " (name) @if rule.default.is_none() { ", required" } }
+            @match &rule.allowed_values {
+                Some(values) if !rule.list => select name=(key) {
+                    option value="" { @if let Some(default) = &rule.default { (default) " (the default)" } }
+                    @for value in values { option selected[value == form.text(&key)] { (value) } }
+                },
+                values => {
+                    input name=(key) value=(form.text(&key)) placeholder=[&rule.default];
+                    @if let Some(values) = values { small { "Any of " (values.join(", ")) ", between commas" } }
+                    @if let Some(pattern) = &rule.regex { small { "It must match " code { (pattern) } } }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! One person, their client, and what the API server says of their rights.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use futures::future::join_all;
+
+use super::memo::{Ages, Memo};
+use super::scope::{KINDS, Scope};
+use crate::api::{API_VERSION, Person};
+use crate::client::{Collection, ProjectClient, person};
+use crate::error::ApiResult;
+use crate::plan::Kind;
+
+/// A right that is taken away must end soon. One that is missing can wait, and most are: those in other teams' projects.
+fn ages(is_allowed: &bool) -> Ages {
+    let (fresh, usable) = if *is_allowed { (4, 10) } else { (15, 30) };
+    Ages { fresh, usable, in_outage: 600 }
+}
+
+pub struct Viewer {
+    pub me: Person,
+    /// It acts as the person.
+    pub client: Arc<ProjectClient>,
+    rights: Memo<bool>,
+}
+
+pub fn collection(kind: Kind, namespace: &str) -> Collection {
+    Collection::regular(API_VERSION, &format!("{kind:?}"), namespace)
+}
+
+impl Viewer {
+    pub fn new(me: Person, client: Arc<ProjectClient>) -> Self {
+        Self { me, client, rights: Memo::new(ages) }
+    }
+
+    /// An empty `name` asks for all objects.
+    pub async fn right(&self, verb: &str, collection: Collection, name: &str) -> ApiResult<bool> {
+        let key = format!("{verb} {} {} {} {name}", collection.api_version, collection.plural, collection.namespace);
+        let ask = || {
+            let (client, verb, name) = (self.client.kube.clone(), verb.to_owned(), name.to_owned());
+            async move { person::may(&client, &verb, &collection, &name).await }
+        };
+        self.rights.get(key, ask).await
+    }
+
+    /// A question that the server does not answer counts as no.
+    pub async fn may(&self, verb: &str, kind: Kind, project: &str, name: &str) -> bool {
+        self.right(verb, collection(kind, project), name).await.unwrap_or(false)
+    }
+
+    /// Which of these projects the person sees, and which kinds there.
+    pub async fn scope(&self, projects: BTreeSet<String>) -> Scope {
+        let lists = async |kind: Kind, project: &str| self.right("list", collection(kind, project), "").await;
+        // For those who see all projects, this spares a question for each.
+        let everywhere = join_all(KINDS.map(|kind| lists(kind, ""))).await;
+        let in_project = async |position: usize, project: &str| match everywhere[position] {
+            Ok(true) => Ok(true),
+            _ => lists(KINDS[position], project).await,
+        };
+        let kinds_in = async |project: &String| match in_project(0, project).await {
+            Ok(true) => join_all(Vec::from_iter((0..KINDS.len()).map(|position| in_project(position, project)))).await,
+            other => vec![other],
+        };
+        let (answers, mut scope) = (join_all(Vec::from_iter(projects.iter().map(kinds_in))).await, Scope::default());
+        for (project, answers) in projects.into_iter().zip(answers) {
+            let allowed = KINDS.into_iter().zip(&answers).filter(|(_, answer)| **answer == Ok(true));
+            let kinds = BTreeSet::from_iter(allowed.map(|(kind, _)| kind));
+            if kinds.contains(&Kind::PipelineRun) {
+                scope.projects.insert(project, kinds);
+            }
+            scope.unchecked = scope.unchecked.or(answers.into_iter().find_map(Result::err));
+        }
+        scope
+    }
+}
