@@ -27,6 +27,8 @@ pub struct Definition {
     pub references: BTreeSet<Reference>,
     /// A Pipeline's Environments and nested Pipelines, as it comes to them.
     pub route: Vec<Reference>,
+    /// Whether a Template or an expression says what a Pipeline deploys, or where.
+    pub has_open_targets: bool,
     pub environment: Option<Box<EnvironmentDetails>>,
     spec: Packed<Value>,
 }
@@ -107,6 +109,11 @@ impl Definition {
         let services = pipeline.iter().flat_map(|own| &own.stages).flat_map(|stage| &stage.services);
         references.extend(services.map(|service| Reference::new(Kind::Service, &service.name)).chain(route.clone()));
         references.extend(spec["pipelineRef"]["name"].as_str().map(|name| Reference::new(Kind::Pipeline, name)));
+        let has_template =
+            |own: &PipelineSpec| own.template.is_some() || own.stages.iter().any(|stage| stage.template.is_some());
+        let has_open_targets = pipeline
+            .as_ref()
+            .is_some_and(|own| has_template(own) || references.iter().any(|reference| has_expression(&reference.name)));
         references.retain(|reference| !has_expression(&reference.name));
         let details = || EnvironmentDetails::read(object.name(), &object.data).map(Box::new);
         Some(Self {
@@ -119,6 +126,7 @@ impl Definition {
             summary: summary(kind, spec),
             references,
             route,
+            has_open_targets,
             environment: (kind == Kind::Environment).then(details).flatten(),
             spec: Packed::new(spec)?,
         })

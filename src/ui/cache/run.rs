@@ -16,7 +16,7 @@ use crate::plan::RunInfo;
 const SHOWN_STAGES: usize = 12;
 const SHOWN_NOTES: usize = 3;
 const SEARCHED_NOTE: usize = 200;
-const FAILURE_MESSAGE: usize = 300;
+const FAILURE_MESSAGE: usize = 180;
 
 /// The whole of a run.
 pub struct Run {

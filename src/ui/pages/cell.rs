@@ -88,16 +88,17 @@ impl Grid {
         self.records.get(&(service.to_owned(), environment.to_owned())).map_or(&[], Vec::as_slice)
     }
 
-    /// The next Environment that the Service goes to, or else just the next.
+    /// The next Environment that a Pipeline deploys the Service to, or else the next that one may.
     pub fn after(&self, service: &str, environment: &str) -> Option<&str> {
         let later = self.columns.iter().skip_while(|column| column.name != environment).skip(1);
         let mut later = later.filter(|column| column.definition.is_some());
         let goes_there = |column: &&Column| {
-            let leads_there =
-                |own: &Arc<Definition>| own.names(Kind::Service, service) && own.names(Kind::Environment, &column.name);
-            !self.records_of(service, &column.name).is_empty() || self.pipelines.iter().any(leads_there)
+            self.pipelines
+                .iter()
+                .any(|own| own.names(Kind::Service, service) && own.names(Kind::Environment, &column.name))
         };
-        later.clone().find(goes_there).or(later.next()).map(|column| column.name.as_str())
+        let is_open = self.pipelines.iter().any(|own| own.has_open_targets);
+        later.clone().find(goes_there).or(later.next().filter(|_| is_open)).map(|column| column.name.as_str())
     }
 }
 

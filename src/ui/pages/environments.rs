@@ -71,6 +71,7 @@ impl View {
                     }
                 }
             } }
+            (extras.pods.footnote())
         }
     }
 }

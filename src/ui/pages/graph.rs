@@ -8,8 +8,8 @@ use crate::engine::layout::{self, Node};
 use crate::ui::paths::stage_anchor;
 use crate::ui::widgets::look;
 
-/// A longer name goes on in the next line.
-const LINE_LETTERS: usize = 22;
+/// A longer name goes on in the next line. The second is for a graph with many columns.
+const LINE_LETTERS: [usize; 2] = [22, 13];
 /// Of the style's monospace font, in pixels.
 const LETTER_WIDTH: usize = 8;
 const LINE_HEIGHT: usize = 16;
@@ -17,6 +17,8 @@ const LINE_HEIGHT: usize = 16;
 const COLUMNS: usize = 5;
 /// A graph up to this width stands beside the stages.
 const NARROW: usize = 440;
+/// One up to this width is shrunk to fit a laptop, and can still be read.
+const WIDE: usize = 1750;
 /// Room for the outline of the focus.
 const MARGIN: usize = 4;
 
@@ -40,17 +42,22 @@ pub fn draw(stages: &[StageStatus]) -> (Markup, bool) {
         return (html! {}, false);
     }
     let name = |position: usize| nodes[position].instances[0].stage.as_str();
-    let labels = Vec::from_iter((0..nodes.len()).map(|position| textwrap::wrap(name(position), LINE_LETTERS)));
-    let letters = labels.iter().flatten().map(|line| line.len()).chain(nodes.iter().map(|node| state(node).len()));
-    let width = 40 + LETTER_WIDTH * letters.max().unwrap_or_default().max(10);
-    let height = 28 + LINE_HEIGHT * labels.iter().map(Vec::len).max().unwrap_or_default();
     let levels = nodes.iter().map(|node| node.level + 1).max().unwrap_or_default();
     let breadth = (0..levels).map(|level| nodes.iter().filter(|node| node.level == level).count()).max();
     // Pages scroll down, so the longer side goes that way.
     let is_downward = levels > COLUMNS && Some(levels) > breadth;
+    let columns = if is_downward { breadth.unwrap_or_default() } else { levels };
+    let line_letters = LINE_LETTERS[usize::from(columns >= COLUMNS)];
+    let labels = Vec::from_iter((0..nodes.len()).map(|position| textwrap::wrap(name(position), line_letters)));
+    let letters = labels.iter().flatten().map(|line| line.len()).chain(nodes.iter().map(|node| state(node).len()));
+    let width = 40 + LETTER_WIDTH * letters.max().unwrap_or_default().max(10);
+    let height = 28 + LINE_HEIGHT * labels.iter().map(Vec::len).max().unwrap_or_default();
+    let breadth = breadth.unwrap_or_default();
+    // A line that has far to go across needs room to be followed.
+    let gap = (12 * breadth).clamp(36, 72);
     let layout = match is_downward {
-        true => lay_out(&nodes, (height, width), if breadth == Some(1) { 16 } else { 36 }),
-        false => lay_out(&nodes, (width, height), 48),
+        true => lay_out(&nodes, (height, width), if breadth == 1 { 16 } else { gap }),
+        false => lay_out(&nodes, (width, height), gap),
     };
     let place = |(along, across): Point| {
         if is_downward { (MARGIN + across, MARGIN + along) } else { (MARGIN + along, MARGIN + across) }
@@ -63,16 +70,19 @@ pub fn draw(stages: &[StageStatus]) -> (Markup, bool) {
         };
         format!("M{}{}", text(points[0]), String::from_iter(points.windows(2).map(curve)))
     };
-    let (right, bottom) = place(layout.size);
+    let (right, bottom) = place((layout.size.0 + MARGIN, layout.size.1 + MARGIN));
     let picture = html! {
-        div.graph.scroll { svg width=(right + MARGIN) height=(bottom + MARGIN) role="group" aria-label="The stages" {
-            @for edge in &layout.edges { path d=(path(&edge.points)) data-from=(name(edge.from)) data-to=(name(edge.to)) {} }
+        div #graph .graph.scroll.fits[right <= WIDE] { svg width=(right) height=(bottom) viewBox={ "0 0 " (right) " " (bottom) } role="group" aria-label="The stages" {
             @for (x, y) in layout.junctions.iter().map(|point| place(*point)) { circle cx=(x) cy=(y) r="3.5" {} }
             @for (position, node) in nodes.iter().enumerate() {
                 @let (stage, (x, y)) = (foremost(node), place(layout.corners[position]));
                 @let (class, sign) = look(stage.phase);
                 @let top = y + (height - LINE_HEIGHT * (labels[position].len() + 1)) / 2 + 12;
                 a class=(class) href={ "#" (stage_anchor(&stage.name)) } {
+                    // Here, so that pointing at a stage marks what it waits for.
+                    @for edge in layout.edges.iter().filter(|edge| edge.to == position) {
+                        path d=(path(&edge.points)) data-from=(name(edge.from)) data-to=(name(edge.to)) {}
+                    }
                     title { (stage.stage) @if !node.after.is_empty() { ", after " (api::list(node.after.iter().map(|own| name(*own)))) } }
                     rect x=(x) y=(y) width=(width) height=(height) rx="8" {}
                     text.sign x=(x + 10) y=(y + height / 2 + 5) aria-hidden="true" { (sign) }

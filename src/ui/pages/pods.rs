@@ -16,8 +16,8 @@ use crate::workload::{Object, adopt, views};
 
 const WORKLOADS: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
 
-/// By namespace, the counts of each kind that the viewer may list, or why there are none.
-pub struct Pods(BTreeMap<String, Result<Vec<PodCounts>, String>>);
+/// By namespace, the counts of each kind that the viewer may list.
+pub struct Pods(BTreeMap<String, ApiResult<Vec<PodCounts>>>);
 
 async fn count(client: DynamicClient, collection: Collection) -> ApiResult<PodCounts> {
     let mut all = BTreeMap::<String, (i64, i64)>::new();
@@ -47,19 +47,24 @@ impl View {
     pub async fn pods(&self, namespaces: impl IntoIterator<Item = String>) -> Pods {
         let in_namespace = async |namespace: String| {
             let kinds = join_all(WORKLOADS.map(|kind| self.count_kind(kind, &namespace))).await;
-            let counts = match kinds.into_iter().collect::<ApiResult<Vec<_>>>() {
-                Ok(kinds) if kinds.iter().all(Option::is_none) => Err("You may not see its pods".to_owned()),
-                Ok(kinds) => Ok(kinds.into_iter().flatten().collect()),
-                // The server's words may name another viewer.
-                Err(_) => Err("Its pods cannot be counted".to_owned()),
-            };
-            (namespace, counts)
+            (namespace, kinds.into_iter().filter_map(Result::transpose).collect())
         };
         Pods(join_all(Vec::from_iter(namespaces.into_iter().map(in_namespace))).await.into_iter().collect())
     }
 }
 
+fn is_hidden(counts: &ApiResult<Vec<PodCounts>>) -> bool {
+    counts.as_ref().is_ok_and(Vec::is_empty)
+}
+
 impl Pods {
+    /// Once for all targets, since most viewers have no right to any workload.
+    pub fn footnote(&self) -> Markup {
+        html! { @if self.0.values().any(is_hidden) {
+            p { small { "A target without a count of pods: You may not see its pods. That takes the right to list Deployments in its namespace." } }
+        } }
+    }
+
     pub fn readiness(&self, key: &TargetKey, namespaces: &[String]) -> Markup {
         // The second is the release's default name in Helm.
         let owners = [key.id(), format!("{}-{}", key.service, key.environment)];
@@ -70,9 +75,10 @@ impl Pods {
         html! {
             @if !key.cluster.is_empty() {
                 span.dim { "In cluster " (key.cluster) }
-            } @else if let Some(why) = found.iter().find_map(|pods| pods.as_ref().err()) {
-                span.dim { (why) }
-            } @else if let Some((ready, wanted)) = sum {
+            } @else if found.iter().any(|pods| pods.is_err()) {
+                // The server's words may name another viewer.
+                span.dim { "Its pods cannot be counted" }
+            } @else if let Some((ready, wanted)) = sum.filter(|_| !found.iter().copied().any(is_hidden)) {
                 span class=(if ready < wanted { "toned held" } else { "dim" }) { (ready) "/" (wanted) " pods ready" }
             }
         }

@@ -15,7 +15,7 @@ use crate::ui::paths::runs_with;
 use crate::ui::view::View;
 use crate::ui::widgets::{ago, badge, headings, icon, look, message, sign, signed_badge};
 
-const FAILURE_MESSAGE: usize = 300;
+const FAILURE_MESSAGE: usize = 180;
 const GONE: (&str, &str) = ("idle", "→");
 
 /// What has become of a version that had arrived. A later one says more, where a Release's targets differ.

@@ -38,9 +38,10 @@ impl View {
                 @if !offers.iter().any(|offer| offer.is_awaited) { p.message { (message(&status.message)) } }
             }
             div #awaited { (self.awaited(&run, &row, &offers)) }
+            div { @if !is_tall { (graph) } }
             div.columns {
                 div.stages.beside[is_tall] {
-                    (graph)
+                    @if is_tall { (graph) }
                     div { @for own in &status.stages { (self.stage_card(&run, own, &offers)) } }
                 }
                 aside {

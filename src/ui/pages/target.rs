@@ -56,6 +56,7 @@ impl View {
                     (self.history(record, column.site_of(record).map(|site| site.name.as_str()).filter(|_| extras.may_roll_back)))
                 }
             }
+            (extras.pods.footnote())
         };
         Page::new("Environments", &format!("{service} in {environment}"), body)
     }
