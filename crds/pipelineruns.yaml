@@ -702,8 +702,8 @@ spec:
                             type: string
                           earlierAttempts:
                             description: How the last 10 attempts ended after which
-                              the step was retried, or waited for an intervention.
-                              The oldest is first.
+                              the step was retried, waited for an intervention, or
+                              was marked as a success. The oldest is first.
                             items:
                               description: This says how one attempt of a step ended.
                               properties:
@@ -1095,8 +1095,8 @@ spec:
                             type: string
                           earlierAttempts:
                             description: How the last 10 attempts ended after which
-                              the step was retried, or waited for an intervention.
-                              The oldest is first.
+                              the step was retried, waited for an intervention, or
+                              was marked as a success. The oldest is first.
                             items:
                               description: This says how one attempt of a step ended.
                               properties:
@@ -1407,8 +1407,8 @@ spec:
                             type: string
                           earlierAttempts:
                             description: How the last 10 attempts ended after which
-                              the step was retried, or waited for an intervention.
-                              The oldest is first.
+                              the step was retried, waited for an intervention, or
+                              was marked as a success. The oldest is first.
                             items:
                               description: This says how one attempt of a step ended.
                               properties:

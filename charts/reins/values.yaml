@@ -53,6 +53,8 @@ dashboard:
     caKey: ""
     # Beside openid. The default is email and profile, and groups and offline_access if the provider lists them.
     scopes: []
+    # Further parameters of the request that sends a browser to the provider, such as prompt: consent.
+    authParams: {}
     usernameClaim: email
     usernamePrefix: ""
     groupsClaim: groups

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{FailureAction, Reason, is_default};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub enum Phase {
     #[default]
     Pending,

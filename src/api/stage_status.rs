@@ -107,7 +107,7 @@ pub struct StepStatus {
     pub details: StepDetails,
     /// The number of times that the step has started.
     pub attempts: u32,
-    /// How the last 10 attempts ended after which the step was retried, or waited for an intervention. The oldest is first.
+    /// How the last 10 attempts ended after which the step was retried, waited for an intervention, or was marked as a success. The oldest is first.
     pub earlier_attempts: Vec<EndedAttempt>,
     /// The step's results, which expressions read as <+steps.NAME.output.KEY>.
     pub outputs: BTreeMap<String, String>,

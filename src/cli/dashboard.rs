@@ -8,7 +8,7 @@ use clap::Args;
 use jiff::SignedDuration;
 
 use super::daemon::{Logging, stop_signal};
-use super::session::{Globals, namespace_name};
+use super::session::{Globals, namespace_name, pair};
 use super::{Outcome, Stop};
 use crate::api::dashboard::{DashboardUrl, private_url};
 use crate::api::duration;
@@ -44,6 +44,9 @@ pub struct Options {
     /// A scope to ask for beside openid. The default is email and profile, and groups and offline_access if the provider lists them
     #[arg(long = "oidc-scope", value_name = "SCOPE")]
     oidc_scopes: Vec<String>,
+    /// A further parameter of the request that sends a browser to the provider, such as prompt=consent
+    #[arg(long = "oidc-auth-param", value_name = "KEY=VALUE", value_parser = pair)]
+    oidc_auth_params: Vec<(String, String)>,
     /// The claim that is the Kubernetes user name
     #[arg(long, value_name = "CLAIM", default_value = "email")]
     oidc_username_claim: String,
@@ -115,6 +118,7 @@ impl Options {
             client_secret: read("--oidc-secret-file", &self.oidc_secret_file)?,
             authority: self.oidc_ca_file.map(|path| read("--oidc-ca-file", &path)).transpose()?,
             scopes: self.oidc_scopes,
+            parameters: self.oidc_auth_params,
             claims,
         };
         let settings = SignInSettings {

@@ -133,6 +133,9 @@ impl<'a> Turn<'a> {
     /// Ends a step that has failed, in the way that `action` says.
     pub(super) fn conclude_failure(&mut self, at: Attempt, action: FailureAction) {
         let reason = self.step(at).reason.unwrap_or(Reason::Unknown);
+        if action == MarkAsSuccess {
+            remember_attempt(self.step(at));
+        }
         let phase = if action == MarkAsSuccess { Phase::Succeeded } else { ending(reason) };
         self.end_step(at, phase, None);
         let step = self.step(at);

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::auth::{SignIn, SignInSettings, Token};
 use super::cache::Cache;
-use super::memo::{Ages, Memo};
+use super::memo::Memo;
 use super::viewer::Viewer;
 use crate::api::{Person, PipelineRun};
 use crate::client::{Collection, DynamicClient, ProjectClient, person};
@@ -24,8 +24,6 @@ const SHARED_START: Duration = Duration::from_secs(90);
 
 /// Of one kind in one namespace, by deployment target: how many pods are ready, and how many are wanted.
 pub type PodCounts = Arc<BTreeMap<String, (i64, i64)>>;
-/// The lines of some logs, and why they are not whole.
-pub type LogLines = Arc<(Vec<String>, Option<String>)>;
 
 pub enum Entrance {
     /// `reins ui` has one viewer.
@@ -43,7 +41,7 @@ pub struct Dashboard {
     pub(super) is_for_one: bool,
     /// A viewer gets an answer from these only after a check of their own right to it.
     pub(super) pods: Memo<PodCounts>,
-    pub(super) logs: Memo<LogLines>,
+    pub(super) logs: Memo<Arc<[String]>>,
     own: Arc<ProjectClient>,
     viewers: Mutex<Viewers>,
 }
@@ -54,8 +52,8 @@ impl Dashboard {
             entrance,
             is_for_one: matches!(&namespaces[..], [only] if !only.is_empty()),
             cache: Cache::start(&own, namespaces, patience).await,
-            pods: Memo::new(|_| Ages { fresh: 2, usable: 8, in_outage: 8 }),
-            logs: Memo::new(|_| Ages { fresh: 1, usable: 1, in_outage: 15 }),
+            pods: Memo::default(),
+            logs: Memo::default(),
             own,
             viewers: Mutex::default(),
         }
@@ -65,7 +63,7 @@ impl Dashboard {
     pub async fn personal(config: Config, namespace: String, token: Token) -> ApiResult<Self> {
         let own = Arc::new(ProjectClient::personal(Some(config), Vec::new())?);
         DynamicClient(own.kube.clone()).probe(&Collection::of::<PipelineRun>(&namespace)).await?;
-        let viewer = Arc::new(Viewer::new(person::whoami(&own.kube).await?, own.clone()));
+        let viewer = Arc::new(Viewer::owner(person::whoami(&own.kube).await?, own.clone()));
         Ok(Self::new(own, vec![namespace], Entrance::Personal(token, viewer), PERSONAL_START).await)
     }
 

@@ -91,8 +91,8 @@ impl Form {
         let links = html! {
             nav.paging aria-label="Pages" {
                 span { (first + 1) " to " (end) " of " (items.len()) }
-                @if page > 1 { a.button rel="prev" href=(self.with("page", &(page - 1).to_string())) { "Newer" } }
-                @if page < last { a.button rel="next" href=(self.with("page", &(page + 1).to_string())) { "Older" } }
+                @if page > 1 { a.button rel="prev" href=(self.with("page", &(page - 1).to_string())) { "Previous" } }
+                @if page < last { a.button rel="next" href=(self.with("page", &(page + 1).to_string())) { "Next" } }
             }
         };
         (&items[first..end], links)

@@ -76,13 +76,25 @@ fn document(title: &str, body: &Markup) -> String {
     whole.into_string()
 }
 
-/// For someone who is not signed in. `link` is a label and a path.
-pub fn door(title: &str, text: &str, link: (&str, &str)) -> String {
+fn sign_out_button() -> Markup {
+    html! { form method="post" action="/auth/sign-out" { button #sign-out { "Sign out" } } }
+}
+
+fn door_with(title: &str, text: &str, (label, path): (&str, &str), more: &Markup) -> String {
     let body = html! {
         header.top { a.brand href="/" { "Reins" } }
-        main #main { section.card.door { h1 { (title) } p { (text) } a.button.primary href=(link.1) { (link.0) } } }
+        main #main { section.card.door { h1 { (title) } p { (text) } div.buttons { a.button.primary href=(path) { (label) } (more) } } }
     };
     document(title, &body)
+}
+
+/// For someone who is not let in. `link` is a label and a path.
+pub fn door(title: &str, text: &str, link: (&str, &str)) -> String {
+    door_with(title, text, link, &html! {})
+}
+
+pub fn door_with_sign_out(title: &str, text: &str, link: (&str, &str)) -> String {
+    door_with(title, text, link, &sign_out_button())
 }
 
 fn plurals(kinds: impl IntoIterator<Item = Kind>) -> String {
@@ -112,7 +124,7 @@ impl View {
                             dt { "Groups" } dd { @if me.groups.is_empty() { "none" } (me.groups.join(", ")) }
                             dt { "Projects" } dd { @if self.scope.projects.is_empty() { "none" } (api::list(self.scope.names())) }
                         }
-                        @if self.is_shared() { form method="post" action="/auth/sign-out" { button #sign-out { "Sign out" } } }
+                        @if self.is_shared() { (sign_out_button()) }
                     }
                 }
             }
@@ -120,7 +132,7 @@ impl View {
                 @if self.is_shared() { "The dashboard does not answer, so this page is out of date." }
                 @else { "reins ui does not answer, so this page is out of date. Start it again." }
             }
-            main #main tabindex="-1" data-version=(self.version) data-access=(self.access()) data-live[page.is_live] {
+            main #main tabindex="-1" data-version=(self.version) data-access=[(!page.is_live).then(|| self.access())] {
                 div #notices role="status" { (self.stale()) (self.hidden()) }
                 (page.body)
             }

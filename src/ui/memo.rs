@@ -39,28 +39,31 @@ pub struct Ages {
 }
 
 struct State<T> {
-    answer: Option<(Instant, T)>,
+    answer: Option<(Instant, T, Ages)>,
     failure: Option<(Instant, ApiError)>,
     asked_at: Instant,
     is_asking: bool,
 }
 
 pub struct Memo<T> {
-    ages: fn(&T) -> Ages,
     entries: Mutex<HashMap<String, watch::Sender<State<T>>>>,
     swept_at: Mutex<Instant>,
 }
 
+impl<T: Clone> State<T> {
+    fn answer_within(&self, limit: fn(Ages) -> u64) -> Option<T> {
+        let (time, answer, ages) = self.answer.as_ref()?;
+        (time.elapsed() < Duration::from_secs(limit(*ages))).then(|| answer.clone())
+    }
+}
+
+impl<T> Default for Memo<T> {
+    fn default() -> Self {
+        Self { entries: Mutex::default(), swept_at: Mutex::new(Instant::now()) }
+    }
+}
+
 impl<T: Clone + Send + Sync + 'static> Memo<T> {
-    pub fn new(ages: fn(&T) -> Ages) -> Self {
-        Self { ages, entries: Mutex::default(), swept_at: Mutex::new(Instant::now()) }
-    }
-
-    fn answer_within(&self, state: &State<T>, limit: fn(Ages) -> u64) -> Option<T> {
-        let (time, answer) = state.answer.as_ref()?;
-        (time.elapsed() < Duration::from_secs(limit((self.ages)(answer)))).then(|| answer.clone())
-    }
-
     fn entry(&self, key: String) -> watch::Sender<State<T>> {
         let (mut entries, mut swept_at) = (self.entries.lock(), self.swept_at.lock());
         if swept_at.elapsed() > SWEEP_PAUSE {
@@ -68,7 +71,7 @@ impl<T: Clone + Send + Sync + 'static> Memo<T> {
             entries.retain(|_, entry| {
                 let state = entry.borrow();
                 state.asked_at.elapsed() < CALL_TIME + TROUBLED_TIME
-                    || self.answer_within(&state, |ages| ages.in_outage).is_some()
+                    || state.answer_within(|ages| ages.in_outage).is_some()
             });
         }
         let unasked = || State { answer: None, failure: None, asked_at: Instant::now(), is_asking: false };
@@ -78,10 +81,10 @@ impl<T: Clone + Send + Sync + 'static> Memo<T> {
     /// All who want the same `key` share one call.
     pub async fn get<F>(&self, key: String, ask: impl FnOnce() -> F) -> ApiResult<T>
     where
-        F: Future<Output = ApiResult<T>> + Send + 'static,
+        F: Future<Output = ApiResult<(T, Ages)>> + Send + 'static,
     {
         let entry = self.entry(key);
-        if let Some(answer) = self.answer_within(&entry.borrow(), |ages| ages.fresh) {
+        if let Some(answer) = entry.borrow().answer_within(|ages| ages.fresh) {
             return Ok(answer);
         }
         let failed_within = |state: &State<T>, time| state.failure.as_ref().is_some_and(|(at, _)| at.elapsed() < time);
@@ -97,7 +100,7 @@ impl<T: Clone + Send + Sync + 'static> Memo<T> {
         }
         let deadline = {
             let state = entry.borrow();
-            if let Some(answer) = self.answer_within(&state, |ages| ages.usable) {
+            if let Some(answer) = state.answer_within(|ages| ages.usable) {
                 return Ok(answer);
             }
             if failed_within(&state, TROUBLED_TIME) { Instant::now() } else { state.asked_at + PATIENCE }
@@ -105,18 +108,17 @@ impl<T: Clone + Send + Sync + 'static> Memo<T> {
         let is_answered = timeout_at(deadline, entry.subscribe().wait_for(|state| !state.is_asking)).await.is_ok();
         let state = entry.borrow();
         let new = state.answer.as_ref().filter(|_| is_answered && state.failure.is_none());
-        let answer =
-            new.map(|(_, answer)| answer.clone()).or_else(|| self.answer_within(&state, |ages| ages.in_outage));
+        let answer = new.map(|(_, answer, _)| answer.clone()).or_else(|| state.answer_within(|ages| ages.in_outage));
         answer.ok_or_else(|| state.failure.as_ref().map_or_else(no_answer, |(_, error)| error.clone()))
     }
 }
 
-async fn store<T>(entry: watch::Sender<State<T>>, call: impl Future<Output = ApiResult<T>>) {
+async fn store<T>(entry: watch::Sender<State<T>>, call: impl Future<Output = ApiResult<(T, Ages)>>) {
     let reply = call.await;
     entry.send_modify(|state| {
         state.is_asking = false;
         match reply {
-            Ok(answer) => (state.answer, state.failure) = (Some((Instant::now(), answer)), None),
+            Ok((answer, ages)) => (state.answer, state.failure) = (Some((Instant::now(), answer, ages)), None),
             Err(error) => {
                 state.answer.take_if(|_| !error.is_transient());
                 state.failure = Some((Instant::now(), error));
@@ -133,18 +135,18 @@ mod tests {
 
     use super::*;
 
-    fn memo() -> Memo<u8> {
-        Memo::new(|_| Ages { fresh: 5, usable: 10, in_outage: 60 })
-    }
+    const AGES: Ages = Ages { fresh: 5, usable: 10, in_outage: 60 };
 
     async fn after(seconds: u64, memo: &Memo<u8>, reply: Result<u8, u16>) -> Result<u8, u16> {
         sleep(Duration::from_secs(seconds)).await;
-        memo.get(String::new(), || ready(reply.map_err(|code| ApiError::new(code, "")))).await.map_err(|own| own.code)
+        memo.get(String::new(), || ready(reply.map(|answer| (answer, AGES)).map_err(|code| ApiError::new(code, ""))))
+            .await
+            .map_err(|own| own.code)
     }
 
     #[tokio::test(start_paused = true)]
     async fn an_answer_is_renewed_behind_the_page_and_an_old_one_is_not_given() {
-        let memo = memo();
+        let memo = Memo::<u8>::default();
         for (seconds, reply, expected) in [(0, 1, 1), (4, 2, 1), (2, 3, 1), (1, 4, 3), (11, 5, 5)] {
             assert_eq!(after(seconds, &memo, Ok(reply)).await, Ok(expected));
         }
@@ -153,7 +155,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn an_answer_outlasts_a_short_outage_but_no_refusal() {
         for (seconds, code, expected) in [(20, 503, Ok(1)), (61, 503, Err(503)), (20, 403, Err(403))] {
-            let memo = memo();
+            let memo = Memo::<u8>::default();
             after(0, &memo, Ok(1)).await.unwrap();
             assert_eq!(after(seconds, &memo, Err(code)).await, expected);
         }
@@ -161,7 +163,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn pages_share_one_call_and_one_wait_for_a_silent_server() {
-        let (memo, began) = (memo(), Instant::now());
+        let (memo, began) = (Memo::<u8>::default(), Instant::now());
         assert_eq!(memo.get(String::new(), pending).await, Err(no_answer()));
         assert_eq!(after(0, &memo, Ok(1)).await, Err(0));
         assert_eq!(began.elapsed(), PATIENCE);

@@ -1,5 +1,6 @@
 //! The dashboard: pages that are rendered here, from shared watches and as far as RBAC lets each person see them.
 
+mod admission;
 mod auth;
 mod cache;
 mod dashboard;

@@ -54,10 +54,11 @@ impl View {
         if self.has_one_project() { name.to_owned() } else { format!("{project}/{name}") }
     }
 
-    /// Changes with who is looking, and with what they may see.
-    pub fn access(&self) -> u64 {
-        let kinds = self.scope.projects.iter().map(|(project, kinds)| (project, format!("{kinds:?}")));
-        hash((&self.me().user, Vec::from_iter(kinds)))
+    /// One word for the person, and one for each of their groups and projects. A page that is not live goes with any of them.
+    pub fn access(&self) -> String {
+        let projects = self.scope.projects.iter().map(|(project, kinds)| hash((project, format!("{kinds:?}"))));
+        let all = projects.chain(self.me().groups.iter().map(hash)).chain([hash([&self.me().user])]);
+        Vec::from_iter(all.map(|word| format!("{word:x}"))).join(" ")
     }
 
     /// Returns at the first change that the person may see, or when it has been quiet for a while.

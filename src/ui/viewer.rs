@@ -12,17 +12,21 @@ use crate::client::{Collection, ProjectClient, person};
 use crate::error::ApiResult;
 use crate::plan::Kind;
 
-/// A right that is taken away must end soon. One that is missing can wait, and most are: those in other teams' projects.
-fn ages(is_allowed: &bool) -> Ages {
-    let (fresh, usable) = if *is_allowed { (4, 10) } else { (15, 30) };
-    Ages { fresh, usable, in_outage: 600 }
-}
+/// A right that is taken away must end soon.
+const GRANTED: Ages = Ages { fresh: 6, usable: 10, in_outage: 120 };
+/// The cache of `reins ui` has only what its person could read, so an outage need hide nothing.
+const GRANTED_TO_OWNER: Ages = Ages { in_outage: u64::MAX, ..GRANTED };
+/// A missing right can wait, and most are missing: those in other teams' projects.
+const DENIED: Ages = Ages { fresh: 15, usable: 3600, in_outage: 3600 };
+/// However many projects a cluster has, a viewer asks again about only so many in a second.
+const PROJECTS_A_SECOND: u64 = 2;
 
 pub struct Viewer {
     pub me: Person,
     /// It acts as the person.
     pub client: Arc<ProjectClient>,
     rights: Memo<bool>,
+    granted: Ages,
 }
 
 pub fn collection(kind: Kind, namespace: &str) -> Collection {
@@ -31,15 +35,28 @@ pub fn collection(kind: Kind, namespace: &str) -> Collection {
 
 impl Viewer {
     pub fn new(me: Person, client: Arc<ProjectClient>) -> Self {
-        Self { me, client, rights: Memo::new(ages) }
+        Self { me, client, rights: Memo::default(), granted: GRANTED }
+    }
+
+    /// The person whose own client fills the cache.
+    pub fn owner(me: Person, client: Arc<ProjectClient>) -> Self {
+        Self { granted: GRANTED_TO_OWNER, ..Self::new(me, client) }
     }
 
     /// An empty `name` asks for all objects.
     pub async fn right(&self, verb: &str, collection: Collection, name: &str) -> ApiResult<bool> {
+        self.review(verb, collection, name, DENIED).await
+    }
+
+    async fn review(&self, verb: &str, collection: Collection, name: &str, denied: Ages) -> ApiResult<bool> {
         let key = format!("{verb} {} {} {} {name}", collection.api_version, collection.plural, collection.namespace);
         let ask = || {
             let (client, verb, name) = (self.client.kube.clone(), verb.to_owned(), name.to_owned());
-            async move { person::may(&client, &verb, &collection, &name).await }
+            let granted = self.granted;
+            async move {
+                let is_allowed = person::may(&client, &verb, &collection, &name).await?;
+                Ok((is_allowed, if is_allowed { granted } else { denied }))
+            }
         };
         self.rights.get(key, ask).await
     }
@@ -51,7 +68,8 @@ impl Viewer {
 
     /// Which of these projects the person sees, and which kinds there.
     pub async fn scope(&self, projects: BTreeSet<String>) -> Scope {
-        let lists = async |kind: Kind, project: &str| self.right("list", collection(kind, project), "").await;
+        let denied = Ages { fresh: DENIED.fresh.max(projects.len() as u64 / PROJECTS_A_SECOND), ..DENIED };
+        let lists = async |kind: Kind, project: &str| self.review("list", collection(kind, project), "", denied).await;
         // For those who see all projects, this spares a question for each.
         let everywhere = join_all(KINDS.map(|kind| lists(kind, ""))).await;
         let in_project = async |position: usize, project: &str| match everywhere[position] {

@@ -71,6 +71,9 @@ spec:
         {{- range $oidc.scopes }}
         - {{ printf "--oidc-scope=%s" . | quote }}
         {{- end }}
+        {{- range $key, $value := $oidc.authParams }}
+        - {{ printf "--oidc-auth-param=%s=%s" $key $value | quote }}
+        {{- end }}
         {{- range .Values.namespaces }}
         - --namespace={{ . }}
         {{- end }}

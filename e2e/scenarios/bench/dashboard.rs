@@ -7,6 +7,7 @@ use super::*;
 const VIEWERS: usize = 20;
 const RUNS: usize = 5000;
 const SERVICES: usize = 20;
+const OTHER_PROJECTS: usize = 100;
 const WATCHED: Duration = Duration::from_secs(60);
 const ENVIRONMENTS: [&str; 3] = ["dev", "staging", "prod"];
 
@@ -49,6 +50,13 @@ fn fill(s: &Scenario) {
             json!({"status": {"history": Value::from_iter((0..100).map(entry))}}),
         );
     }
+    for number in 0..OTHER_PROJECTS {
+        s.namespace(&number.to_string()).apply(&object(
+            "Pipeline",
+            "wait",
+            json!({"spec": {"stages": [plain("a", &[quick("b")])]}}),
+        ));
+    }
     s.operator.start();
 }
 
@@ -62,7 +70,7 @@ fn twenty_viewers_of_five_thousand_runs_get_quick_pages_from_shared_watches() {
     let accounts = Value::from_iter(logins.iter().map(|login| (login.clone(), account(login, &["shop"]))));
     let provider = Provider::start(&s, json!({"accounts": accounts}));
     s.bind_group(&s.project, "shop", "runner");
-    let replicas = Replicas::start(&s, &provider, &[&s.project], &cluster().address, 1, "");
+    let replicas = Replicas::start(&s, &provider, &[], &cluster().address, 1, "");
     let without_viewers = watches();
     let cookies = Vec::from_iter(logins.iter().map(|login| Visitor::signed_in(&s, &provider, login).session_cookie()));
 

@@ -215,3 +215,26 @@ fn comments_have_replies_and_the_timeline_says_who_did_what_in_order() {
     eventually("the actions to go", || (!dashboard.page(&path).contains("Lost.")).then_some(()));
     dashboard.says(&path, ["id=\"record\"", "</section>"], &["alice approved dev"]);
 }
+
+#[test]
+fn a_promotion_does_not_replace_what_came_after_its_preview_and_its_approver_sees_the_version() {
+    let s = Scenario::new();
+    ahead_in_dev(&s);
+    s.amend("Pipeline", "web", json!({"stages": [stage("dev"), plain("signoff", &[approval()]), stage("prod")]}));
+    s.approver("rita");
+    let dashboard = Dashboard::start(&s, "--as rita --as-group sre");
+    let preview = format!("/promote?project={}&service=web&from=dev&to=prod", s.project.name);
+    let form = fields_of(&dashboard.shows(&preview, &["busybox:1.36", "signoff, prod"]), "launch");
+
+    s.start_with(with_tag("hotfix").with("/stages", json!(["prod"]))).succeeds();
+    dashboard.shows(&preview, &["busybox:hotfix"]);
+    let (code, _, page) = dashboard.post("/promote", &form);
+    assert_eq!((code, s.project.list("PipelineRun", "").len()), (422, 3));
+    assert_mentions(&page, &["prod has changed since you opened the preview", "busybox:hotfix"]);
+
+    let head = dashboard.post("/promote", &fields_of(&page, "launch")).1;
+    let run = head.split_once("location: ").unwrap().1.lines().next().unwrap();
+    let words = ["web in prod", "busybox:1.37 from dev", "Deployed there last: busybox:hotfix"];
+    dashboard.says(run, ["id=\"awaited-signoff/gate\"", "<form"], &words);
+    dashboard.shows("/?awaits=approval", &["1 to 1 of 1", "1 run awaits approval"]);
+}

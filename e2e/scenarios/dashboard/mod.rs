@@ -73,6 +73,9 @@ fn a_run_is_started_watched_approved_and_rolled_back_in_a_browser() {
     browser.click("[role=status] a");
     browser.sees("#facts", &format!("Rollback of {}", run.name));
     browser.sees(".awaited", "prod waits for you");
+    browser.sees(".awaited dt", "Takes back");
+    assert_eq!(browser.evaluate("document.querySelector('.awaited .diff')"), Value::Null);
+    assert!(browser.evaluate("document.querySelector('.timeline li').textContent").text("").contains("Started by"));
     browser.click("[aria-label='Approve prod']");
     browser.sees("#stage-dev .badge", "RolledBack");
     browser.sees("#stage-prod", "the target is as before the run");

@@ -46,6 +46,11 @@ fn someone_without_a_kubeconfig_follows_a_notification_and_approves_on_a_phone_i
         browser.evaluate("document.querySelector(\"[aria-label='Approve dev']\").getBoundingClientRect().toJSON()");
     assert!(button["bottom"].as_f64() < Some(667.0) && button["height"].as_f64() >= Some(44.0), "{button}");
     assert!(!browser.is_wider_than_its_window());
+    // Another group takes nothing away, and not what she is typing.
+    browser.type_into(".awaited textarea", "Looks good");
+    provider.set_account("alice", account("alice", &["sre", "on-call"]));
+    browser.sees("#account", "on-call");
+    assert_eq!(browser.evaluate("document.activeElement.value"), "Looks good");
     browser.click("[aria-label='Approve dev']");
     let vote = run.succeeds().at("/status/approvals/0/votes/0").clone();
     assert_eq!([&vote["user"], &vote["group"]], ["alice@example.com", "sre"]);
@@ -76,15 +81,19 @@ fn someone_without_a_kubeconfig_follows_a_notification_and_approves_on_a_phone_i
 
 #[test]
 #[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
-fn a_session_expires_on_a_form_that_is_open_in_a_browser() {
+fn a_lost_group_and_an_expired_session_end_a_form_that_is_open_in_a_browser() {
     let s = Scenario::in_sandbox();
     let provider = Provider::start(&s, json!({"accounts": {"rita": account("rita", &["shop"])}}));
     s.bind_group(&s.project, "shop", "runner");
     s.service(versioned());
     let browser = Browser::start(&s);
-    let _replicas = replicas(&s, &provider, &[&s.project], "--session-lifetime 20s");
+    let _replicas = replicas(&s, &provider, &[&s.project], &format!("--session-lifetime 25s {OFTEN}"));
     browser.visit(&format!("{}/start?pipeline={}/web", provider.url, s.project.name));
     browser.sign_in("rita");
+    browser.sees("main", "Start a run of web");
+    provider.set_account("rita", account("rita", &[]));
+    browser.sees("main", "You see no project");
+    provider.set_account("rita", account("rita", &["shop"]));
     browser.sees("main", "Start a run of web");
     let cookie = Visitor::signed_in(&s, &provider, "rita").session_cookie();
     browser.sees("main", ENDED);
@@ -191,7 +200,7 @@ fn claims_can_be_chosen_and_none_makes_a_system_user() {
     let provider = Provider::start(&s, json!({"accounts": accounts, "refreshTokens": false, "claimsInIdToken": false}));
     s.bind_group(&s.project, "id:shop", "runner");
     s.service(manifests(&[idle("1")]));
-    let claims = "--oidc-username-claim preferred_username --oidc-groups-claim teams --oidc-groups-prefix id:";
+    let claims = "--oidc-username-claim preferred_username --oidc-groups-claim teams --oidc-groups-prefix id: --oidc-auth-param ui_locales=de";
     let _replicas = replicas(&s, &provider, &[&s.project], &format!("{claims} {OFTEN}"));
     for (login, words) in
         [("root", "belongs to Kubernetes"), ("spaced", "belongs to Kubernetes"), ("nameless", "usernameClaim")]
@@ -216,7 +225,7 @@ fn claims_can_be_chosen_and_none_makes_a_system_user() {
     // An answer of the provider is good only in the browser that has asked for it.
     let (victim, stranger) = (Visitor::new(&s, &provider), Visitor::new(&s, &provider));
     let asked = stranger.curl(&provider.url, &["--head"]).body;
-    assert_mentions(&asked, &["code_challenge_method=S256", "nonce=", "HttpOnly", "SameSite=Lax"]);
+    assert_mentions(&asked, &["code_challenge_method=S256", "nonce=", "ui_locales=de", "HttpOnly", "SameSite=Lax"]);
     let state = asked.split_once("state=").unwrap().1.split('&').next().unwrap();
     assert_mentions(
         &victim.get(&format!("/auth/callback?state={state}&code=a")).body,

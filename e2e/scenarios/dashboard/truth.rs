@@ -37,6 +37,8 @@ fn the_grid_shows_what_really_runs_after_a_patch_a_failure_and_deletions() {
     s.service(tagged(crashing("2")));
     s.start_with(with_tag("1.36")).reaches("Failed");
     runs_there(&dashboard, "busybox:1.36", &["Failed", "was not undone", "Drifted"]);
+    let rollback = format!("/rollback?project={}&service=web&environment=dev&infrastructure=main", s.project.name);
+    dashboard.says(&rollback, ["id=\"comparison\"", "</table>"], &["runs busybox:1.36 busybox:1 "]);
 
     s.service(tagged(web("3")));
     s.start_with(with_tag("1")).succeeds();
@@ -51,6 +53,11 @@ fn the_grid_shows_what_really_runs_after_a_patch_a_failure_and_deletions() {
 
     s.target.delete("Deployment", "web");
     in_cell(&dashboard, "dev", &["Deleted", "Deployment/web was deleted", "Unhealthy"]);
+    assert!(
+        !dashboard
+            .shows("/search?q=busybox", &["was deployed last to dev", "did not succeed in dev"])
+            .contains("runs in")
+    );
     s.operator.kill();
     assert!(!in_cell(&dashboard, "dev", &["Unknown", "No operator runs"]).contains("Unhealthy"));
     dashboard.shows("/", &["No operator serves"]);
@@ -156,6 +163,24 @@ fn environments_stand_in_the_order_of_promotion_and_those_of_two_projects_apart(
     let figures = all.shows(&format!("/delivery?environment={theirs}"), &[&format!("<th scope=\"row\">{theirs}<")]);
     assert!(!figures.contains(&format!("<th scope=\"row\">{ours}<")));
     all.shows(GRID, &[&format!("<h2>{}</h2>", s.project.name), &format!("<h2>{}</h2>", other.name)]);
+}
+
+#[test]
+fn a_large_grid_has_pages() {
+    let s = Scenario::new();
+    s.deploy(&[idle("1")]).succeeds();
+    s.operator.kill();
+    let record = s.project.list("DeploymentRecord", "").remove(0);
+    s.project.create_all(60, |number| {
+        let spec = record["spec"].clone().with("/service", format!("app-{number:02}"));
+        object("DeploymentRecord", &format!("app-{number}"), json!({"spec": spec, "status": record["status"]}))
+    });
+    let dashboard = Dashboard::start(&s, "");
+    for path in [GRID.to_owned(), format!("{GRID}/{}/dev", s.project.name)] {
+        assert!(!dashboard.shows(&path, &["1 to 50 of 61", "app-49"]).contains("app-50"));
+        dashboard.shows(&format!("{path}?page=2"), &["51 to 61 of 61", "app-50"]);
+    }
+    assert!(!dashboard.shows(&format!("{GRID}?q=APP-5"), &["app-59"]).contains("app-49"));
 }
 
 #[test]

@@ -84,7 +84,7 @@ pub struct Replicas {
 }
 
 impl Replicas {
-    /// They serve `projects`, and keep their sessions in the scenario's project. `server` is as a kubeconfig has it.
+    /// They serve `projects` or all, and keep their sessions in the scenario's project. `server` is as a kubeconfig has it.
     pub fn start(
         s: &Scenario,
         provider: &Provider,
@@ -95,7 +95,7 @@ impl Replicas {
     ) -> Self {
         let (home, names) = (&s.project.name, Vec::from_iter(projects.iter().map(|project| project.name.as_str())));
         let chart = format!("helm template {home} charts/reins -n {home} --show-only templates/dashboard-account.yaml");
-        for own in printed_by(&format!("{chart} {} --set 'namespaces={{{}}}'", provider.values(), names.join(","))) {
+        for own in printed_by(&format!("{chart} {} --set-json 'namespaces={}'", provider.values(), json!(names))) {
             match own.text("/metadata/namespace") {
                 "" => s.apply_global(&own),
                 namespace => drop(Namespace::named(namespace).apply(&own)),
@@ -103,7 +103,7 @@ impl Replicas {
         }
         let account = format!("reins-{home}-dashboard");
         s.wait_for_right(&account, json!({"resource": "users", "verb": "impersonate"}), true);
-        for name in &names {
+        for name in names.iter().chain(names.is_empty().then_some(&"")) {
             s.wait_for_right(
                 &account,
                 json!({"namespace": name, "group": "reins.dev", "resource": "pipelineruns", "verb": "watch"}),
@@ -121,9 +121,9 @@ impl Replicas {
         // As `echo` writes it.
         fs::write(s.directory.join("client-secret"), format!("{PASSWORD}\n")).unwrap();
         let command = format!(
-            "exec reins dashboard --kubeconfig dashboard-kubeconfig -n {} --url {} --oidc-issuer {} --oidc-client-id reins \
+            "exec reins dashboard --kubeconfig dashboard-kubeconfig {} --url {} --oidc-issuer {} --oidc-client-id reins \
              --oidc-secret-file client-secret --oidc-ca-file {} --log-format text --address 127.0.0.1:0 {options} 2>&1",
-            names.join(" -n "),
+            String::from_iter(names.iter().map(|name| format!(" -n {name}"))),
             provider.url,
             provider.issuer,
             pki("ca.crt"),

@@ -48,7 +48,10 @@ pub fn found(status: &mut RecordStatus, finding: &Finding, now: Timestamp) -> Ev
     status.drift.revision = finding.revision;
     status.drift.modified = finding.modified.as_deref().map(|message| api::shorten(message, 700)).unwrap_or_default();
     // Otherwise an admission webhook has rewritten them, as for a mirror, and they are the revision's.
-    let differs = !finding.differences.is_empty() || finding.overwritten.is_some() || finding.modified.is_some();
+    let is_of_an_image =
+        |own: &Difference| own.field.ends_with("image") || own.field.contains("ontainers") && own.field.ends_with(']');
+    let differs =
+        finding.differences.iter().any(is_of_an_image) || finding.overwritten.is_some() || finding.modified.is_some();
     let images = finding.images.iter().filter(|_| differs).take(KEPT_IMAGES);
     status.drift.images = images.map(|image| api::shorten(image, 400)).collect();
     events.into_iter().flatten().collect()
@@ -177,6 +180,19 @@ mod tests {
         assert_eq!(events(&mut status, &finding(0, Health::Progressing("starting".into()))), [DriftEvent::InSync]);
         assert_eq!(status.state(), Some("Unhealthy"));
         assert_eq!(events(&mut status, &finding(0, Health::Steady)), [DriftEvent::Healthy]);
+    }
+
+    #[test]
+    fn the_live_images_are_kept_only_if_an_image_has_drifted() {
+        for (field, count) in [("spec.replicas", 0), ("spec.template.spec.containers[name=web].image", 1)] {
+            let differences = vec![Difference { field: field.into(), ..Difference::default() }];
+            let mut status = RecordStatus::default();
+            events(
+                &mut status,
+                &Finding { differences, images: vec!["mirror/web:1".into()], ..finding(0, Health::Steady) },
+            );
+            assert_eq!(status.drift.images.len(), count);
+        }
     }
 
     #[test]

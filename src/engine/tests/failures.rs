@@ -50,6 +50,15 @@ fn the_last_ten_attempts_are_kept_each_with_its_own_end() {
 }
 
 #[test]
+fn an_attempt_that_is_marked_as_a_success_is_kept_as_the_failure_that_it_was() {
+    let strategy = "failureStrategies: [{errors: [AllErrors], action: MarkAsSuccess}]";
+    let mut world = World::of(&[&format!("{{name: a, steps: [{{name: x, {TASK}, {strategy}}}]}}")]);
+    let step = &world.fails("a/x", Reason::ScriptFailed).status().stages[0].steps[0];
+    assert!(!step.phase.is_failure() && step.earlier_attempts[0].phase.is_failure());
+    assert_eq!(crate::engine::last_attempt(step), None);
+}
+
+#[test]
 fn a_failure_is_rolled_back_only_after_a_write() {
     let stages = [&*deploy("dev", ""), &deploy("prod", "")];
     assert_eq!(

@@ -19,7 +19,13 @@ function patch(shown, fresh) {
     shown.nodeValue = fresh.nodeValue;
     return;
   }
-  if (shown.matches("textarea, select, input:not([type=hidden])")) return;
+  if (shown.matches("textarea, input:not([type=hidden])")) return;
+  if (shown.matches("select")) {
+    const chosen = shown.value;
+    shown.replaceChildren(...fresh.childNodes);
+    if ([...shown.options].some((option) => option.value === chosen)) shown.value = chosen;
+    return;
+  }
   for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
     if (name === "open" || shown.getAttribute(name) === fresh.getAttribute(name)) continue;
     if (fresh.hasAttribute(name)) shown.setAttribute(name, fresh.getAttribute(name));
@@ -28,7 +34,11 @@ function patch(shown, fresh) {
   const wanted = [...fresh.childNodes];
   const ids = new Set(wanted.map((node) => node.id));
   for (const node of [...shown.childNodes]) if (node.id && !ids.has(node.id)) node.remove();
+  const known = new Map([...shown.children].map((node) => [node.id, node]));
   wanted.forEach((node, position) => {
+    // What has only moved keeps the text that is typed in it.
+    const moved = node.id && known.get(node.id);
+    if (moved && moved !== shown.childNodes[position]) shown.insertBefore(moved, shown.childNodes[position] ?? null);
     const there = shown.childNodes[position];
     // A button that has the focus must never turn into another action.
     const isOtherOrder = there?.nodeName === "BUTTON" && there.value !== node.value;
@@ -61,10 +71,7 @@ function show(page) {
   const isAtEnd = !log || log.scrollHeight - log.scrollTop - log.clientHeight < 24;
   localize(page);
   document.title = page.title;
-  const [shown, fresh] = [document, page].map((own) => own.getElementById("main"));
-  // Nothing may stay of what the viewer could see before, not even in a field.
-  if (shown.dataset.access !== fresh.dataset.access) document.body.replaceWith(page.body);
-  else patch(shown, fresh);
+  patch(document.body, page.body);
   if (isAtEnd) scrollToLastLine();
 }
 
@@ -87,10 +94,10 @@ function parse(text) {
 
 /** Waits for a change, and shows it. A page that is not live still ends with the viewer's access. */
 async function refresh() {
-  const { version, access, live } = document.getElementById("main").dataset;
-  const [changes, answer] = await get(`/changes?after=${live === undefined ? "" : version}`);
+  const { version, access } = document.getElementById("main").dataset;
+  const [changes, answer] = await get(`/changes?after=${access ? "" : (version ?? "")}`);
   if (!changes.ok) parse(answer);
-  else if (live === undefined && answer === access) return pause(3000);
+  else if (access?.split(" ").every((word) => answer.includes(word))) return pause(3000);
   show(parse((await get(location.href))[1]));
   if (!changes.ok) await pause(3000);
 }

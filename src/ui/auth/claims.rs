@@ -36,6 +36,11 @@ impl ClaimRules {
         claim(claims, &self.groups).is_some()
     }
 
+    /// Whether asking the UserInfo endpoint again would show a lost group. One that only repeats a token would not.
+    pub fn stays_current(&self, id_token: &Value, user_info: &Value) -> bool {
+        user_info.get("exp").is_none() && (self.has_groups(user_info) || !self.has_groups(id_token))
+    }
+
     pub fn has_user(&self, claims: &Value) -> bool {
         claim(claims, &self.username).is_some()
     }
@@ -49,7 +54,9 @@ impl ClaimRules {
         };
         let user = format!("{}{text}", self.username_prefix);
         if name == "email" && claim(claims, "email_verified").is_some_and(|verified| *verified != true) {
-            Err(format!("the address {text} is not verified; verify it at the provider"))
+            Err(format!(
+                "the address {text} is not verified; verify it at the provider, or ask an administrator to have it send email_verified as true or to set dashboard.oidc.usernameClaim"
+            ))
         } else if is_reserved(&user) {
             Err(format!("the name {user} belongs to Kubernetes itself; sign in with another account"))
         } else if !is_plain(&user) {
@@ -76,7 +83,8 @@ impl ClaimRules {
         let mut groups = Vec::from_iter(prefixed.filter(|group| is_plain(group) && !is_reserved(group)));
         groups.sort();
         groups.dedup();
-        if groups.len() > MAX_GROUPS {
+        // With too many, Entra ID sends only where to ask for them.
+        if groups.len() > MAX_GROUPS || values.is_empty() && claims["_claim_names"].get(name).is_some() {
             return Err(format!(
                 "the claim {name} has more than {MAX_GROUPS} groups; ask an administrator to have the provider send only those that the cluster uses"
             ));
@@ -121,6 +129,15 @@ mod tests {
         assert!(rules.groups(&json!({"groups": [{"name": "a"}]})).unwrap_err().contains("groupsClaim"));
         let many = Vec::from_iter((0..=MAX_GROUPS).map(|number| number.to_string()));
         assert!(rules.groups(&json!({"groups": many})).unwrap_err().contains("more than 200"));
+        assert!(rules.groups(&json!({"_claim_names": {"groups": "src1"}})).unwrap_err().contains("more than 200"));
+    }
+
+    #[test]
+    fn user_info_is_trusted_only_if_it_has_the_groups_and_is_no_copy_of_a_token() {
+        let (rules, with, without) = (rules("email", "groups", ""), json!({"groups": ["a"]}), json!({}));
+        let copy = json!({"groups": ["a"], "exp": 1});
+        let cases = [(&with, &with), (&without, &with), (&with, &without), (&with, &copy)];
+        assert_eq!(cases.map(|(token, info)| rules.stays_current(token, info)), [true, true, false, false]);
     }
 
     proptest! {

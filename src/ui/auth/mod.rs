@@ -10,5 +10,5 @@ pub mod token;
 pub use claims::{ClaimRules, is_reserved};
 pub use oidc::OidcSettings;
 pub use sessions::Denial;
-pub use sign_in::{CALLBACK, Redirection, SignIn, SignInSettings};
+pub use sign_in::{CALLBACK, Redirection, Setback, SignIn, SignInSettings};
 pub use token::Token;

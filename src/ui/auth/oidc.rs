@@ -48,6 +48,8 @@ pub struct OidcSettings {
     pub authority: Option<String>,
     /// Empty for the default.
     pub scopes: Vec<String>,
+    /// Further parameters of the request that sends a browser to the provider.
+    pub parameters: Vec<(String, String)>,
     pub claims: ClaimRules,
 }
 
@@ -73,7 +75,7 @@ pub struct Grant {
     subject: String,
     access_token: String,
     refresh_token: Option<String>,
-    /// Whether only the ID token has told the groups, and no other will come.
+    /// Whether the provider has no way to tell that the groups have changed.
     has_fixed_groups: bool,
 }
 
@@ -195,6 +197,12 @@ impl Provider {
         if asks_again {
             request = request.add_prompt(CoreAuthPrompt::Login);
         }
+        for (name, value) in &self.settings.parameters {
+            request = match name.as_str() {
+                "prompt" => request.add_prompt(CoreAuthPrompt::Extension(value.clone())),
+                _ => request.add_extra_param(name, value),
+            };
+        }
         let (url, state, nonce) = request.url();
         let [state, nonce, verifier] = [state.secret(), nonce.secret(), verifier.secret()].map(String::clone);
         Ok((url, Challenge { state, nonce, verifier }))
@@ -219,8 +227,8 @@ impl Provider {
             self.complete(&mut claims, &grant).await?;
         } else {
             let info = self.user_info(&grant).await?;
-            grant.has_fixed_groups =
-                info.as_ref().is_none_or(|info| rules.has_groups(&claims) && !rules.has_groups(info));
+            grant.has_fixed_groups = info.as_ref().is_none_or(|info| !rules.stays_current(&claims, info));
+            tracing::info!("the provider has sent no refresh token, so this session is short");
             let expiry = claims["exp"].as_i64().and_then(|second| Timestamp::from_second(second).ok());
             let unchecked = grant.has_fixed_groups.then(|| Time::after(Timestamp::now(), UNCHECKED_TIME));
             end = expiry.into_iter().chain(unchecked).min();
@@ -240,10 +248,15 @@ impl Provider {
             grant.access_token.clone_from(tokens.access_token().secret());
             grant.refresh_token = Some(tokens.refresh_token().unwrap_or(&token).secret().clone());
             fill(&mut claims, self.id_claims(&tokens, None).await?);
+            let has_id_token = claims.get("sub").is_some();
             if claims.get("sub").is_some_and(|subject| *subject != *grant.subject) {
                 return Err(Failure::Refused("the provider has answered for another person".to_owned()));
             }
             self.complete(&mut claims, grant).await?;
+            // They may be lost, or be told only in an ID token. A new sign-in finds out.
+            if !has_id_token && !rules.has_groups(&claims) && !before.groups.is_empty() {
+                return Err(Failure::Refused("the provider no longer tells the groups".to_owned()));
+            }
         } else if grant.has_fixed_groups {
             return Ok(before.clone());
         } else {

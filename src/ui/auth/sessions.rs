@@ -64,6 +64,8 @@ enum Recheck {
 #[derive(Debug, PartialEq)]
 enum Next {
     Serve,
+    /// The recheck is nearly due, so it is made behind the page.
+    ServeAndRecheck,
     End,
     Recheck,
     /// For the recheck that is under way.
@@ -77,6 +79,8 @@ impl Session {
         let is_within = |time: Timestamp, length: SignedDuration| now < Time::after(time, length);
         match &self.recheck {
             _ if now >= self.end => Next::End,
+            _ if is_within(self.confirmed, interval * 4 / 5) => Next::Serve,
+            None if is_within(self.confirmed, interval) => Next::ServeAndRecheck,
             _ if is_within(self.confirmed, interval) => Next::Serve,
             Some(Recheck::Begun(time)) if is_within(*time, PATIENCE) => Next::Wait,
             Some(Recheck::Begun(time)) if is_within(*time, RECHECK_TIME) => {
@@ -202,6 +206,10 @@ impl Sessions {
             };
             match session.next(self.interval, Timestamp::now()) {
                 Next::Serve => return Ok(session.person),
+                Next::ServeAndRecheck => {
+                    tokio::spawn(self.clone().recheck(id.to_owned(), lease, session.clone()));
+                    return Ok(session.person);
+                }
                 Next::End => return Err(Denial::SignedOut),
                 Next::Tolerate(why) => return self.tolerate(Some(session), why),
                 _ if Instant::now() > deadline => {
@@ -291,7 +299,9 @@ mod tests {
     fn one_request_rechecks_and_the_others_wait_for_it_but_not_for_ever() {
         let slow = || Next::Tolerate("the provider does not answer".into());
         for (recheck, now, expected) in [
-            (None, 29, Next::Serve),
+            (None, 23, Next::Serve),
+            (None, 29, Next::ServeAndRecheck),
+            (Some(Recheck::Begun(at(25))), 29, Next::Serve),
             (None, 30, Next::Recheck),
             (Some(Recheck::Begun(at(40))), 44, Next::Wait),
             (Some(Recheck::Begun(at(40))), 45, slow()),

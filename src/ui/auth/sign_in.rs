@@ -52,6 +52,14 @@ pub struct Redirection {
     pub cookies: Vec<String>,
 }
 
+/// A sign-in that has failed.
+pub struct Setback {
+    pub why: String,
+    /// Where to try again.
+    pub retry: String,
+    pub cookies: Vec<String>,
+}
+
 pub struct SignIn {
     pub url: DashboardUrl,
     sealer: Sealer,
@@ -132,28 +140,39 @@ impl SignIn {
     }
 
     /// `query` is what the provider has sent the browser back with.
-    pub async fn finish(&self, headers: &HeaderMap, query: &Form) -> Result<Redirection, String> {
+    pub async fn finish(&self, headers: &HeaderMap, query: &Form) -> Result<Redirection, Setback> {
         let name = login_name(query.text("state"));
         let login = self.cookie(headers, &name).and_then(|sealed| self.sealer.open::<Login>(&name, &sealed));
         let is_valid = |login: &Login| login.challenge.state == query.text("state") && Timestamp::now() < login.end;
-        let login = login.filter(is_valid).ok_or_else(|| {
-            format!("this sign-in is too old, or did not begin in this browser at {}; sign in again", self.url)
-        })?;
-        if !query.text("error").is_empty() {
-            let words = format!("{}{}", query.text("error"), api::because(query.text("error_description")));
-            return Err(format!("the provider answered {}", api::shorten(&words, 300)));
-        }
-        let signed_in = self.sessions.provider.finish(query.text("code"), login.challenge).await;
-        let signed_in = signed_in.map_err(|(Failure::Refused(why) | Failure::Unavailable(why))| why)?;
-        let user = signed_in.person.user.clone();
-        let created = in_time(self.sessions.create(signed_in)).await;
-        let (id, end) = created.map_err(|error| format!("the session cannot be stored: {error}"))?;
-        tracing::info!(user, "signed in");
-        let sealed = self.sealer.seal(SESSION, &id).ok_or("there are no random numbers")?;
+        let Some(Login { challenge, path, .. }) = login.filter(is_valid) else {
+            let why =
+                format!("this sign-in is too old, or did not begin in this browser at {}; sign in again", self.url);
+            return Err(Setback { why, retry: self.url.join("/"), cookies: Vec::new() });
+        };
+        let setback = |failure: Failure| {
+            // Otherwise the provider would send the same account back without asking.
+            let cookies = Vec::from_iter(matches!(failure, Failure::Refused(_)).then(|| self.ask_again()));
+            Setback { why: failure.to_string(), retry: self.url.join(&path), cookies }
+        };
+        let (sealed, end) = self.create_session(query, challenge).await.map_err(setback)?;
         let time = end.duration_since(Timestamp::now()) + SignedDuration::from_secs(1);
         let cookies =
             vec![self.set_cookie(SESSION, &sealed, time), self.clear_cookie(&name), self.clear_cookie(SIGNED_OUT)];
-        Ok(Redirection { url: self.url.join(&login.path), cookies })
+        Ok(Redirection { url: self.url.join(&path), cookies })
+    }
+
+    /// Gives the value of its cookie, and its end.
+    async fn create_session(&self, query: &Form, challenge: Challenge) -> Result<(String, Timestamp), Failure> {
+        if !query.text("error").is_empty() {
+            let words = format!("{}{}", query.text("error"), api::because(query.text("error_description")));
+            return Err(Failure::Refused(format!("the provider answered {}", api::shorten(&words, 300))));
+        }
+        let signed_in = self.sessions.provider.finish(query.text("code"), challenge).await?;
+        let unstored = |why: &str| Failure::Unavailable(format!("the session cannot be stored: {why}"));
+        let user = signed_in.person.user.clone();
+        let (id, end) = in_time(self.sessions.create(signed_in)).await.map_err(|error| unstored(&error.message))?;
+        tracing::info!(user, "signed in");
+        Ok((self.sealer.seal(SESSION, &id).ok_or_else(|| unstored("there are no random numbers"))?, end))
     }
 
     /// The cookies take the session from this browser, even if the cluster still has it.
@@ -166,7 +185,7 @@ impl SignIn {
     }
 
     /// The cookie with which the provider asks who is there at this browser's next sign-in.
-    pub fn ask_again(&self) -> String {
+    fn ask_again(&self) -> String {
         self.set_cookie(SIGNED_OUT, "1", SIGNED_OUT_TIME)
     }
 }

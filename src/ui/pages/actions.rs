@@ -194,11 +194,12 @@ fn form(run: &Run, id: &str, typed: &Form, offers: &[&Offer], buttons: &Markup) 
             input type="hidden" name="uid" value=(run.info.uid);
             input type="hidden" name="form" value=(id);
             input type="hidden" name="phase" value=(format!("{:?}", run.status.phase));
-            @for group in offers.chunk_by(|one, next| one.target == next.target) {
+            // Their number changes, and the field for the reason must keep its place.
+            div { @for group in offers.chunk_by(|one, next| one.target == next.target) {
                 @if let Some(phase) = engine::seen(&run.status, Some(&group[0].target)).phase {
                     input type="hidden" name={ "phase of " (group[0].target) } value=(format!("{phase:?}"));
                 }
-            }
+            } }
             // Enter in a field presses the first button, and must not choose an action.
             button hidden disabled {}
             label { "Reason" textarea name="reason" rows="1" maxlength="2000" { (kept("reason")) } }

@@ -121,11 +121,14 @@ impl View {
             return html! {};
         }
         let grid = self.grid(&own.project);
+        let mut services = Vec::from_iter(grid.services());
         if own.kind == Kind::Service {
-            return self.grid_table(&grid, |service| service == own.name, None).await;
+            services.retain(|name| *name == own.name);
+            return self.grid_table(&grid, &services, None).await;
         }
-        let has_service = |service: &str| !grid.records_of(service, &own.name).is_empty();
-        self.grid_table(&grid, has_service, Some(&own.name)).await
+        services.retain(|name| !grid.records_of(name, &own.name).is_empty());
+        let (shown, paging) = self.form.page(&services);
+        html! { (self.grid_table(&grid, shown, Some(&own.name)).await) @if shown.len() < services.len() { (paging) } }
     }
 
     fn references(&self, title: &str, project: &str, all: Vec<Reference>) -> Markup {

@@ -17,11 +17,21 @@ impl View {
         let projects = self.scope.names().filter(|name| filter.admits("project", name));
         let grids = Vec::from_iter(projects.map(|name| self.grid(name)).filter(|grid| !grid.columns.is_empty()));
         let is_shown = |service: &str| words.iter().all(|word| service.contains(word.as_str()));
-        let tables = join_all(Vec::from_iter(grids.iter().map(|grid| self.grid_table(grid, is_shown, None)))).await;
-        let rows: usize = grids.iter().map(|grid| grid.services().len()).sum();
+        // A project in which nothing is deployed has one row that says so.
+        let rows = Vec::from_iter(grids.iter().enumerate().flat_map(|(position, grid)| {
+            let services = Vec::from_iter(grid.services().into_iter().filter(|name| is_shown(name)));
+            let is_empty = services.is_empty();
+            services.into_iter().map(Some).chain(is_empty.then_some(None)).map(move |service| (position, service))
+        }));
+        let (shown, paging) = filter.page(&rows);
+        let table_of = async |rows: &[(usize, Option<&str>)]| {
+            let (grid, services) = (&grids[rows[0].0], Vec::from_iter(rows.iter().filter_map(|(_, service)| *service)));
+            (grid.project.clone(), self.grid_table(grid, &services, None).await)
+        };
+        let tables = join_all(Vec::from_iter(shown.chunk_by(|one, next| one.0 == next.0).map(table_of))).await;
         let body = html! {
             h1 { "Environments" }
-            @if rows >= FILTERED_FROM || self.scope.projects.len() > 1 || !words.is_empty() {
+            @if rows.len() >= FILTERED_FROM || self.scope.projects.len() > 1 || !words.is_empty() {
                 form.filters {
                     label { "Service" input type="search" name="q" value=(filter.text("q")); }
                     @if !self.has_one_project() { (filter.select("Project", "project", self.scope.names())) }
@@ -31,9 +41,10 @@ impl View {
             @if grids.is_empty() && self.scope.names().all(|name| self.knows_all(Kind::Environment, name)) {
                 p.empty { "No Environment yet. " code { "reins init" } " writes some around your manifests." }
             }
-            @for (grid, table) in grids.iter().zip(tables) {
-                section id={ "project-" (grid.project) } { @if !self.has_one_project() { h2 { (grid.project) } } (table) }
+            @for (project, table) in tables {
+                section id={ "project-" (project) } { @if !self.has_one_project() { h2 { (project) } } (table) }
             }
+            @if shown.len() < rows.len() { (paging) }
         };
         Page::new("Environments", "Environments", body)
     }
@@ -46,12 +57,12 @@ impl View {
         }
     }
 
-    /// The rows of the Services that `is_shown`, in all Environments or `only` in one.
-    pub async fn grid_table(&self, grid: &Grid, is_shown: impl Fn(&str) -> bool + Copy, only: Option<&str>) -> Markup {
+    /// The rows of these Services, in all Environments or `only` in one.
+    pub async fn grid_table(&self, grid: &Grid, services: &[&str], only: Option<&str>) -> Markup {
         let has_column = |name: &str| only.is_none_or(|only| only == name);
-        let extras = self.extras(grid, |service, environment| is_shown(service) && has_column(environment)).await;
-        let (project, services) =
-            (&grid.project, Vec::from_iter(grid.services().into_iter().filter(|name| is_shown(name))));
+        let extras =
+            self.extras(grid, |service, environment| services.contains(&service) && has_column(environment)).await;
+        let project = &grid.project;
         let columns = Vec::from_iter(grid.columns.iter().filter(|column| has_column(&column.name)));
         html! {
             div.scroll { table.grid {
@@ -60,7 +71,7 @@ impl View {
                     @for column in &columns { th scope="col" data-environment=(column.name) { (self.column_heading(project, column)) } }
                 } }
                 tbody {
-                    @for service in &services {
+                    @for service in services {
                         tr id={ "row-" (project) "/" (service) } {
                             th scope="row" { (self.definition_link(Kind::Service, project, service)) }
                             @for column in &columns { td data-environment=(column.name) { (self.cell(grid, column, service, &extras)) } }

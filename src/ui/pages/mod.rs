@@ -15,6 +15,7 @@ mod pods;
 mod preview;
 mod promote;
 mod promotion_order;
+mod release_fate;
 mod releases;
 mod rollback;
 mod run;

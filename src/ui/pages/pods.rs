@@ -11,6 +11,7 @@ use crate::client::{Collection, DynamicClient};
 use crate::error::ApiResult;
 use crate::plan::TargetKey;
 use crate::ui::dashboard::PodCounts;
+use crate::ui::memo::Ages;
 use crate::ui::view::View;
 use crate::workload::{Object, adopt, views};
 
@@ -19,7 +20,7 @@ const WORKLOADS: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
 /// By namespace, the counts of each kind that the viewer may list.
 pub struct Pods(BTreeMap<String, ApiResult<Vec<PodCounts>>>);
 
-async fn count(client: DynamicClient, collection: Collection) -> ApiResult<PodCounts> {
+async fn count(client: DynamicClient, collection: Collection) -> ApiResult<(PodCounts, Ages)> {
     let mut all = BTreeMap::<String, (i64, i64)>::new();
     let note = |workload: Object| {
         // What Helm writes has no label of ours.
@@ -30,7 +31,7 @@ async fn count(client: DynamicClient, collection: Collection) -> ApiResult<PodCo
         counts.1 += workload.given_replicas().map_or(pods.replicas, u64::cast_signed);
     };
     client.list(&collection, "", note).await?;
-    Ok(Arc::new(all))
+    Ok((Arc::new(all), Ages { fresh: 2, usable: 8, in_outage: 8 }))
 }
 
 impl View {

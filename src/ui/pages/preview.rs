@@ -9,6 +9,7 @@ use openidconnect::CsrfToken;
 
 use super::actions::unsure;
 use super::cell::Column;
+use super::standing::Standing;
 use crate::api::dashboard::run_path;
 use crate::api::{PipelineRunSpec, RecordedRevision, names};
 use crate::client::{ProjectClient, person};
@@ -40,10 +41,19 @@ pub async fn resolve<T: Send + 'static>(
     }
 }
 
-pub fn comparison(names: [&str; 2], from: Option<&RecordedRevision>, to: &RecordedRevision) -> Markup {
+/// `standing` is that of the target that changes.
+pub fn comparison(
+    names: [&str; 2],
+    from: Option<&RecordedRevision>,
+    standing: Option<&Standing>,
+    to: &RecordedRevision,
+) -> Markup {
     html! {
-        table #comparison .comparison {
+        table.comparison {
             (headings(&["", names[0], names[1]]))
+            @if let Some(own) = standing.filter(|own| !own.is_revision) {
+                tbody { tr.changed { th scope="row" { "runs" } td { code { (own.version) } } td { code { (to.version()) } } } }
+            }
             tbody { @for [name, old, new] in record::comparison(from, to, Timestamp::now()) {
                 @let is_change = old != new && !["revision", "deployed", "run"].contains(&name.as_str());
                 tr.changed[is_change] { th scope="row" { (name) } td { code { (old) } } td { code { (new) } } }
@@ -77,14 +87,22 @@ impl View {
         }
     }
 
-    /// Gives the path of the run's page.
-    pub async fn launch(&self, project: &str, spec: PipelineRunSpec) -> Result<String, String> {
+    /// Gives the path of the run's page. An `objection` counts only if the form has not made its run yet.
+    pub async fn launch(
+        &self,
+        project: &str,
+        spec: PipelineRunSpec,
+        objection: Option<String>,
+    ) -> Result<String, String> {
         if !self.scope.has(project) {
             return Err(format!("there is no project {project} that you may see"));
         }
         let once = self.form.given("once").ok_or("once: it is missing; use the button of the preview")?;
         let order = crate::api::encode(&(once, &self.me().user, &spec)).to_string();
         let name = format!("{}{:.8}", spec.name_prefix(), names::digest(order));
+        if let Some(why) = objection.filter(|_| self.run(project, &name).is_none()) {
+            return Err(why);
+        }
         let annotations = self.form.given("reason").map(|reason| [("reason".to_owned(), reason)].into());
         let metadata = ObjectMeta { name: Some(name.clone()), annotations, ..ObjectMeta::default() };
         match in_time(person::start_run(&self.viewer.client.kube, project, metadata, spec)).await {

@@ -1,10 +1,12 @@
 //! The preview of a promotion, and its button.
 
+use std::collections::BTreeSet;
+
 use maud::{Markup, html};
 
 use super::cell::{Column, Grid, marks};
 use super::preview::{comparison, gates, notes, resolve};
-use crate::api::{LiteralRef, PipelineRunSpec, Promote, RecordedRevision};
+use crate::api::{self, LiteralRef, Metadata, PipelineRunSpec, Promote, RecordedRevision, names};
 use crate::engine::record::unpinned;
 use crate::plan::promotion::{self, Route};
 use crate::plan::{Definitions, Kind};
@@ -70,7 +72,7 @@ impl View {
             }
             @if let (Ok((live, pipeline, route)), Some(target)) = (&found, grid.column(&to)) {
                 (self.promotion_preview(&grid, [source, target], live, pipeline, route))
-                @if may_promote { (self.promotion_form(live, pipeline)) }
+                @if may_promote { (self.promotion_form(&grid, live, pipeline)) }
                 @else { p.notice { "You may not create runs in " (grid.project) ". Ask an administrator for the role reins-runner." } }
             }
         };
@@ -86,15 +88,22 @@ impl View {
         route: &Route,
     ) -> Markup {
         let service = self.form.text("service");
-        let replaced =
-            grid.records_of(service, &target.name).iter().filter_map(|record| record.status_or_default().current());
+        let targets = grid.records_of(service, &target.name);
+        let mut unlike = Vec::from_iter(targets.iter().map(|record| (record, self.standing_of(target, record))));
+        let mut seen = BTreeSet::new();
+        unlike.retain(|(_, standing)| seen.insert(standing.version.clone()));
+        let from = format!("From {}", source.name);
         let records = [source, target]
             .into_iter()
             .flat_map(|column| grid.records_of(service, &column.name).iter().map(move |own| (column, own)));
         html! {
-            section.card {
+            section #comparison .card {
                 h2 { "What will change" }
-                (comparison([&format!("Now in {}", target.name), &format!("From {}", source.name)], replaced.max_by_key(|own| own.time), live))
+                @if unlike.is_empty() { (comparison([&format!("Now in {}", target.name), &from], None, None, live)) }
+                @for (record, standing) in &unlike {
+                    @let site = if unlike.len() > 1 { format!("/{}", record.spec.infrastructure) } else { String::new() };
+                    (comparison([&format!("Now in {}{site}", target.name), &from], record.status_or_default().current(), Some(standing), live))
+                }
                 h3 { "How" }
                 p {
                     "Pipeline " (self.definition_link(Kind::Pipeline, &grid.project, pipeline)) " runs " b { (route.taken.join(", ")) } "."
@@ -116,13 +125,21 @@ impl View {
         }
     }
 
-    fn promotion_form(&self, live: &RecordedRevision, pipeline: &str) -> Markup {
+    /// What the promotion would replace. A run can name only the revision that it takes.
+    fn replaced(&self, grid: &Grid) -> String {
+        let records = grid.records_of(self.form.text("service"), self.form.text("to")).iter();
+        let revisions = Vec::from_iter(records.map(|own| (own.name(), own.status_or_default().revision)));
+        names::short_digest(api::encode(&revisions).to_string())
+    }
+
+    fn promotion_form(&self, grid: &Grid, live: &RecordedRevision, pipeline: &str) -> Markup {
         let form = &self.form;
         html! {
             form #launch .card.start method="post" action="/promote" {
                 (form.hidden(&["project", "service", "from", "to", "infrastructure"]))
                 input type="hidden" name="pipeline" value=(pipeline);
                 input type="hidden" name="revision" value=(live.revision);
+                input type="hidden" name="replaces" value=(self.replaced(grid));
                 @for name in &live.provenance.withheld_inputs {
                     label { (name) ", which was not recorded" input name={ (INPUT) (name) } value=(form.text(&format!("{INPUT}{name}"))) autocomplete="off"; }
                 }
@@ -146,11 +163,11 @@ impl View {
             inputs.extend(form.pairs("inputs")?);
             let (pipeline_ref, promote) =
                 (form.given("pipeline").map(|name| LiteralRef { name }), Some(self.promotion(Some(revision))));
-            self.launch(
-                form.text("project"),
-                PipelineRunSpec { pipeline_ref, promote, inputs, ..PipelineRunSpec::default() },
-            )
-            .await
+            let (project, spec) =
+                (form.text("project"), PipelineRunSpec { pipeline_ref, promote, inputs, ..Default::default() });
+            let objection = (form.text("replaces") != self.replaced(&self.grid(project)))
+                .then(|| format!("{} has changed since you opened the preview; look at it again", form.text("to")));
+            self.launch(project, spec, objection).await
         };
         match create.await {
             Ok(path) => Answer::SeeOther(path),

@@ -41,19 +41,26 @@ impl View {
     }
 
     /// What would change in the cluster. It takes a deployer's rights, which a runner does not have.
-    async fn rollback_diff(&self, project: &str, record: &DeploymentRecord, spec: PipelineRunSpec) -> Option<String> {
-        let (client, secrets) =
-            (self.viewer.client.clone(), Collection::regular("v1", "Secret", &record.spec.namespace));
-        if !record.spec.connector.is_empty() || self.viewer.right("get", secrets, "").await != Ok(true) {
-            return None;
+    async fn rollback_diff(
+        &self,
+        project: &str,
+        record: &DeploymentRecord,
+        spec: PipelineRunSpec,
+    ) -> Result<String, String> {
+        let (client, namespace) = (self.viewer.client.clone(), &record.spec.namespace);
+        if !record.spec.connector.is_empty() {
+            return Err("the target is in another cluster".to_owned());
+        } else if self.viewer.right("get", Collection::regular("v1", "Secret", namespace), "").await != Ok(true) {
+            return Err(format!("that takes a deployer's rights in {namespace}"));
         }
         let request = Request::of(RunInfo::any(project, ""), spec);
-        let plan = resolve(&client, project, move |definitions: &Definitions| plan::build(&request, definitions))
-            .await
-            .ok()?;
-        let connectors = Arc::new(Connectors::new(client.clone(), CacheOptions::default()));
-        let run = RunContext::new(client, Arc::default(), connectors, Arc::new(plan), Redactor::default());
-        tokio::time::timeout(DIFF_TIME, Box::pin(deploy::diff_offline(run, 0))).await.ok()?.ok()
+        let plan =
+            resolve(&client, project, move |definitions: &Definitions| plan::build(&request, definitions)).await?;
+        let (connectors, redactor) =
+            (Arc::new(Connectors::new(client.clone(), CacheOptions::default())), Redactor::default());
+        let run = RunContext::new(client, Arc::default(), connectors, Arc::new(plan), redactor.clone());
+        let compared = tokio::time::timeout(DIFF_TIME, Box::pin(deploy::diff_offline(run, 0))).await;
+        compared.map_err(|_| "it takes too long")?.map_err(|failure| redactor.redact(&failure.cause.message))
     }
 
     /// `refusal` says why the form was not accepted.
@@ -76,7 +83,7 @@ impl View {
         let chosen = asked.transpose().and_then(|asked| revision(status, asked));
         let changes = match &chosen {
             Ok(to) => self.rollback_diff(&grid.project, record, self.rollback(status.revision, to.revision)).await,
-            Err(_) => None,
+            Err(why) => Err(why.clone()),
         };
         let may = |verb| self.viewer.may(verb, Kind::PipelineRun, &grid.project, "");
         let may_roll_back = may("create").await && may("rollback").await;
@@ -86,14 +93,14 @@ impl View {
             @if let Some(why) = refusal.or(chosen.as_ref().err().map(String::as_str)) { p.notice.bad role="alert" { "It cannot be rolled back: " (why) } }
             (self.choice_of_revisions(status, chosen.as_ref().map_or(0, |to| to.revision)))
             @if let Ok(to) = chosen {
-                section.card {
+                section #comparison .card {
                     h2 { "What will change" }
-                    (comparison(["Now", "After the rollback"], status.current(), to))
+                    (comparison(["Now", "After the rollback"], status.current(), Some(&standing), to))
                     h3 { "In the cluster" }
-                    @match changes.as_deref() {
-                        Some("") => p { "No object would change." },
-                        Some(text) => (diff(text)),
-                        None => p.dim { "The run's first step shows what changes in each object, before any approval. To see that here, you need a deployer's rights in " (record.spec.namespace) "." },
+                    @match &changes {
+                        Ok(text) if text.is_empty() => p { "No object would change." },
+                        Ok(text) => (diff(text)),
+                        Err(why) => p.dim { "The objects cannot be compared here: " (why) ". The run's first step shows what changes in each, before any approval." },
                     }
                 }
                 @if standing.marks.iter().any(|mark| mark.class != "good") {
@@ -132,7 +139,7 @@ impl View {
 
     pub async fn roll_back(&self) -> Answer {
         let created = match ["from", "to"].map(|name| self.form.text(name).parse()) {
-            [Ok(from), Ok(to)] => self.launch(self.form.text("project"), self.rollback(from, to)).await,
+            [Ok(from), Ok(to)] => self.launch(self.form.text("project"), self.rollback(from, to), None).await,
             _ => Err("from and to: they are no revisions' numbers; use the button of the preview".to_owned()),
         };
         match created {

@@ -18,8 +18,8 @@ use crate::ui::widgets::{ago, badge, count, headings, icon, message, run_link, t
 const PHASES: [&str; 8] =
     ["Pending", "Running", "Waiting", "RollingBack", "Succeeded", "Failed", "RolledBack", "Cancelled"];
 const TYPES: [&str; 4] = ["Deployment", "Runbook", "Nested", "ReleaseLifecycle"];
-const FILTERS: [&str; 10] =
-    ["q", "status", "type", "project", "pipeline", "service", "environment", "release", "person", "trigger"];
+const FILTERS: [&str; 11] =
+    ["q", "status", "type", "project", "pipeline", "service", "environment", "release", "person", "trigger", "awaits"];
 /// A list of choices that is longer helps nobody.
 const MAX_RELEASES: usize = 100;
 
@@ -51,6 +51,7 @@ impl RunRow {
             "type" => is(&self.kind_name()),
             "project" => is(&self.project),
             "pipeline" => is(&self.pipeline),
+            "awaits" => self.awaits_approval && is("approval"),
             "trigger" => is(self.trigger()),
             "release" => self.release.iter().any(|(name, _)| is(name)),
             "service" => self.services.iter().any(|name| is(name)),
@@ -85,7 +86,7 @@ impl View {
             div.title {
                 h1 { "Runs" }
                 @if approvals > 0 {
-                    a.badge.held href="/?status=Waiting" { (count(approvals, "run")) @if approvals == 1 { " awaits" } @else { " await" } " approval" }
+                    a.badge.held href="/?awaits=approval" { (count(approvals, "run")) @if approvals == 1 { " awaits" } @else { " await" } " approval" }
                 }
                 @if may_start { a.button.primary href="/start" { "Start a run" } }
             }
@@ -108,7 +109,9 @@ impl View {
         let filter = &self.form;
         let choices = |of: fn(&RunRow) -> &[String]| {
             let names = all.iter().flat_map(|run| of(run).iter().map(|name| (&run.project, name)));
-            let distinct = BTreeSet::from_iter(names.filter(|(_, name)| !name.is_empty()));
+            // Runs mostly repeat those before them, and sorting all their names would take most of the page's time.
+            let mut distinct = BTreeSet::new();
+            names.filter(|(_, name)| !name.is_empty()).for_each(|name| _ = distinct.insert(name));
             distinct.into_iter().map(|(project, name)| self.qualified(project, name))
         };
         let mut seen = BTreeSet::new();
@@ -128,7 +131,7 @@ impl View {
                     (filter.select("Service", "service", choices(|run| &run.services)))
                     (filter.select("Environment", "environment", choices(|run| &run.environments)))
                     @if !releases.is_empty() || filter.given("release").is_some() { (filter.select("Release", "release", releases)) }
-                    @for (label, name) in [("Person", "person"), ("Trigger", "trigger")] {
+                    @for (label, name) in [("Person", "person"), ("Trigger", "trigger"), ("Awaits", "awaits")] {
                         @if filter.given(name).is_some() { (filter.select(label, name, [""])) }
                     }
                     button { "Filter" }

@@ -9,7 +9,7 @@ use maud::{Markup, html};
 
 use super::runs::{newest_first, person_link};
 use crate::api::dashboard::target_path;
-use crate::api::{self, Metadata, RecordEntry};
+use crate::api::{self, DeploymentOutcome, Metadata, RecordEntry};
 use crate::engine::record;
 use crate::ui::cache::{DEFINITIONS, RunRow};
 use crate::ui::frame::Page;
@@ -24,8 +24,38 @@ const SHOWN: usize = 20;
 #[derive(Default)]
 struct Sighting {
     time: Timestamp,
-    /// The Environments that it has come to, and whether it runs there now.
-    environments: BTreeMap<String, bool>,
+    environments: BTreeMap<String, Presence>,
+}
+
+/// Of several in one Environment, the last of these counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Presence {
+    Failed,
+    Was,
+    /// It was deployed last, and has been deleted or is not checked.
+    Last,
+    Coming,
+    Runs,
+}
+
+impl Presence {
+    fn of_entry(entry: &RecordEntry) -> Self {
+        match entry.outcome {
+            DeploymentOutcome::InProgress => Self::Coming,
+            DeploymentOutcome::Succeeded | DeploymentOutcome::Undone => Self::Was,
+            _ => Self::Failed,
+        }
+    }
+
+    fn words(self) -> &'static str {
+        match self {
+            Self::Failed => "did not succeed in",
+            Self::Was => "was in",
+            Self::Last => "was deployed last to",
+            Self::Coming => "is on its way to",
+            Self::Runs => "runs in",
+        }
+    }
 }
 
 fn fits(words: &[String], text: &str) -> bool {
@@ -109,8 +139,7 @@ impl View {
         for project in self.scope.names() {
             let grid = self.grid(project);
             for record in grid.records.values().flatten() {
-                let runs_now =
-                    grid.column(&record.spec.environment).map(|column| self.standing_of(column, record).version);
+                let now = grid.column(&record.spec.environment).map(|column| self.standing_of(column, record));
                 let is_wanted = |entry: &RecordEntry| {
                     let images = Vec::from_iter(entry.artifacts.values().map(String::as_str)).join(" ");
                     let RecordEntry { commit, chart, provenance, .. } = entry;
@@ -121,26 +150,30 @@ impl View {
                         )
                 };
                 let entries = record::timeline(record.status_or_default()).into_iter().filter(is_wanted);
-                let edited = runs_now
-                    .iter()
-                    .filter(|version| fits(words, version))
-                    .map(|version| (version.clone(), Timestamp::UNIX_EPOCH));
-                for (version, time) in entries.map(|entry| (entry.version(), entry.start_time)).chain(edited) {
-                    let is_live = runs_now.as_ref() == Some(&version);
+                let mut seen =
+                    Vec::from_iter(entries.map(|own| (own.version(), own.start_time, Presence::of_entry(&own))));
+                if let Some(now) =
+                    now.filter(|now| fits(words, &now.version) || seen.iter().any(|own| own.0 == now.version))
+                {
+                    let presence = if now.is_confirmed { Presence::Runs } else { Presence::Last };
+                    seen.push((now.version, Timestamp::UNIX_EPOCH, presence));
+                }
+                for (version, time, presence) in seen {
                     let own = found.entry([project.to_owned(), record.spec.service.clone(), version]).or_default();
                     own.time = own.time.max(time);
-                    *own.environments.entry(record.spec.environment.clone()).or_default() |= is_live;
+                    let known = own.environments.entry(record.spec.environment.clone()).or_insert(presence);
+                    *known = presence.max(*known);
                 }
             }
         }
         let mut found = Vec::from_iter(found.into_iter().filter(|([.., version], _)| !version.is_empty()));
-        found.sort_by_key(|(_, own)| Reverse((own.environments.values().any(|is_live| *is_live), own.time)));
+        found.sort_by_key(|(_, own)| Reverse((own.environments.values().any(|own| *own > Presence::Was), own.time)));
         let table = html! {
             div.scroll { table.list { tbody { @for ([project, service, version], own) in first(&found) { tr {
                 td.named { code.version { (version) } }
                 td { (self.qualified(project, service)) }
-                td.wide { @for (environment, is_live) in &own.environments {
-                    a.chip href=(target_path(project, service, environment)) { @if *is_live { b { "runs in " (environment) } } @else { "was in " (environment) } }
+                td.wide { @for (environment, presence) in &own.environments {
+                    a.chip href=(target_path(project, service, environment)) { span.name[*presence == Presence::Runs] { (presence.words()) " " (environment) } }
                 } }
             } } } } }
         };

@@ -26,6 +26,8 @@ pub struct Standing {
     pub version: String,
     /// Whether that is the version of the live revision.
     pub is_revision: bool,
+    /// Whether the drift check has found it there, with all its objects.
+    pub is_confirmed: bool,
     pub marks: Vec<Mark>,
 }
 
@@ -111,10 +113,11 @@ pub fn standing(record: &RecordStatus, unchecked: Option<Unchecked>) -> Standing
         attempt => attempt
             .map(|entry| Some(entry.version()).filter(|text| !text.is_empty()).unwrap_or(format!("Run {}", entry.run))),
     };
+    let is_confirmed = has_seen_images && record.drift.differences.iter().all(|own| !own.field.is_empty());
     let of_revision = live.map(|live| {
         Some(live.version()).filter(|text| !text.is_empty()).unwrap_or(format!("Revision {}", live.revision))
     });
-    Standing { is_revision: other.is_none(), version: other.or(of_revision).unwrap_or_default(), marks }
+    Standing { is_revision: other.is_none(), is_confirmed, version: other.or(of_revision).unwrap_or_default(), marks }
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 
+use super::logs::Log;
 use super::run::missing;
 use super::stage::{diff_of, plots};
 use crate::api::dashboard::run_path;
@@ -62,8 +63,7 @@ impl View {
             steps.and_then(|(stage, (_, list))| engine::steps_of(stage, list).iter().find(|own| own.name == *step));
         let Some(step) = found else { return Page::missing(&format!("Run {name} has no step {stage}/{step}.")) };
         let (part, path) = (format!("{stage}/{}", step.name), run_path(project, name));
-        let log = self.log_lines(&run, &part).await;
-        let (prefix, (lines, trouble)) = (format!("[{part}] "), &*log);
+        let (prefix, Log { lines, trouble }) = (format!("[{part}] "), self.log(&run, &part).await);
         let body = html! {
             (crumbs(&[("Runs", "/"), (&self.qualified(project, name), &path), (stage, &format!("{path}#{}", paths::stage_anchor(stage)))]))
             div.title { h1 { (step.name) } (badge(step.phase)) @if step.ignored { span.tag { "ignored" } } }

@@ -193,6 +193,8 @@ impl View {
             let id = format!("gate of {} {}", gate.stage, gate.environment);
             all.push(Entry { id, time: gate.start_time, sign: sign(look(Phase::Waiting), "Approval"), body });
         }
+        // A retry or an undo begins with a copy of the stages of the run before it.
+        all.retain(|entry| entry.id == "creation" || entry.time >= status.start_time.unwrap_or(row.created));
         if let Some(time) = status.completion_time {
             let body = html! { b { "The run " (ending(status.phase)) } };
             all.push(Entry { id: "end of the run".to_owned(), time, sign: icon(&row.name, status.phase), body });
