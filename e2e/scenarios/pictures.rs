@@ -23,7 +23,7 @@ fn take(browser: &Browser, name: &str) {
     save("screen", "light", SIZE).unwrap();
     for (form, width) in [("wide", SIZE.0), ("narrow", 375)] {
         browser.set_size((width, 400));
-        let height = browser.evaluate("document.documentElement.scrollHeight").as_u64().unwrap().min(2200) as u32;
+        let height = browser.evaluate("document.documentElement.scrollHeight").as_u64().unwrap().min(3200) as u32;
         ["light", "dark"].into_iter().for_each(|scheme| save(form, scheme, (width, height)).unwrap());
         assert!(!browser.is_wider_than_its_window(), "{name} is wider than a {form} window");
     }
@@ -46,7 +46,9 @@ fn define_shop(s: &Scenario) {
     let freeze = json!([{"name": "weekend", "schedule": "0 16 * * 5", "duration": "60h", "services": ["billing"]}]);
     s.amend("Environment", "prod", needs_approval().with("/type", "Production").with("/freeze", freeze));
     for name in ["billing", "search"] {
-        let workload = idle("1").with("/metadata/name", name).with("/spec/selector/matchLabels/app", name);
+        let workload = in_container(idle("1"), "/image", "<+artifact.image>")
+            .with("/metadata/name", name)
+            .with("/spec/selector/matchLabels/app", name);
         let artifacts = json!({"primary": {"imagePath": format!("shop/{name}"), "tag": "<+input>.default(2.4.1)"}});
         s.define(
             "rsvc",

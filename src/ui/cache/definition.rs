@@ -14,6 +14,9 @@ use crate::api::{
 use crate::expr::has_expression;
 use crate::plan::{Gates, Kind, Reference, Window};
 
+/// A summary names no more.
+const NAMED_STAGES: usize = 6;
+
 pub struct Definition {
     pub kind: Kind,
     pub project: String,
@@ -86,7 +89,12 @@ fn summary(kind: Kind, spec: &Value) -> String {
     let names = |list: &Value| api::list(api::items(list).iter().map(|item| text(&item["name"])));
     match kind {
         Kind::Pipeline if spec["stages"].is_null() => format!("From the Template {}", text(&spec["template"]["name"])),
-        Kind::Pipeline => format!("Stages: {}", names(&spec["stages"])),
+        Kind::Pipeline => match api::items(&spec["stages"]) {
+            all @ [first, .., last] if all.len() > NAMED_STAGES => {
+                format!("{} stages, from {} to {}", all.len(), text(&first["name"]), text(&last["name"]))
+            }
+            _ => format!("Stages: {}", names(&spec["stages"])),
+        },
         Kind::Service => {
             let artifacts = spec["artifacts"].as_object().into_iter().flat_map(|all| all.values());
             api::list(artifacts.map(|artifact| text(&artifact["imagePath"])))

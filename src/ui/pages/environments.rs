@@ -3,7 +3,7 @@
 use futures::future::join_all;
 use maud::{Markup, html};
 
-use super::cell::{Column, Grid};
+use super::grid::{Column, Grid};
 use crate::plan::Kind;
 use crate::ui::frame::Page;
 use crate::ui::view::View;

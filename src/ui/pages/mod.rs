@@ -1,4 +1,4 @@
-//! One file for each page, or for a part that is too large for its page's. Each adds methods to `View`.
+//! One file for each page, or for a part that is too large for its page's. Most add methods to `View`.
 
 mod actions;
 mod approval;
@@ -9,6 +9,7 @@ mod environments;
 mod gates;
 mod graph;
 mod graph_layout;
+mod grid;
 mod logs;
 mod plot;
 mod pods;

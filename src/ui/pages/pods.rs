@@ -62,7 +62,7 @@ impl Pods {
     /// Once for all targets, since most viewers have no right to any workload.
     pub fn footnote(&self) -> Markup {
         html! { @if self.0.values().any(is_hidden) {
-            p { small { "A target without a count of pods: You may not see its pods. That takes the right to list Deployments in its namespace." } }
+            p { small { "You may not see its pods, where a target has no count of them. That takes the right to list Deployments in its namespace." } }
         } }
     }
 

@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use openidconnect::CsrfToken;
 
 use super::actions::unsure;
-use super::cell::Column;
+use super::grid::Column;
 use super::standing::Standing;
 use crate::api::dashboard::run_path;
 use crate::api::{PipelineRunSpec, RecordedRevision, names};

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use maud::{Markup, html};
 
-use super::cell::{Column, Grid, marks};
+use super::cell::marks;
+use super::grid::{Column, Grid};
 use super::preview::{comparison, gates, notes, resolve};
 use crate::api::{self, LiteralRef, Metadata, PipelineRunSpec, Promote, RecordedRevision, names};
 use crate::engine::record::unpinned;

@@ -95,7 +95,7 @@ impl View {
             @if let Ok(to) = chosen {
                 section #comparison .card {
                     h2 { "What will change" }
-                    (comparison(["Now", "After the rollback"], status.current(), Some(&standing), to))
+                    (comparison(["Now", "Back to"], status.current(), Some(&standing), to))
                     h3 { "In the cluster" }
                     @match &changes {
                         Ok(text) if text.is_empty() => p { "No object would change." },

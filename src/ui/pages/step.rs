@@ -67,7 +67,8 @@ impl View {
         let body = html! {
             (crumbs(&[("Runs", "/"), (&self.qualified(project, name), &path), (stage, &format!("{path}#{}", paths::stage_anchor(stage)))]))
             div.title { h1 { (step.name) } (badge(step.phase)) @if step.ignored { span.tag { "ignored" } } }
-            p.message { (message(&step.message)) }
+            // Otherwise the last attempt says it.
+            p.message { @if engine::last_attempt(step).is_none() { (message(&step.message)) } }
             @if self.run(project, &step.details.run).is_some() { p { "Its nested run is " (run_link(project, &step.details.run)) "." } }
             (attempts(step))
             @if !step.metrics.is_empty() { section #metrics .card { h2 { "Metrics" } (plots(step)) } }
