@@ -18,11 +18,12 @@ const { Provider } = require("oidc-provider");
  * @property {{cert: string, key: string}} [tls] Paths.
  * @property {boolean} [refreshTokens]
  * @property {boolean} [claimsInIdToken] Otherwise only the UserInfo endpoint has them.
+ * @property {boolean} [bareRefusals] Refuse a token with no body, as Glewlwyd does.
  */
 
 /** @type {() => Settings} */
 const read = () => JSON.parse(readFileSync(process.argv[2], "utf8"));
-const { issuer, secret, redirect, tls, refreshTokens = true, claimsInIdToken = true } = read();
+const { issuer, secret, redirect, tls, bareRefusals, refreshTokens = true, claimsInIdToken = true } = read();
 const day = 24 * 3600;
 
 const provider = new Provider(issuer, {
@@ -49,9 +50,10 @@ const provider = new Provider(issuer, {
   },
 });
 
-// Its login page would load a font from elsewhere.
 provider.use(async (context, next) => {
   await next();
+  if (bareRefusals && context.path === "/token" && context.status === 400) context.body = "";
+  // Its login page would load a font from elsewhere.
   context.set("Content-Security-Policy", "style-src 'unsafe-inline'");
 });
 

@@ -236,6 +236,11 @@ impl RecordStatus {
         self.revisions.last().filter(|revision| !revision.deleted)
     }
 
+    /// The images that the drift check has last found in place of the live revision's, if it has.
+    pub fn other_images(&self) -> Option<String> {
+        (self.drift.revision == self.revision && !self.drift.images.is_empty()).then(|| self.drift.images.join(", "))
+    }
+
     /// The deployment that has changed the target and has not ended.
     pub fn in_progress(&self) -> Option<&RecordEntry> {
         self.history.last().filter(|entry| entry.outcome == DeploymentOutcome::InProgress)
@@ -282,9 +287,12 @@ impl RecordStatus {
     /// Says why it is not known whether the target is in sync and healthy.
     pub fn set_unknown(&mut self, reason: &str, message: &str, now: Timestamp) {
         [DRIFTED, HEALTHY].into_iter().for_each(|kind| self.conditions.set(kind, None, reason, message, now));
+        // They run until the run has replaced them, which may wait for a person.
+        if reason != RUN_UNDER_WAY || self.drift.revision != self.revision {
+            self.drift.images.clear();
+        }
         self.drift.revision = self.revision;
         self.drift.differences.clear();
-        self.drift.images.clear();
         self.drift.omitted = 0;
     }
 

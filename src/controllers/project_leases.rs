@@ -49,6 +49,8 @@ pub(super) fn election_of(holder: &str) -> Option<(&str, &str)> {
 struct Table {
     held: BTreeSet<String>,
     wanted: BTreeSet<String>,
+    /// Those that are held without a Lease, since the namespace was not there or was going.
+    unclaimed: BTreeSet<String>,
 }
 
 pub struct ProjectLeases {
@@ -98,7 +100,8 @@ impl ProjectLeases {
     pub fn holds(&self, namespace: &str, is_project: bool) -> bool {
         let mut table = self.table.lock();
         let holds = table.held.contains(namespace);
-        if !holds && is_project && table.wanted.insert(namespace.to_owned()) {
+        let lacks_lease = !holds || table.unclaimed.contains(namespace);
+        if lacks_lease && is_project && table.wanted.insert(namespace.to_owned()) {
             self.asked.notify_one();
         }
         holds
@@ -202,6 +205,11 @@ impl LeaseKeeper {
                 Ok(()) => {}
             }
             let (mut table, holder) = (projects.table.lock(), holder(claim.lease.as_ref()));
+            if claim.is_refused && holder.is_none() {
+                table.unclaimed.insert(namespace.clone());
+            } else {
+                table.unclaimed.remove(namespace);
+            }
             // The runs in a namespace that is being deleted must still be rolled back.
             if holder == Some(&projects.identity) || claim.is_refused {
                 outcome.0 |= table.held.insert(namespace.clone());

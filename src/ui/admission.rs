@@ -68,13 +68,14 @@ async fn signed_in(dashboard: &Dashboard, sign_in: &SignIn, head: &Parts) -> Res
         check_origin(sign_in, &head.headers)?;
     }
     let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
-    let back = sign_in.url.join(if is_read && path.starts_with('/') { path } else { "/" });
+    let back =
+        sign_in.url.join(if path.starts_with("/runs/") || is_read && path.starts_with('/') { path } else { "/" });
     let closed = |code: StatusCode, title: &str, text: &str, label: &str| {
         refusal((code, Html(door(title, text, (label, &back)))))
     };
     // The script of an open page must not sign anyone in again by itself.
     let is_script = head.headers.contains_key("x-reins-live");
-    match sign_in.person(&head.headers).await {
+    match sign_in.person(&head.headers, is_read).await {
         Ok(person) => dashboard.viewer_of(person).map_err(|error| refusal((StatusCode::FORBIDDEN, error.message))),
         Err(Denial::SignedOut) if is_read && !is_script => Err(match sign_in.begin(&head.headers, path).await {
             Ok(redirection) => refusal(redirect(redirection)),
@@ -88,7 +89,7 @@ async fn signed_in(dashboard: &Dashboard, sign_in: &SignIn, head: &Parts) -> Res
             Err(closed(StatusCode::UNAUTHORIZED, "Your session has ended", text, "Sign in"))
         }
         Err(Denial::Unconfirmed(why)) => {
-            let text = format!("Nothing is shown until it can, since {why}.");
+            let text = format!("Nothing {}, since {why}.", if is_read { "is shown until it can" } else { "was done" });
             // Some providers fail for good on a session that they have lost.
             let page = door_with_sign_out("Your session cannot be confirmed", &text, ("Try again", &back));
             Err(refusal((StatusCode::SERVICE_UNAVAILABLE, Html(page))))

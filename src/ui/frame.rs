@@ -180,7 +180,7 @@ impl View {
         html! {
             @if let Some(error) = &self.scope.unchecked {
                 p.notice.bad { "Some of your rights cannot be checked, so what they cover is hidden: " (error.message) }
-            } @else if self.scope.projects.is_empty() {
+            } @else if self.scope.projects.is_empty() && !self.scope.has_all {
                 p.notice.held { "You see no project. It takes the right to list its PipelineRuns. Ask an administrator to bind the role reins-viewer to " (self.me().user) " or to one of your groups." }
             } @else {
                 @for (kinds, projects) in by_kinds {

@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::error::{ApiError, ApiResult};
 
-/// How long a page waits for an answer.
+/// How long a page waits for an answer. It waits twice as long if it has no earlier one.
 const PATIENCE: Duration = Duration::from_secs(3);
 /// How long a call may take that a person has asked for, or that goes on behind a page.
 const CALL_TIME: Duration = Duration::from_secs(10);
@@ -103,7 +103,8 @@ impl<T: Clone + Send + Sync + 'static> Memo<T> {
             if let Some(answer) = state.answer_within(|ages| ages.usable) {
                 return Ok(answer);
             }
-            if failed_within(&state, TROUBLED_TIME) { Instant::now() } else { state.asked_at + PATIENCE }
+            let patience = if state.answer.is_some() { PATIENCE } else { 2 * PATIENCE };
+            if failed_within(&state, TROUBLED_TIME) { Instant::now() } else { state.asked_at + patience }
         };
         let is_answered = timeout_at(deadline, entry.subscribe().wait_for(|state| !state.is_asking)).await.is_ok();
         let state = entry.borrow();
@@ -166,6 +167,6 @@ mod tests {
         let (memo, began) = (Memo::<u8>::default(), Instant::now());
         assert_eq!(memo.get(String::new(), pending).await, Err(no_answer()));
         assert_eq!(after(0, &memo, Ok(1)).await, Err(0));
-        assert_eq!(began.elapsed(), PATIENCE);
+        assert_eq!(began.elapsed(), 2 * PATIENCE);
     }
 }

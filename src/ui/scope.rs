@@ -23,6 +23,8 @@ pub const KINDS: [Kind; 9] = [
 pub struct Scope {
     /// The projects whose runs the person may list, with all the kinds that they may list there.
     pub projects: BTreeMap<String, BTreeSet<Kind>>,
+    /// Whether they may list the runs of any project that there is, or will be.
+    pub has_all: bool,
     /// Why something is left out that the person may have a right to.
     pub unchecked: Option<ApiError>,
 }

@@ -92,6 +92,12 @@ impl View {
         self.scope.admits(project, kind) && tables.all(|table| table.trouble(project).is_none())
     }
 
+    /// Whether an empty list of this kind means that there is none.
+    pub fn misses_none(&self, kind: Kind) -> bool {
+        (self.scope.has_all || !self.scope.projects.is_empty())
+            && self.scope.names().all(|name| self.knows_all(kind, name))
+    }
+
     pub fn is_deleted(&self, kind: Kind, project: &str, name: &str) -> bool {
         self.definition(kind, project, name).is_none() && self.knows_all(kind, project)
     }

@@ -81,6 +81,7 @@ impl Viewer {
             other => vec![other],
         };
         let (answers, mut scope) = (join_all(Vec::from_iter(projects.iter().map(kinds_in))).await, Scope::default());
+        scope.has_all = everywhere[0] == Ok(true);
         for (project, answers) in projects.into_iter().zip(answers) {
             let allowed = KINDS.into_iter().zip(&answers).filter(|(_, answer)| **answer == Ok(true));
             let kinds = BTreeSet::from_iter(allowed.map(|(kind, _)| kind));

@@ -132,7 +132,7 @@ fn each_definition_has_a_page_and_one_search_finds_runs_services_versions_and_pe
     dashboard.shows("/?person=rita", &["1 to 1 of 1", "by-hand"]);
     assert!(!dashboard.shows("/search?q=%22%3E%3Cimg+src%3Dx%3E", &["Nothing is found"]).contains("<img src=x"));
     s.run_in(&s.project, "by-hand").delete();
-    finds("rita", "people", &["rita 0 runs Last deployed or approved web in dev"]);
+    finds("rita", "people", &["rita 0 runs Last started or approved a deployment of web in dev"]);
 }
 
 #[test]

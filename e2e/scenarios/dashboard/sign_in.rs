@@ -184,6 +184,7 @@ fn another_teams_project_shows_nowhere_and_rbac_decides_each_action() {
 
     s.project.delete("RoleBinding", "shop-reins-viewer");
     (0..2).for_each(|_| assert!(!vera.shows("/", &["You see no project"]).contains("run-01")));
+    assert!(!vera.get("/").body.contains("No run yet"));
 }
 
 #[test]
@@ -238,7 +239,7 @@ fn claims_can_be_chosen_and_none_makes_a_system_user() {
 #[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn replicas_share_a_session_spend_each_refresh_token_once_and_end_it_together() {
     let s = Scenario::in_sandbox();
-    let provider = Provider::start(&s, json!({"accounts": {"vera": account("vera", &["shop"])}}));
+    let provider = Provider::start(&s, json!({"accounts": {"vera": account("vera", &["shop"])}, "bareRefusals": true}));
     s.bind_group(&s.project, "shop", "viewer");
     let mut replicas = replicas(&s, &provider, &[&s.project], OFTEN);
     let vera = Visitor::signed_in(&s, &provider, "vera");
@@ -260,11 +261,10 @@ fn replicas_share_a_session_spend_each_refresh_token_once_and_end_it_together() 
 
     let vera = Visitor::signed_in(&s, &provider, "vera");
     provider.daemon.freeze(true);
-    eventually("a recheck that hangs", || {
-        let began = std::time::Instant::now();
-        assert_eq!(vera.get("/").code, 200);
-        (began.elapsed().as_secs() >= 4).then_some(())
-    });
+    let refused =
+        eventually("a recheck that hangs", || Some(vera.post("/start", "a=b")).filter(|reply| reply.code == 503));
+    assert_mentions(&refused.body, &["Nothing was done", "Sign out"]);
+    assert_eq!(vera.get("/").code, 200);
     provider.daemon.freeze(false);
     provider.set_account("vera", account("vera", &[]));
     vera.shows("/", &["You see no project"]);
@@ -290,16 +290,18 @@ fn without_the_api_server_pages_answer_and_say_that_they_are_stale() {
     let _replicas = Replicas::start(&s, &provider, &[&s.project], &server, 1, "");
     let rita = Visitor::signed_in(&s, &provider, "rita");
     assert!(!rita.shows("/environments", &[&cell("dev"), "run-01"]).contains("stale"));
+    let personal = Dashboard::start(&s, "--kubeconfig dashboard-kubeconfig");
+    personal.shows("/", &["run-01"]);
 
     relay.freeze(true);
     s.deploy(&[idle("2")]).succeeds();
     assert!(!rita.shows("/environments", &[STALE, "run-01"]).contains("run-02"));
     rita.shows(&page_of(&first), &[STALE, "Succeeded"]);
+    personal.shows("/", &[STALE, "run-01"]);
     drop(relay);
-    assert_mentions(
-        &rita.post(&page_of(&first), "order=Comment+-&reason=kept&form=comment").body,
-        &[STALE, "look before you try again"],
-    );
+    let comment = "order=Comment+-&reason=any";
+    assert_mentions(&rita.post(&page_of(&first), comment).body, &["Nothing was done, since the API server fails"]);
+    assert_mentions(&personal.post(&page_of(&first), comment).2, &[STALE, "look before you try again"]);
 
     let _relay = s.relay(port);
     eventually("the page to be current", || {

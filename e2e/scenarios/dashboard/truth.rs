@@ -241,3 +241,44 @@ fn a_list_tells_all_that_a_run_waits_for_and_its_graph_has_the_real_edges() {
     assert_eq!(drawn, Vec::from_iter((1..29).map(|to| [to / 2, to]).chain([[28, 29]])));
     assert!(!text_in(&page, "<svg", "</svg>").contains("..."));
 }
+
+#[test]
+fn an_image_that_was_set_by_hand_stays_on_the_pages_while_a_run_waits_beside_it() {
+    let s = Scenario::new();
+    s.service(tagged(web("1")));
+    s.start_with(with_tag("1")).succeeds();
+    s.target.kubectl(&["set", "image", "deployment/web", "web=busybox:1.37"]);
+    let (alice, _) = (s.approver("alice"), s.target.wait_rolled_out("web"));
+    let dashboard = Dashboard::start(&s, "--as alice --as-group sre");
+    runs_there(&dashboard, "busybox:1.37", &["Drifted"]);
+
+    s.steps(json!([canary(), approval(), rolling()]));
+    let run = s.start_with(with_tag("1.36"));
+    run.waits_at("dev/gate", "WaitingForApproval");
+    s.project.wait(
+        "DeploymentRecord",
+        s.project.list("DeploymentRecord", "")[0].name(),
+        "to know of the run",
+        |record| record.condition("Drifted")["reason"] == "RunUnderWay",
+    );
+    runs_there(&dashboard, "busybox:1.37", &["Deploying", "busybox:1.36"]);
+    dashboard.shows(&page_of(&run), &["Found there before this run: busybox:1.37"]);
+    alice.does(&run, "Approve", "dev/gate");
+    run.succeeds();
+    runs_there(&dashboard, "busybox:1.36", &["Healthy"]);
+
+    run.sequel(&s.runner().does(&run, "Rollback", "")).succeeds();
+    runs_there(&dashboard, "busybox:1.37", &["Drifted"]);
+    let history =
+        dashboard.says(&format!("{GRID}/{}/dev/web", s.project.name), ["<h3>History</h3", "</table>"], &["rollback"]);
+    assert_eq!(history.matches("approved by alice").count(), 1, "she has not approved the undo: {history}");
+}
+
+#[test]
+fn an_operator_that_started_before_its_project_is_known_to_serve_it() {
+    let s = Scenario::without_project();
+    s.operator.start();
+    s.apply_global(&object("Namespace", &s.project.name, json!({})));
+    s.let_operator_catch_up();
+    s.project.wait("Lease", "reins-operator", "to be held", |lease| !lease.text("/spec/holderIdentity").is_empty());
+}

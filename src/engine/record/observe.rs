@@ -133,7 +133,8 @@ fn base_entry(run: &RunInfo, status: &RunStatus, stage: &StageStatus) -> RecordE
         run: run.name.clone(),
         release_name: run.release.as_ref().map(|release| release.name.clone()).unwrap_or_default(),
         started_by: run.triggered_by.clone().unwrap_or_default(),
-        approved_by: approvers(status, Some(stage)),
+        // An undo begins with a copy of the steps that it takes back, and of their votes.
+        approved_by: approvers(status, Some(stage), run.undoes.as_ref().and(status.start_time)),
         request_time: run.release.as_ref().map(|release| release.created).or(ranked).unwrap_or(run.created),
         ..RecordEntry::default()
     }
@@ -184,7 +185,7 @@ fn described(step: &StepStatus) -> String {
 
 /// Those at the stage's gate, in its steps, and in the earlier stages that deploy nothing. Without a stage, those in
 /// all stages that deploy nothing.
-fn approvers(status: &RunStatus, stage: Option<&StageStatus>) -> Vec<String> {
+fn approvers(status: &RunStatus, stage: Option<&StageStatus>, since: Option<jiff::Timestamp>) -> Vec<String> {
     let is_earlier = |other: &&StageStatus| {
         let came_first = |own: &StageStatus| other.phase == Phase::Succeeded && other.completion_time <= own.start_time;
         other.service.is_empty() && stage.is_none_or(came_first)
@@ -196,7 +197,9 @@ fn approvers(status: &RunStatus, stage: Option<&StageStatus>) -> Vec<String> {
     let earlier = status.stages.iter().filter(is_earlier).flat_map(in_steps);
     let at_gate = status.approvals.iter().filter(is_own).flat_map(|gate| gate.votes.clone());
     let votes = earlier.chain(at_gate).chain(stage.into_iter().flat_map(in_steps));
-    distinct(votes.filter(|vote| vote.action == Action::Approve).map(|Vote { user, .. }| user))
+    distinct(
+        votes.filter(|vote| vote.action == Action::Approve && Some(vote.time) >= since).map(|Vote { user, .. }| user),
+    )
 }
 
 fn distinct(users: impl Iterator<Item = String>) -> Vec<String> {
@@ -227,7 +230,7 @@ impl Credits {
             }
         }
         credits.outer_approvers =
-            parents.iter().rev().flat_map(|run| approvers(run.status_or_default(), None)).collect();
+            parents.iter().rev().flat_map(|run| approvers(run.status_or_default(), None, None)).collect();
         credits
     }
 }

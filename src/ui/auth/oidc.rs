@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use http::StatusCode;
+use http::{Method, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use jiff::{SignedDuration, Timestamp};
 use openidconnect::core::{
@@ -22,7 +22,7 @@ use openidconnect::{
 };
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 use url::Url;
 
@@ -103,12 +103,21 @@ impl<'c> AsyncHttpClient<'c> for Http {
     fn call(&'c self, request: HttpRequest) -> Self::Future {
         let call = async move {
             private_url(&request.uri().to_string()).map_err(|why| format!("{}: {why}", request.uri()))?;
+            let is_for_tokens = request.method() == Method::POST;
             let reply = self.0.execute(request.try_into()?).await?;
             if reply.status().is_server_error() || reply.status() == StatusCode::TOO_MANY_REQUESTS {
                 return Err(format!("it answered {}", reply.status()).into());
             }
             let (head, body) = http::Response::from(reply).into_parts();
-            Ok(HttpResponse::from_parts(head, Limited::new(body, MAX_REPLY).collect().await?.to_bytes().into()))
+            let body = Limited::new(body, MAX_REPLY).collect().await?.to_bytes();
+            // Some providers refuse a token with no body, which must not pass for an outage.
+            let is_explained = serde_json::from_slice::<Value>(&body).is_ok_and(|reply| reply["error"].is_string());
+            if is_for_tokens && head.status.is_client_error() && !is_explained {
+                return Ok(http::Response::builder()
+                    .status(head.status)
+                    .body(json!({"error": head.status.as_str()}).to_string().into())?);
+            }
+            Ok(HttpResponse::from_parts(head, body.into()))
         };
         call.map(|reply: Result<_, Box<dyn Error + Send + Sync>>| reply.map_err(io::Error::other)).boxed()
     }

@@ -22,13 +22,15 @@ use crate::error::{ApiError, ApiResult};
 use crate::ui::memo::in_time;
 
 const FORMAT: u32 = 1;
-/// How long a session goes on past its recheck while the provider or the API server fails.
+/// How long pages are shown past a recheck while the provider or the API server fails.
 const GRACE: SignedDuration = SignedDuration::from_mins(2);
 /// After this, the replica that began a recheck counts as dead.
 const RECHECK_TIME: SignedDuration = SignedDuration::from_secs(60);
 const RETRY_PAUSE: SignedDuration = SignedDuration::from_secs(5);
 /// How long a request waits for a recheck.
 const PATIENCE: SignedDuration = SignedDuration::from_secs(5);
+/// How long one waits that has nothing to fall back on.
+const WHOLE_TIME: Duration = Duration::from_secs(12);
 const READ_TIME: Duration = Duration::from_secs(3);
 const POLL_PAUSE: Duration = Duration::from_millis(100);
 const SWEEP_PAUSE: Duration = Duration::from_secs(600);
@@ -177,8 +179,8 @@ impl Sessions {
         self.delete(&lease_name(id)).await
     }
 
-    async fn load(&self, id: &str) -> ApiResult<Option<(Lease, Session)>> {
-        let reply = timeout(READ_TIME, self.leases.get(&lease_name(id))).await;
+    async fn load(&self, id: &str, time: Duration) -> ApiResult<Option<(Lease, Session)>> {
+        let reply = timeout(time, self.leases.get(&lease_name(id))).await;
         let lease = typed::found(reply.map_err(|_| ApiError::new(0, "it does not answer"))?)?;
         let found = lease.and_then(|lease| Some((open(&self.sealer, id, &lease)?, lease)));
         match &found {
@@ -188,20 +190,22 @@ impl Sessions {
         Ok(found.map(|(session, lease)| (lease, session)))
     }
 
-    fn tolerate(&self, session: Option<Session>, why: String) -> Result<Person, Denial> {
-        let session = session.filter(|session| session.is_in_grace(self.interval, Timestamp::now()));
-        session.map(|session| session.person).ok_or(Denial::Unconfirmed(why))
-    }
-
-    /// Who has this session, as the provider has lately confirmed.
-    pub async fn person(self: &Arc<Self>, id: &str) -> Result<Person, Denial> {
-        let deadline = Instant::now() + PATIENCE.unsigned_abs();
+    /// Who has this session, as the provider has lately confirmed. Only a read gets the grace.
+    pub async fn person(self: &Arc<Self>, id: &str, is_read: bool) -> Result<Person, Denial> {
+        let tolerate = |session: Option<Session>, why: String| {
+            let session = session.filter(|session| is_read && session.is_in_grace(self.interval, Timestamp::now()));
+            session.map(|session| session.person).ok_or(Denial::Unconfirmed(why))
+        };
+        let has_fallback = is_read && self.last_seen.lock().contains_key(id);
+        let (read_time, patience) =
+            if has_fallback { (READ_TIME, PATIENCE.unsigned_abs()) } else { (WHOLE_TIME, WHOLE_TIME) };
+        let (began, deadline) = (Timestamp::now(), Instant::now() + patience);
         loop {
-            let (lease, session) = match self.load(id).await {
+            let (lease, session) = match self.load(id, read_time).await {
                 Ok(found) => found.ok_or(Denial::SignedOut)?,
                 Err(error) => {
                     let known = self.last_seen.lock().get(id).cloned();
-                    return self.tolerate(known, format!("the API server fails: {error}"));
+                    return tolerate(known, format!("the API server fails: {error}"));
                 }
             };
             match session.next(self.interval, Timestamp::now()) {
@@ -211,9 +215,15 @@ impl Sessions {
                     return Ok(session.person);
                 }
                 Next::End => return Err(Denial::SignedOut),
-                Next::Tolerate(why) => return self.tolerate(Some(session), why),
+                _ if session.confirmed >= began => return Ok(session.person),
+                Next::Tolerate(_)
+                    if !is_read && matches!(session.recheck, Some(Recheck::Begun(_))) && Instant::now() < deadline =>
+                {
+                    sleep(POLL_PAUSE).await;
+                }
+                Next::Tolerate(why) => return tolerate(Some(session), why),
                 _ if Instant::now() > deadline => {
-                    return self.tolerate(Some(session), "the session cannot be renewed in time".to_owned());
+                    return tolerate(Some(session), "the session cannot be renewed in time".to_owned());
                 }
                 Next::Wait => sleep(POLL_PAUSE).await,
                 Next::Recheck => {
@@ -222,7 +232,7 @@ impl Sessions {
                     if let Ok(Ok(Err(error))) = tokio::time::timeout_at(deadline, task).await
                         && !error.is_conflict()
                     {
-                        return self.tolerate(Some(session), format!("the API server fails: {error}"));
+                        return tolerate(Some(session), format!("the API server fails: {error}"));
                     }
                 }
             }

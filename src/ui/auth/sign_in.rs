@@ -117,8 +117,8 @@ impl SignIn {
         self.sealer.open(SESSION, &self.cookie(headers, SESSION)?)
     }
 
-    pub async fn person(&self, headers: &HeaderMap) -> Result<Person, Denial> {
-        self.sessions.person(&self.session_id(headers).ok_or(Denial::SignedOut)?).await
+    pub async fn person(&self, headers: &HeaderMap, is_read: bool) -> Result<Person, Denial> {
+        self.sessions.person(&self.session_id(headers).ok_or(Denial::SignedOut)?, is_read).await
     }
 
     /// Sends the browser to the provider, from where it comes back to `path`.

@@ -211,7 +211,7 @@ mod tests {
     #[test]
     fn a_scope_sees_only_its_own_objects_and_changes() {
         let table = Table::new(Kind::Release, &[]);
-        let scope = |kind| Scope { projects: [("ours".to_owned(), [kind].into())].into(), unchecked: None };
+        let scope = |kind| Scope { projects: [("ours".to_owned(), [kind].into())].into(), ..Scope::default() };
         let (scope, without_the_kind) = (scope(Kind::Release), scope(Kind::PipelineRun));
         table.contents.write().set(item("ours", "a", 1), true);
         let digest = table.digest(&scope);

@@ -62,7 +62,9 @@ impl View {
                 b { (stage.service) } " in " b { (stage.environment) } span.dim { "/" (stage.infrastructure) }
                 @if !version.is_empty() { div { code.version { (version) } } }
                 @if stage.artifacts.is_empty() && !stage.unwinding { (self.expected_version(run, stage)) }
-                @if let Some(live) = live.filter(|live| !live.is_empty() && !stage.unwinding) { small { "Deployed there last: " (live) } }
+                @if let Some(images) = record.as_ref().and_then(|record| record.status_or_default().other_images()) {
+                    small { "Found there before this run: " (images) }
+                } @else if let Some(live) = live.filter(|live| !live.is_empty() && !stage.unwinding) { small { "Deployed there last: " (live) } }
             }
         }
     }

@@ -88,8 +88,13 @@ impl View {
 
     pub fn target(&self, grid: &Grid, column: &Column, record: &DeploymentRecord, extras: &Extras) -> Markup {
         let (spec, status, project) = (&record.spec, record.status_or_default(), &grid.project);
-        let (standing, page) =
+        let (mut standing, page) =
             (self.standing_of(column, record), target_path(project, &spec.service, &spec.environment));
+        let (pods, lacks_pods) =
+            extras.pods.readiness(&TargetKey::of_record(project, spec), &column.namespaces_of(record));
+        if lacks_pods {
+            standing.lacks_pods();
+        }
         let site = column.site_of(record).map(|site| site.name.as_str());
         let next = grid.after(&spec.service, &spec.environment).filter(|_| {
             extras.may_promote
@@ -104,7 +109,7 @@ impl View {
             div.marks {
                 (marks(&standing))
                 @if column.details().is_some_and(|own| own.is_frozen(&spec.service)) { span.badge.busy { "Frozen" } " " }
-                @if !standing.version.is_empty() { (extras.pods.readiness(&TargetKey::of_record(project, spec), &column.namespaces_of(record))) }
+                @if !standing.version.is_empty() { (pods) }
             }
             div { @for mark in standing.marks.iter().filter(|mark| !mark.message.is_empty()) { small.finding.(mark.class) { (mark.message) } } }
             @if let Some(live) = status.current() {

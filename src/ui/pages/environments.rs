@@ -38,7 +38,7 @@ impl View {
                     button { "Filter" }
                 }
             }
-            @if grids.is_empty() && self.scope.names().all(|name| self.knows_all(Kind::Environment, name)) {
+            @if grids.is_empty() && self.misses_none(Kind::Environment) {
                 p.empty { "No Environment yet. " code { "reins init" } " writes some around your manifests." }
             }
             @for (project, table) in tables {

@@ -31,7 +31,7 @@ async fn count(client: DynamicClient, collection: Collection) -> ApiResult<(PodC
         counts.1 += workload.given_replicas().map_or(pods.replicas, u64::cast_signed);
     };
     client.list(&collection, "", note).await?;
-    Ok((Arc::new(all), Ages { fresh: 2, usable: 8, in_outage: 8 }))
+    Ok((Arc::new(all), Ages { fresh: 2, usable: 2, in_outage: 2 }))
 }
 
 impl View {
@@ -66,14 +66,15 @@ impl Pods {
         } }
     }
 
-    pub fn readiness(&self, key: &TargetKey, namespaces: &[String]) -> Markup {
+    /// Also says whether some pods are not ready.
+    pub fn readiness(&self, key: &TargetKey, namespaces: &[String]) -> (Markup, bool) {
         // The second is the release's default name in Helm.
         let owners = [key.id(), format!("{}-{}", key.service, key.environment)];
         let found = Vec::from_iter(namespaces.iter().filter_map(|namespace| self.0.get(namespace)));
         let counts =
             found.iter().copied().flatten().flatten().flat_map(|all| owners.iter().filter_map(|owner| all.get(owner)));
         let sum = counts.copied().reduce(|one, other| (one.0 + other.0, one.1 + other.1));
-        html! {
+        let text = html! {
             @if !key.cluster.is_empty() {
                 span.dim { "In cluster " (key.cluster) }
             } @else if found.iter().any(|pods| pods.is_err()) {
@@ -82,6 +83,7 @@ impl Pods {
             } @else if let Some((ready, wanted)) = sum.filter(|_| !found.iter().copied().any(is_hidden)) {
                 span class=(if ready < wanted { "toned held" } else { "dim" }) { (ready) "/" (wanted) " pods ready" }
             }
-        }
+        };
+        (text, key.cluster.is_empty() && sum.is_some_and(|(ready, wanted)| ready < wanted))
     }
 }

@@ -40,10 +40,10 @@ fn fate_at(record: &DeploymentRecord, version: &str, own: Option<&RecordEntry>) 
     match live.filter(|live| live.provenance.release == version) {
         _ if is_last && matches!(outcome, Some(Failed | Abandoned)) => Fate::Failed,
         Some(_) if is_deleted => Fate::Deleted,
-        Some(_) if stuck.is_none() && status.drift.images.is_empty() => Fate::Live,
-        Some(_) => Fate::Replaced(
-            stuck.map_or(status.drift.images.join(", "), |entry| name_of(&entry.provenance.release, entry.version())),
-        ),
+        Some(_) if stuck.is_none() && status.other_images().is_none() => Fate::Live,
+        Some(_) => Fate::Replaced(stuck.map_or(status.other_images().unwrap_or_default(), |entry| {
+            name_of(&entry.provenance.release, entry.version())
+        })),
         None if matches!(outcome, Some(Undone | RolledBack)) => Fate::RolledBack,
         None if is_last => Fate::Applied,
         None if status.revisions.last().is_some_and(|last| last.deleted) => Fate::Deleted,

@@ -55,7 +55,7 @@ impl View {
             @if !all.is_empty() {
                 (self.release_table(shown))
                 (paging)
-            } @else if self.scope.names().all(|project| self.knows_all(Kind::Release, project)) {
+            } @else if self.misses_none(Kind::Release) {
                 p.empty { "No Release yet. A Release takes one version through the environments, with its images pinned by digest." }
             }
         };

@@ -130,7 +130,7 @@ impl View {
             form.filters {
                 (self.form.hidden(&["project", "service", "environment", "infrastructure"]))
                 label { "To revision" select name="to" { @for own in record.revisions.iter().rev().filter(|own| !own.deleted) {
-                    option value=(own.revision) selected[own.revision == chosen] { (own.revision) " " (own.version()) @if own.revision == record.revision { " (live)" } }
+                    option value=(own.revision) selected[own.revision == chosen] { (own.revision) ": " (own.version().rsplit('/').next().unwrap_or_default()) @if own.revision == record.revision { " (live)" } }
                 } } }
                 button { "Preview again" }
             }

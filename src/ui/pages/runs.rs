@@ -90,7 +90,7 @@ impl View {
                 }
                 @if may_start { a.button.primary href="/start" { "Start a run" } }
             }
-            @if all.is_empty() && self.scope.names().all(|project| self.knows_all(Kind::PipelineRun, project)) {
+            @if all.is_empty() && self.misses_none(Kind::PipelineRun) {
                 p.empty { "No run yet. Start one here, with " code { "reins run PIPELINE" } ", or by applying a PipelineRun." }
             } @else if !all.is_empty() {
                 (self.run_filters(&all, !set.is_empty()))

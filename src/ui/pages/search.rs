@@ -123,7 +123,7 @@ impl View {
                 td.named { b { (person_link(user)) } }
                 td { (count(counts.get(user).copied().unwrap_or_default(), "run")) }
                 td.wide { @if let Some((time, record)) = deployments.get(user).into_iter().flatten().max_by_key(|(time, _)| time) {
-                    span.dim { "Last deployed or approved " }
+                    span.dim { "Last started or approved a deployment of " }
                     a href=(target_path(record.namespace(), &record.spec.service, &record.spec.environment)) {
                         (self.qualified(record.namespace(), &record.spec.service)) " in " (record.spec.environment)
                     }

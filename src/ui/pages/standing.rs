@@ -82,6 +82,15 @@ fn findings(record: &RecordStatus) -> Vec<Mark> {
     marks
 }
 
+impl Standing {
+    /// The drift check gives pods some time before it calls them unhealthy, and a count beside its mark does not.
+    pub fn lacks_pods(&mut self) {
+        for own in self.marks.iter_mut().filter(|own| own.class == "good") {
+            *own = mark("busy", "Progressing", "");
+        }
+    }
+}
+
 pub fn standing(record: &RecordStatus, unchecked: Option<Unchecked>) -> Standing {
     let (live, failure) = (record.current(), failure(record));
     let is_busy =
@@ -95,7 +104,9 @@ pub fn standing(record: &RecordStatus, unchecked: Option<Unchecked>) -> Standing
     match unchecked {
         _ if live.is_none() && failure.is_none() && !is_busy => {}
         Some(why) => marks.push(why.mark()),
-        None if is_busy => marks.push(mark("busy", "Deploying", "")),
+        None if is_busy => {
+            marks.push(mark("busy", "Deploying", "A run is changing it, so some pods may run another version."))
+        }
         None if live.is_none() => {}
         None if is_checked => marks.extend(findings(record)),
         None => marks.push(mark("idle", "Unknown", "This revision has not been checked yet.")),
@@ -109,7 +120,7 @@ pub fn standing(record: &RecordStatus, unchecked: Option<Unchecked>) -> Standing
         None => failure.or(record.in_progress()),
     };
     let other = match attempt.filter(|entry| !has_seen_images || !has_other_images(entry)) {
-        _ if is_checked && !record.drift.images.is_empty() => Some(record.drift.images.join(", ")),
+        _ if unchecked.is_none() && record.other_images().is_some() => record.other_images(),
         attempt => attempt
             .map(|entry| Some(entry.version()).filter(|text| !text.is_empty()).unwrap_or(format!("Run {}", entry.run))),
     };
@@ -152,5 +163,9 @@ mod tests {
         assert_eq!(shown("", "", sound, Some(Unchecked::NoOperator)), "web:1 Unknown");
         assert_eq!(shown("", "", sound, Some(Unchecked::ServiceDeleted)), "web:1 Service deleted");
         assert_eq!(shown("history: [{outcome: InProgress}]", "", sound, None), "web:1 Deploying");
+        assert_eq!(
+            shown("history: [{outcome: InProgress}]", "images: ['web:3']", [None, None], None),
+            "web:3 Deploying"
+        );
     }
 }

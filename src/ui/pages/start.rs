@@ -45,7 +45,7 @@ impl View {
                         b { (self.qualified(&own.project, &own.name)) } small { (own.summary) }
                     }
                 } }
-            } @else if self.scope.names().all(|project| self.knows_all(Kind::Pipeline, project)) {
+            } @else if self.misses_none(Kind::Pipeline) {
                 p.empty { "No Pipeline yet. " code { "reins init" } " writes one around your manifests." }
             }
         }
