@@ -87,12 +87,17 @@ impl ProjectClient {
             async move { own.send(request).await }
         };
         let local = Some(Local { objects: Vec::new(), has_cluster: true });
-        Ok(Self { local, workers: self.workers.clone(), ..Self::on(Client::new(tower::service_fn(send), "")) })
+        // Each call in flight holds a connection, so all people share one bound.
+        let own = Self::with_slots(Client::new(tower::service_fn(send), ""), self.target_slots.of("people", 3 * CALLS));
+        Ok(Self { local, workers: self.workers.clone(), ..own })
     }
 
     fn on(base: Client) -> Self {
+        Self::with_slots(base, Arc::new(Semaphore::new(3 * CALLS)))
+    }
+
+    fn with_slots(base: Client, slots: Arc<Semaphore>) -> Self {
         // The calls in one namespace, however many and slow, leave room for the others.
-        let slots = Arc::new(Semaphore::new(3 * CALLS));
         let layers = Layers { slots, shares: Some(Arc::default()), ..Layers::new(base.clone()) };
         Self {
             kube: layers.clone().client(),

@@ -19,6 +19,15 @@ fn watches() -> f64 {
     metrics.lines().filter(is_wanted).map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
 }
 
+/// The most in some seconds, since each watch is opened anew now and then.
+fn steady_watches() -> f64 {
+    let sample = |_| {
+        std::thread::sleep(Duration::from_secs(1));
+        watches()
+    };
+    (0..5).map(sample).fold(0.0, f64::max)
+}
+
 /// Deploys each Service once, and gives the records as long a history as 5,000 runs leave.
 fn fill(s: &Scenario) {
     let _ = [s.environment("staging"), s.environment("prod")];
@@ -71,7 +80,7 @@ fn twenty_viewers_of_five_thousand_runs_get_quick_pages_from_shared_watches() {
     let provider = Provider::start(&s, json!({"accounts": accounts}));
     s.bind_group(&s.project, "shop", "runner");
     let replicas = Replicas::start(&s, &provider, &[], &cluster().address, 1, "");
-    let without_viewers = watches();
+    let without_viewers = steady_watches();
     let cookies = Vec::from_iter(logins.iter().map(|login| Visitor::signed_in(&s, &provider, login).session_cookie()));
 
     let project = &s.project.name;
@@ -113,7 +122,7 @@ fn twenty_viewers_of_five_thousand_runs_get_quick_pages_from_shared_watches() {
                 .succeeds();
             std::thread::sleep(Duration::from_secs(2));
         }
-        with_viewers = watches();
+        with_viewers = steady_watches();
         is_over.store(true, Ordering::Relaxed);
         Vec::from_iter(viewers.into_iter().map(|viewer| viewer.join().unwrap()))
     });
@@ -134,5 +143,6 @@ fn twenty_viewers_of_five_thousand_runs_get_quick_pages_from_shared_watches() {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let peak = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<usize>().unwrap();
     figures.at_most("peak memory, MiB", mib(peak << 10), 96.0);
+    figures.show("watches on runs, of all programs", with_viewers);
     figures.at_most("watches on runs that the viewers add", with_viewers - without_viewers, 0.0);
 }

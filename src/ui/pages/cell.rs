@@ -1,5 +1,6 @@
 //! One Service in one Environment, as a cell of the grid shows it.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use maud::{Markup, html};
@@ -8,7 +9,7 @@ use super::grid::{Column, Grid};
 use super::pods::Pods;
 use super::standing::Standing;
 use crate::api::dashboard::target_path;
-use crate::api::{DeploymentRecord, Metadata, RecordStatus};
+use crate::api::{DeploymentRecord, Metadata, RecordEntry, RecordStatus};
 use crate::engine::record;
 use crate::plan::{Kind, TargetKey};
 use crate::ui::cache::{ActiveStage, RunRow};
@@ -30,6 +31,15 @@ pub struct Extras {
 /// The revision that a rollback goes to, unless another is named.
 pub fn way_back(record: &RecordStatus, asked: Option<u64>) -> Result<u64, String> {
     history::choose(&Vec::from_iter(record.revisions.iter().map(Link::from)), asked, record.half_deployed().is_some())
+}
+
+/// Oldest first. A short history may lack revisions whose runs were gone before there was a record.
+pub fn deployments(record: &RecordStatus) -> Cow<'_, [RecordEntry]> {
+    if record.history.len() < SHOWN_HISTORY {
+        record::timeline(record).into()
+    } else {
+        record.history.as_slice().into()
+    }
 }
 
 pub fn marks(standing: &Standing) -> Markup {
@@ -71,9 +81,7 @@ impl View {
     }
 
     fn latest_deployments(&self, record: &DeploymentRecord) -> Markup {
-        let status = record.status_or_default();
-        // A short history may lack revisions whose runs were gone before there was a record.
-        let all = if status.history.len() < SHOWN_HISTORY { &record::timeline(status) } else { &status.history };
+        let all = deployments(record.status_or_default());
         html! {
             details {
                 summary { "History" }

@@ -10,6 +10,9 @@ use jiff::Timestamp;
 use crate::api::{DeploymentAction, DeploymentRecord};
 use crate::plan::{Kind, Reference};
 
+/// Of each record. The way that versions took long ago may no longer be the way.
+const RECENT: usize = 10;
+
 /// Says that the first Environment comes before the second.
 type Hint<'a> = (&'a str, &'a str);
 
@@ -37,7 +40,7 @@ fn arrivals<'a>(records: &'a [Arc<DeploymentRecord>], known: &[&str]) -> Vec<Hin
     let (mut hints, mut by_version) = (Vec::new(), BTreeMap::<_, Vec<(Timestamp, &str)>>::new());
     for record in records {
         let (spec, history) = (&record.spec, &record.status_or_default().history);
-        for entry in history.iter().filter(|entry| !entry.unchanged) {
+        for entry in history.iter().rev().take(RECENT).filter(|entry| !entry.unchanged) {
             let version = (&spec.service, &entry.artifacts, &entry.commit, &entry.chart, &entry.provenance.release);
             match entry.action {
                 DeploymentAction::Promote => hints.push((entry.promoted_from.as_str(), spec.environment.as_str())),

@@ -62,9 +62,11 @@ impl RunRow {
     }
 }
 
-pub fn newest_first(mut runs: Vec<Arc<RunRow>>) -> Vec<Arc<RunRow>> {
-    runs.sort_by(|one, other| other.age().cmp(&one.age()));
-    runs
+pub fn newest_first(runs: Vec<Arc<RunRow>>) -> Vec<Arc<RunRow>> {
+    // With the keys side by side, a sort of thousands does not wait for memory.
+    let mut order = Vec::from_iter(runs.iter().enumerate().map(|(position, run)| (run.age(), position)));
+    order.sort_unstable();
+    order.into_iter().rev().map(|(_, position)| runs[position].clone()).collect()
 }
 
 pub fn person_link(user: &str) -> Markup {

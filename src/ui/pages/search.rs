@@ -7,10 +7,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
+use super::cell::deployments;
 use super::runs::{newest_first, person_link};
 use crate::api::dashboard::target_path;
 use crate::api::{self, DeploymentOutcome, Metadata, RecordEntry};
-use crate::engine::record;
 use crate::ui::cache::{DEFINITIONS, RunRow};
 use crate::ui::frame::Page;
 use crate::ui::paths::with_query;
@@ -140,7 +140,7 @@ impl View {
             let grid = self.grid(project);
             for record in grid.records.values().flatten() {
                 let now = grid.column(&record.spec.environment).map(|column| self.standing_of(column, record));
-                let is_wanted = |entry: &RecordEntry| {
+                let is_wanted = |entry: &&RecordEntry| {
                     let images = Vec::from_iter(entry.artifacts.values().map(String::as_str)).join(" ");
                     let RecordEntry { commit, chart, provenance, .. } = entry;
                     !entry.unchanged
@@ -149,9 +149,10 @@ impl View {
                             &format!("{} {images} {commit} {chart} {}", record.spec.service, provenance.release),
                         )
                 };
-                let entries = record::timeline(record.status_or_default()).into_iter().filter(is_wanted);
+                let all = deployments(record.status_or_default());
+                let entries = all.iter().filter(is_wanted);
                 let mut seen =
-                    Vec::from_iter(entries.map(|own| (own.version(), own.start_time, Presence::of_entry(&own))));
+                    Vec::from_iter(entries.map(|own| (own.version(), own.start_time, Presence::of_entry(own))));
                 if let Some(now) =
                     now.filter(|now| fits(words, &now.version) || seen.iter().any(|own| own.0 == now.version))
                 {
