@@ -139,6 +139,11 @@ pub struct DriftNotice {
 }
 
 impl Difference {
+    /// Whether the whole object is deleted.
+    pub fn is_deletion(&self) -> bool {
+        self.field.is_empty()
+    }
+
     /// What tells it from the target's other differences.
     pub fn subject(&self) -> String {
         let place = if self.namespace.is_empty() { String::new() } else { format!(" in {}", self.namespace) };
@@ -148,7 +153,7 @@ impl Difference {
     pub fn describe(&self) -> String {
         let by = if self.manager.is_empty() { String::new() } else { format!(" by {}", self.manager) };
         let verb = match (&self.deployed, &self.live) {
-            _ if self.field.is_empty() => "deleted",
+            _ if self.is_deletion() => "deleted",
             (None, _) => "added",
             (_, None) => "removed",
             _ => "changed",

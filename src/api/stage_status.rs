@@ -197,6 +197,11 @@ impl StageStatus {
         format!("{}{}{message}", self.name, if step.is_empty() { ": " } else { "/" })
     }
 
+    /// Its images, chart and commit, in short.
+    pub fn version(&self) -> String {
+        super::format::version(&self.artifacts, &self.chart, &self.commit)
+    }
+
     /// Its message, as the run's status gives it.
     pub fn summary(&self) -> String {
         self.qualify(&self.step, &self.message)

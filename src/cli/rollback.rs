@@ -19,7 +19,7 @@ use crate::client::ProjectClient;
 use crate::deploy;
 use crate::engine::record::unpinned;
 use crate::plan::{self, Request, RunInfo, TargetKey};
-use crate::workload::history::{self, Link};
+use crate::workload::history;
 
 #[derive(Args)]
 pub struct GoBack {
@@ -152,11 +152,8 @@ impl GoBack {
         let records = session.records(Some(&service), Some(&environment)).await?;
         let place: Environment = super::session::readable(session.find(&environment).await?)?;
         let (infrastructure, record) = self.pick(&service, &place, &records)?;
-        let (target, links) =
-            (format!("{service} in {environment}/{infrastructure}"), record.revisions.iter().map(Link::from));
-        let chosen = history::choose(&Vec::from_iter(links), self.to.map(u64::from), record.half_deployed().is_some());
-        let chosen = chosen
-            .and_then(|number| record.revisions.iter().find(|own| own.revision == number).ok_or_else(String::new));
+        let target = format!("{service} in {environment}/{infrastructure}");
+        let chosen = history::choose_recorded(&record, self.to.map(u64::from));
         let to = chosen.map_err(|why| format!("{target}: {why}"))?;
 
         let mut spec = wanted(&PipelineRunSpec::default());

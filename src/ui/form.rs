@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
+/// Comes before an input's name, in that of its field.
+pub const INPUT: &str = "input.";
 const PAGE_SIZE: usize = 50;
 const MAX_WORDS: usize = 20;
 

@@ -102,9 +102,7 @@ impl View<'_> {
         let mut facts = Vec::from_iter(is_notable.then(|| format!("{:?}", stage.phase)));
         let target = format!("{} in {}/{}", stage.service, stage.environment, stage.infrastructure);
         facts.extend((!stage.service.is_empty()).then_some(target));
-        facts.extend(
-            Some(format::version(&stage.artifacts, &stage.chart, &stage.commit)).filter(|text| !text.is_empty()),
-        );
+        facts.extend(Some(stage.version()).filter(|text| !text.is_empty()));
         facts.extend(traffic(stage));
         let own =
             head(0, stage.phase, Style::Bold, &stage.name, format::took(stage.start_time, stage.completion_time, now));

@@ -76,7 +76,7 @@ fn drift(status: &mut RecordStatus, finding: &Finding, now: Timestamp) -> Option
         format!("{what}{}", obstacle.map(|own| format!(". Not corrected: {}", own.explain())).unwrap_or_default());
     let reason = match overwritten {
         Some(_) => "Overwritten",
-        None if differences.iter().any(|own| own.field.is_empty()) => "Deleted",
+        None if differences.iter().any(|own| own.is_deletion()) => "Deleted",
         None => "Edited",
     };
     status.conditions.set(DRIFTED, Some(true), reason, &message, now);

@@ -27,7 +27,7 @@ use crate::client::typed::{self, Typed};
 use crate::controllers::unserved_projects;
 use crate::plan::Kind;
 pub use definition::{Definition, EnvironmentDetails};
-pub use run::{ActiveStage, Run, RunRow, Starter};
+pub use run::{ActiveStage, FAILURE_MESSAGE, Run, RunRow, Starter};
 use table::{Events, Item};
 pub use table::{Overview, Table, Trouble, hash};
 

@@ -6,17 +6,15 @@ use jiff::Timestamp;
 use kube::api::ObjectMeta;
 
 use super::packed::Packed;
-use crate::api::{
-    self, Action, Metadata, Phase, PipelineRun, PipelineRunSpec, Reason, RunStatus, RunType, StageStatus, format,
-    labels,
-};
+use crate::api::{self, Action, Metadata, Phase, PipelineRun, PipelineRunSpec, Reason, RunStatus, RunType, labels};
 use crate::engine;
 use crate::plan::RunInfo;
 
 const SHOWN_STAGES: usize = 12;
 const SHOWN_NOTES: usize = 3;
 const SEARCHED_NOTE: usize = 200;
-const FAILURE_MESSAGE: usize = 180;
+/// A list shows so much of why something has failed.
+pub const FAILURE_MESSAGE: usize = 180;
 
 /// The whole of a run.
 pub struct Run {
@@ -97,10 +95,6 @@ fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Box<[String]> {
     BTreeSet::from_iter(texts.filter(|text| !text.is_empty())).into_iter().cloned().collect()
 }
 
-fn version(stage: &StageStatus) -> String {
-    format::version(&stage.artifacts, &stage.chart, &stage.commit)
-}
-
 impl Starter {
     fn of(run: &PipelineRun) -> Self {
         let (spec, user) = (&run.spec, run.spec.triggered_by.clone().unwrap_or_default());
@@ -152,7 +146,7 @@ impl RunRow {
             service: stage.service.clone(),
             environment: stage.environment.clone(),
             infrastructure: stage.infrastructure.clone(),
-            version: version(stage),
+            version: stage.version(),
             message: stage.message.clone(),
         });
         let note = |(key, value): &(&str, &str)| api::shorten(&format!("{key}: {value}"), 48);

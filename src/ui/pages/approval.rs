@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::actions;
 use super::stage::diff_of;
-use crate::api::{DeploymentRecord, StageStatus, format};
+use crate::api::{DeploymentRecord, StageStatus};
 use crate::engine::{self, Offer};
 use crate::plan::TargetKey;
 use crate::ui::cache::{Run, RunRow};
@@ -52,7 +52,7 @@ impl View {
 
     /// What the stage does to its target, beside what was deployed there last.
     fn change(&self, run: &Run, stage: &StageStatus) -> Markup {
-        let (project, version) = (&run.info.project, version_of(stage));
+        let (project, version) = (&run.info.project, stage.version());
         let record =
             self.cache().records.get(&self.scope, project, &TargetKey::of_status(project, stage).record_name());
         let live = record.as_ref().and_then(|record| record.status_or_default().current()).map(|live| live.version());
@@ -85,13 +85,9 @@ impl View {
         html! {
             @if let Some((version, from)) = promoted { div { code.version { (version) } span.dim { " from " (from) } } }
             @else if let Some(release) = &run.spec.release { div { "Release " code.version { (release.version) } } }
-            @else if let Some(own) = earlier { div { span.dim { (own.environment) " has got " } code.version { (version_of(own)) } } }
+            @else if let Some(own) = earlier { div { span.dim { (own.environment) " has got " } code.version { (own.version()) } } }
         }
     }
-}
-
-fn version_of(stage: &StageStatus) -> String {
-    format::version(&stage.artifacts, &stage.chart, &stage.commit)
 }
 
 /// The deploy stages that the answer is for. A stage that deploys nothing stands for those still to come.

@@ -16,7 +16,7 @@ use crate::ui::cache::{ActiveStage, RunRow};
 use crate::ui::paths::with_query;
 use crate::ui::view::View;
 use crate::ui::widgets::{ago, icon, message, outcome, run_link, sign};
-use crate::workload::history::{self, Link};
+use crate::workload::history;
 
 const SHOWN_RUNS: usize = 5;
 const SHOWN_HISTORY: usize = 10;
@@ -26,11 +26,6 @@ pub struct Extras {
     pub pods: Pods,
     pub may_promote: bool,
     pub may_roll_back: bool,
-}
-
-/// The revision that a rollback goes to, unless another is named.
-pub fn way_back(record: &RecordStatus, asked: Option<u64>) -> Result<u64, String> {
-    history::choose(&Vec::from_iter(record.revisions.iter().map(Link::from)), asked, record.half_deployed().is_some())
 }
 
 /// Oldest first. A short history may lack revisions whose runs were gone before there was a record.
@@ -133,7 +128,7 @@ impl View {
                     a.button.small href=(with_query("/promote", &[order[0], order[1], ("from", &spec.environment), ("to", to), ("infrastructure", from_site)]))
                         aria-label={ "Promote " (spec.service) " to " (to) } { "Promote to " (to) }
                 }
-                @if let Some(site) = site.filter(|_| extras.may_roll_back && way_back(status, None).is_ok()) {
+                @if let Some(site) = site.filter(|_| extras.may_roll_back && history::choose_recorded(status, None).is_ok()) {
                     a.button.small href=(with_query("/rollback", &[order[0], order[1], ("environment", &spec.environment), ("infrastructure", site)]))
                         aria-label={ "Roll back " (spec.service) " in " (spec.environment) } { "Roll back" }
                 }

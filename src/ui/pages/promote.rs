@@ -11,12 +11,10 @@ use crate::api::{self, LiteralRef, Metadata, PipelineRunSpec, Promote, RecordedR
 use crate::engine::record::unpinned;
 use crate::plan::promotion::{self, Route};
 use crate::plan::{Definitions, Kind};
+use crate::ui::form::INPUT;
 use crate::ui::frame::{Answer, Page};
 use crate::ui::view::View;
 use crate::ui::widgets::crumbs;
-
-/// Comes before an input's name, in that of its field.
-const INPUT: &str = "input.";
 
 impl View {
     fn promotion(&self, revision: Option<u64>) -> Promote {

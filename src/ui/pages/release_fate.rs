@@ -36,7 +36,7 @@ fn fate_at(record: &DeploymentRecord, version: &str, own: Option<&RecordEntry>) 
     let (is_last, live) = (own.is_some() && own == last, status.current());
     let stuck = status.half_deployed().filter(|entry| entry.outcome != InProgress);
     let is_deleted =
-        record.label(labels::RETIRED).is_some() || status.drift.differences.iter().any(|own| own.field.is_empty());
+        record.label(labels::RETIRED).is_some() || status.drift.differences.iter().any(|own| own.is_deletion());
     match live.filter(|live| live.provenance.release == version) {
         _ if is_last && matches!(outcome, Some(Failed | Abandoned)) => Fate::Failed,
         Some(_) if is_deleted => Fate::Deleted,

@@ -8,12 +8,12 @@ use maud::{Markup, html};
 use super::release_fate::{Fate, fates};
 use crate::api::{self, DeploymentRecord, Metadata, Phase, Release};
 use crate::plan::Kind;
+use crate::ui::cache::FAILURE_MESSAGE;
 use crate::ui::frame::Page;
 use crate::ui::paths::runs_with;
 use crate::ui::view::View;
 use crate::ui::widgets::{ago, badge, headings, icon, look, message, sign, signed_badge};
 
-const FAILURE_MESSAGE: usize = 180;
 const GONE: (&str, &str) = ("idle", "→");
 
 /// `is_known` says whether the viewer has the records.

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use maud::{Markup, html};
 
-use super::cell::{marks, way_back};
+use super::cell::marks;
 use super::preview::{comparison, gates, notes, resolve};
-use crate::api::{DeploymentRecord, PipelineRunSpec, RecordStatus, RecordedRevision, Rollback};
+use crate::api::{DeploymentRecord, PipelineRunSpec, RecordStatus, Rollback};
 use crate::client::Collection;
 use crate::connectors::{CacheOptions, Connectors};
 use crate::deploy::{self, RunContext};
@@ -17,13 +17,9 @@ use crate::plan::{self, Definitions, Kind, Request, RunInfo};
 use crate::ui::frame::{Answer, Page};
 use crate::ui::view::View;
 use crate::ui::widgets::{crumbs, diff};
+use crate::workload::history;
 
 const DIFF_TIME: Duration = Duration::from_secs(10);
-
-fn revision(record: &RecordStatus, asked: Option<u64>) -> Result<&RecordedRevision, String> {
-    let number = way_back(record, asked)?;
-    record.revisions.iter().find(|own| own.revision == number).ok_or_else(String::new)
-}
 
 impl View {
     /// With both revisions, the run goes where the person has seen, and only from where they have seen.
@@ -80,7 +76,7 @@ impl View {
         let asked = form
             .given("to")
             .map(|text| text.parse().map_err(|_| "to: it is no revision's number; choose one".to_owned()));
-        let chosen = asked.transpose().and_then(|asked| revision(status, asked));
+        let chosen = asked.transpose().and_then(|asked| history::choose_recorded(status, asked));
         let changes = match &chosen {
             Ok(to) => self.rollback_diff(&grid.project, record, self.rollback(status.revision, to.revision)).await,
             Err(why) => Err(why.clone()),

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::{actions, plot};
-use crate::api::{Phase, StageStatus, StepStatus, format};
+use crate::api::{Phase, StageStatus, StepStatus};
 use crate::engine::{self, Offer};
 use crate::plan::{Kind, List};
 use crate::ui::cache::Run;
@@ -24,7 +24,7 @@ pub fn plots(step: &StepStatus) -> Markup {
 
 impl View {
     pub fn stage_card(&self, run: &Run, stage: &StageStatus, offers: &[Offer]) -> Markup {
-        let (version, project) = (format::version(&stage.artifacts, &stage.chart, &stage.commit), &run.info.project);
+        let (version, project) = (stage.version(), &run.info.project);
         html! {
             section.card id=(paths::stage_anchor(&stage.name)) {
                 div.title { h2 { (stage.name) } (badge(stage.phase)) span.dim { (took(stage.start_time, stage.completion_time)) } }

@@ -59,7 +59,7 @@ fn findings(record: &RecordStatus) -> Vec<Mark> {
     let (mut marks, conditions) = (Vec::new(), &record.conditions);
     let text = |kind: &str| conditions.get(kind).map(|own| own.message.clone()).unwrap_or_default();
     if conditions.holds(DRIFTED) == Some(true) {
-        let has_lost_objects = record.drift.differences.iter().any(|own| own.field.is_empty());
+        let has_lost_objects = record.drift.differences.iter().any(|own| own.is_deletion());
         marks.push(if has_lost_objects {
             mark("bad", "Deleted", text(DRIFTED))
         } else {
@@ -124,7 +124,7 @@ pub fn standing(record: &RecordStatus, unchecked: Option<Unchecked>) -> Standing
         attempt => attempt
             .map(|entry| Some(entry.version()).filter(|text| !text.is_empty()).unwrap_or(format!("Run {}", entry.run))),
     };
-    let is_confirmed = has_seen_images && record.drift.differences.iter().all(|own| !own.field.is_empty());
+    let is_confirmed = has_seen_images && record.drift.differences.iter().all(|own| !own.is_deletion());
     let of_revision = live.map(|live| {
         Some(live.version()).filter(|text| !text.is_empty()).unwrap_or(format!("Revision {}", live.revision))
     });

@@ -11,14 +11,11 @@ use crate::api::{InputSet, Metadata, PipelineRunSpec};
 use crate::client::person;
 use crate::expr::input::Rule;
 use crate::plan::{self, Definitions, Kind, Request, RunInfo};
-use crate::ui::form::Form;
+use crate::ui::form::{Form, INPUT};
 use crate::ui::frame::{Answer, Page};
 use crate::ui::memo::in_time;
 use crate::ui::view::{OWN_TIME, View};
 use crate::ui::widgets::crumbs;
-
-/// Comes before an input's name, in that of its field.
-const INPUT: &str = "input.";
 
 impl View {
     /// With `inputs`, it also checks those.

@@ -14,7 +14,7 @@ use crate::ui::widgets::{ago, crumbs, headings, outcome, signed_badge};
 
 fn drift(drift: &DriftStatus) -> Markup {
     let value = |own: &Difference, text: &Option<String>| {
-        html! { @if let Some(text) = text { code { (text) } } @else if !own.field.is_empty() { span.dim { "not set" } } }
+        html! { @if let Some(text) = text { code { (text) } } @else if !own.is_deletion() { span.dim { "not set" } } }
     };
     html! {
         @if !drift.differences.is_empty() {

@@ -10,7 +10,7 @@ use super::color::Sides;
 use super::{Object, ObjectId};
 use crate::api::{self, Blob, names};
 pub use format::*;
-pub use way_back::{Link, choose};
+pub use way_back::{Link, choose, choose_recorded};
 
 /// The history must fit in one Secret.
 const MAX_MASKED_BYTES: usize = 128 * 1024;

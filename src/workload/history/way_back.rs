@@ -78,6 +78,13 @@ pub fn choose(all: &[Link], asked: Option<u64>, is_half_deployed: bool) -> Resul
         .ok_or_else(|| format!("revision {asked} is not in the history; use one of: {choices}"))
 }
 
+/// As [`choose`], for those who have only the target's record.
+pub fn choose_recorded(record: &api::RecordStatus, asked: Option<u64>) -> Result<&api::RecordedRevision, String> {
+    let links = Vec::from_iter(record.revisions.iter().map(Link::from));
+    let number = choose(&links, asked, record.half_deployed().is_some())?;
+    record.revisions.iter().find(|own| own.revision == number).ok_or_else(String::new)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
