@@ -38,6 +38,9 @@ pub struct Ages {
     pub in_outage: u64,
 }
 
+/// Picks one of an answer's ages.
+pub type Limit = fn(Ages) -> u64;
+
 struct State<T> {
     answer: Option<(Instant, T, Ages)>,
     failure: Option<(Instant, ApiError)>,
@@ -51,7 +54,7 @@ pub struct Memo<T> {
 }
 
 impl<T: Clone> State<T> {
-    fn answer_within(&self, limit: fn(Ages) -> u64) -> Option<T> {
+    fn answer_within(&self, limit: Limit) -> Option<T> {
         let (time, answer, ages) = self.answer.as_ref()?;
         (time.elapsed() < Duration::from_secs(limit(*ages))).then(|| answer.clone())
     }
@@ -83,6 +86,14 @@ impl<T: Clone + Send + Sync + 'static> Memo<T> {
     where
         F: Future<Output = ApiResult<(T, Ages)>> + Send + 'static,
     {
+        self.get_within(key, |ages| ages.in_outage, ask).await
+    }
+
+    /// If the server fails, an earlier answer is given only up to the age that `oldest` picks.
+    pub async fn get_within<F>(&self, key: String, oldest: Limit, ask: impl FnOnce() -> F) -> ApiResult<T>
+    where
+        F: Future<Output = ApiResult<(T, Ages)>> + Send + 'static,
+    {
         let entry = self.entry(key);
         if let Some(answer) = entry.borrow().answer_within(|ages| ages.fresh) {
             return Ok(answer);
@@ -109,7 +120,7 @@ impl<T: Clone + Send + Sync + 'static> Memo<T> {
         let is_answered = timeout_at(deadline, entry.subscribe().wait_for(|state| !state.is_asking)).await.is_ok();
         let state = entry.borrow();
         let new = state.answer.as_ref().filter(|_| is_answered && state.failure.is_none());
-        let answer = new.map(|(_, answer, _)| answer.clone()).or_else(|| state.answer_within(|ages| ages.in_outage));
+        let answer = new.map(|(_, answer, _)| answer.clone()).or_else(|| state.answer_within(oldest));
         answer.ok_or_else(|| state.failure.as_ref().map_or_else(no_answer, |(_, error)| error.clone()))
     }
 }
@@ -160,6 +171,16 @@ mod tests {
             after(0, &memo, Ok(1)).await.unwrap();
             assert_eq!(after(seconds, &memo, Err(code)).await, expected);
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_answer_past_the_callers_limit_is_withheld_but_kept() {
+        let memo = Memo::<u8>::default();
+        after(0, &memo, Ok(1)).await.unwrap();
+        sleep(Duration::from_secs(11)).await;
+        let strict = memo.get_within(String::new(), |ages| ages.usable, || ready(Err(ApiError::new(503, "")))).await;
+        assert_eq!(strict.map_err(|own| own.code), Err(503));
+        assert_eq!(after(2, &memo, Err(503)).await, Ok(1));
     }
 
     #[tokio::test(start_paused = true)]

@@ -28,7 +28,7 @@ pub struct View {
 
 impl View {
     pub async fn new(ui: Arc<Dashboard>, viewer: Arc<Viewer>, form: Form) -> Self {
-        let scope = viewer.scope(ui.cache.projects()).await;
+        let scope = viewer.scope(ui.cache.projects(), ui.cache.outage().is_some()).await;
         Self { version: ui.cache.version(&scope), ui, viewer, scope, form }
     }
 

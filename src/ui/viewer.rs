@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 
-use super::memo::{Ages, Memo};
+use super::memo::{Ages, Limit, Memo};
 use super::scope::{KINDS, Scope};
 use crate::api::{API_VERSION, Person};
 use crate::client::{Collection, ProjectClient, person};
@@ -26,39 +26,51 @@ pub struct Viewer {
     /// It acts as the person.
     pub client: Arc<ProjectClient>,
     rights: Memo<bool>,
-    granted: Ages,
+    is_owner: bool,
 }
 
 pub fn collection(kind: Kind, namespace: &str) -> Collection {
     Collection::regular(API_VERSION, &format!("{kind:?}"), namespace)
 }
 
+/// A right that cannot be checked may be gone, so it opens nothing that is still being brought up to date.
+fn oldest_grant(is_owner: bool, is_stale: bool) -> Limit {
+    if is_owner || is_stale { |ages| ages.in_outage } else { |ages| ages.usable }
+}
+
 impl Viewer {
     pub fn new(me: Person, client: Arc<ProjectClient>) -> Self {
-        Self { me, client, rights: Memo::default(), granted: GRANTED }
+        Self { me, client, rights: Memo::default(), is_owner: false }
     }
 
     /// The person whose own client fills the cache.
     pub fn owner(me: Person, client: Arc<ProjectClient>) -> Self {
-        Self { granted: GRANTED_TO_OWNER, ..Self::new(me, client) }
+        Self { is_owner: true, ..Self::new(me, client) }
     }
 
     /// An empty `name` asks for all objects.
     pub async fn right(&self, verb: &str, collection: Collection, name: &str) -> ApiResult<bool> {
-        self.review(verb, collection, name, DENIED).await
+        self.review(verb, collection, name, DENIED, false).await
     }
 
-    async fn review(&self, verb: &str, collection: Collection, name: &str, denied: Ages) -> ApiResult<bool> {
+    async fn review(
+        &self,
+        verb: &str,
+        collection: Collection,
+        name: &str,
+        denied: Ages,
+        is_stale: bool,
+    ) -> ApiResult<bool> {
         let key = format!("{verb} {} {} {} {name}", collection.api_version, collection.plural, collection.namespace);
         let ask = || {
             let (client, verb, name) = (self.client.kube.clone(), verb.to_owned(), name.to_owned());
-            let granted = self.granted;
+            let granted = if self.is_owner { GRANTED_TO_OWNER } else { GRANTED };
             async move {
                 let is_allowed = person::may(&client, &verb, &collection, &name).await?;
                 Ok((is_allowed, if is_allowed { granted } else { denied }))
             }
         };
-        self.rights.get(key, ask).await
+        self.rights.get_within(key, oldest_grant(self.is_owner, is_stale), ask).await
     }
 
     /// A question that the server does not answer counts as no.
@@ -66,10 +78,12 @@ impl Viewer {
         self.right(verb, collection(kind, project), name).await.unwrap_or(false)
     }
 
-    /// Which of these projects the person sees, and which kinds there.
-    pub async fn scope(&self, projects: BTreeSet<String>) -> Scope {
+    /// Which of these projects the person sees, and which kinds there. `is_stale` says that the cache learns nothing new.
+    pub async fn scope(&self, projects: BTreeSet<String>, is_stale: bool) -> Scope {
         let denied = Ages { fresh: DENIED.fresh.max(projects.len() as u64 / PROJECTS_A_SECOND), ..DENIED };
-        let lists = async |kind: Kind, project: &str| self.review("list", collection(kind, project), "", denied).await;
+        let lists = async |kind: Kind, project: &str| {
+            self.review("list", collection(kind, project), "", denied, is_stale).await
+        };
         // For those who see all projects, this spares a question for each.
         let everywhere = join_all(KINDS.map(|kind| lists(kind, ""))).await;
         let in_project = async |position: usize, project: &str| match everywhere[position] {
@@ -91,5 +105,17 @@ impl Viewer {
             scope.unchecked = scope.unchecked.or(answers.into_iter().find_map(Result::err));
         }
         scope
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unchecked_right_outlasts_ten_seconds_only_for_stale_pages_or_the_owner() {
+        assert_eq!(oldest_grant(false, false)(GRANTED), 10);
+        assert_eq!(oldest_grant(false, true)(GRANTED), 120);
+        assert_eq!(oldest_grant(true, false)(GRANTED_TO_OWNER), u64::MAX);
     }
 }
