@@ -4,6 +4,7 @@
 #![allow(clippy::duplicated_attributes)]
 
 mod action;
+mod canary;
 mod condition;
 mod connector;
 #[cfg(test)]
@@ -44,6 +45,7 @@ mod trigger;
 mod verify;
 
 pub use action::{Action, ActionPhase, ActionStatus, Person, RunAction, RunActionSpec, RunRef, Seen, Vote};
+pub use canary::*;
 pub use condition::{Conditions, DefinitionStatus};
 pub(crate) use connector::with_metric_providers;
 pub use connector::{Connector, ConnectorSpec, ConnectorType};

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Apply, Approval, BlueGreenDeploy, BlueGreenScaleDown, Count, Delete, DurationText, Flow, Name, Patch, Ref, Restart,
-    Scale, Script, TemplateRef, TrafficShift, Verify, is_default,
+    Apply, Approval, BlueGreenDeploy, BlueGreenScaleDown, CanaryDeploy, Count, Delete, DurationText, Flow, Name, Patch,
+    Ref, Restart, Scale, Script, TemplateRef, TrafficShift, Verify, is_default,
 };
 
 /// A step is one piece of work. It has exactly one of the keys that name a kind of step.
@@ -92,26 +92,6 @@ pub struct RollingDeploy {
     pub skip_dry_run: bool,
     /// Do not add harness.io/track: stable. A Deployment that has the label keeps it.
     pub skip_track_label: bool,
-}
-
-#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [
-    {"rule": "has(self.count) != has(self.percentage)", "message": "set exactly one of count and percentage"},
-]))]
-pub struct CanaryDeploy {
-    /// The number of canary pods.
-    pub count: Option<Count>,
-    /// The number of canary pods as a percentage of the stable ones, rounded up.
-    #[schemars(extend("maximum" = 100))]
-    pub percentage: Option<Count>,
-    /// The Deployment to make a canary of, as Deployment/NAME. You can leave it out if the manifests have only one.
-    pub workload: Option<String>,
-    /// Also run the same number of fresh pods of the old version, as <name>-baseline.
-    pub baseline: bool,
-    /// Do not have the API server check the objects before the first write.
-    pub skip_dry_run: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -2,6 +2,7 @@
 
 pub mod canary_check;
 pub mod canary_route;
+pub mod canary_size;
 pub mod capacity;
 pub mod change;
 pub mod colors;

@@ -6,17 +6,17 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::{Reason, Time, TrafficShift, labels};
+use crate::api::{Reason, Time, TrafficShift};
+use crate::deploy::canary_size::{self, PodCount, Sizing};
 use crate::deploy::{
-    DeployContext, Poll, Progress, Step, StepContext, Waiting, capacity, change, colors, edit, replicas, traffic,
+    DeployContext, Poll, Progress, Step, StepContext, Waiting, capacity, change, colors, edit, traffic,
 };
 use crate::error::{Failure, Result, bail};
-use crate::plan::{self, CanarySize, Shift};
-use crate::target::Item;
-use crate::workload::canary::{self, BASELINE, CANARY};
+use crate::plan::{self, Shift};
+use crate::workload::canary::{BASELINE, CANARY};
 use crate::workload::history::History;
 use crate::workload::route::{self, Standing, Twins};
-use crate::workload::track::{POD_LABELS, SELECTOR, SELECTS};
+use crate::workload::track::POD_LABELS;
 use crate::workload::{Object, ObjectId, ports, services};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -75,10 +75,7 @@ async fn find_means(
     let sides = colors::ready(history)?.map(|staged| &staged.sides);
     let new = match sides {
         Some(sides) => Some(capacity::size_staged(cx, sides, true).await?),
-        None => {
-            let mut all = edit::live_items(cx, history.canaries.clone()).await?.into_iter().map(|item| item.object);
-            all.rfind(|live| canary::is_on_track(live, CANARY) && !live.is_deleted())
-        }
+        None => canary_size::receiver(cx, history).await?,
     };
     let Some(new) = new else { return Ok(None) };
     let mut means = Means { new, share: shift.percentage.into(), ..Means::default() };
@@ -88,7 +85,10 @@ async fn find_means(
             Some(sides) => {
                 means.services.extend(sides.fronts().map(|id| (id.clone(), means.new.at(POD_LABELS).clone())))
             }
-            None => by_pod_count(cx, history, shift.percentage, &mut means).await?,
+            None => {
+                let PodCount { replicas, share, services } = canary_size::by_pod_count(cx, history, &means.new, shift.percentage).await?;
+                means = Means { replicas: Some(replicas), share, services, ..means };
+            }
         }
         return Ok(Some(means));
     };
@@ -119,52 +119,6 @@ async fn find_means(
     Ok(Some(Means { route: Some((route.id(), twins)), grows, ..means }))
 }
 
-/// The stable pods are never touched. For all requests, Services select the canary alone.
-async fn by_pod_count(cx: &mut DeployContext, history: &History, percentage: u32, means: &mut Means) -> Result<()> {
-    let (target, id) = (&*cx.target().await?, means.new.id());
-    let is_old = |live: &Object| {
-        canary::id(&live.id(), CANARY) == id
-            || history.canaries.contains(&live.id()) && canary::is_on_track(live, BASELINE)
-    };
-    let old = target.find(("apps/v1", "Deployment"), &id.namespace, is_old).await?.iter().map(Object::replicas).sum();
-    let replicas = canary::replicas_for_share(percentage, old);
-    means.replicas = Some(replicas);
-    means.share = (100 * replicas + (replicas + old) / 2) / (replicas + old).max(1);
-    if percentage < 100 {
-        return Ok(());
-    }
-    let (pods, mut own_labels) = (means.new.at(POD_LABELS), Object(means.new.at(SELECTOR).clone()));
-    own_labels.remove("", labels::TRACK);
-    // One that is not the deployment target's may also stand in front of other applications.
-    let is_in_front = |live: &Object| {
-        let service = target.as_written(live);
-        services::selects(&service, pods)
-            && (target.owns(live) || services::has_all(service.at(SELECTS), &own_labels.0))
-    };
-    let services = target.find(("v1", "Service"), &id.namespace, is_in_front).await?;
-    means.services = services.iter().map(|service| (service.id(), pods.clone())).collect();
-    means.share = if services.is_empty() { means.share } else { 100 };
-    Ok(())
-}
-
-/// Gives a routed canary, and its baseline, as large a share of the stable pods as they get of the requests.
-async fn grow(cx: &mut DeployContext, history: &History, canary: &Object, percentage: u32) -> Result<Vec<Object>> {
-    let id = canary.id();
-    let is_stable = |live: &Object| canary::id(&live.id(), CANARY) == id;
-    let stable = cx.target().await?.find(("apps/v1", "Deployment"), &id.namespace, is_stable).await?.pop();
-    let mut tracks = edit::live_items(cx, history.canaries.iter().filter(|id| id.is_workload()).cloned()).await?;
-    tracks.retain(|_| stable.is_some());
-    for item in &tracks {
-        let share =
-            if canary::is_on_track(&item.object, BASELINE) { percentage.min(100 - percentage) } else { percentage };
-        let wanted = canary::replicas(CanarySize::Percentage(share), &item.object, stable.as_ref());
-        if item.object.replicas() < wanted {
-            replicas::set(cx, item, wanted).await?;
-        }
-    }
-    Ok(tracks.into_iter().map(|item| item.object).collect())
-}
-
 /// A proxy that learnt of the route before the new pods' addresses would have nowhere to send their share.
 fn until_pods_are_known(cx: &StepContext, state: &State) -> Option<Progress<State>> {
     let Some(ready) = state.ready else {
@@ -184,17 +138,12 @@ async fn write(cx: &mut DeployContext, means: &Means, shift: &Shift, state: &Sta
     {
         return Ok(Some(progress));
     }
-    if let Some(replicas) = means.replicas {
-        let live: Vec<Item> = edit::live_items(cx, [means.new.id()]).await?;
-        for item in live.iter().filter(|item| item.object.replicas() != replicas) {
-            replicas::set(cx, item, replicas).await?;
-        }
-    }
-    let mut receivers = vec![means.new.clone()];
-    if means.grows {
-        let grown = grow(cx, &history, &means.new, shift.percentage).await?;
-        receivers.extend(grown.into_iter().filter(|own| own.id() != means.new.id()));
-    }
+    let sizing = match means.replicas {
+        Some(replicas) => Sizing::Replicas(replicas),
+        None if means.grows => Sizing::GrowTo(shift.percentage),
+        None => Sizing::Keep,
+    };
+    let receivers = canary_size::resize(cx, &history, &means.new, sizing).await?;
     let sends_requests = *shift != Shift::default();
     if (sends_requests || means.replicas.is_some())
         && let Some(progress) = edit::wait_for(cx, &receivers, false).await?
