@@ -174,6 +174,14 @@ spec:
                       required:
                       - name
                       type: object
+                    labels:
+                      additionalProperties:
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?)?$
+                        type: string
+                      description: Labels, by which a stage's selector picks infrastructures.
+                      maxProperties: 64
+                      type: object
                     name:
                       description: The infrastructure's name within the Environment.
                       maxLength: 63
@@ -198,7 +206,7 @@ spec:
                   x-kubernetes-validations:
                   - message: set exactly one of serviceAccountName and connectorRef
                     rule: has(self.serviceAccountName) != has(self.connectorRef)
-                maxItems: 200
+                maxItems: 1000
                 minItems: 1
                 type: array
                 x-kubernetes-list-map-keys:

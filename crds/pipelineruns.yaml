@@ -596,6 +596,22 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              packedStages:
+                description: The whole entries of a run with over 200 stage instances
+                  or 1,000 steps.
+                properties:
+                  data:
+                    description: The entries as a JSON list, gzipped and in base64.
+                    type: string
+                  format:
+                    description: The version of this form, which is 1.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                required:
+                - data
+                - format
+                type: object
               pausedBy:
                 description: The user who paused the run. Nothing new starts until
                   a Resume action.
@@ -644,7 +660,8 @@ spec:
                 description: Why the run waits or has ended, in one word.
                 type: string
               stages:
-                description: One entry for each stage instance.
+                description: One entry for each stage instance. If packedStages is
+                  set, each has only name, stage, wave, phase and reason.
                 items:
                   description: This says how far a stage instance has come.
                   properties:
@@ -688,6 +705,10 @@ spec:
                             format: int64
                             minimum: 0
                             type: integer
+                          background:
+                            description: Whether later steps go on while this one
+                              runs.
+                            type: boolean
                           canaryRemoved:
                             description: Whether the step has removed the canary.
                             type: boolean
@@ -979,6 +1000,10 @@ spec:
                       description: The time at which the instance times out.
                       format: date-time
                       type: string
+                    deployedBy:
+                      description: The UID of the run that deployed the instance,
+                        if this run only resumes that one's waves.
+                      type: string
                     environment:
                       description: The Environment that the instance deploys to.
                       type: string
@@ -1031,6 +1056,10 @@ spec:
                       items:
                         type: string
                       type: array
+                    lockstep:
+                      description: Whether the instance passes each step together
+                        with the others of its stage and wave.
+                      type: boolean
                     matrix:
                       additionalProperties:
                         type: string
@@ -1081,6 +1110,10 @@ spec:
                             format: int64
                             minimum: 0
                             type: integer
+                          background:
+                            description: Whether later steps go on while this one
+                              runs.
+                            type: boolean
                           canaryRemoved:
                             description: Whether the step has removed the canary.
                             type: boolean
@@ -1393,6 +1426,10 @@ spec:
                             format: int64
                             minimum: 0
                             type: integer
+                          background:
+                            description: Whether later steps go on while this one
+                              runs.
+                            type: boolean
                           canaryRemoved:
                             description: Whether the step has removed the canary.
                             type: boolean
@@ -1680,6 +1717,12 @@ spec:
                       description: Whether the instance had ended, and is now to be
                         rolled back.
                       type: boolean
+                    wave:
+                      description: The instance's wave, counted from 1, if the stage
+                        has waves.
+                      format: int64
+                      minimum: 0
+                      type: integer
                   required:
                   - name
                   - phase

@@ -186,16 +186,58 @@ spec:
                               only one.
                             items:
                               type: string
-                            maxItems: 200
+                            maxItems: 1000
                             type: array
                           name:
                             description: The Environment's name.
                             maxLength: 512
                             minLength: 1
                             type: string
+                          selector:
+                            description: Pick the infrastructures by their labels,
+                              in the Environment's order.
+                            properties:
+                              matchExpressions:
+                                description: Further conditions on labels.
+                                items:
+                                  properties:
+                                    key:
+                                      description: The label's key.
+                                      type: string
+                                    operator:
+                                      description: How the label relates to the values.
+                                      enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                      type: string
+                                    values:
+                                      description: The values for In and NotIn. An
+                                        expression among them is split at commas.
+                                      items:
+                                        type: string
+                                      maxItems: 1000
+                                      type: array
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                maxItems: 64
+                                type: array
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: Labels that must have these values.
+                                maxProperties: 64
+                                type: object
+                            type: object
                         required:
                         - name
                         type: object
+                        x-kubernetes-validations:
+                        - message: set either infrastructures or selector, not both
+                          rule: '!(has(self.infrastructures) && has(self.selector))'
                       maxItems: 200
                       minItems: 1
                       type: array
@@ -281,6 +323,10 @@ spec:
                       description: Values for the <+input> fields of the stage's services
                         and environments.
                       type: object
+                    lockstep:
+                      description: Have the stage's instances pass each step together.
+                        If one fails, all are undone.
+                      type: boolean
                     manual:
                       description: Do not start until someone sends a Start action.
                       type: boolean
@@ -313,6 +359,12 @@ spec:
                       description: The number of instances that may be active at once.
                         By default, all may.
                       minimum: 1
+                      pattern: ^[0-9]+$|<[+]
+                      x-kubernetes-int-or-string: true
+                    maxFailures:
+                      description: How many instances may fail before no further one
+                        starts. The default is 0.
+                      minimum: 0
                       pattern: ^[0-9]+$|<[+]
                       x-kubernetes-int-or-string: true
                     name:
@@ -395,6 +447,19 @@ spec:
                                 minimum: 1
                                 pattern: ^[0-9]+$|<[+]
                                 x-kubernetes-int-or-string: true
+                            type: object
+                          barrier:
+                            description: Wait until every stage with a barrier of
+                              this name has reached it.
+                            properties:
+                              name:
+                                description: The barrier's name, which its steps in
+                                  all stages share.
+                                maxLength: 200
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
                             type: object
                           blueGreenDeploy:
                             description: Run the new version as <name>-blue or <name>-green,
@@ -879,7 +944,7 @@ spec:
                             type: object
                           timeout:
                             description: |-
-                              The time limit of each attempt. The default is 10m, or 1d for an approval. The duration of a wait, a verify or a
+                              The time limit of each attempt. The default is 10m, or 1d for an approval or a barrier. The duration of a wait, a verify or a
                               drain is added to it.
                             maxLength: 200
                             type: string
@@ -1068,8 +1133,9 @@ spec:
                         - message: set exactly one of rollingDeploy, rollingRollback,
                             canaryDeploy, canaryDelete, blueGreenDeploy, blueGreenSwap,
                             blueGreenScaleDown, trafficShift, apply, scale, patch,
-                            restart, delete, dryRun, diff, script, verify, wait, approval,
-                            http, pipeline, template; write {} for one without fields
+                            restart, delete, dryRun, diff, script, verify, wait, barrier,
+                            approval, http, pipeline, template; write {} for one without
+                            fields
                           rule: '(has(self.rollingDeploy) ? 1 : 0) + (has(self.rollingRollback)
                             ? 1 : 0) + (has(self.canaryDeploy) ? 1 : 0) + (has(self.canaryDelete)
                             ? 1 : 0) + (has(self.blueGreenDeploy) ? 1 : 0) + (has(self.blueGreenSwap)
@@ -1079,9 +1145,9 @@ spec:
                             ? 1 : 0) + (has(self.delete) ? 1 : 0) + (has(self.dryRun)
                             ? 1 : 0) + (has(self.diff) ? 1 : 0) + (has(self.script)
                             ? 1 : 0) + (has(self.verify) ? 1 : 0) + (has(self.wait)
-                            ? 1 : 0) + (has(self.approval) ? 1 : 0) + (has(self.http)
-                            ? 1 : 0) + (has(self.pipeline) ? 1 : 0) + (has(self.template)
-                            ? 1 : 0) == 1'
+                            ? 1 : 0) + (has(self.barrier) ? 1 : 0) + (has(self.approval)
+                            ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.pipeline)
+                            ? 1 : 0) + (has(self.template) ? 1 : 0) == 1'
                       maxItems: 100
                       type: array
                     services:
@@ -1173,6 +1239,19 @@ spec:
                                 pattern: ^[0-9]+$|<[+]
                                 x-kubernetes-int-or-string: true
                             type: object
+                          barrier:
+                            description: Wait until every stage with a barrier of
+                              this name has reached it.
+                            properties:
+                              name:
+                                description: The barrier's name, which its steps in
+                                  all stages share.
+                                maxLength: 200
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
                           blueGreenDeploy:
                             description: Run the new version as <name>-blue or <name>-green,
                               behind the stage Service.
@@ -1656,7 +1735,7 @@ spec:
                             type: object
                           timeout:
                             description: |-
-                              The time limit of each attempt. The default is 10m, or 1d for an approval. The duration of a wait, a verify or a
+                              The time limit of each attempt. The default is 10m, or 1d for an approval or a barrier. The duration of a wait, a verify or a
                               drain is added to it.
                             maxLength: 200
                             type: string
@@ -1845,8 +1924,9 @@ spec:
                         - message: set exactly one of rollingDeploy, rollingRollback,
                             canaryDeploy, canaryDelete, blueGreenDeploy, blueGreenSwap,
                             blueGreenScaleDown, trafficShift, apply, scale, patch,
-                            restart, delete, dryRun, diff, script, verify, wait, approval,
-                            http, pipeline, template; write {} for one without fields
+                            restart, delete, dryRun, diff, script, verify, wait, barrier,
+                            approval, http, pipeline, template; write {} for one without
+                            fields
                           rule: '(has(self.rollingDeploy) ? 1 : 0) + (has(self.rollingRollback)
                             ? 1 : 0) + (has(self.canaryDeploy) ? 1 : 0) + (has(self.canaryDelete)
                             ? 1 : 0) + (has(self.blueGreenDeploy) ? 1 : 0) + (has(self.blueGreenSwap)
@@ -1856,9 +1936,9 @@ spec:
                             ? 1 : 0) + (has(self.delete) ? 1 : 0) + (has(self.dryRun)
                             ? 1 : 0) + (has(self.diff) ? 1 : 0) + (has(self.script)
                             ? 1 : 0) + (has(self.verify) ? 1 : 0) + (has(self.wait)
-                            ? 1 : 0) + (has(self.approval) ? 1 : 0) + (has(self.http)
-                            ? 1 : 0) + (has(self.pipeline) ? 1 : 0) + (has(self.template)
-                            ? 1 : 0) == 1'
+                            ? 1 : 0) + (has(self.barrier) ? 1 : 0) + (has(self.approval)
+                            ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.pipeline)
+                            ? 1 : 0) + (has(self.template) ? 1 : 0) == 1'
                       maxItems: 100
                       type: array
                     template:
@@ -1905,6 +1985,41 @@ spec:
                       description: Strings, integers or booleans, which expressions
                         read as <+stage.variables.NAME>.
                       type: object
+                    waves:
+                      description: Deploy in these waves, and then to the rest. A
+                        wave starts once the one before has ended.
+                      items:
+                        description: A wave is a share of a stage's infrastructures.
+                          Its size includes the waves before it.
+                        properties:
+                          bake:
+                            description: How long the wave must stay healthy before
+                              the next one starts.
+                            maxLength: 200
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write a duration like 500ms, 90s, 1m30s, 1d
+                                2h or 1w
+                              rule: self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')
+                          count:
+                            description: How many infrastructures have been reached
+                              when the wave ends.
+                            minimum: 1
+                            pattern: ^[0-9]+$|<[+]
+                            x-kubernetes-int-or-string: true
+                          percentage:
+                            description: The same as a percentage of all, rounded
+                              up.
+                            maximum: 100
+                            minimum: 1
+                            pattern: ^[0-9]+$|<[+]
+                            x-kubernetes-int-or-string: true
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of count and percentage
+                          rule: has(self.count) != has(self.percentage)
+                      maxItems: 20
+                      type: array
                     when:
                       description: Run only under these conditions. A stage or step
                         that is skipped counts as done.

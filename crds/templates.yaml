@@ -207,13 +207,55 @@ spec:
                                         the Environment has only one.
                                       items:
                                         type: string
-                                      maxItems: 200
+                                      maxItems: 1000
                                       type: array
                                     name:
                                       description: The Environment's name.
                                       maxLength: 512
                                       minLength: 1
                                       type: string
+                                    selector:
+                                      description: Pick the infrastructures by their
+                                        labels, in the Environment's order.
+                                      properties:
+                                        matchExpressions:
+                                          description: Further conditions on labels.
+                                          items:
+                                            properties:
+                                              key:
+                                                description: The label's key.
+                                                type: string
+                                              operator:
+                                                description: How the label relates
+                                                  to the values.
+                                                enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                type: string
+                                              values:
+                                                description: The values for In and
+                                                  NotIn. An expression among them
+                                                  is split at commas.
+                                                items:
+                                                  type: string
+                                                maxItems: 1000
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          maxItems: 64
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: Labels that must have these
+                                            values.
+                                          maxProperties: 64
+                                          type: object
+                                      type: object
                                   required:
                                   - name
                                   type: object
@@ -305,6 +347,10 @@ spec:
                                 description: Values for the <+input> fields of the
                                   stage's services and environments.
                                 type: object
+                              lockstep:
+                                description: Have the stage's instances pass each
+                                  step together. If one fails, all are undone.
+                                type: boolean
                               manual:
                                 description: Do not start until someone sends a Start
                                   action.
@@ -338,6 +384,12 @@ spec:
                                 description: The number of instances that may be active
                                   at once. By default, all may.
                                 minimum: 1
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                              maxFailures:
+                                description: How many instances may fail before no
+                                  further one starts. The default is 0.
+                                minimum: 0
                                 pattern: ^[0-9]+$|<[+]
                                 x-kubernetes-int-or-string: true
                               name:
@@ -392,6 +444,8 @@ spec:
                                       - verify
                                     - required:
                                       - wait
+                                    - required:
+                                      - barrier
                                     - required:
                                       - approval
                                     - required:
@@ -474,6 +528,19 @@ spec:
                                           minimum: 1
                                           pattern: ^[0-9]+$|<[+]
                                           x-kubernetes-int-or-string: true
+                                      type: object
+                                    barrier:
+                                      description: Wait until every stage with a barrier
+                                        of this name has reached it.
+                                      properties:
+                                        name:
+                                          description: The barrier's name, which its
+                                            steps in all stages share.
+                                          maxLength: 200
+                                          minLength: 1
+                                          type: string
+                                      required:
+                                      - name
                                       type: object
                                     blueGreenDeploy:
                                       description: Run the new version as <name>-blue
@@ -953,7 +1020,7 @@ spec:
                                       type: object
                                     timeout:
                                       description: |-
-                                        The time limit of each attempt. The default is 10m, or 1d for an approval. The duration of a wait, a verify or a
+                                        The time limit of each attempt. The default is 10m, or 1d for an approval or a barrier. The duration of a wait, a verify or a
                                         drain is added to it.
                                       maxLength: 200
                                       type: string
@@ -1180,6 +1247,8 @@ spec:
                                     - required:
                                       - wait
                                     - required:
+                                      - barrier
+                                    - required:
                                       - approval
                                     - required:
                                       - http
@@ -1261,6 +1330,19 @@ spec:
                                           minimum: 1
                                           pattern: ^[0-9]+$|<[+]
                                           x-kubernetes-int-or-string: true
+                                      type: object
+                                    barrier:
+                                      description: Wait until every stage with a barrier
+                                        of this name has reached it.
+                                      properties:
+                                        name:
+                                          description: The barrier's name, which its
+                                            steps in all stages share.
+                                          maxLength: 200
+                                          minLength: 1
+                                          type: string
+                                      required:
+                                      - name
                                       type: object
                                     blueGreenDeploy:
                                       description: Run the new version as <name>-blue
@@ -1740,7 +1822,7 @@ spec:
                                       type: object
                                     timeout:
                                       description: |-
-                                        The time limit of each attempt. The default is 10m, or 1d for an approval. The duration of a wait, a verify or a
+                                        The time limit of each attempt. The default is 10m, or 1d for an approval or a barrier. The duration of a wait, a verify or a
                                         drain is added to it.
                                       maxLength: 200
                                       type: string
@@ -1948,6 +2030,34 @@ spec:
                                 description: Strings, integers or booleans, which
                                   expressions read as <+stage.variables.NAME>.
                                 type: object
+                              waves:
+                                description: Deploy in these waves, and then to the
+                                  rest. A wave starts once the one before has ended.
+                                items:
+                                  description: A wave is a share of a stage's infrastructures.
+                                    Its size includes the waves before it.
+                                  properties:
+                                    bake:
+                                      description: How long the wave must stay healthy
+                                        before the next one starts.
+                                      maxLength: 200
+                                      type: string
+                                    count:
+                                      description: How many infrastructures have been
+                                        reached when the wave ends.
+                                      minimum: 1
+                                      pattern: ^[0-9]+$|<[+]
+                                      x-kubernetes-int-or-string: true
+                                    percentage:
+                                      description: The same as a percentage of all,
+                                        rounded up.
+                                      maximum: 100
+                                      minimum: 1
+                                      pattern: ^[0-9]+$|<[+]
+                                      x-kubernetes-int-or-string: true
+                                  type: object
+                                maxItems: 20
+                                type: array
                               when:
                                 description: Run only under these conditions. A stage
                                   or step that is skipped counts as done.
@@ -2033,13 +2143,53 @@ spec:
                                   has only one.
                                 items:
                                   type: string
-                                maxItems: 200
+                                maxItems: 1000
                                 type: array
                               name:
                                 description: The Environment's name.
                                 maxLength: 512
                                 minLength: 1
                                 type: string
+                              selector:
+                                description: Pick the infrastructures by their labels,
+                                  in the Environment's order.
+                                properties:
+                                  matchExpressions:
+                                    description: Further conditions on labels.
+                                    items:
+                                      properties:
+                                        key:
+                                          description: The label's key.
+                                          type: string
+                                        operator:
+                                          description: How the label relates to the
+                                            values.
+                                          enum:
+                                          - In
+                                          - NotIn
+                                          - Exists
+                                          - DoesNotExist
+                                          type: string
+                                        values:
+                                          description: The values for In and NotIn.
+                                            An expression among them is split at commas.
+                                          items:
+                                            type: string
+                                          maxItems: 1000
+                                          type: array
+                                      required:
+                                      - key
+                                      - operator
+                                      type: object
+                                    maxItems: 64
+                                    type: array
+                                  matchLabels:
+                                    additionalProperties:
+                                      type: string
+                                    description: Labels that must have these values.
+                                    maxProperties: 64
+                                    type: object
+                                type: object
                             required:
                             - name
                             type: object
@@ -2129,6 +2279,10 @@ spec:
                           description: Values for the <+input> fields of the stage's
                             services and environments.
                           type: object
+                        lockstep:
+                          description: Have the stage's instances pass each step together.
+                            If one fails, all are undone.
+                          type: boolean
                         manual:
                           description: Do not start until someone sends a Start action.
                           type: boolean
@@ -2161,6 +2315,12 @@ spec:
                           description: The number of instances that may be active
                             at once. By default, all may.
                           minimum: 1
+                          pattern: ^[0-9]+$|<[+]
+                          x-kubernetes-int-or-string: true
+                        maxFailures:
+                          description: How many instances may fail before no further
+                            one starts. The default is 0.
+                          minimum: 0
                           pattern: ^[0-9]+$|<[+]
                           x-kubernetes-int-or-string: true
                         parallel:
@@ -2210,6 +2370,8 @@ spec:
                                 - verify
                               - required:
                                 - wait
+                              - required:
+                                - barrier
                               - required:
                                 - approval
                               - required:
@@ -2289,6 +2451,19 @@ spec:
                                     minimum: 1
                                     pattern: ^[0-9]+$|<[+]
                                     x-kubernetes-int-or-string: true
+                                type: object
+                              barrier:
+                                description: Wait until every stage with a barrier
+                                  of this name has reached it.
+                                properties:
+                                  name:
+                                    description: The barrier's name, which its steps
+                                      in all stages share.
+                                    maxLength: 200
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
                                 type: object
                               blueGreenDeploy:
                                 description: Run the new version as <name>-blue or
@@ -2756,7 +2931,7 @@ spec:
                                 type: object
                               timeout:
                                 description: |-
-                                  The time limit of each attempt. The default is 10m, or 1d for an approval. The duration of a wait, a verify or a
+                                  The time limit of each attempt. The default is 10m, or 1d for an approval or a barrier. The duration of a wait, a verify or a
                                   drain is added to it.
                                 maxLength: 200
                                 type: string
@@ -2975,6 +3150,8 @@ spec:
                               - required:
                                 - wait
                               - required:
+                                - barrier
+                              - required:
                                 - approval
                               - required:
                                 - http
@@ -3053,6 +3230,19 @@ spec:
                                     minimum: 1
                                     pattern: ^[0-9]+$|<[+]
                                     x-kubernetes-int-or-string: true
+                                type: object
+                              barrier:
+                                description: Wait until every stage with a barrier
+                                  of this name has reached it.
+                                properties:
+                                  name:
+                                    description: The barrier's name, which its steps
+                                      in all stages share.
+                                    maxLength: 200
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
                                 type: object
                               blueGreenDeploy:
                                 description: Run the new version as <name>-blue or
@@ -3520,7 +3710,7 @@ spec:
                                 type: object
                               timeout:
                                 description: |-
-                                  The time limit of each attempt. The default is 10m, or 1d for an approval. The duration of a wait, a verify or a
+                                  The time limit of each attempt. The default is 10m, or 1d for an approval or a barrier. The duration of a wait, a verify or a
                                   drain is added to it.
                                 maxLength: 200
                                 type: string
@@ -3719,6 +3909,34 @@ spec:
                           description: Strings, integers or booleans, which expressions
                             read as <+stage.variables.NAME>.
                           type: object
+                        waves:
+                          description: Deploy in these waves, and then to the rest.
+                            A wave starts once the one before has ended.
+                          items:
+                            description: A wave is a share of a stage's infrastructures.
+                              Its size includes the waves before it.
+                            properties:
+                              bake:
+                                description: How long the wave must stay healthy before
+                                  the next one starts.
+                                maxLength: 200
+                                type: string
+                              count:
+                                description: How many infrastructures have been reached
+                                  when the wave ends.
+                                minimum: 1
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                              percentage:
+                                description: The same as a percentage of all, rounded
+                                  up.
+                                maximum: 100
+                                minimum: 1
+                                pattern: ^[0-9]+$|<[+]
+                                x-kubernetes-int-or-string: true
+                            type: object
+                          maxItems: 20
+                          type: array
                         when:
                           description: Run only under these conditions. A stage or
                             step that is skipped counts as done.
@@ -3779,6 +3997,8 @@ spec:
                             - verify
                           - required:
                             - wait
+                          - required:
+                            - barrier
                           - required:
                             - approval
                           - required:
@@ -3854,6 +4074,19 @@ spec:
                                 minimum: 1
                                 pattern: ^[0-9]+$|<[+]
                                 x-kubernetes-int-or-string: true
+                            type: object
+                          barrier:
+                            description: Wait until every stage with a barrier of
+                              this name has reached it.
+                            properties:
+                              name:
+                                description: The barrier's name, which its steps in
+                                  all stages share.
+                                maxLength: 200
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
                             type: object
                           blueGreenDeploy:
                             description: Run the new version as <name>-blue or <name>-green,
@@ -4313,7 +4546,7 @@ spec:
                             type: object
                           timeout:
                             description: |-
-                              The time limit of each attempt. The default is 10m, or 1d for an approval. The duration of a wait, a verify or a
+                              The time limit of each attempt. The default is 10m, or 1d for an approval or a barrier. The duration of a wait, a verify or a
                               drain is added to it.
                             maxLength: 200
                             type: string

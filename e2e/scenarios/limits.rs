@@ -31,10 +31,13 @@ fn too_many_instances_or_steps_after_expansion_fail_before_any_write() {
     s.service(manifests(&[idle("1")]));
     let square = |side| json!({"axes": {"x": numbers(side), "y": numbers(side)}});
 
-    s.stages(json!([stage("dev"), plain("wide", &[quick("a")]).with("/matrix", square(15))]));
-    assert_names_limit(&s.start(), "200");
-    s.stages(json!([stage("dev"), plain("long", &[quick("a").with("/matrix", square(6))]).with("/matrix", square(6))]));
-    assert_names_limit(&s.start(), "1000");
+    s.stages(json!([stage("dev"), plain("wide", &[quick("a")]).with("/matrix", square(32))]));
+    assert_names_limit(&s.start(), "1000 instances");
+    s.stages(json!([
+        stage("dev"),
+        plain("long", &[quick("a").with("/matrix", square(11))]).with("/matrix", square(10))
+    ]));
+    assert_names_limit(&s.start(), "10000 steps");
     s.target.assert_empty();
 }
 
@@ -116,7 +119,7 @@ pub fn go_far_past_each_limit(s: &Scenario) -> Vec<(&'static str, Duration)> {
     let part = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: c{{ . }} }\n";
     let outputs = Value::from_iter(('a'..='t').map(|name| (name.to_string(), "<+httpResponseBody>")));
     let cases = [
-        ("200 ", (plain("a", &[quick("a")]).with("/matrix", cube.clone()), String::new())),
+        ("1000 instances", (plain("a", &[quick("a")]).with("/matrix", cube.clone()), String::new())),
         ("1000", alone(quick("a").with("/matrix", cube))),
         ("1000 steps", alone(template("fan-0"))),
         (" 5", alone(template("circle"))),

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::drift::{DriftNotification, DriftPolicy};
-use super::fields::{NamespaceName, ObjectName};
+use super::fields::{LabelValue, NamespaceName, ObjectName};
 use super::{DefinitionStatus, EnvironmentApproval, File, FreeForm, Freeze, LiteralRef, Name, Variables, is_default};
 
 /// The spec says where to deploy, with which account, and with which overrides and gates.
@@ -23,7 +23,7 @@ pub struct EnvironmentSpec {
     #[serde_with(skip_apply)]
     pub r#type: EnvironmentType,
     /// The namespaces to deploy into.
-    #[schemars(length(min = 1, max = 200))]
+    #[schemars(length(min = 1, max = 1000))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     #[serde_with(skip_apply)]
     pub infrastructures: Vec<Infrastructure>,
@@ -83,6 +83,10 @@ pub struct Infrastructure {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Vec<NamespaceName>", length(max = 100))]
     pub additional_namespaces: Vec<String>,
+    /// Labels, by which a stage's selector picks infrastructures.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "BTreeMap<String, LabelValue>", extend("maxProperties" = 64))]
+    pub labels: BTreeMap<String, String>,
 }
 
 impl Infrastructure {

@@ -46,6 +46,10 @@ schema!(NamespaceName, {"type": "string", "maxLength": 63, "pattern": "^[a-z0-9]
 pub struct ObjectName;
 schema!(ObjectName, {"type": "string", "maxLength": 253, "pattern": "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"});
 
+/// The schema of a label's value.
+pub struct LabelValue;
+schema!(LabelValue, {"type": "string", "maxLength": 63, "pattern": "^([A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?)?$"});
+
 pub struct Time;
 
 impl Time {

@@ -1,11 +1,6 @@
 //! The RunLog kind.
 
-use std::io::{Read, Write};
-
-use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
-use flate2::read::GzDecoder;
-use flate2::write::GzEncoder;
 use jiff::Timestamp;
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -87,18 +82,13 @@ impl RunLogSpec {
     }
 
     pub fn pack(text: &str) -> String {
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-        // Writing to memory cannot fail.
-        BASE64_STANDARD.encode(encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish()).unwrap_or_default())
+        super::gzip::pack(text, Compression::fast())
     }
 
     pub fn unpack(&self) -> Result<String, String> {
         if self.format > Self::FORMAT {
             return Err(format!("it has the newer format {}; upgrade reins", self.format));
         }
-        let damaged = |error: &dyn std::error::Error| format!("its text is damaged: {error}");
-        let (packed, mut text) = (BASE64_STANDARD.decode(&self.text).map_err(|error| damaged(&error))?, String::new());
-        GzDecoder::new(&packed[..]).take(MOST_UNPACKED).read_to_string(&mut text).map_err(|error| damaged(&error))?;
-        Ok(text)
+        super::gzip::unpack(&self.text, MOST_UNPACKED).map_err(|error| format!("its text is damaged: {error}"))
     }
 }

@@ -6,8 +6,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::wave::Wave;
 use super::{
-    DefinitionStatus, DurationText, FailureStrategy, Flow, Name, Ref, Step, TemplateRef, Variables, is_default,
+    Count, DefinitionStatus, DurationText, FailureStrategy, Flow, LabelSelector, Name, Ref, Step, TemplateRef,
+    Variables, is_default,
 };
 
 /// The spec lists the stages and steps that take Services through Environments.
@@ -74,6 +76,14 @@ pub struct Stage {
     /// The Environments to deploy to. An expression among their names is split at commas.
     #[schemars(length(min = 1, max = 200))]
     pub environments: Vec<StageEnvironment>,
+    /// Have the stage's instances pass each step together. If one fails, all are undone.
+    pub lockstep: Option<bool>,
+    /// Deploy in these waves, and then to the rest. A wave starts once the one before has ended.
+    #[schemars(length(max = 20))]
+    pub waves: Vec<Wave>,
+    /// How many instances may fail before no further one starts. The default is 0.
+    #[schemars(extend("minimum" = 0))]
+    pub max_failures: Option<Count>,
     /// Values for the <+input> fields of the stage's services and environments.
     pub inputs: BTreeMap<String, String>,
     /// Strings, integers or booleans, which expressions read as <+stage.variables.NAME>.
@@ -91,14 +101,20 @@ pub struct Stage {
 
 /// This names an Environment, and which of its infrastructures to use.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "!(has(self.infrastructures) && has(self.selector))", "message": "set either infrastructures or selector, not both"},
+]))]
 pub struct StageEnvironment {
     /// The Environment's name.
     #[schemars(length(min = 1, max = 512))]
     pub name: String,
     /// The names of the infrastructures, or ["*"] for all. You can leave it out if the Environment has only one.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(length(max = 200))]
+    #[schemars(length(max = 1000))]
     pub infrastructures: Vec<String>,
+    /// Pick the infrastructures by their labels, in the Environment's order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub selector: Option<LabelSelector>,
 }
 
 /// The status says whether the Pipeline can be run.

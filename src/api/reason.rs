@@ -15,6 +15,8 @@ pub enum Reason {
     WaitingForIntervention,
     WaitingForChild,
     WaitingForHealth,
+    /// For the other instances of a stage in lockstep, or the other stages at a barrier.
+    WaitingForOthers,
     Frozen,
     Scheduled,
     Paused,

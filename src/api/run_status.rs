@@ -57,7 +57,9 @@ pub struct RunStatus {
     pub actions: Vec<ActionRecord>,
     /// The last 40 notifications, oldest first.
     pub notifications: Vec<super::Notice>,
-    /// One entry for each stage instance.
+    #[serde(flatten, with = "super::packed_stages")]
+    #[serde_with(skip_apply)]
+    #[schemars(with = "super::packed_stages::StoredStages")]
     pub stages: Vec<StageStatus>,
 }
 

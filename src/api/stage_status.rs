@@ -19,6 +19,10 @@ pub struct StageStatus {
     /// The stage's name in the Pipeline.
     #[serde_with(skip_apply)]
     pub stage: String,
+    /// The instance's wave, counted from 1, if the stage has waves.
+    pub wave: u32,
+    /// Whether the instance passes each step together with the others of its stage and wave.
+    pub lockstep: bool,
     /// The state of the instance. It has the phases of a run, and also Skipped and Deferred.
     #[serde_with(skip_apply)]
     pub phase: Phase,
@@ -58,6 +62,8 @@ pub struct StageStatus {
     pub holds_approval: bool,
     /// The number of times that the instance has started.
     pub attempts: u32,
+    /// The UID of the run that deployed the instance, if this run only resumes that one's waves.
+    pub deployed_by: String,
     #[serde(flatten)]
     #[serde_with(skip_apply)]
     pub hold: Hold,
@@ -136,6 +142,8 @@ pub struct StepStatus {
     pub votes: Vec<Vote>,
     /// The state of each metric of a verify step.
     pub metrics: Vec<MetricStatus>,
+    /// Whether later steps go on while this one runs.
+    pub background: bool,
     /// Whether the step has been told to stop.
     pub stopping: bool,
     /// Whether the step has begun to write to the target.
@@ -191,6 +199,13 @@ pub struct StepDetails {
     pub already_undone: bool,
 }
 
+impl StepStatus {
+    /// Whether it samples, and holds up no later step.
+    pub fn runs_in_background(&self) -> bool {
+        self.background && self.phase == Phase::Running && self.deadline.is_some() && !self.stopping
+    }
+}
+
 impl StageStatus {
     /// `stage/step: ...` for a message that starts with the name of `step`. If that is empty, `stage: ...`.
     pub fn qualify(&self, step: &str, message: &str) -> String {
@@ -205,6 +220,18 @@ impl StageStatus {
     /// Its message, as the run's status gives it.
     pub fn summary(&self) -> String {
         self.qualify(&self.step, &self.message)
+    }
+
+    /// The UID of the run that has deployed it, which is `own` unless that has resumed another.
+    pub fn deployer_or<'a>(&'a self, own: &'a str) -> &'a str {
+        if self.deployed_by.is_empty() { own } else { &self.deployed_by }
+    }
+
+    /// Whether it only waits for others, or has ended or is ending because of them.
+    pub fn is_bystander(&self) -> bool {
+        use Reason::{Interrupted, RollbackRequested, WaitingForOthers};
+        let reason = self.halt.as_ref().map(|halt| halt.reason).or(self.reason);
+        matches!(reason, Some(Interrupted | RollbackRequested | WaitingForOthers))
     }
 
     /// Its message, unless that is one of its steps'.

@@ -22,7 +22,7 @@ pub struct Step {
     /// kind.
     #[schemars(with = "Option<Name>")]
     pub name: Option<String>,
-    /// The time limit of each attempt. The default is 10m, or 1d for an approval. The duration of a wait, a verify or a
+    /// The time limit of each attempt. The default is 10m, or 1d for an approval or a barrier. The duration of a wait, a verify or a
     /// drain is added to it.
     pub timeout: Option<DurationText>,
     #[serde(flatten)]
@@ -101,6 +101,13 @@ pub struct Wait {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Barrier {
+    /// The barrier's name, which its steps in all stages share.
+    #[schemars(length(min = 1, max = 200))]
+    pub name: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CanaryDelete {}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -154,6 +161,8 @@ macro_rules! with_step_kinds {
             "verify" => Verify(Verify) in verify, None, ["verdict"];
             /// Wait for some time.
             "wait" => Wait(Wait), None, [];
+            /// Wait until every stage with a barrier of this name has reached it.
+            "barrier" => Barrier(Barrier), None, [];
             /// Wait for people to approve.
             "approval" => Approval(ApprovalStep), None, [];
             /// Send an HTTP request, and check the reply.

@@ -183,7 +183,7 @@ pub async fn follow_with(session: &Session, run: PipelineRun, format: Option<For
             // The exit status is the run's result, whatever becomes of its logs.
             screen.print_logs(&logs.rest().await.unwrap_or_else(|Stop(why)| vec![why]));
         }
-        screen.draw(&View { run: &changes.object, status, program: &session.command });
+        screen.draw(&View { run: &changes.object, status, program: &session.command, lists_all: false });
         if status.phase.is_finished() {
             return Ok(exit_code(status.phase));
         }

@@ -92,7 +92,7 @@ const STACK_BYTES: usize = 8 << 20;
 
 impl Command {
     async fn run(self, globals: Globals) -> Outcome {
-        let lists_runs = matches!(self, Self::Get(runs::Get { run: None }));
+        let lists_runs = matches!(self, Self::Get(runs::Get { run: None, .. }));
         let lists = lists_runs || matches!(self, Self::Status(_) | Self::History(_) | Self::Lint(_) | Self::Ui(_));
         if globals.all_namespaces && !lists && !matches!(self, Self::Operator(_) | Self::Dashboard(_)) {
             let message = "this command works in one namespace; use -n in place of -A";

@@ -93,9 +93,11 @@ impl Page<'_> {
     }
 
     fn stage(&mut self, stage: &Stage) {
-        let after = if stage.after.is_empty() { String::new() } else { format!(", after {}", stage.after.join(", ")) };
+        let after = if stage.after.is_empty() { String::new() } else { format!(", after {}", api::list(&stage.after)) };
         self.lines.push(format!("\nStage {}{after}", stage.flow.name));
         self.add("runs", stage.flow.when.clone());
+        self.add("lockstep", stage.lockstep.then(|| format!("with the other instances of {}", stage.stage)));
+        self.add("tolerates", stage.max_failures.map(|most| format!("{most} failed instances of {}", stage.stage)));
         stage.target.iter().for_each(|target| self.target(target));
         self.settings("inputs", &stage.inputs);
         self.settings("variables", &stage.variables);
@@ -112,7 +114,17 @@ impl Page<'_> {
             Page { planned, lines: vec![format!("Pipeline {} in {}", description.pipeline, description.project)] };
         page.settings("inputs", &description.inputs);
         page.settings("variables", &description.variables);
-        description.stages.iter().for_each(|stage| page.stage(stage));
+        for wave in description.stages.chunk_by(|one, next| (&one.stage, one.wave) == (&next.stage, next.wave)) {
+            let Stage { stage, wave: number, .. } = &wave[0];
+            if *number == 0 {
+                wave.iter().for_each(|stage| page.stage(stage));
+                continue;
+            }
+            page.lines
+                .push(format!("\nWave {number} of {stage}: {}", api::list(wave.iter().map(|own| &own.flow.name))));
+            // It stands for the others, which -o json has too.
+            page.stage(&wave[0]);
+        }
         page.lines.join("\n")
     }
 }

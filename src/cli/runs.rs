@@ -70,6 +70,9 @@ pub struct Watch {
 pub struct Get {
     /// The name of a run. Without it, all runs are listed
     pub run: Option<String>,
+    /// List every target of each wave, and not only a few that need attention
+    #[arg(long, requires = "run")]
+    pub all_targets: bool,
 }
 
 impl Run {
@@ -114,7 +117,7 @@ impl Get {
         let status = run.status_or_default();
         match globals.output {
             Some(format) => output::data(format, &run),
-            None => follow::show(&View { run: &run, status, program: &session.command }),
+            None => follow::show(&View { run: &run, status, program: &session.command, lists_all: self.all_targets }),
         }
         Ok(follow::exit_code(status.phase))
     }

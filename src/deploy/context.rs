@@ -198,7 +198,7 @@ impl StepContext {
     /// A run that rolls back a finished one works on that one's changes.
     pub fn writer(&self) -> Writer {
         let run = &self.run.plan.run;
-        let uid = run.undoes.as_ref().unwrap_or(&run.uid).clone();
+        let uid = self.stage_status().deployer_or(run.undoes.as_ref().unwrap_or(&run.uid)).to_owned();
         Writer { run: run.name.clone(), uid, rank: self.rank().to_owned() }
     }
 

@@ -8,19 +8,22 @@ use super::turn::{Site, Turn};
 use super::{Attempt, Intent, Report, all_steps};
 use crate::api::{ApprovalStep, Phase, Reason, StepKind, StepStatus, Time, Wait, duration};
 use crate::error::Cause;
-use crate::plan::{self, Terms};
+use crate::plan::{self, List, Terms};
 
 /// How long a step may take to stop before the run goes on without its word.
 const STOP_TIME: SignedDuration = SignedDuration::from_secs(45);
 /// A nested run stops by rolling back.
 const NESTED_STOP_TIME: SignedDuration = SignedDuration::from_mins(15);
 const MAX_OUTPUT_BYTES: usize = 64 * 1024;
+/// On top, for each instance of a large run: enough for the outputs that every deployment has.
+const INSTANCE_OUTPUT_BYTES: usize = 200;
 
 impl Turn<'_> {
     pub(super) fn watch_attempt(&mut self, at: Attempt) {
         let outcome = match &self.planned(at).kind {
             StepKind::Approval(approval) => self.watch_approval(at, approval),
             StepKind::Wait(wait) => self.watch_wait(at, wait),
+            StepKind::Barrier(barrier) => self.watch_barrier(at, barrier),
             _ => self.watch_task(at),
         };
         if let Err(cause) = outcome {
@@ -98,7 +101,7 @@ impl Turn<'_> {
     }
 
     /// A step without a task has nothing to finish, so it stops at once.
-    fn unless_stopped(&mut self, at: Attempt) -> Result<StepStatus, Cause> {
+    pub(super) fn unless_stopped(&mut self, at: Attempt) -> Result<StepStatus, Cause> {
         let step = self.step(at).clone();
         let stop = step.stopping.then(|| stop_cause(&step)).or_else(|| self.stop_for(at));
         stop.map_or(Ok(step), Err)
@@ -117,11 +120,22 @@ impl Turn<'_> {
             ),
         };
         let length = duration::format(end.duration_since(start));
-        if self.is_due(Some(end)) {
-            return self.succeed(at, format!("waited {length}"), BTreeMap::new());
-        }
+        let stage = &self.plan.stages[at.stage];
+        let is_bake = stage.bakes && at.list == List::Steps && at.step + 1 == stage.steps.len();
         self.step(at).until = Some(end);
-        self.step(at).message = format!("waiting {length}, until {end:.0}");
+        self.step(at).message = match self.is_due(Some(end)) {
+            false => format!("{} {length}, until {end:.0}", if is_bake { "baking" } else { "waiting" }),
+            true if is_bake && self.is_wave_baking(at.stage) => {
+                "still watched, until the rest of its wave has baked".into()
+            }
+            true => {
+                return self.succeed(
+                    at,
+                    format!("{} {length}", if is_bake { "baked" } else { "waited" }),
+                    BTreeMap::new(),
+                );
+            }
+        };
         Ok(())
     }
 
@@ -143,9 +157,16 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn succeed(&mut self, at: Attempt, message: String, outputs: BTreeMap<String, String>) -> Result<(), Cause> {
-        self.step(at).outputs.clear();
-        if !self.has_room_for(&outputs) {
+    pub(super) fn succeed(
+        &mut self,
+        at: Attempt,
+        message: String,
+        outputs: BTreeMap<String, String>,
+    ) -> Result<(), Cause> {
+        if !std::mem::take(&mut self.step(at).outputs).is_empty() {
+            self.pass.output_bytes = None;
+        }
+        if !self.make_room_for(&outputs) {
             let message = "its outputs take the run past the limit of 64 KiB; keep less of the reply";
             return Err(Cause::new(Reason::InvalidDefinition, message));
         }
@@ -157,13 +178,21 @@ impl Turn<'_> {
         Ok(())
     }
 
-    pub(super) fn has_room_for(&self, outputs: &BTreeMap<String, String>) -> bool {
+    /// Counts `outputs` against the run's limit, if they fit.
+    pub(super) fn make_room_for(&mut self, outputs: &BTreeMap<String, String>) -> bool {
         // Measured as stored, since an escaped character takes up to six bytes.
         let size = |outputs: &BTreeMap<String, String>| {
             if outputs.is_empty() { 0 } else { crate::api::encode(outputs).to_string().len() }
         };
         let steps = self.decision.status.stages.iter().flat_map(all_steps);
-        outputs.is_empty() || steps.map(|step| size(&step.outputs)).sum::<usize>() + size(outputs) <= MAX_OUTPUT_BYTES
+        if outputs.is_empty() {
+            return true;
+        }
+        let used = self.pass.output_bytes.get_or_insert_with(|| steps.map(|step| size(&step.outputs)).sum());
+        let instances = if self.plan.is_large() { self.plan.stages.len() } else { 0 };
+        let fits = *used + size(outputs) <= MAX_OUTPUT_BYTES + instances * INSTANCE_OUTPUT_BYTES;
+        *used += if fits { size(outputs) } else { 0 };
+        fits
     }
 }
 
@@ -171,7 +200,7 @@ fn stop_cause(step: &StepStatus) -> Cause {
     Cause::new(step.reason.unwrap_or(Reason::Unknown), &step.message)
 }
 
-fn timeout(step: &StepStatus) -> Cause {
+pub(super) fn timeout(step: &StepStatus) -> Cause {
     let budget = step.deadline.zip(step.start_time).map(|(deadline, start)| deadline.duration_since(start));
     let budget = duration::format(budget.unwrap_or_default());
     Cause::new(Reason::Timeout, format!("timed out after {budget}; raise the step's timeout if it needs longer"))

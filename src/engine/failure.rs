@@ -150,7 +150,12 @@ impl<'a> Turn<'a> {
     pub(super) fn halt_stage(&mut self, index: usize, cause: Cause, action: FailureAction, total: bool) {
         let (stage, reason) = (self.stage(index), cause.reason);
         let of_run = Cause::new(reason, stage.qualify(&cause.step, &cause.message));
+        // A halt that came from a peer or from the run has reached the peers too.
+        let is_news = stage.halt.is_none();
         raise(&mut stage.halt, cause.into_halt(action, total || action == Abort));
+        if is_news {
+            self.halt_peers(index, &of_run, action);
+        }
         if matches!(action, PipelineRollback | Abort) || reason == Reason::Superseded {
             self.halt_run(of_run, action, action != PipelineRollback);
         }

@@ -1,6 +1,5 @@
 //! An Environment's gates, in their order: approval, freeze, lock. Each gives what keeps it shut, if anything.
 
-use super::Lock;
 use super::turn::Turn;
 use crate::api::{self, Action, GateStatus, Reason, Time, Vote, because};
 use crate::error::Cause;
@@ -27,7 +26,7 @@ impl<'a> Turn<'a> {
             return Ok(Some(cause));
         }
         // A slow registry must not hold up the runs behind this one.
-        Ok(self.fix_artifacts(index)?.or_else(|| self.lock(index)))
+        Ok(self.fix_artifacts_with_siblings(index, None)?.or_else(|| self.lock_at_gate(index)))
     }
 
     pub(super) fn environment_approval(&mut self, index: usize) -> Result<Obstacle, Cause> {
@@ -77,14 +76,7 @@ impl<'a> Turn<'a> {
     fn ask_for_approval(&mut self, index: usize) -> Result<Result<usize, Cause>, Cause> {
         let (stage, environment, start_time) =
             (self.stage(index).stage.clone(), self.stage(index).environment.clone(), self.now);
-        let mut asking = self.fix_artifacts(index)?;
-        for other in (0..self.plan.stages.len()).filter(|_| self.plan.run.undoes.is_none()) {
-            if self.stage(other).stage == stage && self.stage(other).environment == environment {
-                // A mistake here fails that instance when its turn comes.
-                asking = asking.or(self.fix_artifacts(other).ok().flatten());
-            }
-        }
-        if let Some(asking) = asking {
+        if let Some(asking) = self.fix_artifacts_with_siblings(index, Some(&environment))? {
             return Ok(Err(asking));
         }
         self.status().approvals.push(GateStatus { stage, environment, start_time, deadline: None, votes: Vec::new() });
@@ -114,25 +106,5 @@ impl<'a> Turn<'a> {
             format!("Environment {} is frozen ({name}) until {end:.0}; wait, or use BypassFreeze", stage.environment);
         self.is_due(Some(end));
         Ok(Some(Cause::new(Reason::Frozen, message)))
-    }
-
-    pub(super) fn lock(&mut self, index: usize) -> Obstacle {
-        let key = self.plan.target_key(&self.plan.stages[index]).filter(|_| !self.stage(index).holds_lock)?;
-        let mut stages = self.plan.stages.iter().zip(&self.decision.status.stages);
-        let sibling =
-            stages.find(|(plan, status)| status.holds_lock && self.plan.target_key(plan).as_ref() == Some(&key));
-        let holder = match (sibling, self.facts.locks.get(&key)) {
-            (Some((sibling, _)), _) => format!("stage {}", sibling.name),
-            (None, Some(Lock::Behind(run))) if run.is_empty() => "a correction of drift".to_owned(),
-            (None, Some(Lock::Behind(run))) => format!("run {run}"),
-            (None, None) => "other runs".to_owned(),
-            (None, Some(Lock::Held)) => {
-                self.stage(index).holds_lock = true;
-                return None;
-            }
-        };
-        let message = format!("waiting for {holder} to finish with {} in {}", key.service, key.environment);
-        self.decision.locks.insert(key);
-        Some(Cause::new(Reason::WaitingForLock, message))
     }
 }

@@ -44,7 +44,9 @@ fn watch_of(index: usize, plan: &StagePlan, stage: &StageStatus) -> Option<Watch
         !step.phase.is_finished() || !is_change(kind) && step.completion_time >= last_change
     };
     let is_ending = stage.halt.is_some() && stage.steps.iter().all(|step| step.phase.is_finished());
-    let goes_on = plan.steps.iter().map(|step| &step.kind).zip(&stage.steps).any(outlasts) && !is_ending;
+    // In lockstep, the stage goes on until its last instance has ended.
+    let goes_on =
+        (plan.lockstep || plan.steps.iter().map(|step| &step.kind).zip(&stage.steps).any(outlasts)) && !is_ending;
     let duty = if changes().all(|(_, step)| did_its_work(step)) { Duty::JudgeAll } else { Duty::JudgeEarlier };
     (has_deployed && goes_on && stage.halt.as_ref().is_none_or(|halt| !halt.total)).then(|| watch(duty))
 }
@@ -54,10 +56,12 @@ impl Turn<'_> {
         watch_of(index, &self.plan.stages[index], &self.decision.status.stages[index])
     }
 
-    /// Whether the stage has steps to finish, or waits for its last verdict.
+    /// Whether the stage has steps to finish, or waits for its last verdict or for its peers.
     pub(super) fn is_under_way(&self, index: usize) -> bool {
         let stage = &self.decision.status.stages[index];
-        !stage.steps.iter().all(|step| step.phase.is_finished()) || stage.halt.is_none() && self.watch(index).is_some()
+        let awaits_peers = stage.lockstep && !has_begun(&stage.cleanup_steps);
+        !stage.steps.iter().all(|step| step.phase.is_finished())
+            || stage.halt.is_none() && (awaits_peers || self.watch(index).is_some())
     }
 
     /// Keeps the stage watched, and fails it once that finds something broken.
@@ -110,6 +114,8 @@ impl Turn<'_> {
         match &self.planned(at).kind {
             StepKind::RollingRollback(_) => Clearance::Given,
             StepKind::TrafficShift(shift) if shift.is_retreat() => Clearance::Given,
+            // Other stages build on its word.
+            StepKind::Barrier(_) if !is_cleaning_up => self.clearance(at.stage),
             kind if is_cleaning_up || !is_change(kind) && self.stage(at.stage).unhealthy.is_empty() => Clearance::Given,
             _ => self.clearance(at.stage),
         }

@@ -10,8 +10,8 @@ pub(super) fn after(plan: &Plan, stage: &StagePlan) -> Option<String> {
     let firsts = plan.stages.chunk_by(|one, next| one.order.group == next.order.group).map(|group| &group[0]);
     let earlier = Vec::from_iter(firsts.clone().take_while(|first| first.order.group < stage.order.group));
     firsts.into_iter().find(|first| first.name == stage.name)?;
-    let is_awaited = |group: usize| stage.order.after.iter().any(|(first, end)| (*first..*end).contains(&group));
-    let awaited = Vec::from_iter((0..earlier.len()).filter(|position| is_awaited(earlier[*position].order.group)));
+    let awaited =
+        Vec::from_iter((0..earlier.len()).filter(|position| stage.order.waits_for(&earlier[*position].order)));
     let spans = awaited.chunk_by(|one, next| one + 1 == *next).map(|span| match span {
         [first, .., last] => format!("{first}-{last}"),
         _ => span[0].to_string(),

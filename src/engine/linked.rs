@@ -1,5 +1,7 @@
 //! Actions on a finished run. It never reopens, so Retry and Rollback make a new run that is linked to it.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::actions::{check_reason, seen};
@@ -16,10 +18,16 @@ fn is_named(stage: &StageStatus, target: &str) -> bool {
         && step.is_none_or(|name| stage.steps.iter().any(|step| step.name == name))
 }
 
+/// For each instance, whether `is_wanted` holds for it or for one in lockstep with it.
+fn with_peers(status: &RunStatus, is_wanted: impl Fn(&StageStatus) -> bool) -> Vec<bool> {
+    let all = status.stages.chunk_by(|one, next| one.lockstep && one.is_in_wave_of(next));
+    all.flat_map(|peers| std::iter::repeat_n(peers.iter().any(&is_wanted), peers.len())).collect()
+}
+
 fn to_undo(plan: &Plan, status: &RunStatus, target: Option<&str>) -> Vec<usize> {
+    let named = with_peers(status, |stage| target.is_none_or(|target| is_named(stage, target)));
     let stages = plan.stages.iter().zip(&status.stages).enumerate();
-    let chosen = stages
-        .filter(|(_, (plan, stage))| target.is_none_or(|target| is_named(stage, target)) && can_unwind(plan, stage));
+    let chosen = stages.filter(|(index, (plan, stage))| named[*index] && can_unwind(plan, stage));
     chosen.map(|(index, _)| index).collect()
 }
 
@@ -79,12 +87,22 @@ pub fn seed(plan: &Plan, status: &RunStatus, origin: &Origin) -> Vec<StageStatus
     let (target, run) = (origin.target.as_deref(), &origin.run_ref.name);
     let undone = to_undo(plan, status, target);
     let stages = || plan.stages.iter().zip(&status.stages);
-    let retried_from = stages()
-        .find(|(_, stage)| target.is_some_and(|target| is_named(stage, target)))
-        .map(|(plan, _)| plan.order.group);
+    // A stage with waves that has stopped is resumed, even by a retry of the whole run.
+    let stopped = stages().filter(|(plan, stage)| plan.max_failures.is_some() && stage.phase.is_failure());
+    let stopped = BTreeSet::from_iter(stopped.map(|(plan, _)| plan.order.group));
+    let first_failed = stages().find(|(_, stage)| stage.phase.is_failure()).map(|(plan, _)| plan.order.group);
+    let retried_from = match target {
+        Some(target) => stages().find(|(_, stage)| is_named(stage, target)).map(|(plan, _)| plan.order.group),
+        None => first_failed.filter(|_| !stopped.is_empty()),
+    };
+    let resumes = |stage: &str| stages().any(|(plan, _)| plan.stage == stage && stopped.contains(&plan.order.group));
+    let target_of_retry = target.filter(|target| !resumes(target.split('/').next().unwrap_or_default()));
+    let is_redone = with_peers(status, |stage| {
+        stage.phase.is_failure() || target_of_retry.is_some_and(|target| is_named(stage, target))
+    });
     let seed = |(index, (own, before)): (usize, (&StagePlan, &StageStatus))| {
         let mut stage = before.clone();
-        let is_target = target.is_some_and(|target| is_named(before, target));
+        let is_resumed = stopped.contains(&own.order.group);
         if origin.action == Action::Rollback && undone.contains(&index) {
             mark_for_unwinding(&mut stage, &format!("undoing run {run}"));
         } else if origin.action == Action::Rollback {
@@ -94,14 +112,19 @@ pub fn seed(plan: &Plan, status: &RunStatus, origin: &Origin) -> Vec<StageStatus
             stage.message = String::new();
             stage.start_time = None;
         } else if before.phase == Phase::Succeeded
-            && !is_target
-            && retried_from.is_some_and(|group| own.order.group <= group)
+            && !is_redone[index]
+            && retried_from.is_some_and(|group| own.order.group <= group || is_resumed && target.is_none())
         {
-            // Its change belongs to the finished run, so this one has nothing to undo there.
             stage.message = format!("as in run {run}");
             stage.start_time = None;
-            stage.attempts = 0;
-            stage.steps.iter_mut().for_each(|step| step.wrote = false);
+            if !is_resumed {
+                // Its change belongs to the finished run, so this one has nothing to undo there.
+                stage.attempts = 0;
+                stage.steps.iter_mut().for_each(|step| step.wrote = false);
+            } else if stage.deployed_by.is_empty() {
+                // A rollback of this run must take the whole fleet back.
+                stage.deployed_by.clone_from(&plan.run.uid);
+            }
         } else {
             stage = StageStatus { artifacts: before.artifacts.clone(), ..pending_stage(plan, own) };
         }

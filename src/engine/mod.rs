@@ -3,6 +3,7 @@
 mod actions;
 mod artifacts;
 mod attempt;
+mod barrier;
 pub mod delivery;
 mod facts;
 mod failure;
@@ -11,6 +12,8 @@ mod graph;
 pub mod health;
 pub mod layout;
 mod linked;
+mod locks;
+mod lockstep;
 pub mod notices;
 pub mod record;
 pub mod release;
@@ -23,6 +26,7 @@ mod summary;
 mod tests;
 mod turn;
 mod undo;
+mod waves;
 
 use jiff::Timestamp;
 

@@ -1,5 +1,7 @@
 //! Queues notifications in the same status that holds what they tell, so that no crash loses one.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::all_steps;
@@ -12,7 +14,7 @@ const MAX_MESSAGE: usize = 400;
 
 /// What waits for a person: its event, its name, what tells one wait from the next, and its message.
 fn waits(status: &RunStatus) -> Vec<(RunEvent, String, u32, &str)> {
-    let (mut all, mut gates) = (Vec::new(), std::collections::BTreeSet::new());
+    let (mut all, mut gates, mut asked) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
     for stage in status.stages.iter().filter(|stage| stage.phase.is_active()) {
         let steps = Vec::from_iter(all_steps(stage).filter(|step| step.phase == Phase::Waiting));
         if steps.is_empty()
@@ -27,7 +29,10 @@ fn waits(status: &RunStatus) -> Vec<(RunEvent, String, u32, &str)> {
                 Some(Reason::WaitingForApproval) => RunEvent::ApprovalWaiting,
                 _ => continue,
             };
-            all.push((event, format!("{}/{}", stage.name, step.name), step.attempts, &step.message));
+            let name = if event == RunEvent::ApprovalWaiting { stage.answered_as() } else { &stage.name };
+            if asked.insert((name, &step.name)) {
+                all.push((event, format!("{name}/{}", step.name), step.attempts, &step.message));
+            }
         }
     }
     all

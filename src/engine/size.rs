@@ -6,6 +6,8 @@ use crate::api::{self, GateStatus, RunStatus, StageStatus};
 pub const MAX_MESSAGE: usize = 4096;
 /// The limit is 512 KiB. The rest is for what the operator adds.
 const MAX_STATUS: usize = 508 * 1024;
+/// That of a large run is 768 KiB, half of what etcd takes by default.
+const MAX_PACKED_STATUS: usize = 764 * 1024;
 
 /// Gives up detail, the least useful first, until the status fits. Planning has bounded what remains.
 pub fn fit(status: &mut RunStatus) {
@@ -41,7 +43,8 @@ pub fn fit(status: &mut RunStatus) {
             status.approvals.retain(is_open);
             status.actions.drain(..status.actions.len().saturating_sub(1));
         }
-        if serde_json::to_vec(status).is_ok_and(|bytes| bytes.len() <= MAX_STATUS) {
+        let most = if api::are_packed(&status.stages) { MAX_PACKED_STATUS } else { MAX_STATUS };
+        if serde_json::to_vec(status).is_ok_and(|bytes| bytes.len() <= most) {
             return;
         }
     }

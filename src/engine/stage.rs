@@ -1,25 +1,24 @@
 //! A stage instance's way forward: order, gates, steps.
 
-use std::ops::Range;
-
 use super::all_steps;
 use super::graph::{self, Standing};
 use super::status::{all_steps_mut, describe_wait, ending, has_written};
 use super::turn::{Site, Turn};
 use super::undo::is_restored;
+use super::waves::{Siblings, is_baking};
 use crate::api::{FailureAction, Phase, Reason, Time, because};
 use crate::error::Cause;
 use crate::expr::Evaluator;
 use crate::plan::{self, List};
 
 impl Turn<'_> {
-    pub(super) fn advance_stage(&mut self, index: usize, standing: Standing, group: Range<usize>) {
+    pub(super) fn advance_stage(&mut self, index: usize, standing: Standing, siblings: Siblings) {
         let stage = self.stage(index);
         if stage.unwinding {
             self.unwind(index);
         } else if !stage.phase.is_finished() {
             if stage.start_time.is_none()
-                && let Err(cause) = self.try_start_stage(index, standing, group)
+                && let Err(cause) = self.try_start_stage(index, standing, siblings)
             {
                 self.fail_unstarted_stage(index, cause);
             }
@@ -33,9 +32,10 @@ impl Turn<'_> {
         }
     }
 
-    fn try_start_stage(&mut self, index: usize, standing: Standing, group: Range<usize>) -> Result<(), Cause> {
-        let order = &self.plan.stages[index].order;
-        let StageView { phase, active, failed } = self.view(index, group);
+    fn try_start_stage(&mut self, index: usize, standing: Standing, siblings: Siblings) -> Result<(), Cause> {
+        let (plan, phase) = (&self.plan.stages[index], self.stage(index).phase);
+        // A person has asked for one that ran before.
+        let (order, failed) = (&plan.order, self.stage(index).attempts == 0 && siblings.have_failed(plan));
         let skip = |turn: &mut Self, reason| turn.finish_stage(index, Phase::Skipped, Some(Cause::new(reason, "")));
         if let Some(halt) = self.halt_from_run(index) {
             match phase {
@@ -54,7 +54,7 @@ impl Turn<'_> {
             return Ok(());
         }
         if phase == Phase::Pending {
-            if self.is_paused() || order.max_concurrency.is_some_and(|limit| active >= limit as usize) {
+            if self.is_paused() || !siblings.leave_room_for(plan) {
                 return Ok(());
             }
             if self.stage(index).attempts == 0 && !self.conditions_hold(Site::Stage(index), order)? {
@@ -65,7 +65,7 @@ impl Turn<'_> {
         let hold = self.stage(index).hold.clone();
         let previews_first = !has_written(self.stage(index)) && !self.has_previewed(index);
         let obstacle = match self.held(order, &hold) {
-            None if previews_first => self.fix_artifacts(index)?,
+            None if previews_first => self.fix_artifacts_with_siblings(index, None)?,
             None => self.pass_gates(index)?,
             held => held,
         };
@@ -107,17 +107,6 @@ impl Turn<'_> {
         Ok(obstacle)
     }
 
-    fn view(&mut self, index: usize, group: Range<usize>) -> StageView {
-        let stages = &self.status().stages;
-        let active = stages[group.clone()].iter().filter(|stage| stage.phase.is_active()).count();
-        // One that is still rolling back has failed already.
-        let has_failed =
-            |other: usize| other != index && (stages[other].phase.is_failure() || stages[other].halt.is_some());
-        // A person has asked for one that ran before.
-        let failed = stages[index].attempts == 0 && group.into_iter().any(has_failed);
-        StageView { phase: stages[index].phase, active, failed }
-    }
-
     fn start_clock(&mut self, index: usize) -> Result<(), Cause> {
         let read = |evaluator: &Evaluator, field_path: &str| {
             let timeout = self.plan.stages[index].timeout.as_ref();
@@ -138,7 +127,11 @@ impl Turn<'_> {
             if let Some(halt) = self.halt_from_run(index) {
                 super::failure::raise(&mut self.stage(index).halt, halt);
             }
-            let deadline = self.stage(index).deadline;
+            let (plan, stage) = (&self.plan.stages[index], self.stage(index));
+            // A stage's timeout is for the steps that are written.
+            let is_baking = is_baking(plan, stage);
+            stage.deadline.take_if(|_| is_baking);
+            let deadline = stage.deadline;
             if self.is_due(deadline) {
                 self.stage(index).deadline = None;
                 let cause = Cause::new(Reason::Timeout, "the stage timed out; raise its timeout if it needs longer");
@@ -155,8 +148,7 @@ impl Turn<'_> {
         self.watch_health(index);
         if !self.advance_list(index, List::Steps) {
             self.show_steps(index);
-        } else if self.may_conclude(index) {
-            self.stage(index).deadline = None;
+        } else if self.may_conclude(index) && !self.meets_peers(index, self.plan.stages[index].steps.len()) {
             self.conclude_stage(index);
         }
     }
@@ -164,7 +156,7 @@ impl Turn<'_> {
     /// A stage runs while one of its steps does, and otherwise waits for what they wait for.
     pub(super) fn show_steps(&mut self, index: usize) {
         let (pause, stage) = (self.pause(), self.stage(index));
-        let in_phase = |phase| all_steps(stage).find(|step| step.phase == phase);
+        let in_phase = |phase| all_steps(stage).find(|step| step.phase == phase && !step.runs_in_background());
         let (phase, cause) = match (in_phase(Phase::Running), in_phase(Phase::Waiting)) {
             (Some(_), _) => (Phase::Running, None),
             (None, Some(step)) => (Phase::Waiting, Some(describe_wait(step))),
@@ -207,11 +199,4 @@ impl Turn<'_> {
             self.request_unwind(index, &halt.message);
         }
     }
-}
-
-/// One instance, and how the others of its stage stand.
-struct StageView {
-    phase: Phase,
-    active: usize,
-    failed: bool,
 }

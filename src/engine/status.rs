@@ -56,10 +56,15 @@ pub fn named_steps(status: &RunStatus) -> impl Iterator<Item = (String, &StepSta
     status.stages.iter().flat_map(|stage| all_steps(stage).map(|step| (format!("{}/{}", stage.name, step.name), step)))
 }
 
-/// What `stage` or `stage/step` names.
+/// What `stage` or `stage/step` names. Of instances that are answered together, it is the first that waits.
 pub fn find_target<'a>(status: &'a RunStatus, target: &str) -> Option<(&'a StageStatus, Option<&'a StepStatus>)> {
     let (name, step) = target.split_once('/').map_or((target, None), |(stage, step)| (stage, Some(step)));
-    let stage = status.stages.iter().find(|stage| stage.name == name)?;
+    let is_waiting = |stage: &StageStatus| match step {
+        Some(step) => stage.steps.iter().any(|own| own.name == step && own.phase == Phase::Waiting),
+        None => stage.phase == Phase::Waiting,
+    };
+    let stage =
+        status.stages.iter().find(|stage| stage.name == name || stage.answered_as() == name && is_waiting(stage))?;
     let Some(name) = step else { return Some((stage, None)) };
     all_steps(stage).find(|step| step.name == name).map(|step| (stage, Some(step)))
 }

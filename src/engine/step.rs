@@ -7,9 +7,14 @@ use super::health::Clearance;
 use super::status::{ending, has_written, is_in_attempt};
 use super::turn::{Site, Turn};
 use super::{Attempt, all_steps, steps_of};
-use crate::api::{Phase, Reason, StepKind, Time};
+use crate::api::{Phase, Reason, StepKind, StepStatus, Time};
 use crate::error::Cause;
 use crate::plan::{self, List};
+
+fn outcome(step: &StepStatus) -> Outcome {
+    let own = Outcome::of(step.phase, step.reason, step.ignored);
+    Outcome { finished: own.finished || step.runs_in_background(), ..own }
+}
 
 impl Turn<'_> {
     /// Says whether all the list's steps have ended.
@@ -22,7 +27,7 @@ impl Turn<'_> {
                 .clone()
                 .for_each(|step| self.advance_step(Attempt { stage, list, step, number: 0 }, standing, group.clone()));
             let steps = steps_of(self.stage(stage), list)[group].iter();
-            graph.push(standing, steps.map(|step| Outcome::of(step.phase, step.reason, step.ignored)));
+            graph.push(standing, steps.map(outcome));
         }
         steps_of(self.stage(stage), list).iter().all(|step| step.phase.is_finished())
     }
@@ -94,6 +99,10 @@ impl Turn<'_> {
         let cause = match obstacle {
             Some(cause) => cause,
             None => match self.clearance_for(at) {
+                Clearance::Given if at.list == List::Steps && self.meets_peers(at.stage, at.step) => {
+                    self.stop_waiting(at);
+                    return Ok(());
+                }
                 Clearance::Given => return self.start_step(at),
                 Clearance::Denied(cause) => return Err(cause),
                 Clearance::Awaited(Some(message)) => Cause::new(Reason::WaitingForHealth, message),
@@ -147,14 +156,16 @@ impl Turn<'_> {
         };
         if moves_forward && let Some(frozen) = self.freeze(at.stage)? {
             // With nothing to guard, it must not keep a run that may bypass the freeze from the deployment target.
-            let stage = self.stage(at.stage);
-            stage.holds_lock &= frozen.reason != Reason::Frozen || !is_untouched || all_steps(stage).any(is_in_attempt);
+            // One of a party could not take it back without the risk of a deadlock.
+            let (is_bound, stage) = (self.party(at.stage).is_some(), self.stage(at.stage));
+            stage.holds_lock &=
+                frozen.reason != Reason::Frozen || !is_untouched || is_bound || all_steps(stage).any(is_in_attempt);
             return Ok(Some(frozen));
         }
         Ok(self.lock(at.stage))
     }
 
-    fn start_step(&mut self, at: Attempt) -> Result<(), Cause> {
+    pub(super) fn start_step(&mut self, at: Attempt) -> Result<(), Cause> {
         let (plan, now) = (self.planned(at), self.now);
         let budget =
             self.evaluate(Site::Step(at), |evaluator, field_path| plan::step_budget(evaluator, field_path, plan))?;

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use super::status::{ending, failure_in, has_written};
-use super::{all_steps, size};
-use crate::api::{self, Conditions, FailureAction, Phase, Reason, RunStatus, StageStatus};
+use super::{all_steps, graph, size};
+use crate::api::{self, Conditions, FailureAction, Phase, Reason, RunStatus, StageStatus, wave};
 use crate::error::Cause;
 use crate::plan::{List, Plan};
 
@@ -37,7 +37,8 @@ pub(super) fn summarize(plan: &Plan, status: &mut RunStatus, now: Timestamp) {
     status.progress = format!("{}/{}", done.count(), steps().count());
 
     let is_over = status.stages.iter().all(|stage| stage.phase.is_finished());
-    let (phase, cause, current) = if is_over { end(plan, status) } else { under_way(status) };
+    let (phase, cause, current) =
+        if is_over { end_of_waves(plan, status, end(plan, status)) } else { under_way(status) };
     status.current_stage = current.map(|stage| stage.name.clone()).unwrap_or_default();
     conclude(status, phase, cause, now);
 }
@@ -53,7 +54,8 @@ fn under_way(status: &RunStatus) -> Summary<'_> {
     let in_phase = |phase| status.stages.iter().filter(move |stage| stage.phase == phase);
     let rolling_back = in_phase(Phase::RollingBack).find(is_busy);
     // What waits for a person says more than what goes on by itself.
-    let waiting = in_phase(Phase::Waiting).min_by_key(|stage| stage.reason == Some(Reason::WaitingForLock));
+    let waiting = in_phase(Phase::Waiting)
+        .min_by_key(|stage| (stage.is_bystander(), stage.reason == Some(Reason::WaitingForLock)));
     let Some(stage) = rolling_back
         .or_else(|| in_phase(Phase::Running).next())
         .or(waiting)
@@ -62,7 +64,7 @@ fn under_way(status: &RunStatus) -> Summary<'_> {
         let next = in_phase(Phase::Pending).next();
         return (Phase::Waiting, paused(status), next);
     };
-    let doing = all_steps(stage).find(|step| step.phase == Phase::Running);
+    let doing = all_steps(stage).filter(|step| step.phase == Phase::Running).min_by_key(|step| step.background);
     let mut message = match (stage.phase, doing) {
         (Phase::RollingBack, _) => format!("rolling back {}", stage.summary()),
         (Phase::Running, Some(step)) => {
@@ -81,6 +83,11 @@ fn under_way(status: &RunStatus) -> Summary<'_> {
         };
         message.extend(waiting.map(|stage| stage.summary()).or_else(of_step).map(|wait| format!("; {wait}")));
     }
+    if let Some(wave) =
+        wave::waves(&status.stages).find(|wave| wave.is_summarized() && wave.instances[0].is_in_wave_of(stage))
+    {
+        message = format!("{} ({}); {message}", wave.title(), wave.tally());
+    }
     (stage.phase, Cause::new(stage.reason.unwrap_or(Reason::Running), message), Some(stage))
 }
 
@@ -98,16 +105,14 @@ fn end<'a>(plan: &Plan, status: &'a RunStatus) -> Summary<'a> {
     let is_left_changed = |stage: &&StageStatus| {
         stage.phase == Phase::Failed && (has_written(stage) || failure_in(stage, List::Rollback).is_some())
     };
-    let is_consequence =
-        |stage: &StageStatus| matches!(stage.reason, Some(Reason::Interrupted | Reason::RollbackRequested));
     let failed = status.stages.iter().filter(|stage| stage.phase.is_failure());
-    let first = failed.min_by_key(|stage| (is_consequence(stage), stage.completion_time));
+    let first = failed.min_by_key(|stage| (stage.is_bystander(), stage.completion_time));
     let was_cut_short =
         first.is_some() || status.stages.iter().any(|stage| stage.reason == Some(Reason::EarlierFailure));
     let halt = status.halt.as_ref().filter(|_| was_cut_short);
     let worst =
         [Phase::RolledBack, Phase::Failed, Phase::Cancelled].into_iter().find(|phase| in_phase(*phase).is_some());
-    match (status.stages.iter().filter(is_left_changed).min_by_key(|stage| is_consequence(stage)), halt, first) {
+    match (status.stages.iter().filter(is_left_changed).min_by_key(|stage| stage.is_bystander()), halt, first) {
         (Some(stage), ..) => of(Phase::Failed, stage),
         (None, Some(halt), _) => {
             let phase = match worst {
@@ -129,6 +134,23 @@ fn end<'a>(plan: &Plan, status: &'a RunStatus) -> Summary<'a> {
             (Phase::Succeeded, Cause::new(Reason::Succeeded, message), last)
         }
     }
+}
+
+/// A fleet in which some targets have the new version and some have not is not as it was, so it is not RolledBack.
+fn end_of_waves<'a>(plan: &Plan, status: &'a RunStatus, (phase, cause, current): Summary<'a>) -> Summary<'a> {
+    let is_split = |instances: &[StageStatus]| {
+        instances.iter().any(|own| own.phase == Phase::Succeeded) && instances.iter().any(|own| own.phase.is_failure())
+    };
+    let stages = graph::groups(&plan.stages, |stage| &stage.order).into_iter();
+    let mut fleets =
+        stages.filter(|group| plan.stages[group.start].max_failures.is_some()).map(|group| &status.stages[group]);
+    let Some(fleet) = fleets.find(|own| is_split(own)).filter(|_| plan.run.undoes.is_none()) else {
+        return (phase, cause, current);
+    };
+    let (stage, tally) = (&fleet[0].stage, wave::tally(fleet));
+    let message =
+        format!("{stage} has reached only some of its {tally}; retry the rest, or roll back; {}", cause.message);
+    (if phase == Phase::RolledBack { Phase::Failed } else { phase }, Cause::new(cause.reason, message), current)
 }
 
 pub(super) fn conditions(

@@ -1,5 +1,7 @@
 //! One call of the engine, and what its parts share.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
 use super::graph::{self, Graph, Outcome};
@@ -19,6 +21,41 @@ pub struct Turn<'a> {
     pub facts: &'a Facts,
     pub now: Timestamp,
     pub decision: Decision,
+    pub(super) pass: Pass<'a>,
+}
+
+/// A stage's group, and one of its waves.
+type WaveId = (usize, u32);
+
+/// What one pass over the run gathers, or works out only once.
+#[derive(Default)]
+pub(super) struct Pass<'a> {
+    /// The instances that lack only their locks, by what binds them.
+    pub at_gates: BTreeMap<Party<'a>, Vec<usize>>,
+    /// The instances in lockstep that are ready, by the position of the step.
+    pub meetings: BTreeMap<WaveId, BTreeMap<usize, Vec<usize>>>,
+    pub barriers: BTreeMap<&'a str, Passage>,
+    pub baking_waves: BTreeMap<WaveId, bool>,
+    /// By a stage's group, what the images of its waves still wait for.
+    pub fixed_waves: BTreeMap<usize, Option<Cause>>,
+    /// What the outputs of all steps take in the status.
+    pub output_bytes: Option<usize>,
+}
+
+/// What binds instances that take their locks together.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Party<'a> {
+    Lockstep(WaveId),
+    Barrier(&'a str),
+}
+
+/// How a barrier stands.
+#[derive(Clone)]
+pub(super) enum Passage {
+    Open,
+    Shut(Cause),
+    /// A stage has failed on its way there.
+    Broken(Cause),
 }
 
 /// Whose field is evaluated.
@@ -31,7 +68,13 @@ pub enum Site {
 
 impl<'a> Turn<'a> {
     pub fn new(plan: &'a Plan, status: &RunStatus, facts: &'a Facts, now: Timestamp) -> Self {
-        Self { plan, facts, now, decision: Decision { status: status.clone(), ..Decision::default() } }
+        Self {
+            plan,
+            facts,
+            now,
+            decision: Decision { status: status.clone(), ..Decision::default() },
+            pass: Pass::default(),
+        }
     }
 
     pub fn run(&mut self) {
@@ -48,7 +91,8 @@ impl<'a> Turn<'a> {
             self.decision.lookups = Default::default();
             self.decision.wake_at = Default::default();
             self.decision.watches.clear();
-            self.pass();
+            self.pass = Pass::default();
+            self.go_over_run();
             if self.decision.status == before {
                 break;
             }
@@ -83,7 +127,7 @@ impl<'a> Turn<'a> {
         Ok(())
     }
 
-    fn pass(&mut self) {
+    fn go_over_run(&mut self) {
         if let Some(cause) = &self.facts.halt {
             self.halt_run(cause.clone(), FailureAction::StageRollback, true);
         }
@@ -98,10 +142,19 @@ impl<'a> Turn<'a> {
         let mut graph = Graph::new();
         for group in graph::groups(&self.plan.stages, |stage| &stage.order) {
             let standing = graph.standing(&self.plan.stages[group.start].order);
-            group.clone().for_each(|index| self.advance_stage(index, standing, group.clone()));
+            let mut siblings = self.siblings(group.clone());
+            for index in group.clone() {
+                let before = self.standing_among_siblings(index);
+                self.advance_stage(index, standing, siblings);
+                if self.standing_among_siblings(index) != before {
+                    siblings = self.siblings(group.clone());
+                }
+            }
             let instances = self.status().stages[group].iter();
             graph.push(standing, instances.map(|stage| Outcome::of(stage.phase, stage.reason, false)));
         }
+        self.lock_for_parties();
+        self.open_meetings();
     }
 
     pub fn status(&mut self) -> &mut RunStatus {
@@ -177,6 +230,8 @@ pub fn pending_stage(plan: &Plan, stage: &StagePlan) -> StageStatus {
     let mut status = StageStatus {
         name: stage.name.clone(),
         stage: stage.stage.clone(),
+        wave: stage.wave,
+        lockstep: stage.lockstep,
         matrix: stage.matrix.clone(),
         template: stage.template.clone().unwrap_or_default(),
         steps: pending_steps(&stage.steps),

@@ -12,6 +12,7 @@ impl Turn<'_> {
     pub(super) fn conclude_stage(&mut self, index: usize) {
         let (plan, stage) = (&self.plan.stages[index], self.stage(index));
         let halt = stage.halt.clone();
+        stage.deadline = None;
         // After Superseded a later run owns the deployment target, so there is nothing of ours to undo.
         let undoes = halt.as_ref().is_some_and(|halt| {
             matches!(halt.action, FailureAction::StageRollback | FailureAction::PipelineRollback)
@@ -19,6 +20,9 @@ impl Turn<'_> {
         });
         let rolls_back = has_begun(&stage.rollback_steps)
             || undoes && !stage.before_gates && (has_written(stage) || plan.rollback_steps.is_some());
+        if rolls_back && !has_begun(&stage.rollback_steps) && self.must_undo_after_peer(index) {
+            return self.show_rollback(index);
+        }
         if rolls_back && !self.roll_back(index) {
             return;
         }
@@ -92,9 +96,17 @@ impl Turn<'_> {
         self.finish_stage(index, phase, cause);
     }
 
-    /// The latest goes first. Instances of one stage go together, unless they share a deployment target.
+    /// The latest goes first. Instances of one stage go together, unless they share a deployment target or are in lockstep.
     fn must_unwind_later(&self, index: usize) -> bool {
         let (plans, stages) = (&self.plan.stages, &self.decision.status.stages);
+        // Those in lockstep count as having ended at once, which keeps their own order from crossing this one.
+        let ends =
+            Vec::from_iter(stages.chunk_by(|one, next| one.lockstep && one.is_in_wave_of(next)).flat_map(|peers| {
+                std::iter::repeat_n(
+                    peers.iter().filter(|peer| peer.unwinding).map(|peer| peer.completion_time).max(),
+                    peers.len(),
+                )
+            }));
         let goes_first = |other: usize| match stages[other].unwinding {
             // One that has not started may itself be waiting for this one.
             false => {
@@ -104,10 +116,10 @@ impl Turn<'_> {
             true => {
                 let apart = plans[other].order.group != plans[index].order.group
                     || plans[other].target.is_some() && plans[other].target == plans[index].target;
-                apart && (stages[other].completion_time, other) > (stages[index].completion_time, index)
+                apart && (ends[other], other) > (ends[index], index)
             }
         };
-        (0..stages.len()).any(goes_first)
+        self.must_undo_after_peer(index) || (0..stages.len()).any(goes_first)
     }
 }
 

@@ -89,6 +89,10 @@ impl<'a> Field<'a> {
         fields.find(|field| !field.is_empty()).unwrap_or_else(|| self.get(choices.first().unwrap_or(&"")))
     }
 
+    pub fn is_within(&self, key: &str) -> bool {
+        self.path.iter().any(|own| own == key)
+    }
+
     pub fn key(&self) -> &str {
         self.path.last().map_or("", String::as_str)
     }
@@ -234,7 +238,6 @@ fn advice(key: &str) -> &'static str {
     match key {
         "notificationRules" => "it is not imported; make a Slack or Http Connector, and add notifications",
         "delegateSelectors" | "stepGroupInfra" => "Reins has no delegates; check that the project's namespace will do",
-        "flowControl" => "Reins has no barriers; order the stages with dependsOn",
         "properties" => "Reins builds no code; keep the build in your CI system",
         "autoApproval" | "isAutoRejectEnabled" => "it is not imported; a person must answer, before the timeout",
         "skipResourceVersioning" => "annotate each ConfigMap and Secret with harness.io/skip-versioning instead",

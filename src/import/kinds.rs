@@ -17,6 +17,7 @@ pub fn convert(scope: &mut Scope, kind: &str, spec: &Field) -> Converted {
         "Http" => ("http", http(scope, spec)?),
         "HarnessApproval" => ("approval", approval(scope, spec)),
         "Verify" => ("verify", verify(scope, spec)),
+        "Barrier" => ("barrier", barrier(scope, spec)?),
         "Wait" => {
             let duration = values::duration(scope, &spec.get("duration")).ok_or("it has no duration")?;
             ("wait", json!({"duration": duration}))
@@ -27,6 +28,15 @@ pub fn convert(scope: &mut Scope, kind: &str, spec: &Field) -> Converted {
     };
     spec.enter();
     Ok(json!({key: tidy(fields)}))
+}
+
+fn barrier(scope: &mut Scope, spec: &Field) -> Converted {
+    if spec.is_within("rollbackSteps") {
+        return Err("a rollback waits at no barrier");
+    }
+    let name =
+        values::text(scope, &spec.get("barrierRef")).filter(|name| !name.is_empty()).ok_or("it names no barrier")?;
+    Ok(json!({"name": if has_expression(&name) { name } else { super::names::part(&name) }}))
 }
 
 /// Reins applies on the server's side and takes over conflicting fields, so those flags ask for nothing more.

@@ -24,6 +24,8 @@ pub fn convert<'a>(scope: &mut Scope<'_, 'a>, body: &Field<'a>) {
 fn spec<'a>(scope: &mut Scope<'_, 'a>, body: &Field<'a>) -> Value {
     scope.asked = Some(BTreeMap::new());
     let mut variables = values::variables(scope, &body.get("variables"));
+    // A barrier needs no declaration.
+    body.get("flowControl.barriers").skip();
     let common = json!({
         "timeout": values::duration(scope, &body.get("timeout")),
         "allowStageExecutions": body.get("allowStageExecutions").flag(false),

@@ -258,10 +258,12 @@ impl Plan {
     }
 }
 
-/// Checks that the images of all a run's stages fit in its status.
-pub fn check_images<'a>(images: impl IntoIterator<Item = &'a Images>) -> Result<(), Problem> {
+/// Checks that the images of all a run's stages fit in its status. That of a large run is compressed, so a repeat is free.
+pub fn check_images<'a>(images: impl IntoIterator<Item = &'a Images>, is_large: bool) -> Result<(), Problem> {
+    let mut seen = BTreeSet::new();
+    let images = images.into_iter().filter(|own| !is_large || seen.insert(*own));
     let size = |(name, image): (&String, &String)| name.len() + image.len() + 6;
-    if images.into_iter().flatten().map(size).sum::<usize>() > MAX_IMAGE_BYTES {
+    if images.flatten().map(size).sum::<usize>() > MAX_IMAGE_BYTES {
         let message =
             "the names of the run's images are past the limit of 64 KiB in all; deploy fewer instances in one run";
         bail!("stages", "{message}");

@@ -61,8 +61,10 @@ pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
             check_step(scope.at_step(list, number), stage, &stage.field_path(list, step), step, &secrets)?;
         }
     }
+    plan.check_names()?;
+    super::barriers::check(plan)?;
     verify::check_count(plan)?;
-    super::check_images(&images)
+    super::check_images(&images, plan.is_large())
 }
 
 impl Plan {
@@ -239,6 +241,14 @@ pub(super) fn freeze_config_maps(plan: &mut Plan, definitions: &Definitions) -> 
         }
     }
     Ok(())
+}
+
+/// What [`check_account`] reads, so that a fleet's can be fetched at once.
+pub(super) fn account_of(infrastructure: &Infrastructure) -> Reference {
+    match &infrastructure.connector_ref {
+        Some(connector) => Reference::new(Kind::Connector, &connector.name),
+        None => Reference::new(Kind::ServiceAccount, &infrastructure.service_account_name),
+    }
 }
 
 pub(super) fn check_account(

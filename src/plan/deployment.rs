@@ -37,6 +37,13 @@ pub struct Layer<'a> {
 }
 
 impl Target {
+    /// As a comparison of their [`super::TargetKey`]s, without making those.
+    pub fn shares_lock(&self, other: &Self) -> bool {
+        let (own, others) = (&self.infrastructure, &other.infrastructure);
+        (&own.namespace, own.cluster()) == (&others.namespace, others.cluster())
+            && (&self.service, &self.environment) == (&other.service, &other.environment)
+    }
+
     pub(super) fn takes(&self, entry: &Override) -> bool {
         entry.service.as_ref().is_none_or(|name| *name == self.service)
             && entry.infrastructure.as_ref().is_none_or(|name| *name == self.infrastructure.name)

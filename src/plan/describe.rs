@@ -38,6 +38,14 @@ pub struct Setting {
 pub struct Stage {
     #[serde(flatten)]
     pub flow: Flow,
+    /// The stage's name in the Pipeline.
+    pub stage: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub wave: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub lockstep: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_failures: Option<u32>,
     /// The stages that it waits for, leaving out those that they wait for.
     pub after: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -77,6 +85,9 @@ pub struct Step {
     pub kind: &'static str,
     pub fields: Value,
 }
+
+/// As they are written. A plan leaves their gates out, since a run reads them live.
+type Environments = BTreeMap<String, EnvironmentSpec>;
 
 /// What a plan was built from.
 #[derive(Clone, Copy)]
@@ -165,15 +176,11 @@ fn read<T>(scope: RunScope, work: impl FnOnce(&Reader) -> T) -> T {
     work(&Reader { evaluator: Evaluator::new(&scope, Some(&Secrets::deferred())) })
 }
 
-fn waits_for(order: &Order, other: &Order) -> bool {
-    order.after.iter().any(|(first, end)| (*first..*end).contains(&other.group))
-}
-
 fn steps(scope: RunScope, list: List, steps: &[StepPlan]) -> Vec<Step> {
     let describe = |(position, step): (usize, &StepPlan)| {
         read(scope.at_step(list, position), |reader| {
             let (kind, mut flow) = (step.kind.key(), reader.flow(&step.name, &step.order));
-            let beside = steps[..position].last().filter(|before| !waits_for(&step.order, &before.order));
+            let beside = steps[..position].last().filter(|before| !step.order.waits_for(&before.order));
             flow.when.extend(beside.map(|before| format!("beside {}", before.name)));
             Step { flow, kind, fields: reader.tree(api::encode(&step.kind)[kind].take()) }
         })
@@ -181,11 +188,10 @@ fn steps(scope: RunScope, list: List, steps: &[StepPlan]) -> Vec<Step> {
     steps.iter().enumerate().map(describe).collect()
 }
 
-fn target(plan: &Plan, stage: &StagePlan, scope: RunScope, definitions: &Definitions) -> Option<Target> {
+fn target(plan: &Plan, stage: &StagePlan, scope: RunScope, gated: &Environments) -> Option<Target> {
     let deployment = plan.deployment(stage)?;
     let super::Target { service, environment, .. } = &deployment.target;
-    // A plan leaves the gates out, since a run reads them live.
-    let EnvironmentSpec { approval, mut freeze, .. } = definitions.spec("", Kind::Environment, environment).ok()?;
+    let (approval, mut freeze) = gated.get(environment).map(|own| (own.approval.clone(), own.freeze.clone()))?;
     freeze.retain(|window| window.services.is_empty() || window.services.contains(service));
     let image = |(name, artifact): (&String, &api::Artifact)| {
         let parts = [("", Some(&*artifact.image_path)), (":", artifact.tag_text()), ("@", artifact.digest.as_deref())];
@@ -198,10 +204,10 @@ fn target(plan: &Plan, stage: &StagePlan, scope: RunScope, definitions: &Definit
     Some(Target { place: deployment.target.clone(), approval, freeze, images })
 }
 
-fn stage(plan: &Plan, index: usize, origin: Origin) -> Stage {
+fn stage(plan: &Plan, index: usize, origin: Origin, gated: &Environments) -> Stage {
     let (stage, scope) = (&plan.stages[index], RunScope::planning(plan, Some(index)));
-    let earlier = Vec::from_iter(plan.stages[..index].iter().filter(|other| waits_for(&stage.order, &other.order)));
-    let is_direct = |one: &&&StagePlan| !earlier.iter().any(|other| waits_for(&other.order, &one.order));
+    let earlier = Vec::from_iter(plan.stages[..index].iter().filter(|other| stage.order.waits_for(&other.order)));
+    let is_direct = |one: &&&StagePlan| !earlier.iter().any(|other| other.order.waits_for(&one.order));
     let layers = plan.deployment(stage).map(|deployment| deployment.layers()).unwrap_or_default();
     read(scope.at_stage_start(), |reader| {
         let mut flow = reader.flow(&stage.name, &stage.order);
@@ -214,13 +220,17 @@ fn stage(plan: &Plan, index: usize, origin: Origin) -> Stage {
         let has_rollback = stage.target.is_some() || stage.rollback_steps.is_some();
         Stage {
             flow,
+            stage: stage.stage.clone(),
+            wave: stage.wave,
+            lockstep: stage.lockstep,
+            max_failures: stage.max_failures,
             after: earlier
                 .iter()
                 .filter(is_direct)
                 .filter(|other| !other.left_out)
                 .map(|other| other.name.clone())
                 .collect(),
-            target: target(plan, stage, scope, origin.1),
+            target: target(plan, stage, scope, gated),
             inputs: reader.inputs(&stage.inputs, origin),
             variables,
             steps: steps(scope, List::Steps, &stage.steps),
@@ -236,12 +246,14 @@ fn stage(plan: &Plan, index: usize, origin: Origin) -> Stage {
 
 pub fn describe(plan: &Plan, request: &Request, definitions: &Definitions) -> Description {
     let origin = Origin(request, definitions);
+    let written = |name: &String| Some((name.clone(), definitions.spec("", Kind::Environment, name).ok()?));
+    let gated = plan.environments.keys().filter_map(written).collect();
     let picked = (0..plan.stages.len()).filter(|index| !plan.stages[*index].left_out);
     read(RunScope::planning(plan, None), |reader| Description {
         pipeline: plan.run.pipeline.clone(),
         project: plan.run.project.clone(),
         inputs: reader.inputs(&plan.inputs, origin),
         variables: reader.variables("pipeline.variables", [("pipeline".to_owned(), &plan.variables)]),
-        stages: picked.map(|index| stage(plan, index, origin)).collect(),
+        stages: picked.map(|index| stage(plan, index, origin, &gated)).collect(),
     })
 }

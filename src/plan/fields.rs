@@ -51,7 +51,7 @@ pub fn wait_time(evaluator: &Evaluator, field_path: &str, wait: &Wait) -> Result
 pub fn step_budget(evaluator: &Evaluator, field_path: &str, step: &StepPlan) -> Result<SignedDuration> {
     let timeout = match &step.timeout {
         Some(timeout) => duration(evaluator, &format!("{field_path}.timeout"), timeout),
-        None if matches!(step.kind, StepKind::Approval(_)) => Ok(DEFAULT_WAIT),
+        None if matches!(step.kind, StepKind::Approval(_) | StepKind::Barrier(_)) => Ok(DEFAULT_WAIT),
         None => Ok(DEFAULT_STEP_TIME),
     };
     let on_top = match &step.kind {

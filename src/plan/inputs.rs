@@ -49,7 +49,9 @@ fn is_in_list(field_path: &str) -> bool {
     match Vec::from_iter(field_path.split('.'))[..] {
         ["services" | "environments", ..] => false,
         [.., "services" | "environments", index, "name"] | [.., "infrastructures", index] => is_index(index),
-        [.., "axes", _, index] | [.., "approvers", _, index] => is_index(index),
+        [.., "axes", _, index] | [.., "matchExpressions", _, "values", index] | [.., "approvers", _, index] => {
+            is_index(index)
+        }
         _ => false,
     }
 }

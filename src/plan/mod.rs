@@ -2,6 +2,7 @@
 
 pub mod address;
 mod artifacts;
+mod barriers;
 mod build;
 mod check;
 mod connectors;
@@ -32,6 +33,8 @@ mod run_request;
 mod schedule;
 mod scope;
 mod script;
+mod selector;
+mod size;
 mod sources;
 mod stages;
 mod steps;
@@ -44,6 +47,7 @@ mod tests;
 mod traffic;
 pub mod trigger;
 mod verify;
+mod waves;
 
 use std::collections::BTreeMap;
 
@@ -175,6 +179,13 @@ pub struct StagePlan {
     #[serde(skip)]
     pub open: bool,
     pub order: Order,
+    pub lockstep: bool,
+    /// Counted from 1, or 0 in a stage without waves. The instances of one wave stand together.
+    pub wave: u32,
+    /// Whether its last step is its wave's bake.
+    pub bakes: bool,
+    /// It is set if the stage has waves or `maxFailures`.
+    pub max_failures: Option<u32>,
     pub matrix: BTreeMap<String, String>,
     pub strategies: Vec<FailureStrategy>,
     pub variables: Variables,
@@ -309,6 +320,11 @@ impl Plan {
             || sources.iter().flat_map(|source| source.text.values()).any(|text| text.contains(name))
     }
 
+    /// Whether its status is stored compressed.
+    pub fn is_large(&self) -> bool {
+        api::is_large_run(self.stages.iter().map(|stage| stage.steps.len()))
+    }
+
     pub fn target_key(&self, stage: &StagePlan) -> Option<TargetKey> {
         let Target { service, environment, infrastructure } = stage.target.as_ref()?;
         Some(TargetKey::new(&self.run.project, service, environment, infrastructure))
@@ -342,6 +358,14 @@ impl StagePlan {
 
     pub fn has_step(&self, is_wanted: impl Fn(&StepKind) -> bool) -> bool {
         self.steps.iter().any(|step| is_wanted(&step.kind))
+    }
+
+    /// The names of its barriers, each with the position of its step.
+    pub fn barriers(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.steps.iter().enumerate().filter_map(|(position, step)| match &step.kind {
+            StepKind::Barrier(barrier) => Some((position, &*barrier.name)),
+            _ => None,
+        })
     }
 
     /// Whether a step is to swap in, or to drop, the last color that it deploys.
@@ -418,6 +442,13 @@ pub struct Order {
     pub conditions: Vec<String>,
     pub manual: bool,
     pub max_concurrency: Option<u32>,
+}
+
+impl Order {
+    /// Whether it waits for `other` directly.
+    pub fn waits_for(&self, other: &Self) -> bool {
+        self.after.iter().any(|(first, end)| (*first..*end).contains(&other.group))
+    }
 }
 
 /// The groups from the first number up to the second. A group is all instances of one stage or step.

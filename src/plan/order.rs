@@ -91,7 +91,7 @@ pub fn cells(evaluator: &Evaluator, field_path: &str, matrix: Option<&Matrix>) -
         let field_path = format!("{field_path}.matrix.axes.{axis}");
         let values = items(evaluator, &field_path, values.iter().map(text))?;
         if cells.len().saturating_mul(values.len()) > MAX_CELLS {
-            let message = "the matrix is past the limits of 200 stage instances and 1,000 steps; give it fewer values";
+            let message = "the matrix is past the limits of 1,000 instances of a stage and 1,000 steps in each; give it fewer values";
             bail!(field_path, "{message}");
         }
         let with =

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::check::{check_account, check_fields, check_plain, check_strategies};
+use super::check::{account_of, check_account, check_fields, check_plain, check_strategies};
 use super::contents::find_file;
 use super::fields::now_or_later;
 use super::health_checks::HealthChecks;
 use super::order::{self, Sequence};
 use super::sources::files_of;
-use super::{AnyRun, Definitions, Gates, Kind, Reference, Result, connectors, inputs};
+use super::{AnyRun, Definitions, Gates, Kind, Result, connectors, inputs};
 use crate::api::{self, EnvironmentSpec, File, Problem, ServiceSpec, Source, Stage, Step, TemplateSpec};
 use crate::error::bail;
 use crate::expr::{self, Evaluator, Secrets};
@@ -111,9 +111,7 @@ pub fn check_environment(name: &str, definitions: &Definitions) -> Result<()> {
         files_of(&field_path, &entry.values_files, &entry.config_files)
             .try_for_each(|(field_path, file)| check_file(&field_path, file, None, definitions))?;
     }
-    definitions.prefetch(
-        infrastructures.iter().map(|entry| Reference::new(Kind::ServiceAccount, &entry.service_account_name)),
-    )?;
+    definitions.prefetch(infrastructures.iter().map(account_of))?;
     infrastructures.iter().try_for_each(|infrastructure| check_account(name, infrastructure, definitions))
 }
 

@@ -17,6 +17,7 @@ fn stage((group, status): (usize, &StageStatus)) -> StagePlan {
         service_account_name: status.service_account_name.clone(),
         connector_ref: (!status.connector.is_empty()).then(|| LiteralRef { name: status.connector.clone() }),
         additional_namespaces: Vec::new(),
+        labels: Default::default(),
     };
     let target = Target { service: status.service.clone(), environment: status.environment.clone(), infrastructure };
     // These never run. Their kind makes the engine assume the most that they could have done.

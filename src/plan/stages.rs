@@ -2,17 +2,11 @@
 
 use super::build::Builder;
 use super::order::{self, Cell};
-use super::steps::{self, MAX_STEPS, Reader, Written};
-use super::{Error, Result, RunScope, StagePlan, StepPlan, Target, inputs};
+use super::steps::{self, Reader, Written};
+use super::{Error, Result, RunScope, StagePlan, StepPlan, Target, inputs, waves};
 use crate::api::{Problem, RollingDeploy, RollingRollback, Stage, StepKind};
 use crate::error::bail;
 use crate::expr::{self, Evaluator};
-
-const MAX_INSTANCES: usize = 200;
-/// The names in a status may take this much of it, which leaves room for the rest.
-const MAX_NAME_BYTES: usize = 144 * 1024;
-/// Room for a commit, or for a chart's name and version.
-const VERSION_BYTES: usize = 128;
 
 /// What a stage is, once its inputs are taken out.
 struct Parts {
@@ -103,10 +97,10 @@ impl Builder<'_> {
     ) -> Result<T, Stop> {
         self.plan.stages.push(instance.clone());
         let result = read(&Evaluator::new(&RunScope::planning(&self.plan, Some(self.plan.stages.len() - 1)), None));
-        let is_open = self.plan.has_open_inputs();
+        let is_open = matches!(result, Err(expr::Error::Later)) && self.plan.has_open_inputs();
         self.plan.stages.pop();
         match result {
-            Err(expr::Error::Later) if is_open => Err(self.given.mistake().map_or_else(Stop::from, |()| Stop::Open)),
+            Err(_) if is_open => Err(self.given.mistake().map_or_else(Stop::from, |()| Stop::Open)),
             other => Ok(other.map_err(|error| error.into_problem(field_path))?),
         }
     }
@@ -115,18 +109,24 @@ impl Builder<'_> {
         let Parts { stage, source, .. } = parts;
         base.order.max_concurrency =
             self.fixed(&base, field_path, |evaluator| order::max_concurrency(evaluator, field_path, &stage.flow))?;
+        base.lockstep = stage.lockstep == Some(true);
+        base.max_failures =
+            self.fixed(&base, field_path, |evaluator| waves::max_failures(evaluator, field_path, stage))?;
         let mut instances: Vec<(Cell, Option<Target>)> = Vec::new();
         for matrix in
             self.fixed(&base, field_path, |evaluator| order::cells(evaluator, field_path, stage.flow.matrix.as_ref()))?
         {
             let targets = self.targets(&StagePlan { matrix: matrix.clone(), ..base.clone() }, stage, *source)?;
             instances.extend(targets.into_iter().map(|target| (matrix.clone(), target)));
-            self.check_room(field_path, instances.len())?;
+            self.plan.check_room(field_path, instances.len())?;
         }
         if instances.is_empty() && self.promotion.is_some() {
             self.plan.stages.push(StagePlan { left_out: true, ..base });
             return Ok(());
         }
+        let places = waves::places(instances.iter().map(|(_, target)| target.as_ref()), base.lockstep);
+        let count = places.iter().max().map_or(0, |last| last + 1);
+        let waves = self.fixed(&base, field_path, |evaluator| waves::read(evaluator, field_path, stage, count))?;
         let first = self.plan.stages.len();
         let labels: Vec<Vec<String>> = instances.iter().map(|(cell, target)| label(cell, target.as_ref())).collect();
         let differ = |one: usize, other: usize| labels.iter().any(|label| label.get(one) != label.get(other));
@@ -134,29 +134,33 @@ impl Builder<'_> {
             labels.iter().any(|label| label.get(column) != labels[0].get(column))
                 && (0..column).all(|earlier| differ(earlier, column))
         };
-        for ((matrix, target), label) in instances.iter().cloned().zip(&labels) {
-            let suffix: Vec<&String> =
-                label.iter().enumerate().filter(|(column, _)| varies(*column)).map(|(_, part)| part).collect();
+        let columns = Vec::from_iter((0..labels.first().map_or(0, Vec::len)).filter(|column| varies(*column)));
+        for (((matrix, target), label), place) in instances.into_iter().zip(&labels).zip(places) {
+            let suffix = Vec::from_iter(columns.iter().filter_map(|column| label.get(*column)));
             let name = if suffix.is_empty() {
                 base.name.clone()
             } else {
                 order::instance_name(&base.name, suffix, &mut self.taken)
             };
-            self.plan.stages.push(StagePlan { name, matrix, target, ..base.clone() });
+            self.plan.stages.push(StagePlan {
+                name,
+                matrix,
+                target,
+                wave: waves::number(&waves, place),
+                ..base.clone()
+            });
         }
+        self.plan.stages[first..].sort_by_key(|instance| instance.wave);
         self.fill_target_inputs(first, stage, *source)?;
         for index in first..self.plan.stages.len() {
             self.add_steps(field_path, index, parts)?;
+            let instance = &mut self.plan.stages[index];
+            if let Some(bake) = instance.wave.checked_sub(1).and_then(|wave| waves[wave as usize].bake.clone()) {
+                waves::add_bake(instance, bake);
+            }
+            self.plan.check_steps(field_path)?;
         }
-        Ok(())
-    }
-
-    pub(super) fn check_room(&self, field_path: &str, more: usize) -> Result<(), Problem> {
-        if self.plan.stages.len().saturating_add(more) > MAX_INSTANCES {
-            let remedy = "split the Pipeline, or deploy to fewer targets at once";
-            bail!(field_path, "the run is past the limit of {MAX_INSTANCES} stage instances; {remedy}");
-        }
-        Ok(())
+        Ok(waves::check_lockstep(&self.plan, field_path, &self.plan.stages[first..])?)
     }
 
     fn add_steps(&mut self, field_path: &str, index: usize, parts: &Parts) -> Result<(), Stop> {
@@ -169,6 +173,10 @@ impl Builder<'_> {
         };
         let mut steps = expand("steps", &parts.steps)?;
         let mut rollback_steps = parts.rollback_steps.as_ref().map(|list| expand("rollbackSteps", list)).transpose()?;
+        if let Some(barrier) = rollback_steps.iter().flatten().find(|step| matches!(step.kind, StepKind::Barrier(_))) {
+            let why = "the other stages may never roll back, so this barrier may never open";
+            bail!(format!("{field_path}.rollbackSteps.{}", barrier.step), "{why}; remove it, or use lockstep");
+        }
         // Harness's pipelines undo blue/green by swapping again.
         for step in rollback_steps.iter_mut().flatten().filter(|step| matches!(step.kind, StepKind::BlueGreenSwap(_))) {
             step.kind = StepKind::RollingRollback(RollingRollback::default());
@@ -179,31 +187,7 @@ impl Builder<'_> {
         let instance = &mut self.plan.stages[index];
         instance.steps = steps;
         instance.rollback_steps = rollback_steps;
-        super::traffic::check_order(instance)?;
-
-        let all_steps = || self.plan.stages.iter().flat_map(StagePlan::all_steps);
-        if all_steps().count() > MAX_STEPS {
-            return Err(steps::too_many(field_path).into());
-        }
-        let of_stages = self.plan.stages.iter().map(|stage| {
-            let account = stage.target.as_ref().map_or(0, |Target { infrastructure: site, .. }| {
-                site.service_account_name.len() + site.cluster().len() + site.namespace.len()
-            });
-            let axes: usize = stage.matrix.keys().map(String::len).sum();
-            let is_remote =
-                self.plan.deployment(stage).is_some_and(|deployment| deployment.service.manifests.source.is_remote());
-            stage.name.len()
-                + stage.stage.len()
-                + account
-                + axes
-                + if is_remote { VERSION_BYTES } else { 0 }
-                + label(&stage.matrix, stage.target.as_ref()).concat().len()
-        });
-        if of_stages.chain(all_steps().map(|step| step.name.len())).sum::<usize>() > MAX_NAME_BYTES {
-            let remedy = "use shorter names and matrix values";
-            bail!(field_path, "the run's names would take its status past the limit of 512 KiB; {remedy}");
-        }
-        Ok(())
+        Ok(super::traffic::check_order(instance)?)
     }
 }
 

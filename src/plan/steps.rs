@@ -6,11 +6,12 @@ use super::inputs::{self, Declared};
 use super::order::{self, Cell, Sequence, give_names};
 use super::traffic::{ends_canary, follows_canary};
 use super::{Definitions, Order, Result, StepPlan, staged_by, templates};
-use crate::api::{DurationText, FailureStrategy, Problem, Step, StepKind};
+use crate::api::{self, DurationText, FailureStrategy, Problem, Step, StepKind};
 use crate::error::bail;
 use crate::expr::{self, Evaluator};
 
-pub const MAX_STEPS: usize = 1000;
+const MAX_STEPS: usize = 1000;
+const MAX_BARRIER_NAME: usize = 200;
 
 /// A step as it is written, with its inputs taken out and its template read.
 pub struct Written {
@@ -19,9 +20,9 @@ pub struct Written {
     inner: Vec<Written>,
 }
 
-pub fn too_many(field_path: &str) -> Problem {
-    let remedy = "split the Pipeline, or use fewer instances";
-    Problem::new(field_path, format!("the run is past the limit of 1,000 steps after expansion; {remedy}"))
+fn too_many(field_path: &str) -> Problem {
+    let remedy = "split the stage, or use smaller matrices";
+    Problem::new(field_path, format!("the stage is past the limit of 1,000 steps after expansion; {remedy}"))
 }
 
 pub struct Reader<'a> {
@@ -128,9 +129,13 @@ impl Expander<'_> {
         prefix: &str,
         written: &Written,
         instance: Inherited,
-    ) -> Result<(), Problem> {
+    ) -> expr::Result<()> {
         if self.steps.len() == MAX_STEPS {
-            return Err(too_many(field_path));
+            return Err(too_many(field_path).into());
+        }
+        let mut kind = written.step.kind.clone();
+        if let StepKind::Barrier(barrier) = &mut kind {
+            barrier.name = barrier_name(self.evaluator, field_path, &barrier.name)?;
         }
         self.steps.push(StepPlan {
             name: order::instance_name(name, instance.cell.values(), &mut self.taken),
@@ -141,10 +146,24 @@ impl Expander<'_> {
             timeout: instance.timeout,
             strategies: instance.strategies,
             holds_approval: matches!(written.step.kind, StepKind::Approval(_)),
-            kind: written.step.kind.clone(),
+            kind,
         });
         Ok(())
     }
+}
+
+/// Who meets whom must be known when the run is planned.
+fn barrier_name(evaluator: &Evaluator, field_path: &str, written: &str) -> expr::Result<String> {
+    let field_path = format!("{field_path}.barrier.name");
+    let name = evaluator.text(&field_path, written)?;
+    if name.is_empty()
+        || name.len() > MAX_BARRIER_NAME
+        || !name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+    {
+        let shown = api::shorten(&name, MAX_BARRIER_NAME);
+        bail!(field_path, "\"{shown}\" cannot name a barrier; use up to 200 letters, digits, - _ and .");
+    }
+    Ok(name)
 }
 
 fn combine(own: &Order, outer: &Order) -> Order {

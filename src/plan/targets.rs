@@ -5,9 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::build::Builder;
 use super::inputs::{self, Declared};
 use super::stages::Stop;
-use super::{Input, Kind, Reference, Result, StagePlan, Target, check, order};
+use super::{Input, Kind, Reference, Result, StagePlan, Target, check, order, selector};
 use crate::api::{self, EnvironmentSpec, Infrastructure, Problem, ProblemKind, ServiceSpec, Stage, StageEnvironment};
 use crate::error::bail;
+
+/// The inputs of the Services and Environments that a stage has frozen, by their field paths.
+type Frozen = BTreeMap<String, Declared>;
 
 impl Builder<'_> {
     pub(super) fn propagation_source(&self, position: usize, name: &str) -> Result<usize, Problem> {
@@ -62,7 +65,7 @@ impl Builder<'_> {
         };
         let order = self.promotion.map(|promotion| &promotion.order);
         services.retain(|name| order.is_none_or(|order| order.service == *name));
-        self.check_room(&field_path, services.len())?;
+        self.plan.check_room(&field_path, services.len())?;
         self.definitions.prefetch(services.iter().map(|name| Reference::new(Kind::Service, name)))?;
         services.iter().try_for_each(|name| self.definitions.object(&field_path, Kind::Service, name).map(drop))?;
 
@@ -76,11 +79,10 @@ impl Builder<'_> {
                     let site = (environment.clone(), infrastructure);
                     sites.extend((!sites.contains(&site)).then_some(site));
                 }
-                self.check_room(&field_path, services.len() * sites.len())?;
+                self.plan.check_room(&field_path, services.len() * sites.len())?;
             }
         }
-        self.definitions
-            .prefetch(sites.iter().map(|(_, site)| Reference::new(Kind::ServiceAccount, &site.service_account_name)))?;
+        self.definitions.prefetch(sites.iter().map(|(_, site)| check::account_of(site)))?;
         sites.iter().try_for_each(|(environment, site)| check::check_account(environment, site, self.definitions))?;
         let at = |service: &String, (environment, infrastructure): (String, Infrastructure)| {
             Some(Target { service: service.clone(), environment, infrastructure })
@@ -97,6 +99,13 @@ impl Builder<'_> {
     ) -> Result<Vec<Infrastructure>, Stop> {
         let known =
             self.definitions.spec::<EnvironmentSpec>(field_path, Kind::Environment, environment)?.infrastructures;
+        if let Some(written) = &chosen.selector {
+            if !chosen.infrastructures.is_empty() {
+                bail!(field_path, "set either infrastructures or selector, not both");
+            }
+            let selector = self.fixed(base, field_path, |evaluator| selector::read(evaluator, field_path, written))?;
+            return Ok(selector::pick(field_path, &selector, environment, &known)?);
+        }
         let names = Vec::from_iter(known.iter().map(|infrastructure| &infrastructure.name));
         if chosen.infrastructures.is_empty() && known.len() == 1 {
             return Ok(known);
@@ -125,30 +134,39 @@ impl Builder<'_> {
     }
 
     /// Freezes a target's Service and Environment, and returns the inputs of theirs that reach it.
-    fn freeze(&mut self, target: &Target) -> Result<Declared> {
-        let service: ServiceSpec = self.definitions.spec("", Kind::Service, &target.service)?;
-        let environment: EnvironmentSpec = self.definitions.spec("", Kind::Environment, &target.environment)?;
-        let field_path = format!("environments.{}", target.environment);
-        let (mut service, mut declared) = inputs::extract(&format!("services.{}", target.service), &service)?;
-        self.promotion.inspect(|promotion| promotion.pin(&mut service, &mut declared));
-        let (environment, mut of_environment) = inputs::extract(&field_path, &environment.without_gates())?;
-        for (number, _) in environment.overrides.iter().enumerate().filter(|(_, entry)| !target.takes(entry)) {
-            let prefix = format!("{field_path}.overrides.{number}.");
-            of_environment.retain(|name, _| !name.starts_with(&prefix));
+    fn freeze(&mut self, target: &Target, frozen: &mut Frozen) -> Result<Declared> {
+        let service_path = format!("services.{}", target.service);
+        if !frozen.contains_key(&service_path) {
+            let service: ServiceSpec = self.definitions.spec("", Kind::Service, &target.service)?;
+            let (mut service, mut declared) = inputs::extract(&service_path, &service)?;
+            self.promotion.inspect(|promotion| promotion.pin(&mut service, &mut declared));
+            self.plan.services.insert(target.service.clone(), Box::new(service));
+            frozen.insert(service_path.clone(), declared);
         }
-        declared.extend(of_environment);
-        self.plan.services.insert(target.service.clone(), Box::new(service));
-        self.plan.environments.insert(target.environment.clone(), Box::new(environment));
+        let field_path = format!("environments.{}", target.environment);
+        if !frozen.contains_key(&field_path) {
+            let environment: EnvironmentSpec = self.definitions.spec("", Kind::Environment, &target.environment)?;
+            let (environment, declared) = inputs::extract(&field_path, &environment.without_gates())?;
+            self.plan.environments.insert(target.environment.clone(), Box::new(environment));
+            frozen.insert(field_path.clone(), declared);
+        }
+        let mut declared = frozen[&field_path].clone();
+        let overrides = self.plan.environments[&target.environment].overrides.iter().enumerate();
+        for (number, _) in overrides.filter(|(_, entry)| !target.takes(entry)) {
+            let prefix = format!("{field_path}.overrides.{number}.");
+            declared.retain(|name, _| !name.starts_with(&prefix));
+        }
+        declared.extend(frozen[&service_path].clone());
         Ok(declared)
     }
 
     /// Fills the inputs of the instances from `first` on: by propagation, then by the stage, then by the run.
     pub(super) fn fill_target_inputs(&mut self, first: usize, stage: &Stage, source: Option<usize>) -> Result<()> {
         let mut open: Vec<Declared> = Vec::new();
-        let mut propagated = BTreeSet::new();
+        let (mut propagated, mut frozen) = (BTreeSet::new(), Frozen::new());
         for index in first..self.plan.stages.len() {
             let Some(target) = self.plan.stages[index].target.clone() else { continue };
-            let mut declared = self.freeze(&target)?;
+            let mut declared = self.freeze(&target, &mut frozen)?;
             let deploys_it =
                 |instance: &&StagePlan| instance.target.as_ref().is_some_and(|other| other.service == target.service);
             let origin = source.and_then(|source| self.instances(source).find(deploys_it));

@@ -38,6 +38,18 @@ impl Project {
         self
     }
 
+    /// Adds the Service `api`, and the Environment `fleet` with the infrastructures `c1`, `c2` and so on. Their label
+    /// `ring` is `odd` or `even`.
+    pub fn with_fleet(self, size: usize) -> Self {
+        let site = |n: usize| {
+            let ring = ["even", "odd"][n % 2];
+            format!("{{name: c{n}, namespace: shop-{n}, serviceAccountName: deployer, labels: {{ring: {ring}}}}}")
+        };
+        let api = self.0[&Reference::new(Kind::Service, "web")]["spec"].to_string();
+        let sites = format!("infrastructures: [{}]", Vec::from_iter((1..=size).map(site)).join(", "));
+        self.with(Kind::Environment, "fleet", &sites).with(Kind::Service, "api", &api)
+    }
+
     pub fn resolve<T>(&self, work: impl Fn(&Definitions) -> Result<T, Error>) -> Result<T, String> {
         let mut definitions = Definitions::default();
         loop {
@@ -75,6 +87,12 @@ impl Project {
     pub fn check(&self) -> Result<Plan, String> {
         self.request(Request::default())
     }
+}
+
+/// The stage `s`, which deploys these Services to all of `fleet`, with more fields.
+pub fn to_fleet(services: &[&str], fields: &str) -> String {
+    let services = Vec::from_iter(services.iter().map(|name| format!("{{name: {name}}}"))).join(", ");
+    format!("{{name: s, services: [{services}], environments: [{{name: fleet, infrastructures: ['*']}}], {fields}}}")
 }
 
 pub fn typed<T: serde::de::DeserializeOwned>(text: &str) -> T {

@@ -18,8 +18,8 @@ macro_rules! steps {
                     tracing::debug!(kind = stringify!($file), "an attempt starts");
                     Box::pin(deploy::drive(fields, cx)).await
                 })?)*
-                // The engine keeps a wait's time and an approval's votes, and planning has expanded every template.
-                StepKind::Wait(_) | StepKind::Approval(_) | StepKind::Template(_) => {}
+                // The engine itself keeps waits, barriers and approvals, and planning has expanded every template.
+                StepKind::Wait(_) | StepKind::Barrier(_) | StepKind::Approval(_) | StepKind::Template(_) => {}
             }
         }
     };

@@ -1,5 +1,6 @@
 //! The addresses of the pages.
 
+use crate::api::StageStatus;
 use crate::api::dashboard::run_path;
 use crate::api::names::percent_encode;
 use crate::plan::{Kind, List};
@@ -38,6 +39,17 @@ pub fn step(project: &str, run: &str, stage: &str, list: List, step: &str) -> St
 /// `part` is a `stage` or a `stage/step`, or empty for all.
 pub fn logs(project: &str, run: &str, part: &str) -> String {
     with_query(&format!("{}/logs", run_path(project, run)), &[("part", part)])
+}
+
+/// The query's field that names a stage instance to show, which its wave might hide.
+pub const INSTANCE: &str = "instance";
+
+pub fn instance(project: &str, run: &str, stage: &str) -> String {
+    format!("{}#{}", with_query(&run_path(project, run), &[(INSTANCE, stage)]), stage_anchor(stage))
+}
+
+pub fn wave_anchor(instance: &StageStatus) -> String {
+    format!("wave-{}-{}", instance.wave, instance.stage)
 }
 
 pub fn stage_anchor(stage: &str) -> String {

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
 use super::output::pad;
+use crate::api::wave::{self, WaveStatus};
 use crate::api::{
     Metadata, MetricStatus, Phase, PipelineRun, PipelineRunSpec, RunStatus, StageStatus, StepStatus, Verdict, format,
 };
@@ -25,6 +26,8 @@ pub struct View<'a> {
     pub status: &'a RunStatus,
     /// The start of a command that reaches the run.
     pub program: &'a str,
+    /// Whether a wave lists all its instances, and not only a few that need attention.
+    pub lists_all: bool,
 }
 
 fn mark(phase: Phase) -> (Style, &'static str) {
@@ -62,7 +65,7 @@ fn step_message(step: &StepStatus) -> String {
     if notes.is_empty() { step.message.clone() } else { format!("({}) {}", notes.join(", "), step.message) }
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
     fn heading(&self, now: Timestamp, width: usize) -> Vec<Line> {
         let RunStatus { phase, progress, start_time, completion_time, message, stages, .. } = self.status;
         let head =
@@ -89,10 +92,24 @@ impl View<'_> {
         lines
     }
 
-    fn stage(&self, stage: &StageStatus, now: Timestamp, width: usize, with_steps: bool) -> Vec<Line> {
+    /// The width of the names.
+    fn column(&self) -> usize {
         let all_steps = self.status.stages.iter().flat_map(engine::all_steps).map(|step| step.name.width() + 2);
         let names = all_steps.chain(self.status.stages.iter().map(|stage| stage.name.width()));
-        let column = names.filter(|name| *name <= NAME_WIDTH).max().unwrap_or_default();
+        names.filter(|name| *name <= NAME_WIDTH).max().unwrap_or_default()
+    }
+
+    fn wave(wave: WaveStatus, now: Timestamp, width: usize) -> Vec<Line> {
+        let ((color, sign), (start, end)) = (mark(wave.phase()), wave.times());
+        let head = Line::of(color, &format!("{sign} ")).and(Style::Bold, &wave.title());
+        head.and(Style::Dim, &format!(" {:>6}  ", format::took(start, end, now))).wrap(
+            Style::Plain,
+            &wave.tally(),
+            width,
+        )
+    }
+
+    fn stage(stage: &StageStatus, now: Timestamp, (column, width): (usize, usize), with_steps: bool) -> Vec<Line> {
         let head = |indent: usize, phase: Phase, style: Style, name: &str, time: String| {
             let (color, sign) = mark(phase);
             let line = Line::of(color, &format!("{}{sign} ", " ".repeat(indent)));
@@ -148,9 +165,25 @@ impl View<'_> {
             hints.extend([Line::default(), Line::of(Style::Plain, "To read the logs:")]);
             hints.push(Line::of(Style::Bold, &format!("  {command}")));
         }
+        let shown = |wave: WaveStatus<'a>| if self.lists_all { Vec::from_iter(wave.instances) } else { wave.shown() };
+        if wave::waves(&self.status.stages).any(|wave| shown(wave).len() < wave.instances.len()) {
+            hints.extend([Line::default(), Line::of(Style::Plain, "To see every target:")]);
+            hints.push(Line::of(Style::Bold, &format!("  {} get {} --all-targets", self.program, self.run.name())));
+        }
+        let column = self.column();
         let body = |shows: &dyn Fn(&StageStatus) -> bool, opens: &dyn Fn(&StageStatus) -> bool| {
-            let stages = self.status.stages.iter().filter(|stage| shows(stage));
-            Vec::from_iter(stages.flat_map(|stage| self.stage(stage, now, width, opens(stage))))
+            let mut lines = Vec::new();
+            for wave in wave::waves(&self.status.stages) {
+                let indent = if wave.is_summarized() { 2 } else { 0 };
+                lines.extend(if wave.is_summarized() { Self::wave(wave, now, width) } else { Vec::new() });
+                for stage in shown(wave).into_iter().filter(|stage| shows(stage)) {
+                    let is_notable = !wave.is_summarized() || stage.phase.is_active() || stage.phase.is_failure();
+                    let own =
+                        Self::stage(stage, now, (column, width.saturating_sub(indent)), is_notable && opens(stage));
+                    lines.extend(own.into_iter().map(|line| line.indented(indent)));
+                }
+            }
+            lines
         };
         let room = height.saturating_sub(rows(&heading) + rows(&hints));
         let is_active = |stage: &StageStatus| stage.phase.is_active();
@@ -184,20 +217,15 @@ impl View<'_> {
 
     /// What each part has to say, by its name. A log prints those that have changed.
     pub fn states(&self) -> Vec<(String, String)> {
-        let state = |phase: Phase, message: &str| format!("{phase:?}{}", crate::api::because(message));
         let mut all = Vec::new();
-        for stage in self.status.stages.iter().filter(|stage| stage.phase != Phase::Pending) {
-            let own = (stage.name.clone(), state(stage.phase, stage.own_message()));
-            all.extend((!stage.phase.is_finished()).then(|| own.clone()));
-            for (list, steps) in
-                [("", &stage.steps), ("rollback/", &stage.rollback_steps), ("cleanup/", &stage.cleanup_steps)]
-            {
-                let begun = steps.iter().filter(|step| step.phase != Phase::Pending && stage.phase != Phase::Skipped);
-                all.extend(begun.map(|step| {
-                    (format!("{}/{list}{}", stage.name, step.name), state(step.phase, &step_message(step)))
-                }));
-            }
-            all.extend(stage.phase.is_finished().then_some(own));
+        for wave in wave::waves(&self.status.stages) {
+            // In a large wave, those that merely run would fill the log as they come and go.
+            let mut shown = wave.shown();
+            let is_whole = shown.len() == wave.instances.len();
+            shown.retain(|stage| stage.phase != Phase::Pending && (is_whole || stage.phase != Phase::Running));
+            shown.into_iter().for_each(|stage| all.extend(states_of(stage)));
+            let has_begun = wave.instances.iter().any(|stage| stage.phase != Phase::Pending);
+            all.extend((wave.is_summarized() && has_begun).then(|| (format!("{},", wave.title()), wave.tally())));
         }
         all.extend(self.logs_command().map(|command| ("to read the logs:".to_owned(), command)));
         let RunStatus { phase, message, stages, paused_by, .. } = self.status;
@@ -206,6 +234,24 @@ impl View<'_> {
         }
         all
     }
+}
+
+fn state(phase: Phase, message: &str) -> String {
+    format!("{phase:?}{}", crate::api::because(message))
+}
+
+fn states_of(stage: &StageStatus) -> Vec<(String, String)> {
+    let own = (stage.name.clone(), state(stage.phase, stage.own_message()));
+    let mut all = Vec::from_iter((!stage.phase.is_finished()).then(|| own.clone()));
+    for (list, steps) in [("", &stage.steps), ("rollback/", &stage.rollback_steps), ("cleanup/", &stage.cleanup_steps)]
+    {
+        let begun = steps.iter().filter(|step| step.phase != Phase::Pending && stage.phase != Phase::Skipped);
+        all.extend(
+            begun.map(|step| (format!("{}/{list}{}", stage.name, step.name), state(step.phase, &step_message(step)))),
+        );
+    }
+    all.extend(stage.phase.is_finished().then_some(own));
+    all
 }
 
 /// How many rows of a terminal the line takes.

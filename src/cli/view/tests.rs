@@ -23,7 +23,7 @@ fn canary() -> RunStatus {
 fn tree(status: &RunStatus, size: (usize, usize)) -> String {
     let run =
         crate::plan::testing::typed("{metadata: {name: web-1}, spec: {pipelineRef: {name: web}, triggeredBy: alice}}");
-    let view = View { run: &run, status, program: "reins -n shop" };
+    let view = View { run: &run, status, program: "reins -n shop", lists_all: false };
     view.tree(Timestamp::from_second(75).unwrap(), size).iter().map(|line| line.paint(false)).collect()
 }
 
@@ -79,4 +79,43 @@ fn each_kind_of_wait_has_its_command() {
         );
     }
     assert_eq!(waits::commands("p", "r", &RunStatus { paused_by: "a".into(), ..status("") }), ["p resume r"]);
+}
+
+#[test]
+fn a_fleet_is_shown_as_its_waves_with_the_targets_that_need_attention() {
+    let target = |number: usize| {
+        let (wave, phase) = match number {
+            0 => (1, Phase::Succeeded),
+            7 => (2, Phase::Failed),
+            1..250 => (2, Phase::Succeeded),
+            _ => (3, Phase::Skipped),
+        };
+        let message = if number == 7 { "it is down" } else { "" }.to_owned();
+        StageStatus {
+            name: format!("s-c{number}"),
+            stage: "s".into(),
+            service: "web".into(),
+            wave,
+            phase,
+            message,
+            ..Default::default()
+        }
+    };
+    let status = RunStatus { phase: Phase::Failed, stages: (0..1000).map(target).collect(), ..Default::default() };
+    let shown = tree(&status, (100, usize::MAX));
+    let words = Vec::from_iter(shown.lines().skip(1).map(|line| Vec::from_iter(line.split_whitespace()).join(" ")));
+    let expected = [
+        "✓ s, wave 1 of 3 1 target: 1 Succeeded",
+        "✓ s-c0 web in /",
+        "✗ s, wave 2 of 3 249 targets: 248 Succeeded, 1 Failed",
+        "✗ s-c7 Failed, web in /",
+        "it is down",
+        "- s, wave 3 of 3 750 targets: 750 Skipped",
+        "To go on:",
+        "reins -n shop retry web-1",
+        "reins -n shop rollback web-1",
+        "To see every target:",
+        "reins -n shop get web-1 --all-targets",
+    ];
+    assert_eq!(Vec::from_iter(words.iter().filter(|line| !line.is_empty())), expected);
 }

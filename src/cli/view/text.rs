@@ -26,6 +26,11 @@ impl Line {
         self
     }
 
+    pub fn indented(mut self, spaces: usize) -> Self {
+        self.0.insert(0, (Style::Plain, " ".repeat(spaces)));
+        self
+    }
+
     pub fn width(&self) -> usize {
         self.0.iter().map(|(_, text)| text.width()).sum()
     }

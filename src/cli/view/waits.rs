@@ -4,6 +4,8 @@ use crate::api::{Action, Phase, Reason, RunStatus};
 use crate::cli::session::quote;
 use heck::ToKebabCase;
 
+const SHOWN_WAITS: usize = 20;
+
 #[derive(Debug, PartialEq)]
 pub struct Wait {
     /// Any of them ends it. None at all leaves it to `child`.
@@ -45,14 +47,15 @@ pub fn waits(status: &RunStatus) -> Vec<Wait> {
             && steps.is_empty()
             && (!is_gate || gates.insert((&stage.stage, &stage.environment)))
         {
-            add(actions(stage.reason), stage.name.clone(), None);
+            add(actions(stage.reason), if is_gate { &stage.name } else { stage.answered_as() }.to_owned(), None);
         }
         for step in steps {
             let after_failure = &[Action::Retry, Action::MarkAsSuccess, Action::Ignore, Action::Rollback];
             let child =
                 Some(&*step.details.run).filter(|run| !run.is_empty() && step.reason == Some(Reason::WaitingForChild));
             let actions = if step.on_timeout.is_some() { after_failure } else { actions(step.reason) };
-            add(actions, format!("{}/{}", stage.name, step.name), child);
+            let name = if step.on_timeout.is_some() { &stage.name } else { stage.answered_as() };
+            add(actions, format!("{name}/{}", step.name), child);
         }
     }
     all
@@ -68,5 +71,12 @@ pub fn commands(program: &str, run: &str, status: &RunStatus) -> Vec<String> {
         });
         Vec::from_iter(each.chain(child.map(|child| format!("{program} get {}", crate::cli::session::quote(&child)))))
     };
-    waits(status).into_iter().flat_map(of_wait).collect()
+    let mut all = Vec::from_iter(waits(status).into_iter().take(SHOWN_WAITS).flat_map(of_wait));
+    let mut ended = status.stages.iter().filter(|_| status.phase == Phase::Failed);
+    if ended.clone().any(|stage| stage.wave > 0 && stage.phase.is_failure() && !stage.is_bystander())
+        && ended.any(|stage| stage.wave > 0 && stage.phase == Phase::Succeeded)
+    {
+        all.extend(["retry", "rollback"].map(|subcommand| format!("{program} {subcommand} {run}")));
+    }
+    all
 }

@@ -5,7 +5,8 @@ use kube::runtime::events::{Event, EventType, Recorder};
 use kube::{Client, Resource};
 use tracing::Instrument;
 
-use crate::api::{EnvironmentType, Phase, PipelineRun, RunStatus, StageStatus};
+use crate::api::wave::{self, WaveStatus};
+use crate::api::{EnvironmentType, Phase, PipelineRun, Reason, RunStatus, StageStatus};
 use crate::engine::delivery::Outcome;
 use crate::engine::{all_steps, steps_of};
 use crate::error::ApiError;
@@ -20,16 +21,43 @@ pub fn between(before: &RunStatus, after: &RunStatus) -> Vec<Event> {
         let message = format!("{} {}{why}", record.user, record.message);
         events.push(event(Phase::Running, format!("{:?}", record.action), message));
     }
+    // A large run would write thousands, so it tells of its waves, and of the few instances that each one shows.
+    let mut shown = std::collections::BTreeSet::new();
+    let mut earlier_waves = wave::waves(&before.stages);
+    for wave in wave::waves(&after.stages) {
+        let earlier = earlier_waves.next().map_or(Phase::Pending, WaveStatus::phase);
+        let is_news =
+            earlier.is_active() != wave.phase().is_active() || earlier.is_finished() != wave.phase().is_finished();
+        if wave.is_summarized() && is_news && wave.phase() != Phase::Skipped {
+            let word = if wave.phase().is_finished() { "Ended" } else { "Started" };
+            events.push(event(
+                wave.phase(),
+                format!("Wave{word}"),
+                format!("stage {}: {}", wave.title(), wave.tally()),
+            ));
+        }
+        shown.extend(wave.shown().into_iter().filter(|own| own.phase != Phase::Running).map(|own| &own.name));
+    }
+    let is_large = crate::api::are_packed(&after.stages);
     for (index, stage) in after.stages.iter().enumerate() {
         let earlier = before.stages.get(index);
         log_steps(earlier, stage);
+        if is_large && !shown.contains(&stage.name) {
+            continue;
+        }
         if !stage.unhealthy.is_empty() && earlier.is_some_and(|earlier| earlier.unhealthy.is_empty()) {
             let message = format!("stage {}: {}", stage.name, stage.unhealthy);
             events.push(event(Phase::Failed, "Unhealthy".to_owned(), message));
         }
         let is_news = earlier.map_or((Phase::Pending, None), |earlier| (earlier.phase, earlier.reason))
             != (stage.phase, stage.reason);
-        if is_news && !matches!(stage.phase, Phase::Skipped | Phase::Pending) {
+        // Instances in lockstep wait for one another at every step.
+        let is_meeting =
+            [Some(stage), earlier].iter().flatten().any(|own| own.reason == Some(Reason::WaitingForOthers))
+                && earlier.is_some_and(|earlier| earlier.start_time.is_some())
+                && matches!(stage.reason, None | Some(Reason::WaitingForOthers))
+                && stage.phase.is_active();
+        if is_news && !is_meeting && !matches!(stage.phase, Phase::Skipped | Phase::Pending) {
             let word = if stage.phase == Phase::Running && earlier.is_none_or(|earlier| earlier.start_time.is_none()) {
                 "Started".to_owned()
             } else {

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::{Subject, reason_of};
 use crate::api::{self, Action, FailureAction, Hold, Phase, Reason, StageStatus, StepKind, StepStatus, Vote, because};
+use crate::engine::failure::raise;
 use crate::engine::status::{failure_in, has_begun, is_in_attempt};
 use crate::engine::turn::{Turn, reset};
 use crate::engine::undo::{is_restored, mark_for_unwinding};
@@ -87,7 +88,10 @@ impl Turn<'_> {
             Subject::Stage(index) if self.stage(index).start_time.is_none() => {
                 self.finish_stage(index, Phase::Cancelled, Some(cause))
             }
-            Subject::Stage(index) => self.halt_stage(index, cause, FailureAction::StageRollback, true),
+            // Its peers in lockstep are cancelled by the same action.
+            Subject::Stage(index) => {
+                raise(&mut self.stage(index).halt, cause.into_halt(FailureAction::StageRollback, true))
+            }
             Subject::Step(at) if self.step(at).on_timeout.is_some() => {
                 self.conclude_failure(at, FailureAction::StageRollback)
             }
@@ -128,7 +132,7 @@ impl Turn<'_> {
                 .check(value)
                 .map_err(|message| format!("spec.inputs.{name}: {}", api::shorten(&message, 500)))?;
         }
-        if !self.has_room_for(&command.spec.inputs) {
+        if !self.make_room_for(&command.spec.inputs) {
             return Err(
                 "spec.inputs: they take the run past the limit of 64 KiB of outputs; give shorter ones".to_owned()
             );
@@ -173,7 +177,9 @@ impl Turn<'_> {
             }
         }
         let (plan, stage) = (&self.plan.stages[index], self.stage(index));
-        let is_undone = has_begun(&stage.rollback_steps) && is_restored(plan, stage);
+        // What an earlier run has deployed is not this attempt's to undo.
+        let is_inherited = !std::mem::take(&mut stage.deployed_by).is_empty();
+        let is_undone = is_inherited || has_begun(&stage.rollback_steps) && is_restored(plan, stage);
         for step in stage.steps.iter_mut().filter(|step| with_all_steps && step.phase != Phase::Deferred) {
             reset(step);
             step.wrote &= !is_undone;

@@ -49,6 +49,12 @@ impl Turn<'_> {
         let (plan, stage) = (&self.plan.stages[index], self.stage(index).clone());
         let it_is = format!("it is {:?}", stage.phase);
         let is_unstarted = stage.start_time.is_none() && !stage.phase.is_finished();
+        let peers = || &self.decision.status.stages[self.peers(index)];
+        if matches!(action, Retry | Rollback) && stage.phase.is_finished() {
+            need(peers().iter().all(|peer| peer.phase.is_finished()), "others in lockstep with it have not ended")?;
+        } else if matches!(action, Defer | Restore) && stage.lockstep {
+            need(peers().iter().all(|peer| peer.start_time.is_none()), "others in lockstep with it have started")?;
+        }
         match action {
             Approve | Reject => {
                 let at_gate = (is_unstarted || stage.unwinding || stage.before_gates)
@@ -125,6 +131,8 @@ impl Turn<'_> {
         let is_ending =
             stage.halt.as_ref().is_some_and(|halt| halt.total || halt.action != FailureAction::MarkAsFailure)
                 || stage.cleanup_steps.iter().any(|step| step.phase.is_active());
+        let has_stopped_peers = stage.lockstep && (stage.halt.is_some() || stage.phase.is_finished());
+        need(!has_stopped_peers, "its stage is in lockstep; Retry the stage once it has ended")?;
         let may_retry = !is_undone && !is_ending && stage.phase != Phase::Cancelled;
         need(may_retry, "its stage is rolled back, cancelled or ending; Retry the stage once it has ended")
     }

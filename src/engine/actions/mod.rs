@@ -4,6 +4,7 @@ mod apply;
 mod fit;
 pub mod offers;
 pub mod seen;
+mod together;
 
 use super::turn::Turn;
 use super::{Attempt, Command, Refusal, Verdict, steps_of};
@@ -14,7 +15,7 @@ const KEPT_RECORDS: usize = 30;
 const MAX_REASON: usize = 300;
 const DOUBLE_PRESS: jiff::SignedDuration = jiff::SignedDuration::from_secs(2);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Subject {
     Run,
     Stage(usize),
@@ -78,11 +79,12 @@ impl Turn<'_> {
 
     fn carry_out(&mut self, command: &Command, subjects: &[Subject]) -> Result<String, String> {
         let Command { name, uid, spec, .. } = command.clone();
-        let target = api::shorten(&api::list(subjects.iter().map(|subject| self.name_of(*subject))), MAX_REASON);
-        let mut done = "";
-        for subject in subjects {
-            done = self.apply(command, *subject)?;
-        }
+        // Services may have different approvers, so a vote counts wherever it may. Nothing else can fit only some.
+        let outcomes = Vec::from_iter(subjects.iter().map(|subject| self.apply(command, *subject)));
+        let reached = subjects.iter().zip(&outcomes).filter(|(_, outcome)| outcome.is_ok());
+        let reached = Vec::from_iter(reached.map(|(subject, _)| self.name_of(*subject)));
+        let done = outcomes.into_iter().reduce(Result::or).unwrap_or(Ok(""))?;
+        let target = api::shorten(&api::list(reached), MAX_REASON);
         let message = format!("{done} {}", if target.is_empty() { "the run" } else { &target });
         let (action, reason, time) = (spec.action, reason_of(&spec), self.now);
         let record =
@@ -151,8 +153,11 @@ impl Turn<'_> {
             }
             None => all[1..].to_vec(),
         };
-        let mut fitting: Vec<Subject> =
-            named.iter().copied().filter(|subject| self.fits(action, *subject).is_ok()).collect();
+        let mut fitting = self.with_peers(action, named.clone());
+        fitting.retain(|subject| self.fits(action, *subject).is_ok());
+        if action == Action::Retry && named.len() > 1 {
+            self.spare_what_succeeded(&mut fitting);
+        }
         let is_vote = matches!(action, Action::Approve | Action::Reject);
         if is_vote {
             self.keep_one_for_each_gate(&mut fitting);
@@ -171,11 +176,14 @@ impl Turn<'_> {
                 Err(format!("{action:?} does not fit {name}: {}", self.fits(action, *first).err().unwrap_or_default()))
             }
             (_, _, []) => Err(format!("nothing in the run is waiting for {action:?}")),
-            (target, _, several @ [_, _, ..]) if target.is_none() || is_vote => {
+            (target, _, several @ [_, _, ..]) if (target.is_none() || is_vote) && !self.are_one(action, several) => {
                 let names = api::list(several.iter().map(|subject| self.name_of(*subject)));
                 Err(format!("{action:?} fits several; set target to one of: {names}"))
             }
-            _ => fitting.iter().try_for_each(|subject| self.check_attempt(*subject, spec.attempt)).map(|()| fitting),
+            _ => {
+                let mut meant = fitting.iter().filter(|subject| named.contains(subject));
+                meant.try_for_each(|subject| self.check_attempt(*subject, spec.attempt)).map(|()| fitting)
+            }
         }
     }
 
@@ -205,11 +213,16 @@ impl Turn<'_> {
         subjects.retain(|subject| {
             *subject != Subject::Run && matches!(self.state_of(*subject).0, Phase::Waiting | Phase::Deferred)
         });
-        let mut fitting = Vec::new();
+        let (mut fitting, mut seen) = (Vec::new(), std::collections::BTreeSet::new());
         for subject in subjects {
             for action in [Approve, Reject, Start, Unschedule, Restore, Retry, MarkAsSuccess, Ignore, Rollback] {
-                fitting
-                    .extend(self.fits(action, subject).ok().map(|()| format!("{action:?} {}", self.name_of(subject))));
+                let name = if together::is_shared(action, subject) {
+                    self.answered_as(subject)
+                } else {
+                    self.name_of(subject)
+                };
+                let order = self.fits(action, subject).ok().map(|()| format!("{action:?} {name}"));
+                fitting.extend(order.filter(|order| seen.insert(order.clone())));
             }
         }
         let is_frozen = self.status().stages.iter().any(|stage| stage.reason == Some(api::Reason::Frozen));

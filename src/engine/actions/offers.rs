@@ -1,10 +1,11 @@
 //! Which actions fit a run, as far as its status tells. People may not read its plan, so the operator has the last word.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
 use super::Subject;
+use super::together::is_shared;
 use crate::api::Action::{self, *};
 use crate::api::{self, Phase, Problem, Reason, RunStatus, StepKind, StepStatus};
 use crate::engine::Facts;
@@ -53,7 +54,7 @@ pub fn offers(run: RunInfo, status: &RunStatus, gates: BTreeMap<String, Result<G
     let facts = Facts { gates, ..Facts::default() };
     let (mut turn, mut all) = (Turn::new(&plan, status, &facts, Timestamp::UNIX_EPOCH), Vec::new());
     let is_frozen = status.stages.iter().any(|stage| stage.reason == Some(Reason::Frozen));
-    let mut asked = Vec::new();
+    let (mut asked, mut answered) = (Vec::new(), BTreeSet::new());
     for subject in turn.subjects() {
         let (phase, attempts, _) = turn.state_of(subject);
         let actions: &[Action] = match subject {
@@ -91,8 +92,17 @@ pub fn offers(run: RunInfo, status: &RunStatus, gates: BTreeMap<String, Result<G
             }
             let is_awaited = matches!(action, Resume | BypassFreeze)
                 || phase == Phase::Waiting && subject != Subject::Run && !matches!(action, Schedule | Defer | Cancel);
-            let attempt = (subject != Subject::Run).then_some(attempts);
-            all.push(Offer { action, target: turn.name_of(subject), attempt, is_awaited });
+            let (own, shared) = (turn.name_of(subject), turn.answered_as(subject));
+            if !is_awaited || !is_shared(action, subject) || own == shared {
+                all.push(Offer {
+                    action,
+                    target: own,
+                    attempt: (subject != Subject::Run).then_some(attempts),
+                    is_awaited,
+                });
+            } else if answered.insert((shared.clone(), action as u8)) {
+                all.push(Offer { action, target: shared, attempt: None, is_awaited });
+            }
         }
     }
     all

@@ -68,7 +68,7 @@ pub fn observe(plan: &Plan, status: &RunStatus, index: usize) -> Option<Update> 
     }
     let base = base_entry(&plan.run, status, stage);
     if let Some(undone) = &plan.run.undoes {
-        return undoing(base, stage, id_of(undone, stage)).filter(|_| has_written);
+        return undoing(base, stage, id_of(stage.deployer_or(undone), stage)).filter(|_| has_written);
     }
     let is_unwound = stage.unwinding || stage.reason == Some(Reason::RollbackRequested);
     let is_known = if stage.start_time.is_some() { has_written || stage.phase.is_failure() } else { is_unwound };
@@ -126,7 +126,7 @@ fn base_entry(run: &RunInfo, status: &RunStatus, stage: &StageStatus) -> RecordE
     let ranked = status.rank.split('/').next().and_then(|time| time.parse().ok());
     let has_failed = stage.phase.is_failure();
     RecordEntry {
-        id: id_of(&run.uid, stage),
+        id: if run.undoes.is_some() { id_of(&run.uid, stage) } else { id_of(stage.deployer_or(&run.uid), stage) },
         attempt: stage.attempts,
         reason: stage.reason.filter(|_| has_failed),
         message: if has_failed { api::shorten(&stage.message, MAX_MESSAGE) } else { String::new() },

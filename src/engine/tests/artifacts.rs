@@ -73,3 +73,11 @@ fn a_failed_question_fails_the_stage_with_its_class() {
         .is("Failed: Failed")
         .says(Reason::Connectivity, "no answer");
 }
+
+#[test]
+fn later_waves_get_the_image_that_the_first_has_tried() {
+    let mut world = start("", &[&BOTH.replace("maxConcurrency: 1", "waves: [{count: 1}]")]);
+    let question = world.decision.lookups.first().unwrap().question.clone();
+    assert_eq!(world.answers(question, Ok("7")).runs(&["dev-a/rollingDeploy"]).images(), ["web:7", "web:7"]);
+    world.deploys("dev-a").runs(&["dev-b/rollingDeploy"]);
+}

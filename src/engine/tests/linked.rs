@@ -1,6 +1,6 @@
 use super::world::{World, action, deploy};
-use crate::api::{LiteralRef, Origin, Reason};
-use crate::engine::{judge_finished, seed};
+use crate::api::Reason;
+use crate::engine::judge_finished;
 
 fn ended(prod_fails: bool) -> World {
     let mut world = World::of(&[&deploy("dev", ""), &deploy("prod", ""), &deploy("qa", "")]);
@@ -11,22 +11,11 @@ fn ended(prod_fails: bool) -> World {
     world
 }
 
-fn linked(finished: &World, fields: &str) -> World {
-    let spec = action(fields);
-    assert_eq!(judge_finished(&finished.plan, finished.status(), &spec, finished.now), Ok(true));
-    let origin =
-        Origin { run_ref: spec.run_ref, action: spec.action, action_ref: LiteralRef::default(), target: spec.target };
-    let mut world = World::unstarted(finished.plan.clone());
-    world.now = finished.now;
-    world.decision.status.stages = seed(&finished.plan, finished.status(), &origin);
-    world.plan.run.undoes = fields.starts_with("Rollback").then(|| "u1".into());
-    world
-}
-
 #[test]
 fn a_retry_starts_over_or_from_its_target() {
-    linked(&ended(true), "Retry").pass(0).runs(&["dev/rollingDeploy"]);
-    linked(&ended(true), "Retry, target: prod")
+    ended(true).linked("Retry").pass(0).runs(&["dev/rollingDeploy"]);
+    ended(true)
+        .linked("Retry, target: prod")
         .pass(0)
         .deploys("prod")
         .deploys("qa")
@@ -35,7 +24,7 @@ fn a_retry_starts_over_or_from_its_target() {
 
 #[test]
 fn a_rollback_goes_latest_first_and_needs_approval_but_ignores_a_freeze() {
-    let mut world = linked(&ended(false), "Rollback");
+    let mut world = ended(false).linked("Rollback");
     world
         .gate("prod", "approval: {}, freeze: [{name: f, start: '2020-01-01', end: '2040-01-01'}]")
         .runs(&["qa/rollingRollback"]);
@@ -49,11 +38,13 @@ fn a_rollback_goes_latest_first_and_needs_approval_but_ignores_a_freeze() {
 
 #[test]
 fn a_rollback_that_is_rejected_or_superseded_does_not_succeed() {
-    linked(&ended(false), "Rollback, target: prod")
+    ended(false)
+        .linked("Rollback, target: prod")
         .gate("prod", "approval: {}")
         .does("Reject")
         .is("Failed: Skipped Failed Skipped");
-    linked(&ended(false), "Rollback, target: dev")
+    ended(false)
+        .linked("Rollback, target: dev")
         .pass(0)
         .fails("dev/rollingRollback", Reason::Superseded)
         .is("Cancelled: Cancelled Skipped Skipped");

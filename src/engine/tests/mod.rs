@@ -2,15 +2,18 @@
 
 mod actions;
 mod artifacts;
+mod barriers;
 mod failures;
 mod figures;
 mod gates;
 mod health;
 mod linked;
+mod lockstep;
 mod order;
 mod previews;
 mod properties;
 mod record;
 mod size;
 mod strategies;
+mod waves;
 mod world;

@@ -51,6 +51,13 @@ const KINDS: [&str; 9] = [
 ];
 const ENDINGS: [&str; 4] =
     ["", "", "timeout: 5m,", "rollbackSteps: [{wait: {duration: 1s}}, {rollingRollback: {}, when: {status: Always}}],"];
+const SHAPES: [&str; 5] = [
+    "services: [{name: web}],",
+    "services: [{name: web}],",
+    "services: [{name: web}, {name: api}], lockstep: true,",
+    "services: [{name: api}, {name: web}], lockstep: true, waves: [{count: 1, bake: 1m}],",
+    "services: [{name: web}, {name: api}], waves: [{count: 1, bake: 1m}], maxFailures: 1,",
+];
 const ACTIONS: [&str; 18] = [
     "Approve",
     "Approve",
@@ -95,15 +102,17 @@ fn pipeline() -> impl Strategy<Value = String> {
     let steps = prop::collection::vec((part(), 0..KINDS.len()), 1..4);
     let stages =
         prop::collection::vec((part(), select(&["", "dev", "prod", "prod"][..]), select(&ENDINGS[..]), steps), 1..5);
-    (stages, select(&["", "", "timeout: 20m,"][..])).prop_map(|(stages, timeout)| {
+    (stages, select(&["", "", "timeout: 20m,"][..]), select(&SHAPES[..])).prop_map(|(stages, timeout, shape)| {
         let stages = stages.into_iter().enumerate().map(|(position, (own, environment, ending, steps))| {
+            // A matrix would put two instances in lockstep on one target.
+            let shape = if own.0.contains("matrix") { SHAPES[0] } else { shape };
             let kind = |kind: usize| KINDS[if environment.is_empty() { kind % 3 } else { kind }];
             let steps = steps.into_iter().enumerate().map(|(position, (own, number))| format!("{{{} {}}},", fields("t", position, own), kind(number)));
             let steps = String::from_iter(steps);
             match environment {
                 "" => format!("{{{} steps: [{steps}]}},", fields("s", position, own)),
                 _ => format!(
-                    "{{{} {ending} services: [{{name: web}}], environments: [{{name: {environment}}}], steps: [{steps} {{canaryDelete: {{}}}}]}},",
+                    "{{{} {ending} {shape} environments: [{{name: {environment}}}], steps: [{steps} {{canaryDelete: {{}}}}]}},",
                     fields("s", position, own)
                 ),
             }
@@ -256,6 +265,16 @@ impl Referee {
                 world.name(&attempt)
             );
         }
+        let peers = &world.status().stages[crate::api::wave::in_lockstep_with(&world.status().stages, attempt.stage)];
+        let has_reached_it = |peer: &crate::api::StageStatus| {
+            let step = &peer.steps[attempt.step];
+            step.start_time.is_some() || step.phase.is_finished() || peer.phase.is_finished()
+        };
+        assert!(
+            attempt.list != List::Steps || stage.halt.is_some() || peers.iter().all(has_reached_it),
+            "{} ran ahead",
+            world.name(&attempt)
+        );
         assert!(
             attempt.list != List::Steps || world.status().paused_by.is_empty(),
             "{} started in a pause",
@@ -315,14 +334,14 @@ fn see_it_out(world: &mut World, referee: &mut Referee) {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(600))]
+    #![proptest_config(crate::seeded(800))]
 
     #[test]
     fn every_run_keeps_its_order_and_gates_and_ends_with_its_locks_free(
         pipeline in pipeline(),
         events in prop::collection::vec(event(), 0..120),
     ) {
-        let mut world = World::unstarted(crate::plan::testing::Project::new(&pipeline).plan("{}").unwrap());
+        let mut world = World::unstarted(crate::plan::testing::Project::new(&pipeline).with_fleet(1).plan("{}").unwrap());
         let mut referee = Referee::default();
         world.now += jiff::SignedDuration::from_mins(5);
         referee.check(world.gate("prod", &format!("{APPROVAL}, {FREEZE}")));
@@ -348,7 +367,7 @@ proptest! {
 
     #[test]
     fn what_is_offered_from_the_status_alone_fits_the_plan(pipeline in pipeline(), events in prop::collection::vec(event(), 0..60)) {
-        let mut world = World::unstarted(crate::plan::testing::Project::new(&pipeline).plan("{}").unwrap());
+        let mut world = World::unstarted(crate::plan::testing::Project::new(&pipeline).with_fleet(1).plan("{}").unwrap());
         world.now += jiff::SignedDuration::from_mins(5);
         world.gate("prod", APPROVAL);
         events.into_iter().for_each(|event| happen(&mut world, event));

@@ -1,10 +1,12 @@
 //! Stands in for the operator: it keeps the status and the clock, and lets a test speak for steps and people.
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::{self, FreeForm, Reason, RunActionSpec, RunStatus};
+use crate::api::{self, FreeForm, LiteralRef, Origin, Reason, RunActionSpec, RunStatus};
 use crate::engine::health::{Duty, Health};
-use crate::engine::{Attempt, Command, Decision, Facts, Intent, Lock, Report, advance, steps_of};
+use crate::engine::{Attempt, Command, Decision, Facts, Intent, Lock, Report, advance, judge_finished, seed, steps_of};
 use crate::error::Cause;
 use crate::plan::testing::{Project, yaml};
 use crate::plan::{Gates, Plan};
@@ -19,6 +21,10 @@ pub struct World {
     pub decision: Decision,
     /// Whether another run holds every lock that this one does not.
     pub contended: bool,
+    /// The Services whose locks another run holds.
+    pub taken: Vec<&'static str>,
+    /// What the watches of these stages find, in place of `health`.
+    pub health_of: BTreeMap<usize, Health>,
     /// What every watch finds. `None` while they have not looked yet.
     pub health: Option<Health>,
     commands: u32,
@@ -60,6 +66,32 @@ impl World {
         Self::new(&format!("stages: [{}]", stages.join(", ")))
     }
 
+    /// As [`Self::of`], in a project with a fleet of this size.
+    pub fn of_fleet(size: usize, stages: &[&str]) -> Self {
+        let project = Project::new(&format!("stages: [{}]", stages.join(", "))).with_fleet(size);
+        let mut world = Self::unstarted(project.plan("{}").unwrap());
+        world.turn();
+        world
+    }
+
+    /// The run that this action makes of the finished one, before its first turn.
+    pub fn linked(&self, fields: &str) -> Self {
+        let spec = action(fields);
+        assert_eq!(judge_finished(&self.plan, self.status(), &spec, self.now), Ok(true));
+        let origin = Origin {
+            run_ref: spec.run_ref,
+            action: spec.action,
+            action_ref: LiteralRef::default(),
+            target: spec.target,
+        };
+        let mut world = Self::unstarted(self.plan.clone());
+        world.now = self.now;
+        world.decision.status.stages = seed(&self.plan, self.status(), &origin);
+        world.plan.run.undoes = fields.starts_with("Rollback").then(|| self.plan.run.uid.clone());
+        world.plan.run.uid.push('+');
+        world
+    }
+
     /// A run of the one stage `s`, with these steps.
     pub fn of_steps(steps: &[&str]) -> Self {
         Self::of(&[&format!("{{name: s, steps: [{}]}}", steps.join(", "))])
@@ -74,6 +106,8 @@ impl World {
             now,
             decision: Decision::default(),
             contended: false,
+            taken: Vec::new(),
+            health_of: BTreeMap::new(),
             health: Some(Health::Healthy),
             commands: 0,
         }
@@ -96,13 +130,17 @@ impl World {
             let before = self.facts.locks.clone();
             for key in &decision.locks {
                 let lock = self.facts.locks.entry(key.clone()).or_insert(Lock::Behind("other".into()));
-                if !self.contended {
+                if !self.contended && !self.taken.contains(&&*key.service) {
                     *lock = Lock::Held;
                 }
             }
             let known = self.facts.health.clone();
             for watch in &decision.watches {
-                let word = if watch.duty == Duty::Withdraw { Some(Health::Withdrawn) } else { self.health.clone() };
+                let word = if watch.duty == Duty::Withdraw {
+                    Some(Health::Withdrawn)
+                } else {
+                    self.health_of.get(&watch.stage).or(self.health.as_ref()).cloned()
+                };
                 self.facts.health.extend(word.map(|health| (*watch, health)));
             }
             if before == self.facts.locks && known == self.facts.health {

@@ -149,3 +149,19 @@ fn propagation_names_where_a_chain_starts() {
     imported.assert_whole();
     assert_eq!(imported.spec("Pipeline", "p")["stages"][2]["useFromStage"], "a");
 }
+
+#[test]
+fn barriers_come_through_and_need_no_declaration() {
+    let barrier = json!({"step": {"identifier": "meet", "type": "Barrier", "spec": {"barrierRef": "both$ready"}}});
+    let stage = |name: &str| json!({"stage": {"identifier": name, "type": "Custom", "spec": {"execution": {"steps": [barrier]}}}});
+    let declared = json!({"barriers": [{"name": "Both are ready", "identifier": "both$ready"}]});
+    let pipeline =
+        json!({"identifier": "p", "flowControl": declared, "stages": [{"parallel": [stage("a"), stage("b")]}]});
+    let imported = run(&json!({"pipeline": pipeline}).to_string());
+    imported.assert_whole();
+    assert_eq!(imported.stage()["steps"], json!([{"name": "meet", "barrier": {"name": "both_ready"}}]));
+
+    let in_rollback =
+        pipeline.to_string().replace(r#""steps":"#, &format!(r#""steps":[{}],"rollbackSteps":"#, step("a", "")));
+    run(&format!(r#"{{"pipeline": {in_rollback}}}"#)).assert_lists("a rollback waits at no barrier");
+}

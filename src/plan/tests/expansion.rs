@@ -68,9 +68,12 @@ fn a_pipeline_past_a_limit_is_refused_by_that_limit() {
         stages(&[&format!("{{name: s, {}, steps: [{{wait: {{duration: 1s}}, {}}}]}}", axis(instances), axis(steps))])
             .check()
     };
-    assert_eq!(of(200, 5).unwrap().stages.len(), 200);
-    assert_refused(of(201, 1), "limit of 200 stage instances");
-    assert_refused(of(7, 143), "limit of 1,000 steps");
+    assert_eq!(of(1000, 2).unwrap().stages.len(), 1000);
+    assert_refused(of(1001, 1), "limit of 1,000 instances");
+    assert_refused(of(1, 1001), "limit of 1,000 steps");
+    assert_refused(of(11, 910), "limit of 10,000 steps");
+    let wide = |name: &str| format!("{{name: {name}, {}, steps: [{WAIT}]}}", axis(601));
+    assert_refused(stages(&[&wide("a"), &wide("b")]).check(), "limit of 1,200 stage instances");
     let artifacts = format!("artifacts: {{primary: {{imagePath: {}, tag: {}}}}}", "a".repeat(250), "a".repeat(128));
     let many = stages(&[&DEV.replace("services", &format!("{}, services", axis(200)))]);
     assert_refused(many.with(Kind::Service, "web", &artifacts).check(), "images are past the limit of 64 KiB");

@@ -3,6 +3,7 @@ mod promotion;
 mod service_inputs;
 mod sources;
 mod templates;
+mod together;
 mod traffic;
 mod verify;
 

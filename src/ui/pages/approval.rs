@@ -15,12 +15,14 @@ use crate::ui::widgets::{diff, message, moment};
 
 /// One approval may cover hundreds of instances.
 const SHOWN_CHANGES: usize = 8;
+/// Further ones show as these are answered.
+const SHOWN_WAITS: usize = 50;
 
 impl View {
     pub fn awaited(&self, run: &Run, row: &RunRow, offers: &[Offer]) -> Markup {
         let all = Vec::from_iter(offers.iter().filter(|offer| offer.is_awaited));
         html! {
-            @for group in all.chunk_by(|one, next| one.target == next.target) {
+            @for group in all.chunk_by(|one, next| one.target == next.target).take(SHOWN_WAITS) {
                 @let target = &group[0].target;
                 @let found = engine::find_target(&run.status, target);
                 section.card.awaited id={ "awaited-" (target) } {
@@ -95,7 +97,9 @@ fn covered_by<'a>(run: &'a Run, stage: &StageStatus, is_gate: bool) -> Vec<&'a S
     let is_covered = |other: &&StageStatus| match (stage.service.is_empty(), is_gate) {
         (true, _) => !other.service.is_empty() && !other.phase.is_finished(),
         (false, true) => other.stage == stage.stage && other.environment == stage.environment,
-        (false, false) => other.name == stage.name,
+        (false, false) => {
+            other.answered_as() == stage.answered_as() && other.wave == stage.wave && other.phase.is_active()
+        }
     };
     run.status.stages.iter().filter(is_covered).collect()
 }

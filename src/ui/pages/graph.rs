@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::graph_layout::{Point, lay_out};
 use crate::api::{self, Phase, StageStatus};
 use crate::engine::layout::{self, Node};
-use crate::ui::paths::stage_anchor;
+use crate::ui::paths::{stage_anchor, wave_anchor};
 use crate::ui::widgets::look;
 
 /// A longer name goes on in the next line. The second is for a graph with many columns.
@@ -78,7 +78,8 @@ pub fn draw(stages: &[StageStatus]) -> (Markup, bool) {
                 @let (stage, (x, y)) = (foremost(node), place(layout.corners[position]));
                 @let (class, sign) = look(stage.phase);
                 @let top = y + (height - LINE_HEIGHT * (labels[position].len() + 1)) / 2 + 12;
-                a class=(class) href={ "#" (stage_anchor(&stage.name)) } {
+                @let is_summarized = api::wave::waves(node.instances).any(|wave| wave.is_summarized());
+                a class=(class) href={ "#" (if is_summarized { wave_anchor(stage) } else { stage_anchor(&stage.name) }) } {
                     // Here, so that pointing at a stage marks what it waits for.
                     @for edge in layout.edges.iter().filter(|edge| edge.to == position) {
                         path d=(path(&edge.points)) data-from=(name(edge.from)) data-to=(name(edge.to)) {}

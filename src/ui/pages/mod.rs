@@ -28,3 +28,4 @@ mod start;
 mod step;
 mod target;
 mod timeline;
+mod wave;

@@ -42,7 +42,7 @@ impl View {
             div.columns {
                 div.stages.beside[is_tall] {
                     @if is_tall { (graph) }
-                    div { @for own in &status.stages { (self.stage_card(&run, own, &offers)) } }
+                    div { (self.stage_cards(&run, &offers)) }
                 }
                 aside {
                     (self.facts(&run, &row))
@@ -98,9 +98,15 @@ fn approvals(run: &Run) -> Markup {
     for gate in &run.status.approvals {
         votes.extend(gate.votes.iter().map(|vote| (format!("Environment {}", gate.environment), vote)));
     }
-    for (name, step) in crate::engine::named_steps(&run.status) {
-        votes.extend(step.votes.iter().map(|vote| (name.clone(), vote)));
+    for stage in &run.status.stages {
+        for step in crate::engine::all_steps(stage) {
+            let name = || format!("{}/{}", stage.answered_as(), step.name);
+            votes.extend(step.votes.iter().map(|vote| (name(), vote)));
+        }
     }
+    // One answer is kept with each instance that it was for.
+    let mut seen = std::collections::BTreeSet::new();
+    votes.retain(|(subject, vote)| seen.insert((subject.clone(), &vote.user, vote.time)));
     html! {
         @if !votes.is_empty() {
             section #approvals .card {

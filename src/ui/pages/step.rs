@@ -65,7 +65,7 @@ impl View {
         let (part, path) = (format!("{stage}/{}", step.name), run_path(project, name));
         let (prefix, Log { lines, trouble }) = (format!("[{part}] "), self.log(&run, &part).await);
         let body = html! {
-            (crumbs(&[("Runs", "/"), (&self.qualified(project, name), &path), (stage, &format!("{path}#{}", paths::stage_anchor(stage)))]))
+            (crumbs(&[("Runs", "/"), (&self.qualified(project, name), &path), (stage, &paths::instance(project, name, stage))]))
             div.title { h1 { (step.name) } (badge(step.phase)) @if step.ignored { span.tag { "ignored" } } }
             // Otherwise the last attempt says it.
             p.message { @if engine::last_attempt(step).is_none() { (message(&step.message)) } }

@@ -8,10 +8,11 @@ use maud::{Markup, html};
 
 use super::actions;
 use super::runs::person_link;
+use crate::api::wave::{self, WaveStatus};
 use crate::api::{Action, ActionPhase, Metadata, Phase, RunAction, StageStatus};
 use crate::engine::{self, Offer};
 use crate::ui::cache::{Run, RunRow, Starter};
-use crate::ui::paths::stage_anchor;
+use crate::ui::paths::{stage_anchor, wave_anchor};
 use crate::ui::view::View;
 use crate::ui::widgets::{icon, instant, look, run_link, sign};
 
@@ -131,6 +132,21 @@ fn ending(phase: Phase) -> &'static str {
     }
 }
 
+fn wave_entries(wave: WaveStatus, all: &mut Vec<Entry>) {
+    let ((start, end), anchor) = (wave.times(), wave_anchor(&wave.instances[0]));
+    let link = html! { "Stage " a href={ "#" (anchor) } { (wave.title()) } };
+    let mut add = |what: &str, time: Option<Timestamp>, phase: Phase, body: Markup| {
+        all.extend(time.map(|time| Entry {
+            id: format!("{what} of {anchor}"),
+            time,
+            sign: icon(&wave.title(), phase),
+            body,
+        }));
+    };
+    add("start", start, Phase::Pending, html! { (link) " started" });
+    add("end", end, wave.phase(), html! { (link) " ended" small { (wave.tally()) } });
+}
+
 fn stage_entries(stage: &StageStatus, all: &mut Vec<Entry>) {
     let (Some(start), name) = (stage.start_time.or(stage.completion_time), &stage.name) else { return };
     if matches!(stage.phase, Phase::Skipped | Phase::Deferred) {
@@ -187,7 +203,12 @@ impl View {
         let body = html! { @if matches!(row.starter, Starter::Unknown) { "The run was created" } @else { "Started by " (self.starter(row)) } };
         let mut all =
             vec![Entry { id: "creation".to_owned(), time: row.created, sign: sign(("idle", "+"), "Created"), body }];
-        status.stages.iter().for_each(|stage| stage_entries(stage, &mut all));
+        for wave in wave::waves(&status.stages) {
+            match wave.is_summarized() {
+                true => wave_entries(wave, &mut all),
+                false => wave.instances.iter().for_each(|stage| stage_entries(stage, &mut all)),
+            }
+        }
         for gate in &status.approvals {
             let body = html! { "Environment " (gate.environment) " asked for an approval" };
             let id = format!("gate of {} {}", gate.stage, gate.environment);
