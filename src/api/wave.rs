@@ -109,6 +109,11 @@ impl<'a> WaveStatus<'a> {
     }
 }
 
+/// Whether some have the new version, and some have failed.
+pub fn is_split(instances: &[StageStatus]) -> bool {
+    instances.iter().any(|own| own.phase == Phase::Succeeded) && instances.iter().any(|own| own.phase.is_failure())
+}
+
 pub fn tally(instances: &[StageStatus]) -> String {
     let mut counts = BTreeMap::<Phase, usize>::new();
     instances.iter().for_each(|own| *counts.entry(own.phase).or_default() += 1);

@@ -108,6 +108,21 @@ fn a_run_in_flight_with_a_format_2_plan_goes_on_where_it_was() {
 }
 
 #[test]
+fn format_1_of_a_large_runs_stages_opens_whole() {
+    let mut sample: Value = serde_json::from_str(include_str!("golden/packed-stages-1.json")).unwrap();
+    let status: RunStatus = api::decode("", &sample).unwrap();
+    let last = &status.stages[200];
+    assert_eq!((&*last.name, last.wave, &*last.namespace, last.holds_lock), ("s-c201", 2, "shop-201", true));
+    assert!(holds(&api::encode(&status)["stages"], &sample["stages"]));
+
+    let refusal = |sample: &Value| api::decode::<RunStatus>("", sample).unwrap_err().message;
+    sample["packedStages"]["data"] = "AAAA".into();
+    assert!(refusal(&sample).contains("packedStages is damaged"));
+    sample["packedStages"]["format"] = 2.into();
+    assert!(refusal(&sample).contains("newer format 2"));
+}
+
+#[test]
 fn a_triggers_queued_runs_open_whole() {
     opens_whole::<plan::trigger::Memory>(include_str!("golden/triggers-1-queued.json"), plan::trigger::FORMAT);
 }

@@ -138,13 +138,10 @@ fn end<'a>(plan: &Plan, status: &'a RunStatus) -> Summary<'a> {
 
 /// A fleet in which some targets have the new version and some have not is not as it was, so it is not RolledBack.
 fn end_of_waves<'a>(plan: &Plan, status: &'a RunStatus, (phase, cause, current): Summary<'a>) -> Summary<'a> {
-    let is_split = |instances: &[StageStatus]| {
-        instances.iter().any(|own| own.phase == Phase::Succeeded) && instances.iter().any(|own| own.phase.is_failure())
-    };
     let stages = graph::groups(&plan.stages, |stage| &stage.order).into_iter();
     let mut fleets =
         stages.filter(|group| plan.stages[group.start].max_failures.is_some()).map(|group| &status.stages[group]);
-    let Some(fleet) = fleets.find(|own| is_split(own)).filter(|_| plan.run.undoes.is_none()) else {
+    let Some(fleet) = fleets.find(|own| wave::is_split(own)).filter(|_| plan.run.undoes.is_none()) else {
         return (phase, cause, current);
     };
     let (stage, tally) = (&fleet[0].stage, wave::tally(fleet));

@@ -4,6 +4,7 @@ mod churn;
 mod course;
 mod crashes;
 mod drift;
+mod fleet;
 mod generated;
 mod neighbors;
 mod network;

@@ -37,7 +37,7 @@ impl Remote {
         let api = start(
             port,
             format!(
-                "kube-apiserver {} --etcd-servers=http://127.0.0.1:2379 --etcd-prefix=/{} --etcd-compaction-interval=0
+                "kube-apiserver {} --etcd-servers=http://127.0.0.1:2379 --etcd-prefix=/{}-{port} --etcd-compaction-interval=0
                  --client-ca-file={} --token-auth-file=tokens.csv --authorization-mode=RBAC --advertise-address={NODE}
                  --service-account-issuer=https://remote --service-account-key-file={3} --service-account-signing-key-file={3}
                  --service-cluster-ip-range=10.97.0.0/24 --endpoint-reconciler-type=none --watch-cache=false",

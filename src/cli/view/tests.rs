@@ -113,7 +113,7 @@ fn a_fleet_is_shown_as_its_waves_with_the_targets_that_need_attention() {
         "- s, wave 3 of 3 750 targets: 750 Skipped",
         "To go on:",
         "reins -n shop retry web-1",
-        "reins -n shop rollback web-1",
+        "reins -n shop rollback web-1 s",
         "To see every target:",
         "reins -n shop get web-1 --all-targets",
     ];

@@ -1,6 +1,6 @@
 //! What a run waits for that a person can give, and the command for each.
 
-use crate::api::{Action, Phase, Reason, RunStatus};
+use crate::api::{Action, Phase, Reason, RunStatus, wave};
 use crate::cli::session::quote;
 use heck::ToKebabCase;
 
@@ -72,11 +72,9 @@ pub fn commands(program: &str, run: &str, status: &RunStatus) -> Vec<String> {
         Vec::from_iter(each.chain(child.map(|child| format!("{program} get {}", crate::cli::session::quote(&child)))))
     };
     let mut all = Vec::from_iter(waits(status).into_iter().take(SHOWN_WAITS).flat_map(of_wait));
-    let mut ended = status.stages.iter().filter(|_| status.phase == Phase::Failed);
-    if ended.clone().any(|stage| stage.wave > 0 && stage.phase.is_failure() && !stage.is_bystander())
-        && ended.any(|stage| stage.wave > 0 && stage.phase == Phase::Succeeded)
-    {
-        all.extend(["retry", "rollback"].map(|subcommand| format!("{program} {subcommand} {run}")));
+    let stages = status.stages.chunk_by(|one, next| one.stage == next.stage).filter(|_| status.phase == Phase::Failed);
+    if let Some(fleet) = stages.filter(|own| own[0].wave > 0).find(|own| wave::is_split(own)) {
+        all.extend([format!("{program} retry {run}"), format!("{program} rollback {run} {}", fleet[0].stage)]);
     }
     all
 }
