@@ -128,8 +128,12 @@ impl Turn<'_> {
                 Clearance::Given => return true,
                 Clearance::Denied(cause) => self.fail_stage(index, cause),
                 Clearance::Awaited(message) => {
-                    let cause = message.map(|text| Cause::new(Reason::WaitingForHealth, text));
-                    self.show_stage(index, Phase::Running, cause);
+                    match message {
+                        Some(text) => {
+                            self.show_stage(index, Phase::Running, Some(Cause::new(Reason::WaitingForHealth, text)))
+                        }
+                        None => self.show_between_steps(index),
+                    }
                     return false;
                 }
             }

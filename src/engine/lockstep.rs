@@ -75,6 +75,7 @@ impl Turn<'_> {
 
     fn pass_meeting(&mut self, stage: usize, step: usize) {
         let at = Attempt { stage, list: List::Steps, step, number: 0 };
+        self.show_stage(stage, Phase::Running, None);
         if self.stage(stage).halt.is_some() {
             // A peer has just failed to start.
         } else if step == self.stage(stage).steps.len() {

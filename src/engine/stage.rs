@@ -161,9 +161,17 @@ impl Turn<'_> {
             (Some(_), _) => (Phase::Running, None),
             (None, Some(step)) => (Phase::Waiting, Some(describe_wait(step))),
             (None, None) if pause.is_some() => (Phase::Waiting, pause),
-            (None, None) => (Phase::Running, None),
+            (None, None) => return self.show_between_steps(index),
         };
         self.show_stage(index, phase, cause);
+    }
+
+    /// One that waits for its peers goes on doing so while its health is looked at anew, as after a restart.
+    pub(super) fn show_between_steps(&mut self, index: usize) {
+        let stage = self.stage(index);
+        if stage.reason != Some(Reason::WaitingForOthers) || !stage.step.is_empty() {
+            self.show_stage(index, Phase::Running, None);
+        }
     }
 
     pub(super) fn show_stage(&mut self, index: usize, phase: Phase, cause: Option<Cause>) {

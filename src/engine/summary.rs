@@ -57,7 +57,7 @@ fn under_way(status: &RunStatus) -> Summary<'_> {
     let waiting = in_phase(Phase::Waiting)
         .min_by_key(|stage| (stage.is_bystander(), stage.reason == Some(Reason::WaitingForLock)));
     let Some(stage) = rolling_back
-        .or_else(|| in_phase(Phase::Running).next())
+        .or_else(|| in_phase(Phase::Running).min_by_key(|stage| !is_busy(stage)))
         .or(waiting)
         .or_else(|| in_phase(Phase::RollingBack).next())
     else {

@@ -21,7 +21,14 @@ fn no_step_starts_until_all_are_ready_for_it_and_an_approval_is_asked_once() {
     let mut world = together(GATED);
     world.runs(&["s-web/try", "s-api/try"]).writes("s-web/try").done("s-web/try").runs(&["s-api/try"]);
     assert_eq!(world.status().stages[0].summary(), "s-web: waiting for s-api");
-    world.refuses("Approve", "nothing in the run is waiting").writes("s-api/try").done("s-api/try");
+    let before = world.status().clone();
+    (world.health, world.facts.health) = Default::default();
+    assert_eq!(*world.pass(0).status(), before, "a restart changes nothing");
+    world
+        .finds(Health::Healthy)
+        .refuses("Approve", "nothing in the run is waiting")
+        .writes("s-api/try")
+        .done("s-api/try");
     world.restart();
     let offered = offers(world.plan.run.clone(), world.status(), world.facts.gates.clone());
     let approvals = offered.iter().filter(|offer| offer.action == Action::Approve);
