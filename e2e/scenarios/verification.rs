@@ -71,6 +71,28 @@ fn a_canary_is_compared_with_an_adopted_deployment_across_a_restart() {
 
 #[test]
 #[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn a_canary_whose_success_rate_drops_late_in_the_window_is_rolled_back() {
+    let s = Scenario::in_sandbox();
+    let prometheus = Prometheus::start(&s);
+    s.deploy(&[measured("1", "none")]).succeeds();
+    let compare = verify("30s", json!({"query": format!("1 - {ERRORS}"), "compare": "LowerIsWorse"}));
+    s.steps(json!([canary(), scraped("", 2), compare, rolling()]));
+    let run = s.deploy(&[measured("2", "none")]);
+    run.wait("20 samples", |run| run.at("/status/stages/0/steps/2/metrics/0/samples").as_u64() >= Some(20));
+    // No sample is taken until Prometheus has seen the fault, so the window cannot end first.
+    s.operator.kill();
+    let fault = "{ yes 200 0 0 | head -n 2000; yes 500 0 0 | head -n 1200; } >>/tmp/log";
+    s.target.kubectl(&["exec", s.target.running_pod(CANARY).name(), "--", "sh", "-c", fault]);
+    let ask = format!("busybox wget -qO- '{}/api/v1/query?query=http_requests_total'", prometheus.url);
+    eventually("the errors to be scraped", || cluster().shell(&ask).contains(r#""1200""#).then_some(()));
+    s.operator.start();
+    let failed = run.reports("RolledBack", "Verification", &["far worse than the old ones in 10 of the last 15"]);
+    assert!(metric(&failed, "dev/verify").text("/plot/values").starts_with(&"1 ".repeat(20)));
+    assert_eq!(s.target.version(), "1");
+}
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_slow_color_is_compared_with_the_live_one_and_never_swapped_in() {
     let s = Scenario::in_sandbox();
     let _prometheus = Prometheus::start(&s);

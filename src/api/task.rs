@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fields::{AnyValue, Quantity};
-use super::{Count, FreeForm, Scalar, is_default};
+use super::{Count, FreeForm, Ref, Scalar, is_default};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -120,4 +120,28 @@ pub struct Resources {
     /// The most that the container may use, such as memory: 256Mi.
     #[schemars(with = "BTreeMap<String, Quantity>")]
     pub limits: BTreeMap<String, Scalar>,
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{"rule": "has(self.url) || has(self.connectorRef)", "message": "set url"}]))]
+pub struct Http {
+    /// The URL to request. With a Connector, a path is enough. Inputs and outputs are percent-encoded, unless they
+    /// start the URL.
+    #[schemars(length(min = 1))]
+    pub url: String,
+    /// A Connector of type Http, whose credential goes with the request.
+    pub connector_ref: Option<Ref>,
+    /// The HTTP method. The default is GET.
+    pub method: Option<String>,
+    /// The request's headers, by name.
+    pub headers: BTreeMap<String, String>,
+    /// The request's body. In JSON or a form, the values of expressions are escaped.
+    pub body: Option<String>,
+    /// An expression that must be true. It can read httpResponseCode and httpResponseBody. By default, the status code
+    /// must be 2xx.
+    pub assertion: Option<String>,
+    /// The step's outputs by name. Each is an expression that can read the reply.
+    pub outputs: BTreeMap<String, String>,
 }

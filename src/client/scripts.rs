@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use futures::TryFutureExt;
+use futures::{AsyncReadExt, TryFutureExt};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::Api;
-use kube::api::Patch;
+use kube::api::{LogParams, Patch};
 use kube::runtime::wait::await_condition;
 use kube::runtime::wait::conditions::is_deleted;
 use serde_json::json;
@@ -15,6 +15,7 @@ use serde_json::json;
 use super::collection::Collection;
 use super::dynamic::DynamicClient;
 use super::jobs::JobState;
+use super::layers::in_time;
 use super::logs::LogKeeper;
 use super::project::ProjectClient;
 use super::watches::Watches;
@@ -24,7 +25,11 @@ use crate::error::{ApiError, ApiResult};
 use crate::expr::SecretData;
 use crate::workload::{Object, script};
 
-/// One attempt's.
+/// The lines among which a metric's value is looked for, and the most that they may hold.
+const END_LINES: i64 = 10;
+const END_BYTES: usize = 1 << 20;
+
+/// One attempt's, or one sample's.
 pub struct ScriptJob {
     client: Arc<ProjectClient>,
     project: String,
@@ -85,6 +90,17 @@ impl ScriptJob {
 
     pub async fn last_log_lines(&self, pod: &Pod, logs: &LogKeeper) -> Vec<String> {
         logs.last_lines(&self.client.kube, pod, script::CONTAINER).await
+    }
+
+    /// The last lines that an ended pod has printed, not masked. `None` if they are too long.
+    pub async fn end_of_log(&self, pod: &Pod) -> ApiResult<Option<String>> {
+        let container = Some(script::CONTAINER.to_owned());
+        let params = LogParams { container, tail_lines: Some(END_LINES), ..LogParams::default() };
+        let (pods, mut bytes) = (self.client.api::<Pod>(&self.project), Vec::new());
+        let log = in_time(pods.log_stream(pod.name(), &params)).await??;
+        let mut log = std::pin::pin!(log.take(END_BYTES as u64 + 1));
+        in_time(log.read_to_end(&mut bytes)).await?.map_err(|error| ApiError::new(0, error.to_string()))?;
+        Ok((bytes.len() <= END_BYTES).then(|| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
     /// Deletes the Job with all that it owns. If it `waits`, it returns once the pod has stopped.

@@ -204,7 +204,23 @@ pub struct Reply {
     pub body: String,
 }
 
+impl Reply {
+    /// Why its step fails, if it does.
+    pub fn failure_reason(&self) -> Reason {
+        match self.code {
+            401 => Reason::Authentication,
+            403 => Reason::Authorization,
+            _ => Reason::HttpFailed,
+        }
+    }
+}
+
 impl ProjectConnectors {
+    /// Sends a metric's request.
+    pub async fn send_within(&self, limit: Duration, request: HttpRequest, idempotency_key: &str) -> Result<Reply> {
+        within(limit, self.send(request, idempotency_key)).await
+    }
+
     /// Sends an `http` step's request. The step's own timeout bounds it.
     pub async fn send(&self, request: HttpRequest, idempotency_key: &str) -> Result<Reply> {
         let HttpRequest { method, mut url, mut headers, body: content, connector } = request;

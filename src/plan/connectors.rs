@@ -6,7 +6,7 @@ use super::fields::{connector_name, known};
 use super::sources::{self, Origin, chart_address};
 use super::{Definitions, Error, Kind, Plan, Result, RunScope, address, contents, verify};
 use crate::api::ConnectorType::{self, Git, HelmRepository, Http, Kubernetes, Registry};
-use crate::api::{ConnectorSpec, Problem, ServiceSpec, Source, StepKind};
+use crate::api::{ConnectorSpec, Problem, Ref, ServiceSpec, Source, StepKind};
 use crate::expr::Evaluator;
 use crate::verify::providers;
 
@@ -143,17 +143,28 @@ pub(super) fn check_plan(plan: &mut Plan, definitions: &Definitions) -> Result<(
             registries.extend(check_artifacts(definitions, &evaluator, &field_path, deployment.service)?);
         }
         for (list, number, step) in stage.listed_steps() {
-            let (reference, types) = match &step.kind {
-                StepKind::Http(http) => (http.connector_ref.as_ref(), &[Http][..]),
-                StepKind::Verify(verify) => (Some(&verify.connector_ref), &*metric_types),
-                _ => continue,
+            let (scope, step_path) = (scope.at_step(list, number), stage.field_path(list, step));
+            let check = |key: &str, reference: &Option<Ref>, types| {
+                let field_path = format!("{step_path}.{key}");
+                let name = known(connector_name(&Evaluator::new(&scope, None), &field_path, reference.as_ref()))?;
+                name.flatten().map(|name| connector(definitions, &field_path, &name, types)).transpose()
             };
-            let (scope, field_path) =
-                (scope.at_step(list, number), format!("{}.{}", stage.field_path(list, step), step.kind.key()));
-            let name = known(connector_name(&Evaluator::new(&scope, None), &field_path, reference))?.flatten();
-            let spec = name.map(|name| connector(definitions, &field_path, &name, types)).transpose()?;
-            if let Some(spec) = spec.filter(|_| !stage.open && !stage.left_out) {
-                verify::check_for(spec.r#type, &scope, &stage.field_path(list, step), step)?;
+            match &step.kind {
+                StepKind::Http(http) => drop(check("http", &http.connector_ref, &[Http][..])?),
+                StepKind::Verify(fields) => {
+                    for (number, metric) in fields.metrics.iter().enumerate() {
+                        let Some(http) = &metric.http else { continue };
+                        check(&format!("verify.metrics.{number}.http"), &http.connector_ref, &[Http])?;
+                    }
+                    if fields.queries().next().is_none() {
+                        continue;
+                    }
+                    let spec = check("verify", &fields.connector_ref, &metric_types)?;
+                    if let Some(spec) = spec.filter(|_| !stage.open && !stage.left_out) {
+                        verify::check_for(spec.r#type, &scope, &step_path, step)?;
+                    }
+                }
+                _ => {}
             }
         }
     }

@@ -28,16 +28,19 @@ pub(super) fn segments(
     (number, metric): (usize, &Metric),
     pods: &str,
 ) -> Result<Vec<Segment>> {
-    let scope = QueryScope { run, pods: metric.reads_pods().then(|| pods.to_owned()) };
+    let scope = PodsScope { run, pods: metric.reads_pods().then(|| pods.to_owned()), entry: |text| Entry::Value(text) };
     Evaluator::new(&scope, None).segments(&field(field_path, number), &metric.query)
 }
 
-struct QueryScope<'a> {
-    run: &'a dyn Scope,
-    pods: Option<String>,
+/// A run's scope, with `verify.pods`.
+pub(super) struct PodsScope<'a> {
+    pub run: &'a dyn Scope,
+    pub pods: Option<String>,
+    /// Whether the names are escaped, as data is.
+    pub entry: fn(serde_json::Value) -> Entry<'static>,
 }
 
-impl Overlay for QueryScope<'_> {
+impl Overlay for PodsScope<'_> {
     fn base(&self) -> &dyn Scope {
         self.run
     }
@@ -45,7 +48,7 @@ impl Overlay for QueryScope<'_> {
     fn own(&self, path: &[&str]) -> Option<Entry<'_>> {
         match path {
             ["verify"] => Some(Entry::Group(vec!["pods".to_owned()])),
-            ["verify", "pods"] => self.pods.clone().map(|pods| Entry::Value(pods.into())),
+            ["verify", "pods"] => self.pods.clone().map(|pods| (self.entry)(pods.into())),
             _ => None,
         }
     }

@@ -2,24 +2,23 @@
 
 use jiff::SignedDuration;
 
-use super::fields::{count_from, duration, now_or_later, step_budget};
-use super::{List, Plan, StepPlan, query};
+use super::fields::{connector_name, count_from, duration, now_or_later, step_budget};
+use super::{List, Plan, StepPlan, metric, query};
 use crate::api::{self, ConnectorType, DurationText, Metric, Problem, StepKind, Verify};
 use crate::error::bail;
-use crate::expr::{self, Evaluator, Result, Scope};
+use crate::expr::{self, Evaluator, Result, Scope, Secrets};
 use crate::verify::providers::{self, Provider};
-use crate::verify::{Lookback, MIN_SAMPLES, MINUTE, Rules};
+use crate::verify::{Lookback, MAX_COMPARED, MIN_SAMPLES, MINUTE, Rules};
 
 const DEFAULT_INTERVAL: SignedDuration = SignedDuration::from_secs(30);
 const MAX_SAMPLES: u32 = 10_000;
-/// A comparison keeps its samples in the run's status.
-const MAX_COMPARED: u32 = 120;
 
 /// The metrics of one run, and those of them with `compare`. These bound the size of its status.
 const MAX_METRICS: (usize, usize) = (100, 25);
 
 pub struct VerifyPlan {
-    pub connector: String,
+    /// `None` if no metric has a query.
+    pub connector: Option<String>,
     pub interval: SignedDuration,
     pub rules: Rules,
 }
@@ -31,6 +30,21 @@ pub fn verify_plan(evaluator: &Evaluator, field_path: &str, step: &Verify) -> Re
         if let Some(message) = mistake(metric, &step.metrics[..number]) {
             return refuse(&format!("metrics.{number}"), message.to_owned());
         }
+    }
+    let for_queries = [
+        ("connectorRef", step.connector_ref.is_some()),
+        ("window", step.window.is_some()),
+        ("lag", step.lag.is_some()),
+    ];
+    match (step.queries().next(), for_queries.into_iter().find(|(_, is_set)| *is_set)) {
+        (Some((_, metric)), _) if step.connector_ref.is_none() => {
+            return refuse("connectorRef", format!("{} has a query; name the Connector that answers it", metric.name));
+        }
+        (None, Some((name, _))) => {
+            let hint = if name == "connectorRef" { ", or move it into a metric's http" } else { "" };
+            return refuse(name, format!("it is only for queries, and no metric has one; remove it{hint}"));
+        }
+        _ => {}
     }
     let interval =
         step.interval.as_ref().map_or(Ok(DEFAULT_INTERVAL), |text| duration(evaluator, &field("interval"), text));
@@ -60,20 +74,30 @@ pub fn verify_plan(evaluator: &Evaluator, field_path: &str, step: &Verify) -> Re
         );
         return refuse("failureLimit", message);
     }
-    Ok(VerifyPlan { connector: evaluator.text(&field("connectorRef"), &step.connector_ref.name)?, interval, rules })
+    let connector = connector_name(evaluator, &format!("{field_path}.verify"), step.connector_ref.as_ref())?;
+    Ok(VerifyPlan { connector, interval, rules })
 }
 
 fn mistake(metric: &Metric, earlier: &[Metric]) -> Option<&'static str> {
     let Metric { fail_above, fail_below, warn_above, warn_below, compare, .. } = *metric;
     let limits = Vec::from_iter([fail_below, warn_below, warn_above, fail_above].into_iter().flatten());
+    let sources = [metric.has_query(), metric.http.is_some(), metric.script.is_some()];
     let mistakes = [
+        (sources.into_iter().filter(|is_set| *is_set).count() != 1, "set exactly one of query, http and script"),
         (earlier.iter().any(|other| other.name == metric.name), "an earlier metric has this name; choose another"),
         (limits.is_empty() && compare.is_none(), "nothing judges it; set a threshold such as failAbove, or compare"),
         (
             !limits.is_sorted(),
             "the thresholds cross; from low to high they are failBelow, warnBelow, warnAbove, failAbove",
         ),
-        (compare.is_some() && !metric.reads_pods(), "compare needs a query that picks pods; use <+verify.pods> in it"),
+        (
+            compare.is_some() && !metric.reads_pods(),
+            if metric.has_query() {
+                "compare needs a query that picks pods; use <+verify.pods> in it"
+            } else {
+                "compare needs to ask about each version's pods; use <+verify.pods> in the request, or in the script's env"
+            },
+        ),
     ];
     mistakes.into_iter().find_map(|(made, message)| made.then_some(message))
 }
@@ -96,9 +120,20 @@ pub(super) fn check_count(plan: &Plan) -> Result<(), Problem> {
     Ok(())
 }
 
-/// What can be checked without knowing the provider.
+/// What can be checked without knowing the provider, and without Secrets.
 pub(super) fn check_queries(run: &dyn Scope, field_path: &str, step: &Verify) -> Result<(), Problem> {
-    step.metrics.iter().enumerate().try_for_each(|metric| now_or_later(query::segments(run, field_path, metric, "pod")))
+    step.queries().try_for_each(|metric| now_or_later(query::segments(run, field_path, metric, "pod")))?;
+    metric::check_plain_fields(run, field_path, step)
+}
+
+pub(super) fn check_metrics(
+    run: &dyn Scope,
+    secrets: &Secrets,
+    field_path: &str,
+    step: &Verify,
+) -> Result<(), Problem> {
+    check_queries(run, field_path, step)?;
+    metric::check_with_secrets(run, secrets, field_path, step)
 }
 
 /// What depends on the Connector's type.
@@ -109,7 +144,7 @@ pub(super) fn check_for(
     step: &StepPlan,
 ) -> Result<(), Problem> {
     let (StepKind::Verify(verify), Some(provider)) = (&step.kind, providers::of(kind)) else { return Ok(()) };
-    for metric in verify.metrics.iter().enumerate() {
+    for metric in verify.queries() {
         now_or_later(query::metric_query(run, field_path, provider, metric, None))?;
     }
     let evaluator = Evaluator::new(run, None);
@@ -160,7 +195,8 @@ pub fn lookback(
     }
     let new_data_every = provider.resolution().unwrap_or(lookback.grain());
     // The rank test would take one measurement for many that agree.
-    if step.compares() && verify_plan(evaluator, field_path, step)?.interval.as_secs() < new_data_every {
+    let compares = step.queries().any(|(_, metric)| metric.compare.is_some());
+    if compares && verify_plan(evaluator, field_path, step)?.interval.as_secs() < new_data_every {
         let least = api::duration::format(SignedDuration::from_secs(new_data_every));
         bail!(format!("{field_path}.verify.interval"), "compare would count the same data twice; give {least} or more");
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::api::{self, Http, Reason};
+use crate::api::{self, Http};
 use crate::deploy::{Poll, Progress, Step, StepContext};
 use crate::error::Failure;
 use crate::plan::{self, ReplyScope};
@@ -29,11 +29,6 @@ impl Step for Http {
             let scope = ReplyScope { run: *run, reply: Some((reply.code, &reply.body)) };
             scope.passes(&cx.field_path(), self)?.then(|| scope.outputs(&cx.field_path(), self)).transpose()
         });
-        let reason = match reply.code {
-            401 => Reason::Authentication,
-            403 => Reason::Authorization,
-            _ => Reason::HttpFailed,
-        };
         let shown =
             Vec::from_iter(api::shorten(&body, SHOWN_BYTES).split_whitespace()).join(" ").replace(char::is_control, "");
         let why = match outputs {
@@ -41,6 +36,6 @@ impl Step for Http {
             Ok(None) => format!(", which fails the assertion {}", self.assertion.as_deref().unwrap_or("of a 2xx code")),
             Err(failure) => format!("; {}", failure.cause.message),
         };
-        Err(Failure::new(reason, format!("{message}{why}: {shown}")))
+        Err(Failure::new(reply.failure_reason(), format!("{message}{why}: {shown}")))
     }
 }

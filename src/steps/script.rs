@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use k8s_openapi::api::batch::v1::Job;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::api::{self, Reason, Script, names};
+use crate::api::{self, Reason, Script};
 use crate::client::{JobState, ScriptJob};
+use crate::deploy::scripts::{self, Task, explain};
 use crate::deploy::{DeployContext, Poll, Progress, Step, StepContext};
-use crate::error::{ApiError, Failure, Result, optional, quote_log};
+use crate::error::{Failure, Result, quote_log};
 use crate::plan;
-use crate::workload::script::{self, Launch};
+use crate::workload::script;
 
 const MAX_MESSAGE: usize = 2000;
 /// How long a stop may look for a log that is not being read yet.
@@ -45,61 +45,26 @@ pub struct Memory {
     ending_turn: Option<OwnedSemaphorePermit>,
 }
 
-/// Its name leaves room for the ends of its pod's and its Secrets' names.
 fn script_job(cx: &StepContext) -> ScriptJob {
-    cx.script_job(names::with_suffix(&cx.run.plan.run.name.replace('.', "-"), &cx.attempt_id()[..10], names::LABEL - 7))
-}
-
-fn explain(error: ApiError) -> Failure {
-    let failure = Failure::from(error);
-    match failure.cause.reason {
-        Reason::Authorization => failure.about("the operator may not run scripts; apply config/rbac again"),
-        _ => failure.about("the script's Job"),
-    }
+    scripts::job(cx, &cx.attempt_id())
 }
 
 impl Script {
     async fn start(&self, cx: &mut DeployContext) -> Result<()> {
-        let (own, plan) = (script_job(cx), cx.run.plan.clone());
         let script = cx.evaluate(|_, evaluator| plan::script_plan(evaluator, &cx.field_path(), self))?;
         let variables = cx.evaluate_with_secrets(self, plan::script_env).await?;
-        let job = match own.get().await.map_err(explain)? {
-            Some(job) => job,
-            None => {
-                let (cluster_access, seconds) = (self.cluster_access, cx.seconds_left());
-                let (name, variables) = (&own.name, variables.keys().collect());
-                let launch = Launch { name, run: &plan.run, script: &script, variables, cluster_access, seconds };
-                own.create(&script::job(launch)).await.map_err(explain)?
-            }
-        };
-        let entries = script::entries(&script, variables, &cx.run.redactor);
-        let secret = own.add_secret(&job, &own.name, entries).await.map_err(explain)?;
-        if self.cluster_access {
-            crate::deploy::change::load_history(cx).await?;
-            let kubeconfig = cx.access(Some(&secret)).await?.kubeconfig(&cx.stage_status().namespace);
-            let entries = [(script::KUBECONFIG.to_owned(), kubeconfig.to_string())].into();
-            own.add_secret(&job, &script::access_name(&own.name), entries).await.map_err(explain)?;
-        }
-        own.start().await.map_err(explain)
+        let task = Task { script, variables, cluster_access: self.cluster_access, seconds: cx.seconds_left() };
+        scripts::start(cx, &script_job(cx), task).await
     }
 
     /// The Job, with its secrets masked from now on, also after a restart.
     async fn find(&self, cx: &mut DeployContext, is_masked: bool) -> Result<Job> {
         let own = script_job(cx);
         if !is_masked {
-            let entries = own.entries().await?;
-            let values =
-                entries.text(&[script::MASKED]).and_then(|text| serde_json::from_str::<Vec<String>>(text).ok());
-            values.iter().flatten().for_each(|value| cx.run.redactor.add(value));
+            scripts::mask_variables(cx, &own).await?;
         }
         if self.cluster_access {
-            // It may read the Secrets that earlier runs have deployed.
-            let history = optional(cx.history().await)?;
-            history.iter().flat_map(|history| &history.masked).for_each(|value| cx.run.redactor.add(value));
-            let entries = own.access().await?;
-            let kubeconfig: Value =
-                entries.text(&[script::KUBECONFIG]).and_then(|text| text.parse().ok()).unwrap_or_default();
-            crate::client::mask_user(&kubeconfig["users"][0]["user"], &cx.run.redactor);
+            scripts::mask_access(cx, &own).await?;
         }
         let job = own.get().await.map_err(explain)?;
         job.ok_or_else(|| {

@@ -1,8 +1,11 @@
 //! The verdicts of a `verify` step, and the metric providers that give its samples.
 
+mod comparison;
+mod onset;
 pub mod plot;
 pub mod providers;
 mod rank;
+pub mod reading;
 #[cfg(test)]
 mod simulation;
 #[cfg(test)]
@@ -12,8 +15,10 @@ mod time_range;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Compare, Metric, MetricStatus, OnNoData, Reason, Verdict};
+pub use comparison::MAX_COMPARED;
+use comparison::{Comparison, Concern};
+use rank::LASTING;
 pub use rank::MIN_SAMPLES;
-use rank::{Finding, LASTING, Pair};
 pub use time_range::{Lookback, MINUTE, TimeRange};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,8 +32,35 @@ pub enum Sample {
     Values { new: Vec<f64>, old: Vec<f64> },
     /// The provider gave no answer, for this reason.
     Unreachable(String),
-    /// The query asks about the new pods, and none runs.
+    /// The script failed, or the answer is no number, for this reason.
+    Failed(String),
+    /// The metric asks about the new pods, and none runs.
     NoPods,
+}
+
+/// What a metric's source says of one version's pods: a value for each series.
+pub type Answer = Result<Vec<f64>, Miss>;
+
+/// Why there is no answer. Neither passes, whatever `onNoData` says.
+pub enum Miss {
+    Unreachable(String),
+    Failed(String),
+}
+
+impl Sample {
+    /// A version that has no pods was not asked about.
+    pub fn of(new: Option<Answer>, old: Option<Answer>) -> Self {
+        let missed = |miss, whose: &str| match miss {
+            Miss::Unreachable(why) => Self::Unreachable(format!("{whose}{why}")),
+            Miss::Failed(why) => Self::Failed(format!("{whose}{why}")),
+        };
+        match (new, old.unwrap_or(Ok(Vec::new()))) {
+            (None, _) => Self::NoPods,
+            (Some(Ok(new)), Ok(old)) => Self::Values { new, old },
+            (Some(Err(miss)), _) => missed(miss, ""),
+            (_, Err(miss)) => missed(miss, "for the old pods, "),
+        }
+    }
 }
 
 /// All that is kept of a metric's samples. Runs in flight hold it across upgrades.
@@ -38,18 +70,20 @@ pub struct Tally {
     pub status: MetricStatus,
     /// Whether the last sample was one without an answer.
     unreachable: bool,
-    pairs: Vec<Pair>,
+    #[serde(flatten)]
+    comparison: Comparison,
 }
 
 impl Tally {
+    /// It takes any number of samples past the planned ones. Call it no more once there is a [`Self::failure`].
     pub fn add(&mut self, metric: &Metric, rules: Rules, sample: &Sample) {
         let status = &mut self.status;
         status.name = metric.name.clone();
-        status.samples += 1;
+        status.samples = status.samples.saturating_add(1);
         status.value = Default::default();
         status.old_value = Default::default();
         let (verdict, message) = match sample {
-            Sample::Unreachable(message) => (Verdict::Fail, message.clone()),
+            Sample::Unreachable(message) | Sample::Failed(message) => (Verdict::Fail, message.clone()),
             Sample::NoPods => (Verdict::Fail, "no pod of the new version is running; check its workload".to_owned()),
             Sample::Values { new, old } => self.measure(metric, new, old),
         };
@@ -62,19 +96,17 @@ impl Tally {
             self.note(Verdict::Warn, message);
         }
         if let Some(direction) = metric.compare {
-            self.compare(direction, rules.samples.saturating_sub(self.status.samples));
+            self.compare(direction, rules.samples);
         }
     }
 
-    /// Whether no further sample could make it fail.
+    /// Whether the step may end now: the planned samples can no longer make it fail, and no fault is setting in.
+    /// It may be asked after any sample. After a later one, the answer may be another.
     pub fn has_passed(&self, metric: &Metric, rules: Rules) -> bool {
         let to_come = rules.samples.saturating_sub(self.status.samples);
-        // A fault that sets in near the end gets more samples, to pass or to last.
-        let is_settled =
-            |direction| rank::bad_streak(&self.pairs, direction) == 0 || self.status.samples >= rules.samples + LASTING;
         self.status.verdict != Verdict::Fail
             && self.status.failures + to_come <= rules.failure_limit
-            && metric.compare.is_none_or(|direction| to_come == 0 && is_settled(direction))
+            && metric.compare.is_none_or(|direction| to_come == 0 && self.comparison.is_settled(direction))
     }
 
     pub fn failure(&self) -> Option<(Reason, String)> {
@@ -99,13 +131,21 @@ impl Tally {
         self.status.value = worst.as_ref().map(|(_, value)| shown(*value)).unwrap_or_default();
         let mut outcome = worst.map(|(outcome, _)| outcome).unwrap_or_default();
 
-        let mut sides = vec![("the query", new)];
-        sides.extend(metric.compare.map(|_| ("for the old pods, the query", old)));
+        let source = match metric {
+            Metric { http: Some(_), .. } => "the endpoint",
+            Metric { script: Some(_), .. } => "the script",
+            _ => "the query",
+        };
+        let mut sides = vec![(source.to_owned(), new)];
+        sides.extend(metric.compare.map(|_| (format!("for the old pods, {source}"), old)));
         for (subject, values) in sides {
             let gap = match values {
                 _ if values.iter().any(|value| value.is_infinite()) => format!("{subject} gave infinity"),
                 _ if metric.on_no_data == Some(OnNoData::Pass) => continue,
                 [] => format!("{subject} gave no data; check it, wait before verify, or set onNoData: Pass"),
+                _ if metric.http.is_some() && values.iter().any(|value| value.is_nan()) => {
+                    format!("{subject} gave null or NaN for a series; check it, or set onNoData: Pass")
+                }
                 _ if values.iter().any(|value| value.is_nan()) => {
                     format!("{subject} gave NaN, as 0/0 does; check that requests arrive, or set onNoData: Pass")
                 }
@@ -115,31 +155,36 @@ impl Tally {
                 outcome = (Verdict::Fail, gap);
             }
         }
-        if let Some(pair) = mean(new).zip(mean(old)) {
+        if let Some(direction) = metric.compare
+            && let Some(pair) = mean(new).zip(mean(old))
+        {
             self.status.value = shown(pair.0);
             self.status.old_value = shown(pair.1);
-            self.pairs.push(pair);
+            self.comparison.push(pair, direction);
         }
         outcome
     }
 
-    fn compare(&mut self, direction: Compare, to_come: u32) {
-        let (new, old) = rank::means(&self.pairs);
-        let averages = format!("the new pods average {}, the old ones {}", shown(new), shown(old));
-        match rank::compare(&self.pairs, direction, to_come) {
-            Finding::Worse => self.note(Verdict::Fail, averages),
-            _ if to_come == 0 && rank::bad_streak(&self.pairs, direction) >= LASTING as usize => {
-                self.note(Verdict::Fail, format!("the last {LASTING} samples are twice as bad as the old pods' worst"));
+    fn compare(&mut self, direction: Compare, planned: u32) {
+        let taken = self.status.samples;
+        let Some(concern) = self.comparison.judge(direction, taken, planned) else { return };
+        let (message, is_sure) = match concern {
+            Concern::Worse { means: (new, old), is_sure } => {
+                (format!("the new pods average {}, the old ones {}", shown(new), shown(old)), is_sure)
             }
-            _ if self.pairs.len() + (to_come as usize) < MIN_SAMPLES as usize => {
-                let (good, taken) = (self.pairs.len(), self.status.samples);
-                let message = format!(
-                    "only {good} of {taken} samples had data, and compare needs {MIN_SAMPLES}; check the query, or verify for longer"
-                );
-                self.note(Verdict::Fail, message);
+            Concern::SetIn { count, of, is_sure } => {
+                (format!("the new pods were far worse than the old ones in {count} of the last {of} samples"), is_sure)
             }
-            Finding::Doubtful if to_come == 0 => self.note(Verdict::Warn, format!("{averages}, which may be chance")),
-            _ => {}
+            Concern::EndsBadly => (format!("the last {LASTING} samples are twice as bad as the old pods' worst"), true),
+            Concern::TooFew(good) => {
+                let advice = "check the metric, or verify for longer";
+                (format!("only {good} of {taken} samples had data, and compare needs {MIN_SAMPLES}; {advice}"), true)
+            }
+        };
+        if is_sure {
+            self.note(Verdict::Fail, message);
+        } else {
+            self.note(Verdict::Warn, format!("{message}, which may be chance"));
         }
     }
 }

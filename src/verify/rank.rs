@@ -8,7 +8,9 @@ pub const MIN_SAMPLES: u32 = 30;
 /// The correlation of fewer samples cannot be estimated.
 const FIRST_LOOK: usize = 10;
 /// The score that fails at the last sample. Earlier ones need more, as in O'Brien and Fleming's design.
-const BOUND: f64 = 2.5;
+pub const BOUND: f64 = 2.5;
+/// The same past the planned samples, where the test runs without end.
+pub const WATCH_BOUND: f64 = 4.0;
 /// That of a rate whose window is four intervals long. A higher estimate more likely shows a fault that has set in.
 const MAX_CORRELATION: f64 = 0.75;
 /// Pods on different nodes differ a little, and enough samples would prove even that.
@@ -34,7 +36,7 @@ pub fn means(pairs: &[Pair]) -> Pair {
 }
 
 /// The same pairs, such that higher is worse.
-fn oriented(pairs: &[Pair], direction: Compare) -> Vec<Pair> {
+pub fn oriented(pairs: &[Pair], direction: Compare) -> Vec<Pair> {
     let sign = if direction == Compare::HigherIsWorse { 1.0 } else { -1.0 };
     Vec::from_iter(pairs.iter().map(|(new, old)| (sign * new, sign * old)))
 }
@@ -47,13 +49,18 @@ fn far_limit(oriented: &[Pair]) -> f64 {
 
 /// For how many of the latest samples in a row the new pods have been far worse.
 pub fn bad_streak(pairs: &[Pair], direction: Compare) -> usize {
+    // It is asked after every sample, and the last one alone mostly says no.
+    let last = oriented(&pairs[pairs.len().saturating_sub(1)..], direction);
+    if last.iter().all(|pair| pair.0 <= far_limit(&last)) {
+        return 0;
+    }
     let pairs = oriented(pairs, direction);
     let limit = far_limit(&pairs);
     pairs.iter().rev().take_while(|pair| pair.0 > limit).count()
 }
 
 /// `to_come` is how many more samples are planned.
-pub fn compare(pairs: &[Pair], direction: Compare, to_come: u32) -> Finding {
+pub fn compare(pairs: &[Pair], direction: Compare, to_come: u32, bound: f64) -> Finding {
     let pairs = oriented(pairs, direction);
     let is_worse = |(new, old): Pair| new - old > MIN_EFFECT * old.abs();
     if pairs.len() < FIRST_LOOK || !is_worse(means(&pairs)) {
@@ -66,7 +73,7 @@ pub fn compare(pairs: &[Pair], direction: Compare, to_come: u32) -> Finding {
     // A fault that sets in late looks like correlation, and ranks do not see how large it is.
     let limit = far_limit(&pairs);
     let far = pairs.iter().filter(|pair| pair.0 > limit).count();
-    if breaks_silence || 3 * far >= pairs.len() + to_come as usize || score(&pairs) * share.sqrt() >= BOUND {
+    if breaks_silence || 3 * far >= pairs.len() + to_come as usize || score(&pairs) * share.sqrt() >= bound {
         Finding::Worse
     } else {
         Finding::Doubtful

@@ -1,3 +1,5 @@
+use super::onset::RECENT;
+use super::rank::Pair;
 use super::*;
 
 const NAN: f64 = f64::NAN;
@@ -31,7 +33,7 @@ fn once(fields: &str, new: &[f64]) -> MetricStatus {
 }
 
 fn compared(fields: &str, sample: impl Fn(u32) -> Pair) -> MetricStatus {
-    run(&metric(fields), Rules { samples: 30, failure_limit: 0 }, (0..40).map(sample).map(pair)).status
+    run(&metric(fields), Rules { samples: 30, failure_limit: 0 }, (0..70).map(sample).map(pair)).status
 }
 
 #[test]
@@ -113,10 +115,10 @@ fn a_severe_fault_that_sets_in_late_fails() {
 #[test]
 fn a_blip_at_the_end_is_waited_out_and_missing_data_does_not_hold_the_step() {
     let blip = compared("compare: HigherIsWorse", |at| (f64::from(u8::from((28..33).contains(&at))), 0.0));
-    assert_eq!((blip.verdict, blip.samples), (Verdict::Warn, 34));
+    assert_eq!((blip.verdict, blip.samples), (Verdict::Warn, 33 + 3));
     let value = |at: u32| if at < 30 { f64::from(u8::from(at == 29)) } else { NAN };
     let silent = compared("compare: HigherIsWorse, onNoData: Pass", |at| (value(at), 0.0));
-    assert_eq!((silent.verdict, silent.samples), (Verdict::Warn, 30 + LASTING));
+    assert_eq!((silent.verdict, silent.samples), (Verdict::Warn, 30 + RECENT as u32));
 }
 
 #[test]
@@ -147,4 +149,96 @@ fn too_few_samples_never_pass_a_comparison() {
     let status = compared("compare: HigherIsWorse, onNoData: Pass", |at| (1.0, if at == 3 { NAN } else { 1.0 }));
     assert!(status.verdict == Verdict::Fail && status.message.starts_with("only 3 of 4 samples"), "{status:?}");
     assert!(compared("compare: HigherIsWorse", |_| (1.0, NAN)).message.starts_with("for the old pods"));
+}
+
+#[test]
+fn a_late_fault_fails_though_it_is_not_twice_the_old_pods_worst_in_every_last_sample() {
+    let old = |at: u32| 100.0 + f64::from(at % 5);
+    for onset in 20..30 {
+        let fails = |name: &str, direction: &str, sample: &dyn Fn(u32, bool) -> Pair| {
+            let status = compared(&format!("compare: {direction}"), |at| sample(at, at >= onset));
+            assert!(status.verdict == Verdict::Fail && status.samples > onset, "{name} from {onset}: {status:?}");
+        };
+        let new = |at, is_bad, bad| if is_bad { bad } else { old(at) };
+        fails("quiet metric", "HigherIsWorse", &|at, is_bad| (new(at, is_bad, 160.0), old(at)));
+        fails("success rate", "LowerIsWorse", &|_, is_bad| (if is_bad { 0.7 } else { 1.0 }, 1.0));
+        fails("flapping", "HigherIsWorse", &|at, is_bad| (new(at, is_bad && (at - onset) % 3 != 2, 900.0), old(at)));
+        fails("old spike", "HigherIsWorse", &|at, is_bad| (new(at, is_bad, 900.0), new(at, at == 4, 5000.0)));
+        fails("earlier outage of both", "HigherIsWorse", &|at, is_bad| {
+            let is_down = (2..8).contains(&at);
+            (if is_down { 5000.0 } else { new(at, is_bad, 900.0) }, new(at, is_down, 5000.0))
+        });
+    }
+}
+
+/// Goes on past the 30 planned samples, as long as nothing fails. The state is stored and opened now and then.
+fn watch(tally: &mut Tally, count: u32, sample: impl Fn(u32) -> Pair) -> bool {
+    let (metric, rules) = (metric("compare: HigherIsWorse"), Rules { samples: 30, failure_limit: 0 });
+    for _ in 0..count {
+        tally.add(&metric, rules, &pair(sample(tally.status.samples)));
+        if tally.status.samples.is_multiple_of(7) {
+            *tally = crate::api::decode("", &crate::api::encode(tally)).unwrap();
+        }
+        if tally.failure().is_some() {
+            break;
+        }
+    }
+    tally.has_passed(&metric, rules)
+}
+
+#[test]
+fn a_long_watch_keeps_a_bounded_state_and_still_catches_a_fault() {
+    let old = |at: u32| 100.0 + f64::from(at % 5);
+    let mut tally = Tally::default();
+    assert!(!watch(&mut tally, 29, |at| (old(at), old(at))));
+    for count in [1, 50, 3000] {
+        assert!(watch(&mut tally, count, |at| (old(at), old(at))));
+    }
+    assert_eq!(crate::api::encode(&tally)["pairs"].as_array().unwrap().len(), MAX_COMPARED as usize);
+    assert_eq!((tally.status.verdict, tally.status.samples), (Verdict::Pass, 3080));
+
+    // It may not end during a blip, and may after it.
+    assert!(!watch(&mut tally, 5, |at| (900.0, old(at))) && tally.failure().is_none());
+    assert!(watch(&mut tally, 200, |at| (old(at), old(at))));
+    // Neither does an outage of both versions fail it.
+    assert!(watch(&mut tally, 40, |at| (14.0 * old(at), 10.0 * old(at))));
+    assert!(watch(&mut tally, 200, |at| (old(at), old(at))));
+
+    for (factor, within) in [(9.0, 14), (1.15, MAX_COMPARED)] {
+        let mut tally = tally.clone();
+        watch(&mut tally, within, |at| (factor * old(at), old(at)));
+        assert_eq!(tally.status.verdict, Verdict::Fail, "{factor}");
+    }
+}
+
+#[test]
+fn the_size_of_one_rare_error_is_remembered_after_its_sample_is_forgotten() {
+    let mut tally = Tally::default();
+    assert!(watch(&mut tally, 500, |at| (f64::from(u8::from(at == 40)), 0.0)));
+    assert!(!watch(&mut tally, 16, |_| (1.0, 0.0)) && tally.failure().is_none());
+    watch(&mut tally, 14, |_| (50.0, 0.0));
+    assert_eq!(tally.status.verdict, Verdict::Fail);
+}
+
+#[test]
+fn thresholds_and_the_failure_limit_hold_past_the_planned_samples() {
+    let (metric, rules) = (metric("failAbove: 0, onNoData: Pass"), Rules { samples: 3, failure_limit: 1 });
+    let mut tally = Tally::default();
+    for at in 1..=500 {
+        tally.add(&metric, rules, &values(&[f64::from(u8::from(at == 100))]));
+        assert_eq!(tally.has_passed(&metric, rules), at >= 2);
+    }
+    tally.add(&metric, rules, &Sample::of(Some(Err(Miss::Failed("no number".into()))), None));
+    assert_eq!(tally.failure(), Some((Reason::Verification, "m failed at sample 501: no number".into())));
+}
+
+proptest::proptest! {
+    #[test]
+    fn no_values_make_equal_versions_fail_or_a_state_that_cannot_be_stored(
+        series in proptest::collection::vec(proptest::prop_oneof![proptest::num::f64::NORMAL, proptest::num::f64::ZERO], 40),
+    ) {
+        let value = |at: u32| series[at as usize % series.len()];
+        proptest::prop_assert!(watch(&mut Tally::default(), 40, |at| (value(at).abs(), value(at).abs())));
+        watch(&mut Tally::default(), 40, |at| (value(at), value(at + 1)));
+    }
 }

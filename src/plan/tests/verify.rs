@@ -227,6 +227,11 @@ fn a_verification_that_could_not_work_is_refused_before_the_run() {
         ("$V", "metrics: [{name: m, query: '<+verify.pods>', failAbove: 1}]", "needs a deploy stage"),
         ("$V", "metrics: [{name: m, query: '<+secrets.getValue(\"a/b\")>', failAbove: 1}]", "metrics.0.query"),
         (canary, "metrics: [{name: m, query: up, compare: LowerIsWorse}]", "a query that picks pods"),
+        (
+            canary,
+            "metrics: [{name: m, http: {url: 'http://a'}, compare: LowerIsWorse}]",
+            "<+verify.pods> in the request",
+        ),
         (canary, &format!("{{duration: 5m, {compared}}}"), "10 samples, 30s apart, and compare needs 30 to 120"),
         (
             canary,
