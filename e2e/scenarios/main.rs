@@ -103,5 +103,6 @@ mod undecodable;
 mod undo;
 mod unsafe_strategies;
 mod verification;
+mod verification_sources;
 mod webhooks;
 mod write_order;

@@ -76,14 +76,14 @@ pub use service::{Artifact, HealthCheck, ImageOverride, Renderer, Service, Servi
 pub use source::{File, SecretFiles, Source};
 pub use stage_status::{EndedAttempt, Hold, StageStatus, StepDetails, StepStatus};
 pub use step::*;
-pub use task::{Apply, Delete, Patch, PatchType, Restart, Scale, Script};
+pub use task::{Apply, Delete, Http, Patch, PatchType, Restart, Scale, Script};
 pub use template::{Template, TemplateSpec, TemplateVersion};
 pub use traffic::{BlueGreenDeploy, BlueGreenScaleDown, Traffic, TrafficShift};
 pub use trigger::{
     Concurrency, CronSource, GitPoll, ImagePoll, OnChange, Trigger, TriggerSource, TriggerSpec, TriggerStatus, Watched,
     Webhook,
 };
-pub use verify::{Compare, Metric, MetricStatus, OnNoData, Plot, Verdict, Verify};
+pub use verify::{Compare, HttpMetric, Metric, MetricStatus, OnNoData, Plot, ScriptMetric, Verdict, Verify};
 
 pub const API_VERSION: &str = "reins.dev/v1beta1";
 

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Apply, Approval, BlueGreenDeploy, BlueGreenScaleDown, CanaryDeploy, Count, Delete, DurationText, Flow, Name, Patch,
-    Ref, Restart, Scale, Script, TemplateRef, TrafficShift, Verify, is_default,
+    Apply, Approval, BlueGreenDeploy, BlueGreenScaleDown, CanaryDeploy, Count, Delete, DurationText, Flow, Http, Name,
+    Patch, Restart, Scale, Script, TemplateRef, TrafficShift, Verify, is_default,
 };
 
 /// A step is one piece of work. It has exactly one of the keys that name a kind of step.
@@ -46,30 +46,6 @@ pub struct ApprovalStep {
     /// Values that an approver may give, each with its default. They become the step's outputs.
     #[serde(default, skip_serializing_if = "is_default")]
     pub inputs: BTreeMap<String, String>,
-}
-
-#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [{"rule": "has(self.url) || has(self.connectorRef)", "message": "set url"}]))]
-pub struct Http {
-    /// The URL to request. With a Connector, a path is enough. Inputs and outputs are percent-encoded, unless they
-    /// start the URL.
-    #[schemars(length(min = 1))]
-    pub url: String,
-    /// A Connector of type Http, whose credential goes with the request.
-    pub connector_ref: Option<Ref>,
-    /// The HTTP method. The default is GET.
-    pub method: Option<String>,
-    /// The request's headers, by name.
-    pub headers: BTreeMap<String, String>,
-    /// The request's body. In JSON or a form, the values of expressions are escaped.
-    pub body: Option<String>,
-    /// An expression that must be true. It can read httpResponseCode and httpResponseBody. By default, the status code
-    /// must be 2xx.
-    pub assertion: Option<String>,
-    /// The step's outputs by name. Each is an expression that can read the reply.
-    pub outputs: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -150,7 +126,7 @@ macro_rules! with_step_kinds {
             "diff" => Diff(Diff) in diff, Preview, ["changed", "diff"];
             /// Run a script as a Job in the run's namespace.
             "script" => Script(Script) in script, None, [];
-            /// Query metrics for some time, and fail if they are bad.
+            /// Sample metrics for some time, and fail if they are bad.
             "verify" => Verify(Verify) in verify, None, ["verdict"];
             /// Wait for some time.
             "wait" => Wait(Wait), None, [];
@@ -207,7 +183,16 @@ impl StepKind {
     }
 
     fn effect(&self) -> Effect {
-        if let Self::Script(Script { cluster_access: true, .. }) = self { Effect::Unrecorded } else { self.facts().1 }
+        if self.has_cluster_access() { Effect::Unrecorded } else { self.facts().1 }
+    }
+
+    /// Whether it runs a script that has the deployer's rights, and so may change anything at the target.
+    pub fn has_cluster_access(&self) -> bool {
+        match self {
+            Self::Script(script) => script.cluster_access,
+            Self::Verify(verify) => verify.has_cluster_access(),
+            _ => false,
+        }
     }
 
     /// Whether it works on a target, and so only in a deploy stage.

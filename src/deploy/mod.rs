@@ -34,6 +34,7 @@ pub mod revision;
 pub mod rollout;
 mod runner;
 pub mod safety;
+pub mod scripts;
 pub mod state;
 mod step;
 pub mod stored_revision;

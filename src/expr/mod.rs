@@ -16,6 +16,7 @@ mod tests;
 
 use crate::api::{Problem, ProblemKind};
 pub use eval::{Entry, Evaluator, Piece, Scope, Segment, all};
+pub use methods::json_select;
 pub use operators::{as_text, to_number};
 pub use parse::{check_syntax, has_expression, reads_only};
 pub use redact::{MIN_SECRET, Redactor, looks_sensitive};

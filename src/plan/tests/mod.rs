@@ -1,4 +1,5 @@
 mod expansion;
+mod metric;
 mod promotion;
 mod service_inputs;
 mod sources;
