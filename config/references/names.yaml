@@ -20,8 +20,10 @@ nameReference:
   - {group: reins.dev, kind: Pipeline, path: spec/notifications/connectorRef/name}
   - {group: reins.dev, kind: Pipeline, path: spec/stages/rollbackSteps/http/connectorRef/name}
   - {group: reins.dev, kind: Pipeline, path: spec/stages/rollbackSteps/verify/connectorRef/name}
+  - {group: reins.dev, kind: Pipeline, path: spec/stages/rollbackSteps/verify/metrics/http/connectorRef/name}
   - {group: reins.dev, kind: Pipeline, path: spec/stages/steps/http/connectorRef/name}
   - {group: reins.dev, kind: Pipeline, path: spec/stages/steps/verify/connectorRef/name}
+  - {group: reins.dev, kind: Pipeline, path: spec/stages/steps/verify/metrics/http/connectorRef/name}
   - {group: reins.dev, kind: Service, path: spec/artifacts/primary/connectorRef/name}
   - {group: reins.dev, kind: Service, path: spec/manifests/git/connectorRef/name}
   - {group: reins.dev, kind: Service, path: spec/manifests/helmRepository/connectorRef/name}
@@ -32,14 +34,19 @@ nameReference:
   - {group: reins.dev, kind: Template, path: spec/versions/pipeline/notifications/connectorRef/name}
   - {group: reins.dev, kind: Template, path: spec/versions/pipeline/stages/rollbackSteps/http/connectorRef/name}
   - {group: reins.dev, kind: Template, path: spec/versions/pipeline/stages/rollbackSteps/verify/connectorRef/name}
+  - {group: reins.dev, kind: Template, path: spec/versions/pipeline/stages/rollbackSteps/verify/metrics/http/connectorRef/name}
   - {group: reins.dev, kind: Template, path: spec/versions/pipeline/stages/steps/http/connectorRef/name}
   - {group: reins.dev, kind: Template, path: spec/versions/pipeline/stages/steps/verify/connectorRef/name}
+  - {group: reins.dev, kind: Template, path: spec/versions/pipeline/stages/steps/verify/metrics/http/connectorRef/name}
   - {group: reins.dev, kind: Template, path: spec/versions/stage/rollbackSteps/http/connectorRef/name}
   - {group: reins.dev, kind: Template, path: spec/versions/stage/rollbackSteps/verify/connectorRef/name}
+  - {group: reins.dev, kind: Template, path: spec/versions/stage/rollbackSteps/verify/metrics/http/connectorRef/name}
   - {group: reins.dev, kind: Template, path: spec/versions/stage/steps/http/connectorRef/name}
   - {group: reins.dev, kind: Template, path: spec/versions/stage/steps/verify/connectorRef/name}
+  - {group: reins.dev, kind: Template, path: spec/versions/stage/steps/verify/metrics/http/connectorRef/name}
   - {group: reins.dev, kind: Template, path: spec/versions/steps/http/connectorRef/name}
   - {group: reins.dev, kind: Template, path: spec/versions/steps/verify/connectorRef/name}
+  - {group: reins.dev, kind: Template, path: spec/versions/steps/verify/metrics/http/connectorRef/name}
   - {group: reins.dev, kind: Trigger, path: spec/git/connectorRef/name}
   - {group: reins.dev, kind: Trigger, path: spec/image/connectorRef/name}
 - kind: Environment

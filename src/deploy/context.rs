@@ -124,7 +124,7 @@ impl StepContext {
         if is_step {
             spec.step.clone_from(&self.step().name);
             spec.attempt = self.attempt.number;
-            spec.script = matches!(self.step().kind, StepKind::Script(_));
+            spec.script = matches!(self.step().kind, StepKind::Script(_) | StepKind::Verify(_));
         }
         self.logs =
             LogKeeper::new(self.run.log_store.clone(), spec, self.stage_status().start_time.unwrap_or_default());

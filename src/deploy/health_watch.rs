@@ -144,7 +144,8 @@ async fn subjects(cx: &mut DeployContext, history: &History) -> Result<Vec<Subje
         return Ok(canaries.map(|object| Subject { object, role, may_go: true }).collect());
     };
     let kinds = || health::changes(cx.stage(), cx.stage_status()).map(|(kind, _)| kind);
-    let is_edited = kinds().any(|kind| matches!(kind, StepKind::Delete(_) | StepKind::Patch(_) | StepKind::Script(_)));
+    let is_edited =
+        kinds().any(|kind| matches!(kind, StepKind::Delete(_) | StepKind::Patch(_)) || kind.has_cluster_access());
     let judges_edits = !kinds().any(|kind| matches!(kind, StepKind::Apply(apply) if apply.skip_steady_state));
     let canary_may_go = change.canary_mark.is_none() || canary_check::is_resized(cx)?;
     let objects = deployed_objects(cx, history, change, judges_edits).await?;

@@ -137,7 +137,7 @@ fn check_step(
         StepKind::Script(script) => {
             now_or_later(script_env(&Evaluator::new(&scope, Some(secrets)), field_path, script))
         }
-        StepKind::Verify(step) => verify::check_queries(&scope, field_path, step),
+        StepKind::Verify(step) => verify::check_metrics(&scope, secrets, field_path, step),
         StepKind::TrafficShift(step) if scope.deployment().is_some_and(|own| own.service.traffic.is_none()) => {
             let is_blue_green = stage.steps.iter().any(|step| step.kind.is_blue_green());
             traffic::shift(&evaluator, field_path, step)

@@ -165,7 +165,8 @@ pub fn check_fit(field_path: &str, steps: &[StepPlan], deploys: bool) -> Result<
     for (index, StepPlan { step, kind, .. }) in steps.iter().enumerate() {
         let refuse = |message: &str| Err(Problem::new(format!("{field_path}.{step}"), message));
         if kind.needs_target() && !deploys {
-            return refuse(&format!("{} needs a deploy stage; give the stage services and environments", kind.key()));
+            let subject = if kind.has_cluster_access() { "clusterAccess" } else { kind.key() };
+            return refuse(&format!("{subject} needs a deploy stage; give the stage services and environments"));
         }
         if let StepKind::Verify(verify) = kind {
             if verify.reads_pods() && !deploys {

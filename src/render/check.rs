@@ -73,6 +73,9 @@ fn evaluate_stage(plan: &Plan, scope: RunScope, index: usize, secrets: &Secrets)
         match &step.kind {
             StepKind::Http(http) => http_request(&evaluator, &field_path, http).map(|_| Vec::new()),
             StepKind::Script(script) => script_env(&evaluator, &field_path, script).map(|_| Vec::new()),
+            StepKind::Verify(verify) => {
+                plan::evaluate_metrics(&scope, secrets, &field_path, verify).map(|()| Vec::new())
+            }
             StepKind::Patch(patch) => read_patch(&evaluator, &field_path, patch).map(|_| Vec::new()),
             kind if !kind.paths().is_empty() => {
                 render_stage(&scope, secrets, Some((&field_path, kind))).map(secret_texts)
