@@ -173,3 +173,17 @@ fn endpoints_and_scripts_are_asked_about_each_versions_pods() {
     assert!(server.calls().iter().any(|call| call.field("pods") == stable.name()));
     assert_eq!(s.target.version(), "1");
 }
+
+#[test]
+fn a_secret_that_a_later_metric_lacks_is_found_before_the_first_write() {
+    let s = Scenario::new();
+    let absent = json!({"TOKEN": r#"<+secrets.getValue("absent/token")>"#});
+    for (metric, field) in [
+        (json!({"http": {"url": "http://stats.invalid", "headers": absent}}), "metrics.0.http.headers.TOKEN"),
+        (json!({"script": {"run": "echo 0", "env": absent}}), "metrics.0.script.env.TOKEN"),
+    ] {
+        s.steps(json!([rolling(), verify("1s", &[metric.with("/failAbove", 1)])]));
+        s.deploy(&[idle("1")]).reports("Failed", "InvalidDefinition", &[field, "Secret absent"]);
+        s.target.assert_empty();
+    }
+}
