@@ -24,6 +24,7 @@ fn saved_states_open_whole() {
     open_whole::<api::Delete>(file, "delete");
     open_whole::<api::Script>(file, "script");
     open_whole::<api::Verify>(include_str!("../client/golden/states-2-verify.json"), "verify");
+    open_whole::<api::Verify>(include_str!("../client/golden/states-3-verify.json"), "verify");
     let file = include_str!("../client/golden/states-3.json");
     open_whole::<api::BlueGreenDeploy>(file, "blueGreenDeploy");
     open_whole::<api::TrafficShift>(file, "trafficShift");
