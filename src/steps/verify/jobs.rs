@@ -1,6 +1,7 @@
 //! The Jobs of a sample's scripts. Each goes only once the sample is saved, so no restart runs it twice.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
@@ -68,9 +69,9 @@ impl Jobs<'_> {
         let (mut ended, mut running) = (Vec::new(), Vec::new());
         for (part, metric) in Vec::from_iter(self.parts().filter(|(part, _)| started.contains(part))) {
             let own = self.job(cx, part);
-            if !seen.contains_key(&part) {
+            if let Entry::Vacant(slot) = seen.entry(part) {
                 scripts::mask_variables(cx, &own).await?;
-                seen.insert(part, own.get().await.map_err(explain)?);
+                slot.insert(own.get().await.map_err(explain)?);
             }
             // A log for each sample would fill the project.
             let state = match &seen[&part] {
