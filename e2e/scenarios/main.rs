@@ -104,6 +104,7 @@ mod undecodable;
 mod undo;
 mod unsafe_strategies;
 mod verification;
+mod verification_sources;
 mod waves;
 mod webhooks;
 mod write_order;
