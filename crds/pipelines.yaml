@@ -980,12 +980,17 @@ spec:
                             - message: set percentage or headers
                               rule: has(self.percentage) || has(self.headers)
                           verify:
-                            description: Query metrics for some time, and fail if
+                            description: Sample metrics for some time, and fail if
                               they are bad.
                             properties:
+                              background:
+                                description: Let later steps go on, and take samples
+                                  until they have all ended.
+                                type: boolean
                               connectorRef:
                                 description: A Connector of type Prometheus, Datadog,
-                                  Dynatrace, AppDynamics or Splunk.
+                                  Dynatrace, AppDynamics or Splunk, if a metric has
+                                  a query.
                                 properties:
                                   name:
                                     description: The object's name.
@@ -996,7 +1001,8 @@ spec:
                                 - name
                                 type: object
                               duration:
-                                description: How long to take samples.
+                                description: How long to take samples. In the background,
+                                  it is the least time.
                                 maxLength: 200
                                 type: string
                                 x-kubernetes-validations:
@@ -1028,7 +1034,7 @@ spec:
                                     1d 2h or 1w
                                   rule: self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')
                               metrics:
-                                description: The metrics to query.
+                                description: The metrics to sample.
                                 items:
                                   properties:
                                     compare:
@@ -1046,6 +1052,49 @@ spec:
                                       description: A lower value fails the sample.
                                       format: double
                                       type: number
+                                    http:
+                                      description: 'In place of query: an HTTP endpoint
+                                        whose JSON has the value.'
+                                      properties:
+                                        body:
+                                          description: The request's body.
+                                          type: string
+                                        connectorRef:
+                                          description: A Connector of type Http, whose
+                                            credential goes with the request.
+                                          properties:
+                                            name:
+                                              description: The object's name.
+                                              maxLength: 512
+                                              minLength: 1
+                                              type: string
+                                          required:
+                                          - name
+                                          type: object
+                                        headers:
+                                          additionalProperties:
+                                            type: string
+                                          description: The request's headers, by name.
+                                          type: object
+                                        jsonPath:
+                                          description: Where the reply has the value,
+                                            such as queues[0].depth. The default is
+                                            the whole reply.
+                                          type: string
+                                        method:
+                                          description: The HTTP method. The default
+                                            is GET.
+                                          type: string
+                                        timeout:
+                                          description: How long one request may take.
+                                            The default is 30s.
+                                          type: string
+                                        url:
+                                          description: The URL to request. With a
+                                            Connector, a path is enough.
+                                          minLength: 1
+                                          type: string
+                                      type: object
                                     name:
                                       description: The metric's name, which the status
                                         shows.
@@ -1065,6 +1114,58 @@ spec:
                                         judged.
                                       minLength: 1
                                       type: string
+                                    script:
+                                      description: 'In place of query: a script whose
+                                        last line of output is the value.'
+                                      properties:
+                                        clusterAccess:
+                                          description: Set KUBECONFIG to a kubeconfig
+                                            for the stage's target.
+                                          type: boolean
+                                        command:
+                                          description: A program and its arguments,
+                                            in place of run.
+                                          items:
+                                            type: string
+                                          minItems: 1
+                                          type: array
+                                        env:
+                                          additionalProperties:
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          description: Environment variables by name.
+                                            They may read Secrets.
+                                          type: object
+                                        image:
+                                          description: The image to run in. The default
+                                            is busybox:1.
+                                          type: string
+                                        resources:
+                                          description: The container's requests and
+                                            limits.
+                                          properties:
+                                            limits:
+                                              additionalProperties:
+                                                x-kubernetes-int-or-string: true
+                                              description: 'The most that the container
+                                                may use, such as memory: 256Mi.'
+                                              type: object
+                                            requests:
+                                              additionalProperties:
+                                                x-kubernetes-int-or-string: true
+                                              description: 'The resources that the
+                                                container requests, such as cpu: 100m.'
+                                              type: object
+                                          type: object
+                                        run:
+                                          description: A shell script. It cannot contain
+                                            expressions, so pass values in env.
+                                          minLength: 1
+                                          type: string
+                                        timeout:
+                                          description: How long the Job of one sample
+                                            may take. The default is 3m.
+                                          type: string
+                                      type: object
                                     warnAbove:
                                       description: A higher value is a warning.
                                       format: double
@@ -1075,7 +1176,6 @@ spec:
                                       type: number
                                   required:
                                   - name
-                                  - query
                                   type: object
                                 maxItems: 10
                                 minItems: 1
@@ -1090,7 +1190,6 @@ spec:
                                     1d 2h or 1w
                                   rule: self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')
                             required:
-                            - connectorRef
                             - duration
                             - metrics
                             type: object
@@ -1771,12 +1870,17 @@ spec:
                             - message: set percentage or headers
                               rule: has(self.percentage) || has(self.headers)
                           verify:
-                            description: Query metrics for some time, and fail if
+                            description: Sample metrics for some time, and fail if
                               they are bad.
                             properties:
+                              background:
+                                description: Let later steps go on, and take samples
+                                  until they have all ended.
+                                type: boolean
                               connectorRef:
                                 description: A Connector of type Prometheus, Datadog,
-                                  Dynatrace, AppDynamics or Splunk.
+                                  Dynatrace, AppDynamics or Splunk, if a metric has
+                                  a query.
                                 properties:
                                   name:
                                     description: The object's name.
@@ -1787,7 +1891,8 @@ spec:
                                 - name
                                 type: object
                               duration:
-                                description: How long to take samples.
+                                description: How long to take samples. In the background,
+                                  it is the least time.
                                 maxLength: 200
                                 type: string
                                 x-kubernetes-validations:
@@ -1819,7 +1924,7 @@ spec:
                                     1d 2h or 1w
                                   rule: self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')
                               metrics:
-                                description: The metrics to query.
+                                description: The metrics to sample.
                                 items:
                                   properties:
                                     compare:
@@ -1837,6 +1942,49 @@ spec:
                                       description: A lower value fails the sample.
                                       format: double
                                       type: number
+                                    http:
+                                      description: 'In place of query: an HTTP endpoint
+                                        whose JSON has the value.'
+                                      properties:
+                                        body:
+                                          description: The request's body.
+                                          type: string
+                                        connectorRef:
+                                          description: A Connector of type Http, whose
+                                            credential goes with the request.
+                                          properties:
+                                            name:
+                                              description: The object's name.
+                                              maxLength: 512
+                                              minLength: 1
+                                              type: string
+                                          required:
+                                          - name
+                                          type: object
+                                        headers:
+                                          additionalProperties:
+                                            type: string
+                                          description: The request's headers, by name.
+                                          type: object
+                                        jsonPath:
+                                          description: Where the reply has the value,
+                                            such as queues[0].depth. The default is
+                                            the whole reply.
+                                          type: string
+                                        method:
+                                          description: The HTTP method. The default
+                                            is GET.
+                                          type: string
+                                        timeout:
+                                          description: How long one request may take.
+                                            The default is 30s.
+                                          type: string
+                                        url:
+                                          description: The URL to request. With a
+                                            Connector, a path is enough.
+                                          minLength: 1
+                                          type: string
+                                      type: object
                                     name:
                                       description: The metric's name, which the status
                                         shows.
@@ -1856,6 +2004,58 @@ spec:
                                         judged.
                                       minLength: 1
                                       type: string
+                                    script:
+                                      description: 'In place of query: a script whose
+                                        last line of output is the value.'
+                                      properties:
+                                        clusterAccess:
+                                          description: Set KUBECONFIG to a kubeconfig
+                                            for the stage's target.
+                                          type: boolean
+                                        command:
+                                          description: A program and its arguments,
+                                            in place of run.
+                                          items:
+                                            type: string
+                                          minItems: 1
+                                          type: array
+                                        env:
+                                          additionalProperties:
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          description: Environment variables by name.
+                                            They may read Secrets.
+                                          type: object
+                                        image:
+                                          description: The image to run in. The default
+                                            is busybox:1.
+                                          type: string
+                                        resources:
+                                          description: The container's requests and
+                                            limits.
+                                          properties:
+                                            limits:
+                                              additionalProperties:
+                                                x-kubernetes-int-or-string: true
+                                              description: 'The most that the container
+                                                may use, such as memory: 256Mi.'
+                                              type: object
+                                            requests:
+                                              additionalProperties:
+                                                x-kubernetes-int-or-string: true
+                                              description: 'The resources that the
+                                                container requests, such as cpu: 100m.'
+                                              type: object
+                                          type: object
+                                        run:
+                                          description: A shell script. It cannot contain
+                                            expressions, so pass values in env.
+                                          minLength: 1
+                                          type: string
+                                        timeout:
+                                          description: How long the Job of one sample
+                                            may take. The default is 3m.
+                                          type: string
+                                      type: object
                                     warnAbove:
                                       description: A higher value is a warning.
                                       format: double
@@ -1866,7 +2066,6 @@ spec:
                                       type: number
                                   required:
                                   - name
-                                  - query
                                   type: object
                                 maxItems: 10
                                 minItems: 1
@@ -1881,7 +2080,6 @@ spec:
                                     1d 2h or 1w
                                   rule: self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')
                             required:
-                            - connectorRef
                             - duration
                             - metrics
                             type: object

@@ -1051,12 +1051,17 @@ spec:
                                           x-kubernetes-int-or-string: true
                                       type: object
                                     verify:
-                                      description: Query metrics for some time, and
+                                      description: Sample metrics for some time, and
                                         fail if they are bad.
                                       properties:
+                                        background:
+                                          description: Let later steps go on, and
+                                            take samples until they have all ended.
+                                          type: boolean
                                         connectorRef:
                                           description: A Connector of type Prometheus,
-                                            Datadog, Dynatrace, AppDynamics or Splunk.
+                                            Datadog, Dynatrace, AppDynamics or Splunk,
+                                            if a metric has a query.
                                           properties:
                                             name:
                                               description: The object's name.
@@ -1067,7 +1072,8 @@ spec:
                                           - name
                                           type: object
                                         duration:
-                                          description: How long to take samples.
+                                          description: How long to take samples. In
+                                            the background, it is the least time.
                                           maxLength: 200
                                           type: string
                                         failureLimit:
@@ -1089,7 +1095,7 @@ spec:
                                           maxLength: 200
                                           type: string
                                         metrics:
-                                          description: The metrics to query.
+                                          description: The metrics to sample.
                                           items:
                                             properties:
                                               compare:
@@ -1109,6 +1115,54 @@ spec:
                                                   sample.
                                                 format: double
                                                 type: number
+                                              http:
+                                                description: 'In place of query: an
+                                                  HTTP endpoint whose JSON has the
+                                                  value.'
+                                                properties:
+                                                  body:
+                                                    description: The request's body.
+                                                    type: string
+                                                  connectorRef:
+                                                    description: A Connector of type
+                                                      Http, whose credential goes
+                                                      with the request.
+                                                    properties:
+                                                      name:
+                                                        description: The object's
+                                                          name.
+                                                        maxLength: 512
+                                                        minLength: 1
+                                                        type: string
+                                                    required:
+                                                    - name
+                                                    type: object
+                                                  headers:
+                                                    additionalProperties:
+                                                      type: string
+                                                    description: The request's headers,
+                                                      by name.
+                                                    type: object
+                                                  jsonPath:
+                                                    description: Where the reply has
+                                                      the value, such as queues[0].depth.
+                                                      The default is the whole reply.
+                                                    type: string
+                                                  method:
+                                                    description: The HTTP method.
+                                                      The default is GET.
+                                                    type: string
+                                                  timeout:
+                                                    description: How long one request
+                                                      may take. The default is 30s.
+                                                    type: string
+                                                  url:
+                                                    description: The URL to request.
+                                                      With a Connector, a path is
+                                                      enough.
+                                                    minLength: 1
+                                                    type: string
+                                                type: object
                                               name:
                                                 description: The metric's name, which
                                                   the status shows.
@@ -1129,6 +1183,64 @@ spec:
                                                   that are judged.
                                                 minLength: 1
                                                 type: string
+                                              script:
+                                                description: 'In place of query: a
+                                                  script whose last line of output
+                                                  is the value.'
+                                                properties:
+                                                  clusterAccess:
+                                                    description: Set KUBECONFIG to
+                                                      a kubeconfig for the stage's
+                                                      target.
+                                                    type: boolean
+                                                  command:
+                                                    description: A program and its
+                                                      arguments, in place of run.
+                                                    items:
+                                                      type: string
+                                                    minItems: 1
+                                                    type: array
+                                                  env:
+                                                    additionalProperties:
+                                                      x-kubernetes-preserve-unknown-fields: true
+                                                    description: Environment variables
+                                                      by name. They may read Secrets.
+                                                    type: object
+                                                  image:
+                                                    description: The image to run
+                                                      in. The default is busybox:1.
+                                                    type: string
+                                                  resources:
+                                                    description: The container's requests
+                                                      and limits.
+                                                    properties:
+                                                      limits:
+                                                        additionalProperties:
+                                                          x-kubernetes-int-or-string: true
+                                                        description: 'The most that
+                                                          the container may use, such
+                                                          as memory: 256Mi.'
+                                                        type: object
+                                                      requests:
+                                                        additionalProperties:
+                                                          x-kubernetes-int-or-string: true
+                                                        description: 'The resources
+                                                          that the container requests,
+                                                          such as cpu: 100m.'
+                                                        type: object
+                                                    type: object
+                                                  run:
+                                                    description: A shell script. It
+                                                      cannot contain expressions,
+                                                      so pass values in env.
+                                                    minLength: 1
+                                                    type: string
+                                                  timeout:
+                                                    description: How long the Job
+                                                      of one sample may take. The
+                                                      default is 3m.
+                                                    type: string
+                                                type: object
                                               warnAbove:
                                                 description: A higher value is a warning.
                                                 format: double
@@ -1139,7 +1251,6 @@ spec:
                                                 type: number
                                             required:
                                             - name
-                                            - query
                                             type: object
                                           maxItems: 10
                                           minItems: 1
@@ -1151,7 +1262,6 @@ spec:
                                           maxLength: 200
                                           type: string
                                       required:
-                                      - connectorRef
                                       - duration
                                       - metrics
                                       type: object
@@ -1853,12 +1963,17 @@ spec:
                                           x-kubernetes-int-or-string: true
                                       type: object
                                     verify:
-                                      description: Query metrics for some time, and
+                                      description: Sample metrics for some time, and
                                         fail if they are bad.
                                       properties:
+                                        background:
+                                          description: Let later steps go on, and
+                                            take samples until they have all ended.
+                                          type: boolean
                                         connectorRef:
                                           description: A Connector of type Prometheus,
-                                            Datadog, Dynatrace, AppDynamics or Splunk.
+                                            Datadog, Dynatrace, AppDynamics or Splunk,
+                                            if a metric has a query.
                                           properties:
                                             name:
                                               description: The object's name.
@@ -1869,7 +1984,8 @@ spec:
                                           - name
                                           type: object
                                         duration:
-                                          description: How long to take samples.
+                                          description: How long to take samples. In
+                                            the background, it is the least time.
                                           maxLength: 200
                                           type: string
                                         failureLimit:
@@ -1891,7 +2007,7 @@ spec:
                                           maxLength: 200
                                           type: string
                                         metrics:
-                                          description: The metrics to query.
+                                          description: The metrics to sample.
                                           items:
                                             properties:
                                               compare:
@@ -1911,6 +2027,54 @@ spec:
                                                   sample.
                                                 format: double
                                                 type: number
+                                              http:
+                                                description: 'In place of query: an
+                                                  HTTP endpoint whose JSON has the
+                                                  value.'
+                                                properties:
+                                                  body:
+                                                    description: The request's body.
+                                                    type: string
+                                                  connectorRef:
+                                                    description: A Connector of type
+                                                      Http, whose credential goes
+                                                      with the request.
+                                                    properties:
+                                                      name:
+                                                        description: The object's
+                                                          name.
+                                                        maxLength: 512
+                                                        minLength: 1
+                                                        type: string
+                                                    required:
+                                                    - name
+                                                    type: object
+                                                  headers:
+                                                    additionalProperties:
+                                                      type: string
+                                                    description: The request's headers,
+                                                      by name.
+                                                    type: object
+                                                  jsonPath:
+                                                    description: Where the reply has
+                                                      the value, such as queues[0].depth.
+                                                      The default is the whole reply.
+                                                    type: string
+                                                  method:
+                                                    description: The HTTP method.
+                                                      The default is GET.
+                                                    type: string
+                                                  timeout:
+                                                    description: How long one request
+                                                      may take. The default is 30s.
+                                                    type: string
+                                                  url:
+                                                    description: The URL to request.
+                                                      With a Connector, a path is
+                                                      enough.
+                                                    minLength: 1
+                                                    type: string
+                                                type: object
                                               name:
                                                 description: The metric's name, which
                                                   the status shows.
@@ -1931,6 +2095,64 @@ spec:
                                                   that are judged.
                                                 minLength: 1
                                                 type: string
+                                              script:
+                                                description: 'In place of query: a
+                                                  script whose last line of output
+                                                  is the value.'
+                                                properties:
+                                                  clusterAccess:
+                                                    description: Set KUBECONFIG to
+                                                      a kubeconfig for the stage's
+                                                      target.
+                                                    type: boolean
+                                                  command:
+                                                    description: A program and its
+                                                      arguments, in place of run.
+                                                    items:
+                                                      type: string
+                                                    minItems: 1
+                                                    type: array
+                                                  env:
+                                                    additionalProperties:
+                                                      x-kubernetes-preserve-unknown-fields: true
+                                                    description: Environment variables
+                                                      by name. They may read Secrets.
+                                                    type: object
+                                                  image:
+                                                    description: The image to run
+                                                      in. The default is busybox:1.
+                                                    type: string
+                                                  resources:
+                                                    description: The container's requests
+                                                      and limits.
+                                                    properties:
+                                                      limits:
+                                                        additionalProperties:
+                                                          x-kubernetes-int-or-string: true
+                                                        description: 'The most that
+                                                          the container may use, such
+                                                          as memory: 256Mi.'
+                                                        type: object
+                                                      requests:
+                                                        additionalProperties:
+                                                          x-kubernetes-int-or-string: true
+                                                        description: 'The resources
+                                                          that the container requests,
+                                                          such as cpu: 100m.'
+                                                        type: object
+                                                    type: object
+                                                  run:
+                                                    description: A shell script. It
+                                                      cannot contain expressions,
+                                                      so pass values in env.
+                                                    minLength: 1
+                                                    type: string
+                                                  timeout:
+                                                    description: How long the Job
+                                                      of one sample may take. The
+                                                      default is 3m.
+                                                    type: string
+                                                type: object
                                               warnAbove:
                                                 description: A higher value is a warning.
                                                 format: double
@@ -1941,7 +2163,6 @@ spec:
                                                 type: number
                                             required:
                                             - name
-                                            - query
                                             type: object
                                           maxItems: 10
                                           minItems: 1
@@ -1953,7 +2174,6 @@ spec:
                                           maxLength: 200
                                           type: string
                                       required:
-                                      - connectorRef
                                       - duration
                                       - metrics
                                       type: object
@@ -2960,12 +3180,17 @@ spec:
                                     x-kubernetes-int-or-string: true
                                 type: object
                               verify:
-                                description: Query metrics for some time, and fail
+                                description: Sample metrics for some time, and fail
                                   if they are bad.
                                 properties:
+                                  background:
+                                    description: Let later steps go on, and take samples
+                                      until they have all ended.
+                                    type: boolean
                                   connectorRef:
                                     description: A Connector of type Prometheus, Datadog,
-                                      Dynatrace, AppDynamics or Splunk.
+                                      Dynatrace, AppDynamics or Splunk, if a metric
+                                      has a query.
                                     properties:
                                       name:
                                         description: The object's name.
@@ -2976,7 +3201,8 @@ spec:
                                     - name
                                     type: object
                                   duration:
-                                    description: How long to take samples.
+                                    description: How long to take samples. In the
+                                      background, it is the least time.
                                     maxLength: 200
                                     type: string
                                   failureLimit:
@@ -2997,7 +3223,7 @@ spec:
                                     maxLength: 200
                                     type: string
                                   metrics:
-                                    description: The metrics to query.
+                                    description: The metrics to sample.
                                     items:
                                       properties:
                                         compare:
@@ -3015,6 +3241,50 @@ spec:
                                           description: A lower value fails the sample.
                                           format: double
                                           type: number
+                                        http:
+                                          description: 'In place of query: an HTTP
+                                            endpoint whose JSON has the value.'
+                                          properties:
+                                            body:
+                                              description: The request's body.
+                                              type: string
+                                            connectorRef:
+                                              description: A Connector of type Http,
+                                                whose credential goes with the request.
+                                              properties:
+                                                name:
+                                                  description: The object's name.
+                                                  maxLength: 512
+                                                  minLength: 1
+                                                  type: string
+                                              required:
+                                              - name
+                                              type: object
+                                            headers:
+                                              additionalProperties:
+                                                type: string
+                                              description: The request's headers,
+                                                by name.
+                                              type: object
+                                            jsonPath:
+                                              description: Where the reply has the
+                                                value, such as queues[0].depth. The
+                                                default is the whole reply.
+                                              type: string
+                                            method:
+                                              description: The HTTP method. The default
+                                                is GET.
+                                              type: string
+                                            timeout:
+                                              description: How long one request may
+                                                take. The default is 30s.
+                                              type: string
+                                            url:
+                                              description: The URL to request. With
+                                                a Connector, a path is enough.
+                                              minLength: 1
+                                              type: string
+                                          type: object
                                         name:
                                           description: The metric's name, which the
                                             status shows.
@@ -3034,6 +3304,61 @@ spec:
                                             are judged.
                                           minLength: 1
                                           type: string
+                                        script:
+                                          description: 'In place of query: a script
+                                            whose last line of output is the value.'
+                                          properties:
+                                            clusterAccess:
+                                              description: Set KUBECONFIG to a kubeconfig
+                                                for the stage's target.
+                                              type: boolean
+                                            command:
+                                              description: A program and its arguments,
+                                                in place of run.
+                                              items:
+                                                type: string
+                                              minItems: 1
+                                              type: array
+                                            env:
+                                              additionalProperties:
+                                                x-kubernetes-preserve-unknown-fields: true
+                                              description: Environment variables by
+                                                name. They may read Secrets.
+                                              type: object
+                                            image:
+                                              description: The image to run in. The
+                                                default is busybox:1.
+                                              type: string
+                                            resources:
+                                              description: The container's requests
+                                                and limits.
+                                              properties:
+                                                limits:
+                                                  additionalProperties:
+                                                    x-kubernetes-int-or-string: true
+                                                  description: 'The most that the
+                                                    container may use, such as memory:
+                                                    256Mi.'
+                                                  type: object
+                                                requests:
+                                                  additionalProperties:
+                                                    x-kubernetes-int-or-string: true
+                                                  description: 'The resources that
+                                                    the container requests, such as
+                                                    cpu: 100m.'
+                                                  type: object
+                                              type: object
+                                            run:
+                                              description: A shell script. It cannot
+                                                contain expressions, so pass values
+                                                in env.
+                                              minLength: 1
+                                              type: string
+                                            timeout:
+                                              description: How long the Job of one
+                                                sample may take. The default is 3m.
+                                              type: string
+                                          type: object
                                         warnAbove:
                                           description: A higher value is a warning.
                                           format: double
@@ -3044,7 +3369,6 @@ spec:
                                           type: number
                                       required:
                                       - name
-                                      - query
                                       type: object
                                     maxItems: 10
                                     minItems: 1
@@ -3055,7 +3379,6 @@ spec:
                                     maxLength: 200
                                     type: string
                                 required:
-                                - connectorRef
                                 - duration
                                 - metrics
                                 type: object
@@ -3739,12 +4062,17 @@ spec:
                                     x-kubernetes-int-or-string: true
                                 type: object
                               verify:
-                                description: Query metrics for some time, and fail
+                                description: Sample metrics for some time, and fail
                                   if they are bad.
                                 properties:
+                                  background:
+                                    description: Let later steps go on, and take samples
+                                      until they have all ended.
+                                    type: boolean
                                   connectorRef:
                                     description: A Connector of type Prometheus, Datadog,
-                                      Dynatrace, AppDynamics or Splunk.
+                                      Dynatrace, AppDynamics or Splunk, if a metric
+                                      has a query.
                                     properties:
                                       name:
                                         description: The object's name.
@@ -3755,7 +4083,8 @@ spec:
                                     - name
                                     type: object
                                   duration:
-                                    description: How long to take samples.
+                                    description: How long to take samples. In the
+                                      background, it is the least time.
                                     maxLength: 200
                                     type: string
                                   failureLimit:
@@ -3776,7 +4105,7 @@ spec:
                                     maxLength: 200
                                     type: string
                                   metrics:
-                                    description: The metrics to query.
+                                    description: The metrics to sample.
                                     items:
                                       properties:
                                         compare:
@@ -3794,6 +4123,50 @@ spec:
                                           description: A lower value fails the sample.
                                           format: double
                                           type: number
+                                        http:
+                                          description: 'In place of query: an HTTP
+                                            endpoint whose JSON has the value.'
+                                          properties:
+                                            body:
+                                              description: The request's body.
+                                              type: string
+                                            connectorRef:
+                                              description: A Connector of type Http,
+                                                whose credential goes with the request.
+                                              properties:
+                                                name:
+                                                  description: The object's name.
+                                                  maxLength: 512
+                                                  minLength: 1
+                                                  type: string
+                                              required:
+                                              - name
+                                              type: object
+                                            headers:
+                                              additionalProperties:
+                                                type: string
+                                              description: The request's headers,
+                                                by name.
+                                              type: object
+                                            jsonPath:
+                                              description: Where the reply has the
+                                                value, such as queues[0].depth. The
+                                                default is the whole reply.
+                                              type: string
+                                            method:
+                                              description: The HTTP method. The default
+                                                is GET.
+                                              type: string
+                                            timeout:
+                                              description: How long one request may
+                                                take. The default is 30s.
+                                              type: string
+                                            url:
+                                              description: The URL to request. With
+                                                a Connector, a path is enough.
+                                              minLength: 1
+                                              type: string
+                                          type: object
                                         name:
                                           description: The metric's name, which the
                                             status shows.
@@ -3813,6 +4186,61 @@ spec:
                                             are judged.
                                           minLength: 1
                                           type: string
+                                        script:
+                                          description: 'In place of query: a script
+                                            whose last line of output is the value.'
+                                          properties:
+                                            clusterAccess:
+                                              description: Set KUBECONFIG to a kubeconfig
+                                                for the stage's target.
+                                              type: boolean
+                                            command:
+                                              description: A program and its arguments,
+                                                in place of run.
+                                              items:
+                                                type: string
+                                              minItems: 1
+                                              type: array
+                                            env:
+                                              additionalProperties:
+                                                x-kubernetes-preserve-unknown-fields: true
+                                              description: Environment variables by
+                                                name. They may read Secrets.
+                                              type: object
+                                            image:
+                                              description: The image to run in. The
+                                                default is busybox:1.
+                                              type: string
+                                            resources:
+                                              description: The container's requests
+                                                and limits.
+                                              properties:
+                                                limits:
+                                                  additionalProperties:
+                                                    x-kubernetes-int-or-string: true
+                                                  description: 'The most that the
+                                                    container may use, such as memory:
+                                                    256Mi.'
+                                                  type: object
+                                                requests:
+                                                  additionalProperties:
+                                                    x-kubernetes-int-or-string: true
+                                                  description: 'The resources that
+                                                    the container requests, such as
+                                                    cpu: 100m.'
+                                                  type: object
+                                              type: object
+                                            run:
+                                              description: A shell script. It cannot
+                                                contain expressions, so pass values
+                                                in env.
+                                              minLength: 1
+                                              type: string
+                                            timeout:
+                                              description: How long the Job of one
+                                                sample may take. The default is 3m.
+                                              type: string
+                                          type: object
                                         warnAbove:
                                           description: A higher value is a warning.
                                           format: double
@@ -3823,7 +4251,6 @@ spec:
                                           type: number
                                       required:
                                       - name
-                                      - query
                                       type: object
                                     maxItems: 10
                                     minItems: 1
@@ -3834,7 +4261,6 @@ spec:
                                     maxLength: 200
                                     type: string
                                 required:
-                                - connectorRef
                                 - duration
                                 - metrics
                                 type: object
@@ -4575,12 +5001,17 @@ spec:
                                 x-kubernetes-int-or-string: true
                             type: object
                           verify:
-                            description: Query metrics for some time, and fail if
+                            description: Sample metrics for some time, and fail if
                               they are bad.
                             properties:
+                              background:
+                                description: Let later steps go on, and take samples
+                                  until they have all ended.
+                                type: boolean
                               connectorRef:
                                 description: A Connector of type Prometheus, Datadog,
-                                  Dynatrace, AppDynamics or Splunk.
+                                  Dynatrace, AppDynamics or Splunk, if a metric has
+                                  a query.
                                 properties:
                                   name:
                                     description: The object's name.
@@ -4591,7 +5022,8 @@ spec:
                                 - name
                                 type: object
                               duration:
-                                description: How long to take samples.
+                                description: How long to take samples. In the background,
+                                  it is the least time.
                                 maxLength: 200
                                 type: string
                               failureLimit:
@@ -4611,7 +5043,7 @@ spec:
                                 maxLength: 200
                                 type: string
                               metrics:
-                                description: The metrics to query.
+                                description: The metrics to sample.
                                 items:
                                   properties:
                                     compare:
@@ -4629,6 +5061,49 @@ spec:
                                       description: A lower value fails the sample.
                                       format: double
                                       type: number
+                                    http:
+                                      description: 'In place of query: an HTTP endpoint
+                                        whose JSON has the value.'
+                                      properties:
+                                        body:
+                                          description: The request's body.
+                                          type: string
+                                        connectorRef:
+                                          description: A Connector of type Http, whose
+                                            credential goes with the request.
+                                          properties:
+                                            name:
+                                              description: The object's name.
+                                              maxLength: 512
+                                              minLength: 1
+                                              type: string
+                                          required:
+                                          - name
+                                          type: object
+                                        headers:
+                                          additionalProperties:
+                                            type: string
+                                          description: The request's headers, by name.
+                                          type: object
+                                        jsonPath:
+                                          description: Where the reply has the value,
+                                            such as queues[0].depth. The default is
+                                            the whole reply.
+                                          type: string
+                                        method:
+                                          description: The HTTP method. The default
+                                            is GET.
+                                          type: string
+                                        timeout:
+                                          description: How long one request may take.
+                                            The default is 30s.
+                                          type: string
+                                        url:
+                                          description: The URL to request. With a
+                                            Connector, a path is enough.
+                                          minLength: 1
+                                          type: string
+                                      type: object
                                     name:
                                       description: The metric's name, which the status
                                         shows.
@@ -4648,6 +5123,58 @@ spec:
                                         judged.
                                       minLength: 1
                                       type: string
+                                    script:
+                                      description: 'In place of query: a script whose
+                                        last line of output is the value.'
+                                      properties:
+                                        clusterAccess:
+                                          description: Set KUBECONFIG to a kubeconfig
+                                            for the stage's target.
+                                          type: boolean
+                                        command:
+                                          description: A program and its arguments,
+                                            in place of run.
+                                          items:
+                                            type: string
+                                          minItems: 1
+                                          type: array
+                                        env:
+                                          additionalProperties:
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          description: Environment variables by name.
+                                            They may read Secrets.
+                                          type: object
+                                        image:
+                                          description: The image to run in. The default
+                                            is busybox:1.
+                                          type: string
+                                        resources:
+                                          description: The container's requests and
+                                            limits.
+                                          properties:
+                                            limits:
+                                              additionalProperties:
+                                                x-kubernetes-int-or-string: true
+                                              description: 'The most that the container
+                                                may use, such as memory: 256Mi.'
+                                              type: object
+                                            requests:
+                                              additionalProperties:
+                                                x-kubernetes-int-or-string: true
+                                              description: 'The resources that the
+                                                container requests, such as cpu: 100m.'
+                                              type: object
+                                          type: object
+                                        run:
+                                          description: A shell script. It cannot contain
+                                            expressions, so pass values in env.
+                                          minLength: 1
+                                          type: string
+                                        timeout:
+                                          description: How long the Job of one sample
+                                            may take. The default is 3m.
+                                          type: string
+                                      type: object
                                     warnAbove:
                                       description: A higher value is a warning.
                                       format: double
@@ -4658,7 +5185,6 @@ spec:
                                       type: number
                                   required:
                                   - name
-                                  - query
                                   type: object
                                 maxItems: 10
                                 minItems: 1
@@ -4669,7 +5195,6 @@ spec:
                                 maxLength: 200
                                 type: string
                             required:
-                            - connectorRef
                             - duration
                             - metrics
                             type: object

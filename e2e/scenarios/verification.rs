@@ -197,3 +197,34 @@ fn a_canary_that_crashes_during_a_verify_fails_the_stage_though_its_metrics_pass
     run.reports("RolledBack", "RolloutFailed", &["web-canary"]);
     assert_eq!(s.target.behind("web"), ["1"]);
 }
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn in_the_background_it_follows_the_canary_through_its_promotion_and_fails_the_stage_at_any_time() {
+    let s = Scenario::in_sandbox();
+    let _prometheus = Prometheus::start(&s);
+    let in_background = |metric: Value| verify("2s", metric).with("/verify/background", true);
+    let scraped = scraped(r#"pod=~"<+verify.pods>""#, 1);
+    let samples = |run: &Value| metric(run, "dev/verify")["samples"].as_u64().unwrap_or_default();
+
+    let errors = in_background(json!({"query": ERRORS, "failAbove": 0.01}));
+    s.steps(json!([canary(), scraped, errors, approval(), rolling()]));
+    let run = s.deploy(&[measured("1", "none")]);
+    let waiting = run.wait("samples past its duration", |run| samples(run) > 3);
+    assert_eq!(waiting["status"]["reason"], "WaitingForApproval");
+    s.operator.restart();
+    s.approver("ann").does(&run, "Approve", "dev/gate");
+    let passed = run.succeeds();
+    assert!(
+        passed.part("dev/rollingDeploy").time("/completionTime") <= passed.part("dev/verify").time("/completionTime")
+    );
+    assert_eq!(passed.part("dev/verify")["outputs"]["verdict"], "Pass");
+
+    // Only a pod of the stable Deployment gives a value, so this fails after the promotion.
+    let late = r#"count(http_requests_total{pod=~"<+verify.pods>", pod!~".*canary.*"}) or vector(0)"#;
+    s.steps(json!([canary(), in_background(json!({"query": late, "failAbove": 0})), rolling(), hold()]));
+    let failed =
+        s.deploy(&[measured("2", "none")]).reports("RolledBack", "Verification", &["dev/verify", "over failAbove 0"]);
+    assert!(failed.part("dev/rollingDeploy")["wrote"] == true);
+    assert_eq!((s.target.version(), s.target.inventory()), ("1".into(), vec!["Deployment/web".into()]));
+}

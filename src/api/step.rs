@@ -218,6 +218,10 @@ impl StepKind {
         matches!(self, Self::BlueGreenDeploy(_) | Self::BlueGreenSwap(_) | Self::BlueGreenScaleDown(_))
     }
 
+    pub fn is_background(&self) -> bool {
+        matches!(self, Self::Verify(Verify { background: true, .. }))
+    }
+
     pub fn is_edit(&self) -> bool {
         self.effect() == Effect::Edit
     }

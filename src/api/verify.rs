@@ -14,8 +14,11 @@ use super::{Count, DurationText, Name, Ref, Scalar, is_default};
 pub struct Verify {
     /// A Connector of type Prometheus, Datadog, Dynatrace, AppDynamics or Splunk, if a metric has a query.
     pub connector_ref: Option<Ref>,
-    /// How long to take samples.
+    /// How long to take samples. In the background, it is the least time.
     pub duration: DurationText,
+    /// Let later steps go on, and take samples until they have all ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub background: bool,
     /// The time before each sample. The default is 30s.
     pub interval: Option<DurationText>,
     /// How much time a sample covers. The default is 1m. It does not apply to Prometheus.

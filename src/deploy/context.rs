@@ -359,7 +359,9 @@ pub type Reports = Arc<dyn Fn(Message) + Send + Sync>;
 pub fn send(cx: &StepContext, mut report: Report, stored: Option<oneshot::Sender<()>>) {
     let texts: Vec<&mut String> = match &mut report {
         Report::Waiting(message) | Report::Held(message) | Report::Failed(Cause { message, .. }) => vec![message],
-        Report::Done { message, outputs } => outputs.values_mut().chain([message]).collect(),
+        Report::Done { message, outputs } | Report::Passing { message, outputs, .. } => {
+            outputs.values_mut().chain([message]).collect()
+        }
         Report::Measured(_, metrics) => metrics.iter_mut().map(|metric| &mut metric.message).collect(),
         Report::Saved(_) | Report::Wrote | Report::Stopped => Vec::new(),
     };

@@ -32,6 +32,13 @@ pub enum Progress<S> {
         message: String,
         until: Option<Timestamp>,
     },
+    /// As `Wait`, for a step in the background that would be done by the sample that it took at `sampled`.
+    Passing {
+        message: String,
+        outputs: BTreeMap<String, String>,
+        sampled: Timestamp,
+        until: Option<Timestamp>,
+    },
     /// As `Wait`, for a person, a freeze, a schedule or a lock: the step's time is not counted.
     Hold(String),
     Done {

@@ -115,10 +115,10 @@ async fn until_stopped<S: Step>(step: &S, cx: &mut DeployContext, state: &mut S:
                 continue;
             }
             Ok(Progress::Hold(message)) => (Report::Held(message), None),
-            Ok(Progress::Wait { message, until }) => (
-                Report::Waiting(message),
-                until.map(|until| until.duration_since(Timestamp::now()).try_into().unwrap_or_default()),
-            ),
+            Ok(Progress::Wait { message, until }) => (Report::Waiting(message), until.map(time_until)),
+            Ok(Progress::Passing { message, outputs, sampled, until }) => {
+                (Report::Passing { message, outputs, sampled }, until.map(time_until))
+            }
             Err(failure) if is_worth_retrying(cx, &failure, since) => {
                 let pause = backoff.next();
                 faulty = Some((since, backoff));
@@ -138,6 +138,10 @@ async fn until_stopped<S: Step>(step: &S, cx: &mut DeployContext, state: &mut S:
         rest(cx, busy_until > Instant::now() + BURST, pause).await;
     }
     None
+}
+
+fn time_until(time: Timestamp) -> Duration {
+    time.duration_since(Timestamp::now()).try_into().unwrap_or_default()
 }
 
 async fn has_made_room(cx: &DeployContext) -> bool {

@@ -47,7 +47,13 @@ impl Turn<'_> {
                 (step.state, step.wrote) = (Some(state.clone()), step.wrote || writes && !step.stopping)
             }
             Some(Report::Measured(state, metrics)) => {
-                (step.state, step.metrics) = (Some(state.clone()), metrics.clone())
+                (step.state, step.metrics) = (Some(state.clone()), metrics.clone());
+                step.outputs.clear();
+            }
+            Some(Report::Passing { message, outputs, sampled }) if !step.stopping => {
+                if self.note_passing(at, message, outputs, *sampled) {
+                    return self.succeed(at, message.clone(), outputs.clone());
+                }
             }
             Some(Report::Wrote) => step.wrote = true,
             Some(Report::Held(message)) if !step.stopping => {
@@ -65,6 +71,7 @@ impl Turn<'_> {
             }
             _ => {}
         }
+        let step = self.step(at);
         let deadline = step.deadline.filter(|_| step.held_since.is_none());
         let (is_overdue, stop) = (self.is_due(deadline), self.stop_for(at));
         let step = self.step(at);

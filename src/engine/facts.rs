@@ -33,6 +33,12 @@ pub enum Report {
     Saved(FreeForm),
     /// Keep this state, and show these metrics.
     Measured(FreeForm, Vec<MetricStatus>),
+    /// It runs in the background, and would be done by its latest sample, which it took at `sampled`.
+    Passing {
+        message: String,
+        outputs: BTreeMap<String, String>,
+        sampled: Timestamp,
+    },
     /// It has changed a target in some other way than by a saved state, and that change stands.
     Wrote,
     Done {

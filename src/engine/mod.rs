@@ -3,6 +3,7 @@
 mod actions;
 mod artifacts;
 mod attempt;
+mod background;
 mod barrier;
 pub mod delivery;
 mod facts;

@@ -89,6 +89,7 @@ fn forget_steps(stage: &mut StageStatus) {
     for step in all_steps_mut(stage).filter(|step| step.phase.is_finished()) {
         step.completion_time = None;
         step.votes = Vec::new();
+        step.metrics = Vec::new();
         step.start_time.take_if(|_| has_ended);
     }
 }

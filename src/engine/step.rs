@@ -88,7 +88,7 @@ impl Turn<'_> {
         }
         let paused = self.pause().filter(|_| is_paused);
         let obstacle = match self.held(order, &hold).or(paused) {
-            None if self.is_target_busy(at) => {
+            None if self.is_target_busy(at) || self.awaits_verdict(at) => {
                 self.stop_waiting(at);
                 return Ok(());
             }
@@ -173,6 +173,7 @@ impl Turn<'_> {
         super::turn::reset_attempt(step);
         step.phase = Phase::Running;
         step.attempts += 1;
+        step.background = plan.kind.is_background();
         step.start_time = Some(now);
         step.deadline = Some(Time::after(now, budget));
         Ok(())

@@ -191,6 +191,12 @@ pub fn check_fit(field_path: &str, steps: &[StepPlan], deploys: bool) -> Result<
             if verify.reads_pods() && !deploys {
                 return refuse("<+verify.pods> needs a deploy stage; give the stage services and environments");
             }
+            let deploys = |steps: &[StepPlan]| steps.iter().any(|step| step.kind.deploys_manifests());
+            if verify.background && verify.reads_pods() && !deploys(&steps[..index]) && deploys(&steps[index..]) {
+                return refuse(
+                    "<+verify.pods> would be the old version's pods; put this step after the one that deploys",
+                );
+            }
             if verify.compares() && !follows_canary(&steps[..index]) && staged_by(&steps[..index]).is_none() {
                 return refuse(
                     "compare needs a canary or a new color; put this step after canaryDeploy or blueGreenDeploy, and before the promotion",

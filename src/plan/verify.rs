@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 use super::fields::{connector_name, count_from, duration, now_or_later, step_budget};
-use super::{List, Plan, StepPlan, metric, query};
+use super::{Plan, StagePlan, StepPlan, metric, query};
 use crate::api::{self, ConnectorType, DurationText, Metric, Problem, StepKind, Verify};
 use crate::error::bail;
 use crate::expr::{self, Evaluator, Result, Scope, Secrets};
@@ -30,6 +30,10 @@ pub fn verify_plan(evaluator: &Evaluator, field_path: &str, step: &Verify) -> Re
         if let Some(message) = mistake(metric, &step.metrics[..number]) {
             return refuse(&format!("metrics.{number}"), message.to_owned());
         }
+    }
+    if step.background && step.has_cluster_access() {
+        let why = "a script with clusterAccess would keep later steps from the target";
+        return refuse("background", format!("{why}; remove one of the two"));
     }
     let for_queries = [
         ("connectorRef", step.connector_ref.is_some()),
@@ -102,18 +106,29 @@ fn mistake(metric: &Metric, earlier: &[Metric]) -> Option<&'static str> {
     mistakes.into_iter().find_map(|(made, message)| made.then_some(message))
 }
 
+/// Of a stage's instances, only those count that can sample at the same time.
 pub(super) fn check_count(plan: &Plan) -> Result<(), Problem> {
     let (mut all, mut compared) = (0, 0);
-    for (stage, list) in plan.stages.iter().flat_map(|stage| [(stage, List::Steps), (stage, List::Rollback)]) {
-        for step in stage.list(list) {
+    for instances in plan.stages.chunk_by(|one, next| one.order.group == next.order.group) {
+        let waves = instances.chunk_by(|one, next| one.wave == next.wave);
+        let at_once = |wave: &[StagePlan]| {
+            let samples_in_bake = wave[0].bakes && wave[0].has_step(StepKind::is_background);
+            wave.len().min(
+                wave[0].order.max_concurrency.filter(|_| !samples_in_bake).map_or(usize::MAX, |most| most as usize),
+            )
+        };
+        let at_once = waves.map(at_once).max().unwrap_or_default();
+        let Some(stage) = instances.iter().max_by_key(|stage| stage.all_steps().count()) else { continue };
+        for (list, _, step) in stage.listed_steps() {
             let StepKind::Verify(Verify { metrics, .. }) = &step.kind else { continue };
-            all += metrics.len();
-            compared += metrics.iter().filter(|metric| metric.compare.is_some()).count();
+            all += at_once * metrics.len();
+            compared += at_once * metrics.iter().filter(|metric| metric.compare.is_some()).count();
             let (most, most_compared) = MAX_METRICS;
             if all > most || compared > most_compared {
                 let limit = format!("{most} metrics, {most_compared} of them with compare");
-                let field_path = stage.field_path(list, step);
-                bail!(field_path, "the run is past the limit of {limit}; move some stages to a nested run");
+                let remedy =
+                    "run fewer instances at once, with maxConcurrency or smaller waves, or move stages to a nested run";
+                bail!(stage.field_path(list, step), "the run is past the limit of {limit}; {remedy}");
             }
         }
     }

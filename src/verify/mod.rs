@@ -77,11 +77,8 @@ pub struct Tally {
 impl Tally {
     /// It takes any number of samples past the planned ones. Call it no more once there is a [`Self::failure`].
     pub fn add(&mut self, metric: &Metric, rules: Rules, sample: &Sample) {
-        let status = &mut self.status;
-        status.name = metric.name.clone();
-        status.samples = status.samples.saturating_add(1);
-        status.value = Default::default();
-        status.old_value = Default::default();
+        self.leave_out(metric);
+        self.status.samples = self.status.samples.saturating_add(1);
         let (verdict, message) = match sample {
             Sample::Unreachable(message) | Sample::Failed(message) => (Verdict::Fail, message.clone()),
             Sample::NoPods => (Verdict::Fail, "no pod of the new version is running; check its workload".to_owned()),
@@ -98,6 +95,13 @@ impl Tally {
         if let Some(direction) = metric.compare {
             self.compare(direction, rules.samples);
         }
+    }
+
+    /// For a sample that counts neither for the metric nor against it.
+    pub fn leave_out(&mut self, metric: &Metric) {
+        self.status.name.clone_from(&metric.name);
+        self.status.value.clear();
+        self.status.old_value.clear();
     }
 
     /// Whether the step may end now: the planned samples can no longer make it fail, and no fault is setting in.

@@ -2,6 +2,7 @@
 
 mod actions;
 mod artifacts;
+mod background;
 mod barriers;
 mod failures;
 mod figures;

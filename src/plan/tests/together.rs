@@ -112,3 +112,34 @@ fn a_barrier_that_can_never_open_is_refused() {
         "rollbackSteps.barrier: the other stages may never",
     );
 }
+
+#[test]
+fn of_a_fleets_metrics_only_those_count_that_are_sampled_at_once() {
+    let verify = |fields: &str| {
+        format!(
+            "{{verify: {{duration: 1m, {fields} metrics: [{{name: m, http: {{url: 'http://a'}}, failAbove: 1}}]}}}}"
+        )
+    };
+    let with = |verify: String, fields: &str| {
+        fleet(150, &["web"], &format!("steps: [{{rollingDeploy: {{}}}}, {verify}], {fields}"))
+    };
+    assert_refused(with(verify(""), ""), "limit of 100 metrics, 25 of them with compare; run fewer instances at once");
+    with(verify(""), "maxConcurrency: 100").unwrap();
+    with(verify(""), "waves: [{count: 60}]").unwrap();
+    assert_refused(
+        with(verify("background: true,"), "maxConcurrency: 9, waves: [{count: 120, bake: 1m}]"),
+        "limit of 100",
+    );
+}
+
+#[test]
+fn a_verify_in_the_background_must_leave_the_target_free_and_follow_its_pods() {
+    let first = |metric: &str| {
+        let verify =
+            format!("{{verify: {{background: true, duration: 1m, metrics: [{{name: m, failAbove: 1, {metric}}}]}}}}");
+        fleet(1, &["web"], &format!("steps: [{verify}, {{rollingDeploy: {{}}}}]"))
+    };
+    first("http: {url: 'http://a'}").unwrap();
+    assert_refused(first("http: {url: 'http://a/<+verify.pods>'}"), "put this step after the one that deploys");
+    assert_refused(first("script: {run: a, clusterAccess: true}"), "verify.background: a script with clusterAccess");
+}

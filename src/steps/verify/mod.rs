@@ -1,6 +1,7 @@
 //! `verify`: samples metrics until their verdict is certain.
 
 mod ask;
+mod background;
 mod jobs;
 mod part;
 
@@ -16,6 +17,7 @@ use crate::plan::{self, VerifyPlan};
 use crate::target::Versions;
 use crate::verify::{Answer, Lookback, Sample, Tally};
 use ask::Source;
+use background::{Subjects, as_judged};
 use jobs::{Jobs, Outcome};
 use part::Part;
 
@@ -28,11 +30,23 @@ pub struct State {
     /// The Jobs of the next sample, once they run. Without it, a restart could not tell a deleted Job from one to make.
     #[serde(skip_serializing_if = "Option::is_none")]
     started: Option<Vec<Part>>,
+    /// The last sample of a step in the background.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    latest: Option<Latest>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Latest {
+    /// It counts the samples that a metric has left out too.
+    number: u32,
+    time: Timestamp,
+    is_promoted: bool,
 }
 
 impl State {
     fn taken(&self) -> u32 {
-        self.metrics.first().map_or(0, |tally| tally.status.samples)
+        self.latest.map(|latest| latest.number).or(self.metrics.first().map(|tally| tally.status.samples)).unwrap_or(0)
     }
 }
 
@@ -68,8 +82,12 @@ impl Verify {
         each.collect()
     }
 
-    async fn versions(&self, cx: &mut DeployContext) -> Result<Versions> {
-        if self.reads_pods() { traffic::versions(cx).await } else { Ok(Versions::default()) }
+    async fn subjects(&self, cx: &mut DeployContext) -> Result<Subjects> {
+        match (self.reads_pods(), self.background) {
+            (false, _) => Ok(Subjects::default()),
+            (true, false) => Ok(Subjects { versions: traffic::versions(cx).await?, is_promoted: false }),
+            (true, true) => background::subjects(cx).await,
+        }
     }
 
     /// The provider, if a metric has a query, with the time that its data lags behind.
@@ -84,13 +102,12 @@ impl Verify {
     /// Asks the provider and the endpoints. `answers` are those of the scripts.
     async fn measure(
         &self,
-        cx: &mut DeployContext,
+        cx: &StepContext,
         source: Option<&Source>,
+        versions: &Versions,
         sample: u32,
         mut answers: BTreeMap<Part, Answer>,
     ) -> Result<Vec<Sample>> {
-        let versions = &self.versions(cx).await?;
-        let cx: &StepContext = cx;
         let mut questions = Vec::new();
         for (part, metric) in Part::all(self).filter(|(part, metric)| part.can_ask(metric, versions)) {
             questions.push(async move {
@@ -145,23 +162,27 @@ impl Verify {
         if now < due {
             return wait(due);
         }
+        let subjects = self.subjects(cx).await?;
         if self.has_scripts() && state.started.is_none() {
-            let versions = self.versions(cx).await?;
-            let started = Some(jobs.start(cx, &versions).await?);
+            let started = Some(jobs.start(cx, &subjects.versions).await?);
             return Ok(Progress::Save(State { started, ..state.clone() }));
         }
-        let samples = self.measure(cx, source.as_ref(), jobs.sample, answers).await?;
+        let samples = self.measure(cx, source.as_ref(), &subjects.versions, jobs.sample, answers).await?;
         let mut metrics = state.metrics.clone();
         metrics.resize_with(samples.len(), Tally::default);
         for ((tally, metric), sample) in metrics.iter_mut().zip(&self.metrics).zip(&samples) {
-            tally.add(metric, plan.rules, sample);
+            match self.background && subjects.excuses(metric, plan.rules, tally, sample, now) {
+                true => tally.leave_out(metric),
+                false => tally.add(&as_judged(metric, subjects.is_promoted), plan.rules, sample),
+            }
         }
         // Samples that were missed are not made up in a burst, which would count one moment many times.
         let due = Time::after(due, plan.interval).max(Time::after(now, plan.interval / 2));
         let due = lookback.map_or(due, |lookback| due.max(lookback.next_sample(now, plan.interval)));
         let shown = self.show(cx, &metrics, &mut memory.plots);
         memory.jobs.clear();
-        Ok(Progress::Measured(State { due: Some(due), metrics, started: None }, shown))
+        let latest = self.background.then_some(Latest { number: jobs.sample, time: now, is_promoted: subjects.is_promoted });
+        Ok(Progress::Measured(State { due: Some(due), metrics, started: None, latest }, shown))
     }
 }
 
@@ -182,18 +203,26 @@ impl Step for Verify {
             return Err(Failure::new(reason, message));
         }
         let progress = format!("sample {taken} of {}: {}", plan.rules.samples.max(taken), summary(&state.metrics));
-        if taken > 0
-            && state.metrics.iter().zip(&self.metrics).all(|(tally, metric)| tally.has_passed(metric, plan.rules))
-        {
-            let verdict = state.metrics.iter().map(|tally| tally.status.verdict).max().unwrap_or_default();
-            return Ok(Progress::done(format!("passed at {progress}")).with_output("verdict", format!("{verdict:?}")));
+        let is_promoted = state.latest.is_some_and(|latest| latest.is_promoted);
+        let mut judged = state.metrics.iter().zip(&self.metrics);
+        let has_passed = taken > 0 && judged.all(|(tally, metric)| tally.has_passed(&as_judged(metric, is_promoted), plan.rules));
+        let verdict = state.metrics.iter().map(|tally| tally.status.verdict).max().unwrap_or_default();
+        let (message, outputs) = (format!("passed at {progress}"), [("verdict".to_owned(), format!("{verdict:?}"))].into());
+        if has_passed && !self.background {
+            return Ok(Progress::Done { message, outputs });
         }
         let outcome = self.take_sample(cx, &plan, (state, memory), progress).await;
         if outcome.as_ref().is_err_and(|failure| !failure.transient) {
             // The failure says more than one of the cleanup would. The Jobs' own limits end them then.
             self.stop(cx, state).await.ok();
         }
-        outcome
+        match (outcome?, state.latest) {
+            // The engine may end the step on this word, so no Job may be running.
+            (Progress::Wait { until, .. }, Some(latest)) if has_passed && state.started.is_none() => {
+                Ok(Progress::Passing { message, outputs, sampled: latest.time, until })
+            }
+            (progress, _) => Ok(progress),
+        }
     }
 
     async fn stop(&self, cx: &mut DeployContext, state: &State) -> Result<()> {
