@@ -23,7 +23,7 @@ rules:
   resources: [ingresses, networkpolicies]
   verbs: [get, list, watch, create, update, patch, delete]
 - apiGroups: [gateway.networking.k8s.io]
-  resources: [httproutes, backendtlspolicies]
+  resources: [httproutes, grpcroutes, backendtlspolicies]
   verbs: [get, list, watch, create, update, patch, delete]
 - apiGroups: [networking.istio.io]
   resources: [virtualservices, destinationrules]
@@ -43,3 +43,16 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [list, watch]
+---
+# For a deployer that shifts an Ingress, or a Gateway API route with a mirror or a cookie. Reins reads what the
+# controller supports. Classes have no namespace, so this takes a ClusterRoleBinding.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: reins-class-reader}
+rules:
+- apiGroups: [networking.k8s.io]
+  resources: [ingressclasses]
+  verbs: [get]
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [gateways, gatewayclasses]
+  verbs: [get]

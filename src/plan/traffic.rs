@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 
 use super::{Deployment, List, StagePlan, StepPlan, fields};
-use crate::api::{Problem, ProblemKind, StepKind, TrafficShift, names};
+use crate::api::{DurationText, Problem, ProblemKind, StepKind, Traffic, TrafficCookie, TrafficShift, names};
 use crate::error::bail;
 use crate::expr::{Evaluator, Result};
 
@@ -17,6 +17,7 @@ pub struct RoutePlan {
     pub kind: &'static str,
     pub name: String,
     pub settle: SignedDuration,
+    pub trusts_controller: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -24,6 +25,18 @@ pub struct Shift {
     pub percentage: u32,
     /// By their names in lower case.
     pub headers: BTreeMap<String, String>,
+    /// The percentage of requests that is copied to the new version.
+    pub mirror: u32,
+    /// There is none at 0 and 100 percent, where every user must move.
+    pub cookie: Option<Cookie>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Cookie {
+    pub name: String,
+    pub max_age_seconds: Option<i64>,
+    /// Differs in each run, so that the users of one canary are not all sent to the next.
+    pub token: String,
 }
 
 impl Deployment<'_> {
@@ -32,16 +45,14 @@ impl Deployment<'_> {
         let field_path = format!("{}.traffic", self.service_path());
         let settle =
             traffic.settle.as_ref().map(|field| fields::duration(evaluator, &format!("{field_path}.settle"), field));
-        let (field_path, kind, reference) = match (&traffic.http_route_ref, &traffic.virtual_service_ref) {
-            (Some(reference), None) => (format!("{field_path}.httpRouteRef"), "HTTPRoute", reference),
-            (None, Some(reference)) => (format!("{field_path}.virtualServiceRef"), "VirtualService", reference),
-            _ => bail!(field_path, "set exactly one of httpRouteRef and virtualServiceRef"),
-        };
+        let Some((field, kind, reference)) = traffic.route() else { bail!(field_path, "{}", Traffic::ONE_ROUTE) };
+        let field_path = format!("{field_path}.{field}");
         let name = evaluator.text(&field_path, &reference.name)?;
         if !names::is_object_name(&name) {
             bail!(field_path, "\"{name}\" is no object's name; give the name alone");
         }
-        Ok(Some(RoutePlan { field_path, kind, name, settle: settle.transpose()?.unwrap_or(DEFAULT_SETTLE) }))
+        let settle = settle.transpose()?.unwrap_or(DEFAULT_SETTLE);
+        Ok(Some(RoutePlan { field_path, kind, name, settle, trusts_controller: traffic.trust_controller }))
     }
 }
 
@@ -64,13 +75,83 @@ pub fn shift(evaluator: &Evaluator, field_path: &str, step: &TrafficShift) -> Re
     }
     let percentage = match &step.percentage {
         Some(field) => fields::count_from(evaluator, &format!("{field_path}.percentage"), field, 0..=100)?,
-        None if headers.is_empty() => bail!(field_path, "set percentage or headers"),
+        None if step.cookie.is_some() => bail!(format!("{field_path}.cookie"), "it needs a split; set percentage"),
+        None if headers.is_empty() && step.mirror.is_none() => {
+            bail!(field_path, "set percentage or headers, or mirror")
+        }
         None => 0,
     };
-    Ok(Shift { percentage, headers })
+    let mirror = match step.mirror.as_ref().map(|mirror| &mirror.percentage) {
+        Some(Some(field)) => fields::count_from(evaluator, &format!("{field_path}.mirror.percentage"), field, 1..=100)?,
+        Some(None) => 100,
+        None => 0,
+    };
+    let cookie = step.cookie.as_ref().map(|own| cookie(evaluator, &format!("{field_path}.cookie"), own)).transpose()?;
+    Ok(Shift { percentage, headers, mirror, cookie: cookie.filter(|_| (1..100).contains(&percentage)) })
+}
+
+fn cookie(evaluator: &Evaluator, field_path: &str, cookie: &TrafficCookie) -> Result<Cookie> {
+    let (name_path, age_path) = (format!("{field_path}.name"), format!("{field_path}.maxAge"));
+    let name = evaluator.text(&name_path, &cookie.name)?;
+    // It goes into a regular expression. Browsers have further rules for names that begin with two underscores.
+    let is_plain = name.starts_with(|first: char| first.is_ascii_alphanumeric()) && has_only(&name, "-_");
+    if !is_plain || name.len() > 64 {
+        bail!(name_path, "use up to 64 letters, digits, - and _, and begin with a letter or a digit");
+    }
+    let read = |text: &String| fields::duration(evaluator, &age_path, &DurationText(text.clone()));
+    let max_age = cookie.max_age.as_ref().map(read).transpose()?;
+    let max_age_seconds = max_age.map(|age| age.as_secs());
+    if max_age_seconds.is_some_and(|seconds| seconds < 1) {
+        bail!(age_path, "a browser would drop the cookie at once; give 1s or more");
+    }
+    Ok(Cookie { name, max_age_seconds, token: String::new() })
+}
+
+fn has_only(text: &str, punctuation: &str) -> bool {
+    text.chars().all(|own| own.is_ascii_alphanumeric() || punctuation.contains(own))
+}
+
+/// What a later step will ask of the route. A value that is not known yet gets a stand-in.
+pub fn foreseen_shift(evaluator: &Evaluator, step: &TrafficShift) -> Shift {
+    shift(evaluator, "", step).unwrap_or_else(|_| {
+        let cookie = step.cookie.as_ref().map(|_| Cookie { name: "unknown".to_owned(), ..Cookie::default() });
+        let header = |(name, value): (&String, &String)| {
+            (name.to_ascii_lowercase(), evaluator.text("", value).unwrap_or_else(|_| "unknown".to_owned()))
+        };
+        Shift {
+            percentage: if cookie.is_some() { 50 } else { 100 },
+            headers: step.headers.iter().map(header).collect(),
+            mirror: if step.mirror.is_some() { 100 } else { 0 },
+            cookie,
+        }
+    })
+}
+
+/// Refuses a shift that the Service's kind of route cannot make.
+pub(super) fn check_shift(
+    evaluator: &Evaluator,
+    stage: &StagePlan,
+    traffic: Option<&Traffic>,
+    field_path: &str,
+    step: &TrafficShift,
+) -> Result<(), Problem> {
+    let shift = foreseen_shift(evaluator, step);
+    match traffic.and_then(Traffic::route) {
+        Some((_, kind, _)) => shift.check_kind(field_path, kind, has_baseline(stage)),
+        None => shift.check_unrouted(field_path, stage.steps.iter().any(|step| step.kind.is_blue_green())),
+    }
+}
+
+pub fn has_baseline(stage: &StagePlan) -> bool {
+    stage.has_step(|kind| matches!(kind, StepKind::CanaryDeploy(canary) if canary.baseline))
 }
 
 impl Shift {
+    /// The percentage of requests that the new version must have the pods for.
+    pub fn load(&self) -> u32 {
+        (self.percentage + self.mirror).min(100)
+    }
+
     /// Refuses what only a route can do.
     pub fn check_unrouted(&self, field_path: &str, is_blue_green: bool) -> Result<(), Problem> {
         let refuse = |field: &str, what: &str| {
@@ -80,7 +161,44 @@ impl Shift {
         };
         match self.percentage {
             _ if !self.headers.is_empty() => refuse("headers", "only a route can match headers"),
+            _ if self.mirror > 0 => refuse("mirror", "only a route can mirror requests"),
+            _ if self.cookie.is_some() => refuse("cookie", "only a route can set a cookie"),
             1..100 if is_blue_green => refuse("percentage", "without a route, blue/green takes only 0 or 100"),
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses what no route of this kind can do.
+    pub fn check_kind(&self, field_path: &str, kind: &str, has_baseline: bool) -> Result<(), Problem> {
+        let refuse =
+            |field: &str, message: &str| Err(Problem::new(format!("{field_path}.trafficShift.{field}"), message));
+        if kind == "GRPCRoute" && self.cookie.is_some() {
+            return refuse("cookie", "gRPC clients keep no cookies; remove it, and choose clients with headers");
+        }
+        if kind != "Ingress" {
+            return Ok(());
+        }
+        // NGINX ignores an annotation with other characters, and drops a header that has an underscore.
+        if let Some((name, _)) =
+            self.headers.iter().find(|(name, value)| !has_only(name, "-") || !has_only(value, "-._~/: "))
+        {
+            let message =
+                "NGINX would not match it; use letters, digits and - in the name, and also . _ ~ / : in the value";
+            return refuse(&format!("headers.{name}"), message);
+        }
+        match self.headers.len() {
+            _ if self.mirror > 0 => refuse(
+                "mirror",
+                "NGINX's canary annotations cannot mirror; remove it, or use an HTTPRoute or a VirtualService",
+            ),
+            2.. => refuse("headers", "NGINX's canary annotations match only one header; keep one"),
+            1 if self.cookie.is_some() => {
+                refuse("cookie", "NGINX ignores the header of a user who has the cookie; use them in separate shifts")
+            }
+            _ if has_baseline && self.percentage > 0 => refuse(
+                "percentage",
+                "an Ingress has only one canary, so the baseline would get no requests; remove canaryDeploy.baseline",
+            ),
             _ => Ok(()),
         }
     }

@@ -13,6 +13,7 @@ use crate::error::{Result, bail};
 use crate::target::{Item, Purpose};
 use crate::workload::color::{Color, Sides};
 use crate::workload::history::Staged;
+use crate::workload::route::Twins;
 use crate::workload::track::POD_LABELS;
 use crate::workload::{Object, ObjectId, services};
 
@@ -49,6 +50,8 @@ impl BlueGreenDeploy {
         let sides = uncolored.sides(uncolored.live_color.map_or(Color::Blue, Color::other));
         if let Some((plan, route)) = &route {
             colors::check_route(cx, plan, route, &sides)?;
+            let twins = [(sides.primary.name.clone(), Twins { new: sides.stage.name.clone(), baseline: None })];
+            traffic::check_router(cx, plan, route, &twins.into()).await?;
         }
         safety::check(cx, uncolored.items(), uncolored.items().iter().find(|item| item.id() == sides.deployment))
             .await?;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::{Reason, Time, TrafficShift};
+use crate::api::{Reason, Time, TrafficShift, names};
 use crate::deploy::canary_size::{self, PodCount, Sizing};
 use crate::deploy::{
     DeployContext, Poll, Progress, Step, StepContext, Waiting, capacity, change, colors, edit, traffic,
@@ -15,7 +15,7 @@ use crate::error::{Failure, Result, bail};
 use crate::plan::{self, Shift};
 use crate::workload::canary::{BASELINE, CANARY};
 use crate::workload::history::History;
-use crate::workload::route::{self, Standing, Twins};
+use crate::workload::route::{self, Standing, Twins, ingress};
 use crate::workload::track::POD_LABELS;
 use crate::workload::{Object, ObjectId, ports, services};
 
@@ -42,6 +42,8 @@ pub struct Means {
     replicas: Option<u64>,
     /// With a route: whether the canary must first grow.
     grows: bool,
+    /// With a route: whether it keeps users on their version by itself.
+    has_affinity: bool,
     /// What comes of the percentage.
     share: u64,
 }
@@ -55,8 +57,14 @@ impl Means {
         let by_header = Vec::from_iter(shift.headers.iter().map(|(name, value)| format!("{name}: {value}")));
         let by_header =
             if by_header.is_empty() { String::new() } else { format!(", and all with {}", by_header.join(" and ")) };
+        let mirror = if shift.mirror > 0 { format!(", and a copy of {}%", shift.mirror) } else { String::new() };
+        let (whom, cookie) = match &shift.cookie {
+            Some(_) => ("new users", "; a cookie keeps each on one version"),
+            None if self.has_affinity && shift.percentage > 0 => ("new users", "; its affinity keeps each on one version"),
+            None => ("requests", ""),
+        };
         match (&self.route, self.replicas.filter(|_| self.services.is_empty())) {
-            (Some((id, _)), _) => format!("{id} sends {} {}% of requests{by_header}", self.new.id(), self.share),
+            (Some((id, _)), _) => format!("{id} sends {} {}% of {whom}{by_header}{mirror}{cookie}", self.new.id(), self.share),
             (_, Some(count)) => {
                 format!("{} is scaled to {count}, for about {}% of requests", self.new.id(), self.share)
             }
@@ -108,15 +116,16 @@ async fn find_means(
     for (service, Twins { new, .. }) in &twins {
         let id = ObjectId::new("v1", "Service", &route.id().namespace, new);
         let twin = cx.target().await?.get(&id).await?.unwrap_or_default();
-        let is_missing = |port: &u64| ports::of_service(&twin).iter().all(|own| u64::try_from(own.port) != Ok(*port));
-        if let Some(port) = route::ports(&route, service).into_iter().find(is_missing) {
+        let is_missing = |(name, port): &(String, Value)| name == service && !ports::is_offered(&twin, port);
+        if let Some((_, port)) = route::destinations(&route).into_iter().find(is_missing) {
             let message =
                 format!("{} uses port {port}, which {id} lacks; keep that port until this version is live", route.id());
             bail!(Reason::InvalidManifest, "{message}");
         }
     }
-    let grows = sides.is_none() && !keep_size && shift.percentage > 0;
-    Ok(Some(Means { route: Some((route.id(), twins)), grows, ..means }))
+    traffic::check_shift(cx, &plan, &route, &twins, shift).await?;
+    let grows = sides.is_none() && !keep_size && shift.load() > 0;
+    Ok(Some(Means { route: Some((route.id(), twins)), grows, has_affinity: ingress::has_affinity(&route), ..means }))
 }
 
 /// A proxy that learnt of the route before the new pods' addresses would have nowhere to send their share.
@@ -140,7 +149,7 @@ async fn write(cx: &mut DeployContext, means: &Means, shift: &Shift, state: &Sta
     }
     let sizing = match means.replicas {
         Some(replicas) => Sizing::Replicas(replicas),
-        None if means.grows => Sizing::GrowTo(shift.percentage),
+        None if means.grows => Sizing::GrowTo(shift.load()),
         None => Sizing::Keep,
     };
     let receivers = canary_size::resize(cx, &history, &means.new, sizing).await?;
@@ -160,7 +169,13 @@ async fn write(cx: &mut DeployContext, means: &Means, shift: &Shift, state: &Sta
     let target = cx.target().await?;
     let owner = target.owner();
     if let Some((id, twins)) = &means.route {
-        target.rewrite(id, |live| route::split(live, &owner, twins, shift)).await?;
+        let mut canary = None;
+        let split = |live: &Object| {
+            canary = ingress::canary(live, &owner, twins, shift);
+            route::split(live, &owner, twins, shift)
+        };
+        target.rewrite(id, split).await?;
+        target.set_canary_ingress(id, canary).await?;
     }
     for (id, selector) in &means.services {
         target.rewrite(id, |live| route::reselect(live, &owner, selector.clone())).await?;
@@ -175,9 +190,16 @@ async fn unaccepted(cx: &mut DeployContext, means: &Means, shift: &Shift) -> Res
     for id in means.shifted() {
         let fail = |why: &str| Err(Failure::new(Reason::RolloutFailed, format!("{id}: {why}")));
         let Some((live, standing)) = target.standing(&id).await? else { return fail("someone deleted it; run again") };
-        let holds = |(_, twins): &(_, _)| route::split(&live, &owner, twins, shift).raw_spec() == live.raw_spec();
+        let mut holds = route::is_shifted(&live, &owner);
+        if let Some((_, twins)) = &means.route {
+            let wanted = route::split(&live, &owner, twins, shift);
+            holds &= wanted.raw_spec() == live.raw_spec() && ingress::has_affinity(&wanted) == ingress::has_affinity(&live);
+            if let Some(wanted) = ingress::canary(&live, &owner, twins, shift) {
+                holds &= target.standing(&wanted.id()).await?.is_some_and(|(live, _)| route::holds(&live, &wanted));
+            }
+        }
         match standing {
-            _ if !route::is_shifted(&live, &owner) || !means.route.iter().all(holds) => {
+            _ if !holds => {
                 return fail("someone has undone the shift; have the tool that manages it leave its rules alone");
             }
             Standing::Refused(why) => return fail(&why),
@@ -194,7 +216,10 @@ impl Step for TrafficShift {
     type Memory = Option<Means>;
 
     async fn poll(&self, cx: &mut DeployContext, state: &State, means: &mut Option<Means>) -> Poll<State> {
-        let shift = cx.evaluate(|_, evaluator| plan::shift(evaluator, &cx.field_path(), self))?;
+        let mut shift = cx.evaluate(|_, evaluator| plan::shift(evaluator, &cx.field_path(), self))?;
+        if let Some(cookie) = &mut shift.cookie {
+            cookie.token = names::short_digest(cx.writer().uid);
+        }
         let done = |message: &str, share: u64| Progress::done(message).with_output("percentage", share);
         if means.is_none() {
             let mut history = change::load_history(cx).await?;

@@ -6,19 +6,28 @@ use serde_json::Value;
 
 use super::{Target, TargetReader};
 use crate::api::{Metadata, Problem, Reason};
-use crate::client::{Collection, Selection, typed};
+use crate::client::{Collection, PatchRequest, Selection, typed};
 use crate::error::{Failure, Result};
 use crate::plan::RoutePlan;
-use crate::workload::route::{self, Standing};
+use crate::workload::route::{self, Standing, ingress};
 use crate::workload::services::{self, Label};
 use crate::workload::track::{POD_LABELS, SELECTS};
 use crate::workload::{Object, ObjectId, adopt, canary, pods, selectors, snapshot};
 
+/// Gives an object the annotations and spec of `wanted`, unless someone has written since that was read.
+fn replacement(wanted: &Object) -> PatchRequest {
+    let operations = vec![
+        snapshot::add(&["metadata", "resourceVersion"], wanted.resource_version().into()),
+        snapshot::add(&["metadata", "annotations"], wanted.annotations().clone()),
+        snapshot::add(&["spec"], wanted.raw_spec().clone()),
+    ];
+    Patch::Json(json_patch::Patch(operations)).into()
+}
+
 impl TargetReader {
     /// In the best version that the cluster serves.
     pub async fn route_id(&self, plan: &RoutePlan) -> Result<ObjectId> {
-        let routers = route::ROUTERS.iter().filter(|router| router.kind() == plan.kind);
-        for version in routers.flat_map(|router| router.api_versions()) {
+        for version in route::api_versions(plan.kind) {
             let id = ObjectId::new(version, plan.kind, &self.key.namespace, &plan.name);
             if self.serves(&id).await? {
                 return Ok(id);
@@ -33,22 +42,39 @@ impl TargetReader {
         services::widened(&route::restore(live, &self.owner))
     }
 
+    /// The live canary Ingress of a route that is an Ingress.
+    pub async fn canary_ingress(&self, route: &ObjectId) -> Result<Option<Object>> {
+        if ingress::is_ingress(route) { self.get(&ingress::canary_id(route, &self.owner)).await } else { Ok(None) }
+    }
+
+    /// What the API server would store of a shifted route or a canary Ingress. Nothing is written.
+    pub async fn try_shift(&self, wanted: &Object) -> Result<Object> {
+        let (id, collection) = (wanted.id(), self.collection(&wanted.id()).await?);
+        let reply = if wanted.resource_version().is_empty() {
+            self.client.apply(&collection, wanted, true).await
+        } else {
+            self.client.patch(&collection, &id.name, &replacement(wanted), true).await
+        };
+        reply.map_err(|error| self.explain(error, &collection, id))
+    }
+
     /// What a rollback applies to put a live object back.
     pub fn snapshot(&self, live: &Object) -> Object {
         snapshot::take(self.as_written(live))
     }
 
-    /// The object as of the latest event. `None` if it is gone, and a Service needs nobody's consent.
+    /// The object as of the latest event. `None` if it is gone. No controller reports on a Service or an Ingress.
     pub async fn standing(&mut self, id: &ObjectId) -> Result<Option<(Object, Standing)>> {
-        let Some(router) = route::router(id) else {
+        if !route::is_route(id) {
             return Ok(self.get(id).await?.map(|live| (live, Standing::Accepted)));
-        };
+        }
         if !self.serves(id).await? {
             return Ok(None);
         }
         let collection = self.collection(id).await?;
         let live = self.look(&collection, Selection::Name(id.name.clone())).await?.get(&id.name);
-        Ok(live.map(|live| (live.clone(), router.standing(live))))
+        Ok(live
+            .map(|live| (live.clone(), route::router(id).map_or(Standing::Accepted, |router| router.standing(live)))))
     }
 
     /// A label that narrows `service` to its pods that are no canary, baseline or color, nor labeled as `newcomers`.
@@ -124,18 +150,34 @@ impl TargetReader {
 }
 
 impl Target {
+    /// Puts a route or a Service back as it was written.
+    pub async fn unshift(&mut self, id: &ObjectId) -> Result<()> {
+        self.set_canary_ingress(id, None).await?;
+        let owner = self.owner();
+        self.rewrite(id, |live| route::restore(live, &owner)).await
+    }
+
+    /// Applies or deletes the canary Ingress of a route.
+    pub async fn set_canary_ingress(&mut self, route: &ObjectId, wanted: Option<Object>) -> Result<()> {
+        self.go_on()?;
+        if let Some(wanted) = wanted {
+            let collection = self.collection(route).await?;
+            let reply = self.client.apply(&collection, &wanted, false).await;
+            reply.map_err(|error| self.explain(error, &collection, wanted.id()))?;
+            self.forget();
+        } else if let Some(live) = self.canary_ingress(route).await? {
+            self.delete(&live, false).await?;
+        }
+        Ok(())
+    }
+
     /// Gives an object the annotations and spec that `edit` makes of its own. One that does not exist is passed over.
     pub async fn rewrite(&mut self, id: &ObjectId, edit: impl FnOnce(&Object) -> Object) -> Result<()> {
         self.go_on()?;
         let Some(mut live) = self.get(id).await? else { return Ok(()) };
         let (wanted, collection) = (edit(&live), self.collection(id).await?);
         if wanted != live {
-            let patch = Patch::Json(json_patch::Patch(vec![
-                snapshot::add(&["metadata", "resourceVersion"], wanted.resource_version().into()),
-                snapshot::add(&["metadata", "annotations"], wanted.annotations().clone()),
-                snapshot::add(&["spec"], wanted.raw_spec().clone()),
-            ]));
-            let reply = self.client.patch(&collection, &id.name, &patch.into(), false).await;
+            let reply = self.client.patch(&collection, &id.name, &replacement(&wanted), false).await;
             live = reply.map_err(|error| self.explain(error, &collection, id))?;
             self.forget();
         }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::router::narrow_matches;
-use super::{Router, Standing};
+use super::router::{Obstacle, Router, Standing, edits_cookies, narrow_matches, push, retain};
+use crate::plan::Shift;
 use crate::workload::{Object, health};
 
 pub struct Istio;
@@ -59,6 +59,57 @@ impl Router for Istio {
 
     fn require_headers(&self, rule: &mut Object, headers: &BTreeMap<String, String>) -> bool {
         narrow_matches(rule, "match", |entry| has_headers(entry, headers))
+    }
+
+    fn require_cookie(&self, rule: &mut Object, pattern: &str) {
+        narrow_matches(rule, "match", |mut entry| {
+            entry.set("/headers", "cookie", json!({"regex": pattern}));
+            Some(entry.0)
+        });
+    }
+
+    fn required_cookie<'a>(&self, rule: &'a Value) -> Option<&'a Value> {
+        rule["match"].as_array()?.iter().find_map(|entry| entry["headers"].get("cookie"))
+    }
+
+    fn set_cookie(&self, backend: &mut Object, line: &str) {
+        backend.set("/headers/response/add", "set-cookie", line);
+    }
+
+    fn unset_cookie(&self, backend: &mut Object, start: &str) {
+        if backend.text("/headers/response/add/set-cookie").starts_with(start) {
+            backend.remove("/headers/response/add", "set-cookie");
+        }
+        for (parent, key) in [("/headers/response", "add"), ("/headers", "response"), ("", "headers")] {
+            if backend.at(parent)[key] == json!({}) {
+                backend.remove(parent, key);
+            }
+        }
+    }
+
+    fn add_mirror(&self, rule: &mut Object, backend: &Object, percentage: u32) {
+        let mirror = json!({"destination": backend.at("/destination"), "percentage": {"value": percentage}});
+        push(rule, "", "mirrors", mirror);
+    }
+
+    fn remove_mirrors(&self, rule: &mut Object, is_to_go: &dyn Fn(&Value) -> bool) {
+        retain(rule, "", "mirrors", |mirror| !is_to_go(mirror));
+    }
+
+    fn obstacle(&self, rules: &[Value], is_split: &dyn Fn(&Value) -> bool, shift: &Shift) -> Option<Obstacle> {
+        rules.iter().enumerate().filter(|(_, rule)| is_split(rule)).find_map(|(position, rule)| {
+            let mut parts = [rule].into_iter().chain(rule["route"].as_array().into_iter().flatten());
+            if shift.cookie.is_some() && parts.any(|part| edits_cookies(&part["headers"]["response"])) {
+                let why = format!("http[{position}] sets cookies itself; remove that, or shift without a cookie");
+                return Some(Obstacle::new("cookie", why));
+            }
+            let why = format!("http[{position}] has a mirror, which cannot stand beside others; move it to mirrors");
+            (shift.mirror > 0 && rule["mirror"].is_object()).then(|| Obstacle::new("mirror", why))
+        })
+    }
+
+    fn limits(&self) -> Option<[usize; 2]> {
+        None
     }
 
     /// Istio writes a status only while it has messages, so one that is out of date may stay so for good.

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Router, Twins, router};
+use super::kinds::router;
+use super::router::{Router, Twins, Version};
 use crate::workload::Object;
 
 /// Gateway API's limit.
@@ -95,13 +96,45 @@ impl Rules {
         self.write(rule, kept)
     }
 
-    /// The rule with the new version in place of the old.
-    pub fn hand_over(&self, rule: &Value, twins: &BTreeMap<String, Twins>) -> Value {
-        let replace = |(backend, weight): Weighted| match self.look_up(&backend, twins) {
-            Some(twins) => (self.redirected(&backend, &twins.new), weight),
+    /// The rule with another version in place of the old.
+    pub fn hand_over(&self, rule: &Value, twins: &BTreeMap<String, Twins>, version: Version) -> Value {
+        let replace = |(backend, weight): Weighted| match self.look_up(&backend, twins).and_then(|own| own.of(version))
+        {
+            Some(twin) => (self.redirected(&backend, twin), weight),
             None => (backend, weight),
         };
         self.write(rule, self.read(rule).into_iter().map(replace))
+    }
+
+    /// Calls `edit` with each backend that is a Service in the route's namespace, and its name.
+    pub fn edit_backends(&self, rule: &mut Object, edit: impl Fn(&mut Object, &str)) {
+        for slot in rule.0.get_mut(self.router.keys().1).and_then(Value::as_array_mut).into_iter().flatten() {
+            let Some(name) = self.router.service(slot, &self.namespace).map(str::to_owned) else { continue };
+            let mut backend = Object(slot.take());
+            edit(&mut backend, &name);
+            *slot = backend.0;
+        }
+    }
+
+    /// The backends that get copies of the rule's requests: the new version, and its baseline.
+    pub fn mirror_targets(&self, rule: &Value, twins: &BTreeMap<String, Twins>) -> Vec<Object> {
+        let mut targets = Vec::new();
+        for (backend, _) in self.read(rule).iter().filter(|(_, weight)| *weight > 0) {
+            for (_, twin) in self.look_up(backend, twins).into_iter().flat_map(Twins::all) {
+                let target = self.redirected(backend, twin);
+                if !targets.contains(&target) {
+                    targets.push(target);
+                }
+            }
+        }
+        targets
+    }
+
+    pub fn remove_mirrors(&self, rule: &mut Object, twins: &BTreeMap<String, String>) {
+        let is_twin = |backend: &Value| {
+            self.router.service(backend, &self.namespace).is_some_and(|name| twins.contains_key(name))
+        };
+        self.router.remove_mirrors(rule, &is_twin);
     }
 
     /// Gives the new version `percentage` of what the old one has, and a baseline as much again. Others keep their shares.

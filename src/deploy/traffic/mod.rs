@@ -1,5 +1,7 @@
 //! What steps share to move requests safely: keeping a new version out, switching colors, and moving back.
 
+mod support;
+
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
@@ -9,14 +11,15 @@ use super::connection::{DeployContext, ReadContext};
 use super::{Progress, StepContext, Waiting, change, edit};
 use crate::api::{Problem, StepKind, Time};
 use crate::error::{Failure, Result, optional};
-use crate::plan::{self, List, RoutePlan, StepPlan};
+use crate::plan::{self, List, RoutePlan};
 use crate::target::{Item, StoredHistory, Versions};
 use crate::workload::color::Color;
 use crate::workload::handover::Handover;
 use crate::workload::history::History;
-use crate::workload::route::{self, Standing};
+use crate::workload::route::{self, Standing, ingress};
 use crate::workload::track::{POD_LABELS, SELECTS, TEMPLATE_HASH};
 use crate::workload::{Object, ObjectId, budget, services};
+pub use support::{check_ahead, check_canary_router, check_room, check_router, check_shift};
 
 impl StepContext {
     pub fn route(&self) -> Result<Option<RoutePlan>> {
@@ -50,6 +53,9 @@ pub async fn find_route(cx: &mut DeployContext, items: &[Item]) -> Result<Option
     let target = cx.target().await?;
     let id = target.route_id(&plan).await?;
     let written = items.iter().find(|item| item.id() == id);
+    if ingress::is_ingress(&id) {
+        target.check_route_rights(&ingress::canary_id(&id, &target.owner()), true).await?;
+    }
     target.check_route_rights(&id, written.is_some()).await?;
     let live = target.get(&id).await?.map(|live| target.as_written(&live));
     let missing =
@@ -66,14 +72,6 @@ pub(super) fn shipped_route<'a>(cx: &StepContext, items: &'a [Item]) -> Result<O
     let is_meant =
         |id: ObjectId| id.kind == plan.kind && id.name == plan.name && id.namespace == cx.stage_status().namespace;
     Ok(items.iter().find(|item| is_meant(item.id())).map(|item| (plan, &item.object)))
-}
-
-/// Refuses, before the new version is up, a shift by headers that the route has no room for.
-pub fn check_room(cx: &StepContext, plan: &RoutePlan, route: &Object, services: &BTreeSet<String>) -> Result<()> {
-    let is_by_header =
-        |step: &StepPlan| matches!(&step.kind, StepKind::TrafficShift(shift) if !shift.headers.is_empty());
-    let why = route::lacks_room(route, services).filter(|_| cx.stage().steps.iter().any(is_by_header));
-    why.map_or(Ok(()), |why| Err(Problem::new(&plan.field_path, why).into()))
 }
 
 /// The policies, among `items` or live, that a twin of one of the deployment target's Services may need a copy of.
@@ -185,9 +183,8 @@ pub async fn check_may_roll(cx: &mut DeployContext, workload: &Item) -> Result<(
 pub async fn move_back<S>(cx: &mut DeployContext, history: &mut StoredHistory) -> Waiting<S> {
     let (shifted, may_wait) = (std::mem::take(&mut history.traffic.shifted), Timestamp::now() < cx.hard_deadline());
     let target = cx.target().await?;
-    let owner = target.owner();
     for id in &shifted {
-        target.rewrite(id, |live| route::restore(live, &owner)).await?;
+        target.unshift(id).await?;
     }
     for id in shifted.iter().filter(|_| may_wait) {
         // What else may be wrong with the route, it had before.

@@ -1,7 +1,14 @@
+mod cookies_and_mirrors;
+mod ingresses;
+
 use serde_json::json;
 
 use super::*;
-use crate::plan::testing::yaml;
+use crate::plan::Cookie;
+
+fn yaml(text: &str) -> Value {
+    Object::from_yaml(&format!("value: {text}")).at("/value").clone()
+}
 
 fn http_route(rules: &str) -> Object {
     Object::from_yaml(&format!(
@@ -27,7 +34,12 @@ fn by_weight(percentage: u32) -> Shift {
 }
 
 fn by_header(percentage: u32) -> Shift {
-    Shift { percentage, headers: [("x-try".to_owned(), "yes".to_owned())].into() }
+    Shift { percentage, headers: [("x-try".to_owned(), "yes".to_owned())].into(), ..Shift::default() }
+}
+
+fn by_cookie(percentage: u32) -> Shift {
+    let cookie = Cookie { name: "v".to_owned(), max_age_seconds: Some(60), token: "run1".to_owned() };
+    Shift { percentage, cookie: Some(cookie), ..Shift::default() }
 }
 
 fn weights(route: &Object, rule: usize) -> Vec<(&str, u64)> {
@@ -133,12 +145,40 @@ fn what_someone_changed_during_a_shift_stays() {
 }
 
 #[test]
-fn format_1_of_what_was_written_restores_a_route_and_a_service() {
-    let samples: Vec<[Object; 2]> = serde_json::from_str(include_str!("../../client/golden/shifted-1.json")).unwrap();
-    assert_eq!(samples.len(), 2);
-    for [shifted, written] in samples {
-        assert_eq!(restore(&shifted, "web-dev"), written);
+fn each_format_of_what_was_written_restores_its_objects() {
+    let formats = [
+        (include_str!("../../../client/golden/shifted-1.json"), 2),
+        (include_str!("../../../client/golden/shifted-2.json"), 4),
+    ];
+    for (text, count) in formats {
+        let samples: Vec<[Object; 2]> = serde_json::from_str(text).unwrap();
+        assert_eq!(samples.len(), count);
+        for [shifted, written] in samples {
+            assert_eq!(restore(&shifted, "web-dev"), written);
+        }
     }
+}
+
+#[test]
+fn a_route_of_which_a_gateway_has_dropped_a_rule_is_not_accepted() {
+    let mut route = http_route("[]");
+    let conditions =
+        "[{type: Accepted, status: 'True'}, {type: PartiallyInvalid, status: 'True', reason: UnsupportedValue}]";
+    route.set("/status", "parents", yaml(&format!("[{{parentRef: {{name: edge}}, conditions: {conditions}}}]")));
+    assert!(matches!(gateway::HTTP.standing(&route), Standing::Refused(why) if why.contains("UnsupportedValue")));
+}
+
+#[test]
+fn a_grpc_route_is_split_by_weight_and_metadata() {
+    let mut route =
+        http_route("[{matches: [{method: {service: a.B}}], backendRefs: [{name: web}]}, {backendRefs: [{name: web}]}]");
+    route.set("", "kind", "GRPCRoute");
+    let shifted = split(&route, "r", &twins("web", false), &by_header(10));
+    let header = "headers: [{type: Exact, name: x-try, value: 'yes'}]";
+    assert_eq!(*shifted.at("/spec/rules/0/matches"), yaml(&format!("[{{method: {{service: a.B}}, {header}}}]")));
+    assert_eq!(*shifted.at("/spec/rules/2/matches"), yaml(&format!("[{{{header}}}]")));
+    assert_eq!(weights(&shifted, 3), [("web", 90), ("web-canary", 10)]);
+    assert_eq!(restore(&shifted, "r"), route);
 }
 
 #[test]
@@ -158,7 +198,7 @@ fn a_route_is_accepted_only_when_each_parent_has_taken_its_current_generation() 
     ] {
         let mut route = http_route("[]");
         route.set("/status", "parents", reports);
-        let standing = format!("{:?}", gateway::Gateway.standing(&route));
+        let standing = format!("{:?}", gateway::HTTP.standing(&route));
         assert!(standing.starts_with(expected), "{standing}");
     }
     for (status, expected) in [
@@ -174,13 +214,14 @@ fn a_route_is_accepted_only_when_each_parent_has_taken_its_current_generation() 
 }
 
 #[test]
-fn a_shift_by_headers_needs_room_for_a_second_rule_beside_each() {
-    let lacks = |count: usize| {
+fn a_shift_by_headers_or_cookie_needs_room_for_further_rules_beside_each() {
+    let lacks = |count: usize, shift: Shift| {
         let rules = format!("[{}]", "{backendRefs: [{name: web}]},".repeat(count));
-        lacks_room(&http_route(&rules), &["web".to_owned()].into())
+        obstacle(&http_route(&rules), &twins("web", false), &shift).map(|obstacle| obstacle.why)
     };
-    assert_eq!(lacks(8), None);
-    assert!(lacks(9).unwrap().contains("18 rules"));
+    assert_eq!([lacks(8, by_header(0)), lacks(5, by_cookie(10)), lacks(16, by_weight(10))], [None, None, None]);
+    assert!(lacks(9, by_header(0)).unwrap().contains("18 rules"));
+    assert!(lacks(6, by_cookie(10)).unwrap().contains("18 rules"));
 }
 
 #[test]
