@@ -78,7 +78,7 @@ pub use stage_status::{EndedAttempt, Hold, StageStatus, StepDetails, StepStatus}
 pub use step::*;
 pub use task::{Apply, Delete, Patch, PatchType, Restart, Scale, Script};
 pub use template::{Template, TemplateSpec, TemplateVersion};
-pub use traffic::{BlueGreenDeploy, BlueGreenScaleDown, Traffic, TrafficShift};
+pub use traffic::{BlueGreenDeploy, BlueGreenScaleDown, Traffic, TrafficCookie, TrafficShift};
 pub use trigger::{
     Concurrency, CronSource, GitPoll, ImagePoll, OnChange, Trigger, TriggerSource, TriggerSpec, TriggerStatus, Watched,
     Webhook,

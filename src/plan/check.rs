@@ -138,10 +138,12 @@ fn check_step(
             now_or_later(script_env(&Evaluator::new(&scope, Some(secrets)), field_path, script))
         }
         StepKind::Verify(step) => verify::check_queries(&scope, field_path, step),
-        StepKind::TrafficShift(step) if scope.deployment().is_some_and(|own| own.service.traffic.is_none()) => {
-            let is_blue_green = stage.steps.iter().any(|step| step.kind.is_blue_green());
-            traffic::shift(&evaluator, field_path, step)
-                .map_or(Ok(()), |shift| shift.check_unrouted(field_path, is_blue_green))
+        kind @ StepKind::TrafficShift(shift) => {
+            now_or_later(evaluator.tree(field_path, &api::encode(kind)))?;
+            let check = |own: &api::ServiceSpec| {
+                traffic::check_shift(&evaluator, stage, own.traffic.as_ref(), field_path, shift)
+            };
+            scope.deployment().map_or(Ok(()), |own| check(own.service))
         }
         // Their values may read Secrets.
         StepKind::Apply(_) | StepKind::Patch(_) => {

@@ -81,7 +81,9 @@ pub use run_request::Request;
 pub use scope::RunScope;
 pub use script::{Program, ScriptPlan, script_env, script_plan};
 pub use sources::{FetchRequest, Origin, Part, Want, chart_address};
-pub use traffic::{DEFAULT_SETTLE, RoutePlan, Shift, follows_canary, shift, staged_by};
+pub use traffic::{
+    Cookie, DEFAULT_SETTLE, RoutePlan, Shift, follows_canary, foreseen_shift, has_baseline, shift, staged_by,
+};
 pub use verify::{VerifyPlan, lookback, verify_plan};
 
 /// The version of the stored form of [`Plan`].

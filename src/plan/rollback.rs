@@ -66,7 +66,10 @@ impl Plan {
             let named = |_| api::Ref { name: route.name.clone() };
             Traffic {
                 http_route_ref: written.http_route_ref.map(named),
+                grpc_route_ref: written.grpc_route_ref.map(named),
                 virtual_service_ref: written.virtual_service_ref.map(named),
+                ingress_ref: written.ingress_ref.map(named),
+                trust_controller: written.trust_controller,
                 settle: Some(DurationText(api::duration::format(route.settle))),
             }
         });
