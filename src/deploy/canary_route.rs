@@ -80,7 +80,7 @@ pub async fn plan(cx: &mut DeployContext, items: &mut [Item], stable: &Item, tra
         target.serving_label(&target.as_written(&live), Some(newcomers)).await?;
         routing.to_narrow.insert(live.id());
     }
-    traffic::check_room(cx, &plan, &route, &fronts)?;
+    traffic::check_canary_router(cx, &plan, &route, &fronts).await?;
     routing.to_narrow.extend(traffic::budgets(cx, &namespace, newcomers).await?);
     Ok(routing)
 }

@@ -38,7 +38,7 @@ impl Exposure {
             let id = object.id();
             if id.is("apps", "DaemonSet") {
                 self.check_daemon_set(cx, object, objects).await?;
-            } else if id.is("gateway.networking.k8s.io", "HTTPRoute")
+            } else if route::has_gateway(&id)
                 && let Some(why) = self.await_route(cx, &id).await?
             {
                 let until = Some(Time::after(Timestamp::now(), PAUSE));

@@ -81,7 +81,7 @@ pub async fn finish<S>(
     }
     // A proxy that learnt of the route before the selector would send requests back to the old pods.
     if !services.is_empty()
-        && history.traffic.shifted.iter().any(|id| route::router(id).is_some())
+        && history.traffic.shifted.iter().any(route::is_route)
         && let Some(progress) = traffic::drain(cx, &history, cx.settle_time())
     {
         return Ok(Some(progress));

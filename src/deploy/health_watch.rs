@@ -22,7 +22,7 @@ use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::color::Color;
 use crate::workload::history::{Change, History};
 use crate::workload::watched::{Role, Timeline};
-use crate::workload::{Object, ObjectId, live, log, route, services};
+use crate::workload::{Object, ObjectId, live, log, services};
 
 /// Bounds the work while pods change all the time.
 const MIN_PAUSE: Duration = Duration::from_millis(100);
@@ -189,13 +189,13 @@ async fn deployed_objects(
 async fn withdraw(cx: &mut DeployContext) -> Result<()> {
     let (writer, stage, is_routed) = (cx.writer(), cx.stage().name.clone(), cx.route()?.is_some());
     let target = cx.target().await?;
-    let (history, owner) = (target.stored_history().await?, target.owner());
+    let history = target.stored_history().await?;
     // If the stage has shrunk the old version, only a rollback, which grows it first, can move requests safely.
     let Some(change) = history.change(&writer, &stage).filter(|change| change.scaled.is_subset(&change.added)) else {
         return Ok(());
     };
     for id in &history.traffic.shifted {
-        target.rewrite(id, |live| route::restore(live, &owner)).await?;
+        target.unshift(id).await?;
     }
     let before = change.previous.as_ref().and_then(|previous| history.sides_of(previous));
     if let Some(sides) = before.filter(|_| history.staged.is_none() && change.applied.is_some())

@@ -85,7 +85,9 @@ async fn find_strays(cx: &mut DeployContext, history: &mut History) -> Result<()
     history.traffic.narrowed.extend(budgets.iter().map(Object::id));
     history.canaries.extend(twins.into_iter().map(Object::id));
     if let Some(plan) = plan {
-        fronts.extend(target.get(&target.route_id(&plan).await?).await?);
+        let id = target.route_id(&plan).await?;
+        fronts.extend(target.get(&id).await?);
+        history.traffic.shifted.extend(target.canary_ingress(&id).await?.map(|_| id));
     }
     let shifted = fronts.iter().filter(|live| route::is_shifted(live, &target.owner()));
     history.traffic.shifted.extend(shifted.map(Object::id));

@@ -92,7 +92,11 @@ async fn until_stopped<S: Step>(step: &S, cx: &mut DeployContext, state: &mut S:
     let (mut memory, mut faulty, mut busy_until) = (S::Memory::default(), None, Instant::now());
     while !cx.is_stopping() {
         // A poll is never dropped halfway: its write could land after the rollback has begun.
-        let progress = match step.poll(S::Context::within(cx), state, &mut memory).await {
+        let poll = async {
+            super::traffic::check_ahead(cx).await?;
+            step.poll(S::Context::within(cx), state, &mut memory).await
+        };
+        let progress = match poll.await {
             Err(failure)
                 if failure.api_error().is_some_and(ApiError::is_over_secret_quota) && has_made_room(cx).await =>
             {
