@@ -1,4 +1,4 @@
-//! A real Traefik as the scenario's Gateway, and requests through it.
+//! A real Traefik as the scenario's Gateway or ingress controller, and requests through it.
 
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
@@ -23,7 +23,43 @@ pub fn http_route() -> Value {
 
 /// A Service's `traffic` for that route.
 pub fn routed() -> Value {
-    json!({"httpRouteRef": {"name": "web"}, "settle": "2s"})
+    through("httpRouteRef")
+}
+
+/// A Service's `traffic` for the route `web` of another kind.
+pub fn through(field: &str) -> Value {
+    json!({field: {"name": "web"}, "settle": "2s"})
+}
+
+/// The Ingress `web`, of the scenario's own class, to the Service `web`.
+pub fn ingress(s: &Scenario) -> Value {
+    let path =
+        json!({"path": "/", "pathType": "Prefix", "backend": {"service": {"name": "web", "port": {"number": 80}}}});
+    let spec =
+        json!({"ingressClassName": s.target.name, "rules": [{"host": "shop.example", "http": {"paths": [path]}}]});
+    object("Ingress", "web", json!({"spec": spec}))
+}
+
+/// A [`shift`] with the cookie `version`.
+pub fn sticky(percentage: u32) -> Value {
+    shift(percentage).with("/trafficShift/cookie", json!({"name": "version", "maxAge": "1h"}))
+}
+
+impl Scenario {
+    /// Binds a ClusterRole to `dev-deployer`, and waits until that may read this resource.
+    pub fn bind_role(&self, role: &str, group: &str, resource: &str) {
+        self.bind_everywhere("dev-deployer", role);
+        self.wait_for_right("dev-deployer", json!({"group": group, "resource": resource, "verb": "get"}), true);
+    }
+
+    pub fn let_read_classes(&self) {
+        self.bind_role("reins-class-reader", "networking.k8s.io", "ingressclasses");
+    }
+
+    /// The class of [`ingress`].
+    pub fn ingress_class(&self, controller: &str) {
+        self.apply_global(&object("IngressClass", &self.target.name, json!({"spec": {"controller": controller}})));
+    }
 }
 
 pub fn shift(percentage: u32) -> Value {
@@ -52,26 +88,33 @@ pub fn install_routers() {
     });
 }
 
-/// The Gateway `edge` in the target namespace.
+/// The Gateway `edge` in the target namespace, or the controller of that namespace's Ingresses.
 pub struct Gateway {
-    port: u16,
+    pub(super) port: u16,
+    /// Traefik's options for what it reads.
+    provider: Vec<String>,
     kubeconfig: String,
     daemon: Option<Daemon>,
 }
 
 /// The body of a reply, or what went wrong.
 fn ask(port: u16, header: &str) -> String {
-    let exchange = || {
+    exchange(port, header).map_or_else(|failure| failure, |(_, body)| body)
+}
+
+/// The head and the body of a reply with the status 200.
+fn exchange(port: u16, header: &str) -> Result<(String, String), String> {
+    let send = || {
         let mut stream = TcpStream::connect((NODE, port))?;
         stream.set_read_timeout(Some(Duration::from_secs(20)))?;
         write!(stream, "GET / HTTP/1.0\r\nHost: shop.example\r\n{header}\r\n")?;
         let mut reply = String::new();
         stream.read_to_string(&mut reply).map(|_| reply)
     };
-    match exchange().as_ref().map(|reply| (reply, reply.split_once("\r\n\r\n"))) {
-        Ok((_, Some((head, body)))) if head.split(' ').nth(1) == Some("200") => body.to_owned(),
-        Ok((reply, _)) => format!("FAILED {}", reply.lines().next().unwrap_or_default()),
-        Err(error) => format!("FAILED {error}"),
+    let reply = send().map_err(|error| format!("FAILED {error}"))?;
+    match reply.split_once("\r\n\r\n") {
+        Some((head, body)) if head.split(' ').nth(1) == Some("200") => Ok((head.to_owned(), body.to_owned())),
+        _ => Err(format!("FAILED {}", reply.lines().next().unwrap_or_default())),
     }
 }
 
@@ -89,9 +132,27 @@ impl Gateway {
         s.apply_global(&class.labeled("scenario", name));
         let spec = json!({"gatewayClassName": name, "listeners": [{"name": "web", "protocol": "HTTP", "port": port}]});
         s.target.apply(&object("Gateway", "edge", json!({"spec": spec})));
-        let mut gateway = Self { port, kubeconfig: std::env::var("REINS_E2E_KUBECONFIG").unwrap(), daemon: None };
-        gateway.resume(s);
+        let provider = [format!("namespaces={name}"), format!("labelSelector=scenario={name}")];
+        let gateway = Self::launch(s, port, provider.map(|own| format!("--providers.kubernetesGateway.{own}")).into());
         s.target.wait("Gateway", "edge", "programmed", |gateway| gateway.is("Programmed"));
+        gateway
+    }
+
+    /// For [`ingress`], with Traefik's provider that reads NGINX's annotations. Also lets `dev-deployer` read classes.
+    pub fn for_ingresses(s: &Scenario) -> Self {
+        s.ingress_class("k8s.io/ingress-nginx");
+        s.let_read_classes();
+        Self::launch(
+            s,
+            free_port(),
+            vec![format!("--providers.kubernetesIngressNGINX.watchNamespace={}", s.target.name)],
+        )
+    }
+
+    fn launch(s: &Scenario, port: u16, provider: Vec<String>) -> Self {
+        let kubeconfig = std::env::var("REINS_E2E_KUBECONFIG").unwrap();
+        let mut gateway = Self { port, provider, kubeconfig, daemon: None };
+        gateway.resume(s);
         gateway
     }
 
@@ -103,10 +164,9 @@ impl Gateway {
             "--global.checkNewVersion=false".to_owned(),
             "--providers.providersThrottleDuration=100ms".to_owned(),
             format!("--entryPoints.web.address={NODE}:{}", self.port),
-            format!("--providers.kubernetesGateway.namespaces={}", s.target.name),
-            format!("--providers.kubernetesGateway.labelSelector=scenario={}", s.target.name),
         ];
-        self.daemon = Some(Daemon::start(&s.directory, self.port, &line.each_ref().map(String::as_str)));
+        let line = Vec::from_iter(line.iter().chain(&self.provider).map(String::as_str));
+        self.daemon = Some(Daemon::start(&s.directory, self.port, &line));
     }
 
     /// Starts it anew, so that it learns of pods' addresses this much later than of routes, while the proxy lives.
@@ -140,6 +200,31 @@ impl Gateway {
         let mut pages = BTreeMap::new();
         (0..count).for_each(|_| *pages.entry(ask(self.port, &header)).or_default() += 1);
         pages
+    }
+
+    /// Visits as new users until one gets this page, and returns the Cookie header that their browser would send.
+    #[track_caller]
+    pub fn user_of(&self, page: &str) -> String {
+        let mut visits = (0..200).map(|_| exchange(self.port, "").unwrap());
+        let (head, _) = visits.find(|(_, body)| body == page).expect("no new user gets that page");
+        let cookies = Vec::from_iter(head.lines().filter_map(|line| line.strip_prefix("Set-Cookie: ")));
+        assert!(!cookies.is_empty() && cookies.iter().all(|own| own.contains("Max-Age=3600")), "{head}");
+        let pairs = Vec::from_iter(cookies.iter().filter_map(|own| own.split(';').next()));
+        format!("Cookie: theme=dark; {}; cart=1", pairs.join("; "))
+    }
+
+    /// Asserts that all requests with this header get this page.
+    #[track_caller]
+    pub fn assert_keeps(&self, header: &str, page: &str) {
+        assert_eq!(self.tally(30, header), [(page.to_owned(), 30)].into(), "{header}");
+    }
+
+    /// Asserts how many of 100 requests get the page "2", and that the others get "1".
+    #[track_caller]
+    pub fn assert_splits(&self, header: &str, percentage: usize) {
+        let pages = self.tally(100, header);
+        let [old, new] = ["1", "2"].map(|page| pages.get(page).copied().unwrap_or(0));
+        assert!(old + new == 100 && new.abs_diff(percentage) <= 8, "{pages:?}");
     }
 
     /// Sends up to 25 requests a second, once the gateway serves this page.
