@@ -82,6 +82,14 @@ fn lint_and_a_run_refuse_the_same_steps() {
     ] {
         both_refuse(&s, manifests(objects).with("/traffic", meshed()), steps.clone(), words);
     }
+    let affinity = ingress(&s).with("/metadata/annotations/nginx.ingress.kubernetes.io~1affinity", "cookie");
+    let behind_nginx = manifests(&[idle("1"), web_service(), affinity]).with("/traffic", through("ingressRef"));
+    for (step, words) in [
+        (json!({"trafficShift": {"mirror": {}}}), "trafficShift.mirror: NGINX's canary annotations cannot mirror"),
+        (sticky(10), "trafficShift.cookie: Ingress/web: its affinity annotation"),
+    ] {
+        both_refuse(&s, behind_nginx.clone(), json!([canary(), step, rolling()]), words);
+    }
     assert_eq!(s.target.inventory(), [""; 0]);
     s.target.apply(&page("page", "1"));
     both_refuse(&s, manifests(&[idle("1")]), json!([{"restart": {"workload": "cm/page"}}]), "it cannot be restarted");

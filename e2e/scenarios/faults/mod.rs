@@ -7,6 +7,7 @@ mod drift;
 mod generated;
 mod neighbors;
 mod network;
+mod old_routers;
 mod upgrade;
 
 /// 1, unless `make soak SEED=N` gives another.
