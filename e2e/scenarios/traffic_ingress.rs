@@ -66,6 +66,16 @@ fn an_ingress_is_split_by_header_weight_and_cookie_and_promoted_with_no_failed_r
     eventually("the shift to be withdrawn", || (ingresses(&s) == written).then_some(()));
     eventually("its users to move back", || gateway.tally(10, &new).keys().eq(["2"]).then_some(()));
     assert!(s.target.has("Deployment", "web-canary"), "{}", run.phase());
+    s.runner().does(&run, "Cancel", "");
+    run.reaches("Cancelled");
+
+    let load = gateway.load("2");
+    s.steps(json!([new_color(), shift(100), pause("all"), swap()]));
+    let run = deploy(draining(web("4")));
+    s.during(&run, "dev/all", || gateway.assert_keeps("", "4"));
+    run.succeeds();
+    assert_eq!(ingresses(&s), written);
+    load.assert_saw(&["2", "4"]);
 }
 
 #[test]

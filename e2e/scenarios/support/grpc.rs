@@ -36,12 +36,13 @@ pub fn grpc_server(version: &str) -> Value {
     load_image();
     let temporary =
         ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {kind};"));
-    // nginx serves a file only to a GET, which an error page makes of the call.
+    // As a proxy of itself, nginx reads the whole call before it replies, and so never resets the stream.
     // With `ssi` it sends no Content-Length, at which curl would stop before the trailers.
     let config = format!(
         "daemon off; master_process off; user root; pid pid; events {{ }}
-         http {{ {} access_log off; server {{ listen 8080 http2; root /tmp; default_type application/grpc;
-           location / {{ error_page 418 =200 /reply; return 418; }} location /reply {{ ssi on; ssi_types *; add_trailer grpc-status 0; }} }} }}",
+         http {{ {} access_log off; server {{ listen 127.0.0.1:8081; root /tmp; default_type application/grpc; }}
+           server {{ listen 8080 http2; location = /shop.Pages/Get {{ proxy_method GET;
+             proxy_pass http://127.0.0.1:8081/reply; ssi on; ssi_types *; add_trailer grpc-status 0; }} }} }}",
         temporary.concat()
     );
     let script = format!(
