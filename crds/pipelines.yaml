@@ -956,6 +956,19 @@ spec:
                             description: Send some requests to the canary or the new
                               color.
                             properties:
+                              cookie:
+                                description: Keeps each user on one version.
+                                properties:
+                                  maxAge:
+                                    description: A duration. By default, it lasts
+                                      until the browser closes.
+                                    type: string
+                                  name:
+                                    description: The cookie's name.
+                                    type: string
+                                required:
+                                - name
+                                type: object
                               headers:
                                 additionalProperties:
                                   type: string
@@ -968,6 +981,18 @@ spec:
                                   a canary behind a route first grows to its share
                                   of the stable pods.
                                 type: boolean
+                              mirror:
+                                description: Copies requests to the new version, and
+                                  drops its replies.
+                                properties:
+                                  percentage:
+                                    description: The share to copy. The default is
+                                      100.
+                                    maximum: 100
+                                    minimum: 1
+                                    pattern: ^[0-9]+$|<[+]
+                                    x-kubernetes-int-or-string: true
+                                type: object
                               percentage:
                                 description: The percentage of requests that the new
                                   version gets. The default is 0.
@@ -977,8 +1002,8 @@ spec:
                                 x-kubernetes-int-or-string: true
                             type: object
                             x-kubernetes-validations:
-                            - message: set percentage or headers
-                              rule: has(self.percentage) || has(self.headers)
+                            - message: set percentage or headers, or mirror
+                              rule: has(self.percentage) || has(self.headers) || has(self.mirror)
                           verify:
                             description: Sample metrics for some time, and fail if
                               they are bad.
@@ -1846,6 +1871,19 @@ spec:
                             description: Send some requests to the canary or the new
                               color.
                             properties:
+                              cookie:
+                                description: Keeps each user on one version.
+                                properties:
+                                  maxAge:
+                                    description: A duration. By default, it lasts
+                                      until the browser closes.
+                                    type: string
+                                  name:
+                                    description: The cookie's name.
+                                    type: string
+                                required:
+                                - name
+                                type: object
                               headers:
                                 additionalProperties:
                                   type: string
@@ -1858,6 +1896,18 @@ spec:
                                   a canary behind a route first grows to its share
                                   of the stable pods.
                                 type: boolean
+                              mirror:
+                                description: Copies requests to the new version, and
+                                  drops its replies.
+                                properties:
+                                  percentage:
+                                    description: The share to copy. The default is
+                                      100.
+                                    maximum: 100
+                                    minimum: 1
+                                    pattern: ^[0-9]+$|<[+]
+                                    x-kubernetes-int-or-string: true
+                                type: object
                               percentage:
                                 description: The percentage of requests that the new
                                   version gets. The default is 0.
@@ -1867,8 +1917,8 @@ spec:
                                 x-kubernetes-int-or-string: true
                             type: object
                             x-kubernetes-validations:
-                            - message: set percentage or headers
-                              rule: has(self.percentage) || has(self.headers)
+                            - message: set percentage or headers, or mirror
+                              rule: has(self.percentage) || has(self.headers) || has(self.mirror)
                           verify:
                             description: Sample metrics for some time, and fail if
                               they are bad.

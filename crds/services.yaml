@@ -552,8 +552,31 @@ spec:
                 description: The route on which trafficShift sets weights. With it,
                   a new version gets no requests before the first shift.
                 properties:
+                  grpcRouteRef:
+                    description: A Gateway API GRPCRoute in the infrastructure's namespace.
+                    properties:
+                      name:
+                        description: The object's name.
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
                   httpRouteRef:
                     description: A Gateway API HTTPRoute in the infrastructure's namespace.
+                    properties:
+                      name:
+                        description: The object's name.
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  ingressRef:
+                    description: An Ingress in the infrastructure's namespace, whose
+                      controller reads NGINX's canary annotations.
                     properties:
                       name:
                         description: The object's name.
@@ -571,6 +594,10 @@ spec:
                     x-kubernetes-validations:
                     - message: write a duration like 500ms, 90s, 1m30s, 1d 2h or 1w
                       rule: self.matches('<[+]|^([0-9]+(ms|[smhdw]) *)+$')
+                  trustController:
+                    description: Shift even if the GatewayClass or IngressClass cannot
+                      be read, or does not show that its controller can.
+                    type: boolean
                   virtualServiceRef:
                     description: An Istio VirtualService in the infrastructure's namespace.
                     properties:
@@ -584,8 +611,10 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of httpRouteRef and virtualServiceRef
-                  rule: has(self.httpRouteRef) != has(self.virtualServiceRef)
+                - message: set exactly one of httpRouteRef, grpcRouteRef, virtualServiceRef
+                    and ingressRef
+                  rule: '[has(self.httpRouteRef), has(self.grpcRouteRef), has(self.virtualServiceRef),
+                    has(self.ingressRef)].exists_one(x, x)'
               values:
                 description: Values, laid over the files. Templates read them as .Values.
                 type: object

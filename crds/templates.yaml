@@ -1028,6 +1028,19 @@ spec:
                                       description: Send some requests to the canary
                                         or the new color.
                                       properties:
+                                        cookie:
+                                          description: Keeps each user on one version.
+                                          properties:
+                                            maxAge:
+                                              description: A duration. By default,
+                                                it lasts until the browser closes.
+                                              type: string
+                                            name:
+                                              description: The cookie's name.
+                                              type: string
+                                          required:
+                                          - name
+                                          type: object
                                         headers:
                                           additionalProperties:
                                             type: string
@@ -1041,6 +1054,18 @@ spec:
                                             default, a canary behind a route first
                                             grows to its share of the stable pods.
                                           type: boolean
+                                        mirror:
+                                          description: Copies requests to the new
+                                            version, and drops its replies.
+                                          properties:
+                                            percentage:
+                                              description: The share to copy. The
+                                                default is 100.
+                                              maximum: 100
+                                              minimum: 1
+                                              pattern: ^[0-9]+$|<[+]
+                                              x-kubernetes-int-or-string: true
+                                          type: object
                                         percentage:
                                           description: The percentage of requests
                                             that the new version gets. The default
@@ -1940,6 +1965,19 @@ spec:
                                       description: Send some requests to the canary
                                         or the new color.
                                       properties:
+                                        cookie:
+                                          description: Keeps each user on one version.
+                                          properties:
+                                            maxAge:
+                                              description: A duration. By default,
+                                                it lasts until the browser closes.
+                                              type: string
+                                            name:
+                                              description: The cookie's name.
+                                              type: string
+                                          required:
+                                          - name
+                                          type: object
                                         headers:
                                           additionalProperties:
                                             type: string
@@ -1953,6 +1991,18 @@ spec:
                                             default, a canary behind a route first
                                             grows to its share of the stable pods.
                                           type: boolean
+                                        mirror:
+                                          description: Copies requests to the new
+                                            version, and drops its replies.
+                                          properties:
+                                            percentage:
+                                              description: The share to copy. The
+                                                default is 100.
+                                              maximum: 100
+                                              minimum: 1
+                                              pattern: ^[0-9]+$|<[+]
+                                              x-kubernetes-int-or-string: true
+                                          type: object
                                         percentage:
                                           description: The percentage of requests
                                             that the new version gets. The default
@@ -3159,6 +3209,19 @@ spec:
                                 description: Send some requests to the canary or the
                                   new color.
                                 properties:
+                                  cookie:
+                                    description: Keeps each user on one version.
+                                    properties:
+                                      maxAge:
+                                        description: A duration. By default, it lasts
+                                          until the browser closes.
+                                        type: string
+                                      name:
+                                        description: The cookie's name.
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
                                   headers:
                                     additionalProperties:
                                       type: string
@@ -3171,6 +3234,18 @@ spec:
                                       a canary behind a route first grows to its share
                                       of the stable pods.
                                     type: boolean
+                                  mirror:
+                                    description: Copies requests to the new version,
+                                      and drops its replies.
+                                    properties:
+                                      percentage:
+                                        description: The share to copy. The default
+                                          is 100.
+                                        maximum: 100
+                                        minimum: 1
+                                        pattern: ^[0-9]+$|<[+]
+                                        x-kubernetes-int-or-string: true
+                                    type: object
                                   percentage:
                                     description: The percentage of requests that the
                                       new version gets. The default is 0.
@@ -4041,6 +4116,19 @@ spec:
                                 description: Send some requests to the canary or the
                                   new color.
                                 properties:
+                                  cookie:
+                                    description: Keeps each user on one version.
+                                    properties:
+                                      maxAge:
+                                        description: A duration. By default, it lasts
+                                          until the browser closes.
+                                        type: string
+                                      name:
+                                        description: The cookie's name.
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
                                   headers:
                                     additionalProperties:
                                       type: string
@@ -4053,6 +4141,18 @@ spec:
                                       a canary behind a route first grows to its share
                                       of the stable pods.
                                     type: boolean
+                                  mirror:
+                                    description: Copies requests to the new version,
+                                      and drops its replies.
+                                    properties:
+                                      percentage:
+                                        description: The share to copy. The default
+                                          is 100.
+                                        maximum: 100
+                                        minimum: 1
+                                        pattern: ^[0-9]+$|<[+]
+                                        x-kubernetes-int-or-string: true
+                                    type: object
                                   percentage:
                                     description: The percentage of requests that the
                                       new version gets. The default is 0.
@@ -4980,6 +5080,19 @@ spec:
                             description: Send some requests to the canary or the new
                               color.
                             properties:
+                              cookie:
+                                description: Keeps each user on one version.
+                                properties:
+                                  maxAge:
+                                    description: A duration. By default, it lasts
+                                      until the browser closes.
+                                    type: string
+                                  name:
+                                    description: The cookie's name.
+                                    type: string
+                                required:
+                                - name
+                                type: object
                               headers:
                                 additionalProperties:
                                   type: string
@@ -4992,6 +5105,18 @@ spec:
                                   a canary behind a route first grows to its share
                                   of the stable pods.
                                 type: boolean
+                              mirror:
+                                description: Copies requests to the new version, and
+                                  drops its replies.
+                                properties:
+                                  percentage:
+                                    description: The share to copy. The default is
+                                      100.
+                                    maximum: 100
+                                    minimum: 1
+                                    pattern: ^[0-9]+$|<[+]
+                                    x-kubernetes-int-or-string: true
+                                type: object
                               percentage:
                                 description: The percentage of requests that the new
                                   version gets. The default is 0.

@@ -8,6 +8,7 @@ mod fleet;
 mod generated;
 mod neighbors;
 mod network;
+mod old_routers;
 mod upgrade;
 
 /// 1, unless `make soak SEED=N` gives another.
