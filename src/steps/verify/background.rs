@@ -17,6 +17,8 @@ pub struct Subjects {
     pub versions: Versions,
     /// Whether the promotion has begun. From then on there is no old version.
     pub is_promoted: bool,
+    /// Since when there has been no new pod.
+    pub gone_since: Option<Timestamp>,
 }
 
 pub async fn subjects(cx: &mut DeployContext) -> Result<Subjects> {
@@ -26,14 +28,14 @@ pub async fn subjects(cx: &mut DeployContext) -> Result<Subjects> {
         false => plan::staged_by(cx.earlier_steps()).is_some() && history.staged.is_none() && history.sides().is_some(),
     };
     if !is_promoted {
-        return Ok(Subjects { versions: traffic::versions(cx).await?, is_promoted });
+        return Ok(Subjects { versions: traffic::versions(cx).await?, ..Subjects::default() });
     }
     let (name, target) = (cx.release_name()?, cx.reader().await?);
     let Versions { new, .. } = match history.sides() {
         Some(sides) => target.color_versions(sides).await?,
         None => target.versions(&name, history.current().map(|current| &current.manifests), false).await?,
     };
-    Ok(Subjects { versions: Versions { new, old: Vec::new() }, is_promoted })
+    Ok(Subjects { versions: Versions { new, old: Vec::new() }, is_promoted, gone_since: None })
 }
 
 /// After the promotion only thresholds are left to judge by.
@@ -46,8 +48,10 @@ impl Subjects {
     pub fn excuses(&self, metric: &Metric, rules: Rules, tally: &Tally, sample: &Sample, now: Timestamp) -> bool {
         let are_fresh = self.versions.new.iter().any(|pod| now < Time::after(pod.created(), WARM_UP));
         match sample {
+            // A canary's pods stop just before the promoted ones take their place.
+            Sample::NoPods if self.is_promoted => self.gone_since.is_some_and(|since| now < Time::after(since, WARM_UP)),
             // The engine removes a canary only once it has passed. The health watch tells if someone else has.
-            Sample::NoPods => tally.has_passed(&as_judged(metric, self.is_promoted), rules),
+            Sample::NoPods => tally.has_passed(metric, rules),
             Sample::Values { new, .. } if self.is_promoted && metric.reads_pods() && are_fresh => {
                 new.iter().all(|value| value.is_nan())
             }
@@ -67,7 +71,7 @@ mod tests {
         let (rules, mut tally) = (Rules { samples: 1, failure_limit: 0 }, Tally::default());
         let excuses = |is_promoted, age: i64, tally: &Tally, sample: &Sample| {
             let new = vec![typed("{metadata: {creationTimestamp: '1970-01-01T00:00:00Z'}}")];
-            let subjects = Subjects { versions: Versions { new, old: Vec::new() }, is_promoted };
+            let subjects = Subjects { versions: Versions { new, old: Vec::new() }, is_promoted, gone_since: Some(Timestamp::UNIX_EPOCH) };
             subjects.excuses(&metric, rules, tally, sample, Timestamp::from_second(age).unwrap())
         };
         let of = |new: &[f64]| Sample::Values { new: new.to_vec(), old: Vec::new() };
@@ -76,6 +80,7 @@ mod tests {
         assert!(!excuses(true, 300, &tally, &of(&[])) && !excuses(false, 10, &tally, &of(&[])));
         assert!(!excuses(true, 10, &tally, &Sample::Unreachable(String::new())));
         assert!(!excuses(false, 10, &tally, &Sample::NoPods));
+        assert!(excuses(true, 10, &tally, &Sample::NoPods) && !excuses(true, 300, &tally, &Sample::NoPods));
         tally.add(&metric, rules, &of(&[0.0]));
         assert!(excuses(false, 10, &tally, &Sample::NoPods));
     }

@@ -42,6 +42,7 @@ struct Latest {
     number: u32,
     time: Timestamp,
     is_promoted: bool,
+    gone_since: Option<Timestamp>,
 }
 
 impl State {
@@ -85,7 +86,7 @@ impl Verify {
     async fn subjects(&self, cx: &mut DeployContext) -> Result<Subjects> {
         match (self.reads_pods(), self.background) {
             (false, _) => Ok(Subjects::default()),
-            (true, false) => Ok(Subjects { versions: traffic::versions(cx).await?, is_promoted: false }),
+            (true, false) => Ok(Subjects { versions: traffic::versions(cx).await?, ..Subjects::default() }),
             (true, true) => background::subjects(cx).await,
         }
     }
@@ -162,7 +163,9 @@ impl Verify {
         if now < due {
             return wait(due);
         }
-        let subjects = self.subjects(cx).await?;
+        let mut subjects = self.subjects(cx).await?;
+        let gone_since = state.latest.and_then(|latest| latest.gone_since).unwrap_or(now);
+        subjects.gone_since = subjects.versions.new.is_empty().then_some(gone_since);
         if self.has_scripts() && state.started.is_none() {
             let started = Some(jobs.start(cx, &subjects.versions).await?);
             return Ok(Progress::Save(State { started, ..state.clone() }));
@@ -181,7 +184,8 @@ impl Verify {
         let due = lookback.map_or(due, |lookback| due.max(lookback.next_sample(now, plan.interval)));
         let shown = self.show(cx, &metrics, &mut memory.plots);
         memory.jobs.clear();
-        let latest = self.background.then_some(Latest { number: jobs.sample, time: now, is_promoted: subjects.is_promoted });
+        let Subjects { is_promoted, gone_since, .. } = subjects;
+        let latest = self.background.then_some(Latest { number: jobs.sample, time: now, is_promoted, gone_since });
         Ok(Progress::Measured(State { due: Some(due), metrics, started: None, latest }, shown))
     }
 }
