@@ -24,6 +24,8 @@ pub const STARTED_AS: &str = "reins.dev/started-as";
 pub const FIRST_VERSION: &str = "reins.dev/first-version";
 /// On an autoscaler whose pods are about to get requests: the deployment target, and its minimum as written and as raised.
 pub const RAISED_MIN_REPLICAS: &str = "reins.dev/raised-min-replicas";
+/// On a stable workload or an autoscaler that a canary has changed: how it was.
+pub const BEFORE_CANARY: &str = "reins.dev/before-canary";
 /// On a project's Lease: the operator that would take the project over.
 pub const CHALLENGER: &str = "reins.dev/challenger";
 /// On a nested run: the run whose step made it.

@@ -121,8 +121,8 @@ macro_rules! with_step_kinds {
             "rollingDeploy" => RollingDeploy(RollingDeploy) in rolling_deploy, Deploy, ["revision"];
             /// Undo what this stage deployed. In a stage that deployed nothing, go back one version.
             "rollingRollback" => RollingRollback(RollingRollback) in rolling_rollback, Strategy, ["revision"];
-            /// Run the new version beside the stable one, as <name>-canary.
-            "canaryDeploy" => CanaryDeploy(CanaryDeploy) in canary_deploy, Deploy, ["workload", "replicas"];
+            /// Run the new version on some pods, beside the stable one.
+            "canaryDeploy" => CanaryDeploy(CanaryDeploy) in canary_deploy, Deploy, ["workload", "replicas", "workloads"];
             /// Remove the canary.
             "canaryDelete" => CanaryDelete(CanaryDelete) in canary_delete, Strategy, [];
             /// Run the new version as <name>-blue or <name>-green, behind the stage Service.

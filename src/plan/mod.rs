@@ -63,8 +63,8 @@ pub use contents::{Contents, Fetched, Files, Tree};
 pub use definitions::{Definitions, Error, Kind, Reference, Result};
 pub use deployment::{Deployment, Images};
 pub use fields::{
-    CanarySize, canary_size, count, drain, duration, intervention_time, now_or_later, retry_pause, step_budget,
-    wait_time,
+    CanarySize, canary_size, canary_workloads, count, drain, duration, intervention_time, now_or_later, retry_pause,
+    step_budget, wait_time,
 };
 pub use freeze::{Period, Window};
 pub use gates::{Gates, Terms};

@@ -118,7 +118,7 @@ fn canary_steps(objects: &[Object], picks: &[Pick]) -> Outcome<Vec<Value>> {
         }
     };
     let mut step = json!({"count": 1});
-    if canary::choose(objects, None).is_err() {
+    if canary::choose(objects, &[]).is_err() {
         step["workload"] = workload.id().to_string().into();
     }
     Ok(vec![json!({"canaryDeploy": step}), json!({"approval": {"message": "The canary is healthy. Roll it out?"}})])
