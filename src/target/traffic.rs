@@ -12,7 +12,7 @@ use crate::plan::RoutePlan;
 use crate::workload::route::{self, Standing};
 use crate::workload::services::{self, Label};
 use crate::workload::track::{POD_LABELS, SELECTS};
-use crate::workload::{Object, ObjectId, adopt, canary, pods, selectors, snapshot};
+use crate::workload::{Object, ObjectId, adopt, borrowed, canary, pods, selectors, snapshot};
 
 impl TargetReader {
     /// In the best version that the cluster serves.
@@ -28,9 +28,9 @@ impl TargetReader {
         Err(Problem::new(&plan.field_path, message).into())
     }
 
-    /// A live object without this deployment target's shift or narrowing.
+    /// A live object without this deployment target's shift or narrowing, and as it was before a canary.
     pub fn as_written(&self, live: &Object) -> Object {
-        services::widened(&route::restore(live, &self.owner))
+        borrowed::returned(&services::widened(&route::restore(live, &self.owner)))
     }
 
     /// What a rollback applies to put a live object back.
