@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::api::{Reason, Time, TrafficShift};
-use crate::deploy::canary_size::{self, PodCount, Sizing};
+use crate::deploy::canary_size::{self, PodCount, Share, Sizing};
 use crate::deploy::{
-    DeployContext, Poll, Progress, Step, StepContext, Waiting, capacity, change, colors, edit, traffic,
+    DeployContext, Poll, Progress, Step, StepContext, Waiting, capacity, change, colors, edit, ready, traffic,
 };
 use crate::error::{Failure, Result, bail};
 use crate::plan::{self, Shift};
@@ -130,7 +130,7 @@ fn until_pods_are_known(cx: &StepContext, state: &State) -> Option<Progress<Stat
     (Timestamp::now() < until).then_some(Progress::wait(message, until))
 }
 
-async fn write(cx: &mut DeployContext, means: &Means, shift: &Shift, state: &State) -> Waiting<State> {
+async fn write(cx: &mut DeployContext, means: &Means, shift: &Shift, share: Share, state: &State) -> Waiting<State> {
     let mut history = change::load_history(cx).await?;
     // A Service that has had all requests must give them back before the canary shrinks.
     if means.shifted().is_empty()
@@ -144,6 +144,7 @@ async fn write(cx: &mut DeployContext, means: &Means, shift: &Shift, state: &Sta
         None => Sizing::Keep,
     };
     let receivers = canary_size::resize(cx, &history, &means.new, sizing).await?;
+    ready!(canary_size::keep_pace(cx, share).await?);
     let sends_requests = *shift != Shift::default();
     if (sends_requests || means.replicas.is_some())
         && let Some(progress) = edit::wait_for(cx, &receivers, false).await?
@@ -218,9 +219,10 @@ impl Step for TrafficShift {
             cx.save(&mut history).await?;
             return Ok(Progress::Save(State { recorded: true, ..State::default() }));
         }
+        let share = Share { percentage: shift.percentage, keep_size: self.keep_size, has_moved: state.written };
         if !state.written {
             let written = Progress::Save(State { written: true, ..state.clone() });
-            return Ok(write(cx, means, &shift, state).await?.unwrap_or(written));
+            return Ok(write(cx, means, &shift, share, state).await?.unwrap_or(written));
         }
         if let Some(message) = unaccepted(cx, means, &shift).await? {
             return Ok(Progress::wait(message, None));
@@ -234,6 +236,7 @@ impl Step for TrafficShift {
                 return Ok(Progress::wait("accepted; letting proxies follow", until));
             }
         }
+        ready!(canary_size::keep_pace(cx, share).await?);
         Ok(done(&means.describe(&shift), means.share))
     }
 }
