@@ -10,6 +10,7 @@ use super::{Count, is_default};
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "has(self.count) != has(self.percentage)", "message": "set exactly one of count and percentage"},
+    {"rule": "!has(self.workload) || !has(self.workloads)", "message": "set only one of workload and workloads"},
 ]))]
 pub struct CanaryDeploy {
     /// The number of canary pods.
@@ -17,8 +18,13 @@ pub struct CanaryDeploy {
     /// The number of canary pods as a percentage of the stable ones, rounded up.
     #[schemars(extend("maximum" = 100))]
     pub percentage: Option<Count>,
-    /// The Deployment to make a canary of, as Deployment/NAME. You can leave it out if the manifests have only one.
+    /// The workload to make a canary of, as Kind/name. You can leave it out if the manifests have only one.
     pub workload: Option<String>,
+    /// Several workloads, each as Kind/name, or "*" for all.
+    #[schemars(length(min = 1, max = 100))]
+    pub workloads: Vec<String>,
+    /// Shrink the stable Deployment as the canary grows.
+    pub replace: bool,
     /// Also run the same number of fresh pods of the old version, as <name>-baseline.
     pub baseline: bool,
     /// Do not have the API server check the objects before the first write.

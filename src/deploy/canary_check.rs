@@ -8,19 +8,30 @@ use super::connection::DeployContext;
 use crate::api::StepKind;
 use crate::error::{Result, bail};
 use crate::target::{self, Rollout};
-use crate::workload::Object;
 use crate::workload::canary::{self, CANARY};
 use crate::workload::history::History;
+use crate::workload::{Object, in_place};
+
+/// The live Deployments that are canaries, and the live workloads that have one in place.
+pub async fn live_canaries(cx: &mut DeployContext, history: &History) -> Result<Vec<Object>> {
+    let is_canary = |live: &Object| canary::is_on_track(live, CANARY) || in_place::of(live).is_some();
+    let mut canaries = Vec::new();
+    for id in history.canary_workloads() {
+        canaries.extend(cx.target().await?.get(&id).await?.filter(|live| is_canary(live) && !live.is_deleted()));
+    }
+    Ok(canaries)
+}
 
 pub async fn check(cx: &mut DeployContext, history: &History) -> Result<()> {
-    let mut canaries = Vec::new();
-    for id in history.canaries.iter().filter(|id| id.is_workload()) {
-        canaries.extend(
-            cx.target().await?.get(id).await?.filter(|live| canary::is_on_track(live, CANARY) && !live.is_deleted()),
-        );
-    }
-    if let Some(change) = drift(cx, history, &canaries)? {
-        let id = history.canaries.iter().rfind(|id| id.is_workload()).map(ToString::to_string).unwrap_or_default();
+    let (canaries, is_resized) = (live_canaries(cx, history).await?, is_resized(cx)?);
+    for (id, mark) in cx.own_change(history).map(|change| history.canary_marks(change)).unwrap_or_default() {
+        let change = match canaries.iter().find(|live| live.id() == id) {
+            None if in_place::is_for(&id) => "deleted or replaced it",
+            None => "deleted it",
+            Some(live) if target::has_other_images(live, &mark) => "changed its image",
+            Some(live) if live.given_replicas() == Some(0) && !is_resized => "scaled it to zero",
+            Some(_) => continue,
+        };
         bail!(Reason::RolloutFailed, "{id}: someone {change}, so it proves nothing; run again");
     }
     if !canaries.is_empty() {
@@ -30,17 +41,6 @@ pub async fn check(cx: &mut DeployContext, history: &History) -> Result<()> {
         target.forget();
     }
     Ok(())
-}
-
-fn drift(cx: &StepContext, history: &History, canaries: &[Object]) -> Result<Option<&'static str>> {
-    let mark = cx.own_change(history).and_then(|change| change.canary_mark.as_ref());
-    let Some(mark) = mark else { return Ok(None) };
-    let is_resized = is_resized(cx)?;
-    Ok(match canaries.iter().find(|live| !target::has_other_images(live, mark)) {
-        None if canaries.is_empty() => Some("deleted it"),
-        None => Some("changed its image"),
-        Some(live) => (live.replicas() == 0 && !is_resized).then_some("scaled it to zero"),
-    })
 }
 
 /// Whether the stage shifts requests by the canary's count, which may then be zero.

@@ -7,12 +7,13 @@ use serde_json::Value;
 use super::connection::DeployContext;
 use super::{StepContext, traffic};
 use crate::api::labels::TRACK;
+use crate::api::{self, Problem};
 use crate::error::{Failure, Result};
 use crate::plan::RoutePlan;
 use crate::target::Item;
 use crate::workload::canary::{BASELINE, CANARY};
 use crate::workload::track::{POD_LABELS, SELECTS};
-use crate::workload::{Object, ObjectId, ports, route, safety, services};
+use crate::workload::{Object, ObjectId, in_place, ports, route, safety, services};
 
 #[derive(Default)]
 pub struct Routing {
@@ -22,11 +23,34 @@ pub struct Routing {
     pub to_narrow: BTreeSet<ObjectId>,
 }
 
+/// For workloads, each with its canary and its baseline. The route must lead to at least one of them.
+pub async fn plan(cx: &mut DeployContext, items: &mut [Item], workloads: &[(Item, Vec<Item>)]) -> Result<Routing> {
+    let mut all = Routing::default();
+    for (stable, tracks) in workloads {
+        let Routing { twins, to_narrow } = plan_one(cx, items, stable, tracks).await?;
+        all.to_narrow.extend(to_narrow);
+        for (twin, track) in twins {
+            match all.twins.iter_mut().find(|(known, _)| known.id() == twin.id()) {
+                // One Service stands in front of several of the workloads.
+                Some((known, _)) if services::is_service(known) => {
+                    known.set_spec("selector", services::common(known.at(SELECTS), twin.at(SELECTS)));
+                }
+                Some(_) => {}
+                None => all.twins.push((twin, track)),
+            }
+        }
+    }
+    match cx.route()? {
+        Some(plan) if all.twins.is_empty() => Err(leads_elsewhere(&plan, workloads.iter().map(|(stable, _)| stable))),
+        _ => Ok(all),
+    }
+}
+
 /// `tracks` are the canary and its baseline. A Service among `items` that does not exist yet is made narrow at once.
-pub async fn plan(cx: &mut DeployContext, items: &mut [Item], stable: &Item, tracks: &[Item]) -> Result<Routing> {
+async fn plan_one(cx: &mut DeployContext, items: &mut [Item], stable: &Item, tracks: &[Item]) -> Result<Routing> {
     let mut routing = Routing::default();
     let Some((plan, route)) = traffic::find_route(cx, items).await? else {
-        return check_ports(items, tracks).map(|()| routing);
+        return check_ports(items, tracks.first().unwrap_or(stable)).map(|()| routing);
     };
     let (namespace, mut fronts) = (route.id().namespace, BTreeSet::new());
     let (policies, target) = (traffic::policies(cx, items, &namespace).await?, cx.target().await?);
@@ -40,6 +64,7 @@ pub async fn plan(cx: &mut DeployContext, items: &mut [Item], stable: &Item, tra
         if !is_front(now, stable_pods) {
             continue;
         }
+        check_may_split(&plan, stable)?;
         for (position, track) in tracks.iter().enumerate() {
             let pods = track.object.at(POD_LABELS);
             // The canary may listen on other ports than the old version.
@@ -64,7 +89,7 @@ pub async fn plan(cx: &mut DeployContext, items: &mut [Item], stable: &Item, tra
         routing.to_narrow.insert(id);
     }
     if routing.twins.is_empty() {
-        return Err(leads_elsewhere(&plan, stable));
+        return check_ports(items, tracks.first().unwrap_or(stable)).map(|()| routing);
     }
     let Some(newcomers) = tracks.first().map(|canary| canary.object.at(POD_LABELS)) else { return Ok(routing) };
     // These would give the canary requests past the route.
@@ -94,8 +119,19 @@ fn is_front(service: &Object, stable_pods: &Value) -> bool {
     services::selects(service, &with_track.0)
 }
 
-fn leads_elsewhere(plan: &RoutePlan, stable: &Item) -> Failure {
-    traffic::leads_elsewhere(plan, format!("a Service that selects the pods of {}", stable.id()))
+fn leads_elsewhere<'a>(plan: &RoutePlan, workloads: impl Iterator<Item = &'a Item>) -> Failure {
+    let names = api::list(workloads.map(Item::id));
+    traffic::leads_elsewhere(plan, format!("a Service that selects the pods of {names}"))
+}
+
+/// For a workload that the route leads to.
+fn check_may_split(plan: &RoutePlan, stable: &Item) -> Result<()> {
+    if !in_place::is_for(&stable.id()) {
+        return Ok(());
+    }
+    let remedy = "remove traffic from the Service, or leave this workload out of the canary";
+    let message = format!("{} takes its canary in place, where a route cannot single it out; {remedy}", stable.id());
+    Err(Problem::new(&plan.field_path, message).into())
 }
 
 pub fn check_unshipped(items: &[Item], mut twins: impl Iterator<Item = ObjectId>) -> Result<()> {
@@ -105,19 +141,22 @@ pub fn check_unshipped(items: &[Item], mut twins: impl Iterator<Item = ObjectId>
 }
 
 /// What [`plan`] would refuse in a first deployment, if the route is among `items`.
-pub(super) fn check_shipped(cx: &StepContext, items: &[Item], stable: &Item, has_baseline: bool) -> Result<()> {
+pub(super) fn check_shipped(cx: &StepContext, items: &[Item], chosen: &[&Item], has_baseline: bool) -> Result<()> {
     let Some((plan, route)) = traffic::shipped_route(cx, items)? else { return Ok(()) };
     let id = |name: &String| ObjectId::new("v1", "Service", &route.id().namespace, name);
     let shipped = |name: &String| items.iter().find(|item| item.id() == id(name));
     let (mut fronts, backends) = (BTreeSet::new(), route::backends(route));
-    for name in backends.iter().filter(|_| route.id().namespace == stable.id().namespace) {
-        if shipped(name).is_some_and(|service| is_front(&service.object, stable.object.at(POD_LABELS))) {
-            fronts.insert(name.clone());
+    for stable in chosen {
+        for name in backends.iter().filter(|_| route.id().namespace == stable.id().namespace) {
+            if shipped(name).is_some_and(|service| is_front(&service.object, stable.object.at(POD_LABELS))) {
+                check_may_split(&plan, stable)?;
+                fronts.insert(name.clone());
+            }
         }
     }
     // A Service that is not in the manifests may be live.
     if fronts.is_empty() && backends.iter().all(|name| shipped(name).is_some()) {
-        return Err(leads_elsewhere(&plan, stable));
+        return Err(leads_elsewhere(&plan, chosen.iter().copied()));
     }
     let tracks = [CANARY].into_iter().chain(has_baseline.then_some(BASELINE));
     check_unshipped(
@@ -128,8 +167,8 @@ pub(super) fn check_shipped(cx: &StepContext, items: &[Item], stable: &Item, has
 }
 
 /// Without a route the canary shares the stable pods' Services, each of which has one target port.
-fn check_ports(items: &[Item], tracks: &[Item]) -> Result<()> {
-    let Some(canary) = tracks.first().map(|canary| safety::template(&canary.object)) else { return Ok(()) };
+fn check_ports(items: &[Item], canary: &Item) -> Result<()> {
+    let canary = safety::template(&canary.object);
     let misleads = |item: &&Item| {
         let is_numbered =
             |live: &Object| ports::of_service(live).iter().all(|port| ports::target_number(port).is_some());

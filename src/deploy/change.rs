@@ -87,8 +87,10 @@ pub async fn check_takeover(cx: &mut DeployContext, items: &[Item], history: &Hi
 
 pub struct Change<'a> {
     pub items: &'a mut [Item],
-    /// The canary and its baseline among the items. Empty for a change of the stable workloads.
+    /// The canaries and their baselines among the items.
     pub canaries: BTreeSet<ObjectId>,
+    /// The stable workloads that a canary changes. Both are empty for a full deployment.
+    pub borrowed: BTreeSet<ObjectId>,
     pub dry_run: bool,
     pub prune: bool,
     /// The stored revision that the items come from, if they do.
@@ -105,8 +107,8 @@ pub struct Change<'a> {
 
 impl<'a> Change<'a> {
     pub fn of(items: &'a mut [Item], dry_run: bool) -> Self {
-        let (canaries, revision, hooks, helm, to_narrow, staged) = Default::default();
-        Self { items, canaries, dry_run, prune: false, revision, hooks, helm, to_narrow, staged }
+        let (canaries, borrowed, revision, hooks, helm, to_narrow, staged) = Default::default();
+        Self { items, canaries, borrowed, dry_run, prune: false, revision, hooks, helm, to_narrow, staged }
     }
 }
 
@@ -127,7 +129,8 @@ fn with_hooks<'a>(items: &'a [Item], hooks: &[Item]) -> Cow<'a, [Item]> {
 
 /// Checks the change and records it. Returns the stored objects, from which it can be applied.
 pub async fn begin(cx: &mut DeployContext, change: Change<'_>) -> Result<Blob> {
-    let Change { items, canaries, dry_run, prune, revision, hooks, helm, to_narrow, staged } = change;
+    let Change { items, canaries, borrowed, dry_run, prune, revision, hooks, helm, to_narrow, staged } = change;
+    let is_canary = !canaries.is_empty() || !borrowed.is_empty();
     let objects: Vec<Object> = items.iter().map(|item| item.object.clone()).collect();
     let (writer, stage) = (cx.writer(), cx.stage().name.clone());
     let target = cx.target().await?;
@@ -147,20 +150,25 @@ pub async fn begin(cx: &mut DeployContext, change: Change<'_>) -> Result<Blob> {
     target.check_rights(&with_hooks(items, &hooks), &removable, rules?).await?;
     let mut history = history?;
     check_takeover(cx, &with_hooks(items, &hooks), &history).await?;
-    if !canaries.is_empty() && history.sides().is_some() {
+    if is_canary && history.sides().is_some() {
         let message = "the Service runs as blue/green here; go back to one Deployment with a rollingDeploy first";
         bail!(cx.field_path(), "{message}");
     }
     let has_canary = history.change(&writer, &stage).is_some_and(|change| change.canary.is_some());
-    if has_canary && canaries.is_empty() && revision.is_none() {
+    if has_canary && !is_canary && revision.is_none() {
         canary_check::check(cx, &history).await?;
     }
     autoscalers?;
 
     let is_helms = history.current().is_none_or(|current| current.helm.is_some());
     let (leftovers, copies) = (history.leftovers(&objects), history.copies.clone());
+    // A canary that this step does not name is still held to its mark.
+    let mut marks = history.change(&writer, &stage).map(|change| history.canary_marks(change)).unwrap_or_default();
+    marks.retain(|(id, _)| is_canary && !canaries.contains(id) && !borrowed.contains(id));
     let record = history.open(&writer, &stage);
-    record.canary_mark = None;
+    record.set_canary_marks(marks);
+    // A workload that its canary in place creates stays the stage's own when it is promoted.
+    record.added.extend(&canaries & &borrowed);
     let (helm, mut deployed) = helm.map_or_else(Default::default, |(helm, restored)| (Some(helm), restored));
     if record.helm.is_none() {
         record.previous.take_if(|_| is_helms && helm.as_ref().is_some_and(|helm| helm.deployed > 0));
@@ -196,7 +204,7 @@ pub async fn begin(cx: &mut DeployContext, change: Change<'_>) -> Result<Blob> {
     }
     // What the manifests have dropped may be pruned or scaled down.
     let is_dropped = |id: &&ObjectId| !stable.contains_key(id) && !covered.contains(id) && !copies.contains(id);
-    for id in deployed.union(&leftovers).filter(is_dropped).filter(|_| canaries.is_empty()) {
+    for id in deployed.union(&leftovers).filter(is_dropped).filter(|_| !is_canary) {
         match target.get_visible(id).await? {
             None if deployed.contains(id) => drop(record.added.insert(id.clone())),
             Some(live) if live.label(labels::RELEASE).is_none() || target.owns(&live) => {
@@ -208,7 +216,7 @@ pub async fn begin(cx: &mut DeployContext, change: Change<'_>) -> Result<Blob> {
     }
     // Copies that only older revisions use are about to be collected.
     let is_spare = |id: &&ObjectId| !stable.contains_key(id) && !covered.contains(id) && !deployed.contains(id);
-    for id in copies.iter().filter(is_spare).filter(|_| canaries.is_empty()) {
+    for id in copies.iter().filter(is_spare).filter(|_| !is_canary) {
         if let Some(live) = target.get_visible(id).await?.filter(|live| target.owns(live)) {
             record.saved.insert(id.clone());
             record.saved_copies.insert(id.clone());
@@ -223,12 +231,13 @@ pub async fn begin(cx: &mut DeployContext, change: Change<'_>) -> Result<Blob> {
         Some(stored) => stored,
         None => store(cx, objects).await?,
     };
-    *(if canaries.is_empty() { &mut record.applied } else { &mut record.canary }) = Some(stored.clone());
+    *(if is_canary { &mut record.canary } else { &mut record.applied }) = Some(stored.clone());
     history.copies.extend(stable.iter().filter(|(_, item)| config::is_copy(&item.object)).map(|(id, _)| id.clone()));
     // Replacing keeps the latest API version, by which the object can still be reached.
     history.canaries.retain(|id| !stable.contains_key(id));
     stable.into_keys().for_each(|id| drop(history.owned.replace(id)));
     history.canaries.extend(canaries);
+    history.borrowed.extend(borrowed);
     history.traffic.narrowed.extend(to_narrow);
     if let Some(staged) = staged {
         history.stage(Staged { manifests: stored.clone(), ..staged });

@@ -9,9 +9,10 @@ use super::connection::{DeployContext, ReadContext};
 use super::{Progress, Waiting, change};
 use crate::api::{Blob, Problem, StepKind};
 use crate::error::Result;
-use crate::plan::edits;
+use crate::plan::{List, edits};
 use crate::target::{Item, Rollout};
 use crate::workload::amendments::Amendments;
+use crate::workload::borrowed::Borrowed;
 use crate::workload::{Object, ObjectId, config};
 
 /// The live object that the step's `workload` names.
@@ -21,6 +22,12 @@ pub async fn find(cx: &mut DeployContext, workload: &str) -> Result<Item> {
     let (field_path, target) = (format!("{field_path}.{key}.workload"), cx.target().await?);
     let ids = target.identify(&field_path, std::slice::from_ref(&named)).await?;
     let found = live_items(cx, ids).await?.pop();
+    // The end of the canary would take the change back.
+    if let Some(item) =
+        found.as_ref().filter(|item| Borrowed::of(&item.object).is_some() && cx.attempt.list == List::Steps)
+    {
+        return Err(item.invalid("a canary has changed it for now; move this step before the canary, or after its end"));
+    }
     Ok(found.ok_or_else(|| {
         Problem::new(field_path, format!("{named} does not exist at the target; deploy it first, or correct the name"))
     })?)
@@ -73,6 +80,7 @@ pub async fn record_amending(
     let (target, record) = (cx.target().await?, history.open(&writer, &stage));
     // What the stage's own steps do to its canary is no drift.
     record.canary_mark.take_if(|_| items.iter().any(|item| canaries.contains(&item.id())));
+    record.canary_marks.retain(|(id, _)| items.iter().all(|item| item.id() != *id));
     let (is_apply, is_scale) = (matches!(edit, Edit::Apply(_)), matches!(edit, Edit::Scale(_)));
     let ids = items.iter().map(|item| item.id()).filter(|id| !canaries.contains(id));
     match edit {

@@ -1,6 +1,6 @@
 //! Watches all that a stage has deployed while its steps go on, and takes the requests from a version that breaks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,19 +10,20 @@ use tokio::time::sleep;
 
 use super::change::stored_objects;
 use super::connection::DeployContext;
-use super::{RunContext, StepContext, canary_check, edit, recovery, remember, replicas};
+use super::{RunContext, StepContext, canary_check, canary_return, edit, recovery, remember, replicas};
 use crate::api::{Reason, RunStatus, StepKind, StepStatus, Time, labels};
 use crate::client::Closed;
 use crate::engine::health::{self, Duty, Health, Watch};
 use crate::engine::{Attempt, did_its_work};
 use crate::error::{Cause, Result, bail, quote_log};
 use crate::plan::List;
-use crate::target::Subject;
+use crate::target::{Item, Subject};
 use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::color::Color;
 use crate::workload::history::{Change, History};
+use crate::workload::track::POD_LABELS;
 use crate::workload::watched::{Role, Timeline};
-use crate::workload::{Object, ObjectId, live, log, route, services};
+use crate::workload::{Object, ObjectId, in_place, live, log, route, services};
 
 /// Bounds the work while pods change all the time.
 const MIN_PAUSE: Duration = Duration::from_millis(100);
@@ -139,14 +140,17 @@ async fn subjects(cx: &mut DeployContext, history: &History) -> Result<Vec<Subje
     let is_shifted = !history.traffic.shifted.is_empty();
     let Some(change) = cx.own_change(history) else {
         // Someone has deleted the history. A canary is still known by its labels.
-        let canaries = cx.target().await?.canaries(history).await?.into_iter().map(Object::named);
+        let target = cx.target().await?;
+        let in_place = target.find_borrowed().await?.into_iter().map(|live| live.id()).filter(in_place::is_for);
+        let canaries = target.canaries(history).await?.into_iter().chain(in_place).map(Object::named);
         let role = Role::Candidate { has_requests: true };
         return Ok(canaries.map(|object| Subject { object, role, may_go: true }).collect());
     };
     let kinds = || health::changes(cx.stage(), cx.stage_status()).map(|(kind, _)| kind);
     let is_edited = kinds().any(|kind| matches!(kind, StepKind::Delete(_) | StepKind::Patch(_) | StepKind::Script(_)));
     let judges_edits = !kinds().any(|kind| matches!(kind, StepKind::Apply(apply) if apply.skip_steady_state));
-    let canary_may_go = change.canary_mark.is_none() || canary_check::is_resized(cx)?;
+    let (marks, is_resized) = (history.canary_marks(change), canary_check::is_resized(cx)?);
+    let is_marked = |id: &ObjectId| marks.iter().any(|(own, _)| own == id);
     let objects = deployed_objects(cx, history, change, judges_edits).await?;
     let may_empty = |id: &ObjectId| objects.values().any(|own| own.id().is_scaled_object() && live::scales(own, id));
     let subject = |(id, object): (&ObjectId, &Object)| {
@@ -156,7 +160,14 @@ async fn subjects(cx: &mut DeployContext, history: &History) -> Result<Vec<Subje
             _ => Role::Candidate { has_requests: is_shifted || !is_canary && history.staged.is_none() },
         };
         let is_touched = is_edited || change.edited.contains(id) || change.scaled.contains(id);
-        Subject { object: object.clone(), role, may_go: is_touched || may_empty(id) || is_canary && canary_may_go }
+        let (mut object, may_drop) =
+            (object.clone(), is_canary || history.borrowed.contains(id) && change.applied.is_none());
+        // With `replace` it was applied without pods.
+        if is_marked(id) {
+            object.set_spec("replicas", object.replicas().max(1));
+        }
+        let may_go = is_touched || may_empty(id) || may_drop && (!is_marked(id) || is_canary && is_resized);
+        Subject { object, role, may_go }
     };
     Ok(objects.iter().map(subject).collect())
 }
@@ -170,7 +181,16 @@ async fn deployed_objects(
     let edited = change.edited.iter().chain(&change.scaled).chain(&change.created).filter(|_| with_edits);
     let mut objects = BTreeMap::from_iter(edited.map(|id| (id.clone(), Object::named(id.clone()))));
     for blob in change.canary.iter().chain(&change.applied) {
-        objects.extend(stored_objects(cx, blob).await?.into_iter().map(|object| (object.id(), object)));
+        let stored = stored_objects(cx, blob).await?.into_iter().filter(|object| !in_place::is_marked(object));
+        objects.extend(stored.map(|object| (object.id(), object)));
+    }
+    // Canaries in place, and those of an earlier step that named other workloads.
+    for id in history.canary_workloads().into_iter().filter(|_| change.canary.is_some()) {
+        if in_place::is_for(&id) {
+            objects.entry(id.clone()).or_insert(Object::named(id));
+        } else if !objects.contains_key(&id) && history.canary_marks(change).iter().any(|(own, _)| *own == id) {
+            objects.extend(cx.target().await?.get(&id).await?.map(|live| (id, live)));
+        }
     }
     let target = cx.target().await?;
     objects.retain(|id, object| {
@@ -194,7 +214,14 @@ async fn withdraw(cx: &mut DeployContext) -> Result<()> {
     let Some(change) = history.change(&writer, &stage).filter(|change| change.scaled.is_subset(&change.added)) else {
         return Ok(());
     };
-    for id in &history.traffic.shifted {
+    let sound = if change.applied.is_none() { canary_return::withdraw(cx, &history).await? } else { BTreeSet::new() };
+    let others = edit::live_items(cx, &history.canaries - &sound).await?;
+    let canaries = Vec::from_iter(others.iter().filter(|item| canary::is_on_track(&item.object, CANARY)));
+    let is_behind_route =
+        |canary: &&Item| others.iter().any(|twin| services::selects(&twin.object, canary.object.at(POD_LABELS)));
+    let route_waits = is_routed && !sound.is_empty() && !canaries.iter().any(is_behind_route);
+    let target = cx.target().await?;
+    for id in history.traffic.shifted.iter().filter(|_| !route_waits) {
         target.rewrite(id, |live| route::restore(live, &owner)).await?;
     }
     let before = change.previous.as_ref().and_then(|previous| history.sides_of(previous));
@@ -207,8 +234,7 @@ async fn withdraw(cx: &mut DeployContext) -> Result<()> {
         }
     }
     // Without a route, a canary shares the stable pods' Services for as long as it has pods.
-    let canaries = edit::live_items(cx, history.canaries.iter().filter(|_| !is_routed).cloned()).await?;
-    for item in canaries.iter().filter(|item| canary::is_on_track(&item.object, CANARY)) {
+    for item in canaries.into_iter().filter(|_| !is_routed) {
         replicas::set(cx, item, 0).await?;
     }
     Ok(())

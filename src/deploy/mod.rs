@@ -1,8 +1,13 @@
 //! What steps share: their contexts and the loop that polls them, rollouts, the health watch, undo, hooks, traffic and recovery.
 
 pub mod canary_check;
+pub mod canary_choice;
+pub mod canary_in_place;
+mod canary_replace;
+pub mod canary_return;
 pub mod canary_route;
 pub mod canary_size;
+mod canary_stable;
 pub mod capacity;
 pub mod change;
 pub mod colors;

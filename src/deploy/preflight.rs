@@ -5,23 +5,14 @@
 use std::collections::BTreeSet;
 
 use super::manifests::{self, Part};
-use super::{StepContext, canary_route, colors, safety, traffic};
-use crate::api::{CanaryDeploy, Problem, StepKind};
+use super::{StepContext, canary_choice, canary_route, colors, safety, traffic};
+use crate::api::{Problem, StepKind};
 use crate::client::Collection;
 use crate::error::Result;
 use crate::plan::edits::{self, Named};
 use crate::render::Document;
 use crate::target::{self, Item, Namespaces};
-use crate::workload::{Object, canary, hooks, views};
-
-/// The position among `items` of the Deployment that the step makes a canary of.
-pub fn choose_canary(cx: &StepContext, step: &CanaryDeploy, items: &[Item]) -> Result<usize> {
-    let field_path = format!("{}.canaryDeploy.workload", cx.field_path());
-    let wanted =
-        cx.evaluate(|_, evaluator| step.workload.as_ref().map(|text| evaluator.text(&field_path, text)).transpose())?;
-    let position = canary::choose(items.iter().map(|item| &item.object), wanted.as_deref());
-    Ok(position.map_err(|message| Problem::new(field_path, message))?)
-}
+use crate::workload::{Object, hooks, in_place, views};
 
 /// The items of a first deployment of `documents`, without a chart's hooks.
 pub fn items(cx: &StepContext, namespaces: &Namespaces, mut documents: Vec<Document>, part: Part) -> Result<Vec<Item>> {
@@ -52,9 +43,11 @@ fn place(namespaces: &Namespaces, documents: Vec<Document>) -> Result<Vec<Item>>
 pub fn check_strategy(cx: &StepContext, items: &[Item]) -> Result<()> {
     match &cx.step().kind {
         StepKind::CanaryDeploy(step) => {
-            let stable = &items[choose_canary(cx, step, items)?];
-            safety::check_may_double(stable, items, Vec::new())?;
-            canary_route::check_shipped(cx, items, stable, step.baseline)
+            let chosen = Vec::from_iter(canary_choice::choose(cx, step, items)?.into_iter().map(|at| &items[at]));
+            for stable in chosen.iter().filter(|item| !in_place::is_for(&item.id())) {
+                safety::check_may_double(stable, items, Vec::new())?;
+            }
+            canary_route::check_shipped(cx, items, &chosen, step.baseline)
         }
         StepKind::BlueGreenDeploy(_) => {
             let sides = colors::find_sides(cx, &Vec::from_iter(items.iter().map(|item| item.object.clone())))?;

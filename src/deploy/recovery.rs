@@ -5,6 +5,7 @@ use crate::api::{StepKind, labels};
 use crate::engine::health;
 use crate::error::{Result, optional};
 use crate::target::{Item, StoredHistory};
+use crate::workload::borrowed::Borrowed;
 use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::history::{self, History};
 use crate::workload::track::{POD_LABELS, SELECTS};
@@ -46,7 +47,7 @@ pub async fn if_deleted(cx: &mut DeployContext, history: &mut StoredHistory) -> 
 pub async fn if_forgotten(cx: &mut DeployContext, history: &mut StoredHistory, items: &[Item]) -> Result<()> {
     let target = cx.target().await?;
     let mut live = items.iter().filter_map(|item| item.live.as_ref());
-    if history.is_new() && live.any(|live| live.id().is("apps", "Deployment") && target.owns(live)) {
+    if history.is_new() && live.any(|live| live.id().is_workload() && target.owns(live)) {
         find_strays(cx, history).await?;
     }
     Ok(())
@@ -65,6 +66,10 @@ async fn find_strays(cx: &mut DeployContext, history: &mut History) -> Result<()
     };
     history.format = history::FORMAT;
     history.canaries = own.iter().filter(is_stray).map(Object::id).collect();
+    for live in target.find_borrowed().await? {
+        history.canaries.extend(Borrowed::of(&live).filter(Borrowed::is_new).map(|_| live.id()));
+        history.borrowed.insert(live.id());
+    }
     // An account that may not see Services has shifted none.
     let mut fronts = target.find_visible(("v1", "Service"), &namespace, |_| true).await?;
     let is_twin = |live: &&Object| {

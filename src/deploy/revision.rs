@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::connection::DeployContext;
 use super::state::{self, State};
-use super::{Poll, Progress, StepContext, change, leftovers, ready, traffic};
+use super::{Poll, Progress, StepContext, canary_return, change, leftovers, ready, traffic};
 use crate::api::{self, Blob, Provenance, StepKind};
 use crate::target::{Item, Purpose};
 use crate::workload::history::{History, Revision};
@@ -30,6 +30,7 @@ pub async fn commit(
     let (writer, stage, may_wait) = (cx.writer(), cx.stage().name.clone(), cx.is_before_soft_deadline());
     let (limit, goes_back) = (cx.history_limit(), matches!(cx.step().kind, StepKind::RollingRollback(_)));
     let mut history = change::load_history(cx).await?;
+    ready!(canary_return::give_back(cx, &mut history).await?);
     ready!(traffic::leave_canary(cx, &mut history).await?);
     let manifests = state.manifests.iter().flatten().next().cloned().unwrap_or_default();
     // Its manifests may have gained digests, so they do not tell which revision it is.

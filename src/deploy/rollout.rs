@@ -9,12 +9,14 @@ use super::change::{self, stored_objects};
 use super::connection::{DeployContext, ReadContext};
 use super::exposure::Exposure;
 use super::state::{Applied, State};
-use super::{Progress, Waiting, capacity, colors, handover, helm_release, hooks, ready, traffic};
+use super::{
+    Progress, Waiting, canary_return, capacity, colors, handover, helm_release, hooks, ready, remember, traffic,
+};
 use crate::api::{Blob, Reason, Time, labels};
 use crate::error::Result;
 use crate::target::{self, Item};
 use crate::workload::handover::Handover;
-use crate::workload::{self, Object, ObjectId, adopt, config, job, services};
+use crate::workload::{self, Object, ObjectId, adopt, config, in_place, job, services};
 
 /// How many workloads and objects a saved state names, which bounds the size of a status.
 const MAX_NAMED: usize = 20;
@@ -43,6 +45,8 @@ pub struct Rollout {
     /// The Services that have crossed over to the new pods.
     crossed: BTreeSet<ObjectId>,
     is_sized: bool,
+    /// The Deployments that a canary has taken room from.
+    replaced: Option<Vec<ObjectId>>,
     steady: bool,
     /// What has been applied, and when that is to be saved.
     unsaved: Option<(Applied, Timestamp)>,
@@ -62,6 +66,7 @@ impl Rollout {
     }
 
     pub fn begin(&mut self, mut state: State, items: Option<Vec<Item>>) -> Progress<State> {
+        let items = items.map(|all| Vec::from_iter(all.into_iter().filter(|item| !in_place::is_marked(&item.object))));
         state.late =
             items.as_deref().filter(|_| !self.restores).map(|items| still_mounted(items, None)).unwrap_or_default();
         self.objects = items.as_ref().map(|items| items.iter().map(|item| item.object.clone()).collect());
@@ -78,6 +83,10 @@ impl Rollout {
     pub async fn replace(&mut self, cx: &mut DeployContext, state: &State) -> Waiting<State> {
         if state.applied.is_none() && !self.admits && self.unsaved.is_none() {
             let history = change::load_history(cx).await?;
+            if !history.borrowed.is_empty() {
+                self.items = None;
+                canary_return::restore_sizes(cx, &history).await?;
+            }
             if history.staged.is_some() || !history.traffic.narrowed.is_empty() {
                 self.items = None;
                 ready!(colors::drop_staged(cx).await?);
@@ -145,6 +154,8 @@ impl Rollout {
             }
             self.is_sized = true;
         }
+        let replaced = remember(&mut self.replaced, canary_return::replaced(cx)).await?;
+        ready!(canary_return::make_room(cx, replaced).await?);
         let Some(switched) = applied.handover.switched else { return self.switch(cx, state, applied).await };
         ready!(handover::finish(cx, &applied.handover, self.objects(), switched, self.restores).await?);
         ready!(capacity::free_autoscalers(cx).await?);
@@ -238,6 +249,7 @@ impl Rollout {
         objects.reverse();
         objects.retain(|object| seen.insert(object.id()) && !self.skipped.contains(&object.id()));
         objects.reverse();
+        objects.retain(|object| !in_place::is_marked(object));
         workload::sort_for_apply(&mut objects);
         if let Some(task) = state.helm.as_ref().filter(|task| task.follows_rollout()) {
             let is_helms = |object: &&mut Object| !object.is_snapshot() && object.label(labels::RELEASE).is_none();

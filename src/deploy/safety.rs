@@ -15,9 +15,9 @@ use crate::workload::{Object, ObjectId, canary, pods, safety, selectors, service
 const NAME: &str = "app.kubernetes.io/name";
 const INSTANCE: &str = "app.kubernetes.io/instance";
 
-/// `doubled` is the workload among `items` of which two versions are to run side by side.
-pub async fn check(cx: &mut DeployContext, items: &[Item], doubled: Option<&Item>) -> Result<()> {
-    if let Some(item) = doubled {
+/// `doubled` are the workloads among `items` of which two versions are to run side by side.
+pub async fn check(cx: &mut DeployContext, items: &[Item], doubled: impl IntoIterator<Item = &Item>) -> Result<()> {
+    for item in Vec::from_iter(doubled) {
         check_may_double(item, items, live_claims(cx.target().await?, item, items).await?)?;
     }
     for item in items.iter().filter(|item| item.id().is_workload() && item.object.is_awaited()) {

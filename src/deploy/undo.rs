@@ -6,8 +6,8 @@ use super::connection::DeployContext;
 use super::rollout::Rollout;
 use super::state::State;
 use super::{
-    Poll, Progress, StepContext, Waiting, capacity, change, edit, helm_release, ready, redeploy_guard, remains,
-    replicas, traffic,
+    Poll, Progress, StepContext, Waiting, canary_return, capacity, change, edit, helm_release, ready, redeploy_guard,
+    remains, replicas, traffic,
 };
 use crate::api::{self, Blob, Reason, format};
 use crate::error::{Failure, Result, optional};
@@ -140,6 +140,12 @@ async fn go_forward(rollout: &mut Rollout, cx: &mut DeployContext, state: &State
 /// Shifted requests go back first, to as many pods as there were.
 async fn move_back(cx: &mut DeployContext) -> Waiting<State> {
     let (mut history, change) = own_history(cx).await?;
+    // After a promotion has begun, the snapshots bring the stable workloads back.
+    if change.applied.is_none() {
+        ready!(canary_return::give_back(cx, &mut history).await?);
+    } else {
+        canary_return::restore_sizes(cx, &history).await?;
+    }
     if !history.traffic.shifted.is_empty()
         && let Some(progress) = await_scaled(cx, &change).await?
     {
@@ -178,6 +184,7 @@ async fn finish(cx: &mut DeployContext) -> Poll<State> {
 pub async fn remove_added<S>(cx: &mut DeployContext) -> Poll<S> {
     let (writer, stage, may_wait) = (cx.writer(), cx.stage().name.clone(), cx.is_before_soft_deadline());
     let (mut history, change) = own_history(cx).await?;
+    ready!(canary_return::give_back(cx, &mut history).await?);
     ready!(traffic::leave_canary(cx, &mut history).await?);
     let removal = cx.target().await?.remove(&history.to_remove(&stage), Purpose::Undo, may_wait).await?;
     if let Some(message) = removal.waiting {

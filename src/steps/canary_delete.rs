@@ -1,19 +1,21 @@
-//! `canaryDelete`: moves traffic back, and removes the canary and its baseline. It is also the cleanup at the end of a stage.
+//! `canaryDelete`: gives the stable workloads back, moves traffic back, and removes the canaries.
+//! It is also the cleanup at the end of a stage.
 
 use serde_json::Value;
 
 use crate::api::{CanaryDelete, Phase, StepStatus};
 use crate::deploy::undo::remove_added;
-use crate::deploy::{DeployContext, Poll, Progress, Step, canary_check, change, colors, ready, traffic};
+use crate::deploy::{DeployContext, Poll, Progress, Step, canary_check, canary_return, change, colors, ready, traffic};
 use crate::plan::List;
 use crate::target::Purpose;
 
 impl Step for CanaryDelete {
     type Context = DeployContext;
     type State = Value;
-    type Memory = ();
+    /// Whether the canary has been found sound.
+    type Memory = bool;
 
-    async fn poll(&self, cx: &mut DeployContext, _: &Value, _: &mut ()) -> Poll<Value> {
+    async fn poll(&self, cx: &mut DeployContext, _: &Value, is_checked: &mut bool) -> Poll<Value> {
         let mut history = change::load_history(cx).await?;
         if cx.attempt.list == List::Cleanup && history.sides().is_some() {
             return colors::clean_up(cx, history).await;
@@ -31,12 +33,14 @@ impl Step for CanaryDelete {
         let failed =
             |step: &StepStatus| step.phase.is_failure() || step.reason.is_some() && step.phase == Phase::Succeeded;
         let has_failed = cx.stage_status().steps.iter().any(failed);
-        if cx.attempt.list == List::Steps && change.is_some() && !has_failed {
+        if cx.attempt.list == List::Steps && change.is_some() && !has_failed && !*is_checked {
             canary_check::check(cx, &history).await?;
+            *is_checked = true;
         }
         // From here on a canary that is gone is this step's doing.
-        history.mark_canary(&cx.writer(), &cx.stage().name, None);
+        history.mark_canaries(&cx.writer(), &cx.stage().name, Vec::new());
         cx.save(&mut history).await?;
+        ready!(canary_return::give_back(cx, &mut history).await?);
         ready!(traffic::leave_canary(cx, &mut history).await?);
         let may_wait = cx.is_before_soft_deadline();
         let target = cx.target().await?;

@@ -56,7 +56,7 @@ pub struct Inspection {
 fn standing(history: &History) -> Option<&'static str> {
     let is_shifted = !history.traffic.shifted.is_empty() || !history.traffic.narrowed.is_empty();
     let parts = [
-        (!history.canaries.is_empty(), "a canary"),
+        (history.has_canary(), "a canary"),
         (history.staged.is_some(), "a staged color"),
         (is_shifted, "a traffic shift"),
     ];

@@ -2,6 +2,7 @@
 
 mod account;
 mod apply;
+mod borrowed;
 mod catalog;
 mod correct;
 mod crossover;

@@ -8,8 +8,9 @@ use super::{Target, TargetReader};
 use crate::api::Metadata;
 use crate::client::{Collection, Selection, views};
 use crate::error::{Result, optional};
+use crate::workload::borrowed::Phase;
 use crate::workload::faults::{self, Fault, Grace};
-use crate::workload::{Object, config, pods, selectors};
+use crate::workload::{Object, config, in_place, pods, selectors};
 
 /// An object that is not steady yet.
 pub(super) struct Pending {
@@ -40,14 +41,14 @@ impl TargetReader {
         Ok(views(self.look(&Collection::of::<Pod>(namespace), Selection::Labels(selector)).await?))
     }
 
-    /// Those of a live workload. A bare pod is its own.
+    /// Those of a live workload, or those of its canary in place. A bare pod is its own.
     pub(super) async fn pods_of(&mut self, workload: &Object) -> Result<Vec<Pod>> {
         let id = workload.id();
         let mut own = if id.is("", "Pod") {
             vec![workload.view()]
         } else {
             let all = self.pods(&id.namespace, selectors::selector(workload)).await?;
-            all.into_iter().filter(|pod| pods::belongs_to(pod, workload)).collect()
+            in_place::canary_pods(workload, all.into_iter().filter(|pod| pods::belongs_to(pod, workload)).collect())
         };
         for pod in &mut own {
             self.logs.mask(&self.client.0, pod).await;
@@ -128,7 +129,9 @@ impl Target {
         let Some(owner) = self.newest_owner(workload).await? else { return Ok(()) };
         let unmade = faults::of_replica_set(workload, &owner, grace);
         pending.faults.extend(unmade.map(|fault| PodFault { fault, pod: None }));
-        let is_new = |pod: &Pod| pods::is_new(pod, &owner) || pod.uid() == owner.uid();
+        // A DaemonSet's canary pods are of a template that it no longer has.
+        let is_held = in_place::of(workload).is_some_and(|(_, own)| own.phase == Phase::Held);
+        let is_new = |pod: &Pod| is_held || pods::is_new(pod, &owner) || pod.uid() == owner.uid();
         let (new, old): (Vec<Pod>, Vec<Pod>) = self.pods_of(workload).await?.into_iter().partition(is_new);
         for pod in old.iter().filter(|pod| !pods::is_ready(pod) && !pod.is_deleted()) {
             match faults::stuck_from(pod, workload) {

@@ -12,7 +12,7 @@ use super::{Item, TargetReader};
 use crate::api::names;
 use crate::client::{Collection, person, typed};
 use crate::error::{ApiError, Failure, Result};
-use crate::workload::{ObjectId, config, job};
+use crate::workload::{ObjectId, config, in_place, job};
 
 /// What RBAC grants, by namespace.
 type Rules = BTreeMap<String, Vec<ResourceRule>>;
@@ -105,6 +105,18 @@ impl TargetReader {
     pub async fn check_deletion_rights(&self, items: &[Item]) -> Result<()> {
         let mut needs = Needs::default();
         items.iter().for_each(|item| needs.add(&["delete"], &item.collection, item.object.name()));
+        self.demand(needs, Rules::new()).await
+    }
+
+    /// Checks the rights to change these stable workloads and autoscalers for a canary.
+    pub async fn check_borrowing_rights(&self, ids: &BTreeSet<ObjectId>) -> Result<()> {
+        let mut needs = Needs::default();
+        for id in ids {
+            needs.add(&["get", "patch"], &self.collection(id).await?, &id.name);
+            if in_place::is_for(id) {
+                needs.add(&["delete"], &Collection::regular("v1", "Pod", &id.namespace), "");
+            }
+        }
         self.demand(needs, Rules::new()).await
     }
 

@@ -10,7 +10,7 @@ use crate::error::{Failure, Result, optional};
 use crate::workload::conditions::{self, Health};
 use crate::workload::faults::{FaultKind, Siblings};
 use crate::workload::views::JobSpec;
-use crate::workload::{Object, ObjectId, health, job};
+use crate::workload::{Object, ObjectId, health, in_place, job};
 
 /// Up to so many objects get a watch each. To find one by its name, the server need not read the whole namespace.
 const MOST_BY_NAME: usize = 3;
@@ -46,6 +46,14 @@ impl TargetReader {
 
     pub fn health(&self, live: &Object) -> Health {
         self.health_checks.judge(live)
+    }
+
+    /// That of a canary in place, where the workload's status does not tell it.
+    pub(super) async fn canary_health(&mut self, live: &Object) -> Result<Option<Health>> {
+        if in_place::of(live).is_none() {
+            return Ok(None);
+        }
+        Ok(in_place::health(live, &self.pods_of(live).await?))
     }
 
     pub(super) fn own_objects(&self) -> Selection {
@@ -161,7 +169,7 @@ impl Target {
         if job::runs_to_its_end(live) && !self.health_checks.covers(&id) {
             return self.job_progress(live, rollout).await;
         }
-        let health = self.health(live);
+        let health = self.canary_health(live).await?.unwrap_or_else(|| self.health(live));
         if let Some(mark) = mark
             && let Some(change) = self.drift(object, live, mark, health == Health::Steady).await?
         {

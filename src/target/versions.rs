@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::color::Sides;
 use crate::workload::track::{POD_LABELS, SELECTOR, SELECTS};
-use crate::workload::{Object, ObjectId, pods, route, selectors};
+use crate::workload::{Object, ObjectId, in_place, pods, route, selectors};
 
 #[derive(Default)]
 pub struct Versions {
@@ -31,7 +31,16 @@ impl TargetReader {
         let [canaries, baselines] = [CANARY, BASELINE]
             .map(|track| Vec::from_iter(own.values().filter(|live| canary::is_on_track(live, track)).cloned()));
         let mut versions = Versions::default();
-        if canaries.is_empty() && !expects_canary {
+        let borrowed = self.stored_history().await?.history.borrowed;
+        for id in borrowed.iter().filter(|id| in_place::is_for(id)) {
+            let Some((live, all)) = self.with_pods(id).await?.filter(|(live, _)| in_place::of(live).is_some()) else {
+                continue;
+            };
+            let new = in_place::canary_pods(&live, all.clone());
+            versions.old.extend(all.into_iter().filter(|pod| is_running(pod) && !new.contains(pod)));
+            versions.new.extend(new.into_iter().filter(is_running));
+        }
+        if canaries.is_empty() && borrowed.is_empty() && !expects_canary {
             let selector = format!("{}={release_name}", labels::RELEASE_NAME);
             versions.new = self.live_pods(selector).await?;
             if let Some(manifests) = manifests {
@@ -86,6 +95,10 @@ impl TargetReader {
 
     async fn live_pods(&mut self, selector: String) -> Result<Vec<Pod>> {
         let all = self.pods(&self.key.namespace.clone(), selector).await?;
-        Ok(all.into_iter().filter(|pod| !pod.is_deleted() && pods::phase(pod) == "Running").collect())
+        Ok(all.into_iter().filter(is_running).collect())
     }
+}
+
+fn is_running(pod: &Pod) -> bool {
+    !pod.is_deleted() && pods::phase(pod) == "Running"
 }

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::workload::conditions::Health;
 use crate::workload::views::PodCounts;
 use crate::workload::watched::{self, Finding, OUTAGE, RECOVERY, Role, Timeline};
-use crate::workload::{Object, ObjectId, job, pods, services};
+use crate::workload::{Object, ObjectId, in_place, job, pods, services};
 
 /// How long an object without pods may be gone. Its controller or a GitOps tool may be making it again.
 const ABSENCE: SignedDuration = SignedDuration::from_secs(30);
@@ -61,6 +61,12 @@ impl TargetReader {
                 live => live?.filter(|live| !live.is_deleted()),
             };
             let mut log = Vec::new();
+            if let Some(live) = live.as_ref().filter(|_| !pods_only)
+                && let Some(Health::Failed(message)) = self.canary_health(live).await?
+            {
+                troubles.push(Trouble { id, message, log, limit: SignedDuration::ZERO });
+                continue;
+            }
             let trouble = match live {
                 None if pods_only || subject.may_go || job::runs_once(&id) => None,
                 None => {
@@ -76,7 +82,8 @@ impl TargetReader {
                 Some(live) if is_front => (!has_endpoints(&live) && !subject.may_go)
                     .then(|| ("it no longer selects a ready pod of the deployment target".to_owned(), OUTAGE)),
                 Some(live) if id.has_pods() && wants_no_pods(&live) => {
-                    let had_pods = object.replicas() > 0 && !pods_only && !subject.may_go;
+                    let had_pods =
+                        object.replicas() > 0 && !pods_only && !subject.may_go && in_place::of(&live).is_none();
                     had_pods.then(|| {
                         ("someone scaled it to zero, so it proves nothing; run again".to_owned(), SignedDuration::ZERO)
                     })
@@ -131,5 +138,8 @@ impl TargetReader {
 }
 
 fn wants_no_pods(workload: &Object) -> bool {
+    if let Some((record, _)) = in_place::of(workload) {
+        return record.pods == 0;
+    }
     if workload.kind() == "DaemonSet" { workload.status::<PodCounts>().replicas == 0 } else { workload.replicas() == 0 }
 }

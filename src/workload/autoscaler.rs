@@ -1,8 +1,9 @@
-//! Keeps an autoscaler from shrinking pods that are idle only because their requests are yet to come.
+//! Changes an autoscaler's bounds for a time: for pods whose requests are yet to come, and beside a canary.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::borrowed::Borrowed;
 use super::{Object, ObjectId};
 use crate::api::labels::RAISED_MIN_REPLICAS;
 
@@ -72,6 +73,22 @@ pub fn lowered(live: &Object, owner: &str) -> Object {
     autoscaler
 }
 
+/// With the minimum and maximum that `next` makes of those that it had before the canary, as far as they are valid.
+pub fn bounded(live: &Object, owner: &str, next: impl Fn([u64; 2]) -> [u64; 2]) -> Object {
+    let names @ [minimum, maximum] = bounds(live);
+    let record = Borrowed::or_new(live, owner, &names);
+    let before =
+        [record.before(minimum).as_u64().unwrap_or(0), record.before(maximum).as_u64().unwrap_or(KEDA_MAXIMUM)];
+    // Only one that could scale to zero before may be given that minimum. KEDA wants it above the idle count.
+    let lowest = live.raw_spec()[IDLE].as_u64().map_or(before[0].min(1), |idle| idle + 1);
+    let [least, most] = next(before);
+    let least = least.max(lowest);
+    if [least, most] == before && Borrowed::of(live).is_none() {
+        return live.clone();
+    }
+    record.with_numbers(live, &[(minimum, least), (maximum, most.max(least).max(1))])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -87,6 +104,17 @@ mod tests {
         assert_eq!(["a", "b"].map(|owner| minimum(&lowered(&twice, owner))), [2, 4]);
         twice.set_spec("minReplicas", 3);
         assert_eq!(minimum(&lowered(&twice, "a")), 3);
+    }
+
+    #[test]
+    fn bounds_beside_a_canary_follow_from_the_written_ones_and_stay_valid() {
+        let written = Object::from_yaml("{metadata: {annotations: {}}, spec: {minReplicas: 3, maxReplicas: 8}}");
+        let mut live = written.clone();
+        for (taken, expected) in [(1, [2, 7]), (4, [1, 4]), (8, [1, 1])] {
+            live = bounded(&live, "a", |bounds| bounds.map(|bound| bound.saturating_sub(taken)));
+            assert_eq!(["minReplicas", "maxReplicas"].map(|key| live.raw_spec()[key].clone()), expected);
+        }
+        assert_eq!(crate::workload::borrowed::returned(&live), written);
     }
 
     #[test]

@@ -1,4 +1,6 @@
-//! Makes a canary, and its baseline, from a Deployment.
+//! Chooses the workloads of a canary, sizes it, and makes that of a Deployment.
+
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
@@ -11,34 +13,63 @@ use crate::plan::CanarySize;
 pub const CANARY: &str = "canary";
 pub const BASELINE: &str = "baseline";
 
-/// The position of the Deployment that `wanted` names, or of the only one.
-pub fn choose<'a>(objects: impl IntoIterator<Item = &'a Object>, wanted: Option<&str>) -> Result<usize, String> {
-    let all: Vec<(usize, &Object)> =
-        objects.into_iter().enumerate().filter(|(_, object)| object.id().is("apps", "Deployment")).collect();
+/// The positions of the workloads that `wanted` names, of all for `*`, or of the only one for no name.
+pub fn choose<'a>(objects: impl IntoIterator<Item = &'a Object>, wanted: &[String]) -> Result<Vec<usize>, String> {
+    type Found<'a> = Vec<(usize, &'a Object)>;
+    let all: Found = objects.into_iter().enumerate().filter(|(_, object)| object.id().is_workload()).collect();
     let choices = api::list(all.iter().map(|(_, object)| object.id().to_string()));
-    let fits = |(_, object): &&(usize, &Object)| match wanted {
-        Some(wanted) => wanted == object.name() || wanted.eq_ignore_ascii_case(&object.id().to_string()),
-        None => all.len() == 1 || object.is_awaited(),
+    let prefer = |found: Found<'a>, is_better: fn(&Object) -> bool| {
+        let better = Found::from_iter(found.iter().copied().filter(|(_, object)| is_better(object)));
+        if better.is_empty() { found } else { better }
     };
-    match (all.iter().filter(fits).collect::<Vec<_>>().as_slice(), wanted) {
+    let is_deployment = |object: &Object| object.kind() == "Deployment";
+    let named = |name: &String| {
+        let fits = |object: &Object| name == object.name() || name.eq_ignore_ascii_case(&object.id().to_string());
+        match prefer(all.iter().copied().filter(|(_, object)| fits(object)).collect(), is_deployment)[..] {
+            [found] => Ok(found),
+            [] => Err(format!("the manifests have no workload {name}; name one of: {choices}")),
+            _ => Err(format!("the manifests have several workloads {name}; name one of: {choices}")),
+        }
+    };
+    let chosen = match wanted {
         _ if all.is_empty() => {
-            Err("the manifests have no Deployment to make a canary of; use rollingDeploy alone".to_owned())
+            let lacking = "no Deployment to make a canary of, nor a StatefulSet or a DaemonSet";
+            return Err(format!("the manifests have {lacking}; use rollingDeploy alone"));
         }
-        ([(position, _)], _) => Ok(*position),
-        ([], Some(wanted)) => {
-            Err(format!("the manifests have no Deployment {wanted}; set workload to one of: {choices}"))
+        [] => prefer(prefer(all.clone(), is_deployment), Object::is_awaited),
+        // A canary would start a workload that its manifest has switched off.
+        [all_of_them] if all_of_them == "*" => {
+            prefer(prefer(all.clone(), Object::is_awaited), |object| object.given_replicas() != Some(0))
         }
-        _ => Err(format!("the manifests have several Deployments; set workload to one of: {choices}")),
+        names => names.iter().map(named).collect::<Result<_, _>>()?,
+    };
+    if wanted.is_empty() && chosen.len() > 1 {
+        let kinds = if is_deployment(chosen[0].1) { "Deployments" } else { "workloads" };
+        return Err(format!(
+            "the manifests have several {kinds}; set workloads to [\"*\"], or workload to one of: {choices}"
+        ));
+    }
+    Ok(Vec::from_iter(BTreeSet::from_iter(chosen.into_iter().map(|(position, _)| position))))
+}
+
+/// The size of a canary beside, or among, `stable` pods.
+pub fn share_of(size: CanarySize, stable: u64) -> u64 {
+    match size {
+        CanarySize::Count(count) => count.into(),
+        CanarySize::Percentage(percentage) => stable.saturating_mul(percentage.into()).div_ceil(100).max(1),
     }
 }
 
 pub fn replicas(size: CanarySize, manifest: &Object, live: Option<&Object>) -> u64 {
-    match size {
-        CanarySize::Count(count) => count.into(),
-        CanarySize::Percentage(percentage) => {
-            let stable = live.unwrap_or(manifest).given_replicas().unwrap_or(1);
-            stable.saturating_mul(percentage.into()).div_ceil(100).max(1)
-        }
+    share_of(size, live.unwrap_or(manifest).given_replicas().unwrap_or(1))
+}
+
+/// How many of `total` pods take about `percentage` of the requests. Only 100 takes the last of several.
+pub fn part_for_share(percentage: u32, total: u64) -> u64 {
+    match u64::from(percentage) {
+        0 => 0,
+        100.. => total.max(1),
+        share => ((total * share + 50) / 100).min(total.saturating_sub(1)).max(1),
     }
 }
 
@@ -112,12 +143,48 @@ mod tests {
     }
 
     #[test]
-    fn several_deployments_need_a_choice() {
-        let objects = [deployment("a", 1), deployment("b", 1)];
-        assert!(choose(&objects, None).unwrap_err().ends_with("one of: Deployment/a, Deployment/b"));
-        assert_eq!(choose(&objects, Some("Deployment/b")), Ok(1));
-        assert!(choose(&objects, Some("c")).unwrap_err().contains("no Deployment c"));
-        assert!(choose(&[], None).unwrap_err().contains("no Deployment"));
+    fn a_part_of_the_pods_is_neither_none_nor_all_by_rounding() {
+        for (percentage, total, expected) in [(0, 4, 0), (1, 4, 1), (50, 4, 2), (99, 4, 3), (100, 4, 4), (50, 1, 1)] {
+            assert_eq!(part_for_share(percentage, total), expected, "{percentage}% of {total}");
+        }
+    }
+
+    fn chosen(workloads: &str, wanted: &str) -> Result<Vec<usize>, String> {
+        let workload = |text: &str| {
+            let (kind, name) = text.split_once('/').unwrap();
+            let mut object = deployment(name, u64::from(name != "off"));
+            object.set("", "kind", kind);
+            object
+        };
+        let objects = Vec::from_iter(workloads.split_whitespace().map(workload));
+        choose(&objects, &Vec::from_iter(wanted.split_whitespace().map(str::to_owned)))
+    }
+
+    #[test]
+    fn workloads_are_chosen_by_name_or_all_or_as_the_only_one() {
+        for (workloads, wanted, expected) in [
+            ("Deployment/a Deployment/b", "Deployment/b", &[1][..]),
+            ("Job/a DaemonSet/b", "", &[1]),
+            ("StatefulSet/a Deployment/b", "", &[1]),
+            ("StatefulSet/a Deployment/a", "a", &[1]),
+            ("StatefulSet/a Deployment/b DaemonSet/c", "c statefulset/a a", &[0, 2]),
+            ("StatefulSet/a Deployment/off Job/b DaemonSet/c", "*", &[0, 3]),
+        ] {
+            assert_eq!(chosen(workloads, wanted).unwrap(), expected, "{wanted} of {workloads}");
+        }
+    }
+
+    #[test]
+    fn a_choice_that_is_missing_or_unclear_names_the_workloads() {
+        for (workloads, wanted, words) in [
+            ("Deployment/a Deployment/b", "", "one of: Deployment/a, Deployment/b"),
+            ("StatefulSet/a DaemonSet/b", "", "several workloads"),
+            ("StatefulSet/a DaemonSet/a", "a", "several workloads a"),
+            ("Deployment/a", "a c", "no workload c"),
+            ("Job/a", "*", "no Deployment"),
+        ] {
+            assert!(chosen(workloads, wanted).unwrap_err().contains(words), "{wanted} of {workloads}");
+        }
     }
 
     #[test]

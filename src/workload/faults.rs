@@ -286,7 +286,7 @@ pub fn unprobed_start_end(pod: &Pod) -> Option<Timestamp> {
 
 /// From when an unready pod of an older version is to be deleted. Its StatefulSet replaces nothing until it is ready.
 pub fn stuck_from(pod: &Pod, stateful_set: &Object) -> Option<Timestamp> {
-    let ordinal: i64 = pod.name().rsplit('-').next()?.parse().ok()?;
+    let ordinal = pods::ordinal(pod)?;
     let spec: WorkloadSpec = stateful_set.spec();
     let is_replaced = stateful_set.id().is("apps", "StatefulSet")
         && !spec.has_strategy("OnDelete")

@@ -50,6 +50,11 @@ pub fn is_new(pod: &Pod, owner: &Object) -> bool {
         }
 }
 
+/// Of a StatefulSet's pod.
+pub fn ordinal(pod: &Pod) -> Option<i64> {
+    pod.name().rsplit('-').next()?.parse().ok()
+}
+
 /// In the form in which manifests have them.
 pub fn labels(pod: &Pod) -> Value {
     json!(pod.metadata().labels)

@@ -14,9 +14,9 @@ use crate::api::labels;
 /// A label selector that covers the workload's new pods and ReplicaSets.
 pub fn selector(workload: &Object) -> String {
     // An adopted StatefulSet's old pods lack the label, and one of them may block it.
-    if let Some(name) =
-        workload.at(POD_LABELS)[labels::RELEASE_NAME].as_str().filter(|_| !workload.id().is("apps", "StatefulSet"))
-    {
+    let has_older_pods =
+        workload.id().is("apps", "StatefulSet") || workload.annotation(labels::BEFORE_CANARY).is_some();
+    if let Some(name) = workload.at(POD_LABELS)[labels::RELEASE_NAME].as_str().filter(|_| !has_older_pods) {
         return format!("{}={name}", labels::RELEASE_NAME);
     }
     matching(workload)

@@ -23,6 +23,12 @@ pub fn has_all(labels: &Value, wanted: &Value) -> bool {
     wanted.as_object().into_iter().flatten().all(|(key, value)| labels[key] == *value)
 }
 
+/// The labels that both have.
+pub fn common(labels: &Value, other: &Value) -> Value {
+    let shared = labels.as_object().into_iter().flatten().filter(|(key, value)| other[key] == **value);
+    Value::Object(shared.map(|(key, value)| (key.clone(), value.clone())).collect())
+}
+
 pub fn selects(service: &Object, labels: &Value) -> bool {
     service.at(SELECTS).as_object().is_some_and(|selector| !selector.is_empty()) && has_all(labels, service.at(SELECTS))
 }

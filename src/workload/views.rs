@@ -3,6 +3,7 @@
 
 use k8s_openapi::api::apps::v1::{DeploymentStrategy, StatefulSetOrdinals, StatefulSetUpdateStrategy};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{Object, ObjectId};
 
@@ -31,6 +32,12 @@ impl WorkloadSpec {
     pub fn first_ordinal(&self) -> i64 {
         self.ordinals.as_ref().and_then(|ordinals| ordinals.start).unwrap_or(0).into()
     }
+}
+
+/// A number of pods, or a percentage of `total`, as `maxUnavailable` has it. `divide` does the rounding.
+pub fn pods_in(field: &Value, total: u64, divide: fn(u64, u64) -> u64) -> Option<u64> {
+    let percentage = || field.as_str()?.strip_suffix('%')?.parse().ok();
+    field.as_u64().or_else(|| Some(divide(total.saturating_mul(percentage()?), 100)))
 }
 
 /// Of a Job or a bare pod.

@@ -28,6 +28,9 @@ pub struct History {
     /// The configuration copies among `owned`.
     pub copies: BTreeSet<ObjectId>,
     pub canaries: BTreeSet<ObjectId>,
+    /// The stable workloads that a canary changes: in place, or by `replace`. Each says in an annotation how it was.
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub borrowed: BTreeSet<ObjectId>,
     /// What only `apply` steps have written. It is never pruned.
     #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub extras: BTreeSet<ObjectId>,
@@ -192,7 +195,9 @@ pub struct Change {
     /// What its canary step applies.
     #[serde_with(skip_apply)]
     pub canary: Option<Blob>,
-    /// The mark of its canary, from when that is ready until it is promoted or dropped.
+    /// The mark of each of its canaries, from when that is ready until it is promoted or dropped.
+    pub canary_marks: Vec<(ObjectId, String)>,
+    /// The same for a sole canary, as a run in flight may have stored it.
     pub canary_mark: Option<String>,
     /// Whether a history that was deleted held more of it.
     pub is_partial: bool,

@@ -25,6 +25,11 @@ fn version_of(images: &BTreeMap<String, String>) -> String {
 }
 
 impl Change {
+    pub fn set_canary_marks(&mut self, marks: Vec<(ObjectId, String)>) {
+        self.canary_mark = None;
+        self.canary_marks = marks;
+    }
+
     pub fn has_edits(&self) -> bool {
         [&self.edited, &self.created, &self.scaled, &self.lost].iter().any(|set| !set.is_empty())
     }
@@ -77,7 +82,22 @@ impl History {
 
     /// Whether something newer than the last revision runs, apart from what the change `own` has deployed.
     pub fn is_half_deployed(&self, own: Option<&Change>) -> bool {
-        self.half_deployed.is_some() || !self.canaries.is_empty() || self.unfinished().any(|change| Some(change) != own)
+        self.half_deployed.is_some() || self.has_canary() || self.unfinished().any(|change| Some(change) != own)
+    }
+
+    pub fn has_canary(&self) -> bool {
+        !self.canaries.is_empty() || !self.borrowed.is_empty()
+    }
+
+    /// The canaries and baselines that are Deployments, and the workloads that have a canary in place.
+    pub fn canary_workloads(&self) -> BTreeSet<ObjectId> {
+        let in_place = self.borrowed.iter().filter(|id| id.kind != "Deployment");
+        self.canaries.iter().filter(|id| id.is_workload()).chain(in_place).cloned().collect()
+    }
+
+    pub fn canary_marks(&self, change: &Change) -> Vec<(ObjectId, String)> {
+        let sole = self.canaries.iter().rfind(|id| id.is_workload()).cloned().zip(change.canary_mark.clone());
+        change.canary_marks.iter().cloned().chain(sole).collect()
     }
 
     /// The revision that is deployed, if any is.
@@ -148,10 +168,10 @@ impl History {
         self.changes.iter().find(|change| self.writer.uid == writer.uid && change.stage == stage)
     }
 
-    /// Sets or takes the mark of the stage's canary.
-    pub fn mark_canary(&mut self, writer: &Writer, stage: &str, mark: Option<String>) {
+    /// Sets or takes the marks of the stage's canaries.
+    pub fn mark_canaries(&mut self, writer: &Writer, stage: &str, marks: Vec<(ObjectId, String)>) {
         if self.change(writer, stage).is_some_and(|change| !change.undone) {
-            self.open(writer, stage).canary_mark = mark;
+            self.open(writer, stage).set_canary_marks(marks);
         }
     }
 
