@@ -17,7 +17,7 @@ fn trapped_write(proxy: &Proxy, run: &Run) -> Option<String> {
 }
 
 /// One run, with a kill and a restart after every write.
-fn kill_after_every_write<'a>(s: &'a Scenario, proxy: &Proxy) -> Run<'a> {
+pub(super) fn kill_after_every_write<'a>(s: &'a Scenario, proxy: &Proxy) -> Run<'a> {
     proxy.trap_next_write();
     let (run, mut deadlines, mut writes) = (s.start(), BTreeMap::new(), Vec::new());
     while let Some(write) = trapped_write(proxy, &run) {

@@ -8,6 +8,7 @@ mod generated;
 mod neighbors;
 mod network;
 mod upgrade;
+mod workloads;
 
 /// 1, unless `make soak SEED=N` gives another.
 fn seed() -> u64 {
