@@ -263,3 +263,13 @@ pub fn sized_by_variable(workload: Value) -> Value {
     let text = text_of(&[workload.with("/spec/replicas", "PODS")]).replace("\"PODS\"", "<+serviceVariables.pods>");
     json!({"manifests": {"inline": {"web.yaml": text}}, "variables": {"pods": 0}})
 }
+
+/// A workload as the StatefulSet `db`.
+pub fn stateful_set(workload: Value, replicas: u64) -> Value {
+    as_app(workload, "db").with("/kind", "StatefulSet").with("/spec/serviceName", "db").with("/spec/replicas", replicas)
+}
+
+/// A workload as the DaemonSet `agent`.
+pub fn daemon_set(workload: Value) -> Value {
+    as_app(workload, "agent").with("/kind", "DaemonSet").without("/spec/replicas")
+}

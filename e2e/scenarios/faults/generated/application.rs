@@ -8,6 +8,7 @@ pub const SHARED_ACCOUNT: &str = "shared";
 pub enum Part {
     Worker,
     Database,
+    Agent,
     Job,
     Hook,
     SecondService,
@@ -17,9 +18,9 @@ pub enum Part {
     Page,
 }
 
-pub const PARTS: [Part; 9] = {
+pub const PARTS: [Part; 10] = {
     use Part::*;
-    [Worker, Database, Job, Hook, SecondService, Autoscaler, Budget, SharedAccount, Page]
+    [Worker, Database, Job, Hook, SecondService, Autoscaler, Budget, SharedAccount, Page, Agent]
 };
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -61,6 +62,9 @@ pub struct Application {
     pub renderer: &'static str,
     pub strategy: Strategy,
     pub prunes: bool,
+    /// Whether a canary is of all workloads, and not of the frontend alone.
+    pub takes_all: bool,
+    pub replaces: bool,
     pub replicas: usize,
     pub parts: Vec<Part>,
     /// How often each has changed.
@@ -71,13 +75,18 @@ pub struct Application {
     pub name: usize,
 }
 
-fn workload(kind: &str, name: &str) -> Value {
-    let labels = json!({"app": name});
-    let workload = web(name).with("/kind", kind).with("/metadata/name", name);
-    workload.with("/spec/selector/matchLabels", labels.clone()).with("/spec/template/metadata/labels", labels)
-}
-
 impl Application {
+    /// One beside the frontend. It changes with each version only where a canary is to show that.
+    fn workload(&self, kind: &str, name: &str) -> Value {
+        let labels = json!({"app": name});
+        let workload = web(&self.backend_version()).with("/kind", kind).with("/metadata/name", name);
+        workload.with("/spec/selector/matchLabels", labels.clone()).with("/spec/template/metadata/labels", labels)
+    }
+
+    pub fn backend_version(&self) -> String {
+        if self.takes_all { self.version.to_string() } else { "same".to_owned() }
+    }
+
     pub fn has(&self, part: Part) -> bool {
         self.parts.contains(&part)
     }
@@ -165,8 +174,9 @@ impl Application {
             objects.push(job(&self.job_name(), if flaw == Some(Flaw::FailingJob) { "false" } else { "true" }));
         }
         objects.extend(self.parts.iter().filter_map(|part| match part {
-            Part::Worker => Some(workload("Deployment", "worker")),
-            Part::Database => Some(workload("StatefulSet", "database")),
+            Part::Worker => Some(self.workload("Deployment", "worker")),
+            Part::Database => Some(self.workload("StatefulSet", "database").with("/spec/replicas", self.replicas)),
+            Part::Agent => Some(self.workload("DaemonSet", "agent").without("/spec/replicas")),
             Part::Hook if self.renderer.starts_with("Helm") => {
                 Some(job("migrate", "true").annotated("helm.sh/hook", "pre-install,pre-upgrade"))
             }
@@ -197,10 +207,12 @@ impl Application {
     }
 
     pub fn steps(&self, flaw: Option<Flaw>) -> Value {
-        let (canary, promote) = (
-            canary().with("/canaryDeploy/workload", self.frontend_name()),
-            json!({"rollingDeploy": {"prune": self.prunes}}),
-        );
+        let canary = match self.takes_all {
+            true => canary().with("/canaryDeploy/workloads", json!(["*"])),
+            false => canary().with("/canaryDeploy/workload", self.frontend_name()),
+        };
+        let canary = canary.with("/canaryDeploy/replace", self.replaces);
+        let promote = json!({"rollingDeploy": {"prune": self.prunes}});
         let (mut steps, rest) = match self.strategy {
             Strategy::Rolling => (vec![promote], vec![]),
             Strategy::Canary => (vec![canary], vec![promote]),

@@ -28,12 +28,17 @@ fn generate(seed: u64) -> (Application, Vec<Change>) {
     let renderer = pick(dice, &["GoTemplate", "Helm", "HelmRelease", "Kustomize"]);
     let strategy =
         pick(dice, if renderer == "HelmRelease" { &[Rolling] } else { &[Rolling, Canary, ShiftedCanary, BlueGreen] });
-    let parts = PARTS.into_iter().filter(|_| dice.below(3) == 0).collect();
+    let has_canary = matches!(strategy, Canary | ShiftedCanary);
+    let (takes_all, replaces) = (has_canary && dice.below(3) > 0, has_canary && dice.below(2) == 0);
+    let is_likely = |part: &Part| takes_all && matches!(part, Part::Worker | Part::Database | Part::Agent);
+    let parts = PARTS.into_iter().filter(|part| dice.below(3) < if is_likely(part) { 2 } else { 1 }).collect();
     let (prunes, replicas) = (pick(dice, &[false, true]), pick(dice, &[1, 1, 2]));
     let application = Application {
         renderer,
         strategy,
         prunes,
+        takes_all,
+        replaces,
         replicas,
         parts,
         version: 0,
@@ -61,6 +66,11 @@ struct Live {
 fn works(s: &Scenario, application: &Application, page: &str) -> Result<(), String> {
     application.services().iter().try_for_each(|service| observer::answers_only(&s.target, service, page))?;
     observer::all_ready(&s.target)?;
+    for (part, name) in [(Part::Worker, "worker"), (Part::Database, "database"), (Part::Agent, "agent")] {
+        if application.has(part) {
+            observer::runs_only(&s.target, name, &application.backend_version())?;
+        }
+    }
     let is_shipped = |job: &Value| job.name() == application.job_name();
     let unfinished = s.target.list("Job", "").into_iter().find(|job| is_shipped(job) && !job.is("Complete"));
     unfinished.map_or(Ok(()), |job| Err(format!("Job/{} is not complete", job.name())))
@@ -103,8 +113,9 @@ fn deploy(s: &Scenario, live: &mut Live, (edit, flaw): Change) -> Result<(), Str
     }
     let ended = run.ends();
     let (phase, message) = (ended.text("/status/phase"), ended.text("/status/message"));
-    // The one good change that Reins cannot make safely, and refuses.
-    let may_be_refused = edit == Edit::Port && matches!(next.strategy, Strategy::Canary | Strategy::ShiftedCanary);
+    // The good changes that Reins cannot make safely, and refuses.
+    let may_be_refused = edit == Edit::Port && matches!(next.strategy, Strategy::Canary | Strategy::ShiftedCanary)
+        || edit == Edit::Selector && next.replaces && live.application.selector > 0;
     let outcome = match phase {
         "Succeeded" => {
             *live = Live { page: next.page(), application: next };
@@ -192,7 +203,8 @@ fn check_all(seeds: impl Iterator<Item = u64> + Send, at_once: usize) {
 #[test]
 #[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_few_seeds_end_truthfully_with_no_failed_request() {
-    check_all(1..=4, 2);
+    // The last has a canary of all three kinds of workload, with `replace`.
+    check_all((1..=4).chain([36]), 2);
 }
 
 /// `REINS_E2E_SEEDS=7,31` runs just those.
@@ -210,5 +222,13 @@ fn the_hundred_seeds_cover_every_part_edit_and_flaw() {
     let text = format!("{:?}", Vec::from_iter((1..=100).map(generate)));
     let words = "HelmRelease Kustomize ShiftedCanary BlueGreen Configuration Port Selector Rename ByHand InvalidImage CrashesAtStart CrashesLater FailingJob WrongSelector Rejected";
     assert_mentions(&text, &Vec::from_iter(words.split(' ')));
+    let applications = Vec::from_iter((1..=100).map(|seed| generate(seed).0));
+    for (part, replaces) in [Part::Worker, Part::Database, Part::Agent, Part::Autoscaler]
+        .into_iter()
+        .flat_map(|part| [(part, false), (part, true)])
+    {
+        let is_such = |own: &Application| own.takes_all && own.has(part) && own.replaces == replaces;
+        assert!(applications.iter().any(is_such), "no canary of all workloads has {part:?} and replace: {replaces}");
+    }
     PARTS.iter().for_each(|part: &Part| assert_mentions(&text, &[&format!("Toggle({part:?})")]));
 }

@@ -15,8 +15,9 @@ const REQUEST_PAUSE: Duration = Duration::from_millis(100);
 /// How long the node may take to follow a Service, and pods that were told to stop may go on answering.
 const SETTLE_TIME: Duration = Duration::from_secs(20);
 
-const KINDS: [&str; 7] = [
+const KINDS: [&str; 8] = [
     "ConfigMap",
+    "DaemonSet",
     "Deployment",
     "HorizontalPodAutoscaler",
     "PodDisruptionBudget",
@@ -69,7 +70,9 @@ pub fn contents(target: &Namespace) -> BTreeMap<String, Value> {
     let objects = KINDS.iter().flat_map(|kind| target.list(kind, "").into_iter().map(move |object| (kind, object)));
     let essence = |(kind, object): (&&str, Value)| {
         let labels = &object["metadata"]["labels"];
-        (format!("{kind}/{}", object.name()), json!({"labels": labels, "spec": object["spec"], "data": object["data"]}))
+        let left = &object["metadata"]["annotations"]["reins.dev/before-canary"];
+        let essence = json!({"labels": labels, "spec": object["spec"], "data": object["data"], "beforeCanary": left});
+        (format!("{kind}/{}", object.name()), essence)
     };
     objects.map(essence).collect()
 }
@@ -88,6 +91,14 @@ pub fn all_ready(target: &Namespace) -> Result<(), String> {
         |workload: &Value| workload["status"]["readyReplicas"].as_u64().unwrap_or(0) != workload["spec"]["replicas"];
     let short = ["Deployment", "StatefulSet"].iter().flat_map(|kind| target.list(kind, "")).find(is_short);
     short.map_or(Ok(()), |workload| Err(format!("{} is not ready: {}", workload.name(), workload["status"])))
+}
+
+/// Whether a workload has pods, and all of them are ready and of this version.
+pub fn runs_only(target: &Namespace, app: &str, version: &str) -> Result<(), String> {
+    let pods = target.pods(&format!("app={app}"));
+    let found = Vec::from_iter(pods.iter().map(|pod| (pod.text("/spec/containers/0/env/0/value"), pod.is("Ready"))));
+    let is_right = !found.is_empty() && found.iter().all(|own| *own == (version, true));
+    is_right.then_some(()).ok_or(format!("{app} runs {found:?}, not {version}"))
 }
 
 /// Steady requests to some addresses, until it is stopped.

@@ -1,6 +1,52 @@
 //! The canary: its size, what it leaves alone, and its end.
 
+mod daemon_set;
+mod nodes;
+mod replace;
+mod several;
+mod stateful_set;
+
+use std::collections::BTreeMap;
+
 use crate::support::*;
+
+/// What a canary may change, by `Kind/name`. The annotations are those of Reins.
+pub fn state(s: &Scenario) -> BTreeMap<String, Value> {
+    let essence = |object: Value| {
+        let mut annotations = object["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
+        annotations.retain(|key, _| key.contains("reins.dev"));
+        json!({"spec": object["spec"], "labels": object["metadata"]["labels"], "annotations": annotations})
+    };
+    let kinds = ["Deployment", "StatefulSet", "DaemonSet", "HorizontalPodAutoscaler", "Service", "ConfigMap"];
+    let objects = kinds.into_iter().flat_map(|kind| s.target.list(kind, "").into_iter().map(move |own| (kind, own)));
+    objects.map(|(kind, object)| (format!("{kind}/{}", object.name()), essence(object))).collect()
+}
+
+#[track_caller]
+pub fn assert_as_before(s: &Scenario, before: &BTreeMap<String, Value>) {
+    let now = state(s);
+    before
+        .keys()
+        .chain(now.keys())
+        .for_each(|name| assert_eq!(json!(now.get(name)), json!(before.get(name)), "{name}"));
+}
+
+fn uids(s: &Scenario, selector: &str) -> Vec<Value> {
+    s.target.pods(selector).iter().map(|pod| pod["metadata"]["uid"].clone()).collect()
+}
+
+/// Edits the ConfigMap `marker`, so that a new check shows, and asserts that it finds only these other fields.
+#[track_caller]
+fn assert_no_drift(s: &Scenario, but: &[&str]) {
+    s.target.patch("ConfigMap", "marker", json!({"data": {"text": "edited"}}));
+    let mut found = eventually("the marker's edit", || {
+        let record = s.project.list("DeploymentRecord", "").remove(0);
+        Some(record.items("/status/drift/differences").to_vec())
+            .filter(|all| all.iter().any(|own| own["object"] == "ConfigMap/marker"))
+    });
+    found.retain(|own| own["object"] != "ConfigMap/marker");
+    assert_eq!(Vec::from_iter(found.iter().map(|own| own.text("/field"))), but);
+}
 
 fn canary_size(s: &Scenario) -> Value {
     s.target.get("Deployment", "web-canary")["spec"]["replicas"].clone()
