@@ -17,7 +17,7 @@ use crate::workload::canary::{BASELINE, CANARY};
 use crate::workload::history::History;
 use crate::workload::route::{self, Standing, Twins};
 use crate::workload::track::POD_LABELS;
-use crate::workload::{Object, ObjectId, ports, services};
+use crate::workload::{Object, ObjectId, in_place, ports, services};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -57,6 +57,9 @@ impl Means {
             if by_header.is_empty() { String::new() } else { format!(", and all with {}", by_header.join(" and ")) };
         match (&self.route, self.replicas.filter(|_| self.services.is_empty())) {
             (Some((id, _)), _) => format!("{id} sends {} {}% of requests{by_header}", self.new.id(), self.share),
+            (_, Some(count)) if in_place::is_for(&self.new.id()) => {
+                format!("{} runs the new version on {count} of its pods, about {}%", self.new.id(), self.share)
+            }
             (_, Some(count)) => {
                 format!("{} is scaled to {count}, for about {}% of requests", self.new.id(), self.share)
             }
