@@ -17,6 +17,7 @@ use crate::deploy::{
 use crate::error::{Failure, Result, bail};
 use crate::plan::{self, CanarySize};
 use crate::target::{self, Item};
+use crate::workload::borrowed::Borrowed;
 use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::track::{self, Stable};
 use crate::workload::{Object, ObjectId, borrowed, in_place};
@@ -93,7 +94,7 @@ impl CanaryDeploy {
         for position in positions.into_iter().rev() {
             let stable = items.remove(position);
             // A Deployment that an earlier step has shrunk goes on trading pods with its canary.
-            let is_replaced = stable.live.as_ref().is_some_and(|live| self.replace || borrowed::returned(live) != *live);
+            let is_replaced = stable.live.as_ref().is_some_and(|live| self.replace || Borrowed::of(live).is_some());
             if is_replaced || in_place::is_for(&stable.id()) {
                 changed.extend(canary_choice::check_live(cx, &stable, size).await?);
                 borrowed.insert(stable.id());

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Object;
+use super::{Object, adopt};
 use crate::api::{self, labels::BEFORE_CANARY};
 
 pub const FORMAT: u32 = 1;
@@ -57,7 +57,7 @@ pub enum Phase {
 
 impl Borrowed {
     pub fn of(live: &Object) -> Option<Self> {
-        let mut own: Self = serde_json::from_str(live.annotation(BEFORE_CANARY)?).ok()?;
+        let mut own: Self = serde_json::from_str(live.annotation(BEFORE_CANARY).filter(|_| !is_stale(live))?).ok()?;
         for (field, written) in &own.written {
             let (now, before) = (&live.raw_spec()[field], own.spec.entry(field).or_insert(Value::Null));
             // A count that an autoscaler has lowered was for the stable pods alone.
@@ -104,11 +104,19 @@ impl Borrowed {
     }
 }
 
+/// A ReplicaSet keeps a copy of its Deployment's annotations, which `kubectl rollout undo` brings back.
+fn is_stale(live: &Object) -> bool {
+    let key = format!("f:{BEFORE_CANARY}");
+    let has_key = |entry: &&Value| entry["fieldsV1"]["f:metadata"]["f:annotations"][&key].is_object();
+    let managers = Vec::from_iter(live.managed_fields().iter().filter(has_key).map(|entry| &entry["manager"]));
+    live.kind() == "Deployment" && !managers.is_empty() && managers.iter().all(|name| *name != adopt::MANAGER)
+}
+
 /// `live` as it was before the canary.
 pub fn returned(live: &Object) -> Object {
     let mut object = live.clone();
-    let Some(Borrowed { spec, status, .. }) = Borrowed::of(live) else { return object };
     object.remove_annotation(BEFORE_CANARY);
+    let Some(Borrowed { spec, status, .. }) = Borrowed::of(live) else { return object };
     for (field, value) in spec {
         if value.is_null() { drop(object.remove_spec(&field)) } else { object.set_spec(&field, value) }
     }
@@ -141,6 +149,16 @@ mod tests {
         assert_eq!(returned(&live), before);
         live.set_spec("max", 5);
         assert_eq!(*returned(&live).raw_spec(), serde_json::json!({"max": 5}));
+    }
+
+    #[test]
+    fn a_diff_leaves_the_record_out_as_its_quoting_would_hide_a_secret_from_the_mask() {
+        let before = Object::deployment("replicas: 4");
+        let mut live = Borrowed::or_new(&before, "a", &["replicas"]).noted_on(&before);
+        let diff = |live: &Object| crate::workload::diff::between(Some(live), None, false, &Default::default());
+        assert!(!diff(&live).contains(BEFORE_CANARY));
+        live.set_annotation("other", "");
+        assert!(diff(&live).contains("other"));
     }
 
     #[test]

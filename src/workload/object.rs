@@ -250,7 +250,11 @@ impl Object {
         ] {
             self.remove_metadata(key);
         }
-        for key in ["kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision"] {
+        for key in [
+            "kubectl.kubernetes.io/last-applied-configuration",
+            "deployment.kubernetes.io/revision",
+            labels::BEFORE_CANARY,
+        ] {
             self.remove_annotation(key);
         }
     }

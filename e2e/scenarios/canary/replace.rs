@@ -56,6 +56,11 @@ fn it_works_with_an_autoscaler_which_is_as_before_however_the_canary_ends() {
     assert_eq!((ready(&s), s.target.version()), ([3, 0], "4".to_owned()));
     assert_eq!(state(&s)["HorizontalPodAutoscaler/web"], before["HorizontalPodAutoscaler/web"]);
     assert_eq!(state(&s)["Deployment/web"]["annotations"], json!({}));
+
+    s.target.kubectl(&["rollout", "undo", "deployment/web"]);
+    assert_ne!(state(&s)["Deployment/web"]["annotations"], json!({}), "it brings the old annotations back");
+    s.steps(json!([{"scale": {"workload": "Deployment/web", "count": 3}}]));
+    s.start().succeeds();
 }
 
 /// Where there is room for two pods and no more.
