@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::nodes::{Nodes, on_nodes};
-use super::{assert_as_before, state, uids};
+use super::{assert_as_before, assert_no_drift, marker, state, uids};
 use crate::support::*;
 
 /// By the names of the nodes.
@@ -24,7 +24,7 @@ fn it_takes_its_share_of_the_nodes_and_never_has_two_versions_on_one() {
     let share = |percentage: u32| json!({"canaryDeploy": {"percentage": percentage}});
 
     s.steps(json!([share(25), pause("first"), rolling()]));
-    let run = s.deploy(&[agent("1")]);
+    let run = s.deploy(&[agent("1"), marker()]);
     s.during(&run, "dev/first", || assert_eq!(versions(&s), "1", "a new DaemonSet starts on its share alone"));
     run.succeeds();
     assert_eq!(versions(&s), "1111");
@@ -48,6 +48,7 @@ fn it_takes_its_share_of_the_nodes_and_never_has_two_versions_on_one() {
     run.reports("RolledBack", "RolloutFailed", &["DaemonSet/agent", "no pod of its canary is left"]);
     assert_eq!(versions(&s), "11111");
     assert_as_before(&s, &before);
+    assert_no_drift(&s, &[]);
     for (_, pod) in events.try_iter() {
         pods.insert(pod.name().to_owned(), pod);
         // The stand-in ends a pod by deleting it with no grace period.

@@ -35,7 +35,11 @@ fn uids(s: &Scenario, selector: &str) -> Vec<Value> {
     s.target.pods(selector).iter().map(|pod| pod["metadata"]["uid"].clone()).collect()
 }
 
-/// Edits the ConfigMap `marker`, so that a new check shows, and asserts that it finds only these other fields.
+fn marker() -> Value {
+    config_map("marker", json!({"text": "deployed"}))
+}
+
+/// Edits the [`marker`], so that a new check shows, and asserts that it finds only these other fields.
 #[track_caller]
 fn assert_no_drift(s: &Scenario, but: &[&str]) {
     s.target.patch("ConfigMap", "marker", json!({"data": {"text": "edited"}}));

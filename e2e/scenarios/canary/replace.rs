@@ -1,6 +1,6 @@
 //! `replace`: the stable Deployment shrinks as the canary grows, and has its size back however the canary ends.
 
-use super::{assert_as_before, state};
+use super::{assert_as_before, assert_no_drift, marker, state};
 use crate::support::*;
 
 fn replacing(size: Value) -> Value {
@@ -21,7 +21,7 @@ fn it_works_with_an_autoscaler_which_is_as_before_however_the_canary_ends() {
     };
     // The real controller holds a Deployment within its bounds, even without metrics.
     s.target.apply(&autoscaler().with("/spec/minReplicas", 3));
-    s.deploy(&[web("1").with("/spec/replicas", 3)]).succeeds();
+    s.deploy(&[web("1").with("/spec/replicas", 3), marker()]).succeeds();
     let before = state(&s);
 
     s.steps(json!([replacing(json!({"count": 1})), pause("one"), shift(60), pause("two"), rolling()]));
@@ -50,6 +50,8 @@ fn it_works_with_an_autoscaler_which_is_as_before_however_the_canary_ends() {
 
     s.steps(json!([replacing(json!({"count": 1})), {"scale": {"workload": "Deployment/web", "count": 5}}, rolling()]));
     s.deploy(&[web("4")]).says("RolledBack", &["Deployment/web: a canary has changed it for now"]);
+
+    assert_no_drift(&s, &[]);
 
     s.steps(json!([replacing(json!({"count": 1})), rolling()]));
     s.deploy(&[web("4")]).succeeds();

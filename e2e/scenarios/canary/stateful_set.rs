@@ -1,6 +1,6 @@
 //! A StatefulSet's canary, in place.
 
-use super::{assert_as_before, assert_no_drift, state, uids};
+use super::{assert_as_before, assert_no_drift, marker, state, uids};
 use crate::support::*;
 
 /// By ordinal.
@@ -64,7 +64,7 @@ fn an_undo_a_cancel_and_canary_delete_bring_every_pod_back_with_its_volume() {
         db.with("/spec/volumeClaimTemplates", json!([template]))
             .with("/spec/persistentVolumeClaimRetentionPolicy", deletes)
     };
-    s.deploy(&[with_volume(web("1")), config_map("marker", json!({"text": "deployed"}))]).succeeds();
+    s.deploy(&[with_volume(web("1")), marker()]).succeeds();
     s.target.kubectl(&["patch", "statefulset/db", "-p", r#"{"spec": {"minReadySeconds": 1}}"#]);
     let before = state(&s);
 
@@ -80,9 +80,11 @@ fn an_undo_a_cancel_and_canary_delete_bring_every_pod_back_with_its_volume() {
     run.reaches("Cancelled");
     assert_eq!(versions(&s), "11");
 
-    s.steps(json!([{"canaryDeploy": {"count": 5}}, pause("all"), canary(), pause("one"), {"canaryDelete": {}}]));
+    let (all, delete) = (json!({"canaryDeploy": {"count": 5}}), json!({"canaryDelete": {}}));
+    s.steps(json!([all, pause("all"), shift(0), pause("none"), shift(50), pause("one"), delete]));
     let run = s.deploy(&[with_volume(web("4"))]);
     s.during(&run, "dev/all", || assert_eq!(versions(&s), "44"));
+    s.during(&run, "dev/none", || assert_eq!(versions(&s), "11"));
     s.during(&run, "dev/one", || assert_eq!(versions(&s), "14"));
     run.succeeds();
     assert_eq!(versions(&s), "11");

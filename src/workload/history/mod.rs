@@ -411,6 +411,15 @@ mod tests {
     }
 
     #[test]
+    fn the_stored_mark_of_a_sole_canary_is_not_its_baselines() {
+        let [baseline, canary] =
+            ["a-baseline", "a-canary"].map(|name| ObjectId::new("apps/v1", "Deployment", "", name));
+        let history = History { canaries: [baseline, canary.clone()].into(), ..History::default() };
+        let change = Change { canary_mark: Some("m".into()), ..Change::default() };
+        assert_eq!(history.canary_marks(&change), [(canary, "m".into())]);
+    }
+
+    #[test]
     fn committing_again_after_a_restart_makes_no_second_revision() {
         let mut history = History::default();
         assert_eq!([1, 1, 2].map(|version| deploy(&mut history, version, 10)), [1, 1, 2]);
