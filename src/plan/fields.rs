@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use jiff::SignedDuration;
 
-use super::{StepPlan, order};
+use super::StepPlan;
 use crate::api::{
     self, BlueGreenScaleDown, CanaryDeploy, Count, DurationText, FailureStrategy, Problem, Ref, StepKind, Wait,
 };
@@ -102,24 +102,6 @@ pub fn canary_size(evaluator: &Evaluator, field_path: &str, step: &CanaryDeploy)
             count(evaluator, &format!("{field_path}.percentage"), field, 100).map(CanarySize::Percentage)
         }
         _ => Err(Problem::new(field_path, "set exactly one of count and percentage").into()),
-    }
-}
-
-/// The names that the step gives, if any. `*` stands alone.
-pub fn canary_workloads(evaluator: &Evaluator, field_path: &str, step: &CanaryDeploy) -> Result<Vec<String>> {
-    let field_path = format!("{field_path}.canaryDeploy");
-    match (&step.workload, step.workloads.is_empty()) {
-        (None, true) => Ok(Vec::new()),
-        (Some(text), true) => Ok(vec![evaluator.text(&format!("{field_path}.workload"), text)?]),
-        (Some(_), false) => Err(Problem::new(field_path, "set only one of workload and workloads").into()),
-        (None, false) => {
-            let field_path = format!("{field_path}.workloads");
-            let names = order::items(evaluator, &field_path, &step.workloads)?;
-            if names.len() > 1 && names.iter().any(|name| name == "*") {
-                return Err(Problem::new(field_path, "\"*\" takes all workloads; give it alone, or name each").into());
-            }
-            Ok(names)
-        }
     }
 }
 
