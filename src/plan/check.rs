@@ -156,7 +156,7 @@ pub(super) fn check_fields(evaluator: &Evaluator, field_path: &str, kind: &StepK
     let workload = |text| now_or_later(edits::workload(evaluator, field_path, kind.key(), text));
     match kind {
         StepKind::CanaryDeploy(canary) => now_or_later(fields::canary_size(evaluator, field_path, canary))
-            .and(now_or_later(fields::canary_workloads(evaluator, field_path, canary))),
+            .and(now_or_later(super::canary::canary_workloads(evaluator, field_path, canary))),
         StepKind::TrafficShift(step) => now_or_later(traffic::shift(evaluator, field_path, step)),
         StepKind::BlueGreenScaleDown(step) => now_or_later(fields::drain(evaluator, field_path, step)),
         StepKind::Wait(wait) => now_or_later(fields::wait_time(evaluator, field_path, wait)),

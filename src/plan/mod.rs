@@ -3,6 +3,7 @@
 pub mod address;
 mod artifacts;
 mod build;
+mod canary;
 mod check;
 mod connectors;
 pub mod contents;
@@ -58,13 +59,14 @@ use crate::expr::StandIn;
 use crate::expr::input::Rule;
 pub use artifacts::{Lookup, Question, Resolver, check_images, tag_filter};
 pub use build::{build, child_request, declared_inputs};
+pub use canary::canary_workloads;
 pub use connectors::{CHART_CONNECTORS, NOTIFICATION_CONNECTORS, check_type};
 pub use contents::{Contents, Fetched, Files, Tree};
 pub use definitions::{Definitions, Error, Kind, Reference, Result};
 pub use deployment::{Deployment, Images};
 pub use fields::{
-    CanarySize, canary_size, canary_workloads, count, drain, duration, intervention_time, now_or_later, retry_pause,
-    step_budget, wait_time,
+    CanarySize, canary_size, count, drain, duration, intervention_time, now_or_later, retry_pause, step_budget,
+    wait_time,
 };
 pub use freeze::{Period, Window};
 pub use gates::{Gates, Terms};
