@@ -499,8 +499,8 @@ spec:
                             description: Remove the canary.
                             type: object
                           canaryDeploy:
-                            description: Run the new version beside the stable one,
-                              as <name>-canary.
+                            description: Run the new version on some pods, beside
+                              the stable one.
                             properties:
                               baseline:
                                 description: Also run the same number of fresh pods
@@ -518,19 +518,33 @@ spec:
                                 minimum: 1
                                 pattern: ^[0-9]+$|<[+]
                                 x-kubernetes-int-or-string: true
+                              replace:
+                                description: Shrink the stable Deployment as the canary
+                                  grows.
+                                type: boolean
                               skipDryRun:
                                 description: Do not have the API server check the
                                   objects before the first write.
                                 type: boolean
                               workload:
-                                description: The Deployment to make a canary of, as
-                                  Deployment/NAME. You can leave it out if the manifests
+                                description: The workload to make a canary of, as
+                                  Kind/name. You can leave it out if the manifests
                                   have only one.
                                 type: string
+                              workloads:
+                                description: Several workloads, each as Kind/name,
+                                  or "*" for all.
+                                items:
+                                  type: string
+                                maxItems: 100
+                                minItems: 1
+                                type: array
                             type: object
                             x-kubernetes-validations:
                             - message: set exactly one of count and percentage
                               rule: has(self.count) != has(self.percentage)
+                            - message: set only one of workload and workloads
+                              rule: '!has(self.workload) || !has(self.workloads)'
                           delete:
                             description: Delete objects, or all that the Service has
                               deployed here.
@@ -1414,8 +1428,8 @@ spec:
                             description: Remove the canary.
                             type: object
                           canaryDeploy:
-                            description: Run the new version beside the stable one,
-                              as <name>-canary.
+                            description: Run the new version on some pods, beside
+                              the stable one.
                             properties:
                               baseline:
                                 description: Also run the same number of fresh pods
@@ -1433,19 +1447,33 @@ spec:
                                 minimum: 1
                                 pattern: ^[0-9]+$|<[+]
                                 x-kubernetes-int-or-string: true
+                              replace:
+                                description: Shrink the stable Deployment as the canary
+                                  grows.
+                                type: boolean
                               skipDryRun:
                                 description: Do not have the API server check the
                                   objects before the first write.
                                 type: boolean
                               workload:
-                                description: The Deployment to make a canary of, as
-                                  Deployment/NAME. You can leave it out if the manifests
+                                description: The workload to make a canary of, as
+                                  Kind/name. You can leave it out if the manifests
                                   have only one.
                                 type: string
+                              workloads:
+                                description: Several workloads, each as Kind/name,
+                                  or "*" for all.
+                                items:
+                                  type: string
+                                maxItems: 100
+                                minItems: 1
+                                type: array
                             type: object
                             x-kubernetes-validations:
                             - message: set exactly one of count and percentage
                               rule: has(self.count) != has(self.percentage)
+                            - message: set only one of workload and workloads
+                              rule: '!has(self.workload) || !has(self.workloads)'
                           delete:
                             description: Delete objects, or all that the Service has
                               deployed here.

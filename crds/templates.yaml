@@ -578,8 +578,8 @@ spec:
                                       description: Remove the canary.
                                       type: object
                                     canaryDeploy:
-                                      description: Run the new version beside the
-                                        stable one, as <name>-canary.
+                                      description: Run the new version on some pods,
+                                        beside the stable one.
                                       properties:
                                         baseline:
                                           description: Also run the same number of
@@ -598,15 +598,27 @@ spec:
                                           minimum: 1
                                           pattern: ^[0-9]+$|<[+]
                                           x-kubernetes-int-or-string: true
+                                        replace:
+                                          description: Shrink the stable Deployment
+                                            as the canary grows.
+                                          type: boolean
                                         skipDryRun:
                                           description: Do not have the API server
                                             check the objects before the first write.
                                           type: boolean
                                         workload:
-                                          description: The Deployment to make a canary
-                                            of, as Deployment/NAME. You can leave
-                                            it out if the manifests have only one.
+                                          description: The workload to make a canary
+                                            of, as Kind/name. You can leave it out
+                                            if the manifests have only one.
                                           type: string
+                                        workloads:
+                                          description: Several workloads, each as
+                                            Kind/name, or "*" for all.
+                                          items:
+                                            type: string
+                                          maxItems: 100
+                                          minItems: 1
+                                          type: array
                                       type: object
                                     delete:
                                       description: Delete objects, or all that the
@@ -1515,8 +1527,8 @@ spec:
                                       description: Remove the canary.
                                       type: object
                                     canaryDeploy:
-                                      description: Run the new version beside the
-                                        stable one, as <name>-canary.
+                                      description: Run the new version on some pods,
+                                        beside the stable one.
                                       properties:
                                         baseline:
                                           description: Also run the same number of
@@ -1535,15 +1547,27 @@ spec:
                                           minimum: 1
                                           pattern: ^[0-9]+$|<[+]
                                           x-kubernetes-int-or-string: true
+                                        replace:
+                                          description: Shrink the stable Deployment
+                                            as the canary grows.
+                                          type: boolean
                                         skipDryRun:
                                           description: Do not have the API server
                                             check the objects before the first write.
                                           type: boolean
                                         workload:
-                                          description: The Deployment to make a canary
-                                            of, as Deployment/NAME. You can leave
-                                            it out if the manifests have only one.
+                                          description: The workload to make a canary
+                                            of, as Kind/name. You can leave it out
+                                            if the manifests have only one.
                                           type: string
+                                        workloads:
+                                          description: Several workloads, each as
+                                            Kind/name, or "*" for all.
+                                          items:
+                                            type: string
+                                          maxItems: 100
+                                          minItems: 1
+                                          type: array
                                       type: object
                                     delete:
                                       description: Delete objects, or all that the
@@ -2770,8 +2794,8 @@ spec:
                                 description: Remove the canary.
                                 type: object
                               canaryDeploy:
-                                description: Run the new version beside the stable
-                                  one, as <name>-canary.
+                                description: Run the new version on some pods, beside
+                                  the stable one.
                                 properties:
                                   baseline:
                                     description: Also run the same number of fresh
@@ -2789,15 +2813,27 @@ spec:
                                     minimum: 1
                                     pattern: ^[0-9]+$|<[+]
                                     x-kubernetes-int-or-string: true
+                                  replace:
+                                    description: Shrink the stable Deployment as the
+                                      canary grows.
+                                    type: boolean
                                   skipDryRun:
                                     description: Do not have the API server check
                                       the objects before the first write.
                                     type: boolean
                                   workload:
-                                    description: The Deployment to make a canary of,
-                                      as Deployment/NAME. You can leave it out if
-                                      the manifests have only one.
+                                    description: The workload to make a canary of,
+                                      as Kind/name. You can leave it out if the manifests
+                                      have only one.
                                     type: string
+                                  workloads:
+                                    description: Several workloads, each as Kind/name,
+                                      or "*" for all.
+                                    items:
+                                      type: string
+                                    maxItems: 100
+                                    minItems: 1
+                                    type: array
                                 type: object
                               delete:
                                 description: Delete objects, or all that the Service
@@ -3677,8 +3713,8 @@ spec:
                                 description: Remove the canary.
                                 type: object
                               canaryDeploy:
-                                description: Run the new version beside the stable
-                                  one, as <name>-canary.
+                                description: Run the new version on some pods, beside
+                                  the stable one.
                                 properties:
                                   baseline:
                                     description: Also run the same number of fresh
@@ -3696,15 +3732,27 @@ spec:
                                     minimum: 1
                                     pattern: ^[0-9]+$|<[+]
                                     x-kubernetes-int-or-string: true
+                                  replace:
+                                    description: Shrink the stable Deployment as the
+                                      canary grows.
+                                    type: boolean
                                   skipDryRun:
                                     description: Do not have the API server check
                                       the objects before the first write.
                                     type: boolean
                                   workload:
-                                    description: The Deployment to make a canary of,
-                                      as Deployment/NAME. You can leave it out if
-                                      the manifests have only one.
+                                    description: The workload to make a canary of,
+                                      as Kind/name. You can leave it out if the manifests
+                                      have only one.
                                     type: string
+                                  workloads:
+                                    description: Several workloads, each as Kind/name,
+                                      or "*" for all.
+                                    items:
+                                      type: string
+                                    maxItems: 100
+                                    minItems: 1
+                                    type: array
                                 type: object
                               delete:
                                 description: Delete objects, or all that the Service
@@ -4648,8 +4696,8 @@ spec:
                             description: Remove the canary.
                             type: object
                           canaryDeploy:
-                            description: Run the new version beside the stable one,
-                              as <name>-canary.
+                            description: Run the new version on some pods, beside
+                              the stable one.
                             properties:
                               baseline:
                                 description: Also run the same number of fresh pods
@@ -4667,15 +4715,27 @@ spec:
                                 minimum: 1
                                 pattern: ^[0-9]+$|<[+]
                                 x-kubernetes-int-or-string: true
+                              replace:
+                                description: Shrink the stable Deployment as the canary
+                                  grows.
+                                type: boolean
                               skipDryRun:
                                 description: Do not have the API server check the
                                   objects before the first write.
                                 type: boolean
                               workload:
-                                description: The Deployment to make a canary of, as
-                                  Deployment/NAME. You can leave it out if the manifests
+                                description: The workload to make a canary of, as
+                                  Kind/name. You can leave it out if the manifests
                                   have only one.
                                 type: string
+                              workloads:
+                                description: Several workloads, each as Kind/name,
+                                  or "*" for all.
+                                items:
+                                  type: string
+                                maxItems: 100
+                                minItems: 1
+                                type: array
                             type: object
                           delete:
                             description: Delete objects, or all that the Service has

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::api::{Reason, Time, TrafficShift, names};
-use crate::deploy::canary_size::{self, PodCount, Sizing};
+use crate::deploy::canary_size::{self, PodCount, Share, Sizing};
 use crate::deploy::{
-    DeployContext, Poll, Progress, Step, StepContext, Waiting, capacity, change, colors, edit, traffic,
+    DeployContext, Poll, Progress, Step, StepContext, Waiting, capacity, change, colors, edit, ready, traffic,
 };
 use crate::error::{Failure, Result, bail};
 use crate::plan::{self, Shift};
@@ -17,7 +17,7 @@ use crate::workload::canary::{BASELINE, CANARY};
 use crate::workload::history::History;
 use crate::workload::route::{self, Standing, Twins, ingress};
 use crate::workload::track::POD_LABELS;
-use crate::workload::{Object, ObjectId, ports, services};
+use crate::workload::{Object, ObjectId, in_place, ports, services};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -60,11 +60,18 @@ impl Means {
         let mirror = if shift.mirror > 0 { format!(", and a copy of {}%", shift.mirror) } else { String::new() };
         let (whom, cookie) = match &shift.cookie {
             Some(_) => ("new users", "; a cookie keeps each on one version"),
-            None if self.has_affinity && shift.percentage > 0 => ("new users", "; its affinity keeps each on one version"),
+            None if self.has_affinity && shift.percentage > 0 => {
+                ("new users", "; its affinity keeps each on one version")
+            }
             None => ("requests", ""),
         };
         match (&self.route, self.replicas.filter(|_| self.services.is_empty())) {
-            (Some((id, _)), _) => format!("{id} sends {} {}% of {whom}{by_header}{mirror}{cookie}", self.new.id(), self.share),
+            (Some((id, _)), _) => {
+                format!("{id} sends {} {}% of {whom}{by_header}{mirror}{cookie}", self.new.id(), self.share)
+            }
+            (_, Some(count)) if in_place::is_for(&self.new.id()) => {
+                format!("{} runs the new version on {count} of its pods, about {}%", self.new.id(), self.share)
+            }
             (_, Some(count)) => {
                 format!("{} is scaled to {count}, for about {}% of requests", self.new.id(), self.share)
             }
@@ -94,7 +101,8 @@ async fn find_means(
                 means.services.extend(sides.fronts().map(|id| (id.clone(), means.new.at(POD_LABELS).clone())))
             }
             None => {
-                let PodCount { replicas, share, services } = canary_size::by_pod_count(cx, history, &means.new, shift.percentage).await?;
+                let PodCount { replicas, share, services } =
+                    canary_size::by_pod_count(cx, history, &means.new, shift.percentage).await?;
                 means = Means { replicas: Some(replicas), share, services, ..means };
             }
         }
@@ -139,7 +147,7 @@ fn until_pods_are_known(cx: &StepContext, state: &State) -> Option<Progress<Stat
     (Timestamp::now() < until).then_some(Progress::wait(message, until))
 }
 
-async fn write(cx: &mut DeployContext, means: &Means, shift: &Shift, state: &State) -> Waiting<State> {
+async fn write(cx: &mut DeployContext, means: &Means, shift: &Shift, share: Share, state: &State) -> Waiting<State> {
     let mut history = change::load_history(cx).await?;
     // A Service that has had all requests must give them back before the canary shrinks.
     if means.shifted().is_empty()
@@ -153,6 +161,7 @@ async fn write(cx: &mut DeployContext, means: &Means, shift: &Shift, state: &Sta
         None => Sizing::Keep,
     };
     let receivers = canary_size::resize(cx, &history, &means.new, sizing).await?;
+    ready!(canary_size::keep_pace(cx, share).await?);
     let sends_requests = *shift != Shift::default();
     if (sends_requests || means.replicas.is_some())
         && let Some(progress) = edit::wait_for(cx, &receivers, false).await?
@@ -193,7 +202,8 @@ async fn unaccepted(cx: &mut DeployContext, means: &Means, shift: &Shift) -> Res
         let mut holds = route::is_shifted(&live, &owner);
         if let Some((_, twins)) = &means.route {
             let wanted = route::split(&live, &owner, twins, shift);
-            holds &= wanted.raw_spec() == live.raw_spec() && ingress::has_affinity(&wanted) == ingress::has_affinity(&live);
+            holds &=
+                wanted.raw_spec() == live.raw_spec() && ingress::has_affinity(&wanted) == ingress::has_affinity(&live);
             if let Some(wanted) = ingress::canary(&live, &owner, twins, shift) {
                 holds &= target.standing(&wanted.id()).await?.is_some_and(|(live, _)| route::holds(&live, &wanted));
             }
@@ -243,9 +253,10 @@ impl Step for TrafficShift {
             cx.save(&mut history).await?;
             return Ok(Progress::Save(State { recorded: true, ..State::default() }));
         }
+        let share = Share { percentage: shift.percentage, keep_size: self.keep_size, has_moved: state.written };
         if !state.written {
             let written = Progress::Save(State { written: true, ..state.clone() });
-            return Ok(write(cx, means, &shift, state).await?.unwrap_or(written));
+            return Ok(write(cx, means, &shift, share, state).await?.unwrap_or(written));
         }
         if let Some(message) = unaccepted(cx, means, &shift).await? {
             return Ok(Progress::wait(message, None));
@@ -259,6 +270,7 @@ impl Step for TrafficShift {
                 return Ok(Progress::wait("accepted; letting proxies follow", until));
             }
         }
+        ready!(canary_size::keep_pace(cx, share).await?);
         Ok(done(&means.describe(&shift), means.share))
     }
 }

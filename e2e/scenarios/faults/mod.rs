@@ -10,6 +10,7 @@ mod neighbors;
 mod network;
 mod old_routers;
 mod upgrade;
+mod workloads;
 
 /// 1, unless `make soak SEED=N` gives another.
 fn seed() -> u64 {

@@ -185,6 +185,10 @@ impl Gateway {
         proxy
     }
 
+    pub fn address(&self) -> std::net::SocketAddr {
+        format!("{NODE}:{}", self.port).parse().unwrap()
+    }
+
     pub fn stop(&mut self) {
         self.daemon = None;
     }

@@ -40,7 +40,8 @@ pub async fn endpoint(cx: &StepContext, subject: Subject, metric: &HttpMetric, k
         Ok(reply) => reply,
         Err(failure) => return missed(cx, failure),
     };
-    let said = |why: &str| format!("{} answered {}{why}: {}", reply.call, reply.code, cx.run.redactor.redact(&reply.body));
+    let said =
+        |why: &str| format!("{} answered {}{why}: {}", reply.call, reply.code, cx.run.redactor.redact(&reply.body));
     let failure = match reply.code {
         200..300 => match reading::from_json(&reply.body, &json_path, &cx.run.redactor) {
             Ok(values) => return Ok(Ok(values)),

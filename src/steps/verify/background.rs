@@ -49,7 +49,9 @@ impl Subjects {
         let are_fresh = self.versions.new.iter().any(|pod| now < Time::after(pod.created(), WARM_UP));
         match sample {
             // A canary's pods stop just before the promoted ones take their place.
-            Sample::NoPods if self.is_promoted => self.gone_since.is_some_and(|since| now < Time::after(since, WARM_UP)),
+            Sample::NoPods if self.is_promoted => {
+                self.gone_since.is_some_and(|since| now < Time::after(since, WARM_UP))
+            }
             // The engine removes a canary only once it has passed. The health watch tells if someone else has.
             Sample::NoPods => tally.has_passed(metric, rules),
             Sample::Values { new, .. } if self.is_promoted && metric.reads_pods() && are_fresh => {
@@ -71,7 +73,11 @@ mod tests {
         let (rules, mut tally) = (Rules { samples: 1, failure_limit: 0 }, Tally::default());
         let excuses = |is_promoted, age: i64, tally: &Tally, sample: &Sample| {
             let new = vec![typed("{metadata: {creationTimestamp: '1970-01-01T00:00:00Z'}}")];
-            let subjects = Subjects { versions: Versions { new, old: Vec::new() }, is_promoted, gone_since: Some(Timestamp::UNIX_EPOCH) };
+            let subjects = Subjects {
+                versions: Versions { new, old: Vec::new() },
+                is_promoted,
+                gone_since: Some(Timestamp::UNIX_EPOCH),
+            };
             subjects.excuses(&metric, rules, tally, sample, Timestamp::from_second(age).unwrap())
         };
         let of = |new: &[f64]| Sample::Values { new: new.to_vec(), old: Vec::new() };

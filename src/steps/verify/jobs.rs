@@ -52,7 +52,8 @@ impl Jobs<'_> {
             let (subject, cluster_access) = (part.subject(cx, metric, versions), fields.cluster_access);
             let MetricScriptPlan { script, variables, timeout } =
                 cx.with_secrets(move |run, secrets| subject.script(run, Some(secrets), &fields)).await?;
-            let (own, task) = (self.job(cx, part), Task { script, variables, cluster_access, seconds: timeout.as_secs() });
+            let (own, task) =
+                (self.job(cx, part), Task { script, variables, cluster_access, seconds: timeout.as_secs() });
             scripts::start(cx, &own, task).await.map_err(|failure| failure.about(&metric.name))?;
             started.push(part);
         }
@@ -82,7 +83,9 @@ impl Jobs<'_> {
                 JobState::Running { message, check_at } => {
                     running.push((check_at, format!("{}: Job/{}: {message}", metric.name, own.name)));
                 }
-                JobState::Failed { message, .. } => ended.push((part, metric, Err(format!("the script failed: {message}")))),
+                JobState::Failed { message, .. } => {
+                    ended.push((part, metric, Err(format!("the script failed: {message}"))))
+                }
                 JobState::Complete(pod) => ended.push((part, metric, pod.ok_or_else(|| DELETED.to_owned()))),
             }
         }

@@ -209,9 +209,11 @@ impl Step for Verify {
         let progress = format!("sample {taken} of {}: {}", plan.rules.samples.max(taken), summary(&state.metrics));
         let is_promoted = state.latest.is_some_and(|latest| latest.is_promoted);
         let mut judged = state.metrics.iter().zip(&self.metrics);
-        let has_passed = taken > 0 && judged.all(|(tally, metric)| tally.has_passed(&as_judged(metric, is_promoted), plan.rules));
+        let has_passed =
+            taken > 0 && judged.all(|(tally, metric)| tally.has_passed(&as_judged(metric, is_promoted), plan.rules));
         let verdict = state.metrics.iter().map(|tally| tally.status.verdict).max().unwrap_or_default();
-        let (message, outputs) = (format!("passed at {progress}"), [("verdict".to_owned(), format!("{verdict:?}"))].into());
+        let (message, outputs) =
+            (format!("passed at {progress}"), [("verdict".to_owned(), format!("{verdict:?}"))].into());
         if has_passed && !self.background {
             return Ok(Progress::Done { message, outputs });
         }

@@ -1,5 +1,6 @@
 //! An application, the changes that people make to it, and how it is deployed.
 
+use super::stage::{COMPANION, Router, Shape};
 use crate::support::*;
 
 pub const SHARED_ACCOUNT: &str = "shared";
@@ -8,6 +9,7 @@ pub const SHARED_ACCOUNT: &str = "shared";
 pub enum Part {
     Worker,
     Database,
+    Agent,
     Job,
     Hook,
     SecondService,
@@ -17,9 +19,9 @@ pub enum Part {
     Page,
 }
 
-pub const PARTS: [Part; 9] = {
+pub const PARTS: [Part; 10] = {
     use Part::*;
-    [Worker, Database, Job, Hook, SecondService, Autoscaler, Budget, SharedAccount, Page]
+    [Worker, Database, Job, Hook, SecondService, Autoscaler, Budget, SharedAccount, Page, Agent]
 };
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -54,6 +56,8 @@ pub enum Flaw {
     WrongSelector,
     /// It works, and a step fails after all is deployed.
     Rejected,
+    /// It works, and a metric fails in the background at whichever step runs then.
+    BadMetric,
 }
 
 #[derive(Debug, Clone)]
@@ -61,6 +65,13 @@ pub struct Application {
     pub renderer: &'static str,
     pub strategy: Strategy,
     pub prunes: bool,
+    /// Whether a canary is of all workloads, and not of the frontend alone.
+    pub takes_all: bool,
+    pub replaces: bool,
+    pub shape: Shape,
+    pub router: Option<Router>,
+    /// Whether a `verify` runs in the background.
+    pub is_verified: bool,
     pub replicas: usize,
     pub parts: Vec<Part>,
     /// How often each has changed.
@@ -71,13 +82,18 @@ pub struct Application {
     pub name: usize,
 }
 
-fn workload(kind: &str, name: &str) -> Value {
-    let labels = json!({"app": name});
-    let workload = web(name).with("/kind", kind).with("/metadata/name", name);
-    workload.with("/spec/selector/matchLabels", labels.clone()).with("/spec/template/metadata/labels", labels)
-}
-
 impl Application {
+    /// One beside the frontend. It changes with each version only where a canary is to show that.
+    fn workload(&self, kind: &str, name: &str) -> Value {
+        let labels = json!({"app": name});
+        let workload = web(&self.backend_version()).with("/kind", kind).with("/metadata/name", name);
+        workload.with("/spec/selector/matchLabels", labels.clone()).with("/spec/template/metadata/labels", labels)
+    }
+
+    pub fn backend_version(&self) -> String {
+        if self.takes_all { self.version.to_string() } else { "same".to_owned() }
+    }
+
     pub fn has(&self, part: Part) -> bool {
         self.parts.contains(&part)
     }
@@ -165,8 +181,9 @@ impl Application {
             objects.push(job(&self.job_name(), if flaw == Some(Flaw::FailingJob) { "false" } else { "true" }));
         }
         objects.extend(self.parts.iter().filter_map(|part| match part {
-            Part::Worker => Some(workload("Deployment", "worker")),
-            Part::Database => Some(workload("StatefulSet", "database")),
+            Part::Worker => Some(self.workload("Deployment", "worker")),
+            Part::Database => Some(self.workload("StatefulSet", "database").with("/spec/replicas", self.replicas)),
+            Part::Agent => Some(self.workload("DaemonSet", "agent").without("/spec/replicas")),
             Part::Hook if self.renderer.starts_with("Helm") => {
                 Some(job("migrate", "true").annotated("helm.sh/hook", "pre-install,pre-upgrade"))
             }
@@ -184,23 +201,38 @@ impl Application {
     }
 
     /// The spec of its Reins Service.
-    pub fn service(&self, flaw: Option<Flaw>) -> Value {
-        let objects = self.objects(flaw);
-        match self.renderer {
+    pub fn service(&self, s: &Scenario, flaw: Option<Flaw>) -> Value {
+        let (mut objects, (route, traffic)) = (self.objects(flaw), self.router.map(|router| router.route(s)).unzip());
+        objects.extend(route);
+        let service = match self.renderer {
             "GoTemplate" => manifests(&objects),
             "Kustomize" => {
                 let kustomized = manifests(&objects).with("/manifests/renderer", "Kustomize");
                 kustomized.with("/manifests/inline/kustomization.yaml", "resources: [web.yaml]")
             }
             renderer => chart(renderer, &objects),
-        }
+        };
+        traffic.into_iter().fold(service, |service, traffic| service.with("/traffic", traffic))
     }
 
-    pub fn steps(&self, flaw: Option<Flaw>) -> Value {
-        let (canary, promote) = (
-            canary().with("/canaryDeploy/workload", self.frontend_name()),
-            json!({"rollingDeploy": {"prune": self.prunes}}),
-        );
+    /// The spec of its companion's Reins Service, which fits each of its steps.
+    pub fn companion(&self) -> Value {
+        let service = web_service().with("/metadata/name", COMPANION).with("/spec/selector/app", COMPANION);
+        let pods = usize::from(self.shape == Shape::Lockstep && self.strategy != Strategy::Rolling);
+        manifests(&[as_app(web(&self.page().replace(' ', "-")), COMPANION).with("/spec/replicas", pods), service])
+    }
+
+    /// `metric` is a URL that counts its calls.
+    pub fn steps(&self, flaw: Option<Flaw>, metric: &str) -> Vec<Value> {
+        let canary = match self.takes_all {
+            true => canary().with("/canaryDeploy/workloads", json!(["*"])),
+            false => {
+                let name = format!(r#"<+<+service.name> == "web" ? "{}" : "{COMPANION}">"#, self.frontend_name());
+                canary().with("/canaryDeploy/workload", name)
+            }
+        };
+        let canary = canary.with("/canaryDeploy/replace", self.replaces);
+        let promote = json!({"rollingDeploy": {"prune": self.prunes}});
         let (mut steps, rest) = match self.strategy {
             Strategy::Rolling => (vec![promote], vec![]),
             Strategy::Canary => (vec![canary], vec![promote]),
@@ -210,9 +242,19 @@ impl Application {
                 (vec![deploy], vec![swap(), json!({"blueGreenScaleDown": {"drain": "2s"}})])
             }
         };
-        steps.extend((flaw == Some(Flaw::CrashesLater)).then(|| json!({"name": "bake", "wait": {"duration": "45s"}})));
+        steps.extend(self.router.filter(|_| self.strategy != Strategy::Rolling).map(Router::shift));
+        if self.is_verified || flaw == Some(Flaw::BadMetric) {
+            // A bad one fails at its 8th sample, and so never passes.
+            let (duration, limit) = if flaw == Some(Flaw::BadMetric) { ("10s", 7) } else { ("1s", 1_000_000) };
+            let metrics = json!([{"name": "calls", "http": {"url": metric}, "failAbove": limit}]);
+            steps.insert(
+                0,
+                json!({"verify": {"background": true, "duration": duration, "interval": "1s", "metrics": metrics}}),
+            );
+        }
+        steps.extend((flaw == Some(Flaw::CrashesLater)).then(|| json!({"name": "watch", "wait": {"duration": "45s"}})));
         steps.extend(rest);
         steps.extend((flaw == Some(Flaw::Rejected)).then(|| json!({"restart": {"workload": "Deployment/absent"}})));
-        steps.into()
+        steps
     }
 }

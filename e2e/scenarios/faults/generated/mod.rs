@@ -5,11 +5,15 @@
 
 mod application;
 mod observer;
+mod stage;
 
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use application::{Application, Edit, Flaw, PARTS, Part, SHARED_ACCOUNT, Strategy};
+use axum::response::IntoResponse;
 use observer::{Requests, soon};
+use stage::{COMPANION, Router, Shape};
 
 use crate::support::*;
 
@@ -28,12 +32,20 @@ fn generate(seed: u64) -> (Application, Vec<Change>) {
     let renderer = pick(dice, &["GoTemplate", "Helm", "HelmRelease", "Kustomize"]);
     let strategy =
         pick(dice, if renderer == "HelmRelease" { &[Rolling] } else { &[Rolling, Canary, ShiftedCanary, BlueGreen] });
-    let parts = PARTS.into_iter().filter(|_| dice.below(3) == 0).collect();
+    let has_canary = matches!(strategy, Canary | ShiftedCanary);
+    let (takes_all, replaces) = (has_canary && dice.below(3) > 0, has_canary && dice.below(2) == 0);
+    let is_likely = |part: &Part| takes_all && matches!(part, Part::Worker | Part::Database | Part::Agent);
+    let parts = PARTS.into_iter().filter(|part| dice.below(3) < if is_likely(part) { 2 } else { 1 }).collect();
     let (prunes, replicas) = (pick(dice, &[false, true]), pick(dice, &[1, 1, 2]));
-    let application = Application {
+    let mut application = Application {
         renderer,
         strategy,
         prunes,
+        takes_all,
+        replaces,
+        shape: Shape::Alone,
+        router: None,
+        is_verified: false,
         replicas,
         parts,
         version: 0,
@@ -49,7 +61,66 @@ fn generate(seed: u64) -> (Application, Vec<Change>) {
             pick(dice, &[InvalidImage, CrashesAtStart, CrashesLater, FailingJob, WrongSelector, Rejected, Rejected]);
         (edit, pick(dice, &[None, Some(flaw)]))
     };
-    (application, (0..CHANGES).map(change).collect())
+    let mut changes = Vec::from_iter((0..CHANGES).map(change));
+    application.shape = pick(dice, &[Shape::Alone, Shape::Alone, Shape::Lockstep, Shape::Barrier, Shape::Waves]);
+    // The second infrastructure has no gateway, and the companion no route.
+    if matches!(strategy, Canary | BlueGreen) && matches!(application.shape, Shape::Alone | Shape::Barrier) {
+        let routers = [Router::Cookie, Router::Ingress, Router::Mirror, Router::Ingress, Router::Cookie, Router::Grpc];
+        application.router = Some(pick(dice, &routers)).filter(|_| dice.below(5) > 0);
+    }
+    application.is_verified = dice.below(3) == 0;
+    for (_, flaw) in changes.iter_mut().filter(|(_, flaw)| *flaw == Some(Rejected)) {
+        *flaw = Some(pick(dice, &[Rejected, BadMetric]));
+    }
+    (application, changes)
+}
+
+/// What stands around the application.
+struct Surroundings {
+    /// The infrastructure of the second wave.
+    late: Option<Namespace>,
+    gateway: Option<Gateway>,
+    metrics: Server,
+}
+
+impl Surroundings {
+    fn start(s: &Scenario, application: &Application) -> Self {
+        install_routers();
+        let count = |call: &Call, earlier: &[Call]| {
+            earlier.iter().filter(|other| other.uri == call.uri).count().to_string().into_response()
+        };
+        Self {
+            late: (application.shape == Shape::Waves).then(|| s.infrastructure("dev", "late")),
+            gateway: application.router.and_then(|router| router.start(s)),
+            metrics: Server::answering(count),
+        }
+    }
+
+    /// Where the gateway takes requests for the application's page.
+    fn entrance(&self, application: &Application) -> Option<std::net::SocketAddr> {
+        self.gateway.as_ref().filter(|_| application.router != Some(Router::Grpc)).map(Gateway::address)
+    }
+
+    fn contents(&self, s: &Scenario) -> Vec<BTreeMap<String, Value>> {
+        [&s.target].into_iter().chain(&self.late).map(observer::contents).collect()
+    }
+
+    fn are_as(&self, s: &Scenario, before: &[BTreeMap<String, Value>]) -> Result<(), String> {
+        [&s.target].into_iter().chain(&self.late).zip(before).try_for_each(|(target, own)| observer::is_as(target, own))
+    }
+
+    fn work(&self, s: &Scenario, Live { application, page }: &Live) -> Result<(), String> {
+        works(&s.target, application, page)?;
+        self.late.iter().try_for_each(|late| works(late, application, &application.page()))?;
+        self.entrance(application).map_or(Ok(()), |gateway| observer::answers_only_at(gateway, page))?;
+        observer::no_shift_is_left(&s.target)?;
+        let is_serving = |own: &&Value| own.name() == COMPANION || own["spec"]["replicas"] != 0;
+        let deployments = s.target.list("Deployment", "");
+        let companions = deployments.iter().filter(|own| own.name().starts_with(COMPANION)).filter(is_serving);
+        let versions = Vec::from_iter(companions.map(|own| own.text("/spec/template/metadata/labels/version")));
+        let wanted = Vec::from_iter(application.shape.has_companion().then(|| application.page().replace(' ', "-")));
+        (versions == wanted).then_some(()).ok_or(format!("{COMPANION} runs {versions:?}, not {wanted:?}"))
+    }
 }
 
 /// What is deployed, and what it answers, which an edit by hand changes.
@@ -58,11 +129,16 @@ struct Live {
     page: String,
 }
 
-fn works(s: &Scenario, application: &Application, page: &str) -> Result<(), String> {
-    application.services().iter().try_for_each(|service| observer::answers_only(&s.target, service, page))?;
-    observer::all_ready(&s.target)?;
+fn works(target: &Namespace, application: &Application, page: &str) -> Result<(), String> {
+    application.services().iter().try_for_each(|service| observer::answers_only(target, service, page))?;
+    observer::all_ready(target)?;
+    for (part, name) in [(Part::Worker, "worker"), (Part::Database, "database"), (Part::Agent, "agent")] {
+        if application.has(part) {
+            observer::runs_only(target, name, &application.backend_version())?;
+        }
+    }
     let is_shipped = |job: &Value| job.name() == application.job_name();
-    let unfinished = s.target.list("Job", "").into_iter().find(|job| is_shipped(job) && !job.is("Complete"));
+    let unfinished = target.list("Job", "").into_iter().find(|job| is_shipped(job) && !job.is("Complete"));
     unfinished.map_or(Ok(()), |job| Err(format!("Job/{} is not complete", job.name())))
 }
 
@@ -77,41 +153,45 @@ fn edit_by_hand(s: &Scenario, live: &mut Live) -> Result<(), String> {
     s.target.patch("ConfigMap", "settings", json!({"metadata": {"labels": {"edited": "yes"}}}));
     s.target.wait_rolled_out(&name);
     live.page = format!("vedited c{}", live.application.configuration);
-    soon(|| works(s, &live.application, &live.page))
+    soon(|| works(&s.target, &live.application, &live.page))
 }
 
-fn start<'a>(s: &'a Scenario, application: &Application, flaw: Option<Flaw>) -> Run<'a> {
-    s.steps(application.steps(flaw));
-    s.service(application.service(flaw));
+fn start<'a>(s: &'a Scenario, around: &Surroundings, application: &Application, flaw: Option<Flaw>) -> Run<'a> {
+    let metric = around.metrics.url("/calls?run=<+pipeline.executionId>&of=<+service.name>");
+    s.stages(application.shape.stages(application.steps(flaw, &metric)));
+    s.service(application.service(s, flaw));
+    s.define("rsvc", COMPANION, application.companion());
     s.start()
 }
 
-fn deploy(s: &Scenario, live: &mut Live, (edit, flaw): Change) -> Result<(), String> {
+fn deploy(s: &Scenario, around: &Surroundings, live: &mut Live, (edit, flaw): Change) -> Result<(), String> {
     if edit == Edit::ByHand {
         edit_by_hand(s, live)?;
     }
-    let (next, before) = (live.application.after(edit), observer::contents(&s.target));
+    let (next, before) = (live.application.after(edit), around.contents(s));
     let lasting = live.application.services().into_iter().filter(|service| next.services().contains(service));
-    let requests =
-        Requests::start(lasting.map(|service| observer::address(&s.target, service)).collect::<Result<_, _>>()?);
-    let run = start(s, &next, flaw);
+    let addresses = lasting.map(|service| observer::address(&s.target, service)).chain(around.entrance(&next).map(Ok));
+    let requests = Requests::start(addresses.collect::<Result<_, _>>()?);
+    let run = start(s, around, &next, flaw);
     if flaw == Some(Flaw::CrashesLater) {
-        let is_baking = |run: &Value| run.part("dev/bake")["phase"] == "Running";
+        let is_baking = |run: &Value| run.part(&format!("{}/watch", next.shape.instance()))["phase"] == "Running";
         if is_baking(&run.wait("the wait", |run| is_baking(run) || run.is("Finished"))) {
-            s.target.crash(&format!("version={}", next.page().replace(' ', "-")));
+            s.target.crash(&format!("app=web,version={}", next.page().replace(' ', "-")));
         }
     }
     let ended = run.ends();
     let (phase, message) = (ended.text("/status/phase"), ended.text("/status/message"));
-    // The one good change that Reins cannot make safely, and refuses.
-    let may_be_refused = edit == Edit::Port && matches!(next.strategy, Strategy::Canary | Strategy::ShiftedCanary);
+    // The good changes that Reins cannot make safely, and refuses.
+    let may_be_refused = edit == Edit::Port && matches!(next.strategy, Strategy::Canary | Strategy::ShiftedCanary)
+        || edit == Edit::Selector && next.replaces && live.application.selector > 0;
     let outcome = match phase {
+        "Succeeded" if flaw == Some(Flaw::BadMetric) => Err("a metric was bad".to_owned()),
         "Succeeded" => {
             *live = Live { page: next.page(), application: next };
-            soon(|| works(s, &live.application, &live.page))
+            soon(|| around.work(s, live))
         }
         _ if flaw.is_none() && !may_be_refused => Err("the change was good".to_owned()),
-        _ => soon(|| observer::is_as(&s.target, &before).and_then(|()| works(s, &live.application, &live.page))),
+        _ => soon(|| around.are_as(s, &before).and_then(|()| around.work(s, live))),
     };
     // Requests to a pod that crashes fail by the application's own fault.
     let outcome = outcome
@@ -127,13 +207,15 @@ fn play(application: &Application, changes: &[Change]) -> Result<(), (usize, Str
     s.start().succeeds();
     let account = || s.target.find("ServiceAccount", SHARED_ACCOUNT).map(|account| account["metadata"]["uid"].clone());
     let (shared, mut live) = (account(), Live { application: application.clone(), page: application.page() });
-    let first = start(&s, application, None).ends();
-    soon(|| works(&s, application, &live.page))
-        .map_err(|why| (0, format!("{why}; {}", first.text("/status/message"))))?;
+    let around = Surroundings::start(&s, application);
+    // A first deployment has nothing to shift from.
+    let unshifted = Application { strategy: Strategy::Rolling, ..application.clone() };
+    let first = start(&s, &around, if application.router.is_some() { &unshifted } else { application }, None).ends();
+    soon(|| around.work(&s, &live)).map_err(|why| (0, format!("{why}; {}", first.text("/status/message"))))?;
     for (count, change) in (1..).zip(changes) {
         let is_kept =
             |()| (account() == shared).then_some(()).ok_or("the neighbor's ServiceAccount was deleted".to_owned());
-        deploy(&s, &mut live, *change)
+        deploy(&s, &around, &mut live, *change)
             .and_then(is_kept)
             .map_err(|why| (count, format!("{why}\n{}", last_steps(&s))))?;
     }
@@ -192,7 +274,8 @@ fn check_all(seeds: impl Iterator<Item = u64> + Send, at_once: usize) {
 #[test]
 #[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_few_seeds_end_truthfully_with_no_failed_request() {
-    check_all(1..=4, 2);
+    // The last has a canary of all three kinds of workload, with `replace`.
+    check_all((1..=4).chain([36]), 2);
 }
 
 /// `REINS_E2E_SEEDS=7,31` runs just those.
@@ -208,7 +291,15 @@ fn a_hundred_seeds_end_truthfully_with_no_failed_request() {
 #[test]
 fn the_hundred_seeds_cover_every_part_edit_and_flaw() {
     let text = format!("{:?}", Vec::from_iter((1..=100).map(generate)));
-    let words = "HelmRelease Kustomize ShiftedCanary BlueGreen Configuration Port Selector Rename ByHand InvalidImage CrashesAtStart CrashesLater FailingJob WrongSelector Rejected";
+    let words = "HelmRelease Kustomize ShiftedCanary BlueGreen Configuration Port Selector Rename ByHand InvalidImage CrashesAtStart CrashesLater FailingJob WrongSelector Rejected BadMetric Lockstep Barrier Waves Cookie Ingress Grpc Mirror";
     assert_mentions(&text, &Vec::from_iter(words.split(' ')));
+    let applications = Vec::from_iter((1..=100).map(|seed| generate(seed).0));
+    for (part, replaces) in [Part::Worker, Part::Database, Part::Agent, Part::Autoscaler]
+        .into_iter()
+        .flat_map(|part| [(part, false), (part, true)])
+    {
+        let is_such = |own: &Application| own.takes_all && own.has(part) && own.replaces == replaces;
+        assert!(applications.iter().any(is_such), "no canary of all workloads has {part:?} and replace: {replaces}");
+    }
     PARTS.iter().for_each(|part: &Part| assert_mentions(&text, &[&format!("Toggle({part:?})")]));
 }

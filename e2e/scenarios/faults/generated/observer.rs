@@ -15,14 +15,19 @@ const REQUEST_PAUSE: Duration = Duration::from_millis(100);
 /// How long the node may take to follow a Service, and pods that were told to stop may go on answering.
 const SETTLE_TIME: Duration = Duration::from_secs(20);
 
-const KINDS: [&str; 7] = [
+const KINDS: [&str; 12] = [
     "ConfigMap",
+    "DaemonSet",
     "Deployment",
+    "GRPCRoute",
+    "HTTPRoute",
     "HorizontalPodAutoscaler",
+    "Ingress",
     "PodDisruptionBudget",
     "Service",
     "ServiceAccount",
     "StatefulSet",
+    "VirtualService",
 ];
 
 pub fn address(target: &Namespace, service: &str) -> Result<SocketAddr, String> {
@@ -34,7 +39,7 @@ fn request(address: SocketAddr) -> Result<String, String> {
     let exchange = || {
         let mut stream = TcpStream::connect_timeout(&address, REQUEST_TIME)?;
         stream.set_read_timeout(Some(REQUEST_TIME))?;
-        stream.write_all(b"GET / HTTP/1.0\r\n\r\n")?;
+        stream.write_all(b"GET / HTTP/1.0\r\nHost: shop.example\r\n\r\n")?;
         let mut reply = String::new();
         stream.read_to_string(&mut reply).map(|_| reply)
     };
@@ -59,9 +64,12 @@ pub fn soon(check: impl Fn() -> Result<(), String>) -> Result<(), String> {
 
 /// Enough requests to reach each of a Service's pods.
 pub fn answers_only(target: &Namespace, service: &str, page: &str) -> Result<(), String> {
-    let address = address(target, service)?;
+    answers_only_at(address(target, service)?, page).map_err(|why| format!("Service/{service} {why}"))
+}
+
+pub fn answers_only_at(address: SocketAddr, page: &str) -> Result<(), String> {
     let wrong = (0..25).map(|_| request(address)).find(|reply| reply.as_deref() != Ok(page));
-    wrong.map_or(Ok(()), |reply| Err(format!("Service/{service} answers {reply:?}, not {page:?}")))
+    wrong.map_or(Ok(()), |reply| Err(format!("answers {reply:?}, not {page:?}")))
 }
 
 /// What people would compare of each object.
@@ -69,7 +77,9 @@ pub fn contents(target: &Namespace) -> BTreeMap<String, Value> {
     let objects = KINDS.iter().flat_map(|kind| target.list(kind, "").into_iter().map(move |object| (kind, object)));
     let essence = |(kind, object): (&&str, Value)| {
         let labels = &object["metadata"]["labels"];
-        (format!("{kind}/{}", object.name()), json!({"labels": labels, "spec": object["spec"], "data": object["data"]}))
+        let left = &object["metadata"]["annotations"]["reins.dev/before-canary"];
+        let essence = json!({"labels": labels, "spec": object["spec"], "data": object["data"], "beforeCanary": left});
+        (format!("{kind}/{}", object.name()), essence)
     };
     objects.map(essence).collect()
 }
@@ -88,6 +98,25 @@ pub fn all_ready(target: &Namespace) -> Result<(), String> {
         |workload: &Value| workload["status"]["readyReplicas"].as_u64().unwrap_or(0) != workload["spec"]["replicas"];
     let short = ["Deployment", "StatefulSet"].iter().flat_map(|kind| target.list(kind, "")).find(is_short);
     short.map_or(Ok(()), |workload| Err(format!("{} is not ready: {}", workload.name(), workload["status"])))
+}
+
+/// Whether anything of a shift is left on a route, or beside it.
+pub fn no_shift_is_left(target: &Namespace) -> Result<(), String> {
+    let mut routes =
+        ["GRPCRoute", "HTTPRoute", "Ingress", "VirtualService"].iter().flat_map(|kind| target.list(kind, ""));
+    let is_shifted = |route: &Value| {
+        let text = json!([route["spec"], route["metadata"]["annotations"]]).to_string();
+        ["-canary", "-stage", "/canary", "affinity", "Set-Cookie", "mirror"].iter().any(|word| text.contains(word))
+    };
+    routes.find(is_shifted).map_or(Ok(()), |route| Err(format!("a shift is left: {route}")))
+}
+
+/// Whether a workload has pods, and all of them are ready and of this version.
+pub fn runs_only(target: &Namespace, app: &str, version: &str) -> Result<(), String> {
+    let pods = target.pods(&format!("app={app}"));
+    let found = Vec::from_iter(pods.iter().map(|pod| (pod.text("/spec/containers/0/env/0/value"), pod.is("Ready"))));
+    let is_right = !found.is_empty() && found.iter().all(|own| *own == (version, true));
+    is_right.then_some(()).ok_or(format!("{app} runs {found:?}, not {version}"))
 }
 
 /// Steady requests to some addresses, until it is stopped.
