@@ -177,7 +177,7 @@ spec:
                     labels:
                       additionalProperties:
                         maxLength: 63
-                        pattern: ^([A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?)?$
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                         type: string
                       description: Labels, by which a stage's selector picks infrastructures.
                       maxProperties: 64

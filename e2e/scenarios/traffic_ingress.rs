@@ -107,7 +107,8 @@ fn the_canary_ingress_and_the_cookie_go_however_the_stage_ends() {
     // Without the history and the annotation, only the canary Ingress shows the shift.
     let run = shifted(canary(), &[rolling()]);
     s.target.kubectl(&["delete", "secret", "--selector=reins.dev/stores=history"]);
-    let main = s.target.get("Ingress", "web").without("/metadata/annotations").without("/metadata/managedFields");
+    let main = s.target.get("Ingress", "web").without("/metadata/managedFields");
+    let main = main.with("/metadata/annotations", ingress(&s)["metadata"]["annotations"].clone());
     s.target.try_kubectl(&["replace", "--filename=-"], &main.to_string()).unwrap();
     ends(run, "Cancel", "Cancelled");
 
@@ -188,4 +189,14 @@ fn an_ingress_whose_controller_would_ignore_the_canary_is_refused_before_any_wri
         json!({"namespace": s.target.name, "group": "networking.k8s.io", "resource": "ingresses", "verb": "create"});
     s.wait_for_right("dev-deployer", create, false);
     refuses(page("other", "1"), "Authorization", &["may not create/delete ingresses.networking.k8s.io"]);
+}
+
+#[test]
+fn replace_is_refused_behind_an_ingress_with_affinity() {
+    let s = Scenario::new();
+    let sticky = ingress(&s).annotated("nginx.ingress.kubernetes.io/affinity", "cookie");
+    s.service(manifests(&[web("1"), web_service(), sticky]).with("/traffic", through("ingressRef")));
+    s.steps(json!([canary().with("/canaryDeploy/replace", true), shift(50), rolling()]));
+    s.start().says("Failed", &["traffic.ingressRef", "its affinity keeps users with the stable pods"]);
+    s.target.assert_empty();
 }

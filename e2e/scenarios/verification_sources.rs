@@ -187,3 +187,34 @@ fn a_secret_that_a_later_metric_lacks_is_found_before_the_first_write() {
         s.target.assert_empty();
     }
 }
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn in_the_background_it_asks_about_a_stateful_sets_new_pods_while_they_are_promoted() {
+    let (s, server) = (scenario(), Server::answering(answer));
+    let database = |workload: Value| [workload.with("/kind", "StatefulSet").with("/spec/replicas", 2)];
+    s.deploy(&database(web("1"))).succeeds();
+    let metric = json!({"http": {"url": server.url("/count?pods=<+verify.pods>")}, "failBelow": 0});
+    s.steps(json!([canary(), verify("1s", &[metric]).with("/verify/background", true), pause("one"), rolling()]));
+    let run = s.deploy(&database(gated(web("2"))));
+    let asks_about = |pods: &str| run.wait(pods, |_| server.calls().iter().any(|call| call.field("pods") == pods));
+    s.target.open_gate("version=2");
+    s.during(&run, "dev/one", || drop(asks_about("web-1")));
+    asks_about("web-0,web-1");
+    assert_eq!(run.get().part("dev/rollingDeploy")["phase"], "Running");
+    s.target.open_gate("statefulset.kubernetes.io/pod-name=web-0");
+    run.succeeds();
+}
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn in_the_background_it_ends_though_each_sample_takes_longer_than_the_interval() {
+    let s = scenario();
+    let slow = verify("1s", &[json!({"script": {"run": "sleep 2; echo 0"}, "failAbove": 1})]);
+    s.stages(json!([plain("check", &[slow.with("/verify/background", true), pause("later")])]));
+    let run = s.start();
+    run.wait("a second sample", |run| run.part("check/verify").at("/metrics/0/samples").as_u64() >= Some(2));
+    s.during(&run, "check/later", || ());
+    run.succeeds();
+    eventually("its Jobs to be gone", || s.project.list("Job", "").is_empty().then_some(()));
+}

@@ -63,6 +63,12 @@ fn three_clusters_are_reached_in_waves_and_a_stopped_fleet_is_resumed_or_rolled_
         let undone = record.items("/status/history").iter().filter(|entry| entry["outcome"] == "Undone");
         assert_eq!(undone.count(), 1, "{record:#}");
     }
+
+    // The stopped run's status still says that the first wave has the new version.
+    let again = stopped.sequel(&runner.orders(&stopped, order("Retry", "").with("/confirm", true)));
+    s.during(&again, "dev-eu/check", || ());
+    again.succeeds();
+    assert_eq!(versions(), "2 2 2");
 }
 
 #[test]
@@ -111,4 +117,21 @@ fn a_thousand_instances_fit_in_the_status_and_are_shown_as_waves() {
     s.approver("ann").does(&run, "Approve", "wide/gate");
     assert_eq!(run.succeeds().text("/status/progress"), "2000/2000");
     assert!(run.events().len() < 50);
+}
+
+#[test]
+fn a_target_that_a_stopped_run_left_changed_goes_back_with_the_rollback_of_its_retry() {
+    let s = Scenario::new();
+    s.deploy(&[idle("1")]).succeeds();
+    let stage = stage("dev").with("/waves", json!([{"count": 1}])).with("/steps", json!([rolling(), pause("check")]));
+    s.stages(json!([on_failure(stage, json!({"action": "MarkAsFailure"}))]));
+    let (stopped, runner) = (s.deploy(&[idle("2")]), s.runner());
+    stopped.waits_at("dev/check", "WaitingForStart");
+    runner.does(&stopped, "Cancel", "dev/check");
+    stopped.reaches("Failed");
+    let resumed = stopped.sequel(&runner.does(&stopped, "Retry", ""));
+    s.during(&resumed, "dev/check", || ());
+    resumed.succeeds();
+    resumed.sequel(&runner.does(&resumed, "Rollback", "")).succeeds();
+    assert_eq!(s.target.version(), "1");
 }

@@ -48,7 +48,7 @@ schema!(ObjectName, {"type": "string", "maxLength": 253, "pattern": "^[a-z0-9]([
 
 /// The schema of a label's value.
 pub struct LabelValue;
-schema!(LabelValue, {"type": "string", "maxLength": 63, "pattern": "^([A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?)?$"});
+schema!(LabelValue, {"type": "string", "maxLength": 63, "pattern": "^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$"});
 
 pub struct Time;
 

@@ -165,7 +165,16 @@ pub(super) async fn inherit(
         Some(why) if origin.action == Action::Retry => return refuse(why),
         _ => {}
     }
-    let stages = engine::seed(&plan, &status, origin);
+    let mut stages = engine::seed(&plan, &status, origin);
+    // The finished run's status does not show that someone has rolled back a target which it had reached.
+    let resumed =
+        stages.iter_mut().enumerate().filter(|(_, own)| origin.action == Action::Retry && !own.deployed_by.is_empty());
+    for (index, stage) in Vec::from_iter(resumed) {
+        let record = client.record(&TargetKey::of_status(&plan.run.project, stage)).await?;
+        if engine::record::is_taken_back(stage, &record.history) {
+            *stage = engine::anew(&plan, index, stage);
+        }
+    }
     plan.keep_aim(&status);
     let undoes = own.undoes.clone().map(|uid| plan.run.undoes.clone().unwrap_or(uid));
     plan.run = RunInfo { pipeline: plan.run.pipeline, sequence_id: plan.run.sequence_id, undoes, ..own };

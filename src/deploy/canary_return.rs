@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use k8s_openapi::api::core::v1::Pod;
+
 use super::canary_replace::Pair;
 use super::canary_stable::{self, again};
 use super::connection::DeployContext;
@@ -70,10 +72,8 @@ pub async fn restore_sizes(cx: &mut DeployContext, history: &History) -> Result<
     Ok(())
 }
 
-/// When a canary is broken: begins [`give_back`], and waits for nothing. Gives the sound canaries that have replaced
-/// stable pods, which must serve until those are back.
-pub async fn withdraw(cx: &mut DeployContext, history: &History) -> Result<BTreeSet<ObjectId>> {
-    let mut sound = BTreeSet::new();
+/// When a canary is broken: begins [`give_back`], and waits for nothing.
+pub async fn withdraw(cx: &mut DeployContext, history: &History) -> Result<()> {
     for id in &history.borrowed {
         canary_stable::unbind(cx, id).await?;
         let withdrawn = |live: &Object| match Borrowed::of(live) {
@@ -82,23 +82,29 @@ pub async fn withdraw(cx: &mut DeployContext, history: &History) -> Result<BTree
             }
             _ => in_place::recalled(live),
         };
-        let target = cx.target().await?;
-        target.rewrite(id, withdrawn).await?;
-        if !in_place::is_for(id)
-            && let Some((live, all)) = target.with_pods(&canary::id(id, CANARY)).await?
-            && all.iter().any(pods::is_serving)
-            && all.iter().all(|pod| faults::last_crash(pod).is_none())
-        {
-            sound.insert(live.id());
-        }
+        cx.target().await?.rewrite(id, withdrawn).await?;
     }
-    Ok(sound)
+    Ok(())
+}
+
+/// The canaries that have replaced stable pods, and must serve until those are back. One that has crashed must too,
+/// while it has more pods that serve. So must one whose promotion has begun, but only then.
+pub async fn still_needed(cx: &mut DeployContext, history: &History) -> Result<BTreeSet<ObjectId>> {
+    let is_promoted = cx.own_change(history).is_some_and(|change| change.applied.is_some());
+    let (target, mut needed) = (cx.target().await?, BTreeSet::new());
+    let serving = |all: &[Pod]| all.iter().filter(|pod| pods::is_serving(pod)).count();
+    for id in history.borrowed.iter().filter(|id| !in_place::is_for(id)) {
+        let Some((live, own)) = target.with_pods(&canary::id(id, CANARY)).await? else { continue };
+        let (_, stable) = target.with_pods(id).await?.unwrap_or_default();
+        let is_sound = serving(&own) > 0 && own.iter().all(|pod| faults::last_crash(pod).is_none());
+        needed.extend((is_sound && !is_promoted || serving(&own) > serving(&stable)).then(|| live.id()));
+    }
+    Ok(needed)
 }
 
 /// The Deployments whose canaries may have to make room for the rollout of this step.
 pub async fn replaced(cx: &mut DeployContext) -> Result<Vec<ObjectId>> {
-    let replaces = |kind: &StepKind| matches!(kind, StepKind::CanaryDeploy(step) if step.replace);
-    if !cx.stage().has_step(replaces) || matches!(cx.step().kind, StepKind::CanaryDeploy(_)) {
+    if !crate::plan::replaces(cx.stage()) || matches!(cx.step().kind, StepKind::CanaryDeploy(_)) {
         return Ok(Vec::new());
     }
     Ok(cx.history().await?.history.borrowed.into_iter().filter(|id| !in_place::is_for(id)).collect())

@@ -28,8 +28,11 @@ pub struct PodCount {
 pub enum Sizing {
     Keep,
     Replicas(u64),
-    /// At least this percentage of the stable pods.
-    GrowTo(u32),
+    /// At least as large a share of the stable pods as it gets of the requests, and of their copies.
+    GrowTo {
+        percentage: u32,
+        mirror: u32,
+    },
 }
 
 /// Whether the canary has pods of its own, beside all the stable ones.
@@ -103,8 +106,9 @@ pub async fn resize(cx: &mut DeployContext, history: &History, new: &Object, siz
     match sizing {
         Sizing::Replicas(replicas) if is_extra(history, &new.id()) => scale(cx, new.id(), replicas).await?,
         Sizing::Keep | Sizing::Replicas(_) => {}
-        Sizing::GrowTo(percentage) => {
-            receivers.extend(grow(cx, history, percentage).await?.into_iter().filter(|own| own.id() != new.id()));
+        Sizing::GrowTo { percentage, mirror } => {
+            receivers
+                .extend(grow(cx, history, percentage, mirror).await?.into_iter().filter(|own| own.id() != new.id()));
         }
     }
     Ok(receivers)
@@ -238,13 +242,17 @@ async fn fronts(cx: &mut DeployContext, canary: &Object) -> Result<Vec<ObjectId>
 }
 
 /// Gives routed canaries, and their baselines, as large a share of the stable pods as they get of the requests.
-async fn grow(cx: &mut DeployContext, history: &History, percentage: u32) -> Result<Vec<Object>> {
+async fn grow(cx: &mut DeployContext, history: &History, percentage: u32, mirror: u32) -> Result<Vec<Object>> {
     let ids = history.canaries.iter().filter(|id| id.is_workload() && is_extra(history, id)).cloned();
-    let mut grown = Vec::new();
+    let twins = history.canaries.iter().filter(|id| mirror > 0 && !id.is_workload()).cloned();
+    let (twins, mut grown) = (edit::live_items(cx, Vec::from_iter(twins)).await?, Vec::new());
     for item in edit::live_items(cx, Vec::from_iter(ids)).await? {
         let (id, is_baseline) = (item.id(), canary::is_on_track(&item.object, BASELINE));
         let (track, share) =
             if is_baseline { (BASELINE, percentage.min(100 - percentage)) } else { (CANARY, percentage) };
+        // A workload that the route does not lead to gets no copies, and its pods do real work.
+        let gets_copies = services::any_selects(twins.iter().map(|twin| &twin.object), &item.object);
+        let share = if gets_copies { (share + mirror).min(100) } else { share };
         let is_stable = |live: &Object| canary::id(&live.id(), track) == id;
         let Some(stable) = cx.target().await?.find(("apps/v1", "Deployment"), &id.namespace, is_stable).await?.pop()
         else {

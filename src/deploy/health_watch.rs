@@ -1,6 +1,6 @@
 //! Watches all that a stage has deployed while its steps go on, and takes the requests from a version that breaks.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,7 +21,6 @@ use crate::target::{Item, Subject};
 use crate::workload::canary::{self, BASELINE, CANARY};
 use crate::workload::color::Color;
 use crate::workload::history::{Change, History};
-use crate::workload::track::POD_LABELS;
 use crate::workload::watched::{Role, Timeline};
 use crate::workload::{Object, ObjectId, in_place, live, log, services};
 
@@ -215,12 +214,15 @@ async fn withdraw(cx: &mut DeployContext) -> Result<()> {
     let Some(change) = history.change(&writer, &stage).filter(|change| change.scaled.is_subset(&change.added)) else {
         return Ok(());
     };
-    let sound = if change.applied.is_none() { canary_return::withdraw(cx, &history).await? } else { BTreeSet::new() };
-    let others = edit::live_items(cx, &history.canaries - &sound).await?;
+    if change.applied.is_none() {
+        canary_return::withdraw(cx, &history).await?;
+    }
+    let needed = canary_return::still_needed(cx, &history).await?;
+    let others = edit::live_items(cx, &history.canaries - &needed).await?;
     let canaries = Vec::from_iter(others.iter().filter(|item| canary::is_on_track(&item.object, CANARY)));
     let is_behind_route =
-        |canary: &&Item| others.iter().any(|twin| services::selects(&twin.object, canary.object.at(POD_LABELS)));
-    let route_waits = is_routed && !sound.is_empty() && !canaries.iter().any(is_behind_route);
+        |canary: &&Item| is_routed && services::any_selects(others.iter().map(|twin| &twin.object), &canary.object);
+    let route_waits = is_routed && !needed.is_empty() && !canaries.iter().any(is_behind_route);
     let target = cx.target().await?;
     for id in history.traffic.shifted.iter().filter(|_| !route_waits) {
         target.unshift(id).await?;
@@ -234,8 +236,8 @@ async fn withdraw(cx: &mut DeployContext) -> Result<()> {
             target.rewrite(id, |live| sides.color.reselected(live)).await?;
         }
     }
-    // Without a route, a canary shares the stable pods' Services for as long as it has pods.
-    for item in canaries.into_iter().filter(|_| !is_routed) {
+    // Unless a route leads to it, a canary shares the stable pods' Services for as long as it has pods.
+    for item in canaries.into_iter().filter(|canary| !is_behind_route(canary)) {
         replicas::set(cx, item, 0).await?;
     }
     Ok(())

@@ -121,7 +121,10 @@ async fn until_stopped<S: Step>(step: &S, cx: &mut DeployContext, state: &mut S:
             Ok(Progress::Hold(message)) => (Report::Held(message), None),
             Ok(Progress::Wait { message, until }) => (Report::Waiting(message), until.map(time_until)),
             Ok(Progress::Passing { message, outputs, sampled, until }) => {
-                (Report::Passing { message, outputs, sampled }, until.map(time_until))
+                // The engine must have had it before the next sample takes its place.
+                let report = Report::Passing { message, outputs, sampled };
+                store(cx, report.clone()).await?;
+                (report, until.map(time_until))
             }
             Err(failure) if is_worth_retrying(cx, &failure, since) => {
                 let pause = backoff.next();

@@ -145,6 +145,10 @@ async fn move_back(cx: &mut DeployContext) -> Waiting<State> {
         ready!(canary_return::give_back(cx, &mut history).await?);
     } else {
         canary_return::restore_sizes(cx, &history).await?;
+        // Too few stable pods are back. The requests then stay where they are until the canary is removed.
+        if !canary_return::still_needed(cx, &history).await?.is_empty() {
+            return Ok(None);
+        }
     }
     if !history.traffic.shifted.is_empty()
         && let Some(progress) = await_scaled(cx, &change).await?

@@ -51,7 +51,9 @@ impl Turn<'_> {
                 step.outputs.clear();
             }
             Some(Report::Passing { message, outputs, sampled }) if !step.stopping => {
-                if self.note_passing(at, message, outputs, *sampled) {
+                message.clone_into(&mut step.message);
+                step.outputs.clone_from(outputs);
+                if self.has_outlasted_others(at, *sampled) {
                     return self.succeed(at, message.clone(), outputs.clone());
                 }
             }

@@ -143,6 +143,7 @@ impl<'a> Turn<'a> {
         let cause = Cause::in_step(reason, &step.name, &step.message);
         if at.list == List::Steps && !matches!(action, Ignore | MarkAsSuccess) {
             let action = if is_final(action) { action } else { StageRollback };
+            self.recall_failure_steps(at);
             self.halt_stage(at.stage, cause, action, reason == Reason::Superseded);
         }
     }

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::actions::{check_reason, seen};
-use super::turn::pending_stage;
-use super::undo::{can_unwind, mark_for_unwinding};
+use super::graph::groups;
+use super::turn::{make_pending, pending_stage, reset};
+use super::undo::{can_unwind, is_restored, mark_for_unwinding};
 use crate::api::{
     self, Action, Origin, Phase, Reason, RecordedRevision, RunActionSpec, RunStatus, StageStatus, StepKind,
 };
@@ -82,15 +83,30 @@ pub fn judge_finished(
     })
 }
 
+/// Whether a stage has failed, or was cut short between two waves.
+fn has_stopped(instances: &[StageStatus]) -> bool {
+    let was_cut_short = instances.iter().any(|own| own.reason == Some(Reason::EarlierFailure));
+    instances.iter().any(|own| own.phase.is_failure() || was_cut_short && own.phase == Phase::Succeeded)
+}
+
+/// The instance at `index` before its start, with the images that it had `before`.
+pub fn anew(plan: &Plan, index: usize, before: &StageStatus) -> StageStatus {
+    StageStatus { artifacts: before.artifacts.clone(), ..pending_stage(plan, &plan.stages[index]) }
+}
+
 /// The stages with which a linked run starts. `status` is that of the finished run, whose plan it shares.
 pub fn seed(plan: &Plan, status: &RunStatus, origin: &Origin) -> Vec<StageStatus> {
     let (target, run) = (origin.target.as_deref(), &origin.run_ref.name);
     let undone = to_undo(plan, status, target);
     let stages = || plan.stages.iter().zip(&status.stages);
     // A stage with waves that has stopped is resumed, even by a retry of the whole run.
-    let stopped = stages().filter(|(plan, stage)| plan.max_failures.is_some() && stage.phase.is_failure());
-    let stopped = BTreeSet::from_iter(stopped.map(|(plan, _)| plan.order.group));
-    let first_failed = stages().find(|(_, stage)| stage.phase.is_failure()).map(|(plan, _)| plan.order.group);
+    let fleets = groups(&plan.stages, |stage| &stage.order)
+        .into_iter()
+        .filter(|group| plan.stages[group.start].max_failures.is_some());
+    let stopped = fleets.filter(|group| has_stopped(&status.stages[group.clone()]));
+    let stopped = BTreeSet::from_iter(stopped.map(|group| plan.stages[group.start].order.group));
+    let failed = stages().filter(|(_, stage)| stage.phase.is_failure()).map(|(plan, _)| plan.order.group);
+    let first_failed = failed.chain(stopped.iter().copied()).min();
     let retried_from = match target {
         Some(target) => stages().find(|(_, stage)| is_named(stage, target)).map(|(plan, _)| plan.order.group),
         None => first_failed.filter(|_| !stopped.is_empty()),
@@ -121,12 +137,17 @@ pub fn seed(plan: &Plan, status: &RunStatus, origin: &Origin) -> Vec<StageStatus
                 // Its change belongs to the finished run, so this one has nothing to undo there.
                 stage.attempts = 0;
                 stage.steps.iter_mut().for_each(|step| step.wrote = false);
-            } else if stage.deployed_by.is_empty() {
+            } else {
                 // A rollback of this run must take the whole fleet back.
-                stage.deployed_by.clone_from(&plan.run.uid);
+                stage.deployed_by = before.deployer_or(&plan.run.uid).to_owned();
             }
+        } else if is_resumed && !is_restored(own, before) {
+            // It goes on with the change that it has left, so that a rollback still finds the version before that.
+            stage.deployed_by = before.deployer_or(&plan.run.uid).to_owned();
+            stage.steps.iter_mut().for_each(reset);
+            make_pending(&mut stage);
         } else {
-            stage = StageStatus { artifacts: before.artifacts.clone(), ..pending_stage(plan, own) };
+            stage = anew(plan, index, before);
         }
         stage
     };

@@ -6,8 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::Lock;
-use super::turn::{Party, Turn};
-use crate::api::wave::in_lockstep_with;
+use super::turn::Turn;
 use crate::api::{Phase, Reason};
 use crate::error::Cause;
 use crate::plan::TargetKey;
@@ -19,12 +18,9 @@ fn waiting(key: &TargetKey, holder: &str) -> Cause {
     )
 }
 
-impl<'a> Turn<'a> {
-    pub(super) fn party(&self, index: usize) -> Option<Party<'a>> {
-        let stage = &self.plan.stages[index];
-        stage.target.as_ref()?;
-        let barrier = || stage.barriers().next().map(|(_, name)| Party::Barrier(name));
-        stage.lockstep.then_some(Party::Lockstep((stage.order.group, stage.wave))).or_else(barrier)
+impl Turn<'_> {
+    pub(super) fn party(&self, index: usize) -> Option<usize> {
+        self.parties[index].filter(|_| self.plan.stages[index].target.is_some())
     }
 
     /// Who is known to be in the way.
@@ -55,25 +51,36 @@ impl<'a> Turn<'a> {
     }
 
     pub(super) fn lock_for_parties(&mut self) {
-        for (party, mut members) in std::mem::take(&mut self.pass.at_gates) {
-            let stages = &self.decision.status.stages;
+        for mut members in std::mem::take(&mut self.pass.at_gates).into_values() {
+            let (plans, stages, mut ready) = (&self.plan.stages, &self.decision.status.stages, Vec::new());
             members.retain(|member| !stages[*member].phase.is_finished() && stages[*member].halt.is_none());
-            let is_late = |peer: &usize| {
-                !stages[*peer].phase.is_finished() && !stages[*peer].holds_lock && members.binary_search(peer).is_err()
-            };
-            let peers = members.first().filter(|_| matches!(party, Party::Lockstep(_)));
-            let late =
-                Vec::from_iter(peers.into_iter().flat_map(|first| in_lockstep_with(stages, *first)).filter(is_late));
-            let obstacle = if late.is_empty() { self.lock_all(&members) } else { Some(self.waiting_for(late)) };
-            if let Some(cause) = obstacle {
-                members.iter().for_each(|member| self.show_stage(*member, Phase::Waiting, Some(cause.clone())));
+            let wave = |index: &usize| (plans[*index].order.group, plans[*index].wave);
+            for arrived in members.chunk_by(|one, next| wave(one) == wave(next)) {
+                let stages = &self.decision.status.stages;
+                let is_late = |peer: &usize| {
+                    !stages[*peer].phase.is_finished()
+                        && !stages[*peer].holds_lock
+                        && arrived.binary_search(peer).is_err()
+                };
+                match Vec::from_iter(self.peers(arrived[0]).filter(is_late)) {
+                    late if late.is_empty() => ready.extend(arrived),
+                    late => self.show_waiting(arrived, &self.waiting_for(late)),
+                }
+            }
+            if let Some(cause) = self.lock_all(&ready) {
+                self.show_waiting(&ready, &cause);
             }
         }
     }
 
+    fn show_waiting(&mut self, instances: &[usize], cause: &Cause) {
+        instances.iter().for_each(|index| self.show_stage(*index, Phase::Waiting, Some(cause.clone())));
+    }
+
     fn lock_all(&mut self, members: &[usize]) -> Option<Cause> {
         let plan = self.plan;
-        let keyed = members.iter().filter_map(|index| Some((plan.target_key(&plan.stages[*index])?, *index)));
+        // Of two with one target, the first gets it.
+        let keyed = members.iter().rev().filter_map(|index| Some((plan.target_key(&plan.stages[*index])?, *index)));
         let (wanted, mut obstacle) = (BTreeMap::from_iter(keyed), None);
         for (key, index) in &wanted {
             self.decision.locks.insert(key.clone());

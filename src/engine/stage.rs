@@ -35,7 +35,8 @@ impl Turn<'_> {
     fn try_start_stage(&mut self, index: usize, standing: Standing, siblings: Siblings) -> Result<(), Cause> {
         let (plan, phase) = (&self.plan.stages[index], self.stage(index).phase);
         // A person has asked for one that ran before.
-        let (order, failed) = (&plan.order, self.stage(index).attempts == 0 && siblings.have_failed(plan));
+        let is_asked_for = self.stage(index).attempts > 0 && self.stage(index).deployed_by.is_empty();
+        let (order, failed) = (&plan.order, !is_asked_for && siblings.have_failed(plan));
         let skip = |turn: &mut Self, reason| turn.finish_stage(index, Phase::Skipped, Some(Cause::new(reason, "")));
         if let Some(halt) = self.halt_from_run(index) {
             match phase {
@@ -63,7 +64,8 @@ impl Turn<'_> {
             }
         }
         let hold = self.stage(index).hold.clone();
-        let previews_first = !has_written(self.stage(index)) && !self.has_previewed(index);
+        let previews_first =
+            !self.has_previewed(index) && !self.decision.status.stages[self.peers(index)].iter().any(has_written);
         let obstacle = match self.held(order, &hold) {
             None if previews_first => self.fix_artifacts_with_siblings(index, None)?,
             None => self.pass_gates(index)?,

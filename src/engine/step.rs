@@ -70,7 +70,7 @@ impl Turn<'_> {
         if phase == Phase::Pending {
             let siblings = &steps_of(self.stage(at.stage), at.list)[group];
             let failed = siblings.iter().any(|step| step.phase.is_failure() && !step.ignored);
-            let active = siblings.iter().filter(|step| step.phase.is_active()).count();
+            let active = siblings.iter().filter(|step| step.phase.is_active() && !step.runs_in_background()).count();
             if let Some(reason) = graph::skip_reason(order, standing, failed) {
                 self.skip_step(at, reason);
                 return Ok(());

@@ -22,6 +22,7 @@ pub struct Turn<'a> {
     pub now: Timestamp,
     pub decision: Decision,
     pub(super) pass: Pass<'a>,
+    pub(super) parties: Vec<Option<usize>>,
 }
 
 /// A stage's group, and one of its waves.
@@ -30,8 +31,8 @@ type WaveId = (usize, u32);
 /// What one pass over the run gathers, or works out only once.
 #[derive(Default)]
 pub(super) struct Pass<'a> {
-    /// The instances that lack only their locks, by what binds them.
-    pub at_gates: BTreeMap<Party<'a>, Vec<usize>>,
+    /// The instances that lack only their locks, by their party.
+    pub at_gates: BTreeMap<usize, Vec<usize>>,
     /// The instances in lockstep that are ready, by the position of the step.
     pub meetings: BTreeMap<WaveId, BTreeMap<usize, Vec<usize>>>,
     pub barriers: BTreeMap<&'a str, Passage>,
@@ -40,13 +41,6 @@ pub(super) struct Pass<'a> {
     pub fixed_waves: BTreeMap<usize, Option<Cause>>,
     /// What the outputs of all steps take in the status.
     pub output_bytes: Option<usize>,
-}
-
-/// What binds instances that take their locks together.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Party<'a> {
-    Lockstep(WaveId),
-    Barrier(&'a str),
 }
 
 /// How a barrier stands.
@@ -74,6 +68,7 @@ impl<'a> Turn<'a> {
             now,
             decision: Decision { status: status.clone(), ..Decision::default() },
             pass: Pass::default(),
+            parties: plan.parties(),
         }
     }
 
@@ -274,4 +269,22 @@ pub fn reset_attempt(step: &mut StepStatus) {
     let retries = step.retries;
     reset(step);
     step.retries = retries;
+}
+
+/// Its steps that have ended stay as they are.
+pub fn make_pending(stage: &mut StageStatus) {
+    stage.phase = Phase::Pending;
+    stage.reason = None;
+    stage.start_time = None;
+    stage.completion_time = None;
+    stage.message.clear();
+    stage.step.clear();
+    stage.unhealthy.clear();
+    stage.last_log_lines.clear();
+    let is_undecided = |step: &&mut StepStatus| step.phase == Phase::Skipped && step.reason.is_none();
+    stage.steps.iter_mut().filter(is_undecided).chain(&mut stage.cleanup_steps).for_each(reset);
+    stage.rollback_steps.iter_mut().for_each(|step| {
+        reset(step);
+        step.wrote = false;
+    });
 }

@@ -1,4 +1,5 @@
-//! Refuses a barrier that can never open. It plays the run through, with every other step ending at once.
+//! Who waits for whom at barriers. To find one that can never open, it plays the run through, with every other step
+//! ending at once.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,6 +30,26 @@ pub(super) fn check(plan: &Plan) -> Result<(), Problem> {
     let mut rehearsal = Rehearsal { plan, barriers, ended: vec![None; plan.stages.len()], active: BTreeSet::new() };
     while rehearsal.start_stages() || rehearsal.open_barriers() {}
     rehearsal.check_stuck().and_then(|()| rehearsal.check_spelling())
+}
+
+impl Plan {
+    /// For each instance that waits for others, a number that it shares with all that lockstep or barriers tie it to.
+    pub fn parties(&self) -> Vec<Option<usize>> {
+        let (mut parties, mut by_barrier) = (Vec::<Option<usize>>::new(), BTreeMap::new());
+        for (index, stage) in self.stages.iter().enumerate() {
+            let is_peer = |before: &usize| {
+                stage.lockstep && (&self.stages[*before].stage, self.stages[*before].wave) == (&stage.stage, stage.wave)
+            };
+            let met = stage.barriers().map(|(_, name)| *by_barrier.entry(name).or_insert(index));
+            let tied = Vec::from_iter(met.chain(index.checked_sub(1).filter(is_peer)));
+            parties.push((stage.lockstep || !tied.is_empty()).then_some(index));
+            for other in tied {
+                let (old, new) = (parties[index], parties[other]);
+                parties.iter_mut().filter(|party| **party == old).for_each(|party| *party = new);
+            }
+        }
+        parties
+    }
 }
 
 impl Rehearsal<'_> {

@@ -90,7 +90,7 @@ pub use scope::RunScope;
 pub use script::{Program, ScriptPlan, script_env, script_plan};
 pub use sources::{FetchRequest, Origin, Part, Want, chart_address};
 pub use traffic::{
-    Cookie, DEFAULT_SETTLE, RoutePlan, Shift, follows_canary, foreseen_shift, has_baseline, shift, staged_by,
+    Cookie, DEFAULT_SETTLE, RoutePlan, Shift, follows_canary, foreseen_shift, has_baseline, replaces, shift, staged_by,
 };
 pub use verify::{VerifyPlan, lookback, verify_plan};
 

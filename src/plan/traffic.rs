@@ -136,10 +136,23 @@ pub(super) fn check_shift(
     step: &TrafficShift,
 ) -> Result<(), Problem> {
     let shift = foreseen_shift(evaluator, step);
+    let needs = [
+        ("cookie", shift.cookie.is_some(), "users who have it stay"),
+        ("mirror", shift.mirror > 0, "all requests stay"),
+    ];
+    if let Some((field, _, who)) = needs.into_iter().find(|(_, is_set, _)| *is_set && replaces(stage)) {
+        let message =
+            format!("{who} with the stable pods, which replace would stop; remove {field}, or canaryDeploy.replace");
+        bail!(format!("{field_path}.trafficShift.{field}"), "{message}");
+    }
     match traffic.and_then(Traffic::route) {
         Some((_, kind, _)) => shift.check_kind(field_path, kind, has_baseline(stage)),
         None => shift.check_unrouted(field_path, stage.steps.iter().any(|step| step.kind.is_blue_green())),
     }
+}
+
+pub fn replaces(stage: &StagePlan) -> bool {
+    stage.has_step(|kind| matches!(kind, StepKind::CanaryDeploy(canary) if canary.replace))
 }
 
 pub fn has_baseline(stage: &StagePlan) -> bool {
@@ -147,11 +160,6 @@ pub fn has_baseline(stage: &StagePlan) -> bool {
 }
 
 impl Shift {
-    /// The percentage of requests that the new version must have the pods for.
-    pub fn load(&self) -> u32 {
-        (self.percentage + self.mirror).min(100)
-    }
-
     /// Refuses what only a route can do.
     pub fn check_unrouted(&self, field_path: &str, is_blue_green: bool) -> Result<(), Problem> {
         let refuse = |field: &str, what: &str| {

@@ -132,7 +132,7 @@ async fn find_means(
         }
     }
     traffic::check_shift(cx, &plan, &route, &twins, shift).await?;
-    let grows = sides.is_none() && !keep_size && shift.load() > 0;
+    let grows = sides.is_none() && !keep_size && shift.percentage + shift.mirror > 0;
     Ok(Some(Means { route: Some((route.id(), twins)), grows, has_affinity: ingress::has_affinity(&route), ..means }))
 }
 
@@ -157,7 +157,7 @@ async fn write(cx: &mut DeployContext, means: &Means, shift: &Shift, share: Shar
     }
     let sizing = match means.replicas {
         Some(replicas) => Sizing::Replicas(replicas),
-        None if means.grows => Sizing::GrowTo(shift.load()),
+        None if means.grows => Sizing::GrowTo { percentage: shift.percentage, mirror: shift.mirror },
         None => Sizing::Keep,
     };
     let receivers = canary_size::resize(cx, &history, &means.new, sizing).await?;

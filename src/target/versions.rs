@@ -33,9 +33,15 @@ impl TargetReader {
         let mut versions = Versions::default();
         let borrowed = self.stored_history().await?.history.borrowed;
         for id in borrowed.iter().filter(|id| in_place::is_for(id)) {
-            let Some((live, all)) = self.with_pods(id).await?.filter(|(live, _)| in_place::of(live).is_some()) else {
+            let Some((live, all)) = self.with_pods(id).await?.filter(|(live, _)| !in_place::is_recalled(live)) else {
                 continue;
             };
+            if in_place::of(&live).is_none() {
+                // Its promotion is under way, unless someone has taken its canary away.
+                let is_promoted = |pod: &Pod| !expects_canary && is_running(pod) && pods::is_new(pod, &live);
+                versions.new.extend(all.into_iter().filter(is_promoted));
+                continue;
+            }
             let new = in_place::canary_pods(&live, all.clone());
             versions.old.extend(all.into_iter().filter(|pod| is_running(pod) && !new.contains(pod)));
             versions.new.extend(new.into_iter().filter(is_running));

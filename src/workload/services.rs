@@ -33,6 +33,11 @@ pub fn selects(service: &Object, labels: &Value) -> bool {
     service.at(SELECTS).as_object().is_some_and(|selector| !selector.is_empty()) && has_all(labels, service.at(SELECTS))
 }
 
+/// Whether a Service among `objects` selects the workload's pods.
+pub fn any_selects<'a>(objects: impl IntoIterator<Item = &'a Object>, workload: &Object) -> bool {
+    objects.into_iter().any(|own| is_service(own) && selects(own, workload.at(super::track::POD_LABELS)))
+}
+
 /// Whether the pods of a template are among the Service's endpoints once they are ready.
 pub fn reaches(service: &Object, template: &Object) -> bool {
     selects(service, template.labels()) && finds_port(service, |name| ports::names(template).any(|own| own == name))

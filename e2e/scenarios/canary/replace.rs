@@ -142,3 +142,46 @@ fn behind_a_route_the_stable_pods_stop_only_after_their_requests_have_moved() {
     assert_as_before(&s, &before);
     load.assert_saw(&["1", "2"]);
 }
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn requests_stay_with_a_canary_that_has_most_pods_until_the_stable_ones_are_back() {
+    let s = Scenario::in_sandbox();
+    install_routers();
+    s.let_manage("networking.istio.io", "virtualservices");
+    let deploy = |workload: Value| {
+        let objects = [workload.with("/spec/replicas", 4), web_service(), virtual_service()];
+        s.service(manifests(&objects).with("/traffic", meshed()));
+        s.start()
+    };
+    let until_ready = |run: &Run, selector: &str, what: &str, holds: &dyn Fn(&Value) -> bool| {
+        run.wait(what, |run| {
+            s.target.pods(selector).iter().filter(|pod| !pod.is(GATE)).for_each(|pod| s.target.open_gate_of(pod));
+            holds(run)
+        })
+    };
+    let is_shifted = || s.target.get("VirtualService", "web")["spec"].to_string().contains("web-canary");
+    let size = |name| s.target.get("Deployment", name)["spec"]["replicas"].as_u64();
+    until_ready(&deploy(gated(web("1"))), STABLE, "success", &|run| run["status"]["phase"] == "Succeeded");
+    let before = state(&s);
+    s.steps(json!([replacing(json!({"count": 1})), shift(100), pause("all"), rolling()]));
+
+    for is_promoted in [false, true] {
+        let run = deploy(gated(breakable(web("2"), "true")));
+        until_ready(&run, CANARY, "all requests", &|run| run.part("dev/all")["phase"] == "Waiting");
+        if is_promoted {
+            s.runner().does(&run, "Start", "dev/all");
+            s.target.wait("Deployment", "web", "promoted", |_| s.target.version() == "2");
+            s.runner().does(&run, "Cancel", "");
+        } else {
+            s.target.crash(CANARY);
+        }
+        run.reaches("RollingBack");
+        s.target.wait("Deployment", "web", "restored", |_| size("web") == Some(4) && s.target.version() == "1");
+        s.let_operator_catch_up();
+        assert!(is_shifted() && size("web-canary") == Some(3), "one stable pod has all requests");
+        until_ready(&run, "version=1", "its end", &|run| run.is("Finished"));
+        assert_eq!(run.phase(), if is_promoted { "Cancelled" } else { "RolledBack" });
+        assert_as_before(&s, &before);
+    }
+}

@@ -139,3 +139,30 @@ fn a_sound_canary_that_has_replaced_its_stable_pods_serves_until_those_are_back(
     assert_as_before(&s, &before);
     load.assert_only_saw(&["1", "2"]);
 }
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn a_workload_that_the_route_does_not_lead_to_grows_for_no_mirror_and_is_withdrawn_by_its_size() {
+    let s = Scenario::in_sandbox();
+    install_routers();
+    s.let_manage("networking.istio.io", "virtualservices");
+    let deploy = |version| {
+        let workloads = [web(version), as_app(breakable(web(version), "exit 3"), "worker")];
+        let objects =
+            [&workloads.map(|own| own.with("/spec/replicas", 2))[..], &[web_service(), virtual_service()]].concat();
+        s.service(manifests(&objects).with("/traffic", meshed()));
+        s.start()
+    };
+    deploy("1").succeeds();
+    let start = canary().with("/canaryDeploy/workloads", json!(["*"])).with("/canaryDeploy/baseline", true);
+    let steps = json!([start, {"trafficShift": {"mirror": {}}}, hold(), rolling()]);
+    s.stages(json!([on_failure(stage("dev").with("/steps", steps), json!({"action": "ManualIntervention"}))]));
+    let run = deploy("2");
+    run.at_step("hold");
+    let size = |name| s.target.get("Deployment", name)["spec"]["replicas"].as_u64().unwrap();
+    assert_eq!(["web-canary", "web-baseline", "worker-canary", "worker-baseline"].map(size), [2, 2, 1, 1]);
+
+    s.target.crash(&format!("app=worker,{CANARY}"));
+    run.wait("the worker's canary to be withdrawn", |_| size("worker-canary") == 0);
+    assert_eq!(run.reaches("Waiting")["status"]["reason"], "WaitingForIntervention");
+}

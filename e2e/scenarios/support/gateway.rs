@@ -37,7 +37,8 @@ pub fn ingress(s: &Scenario) -> Value {
         json!({"path": "/", "pathType": "Prefix", "backend": {"service": {"name": "web", "port": {"number": 80}}}});
     let spec =
         json!({"ingressClassName": s.target.name, "rules": [{"host": "shop.example", "http": {"paths": [path]}}]});
-    object("Ingress", "web", json!({"spec": spec}))
+    // Before 3.7.5, Traefik's NGINX provider sends requests to terminating pods until they exit. kube-proxy does not.
+    object("Ingress", "web", json!({"spec": spec})).annotated("nginx.ingress.kubernetes.io/service-upstream", "true")
 }
 
 /// A [`shift`] with the cookie `version`.

@@ -196,6 +196,11 @@ impl Namespace {
         let pod = eventually(&format!("a pod with {selector} at its gate"), || {
             self.pods(selector).into_iter().find(|pod| pod.is("ContainersReady") && !pod.is(super::GATE))
         });
+        self.open_gate_of(&pod);
+    }
+
+    #[track_caller]
+    pub fn open_gate_of(&self, pod: &Value) {
         let patch = json!({"status": {"conditions": [{"type": super::GATE, "status": "True"}]}});
         self.call("PATCH", "Pod", &format!("/{}/status", pod.name()), "application/strategic-merge-patch+json", &patch);
     }

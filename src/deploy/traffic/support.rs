@@ -48,6 +48,11 @@ fn canary_twins(cx: &StepContext, fronts: &BTreeSet<String>) -> AllTwins {
 /// What the route's own text tells of the stage's shifts away from `fronts`.
 pub fn check_room(cx: &StepContext, plan: &RoutePlan, route: &Object, fronts: &BTreeSet<String>) -> Result<()> {
     let twins = &canary_twins(cx, fronts);
+    if plan::replaces(cx.stage()) && ingress::has_affinity(route) && !shifts(cx)?.is_empty() {
+        let why =
+            "its affinity keeps users with the stable pods, which replace would stop; remove canaryDeploy.replace";
+        return Err(Problem::new(&plan.field_path, format!("{}: {why}", route.id())).into());
+    }
     shifts(cx)?.iter().try_for_each(|(step_path, shift)| Check { plan, route, twins, step_path, shift }.text())
 }
 
@@ -65,6 +70,7 @@ pub async fn check_canary_router(
     route: &Object,
     fronts: &BTreeSet<String>,
 ) -> Result<()> {
+    check_room(cx, plan, route, fronts)?;
     let twins = canary_twins(cx, fronts);
     check_router(cx, plan, route, &twins).await
 }

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 
 use super::{Subject, reason_of};
-use crate::api::{self, Action, FailureAction, Hold, Phase, Reason, StageStatus, StepKind, StepStatus, Vote, because};
+use crate::api::{self, Action, FailureAction, Hold, Phase, Reason, StepKind, Vote, because};
 use crate::engine::failure::raise;
 use crate::engine::status::{failure_in, has_begun, is_in_attempt};
-use crate::engine::turn::{Turn, reset};
+use crate::engine::turn::{Turn, make_pending, reset};
 use crate::engine::undo::{is_restored, mark_for_unwinding};
 use crate::engine::{Attempt, Command};
 use crate::error::Cause;
@@ -177,9 +177,7 @@ impl Turn<'_> {
             }
         }
         let (plan, stage) = (&self.plan.stages[index], self.stage(index));
-        // What an earlier run has deployed is not this attempt's to undo.
-        let is_inherited = !std::mem::take(&mut stage.deployed_by).is_empty();
-        let is_undone = is_inherited || has_begun(&stage.rollback_steps) && is_restored(plan, stage);
+        let is_undone = has_begun(&stage.rollback_steps) && is_restored(plan, stage);
         for step in stage.steps.iter_mut().filter(|step| with_all_steps && step.phase != Phase::Deferred) {
             reset(step);
             step.wrote &= !is_undone;
@@ -213,21 +211,4 @@ impl Turn<'_> {
 /// The order decides about these anew.
 fn was_passed_over(phase: Phase, reason: Option<Reason>) -> bool {
     phase == Phase::Skipped && matches!(reason, Some(Reason::EarlierFailure | Reason::Deferred))
-}
-
-fn make_pending(stage: &mut StageStatus) {
-    stage.phase = Phase::Pending;
-    stage.reason = None;
-    stage.start_time = None;
-    stage.completion_time = None;
-    stage.message.clear();
-    stage.step.clear();
-    stage.unhealthy.clear();
-    stage.last_log_lines.clear();
-    let is_undecided = |step: &&mut StepStatus| step.phase == Phase::Skipped && step.reason.is_none();
-    stage.steps.iter_mut().filter(is_undecided).chain(&mut stage.cleanup_steps).for_each(reset);
-    stage.rollback_steps.iter_mut().for_each(|step| {
-        reset(step);
-        step.wrote = false;
-    });
 }

@@ -7,5 +7,5 @@ mod timeline;
 
 pub use comparison::{comparison, unpinned};
 pub use merge::apply;
-pub use observe::{Credits, Update, observe};
+pub use observe::{Credits, Update, is_taken_back, observe};
 pub use timeline::timeline;

@@ -56,6 +56,13 @@ fn id_of(run_uid: &str, stage: &StageStatus) -> String {
     names::short_digest(format!("{run_uid}/{}", stage.name))
 }
 
+/// Whether what an earlier run had deployed for this instance has been rolled back since.
+pub fn is_taken_back(stage: &StageStatus, history: &[RecordEntry]) -> bool {
+    let id = id_of(&stage.deployed_by, stage);
+    let latest = history.iter().filter(|entry| entry.id == id).max_by_key(|entry| entry.attempt);
+    latest.is_some_and(|entry| entry.rollback_time.is_some())
+}
+
 /// `None` while the stage instance at `index` has nothing for the record. The entry lacks its provenance and credits.
 pub fn observe(plan: &Plan, status: &RunStatus, index: usize) -> Option<Update> {
     let (planned, stage) = (plan.stages.get(index)?, status.stages.get(index)?);

@@ -1,4 +1,4 @@
-use super::world::{World, deploy};
+use super::world::{World, deploy, step};
 use crate::api::{FreeForm, Reason};
 use crate::engine::Report;
 
@@ -63,4 +63,17 @@ fn the_pods_that_it_needs_stay_until_it_passes() {
         world.passes().report("dev/verify", Report::Measured(FreeForm::default(), Vec::new()));
         world.does("Approve").runs(&["dev/verify"]).passes().runs(&["dev/verify", step]);
     }
+}
+
+#[test]
+fn a_step_that_is_for_a_failure_runs_after_a_late_one() {
+    let mut world =
+        watched(THRESHOLD, "", &format!("{}, {{rollingDeploy: {{}}}}", step("page", "when: {status: Failure}")));
+    world.deploys("dev").fails("dev/verify", Reason::Verification).runs(&["dev/page"]);
+}
+
+#[test]
+fn it_takes_no_place_from_the_other_cells_of_its_matrix() {
+    let mut world = watched(THRESHOLD, "matrix: {axes: {k: [a, b]}}, maxConcurrency: 1", "{rollingDeploy: {}}");
+    world.runs(&["dev/verify-a", "dev/verify-b", "dev/rollingDeploy"]);
 }

@@ -44,7 +44,7 @@ fn a_barrier_times_out_and_stays_open_for_a_retry() {
 }
 
 #[test]
-fn stages_with_a_barrier_take_their_locks_together_and_reach_it_only_in_health() {
+fn stages_with_a_barrier_take_their_locks_together_and_pass_it_only_in_health() {
     let stage = |name| {
         format!(
             "{{name: {name}, parallel: true, services: [{{name: {name}}}], environments: [{{name: dev}}], steps: [{{rollingDeploy: {{}}}}, {MEET}]}}"
@@ -54,7 +54,21 @@ fn stages_with_a_barrier_take_their_locks_together_and_reach_it_only_in_health()
     let mut world = World::unstarted(project.with_fleet(1).plan("{}").unwrap());
     world.taken = vec!["api"];
     world.pass(0).runs(&[]).taken.clear();
-    world.health_of.insert(1, Health::Recovering("not ready".into()));
-    world.pass(0).deploys("web").deploys("api").is("Waiting: Waiting Waiting").health_of.clear();
+    world.pass(0).deploys("web").health_of.insert(0, Health::Recovering("not ready".into()));
+    world.pass(0).deploys("api").is("Waiting: Waiting Waiting").health_of.clear();
     world.pass(0).is("Succeeded: Succeeded Succeeded");
+}
+
+#[test]
+fn a_stage_in_lockstep_takes_its_locks_with_those_that_it_meets_at_a_barrier() {
+    let steps = format!("steps: [{{rollingDeploy: {{}}}}, {MEET}]");
+    let together = format!(
+        "{{name: s, lockstep: true, services: [{{name: api}}], environments: [{{name: dev}}, {{name: qa}}], {steps}}}"
+    );
+    let beside = super::world::deploy("prod", &format!("parallel: true, {steps}"));
+    let project = crate::plan::testing::Project::new(&format!("stages: [{together}, {beside}]"));
+    let mut world = World::unstarted(project.with_fleet(1).plan("{}").unwrap());
+    world.taken = vec!["api"];
+    world.pass(0).runs(&[]).taken.clear();
+    world.pass(0).runs(&["s-dev/rollingDeploy", "s-qa/rollingDeploy", "prod/rollingDeploy"]);
 }

@@ -141,3 +141,15 @@ fn with_waves_each_wave_is_in_lockstep_and_infrastructures_are_undone_side_by_si
     world.runs(&["s-api-c2/rollingRollback", "s-api-c3/rollingRollback"]).done("s-api-c3/rollingRollback");
     world.runs(&["s-web-c3/rollingRollback", "s-api-c2/rollingRollback"]);
 }
+
+#[test]
+fn a_retry_previews_behind_the_gates_for_all_if_one_was_left_changed() {
+    let stage = to_fleet(&["web", "api"], "lockstep: true, steps: [{diff: {}}, {rollingDeploy: {}}]");
+    let mut world = World::of_fleet(1, &[&stage, "{name: other, parallel: true, steps: [{approval: {}}]}"]);
+    world.done("s-web/diff").done("s-api/diff").deploys("s-api").writes("s-web/rollingDeploy");
+    world.fails("s-web/rollingDeploy", Reason::RolloutFailed).done("s-api/rollingRollback");
+    world
+        .fails("s-web/rollingRollback", Reason::RolloutFailed)
+        .does("Retry, target: s")
+        .runs(&["s-web/diff", "s-api/diff"]);
+}

@@ -144,3 +144,19 @@ fn a_thousand_targets_leave_a_small_status_that_opens_whole() {
     assert_eq!(crate::api::decode("", &stored).as_ref(), Ok(world.status()));
     assert!(world.status().stages[999].steps[2].message.contains("is live"), "nothing was cut");
 }
+
+#[test]
+fn a_fleet_that_was_cancelled_between_waves_is_resumed() {
+    let mut world = fleet(2, "waves: [{count: 1}]");
+    world.writes("s-c1/rollingDeploy").does("Pause").done("s-c1/rollingDeploy").does("Cancel");
+    world.is("Cancelled: Succeeded Skipped").linked("Retry").pass(0).is_at(&[2]);
+}
+
+#[test]
+fn a_target_that_was_left_changed_is_retried_as_the_same_change() {
+    let mut world = fleet(2, "waves: [{count: 1}], failureStrategies: [{errors: [AllErrors], action: MarkAsFailure}]");
+    world.deploys("s-c1").writes("s-c2/rollingDeploy").fails("s-c2/rollingDeploy", Reason::RolloutFailed);
+    let mut retry = world.linked("Retry");
+    retry.pass(0).deploys("s-c2").is("Succeeded: Succeeded Succeeded");
+    assert_eq!(retry.linked("Rollback").pass(0).is_at(&[1, 2]).status().stages[1].deployed_by, "u1");
+}

@@ -112,6 +112,17 @@ fn what_a_kind_of_route_cannot_do_is_refused_even_if_a_value_is_not_known_yet() 
 }
 
 #[test]
+fn replace_is_refused_with_what_keeps_requests_on_the_stable_pods() {
+    for (fields, words) in [
+        ("mirror: {}", "mirror: all requests stay"),
+        ("percentage: 5, cookie: {name: v}", "cookie: users who have it stay"),
+    ] {
+        let steps = ["{canaryDeploy: {count: 1, replace: true}}", &format!("{{trafficShift: {{{fields}}}}}"), ROLLING];
+        assert_refused(routed(with_steps(&steps)).plan("{}"), words);
+    }
+}
+
+#[test]
 fn a_mirror_is_no_retreat_so_a_freeze_and_the_health_watch_hold_it() {
     let is_retreat = |fields| serde_json::from_value::<api::TrafficShift>(testing::yaml(fields)).unwrap().is_retreat();
     assert!(is_retreat("{percentage: 0}") && !is_retreat("{percentage: 0, mirror: {}}"));

@@ -38,9 +38,9 @@ pub async fn subjects(cx: &mut DeployContext) -> Result<Subjects> {
     Ok(Subjects { versions: Versions { new, old: Vec::new() }, is_promoted, gone_since: None })
 }
 
-/// After the promotion only thresholds are left to judge by.
-pub fn as_judged(metric: &Metric, is_promoted: bool) -> Metric {
-    Metric { compare: metric.compare.filter(|_| !is_promoted), ..metric.clone() }
+/// Once the old version is gone, only thresholds are left to judge by.
+pub fn as_judged(metric: &Metric, is_alone: bool) -> Metric {
+    Metric { compare: metric.compare.filter(|_| !is_alone), ..metric.clone() }
 }
 
 impl Subjects {

@@ -58,6 +58,8 @@ pub struct Memory {
     jobs: jobs::Seen,
     /// The last sample whose Jobs are known to be deleted.
     cleaned: u32,
+    /// The last sample that was reported as passing.
+    announced: u32,
 }
 
 fn summary(tallies: &[Tally]) -> String {
@@ -174,9 +176,12 @@ impl Verify {
         let mut metrics = state.metrics.clone();
         metrics.resize_with(samples.len(), Tally::default);
         for ((tally, metric), sample) in metrics.iter_mut().zip(&self.metrics).zip(&samples) {
+            // A canary that has passed may grow until it has replaced every old pod.
+            let has_outgrown =
+                self.background && subjects.versions.old.is_empty() && tally.has_passed(metric, plan.rules);
             match self.background && subjects.excuses(metric, plan.rules, tally, sample, now) {
                 true => tally.leave_out(metric),
-                false => tally.add(&as_judged(metric, subjects.is_promoted), plan.rules, sample),
+                false => tally.add(&as_judged(metric, subjects.is_promoted || has_outgrown), plan.rules, sample),
             }
         }
         // Samples that were missed are not made up in a burst, which would count one moment many times.
@@ -217,18 +222,18 @@ impl Step for Verify {
         if has_passed && !self.background {
             return Ok(Progress::Done { message, outputs });
         }
+        // The engine may end the step on this word, so no Job may be running. It is said even if the next sample is overdue.
+        if let Some(latest) = state.latest.filter(|_| has_passed && state.started.is_none())
+            && (std::mem::replace(&mut memory.announced, taken) < taken || state.due > Some(Timestamp::now()))
+        {
+            return Ok(Progress::Passing { message, outputs, sampled: latest.time, until: state.due });
+        }
         let outcome = self.take_sample(cx, &plan, (state, memory), progress).await;
         if outcome.as_ref().is_err_and(|failure| !failure.transient) {
             // The failure says more than one of the cleanup would. The Jobs' own limits end them then.
             self.stop(cx, state).await.ok();
         }
-        match (outcome?, state.latest) {
-            // The engine may end the step on this word, so no Job may be running.
-            (Progress::Wait { until, .. }, Some(latest)) if has_passed && state.started.is_none() => {
-                Ok(Progress::Passing { message, outputs, sampled: latest.time, until })
-            }
-            (progress, _) => Ok(progress),
-        }
+        outcome
     }
 
     async fn stop(&self, cx: &mut DeployContext, state: &State) -> Result<()> {

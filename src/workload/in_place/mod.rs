@@ -56,6 +56,11 @@ pub fn of(live: &Object) -> Option<(Borrowed, InPlace)> {
     Some((record, own))
 }
 
+/// Whether its canary's pods are going back to the old version.
+pub fn is_recalled(live: &Object) -> bool {
+    of(live).is_some_and(|(_, own)| own.phase == Phase::Recalled)
+}
+
 fn partition(workload: &Object) -> u64 {
     workload.spec::<WorkloadSpec>().partition().unsigned_abs()
 }

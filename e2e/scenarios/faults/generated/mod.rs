@@ -68,6 +68,8 @@ fn generate(seed: u64) -> (Application, Vec<Change>) {
         let routers = [Router::Cookie, Router::Ingress, Router::Mirror, Router::Ingress, Router::Cookie, Router::Grpc];
         application.router = Some(pick(dice, &routers)).filter(|_| dice.below(5) > 0);
     }
+    // Reins refuses that with a cookie or a mirror.
+    application.replaces &= application.router.is_none_or(|router| router == Router::Grpc);
     application.is_verified = dice.below(3) == 0;
     for (_, flaw) in changes.iter_mut().filter(|(_, flaw)| *flaw == Some(Rejected)) {
         *flaw = Some(pick(dice, &[Rejected, BadMetric]));
