@@ -109,7 +109,8 @@ fn canary_steps(objects: &[Object], picks: &[Pick]) -> Outcome<Vec<Value>> {
         [only] => only,
         [] => {
             return Err(Stop(
-                "--canary: a canary is made of a Deployment, and none fits; leave it out, or change --image".to_owned(),
+                "--canary: it needs a Deployment, and none fits; change --image, or add canaryDeploy by hand"
+                    .to_owned(),
             ));
         }
         ref several => {

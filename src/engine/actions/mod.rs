@@ -22,6 +22,14 @@ enum Subject {
     Step(Attempt),
 }
 
+/// Whether instances that go together wait for this action as one.
+fn is_shared(action: Action, subject: Subject) -> bool {
+    match action {
+        Action::Approve | Action::Reject => matches!(subject, Subject::Step(_)),
+        _ => matches!(action, Action::Start | Action::Unschedule),
+    }
+}
+
 /// An action's reason, as a status keeps it.
 fn reason_of(spec: &RunActionSpec) -> String {
     api::shorten(spec.reason.trim(), MAX_REASON)
@@ -216,11 +224,7 @@ impl Turn<'_> {
         let (mut fitting, mut seen) = (Vec::new(), std::collections::BTreeSet::new());
         for subject in subjects {
             for action in [Approve, Reject, Start, Unschedule, Restore, Retry, MarkAsSuccess, Ignore, Rollback] {
-                let name = if together::is_shared(action, subject) {
-                    self.answered_as(subject)
-                } else {
-                    self.name_of(subject)
-                };
+                let name = if is_shared(action, subject) { self.answered_as(subject) } else { self.name_of(subject) };
                 let order = self.fits(action, subject).ok().map(|()| format!("{action:?} {name}"));
                 fitting.extend(order.filter(|order| seen.insert(order.clone())));
             }

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::Subject;
-use super::together::is_shared;
+use super::{Subject, is_shared};
 use crate::api::Action::{self, *};
 use crate::api::{self, Phase, Problem, Reason, RunStatus, StepKind, StepStatus};
 use crate::engine::Facts;

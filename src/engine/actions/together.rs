@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Subject;
+use super::{Subject, is_shared};
 use crate::api::{Action, Phase};
 use crate::engine::Attempt;
 use crate::engine::turn::Turn;
@@ -57,13 +57,5 @@ impl Turn<'_> {
     pub(super) fn are_one(&mut self, action: Action, subjects: &[Subject]) -> bool {
         let name = self.answered_as(subjects[0]);
         subjects.iter().all(|subject| is_shared(action, *subject) && self.answered_as(*subject) == name)
-    }
-}
-
-/// Whether instances that go together wait for this action as one.
-pub(super) fn is_shared(action: Action, subject: Subject) -> bool {
-    match action {
-        Action::Approve | Action::Reject => matches!(subject, Subject::Step(_)),
-        _ => matches!(action, Action::Start | Action::Unschedule),
     }
 }
