@@ -29,6 +29,33 @@ fn a_port_that_moves_at_one_end_only_is_refused() {
 }
 
 #[test]
+fn a_port_that_moves_together_with_a_wrong_selector_is_refused() {
+    let moved = in_container(running(web("2"), &SERVE.replace("8080", "9090")), "/readinessProbe/httpGet/port", 9090);
+    let astray = web_service().with("/spec/ports/0/targetPort", 9090).with("/spec/selector/app", "wbe");
+    for renderer in ["Helm", "HelmRelease"] {
+        let s = Scenario::new();
+        s.service(chart(renderer, &[web("1"), web_service()]));
+        s.start().succeeds();
+        s.service(chart(renderer, &[moved.clone(), astray.clone()]));
+        s.start().reports("Failed", "InvalidManifest", &["Service/web would have no endpoints"]);
+        s.serves(&s.target, "1");
+    }
+}
+
+#[test]
+fn a_wrong_selector_is_rolled_back_though_the_pods_of_the_old_port_have_gone() {
+    let s = Scenario::new();
+    let gadget = s.widgets().object("gadget", json!({"version": "1"}));
+    let moved = in_container(running(web("2"), &SERVE.replace("8080", "9090")), "/readinessProbe/httpGet/port", 9090);
+    let astray = web_service().with("/spec/ports/0/targetPort", 9090).with("/spec/selector/app", "wbe");
+    s.deploy(&[web("1"), web_service()]).succeeds();
+    // With a new custom resource, an operator might make the pods, so it cannot be refused beforehand.
+    let run = s.deploy(&[moved, astray, gadget]);
+    run.reports("RolledBack", "RolloutFailed", &["Service/web: it would have no endpoints"]);
+    s.serves(&s.target, "1");
+}
+
+#[test]
 fn pruning_does_not_take_the_last_pods_from_a_service_that_stays() {
     let relabeled = as_app(web("2"), "front");
     for renderer in ["Helm", "HelmRelease"] {

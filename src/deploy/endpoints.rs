@@ -39,6 +39,11 @@ fn templates_behind(service: &Object, items: &[Item]) -> Vec<Object> {
     templates.filter(|pod| services::reaches(service, pod)).collect()
 }
 
+/// A new custom resource may have an operator make pods that no template shows.
+fn brings_operator_pods(items: &[Item]) -> bool {
+    items.iter().any(|item| item.live.is_none() && item.id().is_custom())
+}
+
 /// Whether `service` will lead to no pod once those of the `leaving` workloads are gone.
 async fn is_emptied(target: &Target, service: &Object, leaving: &[&Object], items: &[Item]) -> Result<bool> {
     if !templates_behind(service, items).is_empty() {
@@ -70,7 +75,14 @@ pub async fn check_template(target: &Target, item: &Item, live: &Object, items: 
             let remedy = format!("correct its targetPort, or add containerPort: {port} if they do listen there");
             return Err(item.invalid(&format!("{id} would lead to port {port}, which its pods do not have; {remedy}")));
         }
-        // A selector that is changed to fit no pod is found when it is applied.
+        // A selector that is changed to fit no pod is found when it is applied. With a new port, that is after the
+        // old pods have gone.
+        if services::retargets(&next, &service)
+            && !brings_operator_pods(items)
+            && is_emptied(target, &next, &[live], items).await?
+        {
+            return Err(item.invalid(&format!("{id} would have no endpoints; correct its selector or its targetPort")));
+        }
         if !services::reaches(&service, &new) && is_emptied(target, &next, &[live], items).await? {
             let remedy = "keep the labels and port names that it selects, or change it in the manifests too";
             return Err(item.invalid(&format!("its pods would leave {id} without endpoints; {remedy}")));
@@ -81,8 +93,7 @@ pub async fn check_template(target: &Target, item: &Item, live: &Object, items: 
 
 /// For the workloads that pruning is about to take.
 pub async fn check_dropped(cx: &mut DeployContext, items: &[Item]) -> Result<()> {
-    // An operator that takes over may make the pods.
-    if items.iter().any(|item| item.live.is_none() && item.id().is_custom()) {
+    if brings_operator_pods(items) {
         return Ok(());
     }
     // The check of rights, which follows, names all that are missing.

@@ -36,6 +36,8 @@ pub async fn check_endpoints(cx: &mut DeployContext, service: &Object, objects: 
     let (id, target) = (service.id(), cx.target().await?);
     let is_idle = |own: &Object| own.given_replicas() == Some(0) && services::selects(service, own.at(POD_LABELS));
     let Some(live) = target.get(&id).await?.filter(|_| !objects.iter().any(is_idle)) else { return Ok(()) };
+    // The pods that it was narrowed to may have gone by now.
+    let live = services::widened(&live);
     let has_endpoints = async |service: &Object| {
         let selected = target.running_pods(&id.namespace, &selectors::selector_of(service.at(SELECTS))).await?;
         Ok::<_, Failure>(selected.iter().any(|pod| pods::is_ready(pod) && services::reaches_pod(service, pod)))
