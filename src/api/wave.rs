@@ -36,6 +36,11 @@ impl StageStatus {
         self.wave == other.wave && self.stage == other.stage
     }
 
+    /// Whether both pass each step together.
+    pub fn is_in_lockstep_with(&self, other: &Self) -> bool {
+        self.lockstep && self.is_in_wave_of(other)
+    }
+
     /// The name by which people answer what it waits for. One answer does for a wave, or for a stage in lockstep.
     pub fn answered_as(&self) -> &str {
         if self.lockstep || self.wave > 0 { &self.stage } else { &self.name }
@@ -45,7 +50,7 @@ impl StageStatus {
 /// The positions of the instances that are in lockstep with the one at `index`, with that.
 pub fn in_lockstep_with(stages: &[StageStatus], index: usize) -> Range<usize> {
     let own = &stages[index];
-    let is_peer = |other: &&StageStatus| own.lockstep && own.is_in_wave_of(other);
+    let is_peer = |other: &&StageStatus| own.is_in_lockstep_with(other);
     let before = stages[..index].iter().rev().take_while(is_peer).count();
     index - before..index + 1 + stages[index + 1..].iter().take_while(is_peer).count()
 }

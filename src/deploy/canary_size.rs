@@ -141,9 +141,9 @@ pub async fn keep_pace<S>(cx: &mut DeployContext, share: Share) -> Waiting<S> {
     let (mut moving, mut extra) = (None, Vec::new());
     for live in canary_check::live_canaries(cx, &history).await?.iter().filter(|live| is_extra(&history, &live.id())) {
         if !is_routed {
-            let old = old_pods(cx, &history, &live.id()).await?;
-            if live.replicas() != canary::replicas_for_share(percentage, old) {
-                scale(cx, live.id(), canary::replicas_for_share(percentage, old)).await?;
+            let wanted = canary::replicas_for_share(percentage, old_pods(cx, &history, &live.id()).await?);
+            if live.replicas() != wanted {
+                scale(cx, live.id(), wanted).await?;
             }
         }
         extra.push(live.id());
@@ -204,12 +204,14 @@ pub async fn by_pod_count(
             (canary::part_for_share(percentage, total), total)
         }
         None if in_place::is_for(&id) => {
-            let part = canary::part_for_share(percentage, in_place::total(canary));
-            (in_place::size(canary, CanarySize::Count(part.try_into().unwrap_or(u32::MAX))), in_place::total(canary))
+            let total = in_place::total(canary);
+            let part = canary::part_for_share(percentage, total);
+            (in_place::size(canary, CanarySize::Count(part.try_into().unwrap_or(u32::MAX))), total)
         }
         None => {
             let old = old_pods(cx, history, &id).await?;
-            (canary::replicas_for_share(percentage, old), canary::replicas_for_share(percentage, old) + old)
+            let replicas = canary::replicas_for_share(percentage, old);
+            (replicas, replicas + old)
         }
     };
     let share = ((100 * replicas + total / 2) / total.max(1)).min(100);

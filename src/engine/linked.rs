@@ -21,7 +21,7 @@ fn is_named(stage: &StageStatus, target: &str) -> bool {
 
 /// For each instance, whether `is_wanted` holds for it or for one in lockstep with it.
 fn with_peers(status: &RunStatus, is_wanted: impl Fn(&StageStatus) -> bool) -> Vec<bool> {
-    let all = status.stages.chunk_by(|one, next| one.lockstep && one.is_in_wave_of(next));
+    let all = status.stages.chunk_by(StageStatus::is_in_lockstep_with);
     all.flat_map(|peers| std::iter::repeat_n(peers.iter().any(&is_wanted), peers.len())).collect()
 }
 

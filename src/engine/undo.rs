@@ -100,13 +100,12 @@ impl Turn<'_> {
     fn must_unwind_later(&self, index: usize) -> bool {
         let (plans, stages) = (&self.plan.stages, &self.decision.status.stages);
         // Those in lockstep count as having ended at once, which keeps their own order from crossing this one.
-        let ends =
-            Vec::from_iter(stages.chunk_by(|one, next| one.lockstep && one.is_in_wave_of(next)).flat_map(|peers| {
-                std::iter::repeat_n(
-                    peers.iter().filter(|peer| peer.unwinding).map(|peer| peer.completion_time).max(),
-                    peers.len(),
-                )
-            }));
+        let ends = Vec::from_iter(stages.chunk_by(StageStatus::is_in_lockstep_with).flat_map(|peers| {
+            std::iter::repeat_n(
+                peers.iter().filter(|peer| peer.unwinding).map(|peer| peer.completion_time).max(),
+                peers.len(),
+            )
+        }));
         let goes_first = |other: usize| match stages[other].unwinding {
             // One that has not started may itself be waiting for this one.
             false => {
