@@ -27,6 +27,10 @@ pub struct Access {
 }
 
 impl Access {
+    pub fn new(cluster: Value, user: Value) -> Self {
+        Self { cluster, user }
+    }
+
     pub fn kubeconfig(&self, namespace: &str) -> Value {
         json!({
             "apiVersion": "v1",
@@ -64,7 +68,8 @@ impl ProjectClient {
         let mut config =
             Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.map_err(|_| malformed())?;
         config.default_retry = false;
-        config.proxy_url = None;
+        // The Connector's route has decided this, and not our environment.
+        config.proxy_url = access.cluster["proxy-url"].as_str().and_then(|url| url.parse().ok());
         let base = Client::try_from(config).map_err(|_| malformed())?;
         let service = tower::service_fn(move |request: http::Request<kube::client::Body>| {
             let base = base.clone();

@@ -43,13 +43,22 @@ impl ProjectConnectors {
     }
 
     pub(super) async fn greet(&self, connector: &Connector) -> Result<Cluster> {
-        let access = access(connector).map_err(|why| connector.bad_secret(&why))?;
+        let access = if connector.spec.is_delegates_own_cluster() {
+            connector.route.own_cluster()
+        } else {
+            access(connector).map_err(|why| connector.bad_secret(&why))?
+        };
+        let access = connector.route.lead(access);
         crate::client::mask_user(&access.user, &self.redactor);
         let client = self.connectors.client.remote(&self.project, &connector.name, &access).await;
-        let client = client.map_err(|why| connector.bad_secret(&why))?;
-        let subject = format!("{}{}", connector.subject, access.cluster["server"].as_str().unwrap_or_default());
-        let user = within(GREETING_TIME, who_am_i(&client)).await.map_err(|failure| failure.about(subject))?;
-        Ok(Cluster { client, access, user })
+        let client = connector.route.explaining(client.map_err(|why| connector.bad_secret(&why))?, &access);
+        let server = access.cluster["server"].as_str().unwrap_or_default();
+        match within(GREETING_TIME, who_am_i(&client)).await {
+            Ok(user) => Ok(Cluster { client, access, user }),
+            Err(failure) => {
+                Err(connector.route.explain(server, failure).await.about(format!("{}{server}", connector.subject)))
+            }
+        }
     }
 }
 
@@ -156,7 +165,7 @@ current-context: "prod"
     fn read(url: &str, kubeconfig: &str) -> Result<Value, String> {
         let spec = api::decode("", &json!({"type": "Kubernetes", "url": url})).unwrap();
         let secret = [("value".to_owned(), kubeconfig.as_bytes().to_vec())].into_iter().collect();
-        access(&Connector { name: "c".into(), subject: String::new(), spec, secret })
+        access(&Connector { name: "c".into(), subject: String::new(), spec, secret, route: Default::default() })
             .map(|access| json!([access.cluster, access.user]))
     }
 

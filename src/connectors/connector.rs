@@ -4,6 +4,7 @@ use http::header::{AUTHORIZATION, CONTENT_LENGTH, HOST, HeaderMap, HeaderName, H
 use url::Url;
 
 use super::ProjectConnectors;
+use super::route::Route;
 use crate::api::{self, ConnectorSpec, ConnectorType, Reason, names};
 use crate::error::{Failure, Result};
 use crate::expr::SecretData;
@@ -21,6 +22,7 @@ pub struct Connector {
     pub(super) subject: String,
     pub spec: ConnectorSpec,
     pub(super) secret: SecretData,
+    pub(super) route: Route,
 }
 
 impl ProjectConnectors {
@@ -59,7 +61,13 @@ impl ProjectConnectors {
             let found = self.connectors.client.secret(&self.project, &reference.name).await?;
             secret = found.ok_or_else(|| Failure::new(Reason::Authentication, message))?;
         }
-        let connector = Connector { name: name.to_owned(), subject, spec, secret };
+        let about = |mut failure: Failure| {
+            failure.cause.message.insert_str(0, &subject);
+            failure
+        };
+        let secret = self.with_managed_entries(&spec, secret).await.map_err(about)?;
+        let route = self.route(&spec).await.map_err(about)?;
+        let connector = Connector { name: name.to_owned(), subject, spec, secret, route };
         let login = connector.url().ok().and_then(|url| Login::read(&connector.secret, &url).ok()?);
         let passwords = login.iter().flat_map(|login| [login.encoded(), login.password.clone()]);
         passwords.for_each(|text| self.redactor.add(&text));

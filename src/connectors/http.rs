@@ -108,6 +108,15 @@ impl Http {
         request.send().await.map_err(|error| explain(error).about(address::shown(url)))
     }
 
+    /// One request of any kind, up to the reply's head.
+    pub async fn exchange(&self, request: http::Request<Vec<u8>>) -> Result<Response> {
+        let (head, body) = request.into_parts();
+        let url = address::web(&head.uri.to_string()).map_err(Failure::invalid)?;
+        let request = self.request(head.method, &url)?.headers(head.headers).body(body);
+        let reply = within(SILENCE, async { request.send().await.map_err(explain) }).await;
+        reply.map_err(|failure| failure.about(address::shown(&url)))
+    }
+
     /// Up to the reply's head. No error has the URL, which may be a credential.
     pub async fn post_json(&self, url: &Url, headers: &[(&str, String)], body: &serde_json::Value) -> Result<Response> {
         let request = self.request(Method::POST, url)?.header(CONTENT_TYPE, "application/json; charset=utf-8");

@@ -10,12 +10,16 @@ mod git;
 mod guard;
 pub mod helm;
 pub mod http;
+mod identity;
 mod kustomize;
+mod managers;
 pub mod metrics;
 pub mod post_renderer;
 mod probe;
 pub mod program;
 mod registry;
+mod route;
+mod signatures;
 mod sources;
 
 use std::sync::Arc;
@@ -41,6 +45,8 @@ pub struct Connectors {
     client: Arc<ProjectClient>,
     cache: cache::Cache,
     slots: Slots,
+    identities: identity::Credentials,
+    managers: managers::Sessions,
     checkout: Option<Checkout>,
     /// Only `reins lint` does without.
     has_network: bool,
@@ -60,7 +66,15 @@ pub struct ProjectConnectors {
 
 impl Connectors {
     pub fn new(client: Arc<ProjectClient>, options: CacheOptions) -> Self {
-        Self { client, cache: cache::Cache::new(options), slots: Slots::default(), checkout: None, has_network: true }
+        Self {
+            client,
+            cache: cache::Cache::new(options),
+            slots: Slots::default(),
+            identities: Default::default(),
+            managers: Default::default(),
+            checkout: None,
+            has_network: true,
+        }
     }
 
     pub fn with(self, checkout: Option<Checkout>) -> Self {

@@ -57,6 +57,9 @@ impl ProjectConnectors {
             ConnectorType::HelmRepository | ConnectorType::Registry => {
                 Http::new(Some(connector)).get(&index_url(&url)?).await.map(|_| "connected")?
             }
+            ConnectorType::Vault | ConnectorType::AwsSecretsManager | ConnectorType::AzureKeyVault => {
+                return self.test_manager(connector).await;
+            }
             ConnectorType::Slack => super::chat::test_slack(connector).await?,
             ConnectorType::Http => {
                 let url = address::web(&tested).map_err(|why| connector.invalid("url", why))?;

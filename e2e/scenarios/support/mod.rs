@@ -3,6 +3,7 @@
 mod access;
 mod breakable;
 mod browser;
+pub mod clouds;
 mod cluster;
 mod command;
 mod custom;
@@ -15,6 +16,7 @@ pub mod hosted;
 mod install;
 mod json;
 mod logs;
+pub mod managers;
 mod meter;
 mod namespace;
 mod operator;
@@ -28,10 +30,12 @@ mod run;
 mod scenario;
 mod server;
 mod sign_in;
+pub mod signing;
 mod site;
 mod status;
 mod traffic;
 mod wait;
+pub mod walled;
 
 pub use breakable::{after_script, breakable, restarts};
 pub use browser::{Browser, Dashboard, exchange, fields_of, text_in};

@@ -1,0 +1,1 @@
+//! Stand-ins for the clouds, GitHub and Rancher.

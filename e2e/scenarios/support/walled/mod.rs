@@ -1,0 +1,1 @@
+//! A network that the operator cannot reach.

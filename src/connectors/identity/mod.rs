@@ -1,0 +1,4 @@
+//! Short-lived credentials in place of keys.
+
+#[derive(Default)]
+pub(super) struct Credentials {}
