@@ -46,6 +46,15 @@ spec:
                 maxLength: 2000
                 minLength: 1
                 type: string
+              delegateSelector:
+                description: Tags. Every call goes through a Delegate of the project
+                  that has all of them.
+                items:
+                  maxLength: 63
+                  minLength: 1
+                  type: string
+                maxItems: 10
+                type: array
               headers:
                 additionalProperties:
                   type: string
@@ -53,6 +62,43 @@ spec:
                   X-Scope-OrgID. Put credentials in the Secret, not here.
                 maxProperties: 20
                 type: object
+              identity:
+                description: A ServiceAccount of the project, whose short-lived token
+                  is traded for the credential.
+                properties:
+                  provider:
+                    description: Who trades the token for a credential.
+                    enum:
+                    - Aws
+                    - Azure
+                    - Gcp
+                    - Kubernetes
+                    type: string
+                  serviceAccountName:
+                    description: A ServiceAccount in the project.
+                    type: string
+                required:
+                - provider
+                - serviceAccountName
+                type: object
+              offer:
+                description: The paths of a secret manager that the project may read.
+                items:
+                  properties:
+                    path:
+                      description: A secret, or a folder of secrets.
+                      type: string
+                  required:
+                  - path
+                  type: object
+                maxItems: 100
+                type: array
+              secretFrom:
+                description: A secret in a secret manager, as CONNECTOR:PATH. Its
+                  keys count as if they were in the Secret.
+                maxLength: 2000
+                minLength: 1
+                type: string
               secretRef:
                 description: The Secret that holds the credential and a private CA,
                   under the keys that Flux uses.
@@ -75,6 +121,7 @@ spec:
                 description: The kind of server at the endpoint.
                 enum:
                 - Kubernetes
+                - Rancher
                 - Git
                 - Registry
                 - HelmRepository
@@ -85,6 +132,9 @@ spec:
                 - AppDynamics
                 - Splunk
                 - Slack
+                - Vault
+                - AwsSecretsManager
+                - AzureKeyVault
                 type: string
               url:
                 description: |-
@@ -93,14 +143,24 @@ spec:
                 maxLength: 2000
                 minLength: 1
                 type: string
+              vault:
+                description: How to sign in to Vault.
+                properties:
+                  role:
+                    description: The role to sign in as.
+                    type: string
+                type: object
             required:
             - type
             type: object
             x-kubernetes-validations:
             - message: set url
               rule: has(self.url) || self.type == 'Kubernetes'
-            - message: set secretRef to a Secret with a kubeconfig or a token
-              rule: has(self.secretRef) || self.type != 'Kubernetes'
+            - message: set secretRef to a Secret with a kubeconfig or a token, or
+                set identity. For a Delegate's own cluster, set delegateSelector and
+                no url
+              rule: self.type != 'Kubernetes' || has(self.secretRef) || has(self.secretFrom)
+                || has(self.identity) || (has(self.delegateSelector) && !has(self.url))
             - message: authUrl is only for Registry and HelmRepository; remove it
               rule: '!has(self.authUrl) || self.type in [''Registry'', ''HelmRepository'']'
             - message: testPath is only for Git and Http; remove it

@@ -6,6 +6,7 @@ configMapGenerator:
   behavior: merge
   files:
   - resource.customizations.health.reins.dev_Connector=health.lua
+  - resource.customizations.health.reins.dev_Delegate=health.lua
   - resource.customizations.health.reins.dev_DeploymentRecord=health.lua
   - resource.customizations.health.reins.dev_Environment=health.lua
   - resource.customizations.health.reins.dev_Pipeline=health.lua

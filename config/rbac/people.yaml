@@ -11,7 +11,7 @@ metadata: {name: reins-viewer}
 rules:
 - apiGroups: [reins.dev]
   resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
-    deploymentrecords, runlogs]
+    deploymentrecords, runlogs, delegates]
   verbs: [get, list, watch]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -25,7 +25,7 @@ metadata: {name: reins-approver}
 rules:
 - apiGroups: [reins.dev]
   resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
-    deploymentrecords, runlogs]
+    deploymentrecords, runlogs, delegates]
   verbs: [get, list, watch]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -45,7 +45,7 @@ metadata: {name: reins-runner}
 rules:
 - apiGroups: [reins.dev]
   resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
-    deploymentrecords, runlogs]
+    deploymentrecords, runlogs, delegates]
   verbs: [get, list, watch]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -62,14 +62,15 @@ rules:
   resources: [releases] # deleting one would delete its runs
   verbs: [create]
 ---
-# A runner who also edits what is deployed and how. Environments and Connectors are for administrators.
+# A runner who also edits what is deployed and how. Environments, Connectors and Delegates are for
+# administrators.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: reins-editor}
 rules:
 - apiGroups: [reins.dev]
   resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
-    deploymentrecords, runlogs]
+    deploymentrecords, runlogs, delegates]
   verbs: [get, list, watch]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]

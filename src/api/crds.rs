@@ -30,6 +30,7 @@ fn untidy() -> Vec<Value> {
         super::release::Release::crd(),
         super::record::DeploymentRecord::crd(),
         super::log::RunLog::crd(),
+        super::Delegate::crd(),
     ];
     crds.iter().map(|crd| finish(encode(crd))).collect()
 }
@@ -141,7 +142,7 @@ fn each_kind_keeps_its_short_name() {
     let names = all().into_iter().map(|crd| crd["spec"]["names"]["shortNames"][0].clone());
     assert_eq!(
         Vec::from_iter(names),
-        ["rsvc", "renv", "rpl", "rtpl", "rrun", "ract", "rconn", "rtrig", "rrel", "rrec", "rlog"]
+        ["rsvc", "renv", "rpl", "rtpl", "rrun", "ract", "rconn", "rtrig", "rrel", "rrec", "rlog", "rdel"]
     );
 }
 

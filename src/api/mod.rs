@@ -10,6 +10,7 @@ mod connector;
 #[cfg(test)]
 mod crds;
 pub mod dashboard;
+mod delegate;
 pub mod drift;
 pub mod duration;
 #[cfg(test)]
@@ -55,6 +56,7 @@ pub use canary::*;
 pub use condition::{Conditions, DefinitionStatus};
 pub(crate) use connector::with_metric_providers;
 pub use connector::{Connector, ConnectorSpec, ConnectorType};
+pub use delegate::{Delegate, DelegateSpec, DelegateStatus};
 pub use environment::{
     Deployed, Environment, EnvironmentSpec, EnvironmentStatus, EnvironmentType, Infrastructure, Override,
 };

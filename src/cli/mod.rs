@@ -3,6 +3,7 @@
 mod act;
 mod daemon;
 mod dashboard;
+mod delegate;
 mod drift;
 mod files;
 mod follow;
@@ -36,7 +37,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::connectors::{post_renderer, program};
+use crate::connectors::{post_renderer, program, proxy_command};
 use outcome::{Outcome, Stop, own_name};
 use session::Globals;
 
@@ -83,6 +84,7 @@ enum Command {
     },
     Operator(operator::Options),
     Dashboard(dashboard::Options),
+    Delegate(delegate::Options),
 }
 
 /// The API server is the limit long before more would help, and each thread's allocator keeps memory.
@@ -117,6 +119,7 @@ impl Command {
             Self::Act(command) => command.run(&globals).await,
             Self::Operator(options) => options.run(&globals).await,
             Self::Dashboard(options) => options.run(&globals).await,
+            Self::Delegate(options) => options.run(&globals).await,
             Self::Completion { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "reins", &mut script);
@@ -138,6 +141,10 @@ pub fn main() -> ExitCode {
     }
     if first == post_renderer::COMMAND {
         let outcome = post_renderer::run().inspect_err(|error| eprintln!("reins: {error}"));
+        return if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    }
+    if first == proxy_command::COMMAND {
+        let outcome = proxy_command::run().inspect_err(|error| eprintln!("reins: {error}"));
         return if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     }
     let matches = Cli::command().bin_name(own_name()).get_matches();

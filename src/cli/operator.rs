@@ -10,7 +10,7 @@ use super::Outcome;
 use super::daemon::{Logging, stop_signal};
 use super::session::{Globals, namespace_name, pair};
 use crate::api::dashboard::DashboardUrl;
-use crate::connectors::CacheOptions;
+use crate::connectors::{CacheOptions, company_proxy};
 use crate::controllers::{self, Settings};
 use crate::server::Address;
 
@@ -39,6 +39,12 @@ pub struct Options {
     /// Where to serve Triggers' webhooks. The default is 127.0.0.1:9292
     #[arg(long, value_name = "IP:PORT")]
     webhook_address: Option<SocketAddr>,
+    /// Where to take Delegates' connections. The default is to take none
+    #[arg(long, value_name = "IP:PORT")]
+    delegate_address: Option<SocketAddr>,
+    /// A folder with tls.crt and tls.key for that address. Without it, an Ingress in front must end TLS
+    #[arg(long, value_name = "DIR", requires = "delegate_address")]
+    delegate_tls: Option<PathBuf>,
     /// A label for the Secrets and configuration copies that Reins makes, where a policy demands one
     #[arg(long = "state-label", value_name = "KEY=VALUE", value_parser = pair)]
     state_labels: Vec<(String, String)>,
@@ -59,6 +65,7 @@ impl Options {
     pub async fn run(self, globals: &Globals) -> Outcome {
         self.logging.start();
         let stop = stop_signal()?;
+        company_proxy::check()?;
         let cache = CacheOptions { directory: self.cache_dir, bytes: u64::from(self.cache_size) << 20 };
         let namespaces = if globals.all_namespaces { Vec::new() } else { globals.namespaces.clone() };
         if self.shard.is_some() && !namespaces.is_empty() {
@@ -81,6 +88,8 @@ impl Options {
             cache,
             metrics,
             webhooks,
+            delegates: self.delegate_address,
+            delegate_tls: self.delegate_tls,
             dashboard: self.dashboard_url,
         };
         controllers::serve(config, settings, stop).await.map_err(|error| error.to_string())?;

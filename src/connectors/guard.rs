@@ -15,13 +15,17 @@ const METADATA: [IpAddr; 3] = [
     IpAddr::V6(Ipv6Addr::new(0xfd20, 0xce, 0, 0, 0, 0, 0, 0x254)),
 ];
 
+const METADATA_NAMES: [&str; 5] =
+    ["metadata", "metadata.google.internal", "metadata.goog", "instance-data", "instance-data.ec2.internal"];
+const LOOKUP_TIME: std::time::Duration = std::time::Duration::from_secs(2);
+
 #[derive(Debug, thiserror::Error)]
 #[error(
     "its host is a loopback, link-local or metadata address, which a run may not call; use a Service's or a public address, or a Connector"
 )]
 pub struct Forbidden;
 
-fn is_forbidden(address: IpAddr) -> bool {
+pub fn is_forbidden(address: IpAddr) -> bool {
     let address = match address {
         // The last 32 bits of these are an IPv4 address: mapped, compatible, or through NAT64.
         IpAddr::V6(v6) if matches!(v6.segments(), [0, 0, 0, 0, 0, 0 | 0xffff, ..] | [0x64, 0xff9b, 0, 0, 0, 0, ..]) => {
@@ -67,6 +71,27 @@ pub fn check(url: &Url) -> Result<(), Forbidden> {
     }
 }
 
+/// For a URL that the company's proxy will resolve. A name that only the proxy knows is let through: such calls are
+/// HTTPS, and neither loopback nor a metadata service has a certificate for a stranger's name.
+pub async fn check_ahead_of_proxy(url: &Url) -> Result<(), Forbidden> {
+    check(url)?;
+    let Some(host) = url.domain() else { return Ok(()) };
+    if is_local_name(host) {
+        return Err(Forbidden);
+    }
+    // Behind a proxy, the resolver often gives no answer at all.
+    match tokio::time::timeout(LOOKUP_TIME, tokio::net::lookup_host((host, 0))).await {
+        Ok(Ok(found)) => admit(found.collect()).map(drop),
+        _ => Ok(()),
+    }
+}
+
+/// Names that mean the machine which resolves them, or its metadata service.
+fn is_local_name(host: &str) -> bool {
+    let host = host.trim_end_matches('.');
+    host.rsplit('.').next() == Some("localhost") || METADATA_NAMES.contains(&host)
+}
+
 /// The checked addresses of the URL's host name, as curl's `--resolve` takes them. `None` if the host is an address.
 pub async fn pinned(url: &Url) -> Result<Option<String>> {
     check(url)?;
@@ -108,6 +133,12 @@ mod tests {
         for host in ["10.96.0.10", "192.0.2.1", "[2001:db8::1]", "web.shop.svc"] {
             assert!(check(&format!("https://{host}/").parse().unwrap()).is_ok(), "{host}");
         }
+    }
+
+    #[test]
+    fn a_name_that_would_be_local_to_a_proxy_is_refused() {
+        assert!(["localhost", "a.localhost.", "metadata.google.internal"].into_iter().all(is_local_name));
+        assert!(!["localhost.example", "metadata.example"].into_iter().any(is_local_name));
     }
 
     #[test]

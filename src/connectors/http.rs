@@ -1,15 +1,17 @@
 //! HTTP calls. A Connector's credential goes only to its own URL, and never along a redirect.
 
 use std::error::Error;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, LOCATION};
-use reqwest::{Certificate, Client, Identity, Method, RequestBuilder, Response};
+use reqwest::{Certificate, Client, Identity, Method, Proxy, RequestBuilder, Response};
+use rustls::crypto::CryptoProvider;
 use url::Url;
 
 use super::connector::credential_advice;
 use super::guard::{self, Forbidden, Guarded};
+use super::route::Route;
 use super::{Connector, ProjectConnectors, SILENCE, too_large, unreachable, within};
 use crate::api::{ConnectorType, Reason};
 use crate::error::{Failure, Result};
@@ -21,46 +23,74 @@ const SMALL_BODY: usize = 1 << 20;
 const MAX_REDIRECTS: usize = 5;
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 
-/// One with the guard, and one for a Connector's own server.
-type Clients = [OnceLock<Result<Client>>; 2];
+/// With the guard or for a Connector's own server, each directly or through a proxy.
+type Clients = [OnceLock<Result<Client>>; 4];
 
 /// Built on first use, so that an idle operator holds no root certificates.
-static SHARED: Clients = [OnceLock::new(), OnceLock::new()];
+static SHARED: Clients = [const { OnceLock::new() }; 4];
 
 pub(super) struct Http {
     pub connector: Option<Connector>,
-    /// For a Connector with certificates of its own.
+    route: Route,
+    /// For a Connector with certificates or Delegates of its own.
     own: Clients,
 }
 
 impl Http {
     pub fn new(connector: Option<Connector>) -> Self {
-        Self { connector, own: Clients::default() }
+        let route = connector.as_ref().map(|connector| connector.route.clone()).unwrap_or_default();
+        Self { connector, route, own: Clients::default() }
     }
 
-    fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder> {
+    /// Every request goes through here, up to the reply's head.
+    async fn send(
+        &self,
+        method: Method,
+        url: &Url,
+        fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response> {
         let is_named = self.connector.as_ref().is_some_and(|connector| {
             let token_service = connector.spec.auth_url.as_deref().and_then(|text| address::web(text).ok());
             connector.url().ok().into_iter().chain(token_service).any(|named| address::same_server(&named, url))
         });
-        if !is_named {
-            guard::check(url)?;
+        let proxy = self.route.proxy(url);
+        match proxy {
+            _ if is_named => {}
+            // A Delegate resolves the name itself, and has its own guard.
+            Some(_) if !self.route.is_delegated() => guard::check_ahead_of_proxy(url).await?,
+            _ => guard::check(url)?,
         }
-        let has_own =
-            |connector: &&Connector| connector.authority().is_some() || connector.client_certificate().is_some();
+        let has_own = |connector: &&Connector| {
+            connector.authority().is_some() || connector.client_certificate().is_some() || self.route.is_delegated()
+        };
         let special = self.connector.as_ref().filter(has_own);
         let clients = if special.is_some() { &self.own } else { &SHARED };
-        let client = clients[usize::from(is_named)].get_or_init(|| client(special, is_named)).clone()?;
+        let slot = &clients[usize::from(is_named) + 2 * usize::from(proxy.is_some())];
+        let client = slot.get_or_init(|| client(special, is_named, proxy.as_deref())).clone()?;
         let is_own = |connector: &&Connector| connector.url().is_ok_and(|own| address::same_server(&own, url));
         let headers = self.connector.as_ref().filter(is_own).map(Connector::headers).transpose()?;
-        Ok(client.request(method, url.clone()).headers(headers.unwrap_or_default()))
+        let error =
+            match fill(client.request(method.clone(), url.clone()).headers(headers.unwrap_or_default())).send().await {
+                Ok(reply) => return Ok(reply),
+                Err(error) => error,
+            };
+        let may_repeat = error.is_connect() || method.is_safe();
+        let mut failure = self.route.explain(url.as_str(), explain(error)).await;
+        // Callers try again while a Delegate is away, but this request may have had its effect.
+        failure.source.take_if(|_| !may_repeat);
+        Err(match proxy.filter(|_| !self.route.is_delegated() && failure.cause.reason == Reason::Connectivity) {
+            Some(_) => failure.about("through HTTPS_PROXY"),
+            None => failure,
+        })
     }
 
     /// One request, up to the reply's head.
     pub async fn once(&self, method: Method, url: &Url, accept: &str, authorization: Option<&str>) -> Result<Response> {
-        let request = self.request(method, url)?.header(ACCEPT, accept);
-        let request = authorization.into_iter().fold(request, |request, value| request.header(AUTHORIZATION, value));
-        within(SILENCE, async { request.send().await.map_err(explain) }).await
+        let fill = |request: RequestBuilder| {
+            let request = request.header(ACCEPT, accept);
+            authorization.into_iter().fold(request, |request, value| request.header(AUTHORIZATION, value))
+        };
+        within(SILENCE, self.send(method, url, fill)).await
     }
 
     /// As [`Http::once`], but follows redirects: charts and blobs are often in a storage service.
@@ -98,30 +128,32 @@ impl Http {
 
     /// One request with these headers, up to the reply's head. With a form, it is a POST.
     pub async fn call(&self, url: &Url, headers: &[(&str, String)], form: Option<String>) -> Result<Response> {
-        let request = match form {
+        let method = if form.is_some() { Method::POST } else { Method::GET };
+        let fill = |request: RequestBuilder| match form {
             Some(form) => {
-                self.request(Method::POST, url)?.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form)
+                with_headers(request.header(CONTENT_TYPE, "application/x-www-form-urlencoded"), headers).body(form)
             }
-            None => self.request(Method::GET, url)?,
+            None => with_headers(request, headers),
         };
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
-        request.send().await.map_err(|error| explain(error).about(address::shown(url)))
+        self.send(method, url, fill).await.map_err(|failure| failure.about(address::shown(url)))
     }
 
     /// One request of any kind, up to the reply's head.
     pub async fn exchange(&self, request: http::Request<Vec<u8>>) -> Result<Response> {
         let (head, body) = request.into_parts();
         let url = address::web(&head.uri.to_string()).map_err(Failure::invalid)?;
-        let request = self.request(head.method, &url)?.headers(head.headers).body(body);
-        let reply = within(SILENCE, async { request.send().await.map_err(explain) }).await;
+        let reply =
+            within(SILENCE, self.send(head.method, &url, |request| request.headers(head.headers).body(body))).await;
         reply.map_err(|failure| failure.about(address::shown(&url)))
     }
 
     /// Up to the reply's head. No error has the URL, which may be a credential.
     pub async fn post_json(&self, url: &Url, headers: &[(&str, String)], body: &serde_json::Value) -> Result<Response> {
-        let request = self.request(Method::POST, url)?.header(CONTENT_TYPE, "application/json; charset=utf-8");
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
-        request.body(body.to_string()).send().await.map_err(explain)
+        let fill = |request: RequestBuilder| {
+            with_headers(request.header(CONTENT_TYPE, "application/json; charset=utf-8"), headers)
+                .body(body.to_string())
+        };
+        self.send(Method::POST, url, fill).await
     }
 
     /// Turns a reply that is no success into a failure of its class.
@@ -140,9 +172,21 @@ impl Http {
     }
 }
 
-fn client(connector: Option<&Connector>, is_named: bool) -> Result<Client> {
+fn with_headers(request: RequestBuilder, headers: &[(&str, String)]) -> RequestBuilder {
+    headers.iter().fold(request, |request, (name, value)| request.header(*name, value))
+}
+
+/// The provider for TLS, which it also makes the default.
+pub fn crypto() -> Arc<CryptoProvider> {
     #[allow(deprecated, reason = "the Kubernetes client uses ring too, and one provider is enough")]
-    rustls::crypto::ring::default_provider().install_default().ok();
+    let provider = rustls::crypto::ring::default_provider();
+    provider.clone().install_default().ok();
+    Arc::new(provider)
+}
+
+fn client(connector: Option<&Connector>, is_named: bool, proxy: Option<&str>) -> Result<Client> {
+    crypto();
+    let proxy = proxy.map(Proxy::all).transpose().map_err(explain)?;
     let (mut roots, mut identity) = (Vec::new(), None);
     if let Some(connector) = connector {
         if let Some(pem) = connector.authority() {
@@ -155,11 +199,15 @@ fn client(connector: Option<&Connector>, is_named: bool) -> Result<Client> {
             .transpose()
             .map_err(|_| connector.bad_secret("tls.crt and tls.key cannot be read; store them as PEM"))?;
     }
-    // A proxy or a redirect would pick an address that the guard has not seen.
+    // A redirect, or a proxy that the route has not chosen, would pick an address that the guard has not seen.
     let builder = || {
         let builder = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
         let builder = identity.clone().into_iter().fold(builder, reqwest::ClientBuilder::identity);
-        let builder = if is_named { builder } else { builder.dns_resolver(Guarded) };
+        let builder = match &proxy {
+            Some(proxy) => builder.proxy(proxy.clone()),
+            None if is_named => builder,
+            None => builder.dns_resolver(Guarded),
+        };
         builder
             .connect_timeout(CONNECT_TIME)
             .pool_max_idle_per_host(0)
@@ -253,10 +301,12 @@ impl ProjectConnectors {
                 headers.extend(connector.authorization()?.map(|value| (AUTHORIZATION.to_string(), value)));
             }
             headers.entry("idempotency-key".to_owned()).or_insert_with(|| idempotency_key.to_owned());
-            let request =
-                http.request(method.parse().map_err(|_| Failure::invalid(format!("{method} is no method")))?, &url)?;
-            let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
-            let reply = content.into_iter().fold(request, RequestBuilder::body).send().await.map_err(explain)?;
+            let fill = |request: RequestBuilder| {
+                let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+                content.into_iter().fold(request, RequestBuilder::body)
+            };
+            let method = method.parse().map_err(|_| Failure::invalid(format!("{method} is no method")))?;
+            let reply = http.send(method, &url, fill).await?;
             let code = reply.status().as_u16();
             let long = Failure::new(Reason::HttpFailed, "the reply is past the limit of 1 MiB; ask for less");
             Ok((code, body(reply, MAX_REPLY, Duration::MAX, async {}).await?.ok_or(long)?.0))
@@ -266,9 +316,17 @@ impl ProjectConnectors {
     }
 }
 
+fn root_of(error: &reqwest::Error) -> &(dyn Error + 'static) {
+    std::iter::successors(Some(error as &dyn Error), |error| (*error).source()).last().unwrap_or(error)
+}
+
+pub fn root_cause(error: &reqwest::Error) -> String {
+    root_of(error).to_string()
+}
+
 fn explain(error: reqwest::Error) -> Failure {
     let error = error.without_url();
-    let root = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last().unwrap_or(&error);
+    let root = root_of(&error);
     match root.to_string() {
         text if root.is::<Forbidden>() || error.is_builder() => Failure::invalid(text),
         text if text.contains("certificate") => {

@@ -5,9 +5,10 @@ mod charts;
 pub mod chat;
 mod checkout;
 mod cluster;
+pub mod company_proxy;
 mod connector;
 mod git;
-mod guard;
+pub mod guard;
 pub mod helm;
 pub mod http;
 mod identity;
@@ -17,6 +18,7 @@ pub mod metrics;
 pub mod post_renderer;
 mod probe;
 pub mod program;
+pub mod proxy_command;
 mod registry;
 mod route;
 mod signatures;
@@ -30,6 +32,7 @@ use crate::client::{ProjectClient, Slots};
 use crate::error::{Failure, Result, Source};
 use crate::expr::Redactor;
 use crate::plan::{Promoted, address};
+use crate::tunnel::relay::Relay;
 pub use cache::{CacheOptions, Checkout};
 pub use connector::Connector;
 
@@ -39,6 +42,10 @@ const SILENCE: Duration = Duration::from_secs(20);
 const FETCH_TIME: Duration = Duration::from_secs(120);
 const RENDER_TIME: Duration = Duration::from_secs(60);
 const RENDERINGS: usize = 2;
+/// How long a fetch waits for a Delegate, as a step does.
+const DELEGATE_TIME: Duration = Duration::from_secs(60);
+pub const NO_DELEGATES: &str =
+    "the operator takes no Delegates; start it with --delegate-address, which the chart's delegates.enabled sets";
 
 /// What all projects share.
 pub struct Connectors {
@@ -47,6 +54,8 @@ pub struct Connectors {
     slots: Slots,
     identities: identity::Credentials,
     managers: managers::Sessions,
+    /// Only an operator that takes Delegates has it.
+    pub relay: Option<Arc<Relay>>,
     checkout: Option<Checkout>,
     /// Only `reins lint` does without.
     has_network: bool,
@@ -72,6 +81,7 @@ impl Connectors {
             slots: Slots::default(),
             identities: Default::default(),
             managers: Default::default(),
+            relay: None,
             checkout: None,
             has_network: true,
         }
@@ -79,6 +89,10 @@ impl Connectors {
 
     pub fn with(self, checkout: Option<Checkout>) -> Self {
         Self { checkout, ..self }
+    }
+
+    pub fn with_delegates(self, relay: Option<Arc<Relay>>) -> Self {
+        Self { relay, ..self }
     }
 
     pub fn with_network(self, has_network: bool) -> Self {
@@ -166,13 +180,17 @@ async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Re
 /// Rides out a dropped connection or a server's hiccup, but does not wait for a silent server twice.
 async fn with_retries<T, F: Future<Output = Result<T>>>(work: impl Fn() -> F) -> Result<T> {
     let began = tokio::time::Instant::now();
-    for pause in [Duration::from_millis(500), Duration::from_secs(2)] {
-        match work().await {
-            Err(failure) if failure.cause.reason == Reason::Connectivity && began.elapsed() < SILENCE / 2 => {
-                tokio::time::sleep(pause).await
-            }
+    let mut pauses = [Duration::from_millis(500), Duration::from_secs(2)].into_iter();
+    loop {
+        let failure = match work().await {
+            Err(failure) if failure.cause.reason == Reason::Connectivity => failure,
             outcome => return outcome,
-        }
+        };
+        let pause = if failure.lacks_delegate() {
+            (began.elapsed() < DELEGATE_TIME).then_some(Duration::from_millis(500))
+        } else {
+            pauses.next().filter(|_| began.elapsed() < SILENCE / 2)
+        };
+        tokio::time::sleep(pause.ok_or(failure)?).await;
     }
-    work().await
 }

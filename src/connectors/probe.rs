@@ -30,7 +30,7 @@ impl ProjectConnectors {
             .map_or(url.clone(), |path| format!("{}/{}", url.trim_end_matches('/'), path.trim_start_matches('/')));
         auth_url.as_deref().map(address::web).transpose().map_err(|why| connector.invalid("authUrl", why))?;
         let shown = match connector.spec.r#type {
-            ConnectorType::Kubernetes => match self.greet(&connector).await?.user {
+            ConnectorType::Kubernetes | ConnectorType::Rancher => match self.greet(&connector).await?.user {
                 user if user.is_empty() => "connected",
                 user => return Ok(format!("connected as {user}")),
             },

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -18,18 +19,19 @@ use tokio::time::Instant;
 use super::operator::Operator;
 use super::project_leases::{LeaseKeeper, ProjectLeases};
 use super::shard::Shard;
-use super::{connector, definition, drift, pipeline_run, release, run_action, trigger};
+use super::{connector, definition, delegate, drift, pipeline_run, release, run_action, trigger};
 use crate::api::dashboard::DashboardUrl;
 use crate::api::{
-    API_VERSION, Connector, DeploymentRecord, Environment, Pipeline, PipelineRun, Release, RunAction, Service,
-    Template, Trigger, labels,
+    API_VERSION, Connector, Delegate, DeploymentRecord, Environment, Pipeline, PipelineRun, Release, RunAction,
+    Service, Template, Trigger, labels,
 };
 use crate::client::{self, Collection, DynamicClient, Election, ProjectClient, typed};
 use crate::connectors::{CacheOptions, Connectors};
 use crate::error::ApiError;
 use crate::metrics::METRICS;
 use crate::plan::Kind;
-use crate::server::{self, Address, probes, webhooks};
+use crate::server::{self, Address, delegates, probes, webhooks};
+use crate::tunnel::relay::Relay;
 
 const CONNECTIONS: usize = 32;
 const REQUEST_TIME: Duration = Duration::from_secs(10);
@@ -45,6 +47,9 @@ pub struct Settings {
     pub cache: CacheOptions,
     pub metrics: Address,
     pub webhooks: Address,
+    pub delegates: Option<SocketAddr>,
+    /// The folder with the certificate for that address.
+    pub delegate_tls: Option<PathBuf>,
     pub dashboard: Option<DashboardUrl>,
 }
 
@@ -58,6 +63,8 @@ pub enum Error {
     Unreachable(ApiError),
     #[error("cannot listen on {1}: {2}; give --{0}-address another")]
     Listen(&'static str, SocketAddr, std::io::Error),
+    #[error("{0}; give --delegate-tls a folder with tls.crt and tls.key, as PEM")]
+    Certificate(String),
     #[error("{0}; leader election needs get, list, watch, create and update on leases in --lease-namespace")]
     Lease(ApiError),
     #[error("the lease is lost, so another operator may lead; this one has stopped acting")]
@@ -73,6 +80,7 @@ async fn run_controllers(operator: &Arc<Operator>, namespace: &str) {
         trigger::run(operator, namespace).boxed_local(),
         drift::run(operator, namespace).boxed_local(),
         connector::run(operator, namespace).boxed_local(),
+        delegate::run(operator, namespace).boxed_local(),
         definition::run::<Service>(operator, namespace, Kind::Service).boxed_local(),
         definition::run::<Environment>(operator, namespace, Kind::Environment).boxed_local(),
         definition::run::<Pipeline>(operator, namespace, Kind::Pipeline).boxed_local(),
@@ -91,6 +99,7 @@ async fn check_access(client: &Client, namespace: &str) -> Result<(), Error> {
         Pipeline::kind,
         Template::kind,
         Connector::kind,
+        Delegate::kind,
         Trigger::kind,
         Release::kind,
         PipelineRun::kind,
@@ -138,7 +147,8 @@ async fn lead(new_operator: impl Fn() -> Arc<Operator>, namespaces: &[String], k
 
 /// Serves until `stop`. All that a run needs is in the API server, so stopping at any point loses nothing.
 pub async fn serve(config: Config, settings: Settings, stop: impl Future<Output = ()>) -> Result<(), Error> {
-    let Settings { mut namespaces, shard, lease, labels, cache, metrics, webhooks, dashboard } = settings;
+    let Settings { mut namespaces, shard, lease, labels, cache, metrics, webhooks, delegates, delegate_tls, dashboard } =
+        settings;
     client::raise_file_limit();
     namespaces.sort();
     namespaces.dedup();
@@ -153,6 +163,15 @@ pub async fn serve(config: Config, settings: Settings, stop: impl Future<Output 
         server::bind(purpose, address).await.map_err(|error| Error::Listen(purpose, address.socket, error))
     };
     let (metrics, webhooks) = (bind("metrics", metrics).await?, bind("webhook", webhooks).await?);
+    delegate_tls.as_deref().map(delegates::acceptor).transpose().map_err(Error::Certificate)?;
+    let (delegates, relay) = match delegates {
+        Some(socket) => {
+            let relay = Relay::start().await.map_err(|error| Error::Listen("delegate", socket, error))?;
+            (bind("delegate", Address { socket, is_default: false }).await?, Some(relay))
+        }
+        None => (None, None),
+    };
+    let hub = relay.as_ref().map(|relay| relay.hub.clone());
     let mut election =
         lease.map(|(namespace, name)| Election::new(client.unfenced().api(&namespace), &name, client.fence().clone()));
     let is_ready = Arc::<AtomicBool>::default();
@@ -161,7 +180,7 @@ pub async fn serve(config: Config, settings: Settings, stop: impl Future<Output 
         for namespace in &namespaces {
             check_access(&client.unfenced().kube, namespace).await?;
         }
-        let connectors = Arc::new(Connectors::new(client.clone(), cache));
+        let connectors = Arc::new(Connectors::new(client.clone(), cache).with_delegates(relay));
         let new_operator = || {
             let (client, connectors, shard, leases) =
                 (client.clone(), connectors.clone(), shard.clone(), leases.clone());
@@ -199,6 +218,7 @@ pub async fn serve(config: Config, settings: Settings, stop: impl Future<Output 
         outcome = work => outcome,
         () = server::serve(metrics, probes::router(is_ready.clone()), CONNECTIONS, REQUEST_TIME) => Ok(()),
         () = server::serve(webhooks, webhooks::router(client.unfenced(), namespaces.clone()), CONNECTIONS, REQUEST_TIME) => Ok(()),
+        () = delegates::serve(delegates, delegate_tls, hub) => Ok(()),
     };
     // Tasks on other threads take a moment to end, and must not act once another operator may.
     client.fence().move_to(Instant::now());

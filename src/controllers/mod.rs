@@ -3,6 +3,7 @@
 mod connector;
 mod context;
 mod definition;
+mod delegate;
 mod drift;
 mod inbox;
 mod linked_runs;

@@ -57,6 +57,8 @@ pub enum Source {
     Problem(Problem),
     /// A container, whose last log lines the message quotes.
     Container(Vec<String>),
+    /// No Delegate was there to carry a call, so nothing was sent.
+    NoDelegate,
 }
 
 /// For what may be done without. A transient failure still counts, so that the work is tried again.
@@ -105,6 +107,10 @@ impl Failure {
 
     pub fn problem(&self) -> Option<&Problem> {
         if let Source::Problem(problem) = self.source.as_deref()? { Some(problem) } else { None }
+    }
+
+    pub fn lacks_delegate(&self) -> bool {
+        self.source.as_deref() == Some(&Source::NoDelegate)
     }
 
     pub fn log(&self) -> &[String] {

@@ -44,6 +44,7 @@ pub(super) fn build_alone(field_path: &str, request: &Request, definitions: &Def
     })?;
     check::freeze_config_maps(&mut plan, definitions)?;
     connectors::check_plan(&mut plan, definitions)?;
+    check::check_script_access(&plan, definitions)?;
     plan.notifications = connectors::notifications(&plan, definitions)?;
     check::check_plan(&plan)?;
     Ok(plan)

@@ -10,6 +10,7 @@ use super::{
 use crate::api::{
     self, FailureAction, FailureStrategy, Infrastructure, Problem, Renderer, ServiceSpec, StepKind, WhenStatus,
 };
+use crate::error::bail;
 use crate::expr::{self, Evaluator, Secrets};
 
 pub(super) fn check_plan(plan: &Plan) -> Result<(), Problem> {
@@ -267,4 +268,27 @@ pub(super) fn check_account(
             definitions.object(&field_path, Kind::ServiceAccount, name).map(drop)
         }
     }
+}
+
+/// A script runs in the operator's cluster, where only the operator itself reaches Delegates.
+pub(super) fn check_script_access(plan: &Plan, definitions: &Definitions) -> Result<()> {
+    for stage in &plan.stages {
+        let Some(connector) = stage.target.as_ref().and_then(|target| target.infrastructure.connector_ref.as_ref())
+        else {
+            continue;
+        };
+        let Some((list, _, step)) = stage.listed_steps().find(|(_, _, step)| step.kind.has_cluster_access()) else {
+            continue;
+        };
+        let (field_path, name) = (stage.field_path(list, step), &connector.name);
+        let spec: crate::api::ConnectorSpec = definitions.spec(&field_path, Kind::Connector, name)?;
+        if !spec.delegate_selector.is_empty() {
+            let remedy = "remove clusterAccess, and run it as a Job with an apply step";
+            bail!(
+                field_path,
+                "Connector {name} has a delegateSelector, and a script cannot call through a Delegate; {remedy}"
+            );
+        }
+    }
+    Ok(())
 }

@@ -15,6 +15,7 @@ pub enum Kind {
     Pipeline,
     Template,
     Connector,
+    Delegate,
     Trigger,
     PipelineRun,
     RunAction,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
@@ -42,6 +42,20 @@ pub async fn bind(purpose: &'static str, Address { socket, is_default }: Address
 /// Never returns. `time` is for one request, from the connection's start to the end of the reply.
 /// `axum::serve` bounds neither that nor the number of connections.
 pub async fn serve(listener: Option<TcpListener>, router: axum::Router, most: usize, time: Duration) {
+    let answer = |stream| {
+        let service = TowerToHyperService::new(router.clone());
+        http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service)
+    };
+    accept_each(listener, most, time, answer).await;
+}
+
+/// Never returns. At `most` so many connections are answered at once, each for `time`.
+pub(super) async fn accept_each<F: Future<Output: Send> + Send + 'static>(
+    listener: Option<TcpListener>,
+    most: usize,
+    time: Duration,
+    answer: impl Fn(TcpStream) -> F,
+) {
     let Some(mut listener) = listener else { return std::future::pending().await };
     let mut connections = JoinSet::new();
     loop {
@@ -50,8 +64,6 @@ pub async fn serve(listener: Option<TcpListener>, router: axum::Router, most: us
             connections.join_next().await;
         }
         let (stream, _) = axum::serve::Listener::accept(&mut listener).await;
-        let service = TowerToHyperService::new(router.clone());
-        let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
-        connections.spawn(timeout(time, connection));
+        connections.spawn(timeout(time, answer(stream)));
     }
 }

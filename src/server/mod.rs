@@ -1,5 +1,6 @@
-//! The operator's HTTP servers, on axum: probes and metrics, and Triggers' webhooks.
+//! The operator's HTTP servers: probes and metrics, Triggers' webhooks, and Delegates' connections.
 
+pub mod delegates;
 mod listener;
 pub mod probes;
 mod signers;

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use crate::api::{self, API_VERSION, items, names};
 use crate::render;
 
-const CRDS: [(&str, &str); 11] = [
+const CRDS: [(&str, &str); 12] = [
+    ("Delegate", include_str!("../../../crds/delegates.yaml")),
     ("RunLog", include_str!("../../../crds/runlogs.yaml")),
     ("DeploymentRecord", include_str!("../../../crds/deploymentrecords.yaml")),
     ("Release", include_str!("../../../crds/releases.yaml")),
@@ -24,7 +25,8 @@ const CRDS: [(&str, &str); 11] = [
 ];
 
 /// What to write, for each pattern in the CRDs.
-const PATTERNS: [(&str, &str); 8] = [
+const PATTERNS: [(&str, &str); 9] = [
+    ("^[0-9a-fA-F]{64}$", "write the 64 hex digits that sha256sum prints, and not the token itself"),
     ("^[0-9]+$|<[+]", "write a whole number with no unit or sign, such as 25, or an expression"),
     ("^([0-9]{1,9}(ms|[smhdw]) *)+$", "write a duration like 500ms, 90s, 1m30s, 1d 2h or 1w"),
     ("^[A-Za-z0-9_][A-Za-z0-9_.+-]*$", "use letters, digits and _ . + - and start with no . + or -"),

@@ -8,8 +8,9 @@ use url::Url;
 
 use crate::api::{self, Reason};
 use crate::connectors::connector::credential_advice;
-use crate::connectors::program::{Ending, MAX_FILE, Program, write_private};
-use crate::connectors::{Connector, SILENCE, cache, guard, too_large, within};
+use crate::connectors::program::{Ending, MAX_FILE, Program, own_path, write_private};
+use crate::connectors::route::{Route, server_of};
+use crate::connectors::{Connector, SILENCE, cache, guard, proxy_command, too_large, within};
 use crate::error::{Failure, Result, bail};
 use crate::plan::address;
 use crate::verify::providers::Credentials;
@@ -47,6 +48,9 @@ pub struct Remote {
     /// As Git is given it.
     url: String,
     connector: Option<Connector>,
+    route: Route,
+    /// The server, as the route is asked about it.
+    address: Url,
     environment: Vec<(String, String)>,
     scratch: TempDir,
 }
@@ -55,7 +59,8 @@ impl Remote {
     pub async fn new(text: &str, connector: Option<Connector>, scratch: TempDir) -> Result<Self> {
         let mut url = address::git(text).map_err(Failure::invalid)?;
         connector.iter().try_for_each(|connector| connector.check_covers(&url))?;
-        let mut remote = Self { url: text.to_owned(), connector, environment: Vec::new(), scratch };
+        let (route, address) = (connector.as_ref().map(|own| own.route.clone()).unwrap_or_default(), url.clone());
+        let mut remote = Self { url: text.to_owned(), connector, route, address, environment: Vec::new(), scratch };
         let mut settings = Vec::from(SETTINGS.map(|(key, value)| (key, value.to_owned())));
         if url.scheme() == "ssh" {
             remote.set_up_ssh()?;
@@ -92,8 +97,15 @@ impl Remote {
         }
         self.file("passphrase", connector.secret.text(&["password"]).unwrap_or_default())?;
         let asker = self.file("askpass", "#!/bin/sh\nexec cat passphrase")?;
+        let mut command = SSH.to_owned();
+        if let Some(proxy) = self.route.proxy(&self.address) {
+            command += &format!(r#" -o 'ProxyCommand="$REINS" {}'"#, proxy_command::COMMAND);
+            self.environment.push(("REINS".to_owned(), own_path()?.display().to_string()));
+            self.environment
+                .extend(proxy_command::VARIABLES.map(str::to_owned).into_iter().zip([proxy, server_of(&self.address)]));
+        }
         let variables = [
-            ("GIT_SSH_COMMAND", SSH),
+            ("GIT_SSH_COMMAND", command.as_str()),
             ("GIT_SSH_VARIANT", "ssh"),
             ("SSH_ASKPASS", &asker),
             ("SSH_ASKPASS_REQUIRE", "force"),
@@ -104,9 +116,17 @@ impl Remote {
 
     async fn web_settings(&self, url: &Url) -> Result<Vec<(&'static str, String)>> {
         let mut settings = Vec::from_iter(std::env::var("SSL_CERT_FILE").map(|path| ("http.sslCAInfo", path)));
+        let proxy = self.route.proxy(url);
+        settings.extend(
+            proxy.iter().flat_map(|url| [("http.proxy", url.clone()), ("http.proxyAuthMethod", "basic".into())]),
+        );
         let Some(connector) = &self.connector else {
-            // Git connects to the addresses that were checked, so a name cannot change its answer in between.
-            settings.extend(guard::pinned(url).await?.map(|pin| ("http.curloptResolve", pin)));
+            if proxy.is_some() {
+                guard::check_ahead_of_proxy(url).await?;
+            } else {
+                // Git connects to the addresses that were checked, so a name cannot change its answer in between.
+                settings.extend(guard::pinned(url).await?.map(|pin| ("http.curloptResolve", pin)));
+            }
             return Ok(settings);
         };
         settings
@@ -130,6 +150,10 @@ impl Remote {
         git.args(arguments).run(b"", MAX_REFS).await
     }
 
+    async fn explain(&self, complaint: &str) -> Failure {
+        self.route.explain(self.address.as_str(), explain(complaint, self.connector.as_ref())).await
+    }
+
     /// Hashes by name, of the refs that end in one of `patterns`.
     pub async fn list(&mut self, patterns: &[&str]) -> Result<BTreeMap<String, String>> {
         // These have the server leave out pull requests' refs, of which there may be very many.
@@ -141,7 +165,7 @@ impl Remote {
                 Err(complaint) if is_redirect(&complaint) && !self.url.ends_with(".git") => {
                     self.url = format!("{}.git", self.url.trim_end_matches('/'))
                 }
-                Err(complaint) => return Err(explain(&complaint, self.connector.as_ref())),
+                Err(complaint) => return Err(self.explain(&complaint).await),
                 Ok(output) => {
                     let output = String::from_utf8_lossy(&output);
                     let refs = output.lines().filter_map(|line| line.split_once('\t'));
@@ -209,7 +233,10 @@ impl Remote {
         for arguments in commands {
             let ending = self.run(arguments).await?;
             check_pack(&self.directory())?;
-            output = ending.map_err(|complaint| explain(&complaint, self.connector.as_ref()))?;
+            output = match ending {
+                Ok(output) => output,
+                Err(complaint) => return Err(self.explain(&complaint).await),
+            };
         }
         Ok((self.directory(), String::from_utf8_lossy(&output).trim().to_owned()))
     }

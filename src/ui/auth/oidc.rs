@@ -153,8 +153,7 @@ pub struct Provider {
 
 impl Provider {
     pub fn new(settings: OidcSettings, callback: String) -> Result<Self, String> {
-        #[allow(deprecated, reason = "the Kubernetes client uses ring too, and one provider is enough")]
-        rustls::crypto::ring::default_provider().install_default().ok();
+        crate::connectors::http::crypto();
         let read = |pem: &String| {
             let found = reqwest::Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|all| !all.is_empty());
             found.ok_or("--oidc-ca-file holds no certificate; store it as PEM")
