@@ -1,4 +1,4 @@
-# A tag vX.Y.Z publishes the image, the chart and the binaries. The repository needs the variable REGISTRY, as
+# A tag vX.Y.Z publishes the image, the charts and the binaries. The repository needs the variable REGISTRY, as
 # HOST/PATH, and the secrets REGISTRY_USER and REGISTRY_PASSWORD.
 name: Release
 
@@ -75,12 +75,14 @@ jobs:
           docker push "$image-$arch"
         done
         docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"
-    - name: Push the chart
+    - name: Push the charts
       run: |
         version=${GITHUB_REF_NAME#v}
-        sed -i "s|^  repository: reins$|  repository: $REGISTRY/reins|" charts/reins/values.yaml
-        helm package charts/reins --destination out/files
-        helm push "out/files/reins-$version.tgz" "oci://$REGISTRY/charts"
+        for chart in reins reins-delegate; do
+          sed -i "s|^  repository: reins$|  repository: $REGISTRY/reins|" "charts/$chart/values.yaml"
+          helm package "charts/$chart" --destination out/files
+          helm push "out/files/$chart-$version.tgz" "oci://$REGISTRY/charts"
+        done
         kubectl kustomize config | sed "s|image: reins:|image: $REGISTRY/reins:|" >out/files/install.yaml
     - name: Publish the release
       working-directory: out/files

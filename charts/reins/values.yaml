@@ -36,6 +36,16 @@ webhooks:
     port: 80
     annotations: {}
 
+# Take the connections of Delegates, which run in networks that the operator cannot reach.
+delegates:
+  enabled: false
+  # A TLS Secret in this namespace. Without one, an Ingress in front of the Service must end TLS.
+  tlsSecretName: ""
+  service:
+    type: ClusterIP
+    port: 443
+    annotations: {}
+
 # The dashboard for the whole team. Its account may impersonate anyone, so guard this namespace as you do kube-system.
 dashboard:
   enabled: false

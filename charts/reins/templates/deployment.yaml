@@ -3,6 +3,8 @@
 {{- end }}
 {{- $name := include "reins.name" . }}
 {{- $labels := include "reins.labels" . }}
+{{- $delegates := (.Values.delegates).enabled }}
+{{- $certificate := and $delegates .Values.delegates.tlsSecretName }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -47,6 +49,12 @@ spec:
         - --lease={{ $name }}
         - --metrics-address=[::]:8080
         - --webhook-address=[::]:9292
+        {{- if $delegates }}
+        - --delegate-address=[::]:9443
+        {{- end }}
+        {{- if $certificate }}
+        - --delegate-tls=/delegate-tls
+        {{- end }}
         - --cache-dir=/tmp/cache
         - --cache-size={{ int .Values.cacheSize }}
         - --log-format={{ .Values.logFormat }}
@@ -72,6 +80,9 @@ spec:
         ports:
         - {name: metrics, containerPort: 8080}
         - {name: webhooks, containerPort: 9292}
+        {{- if $delegates }}
+        - {name: delegates, containerPort: 9443}
+        {{- end }}
         livenessProbe:
           httpGet: {path: /healthz, port: metrics}
           timeoutSeconds: 5
@@ -90,11 +101,17 @@ spec:
           capabilities: {drop: [ALL]}
         volumeMounts:
         - {name: tmp, mountPath: /tmp}
+        {{- if $certificate }}
+        - {name: delegate-tls, mountPath: /delegate-tls, readOnly: true}
+        {{- end }}
         {{- range .Values.volumeMounts }}
         - {{ toJson . }}
         {{- end }}
       volumes:
       - {name: tmp, emptyDir: {}}
+      {{- if $certificate }}
+      - {name: delegate-tls, secret: {secretName: {{ quote $certificate }}}}
+      {{- end }}
       {{- range .Values.volumes }}
       - {{ toJson . }}
       {{- end }}

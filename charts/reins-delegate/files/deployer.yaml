@@ -1,0 +1,1 @@
+../../../config/rbac/deployer.yaml
