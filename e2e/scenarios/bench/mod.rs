@@ -2,6 +2,7 @@
 
 mod alone;
 mod dashboard;
+mod delegate;
 mod drift;
 mod fleet;
 mod largest;

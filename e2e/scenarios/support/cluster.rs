@@ -157,7 +157,9 @@ impl Cluster {
     pub fn call(&self, method: &str, path: &str, content_type: &str, body: &Value) -> kube::Result<Value> {
         let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
         let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
-        RUNTIME.block_on(self.client.request(request.body(body).unwrap()))
+        // On the runtime's threads, since this one may be in a walled network.
+        let (client, request) = (self.client.clone(), request.body(body).unwrap());
+        RUNTIME.block_on(RUNTIME.spawn(async move { client.request(request).await })).unwrap()
     }
 }
 
@@ -168,7 +170,7 @@ pub(super) fn resource(kind: &str) -> (&'static str, String) {
         "Connector" | "Environment" | "Pipeline" | "PipelineRun" | "Release" | "RunAction" | "Template" | "Trigger" => {
             "reins.dev/v1beta1"
         }
-        "DeploymentRecord" | "RunLog" => "reins.dev/v1beta1",
+        "Delegate" | "DeploymentRecord" | "RunLog" => "reins.dev/v1beta1",
         "ConfigMap" | "Event" | "Namespace" | "Node" | "PersistentVolume" | "PersistentVolumeClaim" => "v1",
         "Pod" | "ReplicationController" => "v1",
         "ResourceQuota" | "Secret" | "Service" | "ServiceAccount" => "v1",

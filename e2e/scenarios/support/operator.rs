@@ -15,6 +15,7 @@ pub struct Operator {
     namespace: Option<String>,
     process: Mutex<Option<Child>>,
     options: Mutex<Vec<String>>,
+    variables: Mutex<Vec<(String, String)>>,
 }
 
 impl Operator {
@@ -23,8 +24,8 @@ impl Operator {
     }
 
     pub(super) fn new(directory: &Path, namespace: Option<String>) -> Self {
-        let operator =
-            Self { directory: directory.into(), namespace, process: Mutex::default(), options: Mutex::default() };
+        let (process, options, variables) = Default::default();
+        let operator = Self { directory: directory.into(), namespace, process, options, variables };
         operator.point_at(&cluster().address);
         operator
     }
@@ -83,6 +84,7 @@ impl Operator {
         command.arg("operator").arg("--kubeconfig").arg(self.directory.join("kubeconfig"));
         command.arg("--cache-dir").arg(self.directory.join("cache")).args(self.options.lock().unwrap().iter());
         command.args(self.namespace.iter().flat_map(|namespace| ["--namespace", namespace]));
+        command.envs(self.variables.lock().unwrap().clone());
         let child = command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
         assert!(self.process.lock().unwrap().replace(child).is_none(), "the operator was already running");
     }
@@ -154,6 +156,16 @@ impl Operator {
     pub fn restart_with(&self, options: &[&str]) {
         *self.options.lock().unwrap() = options.iter().map(ToString::to_string).collect();
         self.restart();
+    }
+
+    /// For its next start.
+    pub fn add_option(&self, option: &str) {
+        self.options.lock().unwrap().push(option.into());
+    }
+
+    /// For its next start.
+    pub fn set_variable(&self, name: &str, value: &str) {
+        self.variables.lock().unwrap().push((name.into(), value.into()));
     }
 
     pub fn cached_bytes(&self) -> usize {

@@ -23,6 +23,11 @@ impl Kubectl for Remote {
 
 impl Remote {
     pub fn start(s: &Scenario) -> Self {
+        Self::start_with(s, "")
+    }
+
+    /// With more flags for its API server.
+    pub fn start_with(s: &Scenario, flags: &str) -> Self {
         let (port, health_port) = (free_port(), free_port());
         let server = format!("https://{NODE}:{port}");
         write_files(&s.directory, &[("tokens.csv", &format!("{REMOTE_TOKEN},u-e2e,1\n"))]);
@@ -40,7 +45,7 @@ impl Remote {
                 "kube-apiserver {} --etcd-servers=http://127.0.0.1:2379 --etcd-prefix=/{}-{port} --etcd-compaction-interval=0
                  --client-ca-file={} --token-auth-file=tokens.csv --authorization-mode=RBAC --advertise-address={NODE}
                  --service-account-issuer=https://remote --service-account-key-file={3} --service-account-signing-key-file={3}
-                 --service-cluster-ip-range=10.97.0.0/24 --endpoint-reconciler-type=none --watch-cache=false",
+                 --service-cluster-ip-range=10.97.0.0/24 --endpoint-reconciler-type=none --watch-cache=false {flags}",
                 listening(port),
                 s.project.name,
                 pki("ca.crt"),
