@@ -69,15 +69,11 @@ impl Http {
         let client = slot.get_or_init(|| client(special, is_named, proxy.as_deref())).clone()?;
         let is_own = |connector: &&Connector| connector.url().is_ok_and(|own| address::same_server(&own, url));
         let headers = self.connector.as_ref().filter(is_own).map(Connector::headers).transpose()?;
-        let error =
-            match fill(client.request(method.clone(), url.clone()).headers(headers.unwrap_or_default())).send().await {
-                Ok(reply) => return Ok(reply),
-                Err(error) => error,
-            };
-        let may_repeat = error.is_connect() || method.is_safe();
-        let mut failure = self.route.explain(url.as_str(), explain(error)).await;
-        // Callers try again while a Delegate is away, but this request may have had its effect.
-        failure.source.take_if(|_| !may_repeat);
+        let error = match fill(client.request(method, url.clone()).headers(headers.unwrap_or_default())).send().await {
+            Ok(reply) => return Ok(reply),
+            Err(error) => error,
+        };
+        let failure = self.route.explain(url.as_str(), explain(error)).await;
         Err(match proxy.filter(|_| !self.route.is_delegated() && failure.cause.reason == Reason::Connectivity) {
             Some(_) => failure.about("through HTTPS_PROXY"),
             None => failure,
@@ -309,7 +305,10 @@ impl ProjectConnectors {
             let reply = http.send(method, &url, fill).await?;
             let code = reply.status().as_u16();
             let long = Failure::new(Reason::HttpFailed, "the reply is past the limit of 1 MiB; ask for less");
-            Ok((code, body(reply, MAX_REPLY, Duration::MAX, async {}).await?.ok_or(long)?.0))
+            match body(reply, MAX_REPLY, Duration::MAX, async {}).await {
+                Ok(read) => Ok((code, read.ok_or(long)?.0)),
+                Err(failure) => Err(http.route.explain(url.as_str(), failure).await),
+            }
         };
         let (code, bytes) = exchange.await.map_err(|failure: Failure| failure.about(&call))?;
         Ok(Reply { call, code, body: String::from_utf8_lossy(&bytes).into_owned() })

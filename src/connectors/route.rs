@@ -91,7 +91,7 @@ impl Route {
 
     /// Why a Delegate does not reach the server at `url`, if that is behind `failure`.
     pub async fn explain(&self, url: &str, failure: Failure) -> Failure {
-        if failure.cause.reason != Reason::Connectivity {
+        if failure.cause.reason != Reason::Connectivity || failure.lacks_delegate() {
             return failure;
         }
         self.diagnose(url).await.unwrap_or(failure)

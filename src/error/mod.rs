@@ -57,7 +57,7 @@ pub enum Source {
     Problem(Problem),
     /// A container, whose last log lines the message quotes.
     Container(Vec<String>),
-    /// No Delegate was there to carry a call, so nothing was sent.
+    /// No Delegate was there to carry a call, or it went meanwhile. Another may.
     NoDelegate,
 }
 

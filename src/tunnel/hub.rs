@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use hyper::client::conn::http2::SendRequest;
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,9 @@ use crate::error::{Failure, Result, Source};
 pub const MAX_INSTANCES: usize = 20;
 /// `sha256sum` of a token's file includes its line break.
 const LINE_ENDS: [&str; 3] = ["", "\n", "\r\n"];
+
+/// How long after a connection has ended a failed call is put down to that.
+const JUST_NOW: Duration = Duration::from_secs(2);
 
 pub type Sender = SendRequest<String>;
 
@@ -44,6 +48,8 @@ struct Known {
     /// Set by the first pod that offers one, and kept from then on.
     cluster: String,
     links: Vec<Link>,
+    /// When a connection last ended.
+    lost_at: Option<Instant>,
     wake: Waker,
 }
 
@@ -119,7 +125,14 @@ impl Hub {
     pub fn register(self: &Arc<Self>, key: [&str; 3], cluster: &str, wake: Waker) -> Registration {
         let key = key.map(str::to_owned);
         let [project, name, uid] = key.clone();
-        let known = Known { uid, spec: DelegateSpec::default(), cluster: cluster.to_owned(), links: Vec::new(), wake };
+        let known = Known {
+            uid,
+            spec: DelegateSpec::default(),
+            cluster: cluster.to_owned(),
+            links: Vec::new(),
+            lost_at: None,
+            wake,
+        };
         self.table.send_modify(|table| drop(table.entry(project).or_default().insert(name, known)));
         Registration { hub: self.clone(), key }
     }
@@ -149,6 +162,7 @@ impl Hub {
         closed.cancel();
         self.edit(project, name, |known| {
             known.links.retain(|link| !link.closed.is_cancelled());
+            known.lost_at = Some(Instant::now());
             (known.wake)();
         });
     }
@@ -163,6 +177,17 @@ impl Hub {
         });
         let senders = Vec::from_iter(fitting.map(|(name, link)| (name.clone(), link.sender.clone())));
         if senders.is_empty() { Err(absent(&table, selector)) } else { Ok(senders) }
+    }
+
+    /// The failure of a call that broke just as one of the selector's Delegates went.
+    pub(super) fn loss(&self, selector: &Selector) -> Option<Failure> {
+        let table = self.table.borrow();
+        let (name, _) = matching(&table, selector).find(|(_, known)| {
+            known.lost_at.is_some_and(|time| time.elapsed() < JUST_NOW)
+                || known.links.iter().any(|link| link.sender.is_closed())
+        })?;
+        let message = format!("Delegate {name}, of {selector}, went while the call was under way");
+        Some(Failure::new(Reason::Connectivity, message).caused_by(Source::NoDelegate).transient())
     }
 
     /// The cluster that the selector's Delegates run in. It counts those that are away too, or else an outage could
@@ -199,7 +224,7 @@ fn absent(table: &Table, selector: &Selector) -> Failure {
         ),
         (Some(names), None) => format!("no Delegate that matches {selector} is connected; check the pods of {names}"),
     };
-    Failure::new(Reason::Connectivity, message).caused_by(Source::NoDelegate)
+    Failure::new(Reason::Connectivity, message).caused_by(Source::NoDelegate).transient()
 }
 
 impl std::fmt::Display for Selector {

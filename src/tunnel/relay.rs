@@ -94,9 +94,10 @@ impl Relay {
         serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(user).ok()?).ok()
     }
 
-    /// Why no Delegate reaches `server` now, if none does. Proxy clients hide the relay's own answer.
+    /// Why a call to `server` has failed, if that is down to the Delegates. Proxy clients hide the relay's own answer.
     pub async fn diagnose(&self, selector: &Selector, server: &str) -> Option<Failure> {
-        self.open(selector, server).await.err()
+        let loss = self.hub.loss(selector);
+        self.open(selector, server).await.err().or(loss).or_else(|| self.hub.loss(selector))
     }
 
     /// A connection to `server`, as `host:port`, by whichever Delegate makes it first.

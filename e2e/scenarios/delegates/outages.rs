@@ -1,5 +1,8 @@
 //! Delegates and leaders that go while a run is under way. The target is the sandbox, since it runs pods.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+
 use crate::support::walled::*;
 use crate::support::*;
 
@@ -130,4 +133,52 @@ fn a_fetch_waits_for_a_delegate_and_a_helm_upgrade_outlives_one() {
     run.succeeds();
     assert_eq!(s.target.version(), "2");
     assert_mentions(&s.target.helm(&["status", "web-dev"]), &["STATUS: deployed"]);
+}
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn a_request_that_was_under_way_is_sent_again_and_costs_no_sample() {
+    let s = Scenario::in_sandbox();
+    let url = s.take_delegates(NODE);
+    let start = |instance| Delegate::spawn(&s, instance, &url, &["--allow", NODE]);
+    let (listener, address): (TcpListener, _) = silent_server();
+    listener.set_nonblocking(true).unwrap();
+    // The next of the run's requests, with its key. The Connector's own tests have none.
+    let next = || {
+        eventually("a request", || {
+            let (stream, _) = listener.accept().ok()?;
+            let head = Vec::from_iter(
+                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()),
+            );
+            Some((head.into_iter().find(|line| line.starts_with("idempotency-key"))?, stream))
+        })
+    };
+    let reply = b"HTTP/1.1 200 OK\r\ncontent-length: 1\r\n\r\n1";
+    let first = start("a");
+    s.has_connected(&["a"]);
+    s.define(
+        "Connector",
+        "site",
+        json!({"type": "Http", "url": format!("http://{address}"), "delegateSelector": ["eu"]}),
+    );
+    let request = json!({"connectorRef": {"name": "site"}, "url": "call"});
+    let metrics = json!([{"name": "one", "http": request.clone().with("/timeout", "1m"), "failBelow": 1}]);
+    let verify = json!({"verify": {"duration": "1s", "interval": "1s", "metrics": metrics}});
+    s.stages(json!([plain("a", &[json!({"http": request.with("/method", "POST")}), verify])]));
+    let run = s.start();
+
+    let (key, _unanswered) = next();
+    let second = start("b");
+    s.has_connected(&["a", "b"]);
+    drop(first);
+    let (again, mut stream) = next();
+    assert_eq!(again, key);
+    stream.write_all(reply).unwrap();
+
+    let _unanswered = next();
+    drop(second);
+    run.says_while_running("the delegateSelector [eu] is connected");
+    let _third = start("c");
+    next().1.write_all(reply).unwrap();
+    run.succeeds();
 }
