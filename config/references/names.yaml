@@ -17,6 +17,7 @@ nameReference:
   - {group: reins.dev, kind: Environment, path: spec/notifications/connectorRef/name}
   - {group: reins.dev, kind: Environment, path: spec/overrides/valuesFiles/git/connectorRef/name}
   - {group: reins.dev, kind: Environment, path: spec/overrides/valuesFiles/helmRepository/connectorRef/name}
+  - {group: reins.dev, kind: Environment, path: spec/overrides/valuesFiles/oci/connectorRef/name}
   - {group: reins.dev, kind: Pipeline, path: spec/notifications/connectorRef/name}
   - {group: reins.dev, kind: Pipeline, path: spec/stages/rollbackSteps/http/connectorRef/name}
   - {group: reins.dev, kind: Pipeline, path: spec/stages/rollbackSteps/verify/connectorRef/name}
@@ -27,10 +28,13 @@ nameReference:
   - {group: reins.dev, kind: Service, path: spec/artifacts/primary/connectorRef/name}
   - {group: reins.dev, kind: Service, path: spec/manifests/git/connectorRef/name}
   - {group: reins.dev, kind: Service, path: spec/manifests/helmRepository/connectorRef/name}
+  - {group: reins.dev, kind: Service, path: spec/manifests/oci/connectorRef/name}
   - {group: reins.dev, kind: Service, path: spec/manifests/patches/git/connectorRef/name}
   - {group: reins.dev, kind: Service, path: spec/manifests/patches/helmRepository/connectorRef/name}
+  - {group: reins.dev, kind: Service, path: spec/manifests/patches/oci/connectorRef/name}
   - {group: reins.dev, kind: Service, path: spec/valuesFiles/git/connectorRef/name}
   - {group: reins.dev, kind: Service, path: spec/valuesFiles/helmRepository/connectorRef/name}
+  - {group: reins.dev, kind: Service, path: spec/valuesFiles/oci/connectorRef/name}
   - {group: reins.dev, kind: Template, path: spec/versions/pipeline/notifications/connectorRef/name}
   - {group: reins.dev, kind: Template, path: spec/versions/pipeline/stages/rollbackSteps/http/connectorRef/name}
   - {group: reins.dev, kind: Template, path: spec/versions/pipeline/stages/rollbackSteps/verify/connectorRef/name}

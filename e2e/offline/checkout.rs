@@ -63,6 +63,23 @@ fn what_git_could_not_give_is_refused() {
 }
 
 #[test]
+fn a_submodule_is_read_once_it_is_checked_out() {
+    let folder = repository();
+    let (root, listed) = (folder.0.path(), |path| format!("[submodule \"a.b\"]\npath = {path}\nurl = ../lib\n"));
+    fs::write(root.join(".gitmodules"), listed("k8s/vendor")).unwrap();
+    fs::create_dir(root.join("k8s/vendor")).unwrap();
+    folder.refuses("lint -f reins.yaml --checkout .", "k8s/vendor is a submodule that is not checked out");
+    fs::create_dir(root.join("k8s/vendor/inner")).unwrap();
+    for (path, text) in [(".git", String::new()), (".gitmodules", listed("inner")), ("b.yaml", account("b"))] {
+        fs::write(root.join("k8s/vendor").join(path), text).unwrap();
+    }
+    folder.refuses("render -f reins.yaml --checkout .", "k8s/vendor/inner is a submodule that is not checked out");
+    fs::write(root.join("k8s/vendor/inner/.git"), "").unwrap();
+    fs::write(root.join("k8s/vendor/inner/c.yaml"), account("c")).unwrap();
+    assert_eq!(names(&folder), ["a", "b", "c"]);
+}
+
+#[test]
 fn a_manifest_in_utf16_is_read_and_a_config_file_keeps_its_bytes() {
     let folder = repository();
     fs::write(folder.0.path().join("k8s/c.yaml"), utf16(&account("c"), u16::to_le_bytes)).unwrap();

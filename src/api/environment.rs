@@ -41,6 +41,9 @@ pub struct EnvironmentSpec {
     /// never holds up an undo.
     #[schemars(length(max = 100))]
     pub freeze: Vec<Freeze>,
+    /// Deploy only images that cosign has signed with one of these keys, and deploy them by the digest that was checked.
+    /// An edit also applies to runs that have started.
+    pub signed_images: Option<SignedImages>,
     /// The number of revisions to keep for each deployment target. The default is 10.
     #[schemars(range(min = 1, max = 100))]
     pub history_limit: Option<u32>,
@@ -57,6 +60,21 @@ pub enum EnvironmentType {
     #[default]
     PreProduction,
     Production,
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SignedImages {
+    /// Public keys in PEM, each as in cosign.pub. A signature by any one of them is enough.
+    #[schemars(length(min = 1, max = 20), inner(length(max = 4096)))]
+    #[serde_with(skip_apply)]
+    pub keys: Vec<String>,
+    /// Images that need no signature: a name, a name with a tag or a digest, or all below a path, as in ghcr.io/acme/*.
+    #[schemars(length(max = 100), inner(length(min = 1, max = 500)))]
+    pub exempt: Vec<String>,
+    /// Let scripts have clusterAccess here. Reins cannot check the images that they deploy.
+    pub allow_cluster_access: bool,
 }
 
 /// An infrastructure is a namespace together with the account that deploys there.
@@ -147,7 +165,7 @@ pub struct Deployed {
     /// The revision's images, by the name of the artifact.
     #[serde(default, skip_serializing_if = "is_default")]
     pub artifacts: BTreeMap<String, String>,
-    /// The Git commit of the revision's manifests.
+    /// The Git commit of the revision's manifests, or the digest of their OCI artifact.
     #[serde(default, skip_serializing_if = "is_default")]
     pub commit: String,
     /// The revision's chart as NAME@VERSION, if it came from a Helm repository.

@@ -31,8 +31,13 @@ pub fn version(images: &std::collections::BTreeMap<String, String>, chart: &str,
     };
     let sidecars = images.iter().filter(|(name, _)| *name != "primary").map(|(_, image)| image);
     let mut parts = Vec::from_iter(images.get("primary").into_iter().chain(sidecars).map(short));
-    parts.extend([chart.to_owned(), format!("{commit:.7}")].into_iter().filter(|part| !part.is_empty()));
+    parts.extend([chart.to_owned(), short_commit(commit, 7)].into_iter().filter(|part| !part.is_empty()));
     parts.join(", ")
+}
+
+/// The first digits of a Git commit, or of an OCI artifact's digest.
+pub fn short_commit(commit: &str, digits: usize) -> String {
+    format!("{:.digits$}", commit.trim_start_matches("sha256:"))
 }
 
 /// A time with its zone, or a duration from now.

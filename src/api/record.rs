@@ -119,7 +119,7 @@ pub struct RecordedRevision {
     pub deleted: bool,
     /// The revision's images, by the name of the artifact.
     pub artifacts: BTreeMap<String, String>,
-    /// The Git commit of the revision's manifests.
+    /// The Git commit of the revision's manifests, or the digest of their OCI artifact.
     pub commit: String,
     /// The revision's chart as NAME@VERSION, if it came from a Helm repository.
     pub chart: String,
@@ -166,7 +166,7 @@ pub struct RecordEntry {
     pub promoted_from: String,
     /// Its images, by the name of the artifact.
     pub artifacts: BTreeMap<String, String>,
-    /// The Git commit of its manifests.
+    /// The Git commit of its manifests, or the digest of their OCI artifact.
     pub commit: String,
     /// Its chart as NAME@VERSION, if that came from a Helm repository.
     pub chart: String,

@@ -91,8 +91,8 @@ pub struct HealthCheck {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [
     {
-        "rule": "(has(self.inline) || has(self.secretFiles) ? 1 : 0) + (has(self.configMapRef) ? 1 : 0) + (has(self.git) ? 1 : 0) + (has(self.helmRepository) ? 1 : 0) == 1",
-        "message": "set exactly one of inline, configMapRef, git and helmRepository; secretFiles go only with inline",
+        "rule": "(has(self.inline) || has(self.secretFiles) ? 1 : 0) + (has(self.configMapRef) ? 1 : 0) + (has(self.git) ? 1 : 0) + (has(self.helmRepository) ? 1 : 0) + (has(self.oci) ? 1 : 0) == 1",
+        "message": "set exactly one of inline, configMapRef, git, helmRepository and oci; secretFiles go only with inline",
     },
     {
         "rule": "!has(self.helmRepository) || has(self.renderer) && self.renderer in ['Helm', 'HelmRelease']",

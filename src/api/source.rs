@@ -19,6 +19,8 @@ pub struct Source {
     pub git: Option<GitSource>,
     /// A chart in a Helm repository or an OCI registry.
     pub helm_repository: Option<ChartSource>,
+    /// An artifact in an OCI registry, as flux push artifact and oras push make it.
+    pub oci: Option<OciSource>,
     /// Files that a Secret holds, because they are secret or are not text. They stand alone, or beside those of inline.
     pub secret_files: Option<SecretFiles>,
 }
@@ -65,14 +67,35 @@ pub struct ChartSource {
     pub connector_ref: Option<Ref>,
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OciSource {
+    /// The repository, as oci://host/path.
+    #[schemars(length(min = 1))]
+    #[serde_with(skip_apply)]
+    pub url: String,
+    /// A tag. It is pinned to its digest for the run. The default is latest.
+    pub tag: Option<String>,
+    /// In place of tag: a range such as ~1.4, of which the highest tag is taken.
+    pub semver: Option<String>,
+    /// A digest, which goes before tag and semver.
+    pub digest: Option<String>,
+    /// As the paths of git.
+    #[schemars(length(max = 50))]
+    pub paths: Vec<String>,
+    /// A Connector of type Registry whose url covers the repository.
+    pub connector_ref: Option<Ref>,
+}
+
 /// A file in the manifests' source, or in a source of its own.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "(has(self.inline) || has(self.secretFiles) ? 1 : 0) + (has(self.configMapRef) ? 1 : 0) + (has(self.git) ? 1 : 0) + (has(self.helmRepository) ? 1 : 0) <= 1",
-    "message": "set at most one of inline, configMapRef, git and helmRepository; secretFiles go only with inline",
+    "rule": "(has(self.inline) || has(self.secretFiles) ? 1 : 0) + (has(self.configMapRef) ? 1 : 0) + (has(self.git) ? 1 : 0) + (has(self.helmRepository) ? 1 : 0) + (has(self.oci) ? 1 : 0) <= 1",
+    "message": "set at most one of inline, configMapRef, git, helmRepository and oci; secretFiles go only with inline",
 }]))]
 pub struct File {
-    /// The file's path in its source. In Git it starts at the root, or else at one of the source's paths.
+    /// The file's path in its source. In git and oci it starts at the root, or else at one of the source's paths.
     #[schemars(length(min = 1))]
     pub path: String,
     /// Go on without the file if it does not exist.
@@ -85,6 +108,14 @@ pub struct File {
 impl Source {
     /// Whether its files are known only once a run has fetched them.
     pub fn is_remote(&self) -> bool {
-        self.git.is_some() || self.helm_repository.is_some() || self.secret_files.is_some()
+        self.git.is_some() || self.helm_repository.is_some() || self.oci.is_some() || self.secret_files.is_some()
+    }
+
+    /// The field that says where in it the manifests are, and what that says.
+    pub fn paths(&self) -> (&'static str, &[String]) {
+        match &self.oci {
+            Some(oci) => ("oci.paths", &oci.paths),
+            None => ("git.paths", self.git.as_ref().map_or(&[], |git| &git.paths)),
+        }
     }
 }

@@ -51,7 +51,7 @@ pub struct StageStatus {
     /// The images that the instance deploys, by the name of the artifact. They are fixed when it starts or asks for
     /// approval.
     pub artifacts: BTreeMap<String, String>,
-    /// The Git commit of the manifests.
+    /// The Git commit of the manifests, or the digest of their OCI artifact.
     pub commit: String,
     /// The chart as NAME@VERSION, if it came from a Helm repository.
     pub chart: String,

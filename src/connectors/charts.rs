@@ -8,7 +8,7 @@ use super::http::{Http, read_body, read_large_body};
 use super::registry::Registry;
 use super::sources::check_size;
 use super::{Connector, ProjectConnectors, too_large};
-use crate::api::{self, ConnectorSpec, Problem, Reason, items, names};
+use crate::api::{self, ConnectorSpec, ConnectorType, Problem, Reason, items, names};
 use crate::error::{Failure, Result, bail};
 use crate::plan::contents::join;
 use crate::plan::{self, CHART_CONNECTORS, Fetched, address};
@@ -148,7 +148,7 @@ impl ProjectConnectors {
 
     /// The archive with this SHA-256, from the cache or else by `download`. One with another digest is not kept.
     /// Public indexes often have stale digests, and Helm takes those charts too.
-    async fn cached(
+    pub(super) async fn cached(
         &self,
         key: &str,
         digest: &str,
@@ -236,11 +236,20 @@ impl ProjectConnectors {
     /// The project's Connector that covers a chart's address most closely.
     async fn connector_for(&self, text: &str) -> Result<Option<Connector>> {
         let Ok(url) = plan::chart_address(text) else { return Ok(None) };
+        self.covering(&url, !text.starts_with("oci://"), CHART_CONNECTORS).await
+    }
+
+    /// The project's Connector of one of these types that covers `url` most closely.
+    pub(super) async fn covering(
+        &self,
+        url: &Url,
+        has_scheme: bool,
+        types: &[ConnectorType],
+    ) -> Result<Option<Connector>> {
         let covering = self.connectors.client.connectors(&self.project).await?.into_iter().filter_map(
             |crate::api::Connector { metadata, spec, .. }| {
-                let base = address::of(&spec).ok().filter(|_| CHART_CONNECTORS.contains(&spec.r#type))?;
-                let url =
-                    if text.starts_with("oci://") { address::with_scheme_of(&base, url.clone()) } else { url.clone() };
+                let base = address::of(&spec).ok().filter(|_| types.contains(&spec.r#type))?;
+                let url = if has_scheme { url.clone() } else { address::with_scheme_of(&base, url.clone()) };
                 address::covers(&base, &url).then(|| (base.path().len(), metadata.name.unwrap_or_default(), spec))
             },
         );

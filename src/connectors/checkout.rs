@@ -1,14 +1,18 @@
 //! A folder that stands in for a Git source, so that a change can be checked before it is pushed.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use super::cache::{Checkout, disk_failure};
-use super::git::tree;
+use super::git::{gitmodules, tree};
 use super::sources::{check_size, still_needed};
 use crate::error::Result;
 use crate::plan::{Fetched, Want};
 use crate::render::Listing;
+
+const UNLISTED: &str = "is a submodule that .gitmodules does not list; add it with git submodule add, or remove it";
+const NOT_CHECKED_OUT: &str = "is a submodule that is not checked out; run git submodule update --init --recursive";
 
 impl Checkout {
     pub fn fetch(&self, wants: &BTreeSet<Want>) -> Result<Fetched> {
@@ -26,6 +30,10 @@ impl Checkout {
         let (root, mut listing) = (self.folder.canonicalize().map_err(disk_failure)?, Listing::new());
         // Each path as it is seen, with the number of linked folders above it.
         let mut open = Vec::from_iter(self.files.iter().map(|path| (path.clone(), 0)));
+        let submodules = submodules_in(&self.folder, 1);
+        let is_empty = |folder: &Path| folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+        open.extend(submodules.iter().filter(|folder| is_empty(folder)).map(|folder| (folder.clone(), 0)));
+        let submodules = BTreeSet::from_iter(submodules.iter().filter_map(|folder| folder.canonicalize().ok()));
         while let Some((path, depth)) = open.pop() {
             let (is_link, is_absolute) = (path.is_symlink(), path.read_link().is_ok_and(|target| target.is_absolute()));
             let fault = match path.canonicalize() {
@@ -35,11 +43,13 @@ impl Checkout {
                 }
                 Ok(real) if real.is_file() => None,
                 Ok(real) if !real.is_dir() => continue,
-                Ok(real) if real != root && real.join(".git").exists() => Some(tree::SUBMODULE),
+                Ok(real) if submodules.contains(&real) && is_empty(&real) => Some(NOT_CHECKED_OUT),
+                Ok(real) if real != root && real.join(".git").exists() && !submodules.contains(&real) => Some(UNLISTED),
                 Ok(real) if is_link && (depth == tree::MAX_DEPTH || holds(&real, &path)) => Some(tree::ENDLESS_LINK),
                 Ok(_) => {
                     for entry in path.read_dir().map_err(disk_failure)? {
-                        open.push((entry.map_err(disk_failure)?.path(), depth + usize::from(is_link)));
+                        let inner = Some(entry.map_err(disk_failure)?.path()).filter(|inner| !inner.ends_with(".git"));
+                        open.extend(inner.map(|inner| (inner, depth + usize::from(is_link))));
                     }
                     continue;
                 }
@@ -58,6 +68,21 @@ impl Checkout {
         }
         Ok(())
     }
+}
+
+/// The folders that the `.gitmodules` in `folder` lists, and those that theirs do.
+fn submodules_in(folder: &Path, depth: usize) -> Vec<PathBuf> {
+    let file = folder.join(gitmodules::FILE);
+    if depth > gitmodules::MAX_DEPTH || !file.is_file() {
+        return Vec::new();
+    }
+    // It reads only that file, so the repository around it need not be whole.
+    let output =
+        Command::new("git").env("GIT_DIR", "/dev/null").args(gitmodules::LIST).arg("--file").arg(file).output();
+    let paths = gitmodules::urls(&output.map(|output| output.stdout).unwrap_or_default()).into_keys();
+    let folders =
+        paths.filter(|path| !path.is_empty()).map(|path| folder.join(path)).filter(|inner| !inner.is_symlink());
+    folders.flat_map(|inner| [submodules_in(&inner, depth + 1), vec![inner]].concat()).collect()
 }
 
 fn holds(folder: &Path, link: &Path) -> bool {

@@ -13,18 +13,29 @@ use crate::expr::Redactor;
 use crate::plan::{Images, Tree};
 use crate::render;
 use crate::workload::hooks::{self, HOOK};
+use crate::workload::signed::Allowed;
 use crate::workload::{Object, images};
 
 /// The first argument with which Helm starts `reins`.
 pub const COMMAND: &str = "__post-render";
 const EDIT_VARIABLE: &str = "REINS_POST_RENDER";
+/// Names the file for the plugin's complaint, since Helm does not pass on what a plugin prints.
+const COMPLAINT_VARIABLE: &str = "REINS_POST_RENDER_COMPLAINT";
+const COMPLAINT_FILE: &str = "post-render-complaint";
 const NO_HOOK: &str = "reins.dev/no-hook";
 
-/// A Service's `images`, and then the digests that the run has pinned.
+/// A Service's `images`, then the digests that the run has pinned, and then those that were found signed.
 #[derive(Serialize, Deserialize)]
 pub struct ImageEdits {
     pub overrides: Vec<ImageOverride>,
     pub pinned: Images,
+    pub signed: Option<Allowed>,
+}
+
+impl ImageEdits {
+    pub(super) fn are_needed(&self) -> bool {
+        !self.overrides.is_empty() || !self.pinned.is_empty() || self.signed.is_some()
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,7 +57,7 @@ impl Edit {
         write_tree(plugins.clone(), Tree::from([("reins/plugin.yaml".to_owned(), plugin.to_string().into_bytes())]))
             .await?;
         let helm = helm.envs([("HELM_PLUGINS", plugins)]).envs([(EDIT_VARIABLE, api::encode(self).to_string())]);
-        Ok(helm.args(["--post-renderer=reins"]))
+        Ok(helm.envs([(COMPLAINT_VARIABLE, folder.join(COMPLAINT_FILE))]).args(["--post-renderer=reins"]))
     }
 
     fn apply(&self, manifests: &str) -> Result<String, Problem> {
@@ -55,11 +66,14 @@ impl Edit {
         for document in documents.map_err(|error| error.into_problem("the chart"))? {
             let mut object = Object(document.object);
             match self {
-                Self::Images(ImageEdits { overrides, pinned }) => {
+                Self::Images(ImageEdits { overrides, pinned, signed }) => {
                     for entry in overrides {
                         images::set(&mut object.0, entry);
                     }
                     images::pin(&mut object.0, pinned);
+                    if let Some(allowed) = signed {
+                        allowed.hold(&mut object).map_err(|why| Problem::new("the chart", why))?;
+                    }
                 }
                 Self::MarkAsHooks if hooks::is_hook(&object.0) => {}
                 Self::MarkAsHooks => {
@@ -71,6 +85,11 @@ impl Edit {
         }
         Ok(edited)
     }
+}
+
+/// Why the plugin has failed in Helm's `folder`, if it has.
+pub(super) fn complaint(folder: &Path) -> Option<String> {
+    std::fs::read_to_string(folder.join(COMPLAINT_FILE)).ok()
 }
 
 /// Undoes [`Edit::MarkAsHooks`].
@@ -88,9 +107,13 @@ pub(super) fn unmark(object: Value) -> Value {
 /// The plugin: from standard input to standard output.
 pub fn run() -> io::Result<()> {
     let edit: Edit = serde_json::from_str(&std::env::var(EDIT_VARIABLE).map_err(io::Error::other)?)?;
-    let edited =
-        edit.apply(&io::read_to_string(io::stdin())?).map_err(|problem| io::Error::other(problem.to_string()))?;
-    io::stdout().write_all(edited.as_bytes())
+    match edit.apply(&io::read_to_string(io::stdin())?) {
+        Ok(edited) => io::stdout().write_all(edited.as_bytes()),
+        Err(problem) => {
+            std::fs::write(std::env::var_os(COMPLAINT_VARIABLE).unwrap_or_default(), problem.to_string())?;
+            Err(io::Error::other(problem.to_string()))
+        }
+    }
 }
 
 #[cfg(test)]

@@ -21,8 +21,9 @@ const MAX_REPLY: usize = 4 << 20;
 /// The most that ECR gives.
 const PAGE: usize = 1000;
 const MAX_PAGES: usize = 1000;
+const MAX_REFERRER_PAGES: usize = 20;
 const MAX_TAG_BYTES: usize = 8 << 20;
-const AT_ONCE: usize = 4;
+pub(super) const AT_ONCE: usize = 4;
 const RATE_LIMIT_WAIT: std::time::Duration = std::time::Duration::from_secs(20);
 const DOCKER_HUB_TOKENS: &str = "https://auth.docker.io";
 /// Without the two kinds of index, a registry would give the digest of one platform's image.
@@ -47,7 +48,7 @@ impl ProjectConnectors {
         answer.map_err(|failure| failure.about(format!("{}: {}", lookup.field_path, lookup.image_path)))
     }
 
-    async fn registry(&self, image_path: &str, connector: Option<&String>) -> Result<Registry> {
+    pub(super) async fn registry(&self, image_path: &str, connector: Option<&String>) -> Result<Registry> {
         let connector = self.optional_connector(connector, &[ConnectorType::Registry]).await?;
         Registry::new(connector, address::image(image_path).map_err(Failure::invalid)?)
     }
@@ -202,8 +203,7 @@ impl Registry {
                 return Ok(None);
             }
             let reply = self.http.accept(reply, &url)?;
-            let next =
-                reply.headers().get_all(LINK).iter().find_map(|value| url.join(next_link(value.to_str().ok()?)?).ok());
+            let next = next_page(&reply, &url);
             let page = json(reply).await?;
             let listed = items(&page["tags"]).iter().filter_map(Value::as_str);
             tags.extend(listed.filter(|tag| is_tag(tag)).map(str::to_owned));
@@ -211,8 +211,7 @@ impl Registry {
                 return Err(too_large("the list of tags", MAX_TAG_BYTES, "delete old tags, or name the one you want"));
             }
             let Some(next) = next else { return Ok(Some(tags)) };
-            // A registry behind a proxy may name itself by another address. The token goes only to the one we know.
-            url.set_query(next.query());
+            url = next;
         }
         let message = "the list of tags is past the limit of 1,000 pages; delete old tags, or name the one you want";
         Err(Failure::new(Reason::LimitExceeded, message))
@@ -220,6 +219,53 @@ impl Registry {
 
     pub async fn manifest(&mut self, tag: &str) -> Result<Value> {
         json(self.tagged(Method::GET, tag).await?).await
+    }
+
+    /// What the tag or the digest names, if the registry has it. Under a digest, only the right content is taken.
+    pub async fn manifest_if_any(&mut self, reference: &str) -> Result<Option<(String, Value)>> {
+        let is_digest = is_digest(reference);
+        if !is_digest && !is_tag(reference) {
+            bail!(Reason::InvalidDefinition, "\"{reference}\" is neither a tag nor a SHA-256 digest; correct it");
+        }
+        let url = self.api(&format!("{}/manifests/{reference}", self.name()))?;
+        let reply = self.send_with_pauses(Method::GET, &url).await?;
+        if reply.status() == StatusCode::NOT_FOUND {
+            return Ok(None);
+        }
+        let bytes = read_body(self.http.accept(reply, &url)?, MAX_REPLY, "the manifest").await?;
+        let digest = format!("sha256:{}", names::digest(&bytes));
+        if is_digest && digest != reference {
+            return Err(wrong_content(reference));
+        }
+        Ok(Some((digest, parse(&bytes)?)))
+    }
+
+    /// The content that has this digest.
+    pub async fn blob(&mut self, digest: &str, limit: usize, what: &str) -> Result<Vec<u8>> {
+        if !is_digest(digest) {
+            bail!(Reason::InvalidManifest, "{what} has no SHA-256 digest; push it again");
+        }
+        let bytes = read_body(self.call(Method::GET, &format!("blobs/{digest}")).await?, limit, what).await?;
+        (digest == format!("sha256:{}", names::digest(&bytes))).then_some(bytes).ok_or_else(|| wrong_content(digest))
+    }
+
+    /// The descriptors of what refers to a manifest. A registry without that API has none.
+    pub async fn referrers(&mut self, digest: &str) -> Result<Vec<Value>> {
+        let (mut url, mut all) = (self.api(&format!("{}/referrers/{digest}", self.name()))?, Vec::new());
+        for _ in 0..MAX_REFERRER_PAGES {
+            let reply = self.send_with_pauses(Method::GET, &url).await?;
+            if matches!(reply.status().as_u16(), 400 | 404..=406 | 501) {
+                return Ok(all);
+            }
+            let reply = self.http.accept(reply, &url)?;
+            let next = next_page(&reply, &url);
+            all.extend_from_slice(items(&json(reply).await?["manifests"]));
+            match next.filter(|_| all.len() <= PAGE) {
+                Some(next) => url = next,
+                None => break,
+            }
+        }
+        Ok(all)
     }
 
     async fn tagged(&mut self, method: Method, tag: &str) -> Result<Response> {
@@ -236,13 +282,10 @@ impl Registry {
     }
 
     /// Docker Hub counts a GET of a manifest as a pull, and not a HEAD.
-    async fn digest(&mut self, tag: &str) -> Result<String> {
+    pub async fn digest(&mut self, tag: &str) -> Result<String> {
         let reply = self.tagged(Method::HEAD, tag).await?;
-        let is_digest = |text: &&str| {
-            text.strip_prefix("sha256:")
-                .is_some_and(|hex| hex.len() == 64 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
-        };
-        match reply.headers().get("docker-content-digest").and_then(|value| value.to_str().ok()).filter(is_digest) {
+        let given = reply.headers().get("docker-content-digest").and_then(|value| value.to_str().ok());
+        match given.filter(|text| is_digest(text)) {
             Some(digest) => Ok(digest.to_owned()),
             None => Ok(format!(
                 "sha256:{}",
@@ -253,9 +296,23 @@ impl Registry {
 }
 
 async fn json(reply: Response) -> Result<Value> {
-    let bytes = read_body(reply, MAX_REPLY, "the registry's reply").await?;
-    serde_json::from_slice(&bytes)
+    parse(&read_body(reply, MAX_REPLY, "the registry's reply").await?)
+}
+
+fn parse(bytes: &[u8]) -> Result<Value> {
+    serde_json::from_slice(bytes)
         .map_err(|_| Failure::new(Reason::NotFound, "the reply is not a registry's; correct the address"))
+}
+
+fn wrong_content(digest: &str) -> Failure {
+    Failure::new(
+        Reason::InvalidManifest,
+        format!("what the registry gives for {digest} has another digest; push it again"),
+    )
+}
+
+pub(super) fn is_digest(text: &str) -> bool {
+    text.strip_prefix("sha256:").is_some_and(|hex| hex.len() == 64 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 fn is_tag(text: &str) -> bool {
@@ -294,6 +351,15 @@ fn bearer_challenge(header: &str) -> Option<BTreeMap<String, String>> {
         parameters.insert(key.trim_matches([' ', ',']).to_lowercase(), value.trim().to_owned());
     }
     Some(parameters)
+}
+
+/// A registry behind a proxy may name itself by another address. The token goes only to the one we know.
+fn next_page(reply: &Response, url: &Url) -> Option<Url> {
+    let named =
+        reply.headers().get_all(LINK).iter().find_map(|value| url.join(next_link(value.to_str().ok()?)?).ok())?;
+    let mut next = url.clone();
+    next.set_query(named.query());
+    Some(next)
 }
 
 fn next_link(header: &str) -> Option<&str> {

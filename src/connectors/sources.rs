@@ -76,6 +76,9 @@ impl ProjectConnectors {
                 let connector = self.optional_connector(connector.as_ref(), CHART_CONNECTORS).await?;
                 self.fetch_chart(url, chart, version, connector).await?
             }
+            Origin::Oci { url, version, connector } => {
+                self.fetch_oci(url, version, connector.as_ref(), &request.wants).await?
+            }
             Origin::Inline { files, secret_files } => {
                 let mut fetched = Fetched { text: files.clone(), ..Fetched::default() };
                 if let Some(secret_files) = secret_files {
@@ -146,15 +149,18 @@ impl ProjectConnectors {
         };
         let mut commit = self.pinned(url, reference, fetch).await?;
         let mut fetched = Fetched { commit: commit.hash.clone(), ..Fetched::default() };
-        let wants = Arc::new((request.wants.clone(), std::mem::take(&mut commit.listing)));
-        // A kustomization or a chart names further files only once it is read.
+        let wants = Arc::new(request.wants.clone());
+        // A kustomization or a chart names further files only once it is read, and a submodule once it is fetched.
         loop {
-            let wants = wants.clone();
+            let (wants, tree) = (wants.clone(), commit.tree.clone());
             let missing;
-            (missing, fetched) = self.compute(move || (still_needed(&wants.0, &wants.1, &fetched), fetched)).await;
+            (missing, fetched) = self.compute(move || (still_needed(&wants, &tree.listing, &fetched), fetched)).await;
             match missing? {
                 missing if missing.is_empty() => return Ok(fetched),
-                missing => commit.read(missing, &mut fetched).await?,
+                missing => {
+                    commit.read(&missing, &mut fetched).await?;
+                    commit.add_submodules(&missing).await?;
+                }
             }
         }
     }
@@ -195,6 +201,7 @@ fn placed(failure: Failure, origin: &Origin, request: &FetchRequest) -> Failure 
             failure.about(web.as_ref().map_or(url.clone(), address::shown)).at(&request.field_path)
         }
         Origin::Chart { chart, .. } => failure.about(format!("chart {chart}")).at(&request.field_path),
+        Origin::Oci { url, .. } => failure.about(url).at(&request.field_path),
         Origin::Inline { .. } => failure.at(&request.field_path),
     }
 }

@@ -11,7 +11,7 @@ use crate::api::{self, Blob, Reason, labels};
 use crate::error::{Result, bail};
 use crate::target::{Item, StoredHistory};
 use crate::workload::history::{HelmChange, History, Staged};
-use crate::workload::{Object, ObjectId, adopt, config};
+use crate::workload::{Object, ObjectId, adopt, canary, config};
 
 /// The deployment target's history, unless a later run has written to it.
 pub async fn load_history(cx: &mut DeployContext) -> Result<StoredHistory> {
@@ -132,6 +132,11 @@ pub async fn begin(cx: &mut DeployContext, change: Change<'_>) -> Result<Blob> {
     let Change { items, canaries, borrowed, dry_run, prune, revision, hooks, helm, to_narrow, staged } = change;
     let is_canary = !canaries.is_empty() || !borrowed.is_empty();
     let objects: Vec<Object> = items.iter().map(|item| item.object.clone()).collect();
+    // A baseline is a copy of what runs already.
+    let is_baseline =
+        |object: &Object| canaries.contains(&object.id()) && canary::is_on_track(object, canary::BASELINE);
+    let new = objects.iter().filter(|object| !is_baseline(object)).chain(hooks.iter().map(|hook| &hook.object));
+    cx.require_signed(new.collect()).await?;
     let (writer, stage) = (cx.writer(), cx.stage().name.clone());
     let target = cx.target().await?;
     let (stored, rules, autoscalers) =

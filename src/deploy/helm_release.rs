@@ -9,7 +9,7 @@ use super::change::{self, Change};
 use super::connection::DeployContext;
 use super::state::{Applied, State, Task};
 use super::{Progress, Waiting, edit, hooks, manifests, ready, traffic};
-use crate::api::Blob;
+use crate::api::{Blob, Reason};
 use crate::connectors::helm::{Order, Release};
 use crate::connectors::post_renderer::ImageEdits;
 use crate::error::{Result, bail};
@@ -18,10 +18,12 @@ use crate::workload::handover::Handover;
 use crate::workload::history::{HelmChange, HelmRevision};
 use crate::workload::hooks::DEPLOY_EVENTS;
 use crate::workload::masked::mask_secrets;
+use crate::workload::signed::{self, Allowed, Digests};
 use crate::workload::{Object, ObjectId, adopt, job};
 
 /// How many revisions Helm keeps at most for the sake of older ones. Each is a Secret.
 const MAX_HELM_HISTORY: u64 = 100;
+const DELETE_EVENTS: [&str; 2] = ["pre-delete", "post-delete"];
 
 impl Task {
     pub fn revision(&self) -> Option<HelmRevision> {
@@ -59,6 +61,7 @@ pub async fn begin_upgrade(
     cx: &mut DeployContext,
     items: &mut Vec<Item>,
     hooks: [Vec<Item>; 2],
+    signed: Digests,
     dry_run: bool,
 ) -> Result<State> {
     // Helm installs what is in crds/, and never changes it.
@@ -77,7 +80,7 @@ pub async fn begin_upgrade(
     let ordered = !live.is_subset(&items.iter().map(|item| item.id()).collect())
         || Handover::plan(&pairs, &cx.target().await?.owner()).is_needed()
         || pairs.iter().any(has_drifted);
-    let task = Task { name: helm.name.clone(), after: helm.last, ordered, ..Task::default() };
+    let task = Task { name: helm.name.clone(), after: helm.last, ordered, signed, ..Task::default() };
     let change = Change { helm: Some((helm, live)), ..Change::of(items, dry_run) };
     let state = hooks::begin(cx, change, if ordered { hooks } else { Default::default() }).await?;
     Ok(State { helm: Some(task), ..state })
@@ -92,10 +95,11 @@ pub async fn begin_return(
 ) -> Result<State> {
     let (helm, live) = survey(cx, &to.name).await?;
     cx.target().await?.helm_record(&to.name, to.number).await?;
-    let after = helm.last;
+    let (after, mut hooks) = (helm.last, rollback_hooks(cx, &to.name, to.number).await?);
+    cx.pin_signed(hooks.iter_mut().flatten().collect()).await?;
     let change = Change { helm: Some((helm, live)), revision: Some(stored.clone()), ..Change::of(items, true) };
     let manifests = vec![change::begin(cx, change).await?];
-    rollback(cx, &to.name, to.number, after, manifests).await
+    rollback(cx, &to.name, to.number, after, manifests, hooks).await
 }
 
 /// The state that undoes a change by applying `restored`. Helm's own revision stands in for what they lack.
@@ -107,16 +111,28 @@ pub async fn begin_undo(cx: &mut DeployContext, helm: &HelmChange, restored: Vec
     }
     let objects = target.helm_objects(&helm.name, helm.deployed).await?;
     let manifests = [vec![change::store(cx, objects).await?], restored].concat();
-    rollback(cx, &helm.name, helm.deployed, last, manifests).await
+    let hooks = rollback_hooks(cx, &helm.name, helm.deployed).await?;
+    rollback(cx, &helm.name, helm.deployed, last, manifests, hooks).await
 }
 
-async fn rollback(cx: &mut DeployContext, name: &str, to: u64, after: u64, manifests: Vec<Blob>) -> Result<State> {
+/// Those for before and after going back to the revision `to`.
+async fn rollback_hooks(cx: &mut DeployContext, name: &str, to: u64) -> Result<[Vec<Object>; 2]> {
+    let target = cx.target().await?;
+    Ok([target.helm_hooks(name, to, "pre-rollback").await?, target.helm_hooks(name, to, "post-rollback").await?])
+}
+
+async fn rollback(
+    cx: &mut DeployContext,
+    name: &str,
+    to: u64,
+    after: u64,
+    manifests: Vec<Blob>,
+    hooks: [Vec<Object>; 2],
+) -> Result<State> {
     let task = Task { name: name.to_owned(), after, back_to: Some(to), ..Task::default() };
     let mut state = State { helm: Some(task), ..State::of(manifests) };
-    for (event, slot) in [("pre-rollback", &mut state.hooks_before), ("post-rollback", &mut state.hooks_after)] {
-        let target = cx.target().await?;
-        let objects = target.helm_hooks(name, to, event).await?;
-        let items = target.read_live(objects, false).await?;
+    for (objects, slot) in hooks.into_iter().zip([&mut state.hooks_before, &mut state.hooks_after]) {
+        let items = cx.target().await?.read_live(objects, false).await?;
         *slot = hooks::store(cx, &items).await?;
     }
     Ok(state)
@@ -137,8 +153,16 @@ pub async fn perform(cx: &mut DeployContext, state: &State) -> Waiting<State> {
         let (chart, description) =
             (manifests::chart(cx).await?, format!("Deployed by Reins run {}", cx.run.plan.run.name));
         let overrides = cx.image_overrides()?.into_iter().map(|(_, entry)| entry).collect();
-        let (images, runs_hooks) = (ImageEdits { overrides, pinned: cx.pinned_images() }, !task.ordered);
-        order(cx, &task.name, Order::Upgrade { chart, description: &description, images, runs_hooks }).await?;
+        let policy = cx.signing_policy().await?;
+        let signed = policy.map(|policy| Allowed { digests: task.signed.clone(), exempt: policy.exempt.clone() });
+        let (images, runs_hooks) = (ImageEdits { overrides, pinned: cx.pinned_images(), signed }, !task.ordered);
+        let upgrade = Order::Upgrade { chart, description: &description, images, runs_hooks };
+        order(cx, &task.name, upgrade).await.map_err(|mut failure| {
+            if failure.cause.message.contains(signed::UNCHECKED) {
+                failure.cause.reason = Reason::PolicyEvaluationFailure;
+            }
+            failure
+        })?;
         standing = cx.target().await?.helm_standing(&task.name).await?;
     }
     let objects = cx.target().await?.helm_objects(&task.name, standing.deployed).await?;
@@ -194,7 +218,7 @@ async fn order(cx: &mut DeployContext, name: &str, order: Order<'_>) -> Result<(
     // The revision whose hooks Helm runs, and their events.
     let hooked: Option<(u64, &[&str])> = match order {
         Order::Upgrade { runs_hooks, .. } => runs_hooks.then_some((last + 1, &DEPLOY_EVENTS)),
-        Order::Uninstall => Some((last, &["pre-delete", "post-delete"])),
+        Order::Uninstall => Some((last, &DELETE_EVENTS)),
     };
     let target = cx.target.take_if(|_| hooked.is_some());
     let release = Release { name, namespace: &cx.stage_status().namespace, access: Some(&access) };
@@ -218,6 +242,20 @@ async fn order(cx: &mut DeployContext, name: &str, order: Order<'_>) -> Result<(
     target.forget();
     cx.target = Some(target);
     outcome
+}
+
+/// Helm runs the hooks of an uninstall from its record, which may be older than the Environment's `signedImages`.
+pub async fn check_uninstall(cx: &mut DeployContext) -> Result<()> {
+    if cx.signing_policy().await?.is_none() {
+        return Ok(());
+    }
+    let Some(helm) = cx.history().await?.current().and_then(|current| current.helm.clone()) else { return Ok(()) };
+    let (target, mut hooks) = (cx.target().await?, Vec::new());
+    let last = target.helm_standing(&helm.name).await?.last;
+    for event in DELETE_EVENTS.iter().filter(|_| last > 0) {
+        hooks.extend(target.helm_hooks(&helm.name, last, event).await?);
+    }
+    cx.require_signed(hooks.iter().collect()).await
 }
 
 /// Uninstalls the release, but leaves what holds data, what others need, and what is in `kept`.

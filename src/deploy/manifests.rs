@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::StepContext;
 use super::connection::ReadContext;
 pub use super::documents::Part;
-use crate::api::{Problem, Reason, Renderer};
+use crate::api::{Problem, Reason, Renderer, StepKind};
 use crate::connectors::helm::{Release, Revision};
 use crate::error::{Failure, Result};
 use crate::expr;
@@ -13,7 +13,8 @@ use crate::plan::{Images, RunScope, TargetKey};
 use crate::render::chart::Chart;
 use crate::render::{self, Document, Renderable, lfs};
 use crate::target::Item;
-use crate::workload::{self, Object, ObjectId, config, hooks, images, job, masked, track};
+use crate::workload::signed::{self, Digests};
+use crate::workload::{self, Object, ObjectId, canary, config, hooks, images, job, masked, track};
 
 /// What a deploy step works with.
 pub struct Rendered {
@@ -21,6 +22,7 @@ pub struct Rendered {
     pub items: Vec<Item>,
     /// Helm's hooks for before and after the apply, each in their order.
     pub hooks: [Vec<Item>; 2],
+    pub signed: Digests,
 }
 
 impl StepContext {
@@ -129,6 +131,7 @@ pub(super) fn check_some(cx: &StepContext, documents: &[Document]) -> Result<()>
 /// All of the release. A HelmRelease's objects get no labels or copies of ours.
 pub async fn render(cx: &mut ReadContext) -> Result<Rendered> {
     let (mut documents, event) = documents(cx, Part::All).await?;
+    let signed = pin_signed(cx, &mut documents, event).await?;
     let is_hook = |document: &mut Document| event.is_some() && hooks::is_hook(&document.object);
     let all_hooks = Vec::from_iter(documents.extract_if(.., is_hook));
     check_some(cx, &documents)?;
@@ -140,7 +143,49 @@ pub async fn render(cx: &mut ReadContext) -> Result<Rendered> {
         list.iter_mut().for_each(|item| item.anew = true);
     }
     let (items, [mut before, after]) = (items(cx, documents, |_| {}).await?, chosen);
-    Ok(Rendered { items: with_copies(cx, items, &mut before).await?, hooks: [before, after] })
+    Ok(Rendered { items: with_copies(cx, items, &mut before).await?, hooks: [before, after], signed })
+}
+
+/// Holds those of the documents that can reach the target to the Environment's `signedImages`.
+async fn pin_signed(cx: &mut ReadContext, documents: &mut [Document], event: Option<&str>) -> Result<Digests> {
+    if cx.signing_policy().await?.is_none() {
+        return Ok(Digests::default());
+    }
+    let is_native = cx.renderer() == Renderer::HelmRelease;
+    if is_native {
+        cx.check_crd_folders(chart(cx).await?).await?;
+    }
+    let is_used = |document: &&mut Document| match event.filter(|_| !is_native && hooks::is_hook(&document.object)) {
+        Some(event) => ["pre", "post"].iter().any(|time| hooks::runs_at(&document.object, &format!("{time}-{event}"))),
+        None => true,
+    };
+    let mut used = Vec::from_iter(documents.iter_mut().filter(is_used));
+    let mut objects = Vec::from_iter(used.iter_mut().map(|document| Object(document.object.take())));
+    let pinned = cx.pinned_images();
+    objects.iter_mut().for_each(|object| images::pin(&mut object.0, &pinned));
+    let tried = canary_digests(cx).await?;
+    objects.iter_mut().flat_map(|object| signed::images(&mut object.0)).for_each(|image| _ = tried.pin(image));
+    let digests = cx.pin_signed(objects.iter_mut().collect()).await?;
+    used.into_iter().zip(objects).for_each(|(document, object)| document.object = object.0);
+    Ok(digests)
+}
+
+/// What the stage's canary runs is what it promotes, even if the tag moves and the operator restarts in between.
+async fn canary_digests(cx: &mut ReadContext) -> Result<Digests> {
+    let mut digests = Digests::default();
+    if !cx.writing_steps().any(|kind| matches!(kind, StepKind::CanaryDeploy(_))) {
+        return Ok(digests);
+    }
+    let history = cx.history().await?;
+    let Some(stored) = cx.own_change(&history).and_then(|change| change.canary.as_ref()) else { return Ok(digests) };
+    let mut objects = cx.reader().await?.load(stored).await?.objects;
+    objects.retain(|object| !canary::is_on_track(object, canary::BASELINE));
+    for image in objects.iter_mut().flat_map(|object| signed::images(&mut object.0)) {
+        if let Some((tagged, digest)) = image.split_once('@') {
+            digests.insert(tagged, digest.to_owned());
+        }
+    }
+    Ok(digests)
 }
 
 /// [`adopt`]s the items, once it is known who else writes to their configuration. `early` runs before they are applied.
@@ -203,6 +248,13 @@ pub async fn render_paths(cx: &mut ReadContext) -> Result<Vec<Item>> {
         workload::sort_for_apply(objects);
     };
     items(cx, documents, finish).await
+}
+
+/// As [`render_paths`], for objects that are to be applied.
+pub async fn render_signed_paths(cx: &mut ReadContext) -> Result<Vec<Item>> {
+    let mut items = render_paths(cx).await?;
+    cx.pin_signed(items.iter_mut().map(|item| &mut item.object).collect()).await?;
+    Ok(items)
 }
 
 /// Gives the Jobs among `applied` what they need of the manifests that the run is yet to deploy: copies of its

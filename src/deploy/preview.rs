@@ -27,7 +27,7 @@ pub fn blue_green_step(cx: &StepContext) -> Option<&api::BlueGreenDeploy> {
 
 /// Each object, with what the server would make of it. `None` needs a Namespace or a CRD that is not there yet.
 pub async fn rehearse(cx: &mut ReadContext) -> Result<Vec<(Item, Option<Object>)>> {
-    let Rendered { mut items, hooks } = manifests::render(cx).await?;
+    let Rendered { mut items, hooks, .. } = manifests::render(cx).await?;
     match cx.renderer() {
         Renderer::HelmRelease => {
             items.iter_mut().for_each(|item| adopt::keep_helm_marks(&mut item.object, item.live.as_ref()))

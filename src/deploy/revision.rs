@@ -39,7 +39,9 @@ pub async fn commit(
         Some(original) => (original.provenance, original.sides),
         None => (provenance_of(cx, &history, &manifests), history.sides_of(&manifests).cloned()),
     };
-    let running = cx.target().await?.running_digests(objects, None).await?;
+    let mut running = cx.target().await?.running_digests(objects, None).await?;
+    // A digest that is written needs no pod to report it, and its tag may have moved since.
+    objects.iter().for_each(|object| digests::add(&mut running, object, &[]));
     provenance.digests.extend(digests::agreed(&running).into_iter().take(MAX_DIGESTS));
     if original.is_none() {
         provenance.digests.extend(digests_without_pods(cx, state, &running).await);

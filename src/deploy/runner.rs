@@ -94,6 +94,7 @@ async fn until_stopped<S: Step>(step: &S, cx: &mut DeployContext, state: &mut S:
         // A poll is never dropped halfway: its write could land after the rollback has begun.
         let poll = async {
             super::traffic::check_ahead(cx).await?;
+            super::signed_ahead::check(cx).await?;
             step.poll(S::Context::within(cx), state, &mut memory).await
         };
         let progress = match poll.await {

@@ -36,6 +36,9 @@ pub fn explain(error: ApiError) -> Failure {
 /// Safe to repeat while the Job exists. Call [`mask_access`] before showing anything that it has printed.
 pub async fn start(cx: &mut DeployContext, own: &ScriptJob, task: Task) -> Result<()> {
     let Task { script, variables, cluster_access, seconds } = task;
+    if cluster_access {
+        cx.check_cluster_access().await?;
+    }
     let job = match own.get().await.map_err(explain)? {
         Some(job) => job,
         None => {

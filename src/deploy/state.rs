@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::Blob;
 use crate::workload::handover::Handover;
+use crate::workload::signed::Digests;
 
 /// The saved state of a step that rolls out. Runs in flight hold it across upgrades.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "crate::api::is_default")])]
@@ -56,6 +57,9 @@ pub struct Task {
     /// Whether Reins rolls the upgrade out before Helm makes it.
     #[serde(skip_serializing_if = "crate::api::is_default")]
     pub ordered: bool,
+    /// What the images of the upgrade were found signed as.
+    #[serde(skip_serializing_if = "crate::api::is_default")]
+    pub signed: Digests,
 }
 
 /// Hooks that a step has still to run, or to clear away.

@@ -8,7 +8,7 @@ use crate::api::{self, Problem, Reason, Rollback};
 use crate::error::{Failure, Result, optional};
 use crate::plan::{Aim, TargetKey};
 use crate::workload::history::{self, History, Revision};
-use crate::workload::{Object, ObjectId, adopt, digests};
+use crate::workload::{Object, ObjectId, adopt, digests, job, signed};
 
 /// The revision that is `asked` for, or else the next on the way back.
 pub fn choose<'a>(
@@ -55,7 +55,16 @@ pub async fn objects(cx: &mut ReadContext, history: &History, revision: &Revisio
         let objects = optional(change::stored_objects(cx, &current.manifests).await)?.unwrap_or_default();
         live.extend(objects.into_iter().map(|object| (object, &current.provenance.digests)));
     }
-    let pinned = digests::restore(&stored, &revision.provenance.digests, &live);
+    let mut pinned = digests::restore(&stored, &revision.provenance.digests, &live);
+    if let Some(policy) = cx.signing_policy().await? {
+        // Going back runs no Job.
+        let mut applied = Vec::from_iter(pinned.iter_mut().filter(|object| !job::runs_to_its_end(object)));
+        let images = applied.iter_mut().flat_map(|object| signed::images(&mut object.0));
+        for image in images.filter(|image| !policy.exempt.cover(image)) {
+            digests::pin(image, &revision.provenance.digests);
+        }
+        cx.pin_signed(applied).await?;
+    }
     let is_pinned = pinned != stored;
     Ok((pinned, is_pinned))
 }

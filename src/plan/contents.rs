@@ -13,12 +13,16 @@ pub type Files = BTreeMap<String, String>;
 /// Files of any content, by path.
 pub type Tree = BTreeMap<String, Vec<u8>>;
 
+/// What a listing says of a submodule, and of a link into one, until that is fetched.
+pub const SUBMODULE: &str = "is in a submodule that is not fetched";
+
 pub static NO_FILES: Files = Files::new();
 
 /// What a run needs of one remote source, frozen with its plan.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Fetched {
+    /// Or the digest of an OCI artifact.
     pub commit: String,
     /// As `name@version`.
     pub chart: String,
@@ -154,7 +158,8 @@ pub fn find_root<'a>(
     })
 }
 
-fn readings(field_path: &str, path: &str, roots: &[String]) -> Result<Vec<String>, Problem> {
+/// What a user's `path` may mean, in the order in which that is tried.
+pub fn readings(field_path: &str, path: &str, roots: &[String]) -> Result<Vec<String>, Problem> {
     let readings =
         Vec::from_iter([""].into_iter().chain(roots.iter().map(String::as_str)).filter_map(|base| join(base, path)));
     if readings.is_empty() { Err(Problem::new(field_path, outside(path))) } else { Ok(readings) }
@@ -162,12 +167,13 @@ fn readings(field_path: &str, path: &str, roots: &[String]) -> Result<Vec<String
 
 /// The paths that a source names, without dots.
 pub(super) fn roots(evaluator: &Evaluator, field_path: &str, source: &Source) -> Result<Vec<String>> {
-    let field_path = format!("{field_path}.git.paths");
+    let (field, paths) = source.paths();
+    let field_path = format!("{field_path}.{field}");
     let root = |text: &String| {
         let path = evaluator.text(&field_path, text)?;
         join("", &path).ok_or_else(|| Problem::new(&field_path, outside(&path)).into())
     };
-    let roots = expr::all(source.git.iter().flat_map(|git| &git.paths).map(root))?;
+    let roots = expr::all(paths.iter().map(root))?;
     Ok(if roots.is_empty() { vec![String::new()] } else { roots })
 }
 

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::fields::{self, DEFAULT_WAIT};
 use super::freeze::Window;
+use super::signing::Policy;
 use super::{AnyRun, order};
 use crate::api::{self, Action, Approval, EnvironmentSpec, Person, Problem, Vote};
 use crate::error::bail;
@@ -38,6 +39,8 @@ impl Gates {
         let freezes =
             spec.freeze.iter().map(|freeze| Window::read(&format!("{field_path}.freeze.{}", freeze.name), freeze));
         let approval = approval.transpose().map_err(|error: Error| error.into_problem(&approval_path))?;
+        // Steps read it themselves. A mistake in it must stop the stage before anyone approves.
+        Policy::read(name, &spec)?;
         Ok(Self { approval, freezes: freezes.collect::<Result<_, _>>()? })
     }
 

@@ -40,6 +40,7 @@ impl Deployment<'_> {
         for (_, source) in service.sources_mut() {
             source.git.iter_mut().for_each(|git| git.r#ref = None);
             source.helm_repository.iter_mut().for_each(|chart| chart.version = None);
+            source.oci.iter_mut().for_each(|oci| (oci.tag, oci.semver, oci.digest) = (None, None, None));
             config_maps.extend(source.config_map_ref.as_ref().and_then(|map| plan.config_maps.get(&map.name)));
         }
         names::short_digest(api::encode(&(service, config_maps)).to_string())

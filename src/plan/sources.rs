@@ -1,10 +1,10 @@
-//! Says which files a plan needs from Git and from Helm repositories, so that they can be frozen with it.
+//! Says which files a plan needs from Git, registries and Helm repositories, so that they can be frozen with it.
 
 use std::collections::BTreeMap;
 
 use super::contents::roots;
 use super::fields::connector_name;
-use super::{Deployment, Fetched, Files, Plan, RunScope, StagePlan, address};
+use super::{Deployment, Fetched, Files, Plan, RunScope, StagePlan, address, image_names};
 use crate::api::{self, File, Problem, Renderer, SecretFiles, Source};
 use crate::error::bail;
 use crate::expr::{Error, Evaluator, Result};
@@ -23,11 +23,25 @@ pub enum Origin {
         version: String,
         connector: Option<String>,
     },
+    Oci {
+        url: String,
+        version: OciVersion,
+        connector: Option<String>,
+    },
     /// Files in the plan itself, which lack only those in a Secret, or a chart's dependencies.
     Inline {
         files: Files,
         secret_files: Option<SecretFiles>,
     },
+}
+
+/// It is shown as the key of a Release's pin has it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
+pub enum OciVersion {
+    /// A tag or a digest.
+    Reference(String),
+    #[display("semver {_0}")]
+    Range(String),
 }
 
 /// What is wanted of an origin.
@@ -77,7 +91,12 @@ pub(super) fn origin(evaluator: &Evaluator, field_path: &str, source: &Source) -
         let secret_files = Some(SecretFiles { name, keys: keys.clone() });
         return Ok(Some((field_path, Origin::Inline { files, secret_files })));
     }
-    let field_path = format!("{field_path}.{}", if source.git.is_some() { "git" } else { "helmRepository" });
+    let key = match source {
+        Source { git: Some(_), .. } => "git",
+        Source { oci: Some(_), .. } => "oci",
+        _ => "helmRepository",
+    };
+    let field_path = format!("{field_path}.{key}");
     let text = |key: &str, text: Option<&String>| {
         text.map_or(Ok(String::new()), |text| evaluator.text(&format!("{field_path}.{key}"), text))
     };
@@ -94,6 +113,26 @@ pub(super) fn origin(evaluator: &Evaluator, field_path: &str, source: &Source) -
             return Err(refuse("ref", message));
         }
         Origin::Git { url, reference, connector: connector_name(evaluator, &field_path, git.connector_ref.as_ref())? }
+    } else if let Some(oci) = &source.oci {
+        let url = text("url", Some(&oci.url))?;
+        oci_address(&url).map_err(|why| refuse("url", why))?;
+        let checked = |key: &str, written, check: fn(&str) -> Result<(), String>| {
+            let text = text(key, Some(written))?;
+            check(&text).map(|()| OciVersion::Reference(text)).map_err(|why| refuse(key, why))
+        };
+        let version = match (&oci.digest, &oci.tag, &oci.semver) {
+            (_, Some(_), Some(_)) => return Err(refuse("semver", "tag is set too; keep one".to_owned())),
+            (Some(digest), ..) => checked("digest", digest, image_names::check_digest)?,
+            (_, Some(tag), _) => checked("tag", tag, image_names::check_tag)?,
+            (.., Some(range)) => match text("semver", Some(range))? {
+                range if range.trim().is_empty() => {
+                    return Err(refuse("semver", "it is empty; give a range such as ~1.4".to_owned()));
+                }
+                range => OciVersion::Range(range),
+            },
+            _ => OciVersion::Reference("latest".to_owned()),
+        };
+        Origin::Oci { url, version, connector: connector_name(evaluator, &field_path, oci.connector_ref.as_ref())? }
     } else if let Some(source) = &source.helm_repository {
         let url = text("url", Some(&source.url))?;
         chart_address(&url).map_err(|why| refuse("url", why))?;
@@ -115,6 +154,15 @@ pub fn chart_address(url: &str) -> Result<url::Url, String> {
     } else {
         address::web(url).map_err(|why| why + ", or with oci://")
     }
+}
+
+pub fn oci_address(url: &str) -> Result<url::Url, String> {
+    // The text is not quoted, because it may hold a password.
+    let wrong = || "write oci://host/path, and give the tag or the digest in its own field".to_owned();
+    let path = url.strip_prefix("oci://").map(|path| path.trim_end_matches('/')).ok_or_else(wrong)?;
+    // A first part without a dot or a port would be taken for a name on Docker Hub.
+    let has_host = path.split_once('/').is_some_and(|(host, _)| host.contains(['.', ':']) || host == "localhost");
+    address::image(path).ok().filter(|_| has_host).ok_or_else(wrong)
 }
 
 /// As `git check-ref-format` has it, and not a flag or a forced refspec.
@@ -188,7 +236,7 @@ impl Plan {
         let source = &deployment.service.manifests.source;
         let mut files = Vec::new();
         if stage.renders() {
-            let field_path = format!("{manifests}.git.paths");
+            let field_path = format!("{manifests}.{}", source.paths().0);
             for root in roots(&evaluator, &manifests, source).map_err(|error| error.into_problem(&field_path))? {
                 add(&manifests, source, &field_path, Part::Manifests(renderer, root))?;
             }

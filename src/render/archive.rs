@@ -1,4 +1,4 @@
-//! A chart as a `.tgz`.
+//! A chart, or a layer of an OCI artifact, as a `.tgz`.
 
 use std::io::Read;
 
@@ -19,8 +19,27 @@ impl From<std::io::Error> for Fault {
     }
 }
 
+pub enum Member {
+    File(Vec<u8>),
+    /// With the path that it leads to.
+    Link(Vec<u8>),
+    Other,
+}
+
 /// The files by their paths in the chart. What they take unpacked comes off `budget`.
 pub fn unpack(archive: &[u8], budget: &mut usize) -> Result<Vec<(String, Vec<u8>)>, Fault> {
+    let in_chart = |(path, member): (String, Member)| {
+        let inner = path.trim_start_matches("./").split_once('/').and_then(|(_, inner)| join("", inner));
+        match (inner, member) {
+            (Some(inner), Member::File(bytes)) => Ok((inner, bytes)),
+            _ => Err(Fault::Damaged(format!("{path} is a link, or is outside the chart"))),
+        }
+    };
+    members(archive, budget)?.into_iter().map(in_chart).collect()
+}
+
+/// All but the folders, by their paths as they are written. What they take unpacked comes off `budget`.
+pub fn members(archive: &[u8], budget: &mut usize) -> Result<Vec<(String, Member)>, Fault> {
     let mut unpacked = Vec::new();
     flate2::read::MultiGzDecoder::new(archive).take(*budget as u64 + 1).read_to_end(&mut unpacked)?;
     *budget = budget.checked_sub(unpacked.len()).ok_or(Fault::TooLarge)?;
@@ -31,12 +50,15 @@ pub fn unpack(archive: &[u8], budget: &mut usize) -> Result<Vec<(String, Vec<u8>
         if kind.is_dir() || kind.is_pax_global_extensions() {
             continue;
         }
-        let inner = path.trim_start_matches("./").split_once('/');
-        let inner = inner.and_then(|(_, inner)| join("", inner)).filter(|_| kind.is_file());
-        let (inner, mut bytes) =
-            (inner.ok_or_else(|| Fault::Damaged(format!("{path} is a link, or is outside the chart")))?, Vec::new());
-        entry.read_to_end(&mut bytes)?;
-        files.push((inner, bytes));
+        let member = if kind.is_file() {
+            let mut bytes = Vec::new();
+            entry.read_to_end(&mut bytes)?;
+            Member::File(bytes)
+        } else {
+            let target = entry.link_name_bytes().filter(|_| kind.is_symlink());
+            target.map_or(Member::Other, |target| Member::Link(target.into_owned()))
+        };
+        files.push((path, member));
     }
     Ok(files)
 }

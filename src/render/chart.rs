@@ -6,13 +6,13 @@ use serde_json::{Map, Value};
 
 use super::document::Document;
 use super::files::read_objects;
-use super::listing::Listing;
-use super::versions;
+use super::listing::{Listing, obstacle};
 use super::yaml::{self, Allowance, Node};
+use super::{MAX_BYTES, archive, versions};
 use crate::api::Problem;
 use crate::error::bail;
 use crate::expr::{Redactor, Result};
-use crate::plan::contents::{below, is_within, join, outside};
+use crate::plan::contents::{below, decode, is_within, join, outside};
 use crate::plan::{Contents, Tree};
 
 pub const CHART_FILE: &str = "Chart.yaml";
@@ -35,6 +35,32 @@ impl Chart {
     pub fn set_revision(&mut self, number: u64) {
         let path = format!("templates/{}reins-revision.yaml", "z/".repeat(32));
         self.files.insert(path, format!("{{{{ $_ := set .Release \"Revision\" {number} }}}}").into_bytes());
+    }
+
+    /// What its `crds/` and those of its subcharts hold. Helm installs that as it is, past any post-renderer.
+    pub fn in_crd_folders(self) -> Result<Vec<Value>, String> {
+        let (mut open, mut budget, mut found) = (Vec::from_iter(self.files), 5 * MAX_BYTES, Vec::new());
+        while let Some((path, bytes)) = open.pop() {
+            // Helm cleans the paths in an archive in its own way, and reads a backslash as a slash.
+            let (lower, unreadable) = (path.to_lowercase(), || format!("{path} cannot be read; correct or remove it"));
+            let folders = Vec::from_iter(lower.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")));
+            let is_crds = |at: usize| {
+                folders[at] == "crds"
+                    && (at == 0
+                        || folders[..at].contains(&"charts")
+                            && !matches!(folders[..at], [.., "charts", _, "templates"]))
+            };
+            if lower.contains("charts") && lower.contains(".tgz") && !lower.ends_with(".prov") {
+                open.extend(archive::unpack(&bytes, &mut budget).map_err(|_| unreadable())?);
+            } else if [".yaml", ".yml", ".json"].iter().any(|end| lower.ends_with(end))
+                && (0..folders.len()).any(is_crds)
+            {
+                let text = decode(&bytes).ok_or_else(unreadable)?;
+                let documents = objects(&text, &[], &Redactor::default()).map_err(|_| unreadable())?;
+                found.extend(documents.into_iter().map(|document| document.object));
+            }
+        }
+        Ok(found)
     }
 }
 
@@ -120,6 +146,10 @@ pub fn version(contents: &Contents, folder: &str) -> Option<String> {
 pub fn needed(field_path: &str, root: &str, listing: &Listing, read: &Contents) -> Result<BTreeSet<String>, Problem> {
     let (mut folders, mut seen, mut needed) = (vec![root.to_owned()], BTreeSet::new(), BTreeSet::new());
     while let Some(folder) = folders.pop() {
+        if let Some(in_the_way) = obstacle(listing, &folder) {
+            needed.insert(in_the_way.clone());
+            continue;
+        }
         if !join(&folder, CHART_FILE).is_some_and(|path| listing.contains_key(&path)) {
             bail!(field_path, "the folder {folder}/ has no {CHART_FILE}; name a chart's folder");
         }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::document::Document;
 use super::files::read_documents;
-use super::listing::{Listing, listing_of};
+use super::listing::{Listing, listing_of, obstacle};
 use crate::api::Problem;
 use crate::error::bail;
 use crate::plan::contents::{below, join};
@@ -88,13 +88,17 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// The file or folder in the source that `entry` names.
+    /// The file or folder in the source that `entry` names, or what stands in the way to it.
     fn local(&self, file: &str, folder: &str, entry: &str) -> Result<String, Problem> {
         let exists = |path: &String| {
             self.listing.contains_key(path) || self.listing.keys().any(|known| below(path, known).is_some())
         };
-        let path = join(folder, entry).filter(|path| !entry.starts_with('/') && !entry.contains("://") && exists(path));
-        path.ok_or_else(|| not_local(file, entry))
+        let path = join(folder, entry).filter(|_| !entry.starts_with('/') && !entry.contains("://"));
+        path.map(|path| self.or_obstacle(path)).filter(exists).ok_or_else(|| not_local(file, entry))
+    }
+
+    fn or_obstacle(&self, path: String) -> String {
+        obstacle(self.listing, &path).cloned().unwrap_or(path)
     }
 
     /// A built-in generator or transformer, in a file or written out.
@@ -137,7 +141,8 @@ impl<'a> Walk<'a> {
                     if ["http:", "https:"].iter().any(|scheme| entry.trim().to_lowercase().starts_with(scheme)) {
                         return Err(not_local(file, entry));
                     }
-                    self.needed.extend(join(folder, entry).filter(|path| self.listing.contains_key(path)));
+                    let path = join(folder, entry).map(|path| self.or_obstacle(path));
+                    self.needed.extend(path.filter(|path| self.listing.contains_key(path)));
                 }
                 Ok(())
             }

@@ -116,7 +116,7 @@ impl<'a> Sources<'a> {
     fn chart(&self) -> Result<Chart> {
         let refuse = |message: String| Error::from(Problem::new(&self.field_path, message));
         let [root] = self.contents.roots.as_slice() else {
-            return Err(refuse("a Service has one chart; give git.paths just its folder".to_owned()));
+            return Err(refuse("a Service has one chart; give paths just its folder".to_owned()));
         };
         let mut files = self.contents.tree(root);
         if !files.contains_key(CHART_FILE) {

@@ -47,8 +47,9 @@ impl Apply {
 }
 
 async fn check(cx: &mut DeployContext) -> Poll<State> {
-    let mut items = manifests::render_paths(cx).await?;
+    let mut items = manifests::render_signed_paths(cx).await?;
     manifests::supply_jobs(cx, &mut items).await?;
+    cx.require_signed(items.iter().map(|item| &item.object).collect()).await?;
     for item in &mut items {
         item.anew = item.id().is_job();
         track::mark_stable(&mut item.object, item.live.as_ref(), Stable::Skip);

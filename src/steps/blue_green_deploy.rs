@@ -34,7 +34,7 @@ fn done(sides: &Sides, message: String, skipped: bool) -> Progress<State> {
 
 impl BlueGreenDeploy {
     async fn check(&self, cx: &mut DeployContext) -> Poll<State> {
-        let Rendered { items, hooks: [before, after] } = manifests::render(cx).await?;
+        let Rendered { items, hooks: [before, after], .. } = manifests::render(cx).await?;
         let route = traffic::find_route(cx, &items).await?;
         let uncolored = Uncolored::read(cx, items).await?;
         if let Some(live) = uncolored.live_color.map(|color| uncolored.sides(color))

@@ -34,6 +34,11 @@ async fn begin(cx: &mut DeployContext) -> Poll<State> {
         let done = Progress::done(format!("{} is live already", sides.color));
         return Ok(done.with_output("color", sides.color).with_output("revision", revision.number));
     };
+    // An earlier run may have staged the color, before the Environment had these keys.
+    if cx.signing_policy().await?.is_some() {
+        let staged = change::stored_objects(cx, &manifests).await?;
+        cx.require_signed(staged.iter().collect()).await?;
+    }
     let mut items = shared(cx, &manifests, &sides).await?;
     let change = Change { revision: Some(manifests), ..Change::of(&mut items, false) };
     Ok(Progress::Save(State { artifacts, commit, chart, ..State::of(vec![change::begin(cx, change).await?]) }))

@@ -82,7 +82,7 @@ impl CanaryDeploy {
 
     async fn check(&self, cx: &mut DeployContext, memory: &mut Memory) -> Poll<State> {
         let size = self.size(cx)?;
-        let Rendered { mut items, hooks: [before, _] } = manifests::render(cx).await?;
+        let Rendered { mut items, hooks: [before, _], .. } = manifests::render(cx).await?;
         let before = hooks::unless_run(cx, before).await?;
         let positions = canary_choice::choose(cx, self, &items)?;
         let doubled =

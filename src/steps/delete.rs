@@ -65,6 +65,9 @@ impl Delete {
             target.check_deletable(&item.object).await?;
         }
         target.check_deletion_rights(items).await?;
+        if self.release {
+            helm_release::check_uninstall(cx).await?;
+        }
         let edit = if self.release { Edit::Replace(no_objects(cx).await?) } else { Edit::Delete };
         let named = items.iter().filter(|_| !self.release).map(Item::id);
         let named = BTreeSet::from_iter(named);

@@ -25,6 +25,7 @@ impl Patch {
             return Err(item.invalid("it belongs to another deployment target, so this one could not roll it back; patch it in a stage of its own Service"));
         }
         let mut patch = cx.evaluate_with_secrets(self, render::read_patch).await?;
+        cx.pin_signed_in(&item.id(), &mut patch).await?;
         let body = match &mut patch {
             // A list of operations may add to a list, so it marks the object, and is not sent twice.
             kube::api::Patch::Json(operations) => {
@@ -54,6 +55,7 @@ impl Step for Patch {
         if !state.recorded {
             let (item, body, after) = self.send(cx, true).await?;
             crate::deploy::traffic::check_may_roll(cx, &item).await?;
+            cx.check_not_history([&item.object, &after]).await?;
             let before = item.object.clone();
             edit::record_amending(cx, &[item], Edit::Patch(body), |all| all.note(&before, &after)).await?;
             return Ok(Progress::Save(State { recorded: true }));

@@ -11,11 +11,11 @@ use crate::error::Result;
 
 impl RollingDeploy {
     async fn check(&self, cx: &mut DeployContext, rollout: &mut Rollout) -> Poll<State> {
-        let Rendered { mut items, hooks: [before, after] } = manifests::render(cx).await?;
+        let Rendered { mut items, hooks: [before, after], signed } = manifests::render(cx).await?;
         let dry_run = !self.skip_dry_run;
         safety::check(cx, &items, None).await?;
         let state = if cx.renderer() == Renderer::HelmRelease {
-            helm_release::begin_upgrade(cx, &mut items, [before, after], dry_run).await?
+            helm_release::begin_upgrade(cx, &mut items, [before, after], signed, dry_run).await?
         } else {
             mark_stable(cx, self, &mut items);
             let change = Change { prune: self.prune, ..Change::of(&mut items, dry_run) };

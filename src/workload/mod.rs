@@ -40,6 +40,7 @@ pub mod script;
 pub mod selectors;
 pub mod services;
 pub mod sharing;
+pub mod signed;
 pub mod snapshot;
 pub mod track;
 pub mod views;

@@ -12,6 +12,8 @@ use super::{Scenario, Site, cluster, login};
 pub struct GitServer {
     pub site: Site,
     root: PathBuf,
+    /// Where the same is served without TLS.
+    plain_port: u16,
     _cgi: Daemon,
 }
 
@@ -25,7 +27,7 @@ pub struct Repository {
 impl GitServer {
     /// Also defines the Connector `git`, for all of `/acme`.
     pub fn start(s: &Scenario) -> Self {
-        let (root, port) = (s.directory.join("git"), free_port());
+        let (root, port, plain_port) = (s.directory.join("git"), free_port(), free_port());
         fs::create_dir_all(root.join("acme")).unwrap();
         std::os::unix::fs::symlink("acme", root.join("public")).unwrap();
         let cgi = Daemon::start(&s.directory, port, &["fcgiwrap", "-c", "4", "-s", &format!("tcp:{NODE}:{port}")]);
@@ -40,13 +42,14 @@ impl GitServer {
         let site = Site::start(
             s,
             &format!(
-                "location ~ ^(/acme/[a-z]+)/info/refs$ {{ return 301 $1.git/info/refs?$args; }}
+                "listen {NODE}:{plain_port};
+                 location ~ ^(/acme/[a-z]+)/info/refs$ {{ return 301 $1.git/info/refs?$args; }}
                  location /acme/ {{ auth_basic git; {backend} }}
                  location /public/ {{ {backend} }}"
             ),
         );
         s.connector("git", "Git", &site.url("/acme"), login());
-        Self { site, root, _cgi: cgi }
+        Self { site, root, plain_port, _cgi: cgi }
     }
 
     pub fn repository(&self, name: &str) -> Repository {
@@ -57,6 +60,11 @@ impl GitServer {
             directory.display()
         ));
         Repository { url: self.site.url(&format!("/acme/{name}.git")), directory, bare }
+    }
+
+    /// A URL of the repository that needs no Connector, not even for the CA.
+    pub fn open_url(&self, name: &str) -> String {
+        format!("http://{NODE}:{}/public/{name}.git", self.plain_port)
     }
 
     /// How many packs of objects the server has sent.
@@ -77,6 +85,14 @@ impl Repository {
         write_files(&self.directory, files);
         self.shell("git add -A && git commit -q --allow-empty -m change");
         self.push()
+    }
+
+    /// Commits and pushes the submodule at `path`, as one that is not checked out. Returns the commit.
+    pub fn pin(&self, path: &str, url: &str, commit: &str) -> String {
+        let set = format!("git config --file .gitmodules -- submodule.{path}");
+        self.shell(&format!("mkdir -p {path} && {set}.path {path} && {set}.url '{url}'"));
+        self.shell(&format!("git update-index --add --cacheinfo 160000,{commit},{path}"));
+        self.commit(&[])
     }
 
     pub fn push(&self) -> String {

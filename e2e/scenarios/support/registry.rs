@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::daemon::{Daemon, NODE, USER, free_port, pki, write_files};
-use super::{Scenario, Site, cluster, login};
+use super::{Json, Scenario, Site, cluster, login};
 
 /// The bcrypt hash of the test's password.
 const HASH: &str = "$2b$04$8eCOO0bIV.quzwd/6xy/WuGE/B1zx65aZArlFgKGGG5ZJ4Cadf.km";
@@ -89,8 +89,38 @@ impl Registry {
         let config = self.blob("application/vnd.oci.image.config.v1+json", config.to_string().as_bytes());
         let manifest = json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": [layer]});
         let digest = self.blob(MANIFEST, manifest.to_string().as_bytes())["digest"].as_str().unwrap().to_owned();
-        write_files(&self.storage, &[(&format!("repositories/team/web/_manifests/tags/{tag}/current/link"), &digest)]);
+        self.tag(tag, &digest);
         digest
+    }
+
+    /// Puts an artifact under `tag`, whose layers each have a media type, annotations and content. Returns its digest.
+    pub fn publish_artifact(&self, tag: &str, layers: &[(&str, Value, &[u8])]) -> String {
+        let layers = layers
+            .iter()
+            .map(|(kind, annotations, bytes)| self.blob(kind, bytes).with("/annotations", annotations.clone()));
+        let config = self.blob("application/vnd.oci.empty.v1+json", b"{}");
+        let manifest =
+            json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": Vec::from_iter(layers)});
+        let digest = self.blob(MANIFEST, manifest.to_string().as_bytes()).text("/digest").to_owned();
+        self.tag(tag, &digest);
+        digest
+    }
+
+    fn tag_link(tag: &str) -> String {
+        format!("repositories/team/web/_manifests/tags/{tag}/current/link")
+    }
+
+    pub fn tag(&self, tag: &str, digest: &str) {
+        write_files(&self.storage, &[(&Self::tag_link(tag), digest)]);
+    }
+
+    pub fn digest_of(&self, tag: &str) -> String {
+        fs::read_to_string(self.storage.join(Self::tag_link(tag))).unwrap()
+    }
+
+    /// The file in which the registry keeps a manifest or a blob.
+    pub fn file_of(&self, digest: &str) -> PathBuf {
+        self.storage.join(format!("blobs/sha256/{}/{}/data", &digest[7..9], &digest[7..]))
     }
 }
 

@@ -34,12 +34,13 @@ pub fn comparison(from: Option<&RecordedRevision>, to: &RecordedRevision, now: T
     add("release", true, &|own| own.provenance.release.clone());
     add("images", true, &|own| format::version(&own.artifacts, "", ""));
     add("digests", false, &digests);
-    add("commit", true, &|own| format!("{:.12}", own.commit));
+    add("commit", true, &|own| format::short_commit(&own.commit, 12));
     add("chart", true, &|own| own.chart.clone());
     for name in BTreeSet::from_iter(from.into_iter().chain([to]).flat_map(|own| inputs(own).into_keys())) {
         // A promotion has pinned these, and the rows above show them.
-        let is_pinned =
-            [".tag", ".digest", ".git.ref", ".helmRepository.version"].iter().any(|end| name.ends_with(end));
+        let is_pinned = [".tag", ".digest", ".git.ref", ".oci.semver", ".helmRepository.version"]
+            .iter()
+            .any(|end| name.ends_with(end));
         if is_pinned && from.into_iter().chain([to]).any(|own| !inputs(own).contains_key(&name)) {
             continue;
         }

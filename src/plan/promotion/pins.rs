@@ -108,6 +108,13 @@ impl Promotion {
             };
             let Some(version) = version.filter(|version| !version.is_empty()) else { continue };
             match (&mut source.git, &mut source.helm_repository, version.rsplit_once('@')) {
+                _ if version.starts_with("sha256:") => {
+                    let Some(oci) = &mut source.oci else { continue };
+                    (oci.tag, oci.semver, oci.digest) = (None, None, Some(version.clone()));
+                    ["tag", "semver", "digest"]
+                        .into_iter()
+                        .for_each(|field| pinned(format!("{field_path}.oci.{field}")));
+                }
                 (Some(git), _, None) => {
                     git.r#ref = Some(version.clone());
                     pinned(format!("{field_path}.git.ref"));
