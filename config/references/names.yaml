@@ -99,6 +99,7 @@ nameReference:
 - kind: ServiceAccount
   version: v1
   fieldSpecs:
+  - {group: reins.dev, kind: Connector, path: spec/identity/serviceAccountName}
   - {group: reins.dev, kind: Environment, path: spec/infrastructures/serviceAccountName}
 - kind: Template
   group: reins.dev
