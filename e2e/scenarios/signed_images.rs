@@ -86,7 +86,12 @@ fn only_a_signature_of_that_digest_by_one_of_the_keys_counts() {
         let said = ["Environment dev takes only signed images", "Deployment/web", &images.named(tag), words];
         refuses(&s, &said, || s.deploy(&[page("page", "1"), workload]));
     }
+    s.amend("Environment", "dev", json!({"signedImages": {"exempt": [images.named("bad")]}}));
+    let exempt_at = |digest: &str| s.deploy(&[images.in_workload(idle("1"), &format!("bad@{digest}"))]);
+    refuses(&s, &["none of the keys"], || exempt_at(&foreign));
+    exempt_at(&registry.digest_of("bad")).succeeds();
     s.deploy(&[images.web("old")]).succeeds();
+    s.reins("diff --pipeline web").ends(0, &[]);
     assert_eq!(image(&s.target, "Deployment", "web"), format!("{}@{old}", images.named("old")));
     s.amend("Environment", "dev", json!({"signedImages": {"keys": [signer.public_key(), stranger.public_key()]}}));
     s.deploy(&[images.web("foreign")]).succeeds();
@@ -156,6 +161,7 @@ fn every_image_of_every_step_is_checked_before_the_stages_first_write() {
         |image: &str| patch("Strategic", in_pod(json!({}), "/containers", json!([{"name": "web", "image": image}])));
     let replace = |image: &str| patch("Json", json!([{"op": "replace", "path": at, "value": image}]));
     let copy = patch("Json", json!([{"op": "copy", "from": "/metadata/name", "path": at}]));
+    let forged = patch("Merge", json!({"metadata": {"annotations": {"reins.dev/before-canary": "{}"}}}));
     let script = json!({"script": {"run": "true", "image": IMAGE, "clusterAccess": true}});
     for (deployed, applied, steps, words) in [
         ("bad", "good", json!([apply, rolling()]), "Deployment/web"),
@@ -167,6 +173,7 @@ fn every_image_of_every_step_is_checked_before_the_stages_first_write() {
         ("good", "good", json!([rolling(), merge(&bad)]), &bad),
         ("good", "good", json!([replace(&bad)]), &bad),
         ("good", "good", json!([copy]), "use add or replace"),
+        ("good", "good", json!([forged]), "which an undo trusts"),
         ("good", "good", json!([script]), "allowClusterAccess"),
     ] {
         with_task(deployed, applied);

@@ -48,7 +48,7 @@ impl ProjectConnectors {
         answer.map_err(|failure| failure.about(format!("{}: {}", lookup.field_path, lookup.image_path)))
     }
 
-    pub(super) async fn registry(&self, image_path: &str, connector: Option<&String>) -> Result<Registry> {
+    async fn registry(&self, image_path: &str, connector: Option<&String>) -> Result<Registry> {
         let connector = self.optional_connector(connector, &[ConnectorType::Registry]).await?;
         Registry::new(connector, address::image(image_path).map_err(Failure::invalid)?)
     }

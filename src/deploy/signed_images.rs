@@ -10,7 +10,7 @@ use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 
 use super::StepContext;
-use crate::api::{self, Reason, names};
+use crate::api::{self, Reason, labels, names};
 use crate::error::{Failure, Result, bail};
 use crate::plan::signing::Policy;
 use crate::plan::{Image, Kind, Reference};
@@ -63,7 +63,14 @@ impl StepContext {
         if let Some(digest) = self.run.signed.lock().get(&key(image)) {
             return Ok(digest.clone());
         }
-        let digest = self.unless_stopped(self.run.connectors().signed_digest(image, &policy.keys)).await?;
+        let connectors = self.run.connectors();
+        // A promotion or a rollback adds the digest to an image that is exempt by its tag.
+        if let Some((_, digest)) = image.split_once('@').filter(|(tagged, _)| policy.exempt.cover(tagged))
+            && self.unless_stopped(connectors.is_at_its_tag(image)).await?
+        {
+            return Ok(digest.to_owned());
+        }
+        let digest = self.unless_stopped(connectors.signed_digest(image, &policy.keys)).await?;
         let mut known = self.run.signed.lock();
         known.insert(key(&format!("{image}@{digest}")), digest.clone());
         Ok(known.entry(key(image)).or_insert(digest).clone())
@@ -113,11 +120,16 @@ impl StepContext {
         self.pin_places(&policy, places.collect()).await.map(drop)
     }
 
-    /// Refuses an edit that makes or changes a Secret of the history.
-    pub async fn check_not_history(&self, versions: [&Object; 2]) -> Result<()> {
+    /// Refuses an edit that makes or changes what an undo trusts.
+    pub async fn check_edit(&self, before: &Object, after: &Object) -> Result<()> {
         let Some(policy) = self.signing_policy().await? else { return Ok(()) };
+        let mut versions = [before.clone(), after.clone()];
+        // A rollback step may patch a workload that has a canary.
+        if before.annotation(labels::BEFORE_CANARY) == after.annotation(labels::BEFORE_CANARY) {
+            versions.iter_mut().for_each(|own| drop(own.remove_annotation(labels::BEFORE_CANARY)));
+        }
         let check = |object: &Object| signed::check_object(object).map_err(|why| refusal(&policy, object.id(), why));
-        versions.into_iter().try_for_each(check)
+        versions.iter().try_for_each(check)
     }
 
     /// For objects that are written as they are: each image must name a digest, which is signed.

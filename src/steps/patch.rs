@@ -55,7 +55,7 @@ impl Step for Patch {
         if !state.recorded {
             let (item, body, after) = self.send(cx, true).await?;
             crate::deploy::traffic::check_may_roll(cx, &item).await?;
-            cx.check_not_history([&item.object, &after]).await?;
+            cx.check_edit(&item.object, &after).await?;
             let before = item.object.clone();
             edit::record_amending(cx, &[item], Edit::Patch(body), |all| all.note(&before, &after)).await?;
             return Ok(Progress::Save(State { recorded: true }));

@@ -74,7 +74,7 @@ pub fn images_in_patch<'a>(id: &ObjectId, patch: &'a mut Patch<Value>) -> Result
         match operation {
             PatchOperation::Add(own) => found.extend(images_at(&id.api_version, &path, &mut own.value)),
             PatchOperation::Replace(own) => found.extend(images_at(&id.api_version, &path, &mut own.value)),
-            PatchOperation::Copy(_) | PatchOperation::Move(_) if path.first() != Some(&"metadata") => {
+            PatchOperation::Copy(_) | PatchOperation::Move(_) => {
                 return Err("copy and move could set an image that is not checked; use add or replace, with a value");
             }
             _ => {}
@@ -89,7 +89,10 @@ pub fn check_object(object: &Object) -> Result<(), &'static str> {
     if object.at("/items").is_array() {
         return Err("it has items that would be deployed as objects; write each as a document of its own");
     }
-    // An undo restores what these Secrets hold without a check.
+    // An undo restores what this annotation and these Secrets hold without a check.
+    if object.annotation(labels::BEFORE_CANARY).is_some_and(|record| !record.is_empty()) {
+        return Err("only Reins may write the annotation reins.dev/before-canary, which an undo trusts; remove it");
+    }
     let is_history = object.label(labels::STORES).is_some()
         || object.label("version").is_some() && matches!(object.label("owner"), Some("helm" | "reins"))
         || ["reins-history-", "reins-revision-", "sh.helm.release."].iter().any(|own| object.name().starts_with(own));
@@ -197,7 +200,6 @@ mod tests {
             at("add", "/template/spec/volumes/0/image", json!({"reference": "c"})),
             at("replace", "", json!({"template": {"spec": {"containers": [{"image": "d"}]}}})),
             at("test", "/template/spec/containers/0/image", json!("X")),
-            {"op": "copy", "from": "/metadata/labels/a", "path": "/metadata/labels/b"},
         ]);
         assert_eq!(of(operations).as_deref(), Ok("abcd"));
         for op in ["copy", "move"] {
@@ -206,11 +208,12 @@ mod tests {
     }
 
     #[test]
-    fn a_list_in_disguise_and_a_secret_of_the_history_are_refused() {
+    fn a_list_in_disguise_and_what_an_undo_would_trust_are_refused() {
         for (rest, is_accepted) in [
             ("metadata: {name: a, labels: {owner: helm}}", true),
             ("metadata: {name: a, labels: {owner: helm, version: '2'}}", false),
             ("metadata: {name: reins-revision-a}", false),
+            ("metadata: {name: a, annotations: {reins.dev/before-canary: '{}'}}", false),
             ("metadata: {name: a}, items: []", false),
         ] {
             let secret = Object::from_yaml(&format!("{{apiVersion: v1, kind: Secret, {rest}}}"));

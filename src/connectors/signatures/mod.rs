@@ -5,6 +5,7 @@ mod formats;
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use url::Url;
 
 use super::connector::credential_advice;
 use super::registry::{AT_ONCE, Registry, is_digest};
@@ -21,6 +22,19 @@ const MAX_READ: usize = 100;
 const MAX_BYTES: usize = 256 << 10;
 
 impl ProjectConnectors {
+    async fn registry_of(&self, repository: &Url) -> Result<Registry> {
+        Registry::new(self.covering(repository, false, &[ConnectorType::Registry]).await?, repository.clone())
+    }
+
+    /// Whether the image's tag names its digest now.
+    pub async fn is_at_its_tag(&self, image: &str) -> Result<bool> {
+        let Image { path, tag: Some(tag), digest: Some(digest) } = Image::parse(image) else { return Ok(false) };
+        let repository = address::image(path).map_err(Failure::invalid)?;
+        let ask = || async { self.registry_of(&repository).await?.digest(tag).await };
+        let _turn = self.turn(path, AT_ONCE).await;
+        Ok(within(FETCH_TIME, with_retries(ask)).await.map_err(unverified)? == digest)
+    }
+
     /// The digest that `image` names now, if one of `keys` has signed that.
     pub async fn signed_digest(&self, image: &str, keys: &Keys) -> Result<String> {
         let Image { path, tag, digest } = Image::parse(image);
@@ -30,8 +44,7 @@ impl ProjectConnectors {
             return Err(refuse("its digest is no SHA-256; give sha256: and 64 hexadecimal digits".to_owned()));
         }
         let check = || async {
-            let connector = self.covering(&repository, false, &[ConnectorType::Registry]).await?;
-            let mut registry = Registry::new(connector, repository.clone())?;
+            let mut registry = self.registry_of(&repository).await?;
             let digest = match digest {
                 Some(digest) => digest.to_owned(),
                 None => registry.digest(tag.unwrap_or("latest")).await?,
@@ -42,11 +55,7 @@ impl ProjectConnectors {
             search.run().await.map(|()| (search.best, search.digest))
         };
         let _turn = self.turn(path, AT_ONCE).await;
-        let (finding, digest) = within(FETCH_TIME, with_retries(check)).await.map_err(|mut failure| {
-            let advice = "if it is private, create a Connector of type Registry whose url covers it";
-            failure.cause.message = failure.cause.message.replace(&credential_advice(None), advice);
-            failure.about(UNVERIFIED)
-        })?;
+        let (finding, digest) = within(FETCH_TIME, with_retries(check)).await.map_err(unverified)?;
         let found = match finding {
             Finding::Signed => return Ok(digest),
             Finding::Nothing => "has no signature",
@@ -56,6 +65,12 @@ impl ProjectConnectors {
         };
         Err(refuse(format!("{digest} {found}; sign it with cosign sign --key")))
     }
+}
+
+fn unverified(mut failure: Failure) -> Failure {
+    let advice = "if it is private, create a Connector of type Registry whose url covers it";
+    failure.cause.message = failure.cause.message.replace(&credential_advice(None), advice);
+    failure.about(UNVERIFIED)
 }
 
 struct Search<'a> {
