@@ -129,7 +129,7 @@ impl ProjectConnectors {
                     &format!("--no-hooks={}", !runs_hooks),
                     &format!("--description={description}"),
                 ];
-                let edit = (!images.overrides.is_empty() || !images.pinned.is_empty()).then_some(Edit::Images(images));
+                let edit = images.are_needed().then_some(Edit::Images(images));
                 ("upgrade", Some(chart), edit, [own.map(str::to_owned).to_vec(), common].concat())
             }
             Order::Uninstall => ("uninstall", None, None, vec!["--ignore-not-found".to_owned()]),
@@ -153,7 +153,8 @@ impl Helm<'_> {
         if let Some(edit) = edit {
             program = edit.install(program, folder).await?;
         }
-        program.run(&self.values, MAX_BYTES).await
+        let ending = program.run(&self.values, MAX_BYTES).await?;
+        Ok(ending.map_err(|complaint| post_renderer::complaint(folder).unwrap_or(complaint)))
     }
 }
 

@@ -15,6 +15,7 @@ mod identity;
 mod kustomize;
 mod managers;
 pub mod metrics;
+mod oci;
 pub mod post_renderer;
 mod probe;
 pub mod program;

@@ -16,6 +16,7 @@ use crate::connectors::{Connectors, ProjectConnectors};
 use crate::engine::{self, Attempt, Report};
 use crate::error::{Cause, Failure, Result};
 use crate::expr::{self, Evaluator, Redactor, Secrets};
+use crate::plan::signing::Policy;
 use crate::plan::{Gates, List, Plan, RunScope, StagePlan, StepPlan};
 use crate::target::Discovery;
 use crate::workload::history::{Change, History, Revision, Writer};
@@ -41,6 +42,8 @@ pub struct RunContext {
     pub log_store: Arc<LogStore>,
     pub requests: Arc<Semaphore>,
     pub endings: Arc<Semaphore>,
+    /// The digests that have been found signed, by a hash of the stage, the keys and the image.
+    pub(super) signed: Arc<parking_lot::Mutex<std::collections::BTreeMap<String, String>>>,
 }
 
 impl RunContext {
@@ -53,7 +56,7 @@ impl RunContext {
     ) -> Self {
         let (requests, endings) = (Arc::new(Semaphore::new(REQUESTS)), Arc::new(Semaphore::new(ENDINGS)));
         let log_store = Arc::new(LogStore::new(client.clone(), plan.run.clone(), redactor.clone()));
-        Self { client, discovery, connectors, plan, redactor, log_store, requests, endings }
+        Self { client, discovery, connectors, plan, redactor, log_store, requests, endings, signed: Arc::default() }
     }
 
     pub fn connectors(&self) -> ProjectConnectors {
@@ -86,6 +89,8 @@ pub struct StepContext {
     pub(super) turn: Option<Turn>,
     /// Since when the record could not be written.
     bookkeeping_since: OnceLock<Instant>,
+    /// What the Environment demands of images, once the attempt has read it.
+    pub(super) signing: OnceLock<Option<Arc<Policy>>>,
 }
 
 fn scope<'a>(plan: &'a Plan, status: &'a RunStatus, attempt: Attempt) -> RunScope<'a> {
@@ -115,6 +120,7 @@ impl StepContext {
             has_saved: false,
             turn: None,
             bookkeeping_since: OnceLock::new(),
+            signing: OnceLock::new(),
         }
     }
 

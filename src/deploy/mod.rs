@@ -40,6 +40,8 @@ pub mod rollout;
 mod runner;
 pub mod safety;
 pub mod scripts;
+mod signed_ahead;
+mod signed_images;
 pub mod state;
 mod step;
 pub mod stored_revision;

@@ -90,6 +90,9 @@ pub(super) fn check_source(
                 let url = if is_oci { format!("{}/{chart}", url.trim_end_matches('/')) } else { url };
                 (field_path, name, CHART_CONNECTORS, chart_address(&url), !is_oci)
             }
+            Some((field_path, Origin::Oci { url, connector: Some(name), .. })) => {
+                (field_path, name, &[Registry], sources::oci_address(&url), false)
+            }
             _ => return Ok(()),
         };
     let spec = connector(definitions, &field_path, &name, types)?;

@@ -36,6 +36,7 @@ mod schedule;
 mod scope;
 mod script;
 mod selector;
+pub mod signing;
 mod size;
 mod sources;
 mod stages;
@@ -88,7 +89,7 @@ pub use rollback::Aim;
 pub use run_request::Request;
 pub use scope::RunScope;
 pub use script::{Program, ScriptPlan, script_env, script_plan};
-pub use sources::{FetchRequest, Origin, Part, Want, chart_address};
+pub use sources::{FetchRequest, OciVersion, Origin, Part, Want, chart_address, oci_address};
 pub use traffic::{
     Cookie, DEFAULT_SETTLE, RoutePlan, Shift, follows_canary, foreseen_shift, has_baseline, replaces, shift, staged_by,
 };
