@@ -20,7 +20,7 @@ sandbox_packages=(
   busybox-static conntrack containerd containernetworking-plugins etcd-server
   iproute2 iptables mount openssl procps runc socat util-linux
 )
-scenario_packages=(curl docker-registry fcgiwrap nginx-light openssh-server prometheus shellcheck "${image_packages[@]}")
+scenario_packages=(curl docker-registry fcgiwrap nginx-light openssh-server prometheus shellcheck tinyproxy-bin "${image_packages[@]}")
 browser_packages=(chromium chromium-driver fonts-dejavu-core)
 
 # Prints those of the Debian packages that are not installed.

@@ -20,15 +20,23 @@ pub const PASSWORD: &str = "heron-basalt-4711";
 pub struct Daemon(Child);
 
 impl Daemon {
-    /// Returns once it listens on `port`. Its output is in `NAME-PORT.log`.
-    pub fn start(directory: &Path, port: u16, line: &[&str]) -> Self {
-        let path = directory.join(format!("{}-{port}.log", line[0].rsplit('/').next().unwrap()));
-        let log = File::create(&path).unwrap();
+    /// Its output goes to `log`.
+    pub fn spawn(directory: &Path, log: &Path, line: &[&str]) -> Self {
+        let log = File::create(log).unwrap();
         let mut command = Command::new(line[0]);
         command.args(&line[1..]).current_dir(directory).process_group(0).stdin(Stdio::null());
         let child = command.stdout(log.try_clone().unwrap()).stderr(log).spawn();
-        let mut daemon =
-            Self(child.unwrap_or_else(|error| panic!("cannot start {} ({error}): run `make tools`", line[0])));
+        Self(child.unwrap_or_else(|error| panic!("cannot start {} ({error}): run `make tools`", line[0])))
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.0.id()
+    }
+
+    /// Returns once it listens on `port`. Its output is in `NAME-PORT.log`.
+    pub fn start(directory: &Path, port: u16, line: &[&str]) -> Self {
+        let path = directory.join(format!("{}-{port}.log", line[0].rsplit('/').next().unwrap()));
+        let mut daemon = Self::spawn(directory, &path, line);
         eventually(&format!("{} to listen", line[0]), || {
             assert!(
                 daemon.0.try_wait().unwrap().is_none(),
