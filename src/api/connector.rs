@@ -29,14 +29,66 @@ use super::{DefinitionStatus, LiteralRef, is_default};
         "message": "authUrl is only for Registry and HelmRepository; remove it",
     },
     {"rule": "!has(self.testPath) || self.type in ['Git', 'Http']", "message": "testPath is only for Git and Http; remove it"},
-    {"rule": "!has(self.headers) || !(self.type in ['Kubernetes', 'Git'])", "message": "headers are not for Kubernetes and Git; remove them"},
+    {
+        "rule": "!has(self.headers) || !(self.type in ['Kubernetes', 'Rancher', 'Git'])",
+        "message": "headers are not for Kubernetes, Rancher and Git; remove them",
+    },
+    {
+        "rule": "!has(self.offer) || self.type in ['Vault', 'AwsSecretsManager', 'AzureKeyVault']",
+        "message": "offer is only for Vault, AwsSecretsManager and AzureKeyVault; remove it",
+    },
+    {
+        "rule": "!(self.type in ['Vault', 'AwsSecretsManager', 'AzureKeyVault']) || (has(self.offer) && size(self.offer) > 0)",
+        "message": "set offer to the paths that the project may read",
+    },
+    {
+        "rule": "!(self.type in ['Vault', 'AwsSecretsManager', 'AzureKeyVault']) || has(self.secretRef) || has(self.secretFrom) || has(self.identity)",
+        "message": "set secretRef to a Secret with the manager's credential, or set identity",
+    },
+    {"rule": "!has(self.vault) || self.type == 'Vault'", "message": "vault is only for the type Vault; remove it"},
+    {
+        "rule": "!has(self.identity) || self.type in ['Kubernetes', 'Registry', 'Vault', 'AwsSecretsManager', 'AzureKeyVault'] || (self.type == 'HelmRepository' && has(self.url) && self.url.startsWith('oci://'))",
+        "message": "identity is only for Kubernetes, Registry, a HelmRepository at oci:// and the secret managers; use secretRef",
+    },
+    {
+        "rule": "!has(self.identity) || !(self.type in ['Registry', 'HelmRepository']) || self.identity.provider != 'Kubernetes'",
+        "message": "for a registry, set identity.provider to Aws, Azure or Gcp",
+    },
+    {
+        "rule": "!has(self.identity) || self.type != 'Vault' || self.identity.provider == 'Kubernetes'",
+        "message": "for Vault, set identity.provider to Kubernetes",
+    },
+    {
+        "rule": "!has(self.identity) || self.type != 'AwsSecretsManager' || self.identity.provider == 'Aws'",
+        "message": "for AwsSecretsManager, set identity.provider to Aws",
+    },
+    {
+        "rule": "!has(self.identity) || self.type != 'AzureKeyVault' || self.identity.provider == 'Azure'",
+        "message": "for AzureKeyVault, set identity.provider to Azure",
+    },
+    {
+        "rule": "!has(self.cluster) || self.type == 'Rancher' || (self.type == 'Kubernetes' && has(self.identity) && self.identity.provider != 'Kubernetes')",
+        "message": "cluster is only for Rancher, and for Kubernetes with an Aws, Azure or Gcp identity; remove it",
+    },
+    {
+        "rule": "self.type != 'Kubernetes' || !has(self.identity) || has(self.cluster) || (has(self.url) && self.identity.provider != 'Aws')",
+        "message": "with identity, set cluster for EKS, cluster or url for AKS and GKE, and url for any other cluster",
+    },
+    {
+        "rule": "self.type != 'Rancher' || (has(self.cluster) && (has(self.secretRef) || has(self.secretFrom)))",
+        "message": "for Rancher, set cluster to the cluster's name, and secretRef to a Secret with an API key under token",
+    },
+    {
+        "rule": "!has(self.region) || self.type == 'AwsSecretsManager' || (has(self.identity) && self.identity.provider == 'Aws')",
+        "message": "region is only for AwsSecretsManager and for an Aws identity; remove it",
+    },
 ]))]
 pub struct ConnectorSpec {
     /// The kind of server at the endpoint.
     #[serde_with(skip_apply)]
     pub r#type: ConnectorType,
     /// The endpoint's URL. The credential goes only to this URL and to those below it. You can leave it out if the
-    /// Secret holds a kubeconfig.
+    /// Secret holds a kubeconfig, or if a cloud knows the cluster.
     #[schemars(length(min = 1, max = 2000))]
     pub url: String,
     /// The Secret that holds the credential and a private CA, under the keys that Flux uses.
@@ -46,6 +98,13 @@ pub struct ConnectorSpec {
     pub secret_from: Option<String>,
     /// A ServiceAccount of the project, whose short-lived token is traded for the credential.
     pub identity: Option<Identity>,
+    /// A cluster's name in Rancher, an EKS cluster's ARN, an AKS cluster's resource ID, or a GKE cluster's
+    /// projects/PROJECT/locations/LOCATION/clusters/NAME.
+    #[schemars(length(min = 1, max = 500))]
+    pub cluster: Option<String>,
+    /// The AWS region, if neither url nor cluster names it.
+    #[schemars(length(min = 1, max = 63))]
+    pub region: Option<String>,
     /// The paths of a secret manager that the project may read.
     #[schemars(length(max = 100))]
     pub offer: Vec<Offer>,

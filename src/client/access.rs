@@ -1,17 +1,26 @@
 //! Ways to reach a cluster as someone other than the operator: for our own calls, for Helm, and for a script.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use http::HeaderValue;
+use http::header::AUTHORIZATION;
+use http::{HeaderValue, Request, Response, StatusCode};
 use http_body_util::Limited;
 use k8s_openapi::api::authentication::v1::{BoundObjectReference, TokenRequest, TokenRequestSpec};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret, ServiceAccount};
+use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::core::Status;
 use kube::{Client, Config};
 use serde_json::{Value, json};
 
+use super::expiring::Issued;
 use super::layers::{CALLS, Layers};
 use super::{ProjectClient, typed};
-use crate::error::{ApiError, ApiResult};
+use crate::api::Reason;
+use crate::error::{ApiError, ApiResult, Failure, Result};
 use crate::expr::Redactor;
 
 /// The most that is read of one reply from another cluster.
@@ -24,11 +33,32 @@ const MIN_TOKEN_SECONDS: i64 = 600;
 pub struct Access {
     pub cluster: Value,
     pub user: Value,
+    /// Set if the token in `user` is short-lived.
+    pub tokens: Option<Arc<dyn TokenSource>>,
+}
+
+/// Where a cluster's short-lived tokens come from.
+#[async_trait]
+pub trait TokenSource: Send + Sync {
+    /// One that is not due for renewal, if that can be had.
+    async fn current(&self) -> Result<Issued<String>>;
+
+    /// A new one, for a holder who cannot renew it. It lasts `seconds` if the issuer gives a choice.
+    async fn issue(&self, seconds: i64, redactor: &Redactor) -> Result<String>;
 }
 
 impl Access {
     pub fn new(cluster: Value, user: Value) -> Self {
-        Self { cluster, user }
+        Self { cluster, user, tokens: None }
+    }
+
+    /// `authority` is a private CA, in PEM.
+    pub fn with_token(server: &str, authority: Option<&str>, token: &str) -> Self {
+        let mut cluster = json!({"server": server});
+        if let Some(pem) = authority {
+            cluster["certificate-authority-data"] = BASE64_STANDARD.encode(pem).into();
+        }
+        Self::new(cluster, json!({"token": token}))
     }
 
     pub fn kubeconfig(&self, namespace: &str) -> Value {
@@ -70,10 +100,18 @@ impl ProjectClient {
         config.default_retry = false;
         // The Connector's route has decided this, and not our environment.
         config.proxy_url = access.cluster["proxy-url"].as_str().and_then(|url| url.parse().ok());
+        let tokens = access.tokens.clone();
+        config.auth_info.token.take_if(|_| tokens.is_some());
         let base = Client::try_from(config).map_err(|_| malformed())?;
-        let service = tower::service_fn(move |request: http::Request<kube::client::Body>| {
-            let base = base.clone();
-            async move { base.send(request).await.map(|reply| reply.map(|body| Limited::new(body, MAX_REPLY))) }
+        let service = tower::service_fn(move |request: Request<Body>| {
+            let (base, tokens) = (base.clone(), tokens.clone());
+            async move {
+                let reply = match tokens {
+                    Some(tokens) => send_with_token(&base, &*tokens, request).await,
+                    None => base.send(request).await,
+                };
+                reply.map(|reply| reply.map(|body| Limited::new(body, MAX_REPLY)))
+            }
         });
         let slots = self.target_slots.of(&format!("{project}/{connector}"), CALLS);
         Ok(Layers { slots, fence: self.fence().clone(), ..Layers::new(Client::new(service, project)) }.client())
@@ -93,12 +131,37 @@ impl ProjectClient {
             name: secret.metadata.name.clone(),
             uid: secret.metadata.uid.clone(),
         });
-        let expiration_seconds = Some(seconds.clamp(MIN_TOKEN_SECONDS, i32::MAX.into()));
-        let spec = TokenRequestSpec { expiration_seconds, bound_object_ref, ..TokenRequestSpec::default() };
+        let spec = TokenRequestSpec { bound_object_ref, ..TokenRequestSpec::default() };
+        let (token, _) = self.request_token(project, account, seconds, spec).await?;
+        Ok(Access::new(self.cluster.clone(), json!({"token": token})))
+    }
+
+    /// A token of a project's service account, and how long it lasts. With no `audience`, it is for our own API server.
+    pub async fn account_token(
+        &self,
+        project: &str,
+        account: &str,
+        seconds: i64,
+        audience: Option<&str>,
+    ) -> ApiResult<(String, Duration)> {
+        let audiences = Vec::from_iter(audience.map(str::to_owned));
+        self.request_token(project, account, seconds, TokenRequestSpec { audiences, ..Default::default() }).await
+    }
+
+    async fn request_token(
+        &self,
+        project: &str,
+        account: &str,
+        seconds: i64,
+        mut spec: TokenRequestSpec,
+    ) -> ApiResult<(String, Duration)> {
+        spec.expiration_seconds = Some(seconds.clamp(MIN_TOKEN_SECONDS, i32::MAX.into()));
         let request = TokenRequest { spec, ..TokenRequest::default() };
         let reply =
             self.api::<ServiceAccount>(project).create_token_request(account, &typed::post_params(), &request).await?;
-        Ok(Access { cluster: self.cluster.clone(), user: json!({"token": reply.status.map(|status| status.token)}) })
+        // The server may grant less than was asked for.
+        let seconds = reply.spec.expiration_seconds.unwrap_or(MIN_TOKEN_SECONDS).unsigned_abs();
+        Ok((reply.status.map(|status| status.token).unwrap_or_default(), Duration::from_secs(seconds)))
     }
 
     /// The operator's cluster as a pod reaches it. An operator on a laptop may use an address that is only good there.
@@ -117,4 +180,37 @@ impl ProjectClient {
             json!({"server": "https://kubernetes.default.svc", "certificate-authority-data": BASE64_STANDARD.encode(pem)}),
         )
     }
+}
+
+/// Sends a call with the current token, and once more with a new one if the cluster refuses that.
+async fn send_with_token(base: &Client, tokens: &dyn TokenSource, call: Request<Body>) -> kube::Result<Response<Body>> {
+    let (head, body) = call.into_parts();
+    let (body, mut is_last) = (body.collect_bytes().await?, false);
+    loop {
+        let token = match tokens.current().await {
+            Ok(token) => token,
+            Err(failure) => return Ok(reply_for(&failure)),
+        };
+        let mut value = HeaderValue::try_from(format!("Bearer {}", token.value)).map_err(http::Error::from);
+        value.iter_mut().for_each(|value| value.set_sensitive(true));
+        let mut call = Request::from_parts(head.clone(), Body::from(body.clone()));
+        call.headers_mut().insert(AUTHORIZATION, value.map_err(kube::Error::HttpError)?);
+        let reply = base.send(call).await?;
+        if reply.status() != StatusCode::UNAUTHORIZED || std::mem::replace(&mut is_last, true) {
+            return Ok(reply);
+        }
+        token.validity.end();
+    }
+}
+
+/// Says why there is no token, as the API server would. Callers then retry, or fail with the cause.
+fn reply_for(failure: &Failure) -> Response<Body> {
+    let (code, reason) = match failure.transient || failure.cause.reason == Reason::Connectivity {
+        true => (StatusCode::SERVICE_UNAVAILABLE, "ServiceUnavailable"),
+        false => (StatusCode::UNAUTHORIZED, "Unauthorized"),
+    };
+    let status = Status::failure(&failure.cause.message, reason).with_code(code.as_u16());
+    let mut reply = Response::new(Body::from(json!(status).to_string().into_bytes()));
+    *reply.status_mut() = code;
+    reply
 }

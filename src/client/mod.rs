@@ -7,6 +7,7 @@ mod collection;
 mod definitions;
 mod dynamic;
 mod environments;
+mod expiring;
 mod fence;
 #[cfg(test)]
 pub mod golden;
@@ -32,10 +33,11 @@ mod turns;
 pub mod typed;
 mod watches;
 
-pub use access::{Access, mask_user};
+pub use access::{Access, TokenSource, mask_user};
 pub use backoff::Backoff;
 pub use collection::Collection;
 pub use dynamic::{DynamicClient, PatchRequest, Selection};
+pub use expiring::{Expiring, Issued, Validity};
 pub use fence::Fence;
 pub use jobs::JobState;
 pub use keyed::{Keyed, Slots};

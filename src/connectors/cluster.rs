@@ -1,12 +1,12 @@
-//! Another cluster, through a Kubernetes Connector.
+//! Another cluster, through a Kubernetes or a Rancher Connector.
 
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::Client;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::{Connector, ProjectConnectors, with_retries, within};
+use crate::api::identity::IdentityProvider;
 use crate::api::{self, ConnectorType, Person, items};
 use crate::client::{Access, person};
 use crate::error::{ApiError, Result, bail};
@@ -38,13 +38,17 @@ pub struct Cluster {
 
 impl ProjectConnectors {
     pub async fn cluster(&self, name: &str) -> Result<Cluster> {
-        let connector = self.connector(name, &[ConnectorType::Kubernetes]).await?;
+        let connector = self.connector(name, &[ConnectorType::Kubernetes, ConnectorType::Rancher]).await?;
         with_retries(|| self.greet(&connector)).await
     }
 
     pub(super) async fn greet(&self, connector: &Connector) -> Result<Cluster> {
         let access = if connector.spec.is_delegates_own_cluster() {
             connector.route.own_cluster()
+        } else if connector.spec.r#type == ConnectorType::Rancher {
+            self.rancher_access(connector).await?
+        } else if connector.spec.identity.is_some() {
+            self.identity_access(connector).await?
         } else {
             access(connector).map_err(|why| connector.bad_secret(&why))?
         };
@@ -53,7 +57,7 @@ impl ProjectConnectors {
         let client = self.connectors.client.remote(&self.project, &connector.name, &access).await;
         let client = connector.route.explaining(client.map_err(|why| connector.bad_secret(&why))?, &access);
         let server = access.cluster["server"].as_str().unwrap_or_default();
-        match within(GREETING_TIME, who_am_i(&client)).await {
+        match within(GREETING_TIME, who_am_i(&client, connector)).await {
             Ok(user) => Ok(Cluster { client, access, user }),
             Err(failure) => {
                 Err(connector.route.explain(server, failure).await.about(format!("{}{server}", connector.subject)))
@@ -62,7 +66,7 @@ impl ProjectConnectors {
     }
 }
 
-async fn who_am_i(client: &Client) -> Result<String> {
+async fn who_am_i(client: &Client, connector: &Connector) -> Result<String> {
     let reply = match person::whoami(client).await {
         // Before Kubernetes 1.28 there is no such review, and no right to it.
         Err(ApiError { code: 403 | 404, .. }) => {
@@ -72,8 +76,21 @@ async fn who_am_i(client: &Client) -> Result<String> {
     };
     match reply {
         Ok(person) => Ok(person.user),
+        // The cluster's own refusal says no more than that word. Any other says why a token could not be renewed.
+        Err(ApiError { code: 401, message, .. }) if connector.spec.identity.is_some() && message != "Unauthorized" => {
+            bail!(Reason::Authentication, "{}", api::shorten(message.trim_start_matches(&connector.subject), 1000))
+        }
         Err(ApiError { code: 401 | 403, .. }) => {
-            bail!(Reason::Authentication, "the cluster refused the credential; renew it in the Connector's Secret")
+            let remedy = match connector.spec.identity.as_ref().map(|identity| identity.provider) {
+                None => "renew it in the Connector's Secret",
+                Some(IdentityProvider::Aws) => "give the role an access entry in the EKS cluster",
+                Some(IdentityProvider::Azure) => "check that the cluster uses Microsoft Entra ID, in the same tenant",
+                Some(IdentityProvider::Gcp) => "grant the identity container.clusters.get in the cluster's project",
+                Some(IdentityProvider::Kubernetes) => {
+                    "have its API server trust this cluster's issuer, with identity.audience or else url as the audience"
+                }
+            };
+            bail!(Reason::Authentication, "the cluster refused the credential; {remedy}")
         }
         Err(error) => Err(super::unreachable(format!(
             "{}; check the address and the CA, and that the operator can reach it",
@@ -89,9 +106,7 @@ fn access(connector: &Connector) -> Result<Access, String> {
         let token = secret.text(&["token", "bearerToken"]).filter(|_| address::web(url).is_ok());
         let token =
             token.ok_or("it has no kubeconfig under value; add one, or add a token and set the Connector's url")?;
-        let mut cluster = json!({"server": url});
-        connector.authority().inspect(|pem| cluster["certificate-authority-data"] = BASE64_STANDARD.encode(pem).into());
-        return Ok(Access { cluster, user: json!({"token": token}) });
+        return Ok(Access::with_token(url, connector.authority(), token));
     };
     // The reader's own words could quote the credential.
     let documents = crate::render::read_documents("line", text)
@@ -127,7 +142,7 @@ fn access(connector: &Connector) -> Result<Access, String> {
         Ok(Value::from(Map::from_iter(kept)))
     };
     let cluster = keep(entry("clusters", "cluster", &context["cluster"]), &CLUSTER_FIELDS)?;
-    Ok(Access { cluster, user: keep(entry("users", "user", &context["user"]), &USER_FIELDS)? })
+    Ok(Access::new(cluster, keep(entry("users", "user", &context["user"]), &USER_FIELDS)?))
 }
 
 /// Base64 that was wrapped over several lines.
@@ -139,6 +154,7 @@ fn without_breaks(key: &str, value: &Value) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use serde_json::json;
 
     const RANCHER: &str = r#"
 apiVersion: v1
@@ -165,7 +181,8 @@ current-context: "prod"
     fn read(url: &str, kubeconfig: &str) -> Result<Value, String> {
         let spec = api::decode("", &json!({"type": "Kubernetes", "url": url})).unwrap();
         let secret = [("value".to_owned(), kubeconfig.as_bytes().to_vec())].into_iter().collect();
-        access(&Connector { name: "c".into(), subject: String::new(), spec, secret, route: Default::default() })
+        let (route, issued) = Default::default();
+        access(&Connector { name: "c".into(), subject: String::new(), spec, secret, route, issued })
             .map(|access| json!([access.cluster, access.user]))
     }
 

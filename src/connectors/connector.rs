@@ -1,11 +1,15 @@
 //! A Connector with its credential, read when it is used.
 
+use std::sync::Arc;
+
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, HOST, HeaderMap, HeaderName, HeaderValue, TRANSFER_ENCODING};
+use parking_lot::Mutex;
 use url::Url;
 
 use super::ProjectConnectors;
 use super::route::Route;
 use crate::api::{self, ConnectorSpec, ConnectorType, Reason, names};
+use crate::client::Validity;
 use crate::error::{Failure, Result};
 use crate::expr::SecretData;
 use crate::plan::{self, Kind, Login, Reference, address};
@@ -23,6 +27,8 @@ pub struct Connector {
     pub spec: ConnectorSpec,
     pub(super) secret: SecretData,
     pub(super) route: Route,
+    /// Of the short-lived credential that it was given last.
+    pub(super) issued: Arc<Mutex<Option<Validity>>>,
 }
 
 impl ProjectConnectors {
@@ -67,7 +73,8 @@ impl ProjectConnectors {
         };
         let secret = self.with_managed_entries(&spec, secret).await.map_err(about)?;
         let route = self.route(&spec).await.map_err(about)?;
-        let connector = Connector { name: name.to_owned(), subject, spec, secret, route };
+        let connector = Connector { name: name.to_owned(), subject, spec, secret, route, issued: Arc::default() };
+        let connector = self.with_issued_login(connector).await?;
         let login = connector.url().ok().and_then(|url| Login::read(&connector.secret, &url).ok()?);
         let passwords = login.iter().flat_map(|login| [login.encoded(), login.password.clone()]);
         passwords.for_each(|text| self.redactor.add(&text));
@@ -79,6 +86,23 @@ impl ProjectConnectors {
 impl Connector {
     pub(super) fn invalid(&self, field: &str, message: impl std::fmt::Display) -> Failure {
         Failure::invalid(format!("{}spec.{field}: {message}", self.subject))
+    }
+
+    /// Starts the message with the Connector's name.
+    pub(super) fn named_in(&self, mut failure: Failure) -> Failure {
+        failure.cause.message.insert_str(0, &self.subject);
+        failure
+    }
+
+    /// For when a server has refused its short-lived credential. The next use gets a new one.
+    pub(super) fn forget_credential(&self) {
+        self.issued.lock().iter().for_each(Validity::end);
+    }
+
+    /// With two credentials, nobody could tell which one is in use. `other` names the second.
+    pub(super) fn check_lacks(&self, keys: &[&str], other: &str) -> Result<()> {
+        let both = |key| self.bad_secret(&format!("it holds {key}, and {other} too; remove one of them"));
+        keys.iter().find(|key| self.secret.text(&[key]).is_some()).map_or(Ok(()), |key| Err(both(key)))
     }
 
     pub(super) fn check_covers(&self, url: &Url) -> Result<()> {
@@ -109,9 +133,14 @@ impl Connector {
     }
 }
 
-/// The end of a message about a refused call.
+/// The end of a message about a refused call. A short-lived credential is not used again after one.
 pub(super) fn credential_advice(connector: Option<&Connector>) -> String {
+    connector.inspect(|connector| connector.forget_credential());
     match connector {
+        Some(Connector { name, spec: ConnectorSpec { identity: Some(identity), .. }, .. }) => {
+            let account = &identity.service_account_name;
+            format!("check what the cloud grants to ServiceAccount {account}, the identity of Connector {name}")
+        }
         Some(connector) => format!("check the credential of Connector {}", connector.name),
         None => "if it is private, set connectorRef".to_owned(),
     }

@@ -154,8 +154,12 @@ impl ReadContext {
     /// The target's credential for Helm, or for the pod of a script that has this `secret`. It is never the operator's own.
     pub async fn access(&mut self, secret: Option<&Secret>) -> Result<Access> {
         self.connected().await?;
-        if let Some(access) = &self.remote {
-            return Ok(access.clone());
+        if let Some(mut access) = self.remote.clone() {
+            // A script's kubeconfig is written once, so its token must have its whole life ahead.
+            if let Some(tokens) = access.tokens.take_if(|_| secret.is_some()) {
+                access.user["token"] = tokens.issue(self.seconds_left(), &self.run.redactor).await?.into();
+            }
+            return Ok(access);
         }
         let (store, project) = (&self.run.client, &self.run.plan.run.project);
         let access =

@@ -1,5 +1,7 @@
 //! URLs of outside endpoints, and which of them a Connector's credential may go to.
 
+pub mod cloud;
+
 use percent_encoding::percent_decode_str;
 use url::Url;
 

@@ -5,7 +5,7 @@ use url::Url;
 use super::fields::{connector_name, known};
 use super::sources::{self, Origin, chart_address};
 use super::{Definitions, Error, Kind, Plan, Result, RunScope, address, contents, verify};
-use crate::api::ConnectorType::{self, Git, HelmRepository, Http, Kubernetes, Registry};
+use crate::api::ConnectorType::{self, Git, HelmRepository, Http, Kubernetes, Rancher, Registry};
 use crate::api::{ConnectorSpec, Problem, Ref, ServiceSpec, Source, StepKind};
 use crate::expr::Evaluator;
 use crate::verify::providers;
@@ -64,7 +64,7 @@ pub(super) fn check_recipient(definitions: &Definitions, field_path: &str, name:
 }
 
 pub(super) fn check_cluster(definitions: &Definitions, field_path: &str, name: &str) -> Result<()> {
-    connector(definitions, field_path, name, &[Kubernetes]).map(drop)
+    connector(definitions, field_path, name, &[Kubernetes, Rancher]).map(drop)
 }
 
 fn check_address(field_path: &str, name: &str, spec: &ConnectorSpec, url: Url, has_scheme: bool) -> Result<()> {

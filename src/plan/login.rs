@@ -12,6 +12,7 @@ const DOCKER_CONFIG: &str = ".dockerconfigjson";
 const TOKEN_USER: &str = "x-token-auth";
 
 /// Has no `Debug`, so it cannot be printed.
+#[derive(Clone)]
 pub struct Login {
     pub user: String,
     pub password: String,

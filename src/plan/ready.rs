@@ -82,7 +82,8 @@ pub fn check_connector(name: &str, definitions: &Definitions) -> Result<()> {
     let connector: api::ConnectorSpec = definitions.spec("metadata.name", Kind::Connector, name)?;
     let url = (connector.r#type != api::ConnectorType::Kubernetes && connector.r#type != api::ConnectorType::Git)
         .then(|| super::address::of(&connector));
-    Ok(url.transpose().map(drop).map_err(|why| Problem::new("spec.url", why))?)
+    url.transpose().map_err(|why| Problem::new("spec.url", why))?;
+    Ok(super::address::cloud::check(&connector)?)
 }
 
 pub fn check_environment(name: &str, definitions: &Definitions) -> Result<()> {

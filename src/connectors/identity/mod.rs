@@ -1,4 +1,15 @@
-//! Short-lived credentials in place of keys.
+//! Short-lived credentials in place of keys. Nothing here reads the operator's environment, files or metadata service.
 
-#[derive(Default)]
-pub(super) struct Credentials {}
+mod account;
+mod aws;
+mod azure;
+mod clusters;
+mod credentials;
+mod exchange;
+mod gcp;
+mod github;
+mod logins;
+mod rancher;
+mod sigv4;
+
+pub(super) use credentials::Credentials;
