@@ -9,5 +9,6 @@ mod init;
 mod inputs;
 mod install;
 mod lint;
+mod managers;
 mod schema;
 mod typed;

@@ -25,8 +25,8 @@ fn reading_it(objects: &[Value]) -> Value {
         .with("/values/password", r#"<+secrets.getValue("db/password")>"#)
 }
 
-/// What Reins has stored in a namespace, as text, so that compression hides nothing from the search.
-fn stored(namespace: &Namespace) -> String {
+/// What Reins has stored in a namespace, as text, so that compression hides nothing from the search. It must hold `known`.
+pub fn stored(namespace: &Namespace, known: &str) -> String {
     let mut text = String::new();
     for record in namespace.list("Secret", "reins.dev/stores") {
         for data in record["data"].as_object().unwrap().values() {
@@ -36,7 +36,7 @@ fn stored(namespace: &Namespace) -> String {
             }
         }
     }
-    assert!(text.contains("credentials"), "it is stored in a form that this test cannot read");
+    assert!(text.contains(known), "it is stored in a form that this test cannot read");
     text
 }
 
@@ -44,8 +44,12 @@ fn stored(namespace: &Namespace) -> String {
 fn assert_nowhere(s: &Scenario, run: &Run) {
     let events = eventually("the run's last event", || Some(run.events()).filter(|events| events.len() >= 2));
     let resources = s.project.kubectl(&["get", "reins", "--output=json"]);
-    let places =
-        [("status", resources), ("events", events.join("\n")), ("log", s.operator.log()), ("plan", stored(&s.project))];
+    let places = [
+        ("status", resources),
+        ("events", events.join("\n")),
+        ("log", s.operator.log()),
+        ("plan", stored(&s.project, "credentials")),
+    ];
     for (place, text) in places {
         for form in [PASSWORD, &BASE64_STANDARD.encode(PASSWORD)] {
             assert!(!text.contains(form), "{form} is in the {place}: {text}");
@@ -117,7 +121,7 @@ fn one_environments_history_holds_no_secret_of_another() {
     for (namespace, own, other) in
         [(&s.target, "only-for-dev", "only-for-prod"), (&prod, "only-for-prod", "only-for-dev")]
     {
-        let history = stored(namespace);
+        let history = stored(namespace, "credentials");
         assert!(history.contains(own) && !history.contains(other), "{history}");
     }
 }

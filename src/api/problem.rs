@@ -29,6 +29,8 @@ pub enum ProblemKind {
     NotYetKnown,
     /// No input fits this key.
     UnknownInput(String),
+    /// A secret manager has not given the secret of this name, as CONNECTOR:PATH.
+    Unread(String),
 }
 
 impl Problem {

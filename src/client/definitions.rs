@@ -11,7 +11,7 @@ use super::dynamic::DynamicClient;
 use super::{Collection, ProjectClient, Subscription, typed};
 use crate::api::{self, API_VERSION, Metadata, PipelineStatus, Problem, labels};
 use crate::error::ApiResult;
-use crate::expr::{self, Redactor, SecretData, Secrets, StoredSecret};
+use crate::expr::{self, Needed, Redactor, SecretData, Secrets, StoredSecret};
 use crate::plan::{self, Definitions, Gates, Kind, Reference};
 use crate::workload::Object;
 
@@ -73,24 +73,27 @@ impl ProjectClient {
         }
     }
 
-    /// Runs `work` until it asks for no more Secrets.
+    /// What an evaluation starts with. Without a cluster, it gets no secret's value.
+    pub fn no_secrets_yet(&self, namespace: &str, redactor: &Redactor) -> Secrets {
+        if self.local.as_ref().is_some_and(|local| !local.has_cluster) {
+            Secrets::masked().asking_for_offers()
+        } else {
+            Secrets::new(namespace, redactor.clone())
+        }
+    }
+
+    /// Runs `work` until it asks for no more Secrets. It may still ask for a secret manager's.
     pub async fn with_secrets<T: Send + 'static>(
         &self,
         namespace: &str,
-        redactor: &Redactor,
-        work: impl Fn(&Secrets) -> expr::Result<T> + Send + Sync + 'static,
-    ) -> ApiResult<expr::Result<T>> {
-        let work = Arc::new(work);
-        let mut secrets = if self.local.as_ref().is_some_and(|local| !local.has_cluster) {
-            Secrets::masked()
-        } else {
-            Secrets::new(namespace, redactor.clone())
-        };
+        mut secrets: Secrets,
+        work: Arc<impl Fn(&Secrets) -> expr::Result<T> + Send + Sync + 'static>,
+    ) -> ApiResult<(expr::Result<T>, Secrets)> {
         loop {
             let work = work.clone();
             let result;
             (result, secrets) = self.compute(namespace, move || (work(&secrets), secrets)).await;
-            let Err(expr::Error::NeedsSecret(name)) = result else { return Ok(result) };
+            let Err(expr::Error::NeedsSecret(Needed::Secret(name))) = result else { return Ok((result, secrets)) };
             let secret = typed::found(self.api::<Secret>(namespace).get(&name).await)?;
             secrets.insert(name, secret.map(stored_secret));
         }

@@ -1,5 +1,6 @@
 //! What a step may use.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -17,6 +18,7 @@ use crate::engine::{self, Attempt, Report};
 use crate::error::{Cause, Failure, Result};
 use crate::expr::{self, Evaluator, Redactor, Secrets};
 use crate::plan::{Gates, List, Plan, RunScope, StagePlan, StepPlan};
+use crate::render;
 use crate::target::Discovery;
 use crate::workload::history::{Change, History, Revision, Writer};
 
@@ -41,6 +43,8 @@ pub struct RunContext {
     pub log_store: Arc<LogStore>,
     pub requests: Arc<Semaphore>,
     pub endings: Arc<Semaphore>,
+    /// Whether a secret manager has been away since the run was resumed, so that some of its values may not be masked.
+    lacks_masks: Arc<AtomicBool>,
 }
 
 impl RunContext {
@@ -53,7 +57,25 @@ impl RunContext {
     ) -> Self {
         let (requests, endings) = (Arc::new(Semaphore::new(REQUESTS)), Arc::new(Semaphore::new(ENDINGS)));
         let log_store = Arc::new(LogStore::new(client.clone(), plan.run.clone(), redactor.clone()));
-        Self { client, discovery, connectors, plan, redactor, log_store, requests, endings }
+        Self {
+            client,
+            discovery,
+            connectors,
+            plan,
+            redactor,
+            log_store,
+            requests,
+            endings,
+            lacks_masks: Arc::default(),
+        }
+    }
+
+    /// Masks what earlier steps have read of secrets, after a restart. Gives the failure of a manager that is away.
+    pub async fn recall_secrets(&self, status: Arc<RunStatus>) -> Result<Option<Failure>> {
+        let plan = self.plan.clone();
+        let away = self.connectors().recall(move |secrets| render::recall_secrets(&plan, &status, secrets)).await?;
+        self.lacks_masks.store(away.is_some(), Ordering::Relaxed);
+        Ok(away)
     }
 
     pub fn connectors(&self) -> ProjectConnectors {
@@ -249,10 +271,16 @@ impl StepContext {
         &self,
         read: impl Fn(&RunScope, &Secrets) -> expr::Result<T> + Send + Sync + 'static,
     ) -> Result<T> {
+        // What such a step shows may hold any of the run's secrets. Only a rollback is too urgent to wait for them.
+        if self.run.lacks_masks.load(Ordering::Relaxed)
+            && let Some(failure) = self.unless_stopped(self.run.recall_secrets(self.status.clone())).await?
+            && self.attempt.list == List::Steps
+        {
+            return Err(failure);
+        }
         let (plan, status, attempt) = (self.run.plan.clone(), self.status.clone(), self.attempt);
         let read = move |secrets: &_| read(&scope(&plan, &status, attempt), secrets);
-        let result = self.run.client.with_secrets(&self.run.plan.run.project, &self.run.redactor, read).await?;
-        result.map_err(|error| error.into_problem(&self.field_path()).into())
+        self.unless_stopped(Box::pin(self.run.connectors().with_secrets(&self.field_path(), read))).await
     }
 
     /// Evaluates the step's `fields` where they may read Secrets. `read` gets their path too.

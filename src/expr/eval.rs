@@ -12,7 +12,7 @@ use super::methods::{self, MAX_TEXT};
 use super::operators::{self, as_bool, as_text};
 use super::secrets::Derived;
 use super::{Error, Result, SecretData, Secrets, StandIn, input, parse};
-use crate::api::suggest;
+use crate::api::{ConnectorSpec, suggest};
 
 type Compute<'a> = Box<dyn FnOnce(&Evaluator) -> Result<Value> + 'a>;
 
@@ -203,13 +203,13 @@ impl<'a> Evaluator<'a> {
         parse::scan(text).into_iter().map(piece).collect()
     }
 
-    /// A secret value that `make` builds from the entries of the Secret `name`, under the rules for reading one.
-    pub fn made_of_secret(
+    /// A secret value that `make` builds from a Connector's credential, under the rules for reading a secret.
+    pub fn made_of_credential(
         &self,
-        name: &str,
+        connector: &ConnectorSpec,
         make: impl FnOnce(&SecretData) -> Result<Derived, String>,
     ) -> Result<String> {
-        self.secrets()?.derive(name, self.environment, make)
+        self.secrets()?.derive(connector, self.environment, make)
     }
 
     fn secrets(&self) -> Result<&Secrets> {

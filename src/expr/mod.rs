@@ -3,7 +3,9 @@
 mod ast;
 mod eval;
 pub mod input;
+mod managed;
 mod methods;
+pub mod offers;
 mod operators;
 mod parse;
 pub mod pattern;
@@ -16,7 +18,9 @@ mod tests;
 
 use crate::api::{Problem, ProblemKind};
 pub use eval::{Entry, Evaluator, Piece, Scope, Segment, all};
+pub use managed::{Fields, ManagedSecret};
 pub use methods::json_select;
+pub use offers::{Offers, SecretPath};
 pub use operators::{as_text, to_number};
 pub use parse::{check_syntax, has_expression, reads_only};
 pub use redact::{MIN_SECRET, Redactor, looks_sensitive};
@@ -33,8 +37,19 @@ pub enum Error {
     Invalid(Problem),
     /// It needs the result of a step that has not run yet.
     Later,
-    /// It reads this Secret. Add it to the [`Secrets`] and evaluate again.
-    NeedsSecret(String),
+    /// Add this to the [`Secrets`] and evaluate again.
+    NeedsSecret(Needed),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, derive_more::Display)]
+pub enum Needed {
+    #[display("Secret {_0}")]
+    Secret(String),
+    /// What the secret manager's Connector of this name offers.
+    #[display("Connector {_0}")]
+    Offers(String),
+    /// Asked for only once its offer allows it.
+    Managed(SecretPath),
 }
 
 impl Error {
@@ -61,7 +76,7 @@ impl Error {
                 Problem::new(field_path, "it uses the result of a step that has not run; use a variable or input")
                     .of_kind(ProblemKind::NotYetKnown)
             }
-            Self::NeedsSecret(name) => Problem::new(field_path, format!("Secret {name} cannot be read here")),
+            Self::NeedsSecret(needed) => Problem::new(field_path, format!("{needed} cannot be read here")),
         }
     }
 }

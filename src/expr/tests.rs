@@ -171,7 +171,10 @@ fn only_an_offered_secret_is_read() {
     );
     assert!(refusal(with_secret(true, Some("prod"), read).0).contains("only for stages in"));
     assert!(refusal(with_secret(true, None, "<+secrets.getValue('../x/pw')>").0).contains("secret/key"));
-    assert_eq!(with_secret(true, None, "<+secrets.getValue('other/pw')>").0, Err(Error::NeedsSecret("other".into())));
+    assert_eq!(
+        with_secret(true, None, "<+secrets.getValue('other/pw')>").0,
+        Err(Error::NeedsSecret(Needed::Secret("other".into())))
+    );
 }
 
 #[test]

@@ -21,6 +21,7 @@ mod image_overrides;
 mod input_binder;
 mod inputs;
 mod login;
+pub mod managers;
 mod metric;
 mod names;
 mod order;

@@ -36,6 +36,7 @@ pub fn check_stage(plan: &Plan, index: usize, secrets: &Secrets) -> Result<()> {
 }
 
 fn rehearse(plan: &Plan, index: usize, secrets: &Secrets) -> Result<Vec<String>> {
+    let secrets = if plan.stages[index].open { &secrets.without_offers() } else { secrets };
     match evaluate_stage(plan, RunScope::planning(plan, Some(index)), index, secrets) {
         Err(Error::Later) => Ok(Vec::new()),
         outcome => outcome,
@@ -108,13 +109,14 @@ pub fn check_definition(
         Kind::Template => plan::check_template(name, definitions),
         Kind::Environment => plan::check_environment(name, definitions),
         Kind::Trigger => check_trigger(project, &definitions.spec("metadata.name", Kind::Trigger, name)?, definitions),
-        Kind::Connector => plan::check_connector(name, definitions),
+        Kind::Connector => {
+            plan::check_connector(name, definitions)?;
+            plan::managers::check(name, &definitions.spec("metadata.name", Kind::Connector, name)?, definitions)
+        }
         _ => {
             let run = RunInfo::any(project, name);
-            match check_plan(&plan::build(&Request { run, ..Request::default() }, definitions)?, &Secrets::deferred()) {
-                Err(expr::Error::Invalid(problem)) => Err(problem.into()),
-                _ => Ok(()),
-            }
+            let plan = plan::build(&Request { run, ..Request::default() }, definitions)?;
+            plan::managers::with_offers(definitions, Secrets::deferred(), |secrets| check_plan(&plan, secrets))
         }
     }
 }

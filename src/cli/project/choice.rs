@@ -224,7 +224,7 @@ pub async fn build(client: &ProjectClient, request: Request) -> Outcome<Result<(
     let namespace = request.run.project.clone();
     let work = move |definitions: &Definitions| {
         let plan = plan::build(&request, definitions)?;
-        rehearse(&plan)?;
+        plan::managers::with_offers(definitions, Secrets::masked(), |secrets| render::check_plan(&plan, secrets))?;
         Ok((plan, definitions.clone()))
     };
     resolve(client, &namespace, work).await

@@ -54,6 +54,8 @@ pub struct ActiveRun {
     /// Counted from when this process sees the deletion, so that downtime does not cost a run its rollback.
     pub deletion_deadline: Option<Timestamp>,
     pub fetch: Option<Fetch>,
+    /// How often planning has met a transient failure.
+    pub planning_faults: usize,
     pub started: Option<Started>,
     pub debouncer: StatusDebouncer,
     recorder: Recorder,
@@ -62,8 +64,16 @@ pub struct ActiveRun {
     _counted: Share,
 }
 
-/// The download of a new run's remote sources.
+#[derive(Clone, Copy)]
+pub enum Fetching {
+    Sources,
+    /// Those of secret managers, for the plan's check.
+    Secrets,
+}
+
+/// What a new run waits for from outside the cluster.
 pub struct Fetch {
+    pub what: Fetching,
     pub result: oneshot::Receiver<Result<Plan>>,
     /// From then on, the run says that it is fetching.
     pub slow_at: Timestamp,
@@ -123,6 +133,7 @@ impl ActiveRun {
             sequence_id: None,
             deletion_deadline: None,
             fetch: None,
+            planning_faults: 0,
             started: None,
             debouncer: StatusDebouncer::default(),
             recorder: Recorder::default(),

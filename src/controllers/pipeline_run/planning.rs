@@ -7,20 +7,24 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::sync::oneshot;
 use tokio::sync::oneshot::error::TryRecvError;
 
-use super::active::{ActiveRun, Fetch};
+use super::active::{ActiveRun, Fetch, Fetching};
 use super::tasks;
-use crate::api::{self, Metadata, Reason, StageStatus, Time};
+use crate::api::{Metadata, Problem, ProblemKind, Reason, StageStatus, Time};
 use crate::controllers::linked_runs;
 use crate::controllers::promotion::{self, Refusal};
-use crate::error::{ApiError, ApiResult, Cause, Result};
-use crate::expr::Secrets;
-use crate::plan::{self, Definitions, Plan, Request, RunInfo};
+use crate::error::{ApiError, ApiResult, Cause, Failure, Result};
+use crate::expr::{self, Secrets};
+use crate::plan::{self, Definitions, Kind, Plan, Reference, Request, RunInfo};
 use crate::render;
 
 /// GitOps tools apply a run and its definitions in any order.
 const REFERENCE_TIME: SignedDuration = SignedDuration::from_mins(10);
 /// After this long a run says that it is fetching, and younger runs no longer let it go first.
 const QUICK_FETCH: SignedDuration = SignedDuration::from_secs(1);
+/// The seconds after each transient failure until a run is planned again. They add up to what a step allows.
+const PAUSES: [i64; 7] = [1, 2, 4, 8, 15, 15, 15];
+/// How often a run looks for a secret manager's Connector, besides being told of it.
+const LOOK_AGAIN: SignedDuration = SignedDuration::from_secs(30);
 
 pub(super) enum Planned {
     Ready(Arc<Plan>, Vec<StageStatus>),
@@ -30,7 +34,7 @@ pub(super) enum Planned {
 }
 
 /// A run that could have started `since`, but for a reference.
-fn lacking(problem: &api::Problem, since: Timestamp, now: Timestamp) -> Planned {
+fn lacking(problem: &Problem, since: Timestamp, now: Timestamp) -> Planned {
     let (cause, give_up) =
         (Cause::new(Reason::MissingReference, problem.to_string()), Time::after(since, REFERENCE_TIME));
     if now < give_up { Planned::NotYet(Some(cause), give_up) } else { Planned::Never(cause) }
@@ -88,35 +92,72 @@ impl ActiveRun {
         if let Some(fetched) = (&mut fetching).now_or_never() {
             return self.check(fetched).await;
         }
-        // However slow the sources are, the run can be cancelled or deleted meanwhile.
+        let fetch = self.begin(Fetching::Sources, fetching);
+        self.follow_fetch(fetch).await
+    }
+
+    /// However slow a server is, the run can be cancelled or deleted meanwhile.
+    fn begin(&self, what: Fetching, work: impl Future<Output = Result<Plan>> + Send + 'static) -> Fetch {
         let ((sender, result), wake, after_crash) = (oneshot::channel(), self.wake.clone(), self.wake.clone());
-        let report = fetching.map(move |fetched| {
+        let report = work.map(move |fetched| {
             sender.send(fetched).ok();
             wake();
         });
         let (slow_at, _task) = (Time::after(Time::now(), QUICK_FETCH), tasks::spawn(report, move || after_crash()));
-        self.follow_fetch(Fetch { result, slow_at, _task }).await
+        Fetch { what, result, slow_at, _task }
     }
 
     async fn follow_fetch(&mut self, mut fetch: Fetch) -> ApiResult<Planned> {
-        let planned = match fetch.result.try_recv() {
-            Ok(fetched) => return self.check(fetched).await,
-            Err(TryRecvError::Closed) => return Ok(Planned::Never(tasks::crashed("fetching"))),
-            Err(TryRecvError::Empty) if Time::now() < fetch.slow_at => Planned::NotYet(None, fetch.slow_at),
-            Err(TryRecvError::Empty) => {
-                Planned::NotYet(Some(Cause::new(Reason::Pending, "fetching the manifests")), Timestamp::MAX)
-            }
+        match (fetch.result.try_recv(), fetch.what) {
+            (Ok(fetched), Fetching::Sources) => self.check(fetched).await,
+            (Ok(Ok(plan)), Fetching::Secrets) => Ok(Planned::Ready(Arc::new(plan), Vec::new())),
+            (Ok(Err(failure)), Fetching::Secrets) => Ok(self.after(failure)),
+            (Err(TryRecvError::Closed), _) => Ok(Planned::Never(tasks::crashed("fetching"))),
+            (Err(TryRecvError::Empty), _) => Ok(self.wait_for(fetch)),
+        }
+    }
+
+    fn wait_for(&mut self, fetch: Fetch) -> Planned {
+        let says = |message| Planned::NotYet(Some(Cause::new(Reason::Pending, message)), Timestamp::MAX);
+        let planned = match fetch.what {
+            _ if Time::now() < fetch.slow_at => Planned::NotYet(None, fetch.slow_at),
+            // The status goes on saying why the last try has failed.
+            _ if self.planning_faults > 0 => Planned::NotYet(None, Timestamp::MAX),
+            Fetching::Sources => says("fetching the manifests"),
+            Fetching::Secrets => says("reading secrets"),
         };
         self.fetch = Some(fetch);
-        Ok(planned)
+        planned
+    }
+
+    /// Tries are counted, and not time, so that an outage of our own API server uses up at most one.
+    fn after(&mut self, failure: Failure) -> Planned {
+        let now = Time::now();
+        if let Some(problem @ Problem { kind: ProblemKind::Missing { name, .. }, .. }) = failure.problem()
+            && failure.cause.reason == Reason::MissingReference
+        {
+            let mut subscription = self.subscribe();
+            subscription.add(self.run.namespace(), &Reference::new(Kind::Connector, name));
+            self.subscription = Some(subscription);
+            let since = RunInfo::of(&self.run).created.max(self.run.spec.start_at.unwrap_or_default());
+            return match lacking(problem, since, now) {
+                // It may have come just before the subscription.
+                Planned::NotYet(cause, give_up) => Planned::NotYet(cause, give_up.min(Time::after(now, LOOK_AGAIN))),
+                never => never,
+            };
+        }
+        let Some(pause) = PAUSES.get(self.planning_faults).filter(|_| failure.transient) else {
+            return Planned::Never(failure.cause);
+        };
+        self.planning_faults += 1;
+        let message = format!("trying again: {}", self.redactor.redact(&failure.cause.message));
+        Planned::NotYet(Some(Cause::new(Reason::Pending, message)), Time::after(now, SignedDuration::from_secs(*pause)))
     }
 
     async fn check(&mut self, fetched: Result<Plan>) -> ApiResult<Planned> {
         let mut plan = match fetched {
             Ok(plan) => plan,
-            // That is our own API server, which the controller waits for.
-            Err(failure) if failure.transient => return Err(ApiError::new(0, failure.cause.message)),
-            Err(failure) => return Ok(Planned::Never(failure.cause)),
+            Err(failure) => return Ok(self.after(failure)),
         };
         if !plan.sources.is_empty() {
             self.count(&mut plan).await?;
@@ -125,10 +166,21 @@ impl ActiveRun {
         let plan = Arc::new(plan.clone());
         let checked = plan.clone();
         let check = move |secrets: &Secrets| render::check_plan(&checked, &secrets.before_gates());
-        Ok(match self.operator.client.with_secrets(self.run.namespace(), &self.redactor, check).await? {
+        let (client, project) = (&self.operator.client, self.run.namespace());
+        let secrets = client.no_secrets_yet(project, &self.redactor);
+        Ok(match client.with_secrets(project, secrets, Arc::new(check.clone())).await?.0 {
             Ok(secret_inputs) if secret_inputs.is_empty() => Planned::Ready(plan, Vec::new()),
             Ok(secret_inputs) => {
                 Planned::Ready(Arc::new(Plan { secret_inputs, ..Arc::unwrap_or_clone(plan) }), Vec::new())
+            }
+            Err(expr::Error::NeedsSecret(_)) => {
+                let connectors = self.operator.connectors.of(project, &self.redactor);
+                let checking = async move {
+                    let secret_inputs = connectors.with_secrets("spec", check).await?;
+                    Ok(Plan { secret_inputs, ..Arc::unwrap_or_clone(plan) })
+                };
+                let fetch = self.begin(Fetching::Secrets, Box::pin(checking));
+                self.wait_for(fetch)
             }
             Err(error) => Planned::Never(error.into_problem("spec").into()),
         })
@@ -154,7 +206,7 @@ mod tests {
     #[test]
     fn a_run_waits_ten_minutes_for_a_reference() {
         let at = |second| Timestamp::from_second(second).unwrap();
-        let after = |seconds| lacking(&api::Problem::new("a", "b"), at(0), at(seconds));
+        let after = |seconds| lacking(&Problem::new("a", "b"), at(0), at(seconds));
         assert!(
             matches!(after(599), Planned::NotYet(_, until) if until == at(600))
                 && matches!(after(600), Planned::Never(_))

@@ -8,13 +8,13 @@ use super::active::{ActiveRun, Started, fits};
 use super::planning::Planned;
 use super::step_tasks::StepTasks;
 use super::tasks::Tasks;
-use crate::api::{Blob, Metadata, Reason, RunStatus, Time, started};
+use crate::api::{Blob, Reason, RunStatus, Time, started};
 use crate::client::blob::LoadError;
 use crate::controllers::operator::Operator;
 use crate::deploy::RunContext;
-use crate::error::{ApiResult, Cause};
+use crate::engine;
+use crate::error::{ApiError, ApiResult, Cause};
 use crate::plan::{Plan, RunInfo};
-use crate::{engine, render};
 
 /// How long a run lets older ones finish planning before it asks for locks.
 const ARRIVAL_TIME: SignedDuration = SignedDuration::from_secs(5);
@@ -66,14 +66,12 @@ impl ActiveRun {
 
     async fn resume(&mut self, plan: Arc<Plan>, status: RunStatus, halt: Option<Cause>) -> ApiResult<()> {
         let Operator { client, discovery, connectors, .. } = &*self.operator;
-        // What earlier steps have read of Secrets must stay masked.
-        if !status.stages.is_empty() && (plan.mentions("getValue") || !plan.registries.is_empty()) {
-            let (plan, status) = (plan.clone(), status.clone());
-            let recall = move |secrets: &_| render::recall_secrets(&plan, &status, secrets);
-            client.with_secrets(self.run.namespace(), &self.redactor, recall).await?.ok();
-        }
         let context =
             RunContext::new(client.clone(), discovery.clone(), connectors.clone(), plan, self.redactor.clone());
+        if !status.stages.is_empty() && (context.plan.mentions("getValue") || !context.plan.registries.is_empty()) {
+            let recalled = Box::pin(context.recall_secrets(Arc::new(status.clone()))).await;
+            recalled.map_err(|failure| ApiError::new(0, failure.cause.message))?;
+        }
         if self.run.status_or_default().plan.is_some() {
             context.log_store.resume();
         }

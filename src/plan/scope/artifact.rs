@@ -63,10 +63,12 @@ fn pull_secret(plan: &Plan, evaluator: &Evaluator, field_path: &str, artifact: &
         return Ok(String::new());
     };
     let connector = plan.registries.get(&name).ok_or(Error::Later)?;
-    let Some(secret) = &connector.secret_ref else { return Ok(String::new()) };
+    if connector.secret_ref.is_none() && connector.secret_from.is_none() {
+        return Ok(String::new());
+    }
     let server = address::of(connector).map_err(|why| Problem::new(field_path, why))?;
-    evaluator.made_of_secret(&secret.name, |data| {
-        let login = Login::read(data, &server).map_err(|why| format!("Secret {}: {why}", secret.name))?;
+    evaluator.made_of_credential(connector, |data| {
+        let login = Login::read(data, &server).map_err(|why| format!("the credential of Connector {name}: {why}"))?;
         Ok(login
             .map(|login| (BASE64_STANDARD.encode(login.docker_config(&server)), vec![login.encoded(), login.password]))
             .unwrap_or_default())

@@ -58,7 +58,7 @@ fn missed(cx: &StepContext, mut failure: Failure) -> Result<Answer> {
     failure.cause.message = shown(cx, &failure.cause.message);
     match failure.cause.reason {
         // It is about reading the Connector, and says nothing of the metric.
-        _ if failure.api_error().is_some() => Err(failure),
+        _ if failure.api_error().is_some() || failure.transient => Err(failure),
         Reason::Connectivity => Ok(Err(Miss::Unreachable(failure.cause.message))),
         Reason::HttpFailed => Ok(Err(Miss::Failed(failure.cause.message))),
         _ => Err(failure),
