@@ -237,7 +237,9 @@ fn is_empty(value: &Value) -> bool {
 fn advice(key: &str) -> &'static str {
     match key {
         "notificationRules" => "it is not imported; make a Slack or Http Connector, and add notifications",
-        "delegateSelectors" | "stepGroupInfra" => "Reins has no delegates; check that the project's namespace will do",
+        "delegateSelectors" | "stepGroupInfra" => {
+            "only Connectors select a Delegate; set delegateSelector there, or check that the project's namespace will do"
+        }
         "properties" => "Reins builds no code; keep the build in your CI system",
         "autoApproval" | "isAutoRejectEnabled" => "it is not imported; a person must answer, before the timeout",
         "skipResourceVersioning" => "annotate each ConfigMap and Secret with harness.io/skip-versioning instead",

@@ -4,6 +4,7 @@ use super::document::Field;
 use super::names;
 use super::paths::{self, fault};
 use super::scope::Scope;
+use super::secret_reference::Reference;
 use crate::api::shorten;
 use crate::expr;
 
@@ -64,6 +65,9 @@ fn check_syntax(field: &Field, text: &str) {
 
 /// The expression that reads what was Harness's secret `identifier`.
 pub fn secret(scope: &mut Scope, field: &Field, identifier: &str) -> String {
+    if let Some(reference) = Reference::direct(identifier).or_else(|| Reference::behind(scope.project, identifier)) {
+        return format!("secrets.getValue(\"{}\")", reference.convert(scope.project, field, false));
+    }
     let name = names::object(identifier);
     let message = format!("create the Secret {name}, with the key value and the label reins.dev/readable: \"true\"");
     scope.project.list_once(field, message);
@@ -123,7 +127,7 @@ impl Rewriter<'_, '_, '_, '_> {
             _ => (whole, ""),
         };
         if whole == "secrets.getValue" {
-            return self.secret_call(rest).unwrap_or_else(|| {
+            return self.secret_call(rest).or_else(|| self.computed_secret_call(rest)).unwrap_or_else(|| {
                 self.field.note("the secret's name is worked out in the run; make it give NAME/KEY of a Secret");
                 (end, whole.to_owned())
             });
@@ -156,6 +160,16 @@ impl Rewriter<'_, '_, '_, '_> {
         let identifier = argument.trim_matches(['"', '\'', '\\']);
         let is_literal = identifier.len() < argument.len() && !identifier.contains(['"', '\'', '<']);
         is_literal.then(|| (end + 1, secret(self.scope, self.field, identifier)))
+    }
+
+    /// A call whose first text names a manager, up to that text's end. The run works out the rest of the path.
+    fn computed_secret_call(&mut self, rest: &str) -> Option<(usize, String)> {
+        let argument = rest.strip_prefix("secrets.getValue(")?.trim_start();
+        let quote = argument.chars().next().filter(|c| matches!(c, '"' | '\''))?;
+        let (literal, after) = argument.split_at(string_length(argument, quote));
+        let reference = Reference::direct(literal[1..].strip_suffix(quote)?)?;
+        let text = reference.convert(self.scope.project, self.field, !after.trim_start().starts_with(')'));
+        Some((rest.len() - after.len(), format!("secrets.getValue({quote}{}{quote}", self.text(&text))))
     }
 }
 

@@ -10,6 +10,7 @@ mod flow;
 mod given;
 mod input_set;
 mod kinds;
+mod managers;
 mod names;
 mod order;
 mod paths;
@@ -19,6 +20,7 @@ mod queue;
 mod read;
 mod scope;
 mod script;
+mod secret_reference;
 mod service;
 mod shell;
 mod stage;
@@ -57,6 +59,9 @@ pub fn import(found: &Found, namespace: Option<&str>) -> Imported {
         convert(&mut project, document);
     }
     environment::finish(&mut project);
+    for document in documents.iter().filter(|document| document.kind == "connector") {
+        managers::connector(&mut project, &document.body());
+    }
     check::plan_all(&project);
 
     let mut notes = Vec::from_iter(documents.iter().flat_map(|document| document.finish()));
@@ -94,8 +99,9 @@ fn convert<'a>(project: &mut Project<'a>, document: &'a Document) {
         "inputSet" => input_set::convert(scope, &body),
         "overlayInputSet" => input_set::overlay(scope, &body),
         "trigger" => trigger::convert(scope, &body),
-        "connector" => body.give_up("only its address is used; create a Connector, with a Secret for its credential"),
-        "secret" => body.give_up("Harness exports no secret's value; create a Secret with the key value"),
+        // It comes last.
+        "connector" => {}
+        "secret" => managers::secret(scope.project, &body),
         "freeze" => body.give_up("it is not imported, so nothing is frozen; add freeze to each Environment"),
         "environmentGroup" => body.give_up("Reins has no groups; list the environments in each stage"),
         "monitoredService" => body.give_up("it is not imported; write its queries as the metrics of a verify step"),

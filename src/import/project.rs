@@ -22,7 +22,11 @@ pub struct Project<'a> {
     pub renamed: BTreeSet<String>,
     /// By its key, the pipeline and the stage of the first Queue step.
     pub queues: BTreeMap<String, (String, String)>,
-    connectors: BTreeMap<String, &'a Value>,
+    /// Harness's own, by their names in Reins.
+    pub connectors: BTreeMap<String, &'a Value>,
+    pub secrets: BTreeMap<String, &'a Value>,
+    /// By a secret manager's Connector, the paths that expressions read.
+    pub offers: BTreeMap<String, BTreeSet<String>>,
     listed: BTreeSet<String>,
 }
 
@@ -34,7 +38,11 @@ impl<'a> Project<'a> {
             let identifier = body.get("identifier").peek();
             let (root, name) = match document.kind {
                 "connector" => {
-                    project.connectors.insert(names::object(identifier), &body.value["spec"]);
+                    project.connectors.insert(names::object(identifier), body.value);
+                    continue;
+                }
+                "secret" => {
+                    project.secrets.insert(names::object(identifier), body.value);
                     continue;
                 }
                 "service" => ("service", names::object(identifier)),
@@ -50,7 +58,7 @@ impl<'a> Project<'a> {
 
     /// The spec of the Harness connector that `reference` names, or null.
     pub fn connector(&self, reference: &Field) -> &'a Value {
-        self.connectors.get(&names::object(reference.peek())).copied().unwrap_or(&Value::Null)
+        self.connectors.get(&names::object(reference.peek())).map_or(&Value::Null, |connector| &connector["spec"])
     }
 
     /// Lists something to supply, at its first use only.

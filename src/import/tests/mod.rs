@@ -1,4 +1,5 @@
 mod files;
+mod managers;
 mod notes;
 mod pipelines;
 mod project;

@@ -39,7 +39,7 @@ fn what_a_deploy_step_does_anyway_is_not_noted_and_the_rest_is_by_its_own_name()
     with(flags("--server-side --validate=false")).assert_lists("--validate=false is left out");
     with(json!({"skipDryRun": false, "trafficRouting": {"provider": "smi"}})).assert_lists("spec.trafficRouting: ");
     with_steps(json!([typed("Http", json!({"url": "http://a", "delegateSelectors": ["east"]}))]))
-        .assert_lists("no delegates");
+        .assert_lists("only Connectors select a Delegate");
 }
 
 #[test]
