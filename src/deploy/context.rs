@@ -30,6 +30,8 @@ const REQUESTS: usize = 16;
 const ENDINGS: usize = 2;
 /// How long a step tries to write the record, before it goes on without.
 const BOOKKEEPING_TIME: Duration = Duration::from_secs(15);
+/// How long secret managers may hold up a rollback, or a resumed run, that only wants to mask their values.
+const RECALL_TIME: Duration = Duration::from_secs(5);
 const DEFAULT_HISTORY: u32 = 10;
 
 /// What all the steps of a run share.
@@ -71,9 +73,10 @@ impl RunContext {
     }
 
     /// Masks what earlier steps have read of secrets, after a restart. Gives the failure of a manager that is away.
-    pub async fn recall_secrets(&self, status: Arc<RunStatus>) -> Result<Option<Failure>> {
-        let plan = self.plan.clone();
-        let away = self.connectors().recall(move |secrets| render::recall_secrets(&plan, &status, secrets)).await?;
+    pub async fn recall_secrets(&self, status: Arc<RunStatus>, is_urgent: bool) -> Result<Option<Failure>> {
+        let (plan, patience) = (self.plan.clone(), is_urgent.then_some(RECALL_TIME));
+        let away =
+            self.connectors().recall(patience, move |secrets| render::recall_secrets(&plan, &status, secrets)).await?;
         self.lacks_masks.store(away.is_some(), Ordering::Relaxed);
         Ok(away)
     }
@@ -272,9 +275,10 @@ impl StepContext {
         read: impl Fn(&RunScope, &Secrets) -> expr::Result<T> + Send + Sync + 'static,
     ) -> Result<T> {
         // What such a step shows may hold any of the run's secrets. Only a rollback is too urgent to wait for them.
+        let is_urgent = self.attempt.list != List::Steps;
         if self.run.lacks_masks.load(Ordering::Relaxed)
-            && let Some(failure) = self.unless_stopped(self.run.recall_secrets(self.status.clone())).await?
-            && self.attempt.list == List::Steps
+            && let Some(failure) = self.unless_stopped(self.run.recall_secrets(self.status.clone(), is_urgent)).await?
+            && !is_urgent
         {
             return Err(failure);
         }

@@ -82,7 +82,7 @@ pub struct Secrets {
     fetched: BTreeMap<String, Option<StoredSecret>>,
     /// By Connector. `None` for a check that cannot ask for Connectors.
     offers: Option<BTreeMap<String, Result<Offers, Problem>>>,
-    managed: BTreeMap<SecretPath, Result<ManagedSecret, Problem>>,
+    managed: BTreeMap<SecretPath, Result<ManagedSecret>>,
     redactor: Redactor,
     deferred: bool,
     /// What a secret that is narrowed to Environments gives in place of its value.
@@ -141,7 +141,7 @@ impl Secrets {
         self.offers.get_or_insert_default().insert(connector, offers);
     }
 
-    pub fn insert_managed(&mut self, path: SecretPath, secret: Result<ManagedSecret, Problem>) {
+    pub fn insert_managed(&mut self, path: SecretPath, secret: Result<ManagedSecret>) {
         self.managed.insert(path, secret);
     }
 
@@ -216,7 +216,7 @@ impl Secrets {
             return Ok(None);
         }
         let secret = self.managed.get(path).ok_or_else(|| Error::NeedsSecret(Needed::Managed(path.clone())))?;
-        Ok(Some((secret.as_ref().map_err(Problem::clone)?, reach)))
+        Ok(Some((secret.as_ref().map_err(Error::clone)?, reach)))
     }
 
     fn stand_in(&self) -> Result<String> {

@@ -216,3 +216,21 @@ fn an_overlay_adds_names_and_keeps_all_else_of_its_base() {
     assert_eq!(evaluator.text("x", "<+env.name> <+vars.n>"), Ok("own 3".to_owned()));
     assert_eq!((scope.environment(), scope.config_file("a", &evaluator)), (Some("dev"), Ok(b"text of a".to_vec())));
 }
+
+#[test]
+fn a_managers_secret_becomes_a_connectors_keys_or_else_its_token_or_kubeconfig() {
+    let entry = |spec: Value, text: &str, key: &str| {
+        let own =
+            SecretData::from_iter([("ca.crt".to_owned(), b"own".to_vec()), ("token".to_owned(), b"own".to_vec())]);
+        let all = own.with_managed(&crate::api::decode("", &spec).unwrap(), &ManagedSecret::Whole(text.into()));
+        assert_eq!(all.text(&["ca.crt"]), Some("own"));
+        all.text(&[key]).map(str::to_owned).unwrap_or_default()
+    };
+    let (cluster, with_url) = (json!({"type": "Kubernetes"}), json!({"type": "Kubernetes", "url": "https://a"}));
+    assert_eq!(entry(with_url.clone(), r#"{"token": 1234}"#, "token"), "1234");
+    assert_eq!(entry(with_url, "plain", "token"), "plain");
+    assert_eq!(entry(cluster.clone(), r#"{"value": "clusters: []"}"#, "value"), "clusters: []");
+    for kubeconfig in ["clusters: []", r#"{"clusters": []}"#] {
+        assert_eq!(entry(cluster.clone(), kubeconfig, "value"), kubeconfig);
+    }
+}

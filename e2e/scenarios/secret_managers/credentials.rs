@@ -42,7 +42,7 @@ fn a_connector_takes_its_credential_from_an_offer_that_expressions_need_not_have
     let pull = secret("pull", json!({})).with("/data/config", "<+artifact.imagePullSecret>");
     registry.publish("1", "one");
     s.service(manifests(&[pull]).with("/artifacts/primary", registry.artifact("1")));
-    s.start_with(json!({})).says("Failed", &["offers secret/shop/registry only for"]);
+    s.start().says("Failed", &["offers secret/shop/registry only for"]);
     s.amend("Connector", "vault", offer(json!({"environments": ["dev"]})));
     s.start().succeeds();
     let config = BASE64_STANDARD.decode(s.target.get("Secret", "pull").text("/data/config")).unwrap();

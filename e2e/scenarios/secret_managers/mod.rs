@@ -54,7 +54,8 @@ fn with_vault(s: &Scenario, offer: Value) -> Vault {
 /// Neither in a resource, an Event, the operator's log, a kept log nor a plan.
 #[track_caller]
 fn assert_nowhere(s: &Scenario, value: &str) {
-    let shown = s.project.kubectl(&["get", "reins", "--output=json"]) + &crate::secrets::stored(&s.project, "getValue");
+    let shown =
+        s.project.kubectl(&["get", "reins", "--output=json"]) + &crate::secrets::stored(&s.project, "\"stages\"");
     for form in [value, &BASE64_STANDARD.encode(value)] {
         s.assert_hidden(form);
         assert!(!shown.contains(form), "{form} is in: {shown}");

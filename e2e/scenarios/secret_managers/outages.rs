@@ -12,11 +12,13 @@ fn a_run_waits_for_a_sealed_or_throttling_vault_and_a_rollback_does_not() {
 
     vault.seal();
     let run = s.start();
-    run.reports("Pending", "Pending", &["trying again", "vault:secret/shop/db", "Vault is sealed; unseal it"]);
+    run.says_while_running("cannot read vault:secret/shop/db: Vault is sealed; unseal it");
+    assert_eq!(run.phase(), "Pending");
     vault.unseal();
     let quota = "sys/quotas/rate-limit/slow";
     s.during(&run, "dev/go", || {
-        drop(vault.call("POST", quota, json!({"path": "secret", "rate": 0.001, "interval": "1h"})))
+        vault.call("POST", quota, json!({"path": "secret", "rate": 1, "interval": "1h"}));
+        vault.call("GET", "secret/data/shop/db", Value::Null);
     });
     run.says_while_running("Vault is throttling calls");
     vault.call("DELETE", quota, Value::Null);

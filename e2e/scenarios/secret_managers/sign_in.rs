@@ -25,8 +25,15 @@ fn a_service_account_signs_in_once_and_again_when_its_token_is_revoked() {
     s.judges("Connector", "vault", "Authentication", words);
     is_refused(&s, PASSWORD, "Authentication", words);
 
+    // A token keeps its policies, so the one from before the role was corrected has to go.
+    vault.call("POST", "auth/clusters/eu/role/shop", json!({"token_policies": ["another"]}));
     s.amend("Connector", "vault", json!({"identity": {"serviceAccountName": "reader"}}));
-    s.judges("Connector", "vault", "Valid", "connected");
+    s.judges("Connector", "vault", "Authorization", "no mount there in which the token has any right");
+    vault.call("POST", "auth/clusters/eu/role/shop", json!({"token_policies": ["shop"]}));
+    eventually("a new sign-in", || {
+        test_again(&s);
+        s.project.get("Connector", "vault").is("Ready").then_some(())
+    });
     assert_eq!(reads(&s, &[PASSWORD]), VALUE);
     is_refused(&s, "vault:secret/shop/denied#a", "Authorization", "Vault denies it");
     let [session] = &vault.sessions()[..] else { panic!("{:?}", vault.sessions()) };

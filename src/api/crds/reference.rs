@@ -216,7 +216,8 @@ fn every_field_is_described_and_a_shared_type_only_once() {
         check(&mut parts["spec"], &text);
         check(&mut parts["status"], &text);
     }
-    for field in ["`canaryDeploy`", "`useFromStage`", "**`chart`**", "**`path`**", "**`lastTransitionTime`**"] {
+    for field in ["`canaryDeploy`", "`useFromStage`", "**`chart`**", "**`lastTransitionTime`**"] {
         assert_eq!(text.matches(&format!("\n| {field} |")).count(), 1, "{field}");
     }
+    assert_eq!(text.matches("\n| **`path`** | string | The file's path").count(), 1);
 }

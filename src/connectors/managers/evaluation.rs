@@ -4,17 +4,23 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::time::Instant;
+
 use crate::api::{ConnectorSpec, Problem, ProblemKind, Reason};
 use crate::connectors::{ProjectConnectors, within};
 use crate::error::{Failure, Result};
 use crate::expr::{self, Needed, Secrets};
 use crate::plan;
 
-/// How long a manager that is away may hold up a run that only wants to mask its values.
-const RECALL_TIME: Duration = Duration::from_secs(5);
-
 /// Why managers have not given some secrets, by CONNECTOR:PATH.
 type Unread = BTreeMap<String, Failure>;
+
+#[derive(Clone, Copy)]
+enum Purpose {
+    Use,
+    /// The evaluation goes on past a secret that is not given, and asks no manager after this time.
+    Mask(Option<Instant>),
+}
 
 impl ProjectConnectors {
     /// Runs `work` until it asks for no more secrets. `field_path` is for a mistake that names no field itself.
@@ -23,7 +29,7 @@ impl ProjectConnectors {
         field_path: &str,
         work: impl Fn(&Secrets) -> expr::Result<T> + Send + Sync + 'static,
     ) -> Result<T> {
-        let (outcome, mut unread) = self.feed(work, None).await?;
+        let (outcome, mut unread) = self.feed(work, Purpose::Use).await?;
         outcome.map_err(|error| {
             let problem = error.into_problem(field_path);
             let (reason, transient) = match &problem.kind {
@@ -43,16 +49,17 @@ impl ProjectConnectors {
     /// A secret that is gone or refused is passed over, since waiting would not bring it.
     pub async fn recall(
         &self,
+        patience: Option<Duration>,
         work: impl Fn(&Secrets) -> expr::Result<()> + Send + Sync + 'static,
     ) -> Result<Option<Failure>> {
-        let (_, unread) = self.feed(work, Some(RECALL_TIME)).await?;
+        let (_, unread) = self.feed(work, Purpose::Mask(patience.map(|time| Instant::now() + time))).await?;
         Ok(unread.into_values().find(|failure| failure.transient))
     }
 
     async fn feed<T: Send + 'static>(
         &self,
         work: impl Fn(&Secrets) -> expr::Result<T> + Send + Sync + 'static,
-        patience: Option<Duration>,
+        purpose: Purpose,
     ) -> Result<(expr::Result<T>, Unread)> {
         let (client, work) = (&self.connectors.client, Arc::new(work));
         let mut secrets = client.no_secrets_yet(&self.project, &self.redactor);
@@ -73,10 +80,12 @@ impl ProjectConnectors {
                     secrets.insert_offers(name, offers);
                 }
                 Err(expr::Error::NeedsSecret(Needed::Managed(path))) if let Some(spec) = specs.get(&path.connector) => {
-                    let read = match (away.get(&path.connector), patience) {
+                    let read = match (away.get(&path.connector), purpose) {
                         (Some(failure), _) => Err(failure.clone()),
-                        (None, Some(limit)) => within(limit, self.read_managed(&path, spec.clone())).await,
-                        (None, None) => self.read_managed(&path, spec.clone()).await,
+                        (None, Purpose::Mask(Some(end))) => {
+                            within(end - Instant::now(), self.read_managed(&path, spec.clone())).await
+                        }
+                        (None, _) => self.read_managed(&path, spec.clone()).await,
                     };
                     let read = read.map_err(|failure| {
                         let failure = super::may_pass(failure);
@@ -84,7 +93,10 @@ impl ProjectConnectors {
                         let failure = failure.about(format!("cannot read {path}"));
                         let problem = Problem::new("", &failure.cause.message);
                         unread.insert(path.to_string(), failure);
-                        problem.of_kind(ProblemKind::Unread(path.to_string()))
+                        match purpose {
+                            Purpose::Use => problem.of_kind(ProblemKind::Unread(path.to_string())).into(),
+                            Purpose::Mask(_) => expr::Error::Later,
+                        }
                     });
                     secrets.insert_managed(path, read);
                 }

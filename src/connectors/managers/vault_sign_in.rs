@@ -128,7 +128,8 @@ impl<'a> Vault<'a> {
         if let Some(role_id) = connector.line(&ROLE_ID)? {
             connector.check_lacks(&["token"], "roleId")?;
             let secret_id = connector.line(&SECRET_ID)?;
-            secret_id.iter().chain([&role_id]).for_each(|text| self.project.redactor.add(text));
+            // A role ID may be a word, and is the credential only where it stands alone.
+            self.project.redactor.add(secret_id.unwrap_or(role_id));
             return Ok(SignIn::Login(Login::AppRole { role_id, secret_id }));
         }
         let token = connector.line(&["token"])?;

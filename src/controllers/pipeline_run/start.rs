@@ -69,7 +69,7 @@ impl ActiveRun {
         let context =
             RunContext::new(client.clone(), discovery.clone(), connectors.clone(), plan, self.redactor.clone());
         if !status.stages.is_empty() && (context.plan.mentions("getValue") || !context.plan.registries.is_empty()) {
-            let recalled = Box::pin(context.recall_secrets(Arc::new(status.clone()))).await;
+            let recalled = Box::pin(context.recall_secrets(Arc::new(status.clone()), true)).await;
             recalled.map_err(|failure| ApiError::new(0, failure.cause.message))?;
         }
         if self.run.status_or_default().plan.is_some() {

@@ -79,7 +79,7 @@ impl Vault {
     /// Writes a version of `secret/PATH`.
     #[track_caller]
     pub fn put(&self, path: &str, data: Value) {
-        self.call("POST", &format!("secret/data/{path}"), json!({"data": data}));
+        self.call("POST", &format!("secret/data/{}", path.replace(' ', "%20")), json!({"data": data}));
     }
 
     /// A token with the policy `shop`, and with these further fields.
