@@ -42,6 +42,11 @@ impl Redactor {
         }
     }
 
+    /// Whether it has a clone. If not, what its holder adds is masked for nobody else.
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
     pub fn holds_secret(&self, text: &str) -> bool {
         self.0.lock().forms.iter().any(|form| text.contains(form))
     }

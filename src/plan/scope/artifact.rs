@@ -63,6 +63,10 @@ fn pull_secret(plan: &Plan, evaluator: &Evaluator, field_path: &str, artifact: &
         return Ok(String::new());
     };
     let connector = plan.registries.get(&name).ok_or(Error::Later)?;
+    // An identity's login expires within hours, and a pod that starts later could not pull. Nodes use their own.
+    if connector.identity.is_some() {
+        return Ok(String::new());
+    }
     let Some(secret) = &connector.secret_ref else { return Ok(String::new()) };
     let server = address::of(connector).map_err(|why| Problem::new(field_path, why))?;
     evaluator.made_of_secret(&secret.name, |data| {
