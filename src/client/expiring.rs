@@ -120,6 +120,11 @@ impl<T: Clone> Expiring<T> {
         outcome
     }
 
+    /// The credential under `key`, if it still works, for an issuer that can extend one.
+    pub fn held(&self, key: &str) -> Option<T> {
+        Some(self.0.lock().get(key)?.usable()?.value)
+    }
+
     fn entry(&self, key: &str) -> Arc<Entry<T>> {
         let mut entries = self.0.lock();
         if let Some(entry) = entries.get(key) {

@@ -173,7 +173,7 @@ impl Credentials for Connector {
             Some(header) if header.contains(char::is_control) => {
                 Err(self.bad_secret("the token holds a line break; store one line"))
             }
-            None if self.spec.secret_ref.is_some()
+            None if (self.spec.secret_ref.is_some() || self.spec.secret_from.is_some())
                 && self.authority().is_none()
                 && self.client_certificate().is_none() =>
             {
@@ -184,7 +184,7 @@ impl Credentials for Connector {
     }
 
     fn lacks(&self, remedy: &str) -> Failure {
-        if self.spec.secret_ref.is_none() {
+        if self.spec.secret_ref.is_none() && self.spec.secret_from.is_none() {
             return self.bad_secret(&format!("it is not set; name a Secret, and in it {remedy}"));
         }
         let keys = api::list(self.secret.keys());
@@ -193,7 +193,8 @@ impl Credentials for Connector {
 
     fn bad_secret(&self, message: &str) -> Failure {
         let named = self.spec.secret_ref.as_ref().map(|secret| format!("Secret {}", secret.name));
-        let secret = named.as_deref().unwrap_or("spec.secretRef");
+        let sources = Vec::from_iter(named.into_iter().chain(self.spec.secret_from.clone()));
+        let secret = if sources.is_empty() { "spec.secretRef".to_owned() } else { sources.join(" with ") };
         Failure::new(Reason::Authentication, format!("{}{secret}: {message}", self.subject))
     }
 

@@ -1,8 +1,9 @@
 //! Runs Helm on a chart that is on disk, with all its dependencies.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::identity::with_token_file;
 use super::post_renderer::{self, Edit, ImageEdits};
 use super::program::{Ending, Program, write_private, write_tree};
 use super::{FETCH_TIME, ProjectConnectors, RENDERINGS, within};
@@ -39,6 +40,10 @@ const PROJECT_ORDERS: usize = 8;
 /// No project's key, since those have a space.
 const ALL_PROJECTS: &str = "helm";
 
+/// Beside the kubeconfig, for a token that is renewed while Helm runs.
+const TOKEN_FILE: &str = "token";
+const UNAUTHENTICATED: [&str; 2] = ["provide credentials", "Unauthorized"];
+
 /// What ends a rendering with the cluster, and need not end one without it.
 const NEEDS_NO_CLUSTER: [&str; 2] =
     ["unable to build kubernetes objects", "could not get information about the resource"];
@@ -53,7 +58,12 @@ struct Helm<'a> {
 impl ProjectConnectors {
     async fn helm<'a>(&self, release: &'a Release<'a>, chart: Option<Chart>) -> Result<Helm<'a>> {
         let (scratch, mut values) = (self.connectors.cache.scratch()?, Vec::new());
-        let kubeconfig = release.access.map(|access| access.kubeconfig(release.namespace).to_string());
+        let kubeconfig = release.access.cloned().map(|mut access| {
+            if access.tokens.is_some() {
+                access.user = json!({"tokenFile": scratch.path().join(TOKEN_FILE).to_string_lossy()});
+            }
+            access.kubeconfig(release.namespace).to_string()
+        });
         write_private(&scratch.path().join("kubeconfig"), &kubeconfig.unwrap_or_default())?;
         let skips_schemas = chart.as_ref().is_some_and(|chart| !chart.has_safe_schemas);
         if let Some(chart) = chart {
@@ -153,7 +163,14 @@ impl Helm<'_> {
         if let Some(edit) = edit {
             program = edit.install(program, folder).await?;
         }
-        program.run(&self.values, MAX_BYTES).await
+        let run = program.run(&self.values, MAX_BYTES);
+        let Some(tokens) = self.release.access.and_then(|access| access.tokens.as_deref()) else { return run.await };
+        match with_token_file(tokens, &folder.join(TOKEN_FILE), run).await? {
+            (Err(complaint), Some(failure)) if UNAUTHENTICATED.iter().any(|words| complaint.contains(words)) => {
+                Err(failure.about("Helm's token has expired"))
+            }
+            (ending, _) => Ok(ending),
+        }
     }
 }
 
@@ -167,7 +184,7 @@ fn explain(complaint: &str, otherwise: Reason) -> Failure {
         Reason::PolicyEvaluationFailure
     } else if says(&["is forbidden: User"]) {
         Reason::Authorization
-    } else if says(&["provide credentials", "Unauthorized"]) {
+    } else if says(&UNAUTHENTICATED) {
         Reason::Authentication
     } else if says(&["cluster unreachable", "connection refused", "i/o timeout", "connection reset"]) {
         return Failure::new(Reason::Connectivity, format!("helm: {error}")).transient();

@@ -159,6 +159,10 @@ impl ReadContext {
             if let Some(tokens) = access.tokens.take_if(|_| secret.is_some()) {
                 access.user["token"] = tokens.issue(self.seconds_left(), &self.run.redactor).await?.into();
             }
+            // The proxy is the operator's own, and its URL may hold a password.
+            if let Some(cluster) = access.cluster.as_object_mut().filter(|_| secret.is_some()) {
+                cluster.remove("proxy-url");
+            }
             return Ok(access);
         }
         let (store, project) = (&self.run.client, &self.run.plan.run.project);

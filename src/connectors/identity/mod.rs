@@ -11,5 +11,7 @@ mod github;
 mod logins;
 mod rancher;
 mod sigv4;
+mod token_file;
 
 pub(super) use credentials::Credentials;
+pub(super) use token_file::with_token_file;
