@@ -1,6 +1,7 @@
 //! What needs a manager, and what goes on while it is away.
 
 use super::*;
+use crate::support::walled::{Delegate, Walled};
 
 #[test]
 #[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
@@ -62,4 +63,22 @@ fn after_a_restart_without_vault_a_pods_log_is_masked_and_the_run_rolls_back() {
     assert_eq!(s.target.version(), "1");
     assert_mentions(&s.logs(&run, ""), &["login failed for ***"]);
     assert_nowhere(&s, VALUE);
+}
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn a_vault_in_a_private_network_is_read_through_a_delegate() {
+    let s = Scenario::in_sandbox();
+    let walled = Walled::start(&s);
+    let vault = walled.inside(|| with_vault(&s, json!([{"path": "secret/shop"}])));
+    reading(&s, &["vault:secret/shop/db#password"]);
+    s.judges("Connector", "vault", "Connectivity", "");
+
+    let url = s.take_delegates(&walled.outside);
+    let allow = format!("--allow={}", vault.url.trim_start_matches("https://"));
+    let _pod = walled.inside(|| Delegate::spawn(&s, "a", &url, &[&allow]));
+    s.has_connected(&["a"]);
+    s.amend("Connector", "vault", json!({"delegateSelector": ["private"]}));
+    s.start().succeeds();
+    assert_eq!(deployed(&s), VALUE);
 }
