@@ -133,9 +133,8 @@ impl Connector {
     }
 }
 
-/// The end of a message about a refused call. A short-lived credential is not used again after one.
+/// The end of a message about a refused call.
 pub(super) fn credential_advice(connector: Option<&Connector>) -> String {
-    connector.inspect(|connector| connector.forget_credential());
     match connector {
         Some(Connector { name, spec: ConnectorSpec { identity: Some(identity), .. }, .. }) => {
             let account = &identity.service_account_name;

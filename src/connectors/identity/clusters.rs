@@ -69,7 +69,10 @@ impl TokenSource for Tokens {
         if !last.validity.is_due() {
             return Ok(last);
         }
-        let Issued { value, validity } = self.connectors.cluster_token(&self.connector).await?;
+        // A drift watch lasts for months and shows nothing, so its tokens must not pile up.
+        let redactor = Some(&self.connectors.redactor).filter(|own| own.is_shared()).cloned().unwrap_or_default();
+        let connectors = ProjectConnectors { redactor, ..self.connectors.clone() };
+        let Issued { value, validity } = connectors.cluster_token(&self.connector).await?;
         let renewed = Issued { value: value.token, validity };
         self.last.lock().clone_from(&renewed);
         Ok(renewed)

@@ -20,7 +20,7 @@ use tokio::task::JoinHandle;
 use super::cluster::RUNTIME;
 use super::{Call, Json, NODE, PASSWORD, Remote, Scenario, Site, USER, authority, object};
 pub use aws::aws_keys;
-pub use azure::AKS_CLUSTER;
+pub use azure::{AKS_CLUSTER, AKS_SCOPE};
 pub use github::APP_ID;
 pub use google::GKE_CLUSTER;
 pub use moto::{Moto, REGION};

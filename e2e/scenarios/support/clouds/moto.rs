@@ -24,20 +24,25 @@ impl Moto {
     /// An operation of a JSON API, such as `secretsmanager.CreateSecret`.
     #[track_caller]
     pub fn call(&self, service: &str, operation: &str, body: Value) -> Value {
-        self.send(service, "/", &format!("X-Amz-Target: {operation}\r\n"), body)
+        self.send(
+            service,
+            "/",
+            &format!("X-Amz-Target: {operation}\r\nContent-Type: application/x-amz-json-1.1\r\n"),
+            body,
+        )
     }
 
     /// An operation of a REST API.
     #[track_caller]
     pub fn post(&self, service: &str, path: &str, body: Value) -> Value {
-        self.send(service, path, "", body)
+        self.send(service, path, "Content-Type: application/json\r\n", body)
     }
 
     /// moto reads the service and the region from the signature's scope.
     #[track_caller]
     fn send(&self, service: &str, path: &str, headers: &str, body: Value) -> Value {
         let headers = format!(
-            "Host: {}\r\n{headers}Content-Type: application/x-amz-json-1.1\r\nAuthorization: AWS4-HMAC-SHA256 \
+            "Host: {}\r\n{headers}Authorization: AWS4-HMAC-SHA256 \
              Credential=test/20260101/{REGION}/{service}/aws4_request, SignedHeaders=host, Signature=0\r\n",
             self.address
         );
