@@ -6,6 +6,7 @@ mod crashes;
 mod drift;
 mod fleet;
 mod generated;
+mod managers;
 mod neighbors;
 mod network;
 mod old_routers;

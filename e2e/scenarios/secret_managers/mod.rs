@@ -11,20 +11,20 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crate::support::managers::Vault;
 use crate::support::*;
 
-const VALUE: &str = "plover-quartz-4711";
+pub const VALUE: &str = "plover-quartz-4711";
 
 fn get_value(reference: &str) -> String {
     format!("<+secrets.getValue('{reference}')>")
 }
 
 /// Sets the Service to one whose ConfigMap `read` holds these references' values, in a row, with `|` between them.
-fn reading(s: &Scenario, references: &[&str]) {
+pub fn reading(s: &Scenario, references: &[&str]) {
     let text = Vec::from_iter(references.iter().map(|reference| get_value(reference))).join("|");
     let file = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: read}\ndata:\n  text: {{ quote .Values.text }}\n";
     s.service(manifests(&[idle("1")]).with("/manifests/inline/read.yaml", file).with("/values/text", text));
 }
 
-fn deployed(s: &Scenario) -> String {
+pub fn deployed(s: &Scenario) -> String {
     s.target.get("ConfigMap", "read").text("/data/text").to_owned()
 }
 
@@ -44,7 +44,7 @@ fn is_refused(s: &Scenario, reference: &str, reason: &str, words: &str) {
 }
 
 /// A Vault with [`VALUE`] at `secret/shop/db#password`, and its Connector with a token and this offer.
-fn with_vault(s: &Scenario, offer: Value) -> Vault {
+pub fn with_vault(s: &Scenario, offer: Value) -> Vault {
     let vault = Vault::start(s);
     vault.put("shop/db", json!({"password": VALUE}));
     vault.connect(s, json!({"token": vault.token(json!({}))}), json!({"offer": offer}));

@@ -4,6 +4,7 @@ mod api;
 mod aws;
 mod azure;
 mod evaluation;
+mod sessions;
 mod vault;
 mod vault_sign_in;
 
@@ -17,7 +18,7 @@ use crate::api::{ConnectorSpec, ConnectorType, Problem, ProblemKind, Reason};
 use crate::error::{Failure, Result};
 use crate::expr::{ManagedSecret, Offers, SecretData, SecretPath};
 use crate::plan::{self, Definitions};
-pub(super) use vault_sign_in::Sessions;
+pub use sessions::Sessions;
 
 /// How many secrets a project may ask one manager for at once.
 const READS: usize = 8;

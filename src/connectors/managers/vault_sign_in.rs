@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::api::{Api, Busy, Reply};
+use super::sessions::Session;
 use crate::api::secret_manager::VaultSettings;
 use crate::api::{self, Reason, names};
-use crate::client::{Expiring, Issued};
+use crate::client::Issued;
 use crate::connectors::{Connector, ProjectConnectors};
 use crate::error::{Failure, Result, bail};
 use crate::verify::providers::Credentials;
@@ -21,17 +22,6 @@ const SECRET_ID: [&str; 3] = ["secretId", "secret_id", "secret-id"];
 const STALE: Duration = Duration::from_secs(20);
 /// How often a call signs in again, for tokens that are revoked or used up under it.
 const SIGN_INS: usize = 3;
-
-#[derive(Default)]
-pub struct Sessions(Expiring<Session>);
-
-#[derive(Clone)]
-struct Session {
-    token: String,
-    began: Instant,
-    /// As the sign-in gave it.
-    lifetime: Duration,
-}
 
 enum SignIn<'a> {
     Token(&'a str),
