@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 use super::document::Field;
 use super::names;
 use super::project::Project;
-use super::secret_reference::{Manager, Reference, manager_of};
+use super::secret_reference::{Reference, manager_of};
 use super::values::{merged, tidy};
+use crate::api::ConnectorType;
 use crate::expr::has_expression;
 
 /// The limit of a Connector's `offer`.
@@ -29,9 +30,9 @@ pub fn connector<'a>(project: &mut Project<'a>, body: &Field<'a>) {
     };
     let (name, spec) = (names::object(body.get("identifier").peek()), body.get("spec"));
     let converted = match manager {
-        Manager::Vault => vault(&name, &spec),
-        Manager::AwsSecretsManager => aws(&name, &spec),
-        Manager::AzureKeyVault => azure(&name, &spec),
+        ConnectorType::Vault => vault(&name, &spec),
+        ConnectorType::AwsSecretsManager => aws(&name, &spec),
+        _ => azure(&name, &spec),
     };
     // The rest is about how Harness writes secrets, which Reins never does.
     body.skip();

@@ -5,29 +5,23 @@ use serde_json::Value;
 use super::document::Field;
 use super::names;
 use super::project::Project;
+use crate::api::ConnectorType;
 use crate::expr::{SecretPath, has_expression};
 
-#[derive(Clone, Copy, PartialEq, Debug)]
-pub enum Manager {
-    Vault,
-    AwsSecretsManager,
-    AzureKeyVault,
-}
-
 /// Each with its connector's type in Harness, and the scheme of a reference to one of its secrets.
-const MANAGERS: [(Manager, &str, &str); 3] = [
-    (Manager::Vault, "Vault", "hashicorpvault"),
-    (Manager::AwsSecretsManager, "AwsSecretManager", "awssecretsmanager"),
-    (Manager::AzureKeyVault, "AzureKeyVault", "azurevault"),
+const MANAGERS: [(ConnectorType, &str, &str); 3] = [
+    (ConnectorType::Vault, "Vault", "hashicorpvault"),
+    (ConnectorType::AwsSecretsManager, "AwsSecretManager", "awssecretsmanager"),
+    (ConnectorType::AzureKeyVault, "AzureKeyVault", "azurevault"),
 ];
 
-pub fn manager_of(connector: &Value) -> Option<Manager> {
+pub fn manager_of(connector: &Value) -> Option<ConnectorType> {
     MANAGERS.iter().find(|(_, kind, _)| connector["type"] == *kind).map(|(manager, ..)| *manager)
 }
 
 /// A secret of a manager, as Harness names it.
 pub struct Reference<'t> {
-    manager: Manager,
+    manager: ConnectorType,
     connector: String,
     /// With its `#KEY`, and without Vault's engine.
     path: &'t str,
@@ -58,7 +52,7 @@ impl<'t> Reference<'t> {
         let Self { manager, connector: name, path } = self;
         let known = project.connectors.get(name).copied().filter(|known| manager_of(known) == Some(*manager));
         let path = match manager {
-            Manager::Vault => {
+            ConnectorType::Vault => {
                 let engine = known.and_then(|known| known["spec"]["secretEngineName"].as_str());
                 let is_plain = |engine: &&str| engine.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
                 let engine = engine.filter(is_plain).map(|engine| engine.trim_matches('/'));
@@ -91,7 +85,7 @@ impl<'t> Reference<'t> {
                 project.offers.entry(name.clone()).or_default().insert(offered.to_owned());
             }
         }
-        if *manager == Manager::Vault && !has_key && !is_computed {
+        if *manager == ConnectorType::Vault && !has_key && !is_computed {
             field.note(format!("a secret in Vault is read by key; add #KEY to {name}:{place}"));
         }
         format!("{name}:{path}")
