@@ -160,7 +160,10 @@ impl Http {
                 Reason::Authentication,
                 "it redirects, and no credential follows a redirect; use the final address".to_owned(),
             ),
-            401 | 403 => (Reason::Authentication, credential_advice(self.connector.as_ref())),
+            401 | 403 => {
+                self.connector.iter().for_each(Connector::forget_credential);
+                (Reason::Authentication, credential_advice(self.connector.as_ref()))
+            }
             408 | 429 | 500.. => (Reason::Connectivity, "try again later".to_owned()),
             _ => (Reason::NotFound, "check the address".to_owned()),
         };

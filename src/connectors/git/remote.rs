@@ -276,6 +276,9 @@ fn explain(complaint: &str, connector: Option<&Connector>) -> Failure {
     } else {
         (Reason::Connectivity, format!("{complaint}; check the address, and that the operator can reach it"))
     };
+    if reason == Reason::Authentication {
+        connector.into_iter().for_each(Connector::forget_credential);
+    }
     Failure::new(reason, message)
 }
 
