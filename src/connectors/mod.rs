@@ -43,8 +43,6 @@ const SILENCE: Duration = Duration::from_secs(20);
 const FETCH_TIME: Duration = Duration::from_secs(120);
 const RENDER_TIME: Duration = Duration::from_secs(60);
 const RENDERINGS: usize = 2;
-/// How long a fetch waits for a Delegate, as a step does.
-const DELEGATE_TIME: Duration = Duration::from_secs(60);
 pub const NO_DELEGATES: &str =
     "the operator takes no Delegates; start it with --delegate-address, which the chart's delegates.enabled sets";
 
@@ -181,17 +179,15 @@ async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Re
 /// Rides out a dropped connection or a server's hiccup, but does not wait for a silent server twice.
 async fn with_retries<T, F: Future<Output = Result<T>>>(work: impl Fn() -> F) -> Result<T> {
     let began = tokio::time::Instant::now();
-    let mut pauses = [Duration::from_millis(500), Duration::from_secs(2)].into_iter();
-    loop {
-        let failure = match work().await {
-            Err(failure) if failure.cause.reason == Reason::Connectivity => failure,
+    for pause in [Duration::from_millis(500), Duration::from_secs(2)] {
+        match work().await {
+            // A Delegate is waited for by the step or the run, which can say so meanwhile.
+            Err(failure) if failure.lacks_delegate() => return Err(failure),
+            Err(failure) if failure.cause.reason == Reason::Connectivity && began.elapsed() < SILENCE / 2 => {
+                tokio::time::sleep(pause).await
+            }
             outcome => return outcome,
-        };
-        let pause = if failure.lacks_delegate() {
-            (began.elapsed() < DELEGATE_TIME).then_some(Duration::from_millis(500))
-        } else {
-            pauses.next().filter(|_| began.elapsed() < SILENCE / 2)
-        };
-        tokio::time::sleep(pause.ok_or(failure)?).await;
+        }
     }
+    work().await
 }

@@ -11,6 +11,7 @@ use super::http::{Http, read_body};
 use super::metrics::rate_limit;
 use super::{Connector, FETCH_TIME, ProjectConnectors, too_large, with_retries, within};
 use crate::api::{self, ConnectorType, Reason, items, names};
+use crate::client::Backoff;
 use crate::error::{Failure, Result, bail};
 use crate::plan::{self, Lookup, Question, address};
 use crate::render::versions;
@@ -24,6 +25,8 @@ const MAX_PAGES: usize = 1000;
 const MAX_REFERRER_PAGES: usize = 20;
 const MAX_TAG_BYTES: usize = 8 << 20;
 pub(super) const AT_ONCE: usize = 4;
+/// How long a question waits for a Delegate or a secret manager, as a step does.
+const FAULT_TIME: std::time::Duration = std::time::Duration::from_secs(60);
 const RATE_LIMIT_WAIT: std::time::Duration = std::time::Duration::from_secs(20);
 const DOCKER_HUB_TOKENS: &str = "https://auth.docker.io";
 /// Without the two kinds of index, a registry would give the digest of one platform's image.
@@ -44,8 +47,13 @@ fn is_image(tag: &impl AsRef<str>) -> bool {
 
 impl ProjectConnectors {
     pub async fn look_up(&self, lookup: &Lookup) -> Result<String> {
-        let answer = within(FETCH_TIME, with_retries(|| self.ask(lookup))).await;
-        answer.map_err(|failure| failure.about(format!("{}: {}", lookup.field_path, lookup.image_path)))
+        let (began, mut backoff) = (tokio::time::Instant::now(), Backoff::default());
+        loop {
+            match within(FETCH_TIME, with_retries(|| self.ask(lookup))).await {
+                Err(failure) if failure.transient && began.elapsed() < FAULT_TIME => backoff.pause().await,
+                answer => return answer.map_err(|failure| failure.about(format!("{}: {}", lookup.field_path, lookup.image_path))),
+            }
+        }
     }
 
     async fn registry(&self, image_path: &str, connector: Option<&String>) -> Result<Registry> {

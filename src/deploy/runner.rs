@@ -103,7 +103,6 @@ async fn until_stopped<S: Step>(step: &S, cx: &mut DeployContext, state: &mut S:
             {
                 Err(failure.transient())
             }
-            Err(failure) if failure.lacks_delegate() => Err(failure.transient()),
             Err(failure) => Err(cx.true_cause(failure).await),
             progress => progress,
         };

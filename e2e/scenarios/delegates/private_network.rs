@@ -99,7 +99,7 @@ fn each_type_of_server_is_reached_through_a_delegate_but_only_if_it_is_on_its_li
     let nothing = format!("{NODE}:{}", free_port());
     let listed = [&git.site.address, &registry.address, &site.address, &prometheus.url, &ssh_url, &nothing];
     let allow = format!("--allow={}", listed.map(|url| of(url)).join(","));
-    let _pod = walled.inside(|| Delegate::spawn(&s, "a", &url, &[&allow]));
+    let pod = walled.inside(|| Delegate::spawn(&s, "a", &url, &[&allow]));
     s.has_connected(&["a"]);
     all.iter().for_each(|name| delegate(&s, name));
     all.iter().for_each(|name| s.judges("Connector", name, "Valid", ""));
@@ -114,7 +114,13 @@ fn each_type_of_server_is_reached_through_a_delegate_but_only_if_it_is_on_its_li
 
     s.steps(json!([rolling()]));
     s.service(manifests(&[images]).with("/artifacts/primary", registry.artifact("<+lastPublished.tag>")));
-    s.start().succeeds();
+    drop(pod);
+    s.has_connected(&[]);
+    let run = s.start();
+    s.project.kubectl(&["annotate", "connector", "registry", "test=again"]);
+    s.judges("Connector", "registry", "Connectivity", "is connected");
+    let _pod = walled.inside(|| Delegate::spawn(&s, "b", &url, &[&allow]));
+    run.succeeds();
     assert_eq!(s.target.get("ConfigMap", "images").text("/data/digest"), digest);
 
     let commit = repository.commit(&[("k8s/web.yaml", &text_of(&[idle("2")]))]);
