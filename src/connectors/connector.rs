@@ -71,7 +71,7 @@ impl ProjectConnectors {
             failure.cause.message.insert_str(0, &subject);
             failure
         };
-        let secret = self.with_managed_entries(&spec, secret).await.map_err(about)?;
+        let secret = self.with_managed_entries(name, &spec, secret).await.map_err(about)?;
         let route = self.route(&spec).await.map_err(about)?;
         let connector = Connector { name: name.to_owned(), subject, spec, secret, route, issued: Arc::default() };
         let connector = self.with_issued_login(connector).await?;

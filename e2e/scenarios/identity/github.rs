@@ -31,6 +31,7 @@ fn a_github_app_reads_a_repository_with_a_token_that_may_only_read() {
     eventually("another token", || (cloud.count("access_tokens") == 2).then_some(()));
     s.start().succeeds();
 
+    let app = app.without("/githubAppID").with("/githubAppClientID", APP_ID);
     let named = app.with("/githubAppInstallationID", "7").with("/githubAppBaseURL", format!("{}/api/v3/", cloud.url));
     let lookups = cloud.count("/acme/installation");
     connect(named.clone());

@@ -18,6 +18,7 @@ use crate::plan::address::{self, cloud};
 use crate::verify::providers::Credentials;
 
 const APP_ID: &str = "githubAppID";
+const CLIENT_ID: &str = "githubAppClientID";
 const PRIVATE_KEY: &str = "githubAppPrivateKey";
 const INSTALLATION_ID: &str = "githubAppInstallationID";
 const OWNER: &str = "githubAppInstallationOwner";
@@ -68,9 +69,9 @@ impl<'a> App<'a> {
             }
             found => Ok(found),
         };
-        let (Some(id), Some(pem)) =
-            (field(APP_ID, "[0-9A-Za-z.]+", "the App's ID")?, connector.secret.text(&[PRIVATE_KEY]))
-        else {
+        let client = field(CLIENT_ID, "[0-9A-Za-z.]+", "the App's client ID")?;
+        let id = field(APP_ID, "[0-9A-Za-z.]+", "the App's ID")?.or(client);
+        let (Some(id), Some(pem)) = (id, connector.secret.text(&[PRIVATE_KEY])) else {
             return Err(connector.lacks(&format!("for a GitHub App, use {APP_ID} and {PRIVATE_KEY}")));
         };
         let unfit =
@@ -100,7 +101,8 @@ impl<'a> App<'a> {
 
 impl ProjectConnectors {
     pub(super) async fn app_login(&self, connector: &Connector) -> Result<Login> {
-        let entries = [APP_ID, PRIVATE_KEY, INSTALLATION_ID, OWNER, BASE_URL].map(|key| connector.secret.text(&[key]));
+        let entries =
+            [APP_ID, CLIENT_ID, PRIVATE_KEY, INSTALLATION_ID, OWNER, BASE_URL].map(|key| connector.secret.text(&[key]));
         connector.secret.text(&[PRIVATE_KEY]).inspect(|key| self.redactor.add(key));
         let app = App::read(connector)?;
         let issue = self.installation_login(connector, &app);

@@ -90,9 +90,11 @@ impl Cloud {
         self.state().trusted.remove(account);
     }
 
-    /// Of the credentials that it issues from now on.
-    pub fn set_lifetime(&self, seconds: i64) {
-        self.state().lifetime = seconds;
+    /// Of the credentials that it issues from now on. Returns the earlier ones.
+    pub fn set_lifetime(&self, seconds: i64) -> Vec<String> {
+        let mut state = self.state();
+        state.lifetime = seconds;
+        state.issued.clone()
     }
 
     pub fn revoke_all(&self) {
