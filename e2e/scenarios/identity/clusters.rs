@@ -8,6 +8,15 @@ fn version(remote: &Remote) -> String {
     remote.get("deployment/web").text("/spec/template/metadata/labels/version").to_owned()
 }
 
+/// An API server remembers for ten seconds that a token was good.
+fn wait_until_refused(remote: &Remote, tokens: &[String]) {
+    let (server, authority) = (remote.scope()[1], pki("ca.crt"));
+    for token in tokens {
+        let ask = format!("curl -s --noproxy '*' --cacert {authority} -H 'Authorization: Bearer {token}' {server}/api");
+        eventually("the cluster to refuse a token", || cluster().shell(&ask).contains("Unauthorized").then_some(()));
+    }
+}
+
 #[test]
 #[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_cluster_is_reached_with_each_identity_and_by_its_name_in_rancher() {
@@ -105,10 +114,16 @@ fn a_step_outlasts_its_token_and_says_why_if_it_gets_no_other() {
         eventually("the Job", || remote.try_kubectl(&["get", "job", name], "").ok());
         run
     };
+    let revoke_all = || {
+        let tokens = cloud.issued();
+        cloud.revoke_all();
+        wait_until_refused(&remote, &tokens);
+    };
 
     let run = held_by("first");
     let tokens = cloud.set_lifetime(3600);
     eventually("the step's token to expire", || tokens.iter().all(|token| !is_valid(token, AKS_SCOPE)).then_some(()));
+    wait_until_refused(&remote, &tokens);
     let late_uses = cloud.late_uses();
     complete(&remote, "first");
     run.succeeds();
@@ -116,24 +131,30 @@ fn a_step_outlasts_its_token_and_says_why_if_it_gets_no_other() {
 
     // The cluster refuses a token before its time, in mid-step.
     let run = held_by("second");
-    cloud.revoke_all();
+    revoke_all();
     complete(&remote, "second");
     run.succeeds();
 
     // Drift's watches and checks go on with new tokens too.
-    cloud.revoke_all();
     remote.kubectl(&["set", "image", "deployment/web", "*=busybox:edited"]);
     let record = s.project.list("DeploymentRecord", "").remove(0);
     s.project
         .wait("DeploymentRecord", record.name(), "drift", |own| own.at("/status/drift").to_string().contains("edited"));
 
+    // The command line makes the exchange itself, and so does an operator that starts in mid-step.
+    s.reins("diff --pipeline web").ends(1, &["busybox:edited"]);
+    let run = held_by("restart");
+    s.operator.restart();
+    complete(&remote, "restart");
+    run.succeeds();
+
     let run = held_by("third");
     cloud.distrust("aks");
-    cloud.revoke_all();
+    revoke_all();
     complete(&remote, "third");
     run.says_while_running("Connector aks: Microsoft Entra ID refused the client aks (401 invalid_client AADSTS700213");
     cloud.trust("aks");
     run.reaches("RolledBack");
-    assert_eq!(version(&remote), "second");
+    assert_eq!(version(&remote), "restart");
     assert_all_hidden(&s, &cloud);
 }

@@ -13,5 +13,5 @@ mod rancher;
 mod sigv4;
 mod token_file;
 
-pub(super) use credentials::Credentials;
-pub(super) use token_file::with_token_file;
+pub use credentials::Credentials;
+pub use token_file::with_token_file;
