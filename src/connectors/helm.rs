@@ -139,7 +139,7 @@ impl ProjectConnectors {
                     &format!("--no-hooks={}", !runs_hooks),
                     &format!("--description={description}"),
                 ];
-                let edit = (!images.overrides.is_empty() || !images.pinned.is_empty()).then_some(Edit::Images(images));
+                let edit = images.are_needed().then_some(Edit::Images(images));
                 ("upgrade", Some(chart), edit, [own.map(str::to_owned).to_vec(), common].concat())
             }
             Order::Uninstall => ("uninstall", None, None, vec!["--ignore-not-found".to_owned()]),
@@ -163,7 +163,10 @@ impl Helm<'_> {
         if let Some(edit) = edit {
             program = edit.install(program, folder).await?;
         }
-        let run = program.run(&self.values, MAX_BYTES);
+        let run = async {
+            let ending = program.run(&self.values, MAX_BYTES).await?;
+            Ok(ending.map_err(|complaint| post_renderer::complaint(folder).unwrap_or(complaint)))
+        };
         let Some(tokens) = self.release.access.and_then(|access| access.tokens.as_deref()) else { return run.await };
         match with_token_file(tokens, &folder.join(TOKEN_FILE), run).await? {
             (Err(complaint), Some(failure)) if UNAUTHENTICATED.iter().any(|words| complaint.contains(words)) => {

@@ -17,6 +17,7 @@ use crate::connectors::{Connectors, ProjectConnectors};
 use crate::engine::{self, Attempt, Report};
 use crate::error::{Cause, Failure, Result};
 use crate::expr::{self, Evaluator, Redactor, Secrets};
+use crate::plan::signing::Policy;
 use crate::plan::{Gates, List, Plan, RunScope, StagePlan, StepPlan};
 use crate::render;
 use crate::target::Discovery;
@@ -45,6 +46,8 @@ pub struct RunContext {
     pub log_store: Arc<LogStore>,
     pub requests: Arc<Semaphore>,
     pub endings: Arc<Semaphore>,
+    /// The digests that have been found signed, by a hash of the stage, the keys and the image.
+    pub(super) signed: Arc<parking_lot::Mutex<std::collections::BTreeMap<String, String>>>,
     /// Whether a secret manager has been away since the run was resumed, so that some of its values may not be masked.
     lacks_masks: Arc<AtomicBool>,
 }
@@ -68,6 +71,7 @@ impl RunContext {
             log_store,
             requests,
             endings,
+            signed: Arc::default(),
             lacks_masks: Arc::default(),
         }
     }
@@ -111,6 +115,8 @@ pub struct StepContext {
     pub(super) turn: Option<Turn>,
     /// Since when the record could not be written.
     bookkeeping_since: OnceLock<Instant>,
+    /// What the Environment demands of images, once the attempt has read it.
+    pub(super) signing: OnceLock<Option<Arc<Policy>>>,
 }
 
 fn scope<'a>(plan: &'a Plan, status: &'a RunStatus, attempt: Attempt) -> RunScope<'a> {
@@ -140,6 +146,7 @@ impl StepContext {
             has_saved: false,
             turn: None,
             bookkeeping_since: OnceLock::new(),
+            signing: OnceLock::new(),
         }
     }
 
