@@ -46,6 +46,13 @@ spec:
                 maxLength: 2000
                 minLength: 1
                 type: string
+              cluster:
+                description: |-
+                  A cluster's name in Rancher, an EKS cluster's ARN, an AKS cluster's resource ID, or a GKE cluster's
+                  projects/PROJECT/locations/LOCATION/clusters/NAME.
+                maxLength: 500
+                minLength: 1
+                type: string
               delegateSelector:
                 description: Tags. Every call goes through a Delegate of the project
                   that has all of them.
@@ -66,8 +73,37 @@ spec:
                 description: A ServiceAccount of the project, whose short-lived token
                   is traded for the credential.
                 properties:
+                  audience:
+                    description: The token's audience. The default is the one that
+                      the cloud expects, or for a cluster the Connector's url.
+                    maxLength: 2000
+                    minLength: 1
+                    type: string
+                  endpoints:
+                    description: Other addresses than the cloud's public ones.
+                    properties:
+                      api:
+                        description: The base URL of the API of ECR, EKS or GKE, or
+                          of Azure Resource Manager.
+                        maxLength: 2000
+                        minLength: 1
+                        type: string
+                      impersonation:
+                        description: The base URL of Google's IAM Service Account
+                          Credentials API.
+                        maxLength: 2000
+                        minLength: 1
+                        type: string
+                      token:
+                        description: The base URL of AWS STS, Microsoft Entra ID or
+                          Google's Security Token Service.
+                        maxLength: 2000
+                        minLength: 1
+                        type: string
+                    type: object
                   provider:
-                    description: Who trades the token for a credential.
+                    description: Who trades the token for a credential. With Kubernetes,
+                      the token itself is the credential.
                     enum:
                     - Aws
                     - Azure
@@ -75,24 +111,59 @@ spec:
                     - Kubernetes
                     type: string
                   serviceAccountName:
-                    description: A ServiceAccount in the project.
+                    description: A ServiceAccount in the project. Its annotations
+                      name the cloud's role, client or pool.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
                 required:
                 - provider
                 - serviceAccountName
                 type: object
+                x-kubernetes-validations:
+                - message: the provider Kubernetes trades its token nowhere; remove
+                    endpoints
+                  rule: '!has(self.endpoints) || self.provider != ''Kubernetes'''
+                - message: endpoints.impersonation is only for the provider Gcp; remove
+                    it
+                  rule: '!has(self.endpoints) || !has(self.endpoints.impersonation)
+                    || self.provider == ''Gcp'''
               offer:
                 description: The paths of a secret manager that the project may read.
                 items:
                   properties:
+                    connectors:
+                      description: Only these Connectors may name it in secretFrom.
+                        Expressions may then read it only if environments is set too.
+                      items:
+                        type: string
+                      maxItems: 100
+                      minItems: 1
+                      type: array
+                    environments:
+                      description: Expressions may read it only in deploy stages in
+                        these Environments, after their gates.
+                      items:
+                        type: string
+                      maxItems: 100
+                      minItems: 1
+                      type: array
                     path:
-                      description: A secret, or a folder of secrets.
+                      description: A secret, a folder of secrets, or * for all. The
+                        longest path that covers a secret decides who may read it.
+                      maxLength: 512
+                      minLength: 1
                       type: string
                   required:
                   - path
                   type: object
                 maxItems: 100
                 type: array
+              region:
+                description: The AWS region, if neither url nor cluster names it.
+                maxLength: 63
+                minLength: 1
+                type: string
               secretFrom:
                 description: A secret in a secret manager, as CONNECTOR:PATH. Its
                   keys count as if they were in the Secret.
@@ -139,15 +210,30 @@ spec:
               url:
                 description: |-
                   The endpoint's URL. The credential goes only to this URL and to those below it. You can leave it out if the
-                  Secret holds a kubeconfig.
+                  Secret holds a kubeconfig, or if a cloud knows the cluster.
                 maxLength: 2000
                 minLength: 1
                 type: string
               vault:
                 description: How to sign in to Vault.
                 properties:
+                  authMount:
+                    description: Where the auth method is mounted, below auth/. The
+                      default is kubernetes or approle.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: The namespace of the auth method and the secrets,
+                      in Vault Enterprise or HCP Vault.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
                   role:
-                    description: The role to sign in as.
+                    description: The role for Kubernetes sign-in, which also needs
+                      identity.
+                    maxLength: 253
+                    minLength: 1
                     type: string
                 type: object
             required:
@@ -165,8 +251,56 @@ spec:
               rule: '!has(self.authUrl) || self.type in [''Registry'', ''HelmRepository'']'
             - message: testPath is only for Git and Http; remove it
               rule: '!has(self.testPath) || self.type in [''Git'', ''Http'']'
-            - message: headers are not for Kubernetes and Git; remove them
-              rule: '!has(self.headers) || !(self.type in [''Kubernetes'', ''Git''])'
+            - message: headers are not for Kubernetes, Rancher and Git; remove them
+              rule: '!has(self.headers) || !(self.type in [''Kubernetes'', ''Rancher'',
+                ''Git''])'
+            - message: offer is only for Vault, AwsSecretsManager and AzureKeyVault;
+                remove it
+              rule: '!has(self.offer) || self.type in [''Vault'', ''AwsSecretsManager'',
+                ''AzureKeyVault'']'
+            - message: set offer to the paths that the project may read
+              rule: '!(self.type in [''Vault'', ''AwsSecretsManager'', ''AzureKeyVault''])
+                || (has(self.offer) && size(self.offer) > 0)'
+            - message: set secretRef to a Secret with the manager's credential, or
+                set identity
+              rule: '!(self.type in [''Vault'', ''AwsSecretsManager'', ''AzureKeyVault''])
+                || has(self.secretRef) || has(self.secretFrom) || has(self.identity)'
+            - message: vault is only for the type Vault; remove it
+              rule: '!has(self.vault) || self.type == ''Vault'''
+            - message: identity is only for Kubernetes, Registry, a HelmRepository
+                at oci:// and the secret managers; use secretRef
+              rule: '!has(self.identity) || self.type in [''Kubernetes'', ''Registry'',
+                ''Vault'', ''AwsSecretsManager'', ''AzureKeyVault''] || (self.type
+                == ''HelmRepository'' && has(self.url) && self.url.startsWith(''oci://''))'
+            - message: for a registry, set identity.provider to Aws, Azure or Gcp
+              rule: '!has(self.identity) || !(self.type in [''Registry'', ''HelmRepository''])
+                || self.identity.provider != ''Kubernetes'''
+            - message: for Vault, set identity.provider to Kubernetes
+              rule: '!has(self.identity) || self.type != ''Vault'' || self.identity.provider
+                == ''Kubernetes'''
+            - message: for AwsSecretsManager, set identity.provider to Aws
+              rule: '!has(self.identity) || self.type != ''AwsSecretsManager'' ||
+                self.identity.provider == ''Aws'''
+            - message: for AzureKeyVault, set identity.provider to Azure
+              rule: '!has(self.identity) || self.type != ''AzureKeyVault'' || self.identity.provider
+                == ''Azure'''
+            - message: cluster is only for Rancher, and for Kubernetes with an Aws,
+                Azure or Gcp identity; remove it
+              rule: '!has(self.cluster) || self.type == ''Rancher'' || (self.type
+                == ''Kubernetes'' && has(self.identity) && self.identity.provider
+                != ''Kubernetes'')'
+            - message: with identity, set cluster for EKS, cluster or url for AKS
+                and GKE, and url for any other cluster
+              rule: self.type != 'Kubernetes' || !has(self.identity) || has(self.cluster)
+                || (has(self.url) && self.identity.provider != 'Aws')
+            - message: for Rancher, set cluster to the cluster's name, and secretRef
+                to a Secret with an API key under token
+              rule: self.type != 'Rancher' || (has(self.cluster) && (has(self.secretRef)
+                || has(self.secretFrom)))
+            - message: region is only for AwsSecretsManager and for an Aws identity;
+                remove it
+              rule: '!has(self.region) || self.type == ''AwsSecretsManager'' || (has(self.identity)
+                && self.identity.provider == ''Aws'')'
           status:
             default:
               conditions:

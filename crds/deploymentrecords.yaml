@@ -322,7 +322,8 @@ spec:
                         Helm repository.
                       type: string
                     commit:
-                      description: The Git commit of its manifests.
+                      description: The Git commit of its manifests, or the digest
+                        of their OCI artifact.
                       type: string
                     completionTime:
                       description: The time at which its steps ended.
@@ -489,7 +490,8 @@ spec:
                         from a Helm repository.
                       type: string
                     commit:
-                      description: The Git commit of the revision's manifests.
+                      description: The Git commit of the revision's manifests, or
+                        the digest of their OCI artifact.
                       type: string
                     configMaps:
                       additionalProperties:

@@ -351,12 +351,53 @@ spec:
                             description: The files themselves, as a map of path to
                               text.
                             type: object
+                          oci:
+                            description: An artifact in an OCI registry, as flux push
+                              artifact and oras push make it.
+                            properties:
+                              connectorRef:
+                                description: A Connector of type Registry whose url
+                                  covers the repository.
+                                properties:
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 512
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              digest:
+                                description: A digest, which goes before tag and semver.
+                                type: string
+                              paths:
+                                description: As the paths of git.
+                                items:
+                                  type: string
+                                maxItems: 50
+                                type: array
+                              semver:
+                                description: 'In place of tag: a range such as ~1.4,
+                                  of which the highest tag is taken.'
+                                type: string
+                              tag:
+                                description: A tag. It is pinned to its digest for
+                                  the run. The default is latest.
+                                type: string
+                              url:
+                                description: The repository, as oci://host/path.
+                                minLength: 1
+                                type: string
+                            required:
+                            - url
+                            type: object
                           optional:
                             description: Go on without the file if it does not exist.
                             type: boolean
                           path:
-                            description: The file's path in its source. In Git it
-                              starts at the root, or else at one of the source's paths.
+                            description: The file's path in its source. In git and
+                              oci it starts at the root, or else at one of the source's
+                              paths.
                             minLength: 1
                             type: string
                           secretFiles:
@@ -385,11 +426,12 @@ spec:
                         - path
                         type: object
                         x-kubernetes-validations:
-                        - message: set at most one of inline, configMapRef, git and
-                            helmRepository; secretFiles go only with inline
+                        - message: set at most one of inline, configMapRef, git, helmRepository
+                            and oci; secretFiles go only with inline
                           rule: '(has(self.inline) || has(self.secretFiles) ? 1 :
                             0) + (has(self.configMapRef) ? 1 : 0) + (has(self.git)
-                            ? 1 : 0) + (has(self.helmRepository) ? 1 : 0) <= 1'
+                            ? 1 : 0) + (has(self.helmRepository) ? 1 : 0) + (has(self.oci)
+                            ? 1 : 0) <= 1'
                       description: Config files that replace the Service's of the
                         same name.
                       maxProperties: 50
@@ -503,12 +545,53 @@ spec:
                             description: The files themselves, as a map of path to
                               text.
                             type: object
+                          oci:
+                            description: An artifact in an OCI registry, as flux push
+                              artifact and oras push make it.
+                            properties:
+                              connectorRef:
+                                description: A Connector of type Registry whose url
+                                  covers the repository.
+                                properties:
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 512
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              digest:
+                                description: A digest, which goes before tag and semver.
+                                type: string
+                              paths:
+                                description: As the paths of git.
+                                items:
+                                  type: string
+                                maxItems: 50
+                                type: array
+                              semver:
+                                description: 'In place of tag: a range such as ~1.4,
+                                  of which the highest tag is taken.'
+                                type: string
+                              tag:
+                                description: A tag. It is pinned to its digest for
+                                  the run. The default is latest.
+                                type: string
+                              url:
+                                description: The repository, as oci://host/path.
+                                minLength: 1
+                                type: string
+                            required:
+                            - url
+                            type: object
                           optional:
                             description: Go on without the file if it does not exist.
                             type: boolean
                           path:
-                            description: The file's path in its source. In Git it
-                              starts at the root, or else at one of the source's paths.
+                            description: The file's path in its source. In git and
+                              oci it starts at the root, or else at one of the source's
+                              paths.
                             minLength: 1
                             type: string
                           secretFiles:
@@ -537,11 +620,12 @@ spec:
                         - path
                         type: object
                         x-kubernetes-validations:
-                        - message: set at most one of inline, configMapRef, git and
-                            helmRepository; secretFiles go only with inline
+                        - message: set at most one of inline, configMapRef, git, helmRepository
+                            and oci; secretFiles go only with inline
                           rule: '(has(self.inline) || has(self.secretFiles) ? 1 :
                             0) + (has(self.configMapRef) ? 1 : 0) + (has(self.git)
-                            ? 1 : 0) + (has(self.helmRepository) ? 1 : 0) <= 1'
+                            ? 1 : 0) + (has(self.helmRepository) ? 1 : 0) + (has(self.oci)
+                            ? 1 : 0) <= 1'
                       maxItems: 50
                       type: array
                     variables:
@@ -552,6 +636,36 @@ spec:
                   type: object
                 maxItems: 500
                 type: array
+              signedImages:
+                description: |-
+                  Deploy only images that cosign has signed with one of these keys, and deploy them by the digest that was checked.
+                  An edit also applies to runs that have started.
+                properties:
+                  allowClusterAccess:
+                    description: Let scripts have clusterAccess here. Reins cannot
+                      check the images that they deploy.
+                    type: boolean
+                  exempt:
+                    description: 'Images that need no signature: a name, a name with
+                      a tag or a digest, or all below a path, as in ghcr.io/acme/*.'
+                    items:
+                      maxLength: 500
+                      minLength: 1
+                      type: string
+                    maxItems: 100
+                    type: array
+                  keys:
+                    description: Public keys in PEM, each as in cosign.pub. A signature
+                      by any one of them is enough.
+                    items:
+                      maxLength: 4096
+                      type: string
+                    maxItems: 20
+                    minItems: 1
+                    type: array
+                required:
+                - keys
+                type: object
               type:
                 default: PreProduction
                 description: The kind of environment, which expressions read as <+env.type>.
@@ -640,7 +754,8 @@ spec:
                         from a Helm repository.
                       type: string
                     commit:
-                      description: The Git commit of the revision's manifests.
+                      description: The Git commit of the revision's manifests, or
+                        the digest of their OCI artifact.
                       type: string
                     infrastructure:
                       description: The infrastructure's name.

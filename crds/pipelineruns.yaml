@@ -986,7 +986,8 @@ spec:
                         type: object
                       type: array
                     commit:
-                      description: The Git commit of the manifests.
+                      description: The Git commit of the manifests, or the digest
+                        of their OCI artifact.
                       type: string
                     completionTime:
                       description: The time at which the instance ended.

@@ -165,12 +165,52 @@ spec:
                         type: string
                       description: The files themselves, as a map of path to text.
                       type: object
+                    oci:
+                      description: An artifact in an OCI registry, as flux push artifact
+                        and oras push make it.
+                      properties:
+                        connectorRef:
+                          description: A Connector of type Registry whose url covers
+                            the repository.
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 512
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        digest:
+                          description: A digest, which goes before tag and semver.
+                          type: string
+                        paths:
+                          description: As the paths of git.
+                          items:
+                            type: string
+                          maxItems: 50
+                          type: array
+                        semver:
+                          description: 'In place of tag: a range such as ~1.4, of
+                            which the highest tag is taken.'
+                          type: string
+                        tag:
+                          description: A tag. It is pinned to its digest for the run.
+                            The default is latest.
+                          type: string
+                        url:
+                          description: The repository, as oci://host/path.
+                          minLength: 1
+                          type: string
+                      required:
+                      - url
+                      type: object
                     optional:
                       description: Go on without the file if it does not exist.
                       type: boolean
                     path:
-                      description: The file's path in its source. In Git it starts
-                        at the root, or else at one of the source's paths.
+                      description: The file's path in its source. In git and oci it
+                        starts at the root, or else at one of the source's paths.
                       minLength: 1
                       type: string
                     secretFiles:
@@ -198,11 +238,11 @@ spec:
                   - path
                   type: object
                   x-kubernetes-validations:
-                  - message: set at most one of inline, configMapRef, git and helmRepository;
-                      secretFiles go only with inline
+                  - message: set at most one of inline, configMapRef, git, helmRepository
+                      and oci; secretFiles go only with inline
                     rule: '(has(self.inline) || has(self.secretFiles) ? 1 : 0) + (has(self.configMapRef)
                       ? 1 : 0) + (has(self.git) ? 1 : 0) + (has(self.helmRepository)
-                      ? 1 : 0) <= 1'
+                      ? 1 : 0) + (has(self.oci) ? 1 : 0) <= 1'
                 description: Files by name, read as <+configFile.getAsString("NAME")>.
                 maxProperties: 50
                 type: object
@@ -365,6 +405,46 @@ spec:
                       type: string
                     description: The files themselves, as a map of path to text.
                     type: object
+                  oci:
+                    description: An artifact in an OCI registry, as flux push artifact
+                      and oras push make it.
+                    properties:
+                      connectorRef:
+                        description: A Connector of type Registry whose url covers
+                          the repository.
+                        properties:
+                          name:
+                            description: The object's name.
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      digest:
+                        description: A digest, which goes before tag and semver.
+                        type: string
+                      paths:
+                        description: As the paths of git.
+                        items:
+                          type: string
+                        maxItems: 50
+                        type: array
+                      semver:
+                        description: 'In place of tag: a range such as ~1.4, of which
+                          the highest tag is taken.'
+                        type: string
+                      tag:
+                        description: A tag. It is pinned to its digest for the run.
+                          The default is latest.
+                        type: string
+                      url:
+                        description: The repository, as oci://host/path.
+                        minLength: 1
+                        type: string
+                    required:
+                    - url
+                    type: object
                   patches:
                     description: 'For Kustomize: strategic merge patches, laid over
                       the kustomization. They may use expressions and .Values.'
@@ -457,12 +537,53 @@ spec:
                             type: string
                           description: The files themselves, as a map of path to text.
                           type: object
+                        oci:
+                          description: An artifact in an OCI registry, as flux push
+                            artifact and oras push make it.
+                          properties:
+                            connectorRef:
+                              description: A Connector of type Registry whose url
+                                covers the repository.
+                              properties:
+                                name:
+                                  description: The object's name.
+                                  maxLength: 512
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            digest:
+                              description: A digest, which goes before tag and semver.
+                              type: string
+                            paths:
+                              description: As the paths of git.
+                              items:
+                                type: string
+                              maxItems: 50
+                              type: array
+                            semver:
+                              description: 'In place of tag: a range such as ~1.4,
+                                of which the highest tag is taken.'
+                              type: string
+                            tag:
+                              description: A tag. It is pinned to its digest for the
+                                run. The default is latest.
+                              type: string
+                            url:
+                              description: The repository, as oci://host/path.
+                              minLength: 1
+                              type: string
+                          required:
+                          - url
+                          type: object
                         optional:
                           description: Go on without the file if it does not exist.
                           type: boolean
                         path:
-                          description: The file's path in its source. In Git it starts
-                            at the root, or else at one of the source's paths.
+                          description: The file's path in its source. In git and oci
+                            it starts at the root, or else at one of the source's
+                            paths.
                           minLength: 1
                           type: string
                         secretFiles:
@@ -491,11 +612,12 @@ spec:
                       - path
                       type: object
                       x-kubernetes-validations:
-                      - message: set at most one of inline, configMapRef, git and
-                          helmRepository; secretFiles go only with inline
+                      - message: set at most one of inline, configMapRef, git, helmRepository
+                          and oci; secretFiles go only with inline
                         rule: '(has(self.inline) || has(self.secretFiles) ? 1 : 0)
                           + (has(self.configMapRef) ? 1 : 0) + (has(self.git) ? 1
-                          : 0) + (has(self.helmRepository) ? 1 : 0) <= 1'
+                          : 0) + (has(self.helmRepository) ? 1 : 0) + (has(self.oci)
+                          ? 1 : 0) <= 1'
                     maxItems: 50
                     type: array
                   renderer:
@@ -533,11 +655,11 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of inline, configMapRef, git and helmRepository;
-                    secretFiles go only with inline
+                - message: set exactly one of inline, configMapRef, git, helmRepository
+                    and oci; secretFiles go only with inline
                   rule: '(has(self.inline) || has(self.secretFiles) ? 1 : 0) + (has(self.configMapRef)
                     ? 1 : 0) + (has(self.git) ? 1 : 0) + (has(self.helmRepository)
-                    ? 1 : 0) == 1'
+                    ? 1 : 0) + (has(self.oci) ? 1 : 0) == 1'
                 - message: helmRepository gives a chart; set renderer to Helm or HelmRelease
                   rule: '!has(self.helmRepository) || has(self.renderer) && self.renderer
                     in [''Helm'', ''HelmRelease'']'
@@ -709,12 +831,52 @@ spec:
                         type: string
                       description: The files themselves, as a map of path to text.
                       type: object
+                    oci:
+                      description: An artifact in an OCI registry, as flux push artifact
+                        and oras push make it.
+                      properties:
+                        connectorRef:
+                          description: A Connector of type Registry whose url covers
+                            the repository.
+                          properties:
+                            name:
+                              description: The object's name.
+                              maxLength: 512
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        digest:
+                          description: A digest, which goes before tag and semver.
+                          type: string
+                        paths:
+                          description: As the paths of git.
+                          items:
+                            type: string
+                          maxItems: 50
+                          type: array
+                        semver:
+                          description: 'In place of tag: a range such as ~1.4, of
+                            which the highest tag is taken.'
+                          type: string
+                        tag:
+                          description: A tag. It is pinned to its digest for the run.
+                            The default is latest.
+                          type: string
+                        url:
+                          description: The repository, as oci://host/path.
+                          minLength: 1
+                          type: string
+                      required:
+                      - url
+                      type: object
                     optional:
                       description: Go on without the file if it does not exist.
                       type: boolean
                     path:
-                      description: The file's path in its source. In Git it starts
-                        at the root, or else at one of the source's paths.
+                      description: The file's path in its source. In git and oci it
+                        starts at the root, or else at one of the source's paths.
                       minLength: 1
                       type: string
                     secretFiles:
@@ -742,11 +904,11 @@ spec:
                   - path
                   type: object
                   x-kubernetes-validations:
-                  - message: set at most one of inline, configMapRef, git and helmRepository;
-                      secretFiles go only with inline
+                  - message: set at most one of inline, configMapRef, git, helmRepository
+                      and oci; secretFiles go only with inline
                     rule: '(has(self.inline) || has(self.secretFiles) ? 1 : 0) + (has(self.configMapRef)
                       ? 1 : 0) + (has(self.git) ? 1 : 0) + (has(self.helmRepository)
-                      ? 1 : 0) <= 1'
+                      ? 1 : 0) + (has(self.oci) ? 1 : 0) <= 1'
                 maxItems: 50
                 type: array
               variables:

@@ -11,9 +11,11 @@ use http_body_util::Limited;
 use k8s_openapi::api::authentication::v1::{BoundObjectReference, TokenRequest, TokenRequestSpec};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret, ServiceAccount};
 use kube::client::Body;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::Cluster;
 use kube::core::Status;
 use kube::{Client, Config};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 
 use super::expiring::Issued;
@@ -61,6 +63,23 @@ impl Access {
         Self::new(cluster, json!({"token": token}))
     }
 
+    /// kube's own loader would also read our `HTTPS_PROXY`, and fail on a `NO_PROXY` that ends in a comma.
+    fn config(&self) -> Option<Config> {
+        let cluster: Cluster = serde_json::from_value(self.cluster.clone()).ok()?;
+        let mut config = Config::new(cluster.server?.parse().ok()?);
+        if let Some(encoded) = cluster.certificate_authority_data {
+            let pem = BASE64_STANDARD.decode(encoded).ok()?;
+            let roots = CertificateDer::pem_slice_iter(&pem).map(|root| Some(root.ok()?.to_vec()));
+            config.root_cert = Some(roots.collect::<Option<_>>()?);
+        }
+        config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or_default();
+        config.tls_server_name = cluster.tls_server_name;
+        config.proxy_url = cluster.proxy_url.map(|url| url.parse()).transpose().ok()?;
+        config.auth_info = serde_json::from_value(self.user.clone()).ok()?;
+        config.default_retry = false;
+        Some(config)
+    }
+
     pub fn kubeconfig(&self, namespace: &str) -> Value {
         json!({
             "apiVersion": "v1",
@@ -91,15 +110,10 @@ impl ProjectClient {
     }
 
     /// A client for the cluster of a project's Connector. A slow one takes no other cluster's slots.
-    pub async fn remote(&self, project: &str, connector: &str, access: &Access) -> Result<Client, String> {
+    pub fn remote(&self, project: &str, connector: &str, access: &Access) -> Result<Client, String> {
         // These errors could quote the credential.
         let malformed = || "its certificates or keys cannot be read; store them as base64 of PEM".to_owned();
-        let kubeconfig: Kubeconfig = serde_json::from_value(access.kubeconfig("")).map_err(|_| malformed())?;
-        let mut config =
-            Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.map_err(|_| malformed())?;
-        config.default_retry = false;
-        // The Connector's route has decided this, and not our environment.
-        config.proxy_url = access.cluster["proxy-url"].as_str().and_then(|url| url.parse().ok());
+        let mut config = access.config().ok_or_else(malformed)?;
         let tokens = access.tokens.clone();
         config.auth_info.token.take_if(|_| tokens.is_some());
         let base = Client::try_from(config).map_err(|_| malformed())?;

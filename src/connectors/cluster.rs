@@ -54,7 +54,7 @@ impl ProjectConnectors {
         };
         let access = connector.route.lead(access);
         crate::client::mask_user(&access.user, &self.redactor);
-        let client = self.connectors.client.remote(&self.project, &connector.name, &access).await;
+        let client = self.connectors.client.remote(&self.project, &connector.name, &access);
         let client = connector.route.explaining(client.map_err(|why| connector.bad_secret(&why))?, &access);
         let server = access.cluster["server"].as_str().unwrap_or_default();
         match within(GREETING_TIME, who_am_i(&client, connector)).await {

@@ -48,6 +48,19 @@ const UNAUTHENTICATED: [&str; 2] = ["provide credentials", "Unauthorized"];
 const NEEDS_NO_CLUSTER: [&str; 2] =
     ["unable to build kubernetes objects", "could not get information about the resource"];
 
+/// Go quotes the URL before an `EOF`, which tells a closed connection from a template that ends too early.
+const UNREACHABLE: [&str; 9] = [
+    "cluster unreachable",
+    "connection refused",
+    "i/o timeout",
+    "connection reset",
+    "\": EOF",
+    "\": unexpected EOF",
+    "broken pipe",
+    "server closed idle connection",
+    "error when reading response body",
+];
+
 struct Helm<'a> {
     release: &'a Release<'a>,
     scratch: TempDir,
@@ -189,7 +202,7 @@ fn explain(complaint: &str, otherwise: Reason) -> Failure {
         Reason::Authorization
     } else if says(&UNAUTHENTICATED) {
         Reason::Authentication
-    } else if says(&["cluster unreachable", "connection refused", "i/o timeout", "connection reset"]) {
+    } else if says(&UNREACHABLE) {
         return Failure::new(Reason::Connectivity, format!("helm: {error}")).transient();
     } else {
         otherwise

@@ -51,7 +51,10 @@ impl ProjectConnectors {
         loop {
             match within(FETCH_TIME, with_retries(|| self.ask(lookup))).await {
                 Err(failure) if failure.transient && began.elapsed() < FAULT_TIME => backoff.pause().await,
-                answer => return answer.map_err(|failure| failure.about(format!("{}: {}", lookup.field_path, lookup.image_path))),
+                answer => {
+                    return answer
+                        .map_err(|failure| failure.about(format!("{}: {}", lookup.field_path, lookup.image_path)));
+                }
             }
         }
     }

@@ -71,6 +71,8 @@ fn a_canary_outlives_a_killed_delegate_a_frozen_one_and_a_change_of_leader() {
 #[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn without_a_delegate_a_step_waits_and_then_fails_naming_the_selector() {
     let s = Scenario::in_sandbox();
+    // A Delegate has nothing to do with it, however it is written.
+    s.operator.set_variable("NO_PROXY", "*.corp.example,");
     let (url, account) = (s.take_delegates(NODE), s.sandbox_for_delegate());
     let start = |instance| Delegate::spawn(&s, instance, &url, &["--own-cluster", &account]);
     s.deploy_through_delegate(&s.target.name);
@@ -181,4 +183,33 @@ fn a_request_that_was_under_way_is_sent_again_and_costs_no_sample() {
     let _third = start("c");
     next().1.write_all(reply).unwrap();
     run.succeeds();
+}
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn helm_goes_on_after_its_only_delegate_was_killed_in_a_write() {
+    let s = Scenario::in_sandbox();
+    let (url, account) = (s.take_delegates(NODE), s.sandbox_for_delegate());
+    let proxy = Proxy::start();
+    let through_proxy = s.delegate_kubeconfig(
+        "proxied",
+        &json!({"server": proxy.url}),
+        &s.project.kubectl(&["create", "token", "dev-deployer"]),
+    );
+    let first = Delegate::spawn(&s, "a", &url, &["--own-cluster", &through_proxy]);
+    s.deploy_through_delegate(&s.target.name);
+    s.service(chart("HelmRelease", &[idle("1"), page("page", "1")]));
+    s.start().succeeds();
+    // Helm's last write marks the release as deployed.
+    let last_write = "secrets/sh.helm.release.v1.web-dev.v2";
+    proxy.hold(last_write);
+    s.service(chart("HelmRelease", &[idle("2"), page("page", "2")]));
+    let run = s.start();
+    eventually("Helm's write", || proxy.requests().iter().any(|(path, _)| path.contains(last_write)).then_some(()));
+    drop(first);
+    run.says_while_running("is connected");
+    let _second = Delegate::spawn(&s, "b", &url, &["--own-cluster", &account]);
+    run.succeeds();
+    assert_eq!(s.target.version(), "2");
+    assert_mentions(&s.target.helm(&["status", "web-dev"]), &["STATUS: deployed"]);
 }

@@ -24,7 +24,7 @@ use faults::Weather;
 pub use faults::{Dice, Fault};
 
 pub struct Proxy {
-    pub(super) url: String,
+    pub url: String,
     shared: Arc<Shared>,
     server: tokio::task::JoinHandle<()>,
 }
@@ -60,7 +60,7 @@ struct Shared {
 }
 
 impl Proxy {
-    pub(super) fn start() -> Self {
+    pub fn start() -> Self {
         let mut config = cluster().config.clone();
         config.auth_info = Default::default();
         Self::serve(config, None)
