@@ -3,7 +3,8 @@
 use super::*;
 use crate::support::walled::*;
 
-const ROUNDS: usize = 7;
+/// The kubelet sees a pod start only once a second, so single rollouts differ by a third.
+const ROUNDS: usize = 15;
 const MOST: f64 = 1.2;
 
 #[test]
@@ -43,7 +44,8 @@ fn a_deployment_through_a_delegate_takes_about_as_long_as_a_direct_one() {
                 eventually("old pods to go", || (target.list("Pod", "").len() == pods).then_some(()));
             }
         }
-        let [direct, own, token] = times.map(median);
+        println!("{what}, each in s: {times:.2?}");
+        let [direct, own, token] = times.map(|all| all.iter().sum::<f64>() / ROUNDS as f64);
         figures.show(&format!("{what}, directly, s"), direct);
         figures.at_most(&format!("{what}, with the Delegate's account, times as long"), own / direct, MOST);
         figures.at_most(&format!("{what}, with a token through the Delegate, times as long"), token / direct, MOST);

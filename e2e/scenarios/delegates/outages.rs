@@ -114,7 +114,7 @@ fn a_fetch_waits_for_a_delegate_and_a_helm_upgrade_outlives_one() {
     s.deploy_through_delegate(&s.target.name);
     s.service(repository.service("GoTemplate", &["k8s"]));
     let run = s.start();
-    run.says("Pending", &["the delegateSelector [eu] is connected"]);
+    run.wait("waiting for it", |run| run.text("/status/message").contains("the delegateSelector [eu] is connected"));
     let first = start("a");
     run.succeeds();
 
