@@ -187,29 +187,44 @@ fn a_request_that_was_under_way_is_sent_again_and_costs_no_sample() {
 
 #[test]
 #[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
-fn helm_goes_on_after_its_only_delegate_was_killed_in_a_write() {
+fn a_deployment_outlives_a_delegate_that_is_killed_in_any_of_its_writes() {
     let s = Scenario::in_sandbox();
-    let (url, account) = (s.take_delegates(NODE), s.sandbox_for_delegate());
-    let proxy = Proxy::start();
-    let through_proxy = s.delegate_kubeconfig(
-        "proxied",
-        &json!({"server": proxy.url}),
-        &s.project.kubectl(&["create", "token", "dev-deployer"]),
-    );
-    let first = Delegate::spawn(&s, "a", &url, &["--own-cluster", &through_proxy]);
+    let (url, proxy) = (s.take_delegates(NODE), Proxy::start());
+    s.sandbox_for_delegate();
+    let token = s.project.kubectl(&["create", "token", "dev-deployer"]);
+    let account = s.delegate_kubeconfig("proxied", &json!({"server": proxy.url}), &token);
+    let start = || Delegate::spawn(&s, "a", &url, &["--own-cluster", &account]);
+    let (mut pod, mut versions) = (start(), (1..).map(|number: u32| number.to_string()));
     s.deploy_through_delegate(&s.target.name);
-    s.service(chart("HelmRelease", &[idle("1"), page("page", "1")]));
-    s.start().succeeds();
-    // Helm's last write marks the release as deployed.
-    let last_write = "secrets/sh.helm.release.v1.web-dev.v2";
-    proxy.hold(last_write);
-    s.service(chart("HelmRelease", &[idle("2"), page("page", "2")]));
-    let run = s.start();
-    eventually("Helm's write", || proxy.requests().iter().any(|(path, _)| path.contains(last_write)).then_some(()));
-    drop(first);
-    run.says_while_running("is connected");
-    let _second = Delegate::spawn(&s, "b", &url, &["--own-cluster", &account]);
-    run.succeeds();
-    assert_eq!(s.target.version(), "2");
-    assert_mentions(&s.target.helm(&["status", "web-dev"]), &["STATUS: deployed"]);
+
+    for is_helm in [true, false] {
+        let mut deploy = || {
+            let version = versions.next().unwrap();
+            let objects = [idle(&version), page("page", &version)];
+            s.service(if is_helm { chart("HelmRelease", &objects) } else { manifests(&objects) });
+            (s.start(), version)
+        };
+        deploy().0.succeeds();
+        for spared in 0.. {
+            proxy.trap_write_after(spared);
+            let (run, version) = deploy();
+            let write = eventually("a write, or the end", || {
+                proxy.trapped_write().map(Some).or(run.get().is("Finished").then_some(None))
+            });
+            if write.is_some() {
+                drop(pod);
+                pod = start();
+            }
+            proxy.open_trap();
+            run.succeeds();
+            assert_eq!(s.target.version(), version, "{write:?}");
+            if is_helm {
+                assert_mentions(&s.target.helm(&["status", "web-dev"]), &["STATUS: deployed"]);
+            }
+            if write.is_none() {
+                assert!(spared > 3, "only {spared} writes");
+                break;
+            }
+        }
+    }
 }
