@@ -8,7 +8,6 @@ use crate::support::{NODE, Scenario, exchange, free_port};
 pub const REGION: &str = "eu-west-1";
 
 pub struct Moto {
-    pub url: String,
     pub(super) address: String,
     _daemon: Daemon,
 }
@@ -18,7 +17,7 @@ impl Moto {
         let port = free_port();
         let line = ["moto_server", "--host", NODE, "--port", &port.to_string()];
         let (_daemon, address) = (Daemon::start(&s.directory, port, &line), format!("{NODE}:{port}"));
-        Self { url: format!("http://{address}"), address, _daemon }
+        Self { address, _daemon }
     }
 
     /// An operation of a JSON API, such as `secretsmanager.CreateSecret`.
