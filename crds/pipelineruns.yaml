@@ -985,6 +985,10 @@ spec:
                         - phase
                         type: object
                       type: array
+                    cluster:
+                      description: A digest of the cluster that the Connector has
+                        led to. Once the stage has written there, it acts in no other.
+                      type: string
                     commit:
                       description: The Git commit of the manifests, or the digest
                         of their OCI artifact.

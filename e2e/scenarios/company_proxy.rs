@@ -61,5 +61,6 @@ fn calls_go_through_the_proxy_unless_no_proxy_lists_them_and_the_guard_holds() {
     s.operator.restart();
     s.stages(json!([plain("a", &[call(far.url("/page"))])]));
     s.start().reports("Failed", "Connectivity", &["through HTTPS_PROXY"]);
+    s.judges("Connector", "cluster", "Connectivity", "through HTTPS_PROXY");
     s.assert_hidden(PROXY_PASSWORD);
 }

@@ -162,6 +162,7 @@ fn every_image_of_every_step_is_checked_before_the_stages_first_write() {
     let replace = |image: &str| patch("Json", json!([{"op": "replace", "path": at, "value": image}]));
     let copy = patch("Json", json!([{"op": "copy", "from": "/metadata/name", "path": at}]));
     let forged = patch("Merge", json!({"metadata": {"annotations": {"reins.dev/before-canary": "{}"}}}));
+    let back = patch("Merge", json!({"metadata": {"annotations": {"deprecated.deployment.rollback.to": "1"}}}));
     let script = json!({"script": {"run": "true", "image": IMAGE, "clusterAccess": true}});
     for (deployed, applied, steps, words) in [
         ("bad", "good", json!([apply, rolling()]), "Deployment/web"),
@@ -174,6 +175,7 @@ fn every_image_of_every_step_is_checked_before_the_stages_first_write() {
         ("good", "good", json!([replace(&bad)]), &bad),
         ("good", "good", json!([copy]), "use add or replace"),
         ("good", "good", json!([forged]), "which an undo trusts"),
+        ("good", "good", json!([back]), "restore images unchecked"),
         ("good", "good", json!([script]), "allowClusterAccess"),
     ] {
         with_task(deployed, applied);
@@ -292,4 +294,26 @@ fn an_undo_restores_an_unsigned_image_and_no_other_way_back_does() {
     let done = s.deploy(&[images.web("good"), web_service()]).succeeds();
     let color = done.part("dev/blueGreenSwap").text("/outputs/color");
     assert_eq!(image(&s.target, "Deployment", &format!("web-{color}")), images.pinned);
+}
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn an_artifacts_own_connector_is_used_and_a_secret_in_an_images_name_is_not_recorded() {
+    let s = Scenario::in_sandbox();
+    let (images, tag) = (Images::new(&s), "plover-quartz-4711");
+    s.connector(
+        "stale",
+        "Registry",
+        &format!("https://{}", images.registry.address),
+        login().with("/password", "expired"),
+    );
+    images.registry.tag(tag, &images.registry.digest_of("good"));
+    s.project.apply(&secret("build", json!({"tag": tag})).labeled("reins.dev/readable", "true"));
+    let hidden = in_container(as_app(idle("1"), "hidden"), "/image", images.named("{{ .Values.tag }}"));
+    let service = manifests(&[images.web("good"), hidden]).with("/values/tag", "<+secrets.getValue('build/tag')>");
+    s.service(service.with("/artifacts/primary", images.registry.artifact("good")));
+    s.start().succeeds();
+    assert_eq!(image(&s.target, "Deployment", "hidden"), images.pinned.replace(":good", &format!(":{tag}")));
+    let shown = s.project.kubectl(&["get", "reins", "--output=json"]);
+    assert!(shown.contains(&images.registry.digest_of("good")) && !shown.contains(tag), "{shown}");
 }

@@ -26,6 +26,7 @@ fn the_submodules_that_the_paths_need_come_at_their_pinned_commits_for_every_ren
     ]);
     web.pin("vendor/lib", "../lib.git", &lib.pin("k8s/open", &server.open_url("open"), &pinned));
     web.pin("unused", "../absent.git", &pinned);
+    web.shell(r"sed -i '1s/^/\xef\xbb\xbf/; s/$/\r/' .gitmodules");
     web.shell("mkdir linked && ln -s ../vendor/lib/k8s linked/lib");
     web.commit(&[
         ("overlay/kustomization.yaml", "{resources: [../vendor/lib/base], namePrefix: own-}"),

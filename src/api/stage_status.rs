@@ -44,6 +44,8 @@ pub struct StageStatus {
     pub service_account_name: String,
     /// The Connector of the cluster that the instance deploys to.
     pub connector: String,
+    /// A digest of the cluster that the Connector has led to. Once the stage has written there, it acts in no other.
+    pub cluster: String,
     /// The instance's value on each axis of the matrix.
     pub matrix: BTreeMap<String, String>,
     /// The Template that gave the stage, as NAME@VERSION.
@@ -197,6 +199,10 @@ pub struct StepDetails {
     pub canary_removed: bool,
     /// Whether the step had nothing to roll back, because an earlier run had already done that.
     pub already_undone: bool,
+    /// The cluster that the step has connected to. The engine moves it to the stage.
+    #[serde_with(skip_apply)]
+    #[serde(skip)]
+    pub cluster: String,
 }
 
 impl StepStatus {

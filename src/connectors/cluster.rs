@@ -14,6 +14,7 @@ use crate::plan::address;
 use crate::verify::providers::Credentials;
 
 const GREETING_TIME: Duration = Duration::from_secs(10);
+const ID_DIGITS: usize = 12;
 const KUBECONFIG_KEYS: [&str; 4] = ["value", "value.yaml", "kubeconfig", "config"];
 const CLUSTER_FIELDS: [&str; 4] =
     ["server", "certificate-authority-data", "insecure-skip-tls-verify", "tls-server-name"];
@@ -34,6 +35,8 @@ pub struct Cluster {
     pub access: Access,
     /// Who the cluster takes us for. Empty if it does not say.
     pub user: String,
+    /// Differs between clusters, and also between two addresses of one.
+    pub id: String,
 }
 
 impl ProjectConnectors {
@@ -58,7 +61,11 @@ impl ProjectConnectors {
         let client = connector.route.explaining(client.map_err(|why| connector.bad_secret(&why))?, &access);
         let server = access.cluster["server"].as_str().unwrap_or_default();
         match within(GREETING_TIME, who_am_i(&client, connector)).await {
-            Ok(user) => Ok(Cluster { client, access, user }),
+            Ok(user) => {
+                let mut id = api::names::digest(connector.route.cluster().unwrap_or(server.trim_end_matches('/')));
+                id.truncate(ID_DIGITS);
+                Ok(Cluster { client, access, user, id })
+            }
             Err(failure) => {
                 Err(connector.route.explain(server, failure).await.about(format!("{}{server}", connector.subject)))
             }

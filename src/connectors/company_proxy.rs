@@ -32,10 +32,11 @@ impl Proxy {
     fn new(text: &str, exceptions: String) -> Result<Self, String> {
         let text = text.trim();
         let url = Url::parse(&if text.contains("://") { text.to_owned() } else { format!("http://{text}") });
-        let url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        // kube would check an https:// proxy against the cluster's CA.
+        let url = url.ok().filter(|url| url.scheme() == "http");
         // The message does not quote it, since it may hold a password.
         let url =
-            url.ok_or("HTTPS_PROXY is not a proxy's URL; write http://HOST:PORT, and percent-encode a password")?;
+            url.ok_or("HTTPS_PROXY must name a proxy that speaks plain HTTP; write http://HOST:PORT, and percent-encode a password")?;
         Ok(Self { url, exceptions })
     }
 
@@ -91,7 +92,7 @@ mod tests {
 
     #[test]
     fn a_malformed_proxy_is_refused_without_its_password() {
-        for text in ["socks5://u:hunter2@proxy.example", "http://u:hunter2@"] {
+        for text in ["socks5://u:hunter2@proxy.example", "https://u:hunter2@proxy.example", "http://u:hunter2@"] {
             assert!(Proxy::new(text, String::new()).is_err_and(|why| !why.contains("hunter2")), "{text}");
         }
     }

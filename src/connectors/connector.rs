@@ -186,6 +186,9 @@ impl Credentials for Connector {
         if self.spec.secret_ref.is_none() && self.spec.secret_from.is_none() {
             return self.bad_secret(&format!("it is not set; name a Secret, and in it {remedy}"));
         }
+        if let Some(key) = self.secret.key_without_text() {
+            return self.bad_secret(&format!("{key} is not UTF-8, and perhaps UTF-16; save its file as UTF-8"));
+        }
         let keys = api::list(self.secret.keys());
         self.bad_secret(&format!("its keys ({keys}) make no credential; {remedy}"))
     }

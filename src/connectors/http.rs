@@ -73,11 +73,7 @@ impl Http {
             Ok(reply) => return Ok(reply),
             Err(error) => error,
         };
-        let failure = self.route.explain(url.as_str(), explain(error)).await;
-        Err(match proxy.filter(|_| !self.route.is_delegated() && failure.cause.reason == Reason::Connectivity) {
-            Some(_) => failure.about("through HTTPS_PROXY"),
-            None => failure,
-        })
+        Err(self.route.explain(url.as_str(), explain(error)).await)
     }
 
     /// One request, up to the reply's head.

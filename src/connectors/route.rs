@@ -15,6 +15,8 @@ use crate::tunnel::OWN_CLUSTER;
 use crate::tunnel::hub::Selector;
 use crate::tunnel::relay::Relay;
 
+const THROUGH_PROXY: &str = "through HTTPS_PROXY";
+
 /// The default is that of a call without a `delegateSelector`.
 #[derive(Clone, Default)]
 pub(super) struct Route(Option<(Arc<Relay>, Selector)>);
@@ -43,6 +45,11 @@ pub(super) fn server_of(url: &Url) -> String {
 impl Route {
     pub fn is_delegated(&self) -> bool {
         self.0.is_some()
+    }
+
+    /// The Delegates' own cluster, if that is where it leads.
+    pub fn cluster(&self) -> Option<&str> {
+        self.0.as_ref()?.1.cluster.as_deref()
     }
 
     /// The URL of the proxy through which `url` is reached.
@@ -89,10 +96,13 @@ impl Route {
         Client::new(tower::service_fn(send), "")
     }
 
-    /// Why a Delegate does not reach the server at `url`, if that is behind `failure`.
+    /// Adds what the route may have to do with the failure of a call to `url`.
     pub async fn explain(&self, url: &str, failure: Failure) -> Failure {
         if failure.cause.reason != Reason::Connectivity || failure.lacks_delegate() {
             return failure;
+        }
+        if !self.is_delegated() && Url::parse(url).is_ok_and(|url| company_proxy::for_url(&url).is_some()) {
+            return failure.about(THROUGH_PROXY);
         }
         self.diagnose(url).await.unwrap_or(failure)
     }

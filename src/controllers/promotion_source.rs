@@ -24,10 +24,12 @@ pub async fn check(
         Ok::<_, Failure>((inspection, target.running_digests(&objects, Some(live.time)).await?))
     };
     let TargetKey { project, service, environment: name, .. } = key;
-    let (inspection, running) = look.await.map_err(|failure| {
+    let (inspection, mut running) = look.await.map_err(|failure| {
         let failure = operator.connectors.of(project, &redactor).masked(failure);
         failure.about(format!("{service} in {name} cannot be checked"))
     })?;
+    // The others would go into the plan, or into a message.
+    running.retain(|image, _| live.provenance.digests.contains_key(image) || !redactor.holds_secret(image));
     match objection(live, &inspection).or_else(|| other_content(live, &running)) {
         Some(why) => Err(Failure::invalid(format!("{service} in {name} {why}"))),
         None => Ok(digests::agreed(&running)),

@@ -78,7 +78,7 @@ impl Reach {
             return Ok(());
         }
         let connecting = timeout(CONNECT_TIME, self.connect(server.host().trim_matches(['[', ']']), port)).await;
-        let mut far = match connecting.unwrap_or_else(|_| Err(std::io::ErrorKind::TimedOut.into())) {
+        let far = match connecting.unwrap_or_else(|_| Err(std::io::ErrorKind::TimedOut.into())) {
             Ok(Some(far)) => far,
             Ok(None) => {
                 let remedy = "add it with --allow, or to the chart's allow";
@@ -91,9 +91,7 @@ impl Reach {
         };
         tracing::debug!(%server, "connected");
         far.set_nodelay(true).ok();
-        tokio::spawn(
-            async move { tokio::io::copy_bidirectional(&mut TokioIo::new(near.await.ok()?), &mut far).await.ok() },
-        );
+        tokio::spawn(async move { tunnel::socket::join(TokioIo::new(near.await.ok()?), far).await.ok() });
         Ok(())
     }
 

@@ -95,6 +95,7 @@ impl ReadContext {
             bail!(Reason::InvalidDefinition, "this step needs a deploy stage");
         };
         let (project, infrastructure) = (&plan.run.project, &target.infrastructure);
+        let mut reached = None;
         let (client, account, discovery) = match (&infrastructure.connector_ref, self.run.client.personal_client()) {
             (None, Some(client)) => (client, Account::personal(), self.run.discovery.clone()),
             (None, None) => {
@@ -112,6 +113,7 @@ impl ReadContext {
                 };
                 let cluster = self.run.connectors().cluster(&connector.name).await.map_err(retry_if_written)?;
                 self.remote = Some(cluster.access);
+                reached = Some(cluster.id);
                 (cluster.client, Account::remote(&connector.name, &cluster.user), Default::default())
             }
         };
@@ -119,7 +121,31 @@ impl ReadContext {
         let mut target = TargetReader::new(client, account, key, infrastructure, checks, discovery, self.stop.clone());
         target.labels.clone_from(&self.run.client.labels);
         target.logs = self.logs.clone();
+        if let Some(cluster) = reached {
+            self.stay_in_one_cluster(&mut target, cluster).await?;
+        }
         Ok(target.into())
+    }
+
+    /// A Connector can be edited, and so can a Delegate's tags. A rollback in another cluster would find nothing to undo.
+    async fn stay_in_one_cluster(&mut self, target: &mut TargetReader, reached: String) -> Result<()> {
+        let stage = self.stage_status();
+        let known = if self.details.cluster.is_empty() { &stage.cluster } else { &self.details.cluster };
+        let has_written = self.has_saved || stage.steps.iter().any(|step| step.wrote || step.state.is_some());
+        // The stage's own entry in the history shows that another address leads to the same cluster.
+        if has_written
+            && !known.is_empty()
+            && *known != reached
+            && self.own_change(&*target.stored_history().await?).is_none()
+        {
+            let message = format!(
+                "Connector {} now leads to another cluster than the one that this stage has changed; lead it back there",
+                stage.connector
+            );
+            return Err(Failure::new(Reason::Connectivity, message).transient());
+        }
+        self.details.cluster = reached;
+        Ok(())
     }
 
     /// Acting as a deleted account is right only to clean up after a deleted project.

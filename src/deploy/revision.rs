@@ -42,6 +42,11 @@ pub async fn commit(
     let mut running = cx.target().await?.running_digests(objects, None).await?;
     // A digest that is written needs no pod to report it, and its tag may have moved since.
     objects.iter().for_each(|object| digests::add(&mut running, object, &[]));
+    // The record shows these names to viewers. A secret that is also written in the plan, such as `postgres`, is none here.
+    let is_secret = |image: &str| cx.run.redactor.values_in(image).iter().any(|value| !cx.run.plan.mentions(value));
+    running.retain(|image, _| {
+        state.artifacts.values().any(|own| own.split('@').next() == Some(image)) || !is_secret(image)
+    });
     provenance.digests.extend(digests::agreed(&running).into_iter().take(MAX_DIGESTS));
     if original.is_none() {
         provenance.digests.extend(digests_without_pods(cx, state, &running).await);

@@ -15,6 +15,7 @@ use crate::error::{Failure, Result, bail};
 use crate::plan::signing::Policy;
 use crate::plan::{Image, Kind, Reference};
 use crate::render::chart::Chart;
+use crate::workload::images::short_name;
 use crate::workload::signed::{self, Digests};
 use crate::workload::{Object, ObjectId};
 
@@ -56,6 +57,14 @@ impl StepContext {
         Ok(self.signing.get_or_init(|| read).clone())
     }
 
+    /// Several Connectors may cover one registry, such as one for each Environment's identity.
+    fn connector_of_artifact(&self, image: &str) -> Option<String> {
+        let path = |image: &str| short_name(Image::parse(image).path).to_owned();
+        let (name, own) = self.stage_status().artifacts.iter().find(|(_, own)| path(own) == path(image))?;
+        let tagged = format!("{}:latest", Image::parse(own).path);
+        self.evaluate(|scope, _| Ok(scope.digest_lookup(name, &tagged))).ok()??.connector
+    }
+
     /// The steps and the instances of one stage share an answer, so they deploy one digest and ask once.
     async fn signed_digest(&self, policy: &Policy, image: &str) -> Result<String> {
         let (stage, keys) = (&self.stage().stage, policy.keys.fingerprint());
@@ -63,14 +72,14 @@ impl StepContext {
         if let Some(digest) = self.run.signed.lock().get(&key(image)) {
             return Ok(digest.clone());
         }
-        let connectors = self.run.connectors();
+        let (connectors, connector) = (self.run.connectors(), self.connector_of_artifact(image));
         // A promotion or a rollback adds the digest to an image that is exempt by its tag.
         if let Some((_, digest)) = image.split_once('@').filter(|(tagged, _)| policy.exempt.cover(tagged))
-            && self.unless_stopped(connectors.is_at_its_tag(image)).await?
+            && self.unless_stopped(connectors.is_at_its_tag(image, connector.as_ref())).await?
         {
             return Ok(digest.to_owned());
         }
-        let digest = self.unless_stopped(connectors.signed_digest(image, &policy.keys)).await?;
+        let digest = self.unless_stopped(connectors.signed_digest(image, connector.as_ref(), &policy.keys)).await?;
         let mut known = self.run.signed.lock();
         known.insert(key(&format!("{image}@{digest}")), digest.clone());
         Ok(known.entry(key(image)).or_insert(digest).clone())

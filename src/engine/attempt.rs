@@ -33,9 +33,15 @@ impl Turn<'_> {
 
     fn watch_task(&mut self, at: Attempt) -> Result<(), Cause> {
         let (report, now, writes) = (self.facts.reports.get(&at), self.now, self.planned(at).kind.records_change());
-        let (details, step) = (self.facts.details.get(&at), self.step(at));
+        let mut details = self.facts.details.get(&at).cloned();
+        if let Some(cluster) =
+            details.as_mut().map(|own| std::mem::take(&mut own.cluster)).filter(|own| !own.is_empty())
+        {
+            self.stage(at.stage).cluster = cluster;
+        }
+        let step = self.step(at);
         if let Some(details) = details {
-            step.details = details.clone();
+            step.details = details;
         }
         match report {
             Some(Report::Done { .. } | Report::Failed(_) | Report::Stopped) if step.stopping => {

@@ -131,6 +131,9 @@ pub struct Watch {
     pub duty: Duty,
     /// How many attempts at a change the stage has made.
     pub(super) changes: u32,
+    /// In another cluster, how many steps have ended. A watch there may be cut off without knowing it, so what comes
+    /// after a step rests on a look that began after it.
+    pub(super) ends: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -30,7 +30,7 @@ fn is_change(kind: &StepKind) -> bool {
 
 fn watch_of(index: usize, plan: &StagePlan, stage: &StageStatus) -> Option<Watch> {
     let changes = || changes(plan, stage);
-    let watch = |duty| Watch { stage: index, duty, changes: changes().map(|(_, step)| step.attempts).sum() };
+    let watch = |duty| Watch { stage: index, duty, changes: changes().map(|(_, step)| step.attempts).sum(), ends: 0 };
     if has_begun(&stage.rollback_steps) || has_begun(&stage.cleanup_steps) {
         return None;
     }
@@ -53,7 +53,16 @@ fn watch_of(index: usize, plan: &StagePlan, stage: &StageStatus) -> Option<Watch
 
 impl Turn<'_> {
     fn watch(&self, index: usize) -> Option<Watch> {
-        watch_of(index, &self.plan.stages[index], &self.decision.status.stages[index])
+        let stages = &self.decision.status.stages;
+        let (stage, watch) = (&stages[index], watch_of(index, &self.plan.stages[index], &stages[index])?);
+        if stage.connector.is_empty() || watch.duty == Duty::Withdraw {
+            return Some(watch);
+        }
+        // In lockstep it succeeds only when its slowest peer has ended.
+        let has_ended = |peer: usize| stages[peer].steps.iter().rev().all(|step| step.phase.is_finished());
+        let is_last_look = stage.lockstep && has_ended(index) && self.peers(index).all(has_ended);
+        let ends = stage.steps.iter().filter(|step| step.phase.is_finished()).count() + usize::from(is_last_look);
+        Some(Watch { ends, ..watch })
     }
 
     /// Whether the stage has steps to finish, or waits for its last verdict or for its peers.

@@ -23,16 +23,23 @@ impl FromIterator<(String, Vec<u8>)> for SecretData {
 }
 
 impl SecretData {
-    /// The text under the first of `keys` that has one, without the line break that a file ends in.
+    /// The text under the first of `keys` that has one, without a file's byte order mark and last line break.
     pub fn text(&self, keys: &[&str]) -> Option<&str> {
         let texts = keys.iter().filter_map(|key| std::str::from_utf8(self.0.get(*key)?).ok());
-        texts.map(|text| text.trim_end_matches(['\r', '\n'])).find(|text| !text.is_empty())
+        texts
+            .map(|text| text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']))
+            .find(|text| !text.is_empty())
     }
 
     /// The entry under `key`, in the Secret `name`.
     pub fn bytes(&self, name: &str, key: &str) -> Result<&[u8], String> {
         let missing = || format!("Secret {name} has no key {key}; {}", suggest(key, self.keys()));
         self.0.get(key).map(Vec::as_slice).ok_or_else(missing)
+    }
+
+    /// A key whose file was saved in another encoding.
+    pub fn key_without_text(&self) -> Option<&String> {
+        self.0.iter().find(|(_, bytes)| std::str::from_utf8(bytes).is_err()).map(|(key, _)| key)
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &String> {

@@ -53,6 +53,7 @@ pub struct Keys(Vec<SubjectPublicKeyInfoDer<'static>>);
 
 impl Keys {
     pub fn add(&mut self, pem: &str) -> Result<(), String> {
+        let pem = pem.trim_start_matches('\u{feff}');
         if pem.contains("PRIVATE KEY") {
             return Err(
                 "this is a private key; give the text of cosign.pub, and sign with a new key from now on".into()
@@ -178,6 +179,7 @@ mod tests {
             Policy::read("prod", &crate::api::decode("", &spec).unwrap()).map(drop).map_err(|own| own.to_string())
         };
         assert_eq!(read(&good.repeat(2), "a/*"), Ok(()));
+        assert_eq!(read(&format!("\u{feff}{}", good.replace('\n', "\r\n")), "a/*"), Ok(()));
         for (key, exempt, words) in [
             ("cosign.pub", "a", "keys.1: this is no public key"),
             (&good.replace('\n', " "), "a", "keys.1: this is no public key"),

@@ -179,6 +179,18 @@ impl Hub {
         if senders.is_empty() { Err(absent(&table, selector)) } else { Ok(senders) }
     }
 
+    /// `failure` is what the connected Delegates say. One that is away may have another list, or another network.
+    pub(super) fn unless_one_is_away(&self, selector: &Selector, mut failure: Failure) -> Failure {
+        let table = self.table.borrow();
+        let is_away = |known: &Known| known.links.iter().all(|link| link.sender.is_closed());
+        let away = Vec::from_iter(matching(&table, selector).filter(|(_, known)| is_away(known)).map(|(name, _)| name));
+        if away.is_empty() {
+            return failure;
+        }
+        failure.cause.message += &format!("; {selector} also matches {}, which is not connected", api::list(away));
+        Failure::new(Reason::Connectivity, failure.cause.message).caused_by(Source::NoDelegate).transient()
+    }
+
     /// The failure of a call that broke just as one of the selector's Delegates went.
     pub(super) fn loss(&self, selector: &Selector) -> Option<Failure> {
         let table = self.table.borrow();

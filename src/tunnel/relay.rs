@@ -20,7 +20,7 @@ use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 
 use super::hub::{Hub, Selector, Sender};
-use super::{OWN_CLUSTER, WHY, header_text};
+use super::{OWN_CLUSTER, WHY, header_text, socket};
 use crate::api::{self, Reason};
 use crate::error::{Failure, Result};
 
@@ -97,7 +97,10 @@ impl Relay {
     /// Why a call to `server` has failed, if that is down to the Delegates. Proxy clients hide the relay's own answer.
     pub async fn diagnose(&self, selector: &Selector, server: &str) -> Option<Failure> {
         let loss = self.hub.loss(selector);
-        self.open(selector, server).await.err().or(loss).or_else(|| self.hub.loss(selector))
+        match self.open(selector, server).await.err() {
+            Some(failure) if failure.lacks_delegate() => Some(failure),
+            failure => loss.or_else(|| self.hub.loss(selector)).or(failure),
+        }
     }
 
     /// A connection to `server`, as `host:port`, by whichever Delegate makes it first.
@@ -124,7 +127,8 @@ impl Relay {
         self.hub.senders(selector)?;
         // A refusal is final only if every Delegate gives it.
         let passing_first = failures.into_iter().min_by_key(|failure| failure.cause.reason != Reason::Connectivity);
-        Err(passing_first.unwrap_or_else(|| Failure::new(Reason::Connectivity, "no Delegate answered")))
+        let failure = passing_first.unwrap_or_else(|| Failure::new(Reason::Connectivity, "no Delegate answered"));
+        Err(self.hub.unless_one_is_away(selector, failure))
     }
 
     /// An error closes the connection. A status of ours could be taken for the server's.
@@ -143,10 +147,7 @@ impl Relay {
             return forward(request, far).await.map_err(io::Error::other);
         }
         let near = hyper::upgrade::on(&mut request);
-        tokio::spawn(async {
-            let mut near = TokioIo::new(near.await.ok()?);
-            tokio::io::copy_bidirectional(&mut near, &mut TokioIo::new(far)).await.ok()
-        });
+        tokio::spawn(async { socket::join(TokioIo::new(near.await.ok()?), TokioIo::new(far)).await.ok() });
         Ok(reply)
     }
 }

@@ -95,7 +95,7 @@ pub fn in_any_registry(image: &str) -> String {
 }
 
 /// Docker Hub's images have several spellings.
-pub(super) fn short_name(image: &str) -> &str {
+pub fn short_name(image: &str) -> &str {
     let hosts = ["docker.io/", "index.docker.io/", "registry-1.docker.io/"];
     let path = hosts.into_iter().find_map(|host| image.strip_prefix(host)).unwrap_or(image);
     path.strip_prefix("library/").unwrap_or(path)

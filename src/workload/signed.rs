@@ -93,6 +93,11 @@ pub fn check_object(object: &Object) -> Result<(), &'static str> {
     if object.annotation(labels::BEFORE_CANARY).is_some_and(|record| !record.is_empty()) {
         return Err("only Reins may write the annotation reins.dev/before-canary, which an undo trusts; remove it");
     }
+    if object.annotation("deprecated.deployment.rollback.to").is_some() {
+        return Err(
+            "with deprecated.deployment.rollback.to, Kubernetes would restore images unchecked; use reins rollback",
+        );
+    }
     let is_history = object.label(labels::STORES).is_some()
         || object.label("version").is_some() && matches!(object.label("owner"), Some("helm" | "reins"))
         || ["reins-history-", "reins-revision-", "sh.helm.release."].iter().any(|own| object.name().starts_with(own));

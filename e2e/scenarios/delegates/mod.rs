@@ -4,3 +4,4 @@ mod chart;
 mod outages;
 mod private_network;
 mod tokens;
+mod truth;

@@ -37,6 +37,18 @@ fn both_kv_versions_are_read_below_an_offer_and_nothing_else_is() {
     vault.call("POST", "secret/destroy/shop/gone", json!({"versions": [2]}));
     is_refused(&s, "vault:secret/shop/gone#a", "NotFound", "its latest version, 2, is destroyed");
 
+    let copied = json!([{"path": "secret/shop"}, {"path": "secret/data/shop/db", "environments": ["prod"]}]);
+    s.amend("Connector", "vault", json!({"offer": copied}));
+    is_refused(&s, "vault:secret/shop/db#password", "InvalidDefinition", "leave out data/");
+
+    // As Windows saves a token, and as the URL is in the API's examples.
+    let url = format!("{}/v1/", s.project.get("Connector", "vault").text("/spec/url"));
+    s.project.patch("Secret", "vault", json!({"data": {"token": BASE64_STANDARD.encode(b"\xff\xfea\0")}}));
+    s.amend("Connector", "vault", json!({"url": url, "offer": [{"path": "secret/shop"}]}));
+    s.judges("Connector", "vault", "Authentication", "token is not UTF-8");
+    s.project.patch("Secret", "vault", json!({"stringData": {"token": format!("\u{feff}{token}\r\n")}}));
+    assert_eq!(reads(&s, &["vault:secret/shop/db#password"]), VALUE);
+
     vault.call("POST", "transit/keys/a", json!({}));
     s.amend("Connector", "vault", json!({"offer": [{"path": "transit"}]}));
     s.judges(

@@ -49,7 +49,8 @@ pub fn reach(url: String, source: &str, connector: Option<(&str, &ConnectorSpec)
     let (parsed, source_url) = (address::git(&url)?, address::git(source)?);
     let is_ssh = parsed.scheme() == "ssh";
     // People clone over SSH and machines over HTTPS, or the other way round, so the source's own way is taken.
-    let is_same_host = parsed.host() == source_url.host() && is_ssh != (source_url.scheme() == "ssh");
+    let host = |url: &url::Url| url.host_str().map(str::to_ascii_lowercase);
+    let is_same_host = host(&parsed) == host(&source_url) && is_ssh != (source_url.scheme() == "ssh");
     let respelled = is_same_host.then(|| format!("{}{}", split(source).0, split(&url).1));
     let base = connector.and_then(|(_, spec)| address::of(spec).ok());
     let is_covered = |text: &&String| {
@@ -115,6 +116,8 @@ mod tests {
                 Err(why) => assert!(!is_covered && why.contains("around its Delegate"), "{why}"),
             }
         }
+        let by_address = reach("git@192.0.2.1:acme/lib".to_owned(), "http://192.0.2.1:8300/acme/web", None);
+        assert_eq!(by_address, Ok(("http://192.0.2.1:8300/acme/lib".to_owned(), false)));
         assert!(reached("git@b.example:acme/lib", &[]).unwrap_err().contains("needs SSH"));
     }
 }

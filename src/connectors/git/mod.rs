@@ -145,9 +145,14 @@ impl Repository<'_> {
     async fn submodule_url(&self, entries: &tree::Entries, path: &str) -> Result<String> {
         let mut listed = Default::default();
         if let Some(tree::Entry::File(blob)) = join(&self.folder, gitmodules::FILE).and_then(|own| entries.get(&own)) {
-            let git = git(self.scratch.path(), &self.held)?.args(gitmodules::LIST).args(["--blob", &blob.id]);
+            let git = git(self.scratch.path(), &self.held)?.args(gitmodules::LIST).args(["--file", "-"]);
+            if blob.bytes > gitmodules::MAX_BYTES {
+                return Err(too_large(gitmodules::FILE, gitmodules::MAX_BYTES, "remove what is not used"));
+            }
+            // As a file, and not as a blob, since only there Git takes a byte order mark.
+            let text = self.contents(&[blob]).await?.concat();
             let unreadable = |why| Failure::invalid(format!(".gitmodules cannot be read: {why}; correct it"));
-            listed = gitmodules::urls(&git.run(b"", gitmodules::MAX_BYTES).await?.map_err(unreadable)?);
+            listed = gitmodules::urls(&git.run(&text, gitmodules::MAX_BYTES).await?.map_err(unreadable)?);
         }
         let unlisted =
             || Failure::invalid(".gitmodules has no url for it; add it with git submodule add, or remove it");

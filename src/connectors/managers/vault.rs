@@ -5,6 +5,7 @@ use serde::Deserialize;
 use super::api::Reply;
 use super::vault_sign_in::Vault;
 use crate::api::Reason;
+use crate::api::secret_manager::Offer;
 use crate::connectors::{Connector, ProjectConnectors};
 use crate::error::{Failure, Result, bail};
 use crate::expr::{Fields, ManagedSecret, Offers};
@@ -58,6 +59,23 @@ impl Place<'_> {
         format!("{}/{}{}", self.mount, if self.is_versioned { "data/" } else { "" }, self.rest)
     }
 
+    /// An offer that is copied from a policy would narrow nothing, and leave the secret to a wider one.
+    fn check_narrowing(&self, offers: &[Offer]) -> Result<()> {
+        let covers = |offer: &Offer, middle: &str| {
+            format!("{}/{middle}{}/", self.mount, self.rest)
+                .starts_with(&format!("{}/", offer.path.trim_end_matches('/')))
+        };
+        let is_meant = |offer: &&Offer| !covers(offer, "") && (covers(offer, "data/") || covers(offer, "metadata/"));
+        let mut narrowed = offers.iter().filter(|offer| !offer.environments.is_empty() || !offer.connectors.is_empty());
+        if let Some(Offer { path, .. }) = narrowed.find(is_meant).filter(|_| self.is_versioned) {
+            bail!(
+                Reason::InvalidDefinition,
+                "spec.offer has {path} as Vault's API spells it; leave out data/ or metadata/"
+            );
+        }
+        Ok(())
+    }
+
     /// People copy paths from their policies.
     fn hint(&self) -> String {
         match self.rest.split('/').next() {
@@ -85,6 +103,7 @@ pub async fn read(project: &ProjectConnectors, connector: Connector, path: &str)
     if place.rest.is_empty() {
         bail!(Reason::InvalidDefinition, "it is a mount; add a secret's path to it");
     }
+    place.check_narrowing(&vault.api.connector.spec.offer)?;
     let reply = vault.get(&place.in_api()).await?;
     let fields = match reply.code {
         200 if place.is_versioned => vault.api.decode::<Data<Data<Fields>>>(&reply)?.data.data,

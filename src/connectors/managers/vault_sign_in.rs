@@ -197,7 +197,9 @@ impl<'a> Vault<'a> {
     }
 
     async fn call(&self, method: Method, path: &str, token: Option<&str>, body: Option<Value>) -> Result<Reply> {
-        let mut request = self.api.request(method, &format!("v1/{path}"), None)?;
+        // People copy the URL from a call of the API.
+        let version = if self.api.connector.url()?.path().trim_end_matches('/').ends_with("/v1") { "" } else { "v1/" };
+        let mut request = self.api.request(method, &format!("{version}{path}"), None)?;
         // Vault Agent and Vault Proxy can demand the first.
         let namespace = self.settings.namespace.as_deref().map(|name| name.trim_matches('/'));
         for (name, text) in

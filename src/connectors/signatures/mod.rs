@@ -22,21 +22,25 @@ const MAX_READ: usize = 100;
 const MAX_BYTES: usize = 256 << 10;
 
 impl ProjectConnectors {
-    async fn registry_of(&self, repository: &Url) -> Result<Registry> {
-        Registry::new(self.covering(repository, false, &[ConnectorType::Registry]).await?, repository.clone())
+    async fn registry_of(&self, repository: &Url, connector: Option<&String>) -> Result<Registry> {
+        let connector = match connector {
+            Some(name) => Some(self.connector(name, &[ConnectorType::Registry]).await?),
+            None => self.covering(repository, false, &[ConnectorType::Registry]).await?,
+        };
+        Registry::new(connector, repository.clone())
     }
 
     /// Whether the image's tag names its digest now.
-    pub async fn is_at_its_tag(&self, image: &str) -> Result<bool> {
+    pub async fn is_at_its_tag(&self, image: &str, connector: Option<&String>) -> Result<bool> {
         let Image { path, tag: Some(tag), digest: Some(digest) } = Image::parse(image) else { return Ok(false) };
         let repository = address::image(path).map_err(Failure::invalid)?;
-        let ask = || async { self.registry_of(&repository).await?.digest(tag).await };
+        let ask = || async { self.registry_of(&repository, connector).await?.digest(tag).await };
         let _turn = self.turn(path, AT_ONCE).await;
         Ok(within(FETCH_TIME, with_retries(ask)).await.map_err(unverified)? == digest)
     }
 
     /// The digest that `image` names now, if one of `keys` has signed that.
-    pub async fn signed_digest(&self, image: &str, keys: &Keys) -> Result<String> {
+    pub async fn signed_digest(&self, image: &str, connector: Option<&String>, keys: &Keys) -> Result<String> {
         let Image { path, tag, digest } = Image::parse(image);
         let refuse = |why: String| Failure::new(Reason::PolicyEvaluationFailure, why);
         let repository = image_names::check_path(path).and_then(|()| address::image(path)).map_err(refuse)?;
@@ -44,7 +48,7 @@ impl ProjectConnectors {
             return Err(refuse("its digest is no SHA-256; give sha256: and 64 hexadecimal digits".to_owned()));
         }
         let check = || async {
-            let mut registry = self.registry_of(&repository).await?;
+            let mut registry = self.registry_of(&repository, connector).await?;
             let digest = match digest {
                 Some(digest) => digest.to_owned(),
                 None => registry.digest(tag.unwrap_or("latest")).await?,

@@ -24,13 +24,17 @@ pub struct Delegate {
 impl Delegate {
     /// A pod of the Delegate `eu`, with [`DELEGATE_TOKEN`] unless the scenario has written `INSTANCE.token`.
     pub fn spawn(s: &Scenario, instance: &str, url: &str, options: &[&str]) -> Self {
+        Self::spawn_as(s, "eu", instance, url, options)
+    }
+
+    pub fn spawn_as(s: &Scenario, name: &str, instance: &str, url: &str, options: &[&str]) -> Self {
         let (token, log) = (format!("{instance}.token"), s.directory.join(format!("{instance}.log")));
         if !s.directory.join(&token).exists() {
             write_files(&s.directory, &[(&token, &format!("{DELEGATE_TOKEN}\n"))]);
         }
         let (binary, project, authority) = (Operator::binary().display().to_string(), &s.project.name, pki("ca.crt"));
         let line = format!(
-            "{binary} delegate eu -n {project} --url {url} --token-file {token} --ca-file {authority} --instance {instance}"
+            "{binary} delegate {name} -n {project} --url {url} --token-file {token} --ca-file {authority} --instance {instance}"
         );
         let line = Vec::from_iter(line.split(' ').chain(options.iter().copied()));
         Self { daemon: Daemon::spawn(&s.directory, &log, &line), log }
