@@ -58,11 +58,24 @@ impl Turn<'_> {
         if stage.connector.is_empty() || watch.duty == Duty::Withdraw {
             return Some(watch);
         }
-        // In lockstep it succeeds only when its slowest peer has ended.
+        // In lockstep it succeeds only when its slowest peer has ended, and a barrier opens for the last to come.
         let has_ended = |peer: usize| stages[peer].steps.iter().rev().all(|step| step.phase.is_finished());
-        let is_last_look = stage.lockstep && has_ended(index) && self.peers(index).all(has_ended);
+        let is_last_look =
+            stage.lockstep && has_ended(index) && self.peers(index).all(has_ended) || self.is_at_full_barrier(index);
         let ends = stage.steps.iter().filter(|step| step.phase.is_finished()).count() + usize::from(is_last_look);
         Some(Watch { ends, ..watch })
+    }
+
+    /// Whether it waits at a barrier to which no other stage has yet to come.
+    fn is_at_full_barrier(&self, index: usize) -> bool {
+        let stages = &self.decision.status.stages;
+        let is_full = |name: &str| {
+            self.plan.stages.iter().zip(stages).all(|(plan, stage)| {
+                let mut steps = plan.barriers().filter(|(_, own)| *own == name).map(|(at, _)| &stage.steps[at]);
+                stage.phase.is_finished() || steps.all(|step| is_in_attempt(step) || step.phase.is_finished())
+            })
+        };
+        self.plan.stages[index].barriers().any(|(at, name)| is_in_attempt(&stages[index].steps[at]) && is_full(name))
     }
 
     /// Whether the stage has steps to finish, or waits for its last verdict or for its peers.

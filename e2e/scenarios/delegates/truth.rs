@@ -81,3 +81,25 @@ fn one_delegates_refusal_is_not_final_while_another_is_away() {
     let _eu = Delegate::spawn(&s, "a", &url, &[&server.url("").replace("http://", "--allow=")]);
     run.succeeds();
 }
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn a_barrier_does_not_open_on_what_a_stage_saw_before_its_delegate_went_silent() {
+    let s = Scenario::in_sandbox();
+    let (url, account) = (s.take_delegates(NODE), s.sandbox_for_delegate());
+    let pod = Delegate::spawn(&s, "a", &url, &["--own-cluster", &account]);
+    s.deploy_through_delegate(&s.target.name);
+    let barrier = json!({"barrier": {"name": "deployed"}});
+    let other = plain("other", &[pause("late"), barrier.clone(), quick("after")]);
+    s.stages(json!([stage("dev").with("/steps", json!([rolling(), barrier])), other.with("/parallel", true)]));
+    let run = s.deploy(&[idle("1")]);
+    run.waits_at("dev/barrier", "WaitingForOthers");
+    s.let_operator_catch_up();
+
+    pod.daemon.freeze(true);
+    s.target.delete("Deployment", "web");
+    s.during(&run, "other/late", || ());
+    let _other = Delegate::spawn(&s, "b", &url, &["--own-cluster", &account]);
+    let ended = run.ends();
+    assert_eq!([ended.part("dev").text("/phase"), ended.part("other/after").text("/phase")], ["RolledBack", "Skipped"]);
+}
