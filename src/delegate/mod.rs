@@ -49,7 +49,7 @@ impl Uplink {
     fn token(&self) -> Result<String, String> {
         let about = |why: &dyn std::fmt::Display| format!("--token-file {}: {why}", self.token_file.display());
         let bytes = std::fs::read(&self.token_file).map_err(|error| about(&error))?;
-        let token = encoding_rs::UTF_8.decode(&bytes).0.trim().to_owned();
+        let token = crate::plan::contents::decode(&bytes).unwrap_or_default().trim().to_owned();
         if token.len() < MIN_TOKEN || !token.chars().all(|c| c.is_ascii_graphic()) {
             return Err(about(&format!(
                 "it must hold one word of at least {MIN_TOKEN} characters; make one with: openssl rand -hex 32"

@@ -28,7 +28,9 @@ impl ManagedSecret {
     fn fields(&self) -> Option<Fields> {
         match self {
             Self::Fields(fields) => Some(fields.clone()),
-            Self::Whole(bytes) => serde_json::from_str(&encoding_rs::UTF_8.decode(bytes).0).ok(),
+            Self::Whole(bytes) => {
+                serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)).ok()
+            }
         }
     }
 
@@ -128,6 +130,7 @@ mod tests {
         assert_eq!(read(&plain, Some("a")).unwrap_err(), "m:db is no JSON object, so it has no keys; leave out #a");
         assert_eq!(read(&binary, None).unwrap_err(), "m:db is not text; store it base64-encoded");
         assert_eq!(read(&ManagedSecret::Whole("\u{feff}{\"a\": \"b\"}\r\n".into()), Some("a")).unwrap().0, "b");
+        assert!(read(&ManagedSecret::Whole(b"{\"a\": \"caf\xe9\"}".into()), Some("a")).is_err());
         let keyed = ManagedSecret::Fields(serde_json::from_str(r#"{"password": "x"}"#).unwrap());
         assert_eq!(read(&keyed, None).unwrap_err(), "m:db needs a #KEY after it; use one of: password");
     }
