@@ -57,6 +57,14 @@ spec:
                   description: A version has a label, and exactly one of stage, steps
                     and pipeline.
                   properties:
+                    changes:
+                      description: |-
+                        The names of the inputs that say what those steps change, such as a flag's URL. Their rollback is refused once
+                        another run has used the template with the same values. By default any use counts that has the same target, or none.
+                      items:
+                        type: string
+                      maxItems: 20
+                      type: array
                     inputs:
                       additionalProperties:
                         description: An input of a template.

@@ -1,5 +1,7 @@
 -- Argo CD's health check for every kind of Reins. It uses no library, so it needs no useOpenLibs.
-if obj.kind == "RunLog" or obj.kind == "DeploymentRecord" then return { status = "Healthy", message = "" } end
+if obj.kind == "RunLog" or obj.kind == "DeploymentRecord" or obj.kind == "ChangeRecord" then
+  return { status = "Healthy", message = "" }
+end
 -- An operator for some namespaces gives it no status.
 if obj.kind == "ClusterTemplate" and obj.status == nil then return { status = "Healthy", message = "" } end
 

@@ -5,6 +5,7 @@ configMapGenerator:
 - name: argocd-cm
   behavior: merge
   files:
+  - resource.customizations.health.reins.dev_ChangeRecord=health.lua
   - resource.customizations.health.reins.dev_ClusterTemplate=health.lua
   - resource.customizations.health.reins.dev_Connector=health.lua
   - resource.customizations.health.reins.dev_Delegate=health.lua

@@ -25,6 +25,9 @@ rules:
   resources: [deploymentrecords, environments] # the only Environments are those that runs make on demand
   verbs: [create, update, patch, delete]
 - apiGroups: [reins.dev]
+  resources: [changerecords]
+  verbs: [get, list, create, update, delete]
+- apiGroups: [reins.dev]
   resources: [runlogs] # it reads them only after a restart, and they go with their run
   verbs: [get, list, create, patch]
 - apiGroups: [admissionregistration.k8s.io]

@@ -11,7 +11,7 @@ metadata: {name: reins-viewer}
 rules:
 - apiGroups: [reins.dev]
   resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
-    deploymentrecords, runlogs, delegates]
+    deploymentrecords, changerecords, runlogs, delegates]
   verbs: [get, list, watch]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -25,7 +25,7 @@ metadata: {name: reins-approver}
 rules:
 - apiGroups: [reins.dev]
   resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
-    deploymentrecords, runlogs, delegates]
+    deploymentrecords, changerecords, runlogs, delegates]
   verbs: [get, list, watch]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -45,7 +45,7 @@ metadata: {name: reins-runner}
 rules:
 - apiGroups: [reins.dev]
   resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
-    deploymentrecords, runlogs, delegates]
+    deploymentrecords, changerecords, runlogs, delegates]
   verbs: [get, list, watch]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -70,7 +70,7 @@ metadata: {name: reins-editor}
 rules:
 - apiGroups: [reins.dev]
   resources: [services, environments, pipelines, templates, pipelineruns, runactions, connectors, triggers, releases,
-    deploymentrecords, runlogs, delegates]
+    deploymentrecords, changerecords, runlogs, delegates]
   verbs: [get, list, watch]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]

@@ -44,6 +44,13 @@ fn every_retry_uses_the_values_that_the_run_had_whatever_has_become_of_its_input
     s.during(&retry, "end/last", || ());
     assert_eq!((retry.succeeds().at("/status/inputSets"), &*s.target.version()), (&revision_of(&first), "1"));
 
+    // From the dashboard.
+    let (dashboard, page) = (Dashboard::start(&s, "--as rita"), format!("/runs/{}/{}", s.project.name, again.name));
+    let head = dashboard.post(&page, "order=Retry+-+&phase=Failed").1;
+    let action = head.split_once("action=").unwrap().1.lines().next().unwrap();
+    let retry = again.sequel(&s.project.wait("RunAction", action, "applied", |own| own.is("Ready")));
+    assert_eq!((retry.succeeds().at("/status/inputSets"), &*s.target.version()), (&revision_of(&third), "3"));
+
     s.assert_hidden(SECRET);
     s.project.kubectl(&["delete", "secrets", "--selector=reins.dev/stores=plan"]);
     rita.is_refused(&unplanned, order("Retry", ""), &["input sets", "are lost", "create a new run"]);

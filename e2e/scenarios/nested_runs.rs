@@ -85,3 +85,23 @@ fn a_pipeline_rollback_names_the_nested_run_whose_deployment_stays() {
     nested.sequel(&rita.does(&nested, "Rollback", "")).succeeds();
     assert!(!s.target.has("Deployment", "web"));
 }
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn a_pipeline_rollback_names_the_nested_run_whose_plugin_has_changed_something() {
+    let (s, server) = (Scenario::in_sandbox(), Server::start());
+    let call = |path: &str| json!([{"http": {"url": server.url(path)}}]);
+    s.define(
+        "Template",
+        "flag",
+        json!({"versions": [{"version": "1", "steps": call("/on"), "rollbackSteps": call("/off")}]}),
+    );
+    s.define("Pipeline", "flags", json!({"stages": [plain("set", &[json!({"template": {"name": "flag"}})])]}));
+    let breaks = on_failure(hold(), json!({"action": "PipelineRollback"}));
+    s.stages(json!([plain("book", &[calling("flags")]), plain("after", &[breaks])]));
+    let parent = s.start();
+    s.runner().fails(&parent, "after/hold");
+
+    parent.says("Failed", &[&child(&s, &parent.name).name, "Rollback action"]);
+    assert_eq!(server.uris(), ["/on"]);
+}

@@ -1,5 +1,6 @@
 //! Environments that runs make from a pattern, and that go again.
 
+use crate::standard_pipeline::idle_plugin;
 use crate::support::*;
 
 /// Defines the pattern `preview`, and has the Pipeline `web` deploy the input `version` to its instance `key`.
@@ -33,7 +34,9 @@ pub fn deploy<'a>(s: &'a Scenario, key: &str, version: &str) -> Run<'a> {
 pub fn assert_removed(s: &Scenario, key: &str) {
     s.project.wait_gone("Environment", &format!("preview-{key}"));
     assert!(!cluster().objects().has("Namespace", &namespace_of(s, key).name));
-    assert_eq!(s.project.list("DeploymentRecord", &format!("reins.dev/environment=preview-{key}")), [] as [Value; 0]);
+    for kind in ["DeploymentRecord", "ChangeRecord"] {
+        assert_eq!(s.project.list(kind, &format!("reins.dev/environment=preview-{key}")), [] as [Value; 0]);
+    }
 }
 
 fn idle_instance(s: &Scenario, name: &str) -> Value {
@@ -139,12 +142,13 @@ fn an_instance_takes_nothing_that_it_has_not_made_and_a_removal_by_hand_waits_fo
     remove("preview-4").unwrap();
     s.project
         .wait("Environment", "preview-4", "held", |own| own.text("/status/instance/message").contains("goes when run"));
-    s.stages(json!([to_preview()]));
+    s.stages(json!([to_preview().with("/steps", json!([rolling(), idle_plugin(&s)]))]));
     let second = deploy(&s, "4", "2");
     second.says_while_running("until Environment preview-4 has been removed");
     s.during(&first, "preview/check", || assert_eq!(namespace_of(&s, "4").version(), "1"));
     first.succeeds();
     second.succeeds();
+    assert_eq!(s.project.list("ChangeRecord", "reins.dev/environment=preview-4").len(), 1);
     let records = s.project.list("DeploymentRecord", "reins.dev/environment=preview-4");
     assert_eq!((records[0].items("/status/history").len(), namespace_of(&s, "4").version()), (1, "2".into()));
 

@@ -85,6 +85,17 @@ fn a_promotion_takes_the_pipeline_that_the_service_names() {
     assert_eq!(prod.version(), "1");
 }
 
+/// The step of a plugin that has a rollback. Its one call is refused, which it ignores.
+pub fn idle_plugin(s: &Scenario) -> Value {
+    let steps = json!([on_failure(json!({"http": {"url": "http://127.0.0.1:1"}}), json!({"action": "Ignore"}))]);
+    s.define(
+        "Template",
+        "idle",
+        json!({"versions": [{"version": "1", "steps": steps, "rollbackSteps": [{"wait": {"duration": "1s"}}]}]}),
+    );
+    json!({"name": "plugin", "template": {"name": "idle"}})
+}
+
 #[test]
 #[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn a_plugin_gives_its_outputs_and_is_undone_with_the_stage_across_a_restart() {
@@ -126,6 +137,59 @@ fn a_plugin_gives_its_outputs_and_is_undone_with_the_stage_across_a_restart() {
     assert_eq!(server.uris()[3..], ["/on/c", "/on/c"]);
     newer.sequel(&s.runner().does(&newer, "Rollback", "")).succeeds();
     assert_eq!((&*s.target.version(), &server.uris()[5..]), ("3", &["/off/c".to_owned()][..]));
+}
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn a_plugins_rollback_never_undoes_what_another_run_has_changed_since() {
+    let (s, server) = (Scenario::in_sandbox(), Server::start());
+    let rita = s.runner();
+    let call = |path: &str| json!([{"http": {"url": server.url(path)}}]);
+    let vague = json!({
+        "version": "1",
+        "inputs": {"flag": {}},
+        "steps": call("/on/<+inputs.flag>"),
+        "rollbackSteps": call("/off/<+inputs.flag>"),
+    });
+    let exact = vague.clone().with("/version", "2").with("/changes", json!(["flag"]));
+    s.define("Template", "flag", json!({"versions": [vague, exact]}));
+    let flag = |version: &str, name: &str| json!({"name": "set", "template": {"name": "flag", "version": version, "inputs": {"flag": name}}});
+    let start = |steps: &[Value]| {
+        s.stages(json!([plain("dev", steps)]));
+        s.start()
+    };
+    let finish = |version, name| {
+        let run = start(&[flag(version, name)]);
+        run.succeeds();
+        run
+    };
+    let undone = || Vec::from_iter(server.uris().into_iter().filter(|uri| uri.starts_with("/off")));
+
+    let [older, newer] = [finish("1", "a"), finish("1", "b")];
+    let refused = older.sequel(&rita.does(&older, "Rollback", ""));
+    refused.reports("Cancelled", "Superseded", &[&newer.name, "set the template's changes"]);
+    [&newer, &older].iter().for_each(|run| drop(run.sequel(&rita.does(run, "Rollback", "")).succeeds()));
+    assert_eq!(undone(), ["/off/b", "/off/a"]);
+
+    // A stage without a target has no lock, so the other run may come before the failure.
+    let failing = start(&[flag("2", "c"), hold()]);
+    failing.sees("dev/hold", "Running");
+    let [apart, same] = [finish("2", "d"), finish("2", "c")];
+    rita.fails(&failing, "dev/hold");
+    failing.says("Failed", &["the rollback failed", &same.name]);
+    apart.sequel(&rita.does(&apart, "Rollback", "")).succeeds();
+    assert_eq!(undone()[2..], ["/off/d"]);
+
+    // In a deploy stage, the plugin is all that the runs have changed.
+    s.service(json!({}));
+    s.steps(json!([flag("1", "e")]));
+    let [older, newer] = [(); 2].map(|()| {
+        let run = s.start();
+        run.succeeds();
+        run
+    });
+    older.sequel(&rita.does(&older, "Rollback", "")).reports("Cancelled", "Superseded", &[&newer.name]);
+    assert_eq!(undone().len(), 3);
 }
 
 #[test]

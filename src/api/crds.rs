@@ -30,6 +30,7 @@ fn untidy() -> Vec<Value> {
         super::release::Release::crd(),
         super::record::DeploymentRecord::crd(),
         super::log::RunLog::crd(),
+        super::ChangeRecord::crd(),
         super::Delegate::crd(),
         template::ClusterTemplate::crd(),
     ];
@@ -39,7 +40,7 @@ fn untidy() -> Vec<Value> {
 fn finish(mut crd: Value) -> Value {
     let kind = crd["spec"]["names"]["kind"].clone();
     let version = &mut crd["spec"]["versions"][0];
-    if kind == "DeploymentRecord" || kind == "RunLog" {
+    if kind == "DeploymentRecord" || kind == "RunLog" || kind == "ChangeRecord" {
         // Only the operator writes them, and a backup must restore a record's status.
         version.as_object_mut().unwrap().remove("subresources");
         return crd;
@@ -164,7 +165,10 @@ fn each_kind_keeps_its_short_name() {
     let names = all().into_iter().map(|crd| crd["spec"]["names"]["shortNames"][0].clone());
     assert_eq!(
         Vec::from_iter(names),
-        ["rsvc", "renv", "rpl", "rtpl", "rrun", "ract", "rconn", "rtrig", "rrel", "rrec", "rlog", "rdel", "rctpl"]
+        [
+            "rsvc", "renv", "rpl", "rtpl", "rrun", "ract", "rconn", "rtrig", "rrel", "rrec", "rlog", "rchg", "rdel",
+            "rctpl"
+        ]
     );
 }
 

@@ -5,6 +5,7 @@
 
 mod action;
 mod canary;
+mod changes;
 mod commit;
 mod condition;
 mod connector;
@@ -59,6 +60,7 @@ pub mod wave;
 
 pub use action::{Action, ActionPhase, ActionStatus, Person, RunAction, RunActionSpec, RunRef, Seen, Vote};
 pub use canary::*;
+pub use changes::{ChangeRecord, ChangeRecordSpec, RecordedChange, Subject};
 pub use commit::{CommitReport, CommitState, CommitStatusPolicy, RunCommit};
 pub use condition::{Conditions, DefinitionStatus};
 pub(crate) use connector::with_metric_providers;

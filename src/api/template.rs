@@ -75,6 +75,10 @@ pub struct TemplateVersion {
     /// The steps that undo those steps. The stage's rollback runs them if one of those has begun to change something.
     #[schemars(length(max = 100))]
     pub rollback_steps: Vec<Step>,
+    /// The names of the inputs that say what those steps change, such as a flag's URL. Their rollback is refused once
+    /// another run has used the template with the same values. By default any use counts that has the same target, or none.
+    #[schemars(length(max = 20))]
+    pub changes: Vec<String>,
     /// A Pipeline's spec.
     pub pipeline: Option<PipelineSpec>,
 }

@@ -58,6 +58,13 @@ impl ProjectClient {
         self.reads.share(&format!("{namespace}/{:?}/{}", reference.kind, reference.name), read).await
     }
 
+    /// Whether the Environment exists, and has an approval or a freeze, even one that cannot be read.
+    pub async fn is_gated(&self, namespace: &str, environment: &str) -> ApiResult<bool> {
+        let found = self.as_written(namespace, &Reference::new(Kind::Environment, environment)).await?;
+        let gates = found.map(|object| Gates::read(environment, Some(&object.0)));
+        Ok(gates.is_some_and(|gates| !gates.is_ok_and(|own| own.approval.is_none() && own.freezes.is_empty())))
+    }
+
     pub async fn gates(&self, namespace: &str, environment: &str) -> ApiResult<Result<Gates, Problem>> {
         let found = self.as_written(namespace, &Reference::new(Kind::Environment, environment)).await?;
         Ok(Gates::read(environment, found.as_ref().map(|object| &object.0)))

@@ -51,6 +51,12 @@ fn the_hash_of_a_services_definition_never_changes() {
 }
 
 #[test]
+fn format_1_of_a_change_record_opens_whole_and_keeps_its_name() {
+    let spec: api::ChangeRecordSpec = opens_whole(include_str!("golden/changes-1.json"), api::ChangeRecordSpec::FORMAT);
+    assert_eq!(api::Subject { text: spec.subject, environment: None }.record_name(), "changes-02af4468f87dcd48ee7b");
+}
+
+#[test]
 fn format_1_of_a_log_opens_whole() {
     let spec: api::RunLogSpec = opens_whole(include_str!("golden/log-1.json"), api::RunLogSpec::FORMAT);
     let lines = crate::workload::log::Transcript::default().add("", &api::RunLog::new("a", spec));

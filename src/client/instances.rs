@@ -105,6 +105,6 @@ impl ProjectClient {
         for record in self.records_in(environment).await? {
             typed::found(records.delete(record.name(), &typed::delete_params(record.uid(), false)).await)?;
         }
-        Ok(())
+        self.delete_changes_in(environment).await
     }
 }

@@ -3,6 +3,7 @@
 mod access;
 mod backoff;
 pub mod blob;
+mod changes;
 mod collection;
 mod definitions;
 mod dynamic;

@@ -12,9 +12,6 @@ use crate::api::{
 use crate::error::{ApiError, ApiResult};
 use crate::plan::TargetKey;
 
-/// A record has few writers: the run that holds the target's lock, and the drift check.
-const CONFLICTS: usize = 5;
-
 /// Selects the records of a Service, of an Environment, or of both.
 pub fn record_selector(service: Option<&str>, environment: Option<&str>) -> String {
     let terms = [(labels::SERVICE, service), (labels::ENVIRONMENT, environment)].into_iter();
@@ -88,10 +85,10 @@ impl ProjectClient {
         project: &str,
         edit: impl Fn(&mut RecordStatus),
     ) -> ApiResult<()> {
-        let (key, mut conflicts) = (TargetKey::of_record(project, spec), 0);
-        loop {
+        let key = TargetKey::of_record(project, spec);
+        typed::until_no_conflict(|| async {
             let (mut metadata, before) = match self.stored_record(&key).await? {
-                Some(stored) => (ObjectMeta { managed_fields: None, ..stored.metadata }, stored.status),
+                Some(stored) => (stored.metadata, stored.status),
                 None => (super::blob::with_labels(new_metadata(&key), &self.labels), RecordStatus::default()),
             };
             let mut status = before.clone();
@@ -104,15 +101,8 @@ impl ProjectClient {
             metadata.labels.iter_mut().for_each(|all| drop(all.remove(labels::RETIRED)));
             // The kind has no status subresource, so that one write makes a record, and a backup restores it whole.
             let record = DeploymentRecord { metadata, spec: spec.clone(), status: Some(status) };
-            let (records, params) = (self.api::<DeploymentRecord>(project), typed::post_params());
-            let written = match record.metadata.resource_version {
-                None => records.create(&params, &record).await,
-                Some(_) => records.replace(&key.record_name(), &params, &record).await,
-            };
-            match written.map_err(ApiError::from) {
-                Err(error) if error.code == 409 && conflicts < CONFLICTS => conflicts += 1,
-                written => return written.map(drop),
-            }
-        }
+            typed::put(&self.api(project), record).await
+        })
+        .await
     }
 }

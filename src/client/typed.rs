@@ -25,6 +25,7 @@ use crate::error::{ApiError, ApiResult};
 use crate::workload::adopt::MANAGER;
 
 pub const PAGE: u32 = 100;
+const CONFLICTS: usize = 5;
 
 /// What kube asks of a type that it reads and watches.
 pub trait Watchable: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static {}
@@ -121,6 +122,27 @@ pub async fn replace_status<K: Typed>(
     let stored =
         objects.replace_subresource("status", name.as_deref().unwrap_or_default(), &post_params(), &update).await?;
     Ok(ObjectMeta { managed_fields: None, ..stored.metadata })
+}
+
+/// Creates the object, or replaces the version of it that was read.
+pub async fn put<K: Typed + Serialize>(api: &Api<K>, mut object: K) -> ApiResult<()> {
+    object.meta_mut().managed_fields = None;
+    match (&object.meta().name, &object.meta().resource_version) {
+        (Some(name), Some(_)) => api.replace(name, &post_params(), &object).await?,
+        _ => api.create(&post_params(), &object).await?,
+    };
+    Ok(())
+}
+
+/// Repeats a read and its write, for an object that has few writers.
+pub async fn until_no_conflict<F: Future<Output = ApiResult<()>>>(update: impl Fn() -> F) -> ApiResult<()> {
+    let mut conflicts = 0;
+    loop {
+        match update().await {
+            Err(error) if error.code == 409 && conflicts < CONFLICTS => conflicts += 1,
+            outcome => return outcome,
+        }
+    }
 }
 
 /// Merges `metadata` into the object's.

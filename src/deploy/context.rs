@@ -238,6 +238,11 @@ impl StepContext {
         Writer { run: run.name.clone(), uid, rank: self.rank().to_owned() }
     }
 
+    /// The same in all attempts of a stage instance and in its rollback, also when a later run makes that.
+    pub fn deployment_id(&self) -> String {
+        engine::record::id_of(&self.writer().uid, self.stage_status())
+    }
+
     /// What this stage of the run has done, as `history` has it.
     pub fn own_change<'a>(&self, history: &'a History) -> Option<&'a Change> {
         history.change(&self.writer(), &self.stage().name)
@@ -328,6 +333,15 @@ impl StepContext {
         let gates = self.gates().await?;
         let freeze = gates.freezes.iter().find(|window| window.end(Timestamp::now()).is_some());
         Ok(freeze.filter(|_| self.status.freeze_bypassed_by.is_empty()).map(|window| window.name.clone()))
+    }
+
+    /// The name of a freeze that holds now for the stage's own Service, unless the run may pass it.
+    pub async fn own_freeze(&self) -> Result<Option<String>> {
+        let stage = self.stage_status();
+        if stage.environment.is_empty() || !self.status.freeze_bypassed_by.is_empty() {
+            return Ok(None);
+        }
+        Ok(self.gates().await?.freeze(&stage.service, Timestamp::now()).map(|(name, _)| name.to_owned()))
     }
 
     pub fn provenance(&self) -> Provenance {

@@ -165,7 +165,7 @@ fn needs_cleanup(plan: &StagePlan, stage: &StageStatus) -> bool {
 }
 
 /// Whether its own rollback steps have undone the change of the step at `position`.
-fn is_undone(plan: &StagePlan, stage: &StageStatus, position: usize) -> bool {
+pub(super) fn is_undone(plan: &StagePlan, stage: &StageStatus, position: usize) -> bool {
     let steps = plan.list(List::Rollback).iter().zip(&stage.rollback_steps);
     let mut own = steps.filter(|(plan, _)| plan.undoes.contains(&position));
     // One that waits for an earlier rollback step to fail is skipped, whatever has changed.

@@ -52,6 +52,7 @@ mod size;
 mod sources;
 mod stages;
 mod steps;
+mod subject;
 mod target_key;
 mod targets;
 mod templates;
@@ -257,10 +258,21 @@ pub struct StepPlan {
     /// them has changed something.
     #[serde(default, skip_serializing_if = "api::is_default")]
     pub undoes: Vec<usize>,
+    /// For a rollback step of a template, that template.
+    #[serde(default, skip_serializing_if = "api::is_default")]
+    pub plugin: Option<Plugin>,
     /// The outputs of the `template` steps that end with this one, by the names of those steps.
     #[serde(default, skip_serializing_if = "api::is_default")]
     pub template_outputs: BTreeMap<String, BTreeMap<String, String>>,
     pub kind: StepKind,
+}
+
+/// A template that has `rollbackSteps`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Plugin {
+    pub template: String,
+    /// Expressions for the inputs that say what it changes.
+    pub changes: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -392,7 +404,7 @@ impl StagePlan {
 impl StepPlan {
     pub fn bare(kind: StepKind) -> Self {
         let name = kind.key().to_owned();
-        let (prefix, order, matrix, timeout, strategies, holds_approval, has_undo, undoes, template_outputs) =
+        let (prefix, order, matrix, timeout, strategies, holds_approval, has_undo, undoes, plugin, template_outputs) =
             Default::default();
         Self {
             step: name.clone(),
@@ -405,6 +417,7 @@ impl StepPlan {
             holds_approval,
             has_undo,
             undoes,
+            plugin,
             template_outputs,
             kind,
         }

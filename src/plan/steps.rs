@@ -6,7 +6,7 @@ use super::order::{self, Cell, Sequence, give_names};
 use super::templates::Templates;
 use super::traffic::{ends_canary, follows_canary};
 use super::undo::Undo;
-use super::{Order, Result, StepPlan, inputs, staged_by};
+use super::{Order, Plugin, Result, StepPlan, inputs, staged_by};
 use crate::api::{self, DurationText, FailureStrategy, Problem, Step, StepKind};
 use crate::error::bail;
 use crate::expr::{self, Evaluator};
@@ -21,6 +21,7 @@ pub struct Written {
     inner: Vec<Written>,
     rollback: Vec<Written>,
     outputs: BTreeMap<String, String>,
+    plugin: Option<Plugin>,
 }
 
 fn too_many(field_path: &str) -> Problem {
@@ -46,6 +47,7 @@ impl Reader<'_> {
             }
             let own_path = format!("{field_path}.{prefix}{name}");
             let (mut step, mut inner, mut rollback, mut outputs) = (step, Vec::new(), Vec::new(), BTreeMap::new());
+            let mut plugin = None;
             if let StepKind::Template(reference) = &mut step.kind {
                 let own_prefix = format!("{prefix}{name}_");
                 let body = self.templates.step_list(&own_path, reference, [prefix, &own_prefix], depth)?;
@@ -55,6 +57,7 @@ impl Reader<'_> {
                 rollback =
                     self.read(&format!("{own_path}.rollbackSteps"), &own_prefix, body.rollback_steps, depth + 1)?;
                 outputs = body.outputs;
+                plugin = Some(Plugin { template: reference.name.clone(), changes: body.changes });
             }
             self.count += usize::from(inner.is_empty());
             if self.count > MAX_STEPS {
@@ -62,7 +65,7 @@ impl Reader<'_> {
             }
             let (step, declared) = inputs::extract(&own_path, &step)?;
             self.templates.declared.extend(declared);
-            list.push(Written { name, step, inner, rollback, outputs });
+            list.push(Written { name, step, inner, rollback, outputs, plugin });
         }
         Ok(list)
     }
@@ -151,7 +154,8 @@ impl Expander<'_> {
             return Ok(());
         }
         let outer = Inherited { prefix: own.prefix, cell: own.cell, timeout: own.timeout, ..Inherited::default() };
-        let (steps, _) = expand_within(self.field_path, &written.rollback, self.evaluator, &outer)?;
+        let (mut steps, _) = expand_within(self.field_path, &written.rollback, self.evaluator, &outer)?;
+        steps.iter_mut().for_each(|step| step.plugin.clone_from(&written.plugin));
         self.undos.push(Undo { undoes: Vec::from_iter(position..self.steps.len()), steps });
         if self.undos.iter().map(|undo| undo.steps.len()).sum::<usize>() > MAX_STEPS {
             return Err(too_many(self.field_path).into());

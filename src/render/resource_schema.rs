@@ -12,8 +12,9 @@ use crate::api::{self, API_VERSION, Problem, items, names};
 /// Both kinds of template have the same spec.
 static TEMPLATES: &str = include_str!("../../crds/templates.yaml");
 
-static CRDS: [(&str, &str); 13] = [
+static CRDS: [(&str, &str); 14] = [
     ("Delegate", include_str!("../../crds/delegates.yaml")),
+    ("ChangeRecord", include_str!("../../crds/changerecords.yaml")),
     ("RunLog", include_str!("../../crds/runlogs.yaml")),
     ("DeploymentRecord", include_str!("../../crds/deploymentrecords.yaml")),
     ("Release", include_str!("../../crds/releases.yaml")),

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use crate::api::{self, GitRevert, GitUpdate, Reason, StepKind, Time};
 use crate::connectors::Branch;
 use crate::connectors::forge::Standing;
-use crate::deploy::git::marks;
 use crate::deploy::git::publish::{self, Draft, Push, look_later, patiently};
 use crate::deploy::git::record::{Change, Landing, Record, repository};
 use crate::deploy::git::values::{self, short};
 use crate::deploy::git::watcher::{Goal, Watcher};
+use crate::deploy::git::{marks, order};
 use crate::deploy::{Poll, Progress, ReadContext, Step, StepContext};
 use crate::error::{Result, bail};
 use crate::plan::{self, List};
@@ -95,7 +95,12 @@ async fn draft<'a>(cx: &StepContext, branch: &Branch, change: &'a Change, landed
     let open = Vec::from_iter((0..entries.len()).filter(|at| before[*at] != after[*at] && before[*at] != now[*at]));
     // Even the same value is no longer ours, if a later run has set it again after another.
     let (history, named) = (branch.history_of(landed), Vec::from_iter(open.iter().map(|at| entries[*at].clone())));
-    if let Some(why) = values::set_by_later_run(branch, &named, |hash, _| !history.contains(hash)).await? {
+    let settings = order::settings(cx, &change.update, &named, Some(branch)).await?;
+    let is_later = |own: &&order::Setting| {
+        !own.change.unchanged && branch.log.contains_key(&own.change.commit) && !history.contains(&*own.change.commit)
+    };
+    let recorded = settings.iter().rfind(is_later).map(order::Setting::blame);
+    if let Some(why) = values::set_by_later_run(branch, &named, |hash, _| !history.contains(hash)).await?.or(recorded) {
         bail!(Reason::Superseded, "{why}; {remedy}");
     }
     let mut changes = Vec::new();
@@ -246,6 +251,9 @@ async fn go_on(cx: &mut ReadContext, state: &State, memory: &mut Memory) -> Poll
         return Ok(match next {
             Move::Wait(message) => look_later(cx.step_status().start_time.unwrap_or_default(), message),
             Move::To(landing) => {
+                if landing.as_ref().is_some_and(|own| !own.commit.is_empty()) {
+                    order::forget(cx, change).await?;
+                }
                 let mut state = state.clone();
                 state.reverts.insert(change.id.clone(), landing);
                 Progress::Save(state)

@@ -4,11 +4,12 @@ use jiff::Timestamp;
 
 use crate::api::{self, GitUpdate, Problem, Reason, Time};
 use crate::connectors::Branch;
-use crate::deploy::git::marks;
 use crate::deploy::git::publish::{self, Draft, Push, look_later, patiently};
 use crate::deploy::git::record::{Change, Landing, Record, repository};
+use crate::deploy::git::review::Review;
 use crate::deploy::git::values::{self, Entry, short};
 use crate::deploy::git::watcher::{Goal, Watcher};
+use crate::deploy::git::{marks, order, review};
 use crate::deploy::{Poll, Progress, ReadContext, Step, StepContext};
 use crate::error::{Failure, Result, bail};
 use crate::expr::MASK;
@@ -82,10 +83,14 @@ async fn draft<'a>(cx: &StepContext, branch: &Branch, change: &'a Change) -> Res
     if files.is_empty() {
         return Ok(None);
     }
+    let settings = order::settings(cx, update, &entries, Some(branch)).await?;
+    // The trailers also tell of other projects' runs.
     let is_later = |_: &str, message: &str| marks::read(message, marks::RANK).is_some_and(|rank| rank > cx.rank());
-    if let Some(why) = values::set_by_later_run(branch, &entries, is_later).await? {
+    let recorded = order::of_later_runs(cx, &settings).next().map(order::Setting::blame);
+    if let Some(why) = values::set_by_later_run(branch, &entries, is_later).await?.or(recorded) {
         bail!(Reason::Superseded, "{why}; create a new run to replace its value");
     }
+    order::check_gates(cx, &settings).await?;
     let message = if update.message.trim().is_empty() { default_message(&entries) } else { update.message.clone() };
     let marks = marks::write(&cx.run.plan.run, &[(marks::CHANGE, &change.id), (marks::RANK, cx.rank())]);
     Ok(Some(Draft { update, files, message, marks }))
@@ -111,16 +116,24 @@ impl GitUpdate {
             began,
             landing: Landing::default(),
         };
-        let has_work = draft(cx, branch, &change).await?.is_some();
-        if has_work {
-            check_no_loop(branch, &change.update)?;
-        }
+        let mut has_work = draft(cx, branch, &change).await?.is_some();
         memory.watcher.check_ahead(cx, &change.update).await?;
+        if !has_work {
+            // An earlier run must not slip its push between this look and the note.
+            let _turn = cx.unless_stopped(async { Ok(repository.turn().await) }).await?;
+            cx.unless_stopped(branch.refresh()).await?;
+            change.base.clone_from(&branch.head);
+            has_work = draft(cx, branch, &change).await?.is_some();
+            if !has_work {
+                order::note(cx, &change, &values::entries(&change.update)?, &change.base, true).await?;
+            }
+        }
         if !has_work {
             change.landing.commit.clone_from(&change.base);
             memory.needless = Some(change);
             return Ok(None);
         }
+        check_no_loop(branch, &change.update)?;
         if change.update.pull_request.is_some() {
             change.landing.provider = Some(cx.unless_stopped(repository.forge(None)).await?.provider);
         }
@@ -135,17 +148,21 @@ enum Move {
     Needless,
 }
 
+async fn land(cx: &StepContext, change: &Change, commit: &str) -> Result<Move> {
+    order::note(cx, change, &values::entries(&change.update)?, commit, false).await?;
+    Ok(Move::To(Landing { commit: commit.to_owned(), ..change.landing.clone() }))
+}
+
 async fn push(cx: &StepContext, change: &Change, slot: &mut Option<Branch>) -> Result<Move> {
     let branch = change.branch(cx, slot).await?;
     let _turn = cx.unless_stopped(async { Ok(branch.repository.turn().await) }).await?;
     cx.unless_stopped(branch.refresh()).await?;
-    let landed = |commit: &str| Move::To(Landing { commit: commit.to_owned(), ..Landing::default() });
     if let Some(commit) = marks::find(branch, marks::CHANGE, &change.id) {
-        return Ok(landed(commit));
+        return land(cx, change, commit).await;
     }
     let Some(draft) = draft(cx, branch, change).await? else { return Ok(Move::Needless) };
     match draft.push(branch).await? {
-        Push::Landed(commit) => Ok(landed(&commit)),
+        Push::Landed(commit) => land(cx, change, &commit).await,
         Push::Raced => Ok(Move::Wait(format!("another commit reached {} first; trying again", branch.name))),
         Push::Refused(why) => bail!(Reason::GitFailed, "{why}; if the branch is protected, add pullRequest: {{}}"),
     }
@@ -159,16 +176,11 @@ async fn propose(
 ) -> Result<Move> {
     let (head, landing) = (change.proposed_branch(), &change.landing);
     if landing.pull_request.is_some() {
-        let Some(commit) = publish::await_merge(cx, change, landing, slot).await? else {
-            return Ok(Move::Wait(format!("waiting for the merge of {}", landing.url)));
+        return match Box::pin(review::follow(cx, change, slot)).await? {
+            Review::Merged(commit) => land(cx, change, &commit).await,
+            Review::Waits(why) => Ok(Move::Wait(why)),
+            Review::Withheld(withheld) => Ok(Move::To(Landing { withheld, ..landing.clone() })),
         };
-        let (branch, entries) = (change.branch(cx, slot).await?, values::entries(&change.update)?);
-        publish::tidy_up(branch, &head).await;
-        let found = values::read(branch, &commit, &entries).await?;
-        if let Some((entry, _)) = entries.iter().zip(&found).find(|(entry, found)| !entry.is_set(found)) {
-            bail!(Reason::GitFailed, "{} was merged with another value of {entry} than this run's", landing.url);
-        }
-        return Ok(Move::To(Landing { commit, ..landing.clone() }));
     }
     let forge = cx.unless_stopped(repository(cx, &change.update).forge(landing.provider)).await?;
     if let Some(opened) = cx.unless_stopped(forge.find_pull_request(&head, &change.update.r#ref)).await? {

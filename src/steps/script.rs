@@ -63,7 +63,7 @@ impl Script {
         let script = cx.evaluate(|_, evaluator| plan::script_plan(evaluator, &cx.field_path(), self))?;
         let mut variables = cx.evaluate_with_secrets(self, plan::script_env).await?;
         if cx.stage().is_on_host() {
-            variables.insert(DEPLOYMENT_ID.to_owned(), hosts::deployment_id(cx));
+            variables.insert(DEPLOYMENT_ID.to_owned(), cx.deployment_id());
         }
         let files = script_files::gather(cx, self).await?;
         let task = Task { script, variables, files, cluster_access: self.cluster_access, seconds: cx.seconds_left() };

@@ -51,13 +51,17 @@ output "password" {{
         self.s.project.apply(&config_map("module", json!({"main.tf": main, "kubeconfig": kubeconfig.to_string()})));
     }
 
-    pub fn define(&self, later: &[Value]) {
-        let backend = format!(
+    pub fn backend_config(&self) -> String {
+        format!(
             "secret_suffix = \"db\"\nnamespace = \"{}\"\nconfig_path = \"kubeconfig\"\ntoken = \"{}\"",
             self.s.target.name, r#"<+secrets.getValue("cloud/token")>"#
-        );
+        )
+    }
+
+    pub fn define(&self, later: &[Value]) {
         let env = "TF_VAR_size=<+pipeline.variables.size>\nTF_VAR_password=<+secrets.getValue(\"cloud/password\")>";
-        let step = plugin("opentofu", json!({"configMap": "module", "backendConfig": backend, "env": env}));
+        let step =
+            plugin("opentofu", json!({"configMap": "module", "backendConfig": self.backend_config(), "env": env}));
         let stages = [plain("db", &[&[step], later].concat())];
         self.s.define("Pipeline", "web", json!({"variables": {"size": "<+input>"}, "stages": stages}));
     }

@@ -3,8 +3,8 @@
 use std::fs;
 
 use crate::catalog::opentofu::{BACKEND, Module};
-use crate::catalog::readable_secret;
 use crate::catalog::ssh_deploy::Hosts;
+use crate::catalog::{plugin, readable_secret, scenario};
 use crate::support::*;
 
 fn kill_pod(s: &Scenario, run: &Run) {
@@ -148,4 +148,59 @@ fn opentofu_loses_no_state_and_is_never_called_rolled_back_after_an_apply() {
         &cluster().shell(&format!("echo {} | base64 -d | gunzip", kept.text("/data/content"))),
         &["terraform_data", "\"d\""],
     );
+}
+
+#[test]
+#[ignore = "make soak"]
+fn a_module_from_git_is_applied_and_destroyed_in_its_own_workspace_with_a_groups_consent() {
+    let module = Module::new();
+    let s = &module.s;
+    module.write(BACKEND, "true");
+    let (git, files) = (GitServer::start(s), s.project.get("ConfigMap", "module"));
+    let repository = git.repository("infra");
+    repository.commit(&[
+        ("db/main.tf", files.text("/data/main.tf")),
+        ("db/kubeconfig", files.text("/data/kubeconfig")),
+        ("vars/blue.tfvars", "size = \"blue\"\n"),
+    ]);
+    let start = |more: Value| {
+        let mut inputs = json!({
+            "repository": repository.url, "connector": "git", "folder": "db", "alsoFetch": "vars", "workspace": "blue",
+            "varFile": "../vars/blue.tfvars", "approvers": "dba,sre", "backendConfig": module.backend_config(),
+            "env": "TF_VAR_password=none",
+        });
+        inputs.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        s.stages(json!([plain("db", &[plugin("opentofu", inputs)])]));
+        s.start()
+    };
+    let (alice, olga) = (s.approver("alice"), s.person("olga", "approver", &["others"]));
+    let gate = "db/it_approve_by_group";
+    for (more, words) in [(json!({}), "1 to add"), (json!({"destroy": "true"}), "1 to destroy")] {
+        let run = start(more);
+        assert_mentions(run.waits_at(gate, "WaitingForApproval").part(gate).text("/message"), &[words]);
+        olga.is_refused(&run, order("Approve", gate), &["sre"]);
+        alice.does(&run, "Approve", gate);
+        run.succeeds();
+    }
+    assert_eq!(module.made(), ["blue"]);
+    assert!(s.target.has("Secret", "tfstate-blue-db"));
+    assert_eq!(start(json!({"destroy": "true"})).succeeds().part("db/it_plan").text("/outputs/CHANGED"), "false");
+}
+
+#[test]
+#[ignore = "make soak"]
+fn a_load_test_comes_from_git_with_what_it_imports() {
+    let (s, server) = (scenario("k6", "k6"), Server::start());
+    let git = GitServer::start(&s);
+    let repository = git.repository("tests");
+    let test = "import http from 'k6/http'; import {path} from './lib/path.js';
+        export const options = {iterations: 2, thresholds: {http_req_failed: ['rate<0.01']}};
+        export default function () { http.get(__ENV.URL + path) }";
+    repository.commit(&[("load/smoke.js", test), ("load/lib/path.js", "export const path = 'imported'")]);
+    let env = format!("URL={}", server.url("/"));
+    let inputs =
+        json!({"repository": repository.url, "connector": "git", "folder": "load", "file": "smoke.js", "env": env});
+    s.stages(json!([plain("load", &[plugin("k6", inputs)])]));
+    s.start().succeeds();
+    assert_eq!(server.uris(), ["/imported"; 2]);
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod forges;
+mod order;
 pub mod pull_requests;
 mod pushes;
 mod waits;

@@ -33,9 +33,13 @@ impl Server {
     }
 
     pub fn merge(&self, number: u32, style: &str) {
+        self.merge_with(number, json!({"Do": style}));
+    }
+
+    fn merge_with(&self, number: u32, fields: Value) {
         // It refuses while it still checks for conflicts.
         let path = format!("{REPOSITORY}/pulls/{number}/merge");
-        eventually("the merge", || (self.gitea.try_call("POST", &path, json!({"Do": style})).0 == 200).then_some(()));
+        eventually("the merge", || (self.gitea.try_call("POST", &path, fields.clone()).0 == 200).then_some(()));
     }
 
     pub fn head(&self) -> String {
@@ -76,4 +80,65 @@ fn a_pull_request_is_opened_once_and_its_rollback_closes_or_reverts_it() {
     assert_eq!(Vec::from_iter(all.items("").iter().map(|own| own.text("/state"))), ["closed"; 3]);
     assert_eq!((server.get("/raw/values.yaml"), server.get("/branches").items("").len()), (VALUES.into(), 1));
     s.assert_hidden(&server.gitea.token);
+}
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn a_pull_request_is_open_only_while_no_freeze_and_no_later_run_is_in_its_way() {
+    let s = Scenario::in_sandbox();
+    let (server, rita) = (Server::start(&s), s.runner());
+    let state = |number: u32| server.get(&format!("/pulls/{number}"))["state"].clone();
+    // As GitLab does by default.
+    let squash_without_trailers = |number: u32| {
+        let fields = json!({"Do": "squash", "MergeTitleField": "Release", "MergeMessageField": "Nothing more."});
+        server.merge_with(number, fields);
+    };
+    s.service(json!({}));
+    s.steps(json!([server.step("v2")]));
+    let first = s.start();
+    server.awaited(&first, 1);
+    s.amend("Environment", "dev", frozen());
+    first.wait("the freeze", |run| run.part("dev/git").text("/message").contains("is closed until that ends"));
+    assert_eq!(state(1), "closed");
+    s.amend("Environment", "dev", json!({"freeze": null}));
+    s.operator.restart();
+    assert_eq!(server.awaited(&first, 1)["state"], "open");
+    squash_without_trailers(1);
+    first.succeeds();
+
+    let older = start(&s, &[server.step("v3")]);
+    server.awaited(&older, 2);
+    let newer = start(&s, &[server.step("v4")]);
+    server.awaited(&newer, 3);
+    squash_without_trailers(3);
+    newer.succeeds();
+    assert!(!server.get("/branches/main").text("/commit/message").contains("Reins-"));
+    older.reports("Cancelled", "Superseded", &[&newer.name, "pulls/2 is closed"]);
+    assert_eq!(state(2), "closed");
+
+    // The first run's value is back, but it is the last run's.
+    let last = start(&s, &[server.step("v2")]);
+    server.awaited(&last, 4);
+    squash_without_trailers(4);
+    last.succeeds();
+    first.sequel(&rita.does(&first, "Rollback", "")).reports("Cancelled", "Superseded", &[&last.name]);
+
+    // A merge that comes before Reins could close it is reverted. The note is as a later run's would be.
+    let late = start(&s, &[server.step("v6")]);
+    server.awaited(&late, 5);
+    s.operator.kill();
+    let record = s.project.list("ChangeRecord", "").remove(0);
+    let noted = record.items("/spec/changes").last().unwrap().clone().with("/rank", "9").with("/run", "later");
+    s.project.patch("ChangeRecord", record.text("/metadata/name"), json!({"spec": {"changes": [noted]}}));
+    server.merge(5, "merge");
+    s.operator.start();
+    late.reports("RolledBack", "GitFailed", &["was merged after the later run later has set image.tag"]);
+    s.project.delete("ChangeRecord", record.text("/metadata/name"));
+
+    let rejected = start(&s, &[server.step("v5")]);
+    server.awaited(&rejected, 6);
+    server.gitea.call("PATCH", &format!("{REPOSITORY}/pulls/6"), json!({"state": "closed"}));
+    rejected.wait("its end", |run| run.is("Finished"));
+    assert_eq!(s.project.get("PipelineRun", &rejected.name).part("dev/git")["reason"], "ApprovalRejection");
+    assert_eq!((server.get("/raw/values.yaml"), server.get("/branches").items("").len()), (values("v2").into(), 1));
 }

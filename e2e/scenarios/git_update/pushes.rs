@@ -93,33 +93,6 @@ fn a_race_a_killed_operator_and_a_cancel_each_leave_one_commit() {
 
 #[test]
 #[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
-fn an_older_run_neither_overwrites_nor_reverts_a_newer_ones_value() {
-    let s = Scenario::in_sandbox();
-    let git = GitServer::start(&s);
-    let (config, rita) = (Config::new(&s, &git), s.runner());
-    let held = |steps: &[Value]| {
-        let run = start(&s, &[&[pause("first")], steps].concat());
-        run.waits_at("dev/first", "WaitingForStart");
-        run
-    };
-    let note = update(&config.url, "").with("/gitUpdate/files/0/set", json!({"note": "some"}));
-    let (older, beside) = (held(&[update(&config.url, "v2")]), held(&[note]));
-    let newer = start(&s, &[update(&config.url, "v3")]);
-    newer.succeeds();
-
-    [&older, &beside].iter().for_each(|run| drop(rita.does(run, "Start", "dev/first")));
-    older.reports("Cancelled", "Superseded", &["the later run", "run-03", "image.tag in values.yaml"]);
-    beside.succeeds();
-    assert_eq!(config.file("values.yaml"), values("v3").replace("none", "some"));
-
-    // The value is the same again, but it is the last run's.
-    start(&s, &[update(&config.url, "v4"), update(&config.url, "v3").with("/name", "again")]).succeeds();
-    newer.sequel(&rita.does(&newer, "Rollback", "")).reports("Cancelled", "Superseded", &["the later run", "run-04"]);
-    assert_eq!(config.count(), 5);
-}
-
-#[test]
-#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn an_environments_gates_hold_and_a_failed_stage_reverts_its_commits() {
     let s = Scenario::in_sandbox();
     let git = GitServer::start(&s);

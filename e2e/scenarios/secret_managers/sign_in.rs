@@ -50,6 +50,34 @@ fn a_service_account_signs_in_once_and_again_when_its_token_is_revoked() {
     is_refused(&s, PASSWORD, "Authentication", "ServiceAccount reader does not exist");
 }
 
+/// A stand-in, since Vault cannot be made to hold back its answer.
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn a_sign_in_is_used_though_its_caller_has_gone() {
+    use axum::response::IntoResponse;
+    static ANSWER: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(0);
+    let s = Scenario::in_sandbox();
+    let server = Server::answering(|call, _| match call.path() {
+        "/v1/auth/approle/login" => axum::body::Body::from_stream(futures::stream::once(async {
+            ANSWER.acquire().await.map(|_| r#"{"auth": {"client_token": "the-only-token"}}"#)
+        }))
+        .into_response(),
+        _ => r#"{"data": {"policies": [], "path": "secret/", "type": "kv"}}"#.into_response(),
+    });
+    let sign_ins = || server.uris().iter().filter(|uri| uri.ends_with("/login")).count();
+    s.project.apply(&secret("vault", json!({"roleId": "shop", "secretId": "for-one-use"})));
+    let spec = json!({"type": "Vault", "url": server.url(""), "secretRef": {"name": "vault"}, "offer": [{"path": "secret/shop"}]});
+    s.define("Connector", "vault", spec);
+    eventually("a sign-in", || (sign_ins() == 1).then_some(()));
+
+    // An edit ends the test that is under way.
+    test_again(&s);
+    s.let_operator_catch_up();
+    ANSWER.add_permits(1);
+    s.judges("Connector", "vault", "Valid", "connected");
+    assert_eq!(sign_ins(), 1);
+}
+
 #[test]
 #[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
 fn tokens_are_renewed_while_vault_allows_and_an_expired_one_is_named() {

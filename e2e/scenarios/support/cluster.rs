@@ -169,7 +169,7 @@ pub(super) fn resource(kind: &str) -> (&'static str, String) {
         "rsvc" => return ("reins.dev/v1beta1", "services".into()),
         "Connector" | "Environment" | "Pipeline" | "PipelineRun" | "Release" | "RunAction" | "Template"
         | "ClusterTemplate" | "Trigger" => "reins.dev/v1beta1",
-        "Delegate" | "DeploymentRecord" | "RunLog" => "reins.dev/v1beta1",
+        "ChangeRecord" | "Delegate" | "DeploymentRecord" | "RunLog" => "reins.dev/v1beta1",
         "ConfigMap" | "Event" | "Namespace" | "Node" | "PersistentVolume" | "PersistentVolumeClaim" => "v1",
         "Pod" | "ReplicationController" => "v1",
         "ResourceQuota" | "Secret" | "Service" | "ServiceAccount" => "v1",

@@ -109,17 +109,25 @@ impl Forge {
 
     /// Gives it as it is afterwards, since a merge may have come first.
     pub async fn close_pull_request(&self, number: u64) -> Result<PullRequest> {
+        self.change_standing(number, Standing::Open, ["close", "closed"]).await
+    }
+
+    pub async fn reopen_pull_request(&self, number: u64) -> Result<PullRequest> {
+        self.change_standing(number, Standing::Closed, ["reopen", "open"]).await
+    }
+
+    async fn change_standing(&self, number: u64, from: Standing, [event, state]: [&str; 2]) -> Result<PullRequest> {
         let (method, fields) = match self.provider {
-            GitLab => (Method::PUT, json!({"state_event": "close"})),
-            GitHub | Gitea => (Method::PATCH, json!({"state": "closed"})),
+            GitLab => (Method::PUT, json!({"state_event": event})),
+            GitHub | Gitea => (Method::PATCH, json!({"state": state})),
         };
-        let closed = self.call(method, &format!("{}/{number}", self.collection()), Some(fields)).await;
+        let changed = self.call(method, &format!("{}/{number}", self.collection()), Some(fields)).await;
         let after = self.pull_request(number).await?;
-        if after.standing != Standing::Open {
+        if after.standing != from {
             return Ok(after);
         }
-        closed?;
-        Err(Failure::new(Reason::Connectivity, format!("{} is still open; close it", after.url)))
+        changed?;
+        Err(Failure::new(Reason::Connectivity, format!("{} is not {state} yet; {event} it", after.url)))
     }
 }
 

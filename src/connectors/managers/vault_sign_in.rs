@@ -66,19 +66,16 @@ impl<'a> Vault<'a> {
 
     /// A reply of 403 is a denial by the token's policies. A token that Vault does not know is a failure.
     pub async fn get(&self, path: &str) -> Result<Reply> {
-        let login = match self.sign_in()? {
-            SignIn::Login(login) => login,
-            SignIn::Token(token) => {
-                let reply = self.call(Method::GET, path, Some(token), None).await?;
-                if reply.code == 403 && !self.knows(token).await? {
-                    let why = "Vault does not know the token, which may have expired or been revoked; store a new one";
-                    return Err(self.api.connector.bad_secret(why));
-                }
-                return Ok(reply);
+        if let SignIn::Token(token) = self.sign_in()? {
+            let reply = self.call(Method::GET, path, Some(token), None).await?;
+            if reply.code == 403 && !self.knows(token).await? {
+                let why = "Vault does not know the token, which may have expired or been revoked; store a new one";
+                return Err(self.api.connector.bad_secret(why));
             }
-        };
+            return Ok(reply);
+        }
         for _ in 0..SIGN_INS {
-            let Issued { value: session, validity } = self.session(&login).await?;
+            let Issued { value: session, validity } = self.session().await?;
             let reply = self.call(Method::GET, path, Some(&session.token), None).await?;
             if reply.code != 403 || self.knows(&session.token).await? && !self.revoke_if_stale(&session).await? {
                 return Ok(reply);
@@ -126,7 +123,15 @@ impl<'a> Vault<'a> {
         token.map(SignIn::Token).ok_or_else(|| connector.lacks("use token, or roleId and secretId, or set identity"))
     }
 
-    async fn session(&self, login: &Login<'_>) -> Result<Issued<Session>> {
+    /// A sign-in that was dropped halfway would leave a token that nobody has, and may have spent a secret ID.
+    async fn session(&self) -> Result<Issued<Session>> {
+        let (project, connector) = (self.project.clone(), self.api.connector.clone());
+        let task = tokio::spawn(async move { Vault::new(&project, connector).cached_session().await });
+        task.await.map_err(|_| Failure::new(Reason::Unknown, "the sign-in to Vault has ended early").transient())?
+    }
+
+    async fn cached_session(&self) -> Result<Issued<Session>> {
+        let SignIn::Login(login) = &self.sign_in()? else { bail!(Reason::Unknown, "a token needs no sign-in") };
         let (project, connector) = (self.project, &self.api.connector);
         let basis = match login {
             Login::Kubernetes { .. } => json!(project.identity_uid(connector).await?),

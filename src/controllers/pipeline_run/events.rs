@@ -132,7 +132,7 @@ pub fn count_delivery(kind: EnvironmentType, outcome: Outcome) {
 }
 
 pub fn not_recorded(error: &ApiError) -> Event {
-    event(Phase::Failed, "NotRecorded".to_owned(), format!("a DeploymentRecord was not written: {error}"))
+    event(Phase::Failed, "NotRecorded".to_owned(), format!("a record was not written: {error}"))
 }
 
 pub fn gave_up() -> Event {

@@ -1,19 +1,21 @@
-//! Writes a run's deployments into their targets' records, ahead of the status that shows them.
+//! Writes a run's deployments and its plugins' changes into their records, ahead of the status that shows them.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::events;
 use crate::api::{
-    Arrival, DeploymentOutcome, Metadata, Phase, PipelineRun, RecordEntry, RecordSpec, RecordStatus, RunStatus,
+    Arrival, DeploymentOutcome, Metadata, Phase, PipelineRun, RecordEntry, RecordSpec, RecordStatus, RecordedChange,
+    RunStatus, Subject,
 };
 use crate::client::ProjectClient;
 use crate::deploy::RunContext;
-use crate::engine::record::{self, Credits, Update};
+use crate::engine::record::{self, Credits, Update, changes};
 use crate::error::{ApiError, ApiResult};
 use crate::plan::{Plan, TargetKey};
 
@@ -38,15 +40,19 @@ impl Recorder {
     ) -> ApiResult<()> {
         let (plan, before) = (&*context.plan, run.status_or_default());
         let changed = (0..status.stages.len()).filter(|index| before.stages.get(*index) != status.stages.get(*index));
+        let changes = Vec::from_iter(changed.clone().flat_map(|index| plugins_news(plan, before, status, index)));
         let news = changed.filter_map(|index| {
             let update = record::observe(plan, status, index)?;
             (record::observe(plan, before, index).as_ref() != Some(&update)).then_some((index, update))
         });
         let news = Vec::from_iter(news);
-        if news.is_empty() {
+        if news.is_empty() && changes.is_empty() {
             return Ok(());
         }
-        let Err(error) = write(client, context, run, status, news).await else {
+        let deployments = OptionFuture::from((!news.is_empty()).then(|| write(client, context, run, status, news)));
+        let (deployments, changes) =
+            tokio::join!(deployments, Box::pin(write_changes(client, run.namespace(), changes)));
+        let Err(error) = deployments.unwrap_or(Ok(())).and(changes) else {
             self.failing_since = None;
             return Ok(());
         };
@@ -56,6 +62,32 @@ impl Recorder {
         events::publish(&client.kube, run, vec![events::not_recorded(&error)]);
         Ok(())
     }
+}
+
+/// A plugin's change that has begun, or `None` for one that is undone.
+type ChangeNews = ((Subject, String), Option<RecordedChange>);
+
+fn plugins_news(plan: &Plan, before: &RunStatus, status: &RunStatus, index: usize) -> Vec<ChangeNews> {
+    let (old, new) = (changes::of_plugins(plan, before, index), changes::of_plugins(plan, status, index));
+    let undone = Vec::from_iter(old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), None)));
+    // A rollback begins with a copy of the steps that it takes back, and may be the second one.
+    let is_new = |key: &_, change: &RecordedChange| {
+        plan.run.undoes.is_none() && change.time > old.get(key).map(|known| known.time).unwrap_or_default()
+    };
+    let begun = new.into_iter().filter(|(key, change)| is_new(key, change)).map(|(key, change)| (key, Some(change)));
+    begun.chain(undone).collect()
+}
+
+async fn write_changes(client: &ProjectClient, project: &str, news: Vec<ChangeNews>) -> ApiResult<()> {
+    let write = |((subject, id), change): ChangeNews| async move {
+        let edit = |all: &mut Vec<RecordedChange>| {
+            all.retain(|known| known.id != id);
+            changes::note(all, change.as_slice());
+        };
+        client.update_changes(project, &subject, edit).await
+    };
+    let writes = Vec::from_iter(news.into_iter().map(write));
+    stream::iter(writes).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
 }
 
 /// For a deleted run that has not ended in time.

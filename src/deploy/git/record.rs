@@ -43,6 +43,8 @@ pub struct Landing {
     pub url: String,
     /// The branch of a revert's pull request.
     pub branch: String,
+    /// Whether Reins keeps the pull request closed, for a freeze.
+    pub withheld: bool,
     /// Set once the branch has it.
     pub commit: String,
 }

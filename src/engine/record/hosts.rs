@@ -49,20 +49,12 @@ pub fn superseder<'a>(record: &'a RecordStatus, rank: &str) -> Option<&'a str> {
     record.history.iter().filter(stands).rfind(|entry| *entry.rank > *rank).map(|entry| &*entry.run)
 }
 
-/// The run that has deployed over the deployment `id`, which can therefore not be undone.
-pub fn successor<'a>(record: &'a RecordStatus, id: &str) -> Option<&'a str> {
-    let own = record.history.iter().rposition(|entry| entry.id == id && !entry.unchanged)?;
-    record.history[own + 1..].iter().rfind(stands).map(|entry| &*entry.run)
-}
-
-/// The run that has deployed since the deployment `id` began at `time`, whether or not that has an entry.
-pub fn deployer_since<'a>(record: &'a RecordStatus, id: &str, time: jiff::Timestamp) -> Option<&'a str> {
-    record
-        .history
-        .iter()
-        .filter(stands)
-        .rfind(|entry| entry.id != id && entry.start_time > time)
-        .map(|entry| &*entry.run)
+/// The run that has deployed over the deployment `id`, which can therefore not be undone. One that has no entry goes
+/// by the time at which it `began`.
+pub fn successor<'a>(record: &'a RecordStatus, id: &str, began: jiff::Timestamp) -> Option<&'a str> {
+    let own = record.history.iter().rposition(|entry| entry.id == id && !entry.unchanged);
+    let later = own.map_or_else(|| record.history.partition_point(|entry| entry.start_time <= began), |own| own + 1);
+    record.history[later..].iter().filter(|entry| entry.id != id).rfind(stands).map(|entry| &*entry.run)
 }
 
 #[cfg(test)]
@@ -102,12 +94,14 @@ mod tests {
         let failed = after(update(3, RolledBack));
         assert_eq!((failed.revision, &*failed.version, failed.state()), (2, "v2", None));
         assert_eq!([superseder(&failed, "1"), superseder(&failed, "2")], [Some("run-2"), None]);
-        assert_eq!([successor(&failed, "1"), successor(&failed, "2")], [Some("run-2"), None]);
+        let at = |second| jiff::Timestamp::from_second(second).unwrap();
+        assert_eq!([successor(&failed, "1", at(9)), successor(&failed, "2", at(0))], [Some("run-2"), None]);
+        assert_eq!([successor(&failed, "none", at(1)), successor(&failed, "none", at(2))], [Some("run-2"), None]);
 
         let mut undo = Update { undoes: Some("2".into()), ..update(4, Succeeded) };
         undo.entry.action = DeploymentAction::Rollback;
         let undone = after(undo);
-        assert_eq!((&*undone.version, undone.history[3].restores, successor(&undone, "1")), ("v1", 1, None));
+        assert_eq!((&*undone.version, undone.history[3].restores, successor(&undone, "1", at(1))), ("v1", 1, None));
         assert_eq!(after(update(5, Failed)).state(), Some("Failed"));
         assert_eq!(after(update(6, Succeeded)).revision, 3);
     }

@@ -1,5 +1,6 @@
-//! Keeps the history in a DeploymentRecord.
+//! Keeps the history in a DeploymentRecord, and in a ChangeRecord.
 
+pub mod changes;
 mod comparison;
 mod hosts;
 mod merge;
@@ -7,7 +8,7 @@ mod observe;
 mod timeline;
 
 pub use comparison::{comparison, unpinned};
-pub use hosts::{deployer_since, successor, superseder};
+pub use hosts::{successor, superseder};
 pub use merge::apply;
 pub use observe::{Credits, Update, id_of, is_taken_back, observe};
 pub use timeline::timeline;

@@ -125,7 +125,18 @@ impl Place<'_> {
 
     /// Has each `inputs.NAME` in the version read the input of this place, so that nested templates cannot mix them up.
     pub fn link(&self, origin: &str, version: &TemplateVersion) -> Result<TemplateVersion, Problem> {
-        let mut tree = api::encode(&TemplateVersion { inputs: Inputs::new(), ..version.clone() });
+        let field_path = format!("{origin}.changes");
+        if let Some(name) = version.changes.iter().find(|name| !version.inputs.contains_key(*name)) {
+            bail!(
+                field_path,
+                "{name} is not among the template's inputs; {}",
+                api::suggest(name, version.inputs.keys())
+            );
+        } else if !version.changes.is_empty() && version.rollback_steps.is_empty() {
+            bail!(field_path, "it only guards a rollback; add rollbackSteps, or remove it");
+        }
+        let changes = version.changes.iter().map(|name| format!("<+{OF_TEMPLATE}{name}>")).collect();
+        let mut tree = api::encode(&TemplateVersion { inputs: Inputs::new(), changes, ..version.clone() });
         self.link_tree(origin, &mut tree, &version.inputs)?;
         api::decode(origin, &tree)
     }

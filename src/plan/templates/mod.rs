@@ -34,6 +34,8 @@ pub struct StepList {
     pub steps: Vec<Step>,
     pub rollback_steps: Vec<Step>,
     pub outputs: BTreeMap<String, String>,
+    /// Expressions for the inputs that say what it changes.
+    pub changes: Vec<String>,
 }
 
 /// Lays in the templates of a Pipeline's spec, or of one of its stages.
@@ -104,9 +106,9 @@ impl<'a> Templates<'a> {
         order::give_names(version.steps.as_mut().ok_or_else(|| lacks(&field_path, &label, "steps"))?);
         order::give_names(&mut version.rollback_steps);
         let named = std::mem::take(&mut version.inputs);
-        let TemplateVersion { steps, rollback_steps, outputs, .. } =
+        let TemplateVersion { steps, rollback_steps, outputs, changes, .. } =
             fields::fill(&field_path, "template", &version, &reference.inputs, &named)?;
-        Ok(StepList { steps: steps.unwrap_or_default(), rollback_steps, outputs })
+        Ok(StepList { steps: steps.unwrap_or_default(), rollback_steps, outputs, changes })
     }
 
     /// The version with its inputs linked to `place`, and its label.

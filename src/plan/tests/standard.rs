@@ -152,6 +152,8 @@ fn a_template_is_refused_for_a_mistake_in_its_inputs_outputs_or_rollback() {
             "outputs.o: imgae is not among the template's inputs; did you mean image?",
         ),
         ("outputs: {o: <+stesp.a>}", "did you mean steps?"),
+        ("changes: [flag], rollbackSteps: [{wait: {duration: 1s}}]", "versions.1.changes: flag is not among"),
+        ("inputs: {flag: {}}, changes: [flag]", "versions.1.changes: it only guards a rollback"),
         ("rollbackSteps: [{wait: {duration: soon}}]", "versions.1.rollbackSteps.wait"),
     ] {
         assert_refused(check(fields), words);

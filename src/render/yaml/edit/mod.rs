@@ -58,6 +58,12 @@ impl<'a> Editable<'a> {
         Ok(Written { text: node.text().unwrap_or_default().to_owned(), source: self.text[range].to_owned() })
     }
 
+    /// Whether two paths lead to one value.
+    pub fn is_same(&self, one: &ValuePath, other: &ValuePath) -> bool {
+        let trail = |path: &ValuePath| find(&self.documents, &path.steps).ok().map(|(trail, _)| trail);
+        trail(one).is_some_and(|own| Some(own) == trail(other))
+    }
+
     fn locate(&self, path: &ValuePath) -> Result<(Trail, &Node, Range<usize>), String> {
         let about = |why: &str| format!("{}: {why}", path.written);
         let (trail, node) = find(&self.documents, &path.steps).map_err(|why| about(&why))?;

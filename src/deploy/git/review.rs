@@ -1,0 +1,76 @@
+//! Follows a step's pull request, which is open only while the step itself would be allowed to push.
+
+use super::record::{Change, repository};
+use super::{order, publish, values};
+use crate::connectors::Branch;
+use crate::connectors::forge::Standing;
+use crate::deploy::StepContext;
+use crate::error::{Result, bail};
+
+pub enum Review {
+    /// As this commit.
+    Merged(String),
+    Waits(String),
+    /// The step must save this before it closes the pull request, or it would take that for a rejection.
+    Withheld(bool),
+}
+
+pub async fn follow(cx: &StepContext, change: &Change, slot: &mut Option<Branch>) -> Result<Review> {
+    let landing = &change.landing;
+    let freeze = cx.own_freeze().await?;
+    if !landing.withheld
+        && let Some(commit) = publish::await_merge(cx, change, landing, slot).await?
+    {
+        return check_merge(cx, change, change.branch(cx, slot).await?, &commit).await.map(|()| Review::Merged(commit));
+    }
+    let settings = order::settings(cx, &change.update, &values::entries(&change.update)?, None).await?;
+    if let Some(later) = order::of_later_runs(cx, &settings).next() {
+        if !is_closed(cx, change).await? {
+            return Ok(Review::Withheld(false));
+        }
+        publish::tidy_up(change.branch(cx, slot).await?, &change.proposed_branch()).await;
+        bail!(
+            Reason::Superseded,
+            "{}, so {} is closed; create a new run to replace its value",
+            later.blame(),
+            landing.url
+        );
+    }
+    Ok(match (freeze, landing.withheld) {
+        (None, false) => Review::Waits(format!("waiting for the merge of {}", landing.url)),
+        (Some(_), false) => Review::Withheld(true),
+        (Some(name), true) if is_closed(cx, change).await? => {
+            Review::Waits(format!("the Environment is frozen ({name}), so {} is closed until that ends", landing.url))
+        }
+        (Some(_), true) => Review::Withheld(false),
+        (None, true) => {
+            let forge = repository(cx, &change.update).forge(landing.provider).await?;
+            forge.reopen_pull_request(landing.pull_request.unwrap_or_default()).await?;
+            Review::Withheld(false)
+        }
+    })
+}
+
+/// Closes the pull request. False if someone has merged it first.
+async fn is_closed(cx: &StepContext, change: &Change) -> Result<bool> {
+    Ok(publish::withdraw(cx, change).await?.is_none_or(|request| request.standing == Standing::Closed))
+}
+
+/// A failure here has the stage's rollback revert the merge.
+async fn check_merge(cx: &StepContext, change: &Change, branch: &Branch, commit: &str) -> Result<()> {
+    let (url, entries) = (&change.landing.url, values::entries(&change.update)?);
+    publish::tidy_up(branch, &change.proposed_branch()).await;
+    let found = values::read(branch, commit, &entries).await?;
+    if let Some((entry, _)) = entries.iter().zip(&found).find(|(entry, found)| !entry.is_set(found)) {
+        bail!(Reason::GitFailed, "{url} was merged with another value of {entry} than this run's");
+    }
+    let (settings, history) =
+        (order::settings(cx, &change.update, &entries, Some(branch)).await?, branch.history_of(commit));
+    for later in order::of_later_runs(cx, &settings).filter(|later| history.contains(&*later.change.commit)) {
+        let theirs = values::read(branch, &later.change.commit, &entries).await?;
+        if entries.iter().zip(&theirs).any(|(entry, found)| entry.to_string() == later.value && !entry.is_set(found)) {
+            bail!(Reason::GitFailed, "{url} was merged after {}; create a new run to replace its value", later.blame());
+        }
+    }
+    Ok(())
+}
