@@ -410,7 +410,7 @@ spec:
                       type: string
                     rank:
                       description: Its run's place in the order of runs. Only a deployment
-                        to a host has it.
+                        to a host or through Git has it.
                       type: string
                     reason:
                       description: Why it did not succeed, in one word.
@@ -476,6 +476,10 @@ spec:
                     startedBy:
                       description: The user or the Trigger that started the run.
                       type: string
+                    throughGit:
+                      description: Whether it has committed values for another tool
+                        to apply. Its artifacts are then those values.
+                      type: boolean
                     unchanged:
                       description: Whether it ended before it had changed anything.
                         The figures of delivery do not count it then.

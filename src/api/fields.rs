@@ -85,7 +85,7 @@ pub enum Count {
 }
 schema!(Count, {"x-kubernetes-int-or-string": true, "minimum": 1, "pattern": "^[0-9]+$|<[+]"});
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 #[serde(untagged, expecting = "expected a string, an integer or a boolean (put other values in quotes)")]
 pub enum Scalar {
     Flag(bool),

@@ -181,8 +181,10 @@ pub struct RecordEntry {
     pub provenance: Provenance,
     /// The name of its run, which may have been deleted since.
     pub run: String,
-    /// Its run's place in the order of runs. Only a deployment to a host has it.
+    /// Its run's place in the order of runs. Only a deployment to a host or through Git has it.
     pub rank: String,
+    /// Whether it has committed values for another tool to apply. Its artifacts are then those values.
+    pub through_git: bool,
     /// The name of its Release.
     pub release_name: String,
     /// The run's own annotations, such as the address of a build.
@@ -265,6 +267,11 @@ impl RecordStatus {
         })
     }
 
+    /// Whether the latest deployment has left the target to a tool that applies a Git repository.
+    pub fn is_through_git(&self) -> bool {
+        self.last_change().is_some_and(|entry| entry.through_git)
+    }
+
     /// The latest deployment that has changed the target.
     pub fn last_change(&self) -> Option<&RecordEntry> {
         self.history.iter().rfind(|entry| !entry.unchanged)
@@ -275,8 +282,8 @@ impl RecordStatus {
         let reason = self.conditions.get(DRIFTED).map(|condition| &*condition.reason);
         if self.in_progress().is_some() || reason == Some(RUN_UNDER_WAY) {
             return Some("Deploying");
-        } else if let Some(last) = self.last_change().filter(|entry| entry.is_on_host()) {
-            // Nothing watches a host, so only its deployments can tell.
+        } else if let Some(last) = self.last_change().filter(|entry| entry.is_unstored()) {
+            // Nothing watches it, so only its deployments can tell.
             let has_failed = matches!(last.outcome, DeploymentOutcome::Failed | DeploymentOutcome::Abandoned);
             return (has_failed || self.half_deployed().is_some()).then_some("Failed");
         } else if self.current().is_none() && self.last_change().is_some() {
@@ -337,7 +344,8 @@ fn version(artifacts: &BTreeMap<String, String>, chart: &str, commit: &str, prov
 }
 
 impl RecordEntry {
-    pub fn is_on_host(&self) -> bool {
+    /// Whether Reins stores no revision of it at the target, as on a host or through Git.
+    pub fn is_unstored(&self) -> bool {
         !self.rank.is_empty()
     }
 

@@ -96,6 +96,8 @@ fn text(record: &DeploymentRecord) -> String {
     let mut text = format!("# {service} in {environment}/{place}, revision {}: {state}\n", status.revision);
     if !host.is_empty() {
         return text + "Reins does not watch hosts.\n";
+    } else if status.is_through_git() {
+        return text + "It is deployed through Git, so ask the tool that applies it.\n";
     }
     let Some(drifted) = status.conditions.get(DRIFTED) else {
         return text

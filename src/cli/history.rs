@@ -76,7 +76,9 @@ impl<'a> Row<'a> {
                 place: spec.place(),
                 time: entry.completion_time.unwrap_or(entry.start_time),
                 live: status.current().iter().any(is_own),
-                stored: spec.host.is_empty() && status.revisions.iter().any(|revision| is_own(&revision)),
+                stored: spec.host.is_empty()
+                    && !status.is_through_git()
+                    && status.revisions.iter().any(|revision| is_own(&revision)),
                 entry,
             }
         })

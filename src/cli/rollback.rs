@@ -124,6 +124,10 @@ impl GoBack {
         let names = api::list(deployed.iter().map(|(site, _)| site));
         deployed.retain(|(site, _)| self.infrastructure.as_ref().is_none_or(|wanted| wanted == site));
         let message = match (deployed.pop(), &self.infrastructure) {
+            (Some((_, only)), _) if deployed.is_empty() && only.is_through_git() => {
+                let run = only.current().map_or("RUN", |live| &live.run);
+                format!("{service} in {name} is deployed through Git; revert its commit with: reins rollback {run}")
+            }
             (Some(only), _) if deployed.is_empty() => return Ok(only),
             (Some(_), _) => format!(
                 "{service} runs in several infrastructures of {name}; add --infrastructure with one of: {names}"

@@ -49,8 +49,8 @@ impl ProjectClient {
 
     /// Takes the target of a deleted Service out of its Environment's list and labels its record, or the reverse.
     pub async fn set_retired(&self, record: &DeploymentRecord, is_retired: bool) -> ApiResult<()> {
-        let (spec, live) =
-            (&record.spec, record.status_or_default().current().filter(|_| !is_retired && record.spec.host.is_empty()));
+        let (spec, status) = (&record.spec, record.status_or_default());
+        let live = status.current().filter(|_| !is_retired && spec.host.is_empty() && !status.is_through_git());
         let slot = (spec.service.clone(), spec.infrastructure.clone());
         self.set_deployed(record.namespace(), &spec.environment, slot, live.map(|live| live.deployed(spec))).await?;
         let label = json!({"labels": {labels::RETIRED: is_retired.then_some("true")}});

@@ -10,7 +10,8 @@ use tokio::sync::{Notify, Semaphore, oneshot, watch};
 
 use super::Progress;
 use crate::api::{
-    Provenance, Reason, RecordSpec, RunLogSpec, RunStatus, StageStatus, StepDetails, StepKind, StepStatus, Time, names,
+    Provenance, Reason, RecordSpec, RecordStatus, RunLogSpec, RunStatus, StageStatus, StepDetails, StepKind,
+    StepStatus, Time, names,
 };
 use crate::client::{LogKeeper, LogStore, ProjectClient, ScriptJob, Subscription, Turn, Watches};
 use crate::connectors::{Connectors, ProjectConnectors};
@@ -355,8 +356,14 @@ impl StepContext {
         let revisions = Vec::from_iter(history.revisions.iter().map(Revision::recorded));
         let deployed = history.current().map(|current| current.recorded().deployed(&spec));
         let slot = (spec.service.clone(), spec.infrastructure.clone());
+        // A restart says nothing of what another tool has applied.
+        let mirror = |record: &mut RecordStatus| {
+            if !record.is_through_git() {
+                record.set_revisions(revisions.clone());
+            }
+        };
         let (recorded, listed) = tokio::join!(
-            client.update_record(&spec, project, |record| record.set_revisions(revisions.clone())),
+            client.update_record(&spec, project, mirror),
             client.set_deployed(project, environment, slot, deployed),
         );
         match recorded.and(listed) {

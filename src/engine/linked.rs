@@ -160,6 +160,7 @@ pub fn deployed_by_retry(plan: &Plan, stages: &[StageStatus]) -> Vec<usize> {
     let deploys = |index: &usize| {
         let stage = &plan.stages[*index];
         stage.has_step(StepKind::deploys_manifests)
+            || plan.deploys_through_git(stage)
             || stage.is_on_host() && stage.has_step(|kind| kind.deployed_version().is_some())
     };
     (0..plan.stages.len().min(stages.len()))

@@ -60,6 +60,7 @@ mod templates;
 pub mod testing;
 #[cfg(test)]
 mod tests;
+mod through_git;
 mod traffic;
 pub mod trigger;
 mod undo;

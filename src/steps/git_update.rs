@@ -14,7 +14,7 @@ use crate::deploy::{Poll, Progress, ReadContext, Step, StepContext};
 use crate::error::{Failure, Result, bail};
 use crate::expr::MASK;
 use crate::plan::{self, DEFAULT_STEP_TIME};
-use crate::render::edit::{Replacement, text_of};
+use crate::render::edit::Replacement;
 use crate::workload::conditions::Health;
 
 const MAX_SUBJECT: usize = 100;
@@ -35,7 +35,7 @@ fn check_holds_no_secret(cx: &StepContext, update: &GitUpdate) -> Result<()> {
         update.pull_request.iter().map(|own| ("pullRequest".to_owned(), format!("{}\n{}", own.title, own.body))),
     );
     for (number, file) in update.files.iter().enumerate() {
-        texts.extend(file.set.iter().map(|(key, value)| (format!("files.{number}.set.{key}"), text_of(value))));
+        texts.extend(file.set.iter().map(|(key, value)| (format!("files.{number}.set.{key}"), value.to_string())));
     }
     // An output that held a secret has the mask in its place.
     let is_secret = |field: &str, text: &str| {
@@ -54,7 +54,7 @@ fn check_holds_no_secret(cx: &StepContext, update: &GitUpdate) -> Result<()> {
 fn check_no_loop(branch: &Branch, update: &GitUpdate) -> Result<()> {
     let is_ours = branch.log.get(&branch.head).is_some_and(|head| marks::read(&head.message, marks::RUN).is_some());
     let mut values = update.files.iter().flat_map(|file| file.set.values());
-    if is_ours && values.any(|value| text_of(value).contains(&short(&branch.head))) {
+    if is_ours && values.any(|value| value.to_string().contains(&short(&branch.head))) {
         let remedy = "give the Trigger paths or a condition that leave out Reins's commits";
         bail!(Reason::GitFailed, "a value names commit {}, which Reins has made itself; {remedy}", short(&branch.head));
     }

@@ -5,6 +5,7 @@ mod forges;
 mod order;
 pub mod pull_requests;
 mod pushes;
+mod records;
 mod waits;
 
 use crate::support::*;

@@ -93,17 +93,20 @@ fn error_policy(record: Arc<DeploymentRecord>, error: &ApiError, context: Arc<Co
 
 /// What the cache needs of a record.
 fn trim(record: DeploymentRecord) -> DeploymentRecord {
-    let ObjectMeta { name, namespace, uid, .. } = record.metadata;
     let open = record.status.as_ref().and_then(RecordStatus::in_progress);
     let history = Vec::from_iter(open.map(|open| RecordEntry {
         id: open.id.clone(),
         run: open.run.clone(),
         ..RecordEntry::default()
     }));
+    let is_through_git = record.status_or_default().is_through_git();
     let RecordStatus { revision, mut conditions, drift, .. } = record.status.unwrap_or_default();
+    // Reins has no manifests to compare such a target with.
+    let revision = if is_through_git { 0 } else { revision };
     conditions.0.iter_mut().for_each(|condition| condition.message = String::new());
     let DriftStatus { reported_drift, reported_unhealthy, .. } = drift;
     let drift = DriftStatus { reported_drift, reported_unhealthy, ..DriftStatus::default() };
+    let ObjectMeta { name, namespace, uid, .. } = record.metadata;
     DeploymentRecord {
         metadata: ObjectMeta { name, namespace, uid, ..ObjectMeta::default() },
         spec: record.spec,

@@ -5,7 +5,7 @@ use crate::api::{GitUpdate, Reason, Scalar, format};
 use crate::connectors::{Branch, File};
 use crate::error::{Failure, Result};
 use crate::plan::value_path::ValuePath;
-use crate::render::edit::{Editable, Replacement, Written, text_of};
+use crate::render::edit::{Editable, Replacement, Written};
 
 #[derive(Clone, derive_more::Display)]
 #[display("{} in {file}", path.written)]
@@ -17,7 +17,7 @@ pub struct Entry<'a> {
 
 impl Entry<'_> {
     pub fn is_set(&self, found: &Option<Written>) -> bool {
-        text(found) == Some(&text_of(self.value))
+        text(found) == Some(&self.value.to_string())
     }
 }
 

@@ -22,8 +22,8 @@ pub fn apply(record: &mut RecordStatus, update: &Update) -> Vec<Outcome> {
         Some(entry) if update.is_sequel && continues(entry, &update.entry) => add_sequel(entry, &update.entry),
         _ => put(record, update),
     }
-    if update.entry.is_on_host() {
-        super::hosts::keep_revisions(record);
+    if update.entry.is_unstored() {
+        super::unstored::keep_revisions(record);
     }
     let is_new = |(entry, outcome): &(&RecordEntry, Outcome)| {
         let was = before.iter().find(|old| old.id == entry.id && old.attempt == entry.attempt);
@@ -65,7 +65,10 @@ fn put(record: &mut RecordStatus, update: &Update) {
     if let Some(known) = position.map(|position| record.history.remove(position)) {
         keep_known(&mut entry, known);
     }
-    if entry.outcome != InProgress && !entry.is_on_host() {
+    // It has had nothing to commit, and has nothing new to say of what is live.
+    let is_live = record.current().is_some_and(|live| live.artifacts == entry.artifacts);
+    entry.unchanged |= entry.through_git && entry.commit.is_empty() && entry.revision == 0 && is_live;
+    if entry.outcome != InProgress && !entry.is_unstored() {
         take_stored(record, &mut entry, update.undoes.is_some());
     }
     if let (DeploymentAction::Rollback, Succeeded, Some(time)) = (entry.action, entry.outcome, entry.completion_time) {

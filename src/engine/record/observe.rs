@@ -28,8 +28,9 @@ pub struct Update {
 }
 
 /// What a step does to its target, if that is a deployment. A restart, a scale and a patch are none.
-fn action_of(stage: &StageStatus, kind: &StepKind) -> Option<DeploymentAction> {
+fn action_of(stage: &StageStatus, through_git: bool, kind: &StepKind) -> Option<DeploymentAction> {
     match kind {
+        _ if through_git => matches!(kind, StepKind::GitUpdate(_)).then_some(DeploymentAction::Deploy),
         _ if !stage.host.is_empty() => kind.deployed_version().map(|_| DeploymentAction::Deploy),
         StepKind::RollingRollback(_) => Some(DeploymentAction::Rollback),
         StepKind::Delete(delete) if delete.release => Some(DeploymentAction::Delete),
@@ -53,6 +54,12 @@ struct Stored {
     restores: u64,
 }
 
+/// The commit with which a `gitUpdate` has last changed its branch, as its saved state has it.
+fn landed_commit(step: &StepStatus) -> Option<&str> {
+    let changes = step.undo.as_ref().filter(|_| step.needs_undo)?.0.get("changes")?.as_array()?;
+    changes.iter().rev().find_map(|change| change["landing"]["commit"].as_str())
+}
+
 /// The id of a stage instance's entries.
 pub fn id_of(run_uid: &str, stage: &StageStatus) -> String {
     names::short_digest(format!("{run_uid}/{}", stage.name))
@@ -69,13 +76,17 @@ pub fn is_taken_back(stage: &StageStatus, history: &[RecordEntry]) -> bool {
 pub fn observe(plan: &Plan, status: &RunStatus, index: usize) -> Option<Update> {
     let (planned, stage) = (plan.stages.get(index)?, status.stages.get(index)?);
     let steps = planned.steps.iter().map(|step| &step.kind).zip(&stage.steps);
-    let deploying = Vec::from_iter(steps.filter(|(kind, _)| action_of(stage, kind).is_some()));
+    let through_git = plan.deploys_through_git(planned);
+    let deploying = Vec::from_iter(steps.filter(|(kind, _)| action_of(stage, through_git, kind).is_some()));
+    // A step that has found its values there has still shown what is live.
+    let wrote = |step: &StepStatus| step.wrote || landed_commit(step).is_some() || through_git && did_its_work(step);
     let (first, _) = deploying.iter().find(|(_, step)| step.wrote).or(deploying.first())?;
-    let has_written = deploying.iter().any(|(_, step)| step.wrote);
+    let has_written = deploying.iter().any(|(_, step)| wrote(step));
     if stage.attempts == 0 || stage.before_gates || stage.phase == Phase::Skipped {
         return None;
     }
-    let base = base_entry(&plan.run, status, stage);
+    let rank = if through_git || !stage.host.is_empty() { status.rank.clone() } else { String::new() };
+    let base = RecordEntry { rank, through_git, ..base_entry(&plan.run, status, stage) };
     if let Some(undone) = &plan.run.undoes {
         return undoing(base, stage, id_of(stage.deployer_or(undone), stage)).filter(|_| has_written);
     }
@@ -87,7 +98,7 @@ pub fn observe(plan: &Plan, status: &RunStatus, index: usize) -> Option<Update> 
     let had_succeeded = stage.phase == Phase::Succeeded
         || is_unwound && !stage.steps.iter().any(|step| step.phase.is_failure() && !step.ignored);
     // A failure strategy or a person has let the stage go on, but the version has never come up.
-    let last = deploying.iter().rfind(|(kind, step)| step.wrote && !matches!(kind, StepKind::Apply(_)));
+    let last = deploying.iter().rfind(|(kind, step)| wrote(step) && !matches!(kind, StepKind::Apply(_)));
     let passed =
         last.map(|(_, step)| *step).filter(|step| had_succeeded && step.phase.is_finished() && !did_its_work(step));
     let base = match passed {
@@ -103,14 +114,14 @@ pub fn observe(plan: &Plan, status: &RunStatus, index: usize) -> Option<Update> 
         _ => DeploymentOutcome::InProgress,
     };
     // The stage itself may have begun with a diff, long before its approval.
-    let starts = || stage.steps.iter().filter(|step| step.wrote).filter_map(|step| step.start_time);
+    let starts = || stage.steps.iter().filter(|step| wrote(step)).filter_map(|step| step.start_time);
     let own_start = starts().filter(|start| Some(*start) >= stage.start_time).min();
     let revisions =
         deploying.iter().filter(|(_, step)| step.wrote).filter_map(|(_, step)| step.outputs.get("revision"));
     let Stored { artifacts, commit, chart, restores } = version_of(stage, &deploying);
     let steps_end = stage.steps.iter().filter_map(|step| step.completion_time).max().or(stage.completion_time);
     let entry = RecordEntry {
-        action: if plan.promoted.is_some() { DeploymentAction::Promote } else { action_of(stage, first)? },
+        action: if plan.promoted.is_some() { DeploymentAction::Promote } else { action_of(stage, through_git, first)? },
         promoted_from: plan.promoted.as_ref().map(|promoted| promoted.from.clone()).unwrap_or_default(),
         outcome,
         failed_steps: failed_steps(stage),
@@ -140,7 +151,6 @@ fn base_entry(run: &RunInfo, status: &RunStatus, stage: &StageStatus) -> RecordE
         reason: stage.reason.filter(|_| has_failed),
         message: if has_failed { api::shorten(&stage.message, MAX_MESSAGE) } else { String::new() },
         run: run.name.clone(),
-        rank: if stage.host.is_empty() { String::new() } else { status.rank.clone() },
         release_name: run.release.as_ref().map(|release| release.name.clone()).unwrap_or_default(),
         started_by: run.triggered_by.clone().unwrap_or_default(),
         // An undo begins with a copy of the steps that it takes back, and of their votes.
@@ -176,6 +186,10 @@ fn version_of(stage: &StageStatus, deploying: &[(&StepKind, &StepStatus)]) -> St
     if deploying.iter().any(|(kind, _)| renders(kind)) {
         let (artifacts, commit, chart) = (stage.artifacts.clone(), stage.commit.clone(), stage.chart.clone());
         return Stored { artifacts, commit, chart, restores: 0 };
+    }
+    if deploying.iter().any(|(kind, _)| matches!(kind, StepKind::GitUpdate(_))) {
+        let commit = deploying.iter().rev().find_map(|(_, step)| landed_commit(step));
+        return Stored { commit: commit.unwrap_or_default().to_owned(), ..Stored::default() };
     }
     let state = deploying.iter().find_map(|(_, step)| step.state.as_ref());
     state.and_then(|state| api::decode("", &api::encode(state)).ok()).unwrap_or_default()
@@ -252,9 +266,10 @@ impl Update {
         entry.annotations =
             credits.annotations.iter().map(|(key, text)| (key.clone(), redactor.redact(text))).collect();
         entry.approved_by = distinct(credits.outer_approvers.iter().chain(&entry.approved_by).cloned());
-        if entry.is_on_host() && self.undoes.is_none() {
-            let version = plan.deployed_version(status, index).map(|version| redactor.redact(&version));
-            entry.artifacts = version.into_iter().map(|version| ("version".to_owned(), version)).collect();
+        if entry.is_unstored() && self.undoes.is_none() {
+            let version = plan.deployed_version(status, index).map(|version| ("version".to_owned(), version));
+            let named = if entry.through_git { plan.committed_values(status, index) } else { Vec::from_iter(version) };
+            entry.artifacts = named.into_iter().map(|(name, value)| (name, redactor.redact(&value))).collect();
         }
         entry.provenance = match stage.has_step(renders) && self.undoes.is_none() {
             true => Provenance { definition: String::new(), ..plan.provenance(status, index, redactor) },

@@ -28,9 +28,10 @@ pub fn sources<'a>(
         environment.infrastructures.iter().filter(|site| from_infrastructure.iter().all(|own| *own == site.name))
     {
         let Some(record) = records.iter().find(|record| record.spec.is_in(site)) else { continue };
-        if !site.hosts.is_empty() {
+        if !site.hosts.is_empty() || record.status_or_default().is_through_git() {
+            let place = if site.hosts.is_empty() { "deployed through Git" } else { "on hosts" };
             let remedy = "run the Pipeline with the same inputs, or use a Release";
-            bail!(FROM, "{service} in {from} is on hosts, where Reins cannot check what runs; {remedy}");
+            bail!(FROM, "{service} in {from} is {place}, where Reins cannot check what runs; {remedy}");
         }
         if let Some(why) = objection(record.status_or_default()) {
             bail!(FROM, "{service} in {from} {why}");

@@ -40,9 +40,10 @@ impl Column {
         self.details()?.spec.infrastructures.iter().find(|site| record.spec.is_in(site))
     }
 
-    /// The name of its infrastructure, unless that is hosts, which store no version to promote or to go back to.
+    /// The name of its infrastructure, unless no version is stored there to promote or to go back to.
     pub fn namespace_site_of(&self, record: &DeploymentRecord) -> Option<&str> {
-        self.site_of(record).filter(|site| site.hosts.is_empty()).map(|site| site.name.as_str())
+        let is_stored = !record.status_or_default().is_through_git();
+        self.site_of(record).filter(|site| site.hosts.is_empty() && is_stored).map(|site| site.name.as_str())
     }
 
     pub fn namespaces_of(&self, record: &DeploymentRecord) -> Vec<String> {
@@ -125,6 +126,8 @@ impl View {
             Some(Unchecked::Orphaned)
         } else if !record.spec.host.is_empty() {
             Some(Unchecked::Host)
+        } else if record.status_or_default().is_through_git() {
+            Some(Unchecked::ThroughGit)
         } else if column.details().is_some_and(|own| own.spec.drift == Some(DriftPolicy::Ignore)) {
             Some(Unchecked::Ignored)
         } else {

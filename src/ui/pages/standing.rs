@@ -12,6 +12,7 @@ pub enum Unchecked {
     Orphaned,
     Ignored,
     Host,
+    ThroughGit,
     NoOperator,
 }
 
@@ -47,6 +48,7 @@ impl Unchecked {
             ),
             Self::Ignored => ("idle", "Not checked", "The Environment ignores drift"),
             Self::Host => ("idle", "Not checked", "Reins does not watch hosts"),
+            Self::ThroughGit => ("idle", "Not checked", "Another tool applies it from Git"),
             Self::NoOperator => ("idle", "Unknown", "No operator runs"),
         };
         mark(class, word, format!("{why}, so this is only what was deployed last."))
@@ -107,7 +109,9 @@ pub fn standing(record: &RecordStatus, unchecked: Option<Unchecked>) -> Standing
     }));
     match unchecked {
         _ if live.is_none() && failure.is_none() && !is_busy => {}
-        Some(Unchecked::Host) if is_busy => marks.push(mark("busy", "Deploying", "A run is changing it.")),
+        Some(Unchecked::Host | Unchecked::ThroughGit) if is_busy => {
+            marks.push(mark("busy", "Deploying", "A run is changing it."))
+        }
         Some(why) => marks.push(why.mark()),
         None if is_busy => {
             marks.push(mark("busy", "Deploying", "A run is changing it, so some pods may run another version."))

@@ -13,7 +13,6 @@ use super::tree::{Allowance, Content, MAX_NODES, Node, Spot, parse};
 use crate::api::Scalar;
 use crate::plan::value_path::ValuePath;
 use find::{Trail, find};
-pub use spell::text_of;
 
 const BOM: char = '\u{feff}';
 
@@ -86,7 +85,7 @@ impl<'a> Editable<'a> {
             let (trail, node, mut range) = self.locate(path)?;
             let old = &self.text[range.clone()];
             let (text, mut source) = match replacement {
-                Replacement::Value(value) => (text_of(value), spell::source(value, node, old, self.is_json)),
+                Replacement::Value(value) => (value.to_string(), spell::source(value, node, old, self.is_json)),
                 Replacement::Earlier(written) => (written.text.clone(), written.source.clone()),
             };
             // The space after a colon comes and goes with the value.

@@ -10,17 +10,9 @@ use crate::render::yaml::tree::{Content, Node};
 /// From here on, Helm prints a number from a values file as 1e+06.
 const LARGEST_NUMBER: i64 = 999_999;
 
-pub fn text_of(value: &Scalar) -> String {
-    match value {
-        Scalar::Flag(flag) => flag.to_string(),
-        Scalar::Number(number) => number.to_string(),
-        Scalar::Text(text) => text.clone(),
-    }
-}
-
 /// `old` is the source text of `node`.
 pub fn source(value: &Scalar, node: &Node, old: &str, is_json: bool) -> String {
-    let (new, quote) = (text_of(value), old.chars().next().filter(|first| matches!(first, '"' | '\'')));
+    let (new, quote) = (value.to_string(), old.chars().next().filter(|first| matches!(first, '"' | '\'')));
     let typed = if let Content::Scalar { typed, .. } = &node.content { typed.as_ref() } else { None };
     // A run's inputs are text, and `replicas: 2` must not become `replicas: "3"`.
     let keeps_type = match typed {

@@ -1,4 +1,4 @@
-//! A host stores no history that Reins could read, so its record says what is live there, and who may change that.
+//! On a host, or where another tool applies a commit, Reins stores no history. The record then says what is live.
 
 use crate::api::DeploymentOutcome::{Abandoned, Cancelled, Failed, InProgress, Succeeded};
 use crate::api::{DeploymentAction, RecordEntry, RecordStatus, RecordedRevision};
@@ -17,9 +17,17 @@ pub(super) fn keep_revisions(record: &mut RecordStatus) {
     for entry in history.iter_mut().filter(|own| is_deployment(own) && own.outcome == Succeeded && own.revision == 0) {
         last += 1;
         entry.revision = last;
-        let RecordEntry { artifacts, provenance, run, completion_time, .. } = entry.clone();
+        let RecordEntry { artifacts, commit, provenance, run, completion_time, .. } = entry.clone();
         let time = completion_time.unwrap_or(entry.start_time);
-        revisions.push(RecordedRevision { revision: last, artifacts, provenance, run, time, ..Default::default() });
+        revisions.push(RecordedRevision {
+            revision: last,
+            artifacts,
+            commit,
+            provenance,
+            run,
+            time,
+            ..Default::default()
+        });
     }
     // A rollback takes back all attempts of its stage instance.
     let undoes = |later: &RecordEntry, own: &RecordEntry| {
@@ -34,8 +42,8 @@ pub(super) fn keep_revisions(record: &mut RecordStatus) {
     if let Some(undo) =
         history.last_mut().filter(|own| own.action == DeploymentAction::Rollback && own.outcome == Succeeded)
     {
-        (undo.restores, undo.artifacts) =
-            revisions.last().map(|live| (live.revision, live.artifacts.clone())).unwrap_or_default();
+        let live = revisions.last().cloned().unwrap_or_default();
+        (undo.restores, undo.artifacts, undo.commit) = (live.revision, live.artifacts, live.commit);
     }
     record.set_revisions(revisions);
 }
