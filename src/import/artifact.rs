@@ -5,8 +5,9 @@ use serde_json::{Map, Value, json};
 use super::document::Field;
 use super::names;
 use super::store::Owner;
-use super::values::{self, INPUT, is_input, merged, tidy};
+use super::values::{self, is_input, merged, tidy};
 use crate::expr::has_expression;
+use crate::expr::input::DECLARATION;
 
 /// Each artifact's key in Reins, with its sources.
 pub fn sources<'a>(artifacts: &Field<'a>) -> Vec<(String, Vec<Field<'a>>)> {
@@ -33,7 +34,7 @@ pub fn all(owner: &mut Owner, artifacts: &Field) -> Value {
     let pick = values::named(owner.scope, &pick, names::part).filter(|pick| !choices.is_empty() && pick.len() <= 512);
     let pick = match (pick, Vec::from_iter(choices.keys()).as_slice()) {
         // It stays an input, since stages and input sets give it.
-        (Some(pick), [only]) if pick == INPUT => Some(format!("{INPUT}.default({only})")),
+        (Some(pick), [only]) if pick == DECLARATION => Some(format!("{DECLARATION}.default({only})")),
         (pick, _) => pick,
     };
     let [fixed, choices] = [fixed, choices].map(|all| Map::from_iter(artifacts.at_most(20, all)));
@@ -49,10 +50,10 @@ fn one(owner: &mut Owner, key: &str, source: &Field) -> Option<Value> {
         [spec.first(&["tag", "version"]), spec.first(&["tagRegex", "versionRegex"]), spec.get("digest")]
             .map(|field| values::text(owner.scope, &field));
     // Harness's forms leave the digest to the run, where it is optional.
-    let digest = digest.filter(|digest| tag.is_none() || digest != INPUT);
+    let digest = digest.filter(|digest| tag.is_none() || digest != DECLARATION);
     let (tag, pattern) = match tag.as_deref().and_then(newest_matching) {
         Some(pattern) => (None, Some(pattern)),
-        None => (tag.or_else(|| (pattern.is_none() && digest.is_none()).then(|| INPUT.to_owned())), pattern),
+        None => (tag.or_else(|| (pattern.is_none() && digest.is_none()).then(|| DECLARATION.to_owned())), pattern),
     };
     Some(merged(image, tidy(json!({"tag": tag, "tagRegex": pattern, "digest": digest}))))
 }

@@ -7,8 +7,9 @@ use serde_json::{Map, Value, json};
 use super::names;
 use super::notifications::MAIL;
 use super::project::Project;
-use super::values::{INPUT, merged};
+use super::values::merged;
 use crate::api::{ProblemKind, TemplateKind, items};
+use crate::expr::input::DECLARATION;
 use crate::plan::{self, Definitions, Error, Kind, Reference, Request, RunInfo};
 
 /// `kubectl apply` keeps a copy of the object in an annotation, and those may take this much.
@@ -77,15 +78,16 @@ fn spec(project: &Project, Reference { kind, name }: &Reference, checked: &str, 
         Kind::Service => own("Service").unwrap_or_else(|| {
             let image = json!({"imagePath": "image", "tag": "1"});
             let artifacts = merged(read("sidecars.", image.clone()).into(), json!({"primary": image}));
-            let variables = read("serviceVariables.", INPUT.into());
+            let variables = read("serviceVariables.", DECLARATION.into());
             json!({"manifests": {"inline": {}}, "artifacts": artifacts, "variables": variables})
         }),
         Kind::Environment => own("Environment").unwrap_or_else(|| {
             // Another pipeline may deploy to a namespace of the same Environment.
-            let is_hosts = project.used.contains(&("hosts", if name == CHOSEN { INPUT } else { name }.to_owned()))
-                && fetched.contains("<+host.");
+            let is_hosts =
+                project.used.contains(&("hosts", if name == CHOSEN { DECLARATION } else { name }.to_owned()))
+                    && fetched.contains("<+host.");
             let infrastructures = infrastructures(if name == CHOSEN { "" } else { fetched }, is_hosts);
-            json!({"infrastructures": infrastructures, "variables": read("env.variables.", INPUT.into())})
+            json!({"infrastructures": infrastructures, "variables": read("env.variables.", DECLARATION.into())})
         }),
         Kind::Connector if name == "metrics" => json!({"type": "Prometheus", "url": "https://metrics.invalid"}),
         Kind::Connector if name == MAIL => {
@@ -126,7 +128,7 @@ fn infrastructures(fetched: &str, is_hosts: bool) -> Value {
 fn with_targets_chosen(mut pipeline: Value) -> Value {
     for stage in pipeline.get_mut("stages").and_then(Value::as_array_mut).into_iter().flatten() {
         for key in ["services", "environments"] {
-            if let Some(list) = stage.get_mut(key).filter(|list| list.to_string().contains(INPUT)) {
+            if let Some(list) = stage.get_mut(key).filter(|list| list.to_string().contains(DECLARATION)) {
                 *list = json!([{"name": CHOSEN}]);
             }
         }

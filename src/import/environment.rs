@@ -9,6 +9,7 @@ use super::store::Owner;
 use super::values::{self, merged, tidy};
 use super::{custom, hosts, names, service};
 use crate::api::names::{LABEL, is_object_name};
+use crate::expr::input::DECLARATION;
 use crate::expr::{has_expression, input};
 
 const NO_NAMESPACE: &str = "set-the-namespace";
@@ -154,9 +155,9 @@ pub fn choice(entry: &Field) -> Option<String> {
     Some(match namespaces(&spec.get("namespace")) {
         Some(all) if spec.entries().len() == 1 => {
             let all = Vec::from_iter(all.iter().map(|namespace| names::part(&format!("{name}_{namespace}"))));
-            format!("{}.allowedValues({})", values::INPUT, all.join(","))
+            format!("{}.allowedValues({})", DECLARATION, all.join(","))
         }
-        _ => format!("{}.regex({name}(_[\\w-]+)?)", values::INPUT),
+        _ => format!("{}.regex({name}(_[\\w-]+)?)", DECLARATION),
     })
 }
 

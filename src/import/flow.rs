@@ -6,6 +6,7 @@ use super::document::Field;
 use super::scope::Scope;
 use super::values::{self, is_input, tidy};
 use super::{failure, hosts};
+use crate::expr::input::DECLARATION;
 
 const MAX_REPEATS: i64 = 200;
 
@@ -49,7 +50,7 @@ fn both(node: &Field, one: Option<&str>, other: Option<&str>) -> Option<String> 
         (Some(one), Some(other)) => format!("({one}) && ({other})"),
         _ => one.or(other)?.to_owned(),
     };
-    if joined.contains(values::INPUT) && !is_input(&joined) {
+    if joined.contains(DECLARATION) && !is_input(&joined) {
         node.note("an input must be a whole condition; declare a variable with it, and read that");
     }
     Some(joined)

@@ -7,6 +7,7 @@ use super::scope::{Converted, Scope};
 use super::values::{self, merged, tidy};
 use super::{approval, custom, delegates, gitops, hosts, notifications, script, slack, terraform};
 use crate::expr::has_expression;
+use crate::expr::input::DECLARATION;
 
 pub const UNKNOWN: &str = "Reins has no such kind";
 const NO_WORKLOAD: &str = "it names no workload";
@@ -124,7 +125,7 @@ fn size(scope: &mut Scope, spec: &Field, least: i64, most_percent: i64) -> Conve
     let selection = spec.get("instanceSelection");
     if values::is_input(selection.peek()) {
         selection.give_up("the input is now a count of pods; write percentage in its place if you want that");
-        return Ok(json!({"count": values::INPUT}));
+        return Ok(json!({"count": DECLARATION}));
     }
     let is_share = selection.get("type").word() == "Percentage" || selection.get("spec.count").is_empty();
     let (key, most) = if is_share { ("percentage", most_percent) } else { ("count", 10_000) };

@@ -12,6 +12,7 @@ use super::values::{self, merged, tidy};
 use super::{
     codebase, custom, delegates, failure, given, input_variables, names, notifications, paths, script, stage, templates,
 };
+use crate::expr::input::DECLARATION;
 
 pub fn convert<'a>(scope: &mut Scope<'_, 'a>, body: &Field<'a>) {
     if body.first(&["identifier", "name"]).is_empty() {
@@ -45,7 +46,7 @@ fn spec<'a>(scope: &mut Scope<'_, 'a>, body: &Field<'a>) -> Value {
         None => json!({"stages": stages(scope, &body.get("stages"))}),
     };
     for (variable, _) in scope.asked.iter().flatten() {
-        variables.entry(variable).or_insert(values::INPUT.into());
+        variables.entry(variable).or_insert(DECLARATION.into());
     }
     tidy(merged(merged(common, work), json!({"variables": variables})))
 }

@@ -9,6 +9,7 @@ use super::values::{self, tidy};
 use super::{delegates, endpoint, expression, names, shell, tools};
 use crate::api::shorten;
 use crate::expr::has_expression;
+use crate::expr::input::DECLARATION;
 
 /// The variable that holds a script which the run gives.
 pub const TEXT: &str = "SCRIPT";
@@ -21,7 +22,7 @@ pub fn convert(scope: &mut Scope, kind: &str, spec: &Field) -> Converted {
     let text = field.verbatim().filter(|text| !text.trim().is_empty()).ok_or("its script is not inline")?;
     let text = text.trim_start().replace("\r\n", "\n");
     spec.get("source.type").skip();
-    let is_given = kind == "ShellScript" && text.trim_end() == values::INPUT;
+    let is_given = kind == "ShellScript" && text.trim_end() == DECLARATION;
     let text = if is_given { format!("eval \"${TEXT}\"") } else { text };
     if expression::length(&text) == Some(text.trim_end().len()) || values::is_input(&text) {
         return Err("its whole script is an expression, and Reins runs no value as code");
@@ -59,7 +60,7 @@ pub fn convert(scope: &mut Scope, kind: &str, spec: &Field) -> Converted {
         () => Needs { doubt: Some("it is not for a shell".into()), ..Needs::default() },
     };
     if is_given {
-        env.insert(TEXT.to_owned(), format!("{}.regex((?s).*)", values::INPUT).into());
+        env.insert(TEXT.to_owned(), format!("{}.regex((?s).*)", DECLARATION).into());
     }
     if !needs.is_self_contained() || needs.uses_cluster && !needs_cluster {
         delegates::matter_to(spec);
@@ -150,7 +151,7 @@ pub fn variable_for(
         return own;
     }
     let value = match written {
-        values::INPUT => written.to_owned(),
+        DECLARATION => written.to_owned(),
         _ => expression::rewrite(scope, field, written),
     };
     let words = Vec::from_iter(written.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()));

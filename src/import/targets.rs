@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 use super::document::Field;
 use super::given::{self, reference_in};
 use super::scope::{Converted, Scope};
-use super::values::{self, INPUT, is_input, merged, tidy};
+use super::values::{self, is_input, merged, tidy};
 use super::{custom, environment, hosts, names, service};
 use crate::expr::has_expression;
+use crate::expr::input::DECLARATION;
 
 /// The entries that name a stage's services, in each of Harness's spellings.
 pub fn service_entries<'a>(spec: &Field<'a>) -> Vec<Field<'a>> {
@@ -43,7 +44,10 @@ pub fn convert<'a>(scope: &mut Scope<'_, 'a>, spec: &Field<'a>) -> Converted {
     }
     if is_on_hosts {
         let names = environments.iter().filter_map(|entry| entry["name"].as_str());
-        scope.project.used.extend(names.map(|name| ("hosts", if is_input(name) { INPUT } else { name }.to_owned())));
+        scope
+            .project
+            .used
+            .extend(names.map(|name| ("hosts", if is_input(name) { DECLARATION } else { name }.to_owned())));
         if !spec.first(&lists).is_empty() {
             spec.note("the hosts of all its services and environments now go at one pace; check that");
         }
@@ -77,7 +81,7 @@ fn services<'a>(scope: &mut Scope<'_, 'a>, spec: &Field<'a>) -> Value {
     let mut all = spec.at_most(200, service_entries(spec).iter().filter_map(name));
     if all.is_empty() {
         spec.note("it names no service, so each run must; name one");
-        all.push(INPUT.to_owned());
+        all.push(DECLARATION.to_owned());
     }
     json!({"services": Value::from_iter(all.iter().map(|name| json!({"name": name})))})
 }
@@ -115,7 +119,7 @@ fn environments<'a>(scope: &mut Scope<'_, 'a>, spec: &Field<'a>) -> Vec<Value> {
     let all = spec.at_most(200, environment_entries(spec).iter().filter_map(convert));
     if all.is_empty() {
         spec.note("it names no environment, so each run must; name one");
-        return vec![json!({"name": INPUT, "infrastructures": [INPUT]})];
+        return vec![json!({"name": DECLARATION, "infrastructures": [DECLARATION]})];
     }
     all
 }
@@ -145,14 +149,14 @@ fn of_group(scope: &mut Scope, group: &Field) -> Option<Vec<Value>> {
     }
     list.skip();
     if to_all {
-        let entries = members.iter().map(|name| json!({"name": name, "infrastructures": [INPUT]}));
+        let entries = members.iter().map(|name| json!({"name": name, "infrastructures": [DECLARATION]}));
         return Some(group.at_most(200, entries));
     }
     let one = members.join("|");
-    let name = Some(format!("{INPUT}.regex(({one})(,({one}))*)")).filter(|name| name.len() <= 512);
+    let name = Some(format!("{DECLARATION}.regex(({one})(,({one}))*)")).filter(|name| name.len() <= 512);
     let name =
         name.or_else(|| reference.refuse("it has too many environments for one input; list them in the stage"))?;
-    Some(vec![json!({"name": name, "infrastructures": [INPUT]})])
+    Some(vec![json!({"name": name, "infrastructures": [DECLARATION]})])
 }
 
 fn infrastructures(scope: &mut Scope, entry: &Field) -> Vec<String> {
@@ -161,13 +165,13 @@ fn infrastructures(scope: &mut Scope, entry: &Field) -> Vec<String> {
         entry.get("deployToAll"),
     );
     if is_input(entry.peek()) || !entry.get("filters").is_empty() {
-        return vec![INPUT.to_owned()];
+        return vec![DECLARATION.to_owned()];
     }
     let is_open = is_input(all.peek()) && list.is_empty();
     match (all.word() == "true", is_input(list.peek())) {
-        (true, true) => list.text().map(|_| format!("{INPUT}.default(*)")).into_iter().collect(),
+        (true, true) => list.text().map(|_| format!("{DECLARATION}.default(*)")).into_iter().collect(),
         (true, false) if list.is_empty() => vec!["*".to_owned()],
-        _ if is_open => vec![INPUT.to_owned()],
+        _ if is_open => vec![DECLARATION.to_owned()],
         (is_all, _) => {
             if is_all {
                 all.note("the stage also lists infrastructures, and deploys only to those; write [\"*\"] for all");

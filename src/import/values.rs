@@ -8,9 +8,8 @@ use super::document::Field;
 use super::scope::Scope;
 use super::{expression, names};
 use crate::api::duration;
+use crate::expr::input::DECLARATION;
 use crate::expr::{self, has_expression, input};
-
-pub const INPUT: &str = "<+input>";
 
 /// Without the entries that say nothing.
 pub fn tidy(mut object: Value) -> Value {
@@ -41,7 +40,7 @@ pub fn replace(value: &mut Value, old: &str, new: &str) {
 }
 
 pub fn is_input(text: &str) -> bool {
-    text.trim().starts_with(INPUT)
+    text.trim().starts_with(DECLARATION)
 }
 
 /// Text that must not be evaluated.
@@ -108,7 +107,7 @@ fn declaration(scope: &mut Scope, field: &Field, written: &str, naming: fn(&str)
             return text;
         }
     };
-    let mut result = INPUT.to_owned();
+    let mut result = DECLARATION.to_owned();
     if let Some(default) = rule.default {
         let value =
             if has_expression(&default) { expression::rewrite(scope, field, &default) } else { naming(&default) };

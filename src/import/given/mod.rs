@@ -9,9 +9,10 @@ use serde_json::Value;
 
 use super::document::Field;
 use super::scope::Scope;
-use super::values::{self, INPUT, is_input};
+use super::values::{self, is_input};
 use super::{names, templates};
 use crate::api::items;
+use crate::expr::input::DECLARATION;
 use crate::expr::{has_expression, input};
 
 pub type Inputs = BTreeMap<String, String>;
@@ -60,7 +61,7 @@ pub fn for_targets(scope: &mut Scope, spec: &Field) -> Inputs {
 
 /// Counts as read what only says where a value goes, and what stays open.
 fn skip_frame(field: &Field) {
-    if field.peek() == INPUT || ["identifier", "type", "primaryArtifactRef"].contains(&field.key()) {
+    if field.peek() == DECLARATION || ["identifier", "type", "primaryArtifactRef"].contains(&field.key()) {
         return field.skip();
     }
     field.children().iter().for_each(skip_frame);
@@ -117,7 +118,7 @@ impl<'r, 'p, 'a> Reader<'r, 'p, 'a> {
     fn fill_with(&mut self, key: String, value: Option<String>) {
         // Only a template must pass an open input on, so that its own user can fill it.
         let passes_on = self.scope.is_in("template") && !self.is_for_run;
-        self.own.extend(value.filter(|value| passes_on || value != INPUT).map(|value| (key, value)));
+        self.own.extend(value.filter(|value| passes_on || value != DECLARATION).map(|value| (key, value)));
     }
 
     fn fill(&mut self, key: String, field: &Field, naming: Naming) {
@@ -128,7 +129,7 @@ impl<'r, 'p, 'a> Reader<'r, 'p, 'a> {
 
     fn fill_target(&mut self, key: String, field: &Field, naming: Naming) {
         let items = if field.value.is_array() { field.items() } else { vec![field.clone()] };
-        let value = self.joined(&key, field, &items, naming).filter(|value| value != INPUT);
+        let value = self.joined(&key, field, &items, naming).filter(|value| value != DECLARATION);
         self.of_targets.extend(value.map(|value| (key, value)));
     }
 

@@ -2,9 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::expr::input::DECLARATION;
 use crate::import::document::Field;
 use crate::import::store::Owner;
-use crate::import::values::{INPUT, tidy};
+use crate::import::values::tidy;
 use crate::import::{artifact, endpoint, names};
 
 /// `config_files` are converted already.
@@ -16,7 +17,7 @@ pub fn spec(mut owner: Owner, spec: &Field, config_files: Map<String, Value>) ->
             source.give_up("a Service for hosts has one artifact, and this one is left out; make it another Service");
         } else if download(&mut owner, &source).is_none() {
             source.give_up("Reins knows no address for it, so each run gives artifactUrl; set that in the Service");
-            owner.variables.insert("artifactUrl".into(), INPUT.into());
+            owner.variables.insert("artifactUrl".into(), DECLARATION.into());
         }
     }
     let line = |(id, file): (&String, &Value)| {
