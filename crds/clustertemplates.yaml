@@ -801,6 +801,23 @@ spec:
                                           additionalProperties:
                                             type: string
                                           type: object
+                                        inputsFrom:
+                                          items:
+                                            properties:
+                                              configMapRef:
+                                                properties:
+                                                  name:
+                                                    maxLength: 253
+                                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                                    type: string
+                                                required:
+                                                - name
+                                                type: object
+                                            required:
+                                            - configMapRef
+                                            type: object
+                                          maxItems: 20
+                                          type: array
                                         name:
                                           minLength: 1
                                           type: string
@@ -1584,6 +1601,23 @@ spec:
                                           additionalProperties:
                                             type: string
                                           type: object
+                                        inputsFrom:
+                                          items:
+                                            properties:
+                                              configMapRef:
+                                                properties:
+                                                  name:
+                                                    maxLength: 253
+                                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                                    type: string
+                                                required:
+                                                - name
+                                                type: object
+                                            required:
+                                            - configMapRef
+                                            type: object
+                                          maxItems: 20
+                                          type: array
                                         name:
                                           minLength: 1
                                           type: string
@@ -2450,6 +2484,23 @@ spec:
                                 additionalProperties:
                                   type: string
                                 type: object
+                              inputsFrom:
+                                items:
+                                  properties:
+                                    configMapRef:
+                                      properties:
+                                        name:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                  required:
+                                  - configMapRef
+                                  type: object
+                                maxItems: 20
+                                type: array
                               name:
                                 minLength: 1
                                 type: string
@@ -3378,6 +3429,23 @@ spec:
                                     additionalProperties:
                                       type: string
                                     type: object
+                                  inputsFrom:
+                                    items:
+                                      properties:
+                                        configMapRef:
+                                          properties:
+                                            name:
+                                              maxLength: 253
+                                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                              type: string
+                                          required:
+                                          - name
+                                          type: object
+                                      required:
+                                      - configMapRef
+                                      type: object
+                                    maxItems: 20
+                                    type: array
                                   name:
                                     minLength: 1
                                     type: string
@@ -4161,6 +4229,23 @@ spec:
                                     additionalProperties:
                                       type: string
                                     type: object
+                                  inputsFrom:
+                                    items:
+                                      properties:
+                                        configMapRef:
+                                          properties:
+                                            name:
+                                              maxLength: 253
+                                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                              type: string
+                                          required:
+                                          - name
+                                          type: object
+                                      required:
+                                      - configMapRef
+                                      type: object
+                                    maxItems: 20
+                                    type: array
                                   name:
                                     minLength: 1
                                     type: string
@@ -4993,6 +5078,23 @@ spec:
                                 additionalProperties:
                                   type: string
                                 type: object
+                              inputsFrom:
+                                items:
+                                  properties:
+                                    configMapRef:
+                                      properties:
+                                        name:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                  required:
+                                  - configMapRef
+                                  type: object
+                                maxItems: 20
+                                type: array
                               name:
                                 minLength: 1
                                 type: string

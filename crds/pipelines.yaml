@@ -984,6 +984,28 @@ spec:
                                   type: string
                                 description: The nested run's inputs.
                                 type: object
+                              inputsFrom:
+                                description: Its input sets. A later one wins, and
+                                  `inputs` wins over all.
+                                items:
+                                  description: A set of inputs.
+                                  properties:
+                                    configMapRef:
+                                      description: A ConfigMap whose keys name inputs.
+                                      properties:
+                                        name:
+                                          description: The object's name.
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                  required:
+                                  - configMapRef
+                                  type: object
+                                maxItems: 20
+                                type: array
                               name:
                                 description: The Pipeline's name.
                                 minLength: 1
@@ -2158,6 +2180,28 @@ spec:
                                   type: string
                                 description: The nested run's inputs.
                                 type: object
+                              inputsFrom:
+                                description: Its input sets. A later one wins, and
+                                  `inputs` wins over all.
+                                items:
+                                  description: A set of inputs.
+                                  properties:
+                                    configMapRef:
+                                      description: A ConfigMap whose keys name inputs.
+                                      properties:
+                                        name:
+                                          description: The object's name.
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                  required:
+                                  - configMapRef
+                                  type: object
+                                maxItems: 20
+                                type: array
                               name:
                                 description: The Pipeline's name.
                                 minLength: 1

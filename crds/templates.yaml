@@ -1122,6 +1122,29 @@ spec:
                                             type: string
                                           description: The nested run's inputs.
                                           type: object
+                                        inputsFrom:
+                                          description: Its input sets. A later one
+                                            wins, and `inputs` wins over all.
+                                          items:
+                                            description: A set of inputs.
+                                            properties:
+                                              configMapRef:
+                                                description: A ConfigMap whose keys
+                                                  name inputs.
+                                                properties:
+                                                  name:
+                                                    description: The object's name.
+                                                    maxLength: 253
+                                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                                    type: string
+                                                required:
+                                                - name
+                                                type: object
+                                            required:
+                                            - configMapRef
+                                            type: object
+                                          maxItems: 20
+                                          type: array
                                         name:
                                           description: The Pipeline's name.
                                           minLength: 1
@@ -2330,6 +2353,29 @@ spec:
                                             type: string
                                           description: The nested run's inputs.
                                           type: object
+                                        inputsFrom:
+                                          description: Its input sets. A later one
+                                            wins, and `inputs` wins over all.
+                                          items:
+                                            description: A set of inputs.
+                                            properties:
+                                              configMapRef:
+                                                description: A ConfigMap whose keys
+                                                  name inputs.
+                                                properties:
+                                                  name:
+                                                    description: The object's name.
+                                                    maxLength: 253
+                                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                                    type: string
+                                                required:
+                                                - name
+                                                type: object
+                                            required:
+                                            - configMapRef
+                                            type: object
+                                          maxItems: 20
+                                          type: array
                                         name:
                                           description: The Pipeline's name.
                                           minLength: 1
@@ -3638,6 +3684,28 @@ spec:
                                   type: string
                                 description: The nested run's inputs.
                                 type: object
+                              inputsFrom:
+                                description: Its input sets. A later one wins, and
+                                  `inputs` wins over all.
+                                items:
+                                  description: A set of inputs.
+                                  properties:
+                                    configMapRef:
+                                      description: A ConfigMap whose keys name inputs.
+                                      properties:
+                                        name:
+                                          description: The object's name.
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                  required:
+                                  - configMapRef
+                                  type: object
+                                maxItems: 20
+                                type: array
                               name:
                                 description: The Pipeline's name.
                                 minLength: 1
@@ -4998,6 +5066,29 @@ spec:
                                       type: string
                                     description: The nested run's inputs.
                                     type: object
+                                  inputsFrom:
+                                    description: Its input sets. A later one wins,
+                                      and `inputs` wins over all.
+                                    items:
+                                      description: A set of inputs.
+                                      properties:
+                                        configMapRef:
+                                          description: A ConfigMap whose keys name
+                                            inputs.
+                                          properties:
+                                            name:
+                                              description: The object's name.
+                                              maxLength: 253
+                                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                              type: string
+                                          required:
+                                          - name
+                                          type: object
+                                      required:
+                                      - configMapRef
+                                      type: object
+                                    maxItems: 20
+                                    type: array
                                   name:
                                     description: The Pipeline's name.
                                     minLength: 1
@@ -6168,6 +6259,29 @@ spec:
                                       type: string
                                     description: The nested run's inputs.
                                     type: object
+                                  inputsFrom:
+                                    description: Its input sets. A later one wins,
+                                      and `inputs` wins over all.
+                                    items:
+                                      description: A set of inputs.
+                                      properties:
+                                        configMapRef:
+                                          description: A ConfigMap whose keys name
+                                            inputs.
+                                          properties:
+                                            name:
+                                              description: The object's name.
+                                              maxLength: 253
+                                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                              type: string
+                                          required:
+                                          - name
+                                          type: object
+                                      required:
+                                      - configMapRef
+                                      type: object
+                                    maxItems: 20
+                                    type: array
                                   name:
                                     description: The Pipeline's name.
                                     minLength: 1
@@ -7404,6 +7518,28 @@ spec:
                                   type: string
                                 description: The nested run's inputs.
                                 type: object
+                              inputsFrom:
+                                description: Its input sets. A later one wins, and
+                                  `inputs` wins over all.
+                                items:
+                                  description: A set of inputs.
+                                  properties:
+                                    configMapRef:
+                                      description: A ConfigMap whose keys name inputs.
+                                      properties:
+                                        name:
+                                          description: The object's name.
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                  required:
+                                  - configMapRef
+                                  type: object
+                                maxItems: 20
+                                type: array
                               name:
                                 description: The Pipeline's name.
                                 minLength: 1

@@ -118,6 +118,20 @@ pub struct LiteralRef {
     pub name: String,
 }
 
+/// A set of inputs.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InputSet {
+    /// A ConfigMap whose keys name inputs.
+    pub config_map_ref: LiteralRef,
+}
+
+impl InputSet {
+    pub fn named(name: String) -> Self {
+        Self { config_map_ref: LiteralRef { name } }
+    }
+}
+
 /// This refers to a version of a Template.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

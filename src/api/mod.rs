@@ -71,7 +71,7 @@ pub use environment::{
     Deployed, Environment, EnvironmentSpec, EnvironmentStatus, EnvironmentType, Infrastructure, Override,
 };
 pub use fields::{
-    Count, DurationText, FreeForm, LiteralRef, Name, Ref, Scalar, TemplateKind, TemplateRef, Time, Variables,
+    Count, DurationText, FreeForm, InputSet, LiteralRef, Name, Ref, Scalar, TemplateKind, TemplateRef, Time, Variables,
     is_default,
 };
 pub use flow::{ErrorClass, FailureAction, FailureStrategy, Flow, Matrix, WhenStatus};
@@ -93,7 +93,7 @@ pub use record::{
     RecordSpec, RecordStatus, RecordedRevision,
 };
 pub use release::{Arrival, Release, ReleaseRef, ReleaseSpec, ReleaseStatus};
-pub use run::{InputSet, Origin, Parent, PipelineRun, PipelineRunSpec, Rollback};
+pub use run::{Origin, Parent, PipelineRun, PipelineRunSpec, Rollback};
 pub use run_status::{ActionRecord, Blob, GateStatus, InputSetRevision, RunStatus, RunType};
 pub use selector::{LabelOperator, LabelSelector};
 pub use service::{Artifact, HealthCheck, ImageOverride, PipelineKind, PipelineRef, Renderer, Service, ServiceSpec};

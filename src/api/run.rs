@@ -8,7 +8,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::fields::{LiteralRef, ObjectName};
+use super::fields::{InputSet, LiteralRef, ObjectName};
 use super::notification::Notice;
 use super::{Action, RunRef, RunStatus, is_default, labels, names, started};
 
@@ -103,20 +103,6 @@ pub struct Rollback {
     /// Cancel the run unless this revision is live. 0 stands for none. The default is the one that is live when the run
     /// starts.
     pub from_revision: Option<u32>,
-}
-
-/// A set of inputs.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct InputSet {
-    /// A ConfigMap whose keys name inputs.
-    pub config_map_ref: LiteralRef,
-}
-
-impl InputSet {
-    pub fn named(name: String) -> Self {
-        Self { config_map_ref: LiteralRef { name } }
-    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

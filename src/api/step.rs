@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Apply, Approval, BlueGreenDeploy, BlueGreenScaleDown, CanaryDeploy, Count, Delete, DurationText, Email, Flow,
-    GitRevert, GitUpdate, Http, Name, Patch, Restart, Scale, Script, TemplateRef, TrafficShift, Verify, is_default,
+    GitRevert, GitUpdate, Http, InputSet, Name, Patch, Restart, Scale, Script, TemplateRef, TrafficShift, Verify,
+    is_default,
 };
 
 /// A step is one piece of work. It has exactly one of the keys that name a kind of step.
@@ -49,6 +50,7 @@ pub struct ApprovalStep {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct ChildRun {
     /// The Pipeline's name.
     #[schemars(length(min = 1))]
@@ -56,6 +58,10 @@ pub struct ChildRun {
     /// The nested run's inputs.
     #[serde(default, skip_serializing_if = "is_default")]
     pub inputs: BTreeMap<String, String>,
+    /// Its input sets. A later one wins, and `inputs` wins over all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 20))]
+    pub inputs_from: Vec<InputSet>,
 }
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]

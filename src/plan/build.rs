@@ -177,7 +177,7 @@ type Inputs = Option<BTreeMap<String, String>>;
 struct Checker<'a> {
     definitions: &'a Definitions,
     /// Whether each nested run holds an approval.
-    known: BTreeMap<(String, Inputs, u32, bool), bool>,
+    known: BTreeMap<(String, Inputs, Vec<String>, u32, bool), bool>,
 }
 
 pub(super) fn check_nested_runs(plan: &mut Plan, definitions: &Definitions) -> Result<()> {
@@ -227,7 +227,8 @@ impl Checker<'_> {
         let Ok(name) = evaluator.text(&field_path, &child.name) else { return Ok(unknown) };
         let inputs = child_request(&evaluator, &field_path, child).ok().map(|(_, inputs)| inputs);
         let (depth, in_deploy_stage) = (plan.run.depth + 1, plan.run.in_deploy_stage || stage.target.is_some());
-        let key = (name.clone(), inputs.clone(), depth, in_deploy_stage);
+        let input_sets = Vec::from_iter(child.inputs_from.iter().map(|set| set.config_map_ref.name.clone()));
+        let key = (name.clone(), inputs.clone(), input_sets.clone(), depth, in_deploy_stage);
         match self.known.get(&key) {
             _ if depth > MAX_DEPTH => return Err(too_deep(&field_path, &name)),
             Some(holds_approval) => return Ok(Some(*holds_approval)),
@@ -237,12 +238,13 @@ impl Checker<'_> {
         let run = RunInfo { pipeline: name.clone(), depth, in_deploy_stage, ..plan.run.clone() };
         let nested = format!("{field_path}: in Pipeline {name}");
         let within = |problem: Problem| Problem { field: format!("{nested}: {}", problem.field), ..problem };
-        let holds_approval =
-            self.holds_approval(&Request { run, inputs, ..Request::default() }).map_err(|error| match error {
+        let holds_approval = self.holds_approval(&Request { run, inputs, input_sets, ..Request::default() }).map_err(
+            |error| match error {
                 Error::Invalid(problem) => Error::Invalid(within(problem)),
                 Error::Missing(problem) => Error::Missing(within(problem)),
                 fetch @ Error::Fetch(_) => fetch,
-            })?;
+            },
+        )?;
         self.known.insert(key, holds_approval);
         Ok(Some(holds_approval))
     }

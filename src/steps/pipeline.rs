@@ -23,6 +23,7 @@ impl ChildRun {
         let parent = Parent { name, uid, rank: cx.rank().to_owned(), depth: run.depth + 1, in_deploy_stage };
         let spec = PipelineRunSpec {
             inputs,
+            inputs_from: self.inputs_from.clone(),
             triggered_by: run.triggered_by.clone(),
             parent: Some(parent),
             release: run.release.clone().map(|release| api::ReleaseRef { lifecycle: false, ..release }),
