@@ -16,7 +16,7 @@ fn import(s: &Scenario, path: &Path) -> (i32, String, String) {
     (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
 }
 
-fn import_text(s: &Scenario, text: &str) -> (i32, String, String) {
+pub fn import_text(s: &Scenario, text: &str) -> (i32, String, String) {
     let path = s.directory.join("harness.yaml");
     std::fs::write(&path, text).unwrap();
     import(s, &path)
@@ -128,4 +128,30 @@ fn an_imported_deployment_to_hosts_goes_in_its_phases_and_a_bad_one_is_taken_bac
     assert_eq!(builds.uris(), ["/jars/one.jar", "/jars/one.jar", "/jars/broken.jar"]);
     assert_eq!(on_hosts("Shop floor/broken.jar"), [""; 2]);
     assert_eq!(on_hosts("settings.yaml")[0], format!("for {odd}"));
+}
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn imported_scripts_start_in_their_repositories_and_a_stage_asks_for_its_inputs() {
+    let s = Scenario::in_sandbox();
+    let (git, server) = (GitServer::start(&s), Server::start());
+    let shop = git.repository("shop");
+    let first = shop.commit(&[("VERSION", "1.4")]);
+    shop.commit(&[("VERSION", "1.5")]);
+    git.repository("tools").commit(&[("name", "lint")]);
+    let account = git.open_url("").replace("/.git", "");
+    let project = include_str!("import_scripts.yaml").replace("ACCOUNT", &account).replace("SERVER", &server.url(""));
+    let (status, resources, list) = import_text(&s, &project);
+    assert_eq!(status, 0, "{list}");
+    assert_mentions(&list, &["each run must give: check: codebase_ref"]);
+    s.project.wait("ServiceAccount", "default", "made", |_| true);
+    cluster().try_kubectl(&["apply", "-f", "-"], &resources).unwrap();
+    s.project.wait("Pipeline", "check", "ready", |pipeline| pipeline.is("Ready"));
+
+    let inputs = json!({"codebase_ref": first, "place": "DEV", "infrastructures.0": "main"});
+    let run = s.start_with(json!({"pipelineRef": {"name": "check"}, "inputs": inputs}));
+    run.waits_at("tell/stage_inputs", "WaitingForApproval");
+    s.approver("alice").orders(&run, order("Approve", "tell/stage_inputs").with("/inputs/ticket", "WEB-7"));
+    run.succeeds();
+    assert_eq!(server.uris(), ["/dev/WEB-7/1.4-lint-eu", "/nested/from-the-set"]);
 }

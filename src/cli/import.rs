@@ -63,6 +63,10 @@ fn convert(found: &Found, globals: &Globals) -> ExitCode {
         0 => String::new(),
         count => format!(" Documents passed over, as they are not Harness's: {count}."),
     };
-    output::note(&format!("Resources: {made}. Left to do: {left}.{others}"));
+    let inputs = match imported.new_inputs.join(", ") {
+        all if all.is_empty() => all,
+        all => format!(" New inputs that each run must give: {all}."),
+    };
+    output::note(&format!("Resources: {made}. Left to do: {left}.{others}{inputs}"));
     if left == 0 { ExitCode::SUCCESS } else { ExitCode::from(LEFT_TO_DO) }
 }

@@ -96,6 +96,8 @@ fn spec(project: &Project, Reference { kind, name }: &Reference, checked: &str, 
         }
         Kind::Connector => own("Connector")?,
         Kind::ServiceAccount => json!({}),
+        // Without a nested run's input set, its inputs would count as missing.
+        Kind::ConfigMap if is_input_set(fetched, name) => own("ConfigMap")?,
         Kind::ConfigMap => {
             let paths = fetched.split("\"path\":\"").skip(1).filter_map(|rest| rest.split('"').next());
             paths.map(|path| (path, "")).collect()
@@ -108,6 +110,11 @@ fn spec(project: &Project, Reference { kind, name }: &Reference, checked: &str, 
         drop_stage_inputs(&mut spec);
     }
     Some(spec)
+}
+
+fn is_input_set(fetched: &str, name: &str) -> bool {
+    let mut lists = fetched.split("\"inputsFrom\":[").skip(1).filter_map(|rest| rest.split(']').next());
+    lists.any(|list| list.contains(&format!("\"{name}\"")))
 }
 
 /// One for each that `fetched` names.

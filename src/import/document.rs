@@ -9,7 +9,7 @@ use crate::api::shorten;
 use crate::render::Located;
 
 /// Fields that change nothing about a run. `docs/guides/harness.md` names them.
-pub const COSMETIC: [&str; 10] = [
+pub const COSMETIC: [&str; 11] = [
     "name",
     "description",
     "tags",
@@ -19,6 +19,7 @@ pub const COSMETIC: [&str; 10] = [
     "projectIdentifier",
     "gitBranch",
     "nodeName",
+    "contextType",
     "includePipelineExecutionHistory",
 ];
 

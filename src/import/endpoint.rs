@@ -36,6 +36,18 @@ pub fn is_docker_hub(host: &str) -> bool {
         .any(|domain| host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')))
 }
 
+/// Whether anyone can pull the image by this name.
+pub fn is_well_known(image: &str) -> bool {
+    const OFFICIAL: &str = "alpine amazoncorretto amazonlinux bash buildpack-deps busybox debian docker eclipse-temurin \
+        golang gradle httpd maven mongo mysql nginx node openjdk php postgres python redis ruby rust ubuntu";
+    const PUBLISHERS: &str = "library/ alpine/ amazon/ curlimages/ google/ hashicorp/ postman/ \
+        mcr.microsoft.com/ public.ecr.aws/ registry.k8s.io/";
+    let image = image.strip_prefix("docker.io/").unwrap_or(image);
+    let name = image.split([':', '@']).next().filter(|_| !image.contains('/'));
+    OFFICIAL.split_whitespace().any(|official| name == Some(official))
+        || PUBLISHERS.split_whitespace().any(|publisher| image.starts_with(publisher))
+}
+
 pub fn is_anonymous(connector: &Value) -> bool {
     let spec = &connector["spec"];
     [&spec["auth"]["type"], &spec["authentication"]["spec"]["type"]].contains(&&json!("Anonymous"))

@@ -99,11 +99,15 @@ pub fn infrastructure<'a>(scope: &mut Scope<'_, 'a>, body: &Field<'a>) {
             .give_up("it is neither Kubernetes nor hosts, and is not imported; keep deploying there in another way");
     }
     let field = body.get("spec.namespace");
+    let given = scope.project.namespaces.get(&name).filter(|_| values::is_input(field.peek()));
+    let (fixed, open): (Vec<_>, Vec<_>) = given.into_iter().flatten().cloned().partition(|name| is_namespace(name));
+    let with_namespace = |namespace: String| (names::part(&format!("{name}_{namespace}")), namespace);
     let all = match namespaces(&field) {
-        Some(all) => {
-            Vec::from_iter(all.into_iter().map(|namespace| (names::part(&format!("{name}_{namespace}")), namespace)))
+        Some(all) => Vec::from_iter(all.into_iter().map(with_namespace)),
+        None => {
+            let rest = (fixed.is_empty() || !open.is_empty()).then(|| (name.clone(), namespace(&field, &name)));
+            rest.into_iter().chain(fixed.into_iter().map(with_namespace)).collect()
         }
-        None => vec![(name.clone(), namespace(&field, &name))],
     };
     field.skip();
     for (name, namespace) in all {
@@ -144,9 +148,13 @@ fn namespace(field: &Field, infrastructure: &str) -> String {
 }
 
 /// For a stage's entry that leaves an infrastructure's place to the run: an input that picks among that
-/// infrastructure and those named after it.
+/// infrastructure and those named after it. For one that gives just a namespace, the infrastructure for that.
 pub fn choice(entry: &Field) -> Option<String> {
     let (name, spec) = (entry.get("identifier").peek(), entry.get("inputs.spec"));
+    let namespace = spec.get("namespace").peek();
+    if spec.entries().len() == 1 && is_namespace(namespace) && !has_expression(name) {
+        return Some(names::part(&format!("{}_{namespace}", names::part(name))));
+    }
     let is_open = |field: &Field| values::is_input(field.peek()) && field.key() != "provisioner";
     if spec.entries().is_empty() || !spec.entries().iter().all(is_open) || has_expression(name) {
         return None;

@@ -1,5 +1,7 @@
 //! Harness's GitOps steps, onto `gitUpdate`. The Service's variables say where its release repository is.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value, json};
 
 use super::document::Field;
@@ -7,6 +9,8 @@ use super::names;
 use super::scope::{Converted, Scope};
 use super::store::{Files, Owner};
 use super::values::{self, tidy};
+use crate::api::items;
+use crate::expr::has_expression;
 
 const UPDATE: &str = "GitOpsUpdateReleaseRepo";
 
@@ -46,14 +50,36 @@ fn is(step: &Field, kind: &str) -> bool {
     step.get("type").peek() == kind
 }
 
-fn has_values(update: &Field) -> bool {
-    !update.get("spec.variables").is_empty()
+/// The names of the variables of the stage's Service and Environment, if the import has both.
+fn inherited(scope: &Scope, step: &Field) -> Option<BTreeSet<String>> {
+    let spec = step.outwards().into_iter().find(|node| !node.get("execution").is_empty())?;
+    let [service, environment] = ["service.serviceRef", "environment.environmentRef"].map(|keys| spec.get(keys).peek());
+    let find = |kind, name: &str| {
+        scope.project.resources.get(&(kind, names::object(name))).filter(|_| !name.is_empty() && !has_expression(name))
+    };
+    let (own, shared) = (find("Service", service)?, find("Environment", environment)?);
+    let overrides = items(&shared.spec["overrides"]);
+    // An Environment without its own file lacks its variables, and a step has one list for all infrastructures.
+    if shared.origin.key() != "environment" || overrides.iter().any(|entry| entry.get("infrastructure").is_some()) {
+        return None;
+    }
+    let applies = |entry: &&Value| entry.get("service").is_none_or(|name| *name == names::object(service));
+    let overridden = overrides.iter().filter(applies).filter_map(|entry| entry["variables"].as_object());
+    let lists = [own.origin.get("spec.variables"), shared.origin.get("variables")];
+    let variables = Vec::from_iter(lists.iter().flat_map(Field::items));
+    let declared = variables.iter().map(|item| item.get("name").peek().to_owned());
+    let all = BTreeSet::from_iter(declared.chain(overridden.flat_map(|all| all.keys().cloned())));
+    all.iter().all(|name| !name.is_empty() && !name.contains(['"', '\\', '<', '>'])).then_some(all)
+}
+
+fn has_values(scope: &Scope, update: &Field) -> bool {
+    !update.get("spec.variables").is_empty() || inherited(scope, update).is_some_and(|names| !names.is_empty())
 }
 
 /// Whether the `gitUpdate` before it does the step's work.
-pub fn is_folded(step: &Field) -> bool {
+pub fn is_folded(scope: &Scope, step: &Field) -> bool {
     let [before, _] = neighbors(step);
-    let is_folded = before.iter().any(|other| is(other, UPDATE) && has_values(other))
+    let is_folded = before.iter().any(|other| is(other, UPDATE) && has_values(scope, other))
         && match step.get("type").peek() {
             "MergePR" | "GitOpsFetchLinkedApps" => true,
             "GitOpsSync" => !applications(step).is_empty(),
@@ -76,11 +102,19 @@ fn applications(sync: &Field) -> Vec<Value> {
 
 pub fn update(scope: &mut Scope, spec: &Field) -> Converted {
     let step = spec.outwards().swap_remove(1);
-    if !has_values(&step) {
+    if !has_values(scope, &step) {
         return Err("it names no values to write");
     }
-    let set: Map<_, _> = values::variables(scope, &spec.get("variables"));
-    spec.note("only these values are written; add those of the Service and the Environment that the file holds");
+    let mut set: Map<_, _> = values::variables(scope, &spec.get("variables"));
+    let inherited = inherited(scope, &step).unwrap_or_else(|| {
+        spec.note("only these values are written; import the Service and the Environment too, or add their variables");
+        BTreeSet::new()
+    });
+    for name in inherited {
+        set.entry(&name).or_insert(format!("<+serviceVariables[\"{name}\"]>").into());
+    }
+    // A gitUpdate that changes nothing succeeds.
+    spec.get("allowEmptyCommit").skip();
     let [_, after] = neighbors(&step);
     let own = Vec::from_iter(after.iter().take_while(|other| !is(other, UPDATE)));
     let is_merged_at_once = own.first().is_some_and(|next| is(next, "MergePR") && next.get("when").is_empty());

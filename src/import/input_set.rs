@@ -7,6 +7,7 @@ use super::scope::Scope;
 use super::values::{self, merged};
 use super::{given, names};
 use crate::api::names::OBJECT;
+use crate::expr::has_expression;
 
 pub fn convert<'a>(scope: &mut Scope<'_, 'a>, body: &Field<'a>) {
     let pipeline = body.first(&["pipeline.identifier", "pipelineIdentifier"]).word();
@@ -28,4 +29,14 @@ pub fn overlay<'a>(scope: &mut Scope<'_, 'a>, body: &Field<'a>) {
         }
     }
     scope.project.add("ConfigMap", &names::in_pipeline(&pipeline, &values::identifier(body)), data, body);
+}
+
+/// The `inputsFrom` of a run of `pipeline`.
+pub fn references(pipeline: &str, list: &Field) -> Vec<Value> {
+    let set = |item: &Field| {
+        let name = item.text().filter(|name| !has_expression(name));
+        let name = name.or_else(|| item.refuse("an expression cannot choose an input set; name one"))?;
+        Some(json!({"configMapRef": {"name": names::in_pipeline(pipeline, &name)}}))
+    };
+    list.at_most(20, list.items().iter().filter_map(set))
 }

@@ -17,6 +17,7 @@ pub fn convert(scope: &mut Scope, kind: &str, spec: &Field) -> Converted {
         "ShellScript" | "Run" | "Container" => ("script", script::convert(scope, kind, spec)?),
         "Command" => ("script", hosts::command::convert(scope, spec)?),
         "TerraformApply" | "TerraformDestroy" => ("template", terraform::convert(scope, kind, spec)?),
+        "GitClone" => return Err("a script's files take only a fixed repository, in the folder that it starts in"),
         "TerraformPlan" => return Err(terraform::why_not(spec)),
         script::FETCH => ("template", custom::fetch_step(scope, spec)?),
         "SlackNotify" => ("http", slack::convert(scope, spec)?),
@@ -77,6 +78,8 @@ fn on_target(scope: &mut Scope, kind: &str, spec: &Field) -> Result<(&'static st
         spec.get("skipDryRun").skip();
         (key, json!({}))
     };
+    // Reins always upgrades a release whose last revision has failed.
+    spec.get("ignoreReleaseHistFailStatus").skip();
     if ["HelmCanaryDeploy", "HelmBGDeploy"].contains(&kind) {
         spec.note("a Helm release has no canary and no colors; set the Service's renderer to Helm");
     }

@@ -29,6 +29,7 @@ mod order;
 mod paths;
 mod pipeline;
 mod project;
+mod questions;
 mod queue;
 mod read;
 mod scope;
@@ -65,6 +66,8 @@ pub struct Imported {
     pub resources: Vec<Value>,
     /// What is left to do, by file and line.
     pub notes: Vec<Note>,
+    /// The inputs that the import has added, as `PIPELINE: INPUT`.
+    pub new_inputs: Vec<String>,
 }
 
 pub fn import(found: &Found, namespace: Option<&str>) -> Imported {
@@ -75,7 +78,6 @@ pub fn import(found: &Found, namespace: Option<&str>) -> Imported {
         convert(&mut project, document);
     }
     environment::finish(&mut project);
-    nested::finish(&mut project);
     documents.iter().for_each(|document| finish(&mut project, &document.body()));
     check::plan_all(&project);
 
@@ -90,11 +92,13 @@ pub fn import(found: &Found, namespace: Option<&str>) -> Imported {
         let metadata = values::tidy(json!({"name": name, "namespace": namespace, "labels": labels}));
         json!({"apiVersion": version, "kind": kind, "metadata": metadata, body: spec})
     };
+    let asked = project.asked.iter().flat_map(|(name, all)| all.keys().map(move |input| format!("{name}: {input}")));
+    let new_inputs = asked.collect();
     let resources = project.resources.into_iter().map(write).collect();
     let mut notes = Vec::from_iter(documents.iter().flat_map(|document| document.finish()));
     notes.sort();
     notes.dedup();
-    Imported { resources, notes }
+    Imported { resources, notes, new_inputs }
 }
 
 /// What is referred to comes before what refers to it.

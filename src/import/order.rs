@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::document::Field;
 use super::names;
+use crate::expr::input::DECLARATION;
 
 const LIMIT: usize = 100;
 
@@ -26,7 +27,10 @@ impl List {
     /// `name`, unless an earlier entry has it.
     pub fn free_name(&self, name: &str, origin: &Field) -> String {
         let free = names::unused(name, '_', |name| self.entries.iter().any(|entry| entry["name"] == name));
-        if free != name {
+        // Expressions and input sets name it.
+        let may_be_meant = |text: String| text.contains(&format!(".{}.", origin.get("identifier").peek()));
+        let has_inputs = || origin.value.to_string().contains(DECLARATION);
+        if free != name && (may_be_meant(origin.entity().value.to_string()) || has_inputs()) {
             origin.note(format!("an earlier one is named {name}, so this is {free}; check what refers to them"));
         }
         free

@@ -50,17 +50,35 @@ pub fn translate(scope: &mut Scope, field: &Field, path: &str, is_partial: bool,
         }
         return known;
     }
-    let Some(asked) = scope.asked.as_mut().filter(|_| !is_partial && path != "input") else {
+    let Some((variable, is_new)) = (!is_partial && path != "input").then(|| ask(scope, path)).flatten() else {
         field.note(format!("Reins has no <+{shown}> here; replace it, as with a variable"));
         return path.to_owned();
     };
-    let says_something = |key: &&str| !FRAME.contains(key) || keys.len() <= 3;
-    let short = names::variable(&Vec::from_iter(keys.iter().copied().filter(says_something)).join("_"));
-    let variable = names::unused(&short, '_', |name| asked.get(name).is_some_and(|other| other != path));
-    if asked.insert(variable.clone(), path.to_owned()).is_none() {
+    if is_new && !is_of_event(path) {
         field.note(format!("Reins has no <+{shown}>, so it reads the new input {variable}; give that a value"));
     }
     format!("pipeline.variables.{variable}")
+}
+
+/// The variable that stands for `path`, and whether it is new. Only a pipeline can declare one.
+pub fn ask(scope: &mut Scope, path: &str) -> Option<(String, bool)> {
+    let (asked, keys) = (scope.asked.as_mut()?, Vec::from_iter(path.split('.')));
+    let says_something = |key: &&str| !FRAME.contains(key) || keys.len() <= 3;
+    let short = names::variable(&Vec::from_iter(keys.iter().copied().filter(says_something)).join("_"));
+    let variable = names::unused(&short, '_', |name| asked.get(name).is_some_and(|other| other != path));
+    let is_new = asked.insert(variable.clone(), path.to_owned()).is_none();
+    Some((variable, is_new))
+}
+
+/// Whether it is a value that came with each run in Harness too, from its event or from whoever started it.
+pub fn is_of_event(path: &str) -> bool {
+    const KEYS: [&str; 7] =
+        ["branch", "sourceBranch", "targetBranch", "commitSha", "shortCommitSha", "tag", "prNumber"];
+    match path.split_once('.') {
+        Some(("trigger", "artifact.build") | ("pipeline", "branch") | ("codebase", "ref")) => true,
+        Some(("trigger" | "codebase", key)) => KEYS.contains(&key),
+        _ => false,
+    }
 }
 
 fn on_hosts(field: &Field, keys: &[&str]) -> Option<String> {
@@ -112,12 +130,13 @@ pub fn follows_pull_requests(trigger: &Field) -> bool {
 pub fn of_trigger(keys: &[&str], is_of_pull: bool) -> Option<String> {
     let known = match keys {
         ["trigger" | "codebase", own @ ("prNumber" | "prTitle" | "sourceBranch" | "targetBranch")] if is_of_pull => own,
-        ["trigger" | "codebase", "commitSha"] => "commitSha",
+        ["trigger" | "codebase", "commitSha"] | ["codebase", "ref"] => "commitSha",
+        ["codebase", "shortCommitSha"] => "commitSha.substring(0, 7)",
         // To Harness, a pull request's branch is its target.
         ["trigger" | "codebase", "branch"] if is_of_pull => "targetBranch",
         _ if is_of_pull => return None,
-        ["trigger", "artifact", "build"] | ["trigger", "tag"] => "tag",
-        ["trigger", "branch" | "targetBranch" | "sourceBranch"] | ["codebase", "branch"] => "branch",
+        ["trigger", "artifact", "build"] | ["trigger" | "codebase", "tag"] => "tag",
+        ["trigger" | "codebase", "branch" | "targetBranch" | "sourceBranch"] => "branch",
         ["trigger", "payload", ..] => return Some(keys.join(".")),
         _ => return None,
     };

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::document::Field;
 use super::order::{After, List};
-use super::scope::Scope;
+use super::scope::{Scope, Workspace};
 use super::steps::{self, Steps};
 use super::values::{self, merged, tidy};
 use super::{
@@ -29,7 +29,6 @@ fn spec<'a>(scope: &mut Scope<'_, 'a>, body: &Field<'a>) -> Value {
     // A barrier needs no declaration.
     body.get("flowControl.barriers").skip();
     delegates::accept(body);
-    codebase::accept_if_unused(body);
     let common = json!({
         "notifications": notifications::convert(scope, &body.get("notificationRules")),
         "timeout": values::duration(scope, &body.get("timeout")),
@@ -45,6 +44,10 @@ fn spec<'a>(scope: &mut Scope<'_, 'a>, body: &Field<'a>) -> Value {
         }
         None => json!({"stages": stages(scope, &body.get("stages"))}),
     };
+    if !scope.has_read_codebase {
+        codebase::accept_if_unused(body);
+    }
+    variables.append(&mut scope.added_variables);
     for (variable, _) in scope.asked.iter().flatten() {
         variables.entry(variable).or_insert(DECLARATION.into());
     }
@@ -104,6 +107,7 @@ pub fn template<'a>(scope: &mut Scope<'_, 'a>, body: &Field<'a>) {
 fn step_group(scope: &mut Scope, group: &Field) -> Vec<Value> {
     group.get("stageType").skip();
     let mut steps = Steps::default();
+    scope.workspace = (!group.get("stepGroupInfra").is_empty()).then(Workspace::default);
     if !group.get("strategy").is_empty() && group.get("steps").items().len() > 1 {
         group.note(
             "each step now ends all its rounds before the next; move the matrix to the step that uses the Template",

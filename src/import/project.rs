@@ -25,8 +25,8 @@ pub struct Project<'a> {
     pub queues: BTreeMap<String, (String, String)>,
     /// Harness's own, by their names in Reins.
     pub connectors: BTreeMap<String, &'a Value>,
-    /// The ConfigMaps that the input sets become.
-    pub input_sets: BTreeSet<String>,
+    /// By infrastructure, the namespaces that stages give it as an input.
+    pub namespaces: BTreeMap<String, BTreeSet<String>>,
     pub secrets: BTreeMap<String, &'a Value>,
     /// By a secret manager's Connector, the paths that expressions read.
     pub offers: BTreeMap<String, BTreeSet<String>>,
@@ -60,11 +60,6 @@ impl<'a> Project<'a> {
                     project.groups.insert(names::object(identifier), members.collect());
                     continue;
                 }
-                "inputSet" | "overlayInputSet" => {
-                    let pipeline = body.first(&["pipeline.identifier", "pipelineIdentifier"]).peek();
-                    project.input_sets.insert(names::in_pipeline(pipeline, identifier));
-                    continue;
-                }
                 "service" => ("service", names::object(identifier)),
                 "environment" => ("env", names::object(identifier)),
                 "infrastructureDefinition" => ("infra", names::part(identifier)),
@@ -74,7 +69,15 @@ impl<'a> Project<'a> {
             project.renamed.extend(changed.map(|key| format!("{root}.{key}")));
         }
         let bodies = || documents.iter().map(|document| document.body());
-        bodies().for_each(|body| add_template_references(body.value, &mut project.bare_templates));
+        let mut visit = |value: &Value| {
+            project.bare_templates.extend(value["templateRef"].as_str().map(str::to_owned));
+            if let Some((name, namespace)) =
+                value["identifier"].as_str().zip(value["inputs"]["spec"]["namespace"].as_str())
+            {
+                project.namespaces.entry(names::part(name)).or_default().insert(namespace.trim().to_owned());
+            }
+        };
+        bodies().for_each(|body| walk(body.value, &mut visit));
         for body in bodies().filter(|body| body.key() == "template" && !body.get("projectIdentifier").is_empty()) {
             project.bare_templates.remove(body.get("identifier").peek());
         }
@@ -135,12 +138,9 @@ impl<'a> Project<'a> {
     }
 }
 
-fn add_template_references(value: &Value, all: &mut BTreeSet<String>) {
-    all.extend(value["templateRef"].as_str().map(str::to_owned));
-    let inner = value
-        .as_object()
-        .into_iter()
-        .flat_map(|entries| entries.values())
-        .chain(value.as_array().into_iter().flatten());
-    inner.for_each(|inner| add_template_references(inner, all));
+/// Calls `visit` for the value and for all that is inside it.
+fn walk(value: &Value, visit: &mut dyn FnMut(&Value)) {
+    visit(value);
+    let entries = value.as_object().into_iter().flat_map(|entries| entries.values());
+    entries.chain(value.as_array().into_iter().flatten()).for_each(|inner| walk(inner, visit));
 }

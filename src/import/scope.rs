@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::document::Field;
 use super::project::Project;
@@ -12,6 +12,22 @@ use super::project::Project;
 pub enum Fate {
     Manual,
     FromTemplate,
+}
+
+/// The folder that the steps of a CI stage, or of a group in containers, shared.
+#[derive(Default)]
+pub struct Workspace {
+    pub has_codebase: bool,
+    /// What GitClone steps have put there, as entries of `files`.
+    pub clones: Vec<Value>,
+    /// Whether a script may have written to it.
+    pub is_changed: bool,
+}
+
+/// What an approval step asks for.
+pub struct Questions {
+    pub step: String,
+    pub defaults: Map<String, Value>,
 }
 
 pub struct Scope<'p, 'a> {
@@ -30,13 +46,33 @@ pub struct Scope<'p, 'a> {
     pub fates: BTreeMap<(String, String), Fate>,
     /// Variables that stand for expressions that Reins lacks. Only a pipeline can declare them.
     pub asked: Option<BTreeMap<String, String>>,
+    /// Variables that hold the inputs in a repository's address.
+    pub added_variables: Map<String, Value>,
+    pub workspace: Option<Workspace>,
+    pub has_read_codebase: bool,
+    /// `None` where no step can ask.
+    pub questions: Option<Questions>,
 }
 
 impl<'p, 'a> Scope<'p, 'a> {
     pub fn new(project: &'p mut Project<'a>, body: Field<'a>) -> Self {
         let (stages, fates) = (BTreeMap::new(), BTreeMap::new());
-        let (stage, step, groups) = Default::default();
-        Self { project, body, stage, step, may_deploy: true, groups, stages, fates, asked: None }
+        let (stage, step, groups, added_variables, workspace, has_read_codebase, questions) = Default::default();
+        Self {
+            project,
+            body,
+            stage,
+            step,
+            may_deploy: true,
+            groups,
+            stages,
+            fates,
+            asked: None,
+            added_variables,
+            workspace,
+            has_read_codebase,
+            questions,
+        }
     }
 
     pub fn is_in(&self, kind: &str) -> bool {

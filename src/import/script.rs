@@ -6,7 +6,7 @@ use super::document::Field;
 use super::scope::{Converted, Scope};
 use super::tools::{BASH_IMAGE, KUBERNETES_IMAGE, Needs};
 use super::values::{self, tidy};
-use super::{delegates, endpoint, expression, names, shell, tools};
+use super::{codebase, delegates, endpoint, expression, names, questions, shell, tools};
 use crate::api::shorten;
 use crate::expr::has_expression;
 use crate::expr::input::DECLARATION;
@@ -22,7 +22,8 @@ pub fn convert(scope: &mut Scope, kind: &str, spec: &Field) -> Converted {
     let text = field.verbatim().filter(|text| !text.trim().is_empty()).ok_or("its script is not inline")?;
     let text = text.trim_start().replace("\r\n", "\n");
     spec.get("source.type").skip();
-    let is_given = kind == "ShellScript" && text.trim_end() == DECLARATION;
+    let is_open = [DECLARATION, &format!("{DECLARATION}{}", questions::LATER)].contains(&text.trim_end());
+    let is_given = kind == "ShellScript" && is_open;
     let text = if is_given { format!("eval \"${TEXT}\"") } else { text };
     if expression::length(&text) == Some(text.trim_end().len()) || values::is_input(&text) {
         return Err("its whole script is an expression, and Reins runs no value as code");
@@ -53,14 +54,21 @@ pub fn convert(scope: &mut Scope, kind: &str, spec: &Field) -> Converted {
     if kind == FETCH {
         env.insert("INSTANCE_OUTPUT_PATH".into(), "/work/instances.json".into());
     }
+    add_build_variables(spec, &text, &mut env);
     let mut run = move_expressions(scope, &field, &text, &mut env);
-    let needs = match () {
+    let has_files =
+        kind == "Run" && scope.workspace.as_ref().is_some_and(|own| own.has_codebase || !own.clones.is_empty());
+    let mut needs = match () {
         () if is_given => Needs { image: Some(KUBERNETES_IMAGE), uses_network: true, ..Needs::default() },
-        () if is_shell => tools::needs(&run, &|name| env.contains_key(name) || needs_cluster && name == "KUBECONFIG"),
-        () => Needs { doubt: Some("it is not for a shell".into()), ..Needs::default() },
+        () if is_shell => {
+            tools::needs(&run, has_files, &|name| env.contains_key(name) || needs_cluster && name == "KUBECONFIG")
+        }
+        () => Needs::unknown("it is not for a shell"),
     };
+    let files = if kind == "Run" { codebase::files(scope, spec, &mut needs) } else { Vec::new() };
     if is_given {
-        env.insert(TEXT.to_owned(), format!("{}.regex((?s).*)", DECLARATION).into());
+        let text = values::text(scope, &field).filter(|text| !values::is_input(text));
+        env.insert(TEXT.to_owned(), text.unwrap_or_else(|| format!("{DECLARATION}.regex((?s).*)")).into());
     }
     if !needs.is_self_contained() || needs.uses_cluster && !needs_cluster {
         delegates::matter_to(spec);
@@ -86,8 +94,22 @@ pub fn convert(scope: &mut Scope, kind: &str, spec: &Field) -> Converted {
     }
     let resources = tidy(json!({"limits": tidy(Value::from_iter(limits))}));
     Ok(json!({
-        "run": run, "image": image, "env": env, "outputs": outputs, "resources": resources, "clusterAccess": needs_cluster,
+        "run": run, "image": image, "env": env, "files": files, "outputs": outputs, "resources": resources,
+        "clusterAccess": needs_cluster,
     }))
+}
+
+/// A CI stage gave its variables to each step. Those of the pipeline are added where the script names them.
+fn add_build_variables(spec: &Field, text: &str, env: &mut Map<String, Value>) {
+    let Some(stage) = spec.outwards().into_iter().find(|node| node.get("type").peek() == "CI") else { return };
+    for (root, owner) in [("stage", stage), ("pipeline", spec.entity())] {
+        for name in owner.get("variables").items().iter().map(|item| item.get("name").peek()) {
+            let is_named = [format!("${name}"), format!("${{{name}")].iter().any(|read| text.contains(read));
+            if names::variable(name) == name && (root == "stage" || is_named) {
+                env.entry(name).or_insert(format!("<+{root}.variables.{name}>").into());
+            }
+        }
+    }
 }
 
 /// The text of a script that a template or a run is given, as the value of [`TEXT`].
@@ -98,7 +120,7 @@ pub fn given(field: &Field) -> Option<String> {
     } else if has_expression(&text) {
         return field.refuse("a value could become code here; pass it in a variable, and give the script without it");
     }
-    check_needs(field, &tools::needs(&text, &|_| true), false);
+    check_needs(field, &tools::needs(&text, false, &|_| true), false);
     Some(text)
 }
 
@@ -115,9 +137,10 @@ fn check_needs(field: &Field, needs: &Needs, has_cluster: bool) {
 
 fn own_image(scope: &mut Scope, spec: &Field) -> Option<String> {
     let (image, reference) = (values::text(scope, &spec.get("image"))?, spec.get("connectorRef"));
-    let connector = scope.project.connectors.get(&names::object(reference.peek()));
+    let connector = scope.project.connectors.get(&names::object(reference.peek())).copied();
     let is_hub = |connector| endpoint::of(connector).is_some_and(|(_, url)| url == "docker.io");
-    let is_public = connector.is_some_and(|connector| endpoint::is_anonymous(connector) && is_hub(connector));
+    let is_public = connector.is_some_and(|connector| endpoint::is_anonymous(connector) && is_hub(connector))
+        || connector.is_none_or(is_hub) && endpoint::is_well_known(&image);
     // Harness's own connector signs in nowhere.
     if reference.text().is_some_and(|name| name != "account.harnessImage") && !is_public {
         let advice = "if it is private, add a pull secret to the ServiceAccount default";

@@ -3,24 +3,32 @@
 use serde_json::{Value, json};
 
 use super::document::Field;
-use super::scope::{Fate, Scope};
+use super::order::After;
+use super::scope::{Fate, Scope, Workspace};
 use super::steps::{self, Steps};
 use super::values::{self, merged, tidy};
-use super::{codebase, delegates, flow, given, hosts, kinds, nested, targets, templates};
+use super::{codebase, delegates, flow, given, hosts, kinds, nested, questions, targets, templates};
 
 /// Without its name and its place in the order.
 pub fn convert<'a>(scope: &mut Scope<'_, 'a>, node: &Field<'a>, name: &str) -> Value {
     let (kind, spec) = (node.get("type").word(), node.get("spec"));
     let reference = templates::reference(scope, &node.get("template"));
     scope.stage = name.to_owned();
-    scope.may_deploy = kind == "Deployment" || reference.is_some();
+    // A ClusterTemplate cannot bring a Service along.
+    let has_environment =
+        kind == "Custom" && !spec.get("environment").is_empty() && scope.template_kind() == "Template";
+    scope.may_deploy = kind == "Deployment" || reference.is_some() || has_environment;
+    scope.workspace = None;
     delegates::accept(node);
     // The steps say whether it goes through Git.
     [node.get("gitOpsEnabled"), spec.get("gitOpsEnabled")].iter().for_each(Field::skip);
-    let common = json!({
-        "variables": values::variables(scope, &node.get("variables")),
-        "timeout": values::duration(scope, &node.get("timeout")),
-    });
+    let is_script = kind == "CI" && codebase::is_only_scripts(&spec);
+    if is_script || ["Deployment", "Approval", "Custom"].contains(&kind.as_str()) && reference.is_none() {
+        questions::open(scope, "stage_inputs".into());
+    }
+    let variables = values::variables(scope, &node.get("variables"));
+    let ask = questions::close(scope);
+    let common = json!({"variables": variables, "timeout": values::duration(scope, &node.get("timeout"))});
     let common = merged(tidy(common), flow::convert(scope, node));
     let work = match (reference, kind.as_str()) {
         (Some(reference), _) => {
@@ -29,15 +37,20 @@ pub fn convert<'a>(scope: &mut Scope<'_, 'a>, node: &Field<'a>, name: &str) -> V
             let (own, of_targets) = given::for_stage(scope, &node.get("template.templateInputs"), &known);
             Ok(json!({"template": merged(reference, tidy(json!({"inputs": own}))), "inputs": of_targets}))
         }
-        (_, "Deployment") => targets::convert(scope, &spec).map(|targets| merged(targets, execution(scope, &spec))),
-        (_, "Approval" | "Custom") => Ok(execution(scope, &spec)),
+        (_, "Deployment") => {
+            targets::convert(scope, &spec).map(|targets| merged(targets, execution(scope, &spec, ask)))
+        }
+        _ if has_environment => Ok(merged(targets::without_service(scope, &spec), execution(scope, &spec, ask))),
+        (_, "Approval" | "Custom") => Ok(execution(scope, &spec, ask)),
         (_, "Pipeline") => nested::convert(scope, &spec),
-        (_, "CI") if codebase::is_only_scripts(&spec) => {
+        _ if is_script => {
+            let has_codebase = spec.get("cloneCodebase").value.is_null() || spec.get("cloneCodebase").flag(true);
+            scope.workspace = Some(Workspace { has_codebase, ..Workspace::default() });
             // Each script says whether it needs the machine, or the files of another.
             for key in ["platform", "runtime", "infrastructure", "buildIntelligence", "caching", "sharedPaths"] {
                 spec.get(key).skip();
             }
-            Ok(execution(scope, &spec))
+            Ok(execution(scope, &spec, ask))
         }
         (_, "CI") => Err("Reins builds no code"),
         _ => Err(kinds::UNKNOWN),
@@ -63,8 +76,12 @@ pub fn stand_in(node: &Field, kind: &str, why: &str) -> Value {
     json!({"manual": true, "steps": [merged(steps::stand_in(node, "stage", kind, why), json!({"name": "to_do"}))]})
 }
 
-fn execution(scope: &mut Scope, spec: &Field) -> Value {
+/// `ask` is the step that asks for the stage's variables.
+fn execution(scope: &mut Scope, spec: &Field, ask: Option<Value>) -> Value {
     let (field, mut forward, mut back) = (spec.get("execution.steps"), Steps::default(), Steps::default());
+    if let Some(ask) = ask.filter(|_| !field.is_empty()) {
+        forward.list.push(ask, &After::new(), &field);
+    }
     forward.add(scope, &field);
     forward.end_canary(&field);
     // A deploy stage without steps would deploy.

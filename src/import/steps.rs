@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::document::Field;
 use super::order::{After, List};
-use super::scope::{Fate, Scope};
+use super::scope::{Fate, Scope, Workspace};
 use super::values::{self, merged, tidy};
-use super::{delegates, flow, gitops, given, kinds, names, queue, script, templates, terraform};
+use super::{codebase, delegates, flow, gitops, given, kinds, names, questions, queue, script, templates, terraform};
 use crate::api::shorten;
 
 /// The steps of a stage or a Template.
@@ -56,23 +56,35 @@ fn add_all<'a>(
             let node = Some(item.first(&["step", "stepGroup"])).filter(|node| !node.is_empty()).unwrap_or(item.clone());
             if queue::is_replaced_by_lock(scope, &node)
                 || terraform::is_applied_later(&node)
-                || gitops::is_folded(&node)
+                || gitops::is_folded(scope, &node)
+                || codebase::is_folded(scope, &node)
             {
                 return after.clone();
             }
             let name = list.free_name(&names::step(&scope.groups, &values::identifier(&node)), &node);
-            return list.push(step(scope, &node, &name), after, &node);
+            // One answer could not serve each round of a loop.
+            if node.get("strategy").is_empty() {
+                questions::open(scope, names::part(&format!("{name}_inputs")));
+            }
+            let step = step(scope, &node, &name);
+            let ask = questions::close(scope).map(|ask| merged(ask, tidy(json!({"when": step["when"]}))));
+            let after = ask.map_or_else(|| after.clone(), |ask| list.push(ask, after, &node));
+            return list.push(step, &after, &node);
         }
         let (first, settings) = (list.entries.len(), flow::convert(scope, &group));
         delegates::accept(&group);
+        let has_own_files = !group.get("stepGroupInfra").is_empty();
+        let outer = has_own_files.then(|| scope.workspace.replace(Workspace::default()));
         if settings.get("matrix").is_some() && !is_one_plain_step(&group) {
             let name = list.free_name(&names::step(&scope.groups, &values::identifier(&group)), &group);
             let template = as_template(scope, rollbacks, &group);
+            scope.workspace = outer.unwrap_or(scope.workspace.take());
             return list.push(merged(settings, json!({"name": name, "template": template})), after, &group);
         }
         scope.groups.push(values::identifier(&group));
         let after = add_all(scope, list, rollbacks, &group.get("steps"), after);
         scope.groups.pop();
+        scope.workspace = outer.unwrap_or(scope.workspace.take());
         list.entries[first..].iter_mut().for_each(|step| flow::inherit(step, &settings, &group));
         rollbacks.push(group.get("rollbackSteps"));
         after
@@ -80,7 +92,10 @@ fn add_all<'a>(
 }
 
 fn is_one_plain_step(group: &Field) -> bool {
-    matches!(&group.get("steps").items()[..], [one] if !one.get("step").is_empty() && one.get("step.strategy").is_empty())
+    let is_plain = |step: Field| {
+        !step.is_empty() && step.get("strategy").is_empty() && !step.value.to_string().contains(questions::LATER)
+    };
+    matches!(&group.get("steps").items()[..], [one] if is_plain(one.get("step")))
 }
 
 /// Makes a Template of a group with a loop, since a matrix repeats a Template's list as a whole.

@@ -86,7 +86,8 @@ impl Owner<'_, '_, '_> {
         if name.len() > 512 {
             return field.refuse("it is over 512 characters; put it in a variable");
         }
-        let message = format!("create the Connector {name}, of type {kind}, or remove connectorRef if it is public");
+        let which = if has_expression(&name) { "that a run names" } else { &name };
+        let message = format!("create the Connector {which}, of type {kind}, or remove connectorRef if it is public");
         self.scope.project.needs_connector(field, &name, message);
         Some(json!({"name": name}))
     }

@@ -7,6 +7,7 @@ use super::given::{self, reference_in};
 use super::scope::{Converted, Scope};
 use super::values::{self, is_input, merged, tidy};
 use super::{custom, environment, hosts, names, service};
+use crate::api::items;
 use crate::expr::has_expression;
 use crate::expr::input::DECLARATION;
 
@@ -54,6 +55,21 @@ pub fn convert<'a>(scope: &mut Scope<'_, 'a>, spec: &Field<'a>) -> Converted {
         targets = merged(json!({"environments": environments}), hosts::loops::pace(&spec.get("execution.steps")));
     }
     Ok(merged(merged(services(scope, spec), targets), json!({"inputs": given::for_targets(scope, spec)})))
+}
+
+/// For a Custom stage in an environment. Only a deploy stage has one, so it gets a Service that holds nothing.
+pub fn without_service<'a>(scope: &mut Scope<'_, 'a>, spec: &Field<'a>) -> Value {
+    let name = names::object(&format!("{}-{}", values::identifier(&scope.body), scope.stage));
+    let service = scope.project.add("Service", &name, json!({}), spec);
+    let mut environments = environments(scope, spec);
+    // Harness lets such a stage go without an infrastructure, and an Environment may have several.
+    for entry in environments.iter_mut().filter(|entry| entry.get("infrastructures").is_none()) {
+        let known = scope.project.spec("Environment", entry["name"].as_str().unwrap_or_default());
+        if items(&known["infrastructures"]).len() != 1 {
+            entry["infrastructures"] = json!([DECLARATION]);
+        }
+    }
+    json!({"services": [{"name": service}], "environments": environments, "inputs": given::for_targets(scope, spec)})
 }
 
 fn source_stage(spec: &Field, keys: &[&str]) -> Option<String> {

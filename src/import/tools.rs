@@ -54,21 +54,28 @@ pub struct Needs {
     pub uses_network: bool,
     /// Whether it runs kubectl or Helm.
     pub uses_cluster: bool,
+    pub may_read_files: bool,
+    pub may_write_files: bool,
     /// The first thing that it may not find in that image.
     pub doubt: Option<String>,
 }
 
 impl Needs {
+    /// Those of a script that cannot be read.
+    pub fn unknown(why: &str) -> Self {
+        Self { doubt: Some(why.into()), may_read_files: true, may_write_files: true, ..Self::default() }
+    }
+
     /// Whether it does the same wherever it runs.
     pub fn is_self_contained(&self) -> bool {
         self.doubt.is_none() && !self.uses_network
     }
 }
 
-/// `is_given` says whether the step sets a variable.
-pub fn needs(text: &str, is_given: &dyn Fn(&str) -> bool) -> Needs {
+/// `has_files` is a step that starts in a repository. `is_given` says whether it sets a variable.
+pub fn needs(text: &str, has_files: bool, is_given: &dyn Fn(&str) -> bool) -> Needs {
     let Some(script) = commands::read(text) else {
-        return Needs { doubt: Some("a quote or a bracket in it does not end".into()), ..Needs::default() };
+        return Needs::unknown("a quote or a bracket in it does not end");
     };
     let names = script.commands.iter().filter_map(|command| Some(command.words.first()?.as_str()));
     let programs = BTreeSet::from_iter(names.filter(|name| !is_own(name) && !script.functions.contains(*name)));
@@ -79,9 +86,13 @@ pub fn needs(text: &str, is_given: &dyn Fn(&str) -> bool) -> Needs {
         () => None,
     };
     let unknown = programs.iter().find(|name| !is_known(name)).map(|name| format!("it runs {}", shorten(name, 60)));
-    let variable = || foreign_variable(&script, is_given).filter(|_| !programs.is_empty());
-    let doubt = unknown.or_else(|| foreign_file(&script)).or_else(|| own_host(&script)).or_else(variable);
-    Needs { image, uses_network: uses(&ON_NETWORK), uses_cluster: uses(&ON_CLUSTER), doubt }
+    let uses_files = Vec::from_iter(script.commands.iter().map(file_use));
+    let may_read_files = unknown.is_some() || uses_files.iter().any(|(reads, _)| *reads);
+    let may_write_files = unknown.is_some() || uses_files.iter().any(|(_, writes)| *writes);
+    let variable = || foreign_variable(&script, !programs.is_empty(), is_given);
+    let doubt = unknown.or_else(|| foreign_file(&script, has_files)).or_else(|| own_host(&script)).or_else(variable);
+    let (uses_network, uses_cluster) = (uses(&ON_NETWORK), uses(&ON_CLUSTER));
+    Needs { image, uses_network, uses_cluster, may_read_files, may_write_files, doubt }
 }
 
 fn is_own(name: &str) -> bool {
@@ -93,8 +104,24 @@ fn is_known(name: &str) -> bool {
         || ON_FILES.iter().any(|(known, _)| *known == name)
 }
 
+fn is_device(path: &str) -> bool {
+    ["null", "stdin", "stdout", "stderr", "urandom"].contains(&path.trim_start_matches("/dev/"))
+}
+
+/// Whether it may read, and whether it may write, files in the folder that it starts in.
+fn file_use(command: &Command) -> (bool, bool) {
+    let (name, (reads, writes)) = (command.words.first().map_or("", String::as_str), files(command));
+    let edits = command.words.iter().any(|word| word.starts_with("-i") || word.starts_with("--in"));
+    let writes = writes.iter().any(|path| !is_device(path))
+        || ["chmod", "rm", "wget"].contains(&name)
+        || ["sed", "yq"].contains(&name) && edits
+        || name == "curl" && command.words.iter().any(|word| word.starts_with('-') && word.contains('O'));
+    let lists = ["ls", "helm"].contains(&name) || command.words.iter().any(|word| word.contains('*'));
+    (writes || lists || reads.iter().any(|path| !is_device(path) && *path != "-"), writes)
+}
+
 /// A file that it did not make itself, or that it cannot make in a container.
-fn foreign_file(script: &Script) -> Option<String> {
+fn foreign_file(script: &Script, has_files: bool) -> Option<String> {
     let mut made = BTreeSet::from(["-".to_owned(), ".".to_owned(), "/tmp".to_owned(), "$KUBECONFIG".to_owned()]);
     let mut outside = BTreeSet::new();
     let is_outside = |path: &str, outside: &BTreeSet<String>| {
@@ -103,8 +130,6 @@ fn foreign_file(script: &Script) -> Option<String> {
             || outside.contains(start)
             || path.starts_with('/') && !path.starts_with("/tmp/")
     };
-    let is_device =
-        |path: &&str| ["null", "stdin", "stdout", "stderr", "urandom"].contains(&path.trim_start_matches("/dev/"));
     for command in &script.commands {
         for (name, value) in command.assignments.iter().chain(&command.words).filter_map(|word| assigned(word)) {
             made.extend((value == "$(mktemp)").then(|| format!("${name}")));
@@ -114,7 +139,9 @@ fn foreign_file(script: &Script) -> Option<String> {
         }
         let (reads, writes) = files(command);
         let plain = |path: &str| path.trim_start_matches("./").trim_end_matches('/').to_owned();
-        let unmade = reads.into_iter().find(|path| !is_device(path) && !made.contains(&plain(path)));
+        let is_cloned = |path: &str| has_files && !path.starts_with(['/', '~', '$']) && !path.contains("..");
+        let unmade =
+            reads.into_iter().find(|path| !is_device(path) && !made.contains(&plain(path)) && !is_cloned(path));
         let kept = writes.iter().copied().find(|path| !is_device(path) && is_outside(path, &outside));
         if let Some(path) = unmade.or(kept) {
             return Some(format!("it uses the file {}", shorten(path, 60)));
@@ -196,8 +223,8 @@ fn own_host(script: &Script) -> Option<String> {
     (calls && words.any(is_local)).then(|| "it calls the delegate's own host".to_owned())
 }
 
-/// One that only the delegate's environment can have set.
-fn foreign_variable(script: &Script, is_given: &dyn Fn(&str) -> bool) -> Option<String> {
+/// One that only Harness or the delegate's environment can have set. Only a program would depend on the latter.
+fn foreign_variable(script: &Script, runs_programs: bool, is_given: &dyn Fn(&str) -> bool) -> Option<String> {
     let words = script.commands.iter().flat_map(|command| {
         let sets = command
             .words
@@ -208,7 +235,10 @@ fn foreign_variable(script: &Script, is_given: &dyn Fn(&str) -> bool) -> Option<
     });
     let set = BTreeSet::from_iter(words.chain(SHELL_VARIABLES.split_whitespace()));
     let is_foreign = |name: &&String| {
-        name.starts_with(|c: char| c.is_ascii_uppercase()) && !set.contains(name.as_str()) && !is_given(name)
+        let is_of_harness = *name == "CI" || ["CI_", "DRONE", "HARNESS_"].iter().any(|start| name.starts_with(start));
+        (is_of_harness || runs_programs && name.starts_with(|c: char| c.is_ascii_uppercase()))
+            && !set.contains(name.as_str())
+            && !is_given(name)
     };
     script.variables.iter().find(is_foreign).map(|name| format!("it reads the variable {}", shorten(name, 60)))
 }

@@ -6,7 +6,7 @@ use super::document::Field;
 use super::scope::Scope;
 use super::store::Owner;
 use super::values::{self, merged, tidy};
-use super::{artifact, given, names, paths};
+use super::{artifact, given, input_set, names, paths};
 use crate::expr::has_expression;
 
 pub fn convert<'a>(scope: &mut Scope<'_, 'a>, body: &Field<'a>) {
@@ -29,17 +29,11 @@ pub fn convert<'a>(scope: &mut Scope<'_, 'a>, body: &Field<'a>) {
         source.note("not all of it is imported, so the Trigger is suspended; complete it, and remove suspend");
     }
     let is_off = body.get("enabled").text().is_some_and(|enabled| enabled != "true");
-    let sets = body.get("inputSetRefs");
-    let set = |item: &Field| {
-        let name = item.text().filter(|name| !has_expression(name));
-        let name = name.or_else(|| item.refuse("an event cannot choose an input set; name one"))?;
-        Some(json!({"configMapRef": {"name": names::in_pipeline(&pipeline, &name)}}))
-    };
     let stages = body.get("stagesToExecute");
     let spec = json!({
         "pipelineRef": {"name": names::object(&pipeline)},
         "inputs": inputs(scope, body, &names::object(&pipeline), &event),
-        "inputsFrom": sets.at_most(20, sets.items().iter().filter_map(set)),
+        "inputsFrom": input_set::references(&pipeline, &body.get("inputSetRefs")),
         "stages": stages.at_most(100, stages.items().iter().filter_map(|item| Some(names::part(&item.text()?)))),
         "suspend": is_off || is_wider,
     });
@@ -56,7 +50,14 @@ fn inputs(scope: &mut Scope, body: &Field, pipeline: &str, event: &Value) -> giv
         let is_offered = |known: &String| {
             is_of_pull || event.get("webhook").is_some() || event.get("image").is_some() && known == "trigger.tag"
         };
-        inputs.extend(known.filter(is_offered).map(|known| (variable.clone(), format!("<+{known}>"))));
+        match known.filter(is_offered) {
+            _ if inputs.contains_key(variable) => {}
+            Some(known) => drop(inputs.insert(variable.clone(), format!("<+{known}>"))),
+            None if paths::is_of_event(path) || path.ends_with(".ref") => {
+                body.note(format!("its event has no value for the Pipeline's new input {variable}; add one to inputs"));
+            }
+            None => {}
+        }
     }
     inputs
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::document::Field;
 use super::scope::Scope;
-use super::{expression, names};
+use super::{expression, names, questions};
 use crate::api::duration;
 use crate::expr::input::DECLARATION;
 use crate::expr::{self, has_expression, input};
@@ -74,14 +74,31 @@ pub fn texts(scope: &mut Scope, field: &Field, limit: usize, naming: fn(&str) ->
 
 /// The name of another resource.
 pub fn reference(scope: &mut Scope, field: &Field) -> Option<String> {
-    let name = named(scope, field, names::object)?;
+    let mut name = named(scope, field, names::object)?;
+    if has_expression(&name) && !is_input(&name) {
+        name = as_name(&name).unwrap_or_else(|| {
+            field
+                .note("the expression must now give a name in Reins, in lower case and with - for _; check its values");
+            name.clone()
+        });
+    }
     if name.len() > 512 {
         return field.refuse("it is over 512 characters; put it in a variable");
     }
-    if has_expression(&name) && !is_input(&name) {
-        field.note("the expression must now give a name in Reins, in lower case and with - for _; check its values");
-    }
     Some(name)
+}
+
+/// Text with expressions, made to give what [`names::object`] makes of its value. A list has no such methods.
+fn as_name(text: &str) -> Option<String> {
+    const RENAME: &str = r#".replaceAll("(^|,)(account|org)[.]", "$1").toLowerCase().replaceAll("[^a-z0-9,]+", "-")"#;
+    let fixed = |part: &str| part.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let (mut result, mut rest) = (String::new(), names::unscoped(text));
+    while let Some(start) = rest.find("<+") {
+        let end = start + expression::length(&rest[start..])?;
+        result += &format!("{}<+{}{RENAME}>", fixed(&rest[..start]), &rest[start..end]);
+        rest = &rest[end..];
+    }
+    Some(result + &fixed(rest)).filter(|result| !text.contains(".split(") && result.len() <= 512)
 }
 
 /// A path in a source. Harness's may start with a slash.
@@ -96,10 +113,7 @@ pub fn condition(scope: &mut Scope, field: &Field) -> Option<String> {
 }
 
 fn declaration(scope: &mut Scope, field: &Field, written: &str, naming: fn(&str) -> String) -> String {
-    if written.contains(".executionInput()") {
-        field.note("inputs are given when the run starts; to ask later, use the inputs of an approval step");
-    }
-    let text = written.replace(".executionInput()", "").replace(".selectOneFrom(", ".allowedValues(");
+    let text = written.replace(questions::LATER, "").replace(".selectOneFrom(", ".allowedValues(");
     let rule = match input::declared(&text.replace(".selectManyFrom(", ".allowedValues(")) {
         Ok(rule) => rule.unwrap_or_default(),
         Err(why) => {
@@ -107,6 +121,15 @@ fn declaration(scope: &mut Scope, field: &Field, written: &str, naming: fn(&str)
             return text;
         }
     };
+    // Harness too asked for a pipeline's own variables at the start.
+    if written.contains(questions::LATER) && (field.is_within("stages") || !scope.is_in("pipeline")) {
+        match questions::answer(scope, field, &rule) {
+            Some(answer) => return answer,
+            None => {
+                field.note("inputs are given when the run starts; to ask later, use the inputs of an approval step")
+            }
+        }
+    }
     let mut result = DECLARATION.to_owned();
     if let Some(default) = rule.default {
         let value =

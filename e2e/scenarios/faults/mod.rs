@@ -6,6 +6,7 @@ mod crashes;
 mod drift;
 mod fleet;
 mod generated;
+mod imported;
 mod managers;
 mod merges;
 mod neighbors;

@@ -8,7 +8,7 @@ use crate::expr::has_expression;
 use crate::import::document::Field;
 use crate::import::targets::{environment_entries, service_entries};
 use crate::import::values::{self, is_input};
-use crate::import::{artifact, environment, hosts, names, service, store};
+use crate::import::{artifact, custom, environment, hosts, names, service, store};
 
 /// Where the stage already has the entry that `reference` names.
 fn position(known: &Value, reference: &Field) -> Option<usize> {
@@ -58,7 +58,9 @@ impl Reader<'_, '_, '_> {
             if declared.as_str().map_or_else(|| known["environments"].is_null(), is_input) {
                 let value = self.joined(&key, &list, &items, names::part);
                 let value = match &list.items()[..] {
-                    [one] if let Some(choice) = environment::choice(one) => Some(choice).filter(|_| !self.is_for_run),
+                    [one] if let Some(choice) = environment::choice(one) => {
+                        Some(choice).filter(|choice| !self.is_for_run || !is_input(choice))
+                    }
                     _ => value,
                 };
                 match self.own.get(&key) {
@@ -94,8 +96,23 @@ impl Reader<'_, '_, '_> {
             self.settings(prefix, &entry.get("environmentInputs.overrides"));
             for item in entry.get("infrastructureDefinitions").items() {
                 let inputs = item.get("inputs");
-                if environment::choice(&item).is_some() {
+                if let Some(choice) = environment::choice(&item) {
+                    let owner =
+                        self.scope.project.spec("Environment", &names::object(entry.get("environmentRef").peek()));
+                    if !is_input(&choice) && items(&owner["infrastructures"]).iter().all(|own| own["name"] != choice) {
+                        inputs.note(format!(
+                            "an infrastructure takes no inputs; import it too, or add {choice} for this namespace"
+                        ));
+                    }
                     inputs.skip();
+                } else if inputs.get("type").peek() == custom::KIND
+                    && entry.get("infrastructureDefinitions").items().len() == 1
+                {
+                    for (name, field) in self.variables(&inputs.get("spec.variables")) {
+                        let key = format!("{prefix}variables.{}", names::of_infrastructure(&name));
+                        self.fill_target(key, &field, str::to_owned);
+                    }
+                    skip_frame(&inputs);
                 } else if !inputs.is_empty() {
                     inputs.give_up("an infrastructure takes no inputs; give the Environment one for each namespace");
                 }

@@ -10,10 +10,13 @@ use serde_json::Value;
 use super::document::Field;
 use super::scope::Scope;
 use super::values::{self, is_input};
-use super::{names, templates};
+use super::{codebase, names, templates};
 use crate::api::items;
 use crate::expr::input::DECLARATION;
 use crate::expr::{has_expression, input};
+
+/// The input that says which branch, tag or commit of the codebase to clone.
+const CLONED: &str = "codebase_ref";
 
 pub type Inputs = BTreeMap<String, String>;
 type Naming = fn(&str) -> String;
@@ -138,6 +141,14 @@ impl<'r, 'p, 'a> Reader<'r, 'p, 'a> {
             if self.is_for_run { ["", "pipeline.timeout"] } else { ["template.variables.", "template.timeout"] };
         for (name, field) in self.variables(&sparse.get("variables")) {
             self.fill(format!("{variables}{name}"), &field, str::to_owned);
+        }
+        // An imported Pipeline has this input only if a script reads the code.
+        let build = sparse.get("properties.ci.codebase.build");
+        if self.is_for_run && known.get("stages").is_some() {
+            if known["variables"].get(CLONED).is_some() {
+                self.fill(CLONED.to_owned(), &codebase::revision(&build), str::to_owned);
+            }
+            build.skip();
         }
         self.fill(timeout.to_owned(), &sparse.get("timeout"), str::to_owned);
         for node in flat(&sparse.get("stages")).iter().map(|item| item.get("stage")) {

@@ -7,7 +7,6 @@
 # f:58: spec.connectorRef: create the Connector eu-cluster, of type Kubernetes; or, for the operator's own cluster, set serviceAccountName in its place
 # f:103: pipeline.notificationRules: it has no event that Reins tells of, and is left out; add it to notifications
 # f:105: stages.stage: the CI stage build is now a manual one, since Reins builds no code; replace it, or do its work by hand
-# f:109: when.condition: Reins has no <+trigger.branch>, so it reads the new input trigger_branch; give that a value
 # f:132: step.spec: Harness keeps the queries elsewhere; create the Connector metrics, and write the step's metrics
 # f:138: approvers.userGroups: sre must now be a Kubernetes group; rename it or create it
 # f:233: manifests.manifest: the release's name changes; to carry on a live release, set releaseName to its name

@@ -1,3 +1,4 @@
+mod builds;
 mod custom;
 mod files;
 mod hosts;
@@ -7,10 +8,12 @@ mod notes;
 mod pipelines;
 mod project;
 mod properties;
+mod questions;
 mod schema;
 mod scripts;
 mod shared;
 mod steps;
+mod targets;
 
 use serde_json::{Value, json};
 

@@ -5,17 +5,23 @@ use serde_json::{Value, json};
 use super::{group, run, step, typed, with_steps};
 
 #[test]
-fn a_nested_run_gets_the_values_of_its_input_sets() {
+fn a_nested_run_names_its_input_sets() {
     let parent = "pipeline: {identifier: p, stages: [{stage: {identifier: s, type: Pipeline, \
         spec: {pipeline: Child, inputSetReferences: [one, two]}}}]}";
-    let set = |name: &str, variables: &str| {
-        format!("\n---\ninputSet: {{identifier: {name}, pipeline: {{identifier: Child, variables: [{variables}]}}}}")
+    let child = "\n---\npipeline: {identifier: Child, variables: [{name: a, value: <+input>}], stages: [{stage: \
+        {identifier: s, type: Custom, spec: {execution: {steps: [{step: {type: Wait, spec: {duration: 1s}}}]}}}}]}";
+    let set = |name: &str, variable: &str| {
+        let variables = format!("[{{name: {variable}, value: x}}]");
+        format!("\n---\ninputSet: {{identifier: {name}, pipeline: {{identifier: Child, variables: {variables}}}}}")
     };
-    let one = set("one", "{name: a, value: x}, {name: b, value: x}");
-    let imported = run(&format!("{parent}{one}{}", set("two", "{name: b, value: z}")));
-    imported.assert_whole();
-    assert_eq!(imported.stage()["steps"][0]["pipeline"], json!({"name": "child", "inputs": {"a": "x", "b": "z"}}));
-    run(&format!("{parent}{one}")).assert_lists("takes no input set");
+    let sets = json!([{"configMapRef": {"name": "child-one"}}, {"configMapRef": {"name": "child-two"}}]);
+    for others in [String::new(), child.to_owned(), format!("{child}{}{}", set("one", "a"), set("two", "b"))] {
+        let imported = run(&format!("{parent}{others}"));
+        imported.assert_whole();
+        assert_eq!(imported.stage()["steps"][0]["pipeline"], json!({"name": "child", "inputsFrom": sets}));
+    }
+    run(&format!("{parent}{child}{}{}", set("one", "b"), set("two", "b"))).assert_lists("will not be Ready");
+    run(&parent.replace("two", "<+input>")).assert_lists("an expression cannot choose an input set");
 }
 
 #[test]

@@ -17,7 +17,8 @@ fn a_queue_gives_way_to_the_lock_and_is_noted_only_where_it_held_more() {
     with_steps(json!([queue("Pipeline"), step("a", "")])).assert_whole();
 
     let stage = |name: &str, kind: &str| {
-        let mut spec = yaml("{service: {serviceRef: web}, environment: {environmentRef: dev}}");
+        let targets = "{service: {serviceRef: web}, environment: {environmentRef: dev}}";
+        let mut spec = yaml(if kind == "Deployment" { targets } else { "{}" });
         spec["execution"] = json!({"steps": [queue("Stage"), step("a", "")]});
         json!({"stage": {"identifier": name, "type": kind, "spec": spec}})
     };
@@ -81,6 +82,7 @@ fn a_script_is_noted_if_it_may_miss_a_delegates_program_file_or_variable() {
         ("D=/opt/app\necho a > $D/b", "the file $D/b"),
         ("echo a > ~/.netrc", "the file ~/.netrc"),
         ("curl -H \"Key: $TOKEN\" https://a.example", "the variable TOKEN"),
+        ("echo $HARNESS_BUILD_ID", "the variable HARNESS_BUILD_ID"),
         ("curl localhost:8080", "the delegate's own host"),
         ("echo 'a", "does not end"),
         ("kubectl get pods", "it has no cluster"),
@@ -121,11 +123,32 @@ fn a_codebase_is_noted_only_if_a_stage_may_clone_it() {
     };
     with("type: Custom, spec: {STEPS}").assert_whole();
     with("type: CI, spec: {cloneCodebase: false, runtime: {type: Cloud}, STEPS}").assert_whole();
-    with("type: CI, spec: {STEPS}").assert_lists("pipeline.properties: Reins builds no code");
+    with("type: CI, spec: {platform: {os: Windows}, STEPS}").assert_lists("pipeline.properties: Reins builds no code");
     with("template: {templateRef: any}").assert_lists("pipeline.properties: Reins builds no code");
 }
 
 #[test]
 fn a_name_that_is_made_up_is_noted() {
     run("pipeline: {stages: [{stage: {identifier: s, type: CI}}]}").assert_lists("it has no identifier");
+}
+
+#[test]
+fn a_name_that_is_taken_is_noted_only_if_something_may_mean_it() {
+    with_steps(json!([step("a", ""), step("a", "")])).assert_whole();
+    let reader = step("b", "when: {condition: '<+execution.steps.a.status> == \"SUCCEEDED\"'}");
+    with_steps(json!([step("a", ""), step("a", ""), reader])).assert_lists("so this is a_2");
+    with_steps(json!([step("a", ""), step("a", "timeout: <+input>")])).assert_lists("so this is a_2");
+}
+
+#[test]
+fn an_image_is_noted_only_if_it_may_be_private() {
+    let with = |image: &str| {
+        with_steps(json!([typed("Run", json!({"image": image, "connectorRef": "hub", "command": "echo"}))]))
+    };
+    for image in ["alpine", "python:3.12-slim", "docker.io/library/nginx", "mcr.microsoft.com/azure-cli"] {
+        with(image).assert_whole();
+    }
+    for image in ["acme/python", "shop", "node:5000/shop"] {
+        with(image).assert_lists("if it is private");
+    }
 }

@@ -127,6 +127,13 @@ fn gitops_steps_become_one_git_update() {
 }
 
 #[test]
+fn helms_switch_for_a_failed_release_asks_for_nothing_more() {
+    let mut deploy = typed("HelmDeploy", json!({"ignoreReleaseHistFailStatus": true}));
+    deploy["contextType"] = "Pipeline".into();
+    with_steps(json!([deploy])).assert_whole();
+}
+
+#[test]
 fn an_email_step_stays_one() {
     let imported =
         with_steps(json!([typed("Email", json!({"to": "a@acme.example", "subject": "Out", "body": "<b>a</b>"}))]));
@@ -146,4 +153,23 @@ fn a_nested_runs_outputs_are_listed_only_if_something_reads_them() {
     };
     with("1").assert_whole();
     with("<+pipeline.stages.s.output.tag>").assert_lists("a nested run has no outputs");
+}
+
+#[test]
+fn a_git_update_writes_the_variables_of_its_service_and_environment_too() {
+    let manifest = "{identifier: m, type: ReleaseRepo, spec: {store: {type: Github, spec: {connectorRef: code, branch: main, paths: [a.json]}}}}";
+    let pipeline = "pipeline: {identifier: p, stages: [{stage: {identifier: s, type: Deployment, spec: {\
+        service: {serviceRef: web}, environment: {environmentRef: dev}, execution: {steps: [\
+        {step: {type: GitOpsUpdateReleaseRepo, spec: {variables: [{name: size, value: 3}]}}}, {step: {type: MergePR}}]}}}}]}";
+    let project = format!(
+        "{pipeline}\n---\nservice: {{identifier: web, serviceDefinition: {{spec: {{manifests: [{{manifest: {manifest}}}], \
+         variables: [{{name: image.tag, value: v1}}, {{name: size, value: 1}}]}}}}}}\n---\n\
+         environment: {{identifier: dev, variables: [{{name: zone, value: eu}}]}}"
+    );
+    let imported = run(&project);
+    let set =
+        json!({"image.tag": "<+serviceVariables[\"image.tag\"]>", "size": 3, "zone": "<+serviceVariables[\"zone\"]>"});
+    assert_eq!(step_of(&imported, 0)["gitUpdate"]["files"][0]["set"], set);
+    assert!(!imported.listed().concat().contains("only these values"));
+    run(pipeline).assert_lists("only these values are written");
 }

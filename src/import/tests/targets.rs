@@ -1,0 +1,63 @@
+//! How a stage names its services, environments and infrastructures.
+
+use super::*;
+use crate::expr::Evaluator;
+use crate::import::names;
+use crate::plan::AnyRun;
+
+fn pipeline(kind: &str, targets: &str) -> String {
+    let steps = json!([typed("Http", json!({"url": "https://a.example/<+env.type>"}))]);
+    format!(
+        "pipeline: {{identifier: p, stages: [{{stage: {{identifier: s, type: {kind}, \
+         spec: {{{targets}, execution: {{steps: {steps}}}}}}}}}]}}"
+    )
+}
+
+#[test]
+fn an_expression_that_gave_an_identifier_gives_the_name() {
+    for (written, identifier) in
+        [("<+\"org.Web_Shop\">", "Web_Shop"), ("account.Web_<+\"A__b\">_<+\"EU\">", "Web_A__b_EU")]
+    {
+        let targets = format!("service: {{serviceRef: '{written}'}}, environment: {{environmentRef: dev}}");
+        let imported = run(&pipeline("Deployment", &targets));
+        imported.assert_whole();
+        let name = Evaluator::new(&AnyRun, None).text("", imported.stage()["services"][0]["name"].as_str().unwrap());
+        assert_eq!(name.unwrap(), names::object(identifier));
+    }
+    run(&pipeline("Deployment", r#"service: {serviceRef: '<+"a,b".split(",")>'}"#)).assert_lists("a name in Reins");
+}
+
+#[test]
+fn a_custom_stage_keeps_its_environment() {
+    let imported = run(&pipeline("Custom", "environment: {environmentRef: Dev}"));
+    imported.assert_whole();
+    assert_eq!(*imported.spec("Service", "p-s"), json!({}));
+    assert_eq!(imported.stage()["services"], json!([{"name": "p-s"}]));
+    assert_eq!(imported.stage()["environments"], json!([{"name": "dev", "infrastructures": ["<+input>"]}]));
+    let only = "infrastructureDefinition: {identifier: k8s, environmentRef: Dev, spec: {namespace: shop}}";
+    let known = run(&format!("{}\n---\n{only}", pipeline("Custom", "environment: {environmentRef: Dev}")));
+    assert_eq!(known.stage()["environments"], json!([{"name": "dev"}]));
+}
+
+#[test]
+fn a_namespace_that_a_stage_gives_is_an_infrastructure() {
+    let with = |inputs: &str| {
+        let list = format!("[{{identifier: k8s, inputs: {inputs}}}]");
+        let targets = format!(
+            "service: {{serviceRef: web}}, environment: {{environmentRef: dev, infrastructureDefinitions: {list}}}"
+        );
+        pipeline("Deployment", &targets)
+    };
+    let own = "infrastructureDefinition: {identifier: k8s, environmentRef: dev, spec: {namespace: <+input>}}";
+    let imported = run(&format!("{}\n---\n{own}", with("{spec: {namespace: shop}}")));
+    assert_eq!(imported.stage()["environments"][0]["infrastructures"], json!(["k8s_shop"]));
+    let expected = json!([{"name": "k8s_shop", "namespace": "shop", "serviceAccountName": "deployer"}]);
+    assert_eq!(imported.spec("Environment", "dev")["infrastructures"], expected);
+    assert!(!imported.listed().concat().contains("takes no inputs"));
+    run(&with("{spec: {namespace: shop}}")).assert_lists("add k8s_shop for this namespace");
+    run(&with("{spec: {namespace: shop, connectorRef: east}}")).assert_lists("an infrastructure takes no inputs");
+
+    let custom = run(&with("{type: CustomDeployment, spec: {variables: [{name: zone, value: eu}]}}"));
+    custom.assert_whole();
+    assert_eq!(custom.stage()["inputs"], json!({"variables.infra_zone": "eu"}));
+}
