@@ -37,7 +37,8 @@ spec:
                   description: This is what one step has changed.
                   properties:
                     commit:
-                      description: In a file, the commit that has the value.
+                      description: In a file, the commit that has the value, or the
+                        one that its pull request builds on.
                       type: string
                     environment:
                       description: The Environment of the step's stage, if it has
@@ -47,7 +48,13 @@ spec:
                       description: A hash that stands for the step.
                       type: string
                     path:
-                      description: In a file, the path of the value.
+                      description: In a file, the path of the value. For a plugin,
+                        a hash of each input in its `changes`, or `*` for an unknown
+                        one.
+                      type: string
+                    proposed:
+                      description: A hash of the value, until Reins has seen its pull
+                        request end.
                       type: string
                     rank:
                       description: That run's place in the order of runs.

@@ -80,6 +80,13 @@ fn email_goes_encrypted_and_only_to_those_whom_the_connector_names() {
     step_to("eve@other.example").reports("Failed", "InvalidDefinition", &["email.to", "allowedRecipients"]);
     step_to("x@acme.example").says("Failed", &["Connector mail", "550"]);
     assert_eq!(starting.messages().len(), 2);
+
+    // The server knows no x.
+    let notifications = [to(json!(["x@acme.example", "\"Doe, Jo\" <jo@acme.example>"]))];
+    s.define("Pipeline", "web", json!({"stages": stages, "notifications": notifications}));
+    let told = s.start().wait("the result", |run| run.at("/status/notifications/0/result").is_string());
+    assert_mentions(told.text("/status/notifications/0/result"), &["sent to 1 of 2", "writing to x@acme.example"]);
+    assert_eq!(addresses(&starting.messages()[2], "/To"), ["jo@acme.example"]);
     s.assert_hidden(PASSWORD);
 }
 

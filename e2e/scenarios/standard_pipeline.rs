@@ -180,6 +180,11 @@ fn a_plugins_rollback_never_undoes_what_another_run_has_changed_since() {
     apart.sequel(&rita.does(&apart, "Rollback", "")).succeeds();
     assert_eq!(undone()[2..], ["/off/d"]);
 
+    // A flag that is named in a Secret may be any.
+    s.project.apply(&secret("flag", json!({"name": "quartz-heron"})));
+    let [plain_use, hidden] = [finish("2", "f"), finish("2", "<+secrets.getValue('flag/name')>")];
+    plain_use.sequel(&rita.does(&plain_use, "Rollback", "")).reports("Cancelled", "Superseded", &[&hidden.name]);
+
     // In a deploy stage, the plugin is all that the runs have changed.
     s.service(json!({}));
     s.steps(json!([flag("1", "e")]));
@@ -190,6 +195,22 @@ fn a_plugins_rollback_never_undoes_what_another_run_has_changed_since() {
     });
     older.sequel(&rita.does(&older, "Rollback", "")).reports("Cancelled", "Superseded", &[&newer.name]);
     assert_eq!(undone().len(), 3);
+
+    // Of two uses that overlap, the one that ends last is rolled back first.
+    let steps = json!([pause("between"), call("/on/slow")[0]]);
+    let slow = json!({"version": "1", "steps": steps, "rollbackSteps": call("/off/slow")});
+    s.define("Template", "slow", json!({"versions": [slow]}));
+    let [outer, inner] = [(); 2].map(|()| {
+        let run = start(&[json!({"name": "set", "template": {"name": "slow"}})]);
+        run.waits_at("dev/set_between", "WaitingForStart");
+        run
+    });
+    for run in [&inner, &outer] {
+        rita.does(run, "Start", "dev/set_between");
+        run.succeeds();
+    }
+    inner.sequel(&rita.does(&inner, "Rollback", "")).reports("Cancelled", "Superseded", &[&outer.name]);
+    [&outer, &inner].iter().for_each(|run| drop(run.sequel(&rita.does(run, "Rollback", "")).succeeds()));
 }
 
 #[test]

@@ -39,10 +39,12 @@ pub struct RecordedChange {
     pub rank: String,
     /// The Environment of the step's stage, if it has one.
     pub environment: String,
-    /// In a file, the path of the value.
+    /// In a file, the path of the value. For a plugin, a hash of each input in its `changes`, or `*` for an unknown one.
     pub path: String,
-    /// In a file, the commit that has the value.
+    /// In a file, the commit that has the value, or the one that its pull request builds on.
     pub commit: String,
+    /// A hash of the value, until Reins has seen its pull request end.
+    pub proposed: String,
     /// Whether the file had the value already.
     pub unchanged: bool,
     /// The time of the change.
@@ -61,8 +63,42 @@ impl ChangeRecordSpec {
     pub const FORMAT: u32 = 1;
 }
 
+impl RecordedChange {
+    pub const ANY: &str = "*";
+
+    /// Whether a plugin's use with this `path`, in this Environment, may have changed the same thing.
+    pub fn may_be_of(&self, path: &str, environment: &str) -> bool {
+        let is_elsewhere = !environment.is_empty() && !self.environment.is_empty() && environment != self.environment;
+        let may_be_same = |(one, other): (&str, &str)| match one == Self::ANY || other == Self::ANY {
+            true => !is_elsewhere,
+            false => one == other,
+        };
+        self.path.split(',').zip(path.split(',')).all(may_be_same)
+    }
+}
+
 impl Subject {
     pub fn record_name(&self) -> String {
         format!("changes-{:.20}", names::digest(&self.text))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_input_may_be_any_other_but_not_one_of_another_environment() {
+        let known = RecordedChange { path: "a,b".into(), environment: "dev".into(), ..Default::default() };
+        for (path, environment, expected) in [
+            ("a,b", "prod", true),
+            ("a,c", "dev", false),
+            ("a,*", "dev", true),
+            ("*", "", true),
+            ("c,*", "dev", false),
+            ("a,*", "prod", false),
+        ] {
+            assert_eq!(known.may_be_of(path, environment), expected, "{path} in {environment}");
+        }
     }
 }

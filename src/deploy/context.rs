@@ -336,13 +336,13 @@ impl StepContext {
         Ok(freeze.filter(|_| self.status.freeze_bypassed_by.is_empty()).map(|window| window.name.clone()))
     }
 
-    /// The name of a freeze that holds now for the stage's own Service, unless the run may pass it.
-    pub async fn own_freeze(&self) -> Result<Option<String>> {
+    /// The name of a freeze that holds at `time` for the stage's own Service, unless the run may pass it.
+    pub async fn own_freeze(&self, time: Timestamp) -> Result<Option<String>> {
         let stage = self.stage_status();
         if stage.environment.is_empty() || !self.status.freeze_bypassed_by.is_empty() {
             return Ok(None);
         }
-        Ok(self.gates().await?.freeze(&stage.service, Timestamp::now()).map(|(name, _)| name.to_owned()))
+        Ok(self.gates().await?.freeze(&stage.service, time).map(|(name, _)| name.to_owned()))
     }
 
     pub fn provenance(&self) -> Provenance {

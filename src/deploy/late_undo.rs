@@ -35,9 +35,12 @@ pub async fn check_target(cx: &StepContext) -> Result<()> {
 async fn check_subject(cx: &StepContext) -> Result<()> {
     let (plan, step) = (&cx.run.plan, cx.step());
     let subject = plan.subject_of_plugin(cx.run_status(), cx.attempt.stage, step);
-    let Some((subject, began)) = subject.zip(changes::starts(cx.stage_status(), step).min()) else { return Ok(()) };
+    let Some(((subject, path), time)) = subject.zip(changes::time_of(cx.stage_status(), step)) else { return Ok(()) };
     let (known, own) = (cx.run.client.changes(&plan.run.project, &subject).await?, cx.writer().uid);
-    let Some(later) = known.iter().rfind(|change| change.run_uid != own && change.time > began) else { return Ok(()) };
+    let mut since = known.iter().filter(|change| change.run_uid != own && change.time > time);
+    let Some(later) = since.rfind(|change| change.may_be_of(&path, &cx.stage_status().environment)) else {
+        return Ok(());
+    };
     let is_vague = step.plugin.as_ref().is_some_and(|plugin| plugin.changes.is_empty());
     let hint = if is_vague { ", and set the template's changes if the two change different things" } else { "" };
     bail!(Reason::Superseded, "the run {} has used {} since; roll that one back first{hint}", later.run, subject.text)

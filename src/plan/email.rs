@@ -1,7 +1,7 @@
 //! Email: an Smtp Connector's address and settings, and whom it may write to.
 
 use lettre::Address;
-use lettre::message::Mailbox;
+use lettre::message::{Mailbox, Mailboxes};
 
 use super::fields::known;
 use crate::api::{self, ConnectorSpec, Email, Problem};
@@ -22,11 +22,17 @@ pub struct EmailPlan {
     pub body: String,
 }
 
-/// An item may hold several addresses between commas, as an input does.
+/// An item may hold several addresses between commas, as an input does. A wrong one is kept, for its error.
+fn split(text: &str) -> Vec<String> {
+    match text.trim().parse::<Mailboxes>() {
+        Ok(all) => all.iter().map(|own| own.email.to_string()).collect(),
+        Err(_) => text.split(',').map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned).collect(),
+    }
+}
+
 fn addresses(evaluator: &Evaluator, field_path: &str, items: &[String]) -> Result<Vec<String>> {
     let texts = expr::all(items.iter().map(|text| evaluator.text(field_path, text)))?;
-    let all = texts.iter().flat_map(|text| text.split(',')).map(str::trim).filter(|text| !text.is_empty());
-    Ok(all.map(str::to_owned).collect())
+    Ok(texts.iter().flat_map(|text| split(text)).collect())
 }
 
 pub fn email_plan(evaluator: &Evaluator, field_path: &str, step: &Email) -> Result<EmailPlan> {
@@ -87,9 +93,8 @@ pub(super) fn check_written(field_path: &str, to: &[String], spec: &ConnectorSpe
         Some(settings) if to.is_empty() && settings.to.is_empty() => bail!(field_path, "{NOBODY}"),
         _ => {}
     }
-    let written = to.iter().filter(|text| !expr::has_expression(text)).flat_map(|text| text.split(','));
-    for text in written.map(str::trim).filter(|text| !text.is_empty()) {
-        recipient(spec, text).map_err(|why| Problem::new(&field_path, why))?;
+    for text in to.iter().filter(|text| !expr::has_expression(text)).flat_map(|text| split(text)) {
+        recipient(spec, &text).map_err(|why| Problem::new(&field_path, why))?;
     }
     Ok(())
 }
@@ -108,7 +113,7 @@ fn admits(pattern: &str, address: &Address) -> bool {
 /// The address, if the Connector may write to it.
 pub fn recipient(spec: &ConnectorSpec, text: &str) -> Result<Address, String> {
     let shown = api::shorten(text, 100);
-    let address: Address =
+    let Mailbox { email: address, .. } =
         text.parse().map_err(|_| format!("\"{shown}\" is no email address; write one like ops@acme.example"))?;
     let mut allowed = spec.email.iter().flat_map(|settings| &settings.allowed_recipients);
     let refusal = || format!("the Connector may not write to {shown}; add it to its email.allowedRecipients");
@@ -148,7 +153,7 @@ mod tests {
     #[test]
     fn only_the_addresses_that_the_connector_names_are_written_to() {
         let spec = typed(MAIL);
-        for good in ["a@acme.example", "a+b@ACME.example", "boss@other.example"] {
+        for good in ["a@acme.example", "a+b@ACME.example", "boss@other.example", "A <a@acme.example>"] {
             assert!(recipient(&spec, good).is_ok(), "{good}");
         }
         for bad in [
@@ -158,11 +163,17 @@ mod tests {
             "a%other.example@acme.example",
             "\"a@other.example\"@acme.example",
             "a@acme.example\r\nBcc: b@other.example",
-            "A <a@acme.example>",
+            "a@acme.example <a@other.example>",
             "",
         ] {
             assert!(recipient(&spec, bad).is_err(), "{bad}");
         }
+    }
+
+    #[test]
+    fn addresses_may_be_pasted_with_their_names() {
+        assert_eq!(split("\"Doe, Jo\" <jo@acme.example>, b@acme.example "), ["jo@acme.example", "b@acme.example"]);
+        assert_eq!(split("a@acme.example, nobody,"), ["a@acme.example", "nobody"]);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::api::{self, GitRevert, GitUpdate, Reason, StepKind, Time};
 use crate::connectors::Branch;
 use crate::connectors::forge::Standing;
-use crate::deploy::git::publish::{self, Draft, Push, look_later, patiently};
+use crate::deploy::git::publish::{self, Draft, Merge, Push, look_later, patiently};
 use crate::deploy::git::record::{Change, Landing, Record, repository};
 use crate::deploy::git::values::{self, short};
 use crate::deploy::git::watcher::{Goal, Watcher};
@@ -97,7 +97,9 @@ async fn draft<'a>(cx: &StepContext, branch: &Branch, change: &'a Change, landed
     let (history, named) = (branch.history_of(landed), Vec::from_iter(open.iter().map(|at| entries[*at].clone())));
     let settings = order::settings(cx, &change.update, &named, Some(branch)).await?;
     let is_later = |own: &&order::Setting| {
-        !own.change.unchanged && branch.log.contains_key(&own.change.commit) && !history.contains(&*own.change.commit)
+        let commit = &*own.change.commit;
+        let is_after = branch.log.contains_key(commit) && !history.contains(commit);
+        if own.change.unchanged { (is_after || commit == landed) && own.is_relied_on_elsewhere(cx) } else { is_after }
     };
     let recorded = settings.iter().rfind(is_later).map(order::Setting::blame);
     if let Some(why) = values::set_by_later_run(branch, &named, |hash, _| !history.contains(hash)).await?.or(recorded) {
@@ -161,8 +163,11 @@ async fn revert(cx: &StepContext, change: &Change, slot: &mut Option<Branch>) ->
 }
 
 async fn await_merge(cx: &StepContext, change: &Change, own: &Landing, slot: &mut Option<Branch>) -> Result<Move> {
-    let Some(commit) = publish::await_merge(cx, change, own, slot).await? else {
-        return Ok(Move::Wait(format!("waiting for the merge of {}, which reverts the change", own.url)));
+    let commit = match publish::await_merge(cx, change, own, slot).await? {
+        Merge::Done(commit) => commit,
+        Merge::Awaited(remark) => {
+            return Ok(Move::Wait(format!("waiting for the merge of {}, which reverts the change{remark}", own.url)));
+        }
     };
     publish::tidy_up(change.branch(cx, slot).await?, &own.branch).await;
     // A reviewer may have edited it.
@@ -251,7 +256,7 @@ async fn go_on(cx: &mut ReadContext, state: &State, memory: &mut Memory) -> Poll
         return Ok(match next {
             Move::Wait(message) => look_later(cx.step_status().start_time.unwrap_or_default(), message),
             Move::To(landing) => {
-                if landing.as_ref().is_some_and(|own| !own.commit.is_empty()) {
+                if landing.as_ref().is_none_or(|own| !own.commit.is_empty()) {
                     order::forget(cx, change).await?;
                 }
                 let mut state = state.clone();

@@ -4,6 +4,8 @@ use jiff::Timestamp;
 
 use crate::api::{self, GitUpdate, Problem, Reason, Time};
 use crate::connectors::Branch;
+use crate::connectors::forge::Standing;
+use crate::deploy::git::order::Noted;
 use crate::deploy::git::publish::{self, Draft, Push, look_later, patiently};
 use crate::deploy::git::record::{Change, Landing, Record, repository};
 use crate::deploy::git::review::Review;
@@ -125,7 +127,7 @@ impl GitUpdate {
             change.base.clone_from(&branch.head);
             has_work = draft(cx, branch, &change).await?.is_some();
             if !has_work {
-                order::note(cx, &change, &values::entries(&change.update)?, &change.base, true).await?;
+                order::note(cx, &change, &change.base, Noted::Found).await?;
             }
         }
         if !has_work {
@@ -149,7 +151,7 @@ enum Move {
 }
 
 async fn land(cx: &StepContext, change: &Change, commit: &str) -> Result<Move> {
-    order::note(cx, change, &values::entries(&change.update)?, commit, false).await?;
+    order::note(cx, change, commit, Noted::Written(Time::now())).await?;
     Ok(Move::To(Landing { commit: commit.to_owned(), ..change.landing.clone() }))
 }
 
@@ -177,7 +179,7 @@ async fn propose(
     let (head, landing) = (change.proposed_branch(), &change.landing);
     if landing.pull_request.is_some() {
         return match Box::pin(review::follow(cx, change, slot)).await? {
-            Review::Merged(commit) => land(cx, change, &commit).await,
+            Review::Merged(landing) => Ok(Move::To(landing)),
             Review::Waits(why) => Ok(Move::Wait(why)),
             Review::Withheld(withheld) => Ok(Move::To(Landing { withheld, ..landing.clone() })),
         };
@@ -188,7 +190,10 @@ async fn propose(
     }
     let branch = change.branch(cx, slot).await?;
     cx.unless_stopped(branch.refresh()).await?;
-    let Some(draft) = draft(cx, branch, change).await? else { return Ok(Move::Needless) };
+    let Some(draft) = draft(cx, branch, change).await? else {
+        return order::forget(cx, change).await.map(|()| Move::Needless);
+    };
+    order::note(cx, change, &branch.head, Noted::Proposed).await?;
     draft.propose(branch, &forge, &head, text).await.map(Move::To)
 }
 
@@ -230,6 +235,9 @@ async fn conclude(
         Some(_) => format!("{} was merged into {branch} as commit {commit}", landing.url),
         None => format!("pushed commit {commit} to {branch}"),
     };
+    if !landing.freeze.is_empty() {
+        message += &format!(", although the Environment was frozen ({})", landing.freeze);
+    }
     if !update.wait_for.is_empty() {
         message += &format!(
             "; healthy: {}",
@@ -286,7 +294,9 @@ impl Step for GitUpdate {
             own.id == cx.attempt_id() && own.update.pull_request.is_some() && own.landing.commit.is_empty()
         };
         let Some(change) = state.changes.last().filter(is_open) else { return Ok(()) };
-        publish::withdraw(cx, change).await?;
+        if publish::withdraw(cx, change).await?.is_none_or(|request| request.standing == Standing::Closed) {
+            order::forget(cx, change).await?;
+        }
         publish::tidy_up(change.branch(cx, &mut None).await?, &change.proposed_branch()).await;
         Ok(())
     }

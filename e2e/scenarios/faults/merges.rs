@@ -59,3 +59,58 @@ fn each_way_to_merge_gives_its_commit_and_is_reverted() {
         &["protected"],
     );
 }
+
+#[test]
+#[ignore = "make soak"]
+fn a_merge_that_its_run_has_not_seen_yet_is_not_overwritten() {
+    let s = Scenario::in_sandbox();
+    let (server, rita) = (Server::start(&s), s.runner());
+    let older = start(&s, &[pause("first"), server.step("v2").without("/gitUpdate/pullRequest")]);
+    older.waits_at("dev/first", "WaitingForStart");
+    // With a Connector of its own, the newer run can be kept from seeing the merge.
+    let own = s.project.get("Connector", "gitea")["spec"].clone();
+    s.define("Connector", "second", own.clone());
+    let newer = start(&s, &[server.step("v3").with("/gitUpdate/connectorRef/name", "second")]);
+    server.awaited(&newer, 1);
+    s.amend("Connector", "second", json!({"apiUrl": "http://127.0.0.1:1"}));
+    newer.wait("its blindness", |run| run.part("dev/git").text("/message").contains("trying again"));
+    server.squash_without_trailers(1);
+
+    rita.does(&older, "Start", "dev/first");
+    older.reports("Cancelled", "Superseded", &[&newer.name]);
+    s.define("Connector", "second", own);
+    s.amend("Connector", "second", json!({"apiUrl": null}));
+    newer.succeeds();
+    assert_eq!(server.get("/raw/values.yaml"), values("v3"));
+}
+
+#[test]
+#[ignore = "make soak"]
+fn a_run_tells_of_a_conflict_and_of_what_people_did_during_a_freeze() {
+    let s = Scenario::in_sandbox();
+    let server = Server::start(&s);
+    let says = |run: &Run, words: &str| run.wait(words, |run| run.part("dev/git").text("/message").contains(words));
+    s.service(json!({}));
+    s.steps(json!([server.step("v2")]));
+    let run = s.start();
+    server.awaited(&run, 1);
+    s.operator.kill();
+    s.amend("Environment", "dev", frozen());
+    server.merge(1, "merge");
+    s.operator.start();
+    says(&run, "although the Environment was frozen (always)");
+    run.ends();
+    s.amend("Environment", "dev", json!({"freeze": null}));
+
+    s.steps(json!([server.step("v3")]));
+    let run = s.start();
+    let branch = server.awaited(&run, 2).text("/head/ref").to_owned();
+    server.gitea.commit("config", "main", &[("values.yaml", &values("v9"))]);
+    says(&run, "resolve any conflict there");
+
+    s.amend("Environment", "dev", frozen());
+    says(&run, "is closed until that ends");
+    server.gitea.call("DELETE", &format!("{REPOSITORY}/branches/{branch}"), Value::Null);
+    s.amend("Environment", "dev", json!({"freeze": null}));
+    run.reports("RolledBack", "GitFailed", &["was deleted during the freeze"]);
+}

@@ -72,3 +72,20 @@ fn a_value_that_was_set_behind_gates_is_not_set_past_them() {
     s.project.delete("ChangeRecord", record.text("/metadata/name"));
     start(&s, &[update(&config.url, "v3")]).succeeds();
 }
+
+#[test]
+#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+fn a_value_that_another_environment_has_deployed_since_is_not_reverted() {
+    let s = Scenario::in_sandbox();
+    let git = GitServer::start(&s);
+    let (config, rita) = (Config::new(&s, &git), s.runner());
+    let writer = start(&s, &[update(&config.url, "v2")]);
+    writer.succeeds();
+    s.service(json!({}));
+    s.steps(json!([update(&config.url, "v2")]));
+    let finder = s.start();
+    finder.succeeds();
+
+    writer.sequel(&rita.does(&writer, "Rollback", "")).reports("Cancelled", "Superseded", &[&finder.name]);
+    assert_eq!(config.file("values.yaml"), values("v2"));
+}

@@ -36,6 +36,12 @@ impl Server {
         self.merge_with(number, json!({"Do": style}));
     }
 
+    /// As GitLab does by default.
+    pub fn squash_without_trailers(&self, number: u32) {
+        let fields = json!({"Do": "squash", "MergeTitleField": "Release", "MergeMessageField": "Nothing more."});
+        self.merge_with(number, fields);
+    }
+
     fn merge_with(&self, number: u32, fields: Value) {
         // It refuses while it still checks for conflicts.
         let path = format!("{REPOSITORY}/pulls/{number}/merge");
@@ -88,11 +94,6 @@ fn a_pull_request_is_open_only_while_no_freeze_and_no_later_run_is_in_its_way() 
     let s = Scenario::in_sandbox();
     let (server, rita) = (Server::start(&s), s.runner());
     let state = |number: u32| server.get(&format!("/pulls/{number}"))["state"].clone();
-    // As GitLab does by default.
-    let squash_without_trailers = |number: u32| {
-        let fields = json!({"Do": "squash", "MergeTitleField": "Release", "MergeMessageField": "Nothing more."});
-        server.merge_with(number, fields);
-    };
     s.service(json!({}));
     s.steps(json!([server.step("v2")]));
     let first = s.start();
@@ -103,14 +104,14 @@ fn a_pull_request_is_open_only_while_no_freeze_and_no_later_run_is_in_its_way() 
     s.amend("Environment", "dev", json!({"freeze": null}));
     s.operator.restart();
     assert_eq!(server.awaited(&first, 1)["state"], "open");
-    squash_without_trailers(1);
+    server.squash_without_trailers(1);
     first.succeeds();
 
     let older = start(&s, &[server.step("v3")]);
     server.awaited(&older, 2);
     let newer = start(&s, &[server.step("v4")]);
     server.awaited(&newer, 3);
-    squash_without_trailers(3);
+    server.squash_without_trailers(3);
     newer.succeeds();
     assert!(!server.get("/branches/main").text("/commit/message").contains("Reins-"));
     older.reports("Cancelled", "Superseded", &[&newer.name, "pulls/2 is closed"]);
@@ -119,7 +120,7 @@ fn a_pull_request_is_open_only_while_no_freeze_and_no_later_run_is_in_its_way() 
     // The first run's value is back, but it is the last run's.
     let last = start(&s, &[server.step("v2")]);
     server.awaited(&last, 4);
-    squash_without_trailers(4);
+    server.squash_without_trailers(4);
     last.succeeds();
     first.sequel(&rita.does(&first, "Rollback", "")).reports("Cancelled", "Superseded", &[&last.name]);
 
@@ -128,7 +129,8 @@ fn a_pull_request_is_open_only_while_no_freeze_and_no_later_run_is_in_its_way() 
     server.awaited(&late, 5);
     s.operator.kill();
     let record = s.project.list("ChangeRecord", "").remove(0);
-    let noted = record.items("/spec/changes").last().unwrap().clone().with("/rank", "9").with("/run", "later");
+    let noted = record.items("/spec/changes").iter().rfind(|own| own["run"] == last.name).unwrap().clone();
+    let noted = noted.with("/rank", "9").with("/run", "later");
     s.project.patch("ChangeRecord", record.text("/metadata/name"), json!({"spec": {"changes": [noted]}}));
     server.merge(5, "merge");
     s.operator.start();
@@ -139,6 +141,7 @@ fn a_pull_request_is_open_only_while_no_freeze_and_no_later_run_is_in_its_way() 
     server.awaited(&rejected, 6);
     server.gitea.call("PATCH", &format!("{REPOSITORY}/pulls/6"), json!({"state": "closed"}));
     rejected.wait("its end", |run| run.is("Finished"));
+    assert!(!s.project.list("ChangeRecord", "")[0]["spec"].to_string().contains("proposed"));
     assert_eq!(s.project.get("PipelineRun", &rejected.name).part("dev/git")["reason"], "ApprovalRejection");
     assert_eq!((server.get("/raw/values.yaml"), server.get("/branches").items("").len()), (values("v2").into(), 1));
 }

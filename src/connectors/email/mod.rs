@@ -25,13 +25,16 @@ pub struct Letter<'a> {
     pub time: Timestamp,
 }
 
+fn addressees<'a>(spec: &'a api::ConnectorSpec, letter: &Letter<'a>) -> &'a [String] {
+    spec.email.as_ref().filter(|_| letter.to.is_empty()).map_or(letter.to, |settings| &settings.to)
+}
+
 fn compose(spec: &api::ConnectorSpec, letter: &Letter) -> Result<Message> {
     let from = sender(spec)?;
-    let own = spec.email.as_ref().filter(|_| letter.to.is_empty()).map(|settings| &settings.to[..]);
     let admit = |texts: &[String]| -> Result<Vec<Address>> {
         texts.iter().map(|text| recipient(spec, text).map_err(Failure::invalid)).collect()
     };
-    let (to, cc) = (admit(own.unwrap_or(letter.to))?, admit(letter.cc)?);
+    let (to, cc) = (admit(addressees(spec, letter))?, admit(letter.cc)?);
     if to.is_empty() {
         return Err(Failure::invalid(NOBODY));
     }
@@ -75,16 +78,34 @@ impl Connector {
 
     /// One wrong address must not keep the others from hearing of a failure, so it is reported only after that.
     pub(super) async fn notify_by_email(&self, letter: Letter<'_>) -> Result<()> {
+        let all = addressees(&self.spec, &letter);
         let (to, refused): (Vec<String>, Vec<String>) =
-            letter.to.iter().cloned().partition(|text| recipient(&self.spec, text).is_ok());
-        let Some(why) = refused.first().and_then(|text| recipient(&self.spec, text).err()) else {
-            return self.send_email(&letter).await.map(drop);
-        };
-        if to.is_empty() {
+            all.iter().cloned().partition(|text| recipient(&self.spec, text).is_ok());
+        let refusal = refused.first().and_then(|text| recipient(&self.spec, text).err());
+        if let Some(why) = refusal.as_ref().filter(|_| to.is_empty()) {
             return Err(Failure::invalid(why));
         }
-        let count = self.send_email(&Letter { to: &to, ..letter }).await?;
-        Err(Failure::invalid(format!("sent to {count} of {}, since {why}", letter.to.len())))
+        let failures = match self.send_email(&Letter { to: &to, ..letter }).await {
+            // A server that refuses one address has taken the message for none.
+            Err(failure) if failure.cause.reason == Reason::HttpFailed && to.len() > 1 => {
+                self.send_to_each(&to, letter).await
+            }
+            sent => sent.map(|_| Vec::new())?,
+        };
+        let count = to.len() - failures.len();
+        match refusal.or_else(|| failures.first().map(|own| own.cause.message.clone())) {
+            Some(why) => Err(Failure::invalid(format!("sent to {count} of {}, since {why}", all.len()))),
+            None => Ok(()),
+        }
+    }
+
+    async fn send_to_each(&self, to: &[String], letter: Letter<'_>) -> Vec<Failure> {
+        let mut failures = Vec::new();
+        for one in to.chunks(1) {
+            let sent = self.send_email(&Letter { to: one, ..letter }).await;
+            failures.extend(sent.err().map(|failure| failure.about(format!("writing to {}", one[0]))));
+        }
+        failures
     }
 
     pub(super) async fn test_email(&self) -> Result<&'static str> {

@@ -24,6 +24,8 @@ pub struct PullRequest {
     /// Its page.
     pub url: String,
     pub standing: Standing,
+    /// Gitea says so also while it still checks.
+    pub may_conflict: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -54,7 +56,8 @@ fn read(provider: GitProvider, reply: &Value) -> Option<PullRequest> {
         _ => Standing::Open,
     };
     let url = api::shorten(text(url)?, MAX_LINK).replace(char::is_control, "");
-    Some(PullRequest { number: reply[number].as_u64()?, url, standing })
+    let may_conflict = reply["mergeable"] == false || reply["has_conflicts"] == true;
+    Some(PullRequest { number: reply[number].as_u64()?, url, standing, may_conflict })
 }
 
 impl Forge {
@@ -134,6 +137,19 @@ impl Forge {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_conflict_is_told_only_once_the_server_knows_of_it() {
+        for (provider, key, value, expected) in [
+            (GitHub, "mergeable", Value::Null, false),
+            (GitHub, "mergeable", json!(false), true),
+            (GitLab, "has_conflicts", json!(false), false),
+            (GitLab, "has_conflicts", json!(true), true),
+        ] {
+            let reply = json!({"state": "open", "number": 1, "iid": 1, "html_url": "u", "web_url": "u", key: value});
+            assert_eq!(read(provider, &reply).unwrap().may_conflict, expected, "{reply}");
+        }
+    }
 
     #[test]
     fn each_way_to_merge_gives_the_commit_that_the_branch_was_moved_to() {

@@ -1,10 +1,12 @@
 //! Which runs have set a value, by the project's ChangeRecords. Git cannot tell: a run may have had nothing to commit,
 //! and a squash may drop a commit's trailers.
 
+use jiff::Timestamp;
+
 use super::record::Change;
-use super::values::Entry;
-use crate::api::{GitUpdate, RecordedChange, Subject, Time};
-use crate::connectors::Branch;
+use super::values::{self, Entry};
+use crate::api::{GitUpdate, RecordedChange, Subject, Time, names};
+use crate::connectors::{Branch, File};
 use crate::deploy::StepContext;
 use crate::engine::record::changes;
 use crate::error::{Result, bail};
@@ -32,7 +34,8 @@ fn by_file<'a, 'b>(entries: &'a [Entry<'b>]) -> impl Iterator<Item = &'a [Entry<
     entries.chunk_by(|one, next| one.file == next.file)
 }
 
-/// For each value, the oldest first. With a `branch`, also those that have reached it by another path.
+/// For each value, the oldest first. With a `branch`, also those that have reached it by another path, and merges that
+/// their own run has not seen yet.
 pub async fn settings(
     cx: &StepContext,
     update: &GitUpdate,
@@ -48,16 +51,46 @@ pub async fn settings(
             Some(branch) => branch.file(&branch.head, group[0].file).await?.ok(),
             None => None,
         };
-        let parsed = file.as_ref().and_then(|file| Editable::parse(&file.path, &file.content).ok());
-        for entry in group {
-            let is_same = |path: ValuePath| {
-                path.steps == entry.path.steps || parsed.as_ref().is_some_and(|own| own.is_same(&path, &entry.path))
+        for (entry, change) in about(group, &known, file.as_ref()) {
+            let change = match branch {
+                _ if change.proposed.is_empty() => Some(change.clone()),
+                Some(branch) => if_merged(branch, entry, change).await?,
+                None => None,
             };
-            let own = known.iter().filter(|change| ValuePath::parse(&change.path).is_ok_and(is_same)).cloned();
-            found.extend(own.map(|change| Setting { value: entry.to_string(), change, record: subject.record_name() }));
+            found.extend(change.map(|change| Setting {
+                value: entry.to_string(),
+                change,
+                record: subject.record_name(),
+            }));
         }
     }
     Ok(found)
+}
+
+/// Each entry with each change of its value. Only the `file` can tell that two paths lead to one value.
+fn about<'a, 'b>(
+    entries: &'a [Entry<'b>],
+    known: &'a [RecordedChange],
+    file: Option<&File>,
+) -> Vec<(&'a Entry<'b>, &'a RecordedChange)> {
+    let parsed = file.and_then(|file| Editable::parse(&file.path, &file.content).ok());
+    let is_same = |path: ValuePath, entry: &Entry| {
+        path.steps == entry.path.steps || parsed.as_ref().is_some_and(|own| own.is_same(&path, &entry.path))
+    };
+    let pairs = entries.iter().flat_map(|entry| known.iter().map(move |change| (entry, change)));
+    pairs.filter(|(entry, change)| ValuePath::parse(&change.path).is_ok_and(|path| is_same(path, entry))).collect()
+}
+
+/// The change with the first commit that has its proposed value, if there is one.
+async fn if_merged(branch: &Branch, entry: &Entry<'_>, change: &RecordedChange) -> Result<Option<RecordedChange>> {
+    let (all, before) = (branch.commits_to(&[entry.file]).await?, branch.history_of(&change.commit));
+    for commit in all.into_iter().rev().filter(|commit| !before.contains(&**commit)) {
+        let found = values::read(branch, &commit, std::slice::from_ref(entry)).await?;
+        if found.iter().filter_map(values::text).any(|text| names::short_digest(text) == change.proposed) {
+            return Ok(Some(RecordedChange { commit, ..change.clone() }));
+        }
+    }
+    Ok(None)
 }
 
 /// Those of runs that were created after this one.
@@ -66,6 +99,12 @@ pub fn of_later_runs<'a>(cx: &'a StepContext, settings: &'a [Setting]) -> impl I
 }
 
 impl Setting {
+    /// Whether a run has deployed this value to another Environment than the stage's, with nothing to commit.
+    pub fn is_relied_on_elsewhere(&self, cx: &StepContext) -> bool {
+        let (other, own) = (&self.change, cx.run.plan.governing_environment(cx.stage()).unwrap_or_default());
+        other.unchanged && !other.environment.is_empty() && other.environment != own && other.run_uid != cx.writer().uid
+    }
+
     pub fn blame(&self) -> String {
         format!("the later run {} has set {}", self.change.run, self.value)
     }
@@ -90,15 +129,18 @@ pub async fn check_gates(cx: &StepContext, settings: &[Setting]) -> Result<()> {
     Ok(())
 }
 
-/// Notes that `commit` has the change's values. It is `unchanged` if the branch had them already.
-pub async fn note(
-    cx: &StepContext,
-    change: &Change,
-    entries: &[Entry<'_>],
-    commit: &str,
-    unchanged: bool,
-) -> Result<()> {
-    let run = &cx.run.plan.run;
+/// How a change's values stand to a commit.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Noted {
+    /// It had them already.
+    Found,
+    /// A pull request builds on it. That may be merged while the operator is away.
+    Proposed,
+    Written(Timestamp),
+}
+
+pub async fn note(cx: &StepContext, change: &Change, commit: &str, noted: Noted) -> Result<()> {
+    let (run, entries) = (&cx.run.plan.run, values::entries(&change.update)?);
     let common = RecordedChange {
         id: change.id.clone(),
         run: run.name.clone(),
@@ -106,19 +148,27 @@ pub async fn note(
         rank: cx.rank().to_owned(),
         environment: cx.run.plan.governing_environment(cx.stage()).unwrap_or_default().to_owned(),
         commit: commit.to_owned(),
-        unchanged,
-        time: Time::now(),
+        unchanged: noted == Noted::Found,
+        time: if let Noted::Written(time) = noted { time } else { Time::now() },
         ..RecordedChange::default()
     };
-    for group in by_file(entries) {
-        let new = group.iter().map(|entry| RecordedChange { path: entry.path.written.clone(), ..common.clone() });
+    for group in by_file(&entries) {
+        let new = group.iter().map(|entry| RecordedChange {
+            path: entry.path.written.clone(),
+            proposed: if noted == Noted::Proposed {
+                names::short_digest(entry.value.to_string())
+            } else {
+                String::new()
+            },
+            ..common.clone()
+        });
         let (new, subject) = (Vec::from_iter(new), subject(&change.update.url, &change.update.r#ref, group[0].file));
         cx.run.client.update_changes(&run.project, &subject, |all| changes::note(all, &new)).await?;
     }
     Ok(())
 }
 
-/// For a change that has been reverted.
+/// For a change that has been reverted, or will never reach the branch.
 pub async fn forget(cx: &StepContext, change: &Change) -> Result<()> {
     for file in &change.update.files {
         let (project, subject) =

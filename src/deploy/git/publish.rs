@@ -76,28 +76,39 @@ pub fn proposed(forge: &Forge, request: PullRequest) -> Landing {
     }
 }
 
-/// The commit that the pull request's merge has brought, or `None` while it is open. `slot` then has that commit.
+pub enum Merge {
+    /// With the commit that it has brought.
+    Done(String),
+    /// With what to add to the message.
+    Awaited(&'static str),
+}
+
+/// After a merge, `slot` has its commit.
 pub async fn await_merge(
     cx: &StepContext,
     change: &Change,
     landing: &Landing,
     slot: &mut Option<Branch>,
-) -> Result<Option<String>> {
+) -> Result<Merge> {
     // A review may take days, for which the repository need not be on disk.
     *slot = None;
     let ask = async {
         let forge = repository(cx, &change.update).forge(landing.provider).await?;
         forge.pull_request(landing.pull_request.unwrap_or_default()).await
     };
-    match cx.unless_stopped(ask).await?.standing {
-        Standing::Open => Ok(None),
+    let request = cx.unless_stopped(ask).await?;
+    match request.standing {
+        Standing::Open if request.may_conflict => {
+            Ok(Merge::Awaited("; the server cannot merge it now, so resolve any conflict there"))
+        }
+        Standing::Open => Ok(Merge::Awaited("")),
         Standing::Closed => {
             let head = if landing.branch.is_empty() { change.proposed_branch() } else { landing.branch.clone() };
             tidy_up(change.branch(cx, slot).await?, &head).await;
             bail!(Reason::ApprovalRejection, "{} was closed without a merge", landing.url)
         }
         Standing::Merged(commit) => {
-            check_merged(change.branch(cx, slot).await?, &landing.url, &commit).map(|()| Some(commit))
+            check_merged(change.branch(cx, slot).await?, &landing.url, &commit).map(|()| Merge::Done(commit))
         }
     }
 }

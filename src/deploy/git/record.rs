@@ -45,6 +45,8 @@ pub struct Landing {
     pub branch: String,
     /// Whether Reins keeps the pull request closed, for a freeze.
     pub withheld: bool,
+    /// A freeze that held when someone merged it.
+    pub freeze: String,
     /// Set once the branch has it.
     pub commit: String,
 }

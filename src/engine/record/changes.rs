@@ -21,8 +21,9 @@ pub fn note(all: &mut Vec<RecordedChange>, new: &[RecordedChange]) {
     let (mut counts, mut bytes) = (BTreeMap::new(), 0);
     all.reverse();
     all.retain(|change| {
-        // Runs that had nothing to write must not push out the one that has written.
-        let count: &mut usize = counts.entry((change.path.clone(), change.unchanged)).or_default();
+        // Runs that have written nothing must not push out the one that has.
+        let kind = (change.path.clone(), change.unchanged, change.proposed.is_empty());
+        let count: &mut usize = counts.entry(kind).or_default();
         *count += 1;
         bytes += if *count <= KEPT { api::encode(change).to_string().len() } else { 0 };
         *count <= KEPT && bytes <= MAX_BYTES
@@ -39,14 +40,15 @@ pub fn of_plugins(plan: &Plan, status: &RunStatus, index: usize) -> BTreeMap<(Su
     let run_uid = stage.deployer_or(plan.run.undoes.as_ref().unwrap_or(&plan.run.uid));
     let undoing = planned.rollback_steps.iter().flatten().filter(|step| step.undoes.iter().any(stands));
     let changes = undoing.filter_map(|step| {
-        let subject = plan.subject_of_plugin(status, index, step)?;
+        let (subject, path) = plan.subject_of_plugin(status, index, step)?;
         let change = RecordedChange {
             id: names::short_digest(format!("{}/{:?}", id_of(run_uid, stage), step.undoes)),
             run: plan.run.name.clone(),
             run_uid: run_uid.to_owned(),
             rank: status.rank.clone(),
             environment: stage.environment.clone(),
-            time: starts(stage, step).max().unwrap_or_default(),
+            path,
+            time: time_of(stage, step).unwrap_or_default(),
             ..RecordedChange::default()
         };
         Some(((subject, change.id.clone()), change))
@@ -54,9 +56,9 @@ pub fn of_plugins(plan: &Plan, status: &RunStatus, index: usize) -> BTreeMap<(Su
     changes.collect()
 }
 
-/// When the steps that the rollback step `undo` takes back have started.
-pub fn starts<'a>(stage: &'a StageStatus, undo: &'a StepPlan) -> impl Iterator<Item = Timestamp> + 'a {
-    undo.undoes.iter().filter_map(|at| stage.steps.get(*at)?.start_time)
+/// When the last of the steps that `undo` takes back has started. Of two uses that overlap, one is thus the later.
+pub fn time_of(stage: &StageStatus, undo: &StepPlan) -> Option<Timestamp> {
+    undo.undoes.iter().filter_map(|at| stage.steps.get(*at)?.start_time).max()
 }
 
 #[cfg(test)]
