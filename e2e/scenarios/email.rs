@@ -84,7 +84,9 @@ fn email_goes_encrypted_and_only_to_those_whom_the_connector_names() {
     // The server knows no x.
     let notifications = [to(json!(["x@acme.example", "\"Doe, Jo\" <jo@acme.example>"]))];
     s.define("Pipeline", "web", json!({"stages": stages, "notifications": notifications}));
-    let told = s.start().wait("the result", |run| run.at("/status/notifications/0/result").is_string());
+    let run = s.start();
+    let told =
+        s.project.wait("PipelineRun", &run.name, "told", |run| run.at("/status/notifications/0/result").is_string());
     assert_mentions(told.text("/status/notifications/0/result"), &["sent to 1 of 2", "writing to x@acme.example"]);
     assert_eq!(addresses(&starting.messages()[2], "/To"), ["jo@acme.example"]);
     s.assert_hidden(PASSWORD);

@@ -181,7 +181,7 @@ fn a_plugins_rollback_never_undoes_what_another_run_has_changed_since() {
     assert_eq!(undone()[2..], ["/off/d"]);
 
     // A flag that is named in a Secret may be any.
-    s.project.apply(&secret("flag", json!({"name": "quartz-heron"})));
+    s.project.apply(&secret("flag", json!({"name": "quartz-heron"})).labeled("reins.dev/readable", "true"));
     let [plain_use, hidden] = [finish("2", "f"), finish("2", "<+secrets.getValue('flag/name')>")];
     plain_use.sequel(&rita.does(&plain_use, "Rollback", "")).reports("Cancelled", "Superseded", &[&hidden.name]);
 

@@ -22,7 +22,7 @@ fn apply(s: &Scenario, git: &GitServer, documents: &[Value]) {
 }
 
 #[test]
-#[ignore = "slow"]
+#[ignore = "make soak"]
 fn a_terraform_plan_is_approved_and_applied() {
     let module = Module::new();
     module.write(BACKEND, "true");
@@ -57,7 +57,7 @@ fn a_terraform_plan_is_approved_and_applied() {
 }
 
 #[test]
-#[ignore = "slow"]
+#[ignore = "make soak"]
 fn a_release_repository_gets_the_values_of_the_step_and_of_the_environment() {
     let s = Scenario::in_sandbox();
     let git = GitServer::start(&s);

@@ -40,7 +40,7 @@ fn the_record_follows_commits_and_their_reverts_and_a_stale_retry_asks_first() {
     assert_eq!(live(), (2.into(), version.clone()));
     s.reins(&format!("retry {}", failed.name)).ends(1, &["would replace revision 2", &good.name, "--yes"]);
     s.reins("history web -e dev").ends(0, &[&version, "RolledBack"]);
-    s.reins("diff web -e dev").ends(0, &["deployed through Git"]);
+    s.reins("diff web -e dev").ends(2, &["deployed through Git"]);
     s.reins("rollback web -e dev").ends(1, &[&format!("reins rollback {}", good.name)]);
     s.environment("prod");
     s.reins("promote web --from dev --to prod --yes").ends(1, &["deployed through Git"]);
