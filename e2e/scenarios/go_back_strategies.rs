@@ -64,14 +64,12 @@ fn a_tag_that_has_moved_gives_way_to_the_image_that_ran() {
     let pull = secret("pull", json!({".dockerconfigjson": logins.to_string()}));
     s.target.apply(&pull.with("/type", "kubernetes.io/dockerconfigjson"));
     let image = format!("{}:latest", registry.path());
+    let workload = |version: &str, image: &str| {
+        in_pod(in_container(web(version), "/image", image), "/imagePullSecrets", json!([{"name": "pull"}]))
+    };
     let digests = ["1", "2"].map(|version| {
         let digest = registry.publish("latest", &format!("{} {version}", s.project.name));
-        s.deploy(&[in_pod(
-            in_container(web(version), "/image", image.as_str()),
-            "/imagePullSecrets",
-            json!([{"name": "pull"}]),
-        )])
-        .succeeds();
+        s.deploy(&[workload(version, &image)]).succeeds();
         digest
     });
 
@@ -79,4 +77,19 @@ fn a_tag_that_has_moved_gives_way_to_the_image_that_ran() {
     let pod = s.target.running_pod("version=1");
     assert_eq!(pod.text("/spec/containers/0/image"), format!("{image}@{}", digests[0]));
     assert_mentions(pod.text("/status/containerStatuses/0/imageID"), &[&digests[0]]);
+
+    // So it is if the tag is a secret, which no record may show.
+    let tag = "plover-quartz-4711";
+    s.project.apply(&secret("build", json!({"tag": tag})).labeled("reins.dev/readable", "true"));
+    let digests = ["3", "4"].map(|version| {
+        let digest = registry.publish(tag, &format!("{} {version}", s.project.name));
+        let workload = workload(version, &image.replace("latest", "{{ .Values.tag }}"));
+        let service = manifests(&[in_container(workload, "/imagePullPolicy", "Always")]);
+        s.service(service.with("/values/tag", "<+secrets.getValue('build/tag')>"));
+        s.start().succeeds();
+        digest
+    });
+    assert_eq!(back(&s, &[]), "3");
+    assert_mentions(s.target.running_pod("version=3").text("/status/containerStatuses/0/imageID"), &[&digests[0]]);
+    assert!(!s.project.kubectl(&["get", "reins", "--output=json"]).contains(tag));
 }

@@ -126,6 +126,23 @@ fn an_image_that_is_no_artifact_keeps_its_digest_in_the_second_environments_regi
 }
 
 #[test]
+fn an_image_whose_name_holds_a_secret_is_promoted_with_its_digest_and_never_shown() {
+    let s = Scenario::new();
+    let (prod, digest, tag) = (two_stages(&s), format!("sha256:{}", "a".repeat(64)), "plover-quartz-4711");
+    s.project.apply(&secret("build", json!({"tag": tag})).labeled("reins.dev/readable", "true"));
+    let workload = in_container(idle("1"), "/image", "{{ .Values.image }}").with("/spec/replicas", 0);
+    let image = "<+env.name>.example/proxy:<+secrets.getValue('build/tag')><+env.variables.pin>";
+    s.service(manifests(&[workload]).with("/values/image", image));
+    s.amend("Environment", "dev", json!({"variables": {"pin": format!("@{digest}")}}));
+    s.amend("Environment", "prod", json!({"variables": {"pin": ""}}));
+    to_dev(&s, json!({})).succeeds();
+    s.reins(&format!("{PROMOTE} --yes")).ends(0, &[]);
+    assert_eq!(container(&prod.get("Deployment", "web")).text("/image"), format!("prod.example/proxy:{tag}@{digest}"));
+    let shown = s.project.kubectl(&["get", "reins", "--output=json"]);
+    assert!(!shown.contains(tag) && !shown.contains("\"#"), "{shown}");
+}
+
+#[test]
 fn it_refuses_files_from_a_secret_that_have_changed_since_their_deployment() {
     let s = Scenario::new();
     let prod = two_stages(&s);

@@ -10,6 +10,7 @@ use crate::plan::TargetKey;
 use crate::target::{Drifted, Inspection};
 use crate::workload::conditions::Health;
 use crate::workload::digests::{self, Running};
+use crate::workload::images;
 
 /// Fails unless `live` runs there, as it was deployed and in good health. Gives the digests that its pods have.
 pub async fn check(
@@ -21,19 +22,32 @@ pub async fn check(
     let redactor = Redactor::default();
     let look = async {
         let (mut target, objects, inspection) = operator.inspector().look_once(key, environment, &redactor).await?;
-        Ok::<_, Failure>((inspection, target.running_digests(&objects, Some(live.time)).await?))
+        let hidden = target.stored_history().await?.current().map(|current| current.hidden_digests.clone());
+        Ok::<_, Failure>((
+            inspection,
+            hidden.unwrap_or_default(),
+            target.running_digests(&objects, Some(live.time)).await?,
+        ))
     };
     let TargetKey { project, service, environment: name, .. } = key;
-    let (inspection, mut running) = look.await.map_err(|failure| {
+    let (inspection, mut hidden, running) = look.await.map_err(|failure| {
         let failure = operator.connectors.of(project, &redactor).masked(failure);
         failure.about(format!("{service} in {name} cannot be checked"))
     })?;
-    // The others would go into the plan, or into a message.
-    running.retain(|image, _| live.provenance.digests.contains_key(image) || !redactor.holds_secret(image));
-    match objection(live, &inspection).or_else(|| other_content(live, &running)) {
-        Some(why) => Err(Failure::invalid(format!("{service} in {name} {why}"))),
-        None => Ok(digests::agreed(&running)),
+    let is_shown = |image: &str| {
+        live.provenance.digests.contains_key(image)
+            || !redactor.holds_secret(image) && digests::find(&hidden, image).is_none()
+    };
+    let known = live.provenance.digests.clone().into_iter().chain(hidden.clone()).collect();
+    if let Some(why) = objection(live, &inspection).or_else(|| other_content(&known, &running, is_shown)) {
+        return Err(Failure::invalid(format!("{service} in {name} {why}")));
     }
+    let (shown, others): (Vec<_>, Vec<_>) =
+        digests::agreed(&running).into_iter().partition(|(image, _)| is_shown(image));
+    for (image, digest) in others {
+        hidden.extend([images::in_any_registry(&image), image].map(|name| (images::hidden(&name), digest.clone())));
+    }
+    Ok(shown.into_iter().chain(hidden).collect())
 }
 
 fn objection(live: &RecordedRevision, inspection: &Inspection) -> Option<String> {
@@ -67,11 +81,16 @@ fn change_of_version(drifted: &Drifted) -> Option<String> {
 }
 
 /// A pod that started after the deployment may have pulled what its tag names now.
-fn other_content(live: &RecordedRevision, running: &Running) -> Option<String> {
+fn other_content(
+    known: &BTreeMap<String, String>,
+    running: &Running,
+    is_shown: impl Fn(&str) -> bool,
+) -> Option<String> {
     let differs = |(image, digests): &(&String, &BTreeSet<String>)| {
-        digests.len() > 1 || live.provenance.digests.get(*image).is_some_and(|known| !digests.contains(known))
+        digests.len() > 1 || digests::find(known, image).is_some_and(|known| !digests.contains(known))
     };
     let (image, digests) = running.iter().find(differs)?;
+    let image = if is_shown(image) { image } else { "an image whose name holds a secret" };
     let pulled = format!("its pods have pulled {} for {image}", api::list(digests));
     Some(format!("is not as it was deployed: {pulled}, since that tag has moved; deploy there again"))
 }

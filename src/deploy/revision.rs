@@ -13,7 +13,7 @@ use crate::api::{self, Blob, Provenance, StepKind};
 use crate::target::{Item, Purpose};
 use crate::workload::history::{History, Revision};
 use crate::workload::track::{self, Stable};
-use crate::workload::{Object, ObjectId, config, digests, generated};
+use crate::workload::{Object, ObjectId, config, digests, generated, images};
 
 /// A promotion asks the pods for the rest.
 const MAX_DIGESTS: usize = 100;
@@ -44,10 +44,15 @@ pub async fn commit(
     objects.iter().for_each(|object| digests::add(&mut running, object, &[]));
     // The record shows these names to viewers. A secret that is also written in the plan, such as `postgres`, is none here.
     let is_secret = |image: &str| cx.run.redactor.values_in(image).iter().any(|value| !cx.run.plan.mentions(value));
-    running.retain(|image, _| {
-        state.artifacts.values().any(|own| own.split('@').next() == Some(image)) || !is_secret(image)
-    });
-    provenance.digests.extend(digests::agreed(&running).into_iter().take(MAX_DIGESTS));
+    let mut hidden_digests = original.as_ref().map(|original| original.hidden_digests.clone()).unwrap_or_default();
+    for (image, digest) in digests::agreed(&running).into_iter().take(MAX_DIGESTS) {
+        let is_artifact = state.artifacts.values().any(|own| own.split('@').next() == Some(&image));
+        if is_artifact || !is_secret(&image) && digests::find(&hidden_digests, &image).is_none() {
+            provenance.digests.insert(image, digest);
+        } else {
+            hidden_digests.insert(images::hidden(&image), digest);
+        }
+    }
     if original.is_none() {
         provenance.digests.extend(digests_without_pods(cx, state, &running).await);
     }
@@ -66,6 +71,7 @@ pub async fn commit(
         restores: original.as_ref().map_or(state.restores, |original| original.restores),
         same_as: original.map_or(0, |original| original.same_as),
         provenance,
+        hidden_digests,
         run: writer.run.clone(),
         time: Timestamp::now(),
     };

@@ -50,18 +50,19 @@ pub fn check_live(history: &History, expected: u64) -> Result<()> {
 /// The revision's objects, with the digests that its pods ran, since a tag may have moved. Says whether it has set any.
 pub async fn objects(cx: &mut ReadContext, history: &History, revision: &Revision) -> Result<(Vec<Object>, bool)> {
     let stored = change::stored_objects(cx, &revision.manifests).await?;
+    let (then, now) = (revision.digests(), history.current().map(Revision::digests).unwrap_or_default());
     let mut live = Vec::new();
-    if let Some(current) = history.current().filter(|_| !revision.provenance.digests.is_empty()) {
+    if let Some(current) = history.current().filter(|_| !then.is_empty()) {
         let objects = optional(change::stored_objects(cx, &current.manifests).await)?.unwrap_or_default();
-        live.extend(objects.into_iter().map(|object| (object, &current.provenance.digests)));
+        live.extend(objects.into_iter().map(|object| (object, &now)));
     }
-    let mut pinned = digests::restore(&stored, &revision.provenance.digests, &live);
+    let mut pinned = digests::restore(&stored, &then, &live);
     if let Some(policy) = cx.signing_policy().await? {
         // Going back runs no Job.
         let mut applied = Vec::from_iter(pinned.iter_mut().filter(|object| !job::runs_to_its_end(object)));
         let images = applied.iter_mut().flat_map(|object| signed::images(&mut object.0));
         for image in images.filter(|image| !policy.exempt.cover(image)) {
-            digests::pin(image, &revision.provenance.digests);
+            digests::pin(image, &then);
         }
         cx.pin_signed(applied).await?;
     }

@@ -87,7 +87,7 @@ pub fn pin(image: &mut String, digests: &BTreeMap<String, String>) {
 
 /// What is known of `image`, under any of its spellings.
 pub fn find<'a, T>(by_image: &'a BTreeMap<String, T>, image: &str) -> Option<&'a T> {
-    by_image.iter().find(|(name, _)| short_name(name) == short_name(image)).map(|(_, known)| known)
+    by_image.iter().find(|(name, _)| images::is_name_of(name, image)).map(|(_, known)| known)
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::api::ImageOverride;
+use crate::api::{ImageOverride, names};
 use crate::plan::{Image, Images};
 
 /// The images that Kustomize would set: those of containers and image volumes, in a pod spec at any depth.
@@ -78,7 +78,7 @@ pub fn pin(object: &mut Value, pinned: &Images) {
 fn add_digest(image: &mut String, pinned: &Images) {
     let find = |name: &str| {
         let mut known = pinned.values().filter_map(|pinned| pinned.split_once('@'));
-        known.find(|(tagged, _)| short_name(tagged) == short_name(name))
+        known.find(|(tagged, _)| is_name_of(tagged, name))
     };
     if let Some((_, digest)) = find(image).or_else(|| find(&in_any_registry(image))) {
         *image = format!("{image}@{digest}");
@@ -92,6 +92,16 @@ pub fn in_any_registry(image: &str) -> String {
         "*/{}",
         short_name(image.split_once('/').filter(|(first, _)| is_host(first)).map_or(image, |(_, path)| path))
     )
+}
+
+/// Stands for a name that holds a secret. A short secret could be guessed from it, so it is stored only in Secrets.
+pub fn hidden(image: &str) -> String {
+    format!("#{}", names::digest(short_name(image)))
+}
+
+/// Whether `name` is the image's, in any spelling or hidden.
+pub fn is_name_of(name: &str, image: &str) -> bool {
+    if name.starts_with('#') { name == hidden(image) } else { short_name(name) == short_name(image) }
 }
 
 /// Docker Hub's images have several spellings.

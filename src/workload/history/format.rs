@@ -86,9 +86,16 @@ pub struct Revision {
     pub same_as: u64,
     #[serde(default, skip_serializing_if = "crate::api::is_default")]
     pub provenance: Provenance,
+    /// Of the images whose names hold a secret, by a hash. The record, which viewers read, does not get them.
+    #[serde(default, skip_serializing_if = "crate::api::is_default")]
+    pub hidden_digests: BTreeMap<String, String>,
 }
 
 impl Revision {
+    pub fn digests(&self) -> BTreeMap<String, String> {
+        self.provenance.digests.clone().into_iter().chain(self.hidden_digests.clone()).collect()
+    }
+
     pub fn recorded(&self) -> RecordedRevision {
         let Self { number, restores, same_as, deleted, artifacts, commit, chart, provenance, run, time, .. } =
             self.clone();

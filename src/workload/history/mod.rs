@@ -53,8 +53,9 @@ impl Revision {
 
     /// A tag may have moved between two deployments of the same manifests.
     fn repeats(&self, earlier: &Self) -> bool {
-        let agrees = |(image, digest)| earlier.provenance.digests.get(image).is_none_or(|other| other == digest);
-        self.manifests == earlier.manifests && self.provenance.digests.iter().all(agrees)
+        let known = earlier.digests();
+        let agrees = |(image, digest)| known.get(image).is_none_or(|other| other == digest);
+        self.manifests == earlier.manifests && self.digests().iter().all(agrees)
     }
 }
 
@@ -234,9 +235,10 @@ impl History {
         self.trim(limit + usize::from(goes_back));
         let mut room = MAX_PROVENANCE_BYTES;
         for revision in self.revisions.iter_mut().rev() {
-            room = room.saturating_sub(api::encode(&revision.provenance).to_string().len());
+            room =
+                room.saturating_sub(api::encode(&(&revision.provenance, &revision.hidden_digests)).to_string().len());
             if room == 0 {
-                revision.provenance = api::Provenance::default();
+                (revision.provenance, revision.hidden_digests) = Default::default();
             }
         }
         self.counter
