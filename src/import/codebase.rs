@@ -57,7 +57,10 @@ fn has_only_scripts(value: &Value) -> bool {
 /// Whether it is a GitClone step whose repository the later scripts get in its place.
 pub fn is_folded(scope: &mut Scope, step: &Field) -> bool {
     let spec = step.get("spec");
-    let is_plain = ["when", "strategy"].iter().all(|key| step.get(key).is_empty());
+    // The groups count up to the one whose steps share the folder.
+    let groups = step.outwards().into_iter().filter(|node| node.key() == "stepGroup");
+    let mut around = groups.take_while(|group| group.get("stepGroupInfra").is_empty()).chain([step.clone()]);
+    let is_plain = around.all(|node| ["when", "strategy"].iter().all(|key| node.get(key).is_empty()));
     if step.get("type").peek() != "GitClone" || !is_plain || scope.workspace.is_none() {
         return false;
     }
@@ -104,6 +107,14 @@ fn source(scope: &mut Scope, id: &str, spec: &Field) -> Option<Value> {
     }
     if !build.get("spec.number").is_empty() && !has_expression(build.get("spec.number").peek()) {
         build.note(format!("a run now names what to clone; give the input {id}_ref the pull request's commit"));
+    }
+    let strategy = spec.get("prCloneStrategy");
+    if strategy.peek() == "SourceBranch" {
+        strategy.skip();
+    } else if build.get("type").peek() == "PR" {
+        build.note(
+            "a script gets the pull request's own commit, not its merge with the target; check that this will do",
+        );
     }
     let mut owner = Owner { scope, name: "", variables: Map::new() };
     let git = json!({"url": owner.repository(id, spec), "connectorRef": owner.connector(id, &reference, "Git")});

@@ -13,7 +13,7 @@ pub fn accept(node: &Field) {
 pub fn matter_to<'a>(field: &Field<'a>) {
     let places = |node: Field<'a>| {
         let machines = ["spec.infrastructure", "spec.runtime"].map(|keys| node.get(keys));
-        let has_machine = ["CI", "Container"].contains(&node.get("type").peek());
+        let has_machine = ["CI", "Container"].contains(&node.get("type").peek()) && !is_plain_cloud(&node.get("spec"));
         PLACES.map(|key| node.get(key)).into_iter().chain(machines.into_iter().filter(move |_| has_machine))
     };
     match field.outwards().into_iter().flat_map(places).find(|place| !place.is_empty()) {
@@ -25,4 +25,11 @@ pub fn matter_to<'a>(field: &Field<'a>) {
         ),
         None => {}
     }
+}
+
+/// Harness's own machines have no identity, and reach only the internet. One of another size or processor may matter.
+fn is_plain_cloud(spec: &Field) -> bool {
+    spec.get("runtime.type").peek() == "Cloud"
+        && spec.get("runtime.spec").is_empty()
+        && ["", "Amd64"].contains(&spec.get("platform.arch").peek())
 }

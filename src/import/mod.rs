@@ -20,6 +20,7 @@ mod hosts;
 mod input_set;
 mod input_variables;
 mod kinds;
+mod machine;
 mod managers;
 mod metadata;
 mod names;

@@ -23,7 +23,8 @@ pub fn convert(scope: &mut Scope, kind: &str, spec: &Field) -> Converted {
     let text = text.trim_start().replace("\r\n", "\n");
     spec.get("source.type").skip();
     let is_open = [DECLARATION, &format!("{DECLARATION}{}", questions::LATER)].contains(&text.trim_end());
-    let is_given = kind == "ShellScript" && is_open;
+    let is_given =
+        is_open && kind != FETCH && ["", "bash", "sh"].contains(&spec.get("shell").peek().to_lowercase().as_str());
     let text = if is_given { format!("eval \"${TEXT}\"") } else { text };
     if expression::length(&text) == Some(text.trim_end().len()) || values::is_input(&text) {
         return Err("its whole script is an expression, and Reins runs no value as code");
@@ -54,17 +55,20 @@ pub fn convert(scope: &mut Scope, kind: &str, spec: &Field) -> Converted {
     if kind == FETCH {
         env.insert("INSTANCE_OUTPUT_PATH".into(), "/work/instances.json".into());
     }
-    add_build_variables(spec, &text, &mut env);
+    add_build_variables(spec, Some(&text), &mut env);
     let mut run = move_expressions(scope, &field, &text, &mut env);
     let has_files =
         kind == "Run" && scope.workspace.as_ref().is_some_and(|own| own.has_codebase || !own.clones.is_empty());
     let mut needs = match () {
-        () if is_given => Needs { image: Some(KUBERNETES_IMAGE), uses_network: true, ..Needs::default() },
+        () if is_given => Needs { image: Some(KUBERNETES_IMAGE), program: None, ..Needs::unknown("", "") },
         () if is_shell => {
             tools::needs(&run, has_files, &|name| env.contains_key(name) || needs_cluster && name == "KUBECONFIG")
         }
-        () => Needs::unknown("it is not for a shell"),
+        () => Needs::unknown("it is not for a shell", &run),
     };
+    if is_given || needs.program.is_some() {
+        add_build_variables(spec, None, &mut env);
+    }
     let files = if kind == "Run" { codebase::files(scope, spec, &mut needs) } else { Vec::new() };
     if is_given {
         let text = values::text(scope, &field).filter(|text| !values::is_input(text));
@@ -74,13 +78,13 @@ pub fn convert(scope: &mut Scope, kind: &str, spec: &Field) -> Converted {
         delegates::matter_to(spec);
     }
     // A shell cannot read such a variable, but a program that it starts can.
-    for name in renamed.iter().filter(|_| needs.doubt.is_some()) {
+    for name in renamed.iter().filter(|_| needs.program.is_some() || needs.doubt.is_some()) {
         list.note(format!("{name} cannot name a shell variable, so it is {}; check the script", names::variable(name)));
     }
-    let image = own_image(scope, spec).or_else(|| {
-        check_needs(&field, &needs, needs_cluster);
-        needs.image.or(interpreter.contains("bash").then_some(BASH_IMAGE)).map(str::to_owned)
-    });
+    let image = own_image(scope, spec);
+    check_needs(&field, &needs, image.is_some(), needs_cluster);
+    let image = image.or(needs.image.or(interpreter.contains("bash").then_some(BASH_IMAGE)).map(str::to_owned));
+    accept_pull_policy(&spec.get("imagePullPolicy"), image.as_deref());
     // The image has its Bash elsewhere.
     if let Some(rest) = run.strip_prefix("#!/bin/bash\n").filter(|_| image.as_deref() == Some(BASH_IMAGE)) {
         run = format!("#!/usr/bin/env bash\n{rest}");
@@ -95,16 +99,22 @@ pub fn convert(scope: &mut Scope, kind: &str, spec: &Field) -> Converted {
     let resources = tidy(json!({"limits": tidy(Value::from_iter(limits))}));
     Ok(json!({
         "run": run, "image": image, "env": env, "files": files, "outputs": outputs, "resources": resources,
-        "clusterAccess": needs_cluster,
+        "clusterAccess": needs_cluster, "passwdEntry": needs.needs_user,
     }))
 }
 
-/// A CI stage gave its variables to each step. Those of the pipeline are added where the script names them.
-fn add_build_variables(spec: &Field, text: &str, env: &mut Map<String, Value>) {
+/// A CI stage gave its variables to each step. Those of the pipeline are added where the script's `text` names them.
+/// Without a text, a program may read any.
+fn add_build_variables(spec: &Field, text: Option<&str>, env: &mut Map<String, Value>) {
     let Some(stage) = spec.outwards().into_iter().find(|node| node.get("type").peek() == "CI") else { return };
+    if text.is_none() {
+        env.entry("CI").or_insert("true".into());
+    }
     for (root, owner) in [("stage", stage), ("pipeline", spec.entity())] {
         for name in owner.get("variables").items().iter().map(|item| item.get("name").peek()) {
-            let is_named = [format!("${name}"), format!("${{{name}")].iter().any(|read| text.contains(read));
+            let is_named = [format!("${name}"), format!("${{{name}")]
+                .iter()
+                .any(|read| text.is_none_or(|text| text.contains(read)));
             if names::variable(name) == name && (root == "stage" || is_named) {
                 env.entry(name).or_insert(format!("<+{root}.variables.{name}>").into());
             }
@@ -120,18 +130,38 @@ pub fn given(field: &Field) -> Option<String> {
     } else if has_expression(&text) {
         return field.refuse("a value could become code here; pass it in a variable, and give the script without it");
     }
-    check_needs(field, &tools::needs(&text, false, &|_| true), false);
+    check_needs(field, &tools::needs(&text, false, &|_| true), false, false);
     Some(text)
 }
 
-fn check_needs(field: &Field, needs: &Needs, has_cluster: bool) {
-    let place = "it now runs in a container, not on a delegate";
-    if let Some(doubt) = &needs.doubt {
-        field.note(format!("{place}, and {doubt}; set an image that has its tools, and pass on what it needs"));
+fn check_needs(field: &Field, needs: &Needs, has_image: bool, has_cluster: bool) {
+    let (place, advice, doubt) = match has_image {
+        true => ("it now runs in a Job of its own", "put that in the image, or pass it on", needs.doubt.as_ref()),
+        false => (
+            "it now runs in a container, not on a delegate",
+            "set an image that has its tools, and pass on what it needs",
+            needs.program.as_ref().or(needs.doubt.as_ref()),
+        ),
+    };
+    if let Some(doubt) = doubt {
+        field.note(format!("{place}, and {doubt}; {advice}"));
     }
     if needs.uses_cluster && !has_cluster {
         field
             .note(format!("{place}, so it has no cluster; in a deploy stage, set clusterAccess to give it the target"));
+    }
+}
+
+/// Counts it as read if Kubernetes picks the same for a pod that names none.
+fn accept_pull_policy(policy: &Field, image: Option<&str>) {
+    let Some(name) = image.filter(|image| !has_expression(image)).and_then(|image| image.rsplit('/').next()) else {
+        return;
+    };
+    let is_latest = name.ends_with(":latest") || !name.contains(':');
+    if name.contains('@') && policy.peek() != "Never"
+        || policy.peek() == if is_latest { "Always" } else { "IfNotPresent" }
+    {
+        policy.skip();
     }
 }
 

@@ -21,6 +21,8 @@ enum Within {
     Document {
         mark: String,
         is_quoted: bool,
+        /// Whether its mark has lost its quotes, so that its text must be escaped.
+        is_opened: bool,
     },
 }
 
@@ -34,7 +36,8 @@ pub fn substitute(mut rest: &str, variable: &mut dyn FnMut(&str) -> String) -> M
         if rest.starts_with("<+") {
             let end = expression::length(rest).filter(|_| within != Comment);
             let text = end.map(|end| format!("${{{}}}", variable(&rest[..end])));
-            moved.has_unread_variable |= text.is_some() && matches!(within, Document { is_quoted: true, .. });
+            moved.has_unread_variable |=
+                text.is_some() && matches!(within, Document { is_quoted: true, is_opened: false, .. });
             moved.text += &match (text, within) {
                 (None, _) => "\\<+".to_owned(),
                 (Some(text), Code(_)) => format!("\"{text}\""),
@@ -57,6 +60,7 @@ pub fn substitute(mut rest: &str, variable: &mut dyn FnMut(&str) -> String) -> M
                 taken = rest.find('\n').unwrap_or(rest.len()).max(taken);
                 open.pop();
             }
+            (Document { is_opened: true, .. }, '$' | '`' | '\\') => moved.text.push('\\'),
             // It would escape what replaces the expression.
             (_, '\\') if expands && expression::length(&rest[1..]).is_some() => moved.text.push(c),
             (_, '\\') if expands && !rest[1..].starts_with("<+") => {
@@ -80,6 +84,12 @@ pub fn substitute(mut rest: &str, variable: &mut dyn FnMut(&str) -> String) -> M
             (Code(_), '"') => enter(Double, 1),
             (Code(_), '#') if starts_word => enter(Comment, 1),
             (Code(_), '<') if rest.starts_with("<<<") && !rest.starts_with("<<<+") => taken = 3,
+            (Code(_), '<') if let Some((document, start, length)) = opened(rest) => {
+                documents.push_back(document);
+                moved.text += &start;
+                rest = &rest[length..];
+                continue;
+            }
             (Code(_), '<') => documents.extend(document(rest)),
             _ => {}
         }
@@ -98,5 +108,21 @@ fn document(rest: &str) -> Option<Within> {
     let word = rest.strip_prefix("<<")?.trim_start_matches('-').trim_start_matches([' ', '\t']);
     let word = word.split(|c: char| c.is_whitespace() || ";&|<>()+".contains(c)).next()?;
     let mark = word.replace(['\'', '"', '\\'], "");
-    (!mark.is_empty()).then(|| Within::Document { is_quoted: mark != word, mark })
+    (!mark.is_empty()).then(|| Within::Document { is_quoted: mark != word, is_opened: false, mark })
+}
+
+/// For a quoted here-document with an expression in it: the document, its start without the quotes, and the length of
+/// the start that it had.
+fn opened(rest: &str) -> Option<(Within, String, usize)> {
+    let Within::Document { mark, is_quoted: true, .. } = document(rest)? else { return None };
+    let sign = if rest.starts_with("<<-") { "<<-" } else { "<<" };
+    let word = rest[sign.len()..].trim_start_matches([' ', '\t']);
+    let spellings = [format!("'{mark}'"), format!("\"{mark}\""), format!("\\{mark}")];
+    let after = spellings.iter().find_map(|spelling| word.strip_prefix(spelling))?;
+    let mut lines = after.lines().skip(1).take_while(|line| !is_line(line, &mark));
+    let is_plain = mark.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    (is_plain && lines.any(|line| line.contains("<+"))).then(|| {
+        let start = format!("{sign}{mark}");
+        (Within::Document { mark, is_quoted: true, is_opened: true }, start, rest.len() - after.len())
+    })
 }

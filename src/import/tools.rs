@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::commands::{self, Command, Script, assigned};
+use super::machine;
 use crate::api::shorten;
 
 /// Reins's default image has no Bash.
@@ -56,27 +57,43 @@ pub struct Needs {
     pub uses_cluster: bool,
     pub may_read_files: bool,
     pub may_write_files: bool,
-    /// The first thing that it may not find in that image.
+    /// Whether it looks up its own user, which a Job's image does not know.
+    pub needs_user: bool,
+    /// Why that image may not do. The step's own image settles this.
+    pub program: Option<String>,
+    /// Whether such a program may use the network or the identity of the place where it ran.
+    pub may_use_place: bool,
+    /// The first thing that it may miss in any image.
     pub doubt: Option<String>,
 }
 
 impl Needs {
     /// Those of a script that cannot be read.
-    pub fn unknown(why: &str) -> Self {
-        Self { doubt: Some(why.into()), may_read_files: true, may_write_files: true, ..Self::default() }
+    pub fn unknown(why: &str, text: &str) -> Self {
+        let variable = ["DRONE_", "HARNESS_"].into_iter().find(|start| text.contains(start));
+        Self {
+            program: Some(why.into()),
+            doubt: machine::of_harness(text).or(variable.map(|start| format!("it may read a {start} variable"))),
+            may_use_place: true,
+            may_read_files: true,
+            may_write_files: true,
+            ..Self::default()
+        }
     }
 
     /// Whether it does the same wherever it runs.
     pub fn is_self_contained(&self) -> bool {
-        self.doubt.is_none() && !self.uses_network
+        self.doubt.is_none() && !self.uses_network && !self.may_use_place
     }
 }
 
 /// `has_files` is a step that starts in a repository. `is_given` says whether it sets a variable.
 pub fn needs(text: &str, has_files: bool, is_given: &dyn Fn(&str) -> bool) -> Needs {
     let Some(script) = commands::read(text) else {
-        return Needs::unknown("a quote or a bracket in it does not end");
+        let why = "a quote or a bracket in it does not end";
+        return Needs { doubt: Some(why.into()), ..Needs::unknown(why, text) };
     };
+    let only_describes = machine::only_describes(&script);
     let names = script.commands.iter().filter_map(|command| Some(command.words.first()?.as_str()));
     let programs = BTreeSet::from_iter(names.filter(|name| !is_own(name) && !script.functions.contains(*name)));
     let uses = |names: &[&str]| names.iter().any(|name| programs.contains(name));
@@ -85,14 +102,32 @@ pub fn needs(text: &str, has_files: bool, is_given: &dyn Fn(&str) -> bool) -> Ne
         () if programs.iter().any(|name| is_known(name)) => Some(GNU_IMAGE),
         () => None,
     };
-    let unknown = programs.iter().find(|name| !is_known(name)).map(|name| format!("it runs {}", shorten(name, 60)));
+    let is_unknown = |name: &str| programs.contains(name) && !is_known(name) && !only_describes;
+    let others = Vec::from_iter(
+        script.commands.iter().filter(|command| command.words.first().is_some_and(|name| is_unknown(name))),
+    );
+    let unknown = programs.iter().find(|name| is_unknown(name)).map(|name| format!("it runs {}", shorten(name, 60)));
     let uses_files = Vec::from_iter(script.commands.iter().map(file_use));
     let may_read_files = unknown.is_some() || uses_files.iter().any(|(reads, _)| *reads);
     let may_write_files = unknown.is_some() || uses_files.iter().any(|(_, writes)| *writes);
-    let variable = || foreign_variable(&script, !programs.is_empty(), is_given);
-    let doubt = unknown.or_else(|| foreign_file(&script, has_files)).or_else(|| own_host(&script)).or_else(variable);
-    let (uses_network, uses_cluster) = (uses(&ON_NETWORK), uses(&ON_CLUSTER));
-    Needs { image, uses_network, uses_cluster, may_read_files, may_write_files, doubt }
+    let history = || (has_files && machine::reads_history(&script)).then(|| "it may need the folder .git".to_owned());
+    let doubt = machine::needs_root(&script)
+        .or_else(|| foreign_file(&script, has_files))
+        .or_else(|| machine::of_harness(text).filter(|_| unknown.is_some()))
+        .or_else(history)
+        .or_else(|| own_host(&script))
+        .or_else(|| foreign_variable(&script, !programs.is_empty() && !only_describes, is_given));
+    Needs {
+        image,
+        uses_network: uses(&ON_NETWORK),
+        uses_cluster: uses(&ON_CLUSTER),
+        may_read_files,
+        may_write_files,
+        needs_user: only_describes && uses(&["id", "whoami"]),
+        program: unknown,
+        may_use_place: others.iter().any(|command| !machine::works_anywhere(command, &script, is_given)),
+        doubt,
+    }
 }
 
 fn is_own(name: &str) -> bool {
@@ -215,8 +250,8 @@ fn operands<'w>(name: &str, arguments: &[&'w str]) -> Vec<&'w str> {
 
 fn own_host(script: &Script) -> Option<String> {
     let mut words = script.commands.iter().flat_map(|command| command.assignments.iter().chain(&command.words));
-    let calls =
-        script.commands.iter().any(|command| command.words.first().is_some_and(|name| ON_NETWORK.contains(&&**name)));
+    let may_call = |name: &String| ON_NETWORK.contains(&&**name) || !is_own(name) && !is_known(name);
+    let calls = script.commands.iter().any(|command| command.words.first().is_some_and(may_call));
     let is_local = |word: &String| {
         ["localhost", "127.0.0.1", "169.254.", "metadata.google"].iter().any(|host| word.contains(host))
     };

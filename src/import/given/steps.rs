@@ -63,8 +63,8 @@ impl Reader<'_, '_, '_> {
             let naming: Naming = if key.ends_with("groups.0") { approval::group } else { str::to_owned };
             self.fill(format!("{prefix}{key}"), &node.get(field), naming);
         }
-        if kind == "ShellScript" {
-            let text = script::given(&node.get("spec.source.spec.script"));
+        if ["ShellScript", "Run", "Container"].contains(&kind) {
+            let text = script::given(&node.first(&["spec.source.spec.script", "spec.command"]));
             self.fill_with(format!("{prefix}script.env.{}", script::TEXT), text);
         }
         let of_template = prefix.strip_suffix(&format!("steps.{}.", paths::ONLY_STEP));

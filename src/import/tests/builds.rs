@@ -86,6 +86,32 @@ fn a_git_clone_becomes_the_files_of_the_later_scripts() {
 }
 
 #[test]
+fn a_clone_that_is_not_what_a_script_would_get_is_listed() {
+    let build = json!({"type": "branch", "spec": {"branch": "main"}});
+    let clone = typed("GitClone", json!({"connectorRef": "code", "repoName": "tools", "build": build}));
+    let sometimes = group("g", "when: {stageStatus: Success, condition: 'false'}", &[clone]);
+    with_connector("<+input>", json!([sometimes, command("ls")]), "").assert_lists("GitClone is now a manual one");
+    with_connector("<+input>", json!([command("cat .git/HEAD")]), "").assert_lists("the folder .git");
+
+    let pull = "{type: PR, spec: {number: <+trigger.prNumber>}}";
+    with_connector(pull, json!([command("ls")]), "").assert_lists("not its merge");
+    with_connector(&format!("{pull}, prCloneStrategy: SourceBranch"), json!([command("ls")]), "").assert_whole();
+}
+
+#[test]
+fn a_command_that_the_run_gives_starts_in_the_code() {
+    let set = "inputSet: {identifier: i, pipeline: {identifier: p, stages: [{stage: {identifier: s, spec: {execution: \
+        {steps: [{step: {identifier: Run, type: Run, spec: {command: echo a}}}]}}}}]}}";
+    let imported = with_connector("<+input>", json!([command("<+input>")]), set);
+    imported.assert_whole();
+    let script = &imported.stage()["steps"][0]["script"];
+    assert_eq!([&script["run"], &script["files"][0]["path"]], ["eval \"$SCRIPT\"", "."]);
+    assert_eq!(*imported.spec("ConfigMap", "p-i"), json!({"stages.s.steps.Run.script.env.SCRIPT": "echo a"}));
+    let python = typed("Run", json!({"command": "<+input>", "shell": "Python"}));
+    with_connector("<+input>", json!([python]), "").assert_lists("runs no value as code");
+}
+
+#[test]
 fn triggers_and_input_sets_give_what_came_with_a_run() {
     let with = |other: &str| with_connector("<+input>", json!([command("ls <+codebase.shortCommitSha>/..")]), other);
     let push = with(

@@ -2,6 +2,7 @@ mod builds;
 mod custom;
 mod files;
 mod hosts;
+mod machine;
 mod managers;
 mod nested;
 mod notes;

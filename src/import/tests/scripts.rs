@@ -18,6 +18,8 @@ fn a_value_stays_text_wherever_its_expression_stood() {
         ("# it's @\nprintf %s \"$(printf %s '@' @)\"", "@@"),
         ("cat <<END\nit's @\nEND\nprintf %s \\'@ $((1 << 2))", "it's @\n'@4"),
         ("printf %s \"a\\@\"", "a\\@"),
+        ("cat << 'END' | cat\n$A `b` \\@ \\\n$(c)\nEND\ncat <<'END'\n$A\nEND", "$A `b` \\@ \\\n$(c)\n$A\n"),
+        ("cat <<-\"END\"\n\t@\n\tEND", "@\n"),
     ] {
         let imported = script(json!({"command": text.replace('@', "<+pipeline.variables.v>")}));
         imported.assert_whole();
@@ -31,7 +33,7 @@ fn a_value_stays_text_wherever_its_expression_stood() {
 
 #[test]
 fn what_cannot_be_moved_is_listed() {
-    script(json!({"command": "cat <<'END'\n<+pipeline.name>\nEND"})).assert_lists("here-document");
+    script(json!({"command": "cat <<'E*D'\n<+pipeline.name>\nE*D"})).assert_lists("here-document");
     script(json!({"command": "<+pipeline.variables.v>"})).assert_lists("runs no value as code");
     script(json!({"command": "print('<+pipeline.name>')", "shell": "Python"})).assert_lists("only a shell script's");
     let secret = script(json!({"command": "A=1", "outputVariables": [{"name": "A", "type": "Secret"}]}));
