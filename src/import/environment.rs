@@ -1,5 +1,7 @@
 //! Environments. Harness keeps their infrastructures and overrides in documents of their own.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::document::Field;
@@ -101,6 +103,7 @@ pub fn infrastructure<'a>(scope: &mut Scope<'_, 'a>, body: &Field<'a>) {
     let field = body.get("spec.namespace");
     let given = scope.project.namespaces.get(&name).filter(|_| values::is_input(field.peek()));
     let (fixed, open): (Vec<_>, Vec<_>) = given.into_iter().flatten().cloned().partition(|name| is_namespace(name));
+    let fixed = BTreeSet::from_iter(fixed.into_iter().chain(open.iter().filter_map(|text| default_namespace(text))));
     let with_namespace = |namespace: String| (names::part(&format!("{name}_{namespace}")), namespace);
     let all = match namespaces(&field) {
         Some(all) => Vec::from_iter(all.into_iter().map(with_namespace)),
@@ -160,13 +163,23 @@ pub fn choice(entry: &Field) -> Option<String> {
         return None;
     }
     let name = names::part(name);
+    let default = default_namespace(namespace).filter(|_| spec.entries().len() == 1);
+    let default = default.map(|default| format!(".default({})", names::part(&format!("{name}_{default}"))));
+    let input = format!("{DECLARATION}{}", default.unwrap_or_default());
     Some(match namespaces(&spec.get("namespace")) {
         Some(all) if spec.entries().len() == 1 => {
             let all = Vec::from_iter(all.iter().map(|namespace| names::part(&format!("{name}_{namespace}"))));
-            format!("{}.allowedValues({})", DECLARATION, all.join(","))
+            format!("{input}.allowedValues({})", all.join(","))
         }
-        _ => format!("{}.regex({name}(_[\\w-]+)?)", DECLARATION),
+        _ => format!("{input}.regex({name}(_[\\w-]+)?)"),
     })
+}
+
+fn default_namespace(text: &str) -> Option<String> {
+    input::declared(&text.replace(".selectOneFrom(", ".allowedValues("))
+        .ok()??
+        .default
+        .filter(|name| is_namespace(name))
 }
 
 /// Those that an input allows.

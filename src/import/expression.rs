@@ -1,10 +1,10 @@
 //! Finds the expressions in a text, and rewrites the names in them.
 
 use super::document::Field;
-use super::names;
 use super::paths::{self, fault};
 use super::scope::Scope;
 use super::secret_reference::Reference;
+use super::{aliases, names};
 use crate::api::shorten;
 use crate::expr;
 
@@ -150,6 +150,12 @@ impl Rewriter<'_, '_, '_, '_> {
                 (end, whole.to_owned())
             });
         }
+        if whole == "exportedVariables.getValue"
+            && let Some((length, path)) = literal_argument(rest)
+            && let Some(output) = aliases::read(self.scope, self.field, path)
+        {
+            return (length, output);
+        }
         let text = match whole {
             "and" => "&&",
             "or" => "||",
@@ -173,11 +179,7 @@ impl Rewriter<'_, '_, '_, '_> {
     }
 
     fn secret_call(&mut self, rest: &str) -> Option<(usize, String)> {
-        let end = rest.find(')')?;
-        let argument = rest[..end].split_once('(')?.1.trim();
-        let identifier = argument.trim_matches(['"', '\'', '\\']);
-        let is_literal = identifier.len() < argument.len() && !identifier.contains(['"', '\'', '<']);
-        is_literal.then(|| (end + 1, secret(self.scope, self.field, identifier)))
+        literal_argument(rest).map(|(length, identifier)| (length, secret(self.scope, self.field, identifier)))
     }
 
     /// A call whose first text names a manager, up to that text's end. The run works out the rest of the path.
@@ -189,6 +191,14 @@ impl Rewriter<'_, '_, '_, '_> {
         let text = reference.convert(self.scope.project, self.field, !after.trim_start().starts_with(')'));
         Some((rest.len() - after.len(), format!("secrets.getValue({quote}{}{quote}", self.text(&text))))
     }
+}
+
+/// The length of the call that `rest` starts with, and its argument, if that is one fixed text.
+fn literal_argument(rest: &str) -> Option<(usize, &str)> {
+    let end = rest.find(')')?;
+    let argument = rest[..end].split_once('(')?.1.trim();
+    let text = argument.trim_matches(['"', '\'', '\\']);
+    (text.len() < argument.len() && !text.contains(['"', '\'', '<'])).then_some((end + 1, text))
 }
 
 fn is_method(name: &str) -> bool {

@@ -8,11 +8,20 @@ use super::values::{self, merged, tidy};
 use crate::api::{self, ErrorClass, FailureAction, items};
 
 const DEFAULT: &str = "StageRollback";
+/// No step runs on a delegate, so these cannot happen.
+const OF_DELEGATES: [&str; 2] = ["DelegateProvisioning", "DelegateRestart"];
 
 pub fn strategies(scope: &mut Scope, list: &Field) -> Vec<Value> {
     let mut all = Vec::new();
     for item in list.items().iter().map(|item| item.get("onFailure")).filter(|item| !item.is_empty()) {
-        let errors = Vec::from_iter(item.first(&["errors", "error"]).items().iter().filter_map(class));
+        let named = item.first(&["errors", "error"]).items();
+        let (gone, left): (Vec<_>, Vec<_>) = named.iter().partition(|error| OF_DELEGATES.contains(&error.peek()));
+        gone.iter().for_each(|error| error.skip());
+        if left.is_empty() && !gone.is_empty() {
+            item.skip();
+            continue;
+        }
+        let errors = Vec::from_iter(left.into_iter().filter_map(class));
         let strategy = merged(json!({"errors": errors}), action(scope, &item.get("action")));
         if !push(&mut all, strategy) {
             item.note("it names no error that is left to it, and is left out; name one");

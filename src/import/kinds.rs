@@ -141,8 +141,10 @@ fn traffic(scope: &mut Scope, spec: &Field) -> Option<Value> {
     let [route] = routes.as_slice() else { return None };
     let destinations =
         Vec::from_iter(route.get("route.destinations").items().iter().map(|item| item.get("destination")));
-    let is_new =
-        |to: &Field| ["canary", "stage", "stageService>"].iter().any(|end| to.get("host").peek().ends_with(end));
+    let is_new = |to: &Field| {
+        let host = to.get("host").peek();
+        host.contains("canary") || ["stage", "stageService>"].iter().any(|end| host.ends_with(end))
+    };
     let (new, old): (Vec<_>, Vec<_>) = destinations.into_iter().partition(is_new);
     let ([new], [old], true) = (new.as_slice(), old.as_slice(), route.get("route.rules").is_empty()) else {
         return None;

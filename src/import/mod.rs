@@ -1,5 +1,6 @@
 //! Harness's YAML to Reins's resources, with a note for all that has no counterpart.
 
+mod aliases;
 mod approval;
 mod artifact;
 mod check;
@@ -16,10 +17,12 @@ mod failure;
 mod flow;
 mod gitops;
 mod given;
+mod group_variables;
 mod hosts;
 mod input_set;
 mod input_variables;
 mod kinds;
+mod literals;
 mod machine;
 mod managers;
 mod metadata;

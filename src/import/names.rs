@@ -34,6 +34,11 @@ pub fn step<S: AsRef<str>>(groups: &[S], identifier: &str) -> String {
     part(&Vec::from_iter(groups.iter().map(AsRef::as_ref).chain([identifier])).join("_"))
 }
 
+/// The stage's variable that holds the variable `name` of the last of these groups.
+pub fn of_group<S: AsRef<str>>(groups: &[S], name: &str) -> String {
+    variable(&step(groups, name))
+}
+
 /// The name of a shell variable.
 pub fn variable(text: &str) -> String {
     part(text).replace('-', "_")

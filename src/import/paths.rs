@@ -2,7 +2,7 @@
 
 use super::document::Field;
 use super::scope::{Fate, Scope};
-use super::{hosts, input_variables, names};
+use super::{hosts, input_variables, literals, names};
 use crate::api::shorten;
 use crate::expr::{Error, Evaluator, Secrets};
 use crate::plan::AnyRun;
@@ -11,6 +11,9 @@ use crate::plan::AnyRun;
 pub const ONLY_STEP: &str = "step";
 /// Turns a phase into Harness's word for it, so that comparisons keep their meaning.
 const AS_IN_HARNESS: &str = "status.replace(\"RolledBack\", \"Failed\").toUpperCase()";
+
+/// Harness's words for a status that Reins gives as `FAILED` or `CANCELLED`.
+const OTHER_STATUSES: [&str; 4] = ["APPROVAL_REJECTED", "IGNORE_FAILED", "EXPIRED", "ABORTED"];
 
 /// The keys of a long path that an input's name can do without.
 const FRAME: [&str; 7] = ["pipeline", "stages", "spec", "execution", "steps", "output", "outputVariables"];
@@ -28,6 +31,14 @@ pub fn translate(scope: &mut Scope, field: &Field, path: &str, is_partial: bool,
         && let Some(known) = input_variables::read(field, name)
     {
         return known;
+    }
+    if let ["stepGroup", "variables", name] = keys[..]
+        && let Some(groups) = groups_around(field).filter(|groups| !groups.is_empty())
+    {
+        return format!("stage.variables.{}", names::of_group(&groups, name));
+    }
+    if let Some(word) = OTHER_STATUSES.iter().find(|word| path.ends_with(".status") && field.peek().contains(*word)) {
+        field.note(format!("a status is never {word} now, but FAILED or CANCELLED; compare it with those"));
     }
     let lacks_it = hosts::kind::around(field).is_some() && matches!(keys[..], ["artifact" | "artifacts", ..]);
     let known = if lacks_it {
@@ -49,6 +60,9 @@ pub fn translate(scope: &mut Scope, field: &Field, path: &str, is_partial: bool,
             field.note(format!("<+{path}> now gives the name in Reins; check what is compared with it or made of it"));
         }
         return known;
+    }
+    if let Some(text) = literals::read(field, &keys).filter(|_| !is_partial) {
+        return text;
     }
     let Some((variable, is_new)) = (!is_partial && path != "input").then(|| ask(scope, path)).flatten() else {
         field.note(format!("Reins has no <+{shown}> here; replace it, as with a variable"));
@@ -106,6 +120,15 @@ fn name_in_harness(scope: &Scope, field: &Field, keys: &[&str], decides: bool) -
     };
     let text = entity.get(key).peek();
     (!text.is_empty() && !text.contains(['"', '\\', '<', '>', '\n'])).then(|| format!("\"{text}\""))
+}
+
+/// The groups around `field`, the outermost first, if they are a stage's own and none has a loop.
+pub fn groups_around<'a>(field: &Field<'a>) -> Option<Vec<&'a str>> {
+    let all = field.outwards();
+    let inside = &all[..all.iter().position(|node| node.key() == "execution")?];
+    let groups = || inside.iter().rev().filter(|node| node.key() == "stepGroup");
+    let is_plain = groups().all(|group| group.get("strategy").is_empty() && group.get("template").is_empty());
+    is_plain.then(|| groups().map(|group| group.first(&["identifier", "name"]).peek()).collect())
 }
 
 /// How often the nearest loop around `field` repeats, if the file says so.
@@ -182,12 +205,8 @@ fn of_run(scope: &Scope, keys: &[&str]) -> Option<String> {
     }
 }
 
-fn stage_prefix(scope: &Scope, stage: &str) -> String {
-    if stage == scope.stage { "stage".to_owned() } else { format!("pipeline.stages.{stage}") }
-}
-
 fn of_stage(scope: &Scope, stage: &str, keys: &[&str]) -> Option<String> {
-    let (prefix, is_own) = (stage_prefix(scope, stage), stage == scope.stage);
+    let (prefix, is_own) = (scope.prefix_of(stage), stage == scope.stage);
     match keys {
         ["spec", "execution", "steps", rest @ ..] | ["execution", "steps", rest @ ..] => {
             of_step(scope, stage, &[], rest)
@@ -212,6 +231,10 @@ fn of_step(scope: &Scope, stage: &str, groups: &[String], mut keys: &[&str]) -> 
         keys = rest;
     }
     let (identifier, rest) = keys.split_first().filter(|(identifier, _)| !identifier.is_empty())?;
+    if let ["variables", name] = rest {
+        groups.push((*identifier).to_owned());
+        return Some(format!("{}.variables.{}", scope.prefix_of(stage), names::of_group(&groups, name)));
+    }
     let name = names::step(&groups, identifier);
     let name = match scope.fate(stage, &name) {
         Some(Fate::Manual) if rest != ["status"] || scope.fate(stage, "").is_some() => return None,
@@ -225,7 +248,7 @@ fn of_step(scope: &Scope, stage: &str, groups: &[String], mut keys: &[&str]) -> 
         ["output", "outputVariables" | "approverInputs", key] => format!("output.{key}"),
         _ => return None,
     };
-    Some(format!("{}.steps.{name}.{member}", stage_prefix(scope, stage)))
+    Some(format!("{}.steps.{name}.{member}", scope.prefix_of(stage)))
 }
 
 /// Why Reins cannot evaluate `text`, whatever the run.

@@ -48,6 +48,10 @@ pub struct Scope<'p, 'a> {
     pub asked: Option<BTreeMap<String, String>>,
     /// Variables that hold the inputs in a repository's address.
     pub added_variables: Map<String, Value>,
+    /// Those of the groups in the stage at hand.
+    pub group_variables: Map<String, Value>,
+    /// By an alias for outputs, its stage and its step.
+    pub aliases: BTreeMap<Vec<String>, (String, String)>,
     pub workspace: Option<Workspace>,
     pub has_read_codebase: bool,
     /// `None` where no step can ask.
@@ -69,6 +73,8 @@ impl<'p, 'a> Scope<'p, 'a> {
             fates,
             asked: None,
             added_variables,
+            group_variables: Map::new(),
+            aliases: BTreeMap::new(),
             workspace,
             has_read_codebase,
             questions,
@@ -84,6 +90,11 @@ impl<'p, 'a> Scope<'p, 'a> {
         let is_shared = self.is_in("template") && self.body.get("projectIdentifier").is_empty();
         let is_named_bare = self.project.bare_templates.contains(self.body.get("identifier").peek());
         if is_shared && !is_named_bare { "ClusterTemplate" } else { "Template" }
+    }
+
+    /// How an expression in the stage at hand names `stage`.
+    pub fn prefix_of(&self, stage: &str) -> String {
+        if stage == self.stage { "stage".to_owned() } else { format!("pipeline.stages.{stage}") }
     }
 
     pub fn record(&mut self, step: &str, fate: Fate) {

@@ -7,7 +7,7 @@ use super::order::After;
 use super::scope::{Fate, Scope, Workspace};
 use super::steps::{self, Steps};
 use super::values::{self, merged, tidy};
-use super::{codebase, delegates, flow, given, hosts, kinds, nested, questions, targets, templates};
+use super::{codebase, delegates, flow, given, group_variables, hosts, kinds, nested, questions, targets, templates};
 
 /// Without its name and its place in the order.
 pub fn convert<'a>(scope: &mut Scope<'_, 'a>, node: &Field<'a>, name: &str) -> Value {
@@ -26,16 +26,18 @@ pub fn convert<'a>(scope: &mut Scope<'_, 'a>, node: &Field<'a>, name: &str) -> V
     if is_script || ["Deployment", "Approval", "Custom"].contains(&kind.as_str()) && reference.is_none() {
         questions::open(scope, "stage_inputs".into());
     }
-    let variables = values::variables(scope, &node.get("variables"));
+    let mut variables = values::variables(scope, &node.get("variables"));
     let ask = questions::close(scope);
-    let common = json!({"variables": variables, "timeout": values::duration(scope, &node.get("timeout"))});
+    let common = json!({"timeout": values::duration(scope, &node.get("timeout"))});
     let common = merged(tidy(common), flow::convert(scope, node));
     let work = match (reference, kind.as_str()) {
         (Some(reference), _) => {
             delegates::matter_to(node);
+            let source = targets::propagated(scope, &node.get("template.templateInputs.spec"));
             let known = scope.project.expanded("stage", &json!({"template": reference}));
             let (own, of_targets) = given::for_stage(scope, &node.get("template.templateInputs"), &known);
-            Ok(json!({"template": merged(reference, tidy(json!({"inputs": own}))), "inputs": of_targets}))
+            let template = merged(reference, tidy(json!({"inputs": own})));
+            Ok(json!({"template": template, "inputs": of_targets, "useFromStage": source}))
         }
         (_, "Deployment") => {
             targets::convert(scope, &spec).map(|targets| merged(targets, execution(scope, &spec, ask)))
@@ -59,6 +61,8 @@ pub fn convert<'a>(scope: &mut Scope<'_, 'a>, node: &Field<'a>, name: &str) -> V
         scope.record("", Fate::Manual);
         stand_in(node, &kind, why)
     });
+    group_variables::join(scope, node, &mut variables);
+    let work = merged(work, json!({"variables": variables}));
     // The stage's own limit on concurrency wins over that of its lists.
     let mut stage = merged(tidy(work), common);
     if hosts::kind::is_on_hosts(&spec.get("deploymentType")) {

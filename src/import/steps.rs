@@ -6,7 +6,10 @@ use super::document::Field;
 use super::order::{After, List};
 use super::scope::{Fate, Scope, Workspace};
 use super::values::{self, merged, tidy};
-use super::{codebase, delegates, flow, gitops, given, kinds, names, questions, queue, script, templates, terraform};
+use super::{
+    aliases, codebase, delegates, flow, gitops, given, group_variables, kinds, names, questions, queue, script,
+    templates, terraform,
+};
 use crate::api::shorten;
 
 /// The steps of a stage or a Template.
@@ -82,6 +85,7 @@ fn add_all<'a>(
             return list.push(merged(settings, json!({"name": name, "template": template})), after, &group);
         }
         scope.groups.push(values::identifier(&group));
+        group_variables::collect(scope, &group);
         let after = add_all(scope, list, rollbacks, &group.get("steps"), after);
         scope.groups.pop();
         scope.workspace = outer.unwrap_or(scope.workspace.take());
@@ -145,6 +149,9 @@ pub fn step(scope: &mut Scope, node: &Field, name: &str) -> Value {
         scope.record(name, Fate::Manual);
         manual(node, &kind, why)
     });
+    if scope.fate(&scope.stage, name).is_none() {
+        aliases::record(scope, &node.get("spec"), name);
+    }
     let mut step = merged(common, work);
     match (kind.as_str(), step.get("template").is_some()) {
         (script::FETCH, true) => scope.record(name, Fate::FromTemplate),

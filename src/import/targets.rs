@@ -80,11 +80,16 @@ fn source_stage(spec: &Field, keys: &[&str]) -> Option<String> {
     Some(names::part(&field.text()?))
 }
 
+/// The stage that the services come from. Harness lets propagation chain, and Reins names where it starts.
+pub fn propagated(scope: &Scope, spec: &Field) -> Option<Value> {
+    let source = source_stage(spec, &["service", "services", "serviceConfig"])?;
+    let origin = scope.stages.get(&source).and_then(|stage| stage.get("useFromStage"));
+    Some(origin.cloned().unwrap_or(source.into()))
+}
+
 fn services<'a>(scope: &mut Scope<'_, 'a>, spec: &Field<'a>) -> Value {
-    if let Some(source) = source_stage(spec, &["service", "services", "serviceConfig"]) {
-        // Harness lets propagation chain, and Reins names where it starts.
-        let origin = scope.stages.get(&source).and_then(|stage| stage.get("useFromStage"));
-        return json!({"useFromStage": origin.cloned().unwrap_or(source.into())});
+    if let Some(source) = propagated(scope, spec) {
+        return json!({"useFromStage": source});
     }
     let name = |entry: &Field<'a>| match entry.get("serviceDefinition") {
         definition if definition.is_empty() => values::reference(scope, &reference_in(entry, "serviceRef")),

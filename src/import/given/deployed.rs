@@ -39,7 +39,9 @@ impl Reader<'_, '_, '_> {
             if at.is_none() && known[kind].is_array() {
                 continue;
             }
-            if at.is_none() && entries.len() > 1 {
+            // A fixed entry is repeated only to hold inputs.
+            let is_bare = |entry: &Field| entry.entries().iter().all(|field| field.key() == key || field.is_empty());
+            if at.is_none() && entries.len() > 1 && !entries.iter().any(is_bare) {
                 spec.note(format!("the {kind} count as chosen here; import this with what declares the inputs"));
             }
             let key = format!("{prefix}{kind}.{}.name", at.unwrap_or(0));

@@ -142,11 +142,13 @@ impl<'r, 'p, 'a> Reader<'r, 'p, 'a> {
         for (name, field) in self.variables(&sparse.get("variables")) {
             self.fill(format!("{variables}{name}"), &field, str::to_owned);
         }
-        // An imported Pipeline has this input only if a script reads the code.
+        // An imported Pipeline has these inputs only if a script reads the code, or its branch or tag.
         let build = sparse.get("properties.ci.codebase.build");
         if self.is_for_run && known.get("stages").is_some() {
-            if known["variables"].get(CLONED).is_some() {
-                self.fill(CLONED.to_owned(), &codebase::revision(&build), str::to_owned);
+            let named = format!("codebase_{}", build.get("type").peek());
+            for input in [CLONED.to_owned(), named].into_iter().filter(|input| known["variables"].get(input).is_some())
+            {
+                self.fill(input, &codebase::revision(&build), str::to_owned);
             }
             build.skip();
         }

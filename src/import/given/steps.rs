@@ -42,11 +42,22 @@ impl Reader<'_, '_, '_> {
             let within = [groups, &[identifier]].concat();
             self.version(&format!("{prefix}{name}."), &node);
             match (inner.is_empty(), is_group) {
-                (true, true) => self.steps(prefix, &within, &node.get("steps")),
+                (true, true) => {
+                    self.group_variables(prefix, &node);
+                    self.steps(prefix, &within, &node.get("steps"));
+                }
                 (true, false) => self.step(&format!("{prefix}{name}."), &node),
                 _ if self.is_for_run => self.template_steps(prefix, &within, &inner, is_group),
                 _ => self.template_steps(&format!("{prefix}{name}.template.inputs.steps."), &[], &inner, is_group),
             }
+        }
+    }
+
+    fn group_variables(&mut self, prefix: &str, group: &Field) {
+        let stage = prefix.strip_suffix("steps.").or(prefix.strip_suffix("rollbackSteps."));
+        let Some((stage, groups)) = stage.zip(paths::groups_around(group)) else { return };
+        for (name, field) in self.variables(&group.get("variables")) {
+            self.fill(format!("{stage}variables.{}", names::of_group(&groups, &name)), &field, str::to_owned);
         }
     }
 

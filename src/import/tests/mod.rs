@@ -4,6 +4,7 @@ mod files;
 mod hosts;
 mod machine;
 mod managers;
+mod names;
 mod nested;
 mod notes;
 mod pipelines;

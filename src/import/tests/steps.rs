@@ -173,3 +173,25 @@ fn a_git_update_writes_the_variables_of_its_service_and_environment_too() {
     assert!(!imported.listed().concat().contains("only these values"));
     run(pipeline).assert_lists("only these values are written");
 }
+
+#[test]
+fn a_strategy_needs_no_errors_of_delegates() {
+    let with = |errors: &str| {
+        let strategies = format!("failureStrategies: [{{onFailure: {{errors: [{errors}], action: {{type: Abort}}}}}}]");
+        let imported = with_steps(json!([step("a", &strategies)]));
+        imported.assert_whole();
+        imported.stage()["steps"][0]["failureStrategies"].clone()
+    };
+    assert_eq!(with("DelegateRestart"), Value::Null);
+    assert_eq!(with("DelegateProvisioning, Timeout"), json!([{"errors": ["Timeout"], "action": "Abort"}]));
+}
+
+#[test]
+fn a_route_to_a_canarys_service_gives_the_share() {
+    let routes = yaml(
+        "[{route: {destinations: [{destination: {host: web-canary-svc, weight: 1}}, {destination: {host: web, weight: 3}}]}}]",
+    );
+    let imported = with_steps(json!([typed("K8sTrafficRouting", json!({"trafficRouting": {"routes": routes}}))]));
+    assert_eq!(imported.stage()["steps"][0]["trafficShift"], json!({"percentage": 25}));
+    imported.assert_lists("write the route");
+}

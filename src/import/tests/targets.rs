@@ -61,3 +61,53 @@ fn a_namespace_that_a_stage_gives_is_an_infrastructure() {
     custom.assert_whole();
     assert_eq!(custom.stage()["inputs"], json!({"variables.infra_zone": "eu"}));
 }
+
+fn from_template(identifier: &str, spec: &str) -> Value {
+    let inputs = yaml(&format!("{{type: Deployment, spec: {spec}}}"));
+    json!({"stage": {"identifier": identifier, "template": {"templateRef": "t", "templateInputs": inputs}}})
+}
+
+fn of_stages(stages: Value) -> String {
+    json!({"pipeline": {"identifier": "p", "stages": stages}}).to_string()
+}
+
+#[test]
+fn a_stage_from_a_template_propagates_its_service() {
+    let template = "template: {identifier: t, type: Stage, spec: {type: Deployment, spec: {service: {serviceRef: <+input>}, \
+        environment: {environmentRef: dev}, execution: {steps: [{step: {identifier: r, type: K8sRollingDeploy}}]}}}}";
+    let later =
+        |name: &str, source: &str| from_template(name, &format!("{{service: {{useFromStage: {{stage: {source}}}}}}}"));
+    let stages = json!([from_template("a", "{service: {serviceRef: web}}"), later("b", "a"), later("c", "b")]);
+    let imported = run(&format!("{}\n---\n{template}", of_stages(stages)));
+    imported.assert_whole();
+    let stages = &imported.spec("Pipeline", "p")["stages"];
+    assert_eq!([&stages[1]["useFromStage"], &stages[2]["useFromStage"]], ["a"; 2]);
+}
+
+#[test]
+fn an_entry_without_inputs_shows_that_the_list_is_chosen() {
+    let with = |more: &str| {
+        let spec = format!(
+            "{{services: {{values: [{{serviceRef: a, serviceInputs: <+input>}}, {{serviceRef: b, {more}}}]}}}}"
+        );
+        run(&of_stages(json!([from_template("s", &spec)])))
+    };
+    with("").assert_whole();
+    assert_eq!(with("").stage()["template"]["inputs"], json!({"services.0.name": "a,b"}));
+    with("serviceInputs: <+input>").assert_lists("the services count as chosen here");
+}
+
+#[test]
+fn a_namespaces_default_is_the_default_infrastructure() {
+    let stage = yaml(
+        "{identifier: s, type: Deployment, spec: {service: {serviceRef: web}, environment: {environmentRef: dev, \
+        infrastructureDefinitions: [{identifier: k, inputs: {spec: {namespace: <+input>.default(blue)}}}]}}}",
+    );
+    let place = "infrastructureDefinition: {identifier: k, environmentRef: dev, spec: {namespace: <+input>}}";
+    let imported = run(&format!("{}\n---\n{place}", of_stages(json!([{"stage": stage}]))));
+    assert_eq!(
+        imported.stage()["environments"][0]["infrastructures"][0],
+        r"<+input>.default(k_blue).regex(k(_[\w-]+)?)"
+    );
+    assert_eq!(imported.spec("Environment", "dev")["infrastructures"][1]["namespace"], "blue");
+}
