@@ -27,9 +27,9 @@ pub fn matter_to<'a>(field: &Field<'a>) {
     }
 }
 
-/// Harness's own machines have no identity, and reach only the internet. One of another size or processor may matter.
+/// Harness's own machines have no identity, and reach only the internet. Another size, processor or folder may matter.
 fn is_plain_cloud(spec: &Field) -> bool {
     spec.get("runtime.type").peek() == "Cloud"
-        && spec.get("runtime.spec").is_empty()
+        && spec.first(&["runtime.spec", "sharedPaths"]).is_empty()
         && ["", "Amd64"].contains(&spec.get("platform.arch").peek())
 }

@@ -70,6 +70,16 @@ fn skip_frame(field: &Field) {
     field.children().iter().for_each(skip_frame);
 }
 
+/// An `insert` holds whole steps or stages, which may look like a frame and nothing else.
+fn list_inserts(field: &Field) {
+    let added = field.first(&["steps", "stages"]);
+    if field.key() == "insert" && added.value.is_array() && !added.is_empty() {
+        return field
+            .give_up("a Template's user cannot add steps or stages, so these are left out; put them in the Template");
+    }
+    field.children().iter().for_each(list_inserts);
+}
+
 /// The stages or steps of a list, with those in `parallel` lists.
 fn flat<'a>(list: &Field<'a>) -> Vec<Field<'a>> {
     let open =
@@ -87,6 +97,9 @@ struct Reader<'r, 'p, 'a> {
 
 impl<'r, 'p, 'a> Reader<'r, 'p, 'a> {
     fn new(scope: &'r mut Scope<'p, 'a>, sparse: &Field, is_for_run: bool) -> Self {
+        if !is_for_run {
+            list_inserts(sparse);
+        }
         skip_frame(sparse);
         Self { scope, is_for_run, own: Inputs::new(), of_targets: Inputs::new() }
     }

@@ -20,7 +20,12 @@ fn a_script_in_its_own_image_has_its_programs_and_the_builds_variables() {
     let imported = on(CLOUD, &["node -v; curl https://a.example/harness"]);
     imported.assert_whole();
     assert_eq!(imported.stage()["steps"][0]["script"]["env"], json!({"CI": "true", "V": "<+pipeline.variables.V>"}));
-    for place in [CLUSTER, "runtime: {type: Docker}", "runtime: {type: Cloud}, platform: {arch: Arm64}"] {
+    for place in [
+        CLUSTER,
+        "runtime: {type: Docker}",
+        "runtime: {type: Cloud}, sharedPaths: [/a]",
+        "runtime: {type: Cloud}, platform: {arch: Arm64}",
+    ] {
         on(place, &["node -v"]).assert_lists("each step is now a Job");
     }
 }

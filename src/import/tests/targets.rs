@@ -111,3 +111,9 @@ fn a_namespaces_default_is_the_default_infrastructure() {
     );
     assert_eq!(imported.spec("Environment", "dev")["infrastructures"][1]["namespace"], "blue");
 }
+
+#[test]
+fn a_step_that_is_inserted_into_a_template_is_listed() {
+    let spec = "{execution: {steps: [{insert: {identifier: i, steps: [{step: {identifier: d, type: K8sDiff}}]}}]}}";
+    run(&of_stages(json!([from_template("s", spec)]))).assert_lists("steps.insert: a Template's user cannot add");
+}
