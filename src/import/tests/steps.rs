@@ -189,9 +189,9 @@ fn a_strategy_needs_no_errors_of_delegates() {
 #[test]
 fn a_route_to_a_canarys_service_gives_the_share() {
     let routes = yaml(
-        "[{route: {destinations: [{destination: {host: web-canary-svc, weight: 1}}, {destination: {host: web, weight: 3}}]}}]",
+        "routes: [{route: {destinations: [{destination: {host: a-canary-svc, weight: 1}}, {destination: {host: a, weight: 3}}]}}]",
     );
-    let imported = with_steps(json!([typed("K8sTrafficRouting", json!({"trafficRouting": {"routes": routes}}))]));
+    let imported = with_steps(json!([typed("K8sTrafficRouting", json!({"trafficRouting": routes}))]));
     assert_eq!(imported.stage()["steps"][0]["trafficShift"], json!({"percentage": 25}));
     imported.assert_lists("write the route");
 }
