@@ -19,8 +19,8 @@ pub const MAX_INSTANCES: usize = 20;
 /// `sha256sum` of a token's file includes its line break.
 const LINE_ENDS: [&str; 3] = ["", "\n", "\r\n"];
 
-/// How long after a connection has ended a failed call is put down to that.
-const JUST_NOW: Duration = Duration::from_secs(2);
+/// How long after a Delegate has gone, or was missed, a failed call is put down to that.
+pub(super) const JUST_NOW: Duration = Duration::from_secs(2);
 
 pub type Sender = SendRequest<String>;
 
@@ -179,11 +179,15 @@ impl Hub {
         if senders.is_empty() { Err(absent(&table, selector)) } else { Ok(senders) }
     }
 
-    /// `failure` is what the connected Delegates say. One that is away may have another list, or another network.
-    pub(super) fn unless_one_is_away(&self, selector: &Selector, mut failure: Failure) -> Failure {
+    /// `failure` is what the `asked` Delegates say. One that was away may have another list, or another network.
+    pub(super) fn unless_one_is_away(&self, selector: &Selector, asked: &[String], mut failure: Failure) -> Failure {
         let table = self.table.borrow();
-        let is_away = |known: &Known| known.links.iter().all(|link| link.sender.is_closed());
-        let away = Vec::from_iter(matching(&table, selector).filter(|(_, known)| is_away(known)).map(|(name, _)| name));
+        // One that runs in no cluster is never asked for a cluster's calls.
+        let was_away = |(name, known): &(&String, &Known)| {
+            let fits = selector.cluster.as_ref().is_none_or(|own| *own == known.cluster);
+            fits && !asked.contains(name) || known.links.iter().all(|link| link.sender.is_closed())
+        };
+        let away = Vec::from_iter(matching(&table, selector).filter(was_away).map(|(name, _)| name));
         if away.is_empty() {
             return failure;
         }

@@ -15,11 +15,12 @@ use http_body_util::Either;
 use hyper::body::Incoming;
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use ring::hmac;
 use tokio::net::TcpListener;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
-use super::hub::{Hub, Selector, Sender};
+use super::hub::{Hub, JUST_NOW, Selector, Sender};
 use super::{OWN_CLUSTER, WHY, header_text, socket};
 use crate::api::{self, Reason};
 use crate::error::{Failure, Result};
@@ -39,6 +40,14 @@ pub struct Relay {
     /// Signs the selector in a proxy's URL, so that no other process and no other project can make one.
     key: hmac::Key,
     turn: AtomicUsize,
+    missed: Mutex<Vec<Missed>>,
+}
+
+/// A call that no Delegate was there to carry. One may have come by the time that its caller asks why.
+struct Missed {
+    call: (Selector, String),
+    time: Instant,
+    failure: Failure,
 }
 
 impl Relay {
@@ -46,7 +55,13 @@ impl Relay {
         let mut listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let key = hmac::Key::generate(hmac::HMAC_SHA256, &ring::rand::SystemRandom::new());
         let key = key.map_err(|_| io::Error::other("the system gives no random numbers"))?;
-        let relay = Arc::new(Self { hub: Arc::default(), address: listener.local_addr()?, key, turn: 0.into() });
+        let relay = Arc::new(Self {
+            hub: Arc::default(),
+            address: listener.local_addr()?,
+            key,
+            turn: 0.into(),
+            missed: Mutex::default(),
+        });
         let own = relay.clone();
         tokio::spawn(async move {
             loop {
@@ -99,8 +114,25 @@ impl Relay {
         let loss = self.hub.loss(selector);
         match self.open(selector, server).await.err() {
             Some(failure) if failure.lacks_delegate() => Some(failure),
-            failure => loss.or_else(|| self.hub.loss(selector)).or(failure),
+            failure => loss.or_else(|| self.hub.loss(selector)).or(failure).or_else(|| self.miss(selector, server)),
         }
+    }
+
+    fn miss(&self, selector: &Selector, server: &str) -> Option<Failure> {
+        let (call, missed) = ((selector.clone(), server.to_owned()), self.missed.lock());
+        missed.iter().find(|own| own.call == call && own.time.elapsed() < JUST_NOW).map(|own| own.failure.clone())
+    }
+
+    /// Opens the connection for a call.
+    async fn carry(&self, selector: &Selector, server: &str) -> Result<Upgraded> {
+        self.patiently(|| self.hub.senders(selector)).await.ok();
+        let opened = self.open(selector, server).await;
+        if let Some(failure) = opened.as_ref().err().filter(|failure| failure.lacks_delegate()) {
+            let (call, mut missed) = ((selector.clone(), server.to_owned()), self.missed.lock());
+            missed.retain(|own| own.call != call && own.time.elapsed() < JUST_NOW);
+            missed.push(Missed { call, time: Instant::now(), failure: failure.clone() });
+        }
+        opened
     }
 
     /// A connection to `server`, as `host:port`, by whichever Delegate makes it first.
@@ -112,6 +144,7 @@ impl Relay {
         let mut senders = self.hub.senders(selector)?;
         let first = self.turn.fetch_add(1, Ordering::Relaxed) % senders.len();
         senders.rotate_left(first);
+        let asked = Vec::from_iter(senders.iter().map(|(name, _)| name.clone()));
         let (mut tries, mut failures) = (FuturesUnordered::new(), Vec::new());
         loop {
             tries.extend(senders.pop().map(|(name, sender)| open_through(name, sender, server)));
@@ -128,7 +161,7 @@ impl Relay {
         // A refusal is final only if every Delegate gives it.
         let passing_first = failures.into_iter().min_by_key(|failure| failure.cause.reason != Reason::Connectivity);
         let failure = passing_first.unwrap_or_else(|| Failure::new(Reason::Connectivity, "no Delegate answered"));
-        Err(self.hub.unless_one_is_away(selector, failure))
+        Err(self.hub.unless_one_is_away(selector, &asked, failure))
     }
 
     /// An error closes the connection. A status of ours could be taken for the server's.
@@ -141,8 +174,7 @@ impl Relay {
         };
         let uri = request.uri();
         let server = format!("{}:{}", uri.host().unwrap_or_default(), uri.port_u16().unwrap_or(80));
-        self.patiently(|| self.hub.senders(&selector)).await.ok();
-        let far = self.open(&selector, &server).await.map_err(|failure| io::Error::other(failure.cause.message))?;
+        let far = self.carry(&selector, &server).await.map_err(|failure| io::Error::other(failure.cause.message))?;
         if request.method() != Method::CONNECT {
             return forward(request, far).await.map_err(io::Error::other);
         }
@@ -179,10 +211,50 @@ async fn forward(mut request: Request<Incoming>, far: Upgraded) -> hyper::Result
 
 #[cfg(test)]
 mod tests {
+    use hyper_util::rt::TokioExecutor;
+
+    use super::super::hub::Applicant;
     use super::*;
 
     fn selector(project: &str, cluster: Option<&str>) -> Selector {
         Selector { project: project.into(), tags: vec!["eu".into()], cluster: cluster.map(Into::into) }
+    }
+
+    /// Connects the Delegate `name`, which answers each call with `status`.
+    async fn connect(relay: &Relay, name: &str, status: StatusCode) {
+        let (near, far) = tokio::io::duplex(4096);
+        let answer =
+            hyper::service::service_fn(move |_| async move { Response::builder().status(status).body(String::new()) });
+        tokio::spawn(
+            hyper::server::conn::http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(far), answer),
+        );
+        let (sender, connection) =
+            hyper::client::conn::http2::handshake(TokioExecutor::new(), TokioIo::new(near)).await.unwrap();
+        let (hub, applicant) = (relay.hub.clone(), Applicant::new("shop", name, "t", Default::default()));
+        let mut changes = hub.changes();
+        changes.mark_unchanged();
+        tokio::spawn(async move { hub.hold(&applicant, sender, connection).await });
+        changes.changed().await.unwrap();
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_call_that_a_delegate_has_just_missed_is_tried_again() {
+        let (relay, own) = (Relay::start().await.unwrap(), selector("shop", None));
+        let _all = ["a", "b"].map(|name| {
+            let registration = relay.hub.register(["shop", name, name], "", Arc::new(|| ()));
+            let (tags, token_digests) = (own.tags.clone(), vec![api::names::digest("t")]);
+            registration.update(api::DelegateSpec { tags, token_digests, ..Default::default() });
+            registration
+        });
+        connect(&relay, "a", StatusCode::FORBIDDEN).await;
+        assert!(relay.carry(&own, "web:80").await.unwrap_err().lacks_delegate());
+        connect(&relay, "b", StatusCode::OK).await;
+
+        assert!(relay.diagnose(&own, "web:80").await.unwrap().lacks_delegate());
+        assert!(relay.diagnose(&own, "other:80").await.is_none());
+        assert!(relay.hub.unless_one_is_away(&own, &["a".to_owned()], Failure::invalid("refused")).lacks_delegate());
+        sleep(JUST_NOW).await;
+        assert!(relay.diagnose(&own, "web:80").await.is_none());
     }
 
     #[tokio::test]
