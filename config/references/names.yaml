@@ -5,17 +5,25 @@ nameReference:
   version: v1
   fieldSpecs:
   - {group: reins.dev, kind: Environment, path: spec/overrides/valuesFiles/configMapRef/name}
+  - {group: reins.dev, kind: Pipeline, path: spec/stages/rollbackSteps/pipeline/inputsFrom/configMapRef/name}
   - {group: reins.dev, kind: Pipeline, path: spec/stages/rollbackSteps/script/files/configMapRef/name}
+  - {group: reins.dev, kind: Pipeline, path: spec/stages/steps/pipeline/inputsFrom/configMapRef/name}
   - {group: reins.dev, kind: Pipeline, path: spec/stages/steps/script/files/configMapRef/name}
   - {group: reins.dev, kind: PipelineRun, path: spec/inputsFrom/configMapRef/name}
   - {group: reins.dev, kind: Service, path: spec/manifests/configMapRef/name}
   - {group: reins.dev, kind: Service, path: spec/manifests/patches/configMapRef/name}
   - {group: reins.dev, kind: Service, path: spec/valuesFiles/configMapRef/name}
+  - {group: reins.dev, kind: Template, path: spec/versions/pipeline/stages/rollbackSteps/pipeline/inputsFrom/configMapRef/name}
   - {group: reins.dev, kind: Template, path: spec/versions/pipeline/stages/rollbackSteps/script/files/configMapRef/name}
+  - {group: reins.dev, kind: Template, path: spec/versions/pipeline/stages/steps/pipeline/inputsFrom/configMapRef/name}
   - {group: reins.dev, kind: Template, path: spec/versions/pipeline/stages/steps/script/files/configMapRef/name}
+  - {group: reins.dev, kind: Template, path: spec/versions/rollbackSteps/pipeline/inputsFrom/configMapRef/name}
   - {group: reins.dev, kind: Template, path: spec/versions/rollbackSteps/script/files/configMapRef/name}
+  - {group: reins.dev, kind: Template, path: spec/versions/stage/rollbackSteps/pipeline/inputsFrom/configMapRef/name}
   - {group: reins.dev, kind: Template, path: spec/versions/stage/rollbackSteps/script/files/configMapRef/name}
+  - {group: reins.dev, kind: Template, path: spec/versions/stage/steps/pipeline/inputsFrom/configMapRef/name}
   - {group: reins.dev, kind: Template, path: spec/versions/stage/steps/script/files/configMapRef/name}
+  - {group: reins.dev, kind: Template, path: spec/versions/steps/pipeline/inputsFrom/configMapRef/name}
   - {group: reins.dev, kind: Template, path: spec/versions/steps/script/files/configMapRef/name}
   - {group: reins.dev, kind: Trigger, path: spec/inputsFrom/configMapRef/name}
 - kind: Connector
