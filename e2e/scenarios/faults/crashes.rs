@@ -75,13 +75,13 @@ fn tasks_happen_once_as_if_undisturbed() {
 }
 
 #[test]
-#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+#[ignore = "make soak"]
 fn a_routed_canary_ends_as_if_undisturbed_with_no_failed_request() {
     ROUTED_CANARY.assert_survives(kill_after_every_write);
 }
 
 #[test]
-#[cfg_attr(feature = "own-cluster", ignore = "needs the sandbox")]
+#[ignore = "make soak"]
 fn blue_green_and_its_rollback_end_as_if_undisturbed_with_no_failed_request() {
     BLUE_GREEN_UNDONE.assert_survives(kill_after_every_write);
 }

@@ -5,6 +5,7 @@ use super::crashes::kill_after_every_write;
 use crate::support::*;
 
 #[test]
+#[ignore = "make soak"]
 fn waves_in_lockstep_end_as_if_undisturbed() {
     let s = Scenario::without_operator();
     let (proxy, next) = (s.operator.behind_proxy(), s.infrastructure("dev", "next"));

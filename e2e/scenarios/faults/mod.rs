@@ -3,6 +3,7 @@
 mod churn;
 mod course;
 mod crashes;
+mod delegates;
 mod drift;
 mod fleet;
 mod generated;
