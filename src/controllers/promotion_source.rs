@@ -22,18 +22,14 @@ pub async fn check(
     let redactor = Redactor::default();
     let look = async {
         let (mut target, objects, inspection) = operator.inspector().look_once(key, environment, &redactor).await?;
-        let hidden = target.stored_history().await?.current().map(|current| current.hidden_digests.clone());
-        Ok::<_, Failure>((
-            inspection,
-            hidden.unwrap_or_default(),
-            target.running_digests(&objects, Some(live.time)).await?,
-        ))
+        Ok::<_, Failure>((inspection, target.running_digests(&objects, Some(live.time)).await?))
     };
     let TargetKey { project, service, environment: name, .. } = key;
-    let (inspection, mut hidden, running) = look.await.map_err(|failure| {
+    let (inspection, running) = look.await.map_err(|failure| {
         let failure = operator.connectors.of(project, &redactor).masked(failure);
         failure.about(format!("{service} in {name} cannot be checked"))
     })?;
+    let mut hidden = inspection.hidden_digests.clone();
     let is_shown = |image: &str| {
         live.provenance.digests.contains_key(image)
             || !redactor.holds_secret(image) && digests::find(&hidden, image).is_none()

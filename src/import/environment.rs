@@ -176,15 +176,12 @@ pub fn choice(entry: &Field) -> Option<String> {
 }
 
 fn default_namespace(text: &str) -> Option<String> {
-    input::declared(&text.replace(".selectOneFrom(", ".allowedValues("))
-        .ok()??
-        .default
-        .filter(|name| is_namespace(name))
+    input::declared(&values::with_allowed_values(text)).ok()??.default.filter(|name| is_namespace(name))
 }
 
 /// Those that an input allows.
 fn namespaces(field: &Field) -> Option<Vec<String>> {
-    let rule = input::declared(&field.peek().replace(".selectOneFrom(", ".allowedValues(")).ok()??;
+    let rule = input::declared(&values::with_allowed_values(field.peek())).ok()??;
     rule.allowed_values.filter(|all| !all.is_empty() && all.iter().all(|name| is_namespace(name)))
 }
 

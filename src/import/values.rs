@@ -113,7 +113,7 @@ pub fn condition(scope: &mut Scope, field: &Field) -> Option<String> {
 }
 
 fn declaration(scope: &mut Scope, field: &Field, written: &str, naming: fn(&str) -> String) -> String {
-    let text = written.replace(questions::LATER, "").replace(".selectOneFrom(", ".allowedValues(");
+    let text = with_allowed_values(&written.replace(questions::LATER, ""));
     let rule = match input::declared(&text.replace(".selectManyFrom(", ".allowedValues(")) {
         Ok(rule) => rule.unwrap_or_default(),
         Err(why) => {
@@ -235,4 +235,9 @@ fn as_number(value: Value) -> Value {
 /// As [`variables`], for fields that take only text.
 pub fn text_variables(scope: &mut Scope, list: &Field) -> Map<String, Value> {
     variables(scope, list).into_iter().map(|(name, value)| (name, expr::as_text(&value).into())).collect()
+}
+
+/// Harness has two names for an input's list of choices, and Reins has one.
+pub fn with_allowed_values(text: &str) -> String {
+    text.replace(".selectOneFrom(", ".allowedValues(")
 }

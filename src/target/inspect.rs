@@ -25,6 +25,7 @@ pub struct Expected {
     modified: Option<String>,
     /// Those of the revision itself, whatever steps have made of it.
     images: BTreeSet<String>,
+    hidden_digests: BTreeMap<String, String>,
     inherited: Vec<(ObjectId, fields::Path)>,
     /// The field managers that have written nothing but this.
     trusted: Vec<&'static str>,
@@ -49,6 +50,8 @@ pub struct Inspection {
     pub modified: Option<String>,
     /// The images of all live objects, if one of them is not in the revision.
     pub images: Vec<String>,
+    /// The revision's, which its record lacks.
+    pub hidden_digests: BTreeMap<String, String>,
     /// The worst of the objects' health. `Progressing` is no fault, unless it lasts.
     pub health: Health,
 }
@@ -124,7 +127,19 @@ impl TargetReader {
         self.helm_name = current.helm.as_ref().map(|helm| helm.name.clone());
         let masked = [manifests.masked, history.masked.clone()].concat();
         let (standing, inherited) = (standing(history), history.amendments.inherited.clone());
-        Ok(Expected { revision, objects, masked, overwritten, standing, modified, images, inherited, trusted })
+        let hidden_digests = current.hidden_digests.clone();
+        Ok(Expected {
+            revision,
+            objects,
+            masked,
+            overwritten,
+            standing,
+            modified,
+            images,
+            hidden_digests,
+            inherited,
+            trusted,
+        })
     }
 
     /// Where an object is to be watched. `None` if the cluster no longer has its kind.
@@ -143,7 +158,18 @@ impl TargetReader {
 
     /// It makes one call at a time, and a dry run only for an object that looks edited.
     pub async fn inspect(&self, expected: Expected) -> Result<Inspection> {
-        let Expected { revision, objects, overwritten, standing, modified, images, inherited, trusted, .. } = expected;
+        let Expected {
+            revision,
+            objects,
+            overwritten,
+            standing,
+            modified,
+            images,
+            hidden_digests,
+            inherited,
+            trusted,
+            ..
+        } = expected;
         let (mut drifted, mut health, mut live_images) = (Vec::new(), Health::Steady, BTreeSet::new());
         for wanted in objects {
             let (id, live) = (wanted.id(), self.get_if_served(&wanted.id()).await?);
@@ -176,7 +202,7 @@ impl TargetReader {
             }
         }
         let images = if live_images.is_subset(&images) { Vec::new() } else { Vec::from_iter(live_images) };
-        Ok(Inspection { revision, drifted, overwritten, standing, modified, images, health })
+        Ok(Inspection { revision, drifted, overwritten, standing, modified, images, hidden_digests, health })
     }
 
     /// Its CRD may have been deleted since the kind was discovered.

@@ -66,6 +66,7 @@ mod tests {
             standing,
             modified: None,
             images: Vec::new(),
+            hidden_digests: Default::default(),
             health: Health::Steady,
         };
         let mut entries = entries(&inspection, "", &Redactor::default(), Audience::Viewers);

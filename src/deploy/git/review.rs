@@ -3,7 +3,7 @@
 use super::order::{self, Noted};
 use super::publish::{self, Merge};
 use super::record::{Change, Landing, repository};
-use super::values;
+use super::values::{self, Entry};
 use crate::api::{Reason, Time};
 use crate::connectors::Branch;
 use crate::connectors::forge::Standing;
@@ -26,7 +26,7 @@ pub async fn follow(cx: &StepContext, change: &Change, slot: &mut Option<Branch>
 }
 
 async fn look(cx: &StepContext, change: &Change, slot: &mut Option<Branch>) -> Result<Review> {
-    let (landing, freeze) = (&change.landing, cx.own_freeze(Time::now()).await?);
+    let landing = &change.landing;
     let merge =
         if landing.withheld { Merge::Awaited("") } else { publish::await_merge(cx, change, landing, slot).await? };
     let remark = match merge {
@@ -46,7 +46,7 @@ async fn look(cx: &StepContext, change: &Change, slot: &mut Option<Branch>) -> R
             landing.url
         );
     }
-    Ok(match (freeze, landing.withheld) {
+    Ok(match (cx.own_freeze(Time::now()).await?, landing.withheld) {
         (None, false) => Review::Waits(format!("waiting for the merge of {}{remark}", landing.url)),
         (Some(_), false) => Review::Withheld(true),
         (Some(name), true) if is_closed(cx, change).await? => {
@@ -72,9 +72,9 @@ async fn is_closed(cx: &StepContext, change: &Change) -> Result<bool> {
 }
 
 async fn land(cx: &StepContext, change: &Change, branch: &Branch, commit: String) -> Result<Review> {
-    check_merge(cx, change, branch, &commit).await?;
-    // Another run may have set the values since a merge that nobody saw.
     let entries = values::entries(&change.update)?;
+    check_merge(cx, change, &entries, branch, &commit).await?;
+    // Another run may have set the values since a merge that nobody saw.
     let found = values::read(branch, &branch.head, &entries).await?;
     let is_latest = entries.iter().zip(&found).all(|(entry, found)| entry.is_set(found));
     order::note(cx, change, &commit, Noted::Written(if is_latest { Time::now() } else { change.began })).await?;
@@ -84,17 +84,23 @@ async fn land(cx: &StepContext, change: &Change, branch: &Branch, commit: String
 }
 
 /// A failure here has the stage's rollback revert the merge.
-async fn check_merge(cx: &StepContext, change: &Change, branch: &Branch, commit: &str) -> Result<()> {
-    let (url, entries) = (&change.landing.url, values::entries(&change.update)?);
+async fn check_merge(
+    cx: &StepContext,
+    change: &Change,
+    entries: &[Entry<'_>],
+    branch: &Branch,
+    commit: &str,
+) -> Result<()> {
+    let url = &change.landing.url;
     publish::tidy_up(branch, &change.proposed_branch()).await;
-    let found = values::read(branch, commit, &entries).await?;
+    let found = values::read(branch, commit, entries).await?;
     if let Some((entry, _)) = entries.iter().zip(&found).find(|(entry, found)| !entry.is_set(found)) {
         bail!(Reason::GitFailed, "{url} was merged with another value of {entry} than this run's");
     }
     let (settings, history) =
-        (order::settings(cx, &change.update, &entries, Some(branch)).await?, branch.history_of(commit));
+        (order::settings(cx, &change.update, entries, Some(branch)).await?, branch.history_of(commit));
     for later in order::of_later_runs(cx, &settings).filter(|later| history.contains(&*later.change.commit)) {
-        let theirs = values::read(branch, &later.change.commit, &entries).await?;
+        let theirs = values::read(branch, &later.change.commit, entries).await?;
         if entries.iter().zip(&theirs).any(|(entry, found)| entry.to_string() == later.value && !entry.is_set(found)) {
             bail!(Reason::GitFailed, "{url} was merged after {}; create a new run to replace its value", later.blame());
         }
