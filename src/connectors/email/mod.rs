@@ -53,6 +53,16 @@ fn compose(spec: &api::ConnectorSpec, letter: &Letter) -> Result<Message> {
     builder.body(lines).map_err(|error| Failure::invalid(format!("the message cannot be written: {error}")))
 }
 
+/// Of a notification that has reached `sent` of `all` addresses. A failure that may pass has it sent again.
+fn outcome(sent: usize, all: usize, failures: impl Iterator<Item = Failure>) -> Result<()> {
+    let may_pass = |failure: &Failure| failure.cause.reason == Reason::Connectivity;
+    match failures.min_by_key(|failure| !may_pass(failure)) {
+        Some(failure) if may_pass(&failure) => Err(failure),
+        Some(failure) => Err(Failure::invalid(format!("sent to {sent} of {all}, since {}", failure.cause.message))),
+        None => Ok(()),
+    }
+}
+
 impl ProjectConnectors {
     /// Sends an `email` step's message. Gives the number of addresses.
     pub async fn send_email(&self, connector: &str, letter: &Letter<'_>) -> Result<usize> {
@@ -92,11 +102,7 @@ impl Connector {
             }
             sent => sent.map(|_| Vec::new())?,
         };
-        let count = to.len() - failures.len();
-        match refusal.or_else(|| failures.first().map(|own| own.cause.message.clone())) {
-            Some(why) => Err(Failure::invalid(format!("sent to {count} of {}, since {why}", all.len()))),
-            None => Ok(()),
-        }
+        outcome(to.len() - failures.len(), all.len(), refusal.map(Failure::invalid).into_iter().chain(failures))
     }
 
     async fn send_to_each(&self, to: &[String], letter: Letter<'_>) -> Vec<Failure> {
@@ -118,6 +124,13 @@ impl Connector {
 mod tests {
     use super::*;
     use crate::plan::testing::typed;
+
+    #[test]
+    fn an_address_that_is_refused_for_good_does_not_end_the_tries_for_another() {
+        let (unknown, busy) = (Failure::invalid("550"), Failure::new(Reason::Connectivity, "451"));
+        assert_eq!(outcome(1, 3, [unknown.clone(), busy.clone()].into_iter()), Err(busy));
+        assert_eq!(outcome(2, 3, [unknown].into_iter()), Err(Failure::invalid("sent to 2 of 3, since 550")));
+    }
 
     #[test]
     fn a_subject_and_a_body_add_no_header_and_no_recipient() {
