@@ -37,6 +37,10 @@ async fn check_subject(cx: &StepContext) -> Result<()> {
     let subject = plan.subject_of_plugin(cx.run_status(), cx.attempt.stage, step);
     let Some(((subject, path), time)) = subject.zip(changes::time_of(cx.stage_status(), step)) else { return Ok(()) };
     let (known, own) = (cx.run.client.changes(&plan.run.project, &subject).await?, cx.writer().uid);
+    if changes::may_lack_later(&known, &own, time) {
+        let remedy = "too often to tell whether on the same thing; start a new run that sets the earlier value";
+        bail!(Reason::Superseded, "other runs have used {} since, {remedy}", subject.text);
+    }
     let mut since = known.iter().filter(|change| change.run_uid != own && change.time > time);
     let Some(later) = since.rfind(|change| change.may_be_of(&path, &cx.stage_status().environment)) else {
         return Ok(());

@@ -31,6 +31,13 @@ pub fn note(all: &mut Vec<RecordedChange>, new: &[RecordedChange]) {
     all.reverse();
 }
 
+/// Whether a full record may have dropped changes that other runs have made after `time`.
+pub fn may_lack_later(all: &[RecordedChange], run_uid: &str, time: Timestamp) -> bool {
+    // Rollbacks may have made room since.
+    let was_full = || api::encode(&all).to_string().len() > MAX_BYTES / 2;
+    all.first().is_some_and(|oldest| oldest.run_uid != run_uid && oldest.time > time && was_full())
+}
+
 /// What the plugins of the stage instance at `index` have changed and not undone, by subject and ID.
 pub fn of_plugins(plan: &Plan, status: &RunStatus, index: usize) -> BTreeMap<(Subject, String), RecordedChange> {
     let (Some(planned), Some(stage)) = (plan.stages.get(index), status.stages.get(index)) else {
@@ -87,5 +94,9 @@ mod tests {
         note(&mut all, &[change(2000, "last", false)]);
         assert!((MAX_BYTES - 2000..MAX_BYTES + 2000).contains(&api::encode(&all).to_string().len()));
         assert_eq!((all[0].time.as_second(), &*all.last().unwrap().path), (2001 - all.len() as i64, "last"));
+
+        let lacks = |all: &[_], run_uid, second| may_lack_later(all, run_uid, Timestamp::from_second(second).unwrap());
+        assert!(lacks(&all, "other", 5));
+        assert!(!lacks(&all, "other", 1999) && !lacks(&all, "", 5) && !lacks(&all[..10], "other", 5));
     }
 }
