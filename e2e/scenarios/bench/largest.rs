@@ -47,11 +47,10 @@ fn the_largest_pipeline_takes_about_ten_times_its_tenth() {
     figures.at_most("deployments, all at once", growth(&s, "together", true, true), 12.0);
 }
 
-/// Each deployment must store the whole status before it acts, so this shape misses the target. See `docs/reference/figures.md`.
 #[test]
 #[ignore = "make bench"]
-fn deployments_stage_after_stage_grow_faster_than_their_number() {
-    let (s, figures) = (Scenario::without_operator(), Figures::new());
+fn deployments_stage_after_stage_grow_with_their_number() {
+    let (s, mut figures) = (Scenario::without_operator(), Figures::new());
     fleet::define_services(&s, 0..200);
-    figures.show("deployments, stage after stage", growth(&s, "serial", true, false));
+    figures.at_most("deployments, stage after stage", growth(&s, "serial", true, false), 12.0);
 }

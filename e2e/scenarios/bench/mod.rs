@@ -1,14 +1,19 @@
 //! The figures that `make bench` prints and holds to their targets. Only these assert durations.
 
 mod alone;
+mod clusters;
 mod dashboard;
 mod delegate;
 mod drift;
 mod fleet;
+mod helm;
 mod largest;
+mod objects;
 mod promotion;
+mod rollouts;
 mod waiting;
 
+use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
 use crate::support::*;
@@ -67,8 +72,50 @@ fn timed(work: impl FnOnce()) -> f64 {
 
 /// The seconds of processor time that a process has had.
 fn processor_seconds(pid: u32) -> f64 {
+    seconds_in_stat(pid, 13)
+}
+
+/// The same of the children that it has waited for.
+fn childrens_seconds(pid: u32) -> f64 {
+    seconds_in_stat(pid, 15)
+}
+
+fn seconds_in_stat(pid: u32, field: usize) -> f64 {
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-    stat.split_whitespace().skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0
+    stat.split_whitespace().skip(field).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0
+}
+
+/// The most that `sample` gives while `work` lasts.
+fn most_during(sample: impl Fn() -> usize + Sync, work: impl FnOnce()) -> usize {
+    let (goes_on, has_ended) = std::sync::mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        let (goes_on, sample) = (goes_on, &sample);
+        let sampler = scope.spawn(move || {
+            let mut most = sample();
+            while has_ended.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
+                most = most.max(sample());
+            }
+            most
+        });
+        work();
+        drop(goes_on);
+        sampler.join().unwrap()
+    })
+}
+
+/// Gives each of these Services a Pipeline `ENVIRONMENT-NUMBER`, which deploys it there.
+fn define_pipelines(s: &Scenario, environment: &str, numbers: std::ops::Range<usize>) {
+    s.project.create_all(numbers.len(), |offset| {
+        let number = numbers.start + offset;
+        let stage = stage(environment).with("/services/0/name", format!("app-{number}"));
+        object("Pipeline", &format!("{environment}-{number}"), json!({"spec": {"stages": [stage]}}))
+    });
+}
+
+/// A new run of each of those, as text for `kubectl create`.
+fn runs_of(environment: &str, numbers: std::ops::Range<usize>) -> String {
+    let run = |number| run_of(&format!("{environment}-{number}"), "").with("/metadata/generateName", "run-");
+    text_of(&Vec::from_iter(numbers.map(run)))
 }
 
 /// Hands objects to one kubectl command.

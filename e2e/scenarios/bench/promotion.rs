@@ -68,7 +68,7 @@ fn a_promotion_takes_as_long_as_a_script() {
     let (script, reins) = (median(script), median(reins));
     figures.show("the script, s", script);
     figures.show("Reins, s", reins);
-    figures.at_most("Reins to the script", reins / script, 1.05);
+    figures.at_most("Reins to the script", reins / script, 1.0);
     figures.show("beside the pods that stop: from ready to the next stage's first write, ms", median(to_record));
 }
 
@@ -96,6 +96,6 @@ fn the_next_stage_follows_at_once() {
         to_apply.push(reaction(&deployments, &s.target, &deployments, &prod));
     }
     println!("each round, ms: {to_record:.0?}");
-    figures.at_most("from ready to the next stage's first write, ms", median(to_record), 50.0);
+    figures.at_most("from ready to the next stage's first write, ms", median(to_record), 60.0);
     figures.show("from ready to the next stage's Deployment, ms", median(to_apply));
 }

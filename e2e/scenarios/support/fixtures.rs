@@ -61,6 +61,11 @@ pub fn gated(workload: Value) -> Value {
     in_pod(workload, "/readinessGates", json!([{"conditionType": GATE}]))
 }
 
+/// Its pods are made, and wait for a node for ever. So there can be more than a node holds.
+pub fn unscheduled(workload: Value) -> Value {
+    in_pod(workload, "/schedulingGates", json!([{"name": GATE}]))
+}
+
 /// Its pods serve on until the node has stopped sending them requests.
 pub fn draining(workload: Value) -> Value {
     let workload = in_pod(workload, "/terminationGracePeriodSeconds", 10);

@@ -205,6 +205,13 @@ impl Namespace {
         self.call("PATCH", "Pod", &format!("/{}/status", pod.name()), "application/strategic-merge-patch+json", &patch);
     }
 
+    /// Reports for a pod of an [`unscheduled`](super::unscheduled) workload what a kubelet would, once it is ready.
+    #[track_caller]
+    pub fn call_ready(&self, pod: &Value) {
+        let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
+        self.patch("Pod", &format!("{}/status", pod.name()), json!({"status": status}));
+    }
+
     /// The version that the Deployment `web` is set to run.
     #[track_caller]
     pub fn version(&self) -> String {

@@ -187,6 +187,10 @@ impl Operator {
         self.memory("VmRSS:")
     }
 
+    pub fn open_files(&self) -> usize {
+        fs::read_dir(format!("/proc/{}/fd", self.pid())).unwrap().count()
+    }
+
     /// From now on the process dies if its heap and stacks grow past this.
     pub fn cap_memory(&self, mib: usize) {
         cluster().shell(&format!("prlimit --pid {} --data={}", self.pid(), mib << 20));

@@ -43,6 +43,8 @@ struct Shared {
     doomed: Mutex<Option<String>>,
     /// The path of each request, and the user that it impersonated.
     requests: Mutex<Vec<(String, Option<String>)>>,
+    /// The method, path and query of each.
+    calls: Mutex<Vec<String>>,
     /// Every copy of a run that a watch has carried, oldest first.
     copies: Mutex<Vec<Value>>,
     run_watches: Mutex<Vec<UnboundedSender<Bytes>>>,
@@ -86,6 +88,11 @@ impl Proxy {
     /// The path of each request so far, and the user that it impersonated.
     pub fn requests(&self) -> Vec<(String, Option<String>)> {
         self.shared.requests.lock().unwrap().clone()
+    }
+
+    /// The method, path and query of each request so far.
+    pub fn calls(&self) -> Vec<String> {
+        self.shared.calls.lock().unwrap().clone()
     }
 
     /// The copies of this run that the operator has been sent so far, oldest first.
@@ -173,6 +180,7 @@ async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response
     let user = head.headers.get("impersonate-user").and_then(|user| user.to_str().ok());
     let opened = shared.silencings.load(SeqCst);
     shared.requests.lock().unwrap().push((path.into(), user.map(String::from)));
+    shared.calls.lock().unwrap().push(format!("{} {}", head.method, head.uri));
     let counts = head.method != Method::GET
         && !query.contains("dryRun")
         && !path.ends_with("reviews")
