@@ -845,48 +845,11 @@ spec:
                   The current revision of the 100 deployment targets that were deployed last, as long as their Service exists. The
                   DeploymentRecords have all of them.
                 items:
-                  description: This is the current revision of one Service at one
-                    infrastructure.
-                  properties:
-                    artifacts:
-                      additionalProperties:
-                        type: string
-                      description: The revision's images, by the name of the artifact.
-                      type: object
-                    chart:
-                      description: The revision's chart as NAME@VERSION, if it came
-                        from a Helm repository.
-                      type: string
-                    commit:
-                      description: The Git commit of the revision's manifests, or
-                        the digest of their OCI artifact.
-                      type: string
-                    infrastructure:
-                      description: The infrastructure's name.
-                      type: string
-                    revision:
-                      description: The revision's number, as rollingRollback's toRevision
-                        takes it.
-                      format: int64
-                      minimum: 0
-                      type: integer
-                    run:
-                      description: The run that made the revision.
-                      type: string
-                    service:
-                      description: The Service's name.
-                      type: string
-                    time:
-                      description: The time at which the revision was made.
-                      format: date-time
-                      type: string
-                  required:
-                  - infrastructure
-                  - revision
-                  - run
-                  - service
-                  - time
+                  description: 'This is the current revision of one Service at one
+                    infrastructure. Its fields are in the reference: artifacts, chart,
+                    commit, infrastructure, revision, run, service, time.'
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
               instance:
                 description: When an instance of a pattern expires, and what Reins

@@ -22,6 +22,8 @@ logFormat: json
 logLevel: info
 # The most that fetched commits and charts may take, in MiB.
 cacheSize: 1024
+# How many finished runs each project keeps, and as many Releases, RunActions and retired records. 0 keeps all.
+keepFinished: 5000
 # Labels for the Secrets and configuration copies that Reins makes, where a policy demands them.
 stateLabels: {}
 

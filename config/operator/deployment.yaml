@@ -28,6 +28,7 @@ spec:
         - --webhook-address=[::]:9292
         - --cache-dir=/tmp/cache
         - --cache-size=1024
+        - --keep-finished=5000
         - --log-format=json
         - --log-level=info
         ports:

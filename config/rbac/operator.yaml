@@ -15,6 +15,9 @@ rules:
   resources: [pipelineruns] # nested, triggered and Releases' runs, the retry or rollback of a finished one, and retention
   verbs: [create, delete]
 - apiGroups: [reins.dev]
+  resources: [releases, runactions] # the oldest, past --keep-finished
+  verbs: [delete]
+- apiGroups: [reins.dev]
   resources: [runactions] # only as a dry run, to see that admission refuses a forged author
   verbs: [create]
 - apiGroups: [reins.dev]

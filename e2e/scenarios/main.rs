@@ -29,6 +29,7 @@ mod delegates;
 mod docs;
 mod drift;
 mod early_failure;
+mod economy;
 mod edit_steps;
 mod email;
 mod failure_strategies;

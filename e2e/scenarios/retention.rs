@@ -1,4 +1,4 @@
-//! `ttlAfterFinished`. A Trigger's `historyLimit` is with the Triggers.
+//! `ttlAfterFinished` and `--keep-finished`. A Trigger's `historyLimit` is with the Triggers.
 
 use crate::support::*;
 
@@ -43,4 +43,52 @@ fn the_time_of_a_deleted_run_does_not_delete_another_of_its_name() {
     s.project.apply(&run("marker", "1s"));
     s.project.wait_gone("PipelineRun", "marker");
     assert_eq!(s.project.get("PipelineRun", "same")["metadata"]["uid"], second["metadata"]["uid"]);
+}
+
+#[test]
+fn past_the_limit_the_oldest_go_but_nothing_that_is_in_use_or_would_be_made_again() {
+    let s = Scenario::without_operator();
+    s.operator.restart_with(&["--keep-finished=1"]);
+    let (runner, names) =
+        (s.runner(), |kind| Vec::from_iter(s.project.list(kind, "").iter().map(|own| own.name().to_owned())));
+    // Objects that are made within one second have no order.
+    s.define("Pipeline", "call", json!({"stages": [plain("a", &[json!({"wait": {"duration": "1100ms"}})])]}));
+    s.define("Pipeline", "held", json!({"stages": [plain("a", &[hold()])]}));
+    let start = |name: &str, pipeline: &str| {
+        runner.start(name, json!({"pipelineRef": {"name": pipeline}})).unwrap();
+        s.run_in(&s.project, name)
+    };
+    let comment = |run: &Run| runner.orders(run, order("Comment", "").with("/reason", "seen")).name().to_owned();
+    s.project.apply(&run_of("call", "applied"));
+    let of_active = comment(&start("active", "held"));
+    let mut comments = Vec::new();
+    for name in ["first", "second", "third"] {
+        let run = start(name, "call");
+        run.succeeds();
+        comments.push(comment(&run));
+    }
+    eventually("the older runs to go", || (names("PipelineRun") == ["active", "applied", "third"]).then_some(()));
+    let mut kept = vec![of_active, comments.remove(1), comments.remove(1), comment(&s.run_in(&s.project, "third"))];
+    kept.sort();
+    eventually("the oldest action without a run to go", || (names("RunAction") == kept).then_some(()));
+    eventually("their plans to go", || (s.project.list("Secret", "reins.dev/stores=plan").len() == 3).then_some(()));
+
+    for name in ["one", "two"] {
+        let spec = json!({"version": name, "pipelineRef": {"name": "call"}, "triggeredBy": "rita"});
+        runner.create(&object("Release", name, json!({"spec": spec}))).unwrap();
+        s.project.wait("Release", name, "finished", |release| release.is("Ready"));
+    }
+    eventually("the older Release to go", || (names("Release") == ["two"]).then_some(()));
+
+    for name in ["old", "new", "live"] {
+        s.define("rsvc", name, manifests(&[as_app(idle("1"), name)]));
+        s.stages(json!([stage("dev").with("/services/0/name", name)]));
+        s.start().succeeds();
+    }
+    ["old", "new"].iter().for_each(|name| s.project.delete("rsvc", name));
+    eventually("the older retired record to go", || {
+        let all = s.project.list("DeploymentRecord", "");
+        (Vec::from_iter(all.iter().map(|record| record.text("/spec/service"))) == ["live", "new"]).then_some(())
+    });
+    assert!(s.target.has("Deployment", "old"));
 }

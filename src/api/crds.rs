@@ -16,6 +16,22 @@ fn all() -> Vec<Value> {
     crds
 }
 
+/// As they are installed. The API server would check each field of each entry of these lists at every write, which
+/// takes two thirds of the time for a long one. Only the operator writes them.
+fn installed() -> Vec<Value> {
+    let mut crds = all();
+    for (kind, list) in [("PipelineRun", "stages"), ("DeploymentRecord", "history"), ("Environment", "deployments")] {
+        let crd = crds.iter_mut().find(|crd| crd["spec"]["names"]["kind"] == kind).unwrap();
+        let status = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"];
+        let entry = &mut status["properties"][list]["items"];
+        let names = Vec::from_iter(entry["properties"].as_object().unwrap().keys().map(String::as_str)).join(", ");
+        let description =
+            format!("{} Its fields are in the reference: {names}.", entry["description"].as_str().unwrap());
+        *entry = json!({"description": description, "type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    }
+    crds
+}
+
 /// With their choices of one key still as `oneOf`.
 fn untidy() -> Vec<Value> {
     let crds = [
@@ -70,6 +86,13 @@ fn finish(mut crd: Value) -> Value {
         if version["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"].get(field).is_some() {
             // The priority keeps it for `kubectl get -o wide`.
             let column = json!({"name": name, "type": "string", "jsonPath": format!(".spec.{field}"), "priority": 1});
+            version["additionalPrinterColumns"].as_array_mut().unwrap().push(column);
+        }
+    }
+    if kind == "PipelineRun" {
+        // `reins get` lists runs by the columns alone.
+        for (name, path) in [("Rollback", ".spec.rollback.service"), ("Created", ".metadata.creationTimestamp")] {
+            let column = json!({"name": name, "type": "string", "jsonPath": path, "priority": 1});
             version["additionalPrinterColumns"].as_array_mut().unwrap().push(column);
         }
     }
@@ -148,7 +171,7 @@ fn the_schema_for_editors_is_current() {
 
 #[test]
 fn the_files_in_crds_are_current() {
-    for mut crd in all() {
+    for mut crd in installed() {
         // Helm keeps each CRD twice in one Secret of at most 1 MiB, and the Template CRD describes the same fields.
         if crd["spec"]["names"]["kind"] == "ClusterTemplate" {
             let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];

@@ -1,4 +1,8 @@
-//! What the commands that run as servers share: their log, and the signals that stop them.
+//! What the commands that run as servers share: their log, their heap, and the signals that stop them.
+
+use std::env;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use clap::{Args, ValueEnum};
 use tokio::signal::unix::{SignalKind, signal};
@@ -33,6 +37,19 @@ impl Logging {
             LogFormat::Json => logs.with(lines.json().flatten_event(true).with_span_list(false)).init(),
             LogFormat::Text => logs.with(lines).init(),
         }
+    }
+}
+
+/// Starts this program again in the same process, with one heap for all its threads. glibc gives each thread its own,
+/// where the peaks of all add up, and takes another number only from the environment. It returns if that is not needed.
+pub fn use_one_heap() {
+    const HEAPS: &str = "MALLOC_ARENA_MAX";
+    if cfg!(target_env = "gnu")
+        && env::var_os(HEAPS).is_none()
+        && let Ok(program) = env::current_exe()
+    {
+        // If it fails, the process only takes more memory.
+        let _ = Command::new(program).args(env::args_os().skip(1)).env(HEAPS, "1").exec();
     }
 }
 

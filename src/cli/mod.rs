@@ -28,6 +28,7 @@ mod records;
 mod reference;
 mod render;
 mod rollback;
+mod run_list;
 mod runs;
 mod schema;
 mod session;
@@ -155,6 +156,9 @@ pub fn main() -> ExitCode {
     }
     let matches = Cli::command().bin_name(own_name()).get_matches();
     let Cli { command, globals } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    if matches!(command, Command::Operator(_)) {
+        daemon::use_one_heap();
+    }
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     runtime.worker_threads(std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS));
     runtime.thread_stack_size(STACK_BYTES);

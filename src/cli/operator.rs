@@ -54,6 +54,9 @@ pub struct Options {
     /// The maximum size of that cache, in MiB.
     #[arg(long, value_name = "MIB", default_value_t = 1024)]
     cache_size: u32,
+    /// How many finished runs each project keeps. Releases, RunActions and retired records have the same limit. 0 keeps all
+    #[arg(long, value_name = "COUNT", default_value_t = 5000)]
+    keep_finished: usize,
     /// The address of the shared dashboard, which notifications then link to
     #[arg(long, value_name = "URL")]
     dashboard_url: Option<DashboardUrl>,
@@ -87,6 +90,7 @@ impl Options {
             lease,
             labels,
             cache,
+            keep_finished: self.keep_finished,
             metrics,
             webhooks,
             delegates: self.delegate_address,

@@ -5,13 +5,12 @@ use std::path::PathBuf;
 use clap::Args;
 use jiff::Timestamp;
 use kube::core::PartialObjectMeta;
-use serde_json::json;
 
 use super::launch::Launch;
 use super::session::{self, Globals, Session};
 use super::view::View;
-use super::{Outcome, Stop, draft, follow, output};
-use crate::api::{self, InputSet, Metadata, Pipeline, PipelineRun, PipelineRunSpec, RunStatus, Service, format};
+use super::{Outcome, Stop, draft, follow, output, run_list};
+use crate::api::{self, InputSet, Metadata, Pipeline, PipelineRunSpec, Service};
 
 /// Start a run of a Pipeline, and follow it
 #[derive(Args)]
@@ -140,7 +139,7 @@ impl Watch {
 impl Get {
     pub async fn run(self, globals: &Globals) -> Outcome {
         let session = globals.connect().await?;
-        let Some(name) = &self.run else { return list(&session, self.application.as_deref()).await };
+        let Some(name) = &self.run else { return run_list::show(&session, self.application.as_deref()).await };
         let run = session.run(name).await?;
         let status = run.status_or_default();
         match globals.output {
@@ -149,25 +148,4 @@ impl Get {
         }
         Ok(follow::exit_code(status.phase))
     }
-}
-
-async fn list(session: &Session, application: Option<&str>) -> Outcome {
-    let mut runs = session.resources::<PipelineRun>(&session.namespace).await?;
-    if let Some(wanted) = application {
-        let all = session.applications(wanted).await?;
-        runs.retain(|run| {
-            let services = run.status_or_default().stages.iter().map(|stage| &stage.service);
-            all.has_run(wanted, run.namespace(), run.spec.pipeline(), services)
-        });
-    }
-    runs.sort_by_key(Metadata::created);
-    let rows = runs.iter().map(|run| {
-        let RunStatus { phase, current_stage, progress, .. } = run.status_or_default();
-        let (phase, age) = (format!("{phase:?}"), format::age(run.created(), Timestamp::now()));
-        let pipeline = if run.spec.rollback.is_some() { "(rollback)" } else { run.spec.pipeline() };
-        let cells = [run.namespace(), run.name(), pipeline, &phase, current_stage, progress, &age];
-        Vec::from(cells.map(str::to_owned))
-    });
-    let list = || json!({"apiVersion": "v1", "kind": "List", "items": runs});
-    session.show("runs", list, &["NAME", "PIPELINE", "PHASE", "STAGE", "PROGRESS", "AGE"], rows.collect())
 }

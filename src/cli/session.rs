@@ -103,6 +103,10 @@ pub fn pair(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Session {
+    pub fn wants_data(&self) -> bool {
+        self.output.is_some()
+    }
+
     /// Prints `data` if a format is asked for, or else a table. `what` the rows are, for when there are none.
     pub fn show(&self, what: &str, data: impl Fn() -> Value, headings: &[&str], rows: Vec<Vec<String>>) -> Outcome {
         match (self.output, &*self.namespace) {

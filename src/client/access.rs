@@ -20,6 +20,7 @@ use serde_json::{Value, json};
 
 use super::expiring::Issued;
 use super::layers::{CALLS, Layers};
+use super::transport::{self, Reply, Transport};
 use super::{ProjectClient, typed};
 use crate::api::Reason;
 use crate::error::{ApiError, ApiResult, Failure, Result};
@@ -27,6 +28,8 @@ use crate::expr::Redactor;
 
 /// The most that is read of one reply from another cluster.
 const MAX_REPLY: usize = 64 << 20;
+/// A client takes 12 KiB, so the steps of so many deployers share one each.
+const MOST_DEPLOYERS: usize = 64;
 /// The API server gives no token for less.
 const MIN_TOKEN_SECONDS: i64 = 600;
 
@@ -105,8 +108,15 @@ impl ProjectClient {
     pub fn impersonate(&self, project: &str, account: &str) -> ApiResult<Client> {
         let user = HeaderValue::try_from(format!("system:serviceaccount:{project}:{account}"))
             .map_err(|_| ApiError::new(400, format!("\"{account}\" cannot name a ServiceAccount")))?;
-        let (base, slots) = (self.for_deployers.clone(), self.target_slots.of(project, CALLS));
-        Ok(Layers { base, slots, shares: None, impersonate: Some(user), ..self.layers.clone() }.client())
+        let mut known = self.deployers.lock();
+        if known.len() >= MOST_DEPLOYERS && !known.contains_key(&user) {
+            known.pop_first();
+        }
+        let make = |user: &HeaderValue| {
+            let (base, slots) = (self.for_deployers.clone(), self.target_slots.of(project, CALLS));
+            Layers { base, slots, shares: None, impersonate: Some(user.clone()), ..self.layers.clone() }.client()
+        };
+        Ok(known.entry(user).or_insert_with_key(make).clone())
     }
 
     /// A client for the cluster of a project's Connector. A slow one takes no other cluster's slots.
@@ -116,7 +126,7 @@ impl ProjectClient {
         let mut config = access.config().ok_or_else(malformed)?;
         let tokens = access.tokens.clone();
         config.auth_info.token.take_if(|_| tokens.is_some());
-        let base = Client::try_from(config).map_err(|_| malformed())?;
+        let base = Transport::new(config).map_err(|_| malformed())?;
         let service = tower::service_fn(move |request: Request<Body>| {
             let (base, tokens) = (base.clone(), tokens.clone());
             async move {
@@ -197,13 +207,13 @@ impl ProjectClient {
 }
 
 /// Sends a call with the current token, and once more with a new one if the cluster refuses that.
-async fn send_with_token(base: &Client, tokens: &dyn TokenSource, call: Request<Body>) -> kube::Result<Response<Body>> {
+async fn send_with_token(base: &Transport, tokens: &dyn TokenSource, call: Request<Body>) -> kube::Result<Reply> {
     let (head, body) = call.into_parts();
     let (body, mut is_last) = (body.collect_bytes().await?, false);
     loop {
         let token = match tokens.current().await {
             Ok(token) => token,
-            Err(failure) => return Ok(reply_for(&failure)),
+            Err(failure) => return Ok(transport::boxed(reply_for(&failure))),
         };
         let mut value = HeaderValue::try_from(format!("Bearer {}", token.value)).map_err(http::Error::from);
         value.iter_mut().for_each(|value| value.set_sensitive(true));

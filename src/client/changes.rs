@@ -49,7 +49,7 @@ impl ProjectClient {
             let mut record = self.change_record(project, subject).await?;
             let before = record.spec.changes.clone();
             edit(&mut record.spec.changes);
-            if record.spec.changes == before { Ok(()) } else { typed::put(&self.api(project), record).await }
+            if record.spec.changes == before { Ok(()) } else { typed::put(&self.api(project), record).await.map(drop) }
         })
         .await
     }

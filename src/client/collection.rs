@@ -33,7 +33,7 @@ impl Collection {
         api::names::api_group(&self.api_version)
     }
 
-    pub(super) fn requests(&self) -> kube::core::Request {
+    pub fn requests(&self) -> kube::core::Request {
         let namespace = Some(&*self.namespace).filter(|name| !name.is_empty());
         kube::core::Request::new(DynamicObject::url_path(&self.api_resource(), namespace))
     }

@@ -1,33 +1,23 @@
 //! Calls on objects of any kind. They stay JSON from the manifest to the server and back, so no unknown field is lost.
 
+use futures::StreamExt;
 use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt};
-use kube::api::{DynamicObject, GetParams, ListParams, Patch, PatchParams, PostParams};
-use kube::runtime::watcher;
-use kube::runtime::watcher::Event;
-use kube::{Api, Client};
+use kube::Client;
+use kube::api::{GetParams, ListParams, Patch, PatchParams, PostParams, WatchEvent, WatchParams};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::collection::Collection;
 use super::retry::Request;
+use super::selection::Selection;
 use super::typed::{self, PAGE};
-use crate::api;
 use crate::error::ApiResult;
 use crate::workload::Object;
 use crate::workload::adopt::MANAGER;
 
-/// Which objects of a collection to watch.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Selection {
-    All,
-    Labels(String),
-    Name(String),
-    Fields(String),
-}
-
-pub type Watch = BoxStream<'static, ApiResult<Event<Object>>>;
+/// The server ends a watch after so long. kube allows no more.
+pub(super) const WATCH_SECONDS: u32 = 290;
 
 /// A change to part of an object.
 pub struct PatchRequest {
@@ -62,14 +52,25 @@ impl DynamicClient {
     }
 
     /// Calls `each` on every object, holding one page at a time.
-    pub async fn list(&self, collection: &Collection, labels: &str, mut each: impl FnMut(Object)) -> ApiResult<()> {
-        let mut params = ListParams::default().limit(PAGE).labels(labels);
+    pub async fn list(&self, collection: &Collection, labels: &str, each: impl FnMut(Object)) -> ApiResult<()> {
+        self.list_selected(collection, &Selection::Labels(labels.to_owned()), each).await.map(drop)
+    }
+
+    /// As [`Self::list`], and gives the version that the list is of.
+    pub(super) async fn list_selected(
+        &self,
+        collection: &Collection,
+        selection: &Selection,
+        mut each: impl FnMut(Object),
+    ) -> ApiResult<String> {
+        let (label_selector, field_selector) = (selection.label_selector(), selection.field_selector());
+        let mut params = ListParams { label_selector, field_selector, ..ListParams::default() }.limit(PAGE);
         loop {
             let page: Page = self.send(collection.requests().list(&params)).await?;
             page.items.into_iter().flatten().for_each(|item| each(with_type(item, collection)));
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
-                return Ok(());
+                return Ok(page.metadata.resource_version.unwrap_or_default());
             }
         }
     }
@@ -118,31 +119,22 @@ impl DynamicClient {
         typed::found(self.send::<Object>(request).await).map(drop)
     }
 
-    /// Lists and then follows changes. After an error it starts again at once, so the caller must pause.
-    pub fn watch(&self, collection: &Collection, selection: &Selection) -> Watch {
-        let (client, resource) = (self.0.clone(), collection.api_resource());
-        let objects: Api<DynamicObject> = match collection.namespace.as_str() {
-            "" => Api::all_with(client, &resource),
-            namespace => Api::namespaced_with(client, namespace, &resource),
-        };
-        let (config, collection) = (watcher::Config::default().page_size(PAGE), collection.clone());
-        let config = match selection {
-            Selection::All => config,
-            Selection::Labels(labels) => config.labels(labels),
-            Selection::Fields(fields) => config.fields(fields),
-            Selection::Name(name) => config.fields(&format!("metadata.name={name}")),
-        };
-        let convert = move |mut object: DynamicObject| {
-            object.metadata.managed_fields = None;
-            Some(with_type(Object(api::encode(&object)), &collection))
-        };
-        let events = watcher(objects, config).err_into();
-        events.try_filter_map(move |event| std::future::ready(Ok(typed::map_event(event, &convert)))).boxed()
+    /// The changes after `version`, until the server ends the watch.
+    pub(super) async fn watch(
+        &self,
+        collection: &Collection,
+        selection: &Selection,
+        version: u64,
+    ) -> ApiResult<BoxStream<'static, ApiResult<WatchEvent<Object>>>> {
+        let (label_selector, field_selector) = (selection.label_selector(), selection.field_selector());
+        let params = WatchParams { label_selector, field_selector, ..WatchParams::default() }.timeout(WATCH_SECONDS);
+        let request = collection.requests().watch(&params, &version.to_string()).map_err(kube::Error::BuildRequest)?;
+        Ok(self.0.request_events(request).await?.map(|event| Ok(event?)).boxed())
     }
 }
 
 /// The items of a list come without their type.
-fn with_type(mut object: Object, collection: &Collection) -> Object {
+pub(super) fn with_type(mut object: Object, collection: &Collection) -> Object {
     object.set("", "apiVersion", collection.api_version.as_str());
     object.set("", "kind", collection.kind.as_str());
     object

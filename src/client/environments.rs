@@ -23,22 +23,28 @@ impl ProjectClient {
         &self,
         namespace: &str,
         environment: &str,
-        slot: Slot,
-        deployed: Option<Deployed>,
+        slots: &BTreeMap<Slot, Option<Deployed>>,
     ) -> ApiResult<()> {
         let batch = self.batches.of(&format!("{namespace}/{environment}"), Batch::default);
-        batch.unwritten.lock().insert(slot.clone(), deployed);
+        batch.unwritten.lock().extend(slots.clone());
         let mut turn = batch.turn.lock().await;
-        if !batch.unwritten.lock().contains_key(&slot) {
+        if !slots.keys().any(|slot| batch.unwritten.lock().contains_key(slot)) {
             return Ok(());
         }
         if let Some(time) = *turn {
             tokio::time::sleep_until(time).await;
         }
+        let listed = typed::until_no_conflict(|| self.write_deployed(namespace, environment, &batch)).await?;
+        *turn = Some(Instant::now() + REST * listed.min(MAX_LISTED) as u32);
+        Ok(())
+    }
+
+    /// Gives the length of the list that it has written.
+    async fn write_deployed(&self, namespace: &str, environment: &str, batch: &Batch) -> ApiResult<usize> {
         let Some(Stored { metadata, status: before, .. }) =
             typed::get::<Environment>(&self.kube, namespace, environment).await?
         else {
-            return Ok(());
+            return Ok(0);
         };
         let changes = batch.unwritten.lock().clone();
         let slot_of = |entry: &Deployed| (entry.service.clone(), entry.infrastructure.clone());
@@ -53,9 +59,8 @@ impl ProjectClient {
         let after = EnvironmentStatus { deployments, ..before.clone() };
         if after != before {
             typed::replace_status::<Environment>(&self.kube, &metadata, &after).await?;
-            *turn = Some(Instant::now() + REST * after.deployments.len().min(MAX_LISTED) as u32);
         }
         batch.unwritten.lock().retain(|slot, deployed| changes.get(slot) != Some(deployed));
-        Ok(())
+        Ok(if after == before { 0 } else { after.deployments.len() })
     }
 }

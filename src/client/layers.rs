@@ -17,7 +17,7 @@ use tower::{ServiceBuilder, ServiceExt};
 
 use super::fence::Fence;
 use super::keyed::Slots;
-use super::retry::{Request, RetryPolicy, has_parameter};
+use super::retry::{Request, RetryPolicy, has_parameter, is_for_a_log};
 use crate::error::{ApiError, ApiResult};
 use crate::metrics::METRICS;
 
@@ -69,8 +69,8 @@ impl Layers {
         if let Some(user) = &self.impersonate {
             request.headers_mut().insert("Impersonate-User", user.clone());
         }
-        // Only a request for a log has the second. A log may be large, and need not be text.
-        if has_parameter(request.uri(), "watch=true") || has_parameter(request.uri(), "timestamps=true") {
+        // A log may be large, and need not be text.
+        if has_parameter(request.uri(), "watch=true") || is_for_a_log(request.uri()) {
             return self.open_stream(request).await;
         }
         let (head, body) = request.into_parts();

@@ -12,12 +12,14 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
+use super::feeds::Feeds;
 use super::fence::Fence;
 use super::keyed::Keyed;
 use super::keyed::Slots;
 use super::layers::{self, CALLS, Layers};
 use super::local::Local;
 use super::reads::Reads;
+use super::recent::Recent;
 use super::subscriptions::Subscriptions;
 use super::turns::Turns;
 use super::typed::{self, Typed};
@@ -33,6 +35,7 @@ pub struct ProjectClient {
     pub(super) layers: Layers,
     /// The operator's credential with no impersonation of its own, to which each deployer's is added.
     pub(super) for_deployers: Client,
+    pub(super) deployers: Mutex<BTreeMap<HeaderValue, Client>>,
     /// The cluster's entry in a kubeconfig.
     pub(super) cluster: Value,
     pub(super) target_slots: Slots,
@@ -42,6 +45,8 @@ pub struct ProjectClient {
     pub(super) batches: Keyed<Batch>,
     pub(super) change_turns: Keyed<tokio::sync::Mutex<()>>,
     pub(super) reads: Reads,
+    pub(super) recent_records: Recent,
+    pub(super) feeds: Arc<Feeds>,
     pub turns: Turns,
     pub subscriptions: Subscriptions,
     /// For the Secrets and copies that Reins makes, where a policy demands labels.
@@ -104,6 +109,7 @@ impl ProjectClient {
             kube: layers.clone().client(),
             layers,
             for_deployers: base,
+            deployers: Mutex::default(),
             cluster: Value::Null,
             target_slots: Slots::default(),
             workers: Arc::new(Semaphore::new(WORKERS)),
@@ -111,6 +117,8 @@ impl ProjectClient {
             batches: Keyed::default(),
             change_turns: Keyed::default(),
             reads: Reads::default(),
+            recent_records: Recent::default(),
+            feeds: Arc::default(),
             turns: Turns::default(),
             subscriptions: Subscriptions::default(),
             labels: BTreeMap::new(),

@@ -52,7 +52,8 @@ impl ProjectClient {
         let (spec, status) = (&record.spec, record.status_or_default());
         let live = status.current().filter(|_| !is_retired && spec.host.is_empty() && !status.is_through_git());
         let slot = (spec.service.clone(), spec.infrastructure.clone());
-        self.set_deployed(record.namespace(), &spec.environment, slot, live.map(|live| live.deployed(spec))).await?;
+        let slots = [(slot, live.map(|live| live.deployed(spec)))].into();
+        self.set_deployed(record.namespace(), &spec.environment, &slots).await?;
         let label = json!({"labels": {labels::RETIRED: is_retired.then_some("true")}});
         typed::found(typed::patch_metadata::<DeploymentRecord>(&self.kube, record, label).await).map(drop)
     }
@@ -86,23 +87,49 @@ impl ProjectClient {
         edit: impl Fn(&mut RecordStatus),
     ) -> ApiResult<()> {
         let key = TargetKey::of_record(project, spec);
+        // Only a write shows that a copy was up to date.
+        if let Some(DeploymentRecord { metadata, status, .. }) = self.recent_records.take(&recent_key(&key)) {
+            match self.write_record(&key, spec, metadata, status.unwrap_or_default(), &edit).await {
+                Ok(false) | Err(ApiError { code: 404 | 409, .. }) => {}
+                outcome => return outcome.map(drop),
+            }
+        }
         typed::until_no_conflict(|| async {
-            let (mut metadata, before) = match self.stored_record(&key).await? {
+            let (metadata, before) = match self.stored_record(&key).await? {
                 Some(stored) => (stored.metadata, stored.status),
                 None => (super::blob::with_labels(new_metadata(&key), &self.labels), RecordStatus::default()),
             };
-            let mut status = before.clone();
-            edit(&mut status);
-            if status == before {
-                return Ok(());
-            }
-            status.format = RECORD_FORMAT;
-            // A rollback needs no Service. The record is retired again once that has ended.
-            metadata.labels.iter_mut().for_each(|all| drop(all.remove(labels::RETIRED)));
-            // The kind has no status subresource, so that one write makes a record, and a backup restores it whole.
-            let record = DeploymentRecord { metadata, spec: spec.clone(), status: Some(status) };
-            typed::put(&self.api(project), record).await
+            self.write_record(&key, spec, metadata, before, &edit).await.map(drop)
         })
         .await
     }
+
+    /// Says whether `edit` has changed anything.
+    async fn write_record(
+        &self,
+        key: &TargetKey,
+        spec: &RecordSpec,
+        mut metadata: ObjectMeta,
+        before: RecordStatus,
+        edit: &impl Fn(&mut RecordStatus),
+    ) -> ApiResult<bool> {
+        let mut status = before.clone();
+        edit(&mut status);
+        if status == before {
+            return Ok(false);
+        }
+        status.format = RECORD_FORMAT;
+        // A rollback needs no Service. The record is retired again once that has ended.
+        metadata.labels.iter_mut().for_each(|all| drop(all.remove(labels::RETIRED)));
+        // The kind has no status subresource, so that one write makes a record, and a backup restores it whole.
+        let record = DeploymentRecord { metadata, spec: spec.clone(), status: Some(status) };
+        let mut written = typed::put(&self.api(&key.project), record).await?;
+        written.metadata.managed_fields = None;
+        self.recent_records.keep(recent_key(key), &written);
+        Ok(true)
+    }
+}
+
+fn recent_key(key: &TargetKey) -> String {
+    format!("{}/{}", key.project, key.record_name())
 }

@@ -69,6 +69,11 @@ pub fn has_parameter(uri: &http::Uri, wanted: &str) -> bool {
     uri.query().is_some_and(|query| query.split('&').any(|parameter| parameter == wanted))
 }
 
+/// No other request has that parameter.
+pub fn is_for_a_log(uri: &http::Uri) -> bool {
+    has_parameter(uri, "timestamps=true")
+}
+
 fn is_idempotent(request: &Request) -> bool {
     request.method() == Method::GET
         || request.uri().path().starts_with("/apis/authorization.k8s.io/")

@@ -33,17 +33,26 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 /// Metadata is large, with its managedFields, and a pooled connection keeps the buffer of its largest reply.
 const PAGE: u32 = 20;
 const POLL_INTERVAL: Duration = Duration::from_secs(15);
+/// Watches that start together share a client, and with HTTP/2 its connection, which has room for about 100.
+const SHARING_TIME: Duration = Duration::from_secs(5);
+const MOST_ON_ONE_CLIENT: usize = 50;
 
 /// Each watch holds a connection. Past a quarter of the limit on open files, further ones list instead.
 static CONNECTIONS: LazyLock<Semaphore> = LazyLock::new(|| {
     Semaphore::new((getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 4).min(1 << 16) as usize)
 });
 
-/// It is called for each new try, since a credential may have been renewed.
+/// It is called again for later tries, since a credential may have been renewed.
 pub type Connect = Arc<dyn Fn() -> BoxFuture<'static, ApiResult<Client>> + Send + Sync>;
 
 #[derive(Default)]
-pub struct SharedWatches(Keyed<Running>);
+pub struct SharedWatches {
+    running: Keyed<Running>,
+    accounts: Keyed<Account>,
+}
+
+/// The client that an account's watches were last given, with its age and the number of its users.
+type Account = tokio::sync::Mutex<Option<(Client, Instant, usize)>>;
 
 struct Running {
     table: Arc<Table>,
@@ -98,9 +107,10 @@ impl SharedWatches {
         let is_by_name =
             collection.namespace.is_empty() && !with_status && collection.kind != "CustomResourceDefinition";
         let config = if is_by_name { typed::named(name) } else { Config::default() }.page_size(PAGE);
-        let watch = self.0.of(&format!("{account} {collection:?} {:?}", config.field_selector), || {
+        let watch = self.running.of(&format!("{account} {collection:?} {:?}", config.field_selector), || {
             let table = Arc::<Table>::default();
             let task = tokio::spawn(table.clone().keep_watching(Source {
+                account: self.accounts.of(account, Account::default),
                 connect: connect.clone(),
                 collection: collection.clone(),
                 config,
@@ -128,9 +138,23 @@ impl Drop for Interest {
 }
 
 struct Source {
+    account: Arc<Account>,
     connect: Connect,
     collection: Collection,
     config: Config,
+}
+
+impl Source {
+    async fn client(&self) -> ApiResult<Client> {
+        let mut latest = self.account.lock().await;
+        latest.take_if(|(_, made, users)| made.elapsed() >= SHARING_TIME || *users >= MOST_ON_ONE_CLIENT);
+        let (client, _, users) = match &mut *latest {
+            Some(known) => known,
+            none => none.insert(((self.connect)().await?, Instant::now(), 0)),
+        };
+        *users += 1;
+        Ok(client.clone())
+    }
 }
 
 type Known = HashMap<String, Fingerprint>;
@@ -161,12 +185,13 @@ impl Table {
     /// Lists, and if it `follows`, goes on until it fails.
     async fn watch(
         &self,
-        Source { connect, collection, config }: &Source,
+        source: &Source,
         follows: bool,
         known: &mut Known,
         failing_since: &mut Option<Instant>,
     ) -> ApiResult<()> {
-        let (client, resource) = (connect().await?, collection.api_resource());
+        let Source { collection, config, .. } = source;
+        let (client, resource) = (source.client().await?, collection.api_resource());
         let objects: Api<PartialObjectMeta<DynamicObject>> = match collection.namespace.as_str() {
             "" => Api::all_with(client, &resource),
             namespace => Api::namespaced_with(client, namespace, &resource),

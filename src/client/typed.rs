@@ -125,17 +125,16 @@ pub async fn replace_status<K: Typed>(
 }
 
 /// Creates the object, or replaces the version of it that was read.
-pub async fn put<K: Typed + Serialize>(api: &Api<K>, mut object: K) -> ApiResult<()> {
+pub async fn put<K: Typed + Serialize>(api: &Api<K>, mut object: K) -> ApiResult<K> {
     object.meta_mut().managed_fields = None;
-    match (&object.meta().name, &object.meta().resource_version) {
+    Ok(match (&object.meta().name, &object.meta().resource_version) {
         (Some(name), Some(_)) => api.replace(name, &post_params(), &object).await?,
         _ => api.create(&post_params(), &object).await?,
-    };
-    Ok(())
+    })
 }
 
 /// Repeats a read and its write, for an object that has few writers.
-pub async fn until_no_conflict<F: Future<Output = ApiResult<()>>>(update: impl Fn() -> F) -> ApiResult<()> {
+pub async fn until_no_conflict<T, F: Future<Output = ApiResult<T>>>(update: impl Fn() -> F) -> ApiResult<T> {
     let mut conflicts = 0;
     loop {
         match update().await {

@@ -1,66 +1,72 @@
-//! Watches that a step opens by looking, and that end with it.
+//! What a step has looked at, kept current until the step ends or forgets it.
 
 use std::collections::BTreeMap;
-use std::task::Poll;
+use std::sync::Arc;
 
-use futures::StreamExt;
-use kube::runtime::watcher::Event;
+use tokio::sync::Notify;
+use tokio::time::timeout;
 
-use super::dynamic::Watch;
+use super::feeds::{Feeds, Follower};
 use super::layers::in_time;
-use super::{Collection, DynamicClient, Selection};
+use super::{Collection, DynamicClient, ProjectClient, Selection};
 use crate::error::ApiResult;
-use crate::workload::Object;
+use crate::workload::{Object, PACK_AFTER, Packable};
 
+/// The default shares its connections with nobody.
 #[derive(Default)]
-pub struct Watches(BTreeMap<(Collection, Selection), View>);
-
-struct View {
-    /// The mutex only makes the stream `Sync`; it is never locked.
-    events: parking_lot::Mutex<Watch>,
-    objects: BTreeMap<String, Object>,
-    complete: bool,
+pub struct Watches {
+    feeds: Arc<Feeds>,
+    account: String,
+    /// A step has a few, and a map would take room for a dozen.
+    views: Vec<View>,
+    wake: Arc<Notify>,
 }
 
-impl View {
-    fn take(&mut self, event: Event<Object>) {
-        match event {
-            Event::Init => (self.objects, self.complete) = (BTreeMap::new(), false),
-            Event::InitDone => self.complete = true,
-            Event::Apply(object) | Event::InitApply(object) => {
-                drop(self.objects.insert(object.name().to_owned(), object))
-            }
-            Event::Delete(object) => drop(self.objects.remove(object.name())),
-        }
-    }
+struct View {
+    selection: Selection,
+    follower: Follower,
+    objects: Packable<BTreeMap<String, Object>>,
+}
 
-    async fn complete(&mut self) -> ApiResult<()> {
-        while !self.complete
-            && let Some(event) = self.events.get_mut().next().await
-        {
-            self.take(event?);
-        }
-        Ok(())
+impl ProjectClient {
+    /// All with the same `account` must act as the same user in the same cluster, since they share their connections.
+    pub fn watches(&self, account: String) -> Watches {
+        Watches { feeds: self.feeds.clone(), account, ..Watches::default() }
     }
 }
 
 impl Watches {
     /// Views change only here, so no look can swallow an event that an earlier look's caller waits for.
     pub async fn changed(&mut self) {
-        std::future::poll_fn(|context| {
-            let mut changed = false;
-            self.0.retain(|_, view| {
-                while let Poll::Ready(event) = view.events.get_mut().poll_next_unpin(context) {
-                    changed = true;
-                    // A broken watch goes. The next look opens it again, or reports why it cannot.
-                    let Some(Ok(event)) = event else { return false };
-                    view.take(event);
-                }
-                true
-            });
-            if changed { Poll::Ready(()) } else { Poll::Pending }
-        })
-        .await;
+        while !self.take_news() {
+            if timeout(PACK_AFTER, self.wake.notified()).await.is_err() {
+                self.views.iter_mut().for_each(|view| view.objects.pack());
+                self.wake.notified().await;
+            }
+        }
+    }
+
+    fn take_news(&mut self) -> bool {
+        let mut has_changed = false;
+        self.views.retain_mut(|view| {
+            let news = view.follower.news();
+            has_changed |= news.as_ref().is_none_or(|news| !news.is_empty());
+            // A broken watch goes. The next look opens it again, or reports why it cannot.
+            let Some(news) = news else { return false };
+            for (name, (_, object)) in news {
+                view.objects.edit(|all| match object {
+                    Some(object) => drop(all.insert(name, Arc::unwrap_or_clone(object))),
+                    None => drop(all.remove(&name)),
+                });
+            }
+            true
+        });
+        has_changed
+    }
+
+    /// The next look is newer than every write so far.
+    pub fn forget(&mut self) {
+        self.views = Vec::new();
     }
 
     /// The selected objects by name, as of the latest event.
@@ -70,12 +76,14 @@ impl Watches {
         collection: &Collection,
         selection: Selection,
     ) -> ApiResult<&BTreeMap<String, Object>> {
-        let key = (collection.clone(), selection);
-        let open =
-            || View { events: client.watch_or_poll(&key.0, &key.1).into(), objects: BTreeMap::new(), complete: false };
-        let mut view = self.0.remove(&key).unwrap_or_else(open);
-        in_time(view.complete()).await??;
-        Ok(&self.0.entry(key).or_insert(view).objects)
+        let is_it = |view: &View| view.selection == selection && view.follower.collection() == collection;
+        let position = self.views.iter().position(is_it).unwrap_or(self.views.len());
+        if position == self.views.len() {
+            let follow = self.feeds.follow((&self.account, client), collection, &selection, self.wake.clone());
+            let (follower, objects) = Box::pin(in_time(follow)).await??;
+            self.views.push(View { selection, follower, objects: objects.into() });
+        }
+        Ok(self.views[position].objects.get())
     }
 }
 

@@ -42,16 +42,16 @@ pub struct Cluster {
 impl ProjectConnectors {
     pub async fn cluster(&self, name: &str) -> Result<Cluster> {
         let connector = self.connector(name, &[ConnectorType::Kubernetes, ConnectorType::Rancher]).await?;
-        with_retries(|| self.greet(&connector)).await
+        with_retries(|| Box::pin(self.greet(&connector))).await
     }
 
     pub(super) async fn greet(&self, connector: &Connector) -> Result<Cluster> {
         let access = if connector.spec.is_delegates_own_cluster() {
             connector.route.own_cluster()
         } else if connector.spec.r#type == ConnectorType::Rancher {
-            self.rancher_access(connector).await?
+            Box::pin(self.rancher_access(connector)).await?
         } else if connector.spec.identity.is_some() {
-            self.identity_access(connector).await?
+            Box::pin(self.identity_access(connector)).await?
         } else {
             access(connector).map_err(|why| connector.bad_secret(&why))?
         };

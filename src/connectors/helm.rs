@@ -30,7 +30,14 @@ pub struct Revision {
 
 /// What Helm is to do to a release.
 pub enum Order<'a> {
-    Upgrade { chart: Chart, description: &'a str, images: ImageEdits, runs_hooks: bool },
+    /// If the server `has_validated` the objects in a dry run, Helm need not load its schemas, which is most of its work.
+    Upgrade {
+        chart: Chart,
+        description: &'a str,
+        images: ImageEdits,
+        runs_hooks: bool,
+        has_validated: bool,
+    },
     Uninstall,
 }
 
@@ -141,7 +148,7 @@ impl ProjectConnectors {
         // Client-side, so that a field that kubectl or a step has changed makes no conflict.
         let common = vec!["--server-side=false".to_owned(), format!("--history-max={history}")];
         let (verb, chart, edit, mut options) = match order {
-            Order::Upgrade { chart, description, images, runs_hooks } => {
+            Order::Upgrade { chart, description, images, runs_hooks, has_validated } => {
                 let own = [
                     "./chart",
                     "--install",
@@ -150,6 +157,7 @@ impl ProjectConnectors {
                     "--take-ownership",
                     "--hide-notes",
                     &format!("--no-hooks={}", !runs_hooks),
+                    &format!("--disable-openapi-validation={has_validated}"),
                     &format!("--description={description}"),
                 ];
                 let edit = images.are_needed().then_some(Edit::Images(images));

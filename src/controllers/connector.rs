@@ -33,7 +33,7 @@ pub async fn run(operator: &Arc<Operator>, namespace: &str) {
 }
 
 async fn reconcile(connector: Arc<PartialObjectMeta<Connector>>, context: Arc<Context>) -> ApiResult<Action> {
-    context.unless_superseded(&connector, test(&connector, &context)).await
+    context.unless_superseded(&connector, context.in_turn(&connector, || test(&connector, &context))).await
 }
 
 fn error_policy(object: Arc<PartialObjectMeta<Connector>>, error: &ApiError, context: Arc<Context>) -> Action {
@@ -41,7 +41,7 @@ fn error_policy(object: Arc<PartialObjectMeta<Connector>>, error: &ApiError, con
 }
 
 async fn test(cached: &PartialObjectMeta<Connector>, context: &Context) -> ApiResult<Action> {
-    let (_turn, Operator { client, connectors, .. }) = (context.turn(cached).await, &*context.operator);
+    let Operator { client, connectors, .. } = &*context.operator;
     let Some(Stored { metadata, spec, status }) =
         typed::get::<Connector>(&client.kube, cached.namespace(), cached.name()).await?
     else {

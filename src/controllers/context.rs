@@ -142,6 +142,12 @@ impl<K: Watchable, S: Default> Context<K, S> {
         self.turns.take(object.namespace(), AT_ONCE).await
     }
 
+    /// Does `work` in the object's turn. Thousands may wait for theirs, so until then the work takes no memory.
+    pub async fn in_turn<F: Future>(&self, object: &K, work: impl FnOnce() -> F) -> F::Output {
+        let _turn = self.turn(object).await;
+        Box::pin(work()).await
+    }
+
     /// For work with slow servers, which must not go on once the object has been edited or deleted.
     pub async fn unless_superseded(
         &self,

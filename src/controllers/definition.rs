@@ -51,14 +51,18 @@ async fn reconcile<K: Typed>(
     definition: Arc<PartialObjectMeta<K>>,
     context: Arc<Context<K>>,
 ) -> ApiResult<Action> {
-    let (_turn, client) = (context.turn(&definition).await, &context.operator.client);
+    context.in_turn(&definition, || check(kind, &definition, &context)).await
+}
+
+async fn check<K: Typed>(kind: Kind, definition: &PartialObjectMeta<K>, context: &Context<K>) -> ApiResult<Action> {
+    let client = &context.operator.client;
     let (project, reference) = (definition.namespace().to_owned(), Reference::new(kind, definition.name()));
     let Some(object) = client.definition(&project, &reference).await? else { return Ok(Action::await_change()) };
     let (metadata, PipelineStatus { definition: status, templates, .. }) = (object.metadata(), object.status());
     let environment = (kind == Kind::Environment).then(|| api::decode::<Environment>("", &object.0).ok()).flatten();
 
     let (mut definitions, mut subscription) =
-        (Definitions::default(), client.subscriptions.subscribe(context.waker(&definition)));
+        (Definitions::default(), client.subscriptions.subscribe(context.waker(definition)));
     definitions.insert(reference.clone(), Some(object.0));
     if environment.is_some() {
         subscription.add(&project, &record_migration::lost_record(definition.name()));
@@ -70,7 +74,7 @@ async fn reconcile<K: Typed>(
     let checked = client.with_definitions(definition.namespace(), &mut subscription, definitions, check).await?;
     let (used, verdict) = checked.unwrap_or_else(|error| (Vec::new(), Err(error)));
     let cause = verdict.map_or_else(Cause::from, |()| Cause::new(Reason::Valid, "ready to use"));
-    *context.state(&definition).lock() = Some(subscription);
+    *context.state(definition).lock() = Some(subscription);
     if kind == Kind::Service && status.observed_generation < 1 {
         client.revive_records(definition.namespace(), definition.name()).await?;
     }

@@ -69,7 +69,7 @@ struct Queue {
 pub struct Claims {
     locks: Locks,
     pub ticket: Ticket,
-    wanted: BTreeSet<TargetKey>,
+    wanted: BTreeSet<Box<TargetKey>>,
     /// Since when it has been behind another run.
     waiting: BTreeMap<TargetKey, (Instant, Share)>,
     /// Called when the run has reason to decide again, such as a change in its place here.
@@ -84,7 +84,13 @@ impl Locks {
         for key in &held {
             table.queues.entry(key.clone()).or_default().holder.get_or_insert_with(|| ticket.clone());
         }
-        Claims { locks: self.clone(), ticket, wanted: held, waiting: BTreeMap::new(), wake }
+        Claims {
+            locks: self.clone(),
+            ticket,
+            wanted: held.into_iter().map(Box::new).collect(),
+            waiting: BTreeMap::new(),
+            wake,
+        }
     }
 
     pub fn set_listed(&self, namespace: &str, is_listed: bool) {
@@ -114,7 +120,7 @@ impl Locks {
         }
         let ticket = Ticket { project: key.project.clone(), rank: String::new(), name: String::new() };
         table.queues.entry(key.clone()).or_default().holder = Some(ticket.clone());
-        let (wanted, wake) = (BTreeSet::from([key.clone()]), Arc::new(|| ()));
+        let (wanted, wake) = (BTreeSet::from([Box::new(key.clone())]), Arc::new(|| ()));
         Some(Claims { locks: self.clone(), ticket, wanted, waiting: BTreeMap::new(), wake })
     }
 }
@@ -150,9 +156,9 @@ impl Claims {
 
     /// Queues for `keys` too, and says where the run stands with each lock that it wants.
     pub fn request(&mut self, keys: &BTreeSet<TargetKey>) -> BTreeMap<TargetKey, Lock> {
-        self.wanted.extend(keys.iter().cloned());
+        self.wanted.extend(keys.iter().cloned().map(Box::new));
         let mut table = self.locks.0.lock();
-        let stand = |key: &TargetKey| {
+        let mut stand = |key: &TargetKey| {
             if !table.queues.contains_key(key) {
                 table.observers.get(key).inspect(|wake| wake());
             }
@@ -162,6 +168,8 @@ impl Claims {
             }
             if queue.holder.is_none() && queue.waiters.keys().next() == Some(&self.ticket) {
                 queue.holder = queue.waiters.pop_first().map(|(ticket, _)| ticket);
+                // An emptied map keeps its node.
+                queue.waiters = std::mem::take(&mut queue.waiters).into_iter().collect();
             }
             // Naming the run just ahead keeps one change of holder from rewriting every waiter's status.
             let ahead =
@@ -169,7 +177,7 @@ impl Claims {
             let ahead = ahead.filter(|_| queue.holder.as_ref() != Some(&self.ticket));
             (key.clone(), ahead.map_or(Lock::Held, |ticket| Lock::Behind(ticket.name.clone())))
         };
-        let all = BTreeMap::from_iter(self.wanted.iter().map(stand));
+        let all = BTreeMap::from_iter(self.wanted.iter().map(|key| stand(key)));
         for (key, lock) in &all {
             if *lock != Lock::Held {
                 self.waiting
@@ -186,7 +194,7 @@ impl Claims {
     pub fn keep_only(&mut self, keys: &BTreeSet<TargetKey>) {
         let mut table = self.locks.0.lock();
         self.waiting.retain(|key, _| keys.contains(key));
-        for key in self.wanted.extract_if(.., |key| !keys.contains(key)) {
+        for key in self.wanted.extract_if(.., |key| !keys.contains(key)).map(|key| *key) {
             let Some(queue) = table.queues.get_mut(&key) else { continue };
             queue.holder.take_if(|holder| *holder == self.ticket);
             queue.waiters.remove(&self.ticket);

@@ -18,6 +18,7 @@ use tokio::time::Instant;
 
 use super::operator::Operator;
 use super::project_leases::{LeaseKeeper, ProjectLeases};
+use super::pruner::Pruner;
 use super::shard::Shard;
 use super::{
     cluster_template, connector, definition, delegate, drift, instance, pipeline_run, release, run_action, trigger,
@@ -47,6 +48,8 @@ pub struct Settings {
     /// For the Secrets and copies that it makes.
     pub labels: BTreeMap<String, String>,
     pub cache: CacheOptions,
+    /// How many finished objects of each kind a project keeps. Zero is all.
+    pub keep_finished: usize,
     pub metrics: Address,
     pub webhooks: Address,
     pub delegates: Option<SocketAddr>,
@@ -139,6 +142,7 @@ async fn lead(new_operator: impl Fn() -> Arc<Operator>, namespaces: &[String], k
         tokio::select! {
             _ = join_all(namespaces.iter().map(|namespace| run_controllers(&operator, namespace))) => {}
             () = Box::pin(cluster_template::run(&operator, namespaces == [""])) => {}
+            () = Box::pin(operator.pruner.run(&operator.client)) => {}
             () = keeper.keep() => tracing::warn!("another operator has taken a project over"),
             Some(()) = OptionFuture::from(labeled.as_mut().map(|events| shard.follow(events, true))) => {
                 tracing::info!("a project has gone to another shard");
@@ -152,8 +156,8 @@ async fn lead(new_operator: impl Fn() -> Arc<Operator>, namespaces: &[String], k
 
 /// Serves until `stop`. All that a run needs is in the API server, so stopping at any point loses nothing.
 pub async fn serve(config: Config, settings: Settings, stop: impl Future<Output = ()>) -> Result<(), Error> {
-    let Settings { mut namespaces, shard, lease, labels, cache, metrics, webhooks, delegates, delegate_tls, dashboard } =
-        settings;
+    let Settings { mut namespaces, shard, lease, labels, cache, keep_finished, dashboard, .. } = settings;
+    let Settings { metrics, webhooks, delegates, delegate_tls, .. } = settings;
     client::raise_file_limit();
     namespaces.sort();
     namespaces.dedup();
@@ -198,6 +202,7 @@ pub async fn serve(config: Config, settings: Settings, stop: impl Future<Output 
                 discovery,
                 locks,
                 inboxes,
+                pruner: Pruner::new(keep_finished),
                 dashboard: dashboard.clone(),
             })
         };

@@ -19,6 +19,7 @@ mod pipeline_run;
 mod project_leases;
 mod promotion;
 mod promotion_source;
+mod pruner;
 mod record_migration;
 mod release;
 mod run_action;

@@ -14,6 +14,7 @@ use kube::runtime::watcher::Event;
 use super::inbox::Inbox;
 use super::locks::Locks;
 use super::project_leases::ProjectLeases;
+use super::pruner::Pruner;
 use super::shard::Shard;
 use crate::api::dashboard::DashboardUrl;
 use crate::api::{Metadata, PipelineRun};
@@ -31,6 +32,7 @@ pub struct Operator {
     pub locks: Locks,
     /// Each active run's, by its UID.
     pub inboxes: Keyed<Inbox>,
+    pub pruner: Pruner,
     pub shard: Arc<Shard>,
     pub leases: Arc<ProjectLeases>,
     /// Where notifications link to.

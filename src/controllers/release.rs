@@ -14,6 +14,7 @@ use kube::runtime::{WatchStreamExt, watcher};
 
 use super::context::{self, Update};
 use super::operator::Operator;
+use super::pruner::Pile;
 use crate::api::{
     Metadata, Phase, PipelineRun, PipelineRunSpec, Reason, Release, ReleaseRef, ReleaseSpec, Time, labels, names,
     started,
@@ -57,7 +58,11 @@ pub async fn run(operator: &Arc<Operator>, namespace: &str) {
             listed.unbounded_send(()).ok();
         }
     });
-    let events = operator.watch(namespace, Default::default());
+    let has_ended = |release: &DeserializeGuard<Release>| {
+        release.0.as_ref().is_ok_and(|own| own.status.as_ref().is_some_and(|status| status.phase.is_finished()))
+    };
+    let (events, own) = (operator.watch(namespace, Default::default()), operator.clone());
+    let events = events.inspect(move |event| own.pruner.observe(Pile::Releases, event, has_ended)).boxed();
     let (controller, context) =
         context::controller("releases", Kind::Release, operator, events, |_, _, _| Update::Reconcile);
     let owner = |run: &ReleaseRun| ObjectRef::new(&run.release.name).within(run.namespace());
@@ -82,7 +87,7 @@ async fn reconcile(
     if !started::is_marked(&*cached)
         || stored.is_none_or(|stored| release::status(stored, &runs, Time::now()) != *stored)
     {
-        update(&context.operator.client, &cached, runs).await?;
+        Box::pin(update(&context.operator.client, &cached, runs)).await?;
     }
     Ok(Action::await_change())
 }

@@ -46,11 +46,8 @@ pub async fn note(cx: &mut DeployContext, edit: impl FnOnce(&mut crate::workload
 pub async fn conclude(cx: &mut DeployContext, history: &mut StoredHistory) -> Result<()> {
     cx.save(history).await?;
     settle_helm_records(cx, history).await?;
-    // The write of the Environment's status may wait for others.
-    cx.turn = None;
-    let collect = OptionFuture::from(cx.target.as_ref().map(|target| target.collect_revisions(history)));
-    let (collected, published) = tokio::join!(collect, cx.publish(history));
-    collected.unwrap_or(Ok(())).and(published)
+    cx.publish(history);
+    cx.target().await?.collect_revisions(history).await
 }
 
 /// While Reins applies a chart itself, `helm uninstall` or `helm rollback` of an earlier release must not reach the objects.
@@ -234,7 +231,7 @@ pub async fn begin(cx: &mut DeployContext, change: Change<'_>) -> Result<Blob> {
     let masked = secrets_in(cx, &objects);
     let stored = match revision {
         Some(stored) => stored,
-        None => store(cx, objects).await?,
+        None => cx.target().await?.store(objects, masked.clone()).await?,
     };
     *(if is_canary { &mut record.canary } else { &mut record.applied }) = Some(stored.clone());
     history.copies.extend(stable.iter().filter(|(_, item)| config::is_copy(&item.object)).map(|(id, _)| id.clone()));

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Secret;
 use super::instances::InstanceNamespaces;
 use super::{StepContext, inspection};
 use crate::api::{Infrastructure, Reason, StageStatus};
-use crate::client::{Access, Watches};
+use crate::client::Access;
 use crate::error::{Failure, Result, bail};
 use crate::plan::List;
 use crate::target::{Account, StoredHistory, Target, TargetReader};
@@ -18,9 +18,9 @@ pub struct ReadContext {
     #[deref]
     #[deref_mut]
     step: StepContext,
-    pub(super) target: Option<Target>,
+    pub(super) target: Option<Box<Target>>,
     /// The target's credential, if it is another cluster.
-    remote: Option<Access>,
+    remote: Option<Box<Access>>,
 }
 
 /// For a step that may change its stage's target.
@@ -76,14 +76,14 @@ impl ReadContext {
     /// Ends all watches, so that the next look is newer than every write so far.
     pub(super) fn forget(&mut self) {
         self.target.iter_mut().for_each(|target| target.forget());
-        self.watches = Watches::default();
+        self.watches.forget();
     }
 
     /// The stage's target. It exists only for a stage that is past its gates and holds its lock, and for a preview.
     async fn connected(&mut self) -> Result<&mut Target> {
         let target = match self.target.take() {
             Some(target) => target,
-            None => self.connect().await?,
+            None => Box::pin(self.connect()).await?.into(),
         };
         Ok(self.target.insert(target))
     }
@@ -96,7 +96,7 @@ impl ReadContext {
             bail!(Reason::InvalidDefinition, "this step needs a deploy stage");
         };
         let (project, infrastructure) = (&plan.run.project, &target.infrastructure);
-        let mut reached = None;
+        let (mut reached, mut user) = (None, infrastructure.service_account_name.clone());
         if self.needs_namespace(target) {
             let namespaces = InstanceNamespaces { client: &self.run.client, connectors: self.run.connectors() };
             Box::pin(namespaces.provide(project, &target.environment, infrastructure)).await?;
@@ -117,7 +117,8 @@ impl ReadContext {
                     ..failure
                 };
                 let cluster = self.run.connectors().cluster(&connector.name).await.map_err(retry_if_written)?;
-                self.remote = Some(cluster.access);
+                self.remote = Some(cluster.access.into());
+                user = format!("{} {} {}", connector.name, cluster.id, cluster.user);
                 reached = Some(cluster.id);
                 (cluster.client, Account::remote(&connector.name, &cluster.user), Default::default())
             }
@@ -126,6 +127,7 @@ impl ReadContext {
         let mut target = TargetReader::new(client, account, key, infrastructure, checks, discovery, self.stop.clone());
         target.labels.clone_from(&self.run.client.labels);
         target.logs = self.logs.clone();
+        target.watches = self.run.client.watches(format!("{project} {user}"));
         if let Some(cluster) = reached {
             self.stay_in_one_cluster(&mut target, cluster).await?;
         }
@@ -194,7 +196,7 @@ impl ReadContext {
     /// The target's credential for Helm, or for the pod of a script that has this `secret`. It is never the operator's own.
     pub async fn access(&mut self, secret: Option<&Secret>) -> Result<Access> {
         self.connected().await?;
-        if let Some(mut access) = self.remote.clone() {
+        if let Some(mut access) = self.remote.as_deref().cloned() {
             // A script's kubeconfig is written once, so its token must have its whole life ahead.
             if let Some(tokens) = access.tokens.take_if(|_| secret.is_some()) {
                 access.user["token"] = tokens.issue(self.seconds_left(), &self.run.redactor).await?.into();

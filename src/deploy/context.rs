@@ -1,8 +1,9 @@
 //! What a step may use.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
@@ -10,8 +11,8 @@ use tokio::sync::{Notify, Semaphore, oneshot, watch};
 
 use super::Progress;
 use crate::api::{
-    Provenance, Reason, RecordSpec, RecordStatus, RunLogSpec, RunStatus, StageStatus, StepDetails, StepKind,
-    StepStatus, Time, names,
+    Provenance, Reason, RecordedRevision, RunLogSpec, RunStatus, StageStatus, StepDetails, StepKind, StepStatus, Time,
+    names,
 };
 use crate::client::{LogKeeper, LogStore, ProjectClient, ScriptJob, Subscription, Turn, Watches};
 use crate::connectors::{Connectors, ProjectConnectors};
@@ -30,8 +31,6 @@ const LAST_WRITES: SignedDuration = SignedDuration::from_secs(20);
 const REQUESTS: usize = 16;
 /// How many scripts' results may wait in a run's status at once, which bounds its size.
 const ENDINGS: usize = 2;
-/// How long a step tries to write the record, before it goes on without.
-const BOOKKEEPING_TIME: Duration = Duration::from_secs(15);
 /// How long secret managers may hold up a rollback, or a resumed run, that only wants to mask their values.
 const RECALL_TIME: Duration = Duration::from_secs(5);
 const DEFAULT_HISTORY: u32 = 10;
@@ -48,7 +47,9 @@ pub struct RunContext {
     pub requests: Arc<Semaphore>,
     pub endings: Arc<Semaphore>,
     /// The digests that have been found signed, by a hash of the stage, the keys and the image.
-    pub(super) signed: Arc<parking_lot::Mutex<std::collections::BTreeMap<String, String>>>,
+    pub(super) signed: Arc<parking_lot::Mutex<BTreeMap<String, String>>>,
+    /// By stage instance, the revisions that its target's record is yet to show.
+    pub unrecorded: Arc<parking_lot::Mutex<BTreeMap<usize, Vec<RecordedRevision>>>>,
     /// Whether a secret manager has been away since the run was resumed, so that some of its values may not be masked.
     lacks_masks: Arc<AtomicBool>,
 }
@@ -73,6 +74,7 @@ impl RunContext {
             requests,
             endings,
             signed: Arc::default(),
+            unrecorded: Arc::default(),
             lacks_masks: Arc::default(),
         }
     }
@@ -112,10 +114,8 @@ pub struct StepContext {
     pub leaves_changes: bool,
     /// Whether the attempt has saved a state since `status`.
     pub(super) has_saved: bool,
-    /// Until the step first waits, or concludes.
-    pub(super) turn: Option<Turn>,
-    /// Since when the record could not be written.
-    bookkeeping_since: OnceLock<Instant>,
+    /// Until the step first waits.
+    pub(super) turns: Vec<Turn>,
     /// What the Environment demands of images, once the attempt has read it.
     pub(super) signing: OnceLock<Option<Arc<Policy>>>,
 }
@@ -133,22 +133,26 @@ impl StepContext {
         reports: Reports,
     ) -> Self {
         Self {
+            watches: run.client.watches(String::new()),
             run,
             status,
             attempt,
             stop,
             wake: Arc::default(),
             subscription: None,
-            watches: Watches::default(),
             logs: LogKeeper::default(),
             reports,
             details: StepDetails::default(),
             leaves_changes: false,
             has_saved: false,
-            turn: None,
-            bookkeeping_since: OnceLock::new(),
+            turns: Vec::new(),
             signing: OnceLock::new(),
         }
+    }
+
+    /// For an attempt that starts on these gates, which have just been read.
+    pub fn behind(self, gates: Option<&Gates>) -> Self {
+        Self { signing: gates.map(|gates| gates.signing.clone().into()).unwrap_or_default(), ..self }
     }
 
     /// From now on it keeps the logs of the pods that it looks at: as the step's, or else as the stage's.
@@ -276,8 +280,9 @@ impl StepContext {
     pub async fn await_turn(&mut self) {
         if self.attempt.list == List::Steps && self.step().kind.deploys_manifests() {
             let run = &self.run.plan.run;
-            let cluster = format!("{}/{}", run.project, self.stage_status().connector);
-            self.turn = self.unless_stopped(self.run.client.turns.take(&cluster, &run.uid).map(Ok)).await.ok();
+            let StageStatus { connector, name, .. } = self.stage_status();
+            let turns = self.run.client.turns.take_at(&run.project, connector, &run.uid, name);
+            self.turns = self.unless_stopped(turns.map(Ok)).await.unwrap_or_default();
         }
     }
 
@@ -349,36 +354,11 @@ impl StepContext {
         self.run.plan.provenance(&self.status, self.attempt.stage, &self.run.redactor)
     }
 
-    /// Shows the deployment target's revisions in its record, and the current one in its Environment's status.
-    pub async fn publish(&self, history: &History) -> Result<()> {
-        let (project, spec) = (&self.run.plan.run.project, RecordSpec::of_stage(self.stage_status()));
-        let (client, environment) = (&self.run.client, &spec.environment);
-        let revisions = Vec::from_iter(history.revisions.iter().map(Revision::recorded));
-        let deployed = history.current().map(|current| current.recorded().deployed(&spec));
-        let slot = (spec.service.clone(), spec.infrastructure.clone());
-        // A restart says nothing of what another tool has applied.
-        let mirror = |record: &mut RecordStatus| {
-            if !record.is_through_git() {
-                record.set_revisions(revisions.clone());
-            }
-        };
-        let (recorded, listed) = tokio::join!(
-            client.update_record(&spec, project, mirror),
-            client.set_deployed(project, environment, slot, deployed),
-        );
-        match recorded.and(listed) {
-            Err(error)
-                if error.is_transient()
-                    && self.is_before_soft_deadline()
-                    && self.bookkeeping_since.get_or_init(Instant::now).elapsed() < BOOKKEEPING_TIME =>
-            {
-                return Err(error.into());
-            }
-            // The revision is live, whatever the record says.
-            Err(error) => tracing::warn!(%error, environment, "the live revision was not recorded"),
-            Ok(()) => {}
-        }
-        Ok(())
+    /// Has the deployment target's revisions shown in its record, and the current one in its Environment's status. They
+    /// are written ahead of the run's next status, and until then a restart polls the step again.
+    pub fn publish(&self, history: &History) {
+        let revisions = history.revisions.iter().map(Revision::recorded).collect();
+        self.run.unrecorded.lock().insert(self.attempt.stage, revisions);
     }
 
     /// Until when to wait for pods to stop. Slow ones must not time out a step whose work is done.

@@ -9,7 +9,7 @@ use super::change::{self, Change};
 use super::connection::DeployContext;
 use super::state::{Applied, State, Task};
 use super::{Progress, Waiting, edit, hooks, manifests, ready, traffic};
-use crate::api::{Blob, Reason};
+use crate::api::{Blob, Reason, StepKind};
 use crate::connectors::helm::{Order, Release};
 use crate::connectors::post_renderer::ImageEdits;
 use crate::error::{Result, bail};
@@ -156,7 +156,8 @@ pub async fn perform(cx: &mut DeployContext, state: &State) -> Waiting<State> {
         let policy = cx.signing_policy().await?;
         let signed = policy.map(|policy| Allowed { digests: task.signed.clone(), exempt: policy.exempt.clone() });
         let (images, runs_hooks) = (ImageEdits { overrides, pinned: cx.pinned_images(), signed }, !task.ordered);
-        let upgrade = Order::Upgrade { chart, description: &description, images, runs_hooks };
+        let has_validated = matches!(&cx.step().kind, StepKind::RollingDeploy(step) if !step.skip_dry_run);
+        let upgrade = Order::Upgrade { chart, description: &description, images, runs_hooks, has_validated };
         order(cx, &task.name, upgrade).await.map_err(|mut failure| {
             if failure.cause.message.contains(signed::UNCHECKED) {
                 failure.cause.reason = Reason::PolicyEvaluationFailure;

@@ -16,7 +16,7 @@ use crate::api::{Blob, Reason, Time, labels};
 use crate::error::Result;
 use crate::target::{self, Item};
 use crate::workload::handover::Handover;
-use crate::workload::{self, Object, ObjectId, adopt, config, in_place, job, services};
+use crate::workload::{self, Object, ObjectId, Packable, adopt, config, in_place, job, services};
 
 /// How many workloads and objects a saved state names, which bounds the size of a status.
 const MAX_NAMED: usize = 20;
@@ -34,7 +34,7 @@ impl State {
 #[derive(Default)]
 pub struct Rollout {
     restores: bool,
-    objects: Option<Vec<Object>>,
+    objects: Option<Packable<Vec<Object>>>,
     /// Just read by the check, which spares reading them again.
     items: Option<Vec<Item>>,
     /// Whether narrowed Services must first let these objects' pods in.
@@ -51,6 +51,8 @@ pub struct Rollout {
     /// What has been applied, and when that is to be saved.
     unsaved: Option<(Applied, Timestamp)>,
     saves_late: bool,
+    /// Whether the step writes nothing between reading the live objects and applying them.
+    writes_only_here: bool,
     hooks: hooks::Hooks,
     exposure: Exposure,
 }
@@ -62,21 +64,26 @@ impl Rollout {
 
     /// Of these objects, in place of the stored ones.
     pub fn of(objects: Vec<Object>) -> Self {
-        Self { objects: Some(objects), ..Self::default() }
+        Self { objects: Some(objects.into()), ..Self::default() }
     }
 
     pub fn begin(&mut self, mut state: State, items: Option<Vec<Item>>) -> Progress<State> {
         let items = items.map(|all| Vec::from_iter(all.into_iter().filter(|item| !in_place::is_marked(&item.object))));
         state.late =
             items.as_deref().filter(|_| !self.restores).map(|items| still_mounted(items, None)).unwrap_or_default();
-        self.objects = items.as_ref().map(|items| items.iter().map(|item| item.object.clone()).collect());
+        self.objects = items.as_ref().map(|items| Vec::from_iter(items.iter().map(|item| item.object.clone())).into());
         // What is live may change while hooks run.
         self.items = items.filter(|_| state.hooks_before.is_none());
         Progress::Save(state)
     }
 
     pub fn objects(&self) -> &[Object] {
-        self.objects.as_deref().unwrap_or_default()
+        self.objects.as_ref().map_or(&[], |objects| objects.get())
+    }
+
+    /// For a long wait.
+    pub fn pack(&mut self) {
+        self.objects.iter_mut().for_each(Packable::pack);
     }
 
     /// As [`Self::poll`], for a full deployment that takes the place of a canary or a staged color.
@@ -93,6 +100,7 @@ impl Rollout {
                 self.admits = true;
             }
         }
+        self.writes_only_here = !self.admits;
         // Only then does a restart that applies it all again do no harm.
         self.saves_late = !self.restores
             && !self.admits
@@ -113,7 +121,7 @@ impl Rollout {
         ready!(self.hooks.poll(cx, state, hooks::Time::Before).await?);
         ready!(self.roll_out(cx, state).await?);
         if let Some(objects) = self.objects.as_ref().filter(|_| !self.restores)
-            && let Some(progress) = self.exposure.poll(cx, objects).await?
+            && let Some(progress) = self.exposure.poll(cx, objects.get()).await?
         {
             return Ok(Some(progress));
         }
@@ -260,7 +268,7 @@ impl Rollout {
         if self.restores {
             objects = restorable(cx, objects, false).await?.into_iter().map(|item| item.object).collect();
         }
-        self.objects = Some(objects);
+        self.objects = Some(objects.into());
         Ok(())
     }
 
@@ -289,7 +297,11 @@ impl Rollout {
         let (target, mut image_marks, mut refused) = (cx.target().await?, Vec::new(), None);
         let is_due = |(position, item): &(usize, &Item)| !late.contains(position) && !handover.holds(&item.object);
         for (_, item) in items.iter().enumerate().filter(is_due) {
-            match target.apply_one(item).await {
+            let outcome = match item.unchanged().filter(|_| self.writes_only_here && !handover.is_needed()) {
+                Some(live) => Ok(live.clone()),
+                None => target.apply_one(item).await,
+            };
+            match outcome {
                 Ok(applied) if item.object.is_awaited() => image_marks.extend(target::mark(&applied)),
                 Ok(_) => {}
                 // A rollback restores all that it can.

@@ -2,22 +2,24 @@
 
 use std::time::Duration;
 
+use futures::FutureExt;
 use futures::future::OptionFuture;
 use jiff::Timestamp;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tokio::sync::{oneshot, watch};
 use tokio::time::{Instant, sleep};
 
 use super::connection::{Context, DeployContext};
 use super::context::send;
 use super::{Progress, Step, StepContext};
-use crate::api::{self, FreeForm, Reason, StepKind};
+use crate::api::{self, FreeForm, Problem, Reason, StepKind};
 use crate::client::{Backoff, Closed};
 use crate::engine::Report;
 use crate::error::Failure;
 use crate::error::{ApiError, Cause};
 use crate::plan::List;
-use crate::workload::log;
+use crate::workload::{PACK_AFTER, log};
 
 /// How long a step retries transient errors, if its timeout allows. A rollback retries them until its deadline.
 const FAULT_TIME: Duration = Duration::from_secs(60);
@@ -27,29 +29,34 @@ const BURST: Duration = Duration::from_millis(400);
 const FIRST_RETRY: Duration = Duration::from_millis(70);
 const LAST_RETRY: Duration = Duration::from_secs(5);
 
-pub async fn drive<S: Step>(step: S, cx: StepContext) {
-    let mut cx = DeployContext::new(cx);
+pub async fn drive<S: Step>(step: S, cx: Box<StepContext>) {
+    let mut cx = DeployContext::new(*cx);
     cx.keep_logs(true);
-    let saved = cx.step_status().state.clone().map(|state| api::decode("state", &state.0.into())).transpose();
-    let mut state: S::State = match saved {
-        Ok(state) => state.unwrap_or_default(),
-        Err(problem) => {
-            return send(&cx, Report::Failed(Cause::new(Reason::Unknown, problem.to_string())), None);
-        }
+    let mut state: S::State = match saved_state(&cx) {
+        Ok(state) => state,
+        Err(problem) => return send(&cx, Report::Failed(Cause::new(Reason::Unknown, problem.to_string())), None),
     };
-    let mut report = until_stopped(&step, &mut cx, &mut state).await.unwrap_or(Report::Stopped);
+    let report = until_stopped(&step, &mut cx, &mut state).await.unwrap_or(Report::Stopped);
+    Box::pin(end(&step, &mut cx, &state, report)).await;
+}
+
+fn saved_state<S: Default + DeserializeOwned>(cx: &StepContext) -> Result<S, Problem> {
+    cx.step_status().state.clone().map_or_else(|| Ok(S::default()), |state| api::decode("state", &state.0.into()))
+}
+
+async fn end<S: Step>(step: &S, cx: &mut DeployContext, state: &S::State, mut report: Report) {
     if report == Report::Stopped {
         // Stopping is work that nothing stops. The engine bounds its time.
         cx.stop = watch::channel(false).1;
         cx.target = None;
         cx.forget();
-        while step.stop(S::Context::within(&mut cx), &state).await.is_err_and(|failure| failure.transient) {
+        while step.stop(S::Context::within(cx), state).await.is_err_and(|failure| failure.transient) {
             sleep(FIRST_RETRY).await;
         }
     }
-    finish_logs(&mut cx, &mut report).await;
-    if !cx.leaves_changes || store(&cx, Report::Wrote).await.is_some() {
-        send(&cx, report, None);
+    finish_logs(cx, &mut report).await;
+    if !cx.leaves_changes || store(cx, Report::Wrote).await.is_some() {
+        send(cx, report, None);
     }
 }
 
@@ -88,65 +95,88 @@ async fn save<S: Serialize>(
     Some(())
 }
 
+/// What follows a poll.
+enum Next {
+    Poll,
+    /// For at most so long.
+    Rest(Option<Duration>),
+    /// Without a report, it has been stopped.
+    End(Option<Box<Report>>),
+}
+
+/// Since when the polls have failed, and the pauses between them.
+type Faulty = Option<(Instant, Backoff)>;
+
 async fn until_stopped<S: Step>(step: &S, cx: &mut DeployContext, state: &mut S::State) -> Option<Report> {
     let (mut memory, mut faulty, mut busy_until) = (S::Memory::default(), None, Instant::now());
     while !cx.is_stopping() {
-        // A poll is never dropped halfway: its write could land after the rollback has begun.
-        let poll = async {
-            super::traffic::check_ahead(cx).await?;
-            super::signed_ahead::check(cx).await?;
-            super::late_undo::check(cx).await?;
-            step.poll(S::Context::within(cx), state, &mut memory).await
+        // Boxed, since thousands of steps may be resting, and a poll needs far more room than that.
+        let pause = match Box::pin(poll(step, cx, state, &mut memory, &mut faulty)).await {
+            Next::Poll => continue,
+            Next::Rest(pause) => pause,
+            Next::End(report) => return report.map(|report| *report),
         };
-        let progress = match poll.await {
-            Err(failure)
-                if failure.api_error().is_some_and(ApiError::is_over_secret_quota) && has_made_room(cx).await =>
-            {
-                Err(failure.transient())
-            }
-            Err(failure) => Err(cx.true_cause(failure).await),
-            progress => progress,
-        };
-        let (since, mut backoff) =
-            faulty.take().unwrap_or_else(|| (Instant::now(), Backoff::between(FIRST_RETRY, LAST_RETRY)));
-        let (report, pause) = match progress {
-            _ if cx.is_stopping() => break,
-            Ok(Progress::Done { message, outputs }) => return Some(Report::Done { message, outputs }),
-            Ok(Progress::Save(next)) => {
-                save(cx, state, next, Report::Saved).await?;
-                continue;
-            }
-            Ok(Progress::Measured(next, metrics)) => {
-                save(cx, state, next, |fields| Report::Measured(fields, metrics)).await?;
-                continue;
-            }
-            Ok(Progress::Hold(message)) => (Report::Held(message), None),
-            Ok(Progress::Wait { message, until }) => (Report::Waiting(message), until.map(time_until)),
-            Ok(Progress::Passing { message, outputs, sampled, until }) => {
-                // The engine must have had it before the next sample takes its place.
-                let report = Report::Passing { message, outputs, sampled };
-                store(cx, report.clone()).await?;
-                (report, until.map(time_until))
-            }
-            Err(failure) if is_worth_retrying(cx, &failure, since) => {
-                let pause = backoff.next();
-                faulty = Some((since, backoff));
-                // A Connector's credential may have been renewed.
-                cx.target.take_if(|_| !failure.transient);
-                cx.forget();
-                (Report::Waiting(format!("trying again: {}", failure.cause.message)), Some(pause))
-            }
-            Err(failure) => {
-                cx.details.last_log_lines.extend_from_slice(failure.log());
-                return Some(Report::Failed(failure.cause));
-            }
-        };
-        send(cx, report, None);
-        cx.turn = None;
+        cx.turns = Vec::new();
         busy_until = busy_until.max(Instant::now()).min(Instant::now() + BURST) + MIN_PAUSE;
-        rest(cx, busy_until > Instant::now() + BURST, pause).await;
+        rest(cx, busy_until > Instant::now() + BURST, pause, || S::pack(&mut memory)).await;
     }
     None
+}
+
+/// It is never dropped halfway: its write could land after the rollback has begun.
+async fn poll<S: Step>(
+    step: &S,
+    cx: &mut DeployContext,
+    state: &mut S::State,
+    memory: &mut S::Memory,
+    faulty: &mut Faulty,
+) -> Next {
+    let polled = async {
+        Box::pin(super::traffic::check_ahead(cx)).await?;
+        Box::pin(super::signed_ahead::check(cx)).await?;
+        Box::pin(super::late_undo::check(cx)).await?;
+        step.poll(S::Context::within(cx), state, memory).await
+    };
+    let progress = match polled.await {
+        Err(failure) if failure.api_error().is_some_and(ApiError::is_over_secret_quota) && has_made_room(cx).await => {
+            Err(failure.transient())
+        }
+        Err(failure) => Err(cx.true_cause(failure).await),
+        progress => progress,
+    };
+    let (since, mut backoff) =
+        faulty.take().unwrap_or_else(|| (Instant::now(), Backoff::between(FIRST_RETRY, LAST_RETRY)));
+    let after_saving = |saved: Option<()>| saved.map_or(Next::End(None), |()| Next::Poll);
+    let (report, pause) = match progress {
+        _ if cx.is_stopping() => return Next::End(None),
+        Ok(Progress::Done { message, outputs }) => return Next::End(Some(Report::Done { message, outputs }.into())),
+        Ok(Progress::Save(next)) => return after_saving(save(cx, state, next, Report::Saved).await),
+        Ok(Progress::Measured(next, metrics)) => {
+            return after_saving(save(cx, state, next, |fields| Report::Measured(fields, metrics)).await);
+        }
+        Ok(Progress::Hold(message)) => (Report::Held(message), None),
+        Ok(Progress::Wait { message, until }) => (Report::Waiting(message), until.map(time_until)),
+        Ok(Progress::Passing { message, outputs, sampled, until }) => {
+            // The engine must have had it before the next sample takes its place.
+            let report = Report::Passing { message, outputs, sampled };
+            let Some(()) = store(cx, report.clone()).await else { return Next::End(None) };
+            (report, until.map(time_until))
+        }
+        Err(failure) if is_worth_retrying(cx, &failure, since) => {
+            let pause = backoff.next();
+            *faulty = Some((since, backoff));
+            // A Connector's credential may have been renewed.
+            cx.target.take_if(|_| !failure.transient);
+            cx.forget();
+            (Report::Waiting(format!("trying again: {}", failure.cause.message)), Some(pause))
+        }
+        Err(failure) => {
+            cx.details.last_log_lines.extend_from_slice(failure.log());
+            return Next::End(Some(Report::Failed(failure.cause).into()));
+        }
+    };
+    send(cx, report, None);
+    Next::Rest(pause)
 }
 
 fn time_until(time: Timestamp) -> Duration {
@@ -171,9 +201,10 @@ fn is_worth_retrying(cx: &StepContext, failure: &Failure, since: Instant) -> boo
     undoes && may_be_fixed && Timestamp::now() < cx.hard_deadline()
 }
 
-async fn rest(cx: &mut DeployContext, is_tired: bool, longest: Option<Duration>) {
+async fn rest(cx: &mut DeployContext, is_tired: bool, longest: Option<Duration>, pack: impl FnOnce()) {
     let rested = OptionFuture::from(is_tired.then(|| sleep(MIN_PAUSE)));
     let (mut target, mut watches) = (cx.target.take(), std::mem::take(&mut cx.watches));
+    target.iter().for_each(|target| target.forget_history());
     let changed = async {
         match &mut target {
             Some(target) => target.changed().await,
@@ -186,6 +217,7 @@ async fn rest(cx: &mut DeployContext, is_tired: bool, longest: Option<Duration>)
         () = changed => drop(rested.await),
         () = watches.changed() => sleep(MIN_PAUSE).await,
         () = sleep(longest.unwrap_or(Duration::MAX)) => {}
+        () = sleep(PACK_AFTER).map(|()| pack()).then(|()| std::future::pending()) => {}
     }
     cx.target = target;
     cx.watches = watches;

@@ -24,6 +24,9 @@ pub trait Step: Send + Sync {
         memory: &mut Self::Memory,
     ) -> impl Future<Output = Poll<Self::State>> + Send;
 
+    /// Makes its memory small for a long wait.
+    fn pack(_memory: &mut Self::Memory) {}
+
     /// Ends work that would go on by itself. What the step has deployed is for the rollback to undo.
     fn stop(&self, _cx: &mut Self::Context, _state: &Self::State) -> impl Future<Output = Result<()>> + Send {
         async { Ok(()) }

@@ -110,7 +110,10 @@ pub(super) async fn compare(cx: &mut ReadContext, asked: &Rollback) -> Result<St
 async fn mend_record(cx: &StepContext, history: &History) -> Result<()> {
     let record = cx.run.client.record(&TargetKey::of_status(&cx.run.plan.run.project, cx.stage_status())).await?;
     let is_behind = record.revisions.last().is_some_and(|last| last.revision != live_number(history));
-    if is_behind && record.in_progress().is_none() { cx.publish(history).await } else { Ok(()) }
+    if is_behind && record.in_progress().is_none() {
+        cx.publish(history);
+    }
+    Ok(())
 }
 
 fn describe(revision: &Revision) -> String {

@@ -1,6 +1,7 @@
 //! An Environment's gates, and the terms of an approval.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
@@ -18,6 +19,8 @@ pub struct Gates {
     /// The terms, and how long to wait for them.
     pub approval: Option<(Terms, SignedDuration)>,
     pub freezes: Vec<Window>,
+    /// Steps hold their images to it. A mistake in it stops the stage before anyone approves.
+    pub signing: Option<Arc<Policy>>,
 }
 
 impl Gates {
@@ -39,9 +42,8 @@ impl Gates {
         let freezes =
             spec.freeze.iter().map(|freeze| Window::read(&format!("{field_path}.freeze.{}", freeze.name), freeze));
         let approval = approval.transpose().map_err(|error: Error| error.into_problem(&approval_path))?;
-        // Steps read it themselves. A mistake in it must stop the stage before anyone approves.
-        Policy::read(name, &spec)?;
-        Ok(Self { approval, freezes: freezes.collect::<Result<_, _>>()? })
+        let signing = Policy::read(name, &spec)?.map(Arc::new);
+        Ok(Self { approval, signing, freezes: freezes.collect::<Result<_, _>>()? })
     }
 
     /// The name and end of the freeze that holds longest.

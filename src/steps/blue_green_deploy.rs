@@ -167,6 +167,10 @@ impl Step for BlueGreenDeploy {
     type State = State;
     type Memory = Memory;
 
+    fn pack(memory: &mut Memory) {
+        memory.rollout.iter_mut().for_each(Rollout::pack);
+    }
+
     async fn poll(&self, cx: &mut DeployContext, state: &State, memory: &mut Memory) -> Poll<State> {
         if state.manifests.is_none() {
             return self.check(cx).await;

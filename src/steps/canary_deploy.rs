@@ -183,6 +183,10 @@ impl Step for CanaryDeploy {
     type State = State;
     type Memory = Memory;
 
+    fn pack(memory: &mut Memory) {
+        memory.rollout.pack();
+    }
+
     async fn poll(&self, cx: &mut DeployContext, state: &State, memory: &mut Memory) -> Poll<State> {
         if state.manifests.is_none() {
             return self.check(cx, memory).await;

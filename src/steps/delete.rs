@@ -114,7 +114,8 @@ async fn delete_release(cx: &mut DeployContext, items: &[&Item]) -> Result<Optio
     history.commit(&writer, &stage, revision, limit as usize);
     target.save(&mut history).await?;
     change::settle_helm_records(cx, &history).await?;
-    cx.publish(&history).await.map(|()| None)
+    cx.publish(&history);
+    Ok(None)
 }
 
 impl Step for Delete {

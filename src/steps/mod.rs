@@ -3,6 +3,8 @@
 #[cfg(test)]
 mod golden;
 
+use futures::future::BoxFuture;
+
 use crate::api::{StepKind, with_step_kinds};
 use crate::deploy::{self, StepContext};
 
@@ -11,16 +13,17 @@ macro_rules! steps {
         $($(mod $file;)?)*
 
         /// Runs one attempt until it has reported its end.
-        pub async fn run(mut cx: StepContext) {
-            cx.await_turn().await;
-            match cx.step().kind.clone() {
+        pub async fn run(mut cx: Box<StepContext>) {
+            Box::pin(cx.await_turn()).await;
+            let work: BoxFuture<()> = match cx.step().kind.clone() {
                 $($(StepKind::$variant(fields) => {
                     tracing::debug!(kind = stringify!($file), "an attempt starts");
-                    Box::pin(deploy::drive(fields, cx)).await
+                    Box::pin(deploy::drive(fields, cx))
                 })?)*
                 // The engine itself keeps waits, barriers and approvals, and planning has expanded every template.
-                StepKind::Wait(_) | StepKind::Barrier(_) | StepKind::Approval(_) | StepKind::Template(_) => {}
-            }
+                StepKind::Wait(_) | StepKind::Barrier(_) | StepKind::Approval(_) | StepKind::Template(_) => return,
+            };
+            work.await
         }
     };
 }

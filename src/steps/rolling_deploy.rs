@@ -42,6 +42,10 @@ impl Step for RollingDeploy {
         commit(cx, &state, rollout.objects(), |_| self.prune).await
     }
 
+    fn pack(rollout: &mut Rollout) {
+        rollout.pack();
+    }
+
     async fn stop(&self, cx: &mut DeployContext, state: &State) -> Result<()> {
         Rollout::stop(cx, state).await
     }

@@ -90,6 +90,10 @@ impl Step for RollingRollback {
     type State = State;
     type Memory = Memory;
 
+    fn pack(memory: &mut Memory) {
+        memory.rollout.iter_mut().for_each(Rollout::pack);
+    }
+
     async fn poll(&self, cx: &mut DeployContext, state: &State, memory: &mut Memory) -> Poll<State> {
         if cx.stage().target.is_none() || cx.stage().is_on_host() {
             let steps = cx.stage_status().steps.iter().filter(|step| step.wrote);

@@ -75,7 +75,9 @@ impl Target {
         let waits = |item: &&Item| is_in_new_namespace(item, &prerequisites) || self.defines(&item.id());
         let checked = if dry_run { items } else { &[] };
         let mut changing_kinds = BTreeSet::new();
-        for group in Vec::from_iter(checked.iter().filter(|item| !waits(item))).chunks(AT_ONCE) {
+        for group in
+            Vec::from_iter(checked.iter().filter(|item| !waits(item) && item.unchanged().is_none())).chunks(AT_ONCE)
+        {
             let checks = Vec::from_iter(group.iter().map(|item| self.check(item, items)));
             for (item, result) in group.iter().zip(join_all(checks).await) {
                 let (result, object) = (result?, &item.object);

@@ -1,11 +1,13 @@
 //! Keeps a deployment target's history and revisions in Secrets in the cluster.
 
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
 use derive_more::{Deref, DerefMut};
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::{ListParams, ObjectMeta, VersionMatch};
+use parking_lot::Mutex;
 
 use super::{Target, TargetReader};
 use crate::api::{Blob, Metadata, Reason, labels};
@@ -16,13 +18,21 @@ use crate::error::{ApiError, Failure, Result};
 use crate::workload::history::{FORMAT, History, MANIFESTS_FORMAT, Manifests, Writer};
 use crate::workload::{Object, ObjectId};
 
+/// For so long a step that has not waited goes by the history that it has last read or written. It holds the target's
+/// lock, and a save names the version that it replaces.
+const KNOWN_TIME: Duration = Duration::from_secs(2);
+
+/// With its version, if there is one.
+type Stored = Option<(String, History)>;
+pub(super) type Known = Mutex<Option<Box<(Instant, Stored)>>>;
+
 /// A history as it was read. Saving fails if another has written since.
 #[derive(Deref, DerefMut)]
 pub struct StoredHistory {
     #[deref]
     #[deref_mut]
     pub history: History,
-    stored: Option<(String, History)>,
+    stored: Stored,
 }
 
 fn open(secret: &Secret) -> Result<History, String> {
@@ -70,17 +80,36 @@ impl TargetReader {
     }
 
     pub async fn stored_history(&self) -> Result<StoredHistory> {
+        let known = self.known_history.lock().clone().filter(|known| known.0.elapsed() < KNOWN_TIME);
+        let stored = match known {
+            Some(known) => known.1,
+            None => self.know(self.read_history().await?),
+        };
+        Ok(StoredHistory { history: stored.as_ref().map(|(_, own)| own.clone()).unwrap_or_default(), stored })
+    }
+
+    fn know(&self, stored: Stored) -> Stored {
+        *self.known_history.lock() = Some((Instant::now(), stored.clone()).into());
+        stored
+    }
+
+    /// Someone may have deleted it.
+    pub fn forget_history(&self) {
+        self.known_history.lock().take();
+    }
+
+    async fn read_history(&self) -> Result<Stored> {
         let name = self.history_name();
         let Some(secret) =
             typed::found(self.secrets_api().get(&name).await).map_err(|error| self.explain_history(error))?
         else {
-            return Ok(StoredHistory { history: History::default(), stored: None });
+            return Ok(None);
         };
         let history: History = open(&secret).map_err(|why| {
             let remedy = format!("to start a new history, run: kubectl -n {} delete secret {name}", self.key.namespace);
             Failure::new(Reason::HistoryLost, format!("Secret {name} {why}; {remedy}"))
         })?;
-        Ok(StoredHistory { stored: Some((secret.resource_version().to_owned(), history.clone())), history })
+        Ok(Some((secret.resource_version().to_owned(), history)))
     }
 
     /// The histories of all deployment targets in the namespace, by deployment target, as far as `keep` wants them.
@@ -138,9 +167,10 @@ impl Target {
         let resource_version = history.stored.as_ref().map(|(version, _)| version.clone());
         let secret =
             blob::secret(self.history_name(), ObjectMeta { resource_version, ..self.metadata("history") }, &packed);
+        self.forget_history();
         let reply = self.put_secret(&secret).await;
         let saved = reply.map_err(|error| self.explain_history(error))?;
-        history.stored = Some((saved.resource_version().to_owned(), History::clone(history)));
+        history.stored = self.know(Some((saved.resource_version().to_owned(), History::clone(history))));
         Ok(())
     }
 

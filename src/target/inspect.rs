@@ -171,8 +171,10 @@ impl TargetReader {
             ..
         } = expected;
         let (mut drifted, mut health, mut live_images) = (Vec::new(), Health::Steady, BTreeSet::new());
+        let mut listed = self.list_own(&objects).await;
         for wanted in objects {
-            let (id, live) = (wanted.id(), self.get_if_served(&wanted.id()).await?);
+            let id = wanted.id();
+            let live = if listed.contains_key(&id) { listed.remove(&id) } else { self.get_if_served(&id).await? };
             if live.as_ref().is_some_and(|live| self.is_taken_over(live)) {
                 continue;
             }

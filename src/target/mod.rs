@@ -29,7 +29,7 @@ mod traffic;
 mod versions;
 mod watched;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use derive_more::{Deref, DerefMut, From};
@@ -43,7 +43,7 @@ use crate::client::{Collection, DynamicClient, LogKeeper, Selection, Watches};
 use crate::error::{ApiError, Failure, Result};
 use crate::plan::HealthChecks;
 use crate::plan::TargetKey;
-use crate::workload::{Object, ObjectId};
+use crate::workload::Object;
 pub use account::Account;
 pub use catalog::Capabilities;
 pub use dry_run::{check_alone, waits_for_webhook};
@@ -83,9 +83,10 @@ pub struct TargetReader {
     /// The kinds that the manifests' own CRDs define, which the server may not know yet.
     own_kinds: kinds::Kinds,
     health_checks: HealthChecks,
-    /// What the looks at a rollout have shown so far.
-    seen: BTreeMap<ObjectId, Seen>,
-    watches: Watches,
+    /// What the looks at a rollout have shown so far, by object.
+    seen: HashMap<String, Seen>,
+    pub watches: Watches,
+    known_history: history::Known,
     stopping: watch::Receiver<bool>,
 }
 
@@ -112,8 +113,9 @@ impl TargetReader {
             discovery,
             own_kinds: kinds::Kinds::new(),
             health_checks,
-            seen: BTreeMap::new(),
+            seen: HashMap::new(),
             watches: Watches::default(),
+            known_history: Default::default(),
             stopping,
         }
     }
@@ -132,7 +134,7 @@ impl TargetReader {
 
     /// Ends all watches, so that the next look is newer than every write so far.
     pub fn forget(&mut self) {
-        self.watches = Watches::default();
+        self.watches.forget();
     }
 
     fn explain(&self, error: ApiError, collection: &Collection, what: impl std::fmt::Display) -> Failure {

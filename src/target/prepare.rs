@@ -9,7 +9,10 @@ use crate::api::{Reason, labels};
 use crate::client::Collection;
 use crate::error::{Failure, Result};
 use crate::render::Document;
-use crate::workload::{Object, ObjectId, live};
+use crate::workload::{Object, ObjectId, live, unchanged};
+
+/// From so many objects of one kind in one namespace on, a list is cheaper than a read of each.
+const LIST_FROM: usize = 20;
 
 /// An object to apply.
 #[derive(Debug, Clone)]
@@ -45,6 +48,12 @@ impl Item {
         live::reconcile(&mut object, self.live.as_ref().filter(|_| !self.anew), self.autoscaled)
             .map_err(|message| self.invalid(&message))?;
         Ok(object)
+    }
+
+    /// The live object, if applying would leave it as it is.
+    pub fn unchanged(&self) -> Option<&Object> {
+        let live = self.live.as_ref().filter(|_| !self.anew && !self.object.is_snapshot())?;
+        unchanged::is_unchanged(&self.fitted().ok()?, live).then_some(live)
     }
 
     pub fn invalid(&self, message: &str) -> Failure {
@@ -102,16 +111,31 @@ impl TargetReader {
     /// Reads what is live. With `rights_unchecked`, an object that may not be read counts as new, for `check_rights` to report.
     pub async fn read_live(&mut self, objects: Vec<Object>, rights_unchecked: bool) -> Result<Vec<Item>> {
         self.learn_kinds(&objects);
-        let mut items = Vec::new();
+        let (mut items, mut listed) = (Vec::new(), self.list_own(&objects).await);
         for object in objects {
-            let collection = self.collection(&object.id()).await?;
-            items.push(Item { object, live: None, collection, source: None, anew: false, autoscaled: false });
+            let (collection, live) = (self.collection(&object.id()).await?, listed.remove(&object.id()));
+            items.push(Item { object, live, collection, source: None, anew: false, autoscaled: false });
         }
-        for group in items.chunks_mut(AT_ONCE) {
+        for group in Vec::from_iter(items.iter_mut().filter(|item| item.live.is_none())).chunks_mut(AT_ONCE) {
             let reads = group.iter_mut().map(|item| self.read_one(item, rights_unchecked));
             join_all(reads).await.into_iter().collect::<Result<()>>()?;
         }
         Ok(items)
+    }
+
+    /// Those of `objects` that are live and the deployment target's own, where it has many of a kind. Each that is not
+    /// among them must still be read, and that read explains a failure.
+    pub(super) async fn list_own(&self, objects: &[Object]) -> BTreeMap<ObjectId, Object> {
+        let (mut groups, mut found) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeMap::new());
+        for id in objects.iter().map(Object::id) {
+            groups.entry(ObjectId { name: id.api_version.clone(), ..id.clone() }).or_default().insert(id);
+        }
+        for (kind, wanted) in groups.iter().filter(|(_, wanted)| wanted.len() >= LIST_FROM) {
+            let Ok(collection) = self.collection(kind).await else { continue };
+            let keep = |live: Object| found.extend(wanted.contains(&live.id()).then(|| (live.id(), live)));
+            self.client.list(&collection, &format!("{}={}", labels::RELEASE, self.owner), keep).await.ok();
+        }
+        found
     }
 
     /// As [`Self::read_live`], with their autoscalers known.

@@ -212,6 +212,8 @@ impl Target {
         }
         let collection = self.collection(&live.id()).await?;
         let reply = self.client.delete(&collection, live, foreground).await;
+        // It may have been the history's namespace.
+        self.forget_history();
         reply.map_err(|error| self.explain(error, &collection, live.id()))
     }
 }

@@ -136,7 +136,8 @@ impl Target {
                 None if object.spec::<JobSpec>().ttl_seconds_after_finished.is_some() => continue,
                 None => return Err(failure(&id, "someone deleted it or took it over during the rollout; run again")),
             };
-            let mut seen = self.seen.get(&id).copied().unwrap_or(Seen { first: now, steady_since: None });
+            let key = format!("{} {} {id}", id.group(), id.namespace);
+            let mut seen = self.seen.get(&key).copied().unwrap_or(Seen { first: now, steady_since: None });
             let state = self.progress(object, &live, mark, rollout, seen.first, now).await?;
             seen.steady_since = state.is_none().then(|| seen.steady_since.unwrap_or(now));
             siblings.steady_since = siblings.steady_since.max(seen.steady_since.unwrap_or_default());
@@ -145,7 +146,7 @@ impl Target {
                 siblings.providers_done =
                     siblings.providers_done.filter(|_| state.is_none()).map(|time| time.max(done));
             }
-            self.seen.insert(id, seen);
+            self.seen.insert(key, seen);
             pending.extend(state.map(|state| (object, state)));
         }
         for (_, own) in &mut pending {

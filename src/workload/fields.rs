@@ -52,7 +52,7 @@ fn key_field<'a>(item: &'a Value, name: &str) -> Option<std::borrow::Cow<'a, Val
     item.get(name).map(std::borrow::Cow::Borrowed).or_else(default)
 }
 
-fn has_key(item: &Value, key: &Key) -> bool {
+pub(super) fn has_key(item: &Value, key: &Key) -> bool {
     key.iter().all(|(name, value)| key_field(item, name).as_deref() == Some(value))
 }
 
@@ -155,7 +155,7 @@ impl fmt::Display for Path {
 /// Each manager that owns something at or below a field, with that part of its field set.
 type Sets<'a> = Vec<(&'a Manager, &'a Key)>;
 
-fn item_keys(set: &Key) -> impl Iterator<Item = (Key, &Value)> {
+pub(super) fn item_keys(set: &Key) -> impl Iterator<Item = (Key, &Value)> {
     set.iter().filter_map(|(name, below)| Some((serde_json::from_str(name.strip_prefix("k:")?).ok()?, below)))
 }
 

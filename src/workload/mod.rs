@@ -30,6 +30,7 @@ pub mod log;
 pub mod masked;
 mod object;
 mod object_id;
+mod packed;
 pub mod pods;
 pub mod ports;
 pub mod rbac;
@@ -44,8 +45,10 @@ pub mod signed;
 pub mod snapshot;
 pub mod synced;
 pub mod track;
+pub mod unchanged;
 pub mod views;
 pub mod watched;
 
 pub use object::{Object, sort_for_apply};
 pub use object_id::ObjectId;
+pub use packed::{PACK_AFTER, Packable, Packed};

@@ -141,7 +141,11 @@ impl Object {
     }
 
     pub fn at(&self, path: &str) -> &Value {
-        self.0.pointer(path).unwrap_or(&Value::Null)
+        // `Value::pointer` allocates twice for each name, and this is the operator's hottest path.
+        match path.strip_prefix('/').filter(|_| !path.contains(|c: char| c == '~' || c.is_ascii_digit())) {
+            Some(names) => names.split('/').fold(&self.0, |node, name| &node[name]),
+            None => self.0.pointer(path).unwrap_or(&Value::Null),
+        }
     }
 
     pub fn text(&self, path: &str) -> &str {

@@ -57,6 +57,7 @@ spec:
         {{- end }}
         - --cache-dir=/tmp/cache
         - --cache-size={{ int .Values.cacheSize }}
+        - --keep-finished={{ int .Values.keepFinished }}
         - --log-format={{ .Values.logFormat }}
         - --log-level={{ .Values.logLevel }}
         {{- range $key, $value := .Values.stateLabels }}

@@ -69,6 +69,28 @@ fn a_failing_run_rolls_back_as_if_undisturbed() {
     BROKEN_ROLLING.assert_survives(kill_after_every_write);
 }
 
+/// A stage may begin its checks before the end of the last one is stored.
+#[test]
+fn stages_that_follow_at_once_each_make_one_revision_and_the_last_is_undone_alone() {
+    let s = Scenario::without_operator();
+    let (proxy, targets) = (s.operator.behind_proxy(), [s.target.clone(), s.environment("qa"), s.environment("prod")]);
+    s.stages(json!([stage("dev"), stage("qa"), stage("prod")]));
+    await_end(&s, &s.deploy(&[idle("1")]));
+    let fails = json!({"restart": {"workload": "Deployment/absent"}});
+    s.stages(json!([stage("dev"), stage("qa"), stage("prod").with("/steps", json!([rolling(), fails]))]));
+    s.service(manifests(&[idle("2")]));
+    let ended = await_end(&s, &kill_after_every_write(&s, &proxy));
+    assert_eq!(ended.stage_phases(), ["dev Succeeded", "qa Succeeded", "prod RolledBack"]);
+    assert_eq!(targets.each_ref().map(Namespace::version), ["2", "2", "1"]);
+    for (environment, revision, outcome) in [("dev", 2, "Succeeded"), ("qa", 2, "Succeeded"), ("prod", 1, "RolledBack")]
+    {
+        let record = s.project.list("DeploymentRecord", &format!("reins.dev/environment={environment}")).remove(0);
+        let outcomes = Vec::from_iter(record.items("/status/history").iter().map(|entry| entry.text("/outcome")));
+        assert_eq!((outcomes, record.at("/status/revision")), (vec!["Succeeded", outcome], &json!(revision)));
+        assert_eq!(*s.project.get("Environment", environment).at("/status/deployments/0/revision"), revision);
+    }
+}
+
 #[test]
 fn tasks_happen_once_as_if_undisturbed() {
     TASKS.assert_survives(kill_after_every_write);

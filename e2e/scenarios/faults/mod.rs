@@ -7,6 +7,7 @@ mod delegates;
 mod drift;
 mod fleet;
 mod generated;
+mod growth;
 mod imported;
 mod managers;
 mod merges;
@@ -15,6 +16,7 @@ mod network;
 mod old_routers;
 mod on_demand;
 mod plugins;
+mod shards;
 mod upgrade;
 mod workloads;
 

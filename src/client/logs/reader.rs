@@ -16,7 +16,7 @@ use super::store::{LogStore, Slot};
 use crate::api::{RunLogSpec, Time};
 use crate::client::backoff::Backoff;
 use crate::client::layers::in_time;
-use crate::client::{polling, typed};
+use crate::client::{open_files, typed};
 use crate::error::{ApiError, ApiResult};
 use crate::workload::log::{Excerpt, Line, Lines, Source, last_lines, note};
 
@@ -172,7 +172,7 @@ impl Reader {
             let Order { source, is_closing } = self.order();
             let is_last = is_closing || source.end.is_some();
             // Past the limit on open files, it asks again and again instead.
-            let connection = polling::lasting_connection().filter(|_| !is_last);
+            let connection = open_files::lasting_connection().filter(|_| !is_last);
             let (previous, follow) = (source.is_previous != is_flipped, connection.is_some());
             self.lines = Lines::after(self.lines.position.take());
             let (container, since_time) = (Some(source.container.clone()), self.lines.since());

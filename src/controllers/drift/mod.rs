@@ -24,6 +24,7 @@ use kube::runtime::watcher::Event;
 
 use super::context::{self, Update};
 use super::operator::Operator;
+use super::pruner::Pile;
 use super::record_migration;
 use crate::api::drift::DriftStatus;
 use crate::api::{DeploymentRecord, Metadata, RecordEntry, RecordStatus, labels};
@@ -41,10 +42,13 @@ pub async fn run(operator: &Arc<Operator>, namespace: &str) {
     let in_use = watcher::Config::default().labels(&format!("!{}", labels::RETIRED));
     let events = operator.watch::<DeserializeGuard<DeploymentRecord>>(namespace, in_use);
     let events = events.filter_map(|event| ready(typed::map_event(event, |guard| guard.0.ok().map(trim))));
-    let client = operator.client.clone();
+    let own = operator.clone();
     let events = events.inspect(move |event| {
         if let Event::Delete(record) = event {
-            client.subscriptions.announce(record.namespace(), record_migration::lost_record(&record.spec.environment));
+            let lost = record_migration::lost_record(&record.spec.environment);
+            own.client.subscriptions.announce(record.namespace(), lost);
+            // One that is retired leaves this watch.
+            own.pruner.add(record.namespace(), Pile::RetiredRecords, 1);
         }
     });
     let events = events.inspect(move |event| match event {

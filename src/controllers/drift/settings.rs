@@ -29,12 +29,14 @@ impl Settings {
         let sites = spec.infrastructures.into_iter().filter(is_own);
         let site = sites.min_by_key(|site| site.name != record.spec.infrastructure);
         let Some(site) = site.filter(|_| spec.drift != Some(DriftPolicy::Ignore)) else { return Ok(None) };
-        let Some(health_checks) = operator.inspector().health_checks(key).await? else { return Ok(None) };
         let corrects = spec.drift == Some(DriftPolicy::Correct);
         // If the freezes cannot be read, nothing may be corrected.
-        let gates = if corrects { Gates::read(&key.environment, Some(&environment.0))? } else { Gates::default() };
+        let gates = if corrects { Gates::read(&key.environment, Some(&environment.0)) } else { Ok(Gates::default()) };
+        // It may have a thousand infrastructures, and as many targets may be waiting here.
+        drop(environment);
+        let Some(health_checks) = operator.inspector().health_checks(key).await? else { return Ok(None) };
         let digest =
             names::short_digest(api::encode(&(&site, corrects.then_some(spec.freeze), &health_checks)).to_string());
-        Ok(Some(Self { site, corrects, gates, health_checks, recipients: spec.notifications, digest }))
+        Ok(Some(Self { site, corrects, gates: gates?, health_checks, recipients: spec.notifications, digest }))
     }
 }

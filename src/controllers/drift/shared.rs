@@ -49,7 +49,10 @@ impl Shared {
         let own = self.turns.take(&format!("{lane:?} {}/{}", key.project, key.cluster), AT_ONCE).await;
         let all = format!("{lane:?}");
         let all = OptionFuture::from(key.cluster.is_empty().then(|| self.turns.take(&all, AT_ONCE_IN_ALL))).await;
-        (waiting, own, all)
+        // Runs that wait for their turn come first.
+        let (turns, id) = (&self.operator.client.turns, key.id());
+        let routine = matches!(lane, Lane::Routine).then(|| turns.take_at(&key.project, &key.cluster, &id, ""));
+        (waiting, own, all, OptionFuture::from(routine).await)
     }
 
     pub async fn connect(

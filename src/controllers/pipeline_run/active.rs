@@ -28,7 +28,7 @@ use crate::engine::{self, Command, Verdict};
 use crate::error::{ApiResult, Cause, Result};
 use crate::expr::{self, Redactor};
 use crate::metrics::{METRICS, Share};
-use crate::plan::{self, Definitions, Lookup, Plan, TargetKey};
+use crate::plan::{self, Definitions, Lookup, Plan};
 
 /// How long a deleted run may take to roll back, so that its namespace can go.
 const DELETION_TIME: SignedDuration = SignedDuration::from_mins(2);
@@ -90,7 +90,7 @@ pub struct Fetch {
 pub struct Started {
     pub context: RunContext,
     /// The status to go on from. It may be ahead of the stored one.
-    pub status: RunStatus,
+    pub status: Arc<RunStatus>,
     pub halt: Option<Cause>,
     /// Until then, it lets older runs finish planning before it asks for locks.
     pub yields_until: Option<Timestamp>,
@@ -121,8 +121,7 @@ impl ActiveRun {
             flag.store(true, Ordering::SeqCst);
             own();
         });
-        let holders = run.status_or_default().stages.iter().filter(|stage| stage.holds_lock);
-        let held = holders.map(|stage| TargetKey::of_status(run.namespace(), stage)).collect();
+        let held = engine::held_locks(run.namespace(), run.status_or_default()).collect();
         let ticket = Ticket { project: run.namespace().to_owned(), rank: run.rank(), name: run.name().to_owned() };
         Self {
             operator: operator.clone(),
@@ -159,7 +158,16 @@ impl ActiveRun {
         // Someone else has written the status, or a write of ours went through without its reply.
         if live.status != *self.run.status_or_default() {
             self.started.take_if(|own| own.status.plan != live.status.plan || !fits(&own.context.plan, &live.status));
-            self.started.iter_mut().for_each(|started| started.status = live.status.clone());
+            // The results of notifications and of reports to a commit need not cost the run what it has yet to store.
+            let with_results = |status: &RunStatus| RunStatus {
+                notifications: live.status.notifications.clone(),
+                commit_status: live.status.commit_status.clone(),
+                ..status.clone()
+            };
+            let are_only_results = with_results(self.run.status_or_default()) == live.status;
+            if let Some(Started { status, .. }) = &mut self.started {
+                *status = Arc::new(if are_only_results { with_results(status) } else { live.status.clone() });
+            }
         }
         self.run = live.into();
         if self.run.is_deleted() {
@@ -195,7 +203,7 @@ impl ActiveRun {
         }
         self.debouncer.due = None;
         if let Some(started) = &mut self.started {
-            started.status = status;
+            started.status = Arc::new(status);
         }
         Ok(())
     }

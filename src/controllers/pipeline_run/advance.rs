@@ -1,5 +1,5 @@
 //! One reconcile of an active run. It asks the engine, and writes the status before it starts or stops any step.
-//! Only `wait` steps, which do nothing, may be ahead of what is stored.
+//! `engine::may_lag` says what may be ahead of what is stored.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use jiff::Timestamp;
 
 use super::active::{ActiveRun, Next, Started};
-use super::{debouncer, events, recording, tasks};
+use super::{events, recording, tasks};
 use crate::api::{Metadata, Time};
 use crate::client::{Backoff, ProjectClient};
 use crate::deploy::{self, RunContext};
@@ -19,7 +19,7 @@ use crate::plan::{Kind, Lookup, Reference};
 
 impl ActiveRun {
     pub async fn reconcile(&mut self) -> ApiResult<Next> {
-        if self.is_stale && !self.refresh().await? {
+        if self.is_stale && !Box::pin(self.refresh()).await? {
             return Ok(Next::Never);
         }
         if !self.is_over() && self.started.is_none() {
@@ -29,7 +29,7 @@ impl ActiveRun {
             }
         }
         if !self.is_over() && self.is_due() {
-            self.advance().await?;
+            Box::pin(self.advance()).await?;
         }
         if !self.is_over() {
             return Ok(Next::At(self.debouncer.wake_at));
@@ -50,7 +50,7 @@ impl ActiveRun {
                 Err(error) => tracing::warn!(%error, "a saved file was not deleted"),
                 Ok(()) => {}
             }
-            self.set_finalizer(false).await?;
+            Box::pin(self.set_finalizer(false)).await?;
         }
         Ok(Next::Never)
     }
@@ -68,21 +68,21 @@ impl ActiveRun {
     }
 
     async fn advance(&mut self) -> ApiResult<()> {
-        let Some(Decision { status, active, watches, locks, lookups, wake_at, verdict, .. }) = self.decide().await?
-        else {
-            return Ok(());
-        };
+        let Some((decision, facts)) = self.decide().await? else { return Ok(()) };
+        let may_lag =
+            |own: &Started| engine::may_lag(&own.context.plan, self.run.status_or_default(), &facts, &decision);
+        let may_lag = self.started.as_ref().is_some_and(may_lag);
+        let Decision { status, active, watches, mut locks, lookups, wake_at, verdict, .. } = decision;
         // Before the run shows as started, so that a deletion from then on is rolled back and told of.
         if !status.phase.is_finished() && !self.run.has_finalizer() && !self.run.is_deleted() {
             self.set_finalizer(true).await?;
         }
-        let only_waits = self.started.as_ref().is_some_and(|own| {
-            let has_tasks = !own.steps.is_empty() || !active.is_empty();
-            debouncer::only_waits(&own.status, &status, has_tasks)
-        });
         match &mut self.started {
-            Some(started) if verdict.is_none() && only_waits && self.debouncer.puts_off(Time::now()) => {
-                started.status = status
+            Some(started)
+                if may_lag && status != *self.run.status_or_default() && self.debouncer.puts_off(Time::now()) =>
+            {
+                locks.extend(engine::held_locks(self.run.namespace(), self.run.status_or_default()));
+                started.status = Arc::new(status)
             }
             _ => self.write_status(status).await?,
         }
@@ -93,9 +93,9 @@ impl ActiveRun {
             return Ok(());
         };
         health.keep(&watches, after_crash, |watch, report| {
-            deploy::watch_health(context.clone(), Arc::new(status.clone()), *watch, report)
+            deploy::watch_health(context.clone(), status.clone(), *watch, report)
         });
-        steps.keep(&active, context, status);
+        steps.keep(&active, context, status, &facts);
         self.claims.keep_only(&locks);
         asking.keep(
             &lookups,
@@ -114,7 +114,7 @@ impl ActiveRun {
 
     /// Asks the engine until it has the facts that it rests on. So a free lock is taken in the write that starts the
     /// stage, and a gate is read just before it is passed.
-    async fn decide(&mut self) -> ApiResult<Option<Decision>> {
+    async fn decide(&mut self) -> ApiResult<Option<(Decision, Facts)>> {
         let (command, mut subscription) = (self.take_request(), self.subscribe());
         let Some(started) = &self.started else { return Ok(None) };
         let mut facts = Facts {
@@ -134,7 +134,7 @@ impl ActiveRun {
             if unread.is_empty() && locks == facts.locks {
                 self.claims.arrived();
                 self.subscription = Some(subscription);
-                return Ok(Some(decision));
+                return Ok(Some((decision, facts)));
             }
             facts.locks = locks;
             for name in unread {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::{Phase, RunStatus, Time};
+use crate::api::Time;
 
 /// A change of message alone is written this late, so that a burst of them makes one write.
 const MESSAGE_DELAY: SignedDuration = SignedDuration::from_millis(750);
@@ -65,22 +65,9 @@ impl StatusDebouncer {
     }
 }
 
-/// Whether only time has passed between two statuses, so that a crash which lost the later would just wait again.
-pub fn only_waits(before: &RunStatus, after: &RunStatus, has_tasks: bool) -> bool {
-    let goes_on = |status: &RunStatus| status.phase == Phase::Running && status.halt.is_none();
-    let mut stages = before.stages.iter().zip(&after.stages);
-    !has_tasks
-        && goes_on(before)
-        && goes_on(after)
-        && stages.all(|(before, after)| {
-            before.holds_lock == after.holds_lock && after.halt.is_none() && after.unhealthy.is_empty()
-        })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::StageStatus;
 
     #[test]
     fn a_write_is_put_off_for_a_bounded_time_that_grows_with_its_cost() {
@@ -90,24 +77,6 @@ mod tests {
             assert!(!debouncer.puts_off(at(0)));
             debouncer = StatusDebouncer { cost: Duration::from_millis(cost), ..StatusDebouncer::default() };
             assert_eq!([0, last, last + 1].map(|now| debouncer.puts_off(at(now))), [true, true, false]);
-        }
-    }
-
-    #[test]
-    fn no_step_with_an_effect_and_no_change_of_a_lock_goes_unwritten() {
-        let status = |phase, holds_lock| RunStatus {
-            phase,
-            stages: vec![StageStatus { holds_lock, ..StageStatus::default() }],
-            ..RunStatus::default()
-        };
-        let running = status(Phase::Running, false);
-        for (after, has_tasks, expected) in [
-            (&running, false, true),
-            (&running, true, false),
-            (&status(Phase::Running, true), false, false),
-            (&status(Phase::Waiting, false), false, false),
-        ] {
-            assert_eq!(only_waits(&running, after, has_tasks), expected);
         }
     }
 }

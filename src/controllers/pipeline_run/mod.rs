@@ -28,6 +28,7 @@ use tracing::Instrument;
 
 use super::context::{self, Update};
 use super::operator::{Operator, trim_metadata};
+use super::pruner::Pile;
 use crate::api::{Metadata, PipelineRun, RunStatus, StageStatus};
 use crate::client::typed;
 use crate::error::{ApiError, ApiResult};
@@ -57,6 +58,7 @@ pub async fn run(operator: &Arc<Operator>, namespace: &str) {
             own.locks.set_listed(&listed, matches!(event, Event::InitDone));
         }
         announce(&own, &event);
+        own.pruner.observe(Pile::Runs, &event, |run| !is_active(run));
         typed::object_in(&event).inspect(|run| notifier.observe(run));
         typed::object_in(&event).inspect(|run| reporter.observe(run));
         let is_kept = |run: &PipelineRun| is_active(run) || retention::is_needed(run);
@@ -87,9 +89,8 @@ async fn reconcile(run: Arc<PipelineRun>, context: Arc<Context>) -> ApiResult<Ac
     if is_active(&run) {
         return Ok(Action::await_change());
     }
-    let _turn = context.turn(&run).await;
-    // Boxed, as above, since thousands of finished runs may wait for their turn.
-    Ok(context::requeue_at(Box::pin(retention::reconcile(&context.operator.client, &run)).await?, CLOCK_CHECK))
+    let again = context.in_turn(&run, || retention::reconcile(&context.operator.client, &run)).await?;
+    Ok(context::requeue_at(again, CLOCK_CHECK))
 }
 
 fn error_policy(object: Arc<PipelineRun>, error: &ApiError, context: Arc<Context>) -> Action {
@@ -145,8 +146,16 @@ fn trim(mut run: PipelineRun) -> PipelineRun {
         run.status.take().unwrap_or_default();
     notifications.retain(|notice| notice.result.is_empty());
     let holders = stages.into_iter().filter(|stage| stage.holds_lock);
-    let mut stages =
-        Vec::from_iter(holders.map(|stage| StageStatus { steps: Vec::new(), rollback_steps: Vec::new(), ..stage }));
+    let target = |StageStatus { service, environment, namespace, host, connector, holds_lock, .. }| StageStatus {
+        service,
+        environment,
+        namespace,
+        host,
+        connector,
+        holds_lock,
+        ..StageStatus::default()
+    };
+    let mut stages = Vec::from_iter(holders.map(target));
     stages.shrink_to_fit();
     run.status = Some(RunStatus {
         phase,

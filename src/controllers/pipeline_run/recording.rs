@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use futures::future::OptionFuture;
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -11,7 +10,7 @@ use tokio::time::Instant;
 use super::events;
 use crate::api::{
     Arrival, DeploymentOutcome, Metadata, Phase, PipelineRun, RecordEntry, RecordSpec, RecordStatus, RecordedChange,
-    RunStatus, Subject,
+    RecordedRevision, RunStatus, Subject,
 };
 use crate::client::ProjectClient;
 use crate::deploy::RunContext;
@@ -22,6 +21,9 @@ use crate::plan::{Plan, TargetKey};
 /// How long a run waits for a record that cannot be written. It may have a rollback to do.
 const PATIENCE: Duration = Duration::from_secs(15);
 const AT_ONCE: usize = 8;
+
+/// By stage instance.
+type Revisions = BTreeMap<usize, Vec<RecordedRevision>>;
 
 #[derive(Default)]
 pub struct Recorder {
@@ -46,20 +48,25 @@ impl Recorder {
             (record::observe(plan, before, index).as_ref() != Some(&update)).then_some((index, update))
         });
         let news = Vec::from_iter(news);
-        if news.is_empty() && changes.is_empty() {
+        let revisions = context.unrecorded.lock().clone();
+        if news.is_empty() && changes.is_empty() && revisions.is_empty() {
             return Ok(());
         }
-        let deployments = OptionFuture::from((!news.is_empty()).then(|| write(client, context, run, status, news)));
-        let (deployments, changes) =
-            tokio::join!(deployments, Box::pin(write_changes(client, run.namespace(), changes)));
-        let Err(error) = deployments.unwrap_or(Ok(())).and(changes) else {
-            self.failing_since = None;
-            return Ok(());
-        };
-        if error.is_transient() && self.failing_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE {
-            return Err(error);
+        let (deployments, listed, changes) = tokio::join!(
+            write(client, context, run, status, news, &revisions),
+            list(client, run.namespace(), status, &revisions),
+            Box::pin(write_changes(client, run.namespace(), changes))
+        );
+        match deployments.and(changes).and(listed) {
+            Ok(()) => self.failing_since = None,
+            Err(error)
+                if error.is_transient() && self.failing_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE =>
+            {
+                return Err(error);
+            }
+            Err(error) => events::publish(&client.kube, run, vec![events::not_recorded(&error)]),
         }
-        events::publish(&client.kube, run, vec![events::not_recorded(&error)]);
+        context.unrecorded.lock().retain(|index, newer| revisions.get(index) != Some(newer));
         Ok(())
     }
 }
@@ -97,7 +104,28 @@ pub async fn abandon(client: &ProjectClient, context: &RunContext, run: &Pipelin
         (0..status.stages.len()).filter_map(|index| Some((index, record::observe(&context.plan, status, index)?)));
     let mut open = Vec::from_iter(all.filter(|(_, update)| update.entry.outcome == DeploymentOutcome::InProgress));
     open.iter_mut().for_each(|(_, update)| update.entry.outcome = DeploymentOutcome::Abandoned);
-    write(client, context, run, status, open).await
+    let revisions = context.unrecorded.lock().clone();
+    write(client, context, run, status, open, &revisions).await?;
+    list(client, run.namespace(), status, &revisions).await
+}
+
+/// Shows each target's current revision in its Environment's status.
+async fn list(client: &ProjectClient, project: &str, status: &RunStatus, revisions: &Revisions) -> ApiResult<()> {
+    let mut by_environment = BTreeMap::<String, BTreeMap<_, _>>::new();
+    for (index, all) in revisions {
+        let spec = RecordSpec::of_stage(&status.stages[*index]);
+        let live = all.last().filter(|last| !last.deleted).map(|live| live.deployed(&spec));
+        by_environment.entry(spec.environment).or_default().insert((spec.service, spec.infrastructure), live);
+    }
+    let writes = Vec::from_iter(by_environment.iter().map(|(name, slots)| client.set_deployed(project, name, slots)));
+    stream::iter(writes).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
+}
+
+/// What one record is to get.
+struct Edit<'a> {
+    spec: RecordSpec,
+    revisions: Option<&'a [RecordedRevision]>,
+    updates: Vec<Update>,
 }
 
 async fn write(
@@ -106,22 +134,36 @@ async fn write(
     run: &PipelineRun,
     status: &RunStatus,
     news: Vec<(usize, Update)>,
+    revisions: &Revisions,
 ) -> ApiResult<()> {
-    let (plan, credits) = (&*context.plan, Credits::of(run, &client.parents_of(run).await?));
-    let mut by_target = BTreeMap::<TargetKey, (RecordSpec, Vec<Update>)>::new();
-    for (index, mut update) in news {
-        update.complete(plan, status, index, &credits, &context.redactor);
-        let spec = RecordSpec::of_stage(&status.stages[index]);
-        by_target.entry(TargetKey::of_record(run.namespace(), &spec)).or_insert((spec, Vec::new())).1.push(update);
+    if news.is_empty() && revisions.is_empty() {
+        return Ok(());
     }
-    let writes = Vec::from_iter(by_target.values().map(|(spec, updates)| write_one(client, plan, spec, updates)));
+    let (plan, credits) = (&*context.plan, Credits::of(run, &client.parents_of(run).await?));
+    let mut by_target = BTreeMap::new();
+    let mirrors = revisions.iter().map(|(index, all)| (*index, Some(&all[..]), None));
+    for (index, revisions, update) in mirrors.chain(news.into_iter().map(|(index, own)| (index, None, Some(own)))) {
+        let spec = RecordSpec::of_stage(&status.stages[index]);
+        let key = TargetKey::of_record(run.namespace(), &spec);
+        let edit = by_target.entry(key).or_insert(Edit { spec, revisions: None, updates: Vec::new() });
+        edit.revisions = revisions.or(edit.revisions);
+        if let Some(mut update) = update {
+            update.complete(plan, status, index, &credits, &context.redactor);
+            edit.updates.push(update);
+        }
+    }
+    let writes = Vec::from_iter(by_target.values().map(|edit| write_one(client, plan, edit)));
     let results: Vec<Result<(), ApiError>> = stream::iter(writes).buffer_unordered(AT_ONCE).collect().await;
     results.into_iter().collect()
 }
 
-async fn write_one(client: &ProjectClient, plan: &Plan, spec: &RecordSpec, updates: &[Update]) -> ApiResult<()> {
+async fn write_one(client: &ProjectClient, plan: &Plan, Edit { spec, revisions, updates }: &Edit<'_>) -> ApiResult<()> {
     let (counted, left) = (Mutex::new(Vec::new()), Mutex::new(Vec::new()));
     let edit = |status: &mut RecordStatus| {
+        // A restart says nothing of what another tool has applied.
+        if let Some(revisions) = revisions.filter(|_| !status.is_through_git()) {
+            status.set_revisions(revisions.to_vec());
+        }
         *counted.lock() = updates.iter().flat_map(|update| record::apply(status, update)).collect();
         // A Release sees for itself what its own runs undo.
         let own =

@@ -4,23 +4,8 @@ use jiff::Timestamp;
 
 use crate::api::{Metadata, PipelineRun, Time, duration, started};
 use crate::client::{ProjectClient, typed};
+use crate::controllers::pruner::is_managed;
 use crate::error::ApiResult;
-
-/// The marks of Flux, Argo CD and Helm, as labels or annotations. Argo CD's older default is the last.
-const MARKS: [&str; 6] = [
-    "kustomize.toolkit.fluxcd.io/name",
-    "helm.toolkit.fluxcd.io/name",
-    "meta.helm.sh/release-name",
-    "argocd.argoproj.io/tracking-id",
-    "argocd.argoproj.io/instance",
-    "app.kubernetes.io/instance",
-];
-
-/// Whether a tool would create the run again, and so deploy again.
-fn is_managed(run: &PipelineRun) -> bool {
-    MARKS.iter().any(|mark| run.label(mark).or(run.annotation(mark)).is_some())
-        || run.label("app.kubernetes.io/managed-by") == Some("Helm")
-}
 
 fn expiry(run: &PipelineRun) -> Option<Timestamp> {
     let life = duration::parse(run.spec.ttl_after_finished.as_ref()?).ok()?;

@@ -12,7 +12,7 @@ use super::tasks;
 use crate::api::{RunStatus, StepDetails};
 use crate::client::Waker;
 use crate::deploy::{Message, Reports, RunContext, StepContext};
-use crate::engine::{Attempt, Intent, Report};
+use crate::engine::{Attempt, Facts, Intent, Report};
 use crate::steps;
 
 pub struct StepTasks {
@@ -68,10 +68,6 @@ impl StepTasks {
         self.latest().map(|message| (message.attempt, message.details.clone())).collect()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.running.is_empty()
-    }
-
     /// Whether some step has been set going, and has not reported since.
     pub fn is_any_at_work(&self) -> bool {
         let goes_on =
@@ -79,15 +75,22 @@ impl StepTasks {
         self.running.values().any(|task| task.latest.as_deref().is_none_or(goes_on))
     }
 
-    /// Starts, stops and drops tasks to match `active`. The status that holds all of [`Self::reports`] must be stored by now.
-    pub fn keep(&mut self, active: &BTreeMap<Attempt, Intent>, context: &RunContext, status: &RunStatus) {
+    /// Starts, stops and drops tasks to match `active`. What the active ones have reported must be stored by now.
+    pub fn keep(
+        &mut self,
+        active: &BTreeMap<Attempt, Intent>,
+        context: &RunContext,
+        status: &Arc<RunStatus>,
+        facts: &Facts,
+    ) {
         self.running.retain(|attempt, _| active.contains_key(attempt));
-        let mut shared = None;
         for (&attempt, &intent) in active {
             let task = self.running.entry(attempt).or_insert_with(|| {
-                let status = shared.get_or_insert_with(|| Arc::new(status.clone())).clone();
                 let ((stop, stopped), reports) = (watch::channel(intent == Intent::Stop), self.reports.clone());
-                let step = steps::run(StepContext::new(context.clone(), status, attempt, stopped, reports.clone()));
+                let gates =
+                    facts.gates.get(&status.stages[attempt.stage].environment).and_then(|own| own.as_ref().ok());
+                let cx = StepContext::new(context.clone(), status.clone(), attempt, stopped, reports.clone());
+                let step = steps::run(cx.behind(gates).into());
                 let report = Report::Failed(tasks::crashed("the step"));
                 let after_crash =
                     move || reports(Message { attempt, report, details: StepDetails::default(), stored: None });

@@ -13,6 +13,7 @@ use super::admission;
 use super::context::{self, Update};
 use super::linked_runs::{self, Outcome};
 use super::operator::Operator;
+use super::pruner::Pile;
 use crate::api::{self, ActionPhase, ActionStatus, Conditions, Metadata, Reason, RunAction, Time, started};
 use crate::client::{Slots, Stored, typed};
 use crate::engine::{Command, Refusal};
@@ -27,8 +28,11 @@ pub async fn run(operator: &Arc<Operator>, namespace: &str) {
     let is_open = |action: &DeserializeGuard<RunAction>| {
         action.0.as_ref().ok().and_then(|action| action.status.as_ref()?.phase).is_none()
     };
-    let events =
-        operator.watch(namespace, Default::default()).filter_map(move |event| ready(typed::keep_only(event, is_open)));
+    let own = operator.clone();
+    let events = operator.watch(namespace, Default::default()).filter_map(move |event| {
+        own.pruner.observe(Pile::Actions, &event, |action| !is_open(action));
+        ready(typed::keep_only(event, is_open))
+    });
     let (controller, context) =
         context::controller("actions", Kind::RunAction, operator, events.boxed(), |_, _, _| Update::Reconcile);
     let runs = Arc::new(Slots::default());

@@ -8,6 +8,7 @@ mod failures;
 mod figures;
 mod gates;
 mod health;
+mod lag;
 mod linked;
 mod lockstep;
 mod order;

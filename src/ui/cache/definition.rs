@@ -6,13 +6,13 @@ use jiff::Timestamp;
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
-use super::packed::Packed;
 use crate::api::{
     self, API_VERSION, DefinitionStatus, EnvironmentSpec, Freeze, Metadata, PipelineSpec, Problem, StepKind,
     TriggerSource, TriggerSpec,
 };
 use crate::expr::has_expression;
 use crate::plan::{Gates, Kind, Reference, Window};
+use crate::workload::Packed;
 
 /// A summary names no more.
 const NAMED_STAGES: usize = 6;

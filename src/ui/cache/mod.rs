@@ -1,7 +1,6 @@
 //! The projects' resources, from one watch for each kind that all viewers share.
 
 mod definition;
-mod packed;
 mod run;
 mod table;
 

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use kube::api::ObjectMeta;
 
-use super::packed::Packed;
 use crate::api::{self, Action, Metadata, Phase, PipelineRun, PipelineRunSpec, Reason, RunStatus, RunType, labels};
 use crate::engine;
 use crate::plan::RunInfo;
+use crate::workload::Packed;
 
 const SHOWN_STAGES: usize = 12;
 const SHOWN_NOTES: usize = 3;

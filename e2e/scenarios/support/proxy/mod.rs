@@ -6,7 +6,7 @@ mod watches;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use axum::body::{Body, Bytes, to_bytes};
@@ -29,6 +29,9 @@ pub struct Proxy {
     server: tokio::task::JoinHandle<()>,
 }
 
+/// The path of a request, and the user that it impersonated.
+type Asked = (String, Option<String>);
+
 #[derive(Default)]
 struct Shared {
     upstream: OnceLock<kube::Client>,
@@ -41,12 +44,13 @@ struct Shared {
     held: Mutex<Vec<String>>,
     /// The next object with this in its path is deleted just before it is replaced.
     doomed: Mutex<Option<String>>,
-    /// The path of each request, and the user that it impersonated.
-    requests: Mutex<Vec<(String, Option<String>)>>,
+    requests: Mutex<Vec<Asked>>,
     /// The method, path and query of each.
     calls: Mutex<Vec<String>>,
     /// Every copy of a run that a watch has carried, oldest first.
     copies: Mutex<Vec<Value>>,
+    /// A watch's body holds the `Arc`.
+    open_watches: Mutex<Vec<Weak<Asked>>>,
     run_watches: Mutex<Vec<UnboundedSender<Bytes>>>,
     /// A watch that was opened under another number carries nothing more.
     silencings: AtomicU32,
@@ -93,6 +97,12 @@ impl Proxy {
     /// The method, path and query of each request so far.
     pub fn calls(&self) -> Vec<String> {
         self.shared.calls.lock().unwrap().clone()
+    }
+
+    /// The path of each watch that is open as this user.
+    pub fn watches_of(&self, user: &str) -> Vec<String> {
+        let open = Vec::from_iter(self.shared.open_watches.lock().unwrap().iter().filter_map(Weak::upgrade));
+        open.iter().filter(|own| own.1.as_deref() == Some(user)).map(|own| own.0.clone()).collect()
     }
 
     /// The copies of this run that the operator has been sent so far, oldest first.
@@ -187,7 +197,10 @@ async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response
         && !path.contains("/events");
     shared.bytes.fetch_add(body.len(), SeqCst);
     if query.contains("watch=true") {
-        return watches::watch(shared, &head, opened).await;
+        let mark = Arc::new((path.to_owned(), user.map(String::from)));
+        shared.open_watches.lock().unwrap().push(Arc::downgrade(&mark));
+        let response = watches::watch(shared, &head, opened).await;
+        return response.map(|body| Body::from_stream(body.into_data_stream().inspect_ok(move |_| _ = &mark)));
     }
     if shared.held.lock().unwrap().iter().any(|part| path.contains(part)) {
         return future::pending().await;
