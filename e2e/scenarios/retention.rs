@@ -55,7 +55,7 @@ fn past_the_limit_the_oldest_go_but_nothing_that_is_in_use_or_would_be_made_agai
     s.define("Pipeline", "call", json!({"stages": [plain("a", &[json!({"wait": {"duration": "1100ms"}})])]}));
     s.define("Pipeline", "held", json!({"stages": [plain("a", &[hold()])]}));
     let start = |name: &str, pipeline: &str| {
-        runner.start(name, json!({"pipelineRef": {"name": pipeline}})).unwrap();
+        runner.create(&run_of(pipeline, name)).unwrap();
         s.run_in(&s.project, name)
     };
     let comment = |run: &Run| runner.orders(run, order("Comment", "").with("/reason", "seen")).name().to_owned();

@@ -7,9 +7,8 @@ use derive_more::{Deref, DerefMut};
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::{ListParams, ObjectMeta, VersionMatch};
-use parking_lot::Mutex;
 
-use super::{Target, TargetReader};
+use super::{Stored, Target, TargetReader};
 use crate::api::{Blob, Metadata, Reason, labels};
 use crate::client::Collection;
 use crate::client::blob::{self, BlobStore, LoadError};
@@ -21,10 +20,6 @@ use crate::workload::{Object, ObjectId};
 /// For so long a step that has not waited goes by the history that it has last read or written. It holds the target's
 /// lock, and a save names the version that it replaces.
 const KNOWN_TIME: Duration = Duration::from_secs(2);
-
-/// With its version, if there is one.
-type Stored = Option<(String, History)>;
-pub(super) type Known = Mutex<Option<Box<(Instant, Stored)>>>;
 
 /// A history as it was read. Saving fails if another has written since.
 #[derive(Deref, DerefMut)]

@@ -31,11 +31,13 @@ mod watched;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::time::Instant;
 
 use derive_more::{Deref, DerefMut, From};
 pub use drift::{has_other_images, mark};
 use jiff::Timestamp;
 use kube::Client;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::api::{Infrastructure, Reason};
@@ -44,6 +46,7 @@ use crate::error::{ApiError, Failure, Result};
 use crate::plan::HealthChecks;
 use crate::plan::TargetKey;
 use crate::workload::Object;
+use crate::workload::history::History;
 pub use account::Account;
 pub use catalog::Capabilities;
 pub use dry_run::{check_alone, waits_for_webhook};
@@ -60,6 +63,9 @@ pub use watched::Subject;
 
 /// How many of one step's reads and dry runs go together. Writes go one by one, in their order.
 const AT_ONCE: usize = 8;
+
+/// A history with the version of its Secret, if there is one.
+type Stored = Option<(String, History)>;
 
 /// One step's access to one deployment target. All that can change it is here; the rest is the reader's.
 #[derive(From, Deref, DerefMut)]
@@ -86,7 +92,7 @@ pub struct TargetReader {
     /// What the looks at a rollout have shown so far, by object.
     seen: HashMap<String, Seen>,
     pub watches: Watches,
-    known_history: history::Known,
+    known_history: Mutex<Option<Box<(Instant, Stored)>>>,
     stopping: watch::Receiver<bool>,
 }
 

@@ -34,7 +34,7 @@ fn a_full_project_stays_as_large_as_it_is_while_runs_go_on() {
     s.service(manifests(&[page("page", "<+pipeline.sequenceId>"), mounting(idle("1"), "page")]));
     s.define("Pipeline", "logs", json!({"stages": [plain("a", &[json!({"script": {"run": "echo a line"}})])]}));
     let start = |name: &str, pipeline: &str| {
-        runner.start(name, json!({"pipelineRef": {"name": pipeline}})).unwrap();
+        runner.create(&run_of(pipeline, name)).unwrap();
         s.run_in(&s.project, name)
     };
     // The oldest run is a real one, with a plan and a log.

@@ -2,7 +2,7 @@
 
 use super::world::{TASK, World, deploy, plain};
 use crate::api::{FreeForm, Reason, RunStatus};
-use crate::engine::{Report, advance, may_lag};
+use crate::engine::{Report, may_lag};
 use crate::error::Cause;
 
 fn done() -> Report {
@@ -13,11 +13,9 @@ fn done() -> Report {
 fn lags(world: &mut World, stored: &RunStatus, report: Report) -> bool {
     let attempt = *world.decision.active.keys().next().unwrap();
     world.facts.reports.insert(attempt, report);
-    let (before, reports) = (world.status().clone(), world.facts.reports.clone());
+    let facts = world.facts.clone();
     world.turn();
-    let mut facts = world.facts.clone();
-    facts.reports = reports;
-    may_lag(&world.plan, stored, &facts, &advance(&world.plan, &before, &facts, world.now))
+    may_lag(&world.plan, stored, &facts, &world.decision)
 }
 
 fn after_rollout(stages: &[&str], report: Report) -> bool {
