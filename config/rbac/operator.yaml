@@ -31,8 +31,8 @@ rules:
   resources: [changerecords]
   verbs: [get, list, create, update, delete]
 - apiGroups: [reins.dev]
-  resources: [runlogs] # it reads them only after a restart, and they go with their run
-  verbs: [get, list, create, patch]
+  resources: [runlogs] # it reads them only after a restart, and deletes those of old runs that stay
+  verbs: [get, list, create, patch, delete]
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicybindings] # an action or run older than its binding was never checked
   resourceNames: [reins-run-actions, reins-runs]
@@ -45,7 +45,7 @@ rules:
   verbs: [get, list, watch, impersonate]
 - apiGroups: [""]
   resources: [secrets] # frozen plans, scripts' variables, credentials, and what expressions may read
-  verbs: [get, create, delete] # it deletes only finished runs' saved files, and their plans when a quota is full
+  verbs: [get, create, delete] # it deletes only finished runs' saved files, and the plans of old ones
 - apiGroups: [coordination.k8s.io]
   resources: [leases] # one in each project keeps a second operator out
   verbs: [list, watch, create]

@@ -92,3 +92,39 @@ fn past_the_limit_the_oldest_go_but_nothing_that_is_in_use_or_would_be_made_agai
     });
     assert!(s.target.has("Deployment", "old"));
 }
+
+#[test]
+fn an_old_applied_run_loses_its_plan_and_logs_and_the_run_of_a_live_revision_is_kept() {
+    let s = Scenario::without_operator();
+    s.operator.restart_with(&["--keep-finished=1"]);
+    s.service(manifests(&[idle("1")]));
+    let steps = [json!({"script": {"run": "echo a line"}}), json!({"wait": {"duration": "1100ms"}})];
+    s.define("Pipeline", "call", json!({"stages": [plain("a", &steps)]}));
+    s.define("Pipeline", "outer", json!({"stages": [plain("a", &[json!({"pipeline": {"name": "call"}})])]}));
+    let create = |name: &str, pipeline: &str| {
+        s.runner().create(&run_of(pipeline, name)).unwrap();
+        s.run_in(&s.project, name).succeeds();
+    };
+    let owners = |kind: &str, selector: &str| {
+        let all = s.project.list(kind, selector);
+        let mut names = Vec::from_iter(all.iter().map(|own| own.text("/metadata/ownerReferences/0/name").to_owned()));
+        names.sort();
+        names
+    };
+    create("live", "web");
+    create("later", "call");
+    let [first, _] = [("first", "outer"), ("second", "call")].map(|(name, pipeline)| {
+        s.project.apply(&run_of(pipeline, name));
+        s.run_in(&s.project, name).succeeds()
+    });
+    eventually("the plans of the older applied run and of its nested run to go", || {
+        (owners("Secret", "reins.dev/stores=plan") == ["later", "live", "second"]).then_some(())
+    });
+    assert_eq!(owners("RunLog", ""), ["later", "second"]);
+    let marked = |run: &Value| run["metadata"]["annotations"]["reins.dev/pruned"] == "true";
+    assert_eq!(s.project.wait("PipelineRun", "first", "marked", marked)["status"], first["status"]);
+
+    s.service(manifests(&[idle("2")]));
+    create("newer", "web");
+    ["live", "later"].iter().for_each(|name| s.project.wait_gone("PipelineRun", name));
+}

@@ -22,6 +22,8 @@ pub const CONFIG_DIGEST: &str = "reins.dev/config-digest";
 pub const STARTED_AS: &str = "reins.dev/started-as";
 /// On an active run: its `resourceVersion` before its finalizer, which orders the runs of one second.
 pub const FIRST_VERSION: &str = "reins.dev/first-version";
+/// On an old run that stays, once its plan and its logs have been deleted.
+pub const PRUNED: &str = "reins.dev/pruned";
 /// On an autoscaler whose pods are about to get requests: the deployment target, and its minimum as written and as raised.
 pub const RAISED_MIN_REPLICAS: &str = "reins.dev/raised-min-replicas";
 /// On a stable workload or an autoscaler that a canary has changed: how it was.

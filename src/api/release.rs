@@ -106,3 +106,9 @@ pub struct ReleaseRef {
     #[serde(default, skip_serializing_if = "is_default")]
     pub lifecycle: bool,
 }
+
+impl Release {
+    pub fn has_ended(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| status.phase.is_finished())
+    }
+}

@@ -63,7 +63,7 @@ impl ProjectClient {
     }
 
     /// Says if there was one.
-    async fn delete_plan(&self, run: &PipelineRun) -> ApiResult<bool> {
+    pub async fn delete_plan(&self, run: &PipelineRun) -> ApiResult<bool> {
         let (plans, status, mut has_deleted) = (self.plans(run), run.status_or_default(), false);
         for name in Vec::from_iter(status.plan.iter().chain(&status.input_sets_copy).flat_map(|blob| plans.names(blob)))
         {

@@ -58,11 +58,9 @@ pub async fn run(operator: &Arc<Operator>, namespace: &str) {
             listed.unbounded_send(()).ok();
         }
     });
-    let has_ended = |release: &DeserializeGuard<Release>| {
-        release.0.as_ref().is_ok_and(|own| own.status.as_ref().is_some_and(|status| status.phase.is_finished()))
-    };
+    let has_ended = |release: &DeserializeGuard<Release>| release.0.as_ref().is_ok_and(Release::has_ended);
     let (events, own) = (operator.watch(namespace, Default::default()), operator.clone());
-    let events = events.inspect(move |event| own.pruner.observe(Pile::Releases, event, has_ended)).boxed();
+    let events = events.inspect(move |event| own.pruner.observe(Pile::Runs, event, has_ended)).boxed();
     let (controller, context) =
         context::controller("releases", Kind::Release, operator, events, |_, _, _| Update::Reconcile);
     let owner = |run: &ReleaseRun| ObjectRef::new(&run.release.name).within(run.namespace());
