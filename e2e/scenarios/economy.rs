@@ -75,3 +75,26 @@ fn only_what_has_changed_in_the_manifests_or_in_the_cluster_is_written() {
         assert_eq!(s.target.get("ConfigMap", object.name())["data"], object["data"]);
     }
 }
+
+#[test]
+fn more_watches_than_one_connection_carries_share_a_few() {
+    const SITES: usize = 27;
+    let s = Scenario::new();
+    let targets = Vec::from_iter((0..SITES).map(|number| s.infrastructure("dev", &format!("site{number}"))));
+    s.stages(json!([stage("dev").with("/environments/0/infrastructures", json!(["*"]))]));
+    // Each of the four kinds is then watched for drift in each namespace.
+    let account = object("ServiceAccount", "web", json!({}));
+    s.deploy(&[page("page", "1"), secret("keys", json!({"a": "one key"})), account, idle("1")]).succeeds();
+    let all_are = |reason: &str, count: usize| {
+        eventually(&format!("{count} targets to be {reason}"), || {
+            let records = s.project.list("DeploymentRecord", "");
+            let conditions = records.iter().flat_map(|record| record.items("/status/conditions"));
+            (conditions.filter(|own| own["type"] == "Drifted" && own["reason"] == reason).count() == count)
+                .then_some(())
+        })
+    };
+    all_are("InSync", SITES + 1);
+    assert!(s.operator.open_files() < 4 * SITES, "{} open files", s.operator.open_files());
+    targets.iter().for_each(|target| target.delete("Deployment", "web"));
+    all_are("Deleted", SITES);
+}

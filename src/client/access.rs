@@ -114,7 +114,8 @@ impl ProjectClient {
         }
         let make = |user: &HeaderValue| {
             let (base, slots) = (self.for_deployers.clone(), self.target_slots.of(project, CALLS));
-            Layers { base, slots, shares: None, impersonate: Some(user.clone()), ..self.layers.clone() }.client()
+            let (streams, impersonate) = (self.deployers_streams.clone(), Some(user.clone()));
+            Layers { base, streams, slots, shares: None, impersonate, ..self.layers.clone() }.client()
         };
         Ok(known.entry(user).or_insert_with_key(make).clone())
     }

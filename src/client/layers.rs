@@ -18,6 +18,7 @@ use tower::{ServiceBuilder, ServiceExt};
 use super::fence::Fence;
 use super::keyed::Slots;
 use super::retry::{Request, RetryPolicy, has_parameter, is_for_a_log};
+use super::transport;
 use crate::error::{ApiError, ApiResult};
 use crate::metrics::METRICS;
 
@@ -34,6 +35,8 @@ const COUNTED: [u16; 6] = [401, 403, 404, 409, 422, 429];
 pub struct Layers {
     /// With no layer of ours.
     pub base: Client,
+    /// The same, for watches and logs.
+    pub streams: Client,
     pub fence: Fence,
     /// Each call in flight holds a connection.
     pub slots: Arc<Semaphore>,
@@ -44,20 +47,23 @@ pub struct Layers {
     pub impersonate: Option<HeaderValue>,
 }
 
-pub fn base_client(mut config: Config) -> ApiResult<Client> {
-    config.default_retry = false;
-    Ok(Client::try_from(config)?)
-}
-
 /// A person's client.
 pub fn connect(config: Config) -> ApiResult<Client> {
-    Ok(Layers::new(base_client(config)?).client())
+    Ok(Layers::new(transport::http1(config)?).client())
 }
 
 impl Layers {
     pub fn new(base: Client) -> Self {
         let slots = Arc::new(Semaphore::new(CALLS));
-        Self { base, fence: Fence::default(), slots, shares: None, last_outage: Arc::default(), impersonate: None }
+        Self {
+            streams: base.clone(),
+            base,
+            fence: Fence::default(),
+            slots,
+            shares: None,
+            last_outage: Arc::default(),
+            impersonate: None,
+        }
     }
 
     pub fn client(self) -> Client {
@@ -108,7 +114,7 @@ impl Layers {
 
     /// A watch or a log lasts, so it takes no slot.
     async fn open_stream(&self, request: http::Request<Body>) -> kube::Result<http::Response<Body>> {
-        let response = self.base.send(request).await.inspect_err(|error| self.note_outage(error))?;
+        let response = self.streams.send(request).await.inspect_err(|error| self.note_outage(error))?;
         if matches!(response.status().as_u16(), 401 | 403 | 404) && self.may_be_starting() {
             return Err(failure(503, "the API server is starting"));
         }

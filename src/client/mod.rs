@@ -60,6 +60,7 @@ pub use scripts::ScriptJob;
 pub use selection::Selection;
 pub use shared_watches::{Connect, Interest, SharedWatches};
 pub use subscriptions::{Subscription, Waker};
+pub use transport::http1;
 pub use turns::Turn;
 pub use typed::Stored;
 pub use watches::{Watches, views};

@@ -16,11 +16,12 @@ use super::feeds::Feeds;
 use super::fence::Fence;
 use super::keyed::Keyed;
 use super::keyed::Slots;
-use super::layers::{self, CALLS, Layers};
+use super::layers::{CALLS, Layers};
 use super::local::Local;
 use super::reads::Reads;
 use super::recent::Recent;
 use super::subscriptions::Subscriptions;
+use super::transport::{self, Transport};
 use super::turns::Turns;
 use super::typed::{self, Typed};
 use crate::api::{Deployed, Person};
@@ -35,6 +36,8 @@ pub struct ProjectClient {
     pub(super) layers: Layers,
     /// The operator's credential with no impersonation of its own, to which each deployer's is added.
     pub(super) for_deployers: Client,
+    /// The same, for their watches and logs.
+    pub(super) deployers_streams: Client,
     pub(super) deployers: Mutex<BTreeMap<HeaderValue, Client>>,
     /// The cluster's entry in a kubeconfig.
     pub(super) cluster: Value,
@@ -57,12 +60,14 @@ pub struct ProjectClient {
 
 impl ProjectClient {
     pub fn connect(mut config: Config) -> ApiResult<Self> {
-        let (base, cluster) = (layers::base_client(config.clone())?, own_cluster(&config));
+        let (base, cluster) = (transport::http1(config.clone())?, own_cluster(&config));
         let for_deployers = match (config.auth_info.impersonate.take(), config.auth_info.impersonate_groups.take()) {
             (None, None) => base.clone(),
-            _ => layers::base_client(config)?,
+            _ => transport::http1(config.clone())?,
         };
-        Ok(Self { for_deployers, cluster, ..Self::on(base) })
+        // Steps open and end watches all the time. Calls stay on HTTP/1, where one that hangs holds up no other.
+        let deployers_streams = Transport::new(config)?.client();
+        Ok(Self { for_deployers, deployers_streams, cluster, ..Self::on(base) })
     }
 
     /// The command line's. It acts as the person, and objects from files come before the cluster's.
@@ -70,7 +75,7 @@ impl ProjectClient {
     pub fn personal(config: Option<Config>, objects: Vec<Object>) -> ApiResult<Self> {
         let local = Some(Local { objects, has_cluster: config.is_some() });
         let refuse = |_| std::future::ready(Err::<http::Response<kube::client::Body>, _>("there is no cluster"));
-        let base = config.map_or_else(|| Ok(Client::new(tower::service_fn(refuse), "")), layers::base_client)?;
+        let base = config.map_or_else(|| Ok(Client::new(tower::service_fn(refuse), "")), transport::http1)?;
         Ok(Self { local, ..Self::on(base) })
     }
 
@@ -108,6 +113,7 @@ impl ProjectClient {
         Self {
             kube: layers.clone().client(),
             layers,
+            deployers_streams: base.clone(),
             for_deployers: base,
             deployers: Mutex::default(),
             cluster: Value::Null,

@@ -33,9 +33,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 /// Metadata is large, with its managedFields, and a pooled connection keeps the buffer of its largest reply.
 const PAGE: u32 = 20;
 const POLL_INTERVAL: Duration = Duration::from_secs(15);
-/// Watches that start together share a client, and with HTTP/2 its connection, which has room for about 100.
+/// Watches that start together share a client, and with HTTP/2 its connection.
 const SHARING_TIME: Duration = Duration::from_secs(5);
-const MOST_ON_ONE_CLIENT: usize = 50;
 
 /// Each watch holds a connection. Past a quarter of the limit on open files, further ones list instead.
 static CONNECTIONS: LazyLock<Semaphore> = LazyLock::new(|| {
@@ -51,8 +50,8 @@ pub struct SharedWatches {
     accounts: Keyed<Account>,
 }
 
-/// The client that an account's watches were last given, with its age and the number of its users.
-type Account = tokio::sync::Mutex<Option<(Client, Instant, usize)>>;
+/// The client that an account's watches were last given, with its age.
+type Account = tokio::sync::Mutex<Option<(Client, Instant)>>;
 
 struct Running {
     table: Arc<Table>,
@@ -147,12 +146,11 @@ struct Source {
 impl Source {
     async fn client(&self) -> ApiResult<Client> {
         let mut latest = self.account.lock().await;
-        latest.take_if(|(_, made, users)| made.elapsed() >= SHARING_TIME || *users >= MOST_ON_ONE_CLIENT);
-        let (client, _, users) = match &mut *latest {
+        latest.take_if(|(_, made)| made.elapsed() >= SHARING_TIME);
+        let (client, _) = match &mut *latest {
             Some(known) => known,
-            none => none.insert(((self.connect)().await?, Instant::now(), 0)),
+            none => none.insert(((self.connect)().await?, Instant::now())),
         };
-        *users += 1;
         Ok(client.clone())
     }
 }

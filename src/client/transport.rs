@@ -1,5 +1,7 @@
-//! The connection to another cluster. kube's own client speaks only HTTP/1, where each watch and each call in flight
-//! takes a connection. With HTTP/2 a cluster takes one, which counts when there are hundreds.
+//! The connections to a cluster.
+//!
+//! kube's own client speaks only HTTP/1, where each watch takes a connection and its end closes that. It also leaves
+//! Nagle's algorithm on, so the first call on each new connection waits 40 ms for the server's delayed ACK.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -9,11 +11,13 @@ use http_body_util::BodyExt;
 use http_body_util::combinators::UnsyncBoxBody;
 use hyper::body::Bytes;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
+use hyper_timeout::TimeoutConnector;
 use hyper_util::client::legacy;
-use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::{Connect, HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::{Body, ConfigExt};
 use kube::{Client, Config};
+use parking_lot::Mutex;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceBuilder, ServiceExt};
 
@@ -22,14 +26,17 @@ use super::retry::is_for_a_log;
 /// All calls wait on a connection that has died without a sign, so it is asked for one.
 const PING_INTERVAL: Duration = Duration::from_secs(20);
 const PING_TIME: Duration = Duration::from_secs(10);
+/// An API server allows 100 on a connection by default, and hyper would have the next wait for one to end.
+const MOST_STREAMS: usize = 80;
 
 pub type Reply = Response<UnsyncBoxBody<Bytes, BoxError>>;
-type Shared = BoxCloneSyncService<Request<Body>, Reply, BoxError>;
+type Service = BoxCloneSyncService<Request<Body>, Reply, BoxError>;
 
+/// Sends over HTTP/2 where it can.
 pub struct Transport {
     config: Config,
-    /// `None` behind a proxy.
-    shared: Option<Shared>,
+    /// One for each connection. Each request holds its own until the reply has ended.
+    shared: Mutex<Vec<Arc<Service>>>,
     plain: OnceLock<Client>,
 }
 
@@ -38,49 +45,94 @@ pub fn boxed<B: hyper::body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 
 }
 
 impl Transport {
-    pub fn new(config: Config) -> Result<Arc<Self>, BoxError> {
-        let shared = config.proxy_url.is_none().then(|| shared(&config)).transpose()?;
-        let transport = Self { config, shared, plain: OnceLock::new() };
-        if transport.shared.is_none() {
+    pub fn new(config: Config) -> kube::Result<Arc<Self>> {
+        let transport = Self { config, shared: Mutex::default(), plain: OnceLock::new() };
+        if transport.config.proxy_url.is_some() {
             transport.plain()?;
+        } else {
+            transport.with_room()?;
         }
         Ok(transport.into())
     }
 
+    pub fn client(self: Arc<Self>) -> Client {
+        let send = move |request| {
+            let transport = self.clone();
+            async move { transport.send(request).await }
+        };
+        Client::new(tower::service_fn(send), "")
+    }
+
     fn plain(&self) -> kube::Result<&Client> {
         let Some(client) = self.plain.get() else {
-            return Client::try_from(self.config.clone()).map(|client| self.plain.get_or_init(|| client));
+            return http1(self.config.clone()).map(|client| self.plain.get_or_init(|| client));
         };
         Ok(client)
     }
 
-    pub async fn send(&self, request: Request<Body>) -> kube::Result<Reply> {
-        // A server allows about 100 streams on a connection, and a step may follow more logs than that.
-        match self.shared.clone().filter(|_| !is_for_a_log(request.uri())) {
-            Some(shared) => shared.oneshot(request).await.map_err(kube::Error::Service),
-            None => self.plain()?.send(request).await.map(boxed),
+    fn with_room(&self) -> kube::Result<Arc<Service>> {
+        let mut all = self.shared.lock();
+        if let Some(shared) = all.iter().find(|shared| Arc::strong_count(shared) <= MOST_STREAMS) {
+            return Ok(shared.clone());
         }
+        let shared = Arc::new(http2(&self.config)?);
+        all.push(shared.clone());
+        Ok(shared)
+    }
+
+    pub async fn send(&self, request: Request<Body>) -> kube::Result<Reply> {
+        // A log that is read slowly would use up the window that all streams of a connection share.
+        if self.config.proxy_url.is_some() || is_for_a_log(request.uri()) {
+            return self.plain()?.send(request).await.map(boxed);
+        }
+        let shared = self.with_room()?;
+        let reply = Service::clone(&shared).oneshot(request).await.map_err(kube::Error::Service)?;
+        let hold = move |frame| {
+            let _held = &shared;
+            frame
+        };
+        Ok(reply.map(|body| body.map_frame(hold).boxed_unsync()))
     }
 }
 
+/// It never repeats a call.
+pub fn http1(mut config: Config) -> kube::Result<Client> {
+    if config.proxy_url.is_some() {
+        config.default_retry = false;
+        return Client::try_from(config);
+    }
+    let mut https = TimeoutConnector::new(config.rustls_https_connector_with_connector(tcp(&config))?);
+    https.set_connect_timeout(config.connect_timeout);
+    Ok(Client::new(service(&config, https)?, config.default_namespace))
+}
+
 /// It uses HTTP/1 with a server that offers no more.
-fn shared(config: &Config) -> Result<Shared, BoxError> {
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_connect_timeout(config.connect_timeout);
+fn http2(config: &Config) -> kube::Result<Service> {
     let mut tls = config.rustls_client_config()?;
     tls.resumption = rustls::client::Resumption::disabled();
     let mut https = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
     if let Some(name) = &config.tls_server_name {
-        https = https.with_server_name_resolver(FixedServerNameResolver::new(name.clone().try_into()?));
+        let name = name.clone().try_into().map_err(|error| kube::Error::Service(Box::new(error)))?;
+        https = https.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
+    service(config, https.enable_all_versions().wrap_connector(tcp(config)))
+}
+
+fn tcp(config: &Config) -> HttpConnector {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(config.connect_timeout);
+    tcp
+}
+
+fn service(config: &Config, connector: impl Connect + Clone + Send + Sync + 'static) -> kube::Result<Service> {
     let client = legacy::Client::builder(TokioExecutor::new())
         .timer(TokioTimer::new())
         .pool_timer(TokioTimer::new())
         .http2_keep_alive_interval(PING_INTERVAL)
         .http2_keep_alive_timeout(PING_TIME)
-        .build(https.enable_all_versions().wrap_connector(tcp));
+        .build(connector);
     let service = ServiceBuilder::new()
         .map_response(boxed)
         .layer(config.base_uri_layer())

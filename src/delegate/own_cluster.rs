@@ -27,12 +27,11 @@ pub struct OwnCluster {
 }
 
 impl OwnCluster {
-    pub async fn connect(mut config: Config) -> ApiResult<Self> {
+    pub async fn connect(config: Config) -> ApiResult<Self> {
         let namespaces = Api::<Namespace>::all(crate::client::connect(config.clone())?);
         let id = namespaces.get_metadata("kube-system").await?.uid().to_owned();
         // The operator decides what is safe to send twice.
-        config.default_retry = false;
-        Ok(Self { client: Client::try_from(config)?, id })
+        Ok(Self { client: crate::client::http1(config)?, id })
     }
 
     pub async fn serve(&self, stream: Upgraded) {
