@@ -1,5 +1,7 @@
 //! Refuses, before the first write, manifests that would cut a Service off from its pods, or a route from its Service.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::api::core::v1::Pod;
 
 use super::connection::DeployContext;
@@ -55,20 +57,31 @@ async fn is_emptied(target: &Target, service: &Object, leaving: &[&Object], item
     Ok(selected.iter().all(goes))
 }
 
-/// For a workload that exists, and the Services in front of it, be those in the manifests or not.
-pub async fn check_template(target: &Target, item: &Item, live: &Object, items: &[Item]) -> Result<()> {
-    let (old, new) = (safety::template(live), safety::template(&item.object));
-
-    let (mut own_labels, old_ports) = (Object(live.at(POD_LABELS).clone()), ports::declared(&old));
-    own_labels.remove("", labels::TRACK);
+/// For those of `workloads` that exist, and the Services in front of them, be those in the manifests or not.
+pub async fn check_templates(target: &Target, workloads: &[&Item], items: &[Item]) -> Result<()> {
     let is_retargeted = |item: &Item| item.live.as_ref().is_some_and(|live| services::retargets(&item.object, live));
-    let loses_nothing = services::has_all(item.object.at(POD_LABELS), &own_labels.0)
-        && ports::names(&old).all(|name| ports::names(&new).any(|own| own == name))
-        && old_ports.is_subset(&ports::declared(&new))
-        && !items.iter().filter(|item| services::is_service(&item.object)).any(is_retargeted);
-    if loses_nothing || !health::has_available_pods(live) {
-        return Ok(());
+    let is_any_retargeted = items.iter().filter(|item| services::is_service(&item.object)).any(is_retargeted);
+    for item in workloads {
+        if let Some(live) = item.live.as_ref().filter(|live| health::has_available_pods(live))
+            && (is_any_retargeted || !keeps_labels_and_ports(&item.object, live))
+        {
+            check_template(target, item, live, items).await?;
+        }
     }
+    Ok(())
+}
+
+fn keeps_labels_and_ports(workload: &Object, live: &Object) -> bool {
+    let (old, new) = (safety::template(live), safety::template(workload));
+    let mut own_labels = Object(live.at(POD_LABELS).clone());
+    own_labels.remove("", labels::TRACK);
+    services::has_all(workload.at(POD_LABELS), &own_labels.0)
+        && ports::names(&old).all(|name| ports::names(&new).any(|own| own == name))
+        && ports::declared(&old).is_subset(&ports::declared(&new))
+}
+
+async fn check_template(target: &Target, item: &Item, live: &Object, items: &[Item]) -> Result<()> {
+    let (old_ports, new) = (ports::declared(&safety::template(live)), safety::template(&item.object));
     for (service, next) in fronts(target, live, items).await? {
         let (id, new_ports) = (service.id(), templates_behind(&next, items).iter().flat_map(ports::declared).collect());
         if let Some(port) = ports::lost_target(&next, &service, &old_ports, &new_ports) {
@@ -98,7 +111,8 @@ pub async fn check_dropped(cx: &mut DeployContext, items: &[Item]) -> Result<()>
     }
     // The check of rights, which follows, names all that are missing.
     let Ok(history) = cx.history().await else { return Ok(()) };
-    let is_dropped = |id: &&ObjectId| id.is_workload() && shipped(items, id).is_none() && !history.painted.contains(id);
+    let staying = BTreeSet::from_iter(items.iter().map(Item::id));
+    let is_dropped = |id: &&ObjectId| id.is_workload() && !staying.contains(id) && !history.painted.contains(id);
     let mut dropped = edit::live_items(cx, history.owned.iter().filter(is_dropped).cloned()).await?;
     let target = &*cx.target().await?;
     dropped.retain(|item| {

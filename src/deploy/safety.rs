@@ -20,13 +20,10 @@ pub async fn check(cx: &mut DeployContext, items: &[Item], doubled: impl IntoIte
     for item in Vec::from_iter(doubled) {
         check_may_double(item, items, live_claims(cx.target().await?, item, items).await?)?;
     }
-    for item in items.iter().filter(|item| item.id().is_workload() && item.object.is_awaited()) {
-        match &item.live {
-            Some(live) => endpoints::check_template(cx.target().await?, item, live, items).await?,
-            None if item.object.given_replicas() != Some(0) => check_only_copy(cx, item, items).await?,
-            None => {}
-        }
-    }
+    let mut workloads = Vec::from_iter(items.iter().filter(|item| item.id().is_workload() && item.object.is_awaited()));
+    endpoints::check_templates(cx.target().await?, &workloads, items).await?;
+    workloads.retain(|item| item.live.is_none() && item.object.given_replicas() != Some(0));
+    check_only_copies(cx, &workloads, items).await?;
     if prunes(cx) {
         endpoints::check_dropped(cx, items).await?;
     }
@@ -61,10 +58,14 @@ pub(super) fn check_may_double(item: &Item, items: &[Item], mut claims: Vec<Obje
     why.map_or(Ok(()), |why| Err(item.invalid(&format!("no second version may run beside it: {why}"))))
 }
 
-/// Refuses a new workload if the same application would go on running beside it under another name.
-async fn check_only_copy(cx: &mut DeployContext, item: &Item, items: &[Item]) -> Result<()> {
-    let (id, name, labels) = (item.id(), cx.release_name()?, item.object.at(POD_LABELS));
-    let prunes = prunes(cx);
+fn refuse_twin(item: &Item, other: &ObjectId, remedy: &str) -> Result<()> {
+    Err(item.invalid(&format!("{other} runs the same application, and would go on beside it; {remedy}")))
+}
+
+/// Refuses a `new` workload if the same application would go on running beside it under another name.
+async fn check_only_copies(cx: &mut DeployContext, new: &[&Item], items: &[Item]) -> Result<()> {
+    let Some(first) = new.first() else { return Ok(()) };
+    let (name, prunes) = (cx.release_name()?, prunes(cx));
     let has_default_name = cx.run.plan.deployment(cx.stage()).is_some_and(|own| own.service.release_name.is_none());
     let objects = Vec::from_iter(items.iter().filter(|item| !item.id().is_config()).map(|item| item.object.clone()));
     let (is_chart, target) = (cx.renderer().is_helm(), cx.target().await?);
@@ -75,40 +76,11 @@ async fn check_only_copy(cx: &mut DeployContext, item: &Item, items: &[Item]) ->
     if in_helm > 0 {
         known.extend(target.helm_objects(&name, in_helm).await?.iter().map(Object::id));
     }
-    let foreign_owner =
-        |pod: &Pod| owner_of(pod).filter(|owner| !known.contains(owner) && !canary::is_candidate(&pods::labels(pod)));
-    let refuse = |other: &ObjectId, remedy: &str| {
-        Err(item.invalid(&format!("{other} runs the same application, and would go on beside it; {remedy}")))
-    };
-
-    let fronts = objects.iter().filter(|own| services::is_service(own) && services::selects(own, labels));
-    let selectors = [selectors::matching(&item.object)]
-        .into_iter()
-        .chain(fronts.map(|own| selectors::selector_of(own.at(SELECTS))));
-    for selector in BTreeSet::from_iter(selectors.filter(|selector| !selector.is_empty())) {
-        // Two deployment targets may well stand behind one Service.
-        let is_twin = |pod: &&Pod| {
-            pod.label(labels::RELEASE_NAME).is_none() || selectors::is_selected_by(&item.object, &pods::labels(pod))
-        };
-        if let Some(other) =
-            target.running_pods(&id.namespace, &selector).await?.iter().filter(is_twin).find_map(foreign_owner)
-        {
-            return refuse(&other, "give it that name to adopt that one, delete that one, or make their labels differ");
-        }
-    }
-    if let Some(application) =
-        labels[NAME].as_str().filter(|_| has_default_name && history.current().is_none() && labels[INSTANCE] == *name)
-    {
-        let selector = format!("{NAME}={application},{INSTANCE},{INSTANCE}!={name},!{}", labels::RELEASE_NAME);
-        for pod in target.running_pods(&id.namespace, &selector).await? {
-            let instance = pod.label(INSTANCE).unwrap_or_default();
-            if let Some(other) = foreign_owner(&pod)
-                && !target.is_helm_release_of_reins(instance).await?
-            {
-                let remedy =
-                    format!("set the Service's releaseName to {instance} to adopt it, or to {name} to run both");
-                return refuse(&other, &remedy);
-            }
+    let all_services = Vec::from_iter(objects.iter().filter(|own| services::is_service(own)));
+    for item in new {
+        check_selected_pods(target, item, &all_services, &known).await?;
+        if has_default_name && history.current().is_none() {
+            check_other_instances(target, item, &name, &known).await?;
         }
     }
     let dropped = history.leftovers(&objects).into_iter().filter(|id| id.is_workload() && !prunes);
@@ -120,10 +92,57 @@ async fn check_only_copy(cx: &mut DeployContext, item: &Item, items: &[Item]) ->
             && !safety::is_superseded(&live, &objects)
             && !live.is_spared_by_pruning()
         {
-            return refuse(&live.id(), "keep the Service's releaseName, or set prune: true");
+            return refuse_twin(first, &live.id(), "keep the Service's releaseName, or set prune: true");
         }
     }
     Ok(())
+}
+
+/// Among the pods that the workload selects, or a Service in front of it.
+async fn check_selected_pods(
+    target: &Target,
+    item: &Item,
+    all_services: &[&Object],
+    known: &BTreeSet<ObjectId>,
+) -> Result<()> {
+    let labels = item.object.at(POD_LABELS);
+    let fronts = all_services.iter().filter(|own| services::selects(own, labels));
+    let selectors = [selectors::matching(&item.object)]
+        .into_iter()
+        .chain(fronts.map(|own| selectors::selector_of(own.at(SELECTS))));
+    for selector in BTreeSet::from_iter(selectors.filter(|selector| !selector.is_empty())) {
+        // Two deployment targets may well stand behind one Service.
+        let is_twin = |pod: &&Pod| {
+            pod.label(labels::RELEASE_NAME).is_none() || selectors::is_selected_by(&item.object, &pods::labels(pod))
+        };
+        let running = target.running_pods(item.object.namespace(), &selector).await?;
+        if let Some(other) = running.iter().filter(is_twin).find_map(|pod| foreign_owner(pod, known)) {
+            let remedy = "give it that name to adopt that one, delete that one, or make their labels differ";
+            return refuse_twin(item, &other, remedy);
+        }
+    }
+    Ok(())
+}
+
+/// Among the instances of the workload's application that have another name than the release's.
+async fn check_other_instances(target: &Target, item: &Item, name: &str, known: &BTreeSet<ObjectId>) -> Result<()> {
+    let labels = item.object.at(POD_LABELS);
+    let Some(application) = labels[NAME].as_str().filter(|_| labels[INSTANCE] == *name) else { return Ok(()) };
+    let selector = format!("{NAME}={application},{INSTANCE},{INSTANCE}!={name},!{}", labels::RELEASE_NAME);
+    for pod in target.running_pods(item.object.namespace(), &selector).await? {
+        let instance = pod.label(INSTANCE).unwrap_or_default();
+        if let Some(other) = foreign_owner(&pod, known)
+            && !target.is_helm_release_of_reins(instance).await?
+        {
+            let remedy = format!("set the Service's releaseName to {instance} to adopt it, or to {name} to run both");
+            return refuse_twin(item, &other, &remedy);
+        }
+    }
+    Ok(())
+}
+
+fn foreign_owner(pod: &Pod, known: &BTreeSet<ObjectId>) -> Option<ObjectId> {
+    owner_of(pod).filter(|owner| !known.contains(owner) && !canary::is_candidate(&pods::labels(pod)))
 }
 
 fn owner_of(pod: &Pod) -> Option<ObjectId> {

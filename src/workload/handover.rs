@@ -93,17 +93,17 @@ fn timing(service: &Object, live: &Object, all: &[(&Object, Option<&Object>)]) -
     if !has_pods(service) || !has_pods(&live) || service.has_flag(labels::STAGE_SERVICE) {
         return Timing::First;
     }
-    let loses_pods = all.iter().any(|(workload, now)| {
+    let leaves_live = |(workload, now): &(&Object, Option<&Object>)| {
         let pods = workload.at(POD_LABELS);
         now.is_some() && services::selects(service, pods) && !services::selects(&live, pods)
-    });
+    };
     // Peers find each other by a headless Service, so that must never be narrowed to some of them.
     let is_headless = services::is_headless(&live);
     if services::retargets(service, &live) && !is_headless {
         Timing::Midway
     } else if services::has_all(live.at(SELECTS), service.at(SELECTS)) {
         Timing::First
-    } else if loses_pods {
+    } else if all.iter().any(leaves_live) {
         Timing::Midway
     } else {
         Timing::Last
