@@ -47,12 +47,12 @@ impl Shared {
     pub async fn turn(&self, key: &TargetKey, lane: Lane) -> impl Send + use<> {
         let waiting = Share::of(&METRICS.queue_depth.of(["drift"]), 1);
         let own = self.turns.take(&format!("{lane:?} {}/{}", key.project, key.cluster), AT_ONCE).await;
-        let all = format!("{lane:?}");
-        let all = OptionFuture::from(key.cluster.is_empty().then(|| self.turns.take(&all, AT_ONCE_IN_ALL))).await;
-        // Runs that wait for their turn come first.
+        // Runs that wait for their turn come first. Meanwhile the check holds nothing that other projects need.
         let (turns, id) = (&self.operator.client.turns, key.id());
         let routine = matches!(lane, Lane::Routine).then(|| turns.take_at(&key.project, &key.cluster, &id, ""));
-        (waiting, own, all, OptionFuture::from(routine).await)
+        let (routine, all) = (OptionFuture::from(routine).await, format!("{lane:?}"));
+        let all = OptionFuture::from(key.cluster.is_empty().then(|| self.turns.take(&all, AT_ONCE_IN_ALL))).await;
+        (waiting, own, routine, all)
     }
 
     pub async fn connect(
