@@ -24,14 +24,6 @@ pub(super) fn define_services(s: &Scenario, numbers: std::ops::Range<usize>) {
     });
 }
 
-/// Those of the sandbox's parts.
-fn cluster_seconds() -> Vec<(&'static str, f64)> {
-    let seconds = |name| {
-        Some((name, processor_seconds(cluster().shell(&format!("pgrep -o {name} || true")).trim().parse().ok()?)))
-    };
-    ["kube-apiserver", "etcd", "kube-controller"].into_iter().filter_map(seconds).collect()
-}
-
 struct Outcome {
     seconds: f64,
     peak: f64,
@@ -60,9 +52,7 @@ fn run_all(s: &Scenario, environment: &str, count: usize) -> Outcome {
     println!(
         "{count} runs: {seconds:.2} s, {used:.2} s of them the operator's; each {calls:.1} calls, {writes:.1} not GET"
     );
-    let spent =
-        cluster_seconds().into_iter().zip(before).map(|((name, now), (_, then))| format!("{name} {:.1}", now - then));
-    println!("the cluster's processor seconds: {}", Vec::from_iter(spent).join(", "));
+    show_cluster_seconds_since(before);
     Outcome { seconds, peak: mib(s.operator.peak_bytes()) }
 }
 

@@ -23,15 +23,17 @@ fn growth(s: &Scenario, shape: &str, deploys: bool, is_parallel: bool) -> f64 {
         s.define("Pipeline", &name, json!({"stages": Vec::from_iter((0..count).map(stage))}));
         let meter = s.operator.metered();
         meter.await_rest();
+        let (at_start, before) = (processor_seconds(s.operator.pid()), cluster_seconds());
         let seconds = timed(|| {
             kubectl_with(&s.project, &["create"], &run_of(&name, &name).to_string());
             meter.await_successes(1);
         });
-        let (used, peak) = (processor_seconds(s.operator.pid()), mib(s.operator.peak_bytes()));
+        let (used, peak) = (processor_seconds(s.operator.pid()) - at_start, mib(s.operator.peak_bytes()));
         let updates = meter.sum(r#"reins_api_calls_total{method="PUT""#);
         println!(
             "{shape}, {count} stages: {seconds:.2} s, {used:.2} s of them the operator's; {updates} PUTs; {peak:.0} MiB"
         );
+        show_cluster_seconds_since(before);
         seconds
     };
     let mut times = Vec::from_iter([10, 10, 10, 100].into_iter().enumerate().map(time));

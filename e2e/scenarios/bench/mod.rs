@@ -85,6 +85,20 @@ fn seconds_in_stat(pid: u32, field: usize) -> f64 {
     stat.split_whitespace().skip(field).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0
 }
 
+/// The processor seconds of the sandbox's parts.
+fn cluster_seconds() -> Vec<(&'static str, f64)> {
+    let seconds = |name| {
+        Some((name, processor_seconds(cluster().shell(&format!("pgrep -o {name} || true")).trim().parse().ok()?)))
+    };
+    ["kube-apiserver", "etcd", "kube-controller"].into_iter().filter_map(seconds).collect()
+}
+
+fn show_cluster_seconds_since(before: Vec<(&str, f64)>) {
+    let spent =
+        cluster_seconds().into_iter().zip(before).map(|((name, now), (_, then))| format!("{name} {:.1}", now - then));
+    println!("the cluster's processor seconds: {}", Vec::from_iter(spent).join(", "));
+}
+
 /// The most that `sample` gives while `work` lasts.
 fn most_during(sample: impl Fn() -> usize + Sync, work: impl FnOnce()) -> usize {
     let (goes_on, has_ended) = std::sync::mpsc::channel::<()>();
