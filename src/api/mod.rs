@@ -71,8 +71,8 @@ pub use environment::{
     Deployed, Environment, EnvironmentSpec, EnvironmentStatus, EnvironmentType, Infrastructure, Override,
 };
 pub use fields::{
-    Count, DurationText, FreeForm, InputSet, LiteralRef, Name, Ref, Scalar, TemplateKind, TemplateRef, Time, Variables,
-    is_default,
+    Count, DurationText, FreeForm, InputSet, LiteralRef, Name, Ref, SavedState, Scalar, TemplateKind, TemplateRef,
+    Time, Variables, is_default,
 };
 pub use flow::{ErrorClass, FailureAction, FailureStrategy, Flow, Matrix, WhenStatus};
 pub use gate::{Approval, EnvironmentApproval, Freeze};

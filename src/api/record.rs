@@ -240,10 +240,17 @@ pub struct DayCount {
     pub undone: u32,
 }
 
+impl RecordedRevision {
+    /// Of a target's revisions, oldest first.
+    pub fn live_among(all: &[Self]) -> Option<&Self> {
+        all.last().filter(|revision| !revision.deleted)
+    }
+}
+
 impl RecordStatus {
     /// The revision that is live, if any is.
     pub fn current(&self) -> Option<&RecordedRevision> {
-        self.revisions.last().filter(|revision| !revision.deleted)
+        RecordedRevision::live_among(&self.revisions)
     }
 
     /// The images that the drift check has last found in place of the live revision's, if it has.

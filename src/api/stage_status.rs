@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{FailureAction, FreeForm, Halt, MetricStatus, Phase, Reason, Vote, is_default};
+use super::{FailureAction, Halt, MetricStatus, Phase, Reason, SavedState, Vote, is_default};
 
 /// This says how far a stage instance has come.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -157,9 +157,9 @@ pub struct StepStatus {
     /// Whether a retry of the stage has found that change standing. Its rollback may then not know what was before.
     pub repeats_change: bool,
     /// Where the step resumes after a restart. Its content is private to Reins.
-    pub state: Option<FreeForm>,
+    pub state: Option<SavedState>,
     /// What the step's rollback goes by. Its content is private to Reins.
-    pub undo: Option<FreeForm>,
+    pub undo: Option<SavedState>,
 }
 
 /// This says how one attempt of a step ended.

@@ -1,6 +1,6 @@
 //! Wakes whoever waits on an object of a project.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -24,14 +24,15 @@ pub struct Subscription {
     all: Subscriptions,
     id: u64,
     wake: Waker,
-    keys: BTreeSet<Key>,
+    /// Most have one or two, and a set would take room for a dozen.
+    keys: Vec<Key>,
 }
 
 impl Subscriptions {
     pub fn subscribe(&self, wake: Waker) -> Subscription {
         let mut table = self.0.lock();
         table.next_id += 1;
-        Subscription { all: self.clone(), id: table.next_id, wake, keys: BTreeSet::new() }
+        Subscription { all: self.clone(), id: table.next_id, wake, keys: Vec::new() }
     }
 
     pub fn announce(&self, namespace: &str, reference: Reference) {
@@ -50,8 +51,10 @@ impl Subscriptions {
 impl Subscription {
     pub fn add(&mut self, namespace: &str, reference: &Reference) {
         let key = (reference.kind.namespace(namespace).to_owned(), reference.clone());
-        self.all.0.lock().waiters.entry(key.clone()).or_default().insert(self.id, self.wake.clone());
-        self.keys.insert(key);
+        if self.all.0.lock().waiters.entry(key.clone()).or_default().insert(self.id, self.wake.clone()).is_none() {
+            self.keys.reserve_exact(1);
+            self.keys.push(key);
+        }
     }
 }
 

@@ -116,12 +116,21 @@ pub async fn replace_status<K: Typed>(
 ) -> ApiResult<ObjectMeta> {
     let ObjectMeta { name, namespace, uid, resource_version, .. } = metadata;
     let metadata = json!({"name": name, "uid": uid, "resourceVersion": resource_version});
-    let update =
-        json!({"apiVersion": K::api_version(&()), "kind": K::kind(&()), "metadata": metadata, "status": status});
+    let update = StatusUpdate { api_version: &K::api_version(&()), kind: &K::kind(&()), metadata, status };
     let objects = api::<PartialObjectMeta<K>>(client, namespace.as_deref().unwrap_or_default());
     let stored =
         objects.replace_subresource("status", name.as_deref().unwrap_or_default(), &post_params(), &update).await?;
     Ok(ObjectMeta { managed_fields: None, ..stored.metadata })
+}
+
+/// A run's status may be large, so it is encoded straight from its type.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct StatusUpdate<'a, S> {
+    api_version: &'a str,
+    kind: &'a str,
+    metadata: serde_json::Value,
+    status: &'a S,
 }
 
 /// Creates the object, or replaces the version of it that was read.

@@ -19,13 +19,14 @@ pub struct Watches {
     account: String,
     /// A step has a few, and a map would take room for a dozen.
     views: Vec<View>,
+    /// Those of each view, by name. They are packed together, since a workload and its pods say much the same.
+    objects: Packable<Vec<BTreeMap<String, Object>>>,
     wake: Arc<Notify>,
 }
 
 struct View {
     selection: Selection,
     follower: Follower,
-    objects: Packable<BTreeMap<String, Object>>,
 }
 
 impl ProjectClient {
@@ -40,7 +41,7 @@ impl Watches {
     pub async fn changed(&mut self) {
         while !self.take_news() {
             if timeout(PACK_AFTER, self.wake.notified()).await.is_err() {
-                self.views.iter_mut().for_each(|view| view.objects.pack());
+                self.objects.pack();
                 self.wake.notified().await;
             }
         }
@@ -48,25 +49,28 @@ impl Watches {
 
     fn take_news(&mut self) -> bool {
         let mut has_changed = false;
-        self.views.retain_mut(|view| {
-            let news = view.follower.news();
+        for position in (0..self.views.len()).rev() {
+            let news = self.views[position].follower.news();
             has_changed |= news.as_ref().is_none_or(|news| !news.is_empty());
             // A broken watch goes. The next look opens it again, or reports why it cannot.
-            let Some(news) = news else { return false };
+            let Some(news) = news else {
+                self.views.remove(position);
+                self.objects.edit(|all| drop(all.remove(position)));
+                continue;
+            };
             for (name, (_, object)) in news {
-                view.objects.edit(|all| match object {
-                    Some(object) => drop(all.insert(name, Arc::unwrap_or_clone(object))),
-                    None => drop(all.remove(&name)),
+                self.objects.edit(|all| match object {
+                    Some(object) => drop(all[position].insert(name, Arc::unwrap_or_clone(object))),
+                    None => drop(all[position].remove(&name)),
                 });
             }
-            true
-        });
+        }
         has_changed
     }
 
     /// The next look is newer than every write so far.
     pub fn forget(&mut self) {
-        self.views = Vec::new();
+        (self.views, self.objects) = Default::default();
     }
 
     /// The selected objects by name, as of the latest event.
@@ -81,9 +85,10 @@ impl Watches {
         if position == self.views.len() {
             let follow = self.feeds.follow((&self.account, client), collection, &selection, self.wake.clone());
             let (follower, objects) = Box::pin(in_time(follow)).await??;
-            self.views.push(View { selection, follower, objects: objects.into() });
+            self.views.push(View { selection, follower });
+            self.objects.edit(|all| all.push(objects));
         }
-        Ok(self.views[position].objects.get())
+        Ok(&self.objects.get()[position])
     }
 }
 

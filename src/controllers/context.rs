@@ -52,7 +52,8 @@ pub struct Context<K: Watchable, S = ()> {
 struct Entry<S> {
     uid: String,
     state: Arc<S>,
-    backoff: Backoff,
+    /// Only while its reconciles fail.
+    backoff: Option<Box<Backoff>>,
     _cancels: DropGuard,
     superseded: CancellationToken,
 }
@@ -103,7 +104,7 @@ impl<K: Watchable, S: Default> Context<K, S> {
     fn restart(&self, object: &K) {
         let (superseded, uid) = (CancellationToken::new(), object.uid().to_owned());
         let _cancels = superseded.clone().drop_guard();
-        let entry = Entry { uid, state: Arc::default(), backoff: Backoff::default(), _cancels, superseded };
+        let entry = Entry { uid, state: Arc::default(), backoff: None, _cancels, superseded };
         self.entries.lock().insert(ObjectRef::from_obj(object), entry);
     }
 
@@ -167,7 +168,8 @@ impl<K: Watchable, S: Default> Context<K, S> {
             METRICS.reconciled(self.name, false);
             tracing::warn!(namespace = object.namespace(), kind = &*K::kind(&()), name = object.name(), %error, "a call failed; trying again");
         }
-        self.with_entry(object, |entry| entry.backoff.next()).map_or_else(Action::await_change, Action::requeue)
+        self.with_entry(object, |entry| entry.backoff.get_or_insert_default().next())
+            .map_or_else(Action::await_change, Action::requeue)
     }
 
     /// Runs a controller. It never returns.
@@ -178,7 +180,7 @@ impl<K: Watchable, S: Default> Context<K, S> {
         let count = |(object, _): (ObjectRef<K>, Action)| {
             METRICS.reconciled(self.name, true);
             if let Some(entry) = self.entries.lock().get_mut(&object) {
-                entry.backoff = Backoff::default();
+                entry.backoff = None;
             }
         };
         results.filter_map(|result| ready(result.ok())).map(count).collect().await

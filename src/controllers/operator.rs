@@ -93,4 +93,6 @@ pub fn trim_metadata(metadata: &mut ObjectMeta) {
     if let Some(annotations) = &mut metadata.annotations {
         annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
     }
+    // An emptied map keeps its node.
+    metadata.annotations.take_if(|annotations| annotations.is_empty());
 }

@@ -62,7 +62,7 @@ async fn reconcile(cached: Arc<PartialObjectMeta<Trigger>>, context: Arc<Context
         };
         let runs = runs::list(client, &trigger).await?;
         let pass = Pass { operator: &context.operator, trigger: &trigger, runs, poller, follower, subscription };
-        Ok(context::requeue_at(pass.run().await?, RESYNC))
+        Ok(context::requeue_at(Box::pin(pass.run()).await?, RESYNC))
     };
     context.unless_superseded(&cached, pass).await
 }

@@ -116,7 +116,8 @@ impl ReadContext {
                     transient: failure.transient || has_written && failure.cause.reason == Reason::Connectivity,
                     ..failure
                 };
-                let cluster = self.run.connectors().cluster(&connector.name).await.map_err(retry_if_written)?;
+                let cluster =
+                    Box::pin(self.run.connectors().cluster(&connector.name)).await.map_err(retry_if_written)?;
                 self.remote = Some(cluster.access.into());
                 user = format!("{} {} {}", connector.name, cluster.id, cluster.user);
                 reached = Some(cluster.id);

@@ -269,10 +269,14 @@ impl StepContext {
     }
 
     /// For work that may be dropped halfway.
-    pub async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        tokio::select! {
-            outcome = work => outcome,
-            () = self.stopped() => Err(Failure::new(Reason::Unknown, "stopped")),
+    pub fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> impl Future<Output = Result<T>> {
+        // An `async fn` would take room for it twice, in each poll that might come here.
+        let work = Box::pin(work);
+        async move {
+            tokio::select! {
+                outcome = work => outcome,
+                () = self.stopped() => Err(Failure::new(Reason::Unknown, "stopped")),
+            }
         }
     }
 
@@ -306,7 +310,7 @@ impl StepContext {
         }
         let (plan, status, attempt) = (self.run.plan.clone(), self.status.clone(), self.attempt);
         let read = move |secrets: &_| read(&scope(&plan, &status, attempt), secrets);
-        self.unless_stopped(Box::pin(self.run.connectors().with_secrets(&self.field_path(), read))).await
+        self.unless_stopped(self.run.connectors().with_secrets(&self.field_path(), read)).await
     }
 
     /// Evaluates the step's `fields` where they may read Secrets. `read` gets their path too.

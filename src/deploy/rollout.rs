@@ -111,7 +111,7 @@ impl Rollout {
     /// `None` once everything is applied and steady, and the hooks have run.
     pub async fn poll(&mut self, cx: &mut DeployContext, state: &State) -> Waiting<State> {
         if state.helm.as_ref().is_some_and(|task| !task.follows_rollout())
-            && let Some(progress) = helm_release::perform(cx, state).await?
+            && let Some(progress) = Box::pin(helm_release::perform(cx, state)).await?
         {
             return Ok(Some(progress));
         }
@@ -121,11 +121,11 @@ impl Rollout {
         ready!(self.hooks.poll(cx, state, hooks::Time::Before).await?);
         ready!(self.roll_out(cx, state).await?);
         if let Some(objects) = self.objects.as_ref().filter(|_| !self.restores)
-            && let Some(progress) = self.exposure.poll(cx, objects.get()).await?
+            && let Some(progress) = Box::pin(self.exposure.poll(cx, objects.get())).await?
         {
             return Ok(Some(progress));
         }
-        let Some(progress) = helm_release::perform(cx, state).await? else {
+        let Some(progress) = Box::pin(helm_release::perform(cx, state)).await? else {
             return self.hooks.poll(cx, state, hooks::Time::After).await;
         };
         if matches!(&progress, Progress::Save(next) if next.manifests != state.manifests) {

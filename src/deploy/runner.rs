@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep};
 use super::connection::{Context, DeployContext};
 use super::context::send;
 use super::{Progress, Step, StepContext};
-use crate::api::{self, FreeForm, Problem, Reason, StepKind};
+use crate::api::{self, Problem, Reason, SavedState, StepKind};
 use crate::client::{Backoff, Closed};
 use crate::engine::Report;
 use crate::error::Failure;
@@ -41,7 +41,7 @@ pub async fn drive<S: Step>(step: S, cx: Box<StepContext>) {
 }
 
 fn saved_state<S: Default + DeserializeOwned>(cx: &StepContext) -> Result<S, Problem> {
-    cx.step_status().state.clone().map_or_else(|| Ok(S::default()), |state| api::decode("state", &state.0.into()))
+    cx.step_status().state.as_ref().map_or_else(|| Ok(S::default()), |state| api::decode("state", &api::encode(state)))
 }
 
 async fn end<S: Step>(step: &S, cx: &mut DeployContext, state: &S::State, mut report: Report) {
@@ -85,11 +85,10 @@ async fn save<S: Serialize>(
     cx: &mut DeployContext,
     state: &mut S,
     next: S,
-    report: impl FnOnce(FreeForm) -> Report,
+    report: impl FnOnce(SavedState) -> Report,
 ) -> Option<()> {
     *state = next;
-    let fields = api::encode(state).as_object().cloned().unwrap_or_default();
-    store(cx, report(FreeForm(fields))).await?;
+    store(cx, report(SavedState::of(state))).await?;
     cx.has_saved = true;
     cx.forget();
     Some(())

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use crate::api::{FreeForm, MetricStatus, Problem, RunActionSpec, RunStatus, StepDetails};
+use crate::api::{MetricStatus, Problem, RunActionSpec, RunStatus, SavedState, StepDetails};
 use crate::error::Cause;
 use crate::plan::{Gates, List, Lookup, TargetKey};
 
@@ -30,9 +30,9 @@ pub enum Report {
     /// It waits for a person, a freeze, a schedule or a lock, which does not use its time.
     Held(String),
     /// Keep this state. A step that works on a target saves before its first write.
-    Saved(FreeForm),
+    Saved(SavedState),
     /// Keep this state, and show these metrics.
-    Measured(FreeForm, Vec<MetricStatus>),
+    Measured(SavedState, Vec<MetricStatus>),
     /// It runs in the background, and would be done by its latest sample, which it took at `sampled`.
     Passing {
         message: String,

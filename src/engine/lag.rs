@@ -1,13 +1,32 @@
 //! When a run may go on ahead of its stored status. That is so if a crash, which lost the difference, would only have
 //! it repeat what is safe to repeat: a wait, the end of a rollout, or the checks before a deployment.
 
+use std::collections::BTreeSet;
+
 use super::{Attempt, Decision, Facts, Intent, Report, steps_of};
-use crate::api::{Phase, RunStatus, StepKind};
+use crate::api::{Phase, RunStatus, StepKind, StepStatus};
 use crate::plan::{List, Plan, TargetKey};
 
-/// The locks that `status` says the run holds. It must keep them for as long as that status is the stored one.
+/// The locks that `status` says the run holds.
 pub fn held_locks<'a>(project: &'a str, status: &'a RunStatus) -> impl Iterator<Item = TargetKey> + 'a {
     status.stages.iter().filter(|stage| stage.holds_lock).map(move |stage| TargetKey::of_status(project, stage))
+}
+
+/// A restart would go on from the `stored` status, so the run keeps that one's locks beside those that it `wants`.
+pub fn locks_to_keep(project: &str, stored: &RunStatus, mut wants: BTreeSet<TargetKey>) -> BTreeSet<TargetKey> {
+    wants.extend(held_locks(project, stored));
+    wants
+}
+
+/// What is left of a status that is `ahead` of the `stored` one, once someone else has written `live`. Only the results
+/// of notifications and of reports to a commit leave it standing.
+pub fn rebase(ahead: &RunStatus, stored: &RunStatus, live: &RunStatus) -> Option<RunStatus> {
+    let with_results = |status: &RunStatus| RunStatus {
+        notifications: live.notifications.clone(),
+        commit_status: live.commit_status.clone(),
+        ..status.clone()
+    };
+    (with_results(stored) == *live).then(|| with_results(ahead))
 }
 
 pub fn may_lag(plan: &Plan, stored: &RunStatus, facts: &Facts, decision: &Decision) -> bool {
@@ -31,7 +50,11 @@ pub fn may_lag(plan: &Plan, stored: &RunStatus, facts: &Facts, decision: &Decisi
             && step.state.is_none()
             && *intent == Intent::Run
             && !held.contains(&TargetKey::of_status(&plan.run.project, after));
-        only_checks || before.cluster == after.cluster && steps_of(before, at.list).get(at.step) == Some(step)
+        let only_waits = matches!(facts.reports.get(at), Some(Report::Waiting(_)));
+        let is_stored = |known: &StepStatus| {
+            known == step || only_waits && *step == StepStatus { message: step.message.clone(), ..known.clone() }
+        };
+        only_checks || before.cluster == after.cluster && steps_of(before, at.list).get(at.step).is_some_and(is_stored)
     };
     facts.reports.iter().filter(|(at, _)| !decision.active.contains_key(at)).all(is_rolled_out)
         && decision.active.iter().all(needs_no_write)

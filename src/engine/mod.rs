@@ -38,7 +38,7 @@ use crate::plan::Plan;
 pub use actions::offers::{Offer, offers};
 pub use actions::seen::seen;
 pub use facts::{Attempt, Command, Decision, Facts, Intent, Lock, Refusal, Report, Verdict};
-pub use lag::{held_locks, may_lag};
+pub use lag::{held_locks, locks_to_keep, may_lag, rebase};
 pub use linked::{anew, deployed_by_retry, judge_finished, replaced_by_retry, seed};
 pub use status::{all_steps, did_its_work, find_target, has_deployed, last_attempt, named_steps, steps_of};
 pub use summary::{pending, refuse};

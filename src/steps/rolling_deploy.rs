@@ -34,12 +34,12 @@ impl Step for RollingDeploy {
 
     async fn poll(&self, cx: &mut DeployContext, state: &State, rollout: &mut Rollout) -> Poll<State> {
         if state.manifests.is_none() {
-            return self.check(cx, rollout).await;
+            return Box::pin(self.check(cx, rollout)).await;
         }
         ready!(rollout.replace(cx, state).await?);
         let api::StageStatus { artifacts, commit: hash, chart, .. } = cx.stage_status().clone();
         let state = State { artifacts, commit: hash, chart, ..state.clone() };
-        commit(cx, &state, rollout.objects(), |_| self.prune).await
+        Box::pin(commit(cx, &state, rollout.objects(), |_| self.prune)).await
     }
 
     fn pack(rollout: &mut Rollout) {

@@ -44,6 +44,12 @@ impl<T> From<T> for Packable<T> {
     }
 }
 
+impl<T: Default> Default for Packable<T> {
+    fn default() -> Self {
+        T::default().into()
+    }
+}
+
 impl<T: Serialize + DeserializeOwned + Default> Packable<T> {
     pub fn get(&self) -> &T {
         self.value.get_or_init(|| self.packed.as_ref().and_then(Packed::unpack).unwrap_or_default())

@@ -89,14 +89,21 @@ pub struct Fetch {
 /// A run that has its plan. Dropping this ends its tasks.
 pub struct Started {
     pub context: RunContext,
-    /// The status to go on from. It may be ahead of the stored one.
-    pub status: Arc<RunStatus>,
+    /// The status to go on from, while that is ahead of the stored one.
+    pub ahead: Option<Arc<RunStatus>>,
     pub halt: Option<Cause>,
     /// Until then, it lets older runs finish planning before it asks for locks.
     pub yields_until: Option<Timestamp>,
     pub steps: StepTasks,
     pub health: Tasks<Watch, Health>,
     pub lookups: Tasks<Lookup, Result<String, Cause>>,
+}
+
+impl Started {
+    /// The status to go on from.
+    pub fn status<'a>(&'a self, run: &'a PipelineRun) -> &'a RunStatus {
+        self.ahead.as_deref().unwrap_or(run.status_or_default())
+    }
 }
 
 /// When to reconcile again, though nothing has changed.
@@ -157,16 +164,13 @@ impl ActiveRun {
         self.problem = live.spec.as_ref().err().cloned();
         // Someone else has written the status, or a write of ours went through without its reply.
         if live.status != *self.run.status_or_default() {
-            self.started.take_if(|own| own.status.plan != live.status.plan || !fits(&own.context.plan, &live.status));
-            // The results of notifications and of reports to a commit need not cost the run what it has yet to store.
-            let with_results = |status: &RunStatus| RunStatus {
-                notifications: live.status.notifications.clone(),
-                commit_status: live.status.commit_status.clone(),
-                ..status.clone()
+            let has_other_plan = |own: &mut Started| {
+                own.status(&self.run).plan != live.status.plan || !fits(&own.context.plan, &live.status)
             };
-            let are_only_results = with_results(self.run.status_or_default()) == live.status;
-            if let Some(Started { status, .. }) = &mut self.started {
-                *status = Arc::new(if are_only_results { with_results(status) } else { live.status.clone() });
+            self.started.take_if(has_other_plan);
+            if let Some(Started { ahead, .. }) = &mut self.started {
+                let rebased = |own: Arc<RunStatus>| engine::rebase(&own, self.run.status_or_default(), &live.status);
+                *ahead = ahead.take().and_then(rebased).map(Arc::new);
             }
         }
         self.run = live.into();
@@ -193,17 +197,18 @@ impl ActiveRun {
             let written = typed::replace_status::<PipelineRun>(&client.kube, &self.run.metadata, &status).await;
             self.run.metadata = written.inspect_err(|_| self.recorder.failing_since = None)?;
             self.debouncer.wrote(began.elapsed());
-            let before = self.run.status.replace(status.clone()).unwrap_or_default();
-            events::publish(&client.kube, &self.run, events::between(&before, &status));
+            let before = self.run.status.replace(status).unwrap_or_default();
+            let status = self.run.status_or_default();
+            events::publish(&client.kube, &self.run, events::between(&before, status));
             if dropped > 0 {
                 METRICS.notifications.of(["failed"]).inc_by(dropped);
                 tracing::warn!(dropped, "a notification was given up, since too many wait");
             }
-            events::count(self.started.as_ref().map(|started| &*started.context.plan), &before, &status);
+            events::count(self.started.as_ref().map(|started| &*started.context.plan), &before, status);
         }
         self.debouncer.due = None;
         if let Some(started) = &mut self.started {
-            started.status = Arc::new(status);
+            started.ahead = None;
         }
         Ok(())
     }

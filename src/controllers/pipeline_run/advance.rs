@@ -1,6 +1,7 @@
 //! One reconcile of an active run. It asks the engine, and writes the status before it starts or stops any step.
 //! `engine::may_lag` says what may be ahead of what is stored.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -72,7 +73,7 @@ impl ActiveRun {
         let may_lag =
             |own: &Started| engine::may_lag(&own.context.plan, self.run.status_or_default(), &facts, &decision);
         let may_lag = self.started.as_ref().is_some_and(may_lag);
-        let Decision { status, active, watches, mut locks, lookups, wake_at, verdict, .. } = decision;
+        let Decision { status, active, watches, locks, lookups, wake_at, verdict, .. } = decision;
         // Before the run shows as started, so that a deletion from then on is rolled back and told of.
         if !status.phase.is_finished() && !self.run.has_finalizer() && !self.run.is_deleted() {
             self.set_finalizer(true).await?;
@@ -81,22 +82,24 @@ impl ActiveRun {
             Some(started)
                 if may_lag && status != *self.run.status_or_default() && self.debouncer.puts_off(Time::now()) =>
             {
-                locks.extend(engine::held_locks(self.run.namespace(), self.run.status_or_default()));
-                started.status = Arc::new(status)
+                started.ahead = Some(Arc::new(status))
             }
             _ => self.write_status(status).await?,
         }
         self.answer(verdict);
-        let Some(Started { context, status, steps, health, lookups: asking, .. }) =
-            self.started.as_mut().filter(|own| !own.status.phase.is_finished())
+        let Some(Started { context, ahead, steps, health, lookups: asking, .. }) =
+            self.started.as_mut().filter(|_| !self.run.is_finished())
         else {
             return Ok(());
         };
+        // Only a task that starts needs a copy.
+        let stored = self.run.status_or_default();
+        let status = LazyCell::new(|| ahead.clone().unwrap_or_else(|| Arc::new(stored.clone())));
         health.keep(&watches, after_crash, |watch, report| {
             deploy::watch_health(context.clone(), status.clone(), *watch, report)
         });
-        steps.keep(&active, context, status, &facts);
-        self.claims.keep_only(&locks);
+        steps.keep(&active, context, || status.clone(), &facts);
+        self.claims.keep_only(&engine::locks_to_keep(self.run.namespace(), stored, locks));
         asking.keep(
             &lookups,
             |_| Err(tasks::crashed("the question to the registry")),
@@ -128,7 +131,7 @@ impl ActiveRun {
             halt: self.deletion().or_else(|| started.halt.clone()),
         };
         loop {
-            let decision = engine::advance(&started.context.plan, &started.status, &facts, Time::now());
+            let decision = engine::advance(&started.context.plan, started.status(&self.run), &facts, Time::now());
             let unread = Vec::from_iter(decision.environments.iter().filter(|name| !facts.gates.contains_key(*name)));
             let locks = self.claims.request(&decision.locks);
             if unread.is_empty() && locks == facts.locks {

@@ -142,6 +142,10 @@ fn announce_to_trigger(operator: &Operator, run: &PipelineRun) {
 fn trim(mut run: PipelineRun) -> PipelineRun {
     trim_metadata(&mut run.metadata);
     run.spec.inputs.clear();
+    // Annotations give a new run its rank, and say whether a finished one may expire.
+    if !run.is_finished() && !run.status_or_default().rank.is_empty() {
+        run.metadata.annotations = None;
+    }
     let RunStatus { phase, rank, halt, completion_time, mut notifications, commit_status, stages, .. } =
         run.status.take().unwrap_or_default();
     notifications.retain(|notice| notice.result.is_empty());

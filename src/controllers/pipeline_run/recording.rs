@@ -114,7 +114,7 @@ async fn list(client: &ProjectClient, project: &str, status: &RunStatus, revisio
     let mut by_environment = BTreeMap::<String, BTreeMap<_, _>>::new();
     for (index, all) in revisions {
         let spec = RecordSpec::of_stage(&status.stages[*index]);
-        let live = all.last().filter(|last| !last.deleted).map(|live| live.deployed(&spec));
+        let live = RecordedRevision::live_among(all).map(|live| live.deployed(&spec));
         by_environment.entry(spec.environment).or_default().insert((spec.service, spec.infrastructure), live);
     }
     let writes = Vec::from_iter(by_environment.iter().map(|(name, slots)| client.set_deployed(project, name, slots)));

@@ -93,7 +93,7 @@ impl ActiveRun {
         }
         self.started = Some(Started {
             context,
-            status: Arc::new(status),
+            ahead: Some(Arc::new(status)),
             halt,
             yields_until: Some(Time::after(Time::now(), ARRIVAL_TIME)),
             steps: StepTasks::new(self.requeue.clone()),

@@ -16,7 +16,7 @@ use crate::engine::{Attempt, Facts, Intent, Report};
 use crate::steps;
 
 pub struct StepTasks {
-    running: BTreeMap<Attempt, Task>,
+    running: BTreeMap<Attempt, Box<Task>>,
     reports: Reports,
     receiver: mpsc::UnboundedReceiver<Message>,
 }
@@ -80,21 +80,22 @@ impl StepTasks {
         &mut self,
         active: &BTreeMap<Attempt, Intent>,
         context: &RunContext,
-        status: &Arc<RunStatus>,
+        status: impl Fn() -> Arc<RunStatus>,
         facts: &Facts,
     ) {
         self.running.retain(|attempt, _| active.contains_key(attempt));
         for (&attempt, &intent) in active {
             let task = self.running.entry(attempt).or_insert_with(|| {
                 let ((stop, stopped), reports) = (watch::channel(intent == Intent::Stop), self.reports.clone());
+                let status = status();
                 let gates =
                     facts.gates.get(&status.stages[attempt.stage].environment).and_then(|own| own.as_ref().ok());
-                let cx = StepContext::new(context.clone(), status.clone(), attempt, stopped, reports.clone());
+                let cx = StepContext::new(context.clone(), status, attempt, stopped, reports.clone());
                 let step = steps::run(cx.behind(gates).into());
                 let report = Report::Failed(tasks::crashed("the step"));
                 let after_crash =
                     move || reports(Message { attempt, report, details: StepDetails::default(), stored: None });
-                Task { stop, latest: None, _handle: tasks::spawn(step, after_crash) }
+                Box::new(Task { stop, latest: None, _handle: tasks::spawn(step, after_crash) })
             });
             task.stop.send_replace(intent == Intent::Stop);
             if let Some(stored) = task.latest.as_mut().and_then(|latest| latest.stored.take()) {

@@ -54,7 +54,7 @@ pub struct Landing {
 impl Record {
     /// What the step's attempts have left, unless that has been rolled back or belongs to another run.
     pub fn of(step: &StepStatus) -> Result<Self> {
-        let kept = step.undo.clone().filter(|_| step.needs_undo).map(|fields| api::decode("undo", &fields.0.into()));
+        let kept = step.undo.as_ref().filter(|_| step.needs_undo).map(|state| api::decode("undo", &api::encode(state)));
         Ok(kept.transpose()?.unwrap_or_default())
     }
 }

@@ -55,9 +55,10 @@ struct Stored {
 }
 
 /// The commit with which a `gitUpdate` has last changed its branch, as its saved state has it.
-fn landed_commit(step: &StepStatus) -> Option<&str> {
-    let changes = step.undo.as_ref().filter(|_| step.needs_undo)?.0.get("changes")?.as_array()?;
-    changes.iter().rev().find_map(|change| change["landing"]["commit"].as_str())
+fn landed_commit(step: &StepStatus) -> Option<String> {
+    let undo = api::encode(step.undo.as_ref().filter(|_| step.needs_undo)?);
+    let changes = undo["changes"].as_array()?;
+    changes.iter().rev().find_map(|change| change["landing"]["commit"].as_str()).map(str::to_owned)
 }
 
 /// The id of a stage instance's entries.
@@ -189,7 +190,7 @@ fn version_of(stage: &StageStatus, deploying: &[(&StepKind, &StepStatus)]) -> St
     }
     if deploying.iter().any(|(kind, _)| matches!(kind, StepKind::GitUpdate(_))) {
         let commit = deploying.iter().rev().find_map(|(_, step)| landed_commit(step));
-        return Stored { commit: commit.unwrap_or_default().to_owned(), ..Stored::default() };
+        return Stored { commit: commit.unwrap_or_default(), ..Stored::default() };
     }
     let state = deploying.iter().find_map(|(_, step)| step.state.as_ref());
     state.and_then(|state| api::decode("", &api::encode(state)).ok()).unwrap_or_default()

@@ -1,5 +1,5 @@
 use super::world::{World, deploy, step};
-use crate::api::{FreeForm, Reason};
+use crate::api::{Reason, SavedState};
 use crate::engine::Report;
 
 const THRESHOLD: &str = "http: {url: 'https://example.com'}, failAbove: 1";
@@ -60,7 +60,7 @@ fn the_pods_that_it_needs_stay_until_it_passes() {
     for (end, step) in [("{rollingDeploy: {}}", "dev/rollingDeploy"), ("{canaryDelete: {}}", "dev/canaryDelete")] {
         let mut world = watched(COMPARED, "", &format!("{{approval: {{}}}}, {end}"));
         // A fault may be setting in.
-        world.passes().report("dev/verify", Report::Measured(FreeForm::default(), Vec::new()));
+        world.passes().report("dev/verify", Report::Measured(SavedState::default(), Vec::new()));
         world.does("Approve").runs(&["dev/verify"]).passes().runs(&["dev/verify", step]);
     }
 }

@@ -1,8 +1,8 @@
 //! What a run may do ahead of its stored status.
 
 use super::world::{TASK, World, deploy, plain};
-use crate::api::{FreeForm, Reason, RunStatus};
-use crate::engine::{Report, may_lag};
+use crate::api::{Reason, RunStatus, SavedState};
+use crate::engine::{Report, locks_to_keep, may_lag, rebase};
 use crate::error::Cause;
 
 fn done() -> Report {
@@ -47,9 +47,45 @@ fn a_saved_state_and_the_end_of_any_other_step_are_stored_at_once() {
     world.writes("dev/rollingDeploy");
     let stored = world.status().clone();
     assert!(lags(&mut world, &stored, done()));
-    assert!(!lags(&mut world, &stored, Report::Saved(FreeForm::default())));
+    assert!(!lags(&mut world, &stored, Report::Saved(SavedState::default())));
 
     let mut world = World::of(&[&plain("call", ""), &deploy("dev", "")]);
     let stored = world.status().clone();
     assert!(!lags(&mut world, &stored, done()));
+}
+
+/// The stored status in the middle of `dev`, and the world once `prod` has started ahead of it.
+fn ahead_in_prod() -> (RunStatus, World) {
+    let mut world = World::of(&[&deploy("dev", ""), &deploy("prod", "")]);
+    world.writes("dev/rollingDeploy");
+    let stored = world.status().clone();
+    assert!(lags(&mut world, &stored, done()));
+    (stored, world)
+}
+
+#[test]
+fn a_lock_is_kept_until_the_end_of_its_stage_is_stored() {
+    let (stored, world) = ahead_in_prod();
+    let kept = |stored| {
+        let locks = locks_to_keep(&world.plan.run.project, stored, world.decision.locks.clone());
+        Vec::from_iter(locks.into_iter().map(|key| key.environment))
+    };
+    assert_eq!(kept(&stored), ["dev", "prod"]);
+    assert_eq!(kept(&world.decision.status), ["prod"]);
+}
+
+#[test]
+fn what_is_not_stored_outlasts_the_result_of_a_notification_but_no_other_write() {
+    let (stored, world) = ahead_in_prod();
+    let notice = "[{number: 1, event: Started, connector: a, time: '1970-01-01T00:00:01Z', result: sent}]";
+    let notifications: Vec<_> = crate::api::decode("", &crate::plan::testing::yaml(notice)).unwrap();
+    let told = RunStatus { notifications: notifications.clone(), ..stored.clone() };
+    let ahead = &world.decision.status;
+    assert_eq!(rebase(ahead, &stored, &told), Some(RunStatus { notifications, ..ahead.clone() }));
+    assert_eq!(rebase(ahead, &stored, &RunStatus { paused_by: "rita".into(), ..told }), None);
+}
+
+#[test]
+fn what_a_waiting_step_says_needs_no_write_of_its_own() {
+    assert!(after_rollout(&[&deploy("dev", "")], Report::Waiting("1 of 2 are ready".into())));
 }

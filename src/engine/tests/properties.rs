@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
 use super::world::{TASK, World};
-use crate::api::{Action, FreeForm, Phase, Reason, RunStatus, StepKind};
+use crate::api::{Action, Phase, Reason, RunStatus, SavedState, StepKind};
 use crate::engine::{Attempt, Intent, Report, all_steps};
 use crate::error::Cause;
 use crate::plan::{List, Order};
@@ -136,7 +136,7 @@ fn event() -> impl Strategy<Value = Event> {
     let failed = |reason| Report::Failed(Cause::new(reason, "it broke"));
     let report = prop_oneof![
         12 => Just(done),
-        8 => Just(Report::Saved(FreeForm::default())),
+        8 => Just(Report::Saved(SavedState::default())),
         3 => Just(failed(Reason::RolloutFailed)),
         1 => select(vec![failed(Reason::Superseded), Report::Held("held".into()), Report::Waiting("at work".into())]),
     ];

@@ -1,5 +1,5 @@
 use super::world::{TASK, World};
-use crate::api::{FreeForm, Reason};
+use crate::api::{Reason, SavedState};
 use crate::engine::Report;
 use crate::error::Cause;
 use crate::plan::Kind;
@@ -32,7 +32,7 @@ fn the_largest_pipeline_fails_everywhere_with_the_longest_messages_and_its_statu
     world.turn();
     while !world.status().phase.is_finished() {
         for report in [
-            Report::Saved(FreeForm::default()),
+            Report::Saved(SavedState::default()),
             Report::Failed(Cause::new(Reason::PolicyEvaluationFailure, "\"é\u{1}".repeat(5000))),
         ] {
             world.facts.reports = world.decision.active.keys().map(|attempt| (*attempt, report.clone())).collect();

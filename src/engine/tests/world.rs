@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::{self, FreeForm, LiteralRef, Origin, Reason, RunActionSpec, RunStatus};
+use crate::api::{self, LiteralRef, Origin, Reason, RunActionSpec, RunStatus, SavedState};
 use crate::engine::health::{Duty, Health};
 use crate::engine::{Attempt, Command, Decision, Facts, Intent, Lock, Report, advance, judge_finished, seed, steps_of};
 use crate::error::Cause;
@@ -229,7 +229,7 @@ impl World {
 
     #[track_caller]
     pub fn writes(&mut self, name: &str) -> &mut Self {
-        self.report(name, Report::Saved(FreeForm::default()))
+        self.report(name, Report::Saved(SavedState::default()))
     }
 
     #[track_caller]
