@@ -10,10 +10,10 @@ use http::{Request, Response};
 use http_body_util::BodyExt;
 use http_body_util::combinators::UnsyncBoxBody;
 use hyper::body::Bytes;
-use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_timeout::TimeoutConnector;
 use hyper_util::client::legacy;
-use hyper_util::client::legacy::connect::{Connect, HttpConnector};
+use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::{Body, ConfigExt};
 use kube::{Client, Config};
@@ -24,7 +24,7 @@ use tower::{BoxError, ServiceBuilder, ServiceExt};
 use super::retry::is_for_a_log;
 
 /// All calls wait on a connection that has died without a sign, so it is asked for one.
-const PING_INTERVAL: Duration = Duration::from_secs(20);
+const PING_INTERVAL: Duration = Duration::from_secs(5);
 const PING_TIME: Duration = Duration::from_secs(10);
 /// An API server allows 100 on a connection by default, and hyper would have the next wait for one to end.
 const MOST_STREAMS: usize = 80;
@@ -101,8 +101,7 @@ pub fn http1(mut config: Config) -> kube::Result<Client> {
         config.default_retry = false;
         return Client::try_from(config);
     }
-    let mut https = TimeoutConnector::new(config.rustls_https_connector_with_connector(tcp(&config))?);
-    https.set_connect_timeout(config.connect_timeout);
+    let https = config.rustls_https_connector_with_connector(tcp())?;
     Ok(Client::new(service(&config, https)?, config.default_namespace))
 }
 
@@ -115,23 +114,26 @@ fn http2(config: &Config) -> kube::Result<Service> {
         let name = name.clone().try_into().map_err(|error| kube::Error::Service(Box::new(error)))?;
         https = https.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
-    service(config, https.enable_all_versions().wrap_connector(tcp(config)))
+    service(config, https.enable_all_versions().wrap_connector(tcp()))
 }
 
-fn tcp(config: &Config) -> HttpConnector {
+fn tcp() -> HttpConnector {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
-    tcp.set_connect_timeout(config.connect_timeout);
     tcp
 }
 
-fn service(config: &Config, connector: impl Connect + Clone + Send + Sync + 'static) -> kube::Result<Service> {
+fn service(config: &Config, https: HttpsConnector<HttpConnector>) -> kube::Result<Service> {
+    // This bounds the TLS handshake too.
+    let mut connector = TimeoutConnector::new(https);
+    connector.set_connect_timeout(config.connect_timeout);
     let client = legacy::Client::builder(TokioExecutor::new())
         .timer(TokioTimer::new())
         .pool_timer(TokioTimer::new())
         .http2_keep_alive_interval(PING_INTERVAL)
         .http2_keep_alive_timeout(PING_TIME)
+        .http2_keep_alive_while_idle(true)
         .build(connector);
     let service = ServiceBuilder::new()
         .map_response(boxed)
@@ -141,4 +143,20 @@ fn service(config: &Config, connector: impl Connect + Clone + Send + Sync + 'sta
         .map_err(BoxError::from)
         .service(client);
     Ok(BoxCloneSyncService::new(service))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_server_that_accepts_and_says_nothing_fails_the_call() {
+        let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut config = Config::new(format!("https://{}", silent.local_addr().unwrap()).parse().unwrap());
+        (config.connect_timeout, config.root_cert) = (Some(Duration::from_millis(50)), Some(Vec::new()));
+        for client in [http1(config.clone()).unwrap(), Transport::new(config).unwrap().client()] {
+            let reply = tokio::time::timeout(Duration::from_secs(60), client.apiserver_version()).await;
+            assert!(reply.unwrap().is_err());
+        }
+    }
 }
