@@ -33,7 +33,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: A RunLog is a log that a run keeps. Only the operator writes
-          it, and it is deleted with its run.
+          it, and it is deleted with its run at the latest.
         properties:
           spec:
             description: The spec holds the masked log of one run of one container.

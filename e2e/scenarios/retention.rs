@@ -128,3 +128,15 @@ fn an_old_applied_run_loses_its_plan_and_logs_and_the_run_of_a_live_revision_is_
     create("newer", "web");
     ["live", "later"].iter().for_each(|name| s.project.wait_gone("PipelineRun", name));
 }
+
+#[test]
+fn a_rollback_without_the_plan_is_made_only_once_its_limits_are_confirmed() {
+    let s = Scenario::new();
+    s.deploy(&[idle("1")]).succeeds();
+    let (run, rita) = (s.deploy(&[idle("2")]), s.runner());
+    run.succeeds();
+    s.project.kubectl(&["delete", "secrets", "--selector=reins.dev/stores=plan"]);
+    rita.is_refused(&run, order("Rollback", ""), &["only Kubernetes objects", "confirm: true"]);
+    run.sequel(&rita.orders(&run, order("Rollback", "").with("/confirm", true))).succeeds();
+    assert_eq!(s.target.version(), "1");
+}

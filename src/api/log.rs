@@ -15,7 +15,9 @@ const MOST_UNPACKED: u64 = 8 << 20;
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(group = "reins.dev", version = "v1beta1", kind = "RunLog", namespaced, shortname = "rlog")]
-#[kube(doc = "A RunLog is a log that a run keeps. Only the operator writes it, and it is deleted with its run.")]
+#[kube(
+    doc = "A RunLog is a log that a run keeps. Only the operator writes it, and it is deleted with its run at the latest."
+)]
 #[kube(printcolumn(name = "Run", type_ = "string", json_path = ".spec.run"))]
 #[kube(printcolumn(name = "Stage", type_ = "string", json_path = ".spec.stage"))]
 #[kube(printcolumn(name = "Step", type_ = "string", json_path = ".spec.step"))]

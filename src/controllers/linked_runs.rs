@@ -90,12 +90,18 @@ async fn open(client: &ProjectClient, run: &PipelineRun) -> ApiResult<Finished> 
     }
 }
 
+const PARTIAL_ROLLBACK: &str = "the run's plan is gone, so a rollback would restore only Kubernetes objects, \
+    and run no rollbackSteps, plugin or Git revert";
+
 pub(super) async fn act(client: &ProjectClient, run: &PipelineRun, command: &Command) -> ApiResult<Outcome> {
     let (Finished { status, plan, lost, .. }, action) = (open(client, run).await?, command.spec.action);
+    let is_partial = action == Action::Rollback && lost.is_some() && status.plan.is_some();
     match (engine::judge_finished(&plan, &status, &command.spec, command.created), lost) {
+        (Err(why), _) if is_partial => return Ok(Outcome::refused(format!("{why}; {PARTIAL_ROLLBACK}"))),
         (Err(why), _) => return Ok(Outcome::refused(why)),
         (Ok(false), _) => return Ok(Ok("commented on the run".to_owned()).into()),
         (_, Some(why)) if action == Action::Retry => return Ok(Outcome::refused(why)),
+        _ if is_partial && !command.spec.confirm => return Ok(Outcome::refused(Refusal::question(PARTIAL_ROLLBACK))),
         _ => {}
     }
     let origin = Origin {

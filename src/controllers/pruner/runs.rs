@@ -9,7 +9,10 @@ use serde_json::json;
 
 use super::is_managed;
 use super::oldest::{Listed, beyond};
-use crate::api::{DeploymentRecord, Metadata, PipelineRun, Release, RunLog, labels, names};
+use crate::api::{
+    DeploymentRecord, Environment, Metadata, PipelineRun, RecordStatus, RecordedRevision, Release, RunLog, labels,
+    names,
+};
 use crate::client::ProjectClient;
 use crate::client::typed::{self, Typed};
 use crate::error::ApiResult;
@@ -93,10 +96,36 @@ async fn list<K: Typed, T>(
     typed::list(&client.api(project), selector, |guard: DeserializeGuard<K>| keep(&guard.0.ok()?)).await
 }
 
+/// The run of the live revision. A rollback's plan does not have the Service, so also the run that one has gone back to.
+fn deployers(record: &RecordStatus) -> Option<Vec<String>> {
+    let live = record.current()?;
+    let is_original =
+        |own: &&RecordedRevision| own.restores == 0 && own.provenance.definition == live.provenance.definition;
+    Some([live].into_iter().chain(record.revisions.iter().rfind(is_original)).map(|own| own.run.clone()).collect())
+}
+
+async fn live_runs(client: &ProjectClient, project: &str) -> ApiResult<BTreeSet<String>> {
+    // Just after an upgrade, an Environment may have no records yet.
+    let listed = |own: &Environment| {
+        Some(
+            own.status
+                .as_ref()
+                .filter(|status| status.record_format == 0)?
+                .deployments
+                .iter()
+                .map(|at| at.run.clone())
+                .collect(),
+        )
+    };
+    let mut all: Vec<Vec<String>> = list(client, project, "", listed).await?;
+    let recorded = |record: &DeploymentRecord| deployers(record.status_or_default());
+    all.extend(list(client, project, &format!("!{}", labels::RETIRED), recorded).await?);
+    Ok(all.into_iter().flatten().collect())
+}
+
 /// Gives how many there were.
 pub async fn prune(client: &ProjectClient, project: &str, kept: usize) -> ApiResult<usize> {
-    let deployer = |record: &DeploymentRecord| Some(record.status_or_default().current()?.run.clone());
-    let live = BTreeSet::from_iter(list(client, project, &format!("!{}", labels::RETIRED), deployer).await?);
+    let live = live_runs(client, project).await?;
     let releases = list(client, project, "", |own: &Release| Some((own.uid().to_owned(), Member::of_release(own))));
     let mut members = Members::from_iter(releases.await?);
     let run = |own: &PipelineRun| Some((own.uid().to_owned(), Member::of_run(own, &live)));
@@ -173,6 +202,21 @@ mod tests {
         ] {
             assert_eq!(member(metadata, spec, "Failed", 1).fate, expected, "{metadata} {spec}");
         }
+    }
+
+    #[test]
+    fn after_a_rollback_the_run_that_it_went_back_to_is_live_too() {
+        let revision = |run: &str, definition: &str, restores: u64| {
+            let provenance = crate::api::Provenance { definition: definition.into(), ..Default::default() };
+            RecordedRevision { run: run.into(), provenance, restores, ..Default::default() }
+        };
+        let revisions = vec![
+            revision("older", "a", 0),
+            revision("good", "a", 0),
+            revision("bad", "b", 0),
+            revision("back", "a", 2),
+        ];
+        assert_eq!(deployers(&RecordStatus { revisions, ..Default::default() }).unwrap(), ["back", "good"]);
     }
 
     #[test]

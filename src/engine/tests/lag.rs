@@ -77,8 +77,8 @@ fn a_lock_is_kept_until_the_end_of_its_stage_is_stored() {
 #[test]
 fn what_is_not_stored_outlasts_the_result_of_a_notification_but_no_other_write() {
     let (stored, world) = ahead_in_prod();
-    let notice = "[{number: 1, event: Started, connector: a, time: '1970-01-01T00:00:01Z', result: sent}]";
-    let notifications: Vec<_> = crate::api::decode("", &crate::plan::testing::yaml(notice)).unwrap();
+    let notice = "{number: 1, event: Started, connector: a, time: '1970-01-01T00:00:01Z', result: sent}";
+    let notifications = vec![crate::api::decode("", &crate::plan::testing::yaml(notice)).unwrap()];
     let told = RunStatus { notifications: notifications.clone(), ..stored.clone() };
     let ahead = &world.decision.status;
     assert_eq!(rebase(ahead, &stored, &told), Some(RunStatus { notifications, ..ahead.clone() }));
