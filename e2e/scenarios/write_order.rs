@@ -157,3 +157,35 @@ fn a_service_moves_to_a_new_port_together_with_its_pods() {
         assert_eq!(s.target.get("Service", "web")["spec"]["selector"], json!({"app": "web"}));
     }
 }
+
+#[test]
+fn the_last_old_pod_is_held_until_its_service_has_crossed_and_the_deployment_is_then_as_written() {
+    for renderer in ["Helm", "HelmRelease"] {
+        let s = Scenario::new();
+        let start = |version: &str, workload: Value| {
+            let workload = workload.with("/spec/replicas", 1).with("/spec/template/metadata/labels/release", version);
+            s.service(chart(renderer, &[workload, web_service().with("/spec/selector/release", version)]));
+            s.start()
+        };
+        let min_ready = || s.target.get("Deployment", "web")["spec"]["minReadySeconds"].as_u64();
+        start("1", web("1")).succeeds();
+
+        let undone = start("2", gated(web("2")));
+        s.target.running_pod("version=2");
+        assert_eq!(min_ready(), Some(5));
+        s.runner().fails(&undone, "dev/rollingDeploy");
+        undone.reaches("RolledBack");
+        assert_eq!(min_ready(), None);
+
+        let run = start("3", gated(web("3")).with("/spec/minReadySeconds", 1));
+        s.target.running_pod("version=3");
+        assert_eq!(min_ready(), Some(5));
+        s.operator.restart();
+        s.target.open_gate("version=3");
+        run.succeeds();
+        assert_eq!((min_ready(), s.target.behind("web")), (Some(1), vec!["3".to_owned()]));
+
+        start("4", web("4")).succeeds();
+        assert_eq!(min_ready(), None);
+    }
+}

@@ -1,6 +1,8 @@
 //! The part of a rollout that moves requests: only to ready pods, and away from pods before those stop.
 
 use jiff::Timestamp;
+use kube::api::Patch;
+use serde_json::json;
 
 use super::connection::DeployContext;
 use super::{Waiting, change, edit, ready, traffic};
@@ -27,6 +29,47 @@ pub async fn keep_out(cx: &mut DeployContext, handover: &Handover, items: &[Item
         // There is none if its pods are of several templates already.
         let Some(label) = optional(target.serving_label(live, Some(newcomers)).await)? else { continue };
         target.rewrite(&live.id(), |live| services::narrowed(&services::widened(live), label)).await?;
+    }
+    Ok(())
+}
+
+/// How long old pods outlast the readiness of new ones, while a Service is yet to cross over.
+const CROSSING_SECONDS: u64 = 5;
+/// A larger Deployment still has old pods when its Service crosses, and each of its waves would take longer.
+const MOST_HELD: u64 = 10;
+const MIN_READY: &str = "/spec/minReadySeconds";
+
+fn is_behind(workload: &Object, crossing: &[Object]) -> bool {
+    workload.id().is("apps", "Deployment") && services::any_selects(crossing, workload)
+}
+
+/// A Deployment stops its last old pod as soon as a new one is available. A gateway would then have no endpoint until
+/// the Service has crossed, so until then a new pod takes a little longer to count.
+pub fn hold_old_pods(handover: &Handover, items: &mut [Item]) {
+    let crossing =
+        Vec::from_iter(items.iter().map(|item| &item.object).filter(|own| handover.is_crossing(own)).cloned());
+    for Item { object, live, .. } in items.iter_mut().filter(|item| is_behind(&item.object, &crossing)) {
+        // The server demands that the deadline is the longer of the two.
+        let has_time = object.at("/spec/progressDeadlineSeconds").as_u64().is_none_or(|own| own > 6 * CROSSING_SECONDS);
+        let is_small = live.as_ref().is_some_and(|live| (1..=MOST_HELD).contains(&live.replicas()));
+        if has_time && is_small && object.at(MIN_READY).as_u64() < Some(CROSSING_SECONDS) && !handover.holds(object) {
+            object.set_spec("minReadySeconds", CROSSING_SECONDS);
+        }
+    }
+}
+
+/// Undoes [`hold_old_pods`], once all the `crossing` Services lead to the new pods.
+pub async fn release_old_pods(target: &mut Target, crossing: &[Object], objects: &[Object]) -> Result<()> {
+    let behind = objects.iter().filter(|object| is_behind(object, crossing)).cloned().collect();
+    for item in target.read_live(behind, false).await? {
+        let written = item.object.at(MIN_READY);
+        if item
+            .live
+            .as_ref()
+            .is_some_and(|live| *live.at(MIN_READY) == CROSSING_SECONDS && live.at(MIN_READY) != written)
+        {
+            target.patch(&item, &Patch::Merge(json!({"spec": {"minReadySeconds": written}})).into(), false).await?;
+        }
     }
     Ok(())
 }

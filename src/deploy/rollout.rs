@@ -184,6 +184,9 @@ impl Rollout {
             if !self.crossed.contains(&service.id())
                 && cx.target().await?.cross(service, self.objects(), waiting.is_none()).await?
             {
+                if self.crossed.len() + 1 == crossing.len() {
+                    handover::release_old_pods(cx.target().await?, &crossing, self.objects()).await?;
+                }
                 self.crossed.insert(service.id());
                 return Ok(Some(Progress::wait(format!("{} leads to the new pods", service.id()), Timestamp::now())));
             }
@@ -294,6 +297,7 @@ impl Rollout {
             }
         }
         handover::keep_out(cx, &handover, &items).await?;
+        handover::hold_old_pods(&handover, &mut items);
         let (target, mut image_marks, mut refused) = (cx.target().await?, Vec::new(), None);
         let is_due = |(position, item): &(usize, &Item)| !late.contains(position) && !handover.holds(&item.object);
         for (_, item) in items.iter().enumerate().filter(is_due) {
