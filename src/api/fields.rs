@@ -110,7 +110,7 @@ schema!(SavedState, {"type": "object", "x-kubernetes-preserve-unknown-fields": t
 
 impl SavedState {
     pub fn of(state: &impl Serialize) -> Self {
-        FreeForm(super::encode(state).as_object().cloned().unwrap_or_default()).into()
+        serde_json::to_value(state).and_then(FreeForm::deserialize).unwrap_or_default().into()
     }
 }
 
