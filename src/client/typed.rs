@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use futures::StreamExt;
 use futures::future::OptionFuture;
 use futures::stream::{self, BoxStream};
+use http::header::{ACCEPT, HeaderValue};
 use kube::api::{
     ApiResource, DeleteParams, DynamicObject, ListParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions,
 };
@@ -26,6 +27,8 @@ use crate::workload::adopt::MANAGER;
 
 pub const PAGE: u32 = 100;
 const CONFLICTS: usize = 5;
+const ONLY_METADATA: HeaderValue =
+    HeaderValue::from_static("application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1");
 
 /// What kube asks of a type that it reads and watches.
 pub trait Watchable: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static {}
@@ -117,9 +120,14 @@ pub async fn replace_status<K: Typed>(
     let ObjectMeta { name, namespace, uid, resource_version, .. } = metadata;
     let metadata = json!({"name": name, "uid": uid, "resourceVersion": resource_version});
     let update = StatusUpdate { api_version: &K::api_version(&()), kind: &K::kind(&()), metadata, status };
-    let objects = api::<PartialObjectMeta<K>>(client, namespace.as_deref().unwrap_or_default());
-    let stored =
-        objects.replace_subresource("status", name.as_deref().unwrap_or_default(), &post_params(), &update).await?;
+    let (name, body) =
+        (name.as_deref().unwrap_or_default(), serde_json::to_vec(&update).map_err(kube::Error::SerdeError)?);
+    let requests = kube::core::Request::new(K::url_path(&(), namespace.as_deref()));
+    let mut request =
+        requests.replace_subresource("status", name, &post_params(), body).map_err(kube::Error::BuildRequest)?;
+    // kube's own call would have the server encode the whole object for its reply.
+    request.headers_mut().insert(ACCEPT, ONLY_METADATA);
+    let stored = client.request::<PartialObjectMeta<K>>(request).await?;
     Ok(ObjectMeta { managed_fields: None, ..stored.metadata })
 }
 

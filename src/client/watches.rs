@@ -68,6 +68,10 @@ impl Watches {
         has_changed
     }
 
+    pub fn count(&self) -> usize {
+        self.objects.get().iter().map(BTreeMap::len).sum()
+    }
+
     /// The next look is newer than every write so far.
     pub fn forget(&mut self) {
         (self.views, self.objects) = Default::default();

@@ -32,6 +32,7 @@ pub mod leftovers;
 pub mod manifests;
 mod nested_run;
 mod offline;
+mod pace;
 pub mod preflight;
 pub mod preview;
 mod progress;

@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep};
 
 use super::connection::{Context, DeployContext};
 use super::context::send;
+use super::pace::{MIN_PAUSE, Pace};
 use super::{Progress, Step, StepContext};
 use crate::api::{self, Problem, Reason, SavedState, StepKind};
 use crate::client::{Backoff, Closed};
@@ -23,9 +24,6 @@ use crate::workload::{PACK_AFTER, log};
 
 /// How long a step retries transient errors, if its timeout allows. A rollback retries them until its deadline.
 const FAULT_TIME: Duration = Duration::from_secs(60);
-/// Bounds the work of a step whose pods change all the time: it looks once in so long, after a first burst.
-const MIN_PAUSE: Duration = Duration::from_millis(20);
-const BURST: Duration = Duration::from_millis(400);
 const FIRST_RETRY: Duration = Duration::from_millis(70);
 const LAST_RETRY: Duration = Duration::from_secs(5);
 
@@ -107,7 +105,7 @@ enum Next {
 type Faulty = Option<(Instant, Backoff)>;
 
 async fn until_stopped<S: Step>(step: &S, cx: &mut DeployContext, state: &mut S::State) -> Option<Report> {
-    let (mut memory, mut faulty, mut busy_until) = (S::Memory::default(), None, Instant::now());
+    let (mut memory, mut faulty, mut pace) = (S::Memory::default(), None, Pace::new(Instant::now()));
     while !cx.is_stopping() {
         // Boxed, since thousands of steps may be resting, and a poll needs far more room than that.
         let pause = match Box::pin(poll(step, cx, state, &mut memory, &mut faulty)).await {
@@ -116,8 +114,8 @@ async fn until_stopped<S: Step>(step: &S, cx: &mut DeployContext, state: &mut S:
             Next::End(report) => return report.map(|report| *report),
         };
         cx.turns = Vec::new();
-        busy_until = busy_until.max(Instant::now()).min(Instant::now() + BURST) + MIN_PAUSE;
-        rest(cx, busy_until > Instant::now() + BURST, pause, || S::pack(&mut memory)).await;
+        let watched = cx.target.as_ref().map_or(0, |target| target.watched());
+        rest(cx, pace.pause_after(watched, Instant::now()), pause, || S::pack(&mut memory)).await;
     }
     None
 }
@@ -200,8 +198,8 @@ fn is_worth_retrying(cx: &StepContext, failure: &Failure, since: Instant) -> boo
     undoes && may_be_fixed && Timestamp::now() < cx.hard_deadline()
 }
 
-async fn rest(cx: &mut DeployContext, is_tired: bool, longest: Option<Duration>, pack: impl FnOnce()) {
-    let rested = OptionFuture::from(is_tired.then(|| sleep(MIN_PAUSE)));
+async fn rest(cx: &mut DeployContext, shortest: Option<Duration>, longest: Option<Duration>, pack: impl FnOnce()) {
+    let rested = OptionFuture::from(shortest.map(sleep));
     let (mut target, mut watches) = (cx.target.take(), std::mem::take(&mut cx.watches));
     target.iter().for_each(|target| target.forget_history());
     let changed = async {

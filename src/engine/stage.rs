@@ -13,7 +13,7 @@ use crate::plan::{self, List};
 
 impl Turn<'_> {
     pub(super) fn advance_stage(&mut self, index: usize, standing: Standing, siblings: Siblings) {
-        let stage = self.stage(index);
+        let stage = &self.decision.status.stages[index];
         if stage.unwinding {
             self.unwind(index);
         } else if !stage.phase.is_finished() {
@@ -22,20 +22,20 @@ impl Turn<'_> {
             {
                 self.fail_unstarted_stage(index, cause);
             }
-            let stage = self.stage(index);
+            let stage = &self.decision.status.stages[index];
             if stage.start_time.is_some() && !stage.phase.is_finished() {
                 self.run_stage(index);
             }
         }
-        if self.stage(index).holds_lock {
+        if self.decision.status.stages[index].holds_lock {
             self.decision.locks.extend(self.plan.target_key(&self.plan.stages[index]));
         }
     }
 
     fn try_start_stage(&mut self, index: usize, standing: Standing, siblings: Siblings) -> Result<(), Cause> {
-        let (plan, phase) = (&self.plan.stages[index], self.stage(index).phase);
+        let (plan, stage) = (&self.plan.stages[index], &self.decision.status.stages[index]);
         // A person has asked for one that ran before.
-        let is_asked_for = self.stage(index).attempts > 0 && self.stage(index).deployed_by.is_empty();
+        let (phase, is_asked_for) = (stage.phase, stage.attempts > 0 && stage.deployed_by.is_empty());
         let (order, failed) = (&plan.order, !is_asked_for && siblings.have_failed(plan));
         let skip = |turn: &mut Self, reason| turn.finish_stage(index, Phase::Skipped, Some(Cause::new(reason, "")));
         if let Some(halt) = self.halt_from_run(index) {
@@ -177,10 +177,12 @@ impl Turn<'_> {
     }
 
     pub(super) fn show_stage(&mut self, index: usize, phase: Phase, cause: Option<Cause>) {
-        let stage = self.stage(index);
-        stage.phase = phase;
-        stage.reason = cause.as_ref().map(|cause| cause.reason);
-        (stage.message, stage.step) = cause.map(|cause| (cause.message, cause.step)).unwrap_or_default();
+        let (shown, reason) = (&self.decision.status.stages[index], cause.as_ref().map(|cause| cause.reason));
+        let (message, step) = cause.map(|cause| (cause.message, cause.step)).unwrap_or_default();
+        if (shown.phase, shown.reason, &shown.message, &shown.step) != (phase, reason, &message, &step) {
+            let stage = self.stage(index);
+            (stage.phase, stage.reason, stage.message, stage.step) = (phase, reason, message, step);
+        }
     }
 
     pub(super) fn finish_stage(&mut self, index: usize, mut phase: Phase, mut cause: Option<Cause>) {

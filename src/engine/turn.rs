@@ -31,6 +31,8 @@ type WaveId = (usize, u32);
 /// What one pass over the run gathers, or works out only once.
 #[derive(Default)]
 pub(super) struct Pass<'a> {
+    /// The stages that it may have changed, as they were before.
+    touched: BTreeMap<usize, StageStatus>,
     /// The instances that lack only their locks, by their party.
     pub at_gates: BTreeMap<usize, Vec<usize>>,
     /// The instances in lockstep that are ready, by the position of the step.
@@ -80,15 +82,10 @@ impl<'a> Turn<'a> {
         }
         self.decision.verdict = self.facts.command.as_ref().map(|command| self.judge(command));
         for _ in 0..MAX_PASSES {
-            let before = self.decision.status.clone();
-            self.decision.active = Default::default();
-            self.decision.locks = Default::default();
-            self.decision.lookups = Default::default();
-            self.decision.wake_at = Default::default();
-            self.decision.watches.clear();
-            self.pass = Pass::default();
-            self.go_over_run();
-            if self.decision.status == before {
+            let before = cfg!(debug_assertions).then(|| self.decision.status.clone());
+            let has_changed = self.make_pass();
+            debug_assert_eq!(has_changed, before.is_some_and(|before| before != self.decision.status));
+            if !has_changed {
                 break;
             }
         }
@@ -96,6 +93,27 @@ impl<'a> Turn<'a> {
         if self.status().phase.is_finished() {
             self.decision.wake_at = None;
         }
+    }
+
+    /// Says whether the status has changed. Of a long run's stages, it compares only the few that it has touched.
+    fn make_pass(&mut self) -> bool {
+        let before = self.without_stages();
+        self.decision.active = Default::default();
+        self.decision.locks = Default::default();
+        self.decision.lookups = Default::default();
+        self.decision.wake_at = Default::default();
+        self.decision.watches.clear();
+        self.pass = Pass::default();
+        self.go_over_run();
+        self.pass.touched.iter().any(|(index, before)| self.decision.status.stages[*index] != *before)
+            || self.without_stages() != before
+    }
+
+    fn without_stages(&mut self) -> RunStatus {
+        let stages = std::mem::take(&mut self.decision.status.stages);
+        let rest = self.decision.status.clone();
+        self.decision.status.stages = stages;
+        rest
     }
 
     fn start(&mut self) -> Result<(), Cause> {
@@ -156,8 +174,11 @@ impl<'a> Turn<'a> {
         &mut self.decision.status
     }
 
+    /// A pass changes a stage only through this.
     pub fn stage(&mut self, index: usize) -> &mut StageStatus {
-        &mut self.decision.status.stages[index]
+        let stage = &mut self.decision.status.stages[index];
+        self.pass.touched.entry(index).or_insert_with(|| stage.clone());
+        stage
     }
 
     pub fn step(&mut self, at: Attempt) -> &mut StepStatus {

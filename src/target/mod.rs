@@ -138,6 +138,11 @@ impl TargetReader {
         self.watches.changed().await;
     }
 
+    /// How many objects it has in view.
+    pub fn watched(&self) -> usize {
+        self.watches.count()
+    }
+
     /// Ends all watches, so that the next look is newer than every write so far.
     pub fn forget(&mut self) {
         self.watches.forget();

@@ -3,7 +3,7 @@
 use super::*;
 
 const ENVIRONMENTS: [&str; 3] = ["dev", "staging", "prod"];
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 11;
 
 fn release(round: usize) -> Value {
     let image = ["busybox:1.36", "busybox:1.37"][round % 2];
@@ -19,18 +19,40 @@ fn by_script(targets: &[Namespace], round: usize) {
 
 type Changes = [(Instant, Value)];
 
+fn first_change(changes: &Changes, namespace: &Namespace, is_wanted: impl Fn(&Value) -> bool) -> Instant {
+    let is_it = |object: &Value| object.text("/metadata/namespace") == namespace.name && is_wanted(object);
+    changes.iter().find(|(_, object)| is_it(object)).unwrap().0
+}
+
+fn is_ready(deployment: &Value) -> bool {
+    deployment.at("/status/observedGeneration") == deployment.at("/metadata/generation")
+        && ["replicas", "updatedReplicas", "availableReplicas"]
+            .iter()
+            .all(|count| deployment["status"][count] == deployment["spec"]["replicas"])
+}
+
 /// The milliseconds from the Deployment in `from` being ready to the first of `changes` in `to`.
 fn reaction(deployments: &Changes, from: &Namespace, changes: &Changes, to: &Namespace) -> f64 {
-    let is_in = |object: &Value, namespace: &Namespace| object.text("/metadata/namespace") == namespace.name;
-    let is_ready = |object: &Value| {
-        object.at("/status/observedGeneration") == object.at("/metadata/generation")
-            && ["replicas", "updatedReplicas", "availableReplicas"]
-                .iter()
-                .all(|count| object["status"][count] == object["spec"]["replicas"])
-    };
-    let ready = deployments.iter().find(|(_, object)| is_in(object, from) && is_ready(object)).unwrap().0;
-    let written = changes.iter().find(|(_, object)| is_in(object, to)).unwrap().0;
-    (written - ready).as_secs_f64() * 1000.0
+    (first_change(changes, to, |_| true) - first_change(deployments, from, is_ready)).as_secs_f64() * 1000.0
+}
+
+const PARTS: [&str; 5] = ["in all", "before the first write", "rollouts", "between them", "after the last"];
+
+/// The seconds of each of the `PARTS`.
+fn profile(targets: &[Namespace; 3], promote: impl FnOnce()) -> [f64; 5] {
+    let (feed, mut began) = (cluster().objects().follow("Deployment"), Instant::now());
+    let all = timed(|| {
+        began = Instant::now();
+        promote();
+    });
+    // The promotion's own watch may have been quicker than this one.
+    let changes = Vec::from_iter(std::iter::from_fn(|| feed.recv_timeout(Duration::from_millis(200)).ok()));
+    let at = |target, is_wanted: fn(&Value) -> bool| (first_change(&changes, target, is_wanted) - began).as_secs_f64();
+    let spans = targets.each_ref().map(|target| (at(target, |_| true), at(target, is_ready)));
+    let (first, last) = (spans[0].0, spans[2].1);
+    let rollouts = spans.iter().map(|(written, ready)| ready - written).sum::<f64>();
+    println!("written and ready, s: {spans:.2?}");
+    [all, first, rollouts, last - first - rollouts, all - last]
 }
 
 #[test]
@@ -44,32 +66,26 @@ fn a_promotion_takes_as_long_as_a_script() {
     by_script(&theirs, 0);
     s.deploy(&[release(0)]).succeeds();
 
-    let [mut script, mut reins, mut to_record] = [const { Vec::new() }; 3];
+    let [mut script, mut reins] = [const { Vec::new() }; 2];
     let no_old_pods = |targets: &[Namespace]| {
         eventually("old pods to go", || targets.iter().all(|target| target.list("Pod", "").len() == 3).then_some(()))
     };
     for round in 1..=ROUNDS {
         no_old_pods(&ours);
-        script.push(timed(|| by_script(&theirs, round)));
+        script.push(profile(&theirs, || by_script(&theirs, round)));
         no_old_pods(&theirs);
-        let feeds = ["Deployment", "Secret"].map(|kind| cluster().objects().follow(kind));
         let service = object("rsvc", "web", json!({"spec": manifests(&[release(round)])}));
         let text = text_of(&[service, run_of("web", &format!("round-{round}"))]);
-        reins.push(timed(|| {
+        reins.push(profile(&ours, || {
             kubectl_with(&s.project, &["apply", "--server-side", "--force-conflicts"], &text);
             meter.await_successes(round + 1);
         }));
-        let [deployments, secrets] = feeds.map(|feed| Vec::from_iter(feed.try_iter()));
-        for pair in ours.windows(2) {
-            to_record.push(reaction(&deployments, &pair[0], &secrets, &pair[1]));
-        }
     }
-    println!("each round, s: the script {script:.1?}, Reins {reins:.1?}");
-    let (script, reins) = (median(script), median(reins));
-    figures.show("the script, s", script);
-    figures.show("Reins, s", reins);
-    figures.at_most("Reins to the script", reins / script, 1.0);
-    figures.show("beside the pods that stop: from ready to the next stage's first write, ms", median(to_record));
+    let part = |rounds: &[[f64; 5]], index: usize| median(rounds.iter().map(|round| round[index]).collect());
+    for (index, name) in PARTS.iter().enumerate() {
+        println!("{name}, s: the script {:.3}, Reins {:.3}", part(&script, index), part(&reins, index));
+    }
+    figures.at_most("Reins to the script", part(&reins, 0) / part(&script, 0), 1.0);
 }
 
 /// Old pods that stop would take the operator's processors, so here no pod comes or goes at that moment.
@@ -81,7 +97,7 @@ fn the_next_stage_follows_at_once() {
     s.amend("Environment", "dev", json!({"variables": {"pods": 1}}));
     s.stages(json!([stage("dev"), stage("prod")]));
     let [mut to_record, mut to_apply] = [const { Vec::new() }; 2];
-    for round in 0..=2 * ROUNDS {
+    for round in 0..ROUNDS {
         let workload = gated(web(&round.to_string())).with("/spec/strategy/type", "Recreate");
         s.service(sized_by_variable(workload));
         let run = s.start();
