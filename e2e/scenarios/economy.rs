@@ -98,3 +98,15 @@ fn more_watches_than_one_connection_carries_share_a_few() {
     targets.iter().for_each(|target| target.delete("Deployment", "web"));
     all_are("Deleted", SITES);
 }
+
+#[test]
+fn a_write_of_a_runs_status_does_not_ask_for_the_run_back() {
+    let s = Scenario::without_operator();
+    let proxy = s.operator.behind_proxy();
+    let run = s.deploy(&[idle("1")]).succeeds();
+    let accepted = proxy.accepted_by_puts(&format!("/pipelineruns/{}/status", run.name()));
+    assert!(
+        !accepted.is_empty() && accepted.iter().all(|own| own.contains("as=PartialObjectMetadata")),
+        "{accepted:?}"
+    );
+}

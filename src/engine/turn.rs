@@ -32,7 +32,7 @@ type WaveId = (usize, u32);
 #[derive(Default)]
 pub(super) struct Pass<'a> {
     /// The stages that it may have changed, as they were before.
-    touched: BTreeMap<usize, StageStatus>,
+    pub touched: BTreeMap<usize, StageStatus>,
     /// The instances that lack only their locks, by their party.
     pub at_gates: BTreeMap<usize, Vec<usize>>,
     /// The instances in lockstep that are ready, by the position of the step.

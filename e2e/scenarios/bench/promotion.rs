@@ -58,11 +58,10 @@ fn profile(targets: &[Namespace; 3], promote: impl FnOnce()) -> [f64; 5] {
 #[test]
 #[ignore = "make bench"]
 fn a_promotion_takes_as_long_as_a_script() {
-    let (s, mut figures) = (Scenario::without_operator(), Figures::new());
+    let (s, mut figures) = (Scenario::new(), Figures::new());
     let ours = [s.target.clone(), s.environment("staging"), s.environment("prod")];
     let theirs = ENVIRONMENTS.map(|name| s.namespace(&format!("script-{name}")));
     s.stages(json!(ENVIRONMENTS.map(stage)));
-    let meter = s.operator.metered();
     by_script(&theirs, 0);
     s.deploy(&[release(0)]).succeeds();
 
@@ -76,9 +75,14 @@ fn a_promotion_takes_as_long_as_a_script() {
         no_old_pods(&theirs);
         let service = object("rsvc", "web", json!({"spec": manifests(&[release(round)])}));
         let text = text_of(&[service, run_of("web", &format!("round-{round}"))]);
+        // As `rollout status`, it learns of the end from a watch.
+        let runs = s.project.follow("PipelineRun");
         reins.push(profile(&ours, || {
             kubectl_with(&s.project, &["apply", "--server-side", "--force-conflicts"], &text);
-            meter.await_successes(round + 1);
+            let changes = std::iter::repeat_with(|| runs.recv_timeout(Duration::from_secs(120)).unwrap().1);
+            let mut own = changes.filter(|run| run.name() == format!("round-{round}"));
+            let ended = own.find(|run| !run.at("/status/completionTime").is_null()).unwrap();
+            assert_eq!(ended["status"]["phase"], "Succeeded");
         }));
     }
     let part = |rounds: &[[f64; 5]], index: usize| median(rounds.iter().map(|round| round[index]).collect());

@@ -92,3 +92,13 @@ fn outputs_past_their_limit_fail_the_step_and_name_it() {
     let mut world = World::of_steps(&[&step("a", ""), &step("b", "")]);
     world.report("s/a", done()).report("s/b", done()).is("Failed: Failed").says(Reason::InvalidDefinition, "64 KiB");
 }
+
+#[test]
+fn a_pass_copies_and_compares_no_stage_that_has_ended_or_is_yet_to_come() {
+    let stages = Vec::from_iter((0..50).map(|number| plain(&format!("s{number}"), "")));
+    let mut world = World::of(&Vec::from_iter(stages.iter().map(String::as_str)));
+    world.done("s0/http").done("s1/http").runs(&["s2/http"]);
+    let mut turn = crate::engine::Turn::new(&world.plan, world.status(), &world.facts, world.now);
+    turn.run();
+    assert_eq!(Vec::from_iter(turn.pass.touched.into_keys()), [2]);
+}

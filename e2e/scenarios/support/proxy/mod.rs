@@ -47,6 +47,8 @@ struct Shared {
     requests: Mutex<Vec<Asked>>,
     /// The method, path and query of each.
     calls: Mutex<Vec<String>>,
+    /// The path of each PUT, and what it accepts as a reply.
+    replacements: Mutex<Vec<(String, String)>>,
     /// Every copy of a run that a watch has carried, oldest first.
     copies: Mutex<Vec<Value>>,
     /// A watch's body holds the `Arc`.
@@ -92,6 +94,12 @@ impl Proxy {
     /// The path of each request so far, and the user that it impersonated.
     pub fn requests(&self) -> Vec<(String, Option<String>)> {
         self.shared.requests.lock().unwrap().clone()
+    }
+
+    /// What each PUT to a path with this ending has accepted as its reply.
+    pub fn accepted_by_puts(&self, ending: &str) -> Vec<String> {
+        let all = self.shared.replacements.lock().unwrap();
+        all.iter().filter(|(path, _)| path.ends_with(ending)).map(|(_, accepted)| accepted.clone()).collect()
     }
 
     /// The method, path and query of each request so far.
@@ -191,6 +199,10 @@ async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response
     let opened = shared.silencings.load(SeqCst);
     shared.requests.lock().unwrap().push((path.into(), user.map(String::from)));
     shared.calls.lock().unwrap().push(format!("{} {}", head.method, head.uri));
+    if head.method == Method::PUT {
+        let accepted = head.headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        shared.replacements.lock().unwrap().push((path.into(), accepted.into()));
+    }
     let counts = head.method != Method::GET
         && !query.contains("dryRun")
         && !path.ends_with("reviews")
