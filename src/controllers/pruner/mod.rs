@@ -3,6 +3,7 @@
 //! It holds none of them. The controllers count what their watches carry, which is never less than what has been added,
 //! and only a count past the limit has a project's objects listed.
 
+mod managed;
 mod oldest;
 mod runs;
 
@@ -13,19 +14,10 @@ use kube::runtime::watcher::Event;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+pub use self::managed::is_managed;
 use crate::api::{DeploymentRecord, Metadata, PipelineRun, RunAction, labels};
 use crate::client::{ProjectClient, typed};
 use crate::error::ApiResult;
-
-/// The marks of Flux, Argo CD and Helm, as labels or annotations. Argo CD's older default is the last.
-const MARKS: [&str; 6] = [
-    "kustomize.toolkit.fluxcd.io/name",
-    "helm.toolkit.fluxcd.io/name",
-    "meta.helm.sh/release-name",
-    "argocd.argoproj.io/tracking-id",
-    "argocd.argoproj.io/instance",
-    "app.kubernetes.io/instance",
-];
 
 /// A project may be over the limit by one in so many, so that it is not listed for each run.
 const SLACK: usize = 50;
@@ -43,12 +35,6 @@ pub struct Pruner {
     limit: usize,
     counts: Mutex<BTreeMap<(String, Pile), usize>>,
     is_due: Notify,
-}
-
-/// Whether a GitOps tool would create the object again, and so deploy again.
-pub fn is_managed(object: &impl Metadata) -> bool {
-    MARKS.iter().any(|mark| object.label(mark).or(object.annotation(mark)).is_some())
-        || object.label("app.kubernetes.io/managed-by") == Some("Helm")
 }
 
 impl Pruner {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use kube::core::{DeserializeGuard, PartialObjectMeta};
 use serde_json::json;
 
-use super::is_managed;
+use super::managed::is_managed;
 use super::oldest::{Listed, beyond};
 use crate::api::{
     DeploymentRecord, Environment, Metadata, PipelineRun, RecordStatus, RecordedRevision, Release, RunLog, labels,
